@@ -1,0 +1,3 @@
+from diffbayes.cli import main
+
+main()

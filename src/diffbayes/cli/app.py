@@ -1,0 +1,63 @@
+"""The list of commands, and what happens when one fails.
+
+Command modules import pandas, scikit-learn and the extras inside their functions: `query` must not wait
+for them.
+"""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from diffbayes import __version__
+from diffbayes.cli.terminal import note
+
+app = typer.Typer(
+    help="Exact inference and classifiers for discrete Bayesian networks.",
+    epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"diffbayes {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _fail(message: object) -> NoReturn:
+    note(f"error: {message}")
+    sys.exit(1)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    note(f"warning: {message}")
+
+
+def main() -> None:
+    """Run a command. Bad input ends in one message on standard error and exit status 1."""
+    warnings.showwarning = _show_warning
+    # Leaving through an exception lets unfinished output files be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="diffbayes")
+    except OSError as error:
+        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error)
+    except (ValueError, MemoryError, ImportError) as error:
+        _fail(str(error) or "out of memory")

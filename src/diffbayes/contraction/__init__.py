@@ -1,0 +1,1 @@
+"""Sums of products of tables, over integer variables: planning and kernels."""

@@ -1,0 +1,49 @@
+"""The errors that callers may want to tell apart."""
+
+from os import PathLike
+
+
+class ImpossibleEvidenceError(ValueError):
+    """The findings have probability zero, so no posterior exists."""
+
+
+class TooLargeError(MemoryError):
+    """The job needs more memory or time than it is allowed. Raised before the memory is allocated."""
+
+
+class UnknownLabelError(KeyError, ValueError):
+    """A variable or state that the network does not have."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])  # KeyError would put the whole sentence in quotes
+
+
+class NetworkError(ValueError):
+    """The parts given do not make a network. `variable` is the one at fault, if there is one."""
+
+    def __init__(self, message: str, variable: object = None) -> None:
+        super().__init__(message)
+        self.variable = variable
+
+
+class FormatError(ValueError):
+    """A file that cannot be read, or a model that a format cannot hold."""
+
+    def __init__(
+        self,
+        reason: str,
+        path: str | PathLike[str] | None = None,
+        line: int | None = None,
+        variable: object = None,
+    ) -> None:
+        super().__init__(reason)
+        self.reason, self.path, self.line, self.variable = reason, path, line, variable
+
+    def __str__(self) -> str:
+        place = [
+            "" if self.path is None else str(self.path),
+            "" if self.line is None else f"line {self.line}",
+            "" if self.variable is None else f"variable {self.variable!r}",
+        ]
+        where = ", ".join(filter(None, place))
+        return f"{where}: {self.reason}" if where else self.reason

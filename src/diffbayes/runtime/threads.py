@@ -1,0 +1,50 @@
+"""Threads for kernels that release the GIL."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_local = threading.local()
+
+
+def thread_count(requested: int | None = None) -> int:
+    """How many threads a job may use: `requested` if positive, else this process's share of the cores.
+
+    joblib and Dask tell their worker processes that share through `OMP_NUM_THREADS`.
+    """
+    if getattr(_local, "is_worker", False):
+        return 1
+    if requested is not None and requested > 0:
+        return requested
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(share)) if share.isdecimal() and int(share) > 0 else cores
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Mark this thread as one of many workers, so that nothing it calls starts more threads."""
+    before = getattr(_local, "is_worker", False)
+    _local.is_worker = True
+    try:
+        yield
+    finally:
+        _local.is_worker = before
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> list[Result]:
+    """`function` of each item, in order. The threads end with the call, so a later fork is safe."""
+    items = list(items)
+    threads = min(thread_count(threads), len(items))
+    if threads <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(single_threaded()(function), items))

@@ -1,0 +1,71 @@
+"""Random networks, answers by enumeration, and a way to run the command line."""
+
+import contextlib
+import io
+import signal
+import sys
+import warnings
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+
+import diffbayes as db
+from diffbayes.cli import main
+
+
+def random_network(seed, variables=6, most_states=3, most_parents=3, zeros=0.25):
+    """Variables "v0", ... with states "s0", ..., not listed in topological order."""
+    rng = np.random.default_rng(seed)
+    names = [f"v{i}" for i in rng.permutation(variables)]
+    sizes = {v: 1 if rng.random() < 0.1 else int(rng.integers(2, most_states + 1)) for v in names}
+    parents, tables = {}, {}
+    for at, v in enumerate(names):
+        parents[v] = [names[i] for i in rng.permutation(at)[: rng.integers(0, most_parents + 1)]]
+        table = rng.random([sizes[u] for u in (v, *parents[v])]) + 0.01
+        table[(rng.random(table.shape) < zeros) & (table < table.max(axis=0))] = 0
+        tables[v] = table / table.sum(axis=0)
+    states = {v: [f"s{i}" for i in range(sizes[v])] for v in names}
+    return db.BayesNet(dict(sorted(parents.items())), tables, states)
+
+
+def enumerate_joint(net, evidence=None, likelihoods=None):
+    """P(x, e) for every joint state x, with axes in the order of `net.variables`."""
+    factors = list(net.factors)
+    factors += [((v,), np.array([s == x for s in net.states[v]])) for v, x in (evidence or {}).items()]
+    factors += [((v,), np.asarray(weights)) for v, weights in (likelihoods or {}).items()]
+    joint = np.ones([len(net.states[v]) for v in net.variables])
+    states = dict(zip(net.variables, np.indices(joint.shape, sparse=True), strict=True))
+    for scope, table in factors:
+        joint = joint * table[tuple(states[v] for v in scope)]
+    return joint
+
+
+def marginal(net, joint, *variables):
+    """`joint` summed onto `variables`, in that order; not normalised."""
+    return np.einsum(joint, range(joint.ndim), [net.variables.index(v) for v in variables])
+
+
+def possible_evidence(net, seed, share=0.4):
+    """Findings on about `share` of the variables, with probability above zero."""
+    rng = np.random.default_rng(seed)
+    joint = enumerate_joint(net)
+    case = np.unravel_index(rng.choice(joint.size, p=joint.ravel() / joint.sum()), joint.shape)
+    return {v: net.states[v][at] for v, at in zip(net.variables, case, strict=True) if rng.random() < share}
+
+
+def run_cli(*arguments):
+    """Run the command in this process; gives `.code`, `.out` and `.err`. A traceback fails the test."""
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    with (
+        mock.patch.object(sys, "argv", ["diffbayes", *map(str, arguments)]),
+        mock.patch.object(signal, "signal"),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        warnings.catch_warnings(),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code or 0
+    return SimpleNamespace(code=code, out=out.getvalue(), err=err.getvalue())
