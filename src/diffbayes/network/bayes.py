@@ -20,7 +20,7 @@ class BayesNet(Network):
     """A discrete Bayesian network. Immutable.
 
     `parents` maps every variable to its parents, in order. `tables[v]` has `v` on axis 0 and then its
-    parents, so each column `tables[v][:, i, j]` sums to 1. `states[v]` labels axis 0; the default is 0, 1, ...
+    parents, so each column `tables[v][:, i, j]` sums to 1. `states[v]` labels axis 0 (default 0, 1, ...).
 
     >>> net = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.8, 0.2], "wet": [[0.9, 0], [0.1, 1]]})
     >>> net.states["wet"]

@@ -4,7 +4,11 @@ Kernels release the GIL and are spread over `runtime.threads`. Numba's own `para
 threading layer that installs by default breaks either under fork or under callers' threads.
 """
 
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,6 +20,8 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the machine code on disk."""
+    # Numba notices changes to the kernel's own file only; the name makes those to its imports count too.
+    function.__qualname__ += f"_{_imports_checksum(function.__module__):08x}"
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # neither the package nor the user's cache folder can be written
@@ -28,3 +34,17 @@ def subroutine(function: Function) -> Function:
     Leaving out the Python wrapper and reference counts makes it quicker to compile and to call.
     """
     return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+
+
+@cache
+def _imports_checksum(module: str) -> int:
+    """A checksum of the package's files from which `module` imports definitions, directly or not."""
+    seen, pending = {module}, [module]
+    while pending:
+        for value in list(vars(sys.modules[pending.pop()]).values()):
+            home = getattr(value, "__module__", None)
+            if isinstance(home, str) and home.startswith("diffbayes.") and home not in seen:
+                seen.add(home)
+                pending.append(home)
+    files = sorted(str(sys.modules[name].__file__) for name in seen - {module})
+    return zlib.crc32(b"".join(Path(file).read_bytes() for file in files))
