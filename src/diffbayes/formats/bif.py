@@ -1,0 +1,265 @@
+"""The Bayesian Interchange Format: bnlearn's bare words, and JavaBayes 0.15's quoted names."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import product
+
+import numpy as np
+
+from diffbayes.errors import FormatError
+from diffbayes.formats.draft import Draft, shaped
+from diffbayes.formats.names import NOTE_KEY, note_in, spell
+from diffbayes.formats.noisymax import expand_noisy_max
+from diffbayes.formats.text import MaskedText, brief, child_last, decode, number_rows, parse_numbers, quote
+from diffbayes.network import BayesNet
+
+_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+_BLOCK = re.compile(r"[\s;]*+(network|variable|probability)\b([^{};]*+)\{", re.IGNORECASE)
+_FAMILY = re.compile(r"\s*+\(([^()|]*+)\|?+([^()|]*+)\)\s*+")
+# A property that lacks its semicolon ends where the next statement starts, so it cannot swallow a row.
+_PROPERTY = r"property\b(?P<property>(?:[^;\n]++|\n(?![ \t]*+(?:(?:property|type|table|default)\b|\()))*+);?"
+_DECLARATION = re.compile(
+    rf"[\s;]*+(?:type\s++discrete\s*+\[\s*+(?P<count>\d{{1,18}})\s*+\]\s*+\{{(?P<states>[^{{}};]*+)\}}"
+    rf"|{_PROPERTY}|(?P<end>\Z))",
+    re.IGNORECASE,
+)
+_ENTRY = re.compile(
+    rf"[\s;]*+(?:(?:\((?P<key>[^()]*+)\)|(?P<word>table|default)\b)(?P<numbers>[^;()]*+);"
+    rf"|{_PROPERTY}|(?P<end>\Z))",
+    re.IGNORECASE,
+)
+_PLAIN_ROW = re.compile(r"\s*+\(([^)]*+)\)([^;]*+);|.+", re.DOTALL)
+
+_KEYWORDS = "network|variable|probability|property|type|discrete|table|default"
+_BARE_VARIABLE = re.compile(rf"(?!(?i:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_.]*")
+_BARE_STATE = re.compile(rf"(?!(?i:{_KEYWORDS})\Z)(?:[A-Za-z0-9_.<>=+-]|/(?!/))+")
+
+Key = tuple[str, ...]
+
+
+def read(content: bytes, encoding: str | None) -> BayesNet:
+    source = MaskedText(decode(content, encoding), _COMMENT, "/")
+    with Draft(source.line) as draft:
+        reader = _Reader(source, draft)
+        blocks = list(reader.blocks())
+        for kind, header, start, end in blocks:
+            if kind == "variable":
+                reader.variable(header, start, end)
+        for kind, header, start, end in blocks:
+            if kind == "probability":
+                reader.probability(header, start, end)
+        return draft.network()
+
+
+class _Reader:
+    """Places are offsets into the masked text; `start` and `end` bound the inside of a block's braces."""
+
+    def __init__(self, source: MaskedText, draft: Draft) -> None:
+        self.source, self.text, self.draft = source, source.text, draft
+        # Large networks repeat the same keys and rows many times over.
+        self.key = lru_cache(4096)(lambda text: tuple(source.unmask(text.replace(",", " ").split())))
+        self.row = lru_cache(4096)(lambda text: parse_numbers(text.replace(",", " ")))
+
+    def blocks(self) -> Iterator[tuple[str, re.Match[str], int, int]]:
+        text, offset, networks = self.text, 0, 0
+        while header := _BLOCK.match(text, offset):
+            inner = start = header.end()
+            while (end := text.find("}", inner)) >= 0 and text.find("{", inner, end) >= 0:
+                inner = end + 1
+            kind = header[1].lower()
+            networks += kind == "network"
+            if end < 0 or networks > 1:
+                names = self.key(re.sub(r"[()|]", " ", header[2])) if kind != "network" else ()
+                self.draft.at(header.start(1), names[0] if names else None)
+                unclosed = f"this {kind} block is never closed: is the file cut short?"
+                raise FormatError(unclosed if end < 0 else "the file holds a second network")
+            if kind == "network":
+                self.skip_properties(start, end)
+            yield kind, header, start, end
+            offset = end + 1
+        if text[offset:].replace(";", "").strip():
+            raise self.source.unexpected("a whole network, variable or probability block", offset)
+
+    def skip_properties(self, start: int, end: int) -> None:
+        for statement in self.statements(_DECLARATION, start, end, "a property"):
+            if statement["property"] is None:
+                raise self.source.unexpected("a property", statement.start())
+
+    def statements(
+        self, pattern: re.Pattern[str], start: int, end: int, expected: str
+    ) -> Iterator[re.Match[str]]:
+        while statement := pattern.match(self.text, start, end):
+            if statement["end"] is not None:
+                return
+            yield statement
+            start = statement.end()
+        rest = self.text[start:end]
+        raise self.source.unexpected(expected, end - len(rest.lstrip("; \t\n")))
+
+    def names(self, text: str, count: int) -> Key:
+        """Commas are white space, unless only they give `count` names: pgmpy leaves spaces in bare names."""
+        names = self.key(text)
+        if len(names) > count and text.count(",") == count - 1:
+            return tuple(" ".join(self.key(piece)) for piece in text.split(","))
+        return names
+
+    def variable(self, header: re.Match[str], start: int, end: int) -> None:
+        place, words = header.start(1), self.key(header[2])
+        self.draft.at(place, " ".join(words) if words else None)
+        if len(words) != 1:
+            raise FormatError("a variable needs one name; put quotes round a name that holds spaces")
+        states, note = None, None
+        if kind := re.match(r"\s*type\s+(continuous|decision|utility)", self.text[start : start + 80]):
+            raise FormatError(f"{kind[1]} variables are not supported")
+        for statement in self.statements(
+            _DECLARATION, start, end, "'type discrete [n] {...};' or a property"
+        ):
+            if statement["property"] is not None:
+                note = note_in(" ".join(self.key(statement["property"]))) or note
+            elif states is not None:
+                raise FormatError("its states are listed twice")
+            else:
+                count = int(statement["count"])
+                states = self.names(statement["states"], count)
+                if len(states) != count:
+                    raise FormatError(f"{count:,} states are declared, but {len(states):,} are listed")
+        self.draft.declare(words[0], states or (), place, note)
+
+    def probability(self, header: re.Match[str], start: int, end: int) -> None:
+        self.draft.at(header.start(1))
+        family = _FAMILY.fullmatch(header[2])
+        if not family or not self.key(family[1]):
+            raise FormatError("expected 'probability ( child | parent, parent )'")
+        child, *parents = self.key(family[1]) + self.key(family[2])
+        shape = self.draft.open_table(child, parents, header.start(1))
+        table = self.plain_table(parents, shape, start, end) if parents else None
+        self.draft.set_table(
+            child, self.any_table(child, parents, shape, start, end) if table is None else table
+        )
+
+    def plain_table(
+        self, parents: list[str], shape: Sequence[int], start: int, end: int
+    ) -> np.ndarray | None:
+        """The table, if the block is just one sound row for each key. Most are, and need no loop in Python."""
+        entries = _PLAIN_ROW.findall(self.text[start:end].rstrip())
+        if len(entries) != math.prod(shape[1:]):
+            return None
+        keys, numbers = zip(*entries, strict=True)
+        given = dict(zip(map(self.key, keys), numbers, strict=True))
+        try:
+            in_order = map(given.__getitem__, product(*map(self.draft.states.__getitem__, parents)))
+            rows = list(map(self.row, in_order))
+        except (KeyError, FormatError):
+            return None
+        if set(map(len, rows)) != {shape[0]}:
+            return None
+        return np.frombuffer(b"".join(rows)).reshape(-1, shape[0]).T.reshape(shape)
+
+    def any_table(
+        self, child: str, parents: list[str], shape: Sequence[int], start: int, end: int
+    ) -> np.ndarray:
+        rows: dict[tuple[int, ...], Sequence[float]] = {}
+        whole: dict[str, np.ndarray] = {}
+        positions: list[dict[str, int]] = []
+        function = None
+        for entry in self.statements(_ENTRY, start, end, "a row, 'table' or 'default' that ends in ';'"):
+            if entry["property"] is not None:
+                words = " ".join(self.key(entry["property"])).replace("=", " ").lower().split()
+                function = " ".join(words[1:]) if words[:1] == ["function"] else function
+                continue
+            self.draft.at(entry.start("numbers"), child)
+            numbers, word = self.row(entry["numbers"]), (entry["word"] or "").lower()
+            if word in whole:
+                raise FormatError(f"'{word}' comes twice")
+            if word != "table" and len(numbers) != shape[0]:
+                raise FormatError(f"the row has {len(numbers):,} numbers, but there are {shape[0]:,} states")
+            if word:
+                whole[word] = shaped(numbers, shape if word == "table" else shape[:1], child_fastest=False)
+                continue
+            positions = positions or [{s: at for at, s in enumerate(self.draft.states[p])} for p in parents]
+            key = self.names(entry["key"], len(parents))
+            if (index := _row_index(key, parents, positions)) in rows:
+                raise FormatError(f"the row ({', '.join(key)}) comes twice")
+            rows[index] = numbers
+
+        self.draft.at(start - 1, child)
+        if "table" in whole:
+            table = whole["table"].copy() if rows else whole["table"]
+        elif len(rows) == math.prod(shape[1:]):
+            table = np.empty(shape)
+        elif function == "max":
+            table = _noisy_max(rows, shape)
+        elif function is not None:
+            raise FormatError(f"rows left to the function {brief(function)} are not supported")
+        elif "default" in whole:
+            table = np.repeat(whole["default"], math.prod(shape[1:])).reshape(shape)
+        else:
+            index = next(index for index in product(*map(range, shape[1:])) if index not in rows)
+            key = tuple(self.draft.states[p][at] for p, at in zip(parents, index, strict=True))
+            raise FormatError(f"the row ({', '.join(key)}) is missing" if parents else "its table is empty")
+        for index, row in rows.items():
+            table[:, *index] = row
+        return table
+
+
+def _row_index(key: Key, parents: list[str], positions: list[dict[str, int]]) -> tuple[int, ...]:
+    if len(key) != len(parents):
+        raise FormatError(f"the row names {len(key):,} states, but there are {len(parents)} parents")
+    for state, parent, known in zip(key, parents, positions, strict=True):
+        if state not in known:
+            raise FormatError(f"{brief(state)} is not a state of its parent {parent!r}")
+    return tuple(known[state] for state, known in zip(key, positions, strict=True))
+
+
+def _noisy_max(rows: dict[tuple[int, ...], Sequence[float]], shape: Sequence[int]) -> np.ndarray:
+    """`property function max`: first states are "off", and a row is listed for no cause and for each alone.
+
+    A listed row is a row of the table like any other, so it includes the leak, which is divided out here.
+    """
+    off = (0,) * (len(shape) - 1)
+    try:
+        leak = np.cumsum(rows[off])
+        alone = [
+            np.cumsum([rows[*off[:at], state, *off[at + 1 :]] for state in range(count)], axis=1).T
+            for at, count in enumerate(shape[1:])
+        ]
+    except KeyError:
+        raise FormatError(
+            "a noisy-MAX table needs a row for no cause, and one for each cause alone"
+        ) from None
+    with np.errstate(all="ignore"):
+        return expand_noisy_max(leak, [cause / np.where(leak > 0, leak, 1)[:, None] for cause in alone])
+
+
+def write(net: BayesNet) -> Iterator[str]:
+    """The dialect that bnlearn, pgmpy and pyAgrum read: bare names and keyed rows."""
+    nodes = spell(net, "BIF", _BARE_VARIABLE.fullmatch, _BARE_STATE.fullmatch)
+    states = {node.name: node.states for node in nodes}
+    yield "network unknown {\n}\n"
+    for node in nodes:
+        yield f"variable {node.name} {{\n"
+        yield f"  type discrete [ {len(node.states)} ] {{ {', '.join(node.states)} }};\n"
+        yield f'  property {NOTE_KEY} = "{node.note}";\n}}\n' if node.note else "}\n"
+    for node in nodes:
+        given = f" | {', '.join(node.parents)}" if node.parents else ""
+        yield f"probability ( {node.name}{given} ) {{\n"
+        keys = product(*(states[parent] for parent in node.parents))
+        for key, row in zip(keys, number_rows(child_last(node.table), ", "), strict=True):
+            yield f"  ({', '.join(key)}) {row};\n" if key else f"  table {row};\n"
+        yield "}\n"
+
+
+def write_quoted(net: BayesNet) -> Iterator[str]:
+    """The dialect of JavaBayes: quoted names and flat tables."""
+    nodes = spell(net, "BIF", str.isprintable, str.isprintable)
+    yield 'network "unknown" {\n}\n'
+    for node in nodes:
+        yield f"variable {quote(node.name)} {{\n"
+        yield f"  type discrete[{len(node.states)}] {{ {' '.join(map(quote, node.states))} }};\n"
+        yield f'  property "{NOTE_KEY} = {node.note}";\n}}\n' if node.note else "}\n"
+    for node in nodes:
+        yield f"probability ( {' '.join(map(quote, (node.name, *node.parents)))} ) {{\n  table"
+        yield from (f"\n    {row}" for row in number_rows(node.table))
+        yield ";\n}\n"

@@ -1,0 +1,150 @@
+"""Networks and labels as JSON values. Nothing in a document is ever run."""
+
+import json
+import math
+from array import array
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from diffbayes.errors import FormatError, NetworkError
+from diffbayes.formats.draft import shaped
+from diffbayes.formats.limits import MOST_NESTING, EntryBudget
+from diffbayes.formats.text import brief, decode
+from diffbayes.network import BayesNet, Label, MarkovNet, Network
+from diffbayes.network.base import distinct_labels
+from diffbayes.network.labels import plain
+
+_KINDS = {dict: "an object", list: "a list", str: "text"}
+
+
+def encode_label(label: Label, _depth: int = 0) -> Any:
+    """A strict JSON value from which `decode_label` gets the label back, with its type.
+
+    >>> encode_label(("age", 1, 1.0, True, None, float("inf")))
+    ['age', 1, 1.0, True, None, {'float': 'inf'}]
+    """
+    label = plain(label)
+    if isinstance(label, tuple) and _depth < MOST_NESTING:
+        return [encode_label(part, _depth + 1) for part in label]
+    if isinstance(label, float) and not math.isfinite(label):
+        return {"float": repr(label)}
+    if label is None or isinstance(label, str | int | float):
+        return label
+    raise FormatError(
+        f"the label {brief(label)} cannot be saved: only text, numbers, booleans, None and tuples of these can"
+    )
+
+
+def decode_label(value: Any, _depth: int = 0) -> Label:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, list):
+        if _depth >= MOST_NESTING:
+            raise FormatError(f"a label is nested past the limit of {MOST_NESTING} levels")
+        return tuple(decode_label(part, _depth + 1) for part in value)
+    if value in ({"float": "inf"}, {"float": "-inf"}, {"float": "nan"}):
+        return float(value["float"])
+    raise FormatError("a label must be text, a number, true, false, null or a list of these")
+
+
+def parse(content: bytes, encoding: str | None) -> Any:
+    """Strict JSON: no NaN or Infinity, and no key twice in an object."""
+    text = decode(content, encoding)
+    try:
+        return json.loads(text, object_pairs_hook=_object, parse_constant=_refuse_constant)
+    except json.JSONDecodeError as error:
+        hint = ": is the file cut short?" if error.pos >= len(text.rstrip()) else ""
+        raise FormatError(
+            f"not valid JSON ({error.msg}, column {error.colno}){hint}", line=error.lineno
+        ) from None
+    except RecursionError:
+        raise FormatError(f"the JSON is nested past the limit of {MOST_NESTING} levels") from None
+    except ValueError as error:
+        raise FormatError(str(error)) from None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        distinct_labels([key for key, _ in pairs], "keys of an object")
+    return result
+
+
+def _refuse_constant(word: str) -> None:
+    raise FormatError(f"{word} is not valid JSON")
+
+
+def render(value: Any, depth: int = 0) -> Iterator[str]:
+    """JSON text with a line for each of the outer keys and for each variable, so that files compare well."""
+    if depth < 2 and isinstance(value, dict) and value:
+        brackets, items = "{}", [(f"{json.dumps(key)}: ", item) for key, item in value.items()]
+    elif depth == 2 and isinstance(value, list) and value and isinstance(value[0], dict):
+        brackets, items = "[]", [("", item) for item in value]
+    else:
+        yield json.dumps(value, allow_nan=False)
+        return
+    for at, (key, item) in enumerate(items):
+        yield f"{',' if at else brackets[0]}\n{'  ' * (depth + 1)}{key}"
+        yield from render(item, depth + 1)
+    yield f"\n{'  ' * depth}{brackets[1]}" + ("" if depth else "\n")
+
+
+def network_to_document(net: Network) -> dict[str, Any]:
+    """Tables are flat lists in C order, with the axes that they have in the network."""
+    variables = [{"name": encode_label(v), "states": encode_label(net.states[v])} for v in net.variables]
+    if isinstance(net, BayesNet):
+        for entry, v in zip(variables, net.variables, strict=True):
+            entry.update(parents=encode_label(net.parents[v]), table=net.tables[v].ravel().tolist())
+        return {"variables": variables}
+    factors = [
+        {"scope": encode_label(scope), "table": table.ravel().tolist()} for scope, table in net.factors
+    ]
+    return {"variables": variables, "factors": factors}
+
+
+def network_from_document(document: Any, *, directed: bool) -> Network:
+    entries, budget, variable = _field(document, "variables", list), EntryBudget(), None
+    try:
+        names = distinct_labels([decode_label(_field(entry, "name")) for entry in entries], "variables")
+        states, parents, tables, factors = {}, {}, {}, []
+        for variable, entry in zip(names, entries, strict=True):
+            states[variable] = decode_label(_field(entry, "states", list))
+        if directed:
+            for variable, entry in zip(names, entries, strict=True):
+                parents[variable] = decode_label(_field(entry, "parents", list))
+                tables[variable] = _table(entry, (variable, *parents[variable]), states, budget)
+            return BayesNet(parents, tables, states)
+        variable = None
+        for entry in _field(document, "factors", list):
+            scope = decode_label(_field(entry, "scope", list))
+            factors.append((scope, _table(entry, scope, states, budget)))
+        return MarkovNet(states, factors)
+    except NetworkError as error:
+        raise FormatError(str(error), variable=error.variable) from None
+    except FormatError as error:
+        error.variable = variable
+        raise
+
+
+def _field(document: Any, key: str, kind: type = object) -> Any:
+    if not isinstance(document, dict) or key not in document:
+        raise FormatError(f"expected an object with the key {key!r}")
+    if not isinstance(document[key], kind):
+        raise FormatError(f"{key!r} must be {_KINDS[kind]}")
+    return document[key]
+
+
+def _table(entry: Any, scope: tuple[Label, ...], states: dict[Label, Any], budget: EntryBudget) -> np.ndarray:
+    for name in scope:
+        if name not in states:
+            raise FormatError(f"the table is over {brief(name)}, which is not declared")
+    shape = [len(states[name]) for name in scope]
+    budget.spend(shape)
+    values = _field(entry, "table", list)
+    try:
+        numbers = array("d", values)
+    except (TypeError, OverflowError):
+        raise FormatError("'table' must be a flat list of numbers") from None
+    return shaped(numbers, shape, child_fastest=False)

@@ -1,0 +1,126 @@
+"""Names that a format cannot hold: stand-ins that other tools accept, and a note that undoes them."""
+
+import re
+import unicodedata
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urlencode
+
+import numpy as np
+
+from diffbayes.errors import FormatError
+from diffbayes.network import BayesNet, Label, topological_order
+
+NOTE_KEY = "diffbayes_names"
+"""The property or attribute of a variable that holds its note."""
+
+Rule = Callable[[str], object]
+"""Tells whether a format can hold a name as it is."""
+
+# Without these, the stand-ins of "<5" and ">5", or of "[-1, 2)" and "[1, 2)", could not be told apart.
+_SIGNS = {"<=": "le", "≤": "le", ">=": "ge", "≥": "ge", "<": "lt", ">": "gt", "-": "minus", "∞": "inf"}
+_SIGN = re.compile(r"[<>]=?|[≤≥∞]|(?<![^\s\[(,<>=≤≥eE])-(?=[\d.∞]|inf)")
+
+
+class Node(NamedTuple):
+    """A variable as a file will spell it. `label` is its true name; `note` is empty if nothing changed."""
+
+    name: str
+    label: str
+    states: list[str]
+    parents: list[str]
+    table: np.ndarray
+    note: str
+
+
+def spell(
+    net: BayesNet, title: str, holds_variable: Rule, holds_state: Rule, *, parents_first: bool = False
+) -> list[Node]:
+    """The network's variables for the format called `title`. Warns if any name needs a stand-in."""
+    labels = dict(zip(net.variables, _as_text(net.variables, "variables"), strict=True))
+    names = dict(zip(net.variables, _stand_ins(list(labels.values()), holds_variable, "v"), strict=True))
+    nodes, changes = [], []
+    for v in _parents_first(net) if parents_first else net.variables:
+        texts = _as_text(net.states[v], "states", v)
+        states = _stand_ins(texts, holds_state, "s")
+        # Keyed by stand-in, not by position, so the note stays true if another tool reorders or renames.
+        pairs = [("variable", names[v], labels[v])]
+        pairs += [("state", *pair) for pair in zip(states, texts, strict=True)]
+        changed = [(kind, written, true) for kind, written, true in pairs if written != true]
+        note = urlencode(
+            [(f"{kind}.{written}", true) for kind, written, true in changed], errors="surrogatepass"
+        )
+        nodes.append(
+            Node(names[v], labels[v], states, [names[p] for p in net.parents[v]], net.tables[v], note)
+        )
+        changes += changed
+    if changes:
+        _, written, true = changes[0]
+        warnings.warn(
+            f"{title} cannot hold {len(changes):,} of the names, so other tools will show stand-ins, such as "
+            f"{written!r} for {true!r}. diffbayes reads the original names back",
+            stacklevel=2,
+        )
+    return nodes
+
+
+def note_in(property_text: str) -> str | None:
+    """The note, if this free-text property is one."""
+    key, _, note = property_text.partition("=")
+    return note.strip() if key.strip() == NOTE_KEY else None
+
+
+def restore_names(net: BayesNet, notes: Mapping[str, str]) -> BayesNet:
+    """The network with the names that the notes of its variables record."""
+    names, states = {}, {}
+    for v in net.variables:
+        try:
+            true = dict(parse_qsl(notes.get(v, ""), keep_blank_values=True, errors="surrogatepass"))
+        except ValueError:
+            raise FormatError(f"its {NOTE_KEY} property is damaged", variable=v) from None
+        names[v] = true.get(f"variable.{v}", v)
+        states[names[v]] = [true.get(f"state.{state}", state) for state in net.states[v]]
+    if len(states) < len(names):
+        raise FormatError(f"the {NOTE_KEY} properties give two variables the same name")
+    parents = {names[v]: [names[p] for p in net.parents[v]] for v in net.variables}
+    return BayesNet(parents, {names[v]: net.tables[v] for v in net.variables}, states)
+
+
+def _parents_first(net: BayesNet) -> Iterable[Label]:
+    position = net.variable_labels.positions
+    in_order = all(position[p] < position[v] for v in net.variables for p in net.parents[v])
+    return net.variables if in_order else topological_order(net.parents)
+
+
+def _as_text(labels: tuple[Label, ...], what: str, variable: Label = None) -> list[str]:
+    texts = list(map(str, labels))
+    if len(set(texts)) < len(texts):
+        text = Counter(texts).most_common(1)[0][0]
+        twins = " and ".join(repr(label) for label in labels if str(label) == text)
+        raise FormatError(
+            f"the {what} {twins} are the same as text; rename one, or save as .json", variable=variable
+        )
+    return texts
+
+
+def _stand_ins(texts: list[str], holds: Rule, prefix: str) -> list[str]:
+    """`texts`, with a distinct ASCII identifier in place of each that the format cannot hold."""
+    taken, uses, result = set(texts), Counter[str](), []
+    for text in texts:
+        if not holds(text):
+            stem = _identifier(text)
+            text = stem = stem if stem[:1].isalpha() and holds(stem) else f"{prefix}_{stem}"
+            while text in taken:
+                uses[stem] += 1
+                text = f"{stem}_{uses[stem] + 1}"
+            taken.add(text)
+        result.append(text)
+    return result
+
+
+def _identifier(text: str) -> str:
+    worded = _SIGN.sub(lambda sign: f" {_SIGNS[sign[0]]} ", text)
+    letters = "".join(c for c in unicodedata.normalize("NFKD", worded) if not unicodedata.combining(c))
+    return "_".join(re.findall(r"[A-Za-z0-9]+", letters))

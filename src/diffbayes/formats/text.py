@@ -1,0 +1,128 @@
+"""Text, quoted strings and lists of numbers, as several formats spell them."""
+
+import re
+from array import array
+from collections.abc import Iterator
+
+import numpy as np
+
+from diffbayes.errors import FormatError
+
+_STRING = r'"(?P<content>[^"\\]*+(?:\\.[^"\\]*+)*+)(?P<closed>"?)'
+_SPACE = re.compile(r"\s|\Z")
+_FOUND = re.compile(r"\s*+(\S{0,30})")
+_PIECE = 2**20
+
+
+def decode(content: bytes, encoding: str | None) -> str:
+    """The text of a file, with "\\n" for every line end."""
+    try:
+        text = content.decode(encoding or "utf-8")
+    except LookupError:
+        raise FormatError(f"{encoding!r} is not the name of a text encoding") from None
+    except UnicodeError as error:
+        raise FormatError(
+            f"this is not {encoding or 'UTF-8'} text. Name the file's encoding, such as cp1252 or utf-16, "
+            "with --encoding (in Python, encoding=)",
+            line=content.count(b"\n", 0, getattr(error, "start", 0)) + 1,
+        ) from None
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff")
+
+
+def brief(text: object) -> str:
+    """A piece of a file, quoted and short enough for a message."""
+    shown = repr(text)
+    return shown if len(shown) <= 60 else shown[:57] + "..."
+
+
+def parse_numbers(text: str) -> "array[float]":
+    """The numbers in `text`, which white space separates."""
+    numbers = array("d")
+    for piece in _pieces(text) if len(text) > _PIECE else (text,):
+        words = piece.split()
+        try:
+            if "_" in piece:  # float() would read 1_0 as 10
+                raise ValueError
+            numbers.fromlist(list(map(float, words)))
+        except ValueError:
+            word = next(word for word in words if not is_number(word))
+            raise FormatError(f"expected a number, found {brief(word)}") from None
+    return numbers
+
+
+def is_number(word: str) -> bool:
+    try:
+        float(word)
+    except ValueError:
+        return False
+    return "_" not in word
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """`text` cut between words: a list of all its words would take several times its memory."""
+    start = 0
+    while start < len(text):
+        gap = _SPACE.search(text, start + _PIECE)
+        end = gap.end() if gap else len(text)
+        yield text[start:end]
+        start = end
+
+
+def number_rows(table: np.ndarray, separator: str = " ") -> Iterator[str]:
+    """The table's last axis as text, row by row in C order. `repr` keeps every bit of a float64."""
+    for row in table.reshape(-1, table.shape[-1] if table.ndim else 1):
+        yield separator.join(map(repr, row.tolist()))
+
+
+def child_last(table: np.ndarray) -> np.ndarray:
+    """A conditional table with axes (P1, ..., Pk, C), the order of most formats."""
+    return np.moveaxis(table, 0, -1)
+
+
+def quote(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+class MaskedText:
+    """A file without its comments, and with each quoted string replaced by a short word that starts with `"`.
+
+    So the grammar can be matched without regard to either. Lines keep their numbers. `comment` is a regular
+    expression, and every comment holds the character `comment_sign`.
+    """
+
+    def __init__(self, text: str, comment: str, comment_sign: str) -> None:
+        self._strings: dict[str, str] = {}
+        if '"' in text or comment_sign in text:
+            text = re.sub(f"{_STRING}|{comment}", self._mask, text, flags=re.DOTALL)
+        self.text = text
+
+    def _mask(self, match: re.Match[str]) -> str:
+        line_ends = "\n" * match[0].count("\n")
+        if match["content"] is None:
+            return " " + line_ends
+        if not match["closed"]:
+            line = match.string.count("\n", 0, match.start()) + 1
+            raise FormatError("a quotation mark is never closed", line=line)
+        word, content = f'"{len(self._strings)}', match["content"]
+        self._strings[word] = re.sub(r'\\(["\\])', r"\1", content) if "\\" in content else content
+        return f" {word} {line_ends}"
+
+    def unmask(self, words: list[str]) -> list[str]:
+        """The words, with the content of the quoted ones back in place."""
+        return list(map(self._strings.get, words, words)) if self._strings else words
+
+    def line(self, offset: int) -> int:
+        """The line of the first word at or after `offset`."""
+        return self.text.count("\n", 0, self._next_word(offset).start(1)) + 1
+
+    def unexpected(self, expected: str, offset: int, variable: str | None = None) -> FormatError:
+        word = self._next_word(offset)[1]
+        found = brief(self.unmask([word])[0]) if word else "the end of the file: is it cut short?"
+        return FormatError(f"expected {expected}, found {found}", line=self.line(offset), variable=variable)
+
+    def _next_word(self, offset: int) -> re.Match[str]:
+        match = _FOUND.match(self.text, offset)
+        assert match  # the pattern matches the empty string
+        return match

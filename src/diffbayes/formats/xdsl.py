@@ -1,0 +1,123 @@
+"""GeNIe's XDSL: cpt, deterministic and noisymax nodes."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from diffbayes.errors import FormatError
+from diffbayes.formats.draft import Draft, shaped
+from diffbayes.formats.layout import grid_positions
+from diffbayes.formats.names import NOTE_KEY, spell
+from diffbayes.formats.noisymax import expand_noisy_max
+from diffbayes.formats.text import brief, child_last, number_rows, parse_numbers
+from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
+from diffbayes.network import COLUMN_TOLERANCE, BayesNet
+
+_ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_KINDS = {"equation": "continuous (equation)", "mau": "multi-attribute utility (mau)"}
+
+
+def read(content: bytes, encoding: str | None) -> BayesNet:
+    root = parse_xml(content, encoding)
+    if root.tag != "smile":
+        raise FormatError(f"expected <smile>, found <{root.tag}>", line=root.line)
+    for section in root.all("dynamic"):
+        raise FormatError("temporal (dynamic) networks are not supported", line=section.line)
+    nodes = root.one("nodes").children
+    with Draft() as draft:
+        for node in nodes:
+            _declare(node, draft)
+        for node in nodes:
+            name = node.attribute("id")
+            draft.at(node.line, name)
+            parents = node.optional("parents")
+            shape = draft.open_table(name, parents.text.split() if parents else [], node.line)
+            if node.tag == "cpt":
+                table = shaped(parse_numbers(node.one("probabilities").text), shape, child_fastest=True)
+            elif node.tag == "deterministic":
+                table = _deterministic(node, draft.states[name], shape)
+            else:
+                table = _noisy_max(node, shape)
+            draft.set_table(name, table)
+        return draft.network()
+
+
+def _declare(node: Element, draft: Draft) -> None:
+    draft.at(node.line, node.attributes.get("id"))
+    if node.tag not in ("cpt", "deterministic", "noisymax"):
+        raise FormatError(f"{_KINDS.get(node.tag, node.tag)} nodes are not supported")
+    if "dynamic" in node.attributes:
+        raise FormatError("temporal (dynamic) networks are not supported")
+    notes = (item.text for item in node.all("property") if item.attributes.get("id") == NOTE_KEY)
+    states = [state.attribute("id") for state in node.all("state")]
+    draft.declare(node.attribute("id"), states, node.line, next(notes, None))
+
+
+def _deterministic(node: Element, states: Sequence[str], shape: Sequence[int]) -> np.ndarray:
+    results, rows = node.one("resultingstates").text.split(), math.prod(shape[1:])
+    if len(results) != rows:
+        raise FormatError(f"it has {len(results):,} resulting states, but needs {rows:,}")
+    position = {state: at for at, state in enumerate(states)}
+    for result in results:
+        if result not in position:
+            raise FormatError(f"the resulting state {brief(result)} is not one of its states")
+    table = np.zeros((len(states), rows))
+    table[[position[result] for result in results], np.arange(rows)] = 1
+    return table.reshape(shape)
+
+
+def _noisy_max(node: Element, shape: Sequence[int]) -> np.ndarray:
+    """`parameters` holds a distribution for each state of each parent, in the order of `strengths`, then the
+    leak's. The child's last state is its lowest level."""
+    counts = shape[1:]
+    numbers = parse_numbers(node.one("parameters").text)
+    parameters = shaped(numbers, (shape[0], sum(counts) + 1), child_fastest=True)
+    if not (0 <= parameters.min() <= parameters.max() <= 1 + COLUMN_TOLERANCE) or (
+        np.abs(parameters.sum(axis=0) - 1).max() > COLUMN_TOLERANCE
+    ):
+        raise FormatError("its noisy-MAX parameters are not distributions that sum to 1")
+    at_most = np.cumsum(parameters[::-1], axis=0)
+    at_most /= at_most[-1].copy()
+
+    listed = node.optional("strengths")
+    strengths = list(parse_numbers(listed.text)) if listed else [at for n in counts for at in range(n)]
+    if len(strengths) != sum(counts):
+        raise FormatError(f"it has {len(strengths):,} strengths, but its parents have {sum(counts):,} states")
+    causes, start = [], 0
+    for count in counts:
+        order = strengths[start : start + count]
+        if sorted(order) != list(range(count)):
+            raise FormatError("its strengths must list each state of each parent once")
+        causes.append(at_most[:, start + np.argsort(order)])
+        start += count
+    return expand_noisy_max(at_most[:, -1], causes)[::-1]
+
+
+def write(net: BayesNet) -> Iterator[str]:
+    nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch, parents_first=True)
+    yield f'{DECLARATION}<smile version="1.0" id="Network">\n  <nodes>\n'
+    for node in nodes:
+        yield f'    <cpt id="{node.name}">\n'
+        yield from (f'      <state id="{state}" />\n' for state in node.states)
+        if node.parents:
+            yield f"      <parents>{' '.join(node.parents)}</parents>\n"
+        yield f"      <probabilities>{' '.join(number_rows(child_last(node.table)))}</probabilities>\n"
+        if node.note:
+            yield f'      <property id="{NOTE_KEY}">{escape(node.note)}</property>\n'
+        yield "    </cpt>\n"
+    yield '  </nodes>\n  <extensions>\n    <genie version="1.0" app="diffbayes" name="Network">\n'
+    positions = grid_positions({node.name: node.parents for node in nodes})
+    for node in nodes:
+        x, y = positions[node.name]
+        yield (
+            f'      <node id="{node.name}">\n'
+            f"        <name>{escape(node.label if node.label.isprintable() else node.name)}</name>\n"
+            '        <interior color="e5f6f7" />\n'
+            '        <outline color="000080" />\n'
+            '        <font color="000000" name="Arial" size="8" />\n'
+            f"        <position>{x} {y} {x + 100} {y + 40}</position>\n"
+            "      </node>\n"
+        )
+    yield "    </genie>\n  </extensions>\n</smile>\n"

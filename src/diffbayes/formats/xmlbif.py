@@ -1,0 +1,78 @@
+"""XMLBIF 0.3, as Weka, SamIam and JavaBayes write it, and 0.2 for reading."""
+
+from collections.abc import Iterator
+
+from diffbayes.errors import FormatError
+from diffbayes.formats.draft import Draft, shaped
+from diffbayes.formats.names import NOTE_KEY, note_in, spell
+from diffbayes.formats.text import brief, child_last, number_rows, parse_numbers
+from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
+from diffbayes.network import BayesNet
+
+
+def read(content: bytes, encoding: str | None) -> BayesNet:
+    root = parse_xml(content, encoding)
+    if root.tag != "bif":
+        hint = "; it looks like XDSL, so name it .xdsl" if root.tag == "smile" else ""
+        raise FormatError(f"expected <BIF>, found <{root.tag}>{hint}", line=root.line)
+    network = root.one("network")
+    with Draft() as draft:
+        for element in network.children:
+            draft.at(element.line)
+            if element.tag == "variable":
+                _read_variable(element, draft)
+            elif element.tag not in ("name", "property", "definition", "probability") and element.children:
+                raise FormatError(f"<{element.tag}> is not part of XMLBIF")
+        for element in network.all("definition", "probability"):
+            _read_table(element, root.attributes.get("version", "0.2").strip(), draft)
+        return draft.network()
+
+
+def _read_variable(element: Element, draft: Draft) -> None:
+    name = element.one("name").text
+    draft.at(element.line, name)
+    for kind in (element.attributes.get("type", "nature"), *(kind.text for kind in element.all("type"))):
+        if kind.lower() not in ("nature", "chance", "discrete"):
+            raise FormatError(f"{kind} variables are not supported")
+    notes = filter(None, (note_in("".join(item.pieces)) for item in element.all("property")))
+    states = [state.text for state in element.all("outcome", "value")]
+    draft.declare(name, states, element.line, next(notes, None))
+
+
+def _read_table(element: Element, version: str, draft: Draft) -> None:
+    draft.at(element.line)
+    child = element.one("for").text
+    shape = draft.open_table(child, [parent.text for parent in element.all("given")], element.line)
+    for part in element.children:
+        if part.tag not in ("for", "given", "table", "property"):
+            raise FormatError(f"<{part.tag}> is not supported here; give the whole <TABLE>", line=part.line)
+    # The two versions order a table differently, so a file that mixes them could mean either.
+    if element.tag == "probability" and version not in ("0.1", "0.2") and len(shape) > 1:
+        raise FormatError(f"<PROBABILITY> belongs to XMLBIF 0.2, but the file declares {brief(version)}")
+    table = element.one("table")
+    draft.at(table.line, child)
+    numbers = parse_numbers(table.text.replace(",", " "))
+    draft.set_table(child, shaped(numbers, shape, child_fastest=element.tag == "definition"))
+
+
+def _holds(name: str) -> bool:
+    """Readers strip the white space round a name, and XML has no way to write most control characters."""
+    return bool(name) and name == name.strip() and name.isprintable()
+
+
+def write(net: BayesNet) -> Iterator[str]:
+    nodes = spell(net, "XMLBIF", _holds, _holds)
+    yield f'{DECLARATION}<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>\n'
+    for node in nodes:
+        yield f'<VARIABLE TYPE="nature">\n  <NAME>{escape(node.name)}</NAME>\n'
+        yield from (f"  <OUTCOME>{escape(state)}</OUTCOME>\n" for state in node.states)
+        if node.note:
+            yield f"  <PROPERTY>{NOTE_KEY} = {escape(node.note)}</PROPERTY>\n"
+        yield "</VARIABLE>\n"
+    for node in nodes:
+        yield f"<DEFINITION>\n  <FOR>{escape(node.name)}</FOR>\n"
+        yield from (f"  <GIVEN>{escape(parent)}</GIVEN>\n" for parent in node.parents)
+        yield "  <TABLE>\n"
+        yield from (f"    {row}\n" for row in number_rows(child_last(node.table)))
+        yield "  </TABLE>\n</DEFINITION>\n"
+    yield "</NETWORK>\n</BIF>\n"

@@ -1,0 +1,90 @@
+"""Loading and saving networks and fitted classifiers."""
+
+import os
+from typing import Any
+
+from diffbayes.errors import FormatError
+from diffbayes.formats import json
+from diffbayes.formats.files import FilePath, format_of, naming_errors, read_bytes, write_text
+from diffbayes.formats.limits import EntryBudget
+from diffbayes.formats.networks import READERS, network_text
+from diffbayes.formats.text import brief
+from diffbayes.network import BayesNet, Network
+
+VERSION = 1
+"""Of the JSON format. Files of every earlier version must go on loading."""
+
+
+def load(path: FilePath, *, format: str | None = None, encoding: str | None = None) -> Any:
+    """The network or fitted classifier in a file, which may be gzipped.
+
+    The extension gives the format, unless `format` does: "bif", "xmlbif", "net", "xdsl", "uai" or "json".
+    Text is UTF-8, and XML in the encoding it declares, unless `encoding` names another.
+    Raises FormatError, with the file, line and variable, for a file that is broken or not supported.
+    """
+    os.stat(path)  # a mistyped name is a missing file, not an unknown format
+    with naming_errors(path):
+        format = format_of(path, format)
+        if format == "json":
+            return _from_document(json.parse(read_bytes(path), encoding))
+        return READERS[format](read_bytes(path), encoding)
+
+
+def save(model: Any, path: FilePath, *, format: str | None = None) -> None:
+    """Write a network or a fitted classifier, keeping every bit of its numbers. All or nothing is written.
+
+    The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
+    The other formats hold a classifier's network alone, and names only as text.
+    """
+    if not isinstance(model, Network) and not hasattr(model, "predict_proba"):
+        raise TypeError(f"save(model, path) needs a network or a fitted classifier, not {brief(model)}")
+    with naming_errors(path):
+        format = format_of(path, format)
+        if format == "json":
+            write_text(path, json.render(_to_document(model)))
+        else:
+            net = model if isinstance(model, Network) else _network_of(model)
+            write_text(path, network_text(_loadable(net), format))
+
+
+def _loadable(net: Network) -> Network:
+    budget = EntryBudget()
+    for _, table in net.factors:
+        budget.spend(table.shape)
+    return net
+
+
+def _network_of(classifier: Any) -> Network:
+    return classifier.network_
+
+
+def _to_document(model: Any) -> dict[str, Any]:
+    if isinstance(model, Network):
+        kind = "bayesnet" if isinstance(model, BayesNet) else "markovnet"
+        content = json.network_to_document(_loadable(model))
+    else:
+        from diffbayes.classifiers.document import to_document  # loads scikit-learn
+
+        kind, content = "classifier", to_document(model)
+    return {"format": "diffbayes", "version": VERSION, "kind": kind, "model": content}
+
+
+def _from_document(document: Any) -> Any:
+    if not isinstance(document, dict) or document.get("format") != "diffbayes":
+        raise FormatError('this JSON was not saved by diffbayes: it lacks "format": "diffbayes"')
+    version, kind, content = (document.get(key) for key in ("version", "kind", "model"))
+    if type(version) is not int or version < 1:
+        raise FormatError('"version" must be a whole number from 1 up')
+    if version > VERSION:
+        raise FormatError(
+            f"the file is of version {version}, but this diffbayes reads up to {VERSION}; upgrade"
+        )
+    if not isinstance(content, dict):
+        raise FormatError('"model" must be an object')
+    if kind in ("bayesnet", "markovnet"):
+        return json.network_from_document(content, directed=kind == "bayesnet")
+    if kind != "classifier":
+        raise FormatError('"kind" must be "bayesnet", "markovnet" or "classifier"')
+    from diffbayes.classifiers.document import from_document  # loads scikit-learn
+
+    return from_document(content)
