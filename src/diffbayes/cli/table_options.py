@@ -1,0 +1,94 @@
+"""The options of every command that reads or writes a table."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+TableArgument = Annotated[
+    str,
+    typer.Argument(
+        help="CSV, TSV or ARFF (also .gz), xlsx, Parquet, a folder of Parquet files, or - for standard input."
+    ),
+]
+OutputOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        help="A .csv or .tsv (also .gz), .parquet or .xlsx file. Default: CSV on standard output.",
+    ),
+]
+KeepOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Pass this column through unread, whatever its name. Repeatable."),
+]
+
+
+class _Decimal(StrEnum):
+    point = "point"
+    comma = "comma"
+
+
+class _Dates(StrEnum):
+    day_first = "day-first"
+    month_first = "month-first"
+
+
+def _read_options(
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of a text file, such as cp1252.")] = "utf-8",
+    separator: Annotated[
+        str | None, typer.Option(metavar="CHAR", help="Between cells. Default: comma, semicolon, tab or bar.")
+    ] = None,
+    header_row: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The row with the column names, counted from 1.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first sheet.")] = None,
+    decimal: Annotated[_Decimal | None, typer.Option(help="The decimal mark, for cells like 1,234.")] = None,
+    dates: Annotated[_Dates | None, typer.Option(help="The order in dates like 01/02/2024.")] = None,
+    missing: Annotated[
+        list[str] | None, typer.Option(metavar="WORD", help="Marks a gap, as ? and NA do. Repeatable.")
+    ] = None,
+    not_missing: Annotated[
+        list[str] | None, typer.Option(metavar="WORD", help="Is a value and no gap, such as NA. Repeatable.")
+    ] = None,
+    exact_case: Annotated[
+        bool, typer.Option("--exact-case", help="When learning categories, keep Yes and yes apart.")
+    ] = False,
+) -> Any:
+    from diffbayes.datafiles import ReadOptions
+
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
+        raise ValueError(f"--separator takes one ASCII character or the word tab, not {separator!r}")
+    return ReadOptions(
+        encoding=encoding,
+        separator=separator,
+        header_row=header_row,
+        sheet=sheet,
+        decimal={_Decimal.point: ".", _Decimal.comma: ",", None: None}[decimal],
+        dates=dates.value if dates else None,
+        missing=tuple(word.strip() for word in missing or ()),
+        not_missing=tuple(word.strip() for word in not_missing or ()),
+        exact_case=exact_case,
+    )
+
+
+def reads_table(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command --encoding and its kin. They reach it as one `ReadOptions`, in its parameter `reading`."""
+    shared = inspect.signature(_read_options).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        reading = _read_options(**{name: given.pop(name) for name in shared})
+        command(**given, reading=reading)
+
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in parameters}
+    return with_options

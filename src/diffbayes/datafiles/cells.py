@@ -1,0 +1,161 @@
+"""One column of a chunk, read as numbers, dates or labels."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from diffbayes.datafiles.chunks import Chunk, ReadOptions, shown
+from diffbayes.datafiles.dates import parse_dates
+from diffbayes.datafiles.numbers import decimal_mark, parse_numbers
+from diffbayes.errors import FormatError, UnknownLabelError
+from diffbayes.network.labels import Labels
+
+GAP_WORDS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+# Among labels these may well be one: no symptom, sodium.
+_GAPS_AMONG_NUMBERS = frozenset({"None", "none", "NONE", "na", "Na", "N/a", "NAN", "Null", "NaT"})
+_GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
+
+UNKNOWN = -2
+"""The position of a cell that spells none of the labels. A gap is -1."""
+
+
+def gap_words(options: ReadOptions) -> frozenset[str]:
+    return GAP_WORDS.difference(options.not_missing).union(options.missing, [""])
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_moment(kind: pa.DataType) -> bool:
+    return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+
+
+def _unreadable(chunk: Chunk, name: str) -> FormatError:
+    kind = chunk.cells[name].type
+    return FormatError(
+        f"column {name!r} holds {kind}, which is neither numbers, dates nor labels", chunk.path
+    )
+
+
+def measurements(chunk: Chunk, name: str) -> pa.Array:
+    """The text of a column that may hold numbers or dates, with null for each gap."""
+    try:
+        text = pc.utf8_trim_whitespace(chunk.cells[name].cast(pa.string()).combine_chunks())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        raise _unreadable(chunk, name) from None
+    gaps = gap_words(chunk.options) | _GAPS_AMONG_NUMBERS.difference(chunk.options.not_missing)
+    return pc.if_else(pc.is_in(text, pa.array(sorted(gaps))), None, text)
+
+
+def _refuse_unread(
+    chunk: Chunk, name: str, text: pa.Array, unread: np.ndarray, what: str, advice: str
+) -> None:
+    rows = np.flatnonzero(unread & text.is_valid().to_numpy(zero_copy_only=False))
+    if len(rows):
+        others = f", nor are {len(rows) - 1:,} more cells" if len(rows) > 1 else ""
+        raise chunk.error(
+            rows[0],
+            name,
+            f"{shown(text[rows[0]].as_py())} is not {what}{others}. "
+            f"Correct it, or name it with --missing if it marks a gap.{advice}",
+        )
+
+
+def read_numbers(
+    chunk: Chunk, name: str, remembered: str | None = None, advice: str = ""
+) -> tuple[np.ndarray, str | None]:
+    """float64 with NaN for a gap, and the column's decimal mark if it shows one."""
+    column, mark = chunk.cells[name], None
+    if is_numeric(column.type) or pa.types.is_boolean(column.type):
+        numbers = column.cast(pa.float64(), safe=False).to_numpy()
+    else:
+        text = measurements(chunk, name)
+        mark = decimal_mark(chunk, name, text, remembered)
+        numbers = parse_numbers(text, mark or ".").to_numpy(zero_copy_only=False)
+        what = "a number with a decimal comma" if mark == "," else "a number"
+        _refuse_unread(chunk, name, text, np.isnan(numbers), what, advice)
+    for word in chunk.options.missing:
+        with suppress(ValueError):  # -999 marks a gap also where it is -999.0
+            numbers = np.where(numbers == float(word), np.nan, numbers)
+    if np.isinf(numbers).any():
+        row = int(np.isinf(numbers).argmax())
+        reason = f"the number is infinite. Correct it, or add --missing={numbers[row]} if it marks a gap."
+        raise chunk.error(row, name, reason)
+    return numbers, mark
+
+
+def read_dates(
+    chunk: Chunk, name: str, remembered: str | None = None, advice: str = ""
+) -> tuple[np.ndarray, str | None]:
+    """datetime64[us] with NaT for a gap, and the order of day and month if the column has one."""
+    column = chunk.cells[name]
+    if is_moment(column.type):
+        return column.cast(pa.timestamp("us"), safe=False).to_numpy(), None
+    text, order = measurements(chunk, name), chunk.options.dates or remembered
+    dates, found = parse_dates(chunk, name, text, order)
+    what = f"a {found} date (see --dates)" if found else "a date"
+    _refuse_unread(chunk, name, text, np.isnat(dates), what, advice)
+    return dates, found
+
+
+def distinct_cells(chunk: Chunk, name: str) -> tuple[list[Any], np.ndarray]:
+    """The column's different values, and each row's position among them, with -1 for null."""
+    column = chunk.cells[name].combine_chunks()
+    try:
+        coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+        values = coded.dictionary
+        if values.type == pa.float32():  # 0.1, not 0.10000000149
+            values = values.cast(pa.string()).cast(pa.float64())
+        elif not (pa.types.is_integer(values.type) or values.type in (pa.float64(), pa.bool_())):
+            values = values.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        raise _unreadable(chunk, name) from None
+    return values.to_pylist(), coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+
+
+def without_guard(cell: str) -> str:
+    """Without the apostrophe that keeps a cell of a CSV file from becoming a formula."""
+    return _GUARDED_FORMULA.sub("", cell)
+
+
+def label_positions(chunk: Chunk, name: str, labels: Labels, *, strict: bool = True) -> np.ndarray:
+    """Each cell's position among `labels`, -1 for a gap. A word such as NA is a gap unless it is a label.
+
+    A cell that is neither is an error if `strict`, and else `UNKNOWN`.
+    """
+    values, codes = distinct_cells(chunk, name)
+    used = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+    gaps = gap_words(chunk.options)
+    positions = np.full(len(values) + 1, -1, dtype=np.int32)
+    for at in np.flatnonzero(used):
+        try:
+            positions[at] = _position(values[at], labels, gaps, chunk.options)
+            if strict and positions[at] == UNKNOWN:
+                labels.index(values[at], loose=True)
+        except UnknownLabelError as error:
+            raise chunk.error(int((codes == at).argmax()), name, str(error)) from None
+    return positions[codes]
+
+
+def _position(cell: Any, labels: Labels, gaps: frozenset[str], options: ReadOptions) -> int:
+    if cell is None or cell != cell:
+        return -1
+    text = str(cell).strip()
+    if not text or text in options.missing:
+        return -1
+    spellings = [cell, without_guard(text)]
+    if re.fullmatch(r"-?\d+,\d+", text) and (options.decimal == "," or not re.search(r",\d{3}$", text)):
+        spellings.append(text.replace(",", "."))
+    for spelling in spellings:
+        if (position := labels.find(spelling, loose=True)) is not None:
+            return position
+    return -1 if text in gaps else UNKNOWN

@@ -1,0 +1,85 @@
+"""What every reader takes and gives: options in, chunks of rows out."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from diffbayes.errors import FormatError
+
+CHUNK_CELLS = 1 << 20
+"""About how many cells a chunk holds, where the reader is free to choose."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user can say about a table. None means: as the file shows it."""
+
+    encoding: str = "utf-8"
+    separator: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+    missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
+    exact_case: bool = False
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows of a table, and where they stand in the file. It pickles.
+
+    Columns of a CSV file are text, with null for an empty cell. Other formats keep their types.
+    """
+
+    cells: pa.Table
+    rows: np.ndarray
+    path: str
+    unit: str
+    """What `rows` counts: "line" or "row"."""
+    options: ReadOptions
+    progress: float | None = None
+    """The share of the file read so far, if its size is known."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, {self.unit} {self.rows[row]}"
+
+    def error(self, row: int, column: str, reason: str) -> FormatError:
+        return FormatError(reason, f"{self.place(row)}, column {column!r}")
+
+    def take(self, positions: np.ndarray) -> Self:
+        return replace(self, cells=self.cells.take(positions), rows=self.rows[positions])
+
+    def split(self, most_rows: int) -> Iterator[Self]:
+        """Pieces of at most `most_rows` rows; an empty chunk gives itself."""
+        for start in range(0, max(len(self), 1), most_rows):
+            stop = start + most_rows
+            yield replace(self, cells=self.cells[start:stop], rows=self.rows[start:stop])
+
+
+def refuse_repeated(names: Sequence[str], path: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise FormatError(f"{count} columns are called {name!r}; give each its own name", path)
+
+
+def shown(cell: object) -> str:
+    """A cell for a message: quoted, and cut short if it is long."""
+    text = repr(cell)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def listed(names: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(shown, names[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,98 @@
+"""Opening a table of any format, to read it whole or chunk by chunk."""
+
+import os
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from diffbayes.datafiles import parquet, workbook
+from diffbayes.datafiles.arff import read_arff
+from diffbayes.datafiles.chunks import Chunk, ReadOptions, counted
+from diffbayes.datafiles.columns import typed_frame
+from diffbayes.datafiles.delimited import read_delimited
+from diffbayes.errors import FormatError
+from diffbayes.network.labels import Labels
+
+Reader = Callable[[str, ReadOptions], Generator[Chunk, None, None]]
+"""Gives at least one chunk, which may have no rows."""
+Progress = Callable[[float, float | None], None]
+
+
+class TableFile:
+    """An open table. Its rows can be gone through once."""
+
+    def __init__(self, path: str, reader: Reader, chunks: Iterator[Chunk]) -> None:
+        first = next(chunks)
+        self.path = path
+        self.names: list[str] = first.cells.column_names
+        self.options = first.options
+        self._chunks = chain([first], chunks)
+        self._has_layout = reader in (read_delimited, workbook.read_workbook)
+
+    def column(self, name: str) -> str:
+        """The column that `name` spells, in any letter case."""
+        return self.names[Labels(self.names, "column", f"in {self.path}").index(name, loose=True)]
+
+    def chunks(self, progress: Progress | None = None, keep_empty: bool = False) -> Iterator[Chunk]:
+        """At least one chunk, which may have no rows.
+
+        In CSV and spreadsheets a row of empty cells is layout, and is passed over unless `keep_empty`.
+        """
+        passed_over = 0
+        for chunk in self._chunks:
+            if self._has_layout and not keep_empty and all(c.null_count for c in chunk.cells.columns):
+                filled = np.logical_or.reduce([c.is_valid().to_numpy() for c in chunk.cells.columns])
+                passed_over += len(chunk) - int(filled.sum())
+                chunk = chunk if filled.all() else chunk.take(np.flatnonzero(filled))
+            yield chunk
+            if progress:
+                progress(chunk.progress or 0, None if chunk.progress is None else 1)
+        if passed_over:
+            warnings.warn(f"{self.path}: passed over {counted(passed_over, 'empty row')}.", stacklevel=2)
+
+    def whole(self, progress: Progress | None = None) -> Chunk:
+        """All rows as one chunk."""
+        chunks = list(self.chunks(progress))
+        cells = pa.concat_tables(chunk.cells for chunk in chunks)
+        in_one_file = len({chunk.path for chunk in chunks}) == 1
+        rows = np.concatenate([chunk.rows for chunk in chunks]) if in_one_file else np.arange(len(cells)) + 1
+        return replace(chunks[0], cells=cells, rows=rows, path=self.path)
+
+
+def _reader(path: str) -> Reader:
+    name = path.lower().removesuffix(".gz")
+    if name.endswith(parquet.SUFFIXES) or os.path.isdir(path):
+        return parquet.read_parquet
+    if name.endswith(workbook.SUFFIXES):
+        return workbook.read_workbook
+    if name.endswith((".json", ".jsonl", ".bif", ".xmlbif", ".xdsl", ".net", ".uai", ".zip", ".feather")):
+        raise FormatError("expected a table here: CSV, TSV, xlsx, Parquet or ARFF", path)
+    return read_arff if name.endswith(".arff") else read_delimited
+
+
+@contextmanager
+def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[TableFile]:
+    """Open a table. The extension gives the format; a folder holds Parquet files and "-" is standard input."""
+    path = os.fspath(path)
+    reader = _reader(path)
+    with closing(reader(path, options or ReadOptions())) as chunks:
+        yield TableFile(path, reader, chunks)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    options: ReadOptions | None = None,
+    *,
+    categorical: Iterable[str] = (),
+    numeric: Iterable[str] = (),
+) -> pd.DataFrame:
+    """A whole table as float64, datetime64 and categorical columns, with NaN for gaps."""
+    with open_table(path, options) as table:
+        chosen = [[table.column(name) for name in names] for names in (categorical, numeric)]
+        return typed_frame(table.whole(), *chosen)[0]
