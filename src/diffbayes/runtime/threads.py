@@ -39,12 +39,22 @@ def single_threaded() -> Iterator[None]:
 
 
 def thread_map(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int | None = None,
+    stopped: threading.Event | None = None,
 ) -> list[Result]:
-    """`function` of each item, in order. The threads end with the call, so a later fork is safe."""
+    """`function` of each item, in order. The threads end with the call, so a later fork is safe.
+
+    `stopped` is set when the wait ends, on Ctrl-C too, so that long items can give up early.
+    """
     items = list(items)
     threads = min(thread_count(threads), len(items))
     if threads <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(single_threaded()(function), items))
+        try:
+            return list(pool.map(single_threaded()(function), items))
+        finally:
+            if stopped:
+                stopped.set()

@@ -1,0 +1,93 @@
+"""Running a job's slices: on threads, in reused memory, with progress, and open to Ctrl-C."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+
+from diffbayes.contraction.slicing import Job
+from diffbayes.contraction.sweep import PROGRESS, STOP
+
+Result = TypeVar("Result")
+Progress = Callable[[float, float], None]
+"""Called with the work done and the work in all."""
+
+_LONG_COST = 2e8
+_REPORT_SECONDS = 0.1
+_MOST_KEPT_BYTES = 1 << 27
+
+
+class Workspaces:
+    """Working memory that is kept between queries, one block for each that runs at the same time."""
+
+    def __init__(self) -> None:
+        self._free: list[np.ndarray] = []  # pop and append are atomic: no lock for a fork to leave held
+
+    def take(self, size: int) -> np.ndarray:
+        try:
+            work = self._free.pop()
+            if len(work) >= size:
+                return work
+            del work
+        except IndexError:
+            pass
+        work = np.empty(size + 8)
+        return work[-work.ctypes.data % 64 // 8 :]  # vectors that straddle cache lines load at half speed
+
+    def give_back(self, work: np.ndarray) -> None:
+        if work.nbytes <= _MOST_KEPT_BYTES:
+            self._free.append(work)
+
+    @contextmanager
+    def borrowed(self, size: int) -> Iterator[np.ndarray]:
+        work = self.take(size)
+        yield work
+        self.give_back(work)
+
+
+def new_control() -> np.ndarray:
+    return np.zeros(8, np.int64)  # a cache line of its own
+
+
+def fold_slices(
+    job: Job,
+    run: Callable[[int, np.ndarray], Result | None],
+    merge: Callable[[Result, Result], Result],
+    progress: Progress | None,
+) -> Result | None:
+    """Merge `run(number, control)` over the job's slices, in a fixed order. None stands for an empty slice."""
+
+    def combine(total: Result | None, part: Result | None) -> Result | None:
+        return part if total is None else total if part is None else merge(total, part)
+
+    def run_share(thread: int) -> Result | None:
+        total = None
+        for number in range(thread, 2 ** len(job.halved), job.threads):
+            if not controls[thread][STOP]:
+                total = combine(total, run(number, controls[thread]))
+        return total
+
+    controls = [new_control() for _ in range(job.threads)]
+    if job.threads == 1 and job.tree.cost * job.slices < _LONG_COST:
+        return run_share(0)
+
+    # Python sees Ctrl-C only between kernels, so this thread stays outside them.
+    work = 3 * job.tree.multiplies.sum() * job.slices
+    with ThreadPoolExecutor(job.threads) as pool:
+        try:
+            shares = [pool.submit(run_share, thread) for thread in range(job.threads)]
+            while wait(shares, _REPORT_SECONDS, FIRST_EXCEPTION).not_done:
+                for share in shares:
+                    if share.done():
+                        share.result()  # raises if the thread did
+                if progress:
+                    progress(min(work, sum(float(control[PROGRESS]) for control in controls)), work)
+        finally:
+            for control in controls:
+                control[STOP] = 1
+    total = None
+    for share in shares:
+        total = combine(total, share.result())
+    return total

@@ -1,0 +1,157 @@
+"""Explicit vectors of float64 for kernels.
+
+Loops that LLVM vectorises by itself fall back to scalar code on the short rows that most steps have. These
+operations take a `count` and touch only that many lanes; other lanes read as zero. LLVM lowers them to
+whatever the processor offers. Nothing here checks bounds.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 16
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_FLOATS, _INTEGERS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(_INT64, WIDTH)
+_ZEROS, _ALIGNMENT = _FLOATS([0.0] * WIDTH), _INT32(8)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+_VECTOR = _VectorType("diffbayes.vector")
+_DATA, _INDEX, _AT = types.float64[::1], types.int64[::1], types.int64
+
+
+def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Turn a function that emits LLVM code from (builder, *arguments) into one that kernels can call."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+            values = [
+                context.make_array(kind)(context, builder, value).data if kind in (_DATA, _INDEX) else value
+                for kind, value in zip(signature.args, cgutils.unpack_tuple(builder, packed[0]), strict=True)
+            ]
+            result = emit(builder, *values)
+            return context.get_dummy_value() if signature.return_type == types.void else result
+
+        def declare(typing_context: Any, *arguments: Any) -> Any:
+            return signature.return_type(types.StarArgTuple(signature.args)), generate
+
+        declare.__name__ = declare.__qualname__ = emit.__name__
+        return intrinsic(declare)
+
+    return decorate
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, fastmath: tuple[str, ...] = ()) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, arguments, fastmath=fastmath)
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)([0] * WIDTH))
+
+
+def _mask(builder: Any, count: Any) -> Any:
+    count = builder.select(builder.icmp_signed("<", count, _INT64(WIDTH)), count, _INT64(WIDTH))
+    lanes = ir.VectorType(_INT32, WIDTH)(list(range(WIDTH)))
+    return builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(count, _INT32)))
+
+
+def _load(builder: Any, kind: Any, suffix: str, data: Any, at: Any, count: Any) -> Any:
+    pointer = builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+    mask = _mask(builder, count)
+    return _call(builder, f"masked.load.v{WIDTH}{suffix}.p0", kind, pointer, _ALIGNMENT, mask, kind(None))
+
+
+def _pointers(builder: Any, data: Any, base: Any, index: Any, at: Any, count: Any) -> Any:
+    offsets = builder.shl(_load(builder, _INTEGERS, "i64", index, at, count), _INTEGERS([3] * WIDTH))
+    start = _repeat(builder, builder.ptrtoint(builder.gep(data, [base]), _INT64))
+    return builder.inttoptr(builder.add(start, offsets), ir.VectorType(data.type, WIDTH))
+
+
+@_operation(_VECTOR(types.float64))
+def splat(builder: Any, value: Any) -> Any:
+    return _repeat(builder, value)
+
+
+@_operation(_VECTOR(_DATA, _AT, _AT))
+def load(builder: Any, data: Any, at: Any, count: Any) -> Any:
+    return _load(builder, _FLOATS, "f64", data, at, count)
+
+
+@_operation(types.void(_DATA, _AT, _AT, _VECTOR))
+def store(builder: Any, data: Any, at: Any, count: Any, vector: Any) -> None:
+    pointer = builder.bitcast(builder.gep(data, [at]), _FLOATS.as_pointer())
+    mask = _mask(builder, count)
+    _call(builder, f"masked.store.v{WIDTH}f64.p0", ir.VoidType(), vector, pointer, _ALIGNMENT, mask)
+
+
+@_operation(_VECTOR(_DATA, _AT, _INDEX, _AT, _AT))
+def gather(builder: Any, data: Any, base: Any, index: Any, at: Any, count: Any) -> Any:
+    """Lane i reads `data[base + index[at + i]]`."""
+    pointers, mask = _pointers(builder, data, base, index, at, count), _mask(builder, count)
+    return _call(
+        builder, f"masked.gather.v{WIDTH}f64.v{WIDTH}p0", _FLOATS, pointers, _ALIGNMENT, mask, _ZEROS
+    )
+
+
+@_operation(types.void(_DATA, _AT, _INDEX, _AT, _AT, _VECTOR))
+def scatter(builder: Any, data: Any, base: Any, index: Any, at: Any, count: Any, vector: Any) -> None:
+    """Lane i writes `data[base + index[at + i]]`."""
+    pointers, mask = _pointers(builder, data, base, index, at, count), _mask(builder, count)
+    _call(
+        builder, f"masked.scatter.v{WIDTH}f64.v{WIDTH}p0", ir.VoidType(), vector, pointers, _ALIGNMENT, mask
+    )
+
+
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def multiply(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fmul(a, b)
+
+
+@_operation(_VECTOR(_VECTOR, _VECTOR, _VECTOR))
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _call(builder, f"fmuladd.v{WIDTH}f64", _FLOATS, a, b, c)
+
+
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def smaller_unless_zero(builder: Any, a: Any, b: Any) -> Any:
+    """The smaller of `a` and `b`, but `b` where `a` is zero."""
+    take = builder.and_(builder.fcmp_ordered("<", a, b), builder.fcmp_ordered(">", a, _ZEROS))
+    return builder.select(take, a, b)
+
+
+@_operation(types.float64(_VECTOR))
+def lane_sum(builder: Any, a: Any) -> Any:
+    zero = ir.DoubleType()(-0.0)
+    return _call(builder, f"vector.reduce.fadd.v{WIDTH}f64", zero.type, zero, a, fastmath=("reassoc",))
+
+
+@_operation(types.float64(_VECTOR))
+def lane_max(builder: Any, a: Any) -> Any:
+    return _call(builder, f"vector.reduce.fmax.v{WIDTH}f64", ir.DoubleType(), a, fastmath=("nnan",))
+
+
+@_operation(types.float64(_VECTOR))
+def lane_min(builder: Any, a: Any) -> Any:
+    return _call(builder, f"vector.reduce.fmin.v{WIDTH}f64", ir.DoubleType(), a, fastmath=("nnan",))

@@ -1,0 +1,139 @@
+"""Answers. They hold flat arrays and make labels on demand."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from diffbayes.errors import UnknownLabelError
+from diffbayes.network import Label, Network
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_SHOWN = 40
+
+
+def _span(net: Network, spans: Mapping[Label, slice], name: Label) -> slice:
+    variable = net.variable(name)
+    if variable not in spans:
+        raise UnknownLabelError(f"{variable!r} was not among the targets of this query")
+    return spans[variable]
+
+
+class Posterior(Mapping[Label, dict[Label, float]]):
+    """The targets' distributions given one case: `posterior[variable][state]` is a probability."""
+
+    __slots__ = ("_spans", "_values", "evidence", "log_evidence", "net")
+
+    def __init__(
+        self,
+        net: Network,
+        spans: Mapping[Label, slice],
+        values: np.ndarray,
+        log_evidence: float,
+        evidence: dict[Label, Label],
+    ) -> None:
+        self.net, self._spans, self._values = net, spans, values
+        self.log_evidence = log_evidence
+        """The natural logarithm of P(evidence); for a Markov network, of Z with the evidence applied."""
+        self.evidence = evidence
+        """The states that were observed or set by `do`."""
+
+    def array(self, variable: Label) -> np.ndarray:
+        """The probabilities in the order of `net.states[variable]`."""
+        return self._values[self._spans.get(variable) or _span(self.net, self._spans, variable)]
+
+    def __getitem__(self, variable: Label) -> dict[Label, float]:
+        states = self.net.states.get(variable) or self.net.states[self.net.variable(variable)]
+        return dict(zip(states, self.array(variable).tolist(), strict=True))
+
+    def __contains__(self, variable: object) -> bool:
+        return variable in self._spans
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._spans)
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __repr__(self) -> str:
+        shown = list(self)[:_MOST_SHOWN]
+        width = max((len(str(v)) for v in shown), default=0)
+        lines = [f"Posterior (log P(evidence) = {self.log_evidence + 0.0:.6g})"]
+        for v in shown:
+            if v in self.evidence:
+                lines.append(f"  {v!s:{width}}  = {self.evidence[v]}")
+            else:
+                lines.append(f"  {v!s:{width}}  " + ", ".join(f"{s} {p:.4g}" for s, p in self[v].items()))
+        return "\n".join(lines + [f"  ... and {len(self) - len(shown)} more"] * (len(self) > len(shown)))
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for v in list(self)[:_MOST_SHOWN]:
+            name = escape(str(v)) + " (given)" * (v in self.evidence)
+            head = f'<th rowspan="{len(self[v])}" style="vertical-align:top">{name}</th>'
+            for state, p in self[v].items():
+                bar = f'<div style="width:{8 * p:.2f}em;height:.8em;background:#0072b2"></div>'
+                rows.append(f"<tr>{head}<td>{escape(str(state))}</td><td>{p:.4g}</td><td>{bar}</td></tr>")
+                head = ""
+        more = f"; the first {_MOST_SHOWN} of {len(self)} variables" * (len(self) > _MOST_SHOWN)
+        return f"<table><caption>log P(evidence) = {self.log_evidence:.6g}{more}</caption>{''.join(rows)}</table>"
+
+
+class BatchPosterior:
+    """The targets' distributions given each row. An impossible row has NaN, and -inf as its log evidence."""
+
+    def __init__(
+        self,
+        net: Network,
+        spans: Mapping[Label, slice],
+        values: np.ndarray,
+        log_evidence: np.ndarray,
+        index: Any = None,
+    ) -> None:
+        self.net, self._spans, self._values, self._index = net, spans, values, index
+        self.targets = tuple(spans)
+        self.log_evidence = log_evidence
+
+    def array(self, variable: Label) -> np.ndarray:
+        """(rows, states), in the order of `net.states[variable]`."""
+        return self._values[_span(self.net, self._spans, variable)].T
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas frame with the input's index, and a (variable, state) column for each state of each target."""
+        import pandas as pd
+
+        pairs = [(v, state) for v in self.targets for state in self.net.states[v]]
+        places = [at for span in self._spans.values() for at in range(span.start, span.stop)]
+        columns = pd.MultiIndex.from_tuples(pairs, names=["variable", "state"])
+        return pd.DataFrame(self._values[places].T, index=self._index, columns=columns, copy=False)
+
+    def __len__(self) -> int:
+        return len(self.log_evidence)
+
+    def __repr__(self) -> str:
+        return f"<BatchPosterior: {len(self):,} rows, {len(self.targets):,} targets>"
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The most probable states of some variables."""
+
+    assignment: dict[Label, Label]
+    log_probability: float
+    """Of the assignment and the evidence together."""
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """The derivatives of log P(evidence), each entry taken as free of the others.
+
+    `tables` is keyed by variable; for a Markov network, by the factor's position.
+    """
+
+    log_evidence: float
+    indicators: dict[Label, np.ndarray]
+    tables: dict[Label, np.ndarray]
