@@ -79,7 +79,7 @@ def _read_options(
 
 
 def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command --encoding and its kin. They reach it as one `ReadOptions`, in its parameter `reading`."""
+    """Give a command --encoding and its kin. They reach it as `ReadOptions`, in its parameter `reading`."""
     shared = inspect.signature(_read_options).parameters
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]

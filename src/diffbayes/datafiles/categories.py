@@ -1,7 +1,6 @@
 """Finding the categories of a column, where nothing declares them."""
 
 import re
-import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -11,10 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from diffbayes.datafiles.cells import distinct_cells, gap_words, without_guard
-from diffbayes.datafiles.chunks import Chunk, counted, listed
+from diffbayes.datafiles.cells import distinct_cells, gap_words, tidy
+from diffbayes.datafiles.chunks import Chunk, ReadOptions, counted, listed
 
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]0{1,2})?")
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0{1,2})?")
 
 
 def read_categories(chunk: Chunk, name: str) -> pd.Categorical:
@@ -37,7 +36,7 @@ def _labels(chunk: Chunk, name: str, values: list[Any], counts: list[int]) -> li
     if values and all(isinstance(value, bool) for value in values):
         return values
     gaps = gap_words(chunk.options)
-    texts = [_tidy(value) for value in values]
+    texts = [_text(value, chunk.options) for value in values]
     totals: Counter[str] = Counter()
     for text, count in zip(texts, counts, strict=True):
         totals[text] += count
@@ -53,11 +52,13 @@ def _labels(chunk: Chunk, name: str, values: list[Any], counts: list[int]) -> li
     return [label(spelling[text]) if text in spelling else None for text in texts]
 
 
-def _tidy(value: Any) -> str:
+def _text(value: Any, options: ReadOptions) -> str:
     if value is None or value != value:
         return ""
-    text = " ".join(unicodedata.normalize("NFC", without_guard(str(value))).split())
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    text = tidy(str(value))
+    decimal_comma = options.decimal == "," or options.separator == ";"
+    whole = _WHOLE.fullmatch(text.replace(",", ".") if decimal_comma else text)
+    return whole[1] if whole else text
 
 
 def _has_capital_codes(texts: Iterable[str]) -> bool:

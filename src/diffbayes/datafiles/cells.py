@@ -1,6 +1,7 @@
 """One column of a chunk, read as numbers, dates or labels."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from typing import Any
 
@@ -122,9 +123,9 @@ def distinct_cells(chunk: Chunk, name: str) -> tuple[list[Any], np.ndarray]:
     return values.to_pylist(), coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
 
 
-def without_guard(cell: str) -> str:
-    """Without the apostrophe that keeps a cell of a CSV file from becoming a formula."""
-    return _GUARDED_FORMULA.sub("", cell)
+def tidy(cell: str) -> str:
+    """With plain single spaces, composed accents, and no apostrophe guarding against formulas."""
+    return " ".join(unicodedata.normalize("NFC", _GUARDED_FORMULA.sub("", cell)).split())
 
 
 def label_positions(chunk: Chunk, name: str, labels: Labels, *, strict: bool = True) -> np.ndarray:
@@ -152,7 +153,7 @@ def _position(cell: Any, labels: Labels, gaps: frozenset[str], options: ReadOpti
     text = str(cell).strip()
     if not text or text in options.missing:
         return -1
-    spellings = [cell, without_guard(text)]
+    spellings = [cell, tidy(text)]
     if re.fullmatch(r"-?\d+,\d+", text) and (options.decimal == "," or not re.search(r",\d{3}$", text)):
         spellings.append(text.replace(",", "."))
     for spelling in spellings:

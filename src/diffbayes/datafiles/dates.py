@@ -58,7 +58,7 @@ def parse_dates(chunk: Chunk, name: str, text: pa.Array, order: str | None) -> t
 
 
 def _parse(values: pd.Series, as_written: tuple[str, ...], spaced: tuple[str, ...]) -> np.ndarray:
-    """Each value by the first format that fits it; `spaced` formats have spaces for the date's punctuation."""
+    """Each value by the first format that fits it; in `spaced` ones a space stands for punctuation."""
     dates = np.full(len(values), np.datetime64("NaT", "us"))
     for form in (*as_written, *(day + clock for clock in _CLOCKS for day in spaced)):
         if not (left := np.isnat(dates)).any():

@@ -8,6 +8,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 from typing import IO
@@ -43,7 +44,7 @@ def read_delimited(path: str, options: ReadOptions) -> Generator[Chunk, None, No
         options = replace(options, separator=separator)
         head = _head(lines, separator, options.header_row or 1)
         header = Header(head, path, "line", options)
-        done = head[header.position + 1][0] - 1 if header.position + 1 < len(head) else len(lines)
+        done = head[header.position + 1][0] - 1
         lines = lines[done:]
         while True:
             grid, rows, used = _parse(lines, text, separator, header.width, path, done)
@@ -55,16 +56,15 @@ def read_delimited(path: str, options: ReadOptions) -> Generator[Chunk, None, No
 
 
 def _head(lines: Sequence[str], separator: str, first_line: int) -> list[Row]:
+    """The first rows, and an empty one that marks where they end."""
     reader = csv.reader(islice(lines, first_line - 1, None), delimiter=separator, skipinitialspace=True)
     head: list[Row] = []
     number = first_line
-    try:
+    with suppress(csv.Error):  # the parse proper says what is wrong with that line
         for cells in islice(reader, HEAD_ROWS):
             head.append((number, [cell.strip() for cell in cells]))
             number = first_line + reader.line_num
-    except csv.Error:  # the parse proper says what is wrong with this line
-        head.append((number, []))
-    return head
+    return [*head, (number, [])]
 
 
 def _separator(lines: Sequence[str], first_line: int) -> str:
@@ -130,6 +130,8 @@ def _parse_records(
             raise FormatError(
                 f"a cell is too long, or its quotes do not pair up ({error})", path, number
             ) from None
+        if width == 1:  # an empty line is the only way that some programs have to write an empty cell
+            cells = cells or [""]
         if len(cells) != width:
             if not "".join(cells).strip():
                 continue

@@ -21,9 +21,9 @@ class Header:
     """The row that names the columns. A column with neither a name nor values is no column."""
 
     def __init__(self, head: Sequence[Row], path: str, unit: str, options: ReadOptions) -> None:
-        if not any(any(cells) for _, cells in head):
-            raise FormatError("the table is empty: it has no header", path)
         if options.header_row is None:
+            if not any(any(cells) for _, cells in head):
+                raise FormatError("the table is empty: it has no header", path)
             self.position = _below_titles([cells for _, cells in head])
             if titles := [cells for _, cells in head[: self.position] if any(cells)]:
                 warnings.warn(

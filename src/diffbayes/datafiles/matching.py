@@ -62,7 +62,7 @@ def match_columns(
     if not columns:
         raise FormatError(
             f"no column is a {what}. The columns are {listed(table.names)}; "
-            f"the {what}s are {listed(labels.labels)}.",
+            f"the {what}s are {listed(labels.labels)}. See also --header-row and --separator.",
             table.path,
         )
     return Match(columns, others, list(absent.labels))

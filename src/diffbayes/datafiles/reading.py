@@ -44,17 +44,18 @@ class TableFile:
 
         In CSV and spreadsheets a row of empty cells is layout, and is passed over unless `keep_empty`.
         """
-        passed_over = 0
+        empty_rows = 0
         for chunk in self._chunks:
-            if self._has_layout and not keep_empty and all(c.null_count for c in chunk.cells.columns):
+            if self._has_layout and all(column.null_count for column in chunk.cells.columns):
                 filled = np.logical_or.reduce([c.is_valid().to_numpy() for c in chunk.cells.columns])
-                passed_over += len(chunk) - int(filled.sum())
-                chunk = chunk if filled.all() else chunk.take(np.flatnonzero(filled))
+                empty_rows += len(chunk) - int(filled.sum())
+                chunk = chunk if keep_empty or filled.all() else chunk.take(np.flatnonzero(filled))
             yield chunk
             if progress:
                 progress(chunk.progress or 0, None if chunk.progress is None else 1)
-        if passed_over:
-            warnings.warn(f"{self.path}: passed over {counted(passed_over, 'empty row')}.", stacklevel=2)
+        if empty_rows:
+            fate = "kept with every value unknown" if keep_empty else "passed over"
+            warnings.warn(f"{self.path}: {counted(empty_rows, 'empty row')}, {fate}.", stacklevel=2)
 
     def whole(self, progress: Progress | None = None) -> Chunk:
         """All rows as one chunk."""
@@ -78,7 +79,7 @@ def _reader(path: str) -> Reader:
 
 @contextmanager
 def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[TableFile]:
-    """Open a table. The extension gives the format; a folder holds Parquet files and "-" is standard input."""
+    """Open a table. The extension gives the format; a folder is Parquet and "-" is standard input."""
     path = os.fspath(path)
     reader = _reader(path)
     with closing(reader(path, options or ReadOptions())) as chunks:

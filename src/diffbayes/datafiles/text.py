@@ -50,4 +50,4 @@ def read_lines(text: IO[str], characters: int, path: str) -> list[str]:
     rest = text.readline(LONGEST_LINE)
     if len(rest) == LONGEST_LINE:
         raise FormatError(f"a line is longer than the limit of {LONGEST_LINE:,} characters", path)
-    return io.StringIO(block + rest, newline="").readlines()
+    return io.StringIO(block + rest if rest else block.rstrip("\r\n"), newline="").readlines()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from diffbayes.datafiles.chunks import Chunk, ReadOptions, listed
 from diffbayes.datafiles.header import HEAD_ROWS, Header
@@ -16,6 +16,7 @@ from diffbayes.errors import FormatError
 from diffbayes.network.labels import Labels
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_MOST_CELLS = 100_000_000
 
 
 def read_workbook(path: str, options: ReadOptions) -> Generator[Chunk, None, None]:
@@ -44,7 +45,7 @@ def _sheet_rows(book: CalamineWorkbook, path: str, wanted: str | None) -> list[l
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
         ]
     for at, name in enumerate(names):
-        if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+        if rows := _cells(book, name, path):
             if others := names[at + 1 :]:
                 warnings.warn(
                     f"{path}: read the sheet {name!r}; --sheet picks {listed(others)}.", stacklevel=2
@@ -53,7 +54,23 @@ def _sheet_rows(book: CalamineWorkbook, path: str, wanted: str | None) -> list[l
     return []
 
 
+def _cells(book: CalamineWorkbook, name: str, path: str) -> list[list[Any]]:
+    """From A1 on. A cell that is merged down a column stands in each of its rows."""
+    knows_merges = not path.lower().endswith(".ods")
+    sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
+    if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MOST_CELLS:
+        raise FormatError(f"the sheet {name!r} spans more than the limit of {_MOST_CELLS:,} cells", path)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if knows_merges else ():
+        if left == right and top < len(rows) and left < len(rows[top]):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
+
+
 def _text(cell: Any) -> str:
+    if isinstance(cell, CellError):
+        return cell.value
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float):

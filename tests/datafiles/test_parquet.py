@@ -1,0 +1,52 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from diffbayes import FormatError
+from diffbayes.datafiles import read_table
+
+
+def test_types_are_kept_and_a_row_of_nulls_is_a_row(tmp_path):
+    pl.DataFrame(
+        {
+            "n": [1, None],
+            "code": pl.Series(["NA", None], dtype=pl.Categorical),
+            "flag": [True, None],
+            "day": [datetime.date(2024, 1, 2), None],
+            "id": ["007", None],
+        }
+    ).write_parquet(tmp_path / "t.parquet")
+    frame = read_table(tmp_path / "t.parquet")
+    assert frame.iloc[0].tolist() == [1.0, "NA", True, pd.Timestamp("2024-01-02"), "007"]
+    assert frame.iloc[1].isna().all()
+
+
+def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
+    for part in range(12):
+        frame = pd.DataFrame({"x": [part if part % 2 else float(part)], "y": [None if part < 3 else "a"]})
+        frame.to_parquet(tmp_path / f"part.{part}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    frame = read_table(tmp_path)
+    np.testing.assert_array_equal(frame["x"], range(12))
+    assert frame["y"].isna().sum() == 3
+
+
+def test_a_partitioned_folder_gets_its_column_back(tmp_path):
+    pd.DataFrame({"x": [1.5, 2.5], "town": ["St Ives", "York"]}).to_parquet(tmp_path, partition_cols=["town"])
+    assert read_table(tmp_path).to_dict("list") == {"x": [1.5, 2.5], "town": ["St Ives", "York"]}
+
+
+def test_what_is_no_table_is_refused(tmp_path, read):
+    with pytest.raises(FormatError, match="no Parquet files"):
+        read_table(tmp_path)
+    pd.DataFrame({"x": [[1, 2]]}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(FormatError, match="column 'x' holds list"):
+        read_table(tmp_path)
+    pd.DataFrame({"y": [1]}).to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(FormatError, match=r"b\.parquet: its columns differ"):
+        read_table(tmp_path)
+    with pytest.raises(FormatError, match=r"c\.parquet: cannot be read as Parquet"):
+        read("x,y\n", "c.parquet")
