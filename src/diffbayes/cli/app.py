@@ -13,6 +13,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from diffbayes import __version__
+from diffbayes.cli.convert import convert
 from diffbayes.cli.terminal import note
 
 app = typer.Typer(
@@ -24,6 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+app.command(epilog="Example: diffbayes convert alarm.bif.gz alarm.xdsl")(convert)
 
 
 def _show_version(wanted: bool) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 from diffbayes.errors import FormatError
 from diffbayes.formats.draft import Draft, shaped
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
-from diffbayes.formats.noisymax import expand_noisy_max
 from diffbayes.formats.text import MaskedText, brief, child_last, decode, number_rows, parse_numbers, quote
 from diffbayes.network import BayesNet
 
@@ -101,15 +100,20 @@ class _Reader:
     def names(self, text: str, count: int) -> Key:
         """Commas are white space, unless only they give `count` names: pgmpy leaves spaces in bare names."""
         names = self.key(text)
-        if len(names) > count and text.count(",") == count - 1:
+        if len(names) > count and text.count(",") == count - 1 and '"' not in text:
             return tuple(" ".join(self.key(piece)) for piece in text.split(","))
         return names
 
+    def variables(self, text: str) -> Key:
+        """The variables that `text` lists: between its commas if those are declared names, else its words."""
+        between_commas = self.names(text, text.count(",") + 1)
+        return between_commas if all(map(self.draft.states.__contains__, between_commas)) else self.key(text)
+
     def variable(self, header: re.Match[str], start: int, end: int) -> None:
-        place, words = header.start(1), self.key(header[2])
-        self.draft.at(place, " ".join(words) if words else None)
+        place, words = header.start(1), self.names(header[2], 1)
+        self.draft.at(place, words[0] if words else None)
         if len(words) != 1:
-            raise FormatError("a variable needs one name; put quotes round a name that holds spaces")
+            raise FormatError("a variable needs exactly one name")
         states, note = None, None
         if kind := re.match(r"\s*type\s+(continuous|decision|utility)", self.text[start : start + 80]):
             raise FormatError(f"{kind[1]} variables are not supported")
@@ -132,7 +136,7 @@ class _Reader:
         family = _FAMILY.fullmatch(header[2])
         if not family or not self.key(family[1]):
             raise FormatError("expected 'probability ( child | parent, parent )'")
-        child, *parents = self.key(family[1]) + self.key(family[2])
+        child, *parents = self.variables(family[1]) + self.variables(family[2])
         shape = self.draft.open_table(child, parents, header.start(1))
         table = self.plain_table(parents, shape, start, end) if parents else None
         self.draft.set_table(
@@ -142,7 +146,7 @@ class _Reader:
     def plain_table(
         self, parents: list[str], shape: Sequence[int], start: int, end: int
     ) -> np.ndarray | None:
-        """The table, if the block is just one sound row for each key. Most are, and need no loop in Python."""
+        """The table, if the block is just one sound row for each key: the usual case, made fast."""
         entries = _PLAIN_ROW.findall(self.text[start:end].rstrip())
         if len(entries) != math.prod(shape[1:]):
             return None
@@ -189,10 +193,9 @@ class _Reader:
             table = whole["table"].copy() if rows else whole["table"]
         elif len(rows) == math.prod(shape[1:]):
             table = np.empty(shape)
-        elif function == "max":
-            table = _noisy_max(rows, shape)
         elif function is not None:
-            raise FormatError(f"rows left to the function {brief(function)} are not supported")
+            # Nothing says whether the rows of such a noisy-MAX include its leak, and the answers differ.
+            raise FormatError(f"{brief('property function ' + function)} is not supported: list every row")
         elif "default" in whole:
             table = np.repeat(whole["default"], math.prod(shape[1:])).reshape(shape)
         else:
@@ -200,7 +203,7 @@ class _Reader:
             key = tuple(self.draft.states[p][at] for p, at in zip(parents, index, strict=True))
             raise FormatError(f"the row ({', '.join(key)}) is missing" if parents else "its table is empty")
         for index, row in rows.items():
-            table[:, *index] = row
+            table.T[index[::-1]] = row
         return table
 
 
@@ -211,26 +214,6 @@ def _row_index(key: Key, parents: list[str], positions: list[dict[str, int]]) ->
         if state not in known:
             raise FormatError(f"{brief(state)} is not a state of its parent {parent!r}")
     return tuple(known[state] for state, known in zip(key, positions, strict=True))
-
-
-def _noisy_max(rows: dict[tuple[int, ...], Sequence[float]], shape: Sequence[int]) -> np.ndarray:
-    """`property function max`: first states are "off", and a row is listed for no cause and for each alone.
-
-    A listed row is a row of the table like any other, so it includes the leak, which is divided out here.
-    """
-    off = (0,) * (len(shape) - 1)
-    try:
-        leak = np.cumsum(rows[off])
-        alone = [
-            np.cumsum([rows[*off[:at], state, *off[at + 1 :]] for state in range(count)], axis=1).T
-            for at, count in enumerate(shape[1:])
-        ]
-    except KeyError:
-        raise FormatError(
-            "a noisy-MAX table needs a row for no cause, and one for each cause alone"
-        ) from None
-    with np.errstate(all="ignore"):
-        return expand_noisy_max(leak, [cause / np.where(leak > 0, leak, 1)[:, None] for cause in alone])
 
 
 def write(net: BayesNet) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Hugin's NET language, which SamIam, GeNIe and bnlearn also write."""
 
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from diffbayes.network import BayesNet
 
 _HEADER = re.compile(r"\s*+([A-Za-z]++)([^{}=]*+)\{")
 _ATTRIBUTE = re.compile(r"[\s;]*+([^\s=;{}]++)\s*+=([^;{}]*+);")
+_LIST = re.compile(r"\s*+\([^()]*+\)\s*+")
+_NOT_PARENTHESES = bytes(set(range(256)) - set(b"()"))
 _CLOSE = re.compile(r"[\s;]*+\}")
 _FAMILY = re.compile(r"\s*+\(([^()|]*+)\|?+([^()|]*+)\)\s*+")
 _UNSUPPORTED = {
@@ -27,7 +30,7 @@ _UNSUPPORTED = {
     "instance": "instances of classes (object-oriented networks)",
     "temporal": "temporal networks",
 }
-_KEYWORDS = "|".join([*_UNSUPPORTED, "net", "class", "node", "discrete", "potential", "states", "data"])
+_KEYWORDS = "|".join([*_UNSUPPORTED, "net|class|node|discrete|potential|states|data|experience"])
 _NAME = re.compile(rf"(?!(?:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -46,7 +49,7 @@ class _Block(NamedTuple):
 def read(content: bytes, encoding: str | None) -> BayesNet:
     source = MaskedText(decode(content, encoding), r"%[^\n]*", "%")
     with Draft(source.line) as draft:
-        blocks = list(_blocks(source, draft))
+        blocks, blank = list(_blocks(source, draft)), []
         for kind, names, attributes, place in blocks:
             if kind == "node":
                 draft.at(place, names[0])
@@ -60,10 +63,17 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                     raise FormatError("tables given by expressions (model_data) are not supported")
                 if "data" not in attributes:
                     draft.set_table(names[0], np.broadcast_to(1 / shape[0], shape))
+                    blank.append(names[0])
                     continue
                 draft.at(attributes["data"].place, names[0])
                 draft.set_table(names[0], _table(attributes["data"].text, shape))
-        return draft.network()
+        net = draft.network()
+    if blank:
+        warnings.warn(
+            f"potentials without data are taken as uniform: {len(blank):,} here, such as {blank[0]!r}",
+            stacklevel=2,
+        )
+    return net
 
 
 def _blocks(source: MaskedText, draft: Draft) -> Iterator[_Block]:
@@ -118,7 +128,7 @@ def _read_attributes(source: MaskedText, offset: int) -> tuple[dict[str, _Value]
         name = attribute[1].lower()
         repeated = name in attributes and name in ("states", "data")
         # Without its semicolon a value would swallow the next attribute, which may be the table.
-        if repeated or ("=" in attribute[2] and name != "model_data"):
+        if repeated or ("=" in attribute[2] and name != "model_data" and not _LIST.fullmatch(attribute[2])):
             fault = "comes twice" if repeated else "lacks its ';'"
             raise FormatError(f"'{name}' {fault}", line=source.line(attribute.start(1)))
         attributes[name], offset = _Value(attribute[2], attribute.start(1)), attribute.end()
@@ -139,9 +149,6 @@ def _flattened(text: str) -> str:
         if depths.min() < 0 or depths[-1]:
             raise FormatError("the parentheses do not match")
     return text.replace("(", " ").replace(")", " ").replace(",", " ")
-
-
-_NOT_PARENTHESES = bytes(set(range(256)) - set(b"()"))
 
 
 def _words(source: MaskedText, value: _Value | None) -> list[str]:

@@ -16,8 +16,6 @@ from diffbayes.network import BayesNet, Label, MarkovNet, Network
 from diffbayes.network.base import distinct_labels
 from diffbayes.network.labels import plain
 
-_KINDS = {dict: "an object", list: "a list", str: "text"}
-
 
 def encode_label(label: Label, _depth: int = 0) -> Any:
     """A strict JSON value from which `decode_label` gets the label back, with its type.
@@ -32,9 +30,7 @@ def encode_label(label: Label, _depth: int = 0) -> Any:
         return {"float": repr(label)}
     if label is None or isinstance(label, str | int | float):
         return label
-    raise FormatError(
-        f"the label {brief(label)} cannot be saved: only text, numbers, booleans, None and tuples of these can"
-    )
+    raise FormatError(f"the label {brief(label)} is not text, a number, a boolean, None or a tuple of these")
 
 
 def decode_label(value: Any, _depth: int = 0) -> Label:
@@ -45,7 +41,7 @@ def decode_label(value: Any, _depth: int = 0) -> Label:
             raise FormatError(f"a label is nested past the limit of {MOST_NESTING} levels")
         return tuple(decode_label(part, _depth + 1) for part in value)
     if value in ({"float": "inf"}, {"float": "-inf"}, {"float": "nan"}):
-        return float(value["float"])
+        return math.nan if value["float"] == "nan" else float(value["float"])  # NaN matches only by identity
     raise FormatError("a label must be text, a number, true, false, null or a list of these")
 
 
@@ -105,20 +101,20 @@ def network_to_document(net: Network) -> dict[str, Any]:
 
 
 def network_from_document(document: Any, *, directed: bool) -> Network:
-    entries, budget, variable = _field(document, "variables", list), EntryBudget(), None
+    entries, budget, variable = _list(document, "variables"), EntryBudget(), None
     try:
         names = distinct_labels([decode_label(_field(entry, "name")) for entry in entries], "variables")
         states, parents, tables, factors = {}, {}, {}, []
         for variable, entry in zip(names, entries, strict=True):
-            states[variable] = decode_label(_field(entry, "states", list))
+            states[variable] = decode_label(_list(entry, "states"))
         if directed:
             for variable, entry in zip(names, entries, strict=True):
-                parents[variable] = decode_label(_field(entry, "parents", list))
+                parents[variable] = decode_label(_list(entry, "parents"))
                 tables[variable] = _table(entry, (variable, *parents[variable]), states, budget)
             return BayesNet(parents, tables, states)
         variable = None
-        for entry in _field(document, "factors", list):
-            scope = decode_label(_field(entry, "scope", list))
+        for entry in _list(document, "factors"):
+            scope = decode_label(_list(entry, "scope"))
             factors.append((scope, _table(entry, scope, states, budget)))
         return MarkovNet(states, factors)
     except NetworkError as error:
@@ -128,11 +124,15 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
         raise
 
 
-def _field(document: Any, key: str, kind: type = object) -> Any:
+def _field(document: Any, key: str) -> Any:
     if not isinstance(document, dict) or key not in document:
         raise FormatError(f"expected an object with the key {key!r}")
-    if not isinstance(document[key], kind):
-        raise FormatError(f"{key!r} must be {_KINDS[kind]}")
+    return document[key]
+
+
+def _list(document: Any, key: str) -> list[Any]:
+    if not isinstance(_field(document, key), list):
+        raise FormatError(f"{key!r} must be a list")
     return document[key]
 
 
@@ -142,7 +142,7 @@ def _table(entry: Any, scope: tuple[Label, ...], states: dict[Label, Any], budge
             raise FormatError(f"the table is over {brief(name)}, which is not declared")
     shape = [len(states[name]) for name in scope]
     budget.spend(shape)
-    values = _field(entry, "table", list)
+    values = _list(entry, "table")
     try:
         numbers = array("d", values)
     except (TypeError, OverflowError):

@@ -4,14 +4,14 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 
 from diffbayes.errors import FormatError
-from diffbayes.network import BayesNet, Label, topological_order
+from diffbayes.network import BayesNet, Label
 
 NOTE_KEY = "diffbayes_names"
 """The property or attribute of a variable that holds its note."""
@@ -35,14 +35,12 @@ class Node(NamedTuple):
     note: str
 
 
-def spell(
-    net: BayesNet, title: str, holds_variable: Rule, holds_state: Rule, *, parents_first: bool = False
-) -> list[Node]:
+def spell(net: BayesNet, title: str, holds_variable: Rule, holds_state: Rule) -> list[Node]:
     """The network's variables for the format called `title`. Warns if any name needs a stand-in."""
     labels = dict(zip(net.variables, _as_text(net.variables, "variables"), strict=True))
     names = dict(zip(net.variables, _stand_ins(list(labels.values()), holds_variable, "v"), strict=True))
     nodes, changes = [], []
-    for v in _parents_first(net) if parents_first else net.variables:
+    for v in net.variables:
         texts = _as_text(net.states[v], "states", v)
         states = _stand_ins(texts, holds_state, "s")
         # Keyed by stand-in, not by position, so the note stays true if another tool reorders or renames.
@@ -86,12 +84,6 @@ def restore_names(net: BayesNet, notes: Mapping[str, str]) -> BayesNet:
         raise FormatError(f"the {NOTE_KEY} properties give two variables the same name")
     parents = {names[v]: [names[p] for p in net.parents[v]] for v in net.variables}
     return BayesNet(parents, {names[v]: net.tables[v] for v in net.variables}, states)
-
-
-def _parents_first(net: BayesNet) -> Iterable[Label]:
-    position = net.variable_labels.positions
-    in_order = all(position[p] < position[v] for v in net.variables for p in net.parents[v])
-    return net.variables if in_order else topological_order(net.parents)
 
 
 def _as_text(labels: tuple[Label, ...], what: str, variable: Label = None) -> list[str]:

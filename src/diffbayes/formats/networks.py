@@ -1,11 +1,12 @@
 """Reading and writing a network in any of the formats that other tools use."""
 
+import warnings
 from collections.abc import Callable, Iterator
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, NetworkError
 from diffbayes.formats import bif, hugin, uai, xdsl, xmlbif
 from diffbayes.formats.files import FilePath, naming_errors, read_bytes
-from diffbayes.network import BayesNet, Network
+from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Network
 
 READERS: dict[str, Callable[[bytes, str | None], Network]] = {
     "bif": bif.read,
@@ -30,12 +31,24 @@ def network_text(net: Network, format: str) -> Iterator[str]:
         raise FormatError("a network with no variables can only be saved as .json")
     if format == "uai":
         return uai.write(net)
-    if not isinstance(net, BayesNet):
+    return _BAYES_WRITERS[format](net if isinstance(net, BayesNet) else _directed(net, format))
+
+
+def _directed(net: Network, format: str) -> BayesNet:
+    """A Markov network whose factors are conditional tables, as those of a rounded UAI BAYES file are."""
+    try:
+        directed = uai.as_bayes_net(net.states, net.factors)
+    except NetworkError as error:
         raise FormatError(
-            f"the {format} format holds only conditional tables, and this is a Markov network; "
-            "save it as .uai or .json"
-        )
-    return _BAYES_WRITERS[format](net)
+            f"the {format} format holds only conditional tables, and this Markov network's factors are not "
+            f"({error}); save it as .uai or .json"
+        ) from None
+    warnings.warn(
+        f"the Markov network is written as a Bayesian one: its rows, each within {COLUMN_TOLERANCE} of "
+        "summing to 1, are normalised",
+        stacklevel=2,
+    )
+    return directed
 
 
 def load_evidence(path: FilePath, *, encoding: str | None = None) -> dict[int, int]:

@@ -94,6 +94,7 @@ class MaskedText:
 
     def __init__(self, text: str, comment: str, comment_sign: str) -> None:
         self._strings: dict[str, str] = {}
+        self._suspect: int | None = None
         if '"' in text or comment_sign in text:
             text = re.sub(f"{_STRING}|{comment}", self._mask, text, flags=re.DOTALL)
         self.text = text
@@ -102,8 +103,11 @@ class MaskedText:
         line_ends = "\n" * match[0].count("\n")
         if match["content"] is None:
             return " " + line_ends
+        # One missing quotation mark turns all later strings inside out; the first to span lines shows where.
+        if self._suspect is None and (line_ends or not match["closed"]):
+            self._suspect = match.start()
         if not match["closed"]:
-            line = match.string.count("\n", 0, match.start()) + 1
+            line = match.string.count("\n", 0, self._suspect) + 1
             raise FormatError("a quotation mark is never closed", line=line)
         word, content = f'"{len(self._strings)}', match["content"]
         self._strings[word] = re.sub(r'\\(["\\])', r"\1", content) if "\\" in content else content

@@ -6,7 +6,7 @@ There are no names: variables and states are the integers 0, 1, ...
 import math
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from diffbayes.errors import FormatError, NetworkError
 from diffbayes.formats.limits import MOST_AXES, MOST_STATES, EntryBudget
 from diffbayes.formats.text import brief, child_last, decode, is_number, number_rows, parse_numbers
-from diffbayes.network import BayesNet, MarkovNet, Network
+from diffbayes.network import BayesNet, Label, MarkovNet, Network
 
 _WORD = re.compile(r"\S+")
 _ROUNDING = 1e-5
@@ -126,7 +126,9 @@ def _drift(tables: Iterable[np.ndarray]) -> float:
         return sum(float(np.abs(np.atleast_1d(table).sum(axis=-1) - 1).max()) for table in tables)
 
 
-def as_bayes_net(states: dict[int, range], factors: list[tuple[list[int], np.ndarray]]) -> BayesNet:
+def as_bayes_net(
+    states: Mapping[Label, Sequence[Label]], factors: Sequence[tuple[Sequence[Label], np.ndarray]]
+) -> BayesNet:
     """Each factor as the table of the last variable in its scope."""
     families = {scope[-1]: (scope[:-1], np.moveaxis(table, -1, 0)) for scope, table in factors if scope}
     if not len(families) == len(factors) == len(states):

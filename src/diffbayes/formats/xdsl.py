@@ -10,10 +10,9 @@ from diffbayes.errors import FormatError
 from diffbayes.formats.draft import Draft, shaped
 from diffbayes.formats.layout import grid_positions
 from diffbayes.formats.names import NOTE_KEY, spell
-from diffbayes.formats.noisymax import expand_noisy_max
 from diffbayes.formats.text import brief, child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
-from diffbayes.network import COLUMN_TOLERANCE, BayesNet
+from diffbayes.network import COLUMN_TOLERANCE, BayesNet, topological_order
 
 _ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _KINDS = {"equation": "continuous (equation)", "mau": "multi-attribute utility (mau)"}
@@ -27,7 +26,7 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
         raise FormatError("temporal (dynamic) networks are not supported", line=section.line)
     nodes = root.one("nodes").children
     with Draft() as draft:
-        for node in nodes:
+        for node in _in_saved_order(nodes, root):
             _declare(node, draft)
         for node in nodes:
             name = node.attribute("id")
@@ -42,6 +41,16 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                 table = _noisy_max(node, shape)
             draft.set_table(name, table)
         return draft.network()
+
+
+def _in_saved_order(nodes: list[Element], root: Element) -> list[Element]:
+    """<nodes> must list parents first, so `write` keeps the network's own order in the layout."""
+    for extensions in root.all("extensions"):
+        for layout in extensions.all("genie"):
+            if layout.attributes.get("app") == "diffbayes":
+                position = {shape.attributes.get("id"): at for at, shape in enumerate(layout.children)}
+                return sorted(nodes, key=lambda node: position.get(node.attributes.get("id"), len(position)))
+    return nodes
 
 
 def _declare(node: Element, draft: Draft) -> None:
@@ -85,20 +94,23 @@ def _noisy_max(node: Element, shape: Sequence[int]) -> np.ndarray:
     strengths = list(parse_numbers(listed.text)) if listed else [at for n in counts for at in range(n)]
     if len(strengths) != sum(counts):
         raise FormatError(f"it has {len(strengths):,} strengths, but its parents have {sum(counts):,} states")
-    causes, start = [], 0
+    # The child is the highest of independent levels, so P(child <= y) is the product of theirs.
+    product, start = at_most[:, -1], 0
     for count in counts:
         order = strengths[start : start + count]
         if sorted(order) != list(range(count)):
             raise FormatError("its strengths must list each state of each parent once")
-        causes.append(at_most[:, start + np.argsort(order)])
+        cause = at_most[:, start + np.argsort(order)]
+        product = product[..., None] * cause.reshape(shape[0], *[1] * (product.ndim - 1), count)
         start += count
-    return expand_noisy_max(at_most[:, -1], causes)[::-1]
+    return np.diff(product, axis=0, prepend=0)[::-1]
 
 
 def write(net: BayesNet) -> Iterator[str]:
-    nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch, parents_first=True)
+    nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch)
+    by_name, parents = {node.name: node for node in nodes}, {node.name: node.parents for node in nodes}
     yield f'{DECLARATION}<smile version="1.0" id="Network">\n  <nodes>\n'
-    for node in nodes:
+    for node in map(by_name.__getitem__, topological_order(parents)):
         yield f'    <cpt id="{node.name}">\n'
         yield from (f'      <state id="{state}" />\n' for state in node.states)
         if node.parents:
@@ -108,7 +120,7 @@ def write(net: BayesNet) -> Iterator[str]:
             yield f'      <property id="{NOTE_KEY}">{escape(node.note)}</property>\n'
         yield "    </cpt>\n"
     yield '  </nodes>\n  <extensions>\n    <genie version="1.0" app="diffbayes" name="Network">\n'
-    positions = grid_positions({node.name: node.parents for node in nodes})
+    positions = grid_positions(parents)
     for node in nodes:
         x, y = positions[node.name]
         yield (

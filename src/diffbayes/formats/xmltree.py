@@ -11,8 +11,9 @@ from diffbayes.formats.text import decode
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 
-# JavaBayes writes the declaration in capitals, and an editor may leave blank lines above it. XML allows neither.
+# XML allows neither JavaBayes's declaration in capitals, nor the blank lines that an editor leaves above one.
 _LOOSE_DECLARATION = re.compile(rb"\A(\xef\xbb\xbf)?(\s*)(<\?xml\s[^>]*\?>)", re.IGNORECASE)
+_MISDECLARED = (expat.errors.XML_ERROR_INVALID_TOKEN, expat.errors.XML_ERROR_INCORRECT_ENCODING)
 _CUT_SHORT = (expat.errors.XML_ERROR_NO_ELEMENTS, expat.errors.XML_ERROR_UNCLOSED_TOKEN)
 
 
@@ -85,7 +86,7 @@ def parse_xml(content: bytes, encoding: str | None) -> Element:
         reason = expat.ErrorString(error.code)
         if reason in _CUT_SHORT:
             reason += ": is the file cut short?"
-        elif reason == expat.errors.XML_ERROR_INVALID_TOKEN and not content.isascii():
+        elif reason in _MISDECLARED and not content.isascii():
             reason += ". If the file is not in the encoding it declares, name the right one with --encoding"
         raise FormatError(f"not valid XML: {reason}", line=error.lineno) from None
     except (ValueError, LookupError) as error:

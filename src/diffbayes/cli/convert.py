@@ -1,0 +1,48 @@
+"""`diffbayes convert`: a network from one file format to another."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from diffbayes.cli.terminal import note
+from diffbayes.formats.files import FORMATS, format_of, naming_errors
+from diffbayes.storage import load, save
+
+
+def convert(
+    source: Annotated[Path, typer.Argument(help="A network file, or a classifier saved as JSON.")],
+    target: Annotated[Path, typer.Argument(help="The file to write; a name that ends in .gz is compressed.")],
+    source_format: Annotated[
+        str | None,
+        typer.Option("--from", metavar="FORMAT", help="The source's format, if its extension does not tell."),
+    ] = None,
+    target_format: Annotated[
+        str | None,
+        typer.Option("--to", metavar="FORMAT", help=f"The target's format: {', '.join(FORMATS)}."),
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The source's text encoding, if it is not UTF-8.")
+    ] = None,
+    member: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="Write only this network of a classifier, counting from 0."),
+    ] = None,
+) -> None:
+    """Convert between BIF, XMLBIF, Hugin NET, GeNIe XDSL, UAI and JSON. Extensions give the formats."""
+    with naming_errors(target):
+        target_format = format_of(target, target_format)
+    if target.exists() and target.samefile(source):
+        raise ValueError(
+            f"{target} is the source; its comments and layout would be lost, so name another file"
+        )
+    model = load(source, format=source_format, encoding=encoding)
+    save(model if member is None else _member(model, member), target, format=target_format)
+    note(f"wrote {target}")
+
+
+def _member(model: Any, number: int) -> Any:
+    networks = model.networks_ if hasattr(model, "networks_") else [getattr(model, "network_", model)]
+    if number >= len(networks):
+        raise ValueError(f"--member must be from 0 to {len(networks) - 1}, not {number}")
+    return networks[number]

@@ -1,0 +1,67 @@
+import datetime
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import diffbayes as db
+from diffbayes.formats.json import decode_label, encode_label
+from tests.formats.samples import GARDEN, assert_refused, changed
+
+SAVED = Path(__file__).with_name("garden-version-1.json")
+labels = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
+    lambda parts: st.lists(parts, max_size=3).map(tuple),
+    max_leaves=6,
+)
+
+
+@given(labels)
+def test_a_label_keeps_its_value_and_type(label):
+    assert repr(decode_label(json.loads(json.dumps(encode_label(label), allow_nan=False)))) == repr(label)
+
+
+def test_numpy_labels_become_plain_and_others_are_refused():
+    assert repr(encode_label((np.int8(1), np.str_("a"), np.True_))) == "[1, 'a', True]"
+    with pytest.raises(db.FormatError, match=r"datetime\.date"):
+        encode_label(datetime.date(2020, 1, 1))
+
+
+def test_a_network_keeps_the_types_of_its_labels(tmp_path):
+    states = {("t", 0): [1, "1", 2.0, None], 5: [False, float("inf")]}
+    net = db.BayesNet({("t", 0): [], 5: [("t", 0)]}, {("t", 0): [0.25] * 4, 5: np.full((2, 4), 0.5)}, states)
+    db.save(net, tmp_path / "a.json")
+    assert repr(db.load(tmp_path / "a.json").states) == repr(net.states)
+
+
+def test_a_file_of_version_1_still_loads():
+    assert db.load(SAVED) == GARDEN
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason", "line", "variable"),
+    [
+        ('"diffbayes"', '"other"', "not saved by diffbayes", None, None),
+        ('"version": 1', '"version": 2', "version 2, but this diffbayes reads up to 1", None, None),
+        ('"version": 1', '"version": true', "whole number", None, None),
+        ('"version": 1', '"version": 1, "version": 1', "duplicate: 'version'", None, None),
+        ('"bayesnet"', '"os.system"', '"kind" must be', None, None),
+        ('"bayesnet",', '"bayesnet"', "not valid JSON", 5, None),
+        ("  }\n}\n", "", "cut short", 11, None),
+        ("[0.2, 0.8]", "[NaN, 0.8]", "NaN is not valid JSON", None, None),
+        ("[0.2, 0.8]", '["0.2", 0.8]', "flat list of numbers", None, "rain"),
+        ("[0.2, 0.8]", "[0.2]", "1 numbers, but needs 2", None, "rain"),
+        ("[0.2, 0.8]", "[0.2, 0.2]", "sum to 0.4", None, "rain"),
+        ('["rain", "hose"]', '["rain", "pipe"]', "'pipe', which is not declared", None, "wet"),
+        ('["rain", "hose"]', '"rain"', "'parents' must be a list", None, "wet"),
+        ('["rain", "hose"]', '["wet", "hose"]', "cycle", None, "wet"),
+        ('"name": "hose"', '"name": "rain"', "duplicate: 'rain'", None, None),
+        ('"off"', '{"call": "exit"}', "a label must be", None, "hose"),
+        ('"off"', "[" * 200 + "]" * 200, "nested past the limit", None, "hose"),
+    ],
+)
+def test_a_broken_file_is_refused(tmp_path, old, new, reason, line, variable):
+    assert_refused(tmp_path, "json", changed(SAVED.read_text(), old, new), reason, line, variable)

@@ -1,0 +1,74 @@
+"""What we write must mean the same to other libraries."""
+
+import numpy as np
+import pytest
+
+import diffbayes as db
+from tests.formats.samples import save_quietly
+from tests.helpers import enumerate_joint, marginal
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def network(names, labels):
+    """Asymmetric tables of up to three parents, and children listed before their parents."""
+    rng = np.random.default_rng(0)
+    parents, sizes = [[3, 1, 2], [2, 3], [3], []], [2, 3, 2, 4]
+    return db.BayesNet(
+        {names[v]: [names[p] for p in parents[v]] for v in range(4)},
+        {
+            names[v]: np.moveaxis(rng.dirichlet([0.3] * sizes[v], [sizes[p] for p in parents[v]]), -1, 0)
+            for v in range(4)
+        },
+        {names[v]: labels[: sizes[v]] for v in range(4)},
+    )
+
+
+PLAIN = network(["a", "b", "c", "d"], ["z", "y", "x", "w"])
+AWKWARD = network(
+    ["class", "petal length (cm)", "größe", 'a, "b"'], ["< -1", "[-1, 2.45)", "é & 5%", "table"]
+)
+
+
+def assert_same_posteriors(net, posteriors, tolerance):
+    """`posteriors` is given that the first variable is in its second state. Peers may show stand-ins, so
+    the variables are told apart by their number of parents."""
+    observed, *others = net.variables
+    joint = enumerate_joint(net, {observed: net.states[observed][1]})
+    for v in others:
+        expected = marginal(net, joint, v) / joint.sum()
+        assert posteriors[len(net.parents[v])] == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.mark.parametrize("net", [PLAIN, AWKWARD], ids=["plain", "awkward"])
+@pytest.mark.parametrize("extension", ["bif", "net", "bifxml"])
+def test_pyagrum_gives_the_same_posteriors(tmp_path, net, extension):
+    gum = pytest.importorskip("pyagrum")
+    theirs = gum.loadBN(str(save_quietly(net, tmp_path / f"a.{extension}")))
+    nodes = {len(theirs.parents(node)): node for node in theirs.nodes()}
+    inference = gum.LazyPropagation(theirs)
+    inference.setEvidence({nodes.pop(3): 1})
+    assert_same_posteriors(
+        net, {key: inference.posterior(node).toarray() for key, node in nodes.items()}, 1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("format", "reader", "net"),
+    [
+        *[("bif", "BIFReader", net) for net in (PLAIN, AWKWARD)],
+        *[("xmlbif", "XMLBIFReader", net) for net in (PLAIN, AWKWARD)],
+        *[("xdsl", "XDSLReader", net) for net in (PLAIN, AWKWARD)],
+        ("bif-quoted", "BIFReader", PLAIN),
+        ("net", "NETReader", PLAIN),
+    ],
+)
+def test_pgmpy_gives_the_same_posteriors(tmp_path, format, reader, net):
+    readers, inference = pytest.importorskip("pgmpy.readwrite"), pytest.importorskip("pgmpy.inference")
+    theirs = getattr(readers, reader)(str(save_quietly(net, tmp_path / "a", format=format))).get_model()
+    nodes = {len(theirs.get_parents(node)): node for node in theirs}
+    observed = nodes.pop(3)
+    evidence = {observed: theirs.states[observed][1]}
+    query = inference.VariableElimination(theirs).query
+    posteriors = {key: query([node], evidence, show_progress=False).values for key, node in nodes.items()}
+    assert_same_posteriors(net, posteriors, 1e-12)
