@@ -14,6 +14,7 @@ import typer
 
 from diffbayes import __version__
 from diffbayes.cli.convert import convert
+from diffbayes.cli.score import score
 from diffbayes.cli.terminal import note
 
 app = typer.Typer(
@@ -26,6 +27,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+app.command(epilog="Example: diffbayes score asia cases.csv -t lung -o scores.csv")(score)
 app.command(epilog="Example: diffbayes convert alarm.bif.gz alarm.xdsl")(convert)
 
 

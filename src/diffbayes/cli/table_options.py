@@ -1,13 +1,12 @@
 """The options of every command that reads or writes a table."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from diffbayes.cli.options import option_group
 
 TableArgument = Annotated[
     str,
@@ -78,17 +77,5 @@ def _read_options(
     )
 
 
-def reads_table(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command --encoding and its kin. They reach it as `ReadOptions`, in its parameter `reading`."""
-    shared = inspect.signature(_read_options).parameters
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
-
-    @functools.wraps(command)
-    def with_options(**given: Any) -> None:
-        reading = _read_options(**{name: given.pop(name) for name in shared})
-        command(**given, reading=reading)
-
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_options
+reads_table = option_group("reading", _read_options)
+"""Gives a command --encoding and its kin, as `ReadOptions` in its parameter `reading`."""

@@ -89,16 +89,20 @@ def _parse(
     if grid is None:
         records, numbers, used = _parse_records(chain(lines, rest), len(lines), separator, width, path, done)
         columns = zip(*records, strict=True) if records else [()] * width
-        grid = pa.table([pa.array(column, pa.string()) for column in columns], names)
+        grid = _trimmed(pa.table([pa.array(column, pa.string()) for column in columns], names))
         rows = np.array(numbers, dtype=np.int64)
+    return grid, rows, used
+
+
+def _trimmed(grid: pa.Table) -> pa.Table:
     trimmed = map(pc.utf8_trim_whitespace, grid.columns)
-    return pa.table([pc.if_else(pc.equal(c, ""), _NO_TEXT, c) for c in trimmed], names), rows, used
+    return pa.table([pc.if_else(pc.equal(c, ""), _NO_TEXT, c) for c in trimmed], grid.column_names)
 
 
 def _parse_grid(lines: list[str], separator: str, names: list[str]) -> pa.Table | None:
     """One row for each line, or None if the lines are not as plain as that."""
     block = "".join(lines).encode()
-    padded_quote = b'"' in block and (block.startswith(b' "') or re.search(_padded_quote(separator), block))
+    padded_quote = b' "' in block and re.search(b"(^|[\r\n" + re.escape(separator.encode()) + b']) +"', block)
     if not lines or padded_quote or lines[-1].count('"') % 2:
         return None
     try:
@@ -106,15 +110,16 @@ def _parse_grid(lines: list[str], separator: str, names: list[str]) -> pa.Table 
             pa.py_buffer(block),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
             pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+            ),
         )
     except pa.ArrowInvalid:
         return None
-    return grid if len(grid) == len(lines) else None
-
-
-def _padded_quote(separator: str) -> bytes:
-    return b"[\n" + re.escape(separator.encode()) + b'] +"'
+    if len(grid) != len(lines):
+        return None
+    may_be_padded = not block.isascii() or b" " in block or (separator != "\t" and b"\t" in block)
+    return _trimmed(grid) if may_be_padded else grid
 
 
 def _parse_records(

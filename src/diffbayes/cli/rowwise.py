@@ -1,0 +1,51 @@
+"""What `score` and `predict` share: each row in gives one row out."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from diffbayes.cli.terminal import note, progress_bar
+
+if TYPE_CHECKING:
+    from diffbayes.datafiles import TableFile
+    from diffbayes.tasks.rowwise import Task
+
+AllColumnsOption = Annotated[
+    bool,
+    typer.Option("--all-columns", help="Copy every input column to the output, also those that were read."),
+]
+EmptyRowsOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--keep-empty-rows/--skip-empty-rows",
+        help="Whether a row of empty cells is answered. Default: only if no column is passed through.",
+    ),
+]
+VerbatimOption = Annotated[
+    bool, typer.Option("--verbatim", help="In CSV, put no ' before text that a spreadsheet would run.")
+]
+
+
+def answer_rows(
+    table: "TableFile",
+    task: "Task",
+    source: str,
+    output: Path | None,
+    keep_empty: bool | None,
+    verbatim: bool,
+) -> None:
+    """Stream `table` through `task`. `source` is the file of the network or model."""
+    from diffbayes.datafiles import write_table
+    from diffbayes.datafiles.chunks import counted, listed
+    from diffbayes.tasks.rowwise import chunks_to_answer, write_answers
+
+    with write_table(output, [source, table.path], verbatim) as write, progress_bar(table.path) as report:
+        if task.match.others:
+            note(f"Passing through, unread: {listed(task.match.others, most=100)}.")
+        # Rows that scroll past on the terminal would tear the bar.
+        shown = None if output is None and sys.stdout.isatty() else report
+        rows = write_answers(map(task, chunks_to_answer(table, task, keep_empty, shown)), write)
+    if output is not None:
+        note(f"Wrote {counted(rows, 'row')} to {output}.")

@@ -1,0 +1,56 @@
+"""`diffbayes score`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from diffbayes.cli.options import NetworkArgument, load_network, uses_engine
+from diffbayes.cli.rowwise import AllColumnsOption, EmptyRowsOption, VerbatimOption, answer_rows
+from diffbayes.cli.table_options import KeepOption, OutputOption, TableArgument, reads_table
+from diffbayes.cli.terminal import compile_notice, note
+from diffbayes.errors import FormatError
+
+
+@reads_table
+@uses_engine
+def score(
+    network: NetworkArgument,
+    cases: TableArgument,
+    target: Annotated[
+        list[str] | None,
+        typer.Option("--target", "-t", metavar="VAR", help="A variable to answer. Repeatable. Default: all."),
+    ] = None,
+    output: OutputOption = None,
+    keep: KeepOption = None,
+    all_columns: AllColumnsOption = False,
+    keep_empty: EmptyRowsOption = None,
+    verbatim: VerbatimOption = False,
+    network_encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of the network file; --encoding is the table's.")
+    ] = None,
+    *,
+    limits: dict[str, Any],
+    reading: Any,
+) -> None:
+    """Give the posteriors for each row of a table of cases.
+
+    A column named after a variable holds findings, and an empty cell is unobserved. The output has the other
+    columns, one column for each state of each target, and the natural log of the findings' probability.
+    """
+    from diffbayes.datafiles import match_columns, open_table
+    from diffbayes.inference import Engine
+    from diffbayes.tasks.scoring import Scorer
+
+    try:
+        net = load_network(network, network_encoding)
+    except FormatError as error:
+        error.reason = error.reason.replace("--encoding", "--network-encoding")
+        raise
+    targets = [net.variable(name, loose=True) for name in target or ()]
+    with open_table(cases, reading) as table, compile_notice():
+        match = match_columns(table, net.variables, keep=keep or ())
+        for name in (match.columns[v] for v in targets if v in match.columns):
+            note(f"The column {name!r} counts as findings on that target; --keep {name!r} leaves it unread.")
+        kept = table.names if all_columns else match.others
+        scorer = Scorer(Engine(net, **limits), match, targets or net.variables, kept)
+        answer_rows(table, scorer, network, output, keep_empty, verbatim)
