@@ -13,7 +13,11 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from diffbayes import __version__
+from diffbayes.cli.analyse import explain, next_observation, sensitivity
 from diffbayes.cli.convert import convert
+from diffbayes.cli.learn import learn
+from diffbayes.cli.query import info, query
+from diffbayes.cli.sample import sample
 from diffbayes.cli.score import score
 from diffbayes.cli.terminal import note
 
@@ -27,6 +31,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+app.command(epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung")(query)
+app.command(epilog="Example: diffbayes explain asia -t lung -e smoke=yes -e xray=yes")(explain)
+app.command(epilog="Example: diffbayes sensitivity asia -t lung=yes -e xray=yes --goal 0.3")(sensitivity)
+app.command("next", epilog="Example: diffbayes next asia -t lung -e dysp=yes --cost xray=5")(next_observation)
+app.command(epilog="Example: diffbayes sample asia -n 1000 --seed 1 -o cases.csv")(sample)
+app.command(epilog="Example: diffbayes learn asia cases.csv -o learned.bif")(learn)
+app.command(epilog="Example: diffbayes info asia")(info)
 app.command(epilog="Example: diffbayes score asia cases.csv -t lung -o scores.csv")(score)
 app.command(epilog="Example: diffbayes convert alarm.bif.gz alarm.xdsl")(convert)
 

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
+
+_BAR_WIDTH = 24
+_WIDEST_COLUMN = 60
 
 
 def printable(value: object) -> str:
@@ -25,16 +26,48 @@ def print_json(document: Any) -> None:
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns; floats get four significant digits. Cells are text, never Rich markup."""
+    """Aligned columns; floats get four significant digits. One very long cell does not widen its column."""
     rows = list(rows)
-    table = Table(box=None, pad_edge=False)
-    for at, title in enumerate(header):
-        numeric = any(isinstance(row[at], int | float) for row in rows)
-        table.add_column(Text(printable(title)), justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(f"{cell:.4g}" if isinstance(cell, float) else printable(cell)) for cell in row))
-    # Only a terminal has a width worth wrapping to.
-    Console(width=None if sys.stdout.isatty() else 100_000).print(table)
+    numeric = [any(isinstance(row[at], int | float) for row in rows) for at in range(len(header))]
+    lines = [
+        [f"{cell:.4g}" if isinstance(cell, float) else printable(cell).replace("\n", "\\n") for cell in row]
+        for row in (header, *rows)
+    ]
+    widths = [min(_WIDEST_COLUMN, max(map(cell_len, column))) for column in zip(*lines, strict=True)]
+    for line in lines:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = zip(line, pads, numeric, strict=True)
+        print("  ".join(pad + cell if right else cell + pad for cell, pad, right in cells).rstrip())
+
+
+def bar(share: float) -> str:
+    """A share between 0 and 1 as a bar, to an eighth of a character where the output can show that."""
+    whole, eighths = divmod(round(share * _BAR_WIDTH * 8), 8)
+    if not (sys.stdout.encoding or "utf").lower().startswith("utf"):
+        return "#" * whole
+    return "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """Says once why nothing happens, if kernels have to be compiled within the block."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: object) -> None:
+            if not self.given:
+                self.given = True
+                note(
+                    "Compiling the kernels for this machine. That takes up to half a minute, the first time only."
+                )
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
 
 
 @contextmanager
@@ -44,8 +77,9 @@ def progress_bar(description: str) -> Iterator[Callable[[float, float | None], N
         yield lambda done, total: None
         return
     from rich import progress
+    from rich.console import Console
 
-    bar = progress.Progress(
+    display = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
@@ -54,13 +88,13 @@ def progress_bar(description: str) -> Iterator[Callable[[float, float | None], N
         transient=True,
         redirect_stdout=False,
     )
-    task = bar.add_task(printable(description), total=None)
+    task = display.add_task(printable(description), total=None)
 
     def report(done: float, total: float | None) -> None:
-        bar.start()
-        bar.update(task, completed=done, total=total)
+        display.start()
+        display.update(task, completed=done, total=total)
 
     try:
         yield report
     finally:
-        bar.stop()
+        display.stop()

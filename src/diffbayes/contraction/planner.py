@@ -22,6 +22,9 @@ _HEURISTICS = (
     Heuristic(edge_power=1.0, size_share=10.0, noise=0.0),  # min-size
 )
 _NOISE = 0.7
+# Search effort, as a multiple of the cost that it could save, and as a ceiling.
+_WHOLE_PATIENCE, _WHOLE_EFFORT = 10.0, 1.5e8
+_CASE_PATIENCE, _CASE_EFFORT = 0.3, 2e9
 _MOVE_COST = 110.0
 _MOVES_TO_SETTLE = 20_000  # for each step of the tree; longer annealing finds nothing more
 
@@ -60,6 +63,24 @@ def bytes_text(count: float) -> str:
     units = ("bytes", "kB", "MB", "GB", "TB", "PB", "EB")
     power = min(int(math.log10(max(count, 1) * 1.0005)) // 3, len(units) - 1)
     return f"{count / 1000**power:.3g} {units[power]}"
+
+
+def plan_whole(graph: Graph) -> Tree | None:
+    """The tree for all leaves and states, which many cases will share."""
+    return search(graph, graph.sizes, np.ones(len(graph.starts) - 1, bool), _WHOLE_PATIENCE, _WHOLE_EFFORT)
+
+
+def plan_case(
+    graph: Graph, counts: np.ndarray, active: np.ndarray, whole: Tree | None, late: np.ndarray | None
+) -> Tree | None:
+    """The tree for one case: cut from the `whole`, and searched anew only where that is likely to pay."""
+    if whole is None:
+        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, late=late)
+    tree = restrict(graph, whole.pairs, counts, active)
+    effort = _CASE_PATIENCE * (tree.cost - STEP_COST * len(tree.pairs))
+    if effort > _WHOLE_EFFORT or (effort > 1e5 and tree.cost < 0.5 * whole.cost):
+        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, tree)
+    return tree
 
 
 def search(

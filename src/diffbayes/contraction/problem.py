@@ -8,17 +8,13 @@ import numpy as np
 
 from diffbayes.contraction.domains import Domains, drop_unsupported, weighted_states
 from diffbayes.contraction.graph import UNIT_FACTORS, Graph, flat_entries, make_graph
-from diffbayes.contraction.planner import bytes_text, search
+from diffbayes.contraction.planner import bytes_text, plan_case, plan_whole
 from diffbayes.contraction.program import Program, lay_out
 from diffbayes.contraction.running import Progress, Workspaces
 from diffbayes.contraction.slicing import Job, Limits, fit_limits, slice_domains
-from diffbayes.contraction.tree import STEP_COST, Tree, restrict
+from diffbayes.contraction.tree import Tree, restrict
 from diffbayes.errors import TooLargeError
 from diffbayes.runtime.threads import thread_count
-
-# Search effort, as a multiple of the cost that it could save and as a ceiling, in estimated nanoseconds.
-_PLAN_PATIENCE, _PLAN_EFFORT = 10.0, 1.5e8
-_CASE_PATIENCE, _CASE_EFFORT = 0.3, 2e9
 
 
 class Problem:
@@ -43,12 +39,18 @@ class Problem:
         self.no_leaves = ~self.all_leaves
         self.workspaces = Workspaces()
         self.programs: dict[object, Program] = {}
-        self.set_tables(tables)
+        self._set_entries(flat_entries(self.graph, tables))
 
-    def set_tables(self, tables: Sequence[np.ndarray]) -> None:
-        self.entries = flat_entries(self.graph, tables)
+    def with_entries(self, entries: np.ndarray) -> "Problem":
+        """The same plan, programs and workspaces on other numbers."""
+        other = Problem.__new__(Problem)
+        vars(other).update(vars(self), tree=self.tree)
+        other._set_entries(entries)
+        return other
+
+    def _set_entries(self, entries: np.ndarray) -> None:
+        self.entries = entries
         self._has_zeros = np.minimum.reduceat(self.entries, self.graph.entry_starts[:-1]) == 0
-        self._checking_cost = np.diff(self.graph.entry_starts)[self._has_zeros].sum()
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "workspaces": Workspaces(), "programs": {}, "progress": None}
@@ -56,7 +58,7 @@ class Problem:
     @cached_property
     def tree(self) -> Tree | None:
         """The tree for the whole product, from which each case's is cut."""
-        return search(self.graph, self.graph.sizes, self.all_leaves, _PLAN_PATIENCE, _PLAN_EFFORT)
+        return plan_whole(self.graph)
 
     def leaves(self, factors: np.ndarray | bool, variables: np.ndarray | bool) -> np.ndarray:
         """One flag a leaf, from flags for the caller's factors and for the variables' indicators."""
@@ -89,18 +91,15 @@ class Problem:
         then rule out. Variables marked `late` go last. Without `reuse`, the whole product is never planned.
         """
         graph, domains = self.graph, weighted_states(self.graph, weights)
+        if not domains.counts.all():
+            return None
         active = self.with_units(active)
-        if not keep_zeros and self._checking_cost:
+        if not keep_zeros:
             checked = self._has_zeros & active[: self.factors]
             if not drop_unsupported(graph, self.entries, checked, domains):
                 return None
 
-        whole = self.tree if reuse and late is None else None
-        tree = None if whole is None else restrict(graph, whole.pairs, domains.counts, active)
-        if whole is None or tree is None:
-            tree = search(graph, domains.counts, active, _CASE_PATIENCE, _CASE_EFFORT, late=late)
-        elif _deserves_search(tree, whole):
-            tree = search(graph, domains.counts, active, _CASE_PATIENCE, _CASE_EFFORT, tree)
+        tree = plan_case(graph, domains.counts, active, self.tree if reuse and late is None else None, late)
         if tree is None:
             raise TooLargeError(
                 f"this query needs {bytes_text(math.inf)} of memory (memory_limit is "
@@ -120,9 +119,3 @@ class Problem:
 
     def all_states(self) -> Domains:
         return weighted_states(self.graph, np.ones(self.graph.state_starts[-1]))
-
-
-def _deserves_search(tree: Tree, whole: Tree) -> bool:
-    """Whether the case differs enough from the whole, or costs more than the search for that could reflect."""
-    saving = _CASE_PATIENCE * (tree.cost - STEP_COST * len(tree.pairs))
-    return saving > _PLAN_EFFORT or (saving > 1e5 and tree.cost < 0.5 * whole.cost)

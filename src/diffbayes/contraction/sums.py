@@ -82,9 +82,9 @@ def log_derivatives(
         return Sums(log_total, np.logaddexp(a.states, b.states), np.logaddexp(a.entries, b.entries))
 
     kept = np.where(np.repeat(wanted[problem.factors :], problem.graph.sizes), 1.0, weights)
-    job = problem.job(kept, active, keep_zeros=True)
-    assert job is not None
     tables_wanted = bool(wanted[: problem.factors].any())
+    if (job := problem.job(kept, active, keep_zeros=True)) is None:
+        return Sums(-math.inf, np.full(len(weights), -np.inf), np.full(len(problem.entries), -np.inf))
 
     def run(number: int, control: np.ndarray) -> Sums | None:
         laid_out = problem.program(job, number, wanted)

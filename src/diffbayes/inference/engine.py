@@ -97,9 +97,11 @@ class Engine:
 
         An impossible row gets NaN and -inf, and a warning counts such rows.
         """
-        from diffbayes.inference.frames import state_indices
+        from diffbayes.inference.frames import column_names, match_columns, state_indices
 
-        batch = self._query_rows(*state_indices(self.net, frame), targets, getattr(frame, "index", None))
+        columns = match_columns(self.net.variable_labels, column_names(frame))
+        indices = state_indices(frame, self.net, columns)
+        batch = self._query_rows(list(columns), indices, targets, getattr(frame, "index", None))
         if len(impossible := np.flatnonzero(batch.log_evidence == -np.inf)):
             warnings.warn(
                 f"{len(impossible)} of {len(batch)} rows have impossible evidence and get NaN; "

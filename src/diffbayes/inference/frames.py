@@ -14,38 +14,45 @@ from diffbayes.network import Label, Labels, Network
 _TYPO_LIKENESS = 0.8
 
 
-def frame_columns(frame: Any) -> list[tuple[Label, Any]]:
-    """The named columns of a pandas, polars or Arrow table."""
-    if isinstance(frame, pd.DataFrame):
-        return list(frame.items())
+def _narwhals(frame: Any) -> nw.DataFrame[Any]:
     table = nw.from_native(frame, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
         raise TypeError(f"the cases must be a pandas, polars or Arrow table, not {type(frame).__name__}")
-    return [(name, table[name].to_arrow()) for name in table.columns]
+    return table
 
 
-def factorize(column: Any) -> tuple[np.ndarray, list[Label]]:
-    """A code for each cell, -1 if it is null or NaN, and the value that each code stands for."""
-    if not isinstance(column, pd.Series):
-        column = column.to_pandas(integer_object_nulls=True)
+def column_names(frame: Any) -> list[Label]:
+    """Of a pandas, polars or Arrow table."""
+    return list((frame if isinstance(frame, pd.DataFrame) else _narwhals(frame)).columns)
+
+
+def column_at(frame: Any, at: int) -> pd.Series:
+    if isinstance(frame, pd.DataFrame):
+        return frame.iloc[:, at]
+    return _narwhals(frame)[:, at].to_arrow().to_pandas(integer_object_nulls=True)
+
+
+def factorize(frame: Any, at: int) -> tuple[np.ndarray, list[Label]]:
+    """A code for each cell of a column, -1 if it is null or NaN, and the value that each code stands for."""
+    column = column_at(frame, at)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.array.categories.tolist()
     codes, values = pd.factorize(column)
     return codes, values.tolist()
 
 
-def match_columns(net: Network, names: Sequence[Label]) -> dict[Label, int]:
+def match_columns(variables: Labels, names: Sequence[Label]) -> dict[Label, int]:
     """The column of each variable that has one. Others are passed over, unless they look misspelled."""
     columns: dict[Label, int] = {}
     others = []
-    exact = {name for name in names if name in net.states}
+    exact = {name for name in names if name in variables.positions}
     for at, name in enumerate(names):
-        position = net.variable_labels.find(name, loose=True)
-        if position is None or (net.variables[position] in exact and name not in exact):
+        position = variables.find(name, loose=True)
+        if position is None or (variables.labels[position] in exact and name not in exact):
             others.append(name)
-        elif (first := columns.setdefault(net.variables[position], at)) != at:
+        elif (first := columns.setdefault(variables.labels[position], at)) != at:
             raise ValueError(f"the columns {names[first]!r} and {name!r} are the same variable")
-    absent = Labels((v for v in net.variables if v not in columns), "variable")
+    absent = Labels((v for v in variables.labels if v not in columns), "variable")
     for name in others:
         if (nearest := absent.nearest(name, _TYPO_LIKENESS)) is not None:
             raise UnknownLabelError(
@@ -53,21 +60,19 @@ def match_columns(net: Network, names: Sequence[Label]) -> dict[Label, int]:
                 "If not, drop the column."
             )
     if others and not columns:
-        net.variable(others[0])
+        variables.index(others[0])
     if others:
         warnings.warn(
-            f"passed over columns that are not variables: {', '.join(map(repr, others))}", stacklevel=4
+            f"passed over columns that are not variables: {', '.join(map(repr, others))}", stacklevel=3
         )
     return columns
 
 
-def state_indices(net: Network, frame: Any) -> tuple[list[Label], np.ndarray]:
-    """The variables that have a column, and (rows, variables) state positions, -1 for an empty cell."""
-    named = frame_columns(frame)
-    columns = match_columns(net, [name for name, _ in named])
+def state_indices(frame: Any, net: Network, columns: Mapping[Label, int]) -> np.ndarray:
+    """(rows, variables) state positions from the column of each variable; -1 for an empty cell."""
     indices = np.empty((len(columns), len(frame)), np.int32)
     for out, (variable, at) in zip(indices, columns.items(), strict=True):
-        codes, values = factorize(named[at][1])
+        codes, values = factorize(frame, at)
         labels, positions = net.state_labels(variable), np.full(len(values) + 1, -1, np.int32)
         for code, value in enumerate(values):
             try:
@@ -78,19 +83,18 @@ def state_indices(net: Network, frame: Any) -> tuple[list[Label], np.ndarray]:
                     row = frame.index[rows[0]] if isinstance(frame, pd.DataFrame) else rows[0]
                     raise UnknownLabelError(f"row {row}: {error}") from None
         positions.take(codes, out=out, mode="wrap")
-    return list(columns), indices.T
+    return indices.T
+
+
+def labelled(codes: np.ndarray, labels: Collection[Label]) -> Any:
+    """The column in which each code stands for a label. Text is categorical; other labels keep their type."""
+    kinds = set(map(type, labels))
+    values = pd.Index(list(labels), dtype=None if len(kinds) == 1 else object, tupleize_cols=False)
+    return pd.Categorical.from_codes(codes, values) if kinds == {str} else values.to_numpy()[codes]
 
 
 def state_frame(states: Mapping[Label, Collection[Label]], indices: np.ndarray) -> pd.DataFrame:
-    """A frame of labels from (rows, variables) state positions. Text becomes categorical columns."""
-    columns = {}
-    for at, labels in enumerate(states.values()):
-        values = pd.Index(list(labels), tupleize_cols=False)
-        if all(isinstance(label, str) for label in labels):
-            columns[at] = pd.Categorical.from_codes(indices[:, at], values)
-        else:
-            same_type = len(set(map(type, labels))) == 1
-            kept = values if same_type else pd.Index(list(labels), dtype=object, tupleize_cols=False)
-            columns[at] = kept.to_numpy()[indices[:, at]]
+    """A frame of labels from (rows, variables) state positions."""
+    columns = {at: labelled(indices[:, at], labels) for at, labels in enumerate(states.values())}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(indices)))
     return frame.set_axis(pd.Index(list(states), tupleize_cols=False), axis=1)

@@ -1,5 +1,6 @@
 """Threads for kernels that release the GIL."""
 
+import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -14,17 +15,22 @@ _local = threading.local()
 
 
 def thread_count(requested: int | None = None) -> int:
-    """How many threads a job may use: `requested` if positive, else this process's share of the cores.
+    """How many threads a job may use: `requested` if positive, else the caller's share of the cores.
 
-    joblib and Dask tell their worker processes that share through `OMP_NUM_THREADS`.
+    That is `OMP_NUM_THREADS`, which joblib and Dask set for their workers, or else all cores. But a caller
+    on a thread or child process of its own is taken for one of many, and gets one.
     """
     if getattr(_local, "is_worker", False):
         return 1
     if requested is not None and requested > 0:
         return requested
+    if threading.current_thread() is not threading.main_thread():
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(share)) if share.isdecimal() and int(share) > 0 else cores
+    if share.isdecimal() and int(share) > 0:
+        return min(cores, int(share))
+    return 1 if multiprocessing.parent_process() else cores
 
 
 @contextmanager

@@ -1,0 +1,26 @@
+"""The network polynomial as pure JAX functions, for `jax.grad`, `jit`, `vmap` and accelerators.
+
+`dag` maps each name to its parents, in order, and `params[name]` has that variable on axis 0: `net.parents` and
+`dict(net.tables)` will do. Unlike elsewhere, evidence maps names to state *indices*; absent or -1 is unobserved.
+"""
+
+try:
+    import jax  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        'diffbayes.autodiff needs JAX: install the extra "jax", as in pip install ".[jax]"'
+    ) from error
+
+from diffbayes.autodiff.marginals import BayesNetInfAutoDiff, make_evidence_vectors, marginal_probs
+from diffbayes.autodiff.order import compute_elim_order, make_einsum_string
+from diffbayes.autodiff.polynomial import log_evidence, network_poly
+
+__all__ = [
+    "BayesNetInfAutoDiff",
+    "compute_elim_order",
+    "log_evidence",
+    "make_einsum_string",
+    "make_evidence_vectors",
+    "marginal_probs",
+    "network_poly",
+]

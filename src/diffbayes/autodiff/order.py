@@ -1,0 +1,100 @@
+"""From a network's shapes to the pairwise steps that JAX runs. Nothing here is traced."""
+
+import functools
+import string
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from diffbayes.contraction.graph import UNIT_FACTORS, make_graph
+from diffbayes.contraction.planner import bytes_text, plan_whole
+from diffbayes.contraction.tree import restrict
+from diffbayes.errors import NetworkError, TooLargeError
+from diffbayes.network import Label, topological_order
+from diffbayes.network.base import distinct_labels
+
+Dag = Mapping[Label, Sequence[Label]]
+Order = tuple[tuple[int, int], ...]
+Scopes = tuple[tuple[int, ...], ...]
+
+
+class Step(NamedTuple):
+    """Tensors are numbered: the tables, constant ones, the evidence vectors, then each step's result."""
+
+    left: int
+    right: int
+    axes: tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]  # of left, right and result, as in einsum
+
+
+def make_einsum_string(dag: Dag) -> str:
+    """The polynomial as an einsum of the evidence vectors and then the tables, each in the order of `dag`.
+
+    Names that are all single letters stand for themselves. Past 52 variables the symbols are not ASCII,
+    which opt_einsum and JAX take and NumPy does not.
+
+    >>> make_einsum_string({"A": [], "B": ["A"], "C": ["A"]})
+    'A,B,C,A,BA,CA->'
+    """
+    letters = string.ascii_uppercase + string.ascii_lowercase
+    own = set(dag) <= set(letters)
+    symbols = list(dag) if own else [letters[at] if at < 52 else chr(0x10000 + at) for at in range(len(dag))]
+    return ",".join([*symbols, *("".join(symbols[v] for v in family) for family in _families(dag))]) + "->"
+
+
+def compute_elim_order(dag: Dag, params: Mapping[Label, Any]) -> Order:
+    """The planner's order of pairwise contractions. It depends on shapes only, and is hashable for `jit`."""
+    return _order(*_shapes(dag, params))
+
+
+def plan_steps(dag: Dag, params: Mapping[Label, Any], order: Order | None) -> tuple[Step, ...]:
+    """The steps, for tensors from which axes of length 1 have been squeezed."""
+    sizes, families = _shapes(dag, params)
+    order = _order(sizes, families) if order is None else tuple((int(a), int(b)) for a, b in order)
+    return _steps(sizes, families, order)
+
+
+def _families(dag: Dag) -> Scopes:
+    topological_order(dag)
+    numbers = {name: at for at, name in enumerate(dag)}
+    families = ((v, *distinct_labels(list(dag[v]), f"parents of {v!r}", v)) for v in dag)
+    return tuple(tuple(numbers[member] for member in family) for family in families)
+
+
+def _shapes(dag: Dag, params: Mapping[Label, Any]) -> tuple[tuple[int, ...], Scopes]:
+    families = _families(dag)
+    for name in dag:
+        if name not in params or not np.ndim(params[name]):
+            raise NetworkError(f"{name!r} has no table", name)
+    sizes = tuple(len(params[name]) for name in dag)
+    for name, family in zip(dag, families, strict=True):
+        if np.shape(params[name]) != (shape := tuple(sizes[v] for v in family)):
+            raise NetworkError(f"the table of {name!r} has shape {np.shape(params[name])}, not {shape}", name)
+    return sizes, families
+
+
+@functools.lru_cache(maxsize=16)
+def _order(sizes: tuple[int, ...], families: Scopes) -> Order:
+    tree = plan_whole(make_graph(sizes, families))
+    if tree is None:
+        raise TooLargeError(f"this network needs {bytes_text(np.inf)} of memory")
+    return tuple(map(tuple, tree.pairs.tolist()))
+
+
+@functools.lru_cache(maxsize=16)
+def _steps(sizes: tuple[int, ...], families: Scopes, order: Order) -> tuple[Step, ...]:
+    graph, leaves = make_graph(sizes, families), 2 * len(sizes) + UNIT_FACTORS
+    pairs = np.array(order, np.int64).reshape(-1, 2)
+    each_once = np.array_equal(np.sort(pairs, axis=None), np.arange(2 * leaves - 2))
+    if not each_once or (pairs.max(axis=1) >= leaves + np.arange(len(pairs))).any():
+        raise ValueError("elim_order is not one that compute_elim_order gave for this network")
+    tree = restrict(graph, pairs, graph.sizes, np.ones(leaves, bool))
+    if tree.cost == np.inf:
+        raise TooLargeError(f"this elim_order needs {bytes_text(np.inf)} of memory")
+    scopes = [scope[:width] for scope, width in zip(tree.scopes.tolist(), tree.widths, strict=True)]
+    steps = []
+    for result, (left, right) in enumerate(tree.pairs.tolist(), start=leaves):
+        local = {v: at for at, v in enumerate(dict.fromkeys(scopes[left] + scopes[right]))}
+        a, b, c = (tuple(local[v] for v in scopes[tensor]) for tensor in (left, right, result))
+        steps.append(Step(left, right, (a, b, c)))
+    return tuple(steps)

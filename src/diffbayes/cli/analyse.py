@@ -1,0 +1,142 @@
+"""`diffbayes explain`, `sensitivity` and `next`."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from diffbayes.cli.options import (
+    EncodingOption,
+    EvidenceFileOption,
+    EvidenceOption,
+    JsonOption,
+    NetworkArgument,
+    TargetOption,
+    load_network,
+    parse_findings,
+    running_engine,
+    split_setting,
+    uses_engine,
+)
+from diffbayes.cli.terminal import print_json, print_table, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TopOption = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show; 0 for all.")]
+
+
+@uses_engine
+def explain(
+    network: NetworkArgument,
+    target: TargetOption,
+    evidence: EvidenceOption = None,
+    evidence_file: EvidenceFileOption = None,
+    state: Annotated[
+        str | None, typer.Option(help="The state to weigh the findings for. Default: the most probable.")
+    ] = None,
+    top: TopOption = 0,
+    as_json: JsonOption = False,
+    encoding: EncodingOption = None,
+    *,
+    limits: dict[str, Any],
+) -> None:
+    """Show what each finding contributes to the answer, and how surprising it is."""
+    from diffbayes import analysis
+
+    net = load_network(network, encoding)
+    variable = net.variable(target, loose=True)
+    chosen = (
+        None if state is None else net.states[variable][net.state_labels(variable).index(state, loose=True)]
+    )
+    with running_engine(net, limits) as engine:
+        frame = analysis.explain(engine, variable, parse_findings(net, evidence, evidence_file), state=chosen)
+    about = frame.attrs
+    headline = (
+        f"P({about['target']}={about['state']} | evidence) = {about['posterior'][about['state']]:.4g}. "
+        "A weight above 0 speaks for it."
+    )
+    _print_frame(frame.reset_index(), headline, top, as_json)
+
+
+@uses_engine
+def sensitivity(
+    network: NetworkArgument,
+    target: Annotated[str, typer.Option("--target", "-t", metavar="VAR=STATE", help="The answer to study.")],
+    evidence: EvidenceOption = None,
+    evidence_file: EvidenceFileOption = None,
+    goal: Annotated[
+        float | None, typer.Option(help="List the smallest single changes that give this probability.")
+    ] = None,
+    top: TopOption = 20,
+    as_json: JsonOption = False,
+    encoding: EncodingOption = None,
+    *,
+    limits: dict[str, Any],
+) -> None:
+    """Show which table entries an answer depends on most."""
+    from diffbayes import analysis
+
+    net = load_network(network, encoding)
+    ((variable, state),) = parse_findings(net, [target], option="--target").items()
+    with running_engine(net, limits) as engine:
+        findings = parse_findings(net, evidence, evidence_file)
+        frame = analysis.sensitivity(engine, variable, state, findings, goal=goal)
+    headline = f"P({variable}={state} | evidence) = {frame.attrs['probability']:.4g}."
+    if goal is not None:
+        frame = frame.dropna(subset="change")
+        headline += f" {'Any one of these changes' if len(frame) else 'No single change'} makes it {goal:g}."
+    _print_frame(frame, headline, top, as_json)
+
+
+@uses_engine
+def next_observation(
+    network: NetworkArgument,
+    target: TargetOption,
+    evidence: EvidenceOption = None,
+    evidence_file: EvidenceFileOption = None,
+    cost: Annotated[
+        list[str] | None, typer.Option(metavar="VAR=NUMBER", help="Of observing it. Repeatable. Default: 1.")
+    ] = None,
+    top: TopOption = 20,
+    as_json: JsonOption = False,
+    encoding: EncodingOption = None,
+    *,
+    limits: dict[str, Any],
+) -> None:
+    """Rank the unobserved variables by what they would tell about the target."""
+    from diffbayes import analysis
+
+    net = load_network(network, encoding)
+    variable, costs = net.variable(target, loose=True), {}
+    for text in cost or ():
+        name, number = split_setting(net, text, "--cost")
+        try:
+            costs[name] = float(number)
+        except ValueError:
+            raise ValueError(f"--cost needs a number after the = sign, not {text!r}") from None
+    with running_engine(net, limits) as engine:
+        findings = parse_findings(net, evidence, evidence_file)
+        frame = analysis.rank_observations(engine, variable, findings, costs=costs or None)
+    headline = f"{frame.attrs['entropy']:.4g} bits of uncertainty are left in {variable}."
+    _print_frame(frame.reset_index(), headline, top, as_json)
+
+
+def _print_frame(frame: "pd.DataFrame", headline: str, top: int, as_json: bool) -> None:
+    shown = frame.head(top or len(frame))
+    if as_json:
+        print_json(_json_values({**frame.attrs, "rows": shown.to_dict("records")}))
+        return
+    print(printable(headline))
+    print_table(list(shown.columns), shown.itertuples(index=False))
+    if len(shown) < len(frame):
+        print(f"... and {len(frame) - len(shown):,} more; see --top")
+
+
+def _json_values(value: Any) -> Any:
+    """JSON has no infinity, which is the weight of a finding that settles the matter: it becomes text."""
+    if isinstance(value, dict):
+        return {str(key): _json_values(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_json_values(item) for item in value]
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,68 @@
+"""`diffbayes learn`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from diffbayes.cli.options import SchedulerOption, load_network, scheduler_client
+from diffbayes.cli.table_options import TableArgument, reads_table
+from diffbayes.cli.terminal import compile_notice, note, progress_bar
+from diffbayes.network import BayesNet
+
+
+@reads_table
+def learn(
+    network: Annotated[
+        str,
+        typer.Argument(help="A network file or example, for its arcs and states; its tables are not used."),
+    ],
+    data: TableArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The network file to write, in any format.")],
+    prior: Annotated[float, typer.Option(help="The pseudo-count of every table entry.")] = 1.0,
+    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How often each row counts.")] = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option("--keep", metavar="COLUMN", help="Leave this column unread. Repeatable."),
+    ] = None,
+    restarts: Annotated[
+        int | None, typer.Option(help="Of EM. Default: 5 with hidden variables, else 1.")
+    ] = None,
+    max_iterations: Annotated[int, typer.Option(help="Of each restart.")] = 500,
+    tolerance: Annotated[float, typer.Option(help="EM stops at this relative gain.")] = 1e-7,
+    seed: Annotated[int, typer.Option(min=0, help="For EM's starting points.")] = 0,
+    scheduler: SchedulerOption = None,
+    *,
+    reading: Any,
+) -> None:
+    """Learn a network's tables from cases: by counting, or by EM where cells or whole columns are missing."""
+    from diffbayes.datafiles import open_table, refuse_overwrite
+    from diffbayes.datafiles.chunks import counted, listed
+    from diffbayes.formats.files import format_of
+    from diffbayes.learning.em import Search
+    from diffbayes.learning.fitting import fit_cases
+    from diffbayes.runtime.partitions import Partitions
+    from diffbayes.storage import save
+    from diffbayes.tasks.learning import read_cases
+
+    format_of(output, None)
+    refuse_overwrite(output, [network, data])
+    structure = load_network(network)
+    if not isinstance(structure, BayesNet):
+        raise ValueError(f"{network} is a Markov network; only a Bayesian network's tables can be learned")
+    with open_table(data, reading) as table, progress_bar(data) as report:
+        match, cases = read_cases(table, structure, weights, ignore or [], report)
+    if match.others:
+        note(f"Not variables, so not used: {listed(match.others, most=100)}.")
+    if match.absent:
+        note(f"No column, so learned as hidden: {listed(match.absent, most=100)}.")
+    with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
+        search = Search(restarts, max_iterations, tolerance, seed, report)
+        net, history = fit_cases(
+            structure, Partitions.holding(cases, on_dask=client is not None), prior, search
+        )
+    save(net, output)
+    best = max(history, key=lambda iteration: iteration.objective)
+    method = f"EM in {counted(best.iteration, 'iteration')}" if len(history) > 1 else "counting"
+    rows = counted(sum(len(part.weights) for part in cases), "row")
+    note(f"Learned from {rows} by {method}; log-likelihood {best.log_likelihood:.8g}. Wrote {output}.")

@@ -1,0 +1,163 @@
+"""The arguments that commands on a network share."""
+
+import csv
+import functools
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from diffbayes.cli.terminal import compile_notice, progress_bar
+from diffbayes.errors import ImpossibleEvidenceError
+from diffbayes.examples import EXAMPLES
+from diffbayes.network import Label, Network
+
+if TYPE_CHECKING:
+    from diffbayes.inference import Engine
+
+NetworkArgument = Annotated[
+    str,
+    typer.Argument(
+        help=f"A BIF, XMLBIF, NET, XDSL, UAI or JSON file (also .gz), or an example: {', '.join(EXAMPLES)}."
+    ),
+]
+EvidenceOption = Annotated[
+    list[str] | None, typer.Option("--evidence", "-e", metavar="VAR=STATE", help="A finding. Repeatable.")
+]
+EvidenceFileOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Findings in UAI's .evid form.")
+]
+TargetOption = Annotated[str, typer.Option("--target", "-t", metavar="VAR", help="The variable of interest.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+EncodingOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of the network file, such as cp1252.")
+]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster to work on. Default: this process.")
+]
+
+_SIZE = re.compile(r"(\d+\.?\d*(?:e\d{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
+
+
+def load_model(source: str, encoding: str | None = None) -> Any:
+    """The network or classifier in a file; the name of a built-in example will do."""
+    from diffbayes.storage import load
+
+    if source.lower() in EXAMPLES and not os.path.isfile(source):
+        return EXAMPLES[source.lower()]()
+    return load(source, encoding=encoding)
+
+
+def load_network(source: str, encoding: str | None = None) -> Network:
+    model = load_model(source, encoding)
+    if not isinstance(model, Network):
+        raise ValueError(
+            f"{source} holds a classifier, not a network; use `predict`, or `convert` it to a network file"
+        )
+    return model
+
+
+def split_setting(net: Network, text: str, option: str) -> tuple[Label, str]:
+    """The variable and the rest of VAR=REST. Either side may hold further = signs, as in CO2=>=7.5."""
+    cuts = [at for at, character in enumerate(text) if character == "="]
+    if not cuts:
+        raise ValueError(f"{option} needs a variable, an = sign and a value, not {text!r}")
+    known = [at for at in cuts if net.variable_labels.find(text[:at], loose=True) is not None]
+    cut = known[-1] if known else cuts[0]
+    return net.variable(text[:cut], loose=True), text[cut + 1 :]
+
+
+def split_list(text: str) -> list[str]:
+    """Comma-separated values; one that holds a comma goes in double quotes."""
+    return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), [])
+
+
+def parse_findings(
+    net: Network, settings: Iterable[str] | None, file: Path | None = None, option: str = "--evidence"
+) -> dict[Label, Label]:
+    pairs = [split_setting(net, text, option) for text in settings or ()]
+    if file is not None:
+        from diffbayes.formats import load_evidence
+
+        pairs += [(net.variable(name), str(state)) for name, state in load_evidence(file).items()]
+    findings: dict[Label, Label] = {}
+    for variable, text in pairs:
+        state = net.states[variable][net.state_labels(variable).index(text, loose=True)]
+        if findings.setdefault(variable, state) != state:
+            raise ImpossibleEvidenceError(
+                f"the evidence is impossible: {variable} is given as {findings[variable]} and as {state}"
+            )
+    return findings
+
+
+def parse_size(text: str) -> float:
+    if not (match := _SIZE.fullmatch(text.strip())):
+        raise ValueError(f"--memory-limit takes a size such as 500MB or 2GiB, not {text!r}")
+    number, prefix, binary = match.groups()
+    return float(number) * (1024 if binary else 1000) ** ("kmgt".index(prefix.lower()) + 1 if prefix else 0)
+
+
+def option_group(
+    name: str, build: Callable[..., Any]
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """A decorator that gives a command the options of `build`, and their result as its parameter `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+
+        @functools.wraps(command)
+        def with_options(**given: Any) -> None:
+            built = build(**{option: given.pop(option) for option in shared})
+            command(**given, **{name: built})
+
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_options
+
+    return decorate
+
+
+def _limits(
+    memory_limit: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="Working memory, such as 2GB. Default: half the machine's."),
+    ] = None,
+    time_limit: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Refuse a query that is estimated to take longer.")
+    ] = 600,
+    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,
+) -> dict[str, Any]:
+    memory = None if memory_limit is None else parse_size(memory_limit)
+    return {"memory_limit": memory, "time_limit": time_limit, "threads": threads}
+
+
+uses_engine = option_group("limits", _limits)
+"""Gives a command --memory-limit and its kin, as keyword arguments for `Engine` in its parameter `limits`."""
+
+
+@contextmanager
+def running_engine(net: Network, limits: dict[str, Any]) -> Iterator["Engine"]:
+    """An engine whose long queries show a progress bar until the block ends."""
+    from diffbayes.inference import Engine
+
+    with compile_notice(), progress_bar("Summing") as report:
+        yield Engine(net, **limits, progress=report)
+
+
+@contextmanager
+def scheduler_client(address: str | None) -> Iterator[Any]:
+    """A connection to the Dask scheduler at `address`, if there is one."""
+    if address is None:
+        yield None
+        return
+    from diffbayes.cluster import connect
+
+    with connect(address) as client:
+        yield client
