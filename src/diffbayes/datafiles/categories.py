@@ -23,17 +23,17 @@ def read_categories(chunk: Chunk, name: str) -> pd.Categorical:
         labels = [None if str(value) in chunk.options.missing else value for value in values]
         categories = [label for label in dict.fromkeys(labels) if label is not None]
     else:
-        counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:].tolist()
+        counts = np.bincount(codes, minlength=len(values)).tolist()
         labels = _labels(chunk, name, values, counts)
         categories = sorted(set(labels) - {None})
     positions = {label: at for at, label in enumerate(categories)}
-    recoded = np.array([*(positions.get(label, -1) for label in labels), -1])[codes]
+    recoded = np.array([positions.get(label, -1) for label in labels], dtype=np.int32)[codes]
     return pd.Categorical.from_codes(recoded, categories)
 
 
 def _labels(chunk: Chunk, name: str, values: list[Any], counts: list[int]) -> list[Any]:
     """The label of each value, None for a gap."""
-    if values and all(isinstance(value, bool) for value in values):
+    if pa.types.is_boolean(chunk.cells[name].type):
         return values
     gaps = gap_words(chunk.options)
     texts = [_text(value, chunk.options) for value in values]

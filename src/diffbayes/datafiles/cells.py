@@ -109,18 +109,23 @@ def read_dates(
 
 
 def distinct_cells(chunk: Chunk, name: str) -> tuple[list[Any], np.ndarray]:
-    """The column's different values, and each row's position among them, with -1 for null."""
-    column = chunk.cells[name].combine_chunks()
+    """The column's different values, with None for null, and each row's position among them."""
+    stored = chunk.cells[name]
+    column = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
     try:
-        coded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
-        values = coded.dictionary
+        if pa.types.is_dictionary(column.type):
+            values, codes = column.dictionary, column.indices.cast(pa.int32()).fill_null(len(column.dictionary))
+            values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+        else:
+            coded = column.dictionary_encode(null_encoding="encode")
+            values, codes = coded.dictionary, coded.indices
         if values.type == pa.float32():  # 0.1, not 0.10000000149
             values = values.cast(pa.string()).cast(pa.float64())
         elif not (pa.types.is_integer(values.type) or values.type in (pa.float64(), pa.bool_())):
             values = values.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise _unreadable(chunk, name) from None
-    return values.to_pylist(), coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    return values.to_pylist(), codes.to_numpy()
 
 
 def tidy(cell: str) -> str:
@@ -134,17 +139,17 @@ def label_positions(chunk: Chunk, name: str, labels: Labels, *, strict: bool = T
     A cell that is neither is an error if `strict`, and else `UNKNOWN`.
     """
     values, codes = distinct_cells(chunk, name)
-    used = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
     gaps = gap_words(chunk.options)
-    positions = np.full(len(values) + 1, -1, dtype=np.int32)
-    for at in np.flatnonzero(used):
+    positions = np.full(len(values), -1, dtype=np.int32)
+    declared = pa.types.is_dictionary(chunk.cells[name].type)  # then a value need not occur
+    for at in np.flatnonzero(np.bincount(codes)).tolist() if declared else range(len(values)):
         try:
             positions[at] = _position(values[at], labels, gaps, chunk.options)
             if strict and positions[at] == UNKNOWN:
                 labels.index(values[at], loose=True)
         except UnknownLabelError as error:
             raise chunk.error(int((codes == at).argmax()), name, str(error)) from None
-    return positions[codes]
+    return positions.take(codes)
 
 
 def _position(cell: Any, labels: Labels, gaps: frozenset[str], options: ReadOptions) -> int:
@@ -153,6 +158,8 @@ def _position(cell: Any, labels: Labels, gaps: frozenset[str], options: ReadOpti
     text = str(cell).strip()
     if not text or text in options.missing:
         return -1
+    if cell in labels.positions:
+        return labels.positions[cell]
     spellings = [cell, tidy(text)]
     if re.fullmatch(r"-?\d+,\d+", text) and (options.decimal == "," or not re.search(r",\d{3}$", text)):
         spellings.append(text.replace(",", "."))

@@ -70,7 +70,7 @@ def match_columns(
 
 def state_indices(chunk: Chunk, net: Network, columns: Mapping[Label, str]) -> np.ndarray:
     """(rows, len(columns)) positions of states, with -1 for a gap. An unknown state is an error."""
-    indices = np.empty((len(chunk), len(columns)), dtype=np.int32)
+    indices = np.empty((len(chunk), len(columns)), dtype=np.int32, order="F")
     for at, (variable, name) in enumerate(columns.items()):
         indices[:, at] = label_positions(chunk, name, net.state_labels(variable))
     return indices
