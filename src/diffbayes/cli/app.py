@@ -15,7 +15,9 @@ import typer
 from diffbayes import __version__
 from diffbayes.cli.analyse import explain, next_observation, sensitivity
 from diffbayes.cli.convert import convert
+from diffbayes.cli.fit import evaluate, fit
 from diffbayes.cli.learn import learn
+from diffbayes.cli.predict import predict
 from diffbayes.cli.query import info, query
 from diffbayes.cli.sample import sample
 from diffbayes.cli.score import score
@@ -39,6 +41,9 @@ app.command(epilog="Example: diffbayes sample asia -n 1000 --seed 1 -o cases.csv
 app.command(epilog="Example: diffbayes learn asia cases.csv -o learned.bif")(learn)
 app.command(epilog="Example: diffbayes info asia")(info)
 app.command(epilog="Example: diffbayes score asia cases.csv -t lung -o scores.csv")(score)
+app.command(epilog="Example: diffbayes fit wine.csv --target quality -o model.json")(fit)
+app.command(epilog="Example: diffbayes predict model.json new.csv -o predictions.csv")(predict)
+app.command(epilog="Example: diffbayes evaluate wine.csv --target quality -m TAN -m 'KDB(k=3)'")(evaluate)
 app.command(epilog="Example: diffbayes convert alarm.bif.gz alarm.xdsl")(convert)
 
 

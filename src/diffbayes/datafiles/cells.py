@@ -114,7 +114,10 @@ def distinct_cells(chunk: Chunk, name: str) -> tuple[list[Any], np.ndarray]:
     column = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
     try:
         if pa.types.is_dictionary(column.type):
-            values, codes = column.dictionary, column.indices.cast(pa.int32()).fill_null(len(column.dictionary))
+            values, codes = (
+                column.dictionary,
+                column.indices.cast(pa.int32()).fill_null(len(column.dictionary)),
+            )
             values = pa.concat_arrays([values, pa.nulls(1, values.type)])
         else:
             coded = column.dictionary_encode(null_encoding="encode")

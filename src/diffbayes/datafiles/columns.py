@@ -21,6 +21,7 @@ Kind = Literal["number", "date", "category"]
 
 _FEW_VALUES = 12
 _RARE_SHARE = 0.05
+_DATE_SAMPLE = 1000
 # Leading zeros, or more digits than float64 keeps.
 _CODE = r"^(0\d+|\d{16,})$"
 _WITH_UNIT = r"^[-(]?(\p{Sc} ?-?[\d.,]*\d\)?|[\d.,]*\d( ?[%\p{Sc}]| [\pL°/]{1,5}|\)|-)|\d+[.,]\d+\pL{1,3})$"
@@ -65,7 +66,7 @@ def _kind(chunk: Chunk, name: str) -> Kind:
     stored = chunk.cells[name].type
     if is_numeric(stored) or pa.types.is_null(stored):
         return "number"
-    if is_moment(stored):
+    if holds_dates(chunk, name):
         return "date"
     if not is_text(stored):
         return "category"
@@ -74,12 +75,19 @@ def _kind(chunk: Chunk, name: str) -> Kind:
         return "number" if read_categories(chunk, name).isna().all() else "category"
     if plain_numbers(text) is not None:
         return "category" if _are_codes(text) else "number"
-    if pc.mean(is_date(text)).as_py() > 0.5:
-        return "date"
     numbers = is_number(text)
     if pc.all(numbers).as_py():
         return "number"
     return _kind_of_mixture(name, text, pc.or_(numbers, pc.match_substring_regex(text, _WITH_UNIT)))
+
+
+def holds_dates(chunk: Chunk, name: str) -> bool:
+    """Whether the column is stored as dates, or most of its first values look like one."""
+    stored = chunk.cells[name].type
+    if not is_text(stored):
+        return is_moment(stored)
+    first = measurements(chunk, name).drop_null()[:_DATE_SAMPLE]
+    return 2 * is_date(first).true_count > len(first)
 
 
 def _are_codes(text: pa.Array) -> bool:

@@ -1,0 +1,47 @@
+"""`diffbayes predict`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from diffbayes.cli.options import load_model
+from diffbayes.cli.rowwise import AllColumnsOption, EmptyRowsOption, VerbatimOption, answer_rows
+from diffbayes.cli.table_options import KeepOption, OutputOption, TableArgument, reads_table
+from diffbayes.cli.terminal import compile_notice
+
+
+def load_classifier(path: str) -> Any:
+    model = load_model(path)
+    if not hasattr(model, "predict_proba"):
+        raise ValueError(
+            f"{path} is a network, not a fitted classifier; `diffbayes score` answers for networks"
+        )
+    return model
+
+
+@reads_table
+def predict(
+    model: Annotated[str, typer.Argument(help="A classifier saved by `diffbayes fit` or by db.save.")],
+    data: TableArgument,
+    output: OutputOption = None,
+    keep: KeepOption = None,
+    all_columns: AllColumnsOption = False,
+    keep_empty: EmptyRowsOption = None,
+    verbatim: VerbatimOption = False,
+    *,
+    reading: Any,
+) -> None:
+    """Give the most probable class, and each class's probability, for each row of a table.
+
+    Columns are found by name and read as they were when fitting. Gaps are summed out. Columns that are not
+    features are passed through.
+    """
+    from diffbayes.datafiles import open_table
+    from diffbayes.tasks.features import FeatureReader
+    from diffbayes.tasks.predicting import Predictor
+
+    classifier = load_classifier(model)
+    with open_table(data, reading) as table, compile_notice():
+        features = FeatureReader(classifier, table, keep or ())
+        predictor = Predictor(classifier, features, table.names if all_columns else features.match.others)
+        answer_rows(table, predictor, model, output, keep_empty, verbatim)
