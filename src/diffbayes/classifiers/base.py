@@ -1,0 +1,181 @@
+"""What every classifier shares: reading its input, predicting, and showing its networks."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from diffbayes.classifiers.columns import Schema, as_table
+from diffbayes.classifiers.committee import Committee
+from diffbayes.classifiers.member import Member
+from diffbayes.classifiers.networks import unused_name
+from diffbayes.classifiers.sample import Bins, Sample
+from diffbayes.discretizers.targets import checked_weights, encode_classes
+from diffbayes.network import BayesNet, Label
+from diffbayes.runtime.threads import thread_map
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = Callable[[int, int], object]
+
+
+class Learned(NamedTuple):
+    """What a kind of classifier makes of a sample."""
+
+    members: Sequence[Member]
+    first_bins: Bins  # before any feature was cut again
+    exponents: np.ndarray | None = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Classifier(ClassifierMixin, BaseEstimator):
+    """The base of the classifiers. Each is a dataclass, so that its options are inherited."""
+
+    categorical_features: Any = None
+    n_jobs: int | None = None
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "categorical_features": ["array-like", str, None],
+        "n_jobs": [Integral, None],
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
+        """Learn from a frame or array with numbers, categories and gaps. Weights act as repeated rows.
+
+        `progress(done, total)` is called as the work advances.
+        """
+        self._validate_params()
+        table = as_table(X)
+        weights = checked_weights(sample_weight, len(table))
+        classes, labels = encode_classes(y, weights)
+        schema = Schema.of(table, self.categorical_features, weights, len(classes))
+        values = schema.encode(table)
+        if not weights.all():
+            values, labels, weights = values[weights > 0], labels[weights > 0], weights[weights > 0]
+        counts = [None if found is None else len(found) for found in schema.categories]
+        sample = Sample(values, counts, labels, len(classes), weights)
+        learned = self._learn(sample, schema.names, progress or (lambda done, total: None))
+
+        validate_data(self, X, skip_check_array=True)
+        name = getattr(y, "name", None)
+        target = unused_name("class" if name in (None, "") else str(name), schema.names)
+        vars(self).pop("notation_", None)  # how the command line read the last table
+        self._adopt(
+            Committee(schema, target, classes, tuple(learned.members), learned.exponents), learned.first_bins
+        )
+        return self
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The log of `predict_proba`, exact also where that rounds to 0."""
+        values = self._encode(X)
+        return self._committee.log_posteriors(values, self._threads)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """P(class | row) in the order of `classes_`. Gaps and unknown categories are summed out."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row; the first in `classes_` if several tie."""
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def evidence(self, row: Any) -> list[dict[str, Label]]:
+        """One row as findings for each of `networks_`: column name to state, without the gaps.
+
+        `row` is a table of one row, a Series, a mapping by column name or a list of values.
+        """
+        check_is_fitted(self)
+        names = self._committee.schema.names
+        if isinstance(row, pd.Series | dict):
+            cells = {str(name): cell for name, cell in row.items()}
+            if strangers := cells.keys() - {*names, self.target_name_}:
+                raise ValueError(f"the model has no column {min(strangers)!r}; it has {', '.join(names)}")
+            values = self._committee.schema.encode(pd.DataFrame([[cells.get(name) for name in names]]))
+        else:
+            values = self._encode([list(row)] if np.ndim(row) == 1 else row)
+        if len(values) != 1:
+            raise ValueError(f"evidence needs one row, not {len(values)}")
+        return self._committee.evidence(values[0])
+
+    @property
+    def networks_(self) -> list[BayesNet]:
+        """Every member as an ordinary network, built on first use."""
+        check_is_fitted(self)
+        return [self._committee.network(at) for at in range(len(self._committee.members))]
+
+    @property
+    def network_(self) -> BayesNet:
+        """The network of a classifier that has just one."""
+        check_is_fitted(self)
+        if (count := len(self._committee.members)) > 1:
+            raise AttributeError(f"this {type(self).__name__} has {count} networks; take one of networks_")
+        return self._committee.network(0)
+
+    @property
+    def cuts_(self) -> list[np.ndarray]:
+        """Each column's cuts; none for a nominal one. If the members' differ, `class_cuts_`."""
+        check_is_fitted(self)
+        members = self._committee.members
+        return self._numeric_cuts(members[0].bins if len(members) == 1 else self._first_bins)
+
+    @property
+    def class_cuts_(self) -> list[np.ndarray]:
+        """Each column's cuts before local discretization."""
+        check_is_fitted(self)
+        return self._numeric_cuts(self._first_bins)
+
+    @property
+    def member_cuts_(self) -> list[list[np.ndarray]]:
+        """The cuts of each of `networks_`."""
+        check_is_fitted(self)
+        return [self._numeric_cuts(member.bins) for member in self._committee.members]
+
+    def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
+        raise NotImplementedError
+
+    def _adopt(self, committee: Committee, first_bins: Bins) -> None:
+        self._committee, self._first_bins = committee, first_bins
+        self.classes_, self.target_name_ = committee.classes, committee.target
+        self.categories_ = list(committee.schema.categories)
+
+    def _encode(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        table = as_table(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return self._committee.schema.encode(table)
+
+    def _numeric_cuts(self, bins: Bins) -> list[np.ndarray]:
+        pairs = zip(bins.cuts, self.categories_, strict=True)
+        return [cuts.copy() if categories is None else np.empty(0) for cuts, categories in pairs]
+
+    @property
+    def _threads(self) -> int:
+        return effective_n_jobs(self.n_jobs)
+
+    def _map(self, work: Callable[[Item], Result], items: Sequence[Item], progress: Progress) -> list[Result]:
+        """`work` on each item over `n_jobs` threads, counting them off."""
+        lock, done = threading.Lock(), iter(range(1, len(items) + 1))
+
+        def counted(item: Item) -> Result:
+            result = work(item)
+            with lock:
+                progress(next(done), len(items))
+            return result
+
+        return thread_map(counted, items, self._threads)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_committee")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags

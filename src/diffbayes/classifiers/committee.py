@@ -1,0 +1,92 @@
+"""All that a fitted classifier predicts with."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from diffbayes.classifiers.columns import Schema
+from diffbayes.classifiers.lookup import look_up
+from diffbayes.classifiers.member import Member
+from diffbayes.classifiers.networks import state_names, to_network
+from diffbayes.inference import Engine
+from diffbayes.network import BayesNet, Label
+from diffbayes.runtime.threads import thread_map
+
+_CELLS_AT_ONCE = 1 << 19
+
+
+@dataclass(frozen=True)
+class Committee:
+    """One or more members, and how their posteriors are pooled.
+
+    Without `exponents` the posteriors are averaged. With them, each member's P(features | class) is raised
+    to its exponent, and their product takes the prior's place as the likelihood.
+    """
+
+    schema: Schema
+    target: str
+    classes: np.ndarray
+    members: tuple[Member, ...]
+    exponents: np.ndarray | None = None
+
+    def log_posteriors(self, values: np.ndarray, threads: int) -> np.ndarray:
+        """(rows, classes) for `values` as `Schema.encode` gives them."""
+        step = max(64, _CELLS_AT_ONCE // values.shape[1])
+        blocks = [values[start : start + step] for start in range(0, len(values), step)]
+        return np.concatenate(thread_map(self._pool, blocks, threads))
+
+    def evidence(self, row: np.ndarray) -> list[dict[str, Label]]:
+        """For each member, the state of each feature that the encoded `row` has."""
+        found: dict[int, dict[str, Label]] = {}
+        for bins in (member.bins for member in self.members):
+            if id(bins) not in found:
+                states, cuts = bins.states(row[None])[0], bins.cuts
+                found[id(bins)] = {
+                    self.schema.names[at]: state_names(self.schema, at, cuts[at])[states[at]]
+                    for at in np.flatnonzero(states >= 0).tolist()
+                }
+        return [dict(found[id(member.bins)]) for member in self.members]
+
+    def network(self, at: int) -> BayesNet:
+        if at not in self._networks:
+            self._networks[at] = to_network(self.members[at], self.schema, self.target, self.classes.tolist())
+        return self._networks[at]
+
+    def _pool(self, values: np.ndarray) -> np.ndarray:
+        values, bins = np.ascontiguousarray(values), None
+        shape, exponents = (len(values), len(self.classes)), self.exponents
+        pooled = np.full(shape, -np.inf) if exponents is None else np.zeros(shape)
+        for at, member in enumerate(self.members):
+            if member.bins is not bins:
+                bins, states = member.bins, member.bins.states(values)
+            logs = look_up(member, states)
+            if (left := np.isnan(logs[:, 0])).any():
+                logs[left] = self._ask_engine(at, states[left])
+            if exponents is None:
+                np.logaddexp(pooled, log_softmax(logs, axis=1), out=pooled)
+            else:
+                pooled += exponents[at] * logs
+        if exponents is not None:
+            pooled += (1 - exponents.sum()) * np.log(self.members[0].class_prior)
+        return log_softmax(pooled, axis=1)
+
+    def _ask_engine(self, at: int, states: np.ndarray) -> np.ndarray:
+        if at not in self._engines:
+            self._engines[at] = Engine(self.network(at), threads=1)
+        batch = self._engines[at].query_indices(self.schema.names, states, [self.target])
+        posteriors = batch.array(self.target).clip(np.finfo(np.float64).smallest_subnormal)
+        return np.log(posteriors) + batch.log_evidence[:, None]
+
+    @cached_property
+    def _networks(self) -> dict[int, BayesNet]:
+        return {}
+
+    @cached_property
+    def _engines(self) -> dict[int, Engine]:
+        return {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))  # without the caches

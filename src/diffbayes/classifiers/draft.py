@@ -1,0 +1,99 @@
+"""A network without hidden variables while it is being learned: its cuts can still change."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from diffbayes.classifiers.family import LEAST_PROBABILITY, Family, Groups, add_left_out, fit_family
+from diffbayes.classifiers.information import States
+from diffbayes.classifiers.member import Member
+from diffbayes.classifiers.sample import Bins, Sample
+from diffbayes.classifiers.structure import Structure
+from diffbayes.runtime.jit import kernel
+
+
+@dataclass
+class Draft:
+    """A sample, each feature's present cuts, and the states that those give."""
+
+    sample: Sample
+    smoothing: float | str
+    cuts: list[np.ndarray]
+    sizes: list[int]
+    states: np.ndarray  # (features, rows)
+
+    @classmethod
+    def of(cls, sample: Sample, smoothing: float | str, cuts: list[np.ndarray]) -> Self:
+        return cls(sample, smoothing, cuts, [len(each) + 1 for each in cuts], sample.all_states(cuts))
+
+    def copy(self) -> Self:
+        return replace(self, cuts=list(self.cuts), sizes=list(self.sizes), states=self.states.copy())
+
+    @property
+    def data(self) -> States:
+        return States(
+            self.states, np.array(self.sizes), self.sample.labels, self.sample.classes, self.sample.weights
+        )
+
+    def set_cuts(self, feature: int, cuts: np.ndarray) -> None:
+        if not np.array_equal(cuts, self.cuts[feature]):
+            self.cuts[feature], self.sizes[feature] = cuts, len(cuts) + 1
+            self.states[feature] = self.sample.states(feature, cuts)
+
+    def fit(self, structure: Structure, features: Iterable[int]) -> dict[int, Family]:
+        groups = Groups(self.sample.labels, self.sample.weights, np.arange(self.sample.classes))
+        return {
+            at: fit_family(
+                self.states[at],
+                self.sizes[at],
+                structure[at],
+                self.states,
+                self.sizes,
+                groups,
+                self.smoothing,
+            )
+            for at in features
+        }
+
+    def left_out_scores(self, families: dict[int, Family]) -> np.ndarray:
+        """log P(class, row) for each training row, as if that row had not been counted."""
+        scores = np.tile(np.log(self._prior()), (len(self.sample.labels), 1))
+        self.add_scores(scores, families)
+        return scores
+
+    def add_scores(self, scores: np.ndarray, families: dict[int, Family], sign: float = 1.0) -> None:
+        for feature, family in families.items():
+            add_left_out(scores, family, self.states[feature], self.states, self.sample.labels, sign)
+
+    def quality(self, scores: np.ndarray) -> float:
+        """Minus the Brier score. Log loss would reward dropping information, to curb overconfidence."""
+        return -_squared_error(scores, self.sample.labels, self.sample.weights) / self.sample.total
+
+    def member(self, structure: Structure, families: dict[int, Family], bins: Bins) -> Member:
+        tables = {feature: family.table for feature, family in families.items()}
+        classes = np.arange(self.sample.classes)
+        return Member.pack(bins, structure, tables, self.sample.isolated, classes, self._prior())
+
+    def _prior(self) -> np.ndarray:
+        counts = np.bincount(self.sample.labels, self.sample.weights)
+        counts += 1.0 if self.smoothing == "backoff" else float(self.smoothing)
+        return (counts / counts.sum()).clip(LEAST_PROBABILITY)
+
+
+@kernel
+def _squared_error(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    error = 0.0
+    for row in range(len(labels)):
+        top, total, squares, own = -np.inf, 0.0, 0.0, 0.0
+        for label in range(scores.shape[1]):
+            top = max(top, scores[row, label])
+        for label in range(scores.shape[1]):
+            if scores[row, label] > top - 25:
+                odds = math.exp(scores[row, label] - top)
+                total, squares = total + odds, squares + odds * odds
+                own += odds * (label == labels[row])
+        error += weights[row] * (squares / (total * total) - 2 * own / total + 1)
+    return error

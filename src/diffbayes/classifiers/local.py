@@ -1,0 +1,173 @@
+"""Local discretization: cutting each feature again, against the class and its parents together."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from diffbayes.classifiers.draft import Draft
+from diffbayes.classifiers.family import Family
+from diffbayes.classifiers.member import Member
+from diffbayes.classifiers.sample import Bins
+from diffbayes.classifiers.structure import MOST_TABLE_ENTRIES, Learner, Structure, learn, table_entries
+
+Cutter = Callable[[int, np.ndarray], np.ndarray]
+"""From a feature and a label for each row, to the feature's cuts."""
+
+_LEAST_GAIN = 1e-9  # above rounding, so that the order of the rows decides nothing
+
+
+class Round(TypedDict):
+    """What one round changed. The first round's edges are all new."""
+
+    round: int
+    edges_changed: int
+    cuts_changed: int
+    score: float
+    seconds: float
+
+
+class Outcome(NamedTuple):
+    member: Member
+    history: list[Round]
+    stop_reason: str
+
+
+@dataclass(frozen=True)
+class Search:
+    """Rounds of learning a structure and then cutting along it."""
+
+    cut: Cutter
+    guard: bool
+    iterative: bool
+    max_iterations: int
+    convergence: str
+    tolerance: float
+
+    def run(self, first: Draft, learner: Learner) -> Outcome:
+        """The member of the best round. `first` has the class-only cuts, and is not changed."""
+        draft, edges = first.copy(), set[tuple[int, int]]()
+        history: list[Round] = []
+        visited: list[object] = []
+        reason = None
+        while reason is None:
+            started, old_cuts, old_edges = time.perf_counter(), list(draft.cuts), edges
+            structure = learn(learner, draft.data, draft.sample.isolated)
+            edges = {(parent, child) for child, parents in structure.items() for parent in parents}
+            families, score = self._recut(draft, structure, first.cuts)
+            if all(score > earlier["score"] + _LEAST_GAIN for earlier in history):
+                best = draft.member(structure, families, Bins.of(draft.cuts))
+            moved = sum(self._differ(old, new) for old, new in zip(old_cuts, draft.cuts, strict=True))
+            history.append(
+                Round(
+                    round=len(history) + 1,
+                    edges_changed=len(edges ^ old_edges),
+                    cuts_changed=moved,
+                    score=score,
+                    seconds=time.perf_counter() - started,
+                )
+            )
+            visited.append((edges, [cuts.tobytes() for cuts in draft.cuts]))
+            reason = self._stop_reason(history, visited[-1] in visited[:-1])
+        return Outcome(best, history, reason)
+
+    def _differ(self, old: np.ndarray, new: np.ndarray) -> bool:
+        """Whether a cut was added, dropped, or moved by more than `tolerance` of the cuts' spread."""
+        if old is new or len(old) != len(new) or not len(old):
+            return len(old) != len(new)
+        spread = max(old[-1], new[-1]) - min(old[0], new[0])
+        return bool(np.abs(old - new).max() > self.tolerance * spread)
+
+    def _stop_reason(self, history: list[Round], is_repeat: bool) -> str | None:
+        if not self.iterative:
+            return "two_phases"
+        *earlier, last = history
+        if self.convergence == "cuts" and not last["cuts_changed"]:
+            return "same_cuts"
+        if self.convergence == "edges" and earlier and not last["edges_changed"]:
+            return "same_edges"
+        if self.convergence == "score" and earlier and last["score"] <= earlier[-1]["score"] + self.tolerance:
+            return "no_gain"
+        if is_repeat:
+            return "cycle"
+        return "max_iterations" if len(history) == self.max_iterations else None
+
+    def _recut(
+        self, draft: Draft, structure: Structure, class_cuts: list[np.ndarray]
+    ) -> tuple[dict[int, Family], float]:
+        """One pass over the features, parents first. Gives the new tables and their score."""
+        touched = {feature: [feature] for feature in structure}
+        for feature, parents in structure.items():
+            for parent in parents:
+                touched[parent].append(feature)
+            if not parents:
+                draft.set_cuts(feature, class_cuts[feature])
+        guard = _Guard(draft, structure) if self.guard else None
+        for feature, parents in structure.items():
+            if parents and draft.sample.categories[feature] is None:
+                cuts = self.cut(feature, joint_labels(draft, parents))
+                sizes = list(draft.sizes)
+                sizes[feature] = len(cuts) + 1
+                entries = (
+                    table_entries(sizes, draft.sample.classes, at, structure[at]) for at in touched[feature]
+                )
+                if np.array_equal(cuts, draft.cuts[feature]) or max(entries) > MOST_TABLE_ENTRIES:
+                    continue
+                if guard:
+                    guard.offer(feature, cuts, touched[feature])
+                else:
+                    draft.set_cuts(feature, cuts)
+        result = guard or _Guard(draft, structure)
+        return result.families, result.score
+
+
+class _Guard:
+    """The tables of a draft and their leave-one-out score, which it lets only rise."""
+
+    def __init__(self, draft: Draft, structure: Structure) -> None:
+        self.draft, self.structure = draft, structure
+        self.families = draft.fit(structure, structure)
+        self.scores = draft.left_out_scores(self.families)
+        self.score = draft.quality(self.scores)
+
+    def offer(self, feature: int, cuts: np.ndarray, touched: list[int]) -> None:
+        """Take the cuts if the class is then predicted better. `touched` are the feature and its children."""
+        draft, scores, old_cuts = self.draft, self.scores.copy(), self.draft.cuts[feature]
+        draft.add_scores(scores, {at: self.families[at] for at in touched}, sign=-1.0)
+        draft.set_cuts(feature, cuts)
+        families = draft.fit(self.structure, touched)
+        draft.add_scores(scores, families)
+        if (score := draft.quality(scores)) > self.score + _LEAST_GAIN:
+            self.families.update(families)
+            self.scores, self.score = scores, score
+        else:
+            draft.set_cuts(feature, old_cuts)
+
+
+def joint_labels(draft: Draft, parents: Sequence[int]) -> np.ndarray:
+    """One integer for each row's class and parent states together. A gap is a state of its own here."""
+    labels = draft.sample.labels.astype(np.int64)
+    for parent in parents:
+        labels = labels * (draft.sizes[parent] + 1) + draft.states[parent] + 1
+        if labels.max() >= len(labels):
+            labels = np.unique(labels, return_inverse=True)[1]
+    return labels
+
+
+def merge_histories(histories: Sequence[list[Round]]) -> list[Round]:
+    """The members' rounds as one: changes and seconds added up, scores averaged."""
+    merged = []
+    for at in range(max(map(len, histories))):
+        running = [history[at] for history in histories if at < len(history)]
+        merged.append(
+            Round(
+                round=at + 1,
+                edges_changed=sum(each["edges_changed"] for each in running),
+                cuts_changed=sum(each["cuts_changed"] for each in running),
+                score=float(np.mean([history[: at + 1][-1]["score"] for history in histories])),
+                seconds=sum(each["seconds"] for each in running),
+            )
+        )
+    return merged
