@@ -1,6 +1,7 @@
 """Loading and saving networks and fitted classifiers."""
 
 import os
+import warnings
 from typing import Any
 
 from diffbayes.errors import FormatError
@@ -55,7 +56,19 @@ def _loadable(net: Network) -> Network:
 
 
 def _network_of(classifier: Any) -> Network:
-    return classifier.network_
+    if not hasattr(type(classifier), "networks_"):
+        raise FormatError(f"only diffbayes's own classifiers can be saved, not a {type(classifier).__name__}")
+    if (count := len(classifier.networks_)) > 1:
+        raise FormatError(
+            f"this {type(classifier).__name__} combines {count} networks, and only .json holds them all. "
+            f"To export one, give `convert` --member 0 to {count - 1} (in Python, save one of networks_)"
+        )
+    if getattr(classifier, "temperature_", 1) != 1:
+        warnings.warn(
+            "a network cannot hold the temperature, so its posteriors differ from the predictions",
+            stacklevel=3,
+        )
+    return classifier.networks_[0]
 
 
 def _to_document(model: Any) -> dict[str, Any]:

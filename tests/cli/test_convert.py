@@ -18,6 +18,11 @@ def test_a_chain_of_conversions_changes_nothing(source):
     assert db.load(source) == GARDEN
 
 
+def test_a_built_in_example_can_be_written_out(tmp_path):
+    assert run_cli("convert", "asia", tmp_path / "a.net").code == 0
+    assert db.load(tmp_path / "a.net") == db.examples.asia()
+
+
 def test_converting_to_uai_warns_that_names_are_lost(source):
     result = run_cli("convert", source, source.with_suffix(".uai"))
     assert result.err.startswith("warning: UAI holds no names")

@@ -1,17 +1,20 @@
 """`diffbayes convert`: a network from one file format to another."""
 
+import os
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from diffbayes.cli.options import EncodingOption, load_model
 from diffbayes.cli.terminal import note
 from diffbayes.formats.files import FORMATS, format_of, naming_errors
 from diffbayes.storage import load, save
 
 
 def convert(
-    source: Annotated[Path, typer.Argument(help="A network file, or a classifier saved as JSON.")],
+    source: Annotated[str, typer.Argument(help="A network file, a saved classifier, or an example's name.")],
     target: Annotated[Path, typer.Argument(help="The file to write; a name that ends in .gz is compressed.")],
     source_format: Annotated[
         str | None,
@@ -21,9 +24,7 @@ def convert(
         str | None,
         typer.Option("--to", metavar="FORMAT", help=f"The target's format: {', '.join(FORMATS)}."),
     ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The source's text encoding, if it is not UTF-8.")
-    ] = None,
+    encoding: EncodingOption = None,
     member: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help="Write only this network of a classifier, counting from 0."),
@@ -32,17 +33,22 @@ def convert(
     """Convert between BIF, XMLBIF, Hugin NET, GeNIe XDSL, UAI and JSON. Extensions give the formats."""
     with naming_errors(target):
         target_format = format_of(target, target_format)
-    if target.exists() and target.samefile(source):
+    if target.exists() and os.path.exists(source) and target.samefile(source):
         raise ValueError(
             f"{target} is the source; its comments and layout would be lost, so name another file"
         )
-    model = load(source, format=source_format, encoding=encoding)
+    if source_format is None:
+        model = load_model(source, encoding)
+    else:
+        model = load(source, format=source_format, encoding=encoding)
     save(model if member is None else _member(model, member), target, format=target_format)
     note(f"wrote {target}")
 
 
 def _member(model: Any, number: int) -> Any:
-    networks = model.networks_ if hasattr(model, "networks_") else [getattr(model, "network_", model)]
+    networks = getattr(model, "networks_", [model])
     if number >= len(networks):
         raise ValueError(f"--member must be from 0 to {len(networks) - 1}, not {number}")
+    if len(networks) > 1 or getattr(model, "temperature_", 1) != 1:
+        warnings.warn("one member's posteriors differ from the whole classifier's predictions", stacklevel=2)
     return networks[number]
