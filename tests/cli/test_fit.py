@@ -176,11 +176,15 @@ def test_options_reach_the_model_and_the_columns():
 
 def test_rows_without_a_class_and_empty_columns_are_left_out_aloud(people):
     people.loc[[3, 5], "class"] = "?"
-    people.assign(notes="", patient=range(120)).to_csv("people.csv", index=False)
+    people.assign(
+        notes="", patient=range(120), year=range(1900, 2020), town=[f"t{row % 60}" for row in range(120)]
+    ).to_csv("people.csv", index=False)
     said = fit().err
     assert "2 rows with no class in 'class', left out. The first is people.csv, line 5." in said
     assert "'notes', which is empty" in said
-    assert "--ignore 'patient'" in said
+    assert "left out the column 'patient'" in said
+    assert "--ignore 'year'" in said
+    assert "'town' has 60 categories" in said
     assert db.load("model.json").classes_.tolist() == ["bad", "good"]
 
 

@@ -46,6 +46,10 @@ def test_digits_that_a_float_would_change_stay_text(column, cells):
     assert column(cells, numeric=["x"]).tolist() == list(map(float, cells))
 
 
+def test_one_leading_zero_does_not_turn_measurements_into_categories(column):
+    assert column(["07", *range(8, 99)]).tolist() == list(range(7, 99))
+
+
 def test_infinity_is_refused_unless_it_marks_a_gap(column):
     with pytest.raises(FormatError, match=r"line 3.*infinite"):
         column(["1.5", "inf"])
@@ -111,8 +115,10 @@ def test_a_cell_that_is_no_date_is_named(column, bad):
 def test_words_merge_across_letter_case_but_short_codes_do_not(column):
     with pytest.warns(UserWarning, match="as one category"):
         assert column(["Yes", "Yes", "YES", "no", "No"]).tolist() == ["Yes", "Yes", "Yes", "no", "no"]
-    with pytest.warns(UserWarning, match="differ only in letter case"):
+    with pytest.warns(UserWarning, match="look alike"):
         assert column(["AA", "Aa", "aa"]).nunique() == 3
+    with pytest.warns(UserWarning, match="'bad', 'bad.' look alike"):
+        assert column(["bad", "bad", "bad."]).nunique() == 2
     assert column(["Yes", "YES"], exact_case=True).nunique() == 2
 
 

@@ -1,6 +1,7 @@
 """Finding the categories of a column, where nothing declares them."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -81,10 +82,18 @@ def _usual_spellings(name: str, totals: Counter[str]) -> dict[str, str]:
         spelling |= {text: group[0] for group in groups for text in group}
         message = f"read {listed(groups[0])} as one category, and so on; --exact-case keeps them apart."
         warnings.warn(f"column {name!r}: {message}", stacklevel=2)
-    elif groups:
-        message = f"{listed(groups[0])} differ only in letter case, and were read as different categories."
-        warnings.warn(f"column {name!r}: {message}", stacklevel=2)
+    _warn_of_lookalikes(name, dict.fromkeys(spelling.values()))
     return spelling
+
+
+def _warn_of_lookalikes(name: str, categories: Iterable[str]) -> None:
+    first_of: dict[str, str] = {}
+    for text in categories:
+        first = first_of.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip(".,;"), text)
+        if first != text:
+            message = f"{listed([first, text])} look alike, but were read as different categories."
+            warnings.warn(f"column {name!r}: {message}", stacklevel=2)
+            return
 
 
 def _is_one_word(spellings: list[str]) -> bool:

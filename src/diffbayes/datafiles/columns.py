@@ -91,7 +91,13 @@ def holds_dates(chunk: Chunk, name: str) -> bool:
 
 
 def _are_codes(text: pa.Array) -> bool:
-    return pc.all(pc.ascii_is_decimal(text)).as_py() and pc.any(pc.match_substring_regex(text, _CODE)).as_py()
+    """Digits that a number would not keep. Among many numbers of any length, a rare 07 is a slip instead."""
+    if not pc.all(pc.ascii_is_decimal(text)).as_py():
+        return False
+    share = pc.mean(pc.match_substring_regex(text, _CODE)).as_py()
+    return share > 0 and (
+        share >= _RARE_SHARE or len(text.unique()) <= _FEW_VALUES or len(pc.binary_length(text).unique()) == 1
+    )
 
 
 def _kind_of_mixture(name: str, text: pa.Array, numeric: pa.Array) -> Kind:
@@ -136,5 +142,8 @@ def is_identifier(column: pd.Series) -> bool:
 
 
 def counts_rows(column: pd.Series) -> bool:
-    """Whether a typed column goes up by one from each row to the next."""
-    return column.dtype == np.float64 and len(column) > _FEW_VALUES and bool((np.diff(column) == 1).all())
+    """Whether a typed column goes up by one from each row to the next, but for some rows taken out."""
+    if column.dtype != np.float64 or len(column) <= _FEW_VALUES:
+        return False
+    steps = np.diff(column)
+    return bool((steps >= 1).all() and np.mean(steps == 1) > 0.9)

@@ -51,11 +51,12 @@ def read_parquet(path: str, options: ReadOptions) -> Generator[Chunk, None, None
             first = done
             with pq.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False) as part:
                 for batch in part.iter_batches(max(CHUNK_CELLS // len(schema), 1024), use_threads=False):
+                    batch.validate(full=True)
                     cells = _with_partition(pa.table(batch), file, root).select(schema.names).cast(schema)
                     rows = np.arange(len(cells)) + done - first + 1
                     done += len(cells)
                     yield Chunk(cells, rows, str(file), "row", options, done / total)
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         if isinstance(error, MemoryError) or getattr(error, "filename", None):
             raise
         raise FormatError(f"cannot be read as Parquet: {error}", file) from None

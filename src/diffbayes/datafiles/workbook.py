@@ -60,7 +60,7 @@ def _cells(book: CalamineWorkbook, name: str, path: str) -> list[list[Any]]:
     sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
     if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MOST_CELLS:
         raise FormatError(f"the sheet {name!r} spans more than the limit of {_MOST_CELLS:,} cells", path)
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if knows_merges else ():
         if left == right and top < len(rows) and left < len(rows[top]):
             for row in rows[top + 1 : bottom + 1]:

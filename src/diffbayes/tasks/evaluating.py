@@ -38,7 +38,7 @@ def cross_validate(
     """Stratified and shuffled. `classes` is categorical. Cuts and structure are learned inside each fold."""
     labels, truth = classes.cat.categories, classes.cat.codes.to_numpy().astype(np.intp)
     splits = _splits(truth, labels, folds, seed)
-    results = {}
+    results: dict[str, Evaluation] = {}
     for title, model in models.items():
         probabilities, start = np.zeros((len(truth), len(labels))), time.perf_counter()
         for fold, (train, test) in enumerate(splits):

@@ -25,6 +25,7 @@ from diffbayes.errors import FormatError
 from diffbayes.network.labels import Labels
 from diffbayes.tasks.rowwise import Oddities, oddity, warn_of
 
+_MANY_CATEGORIES = 50
 _SPELLINGS = {"number": (None, ".", ","), "date": (None, DAY_FIRST, MONTH_FIRST)}
 
 
@@ -53,7 +54,9 @@ def read_examples(
     chunk, classes = _labelled_rows(table.whole(progress), target, target in categorical)
     names = [name for name in table.names if name != target and name not in ignore]
     frame, columns = typed_frame(replace(chunk, cells=chunk.cells.select(names)), categorical, numeric)
-    columns = [c for c in columns if c.name in categorical | numeric or _is_feature(frame[c.name])]
+    columns = [
+        c for c in columns if c.name in categorical | numeric or _is_feature(frame[c.name], len(names) == 1)
+    ]
     if not columns:
         raise FormatError(f"there is no column to predict {target!r} from", table.path)
     notation = {
@@ -89,17 +92,22 @@ def _labelled_rows(chunk: Chunk, target: str, forced: bool) -> tuple[Chunk, pd.S
     return chunk, classes.cat.remove_unused_categories()
 
 
-def _is_feature(column: pd.Series) -> bool:
+def _is_feature(column: pd.Series, alone: bool) -> bool:
     name = column.name
     if column.isna().all():
         warnings.warn(f"left out the column {name!r}, which is empty.", stacklevel=2)
         return False
-    if is_identifier(column):
+    numbers_rows = counts_rows(column)
+    if is_identifier(column) or (numbers_rows and column.iloc[0] in (0, 1) and not alone):
         option = "--numeric" if column.dtype == np.float64 else "--categorical"
         message = f"left out the column {name!r}, which looks like an id; {option} {name!r} keeps it."
         warnings.warn(message, stacklevel=2)
         return False
-    if counts_rows(column):
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.nunique() > _MANY_CATEGORIES:
+        some = listed(column.cat.categories[:3].tolist())
+        message = f"the column {name!r} has {column.nunique():,} categories, such as {some}"
+        warnings.warn(f"{message}; --ignore leaves it out and --numeric reads numbers.", stacklevel=2)
+    if numbers_rows:
         message = f"the column {name!r} goes up by one in each row; if it is an id, add --ignore {name!r}."
         warnings.warn(message, stacklevel=2)
     return True
