@@ -61,6 +61,7 @@ def test_written_data_is_nested_by_parent(tmp_path):
         ("(rain) { data = (", "(rain | wet) { data = (1 1 ", "cycle", 5, "rain"),
         ("data = (0.2 0.8);", "experience = (1) data = (0.2 0.8);", "lacks its ';'", 5, "rain"),
         ("data = (0.2 0.8);", "data = (1 0); data = (0 1);", "'data' comes twice", 5, "rain"),
+        ("data = (0.2 0.8);", "date = (0.2 0.8);", "no 'data', but has 'date'", 5, "rain"),
         ("potential (rain) { data = (0.2 0.8); }", "", "no table", 2, "rain"),
         ("(0.7 0.3)));\n}", "(0.7", "cut short", 7, "wet"),
         ("node wet", "nod wet", "found 'nod'", 4, None),

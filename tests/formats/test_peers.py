@@ -24,7 +24,7 @@ def network(names, labels):
     )
 
 
-PLAIN = network(["a", "b", "c", "d"], ["z", "y", "x", "w"])
+PLAIN = network(["a", "b-1", "c", "d"], ["z", "y", "x", "w"])
 AWKWARD = network(
     ["class", "petal length (cm)", "größe", 'a, "b"'], ["< -1", "[-1, 2.45)", "é & 5%", "table"]
 )

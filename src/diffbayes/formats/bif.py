@@ -32,7 +32,7 @@ _ENTRY = re.compile(
 _PLAIN_ROW = re.compile(r"\s*+\(([^)]*+)\)([^;]*+);|.+", re.DOTALL)
 
 _KEYWORDS = "network|variable|probability|property|type|discrete|table|default"
-_BARE_VARIABLE = re.compile(rf"(?!(?i:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_.]*")
+_BARE_VARIABLE = re.compile(rf"(?!(?i:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_.-]*")
 _BARE_STATE = re.compile(rf"(?!(?i:{_KEYWORDS})\Z)(?:[A-Za-z0-9_.<>=+-]|/(?!/))+")
 
 Key = tuple[str, ...]

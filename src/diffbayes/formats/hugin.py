@@ -13,7 +13,7 @@ from diffbayes.formats.draft import Draft, shaped
 from diffbayes.formats.layout import grid_positions
 from diffbayes.formats.limits import MOST_NESTING
 from diffbayes.formats.names import NOTE_KEY, Node, spell
-from diffbayes.formats.text import MaskedText, child_last, decode, number_rows, parse_numbers
+from diffbayes.formats.text import MaskedText, brief, child_last, decode, number_rows, parse_numbers
 from diffbayes.network import BayesNet
 
 _HEADER = re.compile(r"\s*+([A-Za-z]++)([^{}=]*+)\{")
@@ -30,6 +30,7 @@ _UNSUPPORTED = {
     "instance": "instances of classes (object-oriented networks)",
     "temporal": "temporal networks",
 }
+_OTHER_ATTRIBUTES = {"experience", "fading", "model_nodes", "model_data", "samples_per_interval"}
 _KEYWORDS = "|".join([*_UNSUPPORTED, "net|class|node|discrete|potential|states|data|experience"])
 _NAME = re.compile(rf"(?!(?:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*")
 
@@ -62,6 +63,8 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                     # Hugin generates the table from the expressions, and any `data` may be out of date.
                     raise FormatError("tables given by expressions (model_data) are not supported")
                 if "data" not in attributes:
+                    if strangers := sorted(attributes.keys() - _OTHER_ATTRIBUTES):
+                        raise FormatError(f"it has no 'data', but has {brief(strangers[0])}: a misspelling?")
                     draft.set_table(names[0], np.broadcast_to(1 / shape[0], shape))
                     blank.append(names[0])
                     continue
