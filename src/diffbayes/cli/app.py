@@ -19,6 +19,7 @@ from diffbayes.cli.fit import evaluate, fit
 from diffbayes.cli.learn import learn
 from diffbayes.cli.predict import predict
 from diffbayes.cli.query import info, query
+from diffbayes.cli.report import report
 from diffbayes.cli.sample import sample
 from diffbayes.cli.score import score
 from diffbayes.cli.terminal import note
@@ -45,6 +46,7 @@ app.command(epilog="Example: diffbayes fit wine.csv --target quality -o model.js
 app.command(epilog="Example: diffbayes predict model.json new.csv -o predictions.csv")(predict)
 app.command(epilog="Example: diffbayes evaluate wine.csv --target quality -m TAN -m 'KDB(k=3)'")(evaluate)
 app.command(epilog="Example: diffbayes convert alarm.bif.gz alarm.xdsl")(convert)
+app.command(epilog="Example: diffbayes report asia -t lung -e smoke=yes -e xray=yes -o report.html")(report)
 
 
 def _show_version(wanted: bool) -> None:

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from diffbayes.errors import UnknownLabelError
 from diffbayes.network import Label, Network
+from diffbayes.network.display import (
+    MOST_STATES,
+    MOST_VARIABLES,
+    html_cell,
+    html_table,
+    likeliest,
+    text_table,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_MOST_SHOWN = 40
 
 
 def _span(net: Network, spans: Mapping[Label, slice], name: Label) -> slice:
@@ -60,27 +65,36 @@ class Posterior(Mapping[Label, dict[Label, float]]):
         return len(self._spans)
 
     def __repr__(self) -> str:
-        shown = list(self)[:_MOST_SHOWN]
-        width = max((len(str(v)) for v in shown), default=0)
-        lines = [f"Posterior (log P(evidence) = {self.log_evidence + 0.0:.6g})"]
-        for v in shown:
-            if v in self.evidence:
-                lines.append(f"  {v!s:{width}}  = {self.evidence[v]}")
-            else:
-                lines.append(f"  {v!s:{width}}  " + ", ".join(f"{s} {p:.4g}" for s, p in self[v].items()))
-        return "\n".join(lines + [f"  ... and {len(self) - len(shown)} more"] * (len(self) > len(shown)))
+        title, shown, left_out = self._overview()
+        rows = [
+            [
+                str(v),
+                f"= {self.evidence[v]}"
+                if v in self.evidence
+                else ", ".join(f"{s} {p:.4g}" for s, p in states),
+            ]
+            for v, states in shown.items()
+        ]
+        return text_table(title, rows, left_out)
 
     def _repr_html_(self) -> str:
-        rows = []
-        for v in list(self)[:_MOST_SHOWN]:
-            name = escape(str(v)) + " (given)" * (v in self.evidence)
-            head = f'<th rowspan="{len(self[v])}" style="vertical-align:top">{name}</th>'
-            for state, p in self[v].items():
-                bar = f'<div style="width:{8 * p:.2f}em;height:.8em;background:#0072b2"></div>'
-                rows.append(f"<tr>{head}<td>{escape(str(state))}</td><td>{p:.4g}</td><td>{bar}</td></tr>")
+        (title, shown, left_out), rows = self._overview(), []
+        for v, states in shown.items():
+            head = html_cell(f"{v} (given)" if v in self.evidence else v, "th", len(states))
+            for state, p in states:
+                colour = "#e69f00" if v in self.evidence else "#0072b2"
+                bar = f'<div style="width:{8 * p:.2f}em;height:.8em;background:{colour}"></div>'
+                rows.append(f"{head}{html_cell(state)}{html_cell(f'{p:.4g}')}<td>{bar}</td>")
                 head = ""
-        more = f"; the first {_MOST_SHOWN} of {len(self)} variables" * (len(self) > _MOST_SHOWN)
-        return f"<table><caption>log P(evidence) = {self.log_evidence:.6g}{more}</caption>{''.join(rows)}</table>"
+        return html_table(title, rows, left_out)
+
+    def _overview(self) -> tuple[str, dict[Label, list[tuple[Label, float]]], int]:
+        """A title, the likeliest states of the first variables, and how many variables are left out."""
+        shown = {}
+        for v in list(self)[:MOST_VARIABLES]:
+            named, rest = likeliest({self.evidence[v]: 1.0} if v in self.evidence else self[v], MOST_STATES)
+            shown[v] = [*named.items()] + [(f"({len(rest):,} others)", sum(rest))] * bool(rest)
+        return f"Posterior (log P(evidence) = {self.log_evidence + 0.0:.6g})", shown, len(self) - len(shown)
 
 
 class BatchPosterior:
@@ -103,7 +117,7 @@ class BatchPosterior:
         return self._values[_span(self.net, self._spans, variable)].T
 
     def to_frame(self) -> "pd.DataFrame":
-        """A pandas frame with the input's index, and a (variable, state) column for each state of each target."""
+        """A pandas frame with the input's index, and a (variable, state) column for each target's states."""
         import pandas as pd
 
         pairs = [(v, state) for v in self.targets for state in self.net.states[v]]

@@ -1,7 +1,7 @@
 """What Bayesian and Markov networks share: labelled variables and non-negative factors."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from types import MappingProxyType
 from typing import Any, NoReturn
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
+from diffbayes.network.display import MOST_VARIABLES, html_cell, html_table, some, text_table
 from diffbayes.network.labels import Label, Labels, plain
 
 Factor = tuple[tuple[Label, ...], np.ndarray]
@@ -42,6 +43,32 @@ class Network:
         if variable not in self._state_labels:
             self._state_labels[variable] = Labels(self.states[variable], "state", f"of {variable!r}")
         return self._state_labels[variable]
+
+    def __str__(self) -> str:
+        return text_table(*self._overview())
+
+    def _repr_html_(self) -> str:
+        title, (header, *rows), left_out = self._overview()
+        lines = [[html_cell(text, "th") for text in header], *(map(html_cell, row) for row in rows)]
+        return html_table(title, list(map("".join, lines)), left_out)
+
+    def _overview(self) -> tuple[str, list[list[str]], int]:
+        """A title, a header and a row for each of the first variables, and how many have no row."""
+        shown = self.variables[:MOST_VARIABLES]
+        heading, linked = self._links(shown)
+        rows = [[str(v), some(self.states[v]), some(linked[v])] for v in shown]
+        return (
+            repr(self).strip("<>"),
+            [["variable", "states", heading], *rows],
+            len(self.variables) - len(shown),
+        )
+
+    def _links(self, variables: Sequence[Label]) -> tuple[str, Mapping[Label, Sequence[Label]]]:
+        linked = {
+            v: {u: None for scope, _ in self.factors if v in scope for u in scope if u != v}
+            for v in variables
+        }
+        return "neighbours", {v: list(others) for v, others in linked.items()}
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError(f"a {type(self).__name__} is immutable; build a new one")

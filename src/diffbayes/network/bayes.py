@@ -66,6 +66,9 @@ class BayesNet(Network):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (dict(self.parents), dict(self.tables), dict(self.states))
 
+    def _links(self, variables: Sequence[Label]) -> tuple[str, Mapping[Label, Sequence[Label]]]:
+        return "parents", self.parents
+
     def __repr__(self) -> str:
         arcs = sum(map(len, self.parents.values()))
         entries = sum(table.size for table in self.tables.values())

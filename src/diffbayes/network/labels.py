@@ -80,7 +80,7 @@ class Labels:
             message += f" Did you mean {self.labels[nearest]!r}?"
         listed = ", ".join(map(repr, self.labels[:_MOST_LISTED]))
         more = f" and {len(self.labels) - _MOST_LISTED} more" if len(self.labels) > _MOST_LISTED else ""
-        raise UnknownLabelError(f"{message} The {self._kind}s are {listed}{more}.")
+        raise UnknownLabelError(f"{message} The choices are {listed}{more}.")
 
     def nearest(self, value: Label, likeness: float = 0.5) -> int | None:
         """The position of the label spelled most like `value`, if any is at least that alike (0 to 1)."""

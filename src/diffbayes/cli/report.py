@@ -1,0 +1,204 @@
+"""`diffbayes report`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from diffbayes.cli.options import (
+    EvidenceFileOption,
+    EvidenceOption,
+    load_model,
+    parse_findings,
+    running_engine,
+    uses_engine,
+)
+from diffbayes.cli.table_options import KeepOption, reads_table
+from diffbayes.cli.terminal import compile_notice, note, progress_bar
+from diffbayes.network import Label, Labels, Network
+from diffbayes.runtime.atomic import atomic_write
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from diffbayes.datafiles import Chunk
+
+_PAGES, _PICTURES = (".html", ".htm"), (".svg", ".png")
+
+
+@reads_table
+@uses_engine
+def report(
+    model: Annotated[str, typer.Argument(help="A network file, an example's name, or a saved classifier.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .html page, or the network's drawing as .svg or .png.")
+    ],
+    data: Annotated[
+        str | None, typer.Argument(help="For a classifier: a table, with or without the classes.")
+    ] = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--target",
+            "-t",
+            metavar="VAR[=STATE]",
+            help="What to report on. Repeatable. For a classifier: the column of classes, if it was renamed.",
+        ),
+    ] = None,
+    evidence: EvidenceOption = None,
+    evidence_file: EvidenceFileOption = None,
+    most: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Variables in a .svg or .png. Default: all of up to 40, else 20."
+        ),
+    ] = None,
+    row: Annotated[
+        list[int] | None,
+        typer.Option(metavar="N", help="Explain the table's row on this line of the file. Repeatable."),
+    ] = None,
+    keep: KeepOption = None,
+    *,
+    limits: dict[str, Any],
+    reading: Any,
+) -> None:
+    """Write one offline page that explains a network's answer, or a classifier on a table.
+
+    For a network: the answer, why, what to observe next and what it depends on. For a classifier: how good it
+    is, which features matter, and some rows explained. Needs the extra "plot".
+    """
+    from diffbayes import plot
+    from diffbayes.datafiles import refuse_overwrite
+
+    if output.suffix.lower() not in _PAGES + _PICTURES:
+        raise ValueError(f"{output}: a report is saved as .html, and a drawing as .svg or .png")
+    is_picture = output.suffix.lower() in _PICTURES
+    refuse_overwrite(output, filter(None, [model, data, evidence_file]))
+    output.parent.stat()  # before the work, not after it
+    if not is_picture:
+        _refuse("is for a drawing, saved as .svg or .png", {"--most": most})
+    # With a table, --encoding is the table's. A network's default is whatever its format declares.
+    loaded = load_model(model, None if data or reading.encoding == "utf-8" else reading.encoding)
+
+    if not isinstance(loaded, Network) and not is_picture:
+        _refuse(
+            f"is for a network, but {model} holds a classifier", {"--evidence": evidence or evidence_file}
+        )
+        if data is None:
+            raise ValueError(f"{model} holds a classifier; name a table after it to report on")
+        _write(output, _classifier_page(loaded, data, target or [], row, keep or [], reading))
+    else:
+        _refuse("is for the .html report on a classifier", {"a table": data, "--row": row, "--keep": keep})
+        net = loaded if isinstance(loaded, Network) else _only_network(loaded, model)
+        findings = parse_findings(net, evidence, evidence_file)
+        targets, states = _parse_targets(net, target or [])
+        if not (targets or is_picture):
+            raise ValueError(
+                "a report needs a --target; to draw the network without one, save as .svg or .png"
+            )
+        with running_engine(net, limits) as engine:
+            if is_picture:
+                plot.network(engine, findings, targets, most=most).save(output)
+            else:
+                from diffbayes.report import case_report
+
+                _write(output, case_report(engine, targets, findings, states=states, source=Path(model).name))
+    note(f"Wrote {output}.")
+
+
+def _refuse(reason: str, given: dict[str, Any]) -> None:
+    for option, value in given.items():
+        if value:
+            raise ValueError(f"{option} {reason}")
+
+
+def _write(output: Path, page: str) -> None:
+    with atomic_write(output) as stream:
+        stream.write(page.encode())
+
+
+def _only_network(classifier: Any, path: str) -> Network:
+    if (count := len(classifier.member_cuts_)) > 1:
+        raise ValueError(
+            f"{path} pools {count} networks; in Python, diffbayes.plot.network draws any of its networks_"
+        )
+    return classifier.network_
+
+
+def _parse_targets(net: Network, texts: list[str]) -> tuple[list[Label], dict[Label, Label]]:
+    """The targets, and the states of those given as VAR=STATE."""
+    targets, states = [], dict[Label, Label]()
+    for text in texts:
+        if "=" in text and net.variable_labels.find(text, loose=True) is None:
+            ((variable, state),) = parse_findings(net, [text], option="--target").items()
+            if states.setdefault(variable, state) != state:
+                raise ValueError(f"--target names two states of {variable}; a report is about one of them")
+        else:
+            variable = net.variable(text, loose=True)
+        targets.append(variable)
+    return targets, states
+
+
+def _classifier_page(
+    classifier: Any, data: str, targets: list[str], lines: list[int] | None, keep: list[str], reading: Any
+) -> str:
+    from diffbayes.datafiles import open_table
+    from diffbayes.report import classifier_report
+    from diffbayes.tasks.features import FeatureReader
+    from diffbayes.tasks.rowwise import warn_of
+
+    if len(targets) > 1:
+        raise ValueError("a classifier has one --target, the column of classes")
+    with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
+        if (
+            not targets
+            and Labels(table.names, "column").find(classifier.target_name_, loose=True) is not None
+        ):
+            targets = [classifier.target_name_]
+        reader = FeatureReader(classifier, table, [*keep, *targets])
+        chunk = table.whole(progress)
+    if not len(chunk):
+        raise ValueError(f"{data}: the table has a header but no rows")
+    if not targets:
+        note(f"{data} has no column {classifier.target_name_!r}, so nothing is scored; see --target.")
+    features, oddities = reader.read(chunk)
+    warn_of(oddities)
+    chunk = replace(chunk, options=replace(chunk.options, missing=chunk.options.missing + reader.missing))
+    truth = _true_classes(chunk, table.column(targets[0]), classifier.classes_.tolist()) if targets else None
+    with compile_notice():
+        return classifier_report(
+            classifier,
+            features.set_axis(chunk.rows),
+            truth,
+            rows=None if lines is None else [_position(chunk, line) for line in lines],
+            source="" if data == "-" else os.path.basename(os.path.abspath(data)),
+            row_word=chunk.unit,
+        )
+
+
+def _position(chunk: "Chunk", line: int) -> int:
+    if line not in chunk.rows:
+        first, last = chunk.rows[[0, -1]]
+        raise ValueError(
+            f"--row {line}: {chunk.path} has no row there; its rows are on {chunk.unit}s {first} to {last}"
+        )
+    return int((chunk.rows == line).argmax())
+
+
+def _true_classes(chunk: "Chunk", column: str, classes: list[Label]) -> "np.ndarray":
+    """Each row's class as the model spells it. One that it never saw stays as it is, unless all are such."""
+    import numpy as np
+
+    from diffbayes.datafiles.cells import UNKNOWN, label_positions
+    from diffbayes.tasks.rowwise import oddity, warn_of
+
+    labels = Labels(classes, "label", "among the model's classes")
+    positions = label_positions(chunk, column, labels, strict=False)
+    if positions.max() < 0:
+        label_positions(chunk, column, labels)  # raises, with the first such cell and the nearest class
+    truth, is_new = np.array([*classes, None], dtype=object)[positions.clip(min=-1)], positions == UNKNOWN
+    truth[is_new] = [str(cell).strip() for cell in chunk.cells[column].filter(is_new).to_pylist()]
+    warn_of(oddity(chunk, is_new, "a class that the model has never seen, counted as a mistake"))
+    return truth

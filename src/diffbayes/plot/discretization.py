@@ -1,0 +1,191 @@
+"""Charts of where a numeric feature is cut, and of how the cuts were found."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from diffbayes.plot.lettering import fitted
+from diffbayes.plot.picture import (
+    BLUE,
+    CHART_WIDTH,
+    GREY,
+    INK,
+    ORANGE,
+    PALE_BLUE,
+    TEXT_SIZE,
+    Picture,
+    chart,
+    house_style,
+)
+from diffbayes.plot.quality import class_labels, commonest
+
+_MOST_CLASSES = 8
+_MOST_BARS = 80
+_TAIL = 0.005  # a share of the rows at either end, which may lie outside the chart
+_NAME_WIDTH = 140
+_SECONDS_A_DAY = 86_400
+_STOP_REASONS = {
+    "two_phases": "one round was asked for",
+    "same_cuts": "the cuts stayed the same",
+    "same_edges": "the arcs stayed the same",
+    "no_gain": "the score gained no more",
+    "cycle": "an earlier round came back",
+    "max_iterations": "max_iterations was reached",
+}
+
+
+@house_style()
+def cuts(model: Any, X: Any, y: Any, feature: str | int) -> Picture:
+    """A numeric feature's cuts over its histogram in each class, for a fitted classifier or discretizer.
+
+    `feature` is a column's name or position. Local discretization shows as two rows of cuts, before and
+    after. With `y=None` there is one histogram of all rows.
+    """
+    name, at, values, is_dated = _column(model, X, feature)
+    scale = _SECONDS_A_DAY if is_dated else 1  # Matplotlib counts dates in days
+    cut_rows = {label: found / scale for label, found in _cut_rows(model, at).items()}
+    labels = class_labels(["all rows"] * len(values) if y is None else y, len(values))
+    known = np.isfinite(values) & pd.notna(labels)
+    if not known.any():
+        raise ValueError(f"no row has both a number in {name!r} and a class")
+    values, labels = values[known] / scale, labels[known]
+    edges = _bar_edges(values, np.concatenate(list(cut_rows.values())))
+    classes = commonest(labels, _MOST_CLASSES)
+    codes = pd.Index(classes, dtype=object).get_indexer(labels)
+    groups = [(label, values[codes == code]) for code, label in enumerate(classes)]
+    groups += [("(other classes)", values[codes < 0])] * bool(codes.min() < 0)
+
+    title = f"Where {name} is cut"
+    heights = [20] * len(cut_rows) + [54 if len(groups) <= 3 else 36] * len(groups)
+    figure = chart(title, sum(heights) + 44)
+    panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, gridspec_kw={"hspace": 0})
+    for axes, (label, found), colour in zip(
+        panels[len(cut_rows) - 1 :: -1], reversed(cut_rows.items()), (INK, ORANGE), strict=False
+    ):
+        axes.vlines(found, 0.1, 0.9, colour, linewidth=1.6)
+        _name_row(axes, f"{label}: {len(found) or 'none'}")
+        axes.set_ylim(0, 1)
+        axes.spines["bottom"].set_visible(False)
+    for axes, (label, members) in zip(panels[len(cut_rows) :], groups, strict=True):
+        axes.stairs(np.histogram(members, edges)[0], edges, fill=True, color=PALE_BLUE)
+        final = list(cut_rows.values())[-1]
+        axes.vlines(final, 0, 1, INK, linewidth=0.6, transform=axes.get_xaxis_transform())
+        _name_row(
+            axes, f"{fitted(label, _NAME_WIDTH, TEXT_SIZE)}\n{len(members):,} row{'s' * (len(members) > 1)}"
+        )
+    outside = int(np.sum((values < edges[0]) | (values > edges[-1])))
+    axis_name = f"{name}" + f" (beyond the ends: {outside:,} of {len(values):,} rows)" * bool(outside)
+    _number_line(panels[-1], edges, fitted(axis_name, CHART_WIDTH - _NAME_WIDTH - 60, TEXT_SIZE), is_dated)
+    return Picture(figure, title)
+
+
+def _column(model: Any, X: Any, feature: str | int) -> tuple[str, int, np.ndarray, bool]:
+    """The feature's name, position and numbers, and whether they are dates, in seconds."""
+    # These load scikit-learn, which the pictures of networks need not wait for.
+    from sklearn.utils.validation import check_is_fitted
+
+    from diffbayes.classifiers.columns import as_table, column_position
+    from diffbayes.discretizers.transformers import seconds
+
+    check_is_fitted(model)
+    names = list(getattr(model, "feature_names_in_", [f"x{at}" for at in range(model.n_features_in_)]))
+    at, table = column_position(feature, names, "feature"), pd.DataFrame(as_table(X))
+    if hasattr(model, "categories_") and model.categories_[at] is not None:
+        raise ValueError(f"{names[at]!r} holds categories, so it has no cuts")
+    if names[at] in table.columns:
+        column = table[names[at]]
+    elif table.shape[1] == len(names):
+        column = table.iloc[:, at]
+    else:
+        raise ValueError(f"the table has no column {names[at]!r}")
+    if pd.api.types.infer_dtype(column) in ("date", "datetime"):
+        column = pd.to_datetime(column, utc=True)
+    numbers = seconds(column) if column.dtype.kind in "mM" else pd.to_numeric(column)
+    return names[at], at, numbers.to_numpy(float, na_value=np.nan), column.dtype.kind == "M"
+
+
+def _cut_rows(model: Any, at: int) -> dict[str, np.ndarray]:
+    if not hasattr(model, "history_"):
+        return {"cuts": np.asarray(model.cuts_[at])}
+    members = model.member_cuts_
+    after = "local cuts" if len(members) == 1 else f"local cuts, {len(members)} networks"
+    return {
+        "class-only cuts": model.class_cuts_[at],
+        after: np.unique(np.concatenate([m[at] for m in members])),
+    }
+
+
+def _bar_edges(values: np.ndarray, all_cuts: np.ndarray) -> np.ndarray:
+    """Edges that span the cuts and all but outliers, and that do not make a comb of rounded values."""
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
+    low, high = all_cuts.min(initial=low), all_cuts.max(initial=high)
+    reach = (high - low) / 4 or np.inf
+    inside = np.unique(values[(values >= low - reach) & (values <= high + reach)])
+    low, high = min(low, inside[0]), max(high, inside[-1])
+    if low == high:
+        return low + np.array([-1.5, -0.5, 0.5, 1.5]) * max(1, abs(low) * 1e-3)
+    bars = np.clip(4 * np.sqrt(len(values)), 10, _MOST_BARS)
+    grain = np.diff(inside).min(initial=high - low)
+    step = (
+        grain * np.ceil((high - low) / bars / grain) if grain > (high - low) * 1e-9 else (high - low) / bars
+    )
+    step = min(step, (high - low) / 4)
+    start = low - min(grain, step) / 2
+    return start + step * np.arange(np.floor((high - start) / step) + 2)
+
+
+def _name_row(axes: Axes, name: str) -> None:
+    axes.set_ylabel(name, rotation=0, ha="right", va="center", size=TEXT_SIZE - 0.5)
+    axes.set_yticks([])
+    axes.tick_params(bottom=False)
+    axes.spines["left"].set_visible(False)
+
+
+def _number_line(axes: Axes, edges: np.ndarray, name: str, is_dated: bool) -> None:
+    axes.set(xlim=(edges[0], edges[-1]), xlabel=name)
+    axes.tick_params(bottom=True)
+    if is_dated:
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7, minticks=3))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    elif 1e4 <= np.abs(edges).max() < 1e9:
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.12g}"))
+
+
+@house_style()
+def convergence(model: Any) -> Picture:
+    """The score of each round of local discretization, and how much each changed, from `model.history_`."""
+    if not hasattr(model, "history_"):
+        raise ValueError("only a fitted TANLd, KDBLd, SPODELd or AODELd has rounds to show")
+    history = pd.DataFrame(model.history_)
+    rounds = history["round"].to_numpy()
+    reason = _STOP_REASONS.get(model.stop_reason_, model.stop_reason_)
+    title = f"Local discretization stopped after round {rounds[-1]}: {reason}"
+    figure = chart(title, 290)
+    top, bottom = figure.subplots(2, sharex=True)
+    top.plot(rounds, -history["score"], "o-", color=BLUE)
+    best = history.loc[history["score"].round(9).idxmax()]
+    top.plot(best["round"], -best["score"], "o", ms=13, mfc="none", color=INK, label="best round")
+    top.set_ylabel("Brier score, left-out rows\n(lower is better)")
+    top.ticklabel_format(axis="y", useOffset=False)
+    top.margins(y=0.2)
+    top.grid(axis="y")
+    series = (
+        (-0.2, "edges_changed", "arcs added or dropped", GREY),
+        (0.2, "cuts_changed", "features cut anew", ORANGE),
+    )
+    for shift, column, name, colour in series:
+        bars = bottom.bar(rounds + shift, history[column], 0.38, color=colour, label=name)
+        if len(rounds) <= 15:
+            bottom.bar_label(bars, size=8, padding=2)
+    bottom.set(xlabel="Round", ylabel="Changes", xlim=(0.4, rounds[-1] + 0.6))
+    bottom.margins(y=0.2)
+    for axis in (bottom.xaxis, bottom.yaxis):
+        axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    figure.legend(loc="outside lower center", ncols=3)
+    figure.align_ylabels()
+    return Picture(figure, title)

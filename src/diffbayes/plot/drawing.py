@@ -1,0 +1,218 @@
+"""A network, with each variable's probabilities as bars in its box."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch, Polygon, Rectangle
+from matplotlib.path import Path
+
+from diffbayes.inference import Engine, Posterior
+from diffbayes.inference.engine import Targets
+from diffbayes.inference.evidence import Findings
+from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network.display import likeliest
+from diffbayes.plot.layout import Layout, Line, arrange, links_of, neighbourhood, neighbours_of
+from diffbayes.plot.lettering import fitted, text_width
+from diffbayes.plot.picture import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE_BLUE,
+    PALE_GREY,
+    PALE_ORANGE,
+    Picture,
+    house_style,
+)
+from diffbayes.plot.wording import percent
+
+_MOST_DRAWN_WHOLE = 40
+_NEIGHBOURHOOD = 20
+_MOST_STATES, _MOST_STATES_OF_TARGET = 5, 10
+_SIZE, _ROW, _PAD, _MARGIN = 9, 13, 5, 8
+_NARROWEST, _WIDEST_NAME, _WIDEST_STATE = 78, 140, 96
+
+
+class _Look(NamedTuple):
+    meaning: str
+    head: str
+    name: str
+    body: str
+    border: str
+    border_width: float
+
+
+_PLAIN = _Look("", PALE_GREY, INK, "white", GREY, 0.7)
+_TARGET = _Look("target", BLUE, "white", "white", BLUE, 2)
+_FINDING = _Look("finding", ORANGE, "black", PALE_ORANGE, INK, 1.2)
+
+
+@dataclass(frozen=True)
+class _Box:
+    name: list[str]  # in lines
+    look: _Look
+    rows: list[tuple[str, float | None]]  # a text, and the probability that goes with it if any
+    footnote: str
+
+    @property
+    def head_height(self) -> float:
+        return _ROW * len(self.name) + 3
+
+    @property
+    def size(self) -> tuple[float, float]:
+        widths = [text_width(line, _SIZE, bold=True) for line in self.name]
+        widths += [
+            text_width(text if p is None else f"{text}   {percent(p)}", _SIZE) for text, p in self.rows
+        ]
+        rows = len(self.rows) + bool(self.footnote)
+        width = max(_NARROWEST, max(*widths, text_width(self.footnote, _SIZE - 1)) + 2 * _PAD)
+        return width, self.head_height + _ROW * rows + 4 * bool(rows)
+
+
+@house_style()
+def network(
+    net: Network | Engine | Posterior,
+    evidence: Findings | None = None,
+    targets: Targets = None,
+    *,
+    most: int | None = None,
+    bars: bool = True,
+) -> Picture:
+    """The network with each variable's posterior as bars, and the findings and `targets` marked.
+
+    Give a network or an engine and the `evidence`, or else a posterior. Without `bars` nothing is computed.
+
+    Up to 40 variables are drawn whole. Of more, 20 are shown: the targets, their neighbours, and the paths to
+    the findings that come first in `evidence`. `most` takes the place of both numbers.
+
+    >>> import diffbayes as db
+    >>> network(db.examples.asia(), {"smoke": "yes", "xray": "yes"}, "lung")
+    <Picture: A network of 8 variables, 2 of them observed>
+    """
+    source, net = net, net.net if isinstance(net, Engine | Posterior) else net
+    if not isinstance(net, Network):
+        raise TypeError(f"only a network, an engine or a posterior can be drawn, not {type(net).__name__}")
+    if isinstance(source, Posterior) and evidence is not None:
+        raise ValueError("a posterior has its own evidence; name the targets with targets=")
+    if most is not None and most < 1:
+        raise ValueError(f"`most` must be at least 1, not {most}")
+    findings = source.evidence if isinstance(source, Posterior) else _spelled(net, evidence or {})
+    marked = _variables(net, targets)
+    if isinstance(source, Posterior) and not marked and len(source) < len(net.variables):
+        marked = list(source)
+
+    neighbours = neighbours_of(net)
+    shown = set(net.variables)
+    if len(shown) > (most or _MOST_DRAWN_WHOLE):
+        centres = marked or list(findings)[:1] or [max(net.variables, key=lambda v: len(neighbours[v]))]
+        shown = neighbourhood(neighbours, centres, list(findings), most or _NEIGHBOURHOOD)
+    places = {v: at for at, v in enumerate(filter(shown.__contains__, net.variables))}
+
+    posterior: Any = source if bars else {}
+    if bars and not isinstance(source, Posterior):
+        posterior = (source if isinstance(source, Engine) else Engine(net)).query(evidence, list(places))
+    boxes = [
+        _box(v, findings, posterior, v in marked, sum(u not in shown for u in neighbours[v])) for v in places
+    ]
+    links = [(places[one], places[other]) for one, other in links_of(net) if one in shown and other in shown]
+    layout = arrange([box.size for box in boxes], links, isinstance(net, BayesNet))
+
+    total, hidden_findings = len(net.variables), len(findings.keys() - shown)
+    caption = f"{len(shown):,} of {total:,} variables" * (len(shown) < total)
+    caption += f"; {hidden_findings:,} of the {len(findings):,} findings lie outside" * bool(hidden_findings)
+    description = f"A network of {total:,} variables, {len(findings):,} of them observed"
+    return Picture(_draw(boxes, layout, caption), description + f". Shown: {caption}" * bool(caption))
+
+
+def _spelled(net: Network, evidence: Findings) -> dict[Label, Label]:
+    """The findings in the network's own labels."""
+    if not hasattr(evidence, "items"):
+        raise TypeError("`evidence` must map variables to states; name the targets with targets=")
+    named = {net.variable(name): state for name, state in evidence.items()}
+    return {v: net.states[v][net.state_labels(v).index(state)] for v, state in named.items()}
+
+
+def _variables(net: Network, targets: Any) -> list[Label]:
+    if targets is None:
+        return []
+    is_one = isinstance(targets, str) or not np.iterable(targets) or targets in net.variables
+    return list(dict.fromkeys(map(net.variable, [targets] if is_one else targets)))
+
+
+def _box(variable: Label, findings: Findings, posterior: Any, is_target: bool, hidden: int) -> _Box:
+    look, rows = _TARGET if is_target else _PLAIN, list[tuple[str, float | None]]()
+    if variable in findings:
+        look, rows = _FINDING, [(fitted(f"= {findings[variable]}", _WIDEST_NAME, _SIZE), None)]
+    elif variable in posterior:
+        named, rest = likeliest(posterior[variable], _MOST_STATES_OF_TARGET if is_target else _MOST_STATES)
+        rows = [(fitted(state, _WIDEST_STATE, _SIZE), p) for state, p in named.items()]
+        rows += [(f"({len(rest):,} others)", sum(rest))] * bool(rest)
+    name = fitted(variable, _WIDEST_NAME, _SIZE, lines=2, bold=True).split("\n")
+    return _Box(name, look, rows, f"+ {hidden:,} not shown" * bool(hidden))
+
+
+def _draw(boxes: Sequence[_Box], layout: Layout, caption: str) -> Figure:
+    key = [look for look in (_TARGET, _FINDING) if any(box.look is look for box in boxes)]
+    key_widths = [text_width(look.meaning, _SIZE) + 30 for look in key]
+    width = max(layout.width, sum(key_widths) + text_width(caption, _SIZE))
+    left, bottom = (layout.width - width) / 2, -24 if key or caption else 0
+    figure = Figure(((width + 2 * _MARGIN) / 72, (layout.height - bottom + 2 * _MARGIN) / 72))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    axes.set(xlim=(left - _MARGIN, left + width + _MARGIN), ylim=(bottom - _MARGIN, layout.height + _MARGIN))
+    for line in layout.lines:
+        _draw_line(axes, line)
+    for box, centre in zip(boxes, layout.centres, strict=True):
+        _draw_box(axes, box, centre)
+    for look, room in zip(key, key_widths, strict=True):
+        _fill(axes, left, bottom + 11, 11, 11, look.head)
+        _write(axes, left + 16, bottom + 12, look.meaning)
+        left += room
+    _write(axes, left, bottom + 12, caption)
+    return figure
+
+
+def _draw_line(axes: Axes, line: Line) -> None:
+    path = Path(line.curve, [Path.MOVETO] + [Path.CURVE4] * (len(line.curve) - 1))
+    axes.add_artist(PathPatch(path, fill=False, color=GREY, linewidth=0.9, clip_on=False))
+    if line.tip is not None:
+        base = line.curve[-1]
+        wing = (line.tip - base)[::-1] * [0.36, -0.36]
+        axes.add_artist(
+            Polygon([line.tip, base + wing, base - wing], color=GREY, linewidth=0.5, clip_on=False)
+        )
+
+
+def _draw_box(axes: Axes, box: _Box, centre: np.ndarray) -> None:
+    (width, height), look = box.size, box.look
+    left, top = centre[0] - width / 2, centre[1] + height / 2
+    _fill(axes, left, top, width, height, look.body)
+    _fill(axes, left, top, width, box.head_height, look.head)
+    for at, line in enumerate(box.name):
+        _write(axes, centre[0], top - 1.5 - _ROW * at, line, ha="center", weight="bold", color=look.name)
+    y = top - box.head_height - 2
+    for text, probability in box.rows:
+        if probability is None:
+            _write(axes, centre[0], y, text, ha="center")
+        else:
+            _fill(axes, left + 2, y - 0.75, (width - 4) * probability, _ROW - 1.5, PALE_BLUE)
+            _write(axes, left + _PAD, y, text)
+            _write(axes, left + width - _PAD, y, percent(probability), ha="right")
+        y -= _ROW
+    _write(axes, centre[0], y, box.footnote, ha="center", size=_SIZE - 1, color=GREY, style="italic")
+    border = Rectangle((left, top), width, -height, fill=False, color=look.border, clip_on=False)
+    axes.add_artist(border).set(linewidth=look.border_width)
+
+
+def _fill(axes: Axes, left: float, top: float, width: float, height: float, colour: str) -> None:
+    axes.add_artist(Rectangle((left, top), width, -height, facecolor=colour, linewidth=0, clip_on=False))
+
+
+def _write(axes: Axes, x: float, top: float, text: str, size: float = _SIZE, **style: Any) -> None:
+    """One line of text in the row below `top`."""
+    if text:
+        axes.text(x, top - 0.75 * _ROW, text, size=size, **style)

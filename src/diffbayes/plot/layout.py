@@ -1,0 +1,108 @@
+"""Which variables a drawing shows, and where. Graphviz gets numbered boxes, and never a name."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pygraphviz
+
+from diffbayes.network import BayesNet, Label, Network
+
+Neighbours = Mapping[Label, Sequence[Label]]
+
+_PAGE = (720, 900)  # of the two directions, the one that has to shrink less to fit this is taken
+_LONGEST_PATH = 0.4  # of the variables shown
+
+
+class Line(NamedTuple):
+    curve: np.ndarray
+    """(1 + 3n, 2): the control points of n cubic Bézier curves."""
+    tip: np.ndarray | None
+    """Of the arrowhead, which starts where the curve ends."""
+
+
+class Layout(NamedTuple):
+    """In points, from the lower left corner."""
+
+    width: float
+    height: float
+    centres: list[np.ndarray]
+    lines: list[Line]
+
+
+def links_of(net: Network) -> list[tuple[Label, Label]]:
+    """Each parent and its child; in a Markov network, each two variables that share a factor."""
+    if isinstance(net, BayesNet):
+        return [(parent, v) for v in net.variables for parent in net.parents[v]]
+    position = net.variable_labels.positions.__getitem__
+    pairs = (pair for scope, _ in net.factors for pair in combinations(sorted(scope, key=position), 2))
+    return list(dict.fromkeys(pairs))
+
+
+def neighbours_of(net: Network) -> Neighbours:
+    neighbours: dict[Label, list[Label]] = {v: [] for v in net.variables}
+    for one, other in links_of(net):
+        neighbours[one].append(other)
+        neighbours[other].append(one)
+    return neighbours
+
+
+def neighbourhood(
+    neighbours: Neighbours, centres: Sequence[Label], landmarks: Sequence[Label], most: int
+) -> set[Label]:
+    """The centres, and up to `most` variables in all.
+
+    The centres' own neighbours first fill a third of the room. Then come the shortest paths to the
+    `landmarks`, in their order and where they fit, and then whatever is nearest.
+    """
+    came_from, queue = {v: v for v in centres}, deque(centres)
+    while queue:
+        for neighbour in neighbours[v := queue.popleft()]:
+            if neighbour not in came_from:
+                came_from[neighbour] = v
+                queue.append(neighbour)
+    shown = set(centres)
+    adjacent = [v for v, origin in came_from.items() if origin in shown and v not in shown]
+    shown.update(adjacent[: max(most // 3 - len(shown), 0)])
+    for v in filter(came_from.__contains__, landmarks):
+        path, room = list[Label](), min(most - len(shown), _LONGEST_PATH * most)
+        while v not in shown and len(path) <= room:
+            path.append(v)
+            v = came_from[v]
+        if len(path) <= room:
+            shown.update(path)
+    shown.update([v for v in came_from if v not in shown][: max(most - len(shown), 0)])
+    return shown
+
+
+def arrange(sizes: Sequence[tuple[float, float]], links: Sequence[tuple[int, int]], directed: bool) -> Layout:
+    """Boxes of these widths and heights in layers, downwards or to the right."""
+    layouts = (_arrange(sizes, links, directed, direction) for direction in ("TB", "LR"))
+    return min(layouts, key=lambda layout: max(layout.width / _PAGE[0], layout.height / _PAGE[1], 1))
+
+
+def _arrange(
+    sizes: Sequence[tuple[float, float]], links: Sequence[tuple[int, int]], directed: bool, direction: str
+) -> Layout:
+    # nslimit bounds the search for straight lines, which takes minutes where nearly all boxes are linked.
+    graph = pygraphviz.AGraph(directed=directed, rankdir=direction, nodesep=0.18, ranksep=0.36, nslimit=20)
+    graph.node_attr.update(shape="box", fixedsize="true", label="")
+    graph.edge_attr.update(arrowsize=0.65)
+    for at, (width, height) in enumerate(sizes):
+        graph.add_node(at, width=width / 72, height=height / 72)
+    graph.add_edges_from(links)
+    graph.layout("dot")
+    left, bottom, right, top = _numbers(graph.graph_attr["bb"])
+    origin, lines = np.array([left, bottom]), []
+    for link in links:
+        route = graph.get_edge(*link).attr["pos"]  # "e,TIP POINT POINT ..."
+        points = np.array([_numbers(point) for point in route.removeprefix("e,").split()]) - origin
+        lines.append(Line(points[1:], points[0]) if directed else Line(points, None))
+    centres = [_numbers(graph.get_node(at).attr["pos"]) - origin for at in range(len(sizes))]
+    return Layout(right - left, top - bottom, centres, lines)
+
+
+def _numbers(text: str) -> np.ndarray:
+    return np.array(text.split(","), dtype=float)

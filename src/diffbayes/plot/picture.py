@@ -1,0 +1,112 @@
+"""What every chart shares: its colours, its style, and becoming a file."""
+
+import io
+import logging
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
+from typing import Any
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from diffbayes.network.display import visible
+from diffbayes.plot.lettering import FONT, fitted, fonts_for
+from diffbayes.runtime.atomic import atomic_write
+
+# Okabe and Ito's blue and orange differ in lightness too. No meaning rests on colour alone.
+BLUE, ORANGE, PALE_BLUE, PALE_ORANGE = "#0072b2", "#e69f00", "#a6d2ee", "#fcefd0"
+INK, GREY, PALE_GREY = "#1f2933", "#66707a", "#e6e9ec"
+
+TEXT_SIZE = 10
+CHART_WIDTH = 600
+"""Like every length in this package, in points."""
+
+_PNG_DPI = 144
+_MOST_PNG_PIXELS = 16_000  # a side
+_STYLE = {
+    "font.family": "sans-serif",
+    "font.sans-serif": [FONT, "Helvetica", "Arial"],
+    "font.size": TEXT_SIZE,
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "diffbayes",
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), GREY),
+    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
+    "axes.axisbelow": True,
+    "grid.color": PALE_GREY,
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Also a decorator. It holds off the user's settings, under which a name could be taken for TeX."""
+    with matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+def chart(title: str, height: float, width: float = CHART_WIDTH) -> Figure:
+    """An empty figure with a title, and `height` points below that."""
+    heading = fitted(title, width - 20, TEXT_SIZE + 1, lines=2, bold=True)
+    figure = Figure((width / 72, (height + 26 + 14 * heading.count("\n")) / 72), layout="constrained")
+    figure.suptitle(heading, x=6 / width, ha="left", size=TEXT_SIZE + 1, weight="bold")
+    return figure
+
+
+class Picture:
+    """A finished picture. `figure` is its Matplotlib figure, and `description` says what it shows."""
+
+    def __init__(self, figure: Figure, description: str) -> None:
+        self.figure, self.description = figure, visible(description)
+        texts = figure.findobj(Text)
+        families, self._undrawable = fonts_for("".join(text.get_text() for text in texts))
+        for text in texts if families else ():
+            text.set_fontfamily(["sans-serif", *families])
+
+    def svg(self) -> str:
+        """An <svg> element. Its text is text, which can be searched and which the viewer's fonts draw."""
+        document = self._render("svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))).decode()
+        # The numbered ids of groups would repeat on a page with several pictures.
+        element = re.sub(r'<g id="[^"]*"', "<g", document[document.index("<svg ") + len("<svg ") :])
+        return f'<svg role="img" aria-label="{escape(self.description)}" {element}'
+
+    def png(self) -> bytes:
+        """The bytes of a PNG file."""
+        if self._undrawable:
+            some = " ".join(sorted(self._undrawable)[:5])
+            message = f"no font that Matplotlib knows has {some}, so the PNG shows boxes; SVG keeps the text."
+            warnings.warn(message, stacklevel=2)
+        return self._render("png", dpi=min(_PNG_DPI, _MOST_PNG_PIXELS / self.figure.get_size_inches().max()))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .svg or .png file."""
+        name = os.fspath(path)
+        if not name.lower().endswith((".svg", ".png")):
+            raise ValueError(f"{name}: a picture is saved as .svg or .png")
+        content = self.png() if name.lower().endswith(".png") else self.svg().encode()
+        with atomic_write(path) as stream:
+            stream.write(content)
+
+    @house_style()
+    def _render(self, kind: str, **options: Any) -> bytes:
+        # A font for another script seldom has a bold face, and Matplotlib would log that for each label.
+        stream, log = io.BytesIO(), logging.getLogger("matplotlib.font_manager")
+        log.addFilter(only_errors := lambda record: record.levelno >= logging.ERROR)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+                self.figure.savefig(stream, format=kind, **options)
+        finally:
+            log.removeFilter(only_errors)
+        return stream.getvalue()
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+    def __repr__(self) -> str:
+        return f"<Picture: {self.description}>"

@@ -1,0 +1,152 @@
+"""Charts of why an answer holds and of what it depends on."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from diffbayes.inference import Engine
+from diffbayes.inference.evidence import Findings
+from diffbayes.network import Label, Network
+from diffbayes.plot.lettering import fitted
+from diffbayes.plot.picture import BLUE, GREY, INK, ORANGE, PALE_GREY, TEXT_SIZE, Picture, chart, house_style
+from diffbayes.plot.swings import Swing, Swings, swings
+from diffbayes.plot.wording import NEGLIGIBLE_WEIGHT, cell_text, odds_factor, percent
+
+_LABEL_WIDTH, _LABEL_SIZE = 250, TEXT_SIZE - 0.5
+_LEAST_BARS_WIDTH = 320
+_END_LABEL_WIDTH = 68
+
+
+@house_style()
+def weights(explanation: pd.DataFrame, *, most: int = 12) -> Picture:
+    """The weight of evidence of the `most` weightiest findings, from the frame that `db.explain` gives."""
+    if not {"target", "state"} <= getattr(explanation, "attrs", {}).keys() or "weight" not in explanation:
+        raise TypeError("weights takes the frame that db.explain gives")
+    shown = explanation.head(most)
+    claim = f"{explanation.attrs['target']} = {explanation.attrs['state']}"
+    labels = [_label(_setting(name, cell_text(value)), 2) for name, value in shown["value"].items()]
+    title = f"What each finding does to the odds of {claim}"
+    title += f" ({len(shown)} of {len(explanation):,} findings)" * (len(shown) < len(explanation))
+    figure, axes = _bar_chart(title, labels, "There are no findings.")
+    if len(shown):
+        exact = shown["weight"].to_numpy()
+        longest = max(np.abs(exact[np.isfinite(exact)]).max(initial=0), math.log(1.5))
+        lengths = exact.clip(-1.2 * longest, 1.2 * longest)
+        bars = axes.barh(range(len(shown)), lengths, 0.6, color=np.where(exact > 0, BLUE, ORANGE))
+        for at, (bar, weight) in enumerate(zip(bars, exact, strict=True)):
+            _label_end(axes, lengths[at], at, odds_factor(weight), to_right=weight > -NEGLIGIBLE_WEIGHT)
+            if math.isinf(weight):
+                bar.set(hatch="///", edgecolor="white", linewidth=0)
+        axes.axvline(0, color=INK, linewidth=0.9)
+        _make_room(axes, min(lengths.min(), 0), max(lengths.max(), longest / 100))
+        axes.set_xticks([])
+        axes.spines["bottom"].set_visible(False)
+        for text, to_right in (("← against", False), ("for →", True)):
+            _label_end(axes, 0, -0.85, text, to_right, GREY)
+        axes.set_ylim(top=-1.2)
+    return Picture(figure, title)
+
+
+def tornado(
+    engine: Engine | Network,
+    target: Label,
+    state: Label,
+    evidence: Findings | None = None,
+    *,
+    factor: float = 2,
+    most: int = 10,
+) -> Picture:
+    """The `most` table entries that P(target = state | evidence) depends on most.
+
+    Each bar spans the exact answers with that entry's odds divided and multiplied by `factor`, while the rest
+    of its column makes way in proportion. Entries of 0 and 1 stay as they are.
+    """
+    engine = Engine(engine) if isinstance(engine, Network) else engine
+    return draw_swings(swings(engine, target, state, evidence, factor, most))
+
+
+@house_style()
+def draw_swings(found: Swings) -> Picture:
+    title = f"What the {percent(found.answer)} for {found.target} = {found.state} depends on"
+    labels = list(map(_entry_label, found.widest))
+    figure, axes = _bar_chart(title, labels, "No entry between 0 and 1 has any effect on it.", extra=56)
+    if found.widest:
+        ends = np.array([[swing.lowered, swing.raised] for swing in found.widest])
+        for column, verb, colour in ((0, "divided", ORANGE), (1, "multiplied", BLUE)):
+            name = f"with the entry's odds {verb} by {found.factor:g}"
+            axes.barh(
+                range(len(ends)), ends[:, column] - found.answer, 0.5, found.answer, color=colour, label=name
+            )
+        for at, (low, high) in enumerate(np.sort(ends)):
+            _label_end(axes, low, at, percent(low), to_right=False)
+            _label_end(axes, high, at, percent(high), to_right=True)
+        axes.axvline(found.answer, color=INK, linewidth=0.9)
+        _make_room(axes, ends.min(), ends.max())
+        ticks = MaxNLocator(4).tick_values(ends.min(), ends.max())
+        axes.set_xticks([tick for tick in ticks if ends.min() <= tick <= ends.max()])
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        figure.legend(loc="outside lower right", ncols=2, fontsize=_LABEL_SIZE)
+    return Picture(figure, title)
+
+
+def _setting(variable: Label, state: Label) -> str:
+    return f"{variable}\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{state}"
+
+
+def _label(text: str, lines: int) -> str:
+    return fitted(text, _LABEL_WIDTH, _LABEL_SIZE, lines)
+
+
+def _entry_label(swing: Swing) -> str:
+    entry = _label(f"{percent(swing.value)} for {_setting(swing.variable, swing.state)}", 2)
+    given = ", ".join(_setting(*pair) for pair in swing.given.items())
+    return f"{entry}\n{_label(f'when {given}', 3)}" if given else entry
+
+
+def _bar_chart(title: str, labels: Sequence[str], if_empty: str, extra: float = 30) -> tuple[Figure, Axes]:
+    """Axes with one labelled row for each bar, the first on top."""
+    row = 21 + 11.5 * max((label.count("\n") for label in labels), default=0)
+    figure = chart(title, row * len(labels) + extra)
+    axes = figure.add_subplot()
+    if not labels:
+        axes.set_axis_off()
+        axes.text(0, 0.5, if_empty, va="center")
+        return figure, axes
+    axes.set_yticks(range(len(labels)), labels, size=_LABEL_SIZE)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.hlines(
+        np.arange(1, len(labels)) - 0.5,
+        0,
+        1,
+        PALE_GREY,
+        linewidth=0.6,
+        transform=axes.get_yaxis_transform(),
+        zorder=0,
+    )
+    return figure, axes
+
+
+def _label_end(axes: Axes, x: float, y: float, text: str, to_right: bool, colour: str = INK) -> None:
+    axes.annotate(
+        text,
+        (x, y),
+        (4 if to_right else -4, 0),
+        textcoords="offset points",
+        ha="left" if to_right else "right",
+        va="center",
+        size=_LABEL_SIZE,
+        color=colour,
+    )
+
+
+def _make_room(axes: Axes, low: float, high: float) -> None:
+    """Show `low` to `high`, and the labels beyond them."""
+    margin = (high - low) * _END_LABEL_WIDTH / (_LEAST_BARS_WIDTH - 2 * _END_LABEL_WIDTH)
+    axes.set_xlim(low - margin, high + margin)

@@ -1,0 +1,6 @@
+"""Reports for readers who do not write code. Each is the text of one HTML page that needs no other file."""
+
+from diffbayes.report.case import case_report
+from diffbayes.report.classifier import classifier_report
+
+__all__ = ["case_report", "classifier_report"]
