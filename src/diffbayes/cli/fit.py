@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from diffbayes.cli.options import option_group
 from diffbayes.cli.table_options import TableArgument, reads_table
 from diffbayes.cli.terminal import compile_notice, note, print_json, print_table, progress_bar
 
@@ -24,29 +25,34 @@ Target = Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="T
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="An option of the model. Repeatable.")
 ]
-Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. Repeatable.")]
-Categorical = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="Read as categories. Repeatable.")
-]
-Numeric = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Read as numbers. Repeatable.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For every random choice.")]
 
 
-def _examples(
-    data: str,
-    reading: Any,
-    target: str,
-    ignore: list[str] | None,
-    categorical: list[str] | None,
-    numeric: list[str] | None,
-) -> "Examples":
+def _column_choices(
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. Repeatable.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Read as categories. Repeatable.")
+    ] = None,
+    numeric: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Read as numbers. Repeatable.")
+    ] = None,
+) -> dict[str, list[str]]:
+    return {"ignore": ignore or [], "categorical": categorical or [], "numeric": numeric or []}
+
+
+_chooses_columns = option_group("columns", _column_choices)
+
+
+def _examples(data: str, reading: Any, target: str, columns: dict[str, list[str]]) -> "Examples":
     """Read the table, and say what each column was taken for."""
     from diffbayes.datafiles import open_table
     from diffbayes.datafiles.chunks import counted, listed
     from diffbayes.tasks.features import read_examples
 
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as report:
-        examples = read_examples(table, target, ignore or (), categorical or (), numeric or (), report)
+        examples = read_examples(table, target, progress=report, **columns)
     frame, classes = examples.features, examples.classes
     gaps = counted(int(frame.isna().sum().sum()), "gap")
     note(f"{counted(len(frame), 'row')}, {gaps}. Classes: {listed(classes.cat.categories.tolist())}.")
@@ -57,6 +63,7 @@ def _examples(
 
 
 @reads_table
+@_chooses_columns
 def fit(
     data: TableArgument,
     target: Target,
@@ -66,11 +73,9 @@ def fit(
     ] = None,
     model: Annotated[str, typer.Option("--model", "-m", metavar="NAME", help=_MODELS)] = _DEFAULT_MODEL,
     settings: Settings = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
     seed: Seed = 0,
     *,
+    columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
     """Learn a classifier from a table of numbers, categories, dates and gaps, and save it."""
@@ -88,7 +93,7 @@ def fit(
     (title, classifier), *others = make_models([model], settings or (), seed).items()
     if others:
         raise ValueError("fit takes one --model; `diffbayes evaluate` compares several")
-    examples = _examples(data, reading, target, ignore, categorical, numeric)
+    examples = _examples(data, reading, target, columns)
     with compile_notice(), progress_bar(f"Fitting {title}") as report:
         report(0, None)
         classifier.fit(examples.features, examples.classes, progress=report)
@@ -103,6 +108,7 @@ def fit(
 
 
 @reads_table
+@_chooses_columns
 def evaluate(
     data: TableArgument,
     target: Target,
@@ -113,11 +119,9 @@ def evaluate(
     settings: Settings = None,
     folds: Annotated[int, typer.Option(min=2, metavar="N", help="How many parts the rows are split in.")] = 5,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
     seed: Seed = 0,
     *,
+    columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
     """Cross-validate classifiers on the same folds: accuracy, log loss and confusion matrix."""
@@ -125,7 +129,7 @@ def evaluate(
     from diffbayes.tasks.models import make_models
 
     models = make_models(model or [_DEFAULT_MODEL], settings or (), seed)
-    examples = _examples(data, reading, target, ignore, categorical, numeric)
+    examples = _examples(data, reading, target, columns)
     with compile_notice(), progress_bar("Cross-validating") as report:
         results = cross_validate(models, examples.features, examples.classes, folds, seed, report)
     labels, rows = examples.classes.cat.categories.tolist(), len(examples.classes)

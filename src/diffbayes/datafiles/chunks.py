@@ -29,7 +29,7 @@ class ReadOptions:
     exact_case: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chunk:
     """Some rows of a table, and where they stand in the file. It pickles.
 

@@ -1,6 +1,7 @@
 """Numbers as text, with a decimal point or a decimal comma and perhaps with thousands set apart."""
 
 import re
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,7 @@ _SPACES = " \u00a0\u202f'\u2019"
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}$"
 _SAMPLE = 200
+_MARKS: WeakKeyDictionary[Chunk, set[str]] = WeakKeyDictionary()
 
 
 def _pattern(decimal: str) -> str:
@@ -47,6 +49,14 @@ def _shown_mark(text: pa.Array) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
+def _marks_in(chunk: Chunk) -> set[str]:
+    """The decimal marks that the columns show. Kept with the chunk, since each of its columns may ask."""
+    if chunk not in _MARKS:
+        texts = (column[:_SAMPLE] for column in chunk.cells.columns if pa.types.is_string(column.type))
+        _MARKS[chunk] = set(filter(None, map(_shown_mark, texts)))
+    return _MARKS[chunk]
+
+
 def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None = None) -> str | None:
     """The decimal mark of a column, or None if it has whole numbers only.
 
@@ -62,16 +72,14 @@ def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None
     row = pc.index(pc.match_substring_regex(text, _EITHER_WAY), True).as_py()
     if row < 0:
         return "."
-    marks = {
-        _shown_mark(column[:_SAMPLE]) for column in chunk.cells.columns if pa.types.is_string(column.type)
-    } - {None}
+    marks = _marks_in(chunk)
     cell = text[row].as_py()
     if "." in cell and chunk.options.separator != ";":
         # A point is a decimal point to nearly every program that does not separate cells by semicolons.
         if marks != {","} and remembered != ",":
             return "."
     elif len(marks) == 1:
-        return marks.pop()
+        return next(iter(marks))
     if remembered and marks <= {remembered}:
         return remembered
     raise chunk.error(
