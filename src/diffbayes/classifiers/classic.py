@@ -51,8 +51,7 @@ class _Classic(Classifier):
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         def first_cuts(feature: int) -> np.ndarray:
-            cuts = sample.category_cuts(feature)
-            return self._cut(sample, feature, sample.labels) if cuts is None else cuts
+            return sample.cuts(lambda at: self._cut(sample, at, sample.labels), feature)
 
         learners = self._learners(sample, names)
         total = len(names) * 2  # the cuts are the first half of the work
@@ -104,9 +103,9 @@ class _Local(_Classic):
 
     def _members(self, draft: Draft, bins: Bins, learners: list[Learner], progress: Progress) -> list[Member]:
         cut = partial(self._cut, draft.sample)
-        search = Search(
-            cut, self.guard, self.iterative, self.max_iterations, self.convergence, self.tolerance
-        )
+        # Cuts that only look better by chance harm a single network. In an ensemble they add variety.
+        margin = None if not self.guard else 1.0 if len(learners) == 1 else 0.0
+        search = Search(cut, margin, self.iterative, self.max_iterations, self.convergence, self.tolerance)
         outcomes = self._map(partial(search.run, draft), learners, progress)
         self.history_ = merge_histories([outcome.history for outcome in outcomes])
         self.n_iter_ = len(self.history_)

@@ -1,6 +1,5 @@
 """A network without hidden variables while it is being learned: its cuts can still change."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,7 +11,6 @@ from diffbayes.classifiers.information import States
 from diffbayes.classifiers.member import Member
 from diffbayes.classifiers.sample import Bins, Sample
 from diffbayes.classifiers.structure import Structure
-from diffbayes.runtime.jit import kernel
 
 
 @dataclass
@@ -38,10 +36,10 @@ class Draft:
             self.states, np.array(self.sizes), self.sample.labels, self.sample.classes, self.sample.weights
         )
 
-    def set_cuts(self, feature: int, cuts: np.ndarray) -> None:
+    def set_cuts(self, feature: int, cuts: np.ndarray, states: np.ndarray | None = None) -> None:
         if not np.array_equal(cuts, self.cuts[feature]):
             self.cuts[feature], self.sizes[feature] = cuts, len(cuts) + 1
-            self.states[feature] = self.sample.states(feature, cuts)
+            self.states[feature] = self.sample.states(feature, cuts) if states is None else states
 
     def fit(self, structure: Structure, features: Iterable[int]) -> dict[int, Family]:
         groups = Groups(self.sample.labels, self.sample.weights, np.arange(self.sample.classes))
@@ -68,10 +66,6 @@ class Draft:
         for feature, family in families.items():
             add_left_out(scores, family, self.states[feature], self.states, self.sample.labels, sign)
 
-    def quality(self, scores: np.ndarray) -> float:
-        """Minus the Brier score. Log loss would reward dropping information, to curb overconfidence."""
-        return -_squared_error(scores, self.sample.labels, self.sample.weights) / self.sample.total
-
     def member(self, structure: Structure, families: dict[int, Family], bins: Bins) -> Member:
         tables = {feature: family.table for feature, family in families.items()}
         classes = np.arange(self.sample.classes)
@@ -81,19 +75,3 @@ class Draft:
         counts = np.bincount(self.sample.labels, self.sample.weights)
         counts += 1.0 if self.smoothing == "backoff" else float(self.smoothing)
         return (counts / counts.sum()).clip(LEAST_PROBABILITY)
-
-
-@kernel
-def _squared_error(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-    error = 0.0
-    for row in range(len(labels)):
-        top, total, squares, own = -np.inf, 0.0, 0.0, 0.0
-        for label in range(scores.shape[1]):
-            top = max(top, scores[row, label])
-        for label in range(scores.shape[1]):
-            if scores[row, label] > top - 25:
-                odds = math.exp(scores[row, label] - top)
-                total, squares = total + odds, squares + odds * odds
-                own += odds * (label == labels[row])
-        error += weights[row] * (squares / (total * total) - 2 * own / total + 1)
-    return error

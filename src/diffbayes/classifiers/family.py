@@ -20,7 +20,7 @@ NO_BLUR = np.empty((0, 0, 0))
 
 _STRENGTHS = np.array([0.3, 1, 3, 10, 30, 100, 300, 1000, 10000])
 _FIRST_STRENGTH = 3
-_CELLS_TO_CHOOSE_BY = 1000
+_CELLS_TO_CHOOSE_BY = 400
 
 
 class Groups(NamedTuple):
@@ -87,8 +87,10 @@ def add_left_out(
 
     A row with a missing parent is judged by the last level in which it counted.
     """
-    logs, left_out = sign * np.log(family.levels), sign * np.log(family.left_out)
-    _add_logs(scores, states, parent_states, own_groups, logs, left_out, family.parents, family.parent_sizes)
+    logs, left_out = np.log(family.levels), np.log(family.left_out)
+    _add_logs(
+        scores, states, parent_states, own_groups, logs, left_out, family.parents, family.parent_sizes, sign
+    )
 
 
 @subroutine
@@ -114,14 +116,15 @@ def _add_logs(
     left_out: np.ndarray,
     parents: np.ndarray,
     parent_sizes: np.ndarray,
+    sign: float,
 ) -> None:
     for row in range(len(states)):
         state, own = states[row], own_groups[row]
         if state >= 0:
             context = _context(row, parent_states, parents, parent_sizes)
-            own_score = scores[row, own] + left_out[context, state, own]
+            own_score = scores[row, own] + sign * left_out[context, state, own]
             for group in range(scores.shape[1]):
-                scores[row, group] += logs[context, state, group]
+                scores[row, group] += sign * logs[context, state, group]
             scores[row, own] = own_score
 
 
@@ -163,60 +166,61 @@ def _estimate(
         for state in range(size):
             counts[shorter[line], state] += counts[line, state]
 
-    # Two layers: the probabilities, and those with a row left out.
-    estimates, cells = np.empty((2, lines, size)), np.empty((4, _CELLS_TO_CHOOSE_BY + 8 * size))
+    full, reduced = np.empty((lines, size)), np.empty((lines, size))  # the second with a row left out
+    cells = np.empty((4, _CELLS_TO_CHOOSE_BY + 2 * size))
     total = 0.0
     for state in range(size):
         total += counts[0, state] + 1
     for state in range(size):
-        estimates[0, 0, state] = estimates[1, 0, state] = (counts[0, state] + 1) / total
+        full[0, state] = reduced[0, state] = 1 / size if pseudo_count else (counts[0, state] + 1) / total
     for level in range(len(ends) - 1):
         start, stop = ends[level], ends[level + 1]
-        if pseudo_count > 0:
+        blur, strength = -1, pseudo_count * size
+        if start < stop and not pseudo_count:
+            blur, strength = _choose_smoothing(
+                counts, start, stop, shorter, reduced, blurs, cells, full[start]
+            )
+        for line in range(start, stop):
+            prior, total = 0 if pseudo_count else shorter[line], _blur(counts[line], blurs, blur, full[line])
             for state in range(size):
-                estimates[0, 0, state] = estimates[1, 0, state] = 1 / size
-            for line in range(start, stop):
-                _shrink(counts[line], blurs, -1, pseudo_count * size, estimates, 0, line)
-        elif start < stop:
-            blur, strength = _choose_smoothing(counts, start, stop, shorter, estimates[1], blurs, cells)
-            for line in range(start, stop):
-                _shrink(counts[line], blurs, blur, strength, estimates, shorter[line], line)
+                if counts[line, state] > 0:
+                    kept, one = _leave_out(counts[line, state], full[line, state], blurs, blur, state)
+                    reduced[line, state] = (kept + strength * reduced[prior, state]) / (
+                        total - one + strength
+                    )
+            scale = 1 / (total + strength)
+            for state in range(size):
+                full[line, state] = (full[line, state] + strength * full[prior, state]) * scale
 
     for context in range(contexts):
         for group in range(groups):
             line = first + context * groups + group
             for state in range(size):
-                levels[context, state, group] = max(estimates[0, line, state], LEAST_PROBABILITY)
-                left_out[context, state, group] = max(estimates[1, line, state], LEAST_PROBABILITY)
+                levels[context, state, group] = max(full[line, state], LEAST_PROBABILITY)
+                left_out[context, state, group] = reduced[line, state] if counts[line, state] > 0 else 1.0
 
 
 @subroutine
-def _shrink(
-    counts: np.ndarray,
-    blurs: np.ndarray,
-    blur: int,
-    strength: float,
-    estimates: np.ndarray,
-    prior: int,
-    line: int,
-) -> None:
-    """Fill one line of `estimates` from its counts and the line `prior`. `blur` is -1 for none."""
-    size, total, blurred = len(counts), 0.0, estimates[0, line]
-    for state in range(size):
-        total += counts[state]
+def _blur(counts: np.ndarray, blurs: np.ndarray, blur: int, blurred: np.ndarray) -> float:
+    """Spread one line of counts into `blurred`, and give their total. `blur` is -1 for none."""
+    total = 0.0
+    for state in range(len(counts)):
         blurred[state] = counts[state] if blur < 0 else 0.0
-    if blur >= 0:
-        for source in range(size):
-            count = counts[source]
-            if count > 0:
-                for state in range(size):
+    for source in range(len(counts)):
+        count = counts[source]
+        if count > 0:
+            total += count
+            if blur >= 0:
+                for state in range(len(counts)):
                     blurred[state] += count * blurs[blur, source, state]
-    scale = 1 / (total + strength)
-    for state in range(size):
-        one = min(counts[state], 1.0)
-        kept = max(blurred[state] - (one if blur < 0 else one * blurs[blur, state, state]), 0.0)
-        estimates[1, line, state] = (kept + strength * estimates[1, prior, state]) / (total - one + strength)
-        blurred[state] = (blurred[state] + strength * estimates[0, prior, state]) * scale
+    return total
+
+
+@subroutine
+def _leave_out(count: float, blurred: float, blurs: np.ndarray, blur: int, state: int) -> tuple[float, float]:
+    """A cell's blurred count without one of its rows, and that row's weight."""
+    one = min(count, 1.0)
+    return max(blurred - (one if blur < 0 else one * blurs[blur, state, state]), 0.0), one
 
 
 @subroutine
@@ -228,10 +232,11 @@ def _choose_smoothing(
     priors: np.ndarray,
     blurs: np.ndarray,
     cells: np.ndarray,
+    blurred: np.ndarray,
 ) -> tuple[int, float]:
-    """The blur and strength for the lines start..stop: each is raised while the likelihood rises."""
+    """The blur and strength for the lines start..stop: each is changed while the likelihood rises."""
     size, lines = counts.shape[1], stop - start
-    step = int(lines * 0.618) + 1  # visits the lines in a scattered order, so that any first few are a sample
+    step = int(lines * 0.618) + 1  # visits the lines in a scattered order, so that the first few are a sample
     while math.gcd(step, lines) > 1:
         step += 1
     best, best_blur, best_strength = -np.inf, -1, _FIRST_STRENGTH
@@ -239,18 +244,11 @@ def _choose_smoothing(
         used = 0
         for visit in range(lines):
             line = start + visit * step % lines
-            total = 0.0
-            for state in range(size):
-                total += counts[line, state]
+            total = _blur(counts[line], blurs, blur, blurred)
             for state in range(size):
                 if counts[line, state] > 0:
-                    one = min(counts[line, state], 1.0)
-                    kept = counts[line, state] - one
-                    if blur >= 0:
-                        kept = -one * blurs[blur, state, state]
-                        for source in range(size):
-                            kept += counts[line, source] * blurs[blur, source, state]
-                    cells[0, used], cells[1, used] = counts[line, state], max(kept, 0.0)
+                    kept, one = _leave_out(counts[line, state], blurred[state], blurs, blur, state)
+                    cells[0, used], cells[1, used] = counts[line, state], kept
                     cells[2, used], cells[3, used] = priors[shorter[line], state], total - one
                     used += 1
             if used + size > cells.shape[1]:

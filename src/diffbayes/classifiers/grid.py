@@ -1,12 +1,13 @@
-"""What the members of a `BayesNetClassifier` share: fine bins, and what is known of them."""
+"""What the members of a `BayesNetClassifier` share: fine bins, and what the sample says of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
 
-from diffbayes.classifiers.family import NO_BLUR
+from diffbayes.classifiers.family import NO_BLUR, Groups
 from diffbayes.classifiers.information import States, dependence, relevance
 from diffbayes.classifiers.sample import Bins, Sample
 from diffbayes.discretizers.unsupervised import quantile_cuts, quantile_positions
@@ -16,72 +17,86 @@ COARSE_BINS = (3, 10)
 BLUR_WIDTHS = np.array([0.1, 0.17, 0.28, 0.45, 0.7])  # in standard deviations of a feature's normal score
 _MOST_COARSE_CATEGORIES = 12
 _MOST_LINKED_FEATURES = 500
+_MOST_JUDGED_ROWS = 2000
 
 
 @dataclass(frozen=True)
 class Grid:
+    """The sample in fine bins."""
+
     bins: Bins
     data: States  # the distinct rows, sorted by class first
     nominal: list[bool]
     isolated: np.ndarray
     masses: list[np.ndarray]  # each state's share of the rows
-    blurs: list[np.ndarray]
     coarse_bins: int
     relevance: np.ndarray
-    linked: np.ndarray  # the features that may have parents or children
+    linked: np.ndarray  # the features that may have parents and children, and that shape the subtypes
     dependence: np.ndarray  # among those
-    points: np.ndarray  # the rows, placed so that like ones are near
 
     @classmethod
     def of(cls, sample: Sample, threads: int) -> Self:
         fine_bins = int(np.clip(np.sqrt(sample.total), *FINE_BINS))
         coarse_bins = int(np.clip(np.round(np.cbrt(sample.total / sample.classes)), *COARSE_BINS))
-        given = [sample.category_cuts(feature) for feature in sample.features]
-        nominal = [cuts is not None for cuts in given]
-        cuts = [
-            quantile_cuts(sample.column(at), fine_bins) if own is None else own
-            for at, own in enumerate(given)
-        ]
-        bins = Bins.of(cuts)
-        data = _distinct_rows(sample, bins)
-
-        masses = [_shares(*pair, data.weights) for pair in zip(data.states, data.sizes, strict=True)]
-        scores = [
-            None if is_nominal else _normal_scores(mass)
-            for is_nominal, mass in zip(nominal, masses, strict=True)
-        ]
-        blurs = [_blurs(score, mass) for score, mass in zip(scores, masses, strict=True)]
-        maps = [
-            coarsen(mass, is_nominal, coarse_bins) for is_nominal, mass in zip(nominal, masses, strict=True)
-        ]
-        coarse = data._replace(
-            states=coarse_states(data.states, maps), sizes=np.array([m.max() + 1 for m in maps])
+        bins = Bins.of(
+            [
+                sample.cuts(lambda at: quantile_cuts(sample.column(at), fine_bins), each)
+                for each in sample.features
+            ]
         )
+        data, nominal = _distinct_rows(sample, bins), [count is not None for count in sample.categories]
+        masses = [
+            _shares(states, size, data.weights) for states, size in zip(data.states, data.sizes, strict=True)
+        ]
+
+        maps = {at: coarsen(masses[at], nominal[at], coarse_bins) for at in sample.features}
+        sizes = np.array([its_map.max() + 1 for its_map in maps.values()])
+        coarse = data._replace(states=coarse_states(data.states, maps), sizes=sizes)
         telling = relevance(coarse)
         usable = np.flatnonzero(~sample.isolated & (data.sizes > 1))
         linked = np.sort(usable[np.argsort(-telling[usable], kind="stable")[:_MOST_LINKED_FEATURES]])
-
-        reach = np.sqrt(telling / (telling.max() or 1))
-        axes = [np.zeros((len(data.labels), 0), np.float32)]
-        for at in linked:
-            score = scores[at]
-            places = np.eye(coarse.sizes[at])[maps[at]] if score is None else score[:, None]
-            places = np.vstack([places, masses[at] @ places])  # a gap, state -1, is placed at the mean
-            axes.append((reach[at] * places).astype(np.float32)[data.states[at]])
         links = dependence(coarse, linked, threads, less_chance=True)
-        return cls(
-            bins,
-            data,
-            nominal,
-            sample.isolated,
-            masses,
-            blurs,
-            coarse_bins,
-            telling,
-            linked,
-            links,
-            np.hstack(axes),
-        )
+        return cls(bins, data, nominal, sample.isolated, masses, coarse_bins, telling, linked, links)
+
+    @cached_property
+    def class_groups(self) -> Groups:
+        return Groups(self.data.labels, self.data.weights, np.arange(self.data.classes))
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        counts = np.bincount(self.data.labels, self.data.weights) + 1
+        return counts / counts.sum()
+
+    @cached_property
+    def judged(self) -> np.ndarray:
+        """The rows on which members are judged: all, or evenly many of each class."""
+        rows = len(self.data.labels)
+        return np.arange(count := min(rows, _MOST_JUDGED_ROWS)) * rows // count
+
+    @cached_property
+    def judged_states(self) -> np.ndarray:
+        return np.ascontiguousarray(self.data.states[:, self.judged])
+
+    @cached_property
+    def blurs(self) -> list[np.ndarray]:
+        pairs = zip(self.masses, self.nominal, strict=True)
+        return [NO_BLUR if nominal or len(masses) < 3 else _blurs(masses) for masses, nominal in pairs]
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(rows, axes): the rows placed so that like ones are near. Telling features reach further."""
+        reach = np.sqrt(self.relevance / (self.relevance.max() or 1))
+        axes = [np.zeros((len(self.data.labels), 0), np.float32)]
+        for at in self.linked:
+            masses = self.masses[at]
+            if self.nominal[at]:
+                coarse = coarsen(masses, True, self.coarse_bins)
+                places = np.eye(coarse.max() + 1)[coarse]
+            else:
+                places = _normal_scores(masses)[:, None]
+            places = np.vstack([places, masses @ places])  # a gap, state -1, lies at the mean
+            axes.append((reach[at] * places).astype(np.float32)[self.data.states[at]])
+        return np.hstack(axes)
 
 
 def coarsen(masses: np.ndarray, nominal: bool, bins: int, shift: float = 0.0) -> np.ndarray:
@@ -94,19 +109,18 @@ def coarsen(masses: np.ndarray, nominal: bool, bins: int, shift: float = 0.0) ->
     return np.argsort(np.argsort(-masses, kind="stable")).clip(max=_MOST_COARSE_CATEGORIES - 1)
 
 
-def coarse_states(states: np.ndarray, maps: list[np.ndarray]) -> np.ndarray:
-    coarse = np.empty_like(states)
-    for at, its_map in enumerate(maps):
-        coarse[at] = np.append(its_map, -1)[states[at]]
+def coarse_states(states: np.ndarray, maps: dict[int, np.ndarray]) -> np.ndarray:
+    """`states` (features, rows) through `maps`; the other features' lines are left at 0."""
+    coarse = np.zeros(states.shape, np.int32)
+    for feature, its_map in maps.items():
+        coarse[feature] = np.append(its_map, -1).take(states[feature])
     return coarse
 
 
 def _distinct_rows(sample: Sample, bins: Bins) -> States:
     """Equal rows merged and all sorted, so that neither their order nor weights for repeats change a draw."""
-    keys = np.empty(
-        (len(sample.labels), len(bins.sizes) + 1),
-        ">u1" if max(bins.sizes.max(), sample.classes) < 256 else ">u4",
-    )
+    dtype = ">u1" if max(bins.sizes.max(), sample.classes) < 256 else ">u4"
+    keys = np.empty((len(sample.labels), len(bins.sizes) + 1), dtype)
     keys[:, 0] = sample.labels
     for feature, cuts in enumerate(bins.cuts):
         keys[:, feature + 1] = sample.states(feature, cuts) + 1
@@ -132,13 +146,12 @@ def _normal_scores(masses: np.ndarray) -> np.ndarray:
     return scores / (np.sqrt(scores**2 @ masses) or 1)
 
 
-def _blurs(scores: np.ndarray | None, masses: np.ndarray) -> np.ndarray:
+def _blurs(masses: np.ndarray) -> np.ndarray:
     """(widths, from, to): Gaussian blurs, balanced so that they leave the bins' own shares as they are."""
-    if scores is None or len(scores) < 3:
-        return NO_BLUR
-    closeness = np.exp(-0.5 * ((scores[:, None] - scores) / BLUR_WIDTHS[:, None, None]) ** 2)
-    balance = np.ones((len(BLUR_WIDTHS), 1, len(scores)))
+    scores = _normal_scores(masses)
+    pulls = np.exp(-0.5 * ((scores[:, None] - scores) / BLUR_WIDTHS[:, None, None]) ** 2) * masses
+    balance = np.ones((len(BLUR_WIDTHS), len(masses)))
     for _ in range(8):
-        balance = np.sqrt(balance / (closeness * balance * masses).sum(axis=2)[:, None])
-    blurs = closeness * balance * masses
+        balance = np.sqrt(balance / np.einsum("wft,wt->wf", pulls, balance))
+    blurs = pulls * balance[:, None]
     return blurs / blurs.sum(axis=2, keepdims=True)

@@ -1,5 +1,6 @@
 """Local discretization: cutting each feature again, against the class and its parents together."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from diffbayes.classifiers.family import Family
 from diffbayes.classifiers.member import Member
 from diffbayes.classifiers.sample import Bins
 from diffbayes.classifiers.structure import MOST_TABLE_ENTRIES, Learner, Structure, learn, table_entries
+from diffbayes.runtime.jit import kernel
 
 Cutter = Callable[[int, np.ndarray], np.ndarray]
 """From a feature and a label for each row, to the feature's cuts."""
@@ -40,7 +42,7 @@ class Search:
     """Rounds of learning a structure and then cutting along it."""
 
     cut: Cutter
-    guard: bool
+    margin: float | None  # the standard errors by which new cuts must do better; None takes them all
     iterative: bool
     max_iterations: int
     convergence: str
@@ -104,7 +106,7 @@ class Search:
                 touched[parent].append(feature)
             if not parents:
                 draft.set_cuts(feature, class_cuts[feature])
-        guard = _Guard(draft, structure) if self.guard else None
+        guard = _Guard(draft, structure) if self.margin is not None else None
         for feature, parents in structure.items():
             if parents and draft.sample.categories[feature] is None:
                 cuts = self.cut(feature, joint_labels(draft, parents))
@@ -116,7 +118,7 @@ class Search:
                 if np.array_equal(cuts, draft.cuts[feature]) or max(entries) > MOST_TABLE_ENTRIES:
                     continue
                 if guard:
-                    guard.offer(feature, cuts, touched[feature])
+                    guard.offer(feature, cuts, touched[feature], self.margin or 0.0)
                 else:
                     draft.set_cuts(feature, cuts)
         result = guard or _Guard(draft, structure)
@@ -124,26 +126,56 @@ class Search:
 
 
 class _Guard:
-    """The tables of a draft and their leave-one-out score, which it lets only rise."""
+    """The tables of a draft and their leave-one-out score, which it lets only rise.
+
+    The score is minus the Brier score of the class. Log loss would reward dropping information, merely to
+    curb overconfidence.
+    """
 
     def __init__(self, draft: Draft, structure: Structure) -> None:
         self.draft, self.structure = draft, structure
         self.families = draft.fit(structure, structure)
         self.scores = draft.left_out_scores(self.families)
-        self.score = draft.quality(self.scores)
+        self.errors = _squared_errors(self.scores, draft.sample.labels)
 
-    def offer(self, feature: int, cuts: np.ndarray, touched: list[int]) -> None:
-        """Take the cuts if the class is then predicted better. `touched` are the feature and its children."""
-        draft, scores, old_cuts = self.draft, self.scores.copy(), self.draft.cuts[feature]
+    @property
+    def score(self) -> float:
+        return -float(np.average(self.errors, weights=self.draft.sample.weights))
+
+    def offer(self, feature: int, cuts: np.ndarray, touched: list[int], margin: float) -> None:
+        """Take the cuts if they gain over `margin` standard errors. `touched`: the feature and its children."""
+        draft, scores = self.draft, self.scores.copy()
+        old_cuts, old_states = draft.cuts[feature], draft.states[feature].copy()
         draft.add_scores(scores, {at: self.families[at] for at in touched}, sign=-1.0)
         draft.set_cuts(feature, cuts)
         families = draft.fit(self.structure, touched)
         draft.add_scores(scores, families)
-        if (score := draft.quality(scores)) > self.score + _LEAST_GAIN:
+        errors = _squared_errors(scores, draft.sample.labels)
+        gains = (self.errors - errors) * draft.sample.weights
+        if (
+            gains.sum()
+            > margin * math.sqrt((gains * (self.errors - errors)).sum()) + _LEAST_GAIN * draft.sample.total
+        ):
             self.families.update(families)
-            self.scores, self.score = scores, score
+            self.scores, self.errors = scores, errors
         else:
-            draft.set_cuts(feature, old_cuts)
+            draft.set_cuts(feature, old_cuts, old_states)
+
+
+@kernel
+def _squared_errors(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    errors = np.empty(len(labels))
+    for row in range(len(labels)):
+        top, total, squares, own = -np.inf, 0.0, 0.0, 0.0
+        for label in range(scores.shape[1]):
+            top = max(top, scores[row, label])
+        for label in range(scores.shape[1]):
+            if scores[row, label] > top - 25:
+                odds = math.exp(scores[row, label] - top)
+                total, squares = total + odds, squares + odds * odds
+                own += odds * (label == labels[row])
+        errors[row] = squares / (total * total) - 2 * own / total + 1
+    return errors
 
 
 def joint_labels(draft: Draft, parents: Sequence[int]) -> np.ndarray:

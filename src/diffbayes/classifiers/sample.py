@@ -1,6 +1,6 @@
 """The training rows, and the bins that turn their values into states."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -76,16 +76,17 @@ class Sample:
             self._sorted[feature] = column
         return column
 
-    def category_cuts(self, feature: int) -> np.ndarray | None:
-        """The cuts that give each category a state; None for a numeric feature."""
+    def cuts(self, cut: Callable[[int], np.ndarray], feature: int) -> np.ndarray:
+        """`cut(feature)` if the feature is numeric, else the cuts that give each category a state."""
         count = self.categories[feature]
-        return None if count is None else np.arange(1, count) - 0.5
+        return cut(feature) if count is None else np.arange(1, count) - 0.5
 
     def states(self, feature: int, cuts: np.ndarray) -> np.ndarray:
         """The state of `feature` in each row; -1 for a gap."""
-        return Bins(np.append(cuts, np.inf), np.array([0, len(cuts) + 1])).states(self.values[:, [feature]])[
-            :, 0
-        ]
+        states = np.empty((len(self.values), 1), np.int32)
+        column = np.array(self.values[:, feature, None])
+        _find_states(column, np.append(cuts, np.inf), np.array([0, len(cuts) + 1]), states)
+        return states[:, 0]
 
     def all_states(self, cuts: Sequence[np.ndarray]) -> np.ndarray:
         """(features, rows)."""
