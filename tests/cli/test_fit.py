@@ -134,6 +134,7 @@ def test_predict_takes_a_model_fitted_in_python(people):
     db.save(model, "model.json")
     expected = model.predict_proba(people[FEATURES])[:, 1]
     np.testing.assert_array_equal(chances(predict(people.to_csv(index=False))), expected)
+    assert "not a date" in predict("day\n45000\n").err
     assert predict("height\n").out == "prediction,class=bad,class=good\n"
 
 

@@ -66,7 +66,7 @@ def _kind(chunk: Chunk, name: str) -> Kind:
     stored = chunk.cells[name].type
     if is_numeric(stored) or pa.types.is_null(stored):
         return "number"
-    if holds_dates(chunk, name):
+    if _holds_dates(chunk, name):
         return "date"
     if not is_text(stored):
         return "category"
@@ -81,7 +81,7 @@ def _kind(chunk: Chunk, name: str) -> Kind:
     return _kind_of_mixture(name, text, pc.or_(numbers, pc.match_substring_regex(text, _WITH_UNIT)))
 
 
-def holds_dates(chunk: Chunk, name: str) -> bool:
+def _holds_dates(chunk: Chunk, name: str) -> bool:
     """Whether the column is stored as dates, or most of its first values look like one."""
     stored = chunk.cells[name].type
     if not is_text(stored):

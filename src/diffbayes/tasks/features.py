@@ -19,7 +19,7 @@ from diffbayes.datafiles import (
 )
 from diffbayes.datafiles.cells import UNKNOWN, label_positions, read_dates, read_numbers
 from diffbayes.datafiles.chunks import counted, listed
-from diffbayes.datafiles.columns import counts_rows, holds_dates
+from diffbayes.datafiles.columns import counts_rows
 from diffbayes.datafiles.dates import DAY_FIRST, MONTH_FIRST
 from diffbayes.errors import FormatError
 from diffbayes.network.labels import Labels
@@ -120,7 +120,6 @@ class FeatureReader:
     """
 
     def __init__(self, model: Any, table: TableFile, keep: Iterable[str] = ()) -> None:
-        self._recorded = hasattr(model, "notation_")
         notation = _checked(getattr(model, "notation_", None))
         self.columns = _columns_of(model, notation, table.options)
         self.missing, self.not_missing = tuple(notation["missing"]), tuple(notation["not_missing"])
@@ -160,9 +159,7 @@ class FeatureReader:
                 gap = np.datetime64("NaT", "us") if column.kind == "date" else np.nan
                 arrays[column.name] = np.full(len(chunk), gap)
             else:
-                # A model fitted in Python does not say which of its numbers were dates.
-                is_date = column.kind == "date" if self._recorded else holds_dates(chunk, name)
-                read = read_dates if is_date else read_numbers
+                read = read_dates if column.kind == "date" else read_numbers
                 arrays[column.name] = read(chunk, name, column.spelling)[0]
         return pd.DataFrame(arrays, copy=False), oddities
 
@@ -185,11 +182,11 @@ def _checked(notation: Any) -> dict[str, Any]:
 def _columns_of(model: Any, notation: dict[str, Any], options: ReadOptions) -> list[Column]:
     names: Sequence[Any] = getattr(model, "feature_names_in_", [f"x{i}" for i in range(model.n_features_in_)])
     columns = []
-    for name, categories in zip(names, model.categories_, strict=True):
+    for name, categories, dated in zip(names, model.categories_, model._committee.schema.dated, strict=True):
         if categories is not None:
             columns.append(Column(name, "category", tuple(categories)))
             continue
-        kind, spelling = notation["columns"].get(name, ("number", None))
+        kind, spelling = notation["columns"].get(name, ("date" if dated else "number", None))
         # A file with another separator comes from another program or country, and may have another mark.
         stale = kind == "number" and notation["separator"] != options.separator
         columns.append(Column(name, kind, spelling=None if stale else spelling))
