@@ -20,6 +20,7 @@ from diffbayes.classifiers.networks import unused_name
 from diffbayes.classifiers.sample import Bins, Sample
 from diffbayes.discretizers.targets import checked_weights, encode_classes
 from diffbayes.network import BayesNet, Label
+from diffbayes.network.labels import Labels
 from diffbayes.runtime.threads import thread_map
 
 Item = TypeVar("Item")
@@ -90,20 +91,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def evidence(self, row: Any) -> list[dict[str, Label]]:
         """One row as findings for each of `networks_`: column name to state, without the gaps.
 
-        `row` is a table of one row, a Series, a mapping by column name or a list of values.
+        `row` is a table of one row, a Series, a dict or a list. A column that it does not name is a gap.
         """
-        check_is_fitted(self)
-        names = self._committee.schema.names
-        if isinstance(row, pd.Series | dict):
-            cells = {str(name): cell for name, cell in row.items()}
-            if strangers := cells.keys() - {*names, self.target_name_}:
-                raise ValueError(f"the model has no column {min(strangers)!r}; it has {', '.join(names)}")
-            values = self._committee.schema.encode(pd.DataFrame([[cells.get(name) for name in names]]))
-        else:
-            values = self._encode([list(row)] if np.ndim(row) == 1 else row)
-        if len(values) != 1:
-            raise ValueError(f"evidence needs one row, not {len(values)}")
-        return self._committee.evidence(values[0])
+        values = self._encode_row(row)
+        return self._committee.evidence(values)
+
+    def withdrawals(self, row: Any) -> tuple[dict[str, Label], np.ndarray, np.ndarray]:
+        """One row's findings, and what the model says of it whole and then without each finding in turn.
+
+        Gives the findings by column name, the class log-probabilities (1 + findings, classes), and the
+        members' mean log P(known features) (1 + findings). `row` is as for `evidence`.
+        """
+        values = self._encode_row(row)
+        committee = self._committee
+        findings = committee.findings(values)
+        rows = np.tile(values, (1 + len(findings), 1))
+        rows[np.arange(1, len(rows)), list(findings)] = np.nan
+        named = {committee.schema.names[at]: state for at, state in findings.items()}
+        return named, committee.log_posteriors(rows, self._threads), committee.log_evidence(rows)
 
     @property
     def networks_(self) -> list[BayesNet]:
@@ -144,13 +149,29 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, committee: Committee, first_bins: Bins) -> None:
         self._committee, self._first_bins = committee, first_bins
         self.classes_, self.target_name_ = committee.classes, committee.target
-        self.categories_ = list(committee.schema.categories)
+        self.categories_, self.dated_ = list(committee.schema.categories), list(committee.schema.dated)
 
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         table = as_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return self._committee.schema.encode(table)
+
+    def _encode_row(self, row: Any) -> np.ndarray:
+        check_is_fitted(self)
+        schema = self._committee.schema
+        if not isinstance(row, pd.Series | dict):
+            table = as_table([list(row)] if np.ndim(row) == 1 else row)
+            if len(table) != 1:
+                raise ValueError(f"expected one row, not {len(table)}")
+            if not (hasattr(row, "columns") and hasattr(self, "feature_names_in_")):
+                if table.shape[1] != len(schema.names):
+                    raise ValueError(f"the row has {table.shape[1]} values for {len(schema.names)} columns")
+                return schema.encode(table)[0]
+            row = pd.DataFrame(table).astype(object).iloc[0]
+        known = Labels([*schema.names, self.target_name_], "column")
+        cells = {known.index(str(name)): cell for name, cell in row.items()}
+        return schema.encode(pd.DataFrame([[cells.get(at) for at in range(len(schema.names))]]))[0]
 
     def _numeric_cuts(self, bins: Bins) -> list[np.ndarray]:
         pairs = zip(bins.cuts, self.categories_, strict=True)

@@ -1,11 +1,12 @@
 """All that a fitted classifier predicts with."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logsumexp
 
 from diffbayes.classifiers.columns import Schema
 from diffbayes.classifiers.lookup import look_up
@@ -50,21 +51,39 @@ class Committee:
                 }
         return [dict(found[id(member.bins)]) for member in self.members]
 
+    def findings(self, row: np.ndarray) -> dict[int, Label]:
+        """By feature, the state that `row` has; where the members' cuts differ, the interval common to all."""
+        all_cuts = {id(member.bins): member.bins.cuts for member in self.members}.values()
+        found = {}
+        for at in np.flatnonzero(~np.isnan(row)).tolist():
+            cuts = np.unique(np.concatenate([each[at] for each in all_cuts]))
+            found[at] = state_names(self.schema, at, cuts)[np.searchsorted(cuts, row[at], side="right")]
+        return found
+
     def network(self, at: int) -> BayesNet:
         if at not in self._networks:
             self._networks[at] = to_network(self.members[at], self.schema, self.target, self.classes.tolist())
         return self._networks[at]
 
-    def _pool(self, values: np.ndarray) -> np.ndarray:
+    def log_evidence(self, values: np.ndarray) -> np.ndarray:
+        """log P(known features) of each row, averaged over the members."""
+        return np.mean([logsumexp(logs, axis=1) for logs in self._log_joints(values)], axis=0)
+
+    def _log_joints(self, values: np.ndarray) -> Iterator[np.ndarray]:
+        """Each member's log P(class, known features)."""
         values, bins = np.ascontiguousarray(values), None
-        shape, exponents = (len(values), len(self.classes)), self.exponents
-        pooled = np.full(shape, -np.inf) if exponents is None else np.zeros(shape)
         for at, member in enumerate(self.members):
             if member.bins is not bins:
                 bins, states = member.bins, member.bins.states(values)
             logs = look_up(member, states)
             if (left := np.isnan(logs[:, 0])).any():
                 logs[left] = self._ask_engine(at, states[left])
+            yield logs
+
+    def _pool(self, values: np.ndarray) -> np.ndarray:
+        shape, exponents = (len(values), len(self.classes)), self.exponents
+        pooled = np.full(shape, -np.inf) if exponents is None else np.zeros(shape)
+        for at, logs in enumerate(self._log_joints(values)):
             if exponents is None:
                 np.logaddexp(pooled, log_softmax(logs, axis=1), out=pooled)
             else:
