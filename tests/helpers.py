@@ -69,3 +69,19 @@ def run_cli(*arguments):
         except SystemExit as stop:
             code = stop.code or 0
     return SimpleNamespace(code=code, out=out.getvalue(), err=err.getvalue())
+
+
+def naive_bayes(features, accuracy=0.9):
+    """A class "c" with states 0 and 1, and features 0, 1, ... that each copy it with that accuracy."""
+    noisy = [[accuracy, 1 - accuracy], [1 - accuracy, accuracy]]
+    parents = {"c": [], **{at: ["c"] for at in range(features)}}
+    return db.BayesNet(parents, {"c": [0.3, 0.7], **dict.fromkeys(range(features), noisy)})
+
+
+def grid(side, seed=0, states=2):
+    """Variable (row, column) depends on those above it and to its left, so the width is about `side`."""
+    rng = np.random.default_rng(seed)
+    cells = [(row, column) for row in range(side) for column in range(side)]
+    parents = {(r, c): [p for p in ((r - 1, c), (r, c - 1)) if min(p) >= 0] for r, c in cells}
+    tables = {v: rng.dirichlet(np.ones(states), [states] * len(parents[v])).T for v in cells}
+    return db.BayesNet(parents, tables)

@@ -1,6 +1,5 @@
 """What each finding contributes to the answer."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,15 @@ def _explain_case(engine: Engine, target: Label, evidence: Findings | None, stat
 
 
 def _explain_row(model: Any, target: Any, row: Any, state: Label) -> pd.DataFrame:
-    raise NotImplementedError
+    if row is None:
+        row = target
+    elif target is not None:
+        Labels([model.target_name_], "target", "of this classifier").index(target)
+    findings, log_posteriors, log_evidence = model.withdrawals(row)
+    classes, surprise = Labels(model.classes_.tolist(), "class"), log_evidence[1:] - log_evidence[0]
+    return _explanation(
+        model.target_name_, classes, state, findings, log_posteriors[0], log_posteriors[1:], surprise
+    )
 
 
 def _explanation(
@@ -66,7 +73,7 @@ def _explanation(
     findings: Findings,
     with_all: np.ndarray,
     without: np.ndarray,
-    surprise: Sequence[float] | np.ndarray,
+    surprise: np.ndarray,
 ) -> pd.DataFrame:
     """From unnormalised log posteriors: (states,) with all findings, and (findings, states) without each."""
     chosen = int(with_all.argmax()) if state is None else labels.index(state)

@@ -1,21 +1,30 @@
 """Posteriors as the gradient of the polynomial."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
-from diffbayes.autodiff.order import Dag, Order, compute_elim_order
-from diffbayes.autodiff.polynomial import Arrays, log_evidence
+from diffbayes.autodiff.order import Dag, Order, compute_elim_order, plan_steps
+from diffbayes.autodiff.polynomial import Arrays, flat_operands
+from diffbayes.autodiff.scaled import log_total
+from diffbayes.autodiff.tape import Tape, make_tape
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.network import BayesNet, Label, Labels
 
 
 def make_evidence_vectors(cardinality: Mapping[Label, int], evidence: Arrays) -> dict[Label, jax.Array]:
     """For each variable, a one-hot vector if it is observed and ones if not. The indices may be traced."""
+    return {name: jnp.asarray(vector) for name, vector in _indicators(cardinality, evidence).items()}
+
+
+def _indicators(cardinality: Mapping[Label, int], evidence: Arrays) -> dict[Label, Any]:
     names = Labels(cardinality, "variable")
     given = {names.labels[names.index(name)]: index for name, index in evidence.items()}
     vectors = {}
@@ -27,7 +36,7 @@ def make_evidence_vectors(cardinality: Mapping[Label, int], evidence: Arrays) ->
             raise ValueError(
                 f"the evidence on {name!r} must be an index from -1 to {states - 1}, not {index!r}"
             )
-        vectors[name] = ((jnp.arange(states) == index) | (index == -1)).astype(float)
+        vectors[name] = ((index == np.arange(states)) | (index == -1)).astype(float)
     return vectors
 
 
@@ -38,9 +47,22 @@ def marginal_probs(
 
     Impossible evidence raises ImpossibleEvidenceError; under `jit` or `vmap` it gives 0 and NaN.
     """
-    order = compute_elim_order(dag, params) if elim_order is None else elim_order
-    vectors = make_evidence_vectors({name: len(params[name]) for name in dag}, evidence)
-    return _labelled(dag, *_posteriors(dag, order, [params[name] for name in dag], list(vectors.values())))
+    tape, sizes = make_tape(plan_steps(dag, params, elim_order)), {name: len(params[name]) for name in dag}
+    owners = np.arange(len(sizes)).repeat(list(sizes.values()))
+    logarithm, flat = _posteriors(*tape, *flat_operands(dag, params, _indicators(sizes, evidence)), owners)
+    if not isinstance(logarithm, jax.core.Tracer) and logarithm == -jnp.inf:
+        raise ImpossibleEvidenceError("the evidence is impossible (it has probability zero)")
+    starts = zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False)
+    return jnp.exp(logarithm), {name: lax.dynamic_slice_in_dim(flat, at, sizes[name]) for name, at in starts}
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _posteriors(
+    tape: Tape, pool_size: int, entries: Any, weights: Any, owners: Any
+) -> tuple[jax.Array, jax.Array]:
+    logarithm, derivatives = jax.value_and_grad(log_total, 3)(tape, pool_size, entries, weights)
+    shares = weights * derivatives
+    return logarithm, shares / jax.ops.segment_sum(shares, owners, len(owners))[owners]
 
 
 class BayesNetInfAutoDiff:
@@ -52,35 +74,8 @@ class BayesNetInfAutoDiff:
     """
 
     def __init__(self, dag: Dag, params: Arrays) -> None:
-        net = BayesNet({name: list(parents) for name, parents in dag.items()}, params)
-        self._dag, self._tables = net.parents, [jnp.asarray(table) for table in net.tables.values()]
-        self._infer = jax.jit(
-            functools.partial(_posteriors, net.parents, compute_elim_order(dag, net.tables))
-        )
+        self._net = BayesNet({name: list(parents) for name, parents in dag.items()}, params)
+        self._order = compute_elim_order(dag, self._net.tables)
 
     def infer_marginals(self, evidence: Arrays) -> dict[Label, jax.Array]:
-        vectors = make_evidence_vectors(dict(zip(self._dag, map(len, self._tables), strict=True)), evidence)
-        return _labelled(self._dag, *self._infer(self._tables, list(vectors.values())))[1]
-
-
-def _posteriors(
-    dag: Dag, order: Order, tables: list[Any], vectors: list[jax.Array]
-) -> tuple[jax.Array, list[Any]]:
-    """On lists, since JAX sorts the keys of dictionaries and names need not be comparable."""
-
-    def of_vectors(given: list[jax.Array]) -> jax.Array:
-        return log_evidence(
-            dag, dict(zip(dag, tables, strict=True)), dict(zip(dag, given, strict=True)), order
-        )
-
-    logarithm, derivatives = jax.value_and_grad(of_vectors)(vectors)
-    shares = [vector * derivative for vector, derivative in zip(vectors, derivatives, strict=True)]
-    return logarithm, [share / share.sum() for share in shares]
-
-
-def _labelled(
-    dag: Dag, logarithm: jax.Array, posteriors: list[Any]
-) -> tuple[jax.Array, dict[Label, jax.Array]]:
-    if not isinstance(logarithm, jax.core.Tracer) and logarithm == -jnp.inf:
-        raise ImpossibleEvidenceError("the evidence is impossible (it has probability zero)")
-    return jnp.exp(logarithm), dict(zip(dag, posteriors, strict=True))
+        return marginal_probs(self._net.parents, self._net.tables, evidence, self._order)[1]

@@ -25,6 +25,12 @@ class Step(NamedTuple):
     left: int
     right: int
     axes: tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]  # of left, right and result, as in einsum
+    shape: tuple[int, ...]  # the length of each of those axes
+
+
+class Steps(NamedTuple):
+    leaf_sizes: tuple[int, ...]
+    steps: tuple[Step, ...]
 
 
 def make_einsum_string(dag: Dag) -> str:
@@ -47,11 +53,19 @@ def compute_elim_order(dag: Dag, params: Mapping[Label, Any]) -> Order:
     return _order(*_shapes(dag, params))
 
 
-def plan_steps(dag: Dag, params: Mapping[Label, Any], order: Order | None) -> tuple[Step, ...]:
+def plan_steps(dag: Dag, params: Mapping[Label, Any], order: Order | None) -> Steps:
     """The steps, for tensors from which axes of length 1 have been squeezed."""
     sizes, families = _shapes(dag, params)
-    order = _order(sizes, families) if order is None else tuple((int(a), int(b)) for a, b in order)
-    return _steps(sizes, families, order)
+    if order is None:
+        return _steps(sizes, families, _order(sizes, families))
+    pairs, leaves = np.asarray(order), 2 * len(sizes) + UNIT_FACTORS
+    if (
+        pairs.shape != (leaves - 1, 2)
+        or not np.array_equal(np.sort(pairs, axis=None), np.arange(pairs.size))
+        or (pairs.max(axis=1) >= leaves + np.arange(len(pairs))).any()
+    ):
+        raise ValueError("elim_order must be what compute_elim_order gave for this network")
+    return _steps(sizes, families, tuple(map(tuple, pairs.tolist())))
 
 
 def _families(dag: Dag) -> Scopes:
@@ -82,13 +96,9 @@ def _order(sizes: tuple[int, ...], families: Scopes) -> Order:
 
 
 @functools.lru_cache(maxsize=16)
-def _steps(sizes: tuple[int, ...], families: Scopes, order: Order) -> tuple[Step, ...]:
+def _steps(sizes: tuple[int, ...], families: Scopes, order: Order) -> Steps:
     graph, leaves = make_graph(sizes, families), 2 * len(sizes) + UNIT_FACTORS
-    pairs = np.array(order, np.int64).reshape(-1, 2)
-    each_once = np.array_equal(np.sort(pairs, axis=None), np.arange(2 * leaves - 2))
-    if not each_once or (pairs.max(axis=1) >= leaves + np.arange(len(pairs))).any():
-        raise ValueError("elim_order is not one that compute_elim_order gave for this network")
-    tree = restrict(graph, pairs, graph.sizes, np.ones(leaves, bool))
+    tree = restrict(graph, np.array(order, np.int64), graph.sizes, np.ones(leaves, bool))
     if tree.cost == np.inf:
         raise TooLargeError(f"this elim_order needs {bytes_text(np.inf)} of memory")
     scopes = [scope[:width] for scope, width in zip(tree.scopes.tolist(), tree.widths, strict=True)]
@@ -96,5 +106,5 @@ def _steps(sizes: tuple[int, ...], families: Scopes, order: Order) -> tuple[Step
     for result, (left, right) in enumerate(tree.pairs.tolist(), start=leaves):
         local = {v: at for at, v in enumerate(dict.fromkeys(scopes[left] + scopes[right]))}
         a, b, c = (tuple(local[v] for v in scopes[tensor]) for tensor in (left, right, result))
-        steps.append(Step(left, right, (a, b, c)))
-    return tuple(steps)
+        steps.append(Step(left, right, (a, b, c), tuple(sizes[v] for v in local)))
+    return Steps(tuple(map(int, tree.entries[:leaves])), tuple(steps))

@@ -12,13 +12,16 @@ from diffbayes.cli.options import (
     JsonOption,
     NetworkArgument,
     TargetOption,
+    load_model,
     load_network,
     parse_findings,
     running_engine,
     split_setting,
     uses_engine,
 )
-from diffbayes.cli.terminal import print_json, print_table, printable
+from diffbayes.cli.table_options import reads_table
+from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable
+from diffbayes.network import Label, Labels, Network
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,36 +30,64 @@ TopOption = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show; 
 
 
 @uses_engine
+@reads_table
 def explain(
-    network: NetworkArgument,
-    target: TargetOption,
+    network: Annotated[str, typer.Argument(help="A network file or example, or a fitted classifier.")],
+    data: Annotated[
+        str | None, typer.Argument(help="For a classifier: the table that holds the row.")
+    ] = None,
+    target: Annotated[
+        str | None,
+        typer.Option("--target", "-t", metavar="VAR", help="For a network: the variable of interest."),
+    ] = None,
     evidence: EvidenceOption = None,
     evidence_file: EvidenceFileOption = None,
+    row: Annotated[int, typer.Option(min=1, metavar="N", help="Of the table, from 1 below the header.")] = 1,
     state: Annotated[
         str | None, typer.Option(help="The state to weigh the findings for. Default: the most probable.")
     ] = None,
     top: TopOption = 0,
     as_json: JsonOption = False,
-    encoding: EncodingOption = None,
     *,
     limits: dict[str, Any],
+    reading: Any,
 ) -> None:
-    """Show what each finding contributes to the answer, and how surprising it is."""
+    """Show what each finding contributes to the answer, and how surprising it is.
+
+    A network takes findings with -e. A classifier takes one row of a table.
+    """
     from diffbayes import analysis
 
-    net = load_network(network, encoding)
-    variable = net.variable(target, loose=True)
-    chosen = (
-        None if state is None else net.states[variable][net.state_labels(variable).index(state, loose=True)]
-    )
-    with running_engine(net, limits) as engine:
-        frame = analysis.explain(engine, variable, parse_findings(net, evidence, evidence_file), state=chosen)
+    model = load_model(network, None if data or reading.encoding == "utf-8" else reading.encoding)
+    if not isinstance(model, Network):
+        from diffbayes.tasks.explaining import read_row
+
+        if data is None or evidence or evidence_file:
+            raise ValueError("a classifier takes its findings from a table: explain MODEL DATA --row N")
+        chosen = _spelled(Labels(model.classes_.tolist(), "class"), state)
+        with compile_notice():
+            frame = analysis.explain(model, target, read_row(model, data, row, reading), state=chosen)
+    elif data or target is None:
+        raise ValueError("a network needs --target, and takes its findings as -e VAR=STATE, not from a table")
+    else:
+        variable, findings = (
+            model.variable(target, loose=True),
+            parse_findings(model, evidence, evidence_file),
+        )
+        with running_engine(model, limits) as engine:
+            frame = analysis.explain(
+                engine, variable, findings, state=_spelled(model.state_labels(variable), state)
+            )
     about = frame.attrs
     headline = (
         f"P({about['target']}={about['state']} | evidence) = {about['posterior'][about['state']]:.4g}. "
         "A weight above 0 speaks for it."
     )
     _print_frame(frame.reset_index(), headline, top, as_json)
+
+
+def _spelled(labels: Labels, text: str | None) -> Label:
+    return None if text is None else labels.labels[labels.index(text, loose=True)]
 
 
 @uses_engine

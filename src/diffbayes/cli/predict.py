@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from diffbayes.cli.options import load_model
+from diffbayes.cli.options import SchedulerOption, load_model
 from diffbayes.cli.rowwise import AllColumnsOption, EmptyRowsOption, VerbatimOption, answer_rows
 from diffbayes.cli.table_options import KeepOption, OutputOption, TableArgument, reads_table
 from diffbayes.cli.terminal import compile_notice
@@ -28,6 +28,7 @@ def predict(
     all_columns: AllColumnsOption = False,
     keep_empty: EmptyRowsOption = None,
     verbatim: VerbatimOption = False,
+    scheduler: SchedulerOption = None,
     *,
     reading: Any,
 ) -> None:
@@ -44,4 +45,4 @@ def predict(
     with open_table(data, reading) as table, compile_notice():
         features = FeatureReader(classifier, table, keep or ())
         predictor = Predictor(classifier, features, table.names if all_columns else features.match.others)
-        answer_rows(table, predictor, model, output, keep_empty, verbatim)
+        answer_rows(table, predictor, model, output, keep_empty, verbatim, scheduler)

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from diffbayes.cli.options import scheduler_client
 from diffbayes.cli.terminal import note, progress_bar
+from diffbayes.runtime.partitions import map_in_order
 
 if TYPE_CHECKING:
     from diffbayes.datafiles import TableFile
@@ -35,17 +37,25 @@ def answer_rows(
     output: Path | None,
     keep_empty: bool | None,
     verbatim: bool,
+    scheduler: str | None,
 ) -> None:
     """Stream `table` through `task`. `source` is the file of the network or model."""
     from diffbayes.datafiles import write_table
     from diffbayes.datafiles.chunks import counted, listed
     from diffbayes.tasks.rowwise import chunks_to_answer, write_answers
 
-    with write_table(output, [source, table.path], verbatim) as write, progress_bar(table.path) as report:
+    with (
+        scheduler_client(scheduler) as client,
+        write_table(output, [source, table.path], verbatim) as write,
+        progress_bar(table.path) as report,
+    ):
         if task.match.others:
             note(f"Passing through, unread: {listed(task.match.others, most=100)}.")
         # Rows that scroll past on the terminal would tear the bar.
         shown = None if output is None and sys.stdout.isatty() else report
-        rows = write_answers(map(task, chunks_to_answer(table, task, keep_empty, shown)), write)
+        chunks = chunks_to_answer(table, task, keep_empty, shown)
+        rows = write_answers(
+            map(task, chunks) if client is None else map_in_order(client, task, chunks), write
+        )
     if output is not None:
         note(f"Wrote {counted(rows, 'row')} to {output}.")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from diffbayes.cli.options import NetworkArgument, load_network, uses_engine
+from diffbayes.cli.options import NetworkArgument, SchedulerOption, load_network, uses_engine
 from diffbayes.cli.rowwise import AllColumnsOption, EmptyRowsOption, VerbatimOption, answer_rows
 from diffbayes.cli.table_options import KeepOption, OutputOption, TableArgument, reads_table
 from diffbayes.cli.terminal import compile_notice, note
@@ -28,6 +28,7 @@ def score(
     network_encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of the network file; --encoding is the table's.")
     ] = None,
+    scheduler: SchedulerOption = None,
     *,
     limits: dict[str, Any],
     reading: Any,
@@ -53,4 +54,4 @@ def score(
             note(f"The column {name!r} counts as findings on that target; --keep {name!r} leaves it unread.")
         kept = table.names if all_columns else match.others
         scorer = Scorer(Engine(net, **limits), match, targets or net.variables, kept)
-        answer_rows(table, scorer, network, output, keep_empty, verbatim)
+        answer_rows(table, scorer, network, output, keep_empty, verbatim, scheduler)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.planner import memory_of
+from diffbayes.contraction.planner import memory_of, plan_case
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.program import Program, lay_out
 from diffbayes.contraction.running import new_control
@@ -111,11 +111,13 @@ class Rows:
         seen = np.zeros(len(graph.sizes), bool)
         seen[self.observed] = True
         active = self.active_for(seen)
-        tree, lane_cost = None, np.inf
-        if problem.tree is not None:
-            tree = restrict(graph, problem.tree.pairs, graph.sizes, problem.with_units(active))
-            if memory_of(tree, WIDTH) <= min(problem.limits.memory, _MOST_LANE_BYTES):
-                lane_cost = _lane_cost(tree) * max(1, WIDTH / len(self.indices))
+        leaves, lane_cost = problem.with_units(active), np.inf
+        if problem.tree is None:
+            tree = plan_case(graph, graph.sizes, leaves, None, None)
+        else:
+            tree = restrict(graph, problem.tree.pairs, graph.sizes, leaves)
+        if tree is not None and memory_of(tree, WIDTH) <= min(problem.limits.memory, _MOST_LANE_BYTES):
+            lane_cost = _lane_cost(tree) * max(1, WIDTH / len(self.indices))
         if tree is None or lane_cost > _ROW_COST + STEP_COST * len(tree.pairs):
             probes = np.unique(np.linspace(0, len(self.indices) - 1, 3).astype(int))
             jobs = [job for row in probes if (job := problem.job(*self._case(row), threaded=False))]

@@ -63,9 +63,17 @@ class Engine:
         self.plan = Plan.of(self.model.problem.tree)
         """The cost of the whole network. Findings and targets only lower it."""
         self._quick = sums.is_quick(self.model.problem)
+        self._prior: sums.Sums | None = None
 
     def __repr__(self) -> str:
         return f"<Engine: {len(self.net.variables):,} variables, {self.plan}>"
+
+    def _prior_marginals(self) -> sums.Sums:
+        """The costliest query, since nothing can be sliced out, and always the same."""
+        if self._prior is None:
+            problem = self.model.problem
+            self._prior = sums.marginals(problem, self.model.free_weights, None, problem.leaves(False, True))
+        return self._prior._replace(states=self._prior.states.copy())
 
     def query(
         self,
@@ -84,6 +92,8 @@ class Engine:
         asked = None if targets is None else model.variables(targets)
         if self._quick and not case.intervened:
             result = sums.whole_marginals(model.problem, case.weights)
+        elif asked is None and not (case.observed or case.weighted):
+            result = self._prior_marginals()
         else:
             wanted = model.problem.leaves(False, True if asked is None else model.flags(asked))
             result = sums.marginals(model.problem, case.weights, case.active(model, asked), wanted)

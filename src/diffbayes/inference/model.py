@@ -1,7 +1,6 @@
 """A network in the integer terms of the contraction layer."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,11 +39,8 @@ class Model:
         starts = self.problem.graph.state_starts.tolist()
         self.spans = dict(zip(net.variables, map(slice, starts, starts[1:]), strict=False))
         """Where each variable's states are among the weights."""
-
-    @cached_property
-    def free_weights(self) -> np.ndarray:
+        self.free_weights = np.ones(starts[-1])
         """The weights when nothing is observed. Copy before writing."""
-        return np.ones(self.problem.graph.state_starts[-1])
 
     def _spelled(self, names: Iterable[Label] | Label) -> list[Label]:
         single = isinstance(names, str) or not isinstance(names, Iterable)

@@ -1,9 +1,13 @@
 """Data in parts, in this process or on Dask: the same calls serve both."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from diffbayes.runtime.threads import single_threaded
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def is_partitioned(frame: object) -> bool:
@@ -14,6 +18,23 @@ def as_worker(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call `function` without threads of its own: Dask already runs one task for each core."""
     with single_threaded():
         return function(*arguments)
+
+
+class _Constant:
+    """Hides a value from Dask, which would otherwise walk through it in search of tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __call__(self) -> Any:
+        return self.value
+
+
+def constant(value: Any) -> Any:
+    """A Dask task that returns `value`. Unlike scattered data, it outlives the loss of its worker."""
+    import dask
+
+    return dask.delayed(_Constant(value))()
 
 
 class Partitions:
@@ -34,12 +55,7 @@ class Partitions:
 
     def shared(self, value: Any) -> Any:
         """`value` as an argument for `map` and `gather` that is sent to each worker once, however often used."""
-        if not self._on_dask:
-            return value
-        import dask
-
-        # A task that returns it, unlike scattered data, outlives the loss of its worker.
-        return dask.delayed(_Constant(value))().persist()
+        return constant(value).persist() if self._on_dask else value
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Partitions":
         """`function(part, *arguments)` for each part, kept where it is computed."""
@@ -60,15 +76,22 @@ class Partitions:
     def _tasks(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> list[Any]:
         import dask
 
-        held = [a if dask.is_dask_collection(a) else dask.delayed(_Constant(a))() for a in arguments]
+        held = [a if dask.is_dask_collection(a) else constant(a) for a in arguments]
         return [dask.delayed(as_worker)(function, part, *held) for part in self._parts]
 
 
-class _Constant:
-    """Hides a value from Dask, which would otherwise walk through it in search of tasks."""
+def map_in_order(client: Any, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on a Dask client's workers, with few enough items under way that memory stays bounded."""
+    shipped = client.submit(_Constant(function), pure=False)
+    under_way: deque[Any] = deque()
+    most = 2 * sum(client.nthreads().values()) + 1
+    for item in items:
+        under_way.append(client.submit(_apply, shipped, _Constant(item), pure=False))
+        if len(under_way) >= most:
+            yield under_way.popleft().result()
+    while under_way:
+        yield under_way.popleft().result()
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
 
-    def __call__(self) -> Any:
-        return self.value
+def _apply(function: Callable[[Item], Result], item: _Constant) -> Result:
+    return as_worker(function, item())

@@ -182,7 +182,7 @@ def _checked(notation: Any) -> dict[str, Any]:
 def _columns_of(model: Any, notation: dict[str, Any], options: ReadOptions) -> list[Column]:
     names: Sequence[Any] = getattr(model, "feature_names_in_", [f"x{i}" for i in range(model.n_features_in_)])
     columns = []
-    for name, categories, dated in zip(names, model.categories_, model._committee.schema.dated, strict=True):
+    for name, categories, dated in zip(names, model.categories_, model.dated_, strict=True):
         if categories is not None:
             columns.append(Column(name, "category", tuple(categories)))
             continue

@@ -1,0 +1,154 @@
+"""All marginals of each case, beside pyAgrum and pgmpy. Prints a Markdown table; times are in milliseconds.
+
+    DIFFBAYES_DATA=... python -m benchmarks.inference [NETWORK ...] [--observed fifth|leaves|none] [--pgmpy]
+
+Every side answers the same cases and reads every variable's probabilities. pyAgrum's time is that of its best
+engine and thread count on those cases. Both libraries remember their answer to no evidence, so with
+`--observed none` each case gets a new engine, whose planning is not timed. A peer that needs more than
+5 seconds for its first case is stopped; for pyAgrum that shows as inf, and is left out of the means.
+"""
+
+import argparse
+import functools
+import statistics
+
+import numpy as np
+
+import diffbayes as db
+from benchmarks.peers import (
+    Agrum,
+    Pgmpy,
+    as_findings,
+    data_folder,
+    draw_cases,
+    import_peers,
+    markdown_header,
+    markdown_row,
+    network_path,
+    timed,
+    within,
+)
+
+MOST_CASES, LEAST_CASES = 200, 5
+BATCH_ROWS, BATCH_SECONDS = 100_000, 1.0
+PEER_SECONDS = 5
+
+
+def answer(engine, findings):
+    posterior = engine.query(findings)
+    return {v: posterior.array(v) for v in engine.net.variables}
+
+
+def answer_batch(engine, frame):
+    batch = engine.query_batch(frame)
+    return {v: batch.array(v) for v in engine.net.variables}
+
+
+def mean_time(make, cases, give_up=np.inf):
+    """Seconds a case for the function that `make` returns, after a warm-up on the first case."""
+    function, total = make(), 0
+    function(cases[0])
+    for case in cases[1:]:
+        function = function if case else make()
+        total += timed(function, case)[1]
+        if total > give_up * len(cases):
+            return np.inf
+    return total / (len(cases) - 1)
+
+
+def largest_difference(ours, theirs):
+    return max(np.abs(ours[v] - theirs[v]).max() for v in theirs)
+
+
+def run_pgmpy(path, cases):
+    peer = Pgmpy(path)
+    return mean_time(lambda: peer.answer, cases), peer.answer(cases[0])
+
+
+def best_of_agrum(network, cases, seconds):
+    """The cases used, pyAgrum's best time on them, and its answers to the first, if it ends."""
+
+    def first_answer(setting):
+        return timed(Agrum(network, *setting).answer, cases[0])
+
+    def time_of(setting):
+        return mean_time(lambda: Agrum(network, *setting).answer, cases, give_up=best)
+
+    firsts = {setting: within(PEER_SECONDS, first_answer, setting) for setting in Agrum.SETTINGS}
+    settings = sorted((s for s in firsts if firsts[s]), key=lambda setting: firsts[setting][1])
+    if not settings:
+        return cases[:2], np.inf, None
+    answers, quickest = firsts[settings[0]]
+    cases, best = cases[: 1 + max(LEAST_CASES if quickest < seconds else 1, int(seconds / quickest))], np.inf
+    for setting in settings:
+        if firsts[setting][1] < max(3 * quickest, 0.1 * seconds):
+            best = min(best, time_of(setting))
+    return cases, best, answers
+
+
+def measure(name, options):
+    path = network_path(name)
+    net, load = timed(db.load, path)
+    engine, plan = timed(db.Engine, net)
+    cases = as_findings(draw_cases(net, MOST_CASES + 1, options.observed))
+    row = {"load": load, "plan": plan, "pyAgrum load": np.nan, "pyAgrum": np.nan, "pgmpy": np.nan}
+    differences = []
+    if loaded := Agrum.load(path):
+        network, row["pyAgrum load"] = loaded
+        cases, row["pyAgrum"], theirs = best_of_agrum(network, cases, options.seconds)
+        differences += [largest_difference(answer(engine, cases[0]), theirs)] if theirs else []
+    if (options.pgmpy or not loaded) and (result := within(2 * PEER_SECONDS, run_pgmpy, path, cases[:3])):
+        row["pgmpy"] = result[0]
+        differences.append(largest_difference(answer(engine, cases[0]), result[1]))
+
+    row["query"] = mean_time(
+        lambda: functools.partial(answer, db.Engine(net)), cases if cases[0] else cases[:6]
+    )
+    row["batch"], rows = np.nan, 0
+    if options.observed == "fifth":
+        trial = draw_cases(net, max(64, min(4096, int(0.1 / row["query"]))), seed=1)
+        estimate = timed(answer_batch, engine, trial)[1] / len(trial)
+        rows = BATCH_ROWS if estimate * BATCH_ROWS < 10 * BATCH_SECONDS else int(BATCH_SECONDS / estimate)
+        frame = draw_cases(net, rows, seed=2)
+        answers, seconds = timed(answer_batch, engine, frame)
+        row["batch"], last = seconds / rows, {v: table[-1] for v, table in answers.items()}
+        differences.append(largest_difference(last, answer(engine, as_findings(frame.tail(1))[0])))
+    return row, rows, max(differences, default=np.nan)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("networks", nargs="*")
+    parser.add_argument("--observed", choices=["fifth", "leaves", "none"], default="fifth")
+    parser.add_argument("--pgmpy", action="store_true", help="also pgmpy, where it ends in time")
+    parser.add_argument("--seconds", type=float, default=1.0, help="about how long each pyAgrum setting runs")
+    options = parser.parse_args()
+    import_peers()
+    names = options.networks or sorted(p.name.split(".")[0] for p in (data_folder() / "networks").iterdir())
+    warm = db.load(network_path("barley"))  # loads every kernel, outside the timings
+    answer_batch(db.Engine(warm), draw_cases(warm, 2))
+
+    columns = ["load", "plan", "query", "batch", "pyAgrum load", "pyAgrum", "pgmpy"]
+    print(markdown_header("network", *columns, "query gain", "batch gain", "batch rows", "difference"))
+    gains, worst = {"query": [], "batch": []}, 0
+    for name in names:
+        row, rows, difference = measure(name, options)
+        gain = {kind: row["pyAgrum"] / row[kind] for kind in gains}
+        for kind, ratios in gains.items():
+            ratios += [gain[kind]] if np.isfinite(gain[kind]) else []
+        times = (1e3 * row[column] for column in columns)
+        print(
+            markdown_row(name, *times, *gain.values(), f"{rows or np.nan:,}", f"{difference:.0e}"), flush=True
+        )
+        worst = max(worst, difference)
+    for kind, ratios in gains.items():
+        if ratios:
+            print(
+                f"\n{kind} gain: geometric mean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}"
+            )
+    if worst > 1e-6:
+        raise SystemExit(f"answers differ by {worst:.1e}")
+
+
+if __name__ == "__main__":
+    main()

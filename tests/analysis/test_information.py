@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import entropy
+
+import diffbayes as db
+from tests.helpers import enumerate_joint, marginal, possible_evidence, random_network
+
+
+@given(st.integers(0, 100_000))
+def test_bits_are_the_mutual_information(seed):
+    net = random_network(seed)
+    evidence = {v: s for v, s in possible_evidence(net, seed).items() if v != "v0"}
+    frame, joint = db.rank_observations(db.Engine(net), "v0", evidence), enumerate_joint(net, evidence)
+    assert set(frame.index) == set(net.variables) - {"v0", *evidence}
+    assert frame["bits"].is_monotonic_decreasing
+    for v, bits in frame["bits"].items():
+        own, other, both = (
+            entropy(marginal(net, joint, *vs).ravel(), base=2) for vs in (["v0"], [v], ["v0", v])
+        )
+        assert bits == pytest.approx(own + other - both, abs=1e-12)
+
+
+def test_costs_reorder_the_ranking():
+    engine = db.Engine(db.examples.asia())
+    frame = db.rank_observations(engine, "lung", costs={"either": 1000, "xray": 100})
+    assert frame.index[0] == "smoke"
+    assert frame.loc["xray", "bits_per_cost"] == pytest.approx(frame.loc["xray", "bits"] / 100)
+    assert frame["bits_per_cost"].is_monotonic_decreasing
+    with pytest.raises(ValueError, match="positive"):
+        db.rank_observations(engine, "lung", costs={"xray": 0})

@@ -1,0 +1,140 @@
+"""Every way of running a plan, on tables large enough to fill vectors, against one dense product."""
+
+import math
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from diffbayes.contraction import rows, sums
+from diffbayes.contraction.assignments import maximise
+from diffbayes.contraction.planner import memory_of
+from diffbayes.contraction.problem import Problem
+from diffbayes.contraction.slicing import Limits
+from diffbayes.errors import TooLargeError
+
+seeds = st.integers(0, 100_000)
+
+
+class Dense:
+    """A random product of factors, with each table scaled by up to 10 ** `spread`."""
+
+    def __init__(self, seed, spread=0):
+        self.rng = rng = np.random.default_rng(seed)
+        self.sizes = []
+        while math.prod(self.sizes) < 4000:
+            self.sizes.append(int(rng.choice([1, 2, 2, 3, 5, 9, 19, 37])))
+        count = len(self.sizes)
+        self.scopes = [
+            rng.permutation(count)[: rng.integers(0, 5)].tolist() for _ in range(rng.integers(1, 7))
+        ]
+        self.leaves = [*self.scopes, *([v] for v in range(count))]
+        shapes = [[self.sizes[v] for v in scope] for scope in self.leaves]
+        self.values = [np.array(rng.random(shape) * (rng.random(shape) > 0.15)) for shape in shapes]
+        self.powers = rng.integers(-spread, spread + 1, len(self.scopes))
+        self.log_scale = self.powers.sum() * math.log(10)
+        self.weights = np.concatenate(self.values[len(self.scopes) :])
+
+    def problem(self, memory=1e9, threads=1):
+        tables = [table * 10.0**power for table, power in zip(self.values, self.powers, strict=False)]
+        return Problem(self.sizes, self.scopes, tables, Limits(memory, 600, threads))
+
+    def product(self, without=None):
+        states, product = np.indices(self.sizes, sparse=True), np.ones(self.sizes)
+        for at, (scope, table) in enumerate(zip(self.leaves, self.values, strict=True)):
+            product = product if at == without else product * table[tuple(states[v] for v in scope)]
+        return product
+
+    def onto(self, leaf, product):
+        return np.einsum(product, range(product.ndim), self.leaves[leaf]).ravel()
+
+    def check(self, result, expected):
+        factors = len(self.scopes)
+        entries = np.concatenate(expected[:factors])
+        np.testing.assert_allclose(result.entries[: len(entries)], entries, rtol=1e-10)
+        np.testing.assert_allclose(result.states, np.concatenate(expected[factors:]), rtol=1e-10)
+
+
+@pytest.fixture(params=["linear", "logs", "sliced"], scope="module")
+def make(request):
+    """Gives the problem of a `Dense`, set up to run in one of three ways."""
+
+    def build(dense):
+        if request.param != "sliced":
+            return dense.problem()
+        tree = dense.problem().tree
+        return dense.problem(memory_of(tree) - 12 * tree.entries.sum() + 4000, threads=2)
+
+    with mock.patch.object(sums, "sweep", (lambda *_: False) if request.param == "logs" else sums.sweep):
+        yield build
+
+
+@given(seeds, st.sampled_from([0, 250]))
+def test_marginals_are_shares_of_the_dense_product(make, seed, spread):
+    dense = Dense(seed, spread)
+    problem, product = make(dense), dense.product()
+    result = sums.marginals(problem, dense.weights, None, problem.leaves(True, True))
+    if not product.any():
+        assert result.log_total == -math.inf
+        return
+    assert result.log_total == pytest.approx(math.log(product.sum()) + dense.log_scale, abs=1e-11)
+    dense.check(result, [dense.onto(leaf, product) / product.sum() for leaf in range(len(dense.leaves))])
+
+
+@given(seeds, st.sampled_from([0, 250]))
+def test_derivatives_are_the_product_of_the_other_leaves_even_if_the_sum_is_zero(make, seed, spread):
+    dense = Dense(seed, spread)
+    problem = make(dense)
+    logs = sums.log_derivatives(problem, dense.weights, None, problem.leaves(True, True))
+    own = np.repeat(dense.powers, [table.size for table in dense.values[: len(dense.scopes)]]) * math.log(10)
+    states, entries = logs.states - dense.log_scale, logs.entries[: len(own)] - dense.log_scale + own
+    expected = [dense.onto(leaf, dense.product(without=leaf)) for leaf in range(len(dense.leaves))]
+    dense.check(sums.Sums(0, np.exp(states), np.exp(entries)), expected)
+
+
+@given(seeds)
+def test_the_largest_term_is_found(make, seed):
+    dense = Dense(seed)
+    product, best = dense.product(), maximise(make(dense), dense.weights, None)
+    if product.any():
+        assert math.exp(best[0]) == pytest.approx(product.max()) == product[tuple(best[1])]
+    else:
+        assert best is None
+
+
+@pytest.mark.parametrize("lane_cost", [1.0, 1e30], ids=["lanes", "one by one"])
+@given(seeds, st.sampled_from([0, 250]), st.sampled_from([1, 17, 70]))
+def test_rows_give_what_single_cases_do(lane_cost, seed, spread, count):
+    dense = Dense(seed, spread)
+    problem, rng = dense.problem(threads=2), dense.rng
+    observed = np.flatnonzero(rng.random(len(dense.sizes)) < 0.6)
+    indices = rng.integers(-1, problem.graph.sizes[observed], (count, len(observed)))
+    targets, shares = rng.random(len(dense.sizes)) < 0.5, rng.random(count)
+    wanted = problem.leaves(True, targets)
+    with mock.patch.object(rows, "_lane_cost", lambda _: lane_cost):
+        result = rows.Rows(problem, observed, indices, wanted, lambda _: None, shares).sums()
+    entries = np.zeros(len(problem.entries))
+    for row, cells in enumerate(indices):
+        given = dict(zip(observed, cells, strict=True))
+        parts = [(np.arange(n) == given.get(v)) | (given.get(v, -1) < 0) for v, n in enumerate(dense.sizes)]
+        single = sums.marginals(problem, np.concatenate(parts).astype(float), None, wanted)
+        assert result.log_totals[row] == pytest.approx(single.log_total, abs=1e-11)
+        states = single.states[np.repeat(targets, dense.sizes)] if single.log_total > -math.inf else np.nan
+        np.testing.assert_allclose(result.states[:, row], states, atol=1e-12)
+        entries += shares[row] * single.entries
+    np.testing.assert_allclose(result.entries, entries, atol=1e-11)
+
+
+def test_one_table_may_span_more_than_float64_can_rescale():
+    tables = [np.array([1e300, 1e-300]), np.array([5e-324, 1e300])]
+    problem = Problem([2], [[0], [0]], tables, Limits(1e9, 600, 1))
+    result = sums.marginals(problem, np.ones(2), None, problem.leaves(False, True))
+    assert result.states == pytest.approx([5e-324 * 1e300, 1], rel=1e-9, abs=0)
+
+
+def test_a_limit_that_no_slice_meets_is_refused():
+    dense = Dense(1)
+    with pytest.raises(TooLargeError, match=r"needs .* of memory \(memory_limit is 100 bytes\)"):
+        dense.problem(memory=100).job(np.ones(len(dense.weights)), keep_zeros=True)

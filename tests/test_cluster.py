@@ -1,0 +1,116 @@
+"""On a real cluster of two worker processes, on this machine's loopback address."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import diffbayes as db
+from diffbayes import cluster
+from diffbayes.classifiers import TAN
+from diffbayes.runtime.partitions import map_in_order
+from tests.helpers import run_cli
+
+NET = db.examples.asia()
+
+
+@pytest.fixture(scope="module")
+def running():
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
+        Client(workers) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def client(running):
+    running.wait_for_workers(2, timeout=120)
+    return running
+
+
+@pytest.fixture(scope="module")
+def cases():
+    frame = db.Engine(NET).sample(3000, seed=0).astype(str)
+    return frame.mask(np.random.default_rng(0).random(frame.shape) < 0.2)
+
+
+def kill_a_worker(client):
+    """One that holds data; without warning, so that its data is lost."""
+    holder = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
+    client.restart_workers([holder], timeout=120)
+
+
+def assert_same_tables(net, expected):
+    assert dict(net.states) == dict(expected.states)
+    for v in expected.variables:
+        np.testing.assert_allclose(net.tables[v], expected.tables[v], atol=1e-10)
+
+
+def test_a_parquet_folder_is_scored_as_in_process(client, cases, tmp_path):
+    dd.from_pandas(cases, npartitions=5).to_parquet(tmp_path)
+    engine = db.Engine(NET)
+    scores, expected = (
+        cluster.score(engine, dd.read_parquet(tmp_path), "lung").compute(),
+        engine.query_batch(cases),
+    )
+    assert scores.index.tolist() == cases.index.tolist()
+    np.testing.assert_allclose(scores[["lung=yes", "lung=no"]], expected.array("lung"))
+    np.testing.assert_allclose(scores["log_evidence"], expected.log_evidence)
+
+
+def test_a_classifier_predicts_as_in_process(client, cases):
+    features = cases.drop(columns="bronc")
+    model = TAN().fit(features, cases["bronc"].fillna("no"))
+    parts = dd.from_pandas(features, npartitions=4)
+    np.testing.assert_allclose(cluster.predict_proba(model, parts).compute(), model.predict_proba(features))
+    assert cluster.predict(model, parts).compute().tolist() == model.predict(features).tolist()
+
+
+def test_counts_add_up_over_partitions_that_each_lack_a_state(client, cases):
+    complete = cases.dropna().sort_values("smoke", ignore_index=True)
+    learned = db.fit_tables(NET.parents, dd.from_pandas(complete, npartitions=6))
+    assert_same_tables(learned, db.fit_tables(NET.parents, complete))
+
+
+def test_em_survives_the_loss_of_a_worker(client, cases):
+    reports = []
+
+    def progress(done, total):
+        reports.append(done)
+        if len(reports) == 2:
+            kill_a_worker(client)
+
+    learned = db.fit_tables(NET.parents, dd.from_pandas(cases, npartitions=4), progress=progress)
+    assert len(reports) > 3
+    assert_same_tables(learned, db.fit_tables(NET.parents, cases))
+
+
+def test_streamed_answers_survive_the_loss_of_a_worker(client, cases):
+    def parts():
+        for start in range(0, len(cases), 200):
+            if start == 1600:
+                kill_a_worker(client)
+            yield cases[start : start + 200]
+
+    engine = db.Engine(NET)
+    frames = [batch.to_frame() for batch in map_in_order(client, engine.query_batch, parts())]
+    pd.testing.assert_frame_equal(pd.concat(frames), engine.query_batch(cases).to_frame())
+
+
+def test_commands_give_the_same_with_a_scheduler(client, cases, tmp_path):
+    folder, model, there = (
+        tmp_path / "cases",
+        tmp_path / "model.json",
+        ["--scheduler", client.scheduler.address],
+    )
+    dd.from_pandas(cases, npartitions=3).to_parquet(folder, write_index=False)
+    db.save(TAN().fit(cases.drop(columns="bronc"), cases["bronc"].fillna("no")), model)
+    for command in (["score", "asia", folder, "-t", "lung"], ["predict", model, folder]):
+        here = run_cli(*command)
+        assert len(here.out.splitlines()) == len(cases) + 1
+        assert run_cli(*command, *there).out == here.out
+    for name, options in {"here.json": [], "there.json": there}.items():
+        assert run_cli("learn", "asia", folder, "-o", tmp_path / name, *options).code == 0
+    assert_same_tables(db.load(tmp_path / "there.json"), db.load(tmp_path / "here.json"))
