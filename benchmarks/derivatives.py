@@ -40,16 +40,12 @@ def learning():
     (learned, history), seconds = timed(db.fit_tables, net.parents, cases, net.states, return_history=True)
     held_out = engine.sample(100_000, seed=1)
     ours, true = (db.Engine(n).query_batch(held_out, []).log_evidence.mean() for n in (learned, net))
-    print(
-        f"EM on {ROWS:,} alarm rows, a fifth of the cells missing: {len(history)} iterations in {seconds:.2f} s"
-    )
+    print(f"EM on {ROWS:,} alarm rows, a fifth missing: {len(history)} iterations in {seconds:.2f} s")
     print(
         f"  held-out log-likelihood {ours:.4f}; the true network's {true:.4f} ({ours / true - 1:.2%} apart)"
     )
     each, theirs = seconds / len(history) / ROWS, agrum_iteration(cases.head(PEER_ROWS)) / PEER_ROWS
-    print(
-        f"  {1e6 * each:.2f} us a row and iteration; pyAgrum {1e6 * theirs:,.0f} us ({theirs / each:,.0f} times)"
-    )
+    print(f"  {1e6 * each:.2f} us a row; pyAgrum {1e6 * theirs:,.0f} us ({theirs / each:,.0f} times)")
 
 
 def analysis():
@@ -68,9 +64,7 @@ def analysis():
     print("munin, a fifth observed, a random target; mean of 20 cases after a first:")
     means = {name: statistics.mean(seconds[1:]) for name, seconds in times.items()}
     for name, mean in means.items():
-        print(
-            f"  {name}: {1e3 * mean:.1f} ms, {mean / means['query']:.1f} queries (first: {1e3 * times[name][0]:.0f} ms)"
-        )
+        print(f"  {name}: {1e3 * mean:.1f} ms, {mean / means['query']:.1f} queries")
 
 
 if __name__ == "__main__":

@@ -143,9 +143,7 @@ def main():
         worst = max(worst, difference)
     for kind, ratios in gains.items():
         if ratios:
-            print(
-                f"\n{kind} gain: geometric mean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}"
-            )
+            print(f"\n{kind} gain: geomean {statistics.geometric_mean(ratios):.1f}, least {min(ratios):.1f}")
     if worst > 1e-6:
         raise SystemExit(f"answers differ by {worst:.1e}")
 

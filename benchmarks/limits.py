@@ -2,11 +2,9 @@
 
     DIFFBAYES_DATA=... python -m benchmarks.limits
 
-All on one core. A query here has no evidence and no zero removed: both sweeps run the whole plan, and count as
-three times its multiply-adds.
+All on one core. A query here has no evidence and no zero removed: both sweeps run the whole plan, and
+count as three times its multiply-adds.
 """
-
-import math
 
 import cotengra
 import numpy as np
@@ -44,12 +42,9 @@ def cotengra_multiply_adds(net):
 
 def main():
     source, square = np.ones(50_000_000), np.ones((2000, 2000))
-    print(
-        f"Memory: {2 * source.nbytes / quickest(np.copyto, source.copy(), source) / 1e9:.1f} GB/s, read plus written"
-    )
-    print(
-        f"BLAS: {math.prod(square.shape) * len(square) / quickest(np.dot, square, square) / 1e9:.1f} G multiply-adds/s\n"
-    )
+    copying, multiplying = quickest(np.copyto, source.copy(), source), quickest(np.dot, square, square)
+    print(f"Memory: {2 * source.nbytes / copying / 1e9:.1f} GB/s, read plus written")
+    print(f"BLAS: {len(square) ** 3 / multiplying / 1e9:.1f} G multiply-adds/s\n")
     db.Engine(db.load(network_path("barley")))
     titles = [
         "multiply-adds (M)",

@@ -58,7 +58,7 @@ def markdown_header(*titles):
 
 
 def draw_cases(net, count, observed="fifth", seed=0):
-    """A frame of cases drawn from the network. Each has a fresh random fifth, the leaves, or nothing observed."""
+    """Cases drawn from the network. Each has a fresh random fifth, the leaves, or nothing observed."""
     rng = np.random.default_rng(seed)
     frame, size = db.Engine(net).sample(count, seed=rng), len(net.variables)
     if observed == "fifth":

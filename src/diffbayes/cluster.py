@@ -25,7 +25,7 @@ _CONNECT_SECONDS = 10
 
 
 def score(engine: Engine, frame: dd.DataFrame, targets: Targets = None) -> dd.DataFrame:
-    """A `variable=state` column for each state of each target, and `log_evidence`, with the index of `frame`."""
+    """A `variable=state` column for each state of each target, and `log_evidence`; keeps the index."""
     asked = list(engine.net.variables) if targets is None else engine.model.variables(targets)
     return frame.map_partitions(_score, constant((engine, asked)), meta=_score(frame._meta, (engine, asked)))
 

@@ -113,7 +113,7 @@ def test_rows_give_what_single_cases_do(lane_cost, seed, spread, count):
     indices = rng.integers(-1, problem.graph.sizes[observed], (count, len(observed)))
     targets, shares = rng.random(len(dense.sizes)) < 0.5, rng.random(count)
     wanted = problem.leaves(True, targets)
-    with mock.patch.object(rows, "_lane_cost", lambda _: lane_cost):
+    with mock.patch.object(rows, "_lane_cost", return_value=lane_cost):
         result = rows.Rows(problem, observed, indices, wanted, lambda _: None, shares).sums()
     entries = np.zeros(len(problem.entries))
     for row, cells in enumerate(indices):

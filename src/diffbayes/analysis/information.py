@@ -25,7 +25,7 @@ def rank_observations(
 
     - `bits`: its mutual information with the target, given the evidence.
     - `share`: the part of the target's remaining entropy, `frame.attrs["entropy"]`, that this is.
-    - `cost` and `bits_per_cost`, which then orders the rows, if there are `costs`. An unlisted variable costs 1.
+    - With `costs`: `cost`, which is 1 for an unlisted variable, and `bits_per_cost`, which orders the rows.
 
     >>> import diffbayes as db
     >>> rank_observations(db.Engine(db.examples.asia()), "lung", {"dysp": "yes"}).index[:2].tolist()

@@ -63,7 +63,7 @@ def sensitivity(
     if log_total == -np.inf:
         raise case.impossible()
 
-    # Over P(evidence), P(state, evidence) is `yes + yes_slope * change`, and that of the other states likewise.
+    # Over P(evidence), P(state, evidence) is `yes + yes_slope * change`; for the other states likewise.
     yes, no = (np.exp(half.log_total - log_total) for half in halves)
     yes_slope, no_slope = (
         _column_slopes(problem.graph, problem.entries, half.entries, log_total) for half in halves

@@ -68,7 +68,8 @@ def _posteriors(
 class BayesNetInfAutoDiff:
     """Checks the network and plans once; the first call of `infer_marginals` compiles, for any evidence.
 
-    >>> model = BayesNetInfAutoDiff({"A": [], "B": ["A"]}, {"A": [0.5, 0.5], "B": [[0.75, 0.25], [0.25, 0.75]]})
+    >>> tables = {"A": [0.5, 0.5], "B": [[0.75, 0.25], [0.25, 0.75]]}
+    >>> model = BayesNetInfAutoDiff({"A": [], "B": ["A"]}, tables)
     >>> model.infer_marginals({"B": 0})["A"].tolist()
     [0.75, 0.25]
     """

@@ -43,4 +43,4 @@ def sample(
     with running_engine(net, limits) as engine, write_table(output, [network], verbatim) as write:
         for start in range(0, max(rows, 1), at_once):
             cases = engine.sample(min(at_once, rows - start), findings, rng)
-            write(cases.astype({v: str for v in cases.select_dtypes(object)}).rename(columns=str))
+            write(cases.astype(dict.fromkeys(cases.columns[cases.dtypes == "O"], str)).rename(columns=str))

@@ -42,7 +42,7 @@ def drop_unsupported(graph: Graph, entries: np.ndarray, checked: np.ndarray, dom
     changed_at = np.zeros(len(graph.sizes), np.int64)
     revised_at = np.zeros(factors, np.int64)
     supported = np.zeros(len(domains.states), np.int64)
-    digits = np.zeros(len(graph.members), np.int64)
+    counters = np.empty((2, len(graph.members)), np.int64)
     clock = 0
     for turn in range(_MOST_PASSES):
         for position in range(factors):
@@ -57,7 +57,7 @@ def drop_unsupported(graph: Graph, entries: np.ndarray, checked: np.ndarray, dom
                 continue
             clock += 1
             revised_at[factor] = clock
-            _mark_supported(graph, entries, factor, domains, digits, supported, clock)
+            _mark_supported(graph, entries, factor, domains, counters, supported, clock)
             for at in range(start, end):
                 v = graph.members[at]
                 first, kept = graph.state_starts[v], 0
@@ -78,13 +78,16 @@ def _mark_supported(
     entries: np.ndarray,
     factor: int,
     domains: Domains,
-    digits: np.ndarray,
+    counters: np.ndarray,
     supported: np.ndarray,
     mark: int,
 ) -> None:
     """Mark the slots of `domains.states` that appear in some non-zero entry of the factor."""
     start, last = graph.starts[factor], graph.starts[factor + 1] - 1
-    row_variable = graph.members[last]
+    digits, unmarked = counters[0], counters[1]
+    for at in range(start, last + 1):
+        digits[at], unmarked[at] = 0, domains.counts[graph.members[at]]
+    row_variable, deepest = graph.members[last], last
     row_start = graph.state_starts[row_variable]
     while True:
         row = 0
@@ -95,11 +98,20 @@ def _mark_supported(
         found = False
         for slot in range(row_start, row_start + domains.counts[row_variable]):
             if entries[row + domains.states[slot]] != 0:
+                unmarked[last] -= supported[slot] != mark
                 supported[slot], found = mark, True
-        if found:
-            for at in range(start, last):
-                supported[graph.state_starts[graph.members[at]] + digits[at]] = mark
         at = last - 1
+        if found:
+            for axis in range(start, last):
+                slot = graph.state_starts[graph.members[axis]] + digits[axis]
+                unmarked[axis] -= supported[slot] != mark
+                supported[slot] = mark
+            # Moving along axes that have nothing left to mark cannot mark anything.
+            while deepest >= start and not unmarked[deepest]:
+                deepest -= 1
+            while at > deepest:
+                digits[at] = 0
+                at -= 1
         while at >= start and digits[at] == domains.counts[graph.members[at]] - 1:
             digits[at] = 0
             at -= 1

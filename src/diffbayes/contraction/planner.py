@@ -48,7 +48,7 @@ class Plan:
 
     def __str__(self) -> str:
         if self.width == math.inf:
-            return f"width over {MOST_AXES}, multiply-adds over {2.0**MOST_AXES:.0e}, memory {bytes_text(math.inf)}"
+            return f"width over {MOST_AXES}, over 1e19 multiply-adds, memory {bytes_text(math.inf)}"
         return f"width {self.width}, {self.multiply_adds:,} multiply-adds, memory {bytes_text(self.memory)}"
 
 
@@ -77,10 +77,11 @@ def plan_case(
     if whole is None:
         return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, late=late)
     tree = restrict(graph, whole.pairs, counts, active)
-    effort = _CASE_PATIENCE * (tree.cost - STEP_COST * len(tree.pairs))
-    if effort > _WHOLE_EFFORT or (effort > 1e5 and tree.cost < 0.5 * whole.cost):
-        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, tree)
-    return tree
+    # The less a case differs from the whole, the likelier it is that the long search for that still serves.
+    saving = tree.cost - STEP_COST * len(tree.pairs)
+    differs = 1 if _CASE_PATIENCE * saving > _WHOLE_EFFORT else (1 - min(1, tree.cost / whole.cost)) ** 0.5
+    patience = _CASE_PATIENCE * differs
+    return search(graph, counts, active, patience, _CASE_EFFORT, tree) if patience * saving > 1e5 else tree
 
 
 def search(

@@ -57,7 +57,7 @@ def fold_slices(
     merge: Callable[[Result, Result], Result],
     progress: Progress | None,
 ) -> Result | None:
-    """Merge `run(number, control)` over the job's slices, in a fixed order. None stands for an empty slice."""
+    """Merge `run(number, control)` over the job's slices, in a fixed order. None is an empty slice."""
 
     def combine(total: Result | None, part: Result | None) -> Result | None:
         return part if total is None else total if part is None else merge(total, part)

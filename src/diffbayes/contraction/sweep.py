@@ -41,10 +41,11 @@ def sweep(
 ) -> bool:
     """Run the program on each block of `lanes` cases. Returns False if stopped, or if float64 is too narrow.
 
-    `weights` and `state_out` are flat (blocks, states, lanes). Case `r` sums to `mantissas[r] * 2**exponents[r]`.
-    The wanted leaves get their marginals, which are derivatives of the sum's logarithm times the entry;
-    those of factors are added up over the cases, each counted `shares[r]` times. With `exact` (one case only)
-    they get the derivatives themselves, or, if the sum is zero, those of the sum over `2**exponents[0]`.
+    `weights` and `state_out` are flat (blocks, states, lanes). Case `r` sums to
+    `mantissas[r] * 2**exponents[r]`. The wanted leaves get their marginals: each entry times the derivative
+    of the sum's logarithm. Those of factors are added up over the cases, each counted `shares[r]` times.
+    With `exact` (one case only) they get the derivatives themselves or, if the sum is zero, those of the sum
+    over `2**exponents[0]`.
     """
     root, blocks = nodes[len(nodes) - 1], len(shares) // lanes
     for block in range(blocks):

@@ -11,7 +11,7 @@ from diffbayes.network import BayesNet, topological_order
 def sample_indices(model: Model, case: Case, count: int, rng: np.random.Generator) -> np.ndarray:
     """(count, variables) state positions.
 
-    Only the findings' ancestors need a contraction. The rest follow from their parents, however wide the network.
+    Only the findings' ancestors need a contraction. The rest follow from their parents, at any width.
     """
     net, active = model.net, case.active(model, [])
     draws = draw(model.problem, case.weights, active, count, rng)

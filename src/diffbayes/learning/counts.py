@@ -21,7 +21,7 @@ class Cases(NamedTuple):
 
 
 def complete_rows(cases: Cases, graph: Graph) -> np.ndarray:
-    return (cases.indices >= 0).all(axis=1) & (len(cases.observed) == len(graph.sizes))
+    return np.count_nonzero(cases.indices >= 0, axis=1) == len(graph.sizes)
 
 
 def incomplete_cases(cases: Cases, graph: Graph) -> Cases:
@@ -29,7 +29,7 @@ def incomplete_cases(cases: Cases, graph: Graph) -> Cases:
 
 
 def seen_counts(cases: Cases, graph: Graph) -> np.ndarray:
-    """(2, entries): counts from the complete rows, and from other rows in which the entry's family is whole."""
+    """(2, entries): counts from the complete rows, and from other rows that have the entry's family."""
     counts = np.zeros((2, graph.entry_starts[-1]))
     columns = dict(zip(cases.observed.tolist(), cases.indices.T, strict=True))
     incomplete = ~complete_rows(cases, graph)

@@ -49,7 +49,7 @@ def learn_entries(
         counts = np.where(np.bincount(columns, counts)[columns] > 0, counts, 1.0)  # never seen: uniform
         return counts / np.bincount(columns, counts)[columns]
 
-    complete, partial = sum(cases.gather(seen_counts, graph))
+    complete, partial = np.sum(cases.gather(seen_counts, graph), axis=0)
     gaps = cases.map(incomplete_cases, graph)
     if not any(gaps.gather(lambda part: len(part.weights))):
         entries = normalised(complete + prior)
@@ -60,7 +60,7 @@ def learn_entries(
     hidden = (np.add.reduceat(complete + partial, graph.entry_starts[:-1])[: len(graph.sizes)] == 0).any()
     restarts = search.restarts or (_RESTARTS_IF_HIDDEN if hidden else 1)
     history: list[Iteration] = []
-    outcomes = []
+    best = -np.inf, False, problem.entries
     for restart in range(restarts):
         # The noise breaks the symmetry of hidden states, and leaves no zero that would rule a row out.
         entries = normalised(rng.exponential(size=len(prior)) + (0 if restart else complete + partial))
@@ -74,8 +74,9 @@ def learn_entries(
             if settled or iteration == search.max_iterations:
                 break
             entries = normalised(sum(counts) + complete + prior)
-        outcomes = [max([*outcomes, (objective, settled, entries)], key=lambda outcome: outcome[0])]
-    _, settled, entries = outcomes[0]
+        if objective > best[0]:
+            best = objective, settled, entries
+    _, settled, entries = best
     if not settled and search.tolerance:
         warnings.warn(f"EM was still improving after {search.max_iterations} iterations", stacklevel=3)
     return entries, history

@@ -43,7 +43,7 @@ def fit_tables(
 ) -> Any:
     """The `BayesNet` with these parents whose tables fit a pandas, polars, Arrow or Dask frame.
 
-    Complete rows are counted. If cells are empty, or a variable has `states` but no column, EM uses every row.
+    Complete rows are counted. With empty cells, or a variable with `states` but no column, EM uses all rows.
     Variables without `states` get those of their column: its categories, or its values in order.
 
     `prior` is the Dirichlet pseudo-count of each entry: a number, or for each variable a number or a table.

@@ -54,7 +54,7 @@ class Partitions:
         return cls(map(empty.shared, parts), on_dask)
 
     def shared(self, value: Any) -> Any:
-        """`value` as an argument for `map` and `gather` that is sent to each worker once, however often used."""
+        """`value` as an argument for `map` and `gather` that each worker fetches once."""
         return constant(value).persist() if self._on_dask else value
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Partitions":
