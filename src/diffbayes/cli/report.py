@@ -167,7 +167,8 @@ def _classifier_page(
     warn_of(oddities)
     chunk = replace(chunk, options=replace(chunk.options, missing=chunk.options.missing + reader.missing))
     truth = _true_classes(chunk, table.column(targets[0]), classifier.classes_.tolist()) if targets else None
-    with compile_notice():
+    with compile_notice(), progress_bar("Weighing the features") as progress:
+        progress(0, None)
         return classifier_report(
             classifier,
             features.set_axis(chunk.rows),

@@ -15,17 +15,20 @@ from diffbayes.plot.picture import (
     GREY,
     INK,
     ORANGE,
-    PALE_BLUE,
     TEXT_SIZE,
     Picture,
     chart,
     house_style,
 )
 from diffbayes.plot.quality import class_labels, commonest
+from diffbayes.plot.wording import percent
 
 _MOST_CLASSES = 8
-_MOST_BARS = 80
+_MOST_BARS = 100
+_SPIKE = 5  # times the next highest bar
+_HISTOGRAM_BLUE = "#6fb5e0"
 _TAIL = 0.005  # a share of the rows at either end, which may lie outside the chart
+_LARGEST = 1e300  # Matplotlib overflows on an axis near the largest float
 _NAME_WIDTH = 140
 _SECONDS_A_DAY = 86_400
 _STOP_REASONS = {
@@ -47,13 +50,20 @@ def cuts(model: Any, X: Any, y: Any, feature: str | int) -> Picture:
     """
     name, at, values, is_dated = _column(model, X, feature)
     scale = _SECONDS_A_DAY if is_dated else 1  # Matplotlib counts dates in days
-    cut_rows = {label: found / scale for label, found in _cut_rows(model, at).items()}
+    cut_rows = {
+        label: found.clip(-_LARGEST, _LARGEST) / scale for label, found in _cut_rows(model, at).items()
+    }
     labels = class_labels(["all rows"] * len(values) if y is None else y, len(values))
     known = np.isfinite(values) & pd.notna(labels)
     if not known.any():
         raise ValueError(f"no row has both a number in {name!r} and a class")
-    values, labels = values[known] / scale, labels[known]
-    edges = _bar_edges(values, np.concatenate(list(cut_rows.values())))
+    values, labels = values[known].clip(-_LARGEST, _LARGEST) / scale, labels[known]
+    all_cuts = np.concatenate(list(cut_rows.values()))
+    edges, unit = _bar_edges(values, all_cuts), None
+    if not is_dated and _is_crowded_at_zero(values, all_cuts, edges):
+        unit = 10 ** np.floor(np.log10(np.quantile(values[values > 0], 0.1)))
+        reach = np.arcsinh(max(values.max(), all_cuts.max()) / unit)
+        edges = unit * np.sinh(reach * np.linspace(-0.005, 1.01, len(edges)))
     classes = commonest(labels, _MOST_CLASSES)
     codes = pd.Index(classes, dtype=object).get_indexer(labels)
     groups = [(label, values[codes == code]) for code, label in enumerate(classes)]
@@ -63,23 +73,23 @@ def cuts(model: Any, X: Any, y: Any, feature: str | int) -> Picture:
     heights = [20] * len(cut_rows) + [54 if len(groups) <= 3 else 36] * len(groups)
     figure = chart(title, sum(heights) + 44)
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, gridspec_kw={"hspace": 0})
-    for axes, (label, found), colour in zip(
-        panels[len(cut_rows) - 1 :: -1], reversed(cut_rows.items()), (INK, ORANGE), strict=False
-    ):
-        axes.vlines(found, 0.1, 0.9, colour, linewidth=1.6)
+    final = [*cut_rows.values()][-1]
+    for axes, (label, found) in zip(panels, cut_rows.items(), strict=False):
+        axes.vlines(found, 0.1, 0.9, INK if found is final else ORANGE, linewidth=1.4)
         _name_row(axes, f"{label}: {len(found) or 'none'}")
         axes.set_ylim(0, 1)
         axes.spines["bottom"].set_visible(False)
     for axes, (label, members) in zip(panels[len(cut_rows) :], groups, strict=True):
-        axes.stairs(np.histogram(members, edges)[0], edges, fill=True, color=PALE_BLUE)
-        final = list(cut_rows.values())[-1]
-        axes.vlines(final, 0, 1, INK, linewidth=0.6, transform=axes.get_xaxis_transform())
+        _histogram(axes, members, edges)
+        axes.vlines(final, 0, 1, INK, linewidth=0.5, alpha=0.55, transform=axes.get_xaxis_transform())
         _name_row(
             axes, f"{fitted(label, _NAME_WIDTH, TEXT_SIZE)}\n{len(members):,} row{'s' * (len(members) > 1)}"
         )
     outside = int(np.sum((values < edges[0]) | (values > edges[-1])))
-    axis_name = f"{name}" + f" (beyond the ends: {outside:,} of {len(values):,} rows)" * bool(outside)
-    _number_line(panels[-1], edges, fitted(axis_name, CHART_WIDTH - _NAME_WIDTH - 60, TEXT_SIZE), is_dated)
+    axis_name = name + f" (beyond the ends: {outside:,} of {len(values):,} rows)" * bool(outside)
+    _number_line(
+        panels[-1], edges, fitted(axis_name, CHART_WIDTH - _NAME_WIDTH - 60, TEXT_SIZE), is_dated, unit
+    )
     return Picture(figure, title)
 
 
@@ -98,11 +108,11 @@ def _column(model: Any, X: Any, feature: str | int) -> tuple[str, int, np.ndarra
         raise ValueError(f"{names[at]!r} holds categories, so it has no cuts")
     if names[at] in table.columns:
         column = table[names[at]]
-    elif table.shape[1] == len(names):
+    elif table.shape[1] == len(names) and not (hasattr(model, "feature_names_in_") and hasattr(X, "columns")):
         column = table.iloc[:, at]
     else:
         raise ValueError(f"the table has no column {names[at]!r}")
-    if pd.api.types.infer_dtype(column) in ("date", "datetime"):
+    if column.dtype.kind == "O" and hasattr(model, "dated_") and model.dated_[at]:
         column = pd.to_datetime(column, utc=True)
     numbers = seconds(column) if column.dtype.kind in "mM" else pd.to_numeric(column)
     return names[at], at, numbers.to_numpy(float, na_value=np.nan), column.dtype.kind == "M"
@@ -112,7 +122,7 @@ def _cut_rows(model: Any, at: int) -> dict[str, np.ndarray]:
     if not hasattr(model, "history_"):
         return {"cuts": np.asarray(model.cuts_[at])}
     members = model.member_cuts_
-    after = "local cuts" if len(members) == 1 else f"local cuts, {len(members)} networks"
+    after = "local cuts" if len(members) == 1 else "local cuts, in any network"
     return {
         "class-only cuts": model.class_cuts_[at],
         after: np.unique(np.concatenate([m[at] for m in members])),
@@ -128,14 +138,42 @@ def _bar_edges(values: np.ndarray, all_cuts: np.ndarray) -> np.ndarray:
     low, high = min(low, inside[0]), max(high, inside[-1])
     if low == high:
         return low + np.array([-1.5, -0.5, 0.5, 1.5]) * max(1, abs(low) * 1e-3)
-    bars = np.clip(4 * np.sqrt(len(values)), 10, _MOST_BARS)
+    bars = np.clip(2 * np.sqrt(len(values)), 10, _MOST_BARS)
     grain = np.diff(inside).min(initial=high - low)
     step = (
         grain * np.ceil((high - low) / bars / grain) if grain > (high - low) * 1e-9 else (high - low) / bars
     )
-    step = min(step, (high - low) / 4)
+    step = min(grain if (high - low) / grain <= _MOST_BARS / 3 else step, (high - low) / 4)
     start = low - min(grain, step) / 2
     return start + step * np.arange(np.floor((high - start) / step) + 2)
+
+
+def _is_crowded_at_zero(values: np.ndarray, all_cuts: np.ndarray, edges: np.ndarray) -> bool:
+    """Whether an even scale would squeeze most cuts into its left edge, as it does with sums of money."""
+    if not len(all_cuts) or min(values.min(), all_cuts.min()) < 0 or values.max() == 0:
+        return False
+    return bool(np.median(all_cuts) < edges[-1] / 15)
+
+
+def _histogram(axes: Axes, values: np.ndarray, edges: np.ndarray) -> None:
+    """A bar that would flatten all others, as that of the zeros often does, is broken off and labelled."""
+    counts = np.histogram(values, edges)[0]
+    axes.stairs(counts, edges, fill=True, color=_HISTOGRAM_BLUE)
+    second, first = np.sort(counts)[-2:]
+    if first > _SPIKE * second > 0 and np.count_nonzero(counts) > _SPIKE:
+        axes.set_ylim(0, 1.6 * second)
+        at = counts.argmax()
+        is_left, text = at < len(counts) / 2, f"{percent(first / len(values))} of them, off the scale"
+        axes.annotate(
+            f"← {text}" if is_left else f"{text} →",
+            (edges[at + is_left], 1.6 * second),
+            (2 if is_left else -2, -1),
+            textcoords="offset points",
+            ha="left" if is_left else "right",
+            va="top",
+            size=TEXT_SIZE - 2,
+            bbox={"facecolor": "white", "linewidth": 0, "pad": 1},
+        )
 
 
 def _name_row(axes: Axes, name: str) -> None:
@@ -145,10 +183,17 @@ def _name_row(axes: Axes, name: str) -> None:
     axes.spines["left"].set_visible(False)
 
 
-def _number_line(axes: Axes, edges: np.ndarray, name: str, is_dated: bool) -> None:
+def _number_line(axes: Axes, edges: np.ndarray, name: str, is_dated: bool, unit: float | None) -> None:
+    """With a `unit`, the scale is even below it and logarithmic above."""
     axes.set(xlim=(edges[0], edges[-1]), xlabel=name)
     axes.tick_params(bottom=True)
-    if is_dated:
+    if unit:
+        axes.set_xscale("asinh", linear_width=unit)
+        powers = unit * 10.0 ** np.arange(np.log10(edges[-1] / unit))
+        ticks = [0, *powers[:: len(powers) // 7 + 1][len(powers) > 6 :]]
+        axes.set_xticks(ticks, [f"{tick:,.7g}" for tick in ticks])
+        axes.minorticks_off()
+    elif is_dated:
         axes.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7, minticks=3))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     elif 1e4 <= np.abs(edges).max() < 1e9:
@@ -170,7 +215,7 @@ def convergence(model: Any) -> Picture:
     top.plot(rounds, -history["score"], "o-", color=BLUE)
     best = history.loc[history["score"].round(9).idxmax()]
     top.plot(best["round"], -best["score"], "o", ms=13, mfc="none", color=INK, label="best round")
-    top.set_ylabel("Brier score, left-out rows\n(lower is better)")
+    top.set_ylabel("Held-out Brier score\n(lower is better)")
     top.ticklabel_format(axis="y", useOffset=False)
     top.margins(y=0.2)
     top.grid(axis="y")

@@ -98,9 +98,11 @@ def network(
         raise TypeError(f"only a network, an engine or a posterior can be drawn, not {type(net).__name__}")
     if isinstance(source, Posterior) and evidence is not None:
         raise ValueError("a posterior has its own evidence; name the targets with targets=")
+    if not net.variables:
+        raise ValueError("the network has no variables to draw")
     if most is not None and most < 1:
         raise ValueError(f"`most` must be at least 1, not {most}")
-    findings = source.evidence if isinstance(source, Posterior) else _spelled(net, evidence or {})
+    findings = source.evidence if isinstance(source, Posterior) else _spelled(net, evidence)
     marked = _variables(net, targets)
     if isinstance(source, Posterior) and not marked and len(source) < len(net.variables):
         marked = list(source)
@@ -128,8 +130,10 @@ def network(
     return Picture(_draw(boxes, layout, caption), description + f". Shown: {caption}" * bool(caption))
 
 
-def _spelled(net: Network, evidence: Findings) -> dict[Label, Label]:
+def _spelled(net: Network, evidence: Findings | None) -> dict[Label, Label]:
     """The findings in the network's own labels."""
+    if evidence is None:
+        return {}
     if not hasattr(evidence, "items"):
         raise TypeError("`evidence` must map variables to states; name the targets with targets=")
     named = {net.variable(name): state for name, state in evidence.items()}
@@ -139,7 +143,8 @@ def _spelled(net: Network, evidence: Findings) -> dict[Label, Label]:
 def _variables(net: Network, targets: Any) -> list[Label]:
     if targets is None:
         return []
-    is_one = isinstance(targets, str) or not np.iterable(targets) or targets in net.variables
+    is_one = isinstance(targets, str) or not np.iterable(targets)
+    is_one |= isinstance(targets, tuple) and targets in net.states
     return list(dict.fromkeys(map(net.variable, [targets] if is_one else targets)))
 
 

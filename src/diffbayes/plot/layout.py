@@ -13,6 +13,7 @@ from diffbayes.network import BayesNet, Label, Network
 Neighbours = Mapping[Label, Sequence[Label]]
 
 _PAGE = (720, 900)  # of the two directions, the one that has to shrink less to fit this is taken
+_DENSE = 4  # links for each box
 _LONGEST_PATH = 0.4  # of the variables shown
 
 
@@ -78,22 +79,30 @@ def neighbourhood(
 
 
 def arrange(sizes: Sequence[tuple[float, float]], links: Sequence[tuple[int, int]], directed: bool) -> Layout:
-    """Boxes of these widths and heights in layers, downwards or to the right."""
-    layouts = (_arrange(sizes, links, directed, direction) for direction in ("TB", "LR"))
+    """Boxes of these widths and heights in layers, downwards or to the right.
+
+    Leading very many lines around the boxes takes minutes, so there they run straight, behind the boxes.
+    """
+    if len(links) > _DENSE * max(len(sizes), 30):
+        return _arrange(sizes, links, directed, "neato", overlap="false", sep="+14")
+    layouts = (_arrange(sizes, links, directed, "dot", rankdir=direction) for direction in ("TB", "LR"))
     return min(layouts, key=lambda layout: max(layout.width / _PAGE[0], layout.height / _PAGE[1], 1))
 
 
 def _arrange(
-    sizes: Sequence[tuple[float, float]], links: Sequence[tuple[int, int]], directed: bool, direction: str
+    sizes: Sequence[tuple[float, float]],
+    links: Sequence[tuple[int, int]],
+    directed: bool,
+    program: str,
+    **options: str,
 ) -> Layout:
-    # nslimit bounds the search for straight lines, which takes minutes where nearly all boxes are linked.
-    graph = pygraphviz.AGraph(directed=directed, rankdir=direction, nodesep=0.18, ranksep=0.36, nslimit=20)
+    graph = pygraphviz.AGraph(directed=directed, nodesep=0.18, ranksep=0.36, **options)
     graph.node_attr.update(shape="box", fixedsize="true", label="")
     graph.edge_attr.update(arrowsize=0.65)
     for at, (width, height) in enumerate(sizes):
         graph.add_node(at, width=width / 72, height=height / 72)
     graph.add_edges_from(links)
-    graph.layout("dot")
+    graph.layout(program)
     left, bottom, right, top = _numbers(graph.graph_attr["bb"])
     origin, lines = np.array([left, bottom]), []
     for link in links:

@@ -18,7 +18,7 @@ _LONGEST_MEASURED = 400  # characters; no picture has room for more
 
 @cache
 def _font(bold: bool) -> FT2Font:
-    wanted = font_manager.FontProperties([FONT], style="normal", weight="bold" if bold else "normal")
+    wanted = font_manager.FontProperties(family=[FONT], style="normal", weight="bold" if bold else "normal")
     font = FT2Font(font_manager.findfont(wanted))
     font.set_size(100, 72)
     return font

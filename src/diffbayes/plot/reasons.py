@@ -1,13 +1,13 @@
 """Charts of why an answer holds and of what it depends on."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings
@@ -15,11 +15,11 @@ from diffbayes.network import Label, Network
 from diffbayes.plot.lettering import fitted
 from diffbayes.plot.picture import BLUE, GREY, INK, ORANGE, PALE_GREY, TEXT_SIZE, Picture, chart, house_style
 from diffbayes.plot.swings import Swing, Swings, swings
-from diffbayes.plot.wording import NEGLIGIBLE_WEIGHT, cell_text, odds_factor, percent
+from diffbayes.plot.wording import NEGLIGIBLE_WEIGHT, cell_text, fine_percent, odds_factor
 
 _LABEL_WIDTH, _LABEL_SIZE = 250, TEXT_SIZE - 0.5
 _LEAST_BARS_WIDTH = 320
-_END_LABEL_WIDTH = 68
+_END_LABEL_WIDTH = 72
 
 
 @house_style()
@@ -43,9 +43,7 @@ def weights(explanation: pd.DataFrame, *, most: int = 12) -> Picture:
             if math.isinf(weight):
                 bar.set(hatch="///", edgecolor="white", linewidth=0)
         axes.axvline(0, color=INK, linewidth=0.9)
-        _make_room(axes, min(lengths.min(), 0), max(lengths.max(), longest / 100))
-        axes.set_xticks([])
-        axes.spines["bottom"].set_visible(False)
+        _make_room(axes, low := min(lengths.min(), 0), max(lengths.max(), low + longest, 0))
         for text, to_right in (("← against", False), ("for →", True)):
             _label_end(axes, 0, -0.85, text, to_right, GREY)
         axes.set_ylim(top=-1.2)
@@ -72,9 +70,9 @@ def tornado(
 
 @house_style()
 def draw_swings(found: Swings) -> Picture:
-    title = f"What the {percent(found.answer)} for {found.target} = {found.state} depends on"
+    title = f"What the {fine_percent(found.answer)} for {found.target} = {found.state} depends on"
     labels = list(map(_entry_label, found.widest))
-    figure, axes = _bar_chart(title, labels, "No entry between 0 and 1 has any effect on it.", extra=56)
+    figure, axes = _bar_chart(title, labels, "No entry between 0 and 1 has any effect on it.", extra=36)
     if found.widest:
         ends = np.array([[swing.lowered, swing.raised] for swing in found.widest])
         for column, verb, colour in ((0, "divided", ORANGE), (1, "multiplied", BLUE)):
@@ -83,19 +81,22 @@ def draw_swings(found: Swings) -> Picture:
                 range(len(ends)), ends[:, column] - found.answer, 0.5, found.answer, color=colour, label=name
             )
         for at, (low, high) in enumerate(np.sort(ends)):
-            _label_end(axes, low, at, percent(low), to_right=False)
-            _label_end(axes, high, at, percent(high), to_right=True)
+            _label_end(axes, low, at, fine_percent(low), to_right=False)
+            _label_end(axes, high, at, fine_percent(high), to_right=True)
         axes.axvline(found.answer, color=INK, linewidth=0.9)
         _make_room(axes, ends.min(), ends.max())
-        ticks = MaxNLocator(4).tick_values(ends.min(), ends.max())
-        axes.set_xticks([tick for tick in ticks if ends.min() <= tick <= ends.max()])
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
         figure.legend(loc="outside lower right", ncols=2, fontsize=_LABEL_SIZE)
     return Picture(figure, title)
 
 
 def _setting(variable: Label, state: Label) -> str:
-    return f"{variable}\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{state}"
+    return f"{_isolated(variable)}\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{_isolated(state)}"
+
+
+def _isolated(name: Label) -> str:
+    """A name that reads right to left would otherwise turn the figures after it round."""
+    is_leftward = any(unicodedata.bidirectional(character) in ("R", "AL") for character in str(name))
+    return str(name) + "\N{LEFT-TO-RIGHT MARK}" * is_leftward
 
 
 def _label(text: str, lines: int) -> str:
@@ -103,7 +104,7 @@ def _label(text: str, lines: int) -> str:
 
 
 def _entry_label(swing: Swing) -> str:
-    entry = _label(f"{percent(swing.value)} for {_setting(swing.variable, swing.state)}", 2)
+    entry = _label(f"{fine_percent(swing.value)} for {_setting(swing.variable, swing.state)}", 2)
     given = ", ".join(_setting(*pair) for pair in swing.given.items())
     return f"{entry}\n{_label(f'when {given}', 3)}" if given else entry
 
@@ -120,7 +121,8 @@ def _bar_chart(title: str, labels: Sequence[str], if_empty: str, extra: float = 
     axes.set_yticks(range(len(labels)), labels, size=_LABEL_SIZE)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
+    axes.set_xticks([])  # each bar has its own figures
+    axes.spines[:].set_visible(False)
     axes.hlines(
         np.arange(1, len(labels)) - 0.5,
         0,

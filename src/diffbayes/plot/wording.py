@@ -11,7 +11,7 @@ NEGLIGIBLE_WEIGHT = 0.005
 def cell_text(cell: object) -> str:
     """A table's cell without the zeros that its type adds: 37, not 37.0, and a date without midnight."""
     if isinstance(cell, float | np.floating):
-        return f"{cell:.12g}"
+        return f"{cell:.{15 if float(cell).is_integer() else 7}g}"
     return str(cell).removesuffix(" 00:00:00")
 
 
@@ -27,6 +27,18 @@ def percent(share: float, rest: float | None = None) -> str:
     if nearest_end < 0.0001:
         return "<0.01%" if share < 0.5 else ">99.99%"
     return f"{share:.2%}" if nearest_end < 0.01 else f"{share:.1%}"
+
+
+def fine_percent(share: float, rest: float | None = None) -> str:
+    """As `percent`, with the digits that tell one rare event from another.
+
+    >>> [fine_percent(p) for p in (4.3e-12, 4.3e-6, 0.646, 1 - 4.3e-6)]
+    ['4.3e-10%', '0.00043%', '64.6%', '99.99957%']
+    """
+    nearest_end = min(share, 1 - share if rest is None else rest)
+    if 1e-7 <= nearest_end < 1e-3:
+        return f"{share:.{math.ceil(-math.log10(nearest_end)) - 1}%}"
+    return f"{100 * share:.2g}%" if 0 < share < 1e-7 else percent(share, rest)
 
 
 def odds_factor(weight: float) -> str:

@@ -17,7 +17,7 @@ from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.plot.reasons import draw_swings
 from diffbayes.plot.swings import Swing, swings
-from diffbayes.plot.wording import percent
+from diffbayes.plot.wording import fine_percent, percent
 from diffbayes.report.page import (
     Html,
     figure,
@@ -38,7 +38,7 @@ from diffbayes.report.reasons import HOW_TO_READ, reasons
 _MOST_ROWS = 8
 _MOST_BARS = 12
 _SURPRISING = 0.1  # of the chance that a finding would have if its variable's states were equally likely
-_LEAST_CHANCE = 0.01  # of an observation's result, for it to be mentioned
+_ROUNDING = 1e-9
 _LEAST_SHARE = 1e-4  # of the uncertainty, for an observation to be worth listing
 
 
@@ -125,7 +125,7 @@ def _answer(question: _Question) -> Iterator[Html]:
 
 
 def _percent_of(state: Label, distribution: dict[Label, float]) -> str:
-    return percent(distribution[state], _rest(state, distribution))
+    return fine_percent(distribution[state], _rest(state, distribution))
 
 
 def _rest(state: Label, distribution: dict[Label, float]) -> float:
@@ -164,35 +164,38 @@ def _next(question: _Question) -> Iterator[Html]:
     if shares.empty:
         yield say("No other single observation would tell anything more about {}.", name(target))
         return
-    rows = [[name(v), share(value), *_extreme_results(question, v)] for v, value in shares.items()]
+    rows = [[name(v), share(value), *_telling_results(question, v)] for v, value in shares.items()]
     yield say(
         "Observing {} would tell the most: on average it would remove {} of the uncertainty left about {}.",
         name(shares.index[0]),
         percent(shares.iloc[0]),
         name(target),
     )
-    yield table(["Observe", "Uncertainty removed", "Lowest answer", "Highest answer"], rows)
+    yield table(["Observe", "Uncertainty removed", "The answer would fall", "It would rise"], rows)
     yield say(
-        "The last two columns give the probability of {} after that one observation, passing over very "
-        "unlikely results. The network does not know what can be observed in practice, or at what cost: take "
-        "the first that can.",
+        "The last two columns give the probability of {} after the most telling result in each direction. "
+        "The network does not know what can be observed in practice, or at what cost: take the first "
+        "that can.",
         question.claim,
         kind="aside",
     )
 
 
-def _extreme_results(question: _Question, variable: Label) -> Iterator[Html]:
-    """The states of `variable` that would give the lowest answer and the highest."""
+def _telling_results(question: _Question, variable: Label) -> Iterator[Html]:
+    """The states of `variable` that lower and raise the answer most, each weighed by its chance."""
     net = question.engine.net
     joint = question.engine.joint([variable, question.target], question.findings)
-    chances, column = joint.sum(axis=1), net.states[question.target].index(question.state)
-    plausible = np.flatnonzero((chances > 0) & (chances >= min(_LEAST_CHANCE, np.sort(chances)[-2])))
-    answers = joint[plausible, column] / chances[plausible]
-    rests = np.delete(joint[plausible], column, axis=1).sum(axis=1)
-    for at in (answers.argmin(), answers.argmax()):
-        answer, result = percent(answers[at], rests[at]), net.states[variable][plausible[at]]
-        note = tag("span", f"({percent(chances[plausible[at]])} likely)", kind="aside")
-        yield words("{} if {} {}", tag("strong", answer), name(result), note)
+    column = net.states[question.target].index(question.state)
+    yes, no = joint[:, column], np.delete(joint, column, axis=1).sum(axis=1)
+    moves = yes * no.sum() - no * yes.sum()
+    for at in (moves.argmin(), moves.argmax()):
+        if abs(moves[at]) <= _ROUNDING * yes.sum() * no.sum():
+            yield words("no")
+            continue
+        chance = yes[at] + no[at]
+        answer = tag("strong", percent(yes[at] / chance, no[at] / chance))
+        note = tag("span", f"({percent(chance)} likely)", kind="aside")
+        yield words("to {} if {} {}", answer, name(net.states[variable][at]), note)
 
 
 def _dependence(question: _Question) -> Iterator[Html]:
@@ -211,14 +214,15 @@ def _dependence(question: _Question) -> Iterator[Html]:
     yield say(
         "The answer rests on the probabilities written into the network, and most of all on the {} for {}. "
         "With the odds of that halved the answer would be {}, and with them doubled {}.",
-        percent(first.value),
+        fine_percent(first.value),
         _entry(first),
-        percent(first.lowered),
-        percent(first.raised),
+        fine_percent(first.lowered),
+        fine_percent(first.raised),
     )
     yield figure(draw_swings(found))
     rows = [
-        [_entry(swing), *map(percent, (swing.value, swing.lowered, swing.raised))] for swing in found.widest
+        [_entry(swing), *map(fine_percent, (swing.value, swing.lowered, swing.raised))]
+        for swing in found.widest
     ]
     yield folded(
         "As a table", table(["Entry", "In the network", "Answer, odds halved", "Odds doubled"], rows)

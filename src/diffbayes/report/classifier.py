@@ -5,36 +5,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from diffbayes import plot
 from diffbayes.analysis import explain
-from diffbayes.classifiers.columns import as_table
 from diffbayes.datafiles.chunks import counted
 from diffbayes.network import Labels
-from diffbayes.plot.quality import class_labels, commonest, plausible_range, reliability
+from diffbayes.plot.quality import class_labels, plausible_range, reliability
 from diffbayes.plot.wording import percent
+from diffbayes.report.features import features_section
 from diffbayes.report.page import (
     Html,
     figure,
-    folded,
     joined,
+    long_table,
     name,
     page,
     say,
     series,
     share,
-    table,
     tag,
     words,
 )
 from diffbayes.report.reasons import HOW_TO_READ, reasons
 from diffbayes.report.rows import Answers
 
-_MOST_ROWS = 15
-_FEATURES_IN_DETAIL = 5
 _MOST_BARS = 8
-_MOST_CLASS_COLUMNS = 3
 _CLOSE_ENOUGH = 0.03  # between claimed and found shares
 _TOO_VAGUE = 0.25  # the width of a share's interval
 
@@ -55,7 +50,9 @@ def classifier_report(
     """
     answers = _answers(model, X, y)
     index = answers.features.index
-    chosen = answers.telling_rows() if rows is None else {range(len(index))[at]: "As asked" for at in rows}
+    if strays := [at for at in ([] if rows is None else rows) if not 0 <= at < len(index)]:
+        raise ValueError(f"there is no row at position {strays[0]}: the table has {len(index):,}")
+    chosen = answers.telling_rows() if rows is None else dict.fromkeys(rows, "As asked")
     kind, size = type(model).__name__, counted(model.n_features_in_, "feature")
     parts = [
         tag(
@@ -66,7 +63,7 @@ def classifier_report(
         say("{}, judged from {} by a model of the kind {}.", counted(len(index), "row"), size, kind),
         *(_quality(answers) if answers.known.any() else _predictions(answers)),
         tag("h2", "Which features matter"),
-        *_features(answers),
+        *features_section(answers),
     ]
     if chosen:
         parts += [
@@ -88,16 +85,24 @@ def classifier_report(
 
 
 def _answers(model: Any, X: Any, y: Any) -> Answers:
+    # These load scikit-learn, which the report on a case need not wait for.
+    from sklearn.utils.validation import check_is_fitted
+
+    from diffbayes.classifiers.columns import as_table
+
     check_is_fitted(model)
     features = pd.DataFrame(as_table(X))
-    if not hasattr(model, "feature_names_in_"):
+    names = [str(column) if hasattr(X, "columns") else f"x{at}" for at, column in enumerate(features)]
+    if hasattr(model, "feature_names_in_"):
+        names = list(model.feature_names_in_)
+    else:
         features = features.set_axis(range(features.shape[1]), axis=1)
     truth = class_labels([None] * len(features) if y is None else y, len(features))
     classes = Labels(model.classes_.tolist(), "class")
     positions = {label: classes.find(label) for label in set(truth) - {None}}
     spelled = {label: classes.labels[at] for label, at in positions.items() if at is not None}
     truth[:] = [spelled.get(label, label) for label in truth]
-    return Answers(model, features, truth)
+    return Answers(model, features, names, truth)
 
 
 def _quality(answers: Answers) -> Iterator[Html]:
@@ -163,9 +168,9 @@ def _mistakes(truth: np.ndarray, predicted: np.ndarray) -> Iterator[Html]:
             share(hits.get(label, 0) / size),
             share(hits.get(label, 0) / called[label]) if label in called else "never predicted",
         ]
-        for label, size in sizes.items()
+        for label, size in sorted(sizes.items(), key=lambda pair: hits.get(pair[0], 0) / pair[1])
     ]
-    yield from _long_table(
+    yield from long_table(
         ["Class", "Rows", "Of those, it finds", "When it says so, it is right"], rows, "classes"
     )
 
@@ -188,89 +193,23 @@ def _predictions(answers: Answers) -> Iterator[Html]:
     confidence = pd.Series(answers.probabilities.max(axis=1))
     sizes, means = pd.Series(answers.predicted).value_counts(), confidence.groupby(answers.predicted).mean()
     yield say(
-        "The commonest prediction is {}, for {} of the rows. On average the model gives its prediction {}.",
+        "The commonest prediction is {}, for {} of the rows. On average the model is {} sure.",
         name(sizes.index[0]),
         tag("strong", percent(sizes.iloc[0] / len(confidence))),
         percent(confidence.mean()),
         kind="answer",
     )
     yield say(
-        "The table does not give {}, so this page cannot say how often the model is right.",
+        "The table has no true values of {}, so this page cannot say how often the model is right.",
         name(answers.model.target_name_),
         kind="caution",
     )
     rows = [
         [name(c), f"{size:,}", share(size / len(confidence)), share(means[c])] for c, size in sizes.items()
     ]
-    yield from _long_table(
+    yield from long_table(
         ["Prediction", "Rows", "Share of the rows", "How sure, on average"], rows, "classes"
     )
-
-
-def _features(answers: Answers) -> Iterator[Html]:
-    model, features, importance = answers.model, answers.features, answers.importance()
-    if empty := [answers.names[at] for at in np.flatnonzero(features.isna().all())]:
-        template = "The table has no values for {}, so the model had to do without."
-        yield say(template, series(list(map(name, empty))), kind="caution")
-    used = importance[importance["shift"] > 1e-9]
-    if used.empty:
-        yield say("No single feature changes the model's probabilities for these rows.")
-        return
-    template = "The model leans most on {}: without it, {} of the predictions would change."
-    yield say(template, name(used.index[0]), percent(used["changed"].iloc[0]))
-    rows = [
-        [name(feature), share(shift, used["shift"].iloc[0]), share(changed, used["changed"].max())]
-        for feature, shift, changed in importance.drop(empty).itertuples()
-    ]
-    yield from _long_table(["Without", "Probability that moves", "Predictions that change"], rows, "features")
-    sampled = importance.attrs["rows"]
-    yield say(
-        "Each feature in turn was hidden from the model{}. Features that repeat each other all rank low. "
-        "This shows what the model goes by, not what causes what. The cuts divide a feature's numbers into "
-        "ranges, and the model treats all numbers in a range alike.",
-        f", in {sampled:,} rows drawn at random" * (sampled < len(features)),
-        kind="aside",
-    )
-    for feature in used.index[:_FEATURES_IN_DETAIL]:
-        column = features.iloc[:, at := answers.names.index(feature)]
-        is_true = (answers.known & column.notna().to_numpy()).any()
-        classes = answers.truth if is_true else answers.predicted
-        yield tag("h3", words("{}, by {} class", name(feature), "true" if is_true else "predicted"))
-        if model.categories_[at] is None:
-            yield figure(plot.cuts(model, features, classes, at))
-        else:
-            yield from _categories(column, classes)
-
-
-def _categories(column: pd.Series, classes: np.ndarray) -> Iterator[Html]:
-    """How the rows of each category divide among the classes."""
-    pairs = pd.DataFrame({"category": column.to_numpy(object), "class": classes}).dropna()
-    labels = commonest(pairs["class"].to_numpy(), _MOST_CLASS_COLUMNS + 1)
-    is_few = pairs["class"].nunique() <= _MOST_CLASS_COLUMNS
-    groups, rows = pairs.groupby("category", sort=False)["class"], []
-    sizes = pairs["category"].value_counts()
-    for category, size in sizes.head(10 * _MOST_ROWS).items():
-        shares = groups.get_group(category).value_counts(normalize=True)
-        cells = [share(shares.get(label, 0)) for label in labels]
-        rows.append(
-            [
-                name(category),
-                f"{size:,}",
-                *(cells if is_few else [name(shares.index[0]), share(shares.iloc[0])]),
-            ]
-        )
-    header = ["Category", "Rows", *(map(name, labels) if is_few else ["Commonest class", "Its share"])]
-    yield from _long_table(header, rows, "categories")
-    if len(sizes) > len(rows):
-        yield say("Left out: {} rarer categories.", f"{len(sizes) - len(rows):,}", kind="aside")
-
-
-def _long_table(header: Sequence[object], rows: Sequence[Sequence[object]], plural: str) -> Iterator[Html]:
-    """The first rows, and any others folded away."""
-    shown = len(rows) if len(rows) <= _MOST_ROWS + 1 else _MOST_ROWS
-    yield table(header, rows[:shown])
-    if shown < len(rows):
-        yield folded(f"{len(rows) - shown:,} more {plural}", table(header, rows[shown:]))
 
 
 def _row(answers: Answers, at: int) -> Iterator[Html]:
@@ -285,4 +224,7 @@ def _row(answers: Answers, at: int) -> Iterator[Html]:
     if why.empty:
         yield say("The row holds nothing that the model can use, so it goes by how common each class is.")
     else:
+        # A reader knows the cell, not the range that it is in.
+        cells = why["value"].to_dict() | dict(zip(answers.names, row.astype(object).iloc[0], strict=True))
+        why["value"] = pd.array([cells[feature] for feature in why.index], dtype=object)
         yield from reasons(why, _MOST_BARS)

@@ -1,6 +1,6 @@
 """Building a page. Every plain string is escaped on its way in, so a name cannot become markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
 
@@ -9,7 +9,8 @@ from diffbayes.network.display import visible
 from diffbayes.plot import Picture
 from diffbayes.plot.wording import percent
 
-_LONGEST_NAME = 160
+_LONGEST_NAME, _LONGEST_UNBROKEN = 160, 30
+_MOST_ROWS = 15
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
@@ -45,7 +46,7 @@ def name(label: object) -> Html:
     text = str(label)
     if len(text) > _LONGEST_NAME:
         text = f"{text[: _LONGEST_NAME // 2]}…{text[-_LONGEST_NAME // 2 :]}"
-    return tag("bdi", text)
+    return tag("bdi", text, kind="long" * (len(text) > _LONGEST_UNBROKEN))
 
 
 def setting(variable: object, state: object) -> Html:
@@ -74,8 +75,16 @@ def folded(summary: str, *parts: object) -> Html:
     return tag("details", tag("summary", summary), *parts)
 
 
+def long_table(header: Sequence[object], rows: Sequence[Sequence[object]], plural: str) -> Iterator[Html]:
+    """The first rows, and any others folded away."""
+    shown = len(rows) if len(rows) <= _MOST_ROWS + 1 else _MOST_ROWS
+    yield table(header, rows[:shown])
+    if shown < len(rows):
+        yield folded(f"{len(rows) - shown:,} more {plural}", table(header, rows[shown:]))
+
+
 def figure(picture: Picture) -> Html:
-    """It shrinks with the window for as long as it stays legible, and then scrolls."""
+    """It shrinks to fit. Only a very wide one scrolls, and not on a phone, whose reader can zoom."""
     return Html(f'<figure style="--width:{picture.figure.get_figwidth():.2f}in">{picture.svg()}</figure>')
 
 

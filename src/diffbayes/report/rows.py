@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 _MOST_SAMPLED, _LEAST_SAMPLED = 2000, 30
-_MOST_CELLS = 2e7  # looked up to weigh the features: each feature takes one pass over the sample
+_MOST_ALONE, _LEAST_ALONE = 100, 20  # rows; with all else blank they are slow
+_MOST_CELLS = 1e8  # looked up to weigh the features: for each, every network passes over the sample
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Answers:
 
     model: Any
     features: pd.DataFrame
+    names: list[str]
     truth: np.ndarray
 
     @cached_property
@@ -45,31 +47,40 @@ class Answers:
     def is_right(self) -> np.ndarray:
         return self.truth == self.predicted
 
-    @cached_property
-    def names(self) -> list[str]:
-        return list(getattr(self.model, "feature_names_in_", [f"x{at}" for at in self.features.columns]))
-
     def importance(self) -> pd.DataFrame:
-        """For each feature, what blanking it does to a sample of rows, weightiest first.
+        """One row for each feature, weightiest first, from a sample whose size is `attrs["rows"]`.
 
-        `shift` is the mean share of the probability that goes to other classes, and `changed` the share of
-        rows that get another prediction. `attrs["rows"]` is the size of the sample.
+        `alone` is the mean share of the probability that moves to other classes when the feature is the first
+        to be known, and `last` when it is the last. Either by itself misleads where features repeat each
+        other. `changed` is the share of rows that get another prediction without it.
         """
         rows, columns = self.features.shape
-        size = int(np.clip(_MOST_CELLS / columns**2, _LEAST_SAMPLED, _MOST_SAMPLED))
+        size = int(
+            np.clip(_MOST_CELLS / columns**2 / len(self.model.member_cuts_), _LEAST_SAMPLED, _MOST_SAMPLED)
+        )
         chosen = np.random.default_rng(0).permutation(rows)[:size]
-        sample, before = self.features.iloc[chosen], self.log_probabilities[chosen]
+        sample, whole = self.features.iloc[chosen], self.log_probabilities[chosen]
+        blank = pd.DataFrame(np.nan, range(np.clip(size // 20, _LEAST_ALONE, _MOST_ALONE)), sample.columns)
+        prior = self.model.predict_log_proba(blank[:1])
+        # Evenly spaced in a column's sorted cells, a few stand well for all.
+        spaced = ((np.arange(len(blank)) + 0.5) * len(sample) / len(blank)).astype(int)
         effects = []
         for at in range(columns):
-            blanked = sample.copy(deep=False)
-            blanked.isetitem(at, np.full(len(sample), np.nan))
-            after = self.model.predict_log_proba(blanked)
-            shift = np.abs(np.exp(after) - np.exp(before)).sum(axis=1).mean() / 2
-            effects.append((shift, np.mean(after.argmax(axis=1) != before.argmax(axis=1))))
-        frame = pd.DataFrame(effects, self.names, ["shift", "changed"])
-        frame = frame.sort_values("shift", ascending=False, kind="stable")
-        frame.attrs["rows"] = len(chosen)
+            column = sample.iloc[:, at]
+            order = np.argsort(pd.factorize(column, sort=True)[0], kind="stable")
+            alone = self._predict_with(blank, at, column.array.take(order[spaced]))
+            without = self._predict_with(sample, at, np.full(len(sample), np.nan))
+            changed = np.mean(without.argmax(axis=1) != whole.argmax(axis=1))
+            effects.append((_moved(prior, alone), _moved(without, whole), changed))
+        frame = pd.DataFrame(effects, self.names, ["alone", "last", "changed"])
+        frame = frame.iloc[np.argsort(-frame["alone"] - frame["last"], kind="stable")]
+        frame.attrs["rows"] = len(sample)
         return frame
+
+    def _predict_with(self, rows: pd.DataFrame, at: int, cells: Any) -> np.ndarray:
+        altered = rows.copy(deep=False)
+        altered.isetitem(at, cells)
+        return self.model.predict_log_proba(altered)
 
     def telling_rows(self) -> dict[int, str]:
         """A few rows worth explaining, by position, and what makes each so."""
@@ -78,10 +89,13 @@ class Answers:
         is_wrong, picks = self.known & ~self.is_right, dict[int, str]()
         for label in pd.Series(self.predicted[~is_wrong]).value_counts().index[:2]:
             rows = np.flatnonzero((self.predicted == label) & ~is_wrong)
-            picks[int(rows[np.argsort(margins[rows], kind="stable")[len(rows) // 2]])] = (
-                "A typical prediction"
-            )
+            median = int(rows[np.argsort(margins[rows], kind="stable")[len(rows) // 2]])
+            picks[median] = "A typical right answer" if self.known[median] else "A typical prediction"
         picks.setdefault(int(margins.argmin()), "The closest call")
         if is_wrong.any():
             picks[int(np.where(is_wrong, margins, -1).argmax())] = "The most confident mistake"
         return picks
+
+
+def _moved(log_before: np.ndarray, log_after: np.ndarray) -> float:
+    return float(np.abs(np.exp(log_after) - np.exp(log_before)).sum(axis=1).mean() / 2)

@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import precision_recall_fscore_support
+
+from diffbayes.classifiers import TAN, NaiveBayes
+from diffbayes.report import classifier_report
+from diffbayes.report.rows import Answers
+from tests.plot.awkward import NAMES, awkward_table
+from tests.report.pages import Page
+
+
+def repeating_table(copies, rows=600):
+    """One noisy sign of the class, in several columns, and a column of noise."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, rows)
+    sign = np.where((rng.random(rows) < 0.8) == y, "up", "down")
+    columns = {f"sign{at}": sign for at in range(copies)} | {"noise": rng.choice(["p", "q"], rows)}
+    return pd.DataFrame(columns), y
+
+
+def test_the_figures_are_scikit_learns_and_come_with_a_warning_and_names_stay_text():
+    X, y = awkward_table()
+    model = NaiveBayes().fit(X, y)
+    page, predicted = Page(classifier_report(model, X, y, rows=[7])), model.predict(X)
+    assert f"gets {model.score(X, y):.1%} of these rows right" in page.text
+    assert "These may be the rows that the model learned from." in page.text
+    for label, *scores in zip(model.classes_, *precision_recall_fscore_support(y, predicted), strict=True):
+        assert [label, str(scores[3]), f"{scores[1]:.1%}", f"{scores[0]:.1%}"] in page.rows
+    chance = model.predict_proba(X)[7].max()
+    assert f"row 7\nThe model predicts {predicted[7]}, with a probability of {chance:.1%}" in page.text
+    assert f"{NAMES[5]} = {X.iloc[7, 2].date()}" in [row[0] for row in page.rows]
+    assert page.is_inert()
+
+
+@pytest.mark.parametrize(("copies", "verdict"), [(1, "by and large, yes"), (5, "too sure of itself")])
+def test_a_model_that_counts_one_sign_five_times_is_called_too_sure(copies, verdict):
+    X, y = repeating_table(copies)
+    assert verdict in Page(classifier_report(NaiveBayes().fit(X, y), X, y, rows=[])).text
+
+
+def test_features_that_repeat_each_other_are_strong_alone_and_add_little():
+    X, y = repeating_table(2)
+    importance = Answers(TAN().fit(X, y), X, list(X), y).importance()
+    assert importance.index[-1] == "noise"
+    assert importance["alone"].tolist() == pytest.approx([0.3, 0.3, 0], abs=0.04)  # from 50% to 80%
+    assert importance["last"].max() < 0.04
+
+
+def test_without_classes_the_page_claims_no_accuracy_and_still_explains():
+    X = np.array([[1.0], [2], [3], [7], [8], [9]])
+    model = NaiveBayes().fit(X, list("aaabbb"))
+    text = Page(classifier_report(model, [[1.0], [2], [9], [np.nan]])).text
+    assert "The commonest prediction is a, for 75.0% of the rows" in text
+    assert "cannot say how often the model is right" in text
+    assert "x0, by predicted class" in text
+    assert "The closest call: row 3" in text
+    assert "The row holds nothing that the model can use" in text
+    assert "The model gets" not in text
+
+
+def test_the_most_confident_mistake_is_among_the_rows_explained():
+    X, y = awkward_table()
+    model = NaiveBayes().fit(X, y)
+    picks = Answers(model, X, list(X), y.to_numpy(object)).telling_rows()
+    top_two = np.sort(model.predict_log_proba(X))[:, -2:]
+    margins = np.where(model.predict(X) == y, 0, top_two[:, 1] - top_two[:, 0])
+    assert picks[margins.argmax()] == "The most confident mistake"
+
+
+def test_numbered_columns_and_the_largest_numbers_are_reported_too():
+    X = pd.DataFrame({5: np.linspace(-1, 1, 20) * 1e308})
+    model = NaiveBayes().fit(X, X[5] > 0)
+    assert "5 = 1e+308 speaks most for" in Page(classifier_report(model, X, rows=[19])).text
+    with pytest.raises(ValueError, match="no row at position 20"):
+        classifier_report(model, X, rows=[20])
