@@ -1,0 +1,211 @@
+"""Cross-validated accuracy, log loss, time and size of the classifiers, beside scikit-learn's ensembles.
+
+Every model gets the same folds and one thread, and cuts its columns inside each fold. Times are CPU seconds.
+DIFFBAYES_DATA names the folder of reference data. Prints Markdown.
+"""
+
+import argparse
+import os
+import pickle
+import sys
+import tempfile
+import time
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from ingredients import INGREDIENTS
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.model_selection import StratifiedKFold
+from threadpoolctl import threadpool_limits
+
+import diffbayes as db
+from diffbayes.classifiers import AODE, KDB, TAN, AODELd, BayesNetClassifier, KDBLd, TANLd
+from diffbayes.datafiles import read_table
+
+BLANKED_SHARE = 0.3
+LEAST_PROBABILITY = np.finfo(float).eps  # where scikit-learn's log loss clips
+OURS, FOREST, BOOSTING = "BayesNetClassifier", "random forest", "histogram boosting"
+PAIRS = {TAN: TANLd, KDB: KDBLd, AODE: AODELd}
+PEERS = {
+    FOREST: partial(RandomForestClassifier, random_state=0),
+    BOOSTING: partial(HistGradientBoostingClassifier, random_state=0),
+}
+STUDIES = {
+    "forest": {OURS: BayesNetClassifier, "n_estimators=1": partial(BayesNetClassifier, 1), **PEERS},
+    "local": {model.__name__: model for pair in PAIRS.items() for model in pair},
+    "options": {
+        f"{model.__name__}({', '.join(f'{name}={value}' for name, value in options.items())})": partial(
+            model, **options
+        )
+        for model in (TANLd, KDBLd)
+        for options in (
+            {},
+            {"iterative": True},
+            {"guard": False},
+            {"guard": False, "smoothing": 1},
+            {"smoothing": 1},
+        )
+    },
+    "ingredients": INGREDIENTS,
+}
+
+
+def tables_folder():
+    if not os.environ.get("DIFFBAYES_DATA"):
+        sys.exit("set DIFFBAYES_DATA to the folder of reference data")
+    return Path(os.environ["DIFFBAYES_DATA"]) / "tables"
+
+
+def read_index():
+    return pd.read_csv(tables_folder() / "index.csv", index_col="name").fillna("")
+
+
+def load(name):
+    """The features with categories as their positions, which the forest needs; the classes; the nominal flags."""
+    entry = read_index().loc[name]
+    nominal = [entry.target, *filter(None, entry.also_nominal.split("|"))]
+    frame = read_table(tables_folder() / f"{name}.arff.gz", categorical=nominal)
+    if entry.suite == "main":
+        frame = frame.dropna()
+    y = np.unique(frame.pop(entry.target).astype(str), return_inverse=True)[1]
+    is_nominal = (frame.dtypes == "category").to_numpy()
+    for column in frame.columns[is_nominal]:
+        frame[column] = frame[column].cat.codes.where(frame[column].notna())
+    return np.ascontiguousarray(frame.to_numpy(float)), y, is_nominal
+
+
+def timed(function, *arguments):
+    start = time.process_time()
+    return function(*arguments), time.process_time() - start
+
+
+def saved_bytes(model):
+    with tempfile.TemporaryDirectory() as folder:
+        db.save(model, path := Path(folder) / "model.json")
+        return path.stat().st_size
+
+
+def measure(model, train, test, blanked, with_sizes):
+    X, y = test
+    fit = timed(model.fit, *train)[1]
+    probabilities, predict = timed(model.predict_proba, X)
+    of_truth = (probabilities * (model.classes_ == y[:, None])).sum(axis=1)
+    result = {
+        "accuracy": np.mean(model.classes_[probabilities.argmax(axis=1)] == y),
+        "log loss": -np.log(of_truth.clip(LEAST_PROBABILITY)).mean(),
+        "fit s": fit,
+        "predict s": predict,
+    }
+    if blanked is not None:
+        probabilities, result["blanked s"] = timed(model.predict_proba, blanked)
+        result["blanked accuracy"] = np.mean(model.classes_[probabilities.argmax(axis=1)] == y)
+    if with_sizes:
+        result["pickled MB"] = len(pickle.dumps(model)) / 1e6
+        result["saved MB"] = saved_bytes(model) / 1e6 if isinstance(model, BayesNetClassifier) else np.nan
+    return result
+
+
+def run(study, names, shuffles):
+    """One row for each data set, fold and model."""
+    models, rows = STUDIES[study], []
+    X, y, _ = load("iris")
+    for make in models.values():
+        make().fit(X, y).predict(X)  # loads or compiles the kernels
+    for name in names:
+        print(name, file=sys.stderr, flush=True)
+        X, y, is_nominal = load(name)
+        for shuffle in range(shuffles):
+            blanked = np.where(np.random.default_rng(shuffle).random(X.shape) < BLANKED_SHARE, np.nan, X)
+            for fold, (train, test) in enumerate(
+                StratifiedKFold(5, shuffle=True, random_state=shuffle).split(X, y)
+            ):
+                for label, make in models.items():
+                    model = make()
+                    if label != FOREST and is_nominal.any():
+                        model.categorical_features = is_nominal
+                    extras = (blanked[test], shuffle == fold == 0) if study == "forest" else (None, False)
+                    result = measure(model, (X[train], y[train]), (X[test], y[test]), *extras)
+                    rows.append({"set": name, "model": label, "shuffle": shuffle, "fold": fold} | result)
+    return pd.DataFrame(rows)
+
+
+def show(title, table):
+    def text(column, value):
+        digits = 1 if "MB" in column or "times" in column else 2 if column.endswith(" s") else 4
+        return "" if pd.isna(value) else f"{value:.{digits}f}"
+
+    print(f"\n### {title}\n\n| | {' | '.join(table.columns)} |\n|---|{'--:|' * table.shape[1]}")
+    for label, row in table.iterrows():
+        print(f"| {label} | {' | '.join(text(*cell) for cell in row.items())} |")
+
+
+def report(study, results):
+    index = read_index()
+    means = results.drop(columns=["shuffle", "fold"]).groupby(["set", "model"], sort=False).mean()
+    suites = index.suite[means.index.get_level_values("set")].to_numpy()
+    for suite, part in means.groupby(suites):
+        how = {column: "sum" if column.endswith(" s") else "mean" for column in part if "MB" not in column}
+        show(
+            f"Suite {suite}: means, and seconds for one fold of every set",
+            part.groupby("model", sort=False).agg(how),
+        )
+    accuracy, losses = (means[column].unstack(sort=False) for column in ("accuracy", "log loss"))
+    baselines = pd.read_csv(tables_folder() / "baselines.csv", index_col="dataset")
+    if study == "forest":
+        show("By data set", accuracy.join(losses[[OURS, *PEERS]].add_prefix("log loss: ")))
+        ours, forest = means.xs(OURS, level="model"), means.xs(FOREST, level="model")
+        costs = ours[["pickled MB", "saved MB"]].assign(
+            **{
+                "forest MB": forest["pickled MB"],
+                "blanked, times complete": ours["blanked s"] / ours["predict s"],
+            }
+        )
+        show("Sizes and gaps, largest sets first", costs.loc[index.rows[costs.index].nlargest(10).index])
+    elif study == "local":
+        published = baselines.filter(regex="published_.*Ld").rename(
+            columns=lambda name: name.replace("_", " ")
+        )
+        show("By data set", accuracy.join(published))
+        large = accuracy[index.rows[accuracy.index] >= 2000]
+        changes = {
+            local.__name__: {
+                "mean": (accuracy[local.__name__] - accuracy[base.__name__]).mean(),
+                "worst on 2,000 rows or more": (large[local.__name__] - large[base.__name__]).min(),
+            }
+            for base, local in PAIRS.items()
+        }
+        show("Accuracy less the base classifier's", pd.DataFrame(changes).T)
+    elif study == "options" and "letter" in accuracy.index:
+        show("On letter", accuracy.loc[["letter"]].T)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "studies", nargs="*", metavar="STUDY", help=f"{', '.join(STUDIES)} (default: the first two)"
+    )
+    parser.add_argument("--shuffles", type=int, help="of five folds each (default: 3 for forest, else 1)")
+    parser.add_argument(
+        "--sets", nargs="+", help="default: the main suite, and for forest the missing suite too"
+    )
+    parser.add_argument("--csv", type=Path, metavar="FOLDER", help="also write every fold's figures there")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.studies) - set(STUDIES):
+        parser.error(f"no such study: {', '.join(unknown)}")
+    warnings.filterwarnings("ignore", "The least populated class")
+    index = read_index()
+    for study in arguments.studies or ["forest", "local"]:
+        names = arguments.sets or index.index[(index.suite == "main") | (study == "forest")]
+        with threadpool_limits(1):
+            results = run(study, names, arguments.shuffles or (3 if study == "forest" else 1))
+        if arguments.csv:
+            results.to_csv(arguments.csv / f"{study}.csv", index=False)
+        print(f"\n## {study}")
+        report(study, results)
+
+
+if __name__ == "__main__":
+    main()
