@@ -16,12 +16,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from ingredients import INGREDIENTS
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 import diffbayes as db
+from benchmarks.ingredients import INGREDIENTS
 from diffbayes.classifiers import AODE, KDB, TAN, AODELd, BayesNetClassifier, KDBLd, TANLd
 from diffbayes.datafiles import read_table
 

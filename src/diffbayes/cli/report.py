@@ -67,7 +67,8 @@ def report(
     """Write one offline page that explains a network's answer, or a classifier on a table.
 
     For a network: the answer, why, what to observe next and what it depends on. For a classifier: how good it
-    is, which features matter, and some rows explained. Needs the extra "plot".
+    is, which features matter, and some rows explained, as in `diffbayes report model.json test.csv -o
+    report.html`. Needs the extra "plot".
     """
     from diffbayes import plot
     from diffbayes.datafiles import refuse_overwrite

@@ -109,7 +109,7 @@ def _normalised(
     rounding = 2 * len(table) * np.finfo(np.float64).eps
     if excess.max() > COLUMN_TOLERANCE + rounding:
         column = np.unravel_index(np.argmax(excess), excess.shape)
-        given = ", ".join(f"{p}={states[p][at]}" for p, at in zip(parents, column, strict=True))
+        given = ", ".join(f"{p}={states[p][int(at)]}" for p, at in zip(parents, column, strict=True))
         raise NetworkError(
             f"the probabilities of {variable!r}{given and ' given ' + given} sum to {sums[column]:.6g}, "
             f"not 1 (tolerance {COLUMN_TOLERANCE})",

@@ -1,0 +1,153 @@
+"""What holds for every classifier."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy.special import softmax
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+import diffbayes as db
+from diffbayes import classifiers
+from diffbayes.classifiers import AODE, TAN, AODELd, BayesNetClassifier
+
+every = pytest.mark.parametrize("kind", [getattr(classifiers, name) for name in classifiers.__all__])
+
+
+@every
+def test_scikit_learns_checks_pass(kind):
+    check_estimator(kind(), on_skip=None)
+
+
+@every
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_frames_work_in_a_pipeline_and_a_search(kind, convert, mixed):
+    X, y = mixed
+    search = GridSearchCV(Pipeline([("model", kind())]), {"model__n_jobs": [1, 2]}, cv=2).fit(convert(X), y)
+    assert search.best_score_ > 0.55
+    assert np.array_equal(search.predict_proba(convert(X)), kind().fit(X, y).predict_proba(X))
+
+
+@every
+def test_predictions_follow_from_the_networks_by_the_documented_formula(kind, mixed):
+    X, y = mixed
+    model, rows = kind().fit(X, y), X[:25].mask(np.random.default_rng(0).random((25, 5)) < 0.3)
+    engines = [db.Engine(net) for net in model.networks_]
+    prior = engines[0].query().array("fruit")
+    for at, found in enumerate(model.predict_proba(rows)):
+        pairs = zip(engines, model.evidence(rows.iloc[[at]]), strict=True)
+        posteriors = np.array([engine.query(evidence).array("fruit") for engine, evidence in pairs])
+        if kind is BayesNetClassifier:
+            expected = softmax(
+                np.log(prior) + model.weights_ @ np.log(posteriors / prior) / model.temperature_
+            )
+        else:
+            expected = posteriors.mean(axis=0)
+        np.testing.assert_allclose(found, expected, rtol=1e-10)
+    assert model.networks_[0].states["fruit"] == tuple(model.classes_) == ("apple", "fig", "pear")
+
+
+@every
+def test_weights_are_repeated_rows_in_any_order(kind, mixed):
+    X, y = mixed
+    rng = np.random.default_rng(0)
+    weights = rng.integers(0, 4, len(y))
+    rows = rng.permutation(np.repeat(np.arange(len(y)), weights))
+    repeated = kind().fit(X.iloc[rows], y.iloc[rows]).predict_proba(X)
+    np.testing.assert_allclose(kind().fit(X, y, weights).predict_proba(X), repeated, rtol=1e-9)
+
+
+@every
+def test_a_row_of_gaps_gets_the_prior(kind, mixed):
+    X, y = mixed
+    blank = pd.DataFrame([[None] * 5], columns=X.columns)
+    np.testing.assert_allclose(
+        kind().fit(X, y).predict_proba(blank)[0], (y.value_counts().sort_index() + 1) / 403
+    )
+
+
+@every
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        ([[1.0]], ["a"]),
+        ([[1.0], [2.0]], ["a", "b"]),
+        ([[5, np.nan]] * 4, [0, 0, 0, 1]),
+        ([["u", None, 1], ["v", None, 2], ["", None, 3]], [True, False, True]),
+    ],
+)
+def test_degenerate_tables_give_modest_probabilities(kind, X, y):
+    model = kind().fit(X, y)
+    found = model.predict_proba(X)
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+    assert found.min() > 0.01
+    assert all(isinstance(net, db.BayesNet) for net in model.networks_)
+
+
+@every
+def test_a_pickle_predicts_the_same_and_leaves_built_networks_behind(kind, mixed):
+    X, y = mixed
+    model = kind().fit(X, y)
+    expected, size = model.predict_proba(X), len(pickle.dumps(model))
+    assert model.networks_
+    assert len(pickle.dumps(model)) < 1.05 * size
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), expected)
+
+
+@every
+def test_progress_rises_to_its_total(kind, mixed):
+    calls = []
+    kind(n_jobs=2).fit(*mixed, progress=lambda done, total: calls.append(done / total))
+    assert calls == sorted(calls)
+    assert calls[0] < calls[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([0.5, 1.0, 2.0], "continuous"),
+        (pd.Series(["a", None, "b"], name="kind"), "'kind' is missing .* position 1"),
+        (np.array(["a", 1, 2], dtype=object), "all text or all whole numbers"),
+        ([0, 1], "2 values, but there are 3 rows"),
+    ],
+)
+def test_a_bad_target_is_refused_with_its_cause(y, message):
+    with pytest.raises(ValueError, match=message):
+        TAN().fit([[1], [2], [3]], y)
+
+
+def test_only_a_single_fitted_network_is_network_(mixed):
+    with pytest.raises(NotFittedError):
+        _ = TAN().network_
+    with pytest.raises(AttributeError, match="5 networks"):
+        _ = AODE().fit(*mixed).network_
+
+
+def test_a_row_may_be_given_in_any_form(mixed):
+    X, y = mixed
+    model, row = TAN().fit(X, y), X.dropna()[:1]
+    forms = [row.iloc[0], row.iloc[0].to_dict(), row.iloc[0].tolist(), row.iloc[:, ::-1], pl.from_pandas(row)]
+    assert all(model.evidence(form) == model.evidence(row) for form in forms)
+    assert model.evidence({"colour": "red"}) == [{"colour": "red"}]
+    with pytest.raises(ValueError, match="Did you mean 'colour'"):
+        model.evidence({"color": "red"})
+    with pytest.raises(ValueError, match="one row, not 2"):
+        model.evidence(X[:2])
+
+
+def test_withdrawing_a_finding_is_blanking_its_cell(mixed):
+    X, y = mixed
+    model, row = AODELd().fit(X, y), X.dropna()[:1].assign(size=np.nan)
+    findings, logs, log_evidence = model.withdrawals(row)
+    assert list(findings) == ["weight", "colour", "ripe", "price"]
+    for at, variant in enumerate([row, *(row.assign(**{name: None}) for name in findings)]):
+        np.testing.assert_allclose(logs[at], model.predict_log_proba(variant)[0])
+    pairs = zip(model.networks_, model.evidence(row), strict=True)
+    assert log_evidence[0] == pytest.approx(
+        np.mean([db.Engine(net).query(e).log_evidence for net, e in pairs])
+    )

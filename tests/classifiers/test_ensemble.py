@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits, make_moons
+from sklearn.metrics import log_loss
+
+from diffbayes.classifiers import KDB, BayesNetClassifier
+from diffbayes.classifiers.pooling import fit_exponents
+
+
+def test_random_state_fixes_the_model_whatever_the_threads(mixed):
+    X, y = mixed
+    one, two, other = (
+        BayesNetClassifier(random_state=seed, n_jobs=jobs).fit(X, y).predict_proba(X)
+        for seed, jobs in ((5, 1), (5, 3), (6, 1))
+    )
+    assert np.array_equal(one, two)
+    assert not np.allclose(one, other)
+
+
+def test_a_single_network_has_no_hidden_cause_and_its_coarse_cuts_are_fine_ones(mixed):
+    net = BayesNetClassifier(1).fit(*mixed).network_
+    helpers = set(net.variables) - {"fruit", *mixed[0].columns}
+    assert helpers
+    for name in helpers:
+        (fine,) = net.parents[name]
+        assert name == f"{fine} (coarse)"
+        assert set(np.unique(net.tables[name])) == {0, 1}
+        first_of_last = net.tables[name][-1].argmax()
+        assert net.states[name][-1].removeprefix(">=") in net.states[fine][first_of_last]
+
+
+def test_it_beats_the_classic_classifier_on_digits():
+    X, y = load_digits(return_X_y=True)
+    ours, classic = (model.fit(X[::2], y[::2]) for model in (BayesNetClassifier(), KDB()))
+    assert ours.score(X[1::2], y[1::2]) > max(0.96, classic.score(X[1::2], y[1::2]))
+    assert log_loss(y[1::2], ours.predict_proba(X[1::2])) < 0.15
+
+
+def test_it_follows_a_curved_boundary():
+    X, y = make_moons(1000, noise=0.15, random_state=0)
+    assert BayesNetClassifier().fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.96
+
+
+def test_the_temperature_undoes_repeated_evidence():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 4000)
+    x = y + rng.normal(size=4000)
+    X = np.tile(x[:, None], 30)
+    found = BayesNetClassifier().fit(X[:2000], y[:2000]).predict_proba(X[2000:])[:, 1]
+    assert np.abs(found - 1 / (1 + np.exp(0.5 - x[2000:]))).mean() < 0.05
+
+
+@pytest.mark.parametrize("signal", [0, 2])
+def test_more_columns_than_rows_give_confidence_only_where_it_is_earned(signal):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(260, 600)), np.arange(260) % 2
+    X[:, :20] += signal * y[:, None]
+    loss = log_loss(y[60:], BayesNetClassifier().fit(X[:60], y[:60]).predict_proba(X[60:]))
+    assert loss < (0.15 if signal else 0.8)
+
+
+def test_a_class_of_one_row_keeps_a_chance_and_harms_no_other():
+    X, y = make_moons(200, noise=0.1, random_state=0)
+    model = BayesNetClassifier().fit(np.vstack([X, [9, 9]]), np.r_[y, 2])
+    assert model.score(X, y) > 0.98
+    assert model.predict_proba([[9, 9]])[0, 2] > model.predict_proba(X)[:, 2].mean()
+
+
+def test_a_gap_is_no_evidence_even_where_gaps_gave_the_class_away():
+    rng = np.random.default_rng(0)
+    y = np.arange(2000) % 2
+    X = rng.normal(size=(2000, 2))
+    X[(y == 1) & (rng.random(2000) < 0.8), 0] = np.nan
+    found = BayesNetClassifier().fit(X, y).predict_proba([[np.nan, 0.0], [0.0, 0.0]])
+    np.testing.assert_allclose(found, 0.5, atol=0.1)
+
+
+def test_exponents_recover_a_known_temperature_and_ignore_a_useless_kind():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(4000, 3)) * 2
+    labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    scores = np.array([4 * logits, rng.normal(size=logits.shape) * 5])
+    assert fit_exponents(scores, labels, np.ones(4000), np.full(3, 1 / 3)) == pytest.approx(
+        [0.25, 0], abs=0.02
+    )
