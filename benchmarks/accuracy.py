@@ -1,11 +1,12 @@
 """Cross-validated accuracy, log loss, time and size of the classifiers, beside scikit-learn's ensembles.
 
+    DIFFBAYES_DATA=... python -m benchmarks.accuracy [forest] [local] [options] [ingredients]
+
 Every model gets the same folds and one thread, and cuts its columns inside each fold. Times are CPU seconds.
-DIFFBAYES_DATA names the folder of reference data. Prints Markdown.
+Prints Markdown.
 """
 
 import argparse
-import os
 import pickle
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from threadpoolctl import threadpool_limits
 
 import diffbayes as db
 from benchmarks.ingredients import INGREDIENTS
+from benchmarks.peers import data_folder
 from diffbayes.classifiers import AODE, KDB, TAN, AODELd, BayesNetClassifier, KDBLd, TANLd
 from diffbayes.datafiles import read_table
 
@@ -53,21 +55,15 @@ STUDIES = {
 }
 
 
-def tables_folder():
-    if not os.environ.get("DIFFBAYES_DATA"):
-        sys.exit("set DIFFBAYES_DATA to the folder of reference data")
-    return Path(os.environ["DIFFBAYES_DATA"]) / "tables"
-
-
 def read_index():
-    return pd.read_csv(tables_folder() / "index.csv", index_col="name").fillna("")
+    return pd.read_csv(data_folder() / "tables" / "index.csv", index_col="name").fillna("")
 
 
 def load(name):
-    """The features with categories as their positions, which the forest needs; the classes; the nominal flags."""
+    """The features, with categories as positions for the forest's sake; the classes; the nominal flags."""
     entry = read_index().loc[name]
     nominal = [entry.target, *filter(None, entry.also_nominal.split("|"))]
-    frame = read_table(tables_folder() / f"{name}.arff.gz", categorical=nominal)
+    frame = read_table(data_folder() / "tables" / f"{name}.arff.gz", categorical=nominal)
     if entry.suite == "main":
         frame = frame.dropna()
     y = np.unique(frame.pop(entry.target).astype(str), return_inverse=True)[1]
@@ -153,7 +149,7 @@ def report(study, results):
             part.groupby("model", sort=False).agg(how),
         )
     accuracy, losses = (means[column].unstack(sort=False) for column in ("accuracy", "log loss"))
-    baselines = pd.read_csv(tables_folder() / "baselines.csv", index_col="dataset")
+    baselines = pd.read_csv(data_folder() / "tables" / "baselines.csv", index_col="dataset")
     if study == "forest":
         show("By data set", accuracy.join(losses[[OURS, *PEERS]].add_prefix("log loss: ")))
         ours, forest = means.xs(OURS, level="model"), means.xs(FOREST, level="model")

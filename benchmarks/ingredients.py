@@ -13,6 +13,8 @@ from diffbayes.classifiers.information import dependence
 from diffbayes.classifiers.pooling import fit_exponents
 from diffbayes.classifiers.structure import k_tree
 
+JUDGED_ROWS = 2000
+
 
 @dataclass(eq=False, repr=False)
 class Altered(BayesNetClassifier):
@@ -37,10 +39,9 @@ def one_temperature(scores, *rest):
 
 def with_chosen_cuts(shared, groups, structure, maps, fit_member=growing.fit_member):
     """Re-choose the parents' cuts and the structure in turn, while the leave-one-out log loss falls."""
-    data, judged = shared.data, shared.judged
-    labels, weights = data.labels[judged], data.weights[judged]
-    left_out = fit_member(shared, groups, structure, maps).left_out
-    (exponent,) = fit_exponents(left_out[None], labels, weights, shared.prior)
+    data = shared.data
+    judged = np.unique(np.linspace(0, len(data.labels) - 1, JUDGED_ROWS).astype(int))
+    labels, weights, judged_states = data.labels[judged], data.weights[judged], data.states[:, judged].copy()
     maps = {
         at: maps.get(at, grid.coarsen(masses, shared.nominal[at], shared.coarse_bins))
         for at, masses in enumerate(shared.masses)
@@ -53,14 +54,15 @@ def with_chosen_cuts(shared, groups, structure, maps, fit_member=growing.fit_mem
     def scores_of(features, structure, maps):
         used = {parent: maps[parent] for at in features for parent in structure[at]}
         coarse, sizes = grid.coarse_states(data.states, used), {at: used[at].max() + 1 for at in used}
-        judged_coarse, scores = grid.coarse_states(shared.judged_states, used), np.zeros_like(left_out)
+        judged_coarse, scores = grid.coarse_states(judged_states, used), np.zeros((len(judged), data.classes))
         for at in features:
             own = data.states[at], data.sizes[at], structure[at]
             family = fit_family(*own, coarse, sizes, groups, blurs=shared.blurs[at])
-            add_left_out(scores, family, shared.judged_states[at], judged_coarse, labels)
+            add_left_out(scores, family, judged_states[at], judged_coarse, labels)
         return scores
 
-    before = np.inf
+    left_out, before = scores_of(structure, structure, maps), np.inf
+    (exponent,) = fit_exponents(left_out[None], labels, weights, shared.prior)
     while loss(left_out) < before - 1e-3:
         before = loss(left_out)
         for parent in structure:

@@ -1,6 +1,6 @@
 """Time loading BIF files beside pyAgrum, and check that time grows in step with the size of a file.
 
-python benchmarks/loading.py [FILE.bif.gz ...]
+python -m benchmarks.loading [FILE.bif.gz ...]
 """
 
 import gzip

@@ -1,6 +1,6 @@
 """Load damaged network files. Each must give a network or a FormatError, within a second.
 
-python benchmarks/mutations.py [--inputs 100000] [--first 0]
+python -m benchmarks.mutations [--inputs 100000] [--first 0]
 """
 
 import argparse
@@ -9,8 +9,6 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.formats.mutations import damaged_file, originals, outcome
 

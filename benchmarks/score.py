@@ -1,6 +1,6 @@
 """Time and peak memory of whole `diffbayes score` commands, as the table grows tenfold.
 
-    python benchmarks/score.py NETWORK [--rows 100000 1000000 10000000]
+    python -m benchmarks.score NETWORK [--rows 100000 1000000 10000000]
 
 Cases are drawn from the network. Each has an id, and a fresh random fifth of the variables observed.
 """

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import diffbayes as db
 from tests.helpers import run_cli
 
 ROOT = Path(__file__).parents[1]
@@ -42,8 +43,11 @@ def test_code_blocks_run_and_print_what_they_show(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
-        assert language in ("python", "console", "text")
-        if language == "python":
+        assert language in ("python", "console", "json", "text")
+        if language == "json":
+            Path("shown.json").write_text(code)
+            assert db.load("shown.json").variables
+        elif language == "python":
             run_python(code, names, page)
         elif language == "console":
             for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.M):

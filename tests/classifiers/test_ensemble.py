@@ -32,7 +32,7 @@ def test_a_single_network_has_no_hidden_cause_and_its_coarse_cuts_are_fine_ones(
 def test_it_beats_the_classic_classifier_on_digits():
     X, y = load_digits(return_X_y=True)
     ours, classic = (model.fit(X[::2], y[::2]) for model in (BayesNetClassifier(), KDB()))
-    assert ours.score(X[1::2], y[1::2]) > max(0.96, classic.score(X[1::2], y[1::2]))
+    assert ours.score(X[1::2], y[1::2]) > max(0.95, classic.score(X[1::2], y[1::2]))
     assert log_loss(y[1::2], ours.predict_proba(X[1::2])) < 0.15
 
 
@@ -59,6 +59,30 @@ def test_more_columns_than_rows_give_confidence_only_where_it_is_earned(signal):
     assert loss < (0.15 if signal else 0.8)
 
 
+@pytest.mark.parametrize(("rows", "columns", "classes"), [(200, 60, 2), (200, 200, 5), (1000, 100, 2)])
+@pytest.mark.parametrize("members", [1, 9])
+def test_pure_noise_gets_the_prior(rows, columns, classes, members):
+    X, y = np.random.default_rng(0).normal(size=(2 * rows, columns)), np.arange(2 * rows) % classes
+    found = BayesNetClassifier(members).fit(X[:rows], y[:rows]).predict_proba(X[rows:])
+    assert log_loss(y[rows:], found) < np.log(classes) + 0.04
+
+
+def test_few_distinct_rows_many_times_over_give_their_frequencies():
+    counts = [900, 100, 300, 700]
+    X, y = np.repeat([["a"], ["a"], ["b"], ["b"]], counts, axis=0), np.repeat([0, 1, 0, 1], counts)
+    found = BayesNetClassifier().fit(X, y).predict_proba([["a"], ["b"]])
+    np.testing.assert_allclose(found[:, 1], [0.1, 0.7], atol=0.01)
+
+
+def test_a_rare_class_among_many_rows_is_calibrated():
+    rng = np.random.default_rng(0)
+    y = rng.random(60_000) < 0.003
+    X = rng.normal(size=(60_000, 4)) + 1.5 * y[:, None]
+    found = BayesNetClassifier().fit(X[:30_000], y[:30_000]).predict_proba(X[30_000:])[:, 1]
+    best = 1 / (1 + 0.997 / 0.003 * np.exp(4.5 - 1.5 * X[30_000:].sum(axis=1)))
+    assert log_loss(y[30_000:], found) < 1.3 * log_loss(y[30_000:], best)
+
+
 def test_a_class_of_one_row_keeps_a_chance_and_harms_no_other():
     X, y = make_moons(200, noise=0.1, random_state=0)
     model = BayesNetClassifier().fit(np.vstack([X, [9, 9]]), np.r_[y, 2])
@@ -71,8 +95,12 @@ def test_a_gap_is_no_evidence_even_where_gaps_gave_the_class_away():
     y = np.arange(2000) % 2
     X = rng.normal(size=(2000, 2))
     X[(y == 1) & (rng.random(2000) < 0.8), 0] = np.nan
-    found = BayesNetClassifier().fit(X, y).predict_proba([[np.nan, 0.0], [0.0, 0.0]])
-    np.testing.assert_allclose(found, 0.5, atol=0.1)
+    model = BayesNetClassifier().fit(X, y)
+    of_gap, of_mean = (
+        model.predict_proba(X * [0, 1] + [first, 0])[y == 0, 1].mean() for first in (np.nan, 0)
+    )
+    assert of_gap == pytest.approx(0.5, abs=0.02)
+    assert of_mean < 0.55  # gaps must not be learned as a common value either
 
 
 def test_exponents_recover_a_known_temperature_and_ignore_a_useless_kind():

@@ -2,7 +2,7 @@ from itertools import cycle
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_wine
 
 from diffbayes.classifiers import KDB, TAN, AODELd, KDBLd, SPODELd, TANLd
 from diffbayes.classifiers.draft import Draft
@@ -47,9 +47,12 @@ def test_the_guard_lets_useful_cuts_through():
 
 
 def test_the_guard_prevents_over_discretization():
-    X, y = load_digits(return_X_y=True)
+    """With many classes, the joint labels are so many that MDLP can no longer pay for a cut."""
+    rng = np.random.default_rng(0)
+    y = np.arange(4000) % 20
+    X = rng.normal(size=(20, 8))[y] + rng.normal(size=(4000, 8)) * 0.6 + rng.normal(size=(4000, 1)) * 0.3
     base, guarded, unguarded = (
-        model.set_params(smoothing=1).fit(X[::2], y[::2]).score(X[1::2], y[1::2])
+        model.set_params(smoothing=1, theta=0).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
         for model in (KDB(), KDBLd(), KDBLd(guard=False))
     )
     assert guarded > base - 0.015

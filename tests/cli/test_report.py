@@ -42,7 +42,7 @@ def test_the_drawing_is_the_one_that_python_gives():
 
 
 def test_rows_without_a_class_are_not_scored_and_an_unseen_class_is_a_mistake():
-    text, err = reported("model.json", "fruit.csv", "--row", 3)
+    text, err = reported("model.json", "fruit.csv", "--line", 3)
     assert "gets 33.3% of the 3 rows with a known class right" in text
     assert "never seen the class rotten" in text
     assert "fruit.csv, line 5" in err
@@ -70,7 +70,7 @@ def test_a_renamed_class_column_is_scored_only_when_named():
         ("model.json -o old.html", "name a table"),
         ("model.json old.html -o old.html", "also an input"),
         ("model.json fruit.csv -e colour=r -o old.html", "--evidence is for a network"),
-        ("model.json fruit.csv --row 1 -o old.html", "lines 2 to 5"),
+        ("model.json fruit.csv --line 1 -o old.html", "lines 2 to 5"),
         ("model.json fruit.csv -t id -o old.html", "unknown label '1' among the model's classes"),
         ("model.json header.csv -o old.html", "no rows"),
         ("pooled.json -o net.svg", "pools 2 networks"),

@@ -80,5 +80,5 @@ def test_depth_and_length_stop_the_splitting(limit, count):
 
 
 def test_weights_that_add_up_to_one_are_shares():
-    x, y = steps(1)
+    x, y = np.arange(60.0), np.arange(60) // 20
     assert cuts_of(x, y, np.full(len(x), 1 / len(x))) == cuts_of(x, y) != []

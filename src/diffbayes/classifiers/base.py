@@ -68,7 +68,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         validate_data(self, X, skip_check_array=True)
         name = getattr(y, "name", None)
         target = unused_name("class" if name in (None, "") else str(name), schema.names)
-        vars(self).pop("notation_", None)  # how the command line read the last table
+        self.__dict__.pop("notation_", None)  # how the command line read the last table
         self._adopt(
             Committee(schema, target, classes, tuple(learned.members), learned.exponents), learned.first_bins
         )

@@ -195,10 +195,10 @@ class AODE(_Classic):
 class TANLd(_Local, TAN):
     """`TAN`, with each numeric feature cut again against the class and its parent together.
 
-    `ld_algorithm` is "MDLP", "BINQ" (quantiles) or "BINU" (equal widths). `ld_proposed_cuts` caps MDLP's cuts,
-    as a count or a fraction of the rows; for the others it is the number of bins (5). `mdlp_min_length` and
-    `mdlp_max_depth` limit the splitting. With `guard`, new cuts are kept only if they predict left-out rows'
-    classes better.
+    `ld_algorithm` is "MDLP", "BINQ" (quantiles) or "BINU" (equal widths). `ld_proposed_cuts` caps MDLP's
+    cuts, as a count or a fraction of the rows; for the others it is the number of bins (5). `mdlp_min_length`
+    and `mdlp_max_depth` limit the splitting. With `guard`, new cuts are kept only if they predict left-out
+    rows' classes better.
 
     `iterative` repeats structure and cuts, at most `max_iterations` times, until by `convergence` the "cuts"
     or the "edges" stay the same or the "score" gains no more than `tolerance`. The best round is kept; see

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array
 from diffbayes.discretizers.transformers import seconds
 from diffbayes.network.labels import Label, Labels, plain
 
-Table = pd.DataFrame | np.ndarray
+Table: TypeAlias = pd.DataFrame | np.ndarray
 """A frame, or a matrix that is already float64."""
 
 _MANY_CATEGORIES = 1024  # with more, those seen once are identifiers and are not kept

@@ -1,12 +1,13 @@
 """All that a fitted classifier predicts with."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
+from scipy.special import logsumexp
 
 from diffbayes.classifiers.columns import Schema
 from diffbayes.classifiers.lookup import look_up
@@ -14,6 +15,7 @@ from diffbayes.classifiers.member import Member
 from diffbayes.classifiers.networks import state_names, to_network
 from diffbayes.inference import Engine
 from diffbayes.network import BayesNet, Label
+from diffbayes.runtime.jit import kernel
 from diffbayes.runtime.threads import thread_map
 
 _CELLS_AT_ONCE = 1 << 19
@@ -52,7 +54,7 @@ class Committee:
         return [dict(found[id(member.bins)]) for member in self.members]
 
     def findings(self, row: np.ndarray) -> dict[int, Label]:
-        """By feature, the state that `row` has; where the members' cuts differ, the interval common to all."""
+        """By feature, the state that `row` has; where members' cuts differ, the interval common to all."""
         all_cuts = {id(member.bins): member.bins.cuts for member in self.members}.values()
         found = {}
         for at in np.flatnonzero(~np.isnan(row)).tolist():
@@ -81,16 +83,12 @@ class Committee:
             yield logs
 
     def _pool(self, values: np.ndarray) -> np.ndarray:
-        shape, exponents = (len(values), len(self.classes)), self.exponents
-        pooled = np.full(shape, -np.inf) if exponents is None else np.zeros(shape)
-        for at, logs in enumerate(self._log_joints(values)):
-            if exponents is None:
-                np.logaddexp(pooled, log_softmax(logs, axis=1), out=pooled)
-            else:
-                pooled += exponents[at] * logs
-        if exponents is not None:
-            pooled += (1 - exponents.sum()) * np.log(self.members[0].class_prior)
-        return log_softmax(pooled, axis=1)
+        joints = self._log_joints(values)
+        if (exponents := self.exponents) is not None:
+            pooled = sum(exponent * logs for exponent, logs in zip(exponents, joints, strict=True))
+            return _normalised(pooled + (1 - exponents.sum()) * np.log(self.members[0].class_prior))
+        total = reduce(np.logaddexp, map(_normalised, joints))
+        return total if len(self.members) == 1 else _normalised(total)
 
     def _ask_engine(self, at: int, states: np.ndarray) -> np.ndarray:
         if at not in self._engines:
@@ -109,3 +107,19 @@ class Committee:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, field.name) for field in fields(self))  # without the caches
+
+
+@kernel
+def _normalised(logs: np.ndarray) -> np.ndarray:
+    """The log-softmax of each row, in place. SciPy's takes longer than the look-up itself."""
+    for row in range(len(logs)):
+        top, total = -np.inf, 0.0
+        for label in range(logs.shape[1]):
+            top = max(top, logs[row, label])
+        for label in range(logs.shape[1]):
+            logs[row, label] -= top
+            total += math.exp(logs[row, label]) if logs[row, label] > -50 else 0.0
+        log_total = math.log(total)
+        for label in range(logs.shape[1]):
+            logs[row, label] -= log_total
+    return logs

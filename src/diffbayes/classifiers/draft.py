@@ -72,6 +72,6 @@ class Draft:
         return Member.pack(bins, structure, tables, self.sample.isolated, classes, self._prior())
 
     def _prior(self) -> np.ndarray:
-        counts = np.bincount(self.sample.labels, self.sample.weights)
-        counts += 1.0 if self.smoothing == "backoff" else float(self.smoothing)
+        pseudo_count = 1.0 if self.smoothing == "backoff" else float(self.smoothing)
+        counts = np.bincount(self.sample.labels, self.sample.weights) + pseudo_count
         return (counts / counts.sum()).clip(LEAST_PROBABILITY)

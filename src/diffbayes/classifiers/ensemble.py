@@ -10,9 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from diffbayes.classifiers.base import Classifier, Learned, Progress
 from diffbayes.classifiers.grid import Grid
-from diffbayes.classifiers.growing import Grown, Kind, grow
+from diffbayes.classifiers.growing import Kind, grow
+from diffbayes.classifiers.member import Member
 from diffbayes.classifiers.pooling import fit_exponents
 from diffbayes.classifiers.sample import Sample
+from diffbayes.classifiers.trials import Trials
 from diffbayes.discretizers.transformers import POSITIVE_COUNT
 
 KINDS = (
@@ -51,7 +53,7 @@ class BayesNetClassifier(Classifier):
 
     @property
     def temperature_(self) -> float:
-        """Above 1 where the members are more confident than left-out rows bear out."""
+        """Above 1 where the members are more confident than held-out rows bear out."""
         return float(1 / self._exponents.sum())
 
     @property
@@ -66,14 +68,21 @@ class BayesNetClassifier(Classifier):
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         grid, seed = Grid.of(sample, self._threads), check_random_state(self.random_state).randint(2**31)
-        kinds = np.arange(self.n_estimators) % len(KINDS)
+        kinds, trials = np.arange(self.n_estimators) % len(KINDS), Trials(grid.data)
+        first_of_kinds = range(kinds.max() + 1)
+        total, done = self.n_estimators + trials.folds * len(first_of_kinds), 0
 
-        def grow_one(at: int) -> Grown:
-            return grow(grid, KINDS[kinds[at]], np.random.default_rng([seed, at]) if at else None)
+        def grow_all(rows: Grid, numbers: range) -> list[Member]:
+            nonlocal done
+            members = self._map(
+                lambda at: grow(rows, KINDS[kinds[at]], np.random.default_rng([seed, at]) if at else None),
+                numbers,
+                lambda count, _: progress(done + count, total),
+            )
+            done += len(members)
+            return members
 
-        members, left_out = zip(*self._map(grow_one, range(self.n_estimators), progress), strict=True)
         # Members of a kind share one weight: fitting one for each member follows the noise.
-        by_kind = np.array([np.mean(left_out[kind :: len(KINDS)], axis=0) for kind in np.unique(kinds)])
-        labels, weights = grid.data.labels[grid.judged], grid.data.weights[grid.judged]
-        exponents = fit_exponents(by_kind, labels, weights, grid.prior)
-        return Learned(members, grid.bins, (exponents / np.bincount(kinds))[kinds])
+        held_out = trials.run(lambda rows: grow_all(grid.with_rows(rows, self._threads), first_of_kinds))
+        exponents = fit_exponents(*held_out, grid.prior) / np.bincount(kinds)
+        return Learned(grow_all(grid, range(self.n_estimators)), grid.bins, exponents[kinds])

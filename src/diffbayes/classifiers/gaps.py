@@ -1,8 +1,8 @@
 """Summing missing features out of a member, one family at a time, children first.
 
-A family with gaps leaves a message over its missing parents. That waits in the inbox of the last of them, until
-that one is summed out in turn. The other missing parents must be that one's parents too: always so in a tree
-or a k-tree, and often in other structures. Rows where they are not are left to the engine.
+A family with gaps leaves a message over its missing parents. That waits in the inbox of the last of them,
+until that one is summed out in turn. The other missing parents must be that one's parents too: always so in a
+tree or a k-tree, and often in other structures. Rows where they are not are left to the engine.
 """
 
 import math

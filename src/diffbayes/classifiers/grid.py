@@ -1,6 +1,6 @@
 """What the members of a `BayesNetClassifier` share: fine bins, and what the sample says of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,7 +17,6 @@ COARSE_BINS = (3, 10)
 BLUR_WIDTHS = np.array([0.1, 0.17, 0.28, 0.45, 0.7])  # in standard deviations of a feature's normal score
 _MOST_COARSE_CATEGORIES = 12
 _MOST_LINKED_FEATURES = 500
-_MOST_JUDGED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Grid:
     nominal: list[bool]
     isolated: np.ndarray
     masses: list[np.ndarray]  # each state's share of the rows
+    blurs: list[np.ndarray]
     coarse_bins: int
     relevance: np.ndarray
     linked: np.ndarray  # the features that may have parents and children, and that shape the subtypes
@@ -48,15 +48,26 @@ class Grid:
         masses = [
             _shares(states, size, data.weights) for states, size in zip(data.states, data.sizes, strict=True)
         ]
+        blurs = [
+            NO_BLUR if is_nominal or len(shares) < 3 else _blurs(shares)
+            for shares, is_nominal in zip(masses, nominal, strict=True)
+        ]
+        unknown = np.empty(0)
+        grid = cls(
+            bins, data, nominal, sample.isolated, masses, blurs, coarse_bins, unknown, unknown, unknown
+        )
+        return grid.with_rows(data, threads)
 
-        maps = {at: coarsen(masses[at], nominal[at], coarse_bins) for at in sample.features}
-        sizes = np.array([its_map.max() + 1 for its_map in maps.values()])
-        coarse = data._replace(states=coarse_states(data.states, maps), sizes=sizes)
+    def with_rows(self, data: States, threads: int) -> Self:
+        """The same bins for other rows. Nothing that was learned from the classes carries over."""
+        maps = [coarsen(*each, self.coarse_bins) for each in zip(self.masses, self.nominal, strict=True)]
+        sizes = np.array([its_map.max() + 1 for its_map in maps])
+        coarse = data._replace(states=coarse_states(data.states, dict(enumerate(maps))), sizes=sizes)
         telling = relevance(coarse)
-        usable = np.flatnonzero(~sample.isolated & (data.sizes > 1))
+        usable = np.flatnonzero(~self.isolated & (data.sizes > 1))
         linked = np.sort(usable[np.argsort(-telling[usable], kind="stable")[:_MOST_LINKED_FEATURES]])
         links = dependence(coarse, linked, threads, less_chance=True)
-        return cls(bins, data, nominal, sample.isolated, masses, coarse_bins, telling, linked, links)
+        return replace(self, data=data, relevance=telling, linked=linked, dependence=links)
 
     @cached_property
     def class_groups(self) -> Groups:
@@ -68,23 +79,8 @@ class Grid:
         return counts / counts.sum()
 
     @cached_property
-    def judged(self) -> np.ndarray:
-        """The rows on which members are judged: all, or evenly many of each class."""
-        rows = len(self.data.labels)
-        return np.arange(count := min(rows, _MOST_JUDGED_ROWS)) * rows // count
-
-    @cached_property
-    def judged_states(self) -> np.ndarray:
-        return np.ascontiguousarray(self.data.states[:, self.judged])
-
-    @cached_property
-    def blurs(self) -> list[np.ndarray]:
-        pairs = zip(self.masses, self.nominal, strict=True)
-        return [NO_BLUR if nominal or len(masses) < 3 else _blurs(masses) for masses, nominal in pairs]
-
-    @cached_property
     def points(self) -> np.ndarray:
-        """(rows, axes): the rows placed so that like ones are near. Telling features reach further."""
+        """(rows, axes): like rows are near, and a gap is NaN. Telling features reach further."""
         reach = np.sqrt(self.relevance / (self.relevance.max() or 1))
         axes = [np.zeros((len(self.data.labels), 0), np.float32)]
         for at in self.linked:
@@ -94,13 +90,13 @@ class Grid:
                 places = np.eye(coarse.max() + 1)[coarse]
             else:
                 places = _normal_scores(masses)[:, None]
-            places = np.vstack([places, masses @ places])  # a gap, state -1, lies at the mean
+            places = np.vstack([places, np.full(places.shape[1], np.nan)])  # a gap is state -1
             axes.append((reach[at] * places).astype(np.float32)[self.data.states[at]])
         return np.hstack(axes)
 
 
 def coarsen(masses: np.ndarray, nominal: bool, bins: int, shift: float = 0.0) -> np.ndarray:
-    """The coarse state of each fine one: `bins` runs of like weight, or the common categories and the rest."""
+    """Each fine state's coarse one: `bins` runs of like weight, or the common categories and the rest."""
     states = np.arange(len(masses))
     if not nominal:
         return np.searchsorted(quantile_positions(masses, bins, shift), states, side="right")

@@ -1,10 +1,10 @@
-"""Growing one member of a `BayesNetClassifier`, and judging it on rows left out."""
+"""Growing one member of a `BayesNetClassifier`."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.classifiers.family import Groups, add_left_out, fit_family
+from diffbayes.classifiers.family import Groups, fit_family
 from diffbayes.classifiers.grid import Grid, coarse_states, coarsen
 from diffbayes.classifiers.member import Member, compact
 from diffbayes.classifiers.structure import Structure, k_tree
@@ -21,12 +21,7 @@ class Kind(NamedTuple):
     coarse_bins: int | None = None  # None: by the size of the sample
 
 
-class Grown(NamedTuple):
-    member: Member
-    left_out: np.ndarray  # log P(features | class) of the grid's judged rows, each left out of the counts
-
-
-def grow(grid: Grid, kind: Kind, rng: np.random.Generator | None) -> Grown:
+def grow(grid: Grid, kind: Kind, rng: np.random.Generator | None) -> Member:
     """A member of this kind. Without `rng`, the plainest: no subtypes, and nothing left to chance."""
     groups = grid.class_groups
     if rng and kind.subtype_density:
@@ -50,42 +45,21 @@ def _draw_structure(grid: Grid, k: int, rng: np.random.Generator | None) -> Stru
     return structure | {feature: () for feature in range(len(grid.masses)) if feature not in structure}
 
 
-def fit_member(grid: Grid, groups: Groups, structure: Structure, maps: dict[int, np.ndarray]) -> Grown:
+def fit_member(grid: Grid, groups: Groups, structure: Structure, maps: dict[int, np.ndarray]) -> Member:
     """Estimate the tables. `maps` gives the coarse state of each fine state, for every parent."""
-    data, judged = grid.data, grid.judged
+    data = grid.data
     all_maps = [maps.get(feature, np.zeros(size, int)) for feature, size in enumerate(data.sizes)]
     sizes = [int(its_map.max()) + 1 for its_map in all_maps]
-    coarse, judged_coarse = coarse_states(data.states, maps), coarse_states(grid.judged_states, maps)
-
-    shares, by_group = _subtype_shares(groups, judged)
-    by_class = np.zeros((len(judged), data.classes))
-    tables = {}
+    coarse, tables = coarse_states(data.states, maps), {}
     for at, parents in structure.items():
-        owners, scores = (grid.class_groups, by_class) if grid.isolated[at] else (groups, by_group)
+        owners = grid.class_groups if grid.isolated[at] else groups
         family = fit_family(
             data.states[at], data.sizes[at], parents, coarse, sizes, owners, blurs=grid.blurs[at]
         )
-        add_left_out(scores, family, grid.judged_states[at], judged_coarse, owners.of_rows[judged])
         tables[at] = family.table if grid.isolated[at] else compact(family.table)
 
-    prior = shares * grid.prior[groups.classes]
-    member = Member.pack(
+    masses = np.bincount(groups.of_rows, groups.weights) + _SUBTYPE_PSEUDO_COUNT
+    prior = masses * (grid.prior / np.bincount(groups.classes, masses))[groups.classes]
+    return Member.pack(
         grid.bins, structure, tables, grid.isolated, groups.classes, prior, np.concatenate(all_maps)
     )
-    return Grown(member, by_class + _sum_subtypes(by_group, groups.classes))
-
-
-def _subtype_shares(groups: Groups, judged: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """P(group | class), and its logarithm for each judged row with that row left out."""
-    masses = np.bincount(groups.of_rows, groups.weights) + _SUBTYPE_PSEUDO_COUNT
-    left = np.tile(masses, (len(judged), 1))
-    left[np.arange(len(judged)), groups.of_rows[judged]] -= np.minimum(groups.weights[judged], 1)
-    starts = np.unique(groups.classes, return_index=True)[1]
-    shares = masses / np.add.reduceat(masses, starts)[groups.classes]
-    return shares, np.log(left / np.add.reduceat(left, starts, axis=1)[:, groups.classes])
-
-
-def _sum_subtypes(logs: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    starts = np.unique(classes, return_index=True)[1]
-    top = np.maximum.reduceat(logs, starts, axis=1)
-    return top + np.log(np.add.reduceat(np.exp((logs - top[:, classes]).clip(-50)), starts, axis=1))

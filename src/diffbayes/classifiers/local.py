@@ -143,7 +143,7 @@ class _Guard:
         return -float(np.average(self.errors, weights=self.draft.sample.weights))
 
     def offer(self, feature: int, cuts: np.ndarray, touched: list[int], margin: float) -> None:
-        """Take the cuts if they gain over `margin` standard errors. `touched`: the feature and its children."""
+        """Take cuts that gain over `margin` standard errors. `touched`: the feature and its children."""
         draft, scores = self.draft, self.scores.copy()
         old_cuts, old_states = draft.cuts[feature], draft.states[feature].copy()
         draft.add_scores(scores, {at: self.families[at] for at in touched}, sign=-1.0)

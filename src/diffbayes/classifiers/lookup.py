@@ -33,12 +33,14 @@ def look_up(member: Member, states: np.ndarray) -> np.ndarray:
 
     NaN in the rows that need the engine.
     """
-    features, scratch = prepare(member)
+    features, (inboxes, message, cells) = prepare(member)
     logs = np.zeros((len(states), member.classes))
     group_starts = np.searchsorted(member.group_classes, np.arange(member.classes + 1))
-    shape = features, member.order, member.parents, member.coarse
-    numbers = member.tables, member.unit, member.isolated_tables, member.floors, member.prior
-    _score_rows(states, *shape, *numbers, member.prior.min(), group_starts, *scratch, logs)
+    _score_rows(
+        states, features, member.order, member.parents, member.coarse,
+        member.tables, member.unit, member.isolated_tables, member.floors, member.prior, member.prior.min(),
+        group_starts, inboxes, message, cells, logs,
+    )  # fmt: skip
     return logs
 
 
@@ -68,10 +70,10 @@ def _score_rows(
     for row in range(len(states)):
         for group in range(groups):
             product[group] = prior[group]
-        for feature in range(count):
-            state = states[row, feature]
-            seen[feature] = coarse[np.uint64(features[feature, COARSE] + state)] if state >= 0 else -1
-            bounds[feature] = 0.0
+        for column in range(count):
+            state = states[row, column]
+            seen[column] = coarse[np.uint64(features[column, COARSE] + state)] if state >= 0 else -1
+            bounds[column] = 0.0
         bound, scaled, whole = least_prior, False, 0
         for rank in range(count - 1, -1, -1):
             feature = np.uint64(order[rank])

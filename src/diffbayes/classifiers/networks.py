@@ -19,7 +19,7 @@ def unused_name(name: str, taken: Container[str]) -> str:
 
 
 def to_network(member: Member, schema: Schema, target: str, classes: Sequence[Label]) -> BayesNet:
-    """The class, its subtype if it has any, the features, and a coarse copy of each that is used as a parent."""
+    """The class, its subtype if it has any, the features, and a coarse copy of each that is a parent."""
     prior, names = member.class_prior, schema.names
     parents: dict[str, list[str]] = {target: []}
     tables, states = {target: prior}, {target: list(classes)}
@@ -60,7 +60,7 @@ def state_names(schema: Schema, feature: int, cuts: np.ndarray) -> list[Label]:
 
 def _coarse_names(schema: Schema, feature: int, cuts: np.ndarray, coarse: np.ndarray) -> list[Label]:
     if categories := schema.categories[feature]:
-        alone = {state: label for state, label in zip(coarse.tolist(), categories, strict=True)}
+        alone = dict(zip(coarse.tolist(), categories, strict=True))
         rest = unused_name("other", set(map(str, categories)))
         return [alone[state] if count == 1 else rest for state, count in enumerate(np.bincount(coarse))]
     texts = _cut_texts(cuts, schema.dated[feature])

@@ -14,6 +14,8 @@ def fit_exponents(
     Two weak penalties decide where few rows do not: towards equal exponents, and towards a sum of 1.
     """
     kinds, rows, _ = scores.shape
+    if not rows:
+        return np.full(kinds, 1 / kinds)
     scores = (scores - scores.max(axis=2, keepdims=True)).transpose(0, 2, 1).copy()
     own = (scores[:, labels, np.arange(rows)] * weights).sum(axis=1)
     log_prior, total = np.log(prior)[:, None], weights.sum()

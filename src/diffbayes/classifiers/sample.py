@@ -41,7 +41,7 @@ class Bins:
     def states(self, values: np.ndarray) -> np.ndarray:
         """The state of each cell of `values` (rows, features); -1 for a gap."""
         states = np.empty(values.shape, np.int32)
-        _find_states(np.require(values, requirements="CW"), self.limits, self.starts, states)
+        _find_states(np.require(values, requirements=["C", "W"]), self.limits, self.starts, states)
         return states
 
 
@@ -83,9 +83,11 @@ class Sample:
 
     def states(self, feature: int, cuts: np.ndarray) -> np.ndarray:
         """The state of `feature` in each row; -1 for a gap."""
+        if column := self._sorted.get(feature):
+            return column.states(cuts, len(self.values))
         states = np.empty((len(self.values), 1), np.int32)
-        column = np.array(self.values[:, feature, None])
-        _find_states(column, np.append(cuts, np.inf), np.array([0, len(cuts) + 1]), states)
+        values = np.array(self.values[:, feature, None])
+        _find_states(values, np.append(cuts, np.inf), np.array([0, len(cuts) + 1]), states)
         return states[:, 0]
 
     def all_states(self, cuts: Sequence[np.ndarray]) -> np.ndarray:

@@ -42,7 +42,7 @@ def star(data: States, features: np.ndarray, root: int | None) -> Structure:
 
 
 def spanning_tree(data: States, features: np.ndarray, root: int | None, threads: int | None) -> Structure:
-    """The maximum spanning tree on I(Xi; Xj | C). Of equal edges, the pair that is first in column order wins."""
+    """The maximum spanning tree on I(Xi; Xj | C). Of equal edges, the first in column order wins."""
     weights, count = dependence(data, features, threads), len(features)
     latest = int(np.searchsorted(features, _most_relevant(data, features) if root is None else root))
     structure: Structure = {int(features[latest]): ()}

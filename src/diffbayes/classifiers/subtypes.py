@@ -10,6 +10,7 @@ from diffbayes.runtime.jit import kernel
 
 _MOST_A_CLASS = 60
 _REFINEMENTS = 2
+_ROWS_A_CENTRE = 50  # are enough to place it
 
 
 def find_subtypes(grid: Grid, density: float, rng: np.random.Generator) -> Groups:
@@ -29,47 +30,55 @@ def find_subtypes(grid: Grid, density: float, rng: np.random.Generator) -> Group
 
 
 def _cluster(points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Each point's cluster, numbered from 0 without a hole."""
-    centres = points[np.argpartition(rng.exponential(size=len(points)) / weights, count - 1)[:count]]
-    return _k_means(points, weights, centres)
+    """Each point's cluster, numbered from 0 without a hole.
+
+    A gap adds no distance. If gaps stood at the mean, a class with many would seem to favour that value.
+    """
+    drawn = np.argsort(rng.exponential(size=len(points)) / weights)[: _ROWS_A_CENTRE * count]
+    some, centres = points[drawn], points[drawn[:count]].T.copy()
+    for axis in np.flatnonzero(np.isnan(centres).any(axis=1)):
+        gaps, values = np.isnan(centres[axis]), some[::-1, axis]
+        centres[axis, gaps] = np.resize(values[~np.isnan(values)], gaps.sum())
+    for _ in range(_REFINEMENTS):
+        _move_to_means(centres, some, weights[drawn], _nearest(some, centres))
+    clusters = _nearest(points, centres)
+    return (np.cumsum(np.bincount(clusters) > 0) - 1)[clusters]
 
 
 @kernel
-def _k_means(points: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Plain loops and not BLAS, whose rounding changes with its number of threads."""
-    count, axes = starts.shape
-    centres, masses = np.empty((axes, count), np.float32), np.ones(count)
-    sums, distances = np.empty((count, axes)), np.empty(count, np.float32)
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Of the (axes, count) `centres`. Plain loops and not BLAS, whose rounding changes with its threads."""
+    axes, count = centres.shape
+    distances, clusters = np.empty(count, np.float32), np.empty(len(points), np.int64)
+    for row in range(len(points)):
+        for cluster in range(count):
+            distances[cluster] = 0.0
+        for axis in range(axes):
+            value = points[row, axis]
+            if value == value:
+                for cluster in range(count):
+                    offset = centres[axis, cluster] - value
+                    distances[cluster] += offset * offset
+        nearest = row % count  # rows with nothing but gaps spread evenly
+        for cluster in range(count):
+            if distances[cluster] < distances[nearest]:
+                nearest = cluster
+        clusters[row] = nearest
+    return clusters
+
+
+@kernel
+def _move_to_means(
+    centres: np.ndarray, points: np.ndarray, weights: np.ndarray, clusters: np.ndarray
+) -> None:
+    axes, count = centres.shape
+    sums, masses = np.zeros((count, axes)), np.zeros((count, axes))
+    for row in range(len(points)):
+        for axis in range(axes):
+            if points[row, axis] == points[row, axis]:
+                sums[clusters[row], axis] += weights[row] * points[row, axis]
+                masses[clusters[row], axis] += weights[row]
     for cluster in range(count):
         for axis in range(axes):
-            sums[cluster, axis] = starts[cluster, axis]
-    clusters = np.empty(len(points), np.int64)
-    for _ in range(_REFINEMENTS + 1):
-        for cluster in range(count):
-            for axis in range(axes):
-                centres[axis, cluster] = sums[cluster, axis] / masses[cluster] if masses[cluster] else np.inf
-                sums[cluster, axis] = 0.0
-            masses[cluster] = 0.0
-        for row in range(len(points)):
-            for cluster in range(count):
-                distances[cluster] = 0.0
-            for axis in range(axes):
-                value = points[row, axis]
-                for cluster in range(count):
-                    gap = centres[axis, cluster] - value
-                    distances[cluster] += gap * gap
-            nearest = 0
-            for cluster in range(count):
-                if distances[cluster] < distances[nearest]:
-                    nearest = cluster
-            clusters[row] = nearest
-            masses[nearest] += weights[row]
-            for axis in range(axes):
-                sums[nearest, axis] += weights[row] * points[row, axis]
-    numbers, used = np.empty(count, np.int64), 0
-    for cluster in range(count):
-        numbers[cluster] = used
-        used += masses[cluster] > 0
-    for row in range(len(points)):
-        clusters[row] = numbers[clusters[row]]
-    return clusters
+            if masses[cluster, axis]:
+                centres[axis, cluster] = sums[cluster, axis] / masses[cluster, axis]

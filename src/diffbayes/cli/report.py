@@ -1,9 +1,8 @@
 """`diffbayes report`."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -17,13 +16,8 @@ from diffbayes.cli.options import (
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
-from diffbayes.network import Label, Labels, Network
+from diffbayes.network import Label, Network
 from diffbayes.runtime.atomic import atomic_write
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from diffbayes.datafiles import Chunk
 
 _PAGES, _PICTURES = (".html", ".htm"), (".svg", ".png")
 
@@ -55,7 +49,7 @@ def report(
             min=1, metavar="N", help="Variables in a .svg or .png. Default: all of up to 40, else 20."
         ),
     ] = None,
-    row: Annotated[
+    line: Annotated[
         list[int] | None,
         typer.Option(metavar="N", help="Explain the table's row on this line of the file. Repeatable."),
     ] = None,
@@ -89,9 +83,9 @@ def report(
         )
         if data is None:
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
-        _write(output, _classifier_page(loaded, data, target or [], row, keep or [], reading))
+        _write(output, _classifier_page(loaded, data, target or [], line, keep or [], reading))
     else:
-        _refuse("is for the .html report on a classifier", {"a table": data, "--row": row, "--keep": keep})
+        _refuse("is for the .html report on a classifier", {"a table": data, "--line": line, "--keep": keep})
         net = loaded if isinstance(loaded, Network) else _only_network(loaded, model)
         findings = parse_findings(net, evidence, evidence_file)
         targets, states = _parse_targets(net, target or [])
@@ -147,60 +141,23 @@ def _classifier_page(
 ) -> str:
     from diffbayes.datafiles import open_table
     from diffbayes.report import classifier_report
-    from diffbayes.tasks.features import FeatureReader
-    from diffbayes.tasks.rowwise import warn_of
+    from diffbayes.tasks.explaining import position_of_line, read_labelled
 
     if len(targets) > 1:
         raise ValueError("a classifier has one --target, the column of classes")
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
-        if (
-            not targets
-            and Labels(table.names, "column").find(classifier.target_name_, loose=True) is not None
-        ):
-            targets = [classifier.target_name_]
-        reader = FeatureReader(classifier, table, [*keep, *targets])
-        chunk = table.whole(progress)
-    if not len(chunk):
-        raise ValueError(f"{data}: the table has a header but no rows")
-    if not targets:
+        chunk, features, truth = read_labelled(
+            classifier, table, targets[0] if targets else None, keep, progress
+        )
+    if truth is None:
         note(f"{data} has no column {classifier.target_name_!r}, so nothing is scored; see --target.")
-    features, oddities = reader.read(chunk)
-    warn_of(oddities)
-    chunk = replace(chunk, options=replace(chunk.options, missing=chunk.options.missing + reader.missing))
-    truth = _true_classes(chunk, table.column(targets[0]), classifier.classes_.tolist()) if targets else None
     with compile_notice(), progress_bar("Weighing the features") as progress:
         progress(0, None)
         return classifier_report(
             classifier,
             features.set_axis(chunk.rows),
             truth,
-            rows=None if lines is None else [_position(chunk, line) for line in lines],
+            rows=None if lines is None else [position_of_line(chunk, line) for line in lines],
             source="" if data == "-" else os.path.basename(os.path.abspath(data)),
             row_word=chunk.unit,
         )
-
-
-def _position(chunk: "Chunk", line: int) -> int:
-    if line not in chunk.rows:
-        first, last = chunk.rows[[0, -1]]
-        raise ValueError(
-            f"--row {line}: {chunk.path} has no row there; its rows are on {chunk.unit}s {first} to {last}"
-        )
-    return int((chunk.rows == line).argmax())
-
-
-def _true_classes(chunk: "Chunk", column: str, classes: list[Label]) -> "np.ndarray":
-    """Each row's class as the model spells it. One that it never saw stays as it is, unless all are such."""
-    import numpy as np
-
-    from diffbayes.datafiles.cells import UNKNOWN, label_positions
-    from diffbayes.tasks.rowwise import oddity, warn_of
-
-    labels = Labels(classes, "label", "among the model's classes")
-    positions = label_positions(chunk, column, labels, strict=False)
-    if positions.max() < 0:
-        label_positions(chunk, column, labels)  # raises, with the first such cell and the nearest class
-    truth, is_new = np.array([*classes, None], dtype=object)[positions.clip(min=-1)], positions == UNKNOWN
-    truth[is_new] = [str(cell).strip() for cell in chunk.cells[column].filter(is_new).to_pylist()]
-    warn_of(oddity(chunk, is_new, "a class that the model has never seen, counted as a mistake"))
-    return truth

@@ -9,11 +9,9 @@ from diffbayes.datafiles.cells import label_positions
 from diffbayes.datafiles.chunks import Chunk, listed
 from diffbayes.datafiles.columns import has_id_name
 from diffbayes.datafiles.reading import TableFile
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, UnknownLabelError
 from diffbayes.network.base import Network
 from diffbayes.network.labels import Label, Labels
-
-_MISSPELLING_LIKENESS = 0.75
 
 
 @dataclass(frozen=True)
@@ -40,25 +38,20 @@ def match_columns(
     Columns in `keep` count as others whatever their names.
     """
     labels, kept = Labels(wanted, what), {table.column(name) for name in keep}
-    columns: dict[Label, str] = {}
-    others = []
-    for name in table.names:
-        position = None if name in kept else labels.find(name, loose=True)
-        if position is None:
-            others.append(name)
-        elif (first := columns.setdefault(labels.labels[position], name)) != name:
-            reason = f"the columns {first!r} and {name!r} are both the {what} {labels.labels[position]!r}"
-            raise FormatError(f"{reason}; rename one, or pass it through with --keep", table.path)
+    names = [name for name in table.names if name not in kept]
+    try:
+        columns = {label: names[at] for label, at in labels.columns_among(names).items()}
+    except UnknownLabelError as error:
+        raise FormatError(f"{error}; rename one, or pass it through with --keep", table.path) from None
+    used, harmless = set(columns.values()), kept | {str(name) for name in expected}
+    others = [name for name in table.names if name not in used]
     absent = Labels([label for label in labels.labels if label not in columns], what)
-    harmless = kept | {str(name) for name in expected}
-    for name in others:
-        near = None if name in harmless or has_id_name(name) else absent.nearest(name, _MISSPELLING_LIKENESS)
-        if near is not None:
-            raise FormatError(
-                f"the column {name!r} is not a {what}. Did you mean {absent.labels[near]!r}? "
-                f"Rename it, or pass it through with --keep {name!r}.",
-                table.path,
-            )
+    if slip := absent.misspelled(name for name in others if not (name in harmless or has_id_name(name))):
+        raise FormatError(
+            f"the column {slip[0]!r} is not a {what}. Did you mean {slip[1]!r}? "
+            f"Rename it, or pass it through with --keep {slip[0]!r}.",
+            table.path,
+        )
     if not columns:
         raise FormatError(
             f"no column is a {what}. The columns are {listed(table.names)}; "

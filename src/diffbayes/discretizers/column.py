@@ -32,6 +32,13 @@ class SortedColumn(NamedTuple):
         """The weight of each distinct value."""
         return np.add.reduceat(self.weights, self.starts[:-1])
 
+    def states(self, cuts: np.ndarray, length: int) -> np.ndarray:
+        """The bin of each of the table's `length` rows, without a search for each; -1 for a gap."""
+        ends = [0, *self.starts[np.searchsorted(self.values, cuts)].tolist(), len(self.rows)]
+        states = np.full(length, -1, np.int32)
+        states[self.rows] = np.arange(len(cuts) + 1, dtype=np.int32).repeat(np.diff(ends))
+        return states
+
     def cuts_before(self, positions: np.ndarray) -> np.ndarray:
         """The cuts midway between the distinct values at `positions` and those just below."""
         below, above = self.values[positions - 1], self.values[positions]

@@ -11,8 +11,6 @@ import pandas as pd
 from diffbayes.errors import UnknownLabelError
 from diffbayes.network import Label, Labels, Network
 
-_TYPO_LIKENESS = 0.8
-
 
 def _narwhals(frame: Any) -> nw.DataFrame[Any]:
     table = nw.from_native(frame, eager_only=True, pass_through=True)
@@ -43,22 +41,13 @@ def factorize(frame: Any, at: int) -> tuple[np.ndarray, list[Label]]:
 
 def match_columns(variables: Labels, names: Sequence[Label]) -> dict[Label, int]:
     """The column of each variable that has one. Others are passed over, unless they look misspelled."""
-    columns: dict[Label, int] = {}
-    others = []
-    exact = {name for name in names if name in variables.positions}
-    for at, name in enumerate(names):
-        position = variables.find(name, loose=True)
-        if position is None or (variables.labels[position] in exact and name not in exact):
-            others.append(name)
-        elif (first := columns.setdefault(variables.labels[position], at)) != at:
-            raise ValueError(f"the columns {names[first]!r} and {name!r} are the same variable")
-    absent = Labels((v for v in variables.labels if v not in columns), "variable")
-    for name in others:
-        if (nearest := absent.nearest(name, _TYPO_LIKENESS)) is not None:
-            raise UnknownLabelError(
-                f"unknown variable {name!r} among the columns. Did you mean {absent.labels[nearest]!r}? "
-                "If not, drop the column."
-            )
+    columns = variables.columns_among(names)
+    others = [names[at] for at in sorted(set(range(len(names))) - set(columns.values()))]
+    if slip := Labels((v for v in variables.labels if v not in columns), "variable").misspelled(others):
+        raise UnknownLabelError(
+            f"unknown variable {slip[0]!r} among the columns. Did you mean {slip[1]!r}? "
+            "If not, drop the column."
+        )
     if others and not columns:
         variables.index(others[0])
     if others:

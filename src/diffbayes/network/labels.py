@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ Label = Any
 """The name of a variable or of a state: anything hashable."""
 
 _MOST_LISTED = 12
+_MISSPELLING_LIKENESS = 0.75
 
 
 def plain(label: Label) -> Label:
@@ -81,6 +82,25 @@ class Labels:
         listed = ", ".join(map(repr, self.labels[:_MOST_LISTED]))
         more = f" and {len(self.labels) - _MOST_LISTED} more" if len(self.labels) > _MOST_LISTED else ""
         raise UnknownLabelError(f"{message} The choices are {listed}{more}.")
+
+    def columns_among(self, names: Sequence[Label]) -> dict[Label, int]:
+        """For each label that one of the columns `names` spells, that column's position."""
+        columns: dict[Label, int] = {}
+        for at, name in enumerate(names):
+            if (position := self.find(name, loose=True)) is not None:
+                label = self.labels[position]
+                if (first := columns.setdefault(label, at)) != at:
+                    raise UnknownLabelError(
+                        f"the columns {names[first]!r} and {name!r} are both the {self._kind} {label!r}"
+                    )
+        return columns
+
+    def misspelled(self, names: Iterable[Label]) -> tuple[Label, Label] | None:
+        """The first of `names` that is nearly one of the labels, and that label."""
+        for name in names:
+            if (nearest := self.nearest(name, _MISSPELLING_LIKENESS)) is not None:
+                return name, self.labels[nearest]
+        return None
 
     def nearest(self, value: Label, likeness: float = 0.5) -> int | None:
         """The position of the label spelled most like `value`, if any is at least that alike (0 to 1)."""

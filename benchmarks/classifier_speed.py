@@ -1,0 +1,79 @@
+"""The discretizer and the classic classifiers beside fimdlp and pyAgrum, and on large and wide tables.
+
+    DIFFBAYES_DATA=... python -m benchmarks.classifier_speed
+
+Each side keeps its default threads. Times on letter are the best of three runs.
+"""
+
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from fimdlp.mdlp import FImdlp
+from pyagrum import skbn
+from sklearn.model_selection import train_test_split
+
+from benchmarks.accuracy import load
+from benchmarks.peers import markdown_header, markdown_row, timed
+from benchmarks.startup import PEAK
+from diffbayes.classifiers import TAN, AODELd
+from diffbayes.discretizers import MDLPDiscretizer
+
+FEATURES = 50
+LARGE_FIT = f"""
+import sys, time, numpy as np
+from diffbayes.classifiers import KDBLd
+rows, rng = int(sys.argv[1]), np.random.default_rng(0)
+y, X = rng.integers(0, 5, rows), np.empty((rows, {FEATURES}))
+for at in range({FEATURES}):  # a chain, so that every feature has parents to be cut against
+    X[:, at] = rng.normal(size=rows) + 0.5 * rng.normal(size=5)[y] + (0.6 * X[:, at - 1] if at else 0)
+KDBLd().fit(X[:500], y[:500])
+start = time.perf_counter()
+KDBLd().fit(X, y)
+print(time.perf_counter() - start, {PEAK})
+"""
+
+
+def quickest(function, *arguments):
+    return min(timed(function, *arguments)[1] for _ in range(3))
+
+
+def on_letter():
+    X, y, _ = load("letter")
+    frame = pd.DataFrame(X).add_prefix("x")
+    train, test, y_train, y_test = train_test_split(frame, y, test_size=0.2, stratify=y, random_state=0)
+    ours = TAN()
+    theirs = skbn.createBNClassifier(
+        learningMethod="TAN",
+        discretizationStrategy="uniform",
+        discretizationNbBins=5,
+        discretizationThreshold=5,  # or columns of few values would stay uncut
+    )
+    times = {
+        "MDLP, fit": (quickest(MDLPDiscretizer().fit, X, y), quickest(FImdlp().fit, X, y)),
+        "TAN, fit": (quickest(ours.fit, train, y_train), quickest(theirs.fit, train, y_train)),
+        "TAN, predict": (quickest(ours.predict, test), quickest(theirs.predict, test)),
+    }
+    print(markdown_header("letter", "diffbayes (ms)", "peer (ms)", "gain"))
+    for task, (own, peer) in times.items():
+        print(markdown_row(task, 1e3 * own, 1e3 * peer, peer / own))
+    own, peer = (np.mean(model.predict(test) == y_test) for model in (ours, theirs))
+    print(f"\nAccuracy: ours {own:.3f}, pyAgrum's {peer:.3f}\n")
+
+
+def main():
+    warnings.filterwarnings("ignore", "A classifier with too many possible values")
+    on_letter()
+    print(markdown_header(f"KDBLd on {FEATURES} features, rows", "seconds", "peak MB, with the table"))
+    for rows in (10_000, 100_000, 1_000_000):
+        figures = subprocess.check_output([sys.executable, "-c", LARGE_FIT, str(rows)], text=True)
+        print(markdown_row(f"{rows:,}", *map(float, figures.split())), flush=True)
+    X, y, _ = load("mfeat-factors")
+    model, seconds = timed(AODELd().fit, X, y)
+    print(f"\nAODELd on mfeat-factors: fit {seconds:.1f} s, predict {timed(model.predict, X)[1]:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
