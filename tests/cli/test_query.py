@@ -168,3 +168,15 @@ def test_a_query_loads_no_heavy_library():
         "print(*{'pandas', 'sklearn', 'jax', 'pyarrow', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+def test_explain_warns_of_an_unseen_category_in_its_own_row_only(tmp_path):
+    (tmp_path / "old.csv").write_text("colour,kind\n" + "red,a\nblue,b\n" * 10)
+    (tmp_path / "new.csv").write_text("colour\nred\npink\n")
+    run_cli("fit", tmp_path / "old.csv", "-t", "kind", "-o", tmp_path / "model.json")
+    seen, unseen = (
+        run_cli("explain", tmp_path / "model.json", tmp_path / "new.csv", "--row", n) for n in "12"
+    )
+    assert "never seen" not in seen.err
+    assert "never seen" in unseen.err
+    assert "line 3" in unseen.err

@@ -23,7 +23,7 @@ def learn(
     weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How often each row counts.")] = None,
     ignore: Annotated[
         list[str] | None,
-        typer.Option("--keep", metavar="COLUMN", help="Leave this column unread. Repeatable."),
+        typer.Option("--ignore", "--keep", metavar="COLUMN", help="Leave this column unread. Repeatable."),
     ] = None,
     restarts: Annotated[
         int | None, typer.Option(help="Of EM. Default: 5 with hidden variables, else 1.")
@@ -55,7 +55,7 @@ def learn(
     if match.others:
         note(f"Not variables, so not used: {listed(match.others, most=100)}.")
     if match.absent:
-        note(f"No column, so learned as hidden: {listed(match.absent, most=100)}.")
+        note(f"No values, so learned as hidden: {listed(match.absent, most=100)}.")
     with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
         search = Search(restarts, max_iterations, tolerance, seed, report)
         net, history = fit_cases(

@@ -25,6 +25,7 @@ _NOISE = 0.7
 # Search effort, as a multiple of the cost that it could save, and as a ceiling.
 _WHOLE_PATIENCE, _WHOLE_EFFORT = 10.0, 1.5e8
 _CASE_PATIENCE, _CASE_EFFORT = 0.3, 2e9
+_MOST_SEARCH_GAIN = 1e4  # no longer search is expected to divide a greedy tree's cost by more
 _MOVE_COST = 110.0
 _MOVES_TO_SETTLE = 20_000  # for each step of the tree; longer annealing finds nothing more
 
@@ -71,17 +72,28 @@ def plan_whole(graph: Graph) -> Tree | None:
 
 
 def plan_case(
-    graph: Graph, counts: np.ndarray, active: np.ndarray, whole: Tree | None, late: np.ndarray | None
+    graph: Graph,
+    counts: np.ndarray,
+    active: np.ndarray,
+    whole: Tree | None,
+    late: np.ndarray | None,
+    seconds: float,
 ) -> Tree | None:
-    """The tree for one case: cut from the `whole`, and searched anew only where that is likely to pay."""
+    """The tree for one case: cut from the `whole`, and searched anew only where that is likely to pay.
+
+    A tree that no search would bring within `seconds` is given as it is, so that it can be refused at once.
+    """
+    hopeless = 1e9 * seconds * _MOST_SEARCH_GAIN
     if whole is None:
-        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, late=late)
+        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, None, late, hopeless)
     tree = restrict(graph, whole.pairs, counts, active)
     # The less a case differs from the whole, the likelier it is that the long search for that still serves.
     saving = tree.cost - STEP_COST * len(tree.pairs)
     differs = 1 if _CASE_PATIENCE * saving > _WHOLE_EFFORT else (1 - min(1, tree.cost / whole.cost)) ** 0.5
     patience = _CASE_PATIENCE * differs
-    return search(graph, counts, active, patience, _CASE_EFFORT, tree) if patience * saving > 1e5 else tree
+    if patience * saving <= 1e5:
+        return tree
+    return search(graph, counts, active, patience, _CASE_EFFORT, tree, None, hopeless)
 
 
 def search(
@@ -92,12 +104,14 @@ def search(
     most_effort: float,
     best: Tree | None = None,
     late: np.ndarray | None = None,
+    hopeless: float = math.inf,
 ) -> Tree | None:
     """A cheap tree over the `active` leaves, or None if every tree found is beyond any memory.
 
     Spends about `patience` times the part of the tree's cost that a better order could save, and at most
     `most_effort`: first on greedy orders, then on annealing the cheapest. `best` is a tree to beat. Variables
     marked `late` are summed out after all others.
+    It gives up if every heuristic's tree costs over `hopeless`.
     """
 
     def budget() -> float:
@@ -109,6 +123,8 @@ def search(
         if best is None:
             if attempt == len(_HEURISTICS):
                 return None
+        elif attempt == len(_HEURISTICS) and best.cost > hopeless:
+            return best
         elif spent + greedy_effort > budget() * (0.4 if attempt else 1):
             break
         heuristic = _HEURISTICS[attempt % len(_HEURISTICS)]

@@ -99,7 +99,8 @@ class Problem:
             if not drop_unsupported(graph, self.entries, checked, domains):
                 return None
 
-        tree = plan_case(graph, domains.counts, active, self.tree if reuse and late is None else None, late)
+        whole = self.tree if reuse and late is None else None
+        tree = plan_case(graph, domains.counts, active, whole, late, self.limits.seconds)
         if tree is None:
             raise TooLargeError(
                 f"this query needs {bytes_text(math.inf)} of memory (memory_limit is "

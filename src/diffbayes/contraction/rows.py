@@ -113,7 +113,7 @@ class Rows:
         active = self.active_for(seen)
         leaves, lane_cost = problem.with_units(active), np.inf
         if problem.tree is None:
-            tree = plan_case(graph, graph.sizes, leaves, None, None)
+            tree = plan_case(graph, graph.sizes, leaves, None, None, problem.limits.seconds)
         else:
             tree = restrict(graph, problem.tree.pairs, graph.sizes, leaves)
         if tree is not None and memory_of(tree, WIDTH) <= min(problem.limits.memory, _MOST_LANE_BYTES):

@@ -24,7 +24,9 @@ def read_row(model: Any, path: str, number: int, options: ReadOptions) -> pd.Dat
         for chunk in table.chunks(keep_empty=not features.match.others):
             if number <= passed + len(chunk):
                 # The whole chunk is read, since other rows may show how its numbers and dates are spelled.
-                return features.read(chunk)[0].iloc[[number - passed - 1]]
+                row = features.read(chunk)[0].iloc[[number - passed - 1]]
+                warn_of(features.unseen(chunk.take(np.array([number - passed - 1]))))
+                return row
             passed += len(chunk)
     raise ValueError(f"{path} has {counted(passed, 'row')}, so no row {number}")
 

@@ -140,6 +140,18 @@ class FeatureReader:
         options = replace(given, missing=missing, not_missing=given.not_missing + self.not_missing)
         return replace(chunk, options=options)
 
+    def _positions(self, chunk: Chunk, column: Column) -> tuple[np.ndarray, Oddities]:
+        if (name := self.match.columns.get(column.name)) is None:
+            return np.full(len(chunk), -1), {}
+        positions = label_positions(chunk, name, self._labels[column.name], strict=False)
+        unseen = f"a category of {name!r} that the model has never seen, taken as unknown"
+        return positions, oddity(chunk, positions == UNKNOWN, unseen)
+
+    def unseen(self, chunk: Chunk) -> Oddities:
+        """The second part of `read` alone."""
+        chunk, nominal = self._with_gap_words(chunk), [c for c in self.columns if c.kind == "category"]
+        return dict(item for column in nominal for item in self._positions(chunk, column)[1].items())
+
     def read(self, chunk: Chunk) -> tuple[pd.DataFrame, Oddities]:
         """The frame to give to the model, and the categories in it that the model has never seen."""
         chunk = self._with_gap_words(chunk)
@@ -148,11 +160,8 @@ class FeatureReader:
         for column in self.columns:
             name = self.match.columns.get(column.name)
             if column.kind == "category":
-                positions = np.full(len(chunk), -1)
-                if name is not None:
-                    positions = label_positions(chunk, name, self._labels[column.name], strict=False)
-                unseen = f"a category of {name!r} that the model has never seen, taken as unknown"
-                oddities |= oddity(chunk, positions == UNKNOWN, unseen)
+                positions, unseen = self._positions(chunk, column)
+                oddities |= unseen
                 categories = pd.Index(column.categories, tupleize_cols=False)
                 arrays[column.name] = pd.Categorical.from_codes(positions.clip(min=-1), categories)
             elif name is None:

@@ -19,7 +19,7 @@ def read_cases(
     unread: Sequence[str],
     progress: Callable[[float, float | None], None] | None = None,
 ) -> tuple[Match, list[Cases]]:
-    """One partition for each chunk. `weights` names a column."""
+    """One partition for each chunk. `weights` names a column. An empty column counts as absent."""
     weights = None if weights is None else table.column(weights)
     match = match_columns(table, net.variables, keep=[*unread, *([weights] if weights else [])])
     cases = [
@@ -28,7 +28,10 @@ def read_cases(
     ]
     if not any(len(part.weights) for part in cases):
         raise FormatError("the table has a header but no rows", table.path)
-    return Match(match.columns, [name for name in match.others if name != weights], match.absent), cases
+    filled = np.any([(part.indices >= 0).any(axis=0) for part in cases], axis=0)
+    empty = [variable for variable, is_filled in zip(match.columns, filled, strict=True) if not is_filled]
+    others = [name for name in match.others if name != weights]
+    return Match(match.columns, others, match.absent + empty), cases
 
 
 def _row_weights(chunk: Chunk, column: str | None) -> np.ndarray | None:
