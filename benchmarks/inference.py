@@ -11,6 +11,7 @@ engine and thread count on those cases. Both libraries remember their answer to 
 import argparse
 import functools
 import statistics
+import time
 
 import numpy as np
 
@@ -101,9 +102,13 @@ def measure(name, options):
         row["pgmpy"] = result[0]
         differences.append(largest_difference(answer(engine, cases[0]), result[1]))
 
-    row["query"] = mean_time(
-        lambda: functools.partial(answer, db.Engine(net)), cases if cases[0] else cases[:6]
-    )
+    # As many passes as fill the time that pyAgrum gets: one pass can be over within a hiccup of the machine.
+    passes, deadline = [], time.perf_counter() + options.seconds
+    while time.perf_counter() < deadline:
+        passes.append(
+            mean_time(lambda: functools.partial(answer, db.Engine(net)), cases if cases[0] else cases[:6])
+        )
+    row["query"] = statistics.mean(passes)
     row["batch"], rows = np.nan, 0
     if options.observed == "fifth":
         trial = draw_cases(net, max(64, min(4096, int(0.1 / row["query"]))), seed=1)
@@ -121,7 +126,7 @@ def main():
     parser.add_argument("networks", nargs="*")
     parser.add_argument("--observed", choices=["fifth", "leaves", "none"], default="fifth")
     parser.add_argument("--pgmpy", action="store_true", help="also pgmpy, where it ends in time")
-    parser.add_argument("--seconds", type=float, default=1.0, help="about how long each pyAgrum setting runs")
+    parser.add_argument("--seconds", type=float, default=1.0, help="about how long each engine runs")
     options = parser.parse_args()
     import_peers()
     names = options.networks or sorted(p.name.split(".")[0] for p in (data_folder() / "networks").iterdir())

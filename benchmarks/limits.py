@@ -15,7 +15,7 @@ from benchmarks.peers import markdown_header, markdown_row, network_path, timed
 from diffbayes.contraction.sums import whole_marginals
 
 COSTLIEST = ["munin1", "link", "barley", "munin", "munin4"]
-COTENGRA_SECONDS = 10
+COTENGRA_SECONDS = 20
 
 
 def quickest(function, *arguments, **options):
@@ -28,7 +28,7 @@ def cotengra_multiply_adds(net):
     inputs = [[symbols[v] for v in scope] for scope, _ in net.factors] + [[s] for s in symbols.values()]
     sizes = {symbols[v]: len(net.states[v]) for v in net.variables}
     optimizer = cotengra.HyperOptimizer(
-        methods=["random-greedy", "greedy"],
+        methods=["random-greedy", "greedy", "kahypar"],
         minimize="flops",
         max_time=COTENGRA_SECONDS,
         max_repeats=10_000,
@@ -61,9 +61,8 @@ def main():
         engine, planning = timed(db.Engine, net, threads=1)
         problem, ours = engine.model.problem, engine.plan.multiply_adds
         seconds = quickest(whole_marginals, problem, engine.model.free_weights)
-        traffic = (
-            5 * 8 * problem.tree.entries.sum()
-        )  # a value is written and read twice; a derivative, once each
+        # A value is written and read twice; a derivative, once each.
+        traffic = 5 * 8 * problem.tree.entries.sum()
         theirs, searching = cotengra_multiply_adds(net)
         rates = 3 * ours / seconds / 1e9, traffic / seconds / 1e9
         print(
