@@ -183,7 +183,7 @@ def main():
     parser.add_argument(
         "studies", nargs="*", metavar="STUDY", help=f"{', '.join(STUDIES)} (default: the first two)"
     )
-    parser.add_argument("--shuffles", type=int, help="of five folds each (default: 3 for forest, else 1)")
+    parser.add_argument("--shuffles", type=int, help="of five folds each (default: 3, and 1 for ingredients)")
     parser.add_argument(
         "--sets", nargs="+", help="default: the main suite, and for forest the missing suite too"
     )
@@ -196,7 +196,7 @@ def main():
     for study in arguments.studies or ["forest", "local"]:
         names = arguments.sets or index.index[(index.suite == "main") | (study == "forest")]
         with threadpool_limits(1):
-            results = run(study, names, arguments.shuffles or (3 if study == "forest" else 1))
+            results = run(study, names, arguments.shuffles or (1 if study == "ingredients" else 3))
         if arguments.csv:
             results.to_csv(arguments.csv / f"{study}.csv", index=False)
         print(f"\n## {study}")

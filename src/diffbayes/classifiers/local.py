@@ -19,6 +19,7 @@ Cutter = Callable[[int, np.ndarray], np.ndarray]
 """From a feature and a label for each row, to the feature's cuts."""
 
 _LEAST_GAIN = 1e-9  # above rounding, so that the order of the rows decides nothing
+_SOFTENING = 0.5
 
 
 class Round(TypedDict):
@@ -129,7 +130,8 @@ class _Guard:
     """The tables of a draft and their leave-one-out score, which it lets only rise.
 
     The score is minus the Brier score of the class. Log loss would reward dropping information, merely to
-    curb overconfidence.
+    curb overconfidence. The probabilities are softened first: as they are, most lie so near 0 or 1 that the
+    score would only count the rows that change sides, and follow chance.
     """
 
     def __init__(self, draft: Draft, structure: Structure) -> None:
@@ -170,8 +172,9 @@ def _squared_errors(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         for label in range(scores.shape[1]):
             top = max(top, scores[row, label])
         for label in range(scores.shape[1]):
-            if scores[row, label] > top - 25:
-                odds = math.exp(scores[row, label] - top)
+            logit = _SOFTENING * (scores[row, label] - top)
+            if logit > -25:
+                odds = math.exp(logit)
                 total, squares = total + odds, squares + odds * odds
                 own += odds * (label == labels[row])
         errors[row] = squares / (total * total) - 2 * own / total + 1
