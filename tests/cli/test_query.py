@@ -180,3 +180,10 @@ def test_explain_warns_of_an_unseen_category_in_its_own_row_only(tmp_path):
     assert "never seen" not in seen.err
     assert "never seen" in unseen.err
     assert "line 3" in unseen.err
+
+
+def test_explain_takes_the_state_with_the_target():
+    why = answer("explain", "asia", "-t", "lung=yes", "-e", "smoke=yes")
+    assert why == answer("explain", "asia", "-t", "lung", "--state", "yes", "-e", "smoke=yes")
+    assert why["state"] == "yes"
+    assert "not in both" in run_cli("explain", "asia", "-t", "lung=yes", "--state", "no").err

@@ -15,6 +15,7 @@ from diffbayes.cli.options import (
     load_model,
     load_network,
     parse_findings,
+    parse_targets,
     running_engine,
     split_setting,
     uses_engine,
@@ -38,7 +39,7 @@ def explain(
     ] = None,
     target: Annotated[
         str | None,
-        typer.Option("--target", "-t", metavar="VAR", help="For a network: the variable of interest."),
+        typer.Option("--target", "-t", metavar="VAR[=STATE]", help="For a network: what to explain."),
     ] = None,
     evidence: EvidenceOption = None,
     evidence_file: EvidenceFileOption = None,
@@ -70,18 +71,18 @@ def explain(
     elif data or target is None:
         raise ValueError("a network needs --target, and takes its findings as -e VAR=STATE, not from a table")
     else:
-        variable, findings = (
-            model.variable(target, loose=True),
-            parse_findings(model, evidence, evidence_file),
-        )
+        (variable,), states = parse_targets(model, [target])
+        if states and state is not None:
+            raise ValueError("give the state in --target or in --state, not in both")
+        chosen = states.get(variable, _spelled(model.state_labels(variable), state))
+        findings = parse_findings(model, evidence, evidence_file)
         with running_engine(model, limits) as engine:
-            frame = analysis.explain(
-                engine, variable, findings, state=_spelled(model.state_labels(variable), state)
-            )
+            frame = analysis.explain(engine, variable, findings, state=chosen)
     about = frame.attrs
     headline = (
-        f"P({about['target']}={about['state']} | evidence) = {about['posterior'][about['state']]:.4g}. "
-        "A weight above 0 speaks for it."
+        f"P({about['target']}={about['state']} | evidence) = {about['posterior'][about['state']]:.4g}.\n"
+        "A weight above 0 speaks for that. A large surprise marks a finding that the others made unlikely.\n"
+        "The last columns give the probabilities without that one finding."
     )
     _print_frame(frame.reset_index(), headline, top, as_json)
 

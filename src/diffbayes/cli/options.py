@@ -95,6 +95,20 @@ def parse_findings(
     return findings
 
 
+def parse_targets(net: Network, texts: list[str]) -> tuple[list[Label], dict[Label, Label]]:
+    """The targets, and the states of those given as VAR=STATE."""
+    targets, states = [], dict[Label, Label]()
+    for text in texts:
+        if "=" in text and net.variable_labels.find(text, loose=True) is None:
+            ((variable, state),) = parse_findings(net, [text], option="--target").items()
+            if states.setdefault(variable, state) != state:
+                raise ValueError(f"--target names two states of {variable}; choose one")
+        else:
+            variable = net.variable(text, loose=True)
+        targets.append(variable)
+    return targets, states
+
+
 def parse_size(text: str) -> float:
     if not (match := _SIZE.fullmatch(text.strip())):
         raise ValueError(f"--memory-limit takes a size such as 500MB or 2GiB, not {text!r}")

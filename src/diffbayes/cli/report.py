@@ -11,12 +11,13 @@ from diffbayes.cli.options import (
     EvidenceOption,
     load_model,
     parse_findings,
+    parse_targets,
     running_engine,
     uses_engine,
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
-from diffbayes.network import Label, Network
+from diffbayes.network import Network
 from diffbayes.runtime.atomic import atomic_write
 
 _PAGES, _PICTURES = (".html", ".htm"), (".svg", ".png")
@@ -88,7 +89,7 @@ def report(
         _refuse("is for the .html report on a classifier", {"a table": data, "--line": line, "--keep": keep})
         net = loaded if isinstance(loaded, Network) else _only_network(loaded, model)
         findings = parse_findings(net, evidence, evidence_file)
-        targets, states = _parse_targets(net, target or [])
+        targets, states = parse_targets(net, target or [])
         if not (targets or is_picture):
             raise ValueError(
                 "a report needs a --target; to draw the network without one, save as .svg or .png"
@@ -120,20 +121,6 @@ def _only_network(classifier: Any, path: str) -> Network:
             f"{path} pools {count} networks; in Python, diffbayes.plot.network draws any of its networks_"
         )
     return classifier.network_
-
-
-def _parse_targets(net: Network, texts: list[str]) -> tuple[list[Label], dict[Label, Label]]:
-    """The targets, and the states of those given as VAR=STATE."""
-    targets, states = [], dict[Label, Label]()
-    for text in texts:
-        if "=" in text and net.variable_labels.find(text, loose=True) is None:
-            ((variable, state),) = parse_findings(net, [text], option="--target").items()
-            if states.setdefault(variable, state) != state:
-                raise ValueError(f"--target names two states of {variable}; a report is about one of them")
-        else:
-            variable = net.variable(text, loose=True)
-        targets.append(variable)
-    return targets, states
 
 
 def _classifier_page(

@@ -59,7 +59,7 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, _: object) -> None:
             if not self.given:
                 self.given = True
-                note("Compiling the kernels for this machine. That takes up to half a minute, once.")
+                note("Compiling the kernels that this needs: up to half a minute, the first time only.")
 
         def on_end(self, _: object) -> None:
             pass
