@@ -151,3 +151,10 @@ def test_withdrawing_a_finding_is_blanking_its_cell(mixed):
     assert log_evidence[0] == pytest.approx(
         np.mean([db.Engine(net).query(e).log_evidence for net, e in pairs])
     )
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_columns_in_another_order_are_refused(convert, mixed):
+    X, y = mixed[0][["size", "weight"]], mixed[1]
+    with pytest.raises(ValueError, match="same order"):
+        TAN().fit(convert(X), y).predict(convert(X[["weight", "size"]]))

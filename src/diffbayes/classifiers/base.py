@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from diffbayes.classifiers.columns import Schema, as_table
+from diffbayes.classifiers.columns import Schema, Table, as_table
 from diffbayes.classifiers.committee import Committee
 from diffbayes.classifiers.member import Member
 from diffbayes.classifiers.networks import unused_name
@@ -65,7 +65,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         sample = Sample(values, counts, labels, len(classes), weights)
         learned = self._learn(sample, schema.names, progress or (lambda done, total: None))
 
-        validate_data(self, X, skip_check_array=True)
+        self._check_columns(X, table, reset=True)
         name = getattr(y, "name", None)
         target = unused_name("class" if name in (None, "") else str(name), schema.names)
         self.__dict__.pop("notation_", None)  # how the command line read the last table
@@ -154,8 +154,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         table = as_table(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        self._check_columns(X, table, reset=False)
         return self._committee.schema.encode(table)
+
+    def _check_columns(self, X: Any, table: Table, reset: bool) -> None:
+        # Older scikit-learn sees no names in a polars frame, and would let its columns come in any order.
+        validate_data(self, table if hasattr(X, "columns") else X, reset=reset, skip_check_array=True)
 
     def _encode_row(self, row: Any) -> np.ndarray:
         check_is_fitted(self)
