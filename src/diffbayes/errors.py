@@ -3,6 +3,12 @@
 from os import PathLike
 
 
+def brief(value: object) -> str:
+    """A piece of a file for a message: quoted, and cut short if it is long."""
+    text = repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
 class ImpossibleEvidenceError(ValueError):
     """The findings have probability zero, so no posterior exists."""
 

@@ -4,12 +4,11 @@ import os
 import warnings
 from typing import Any
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief
 from diffbayes.formats import json
 from diffbayes.formats.files import FilePath, format_of, naming_errors, read_bytes, write_text
 from diffbayes.formats.limits import EntryBudget
 from diffbayes.formats.networks import READERS, network_text
-from diffbayes.formats.text import brief
 from diffbayes.network import BayesNet, Network
 
 VERSION = 1

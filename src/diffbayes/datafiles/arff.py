@@ -19,11 +19,10 @@ from diffbayes.datafiles.chunks import (
     counted,
     listed,
     refuse_repeated,
-    shown,
 )
 from diffbayes.datafiles.numbers import parse_numbers
 from diffbayes.datafiles.text import open_text, read_lines
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -70,7 +69,7 @@ def _attributes(lines: Iterator[Line], path: str) -> list[_Attribute]:
         if line.lower().startswith("@relation"):
             continue
         if not (match := _ATTRIBUTE.fullmatch(line)):
-            raise FormatError(f"expected @attribute and a name and a type, not {shown(line)}", path, number)
+            raise FormatError(f"expected @attribute and a name and a type, not {brief(line)}", path, number)
         name, kind = _unquoted(match[1]) or match[1], match[2]
         if nominal := _NOMINAL.fullmatch(kind):
             labels = map(_unquoted, _split((number, nominal[1]), path))
@@ -78,7 +77,7 @@ def _attributes(lines: Iterator[Line], path: str) -> list[_Attribute]:
         elif known := re.match(r"(numeric|real|integer)\b|(string|date)\b", kind, re.IGNORECASE):
             attributes.append(_Attribute(name, bool(known[1])))
         else:
-            raise FormatError(f"the attribute {name!r} has the unsupported type {shown(kind)}", path, number)
+            raise FormatError(f"the attribute {name!r} has the unsupported type {brief(kind)}", path, number)
     raise FormatError("there is no @data line", path)
 
 
@@ -91,7 +90,7 @@ def _split(line: Line, path: str) -> list[str]:
         if match[2] != ",":
             return values
         at = match.end()
-    raise FormatError(f"the quotes do not pair up in {shown(text[at:])}", path, number)
+    raise FormatError(f"the quotes do not pair up in {brief(text[at:])}", path, number)
 
 
 def _unquoted(value: str) -> str | None:
@@ -124,7 +123,7 @@ def _sparse_row(line: Line, attributes: Sequence[_Attribute], path: str) -> list
     for entry in filter(None, _split((number, inside[1]), path)):
         match = re.fullmatch(r"(\d{1,9})\s+(.+)", entry)
         if not match or int(match[1]) >= len(row):
-            raise FormatError(f"expected an attribute's index and a value, not {shown(entry)}", path, number)
+            raise FormatError(f"expected an attribute's index and a value, not {brief(entry)}", path, number)
         row[int(match[1])] = _unquoted(match[2])
     return row
 
@@ -141,5 +140,5 @@ def _typed(chunk: Chunk, attribute: _Attribute) -> pa.Array:
         return text
     if typed.null_count > text.null_count:
         row = pc.index(pc.and_(text.is_valid(), typed.is_null()), True).as_py()
-        raise chunk.error(row, attribute.name, f"{shown(text[row].as_py())} {fault}")
+        raise chunk.error(row, attribute.name, f"{brief(text[row].as_py())} {fault}")
     return typed

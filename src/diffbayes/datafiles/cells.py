@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.datafiles.chunks import Chunk, ReadOptions, shown
+from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.dates import parse_dates
 from diffbayes.datafiles.numbers import decimal_mark, parse_numbers
-from diffbayes.errors import FormatError, UnknownLabelError
+from diffbayes.errors import FormatError, UnknownLabelError, brief
 from diffbayes.network.labels import Labels
 
 GAP_WORDS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
@@ -66,7 +66,7 @@ def _refuse_unread(
         raise chunk.error(
             rows[0],
             name,
-            f"{shown(text[rows[0]].as_py())} is not {what}{others}. "
+            f"{brief(text[rows[0]].as_py())} is not {what}{others}. "
             f"Correct it, or name it with --missing if it marks a gap.{advice}",
         )
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief
 
 CHUNK_CELLS = 1 << 20
 """About how many cells a chunk holds, where the reader is free to choose."""
@@ -70,15 +70,9 @@ def refuse_repeated(names: Sequence[str], path: str) -> None:
             raise FormatError(f"{count} columns are called {name!r}; give each its own name", path)
 
 
-def shown(cell: object) -> str:
-    """A cell for a message: quoted, and cut short if it is long."""
-    text = repr(cell)
-    return text if len(text) <= 60 else f"{text[:57]}..."
-
-
 def listed(names: Sequence[object], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(shown, names[:most])) + more
+    return ", ".join(map(brief, names[:most])) + more
 
 
 def counted(count: int, noun: str) -> str:

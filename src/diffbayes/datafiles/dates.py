@@ -5,7 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.datafiles.chunks import Chunk, shown
+from diffbayes.datafiles.chunks import Chunk
+from diffbayes.errors import brief
 
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 
@@ -51,7 +52,7 @@ def parse_dates(chunk: Chunk, name: str, text: pa.Array, order: str | None) -> t
         raise chunk.error(
             pc.index(text, cell).as_py(),
             name,
-            f"the date {shown(cell)} could have the day or the month first; "
+            f"the date {brief(cell)} could have the day or the month first; "
             f"say which with --dates {DAY_FIRST} or --dates {MONTH_FIRST}",
         )
     return dates[codes], best

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.datafiles.chunks import Chunk, ReadOptions, counted, refuse_repeated, shown
-from diffbayes.errors import FormatError
+from diffbayes.datafiles.chunks import Chunk, ReadOptions, counted, refuse_repeated
+from diffbayes.errors import FormatError, brief
 
 HEAD_ROWS = 200
 """How many rows at the top of a file are looked at for its layout."""
@@ -28,7 +28,7 @@ class Header:
             if titles := [cells for _, cells in head[: self.position] if any(cells)]:
                 warnings.warn(
                     f"{path}: passed over {counted(len(titles), unit)} above the header, starting "
-                    f"{shown(next(filter(None, titles[0])))}. The header is {unit} {head[self.position][0]}; "
+                    f"{brief(next(filter(None, titles[0])))}. The header is {unit} {head[self.position][0]}; "
                     "--header-row names another.",
                     stacklevel=2,
                 )

@@ -6,7 +6,8 @@ from weakref import WeakKeyDictionary
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.datafiles.chunks import Chunk, shown
+from diffbayes.datafiles.chunks import Chunk
+from diffbayes.errors import brief
 
 _SPACES = " \u00a0\u202f'\u2019"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -85,6 +86,6 @@ def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None
     raise chunk.error(
         row,
         name,
-        f"{shown(cell)} could have a decimal mark or a thousands mark; "
+        f"{brief(cell)} could have a decimal mark or a thousands mark; "
         "say which with --decimal point or --decimal comma",
     )

@@ -8,10 +8,10 @@ from itertools import product
 
 import numpy as np
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief
 from diffbayes.formats.draft import Draft, shaped
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
-from diffbayes.formats.text import MaskedText, brief, child_last, decode, number_rows, parse_numbers, quote
+from diffbayes.formats.text import MaskedText, child_last, decode, number_rows, parse_numbers, quote
 from diffbayes.network import BayesNet
 
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"

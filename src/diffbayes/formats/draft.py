@@ -7,10 +7,9 @@ from types import TracebackType
 
 import numpy as np
 
-from diffbayes.errors import FormatError, NetworkError
+from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.limits import EntryBudget
 from diffbayes.formats.names import restore_names
-from diffbayes.formats.text import brief
 from diffbayes.network import BayesNet, Labels
 from diffbayes.network.base import checked_states
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief
 from diffbayes.formats.draft import Draft, shaped
 from diffbayes.formats.layout import grid_positions
 from diffbayes.formats.limits import MOST_NESTING
 from diffbayes.formats.names import NOTE_KEY, Node, spell
-from diffbayes.formats.text import MaskedText, brief, child_last, decode, number_rows, parse_numbers
+from diffbayes.formats.text import MaskedText, child_last, decode, number_rows, parse_numbers
 from diffbayes.network import BayesNet
 
 _HEADER = re.compile(r"\s*+([A-Za-z]++)([^{}=]*+)\{")

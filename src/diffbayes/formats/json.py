@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from diffbayes.errors import FormatError, NetworkError
+from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.draft import shaped
 from diffbayes.formats.limits import MOST_NESTING, EntryBudget
-from diffbayes.formats.text import brief, decode
+from diffbayes.formats.text import decode
 from diffbayes.network import BayesNet, Label, MarkovNet, Network
 from diffbayes.network.base import distinct_labels
 from diffbayes.network.labels import plain

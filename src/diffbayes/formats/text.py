@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief
 
 _STRING = r'"(?P<content>[^"\\]*+(?:\\.[^"\\]*+)*+)(?P<closed>"?)'
 _SPACE = re.compile(r"\s|\Z")
@@ -29,12 +29,6 @@ def decode(content: bytes, encoding: str | None) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.removeprefix("\ufeff")
-
-
-def brief(text: object) -> str:
-    """A piece of a file, quoted and short enough for a message."""
-    shown = repr(text)
-    return shown if len(shown) <= 60 else shown[:57] + "..."
 
 
 def parse_numbers(text: str) -> "array[float]":

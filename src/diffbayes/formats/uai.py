@@ -12,9 +12,9 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.errors import FormatError, NetworkError
+from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.limits import MOST_AXES, MOST_STATES, EntryBudget
-from diffbayes.formats.text import brief, child_last, decode, is_number, number_rows, parse_numbers
+from diffbayes.formats.text import child_last, decode, is_number, number_rows, parse_numbers
 from diffbayes.network import BayesNet, Label, MarkovNet, Network
 
 _WORD = re.compile(r"\S+")

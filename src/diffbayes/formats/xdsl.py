@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief
 from diffbayes.formats.draft import Draft, shaped
 from diffbayes.formats.layout import grid_positions
 from diffbayes.formats.names import NOTE_KEY, spell
-from diffbayes.formats.text import brief, child_last, number_rows, parse_numbers
+from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
 from diffbayes.network import COLUMN_TOLERANCE, BayesNet, topological_order
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief
 from diffbayes.formats.draft import Draft, shaped
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
-from diffbayes.formats.text import brief, child_last, number_rows, parse_numbers
+from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
 from diffbayes.network import BayesNet
 

@@ -42,19 +42,13 @@ class Model:
         self.free_weights = np.ones(starts[-1])
         """The weights when nothing is observed. Copy before writing."""
 
-    def _spelled(self, names: Iterable[Label] | Label) -> list[Label]:
-        single = isinstance(names, str) or not isinstance(names, Iterable)
-        if single or (isinstance(names, tuple) and names in self.spans):
-            names = [names]
-        return [self.net.variable(name) for name in names]
-
     def variables(self, names: Iterable[Label] | Label) -> list[Label]:
         """The variables that `names` spells, each once. One name alone need not be in a list."""
-        return list(dict.fromkeys(self._spelled(names)))
+        return list(dict.fromkeys(self.net.named(names)))
 
     def distinct(self, names: Iterable[Label] | Label) -> list[Label]:
         """As `variables`, where each stands for an axis, so that a repeat is an error."""
-        return list(distinct_labels(self._spelled(names), "variables"))
+        return list(distinct_labels(self.net.named(names), "variables"))
 
     def checked_rows(self, names: Sequence[Label], indices: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The variables' numbers, and their (rows, variables) state positions, which must be in range."""

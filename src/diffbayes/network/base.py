@@ -38,6 +38,13 @@ class Network:
         """The variable that `name` spells; see `Labels.find`."""
         return self.variables[self.variable_labels.index(name, loose=loose)]
 
+    def named(self, names: Iterable[Label] | Label) -> list[Label]:
+        """The variable that each of `names` spells. One name alone need not be in a list."""
+        single = isinstance(names, str) or not isinstance(names, Iterable)
+        if single or (isinstance(names, tuple) and names in self.states):
+            names = [names]
+        return [self.variable(name) for name in names]
+
     def state_labels(self, variable: Label) -> Labels:
         """The look-up for one variable's states."""
         if variable not in self._state_labels:

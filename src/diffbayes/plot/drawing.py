@@ -103,7 +103,7 @@ def network(
     if most is not None and most < 1:
         raise ValueError(f"`most` must be at least 1, not {most}")
     findings = source.evidence if isinstance(source, Posterior) else _spelled(net, evidence)
-    marked = _variables(net, targets)
+    marked = [] if targets is None else list(dict.fromkeys(net.named(targets)))
     if isinstance(source, Posterior) and not marked and len(source) < len(net.variables):
         marked = list(source)
 
@@ -138,14 +138,6 @@ def _spelled(net: Network, evidence: Findings | None) -> dict[Label, Label]:
         raise TypeError("`evidence` must map variables to states; name the targets with targets=")
     named = {net.variable(name): state for name, state in evidence.items()}
     return {v: net.states[v][net.state_labels(v).index(state)] for v, state in named.items()}
-
-
-def _variables(net: Network, targets: Any) -> list[Label]:
-    if targets is None:
-        return []
-    is_one = isinstance(targets, str) or not np.iterable(targets)
-    is_one |= isinstance(targets, tuple) and targets in net.states
-    return list(dict.fromkeys(map(net.variable, [targets] if is_one else targets)))
 
 
 def _box(variable: Label, findings: Findings, posterior: Any, is_target: bool, hidden: int) -> _Box:
