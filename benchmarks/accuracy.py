@@ -28,7 +28,7 @@ from diffbayes.classifiers import AODE, KDB, TAN, AODELd, BayesNetClassifier, KD
 from diffbayes.datafiles import read_table
 
 BLANKED_SHARE = 0.3
-LEAST_PROBABILITY = np.finfo(float).eps  # where scikit-learn's log loss clips
+MIN_PROBABILITY = np.finfo(float).eps  # where scikit-learn's log loss clips
 OURS, FOREST, BOOSTING = "BayesNetClassifier", "random forest", "histogram boosting"
 PAIRS = {TAN: TANLd, KDB: KDBLd, AODE: AODELd}
 PEERS = {
@@ -91,7 +91,7 @@ def measure(model, train, test, blanked, with_sizes):
     of_truth = (probabilities * (model.classes_ == y[:, None])).sum(axis=1)
     result = {
         "accuracy": np.mean(model.classes_[probabilities.argmax(axis=1)] == y),
-        "log loss": -np.log(of_truth.clip(LEAST_PROBABILITY)).mean(),
+        "log loss": -np.log(of_truth.clip(MIN_PROBABILITY)).mean(),
         "fit s": fit,
         "predict s": predict,
     }

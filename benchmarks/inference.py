@@ -30,7 +30,7 @@ from benchmarks.peers import (
     within,
 )
 
-MOST_CASES, LEAST_CASES = 200, 5
+MAX_CASES, MIN_CASES = 200, 5
 BATCH_ROWS, BATCH_SECONDS = 100_000, 1.0
 PEER_SECONDS = 5
 
@@ -80,7 +80,7 @@ def best_of_agrum(network, cases, seconds):
     if not settings:
         return cases[:2], np.inf, None
     answers, quickest = firsts[settings[0]]
-    cases, best = cases[: 1 + max(LEAST_CASES if quickest < seconds else 1, int(seconds / quickest))], np.inf
+    cases, best = cases[: 1 + max(MIN_CASES if quickest < seconds else 1, int(seconds / quickest))], np.inf
     for setting in settings:
         if firsts[setting][1] < max(3 * quickest, 0.1 * seconds):
             best = min(best, time_of(setting))
@@ -91,7 +91,7 @@ def measure(name, options):
     path = network_path(name)
     net, load = timed(db.load, path)
     engine, plan = timed(db.Engine, net)
-    cases = as_findings(draw_cases(net, MOST_CASES + 1, options.observed))
+    cases = as_findings(draw_cases(net, MAX_CASES + 1, options.observed))
     row = {"load": load, "plan": plan, "pyAgrum load": np.nan, "pyAgrum": np.nan, "pgmpy": np.nan}
     differences = []
     if loaded := Agrum.load(path):

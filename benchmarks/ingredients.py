@@ -7,11 +7,12 @@ from unittest import mock
 import numpy as np
 from scipy.special import log_softmax
 
-from diffbayes.classifiers import KDB, BayesNetClassifier, ensemble, grid, growing
-from diffbayes.classifiers.family import add_left_out, fit_family
-from diffbayes.classifiers.information import dependence
-from diffbayes.classifiers.pooling import fit_exponents
-from diffbayes.classifiers.structure import k_tree
+from diffbayes.classifiers import KDB, BayesNetClassifier, ensemble
+from diffbayes.classifiers.training import binned, members
+from diffbayes.classifiers.training.pooling import fit_exponents
+from diffbayes.classifiers.training.smoothing import add_left_out, fit_family
+from diffbayes.classifiers.training.structure import k_tree
+from diffbayes.data.information import conditional_information
 
 JUDGED_ROWS = 2000
 
@@ -37,13 +38,13 @@ def one_temperature(scores, *rest):
     return np.repeat(fit_exponents(scores.mean(axis=0)[None], *rest) / len(scores), len(scores))
 
 
-def with_chosen_cuts(shared, groups, structure, maps, fit_member=growing.fit_member):
+def with_chosen_cuts(shared, groups, structure, maps, fit_member=members.fit_member):
     """Re-choose the parents' cuts and the structure in turn, while the leave-one-out log loss falls."""
     data = shared.data
     judged = np.unique(np.linspace(0, len(data.labels) - 1, JUDGED_ROWS).astype(int))
     labels, weights, judged_states = data.labels[judged], data.weights[judged], data.states[:, judged].copy()
     maps = {
-        at: maps.get(at, grid.coarsen(masses, shared.nominal[at], shared.coarse_bins))
+        at: maps.get(at, binned.coarsen(masses, shared.nominal[at], shared.coarse_bins))
         for at, masses in enumerate(shared.masses)
     }
 
@@ -53,11 +54,14 @@ def with_chosen_cuts(shared, groups, structure, maps, fit_member=growing.fit_mem
 
     def scores_of(features, structure, maps):
         used = {parent: maps[parent] for at in features for parent in structure[at]}
-        coarse, sizes = grid.coarse_states(data.states, used), {at: used[at].max() + 1 for at in used}
-        judged_coarse, scores = grid.coarse_states(judged_states, used), np.zeros((len(judged), data.classes))
+        coarse, sizes = binned.coarse_states(data.states, used), {at: used[at].max() + 1 for at in used}
+        judged_coarse, scores = (
+            binned.coarse_states(judged_states, used),
+            np.zeros((len(judged), data.classes)),
+        )
         for at in features:
             own = data.states[at], data.sizes[at], structure[at]
-            family = fit_family(*own, coarse, sizes, groups, blurs=shared.blurs[at])
+            family = fit_family(*own, coarse, sizes, groups, kernels=shared.kernels[at])
             add_left_out(scores, family, judged_states[at], judged_coarse, labels)
         return scores
 
@@ -72,29 +76,31 @@ def with_chosen_cuts(shared, groups, structure, maps, fit_member=growing.fit_mem
             others = left_out - scores_of(children, structure, maps)
             for change, shift in ((-1, 0.0), (2, 0.0), (0, -0.35), (0, 0.35)):
                 bins = max(2, shared.coarse_bins + change)
-                trial = maps | {parent: grid.coarsen(shared.masses[parent], False, bins, shift)}
+                trial = maps | {parent: binned.coarsen(shared.masses[parent], False, bins, shift)}
                 if loss(scores := others + scores_of(children, structure, trial)) < loss(left_out):
                     left_out, maps = scores, trial
         sizes = np.array([each.max() + 1 for each in maps.values()])
-        coarse = data._replace(states=grid.coarse_states(data.states, maps), sizes=sizes)
+        coarse = data._replace(states=binned.coarse_states(data.states, maps), sizes=sizes)
         order = np.array([at for at in structure if at in shared.linked])
-        trial = structure | k_tree(order, dependence(coarse, order, 1, less_chance=True), 2)
+        trial = structure | k_tree(order, conditional_information(coarse, order, 1, less_chance=True), 2)
         if loss(scores := scores_of(trial, trial, maps)) < loss(left_out):
             left_out, structure = scores, trial
     return fit_member(shared, groups, structure, maps)
 
 
 UNTEMPERED = (ensemble, "fit_exponents", no_temperature)
-ONE_KIND = (ensemble, "KINDS", ensemble.KINDS[:1])
+ONE_KIND = (ensemble, "MEMBER_SPECS", ensemble.MEMBER_SPECS[:1])
 
 INGREDIENTS = {
     "KDB, MDLP cuts, add-one": lambda: KDB(smoothing=1),
     "+ back-off": KDB,
-    "+ two resolutions, k-tree": lambda: Altered(1, changes=[UNTEMPERED, (grid, "BLUR_WIDTHS", np.empty(0))]),
-    "+ blur": lambda: Altered(1, changes=[UNTEMPERED]),
+    "+ two resolutions, k-tree": lambda: Altered(
+        1, changes=[UNTEMPERED, (binned, "BANDWIDTHS", np.empty(0))]
+    ),
+    "+ bandwidth": lambda: Altered(1, changes=[UNTEMPERED]),
     "+ temperature (n_estimators=1)": lambda: BayesNetClassifier(1),
     "(+ cuts chosen by the network; not kept)": lambda: Altered(
-        1, changes=[(growing, "fit_member", with_chosen_cuts)]
+        1, changes=[(members, "fit_member", with_chosen_cuts)]
     ),
     "+ nine randomised members": lambda: Altered(changes=[ONE_KIND]),
     "+ subtypes in six of them": lambda: Altered(changes=[(ensemble, "fit_exponents", one_temperature)]),

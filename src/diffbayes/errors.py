@@ -1,5 +1,6 @@
-"""The errors that callers may want to tell apart."""
+"""The errors that callers may want to tell apart, and the wording that messages share."""
 
+from collections.abc import Sequence
 from os import PathLike
 
 
@@ -7,6 +8,15 @@ def brief(value: object) -> str:
     """A piece of a file for a message: quoted, and cut short if it is long."""
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def listed(names: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(brief, names[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class ImpossibleEvidenceError(ValueError):

@@ -75,7 +75,7 @@ def _to_document(model: Any) -> dict[str, Any]:
         kind = "bayesnet" if isinstance(model, BayesNet) else "markovnet"
         content = json.network_to_document(_loadable(model))
     else:
-        from diffbayes.classifiers.document import to_document  # loads scikit-learn
+        from diffbayes.classifiers.serialization import to_document  # loads scikit-learn
 
         kind, content = "classifier", to_document(model)
     return {"format": "diffbayes", "version": VERSION, "kind": kind, "model": content}
@@ -97,6 +97,6 @@ def _from_document(document: Any) -> Any:
         return json.network_from_document(content, directed=kind == "bayesnet")
     if kind != "classifier":
         raise FormatError('"kind" must be "bayesnet", "markovnet" or "classifier"')
-    from diffbayes.classifiers.document import from_document  # loads scikit-learn
+    from diffbayes.classifiers.serialization import from_document  # loads scikit-learn
 
     return from_document(content)

@@ -143,7 +143,7 @@ def test_a_row_may_be_given_in_any_form(mixed):
 def test_withdrawing_a_finding_is_blanking_its_cell(mixed):
     X, y = mixed
     model, row = AODELd().fit(X, y), X.dropna()[:1].assign(size=np.nan)
-    findings, logs, log_evidence = model.withdrawals(row)
+    findings, logs, log_evidence = model.retractions(row)
     assert list(findings) == ["weight", "colour", "ripe", "price"]
     for at, variant in enumerate([row, *(row.assign(**{name: None}) for name in findings)]):
         np.testing.assert_allclose(logs[at], model.predict_log_proba(variant)[0])

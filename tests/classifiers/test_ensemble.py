@@ -4,7 +4,7 @@ from sklearn.datasets import load_digits, make_moons
 from sklearn.metrics import log_loss
 
 from diffbayes.classifiers import KDB, BayesNetClassifier
-from diffbayes.classifiers.pooling import fit_exponents
+from diffbayes.classifiers.training.pooling import fit_exponents
 
 
 def test_random_state_fixes_the_model_whatever_the_threads(mixed):

@@ -5,9 +5,9 @@ import pytest
 from sklearn.datasets import load_wine
 
 from diffbayes.classifiers import KDB, TAN, AODELd, KDBLd, SPODELd, TANLd
-from diffbayes.classifiers.draft import Draft
-from diffbayes.classifiers.local import Search, joint_labels
-from diffbayes.classifiers.sample import Sample
+from diffbayes.classifiers.training.discretization_state import DiscretizationState
+from diffbayes.classifiers.training.local import LocalDiscretizer, joint_labels
+from diffbayes.classifiers.training.sample import Sample
 from diffbayes.discretizers import MDLPDiscretizer, QuantileDiscretizer, UniformDiscretizer
 
 X, y = load_wine(return_X_y=True)
@@ -22,7 +22,7 @@ def crossed(rows=600):
 
 def wine_draft():
     sample = Sample(X, [None] * 13, y.astype(np.int32), 3, np.ones(len(y)))
-    return Draft.of(sample, "backoff", MDLPDiscretizer().fit(X, y).cuts_)
+    return DiscretizationState.of(sample, "backoff", MDLPDiscretizer().fit(X, y).cuts_)
 
 
 def test_unguarded_cuts_are_mdlp_against_class_and_parents():
@@ -60,9 +60,9 @@ def test_the_guard_prevents_over_discretization():
 
 
 def test_joint_labels_differ_just_where_class_or_parents_do():
-    draft, parents = wine_draft(), list(range(13))
-    labels = joint_labels(draft, parents)
-    rows = np.column_stack([y, draft.states.T])
+    current, parents = wine_draft(), list(range(13))
+    labels = joint_labels(current, parents)
+    rows = np.column_stack([y, current.states.T])
     assert np.array_equal(labels[:, None] == labels, (rows[:, None] == rows).all(axis=2))
 
 
@@ -114,7 +114,7 @@ def test_iteration_says_why_it_stopped(options, reason, rounds):
 def search_with(cuts, structures):
     """A search on wine in which feature 6 is given these cuts, and these parents, in turn."""
     cuts, structures = cycle(cuts), cycle(structures)
-    search = Search(lambda *_: np.array(next(cuts)), None, True, 10, "cuts", 1e-6)
+    search = LocalDiscretizer(lambda *_: np.array(next(cuts)), None, True, 10, "cuts", 1e-6)
     return search.run(wine_draft(), lambda *_: dict.fromkeys(range(13), ()) | {6: next(structures)})
 
 

@@ -4,7 +4,7 @@ from scipy.special import logsumexp
 
 import diffbayes as db
 from diffbayes.classifiers import KDB, SPODE, TAN, BayesNetClassifier, NaiveBayes
-from diffbayes.classifiers.lookup import look_up
+from diffbayes.classifiers.fitted.lookup import look_up
 from tests.helpers import enumerate_joint, marginal
 
 
@@ -34,7 +34,7 @@ def test_gaps_are_summed_out_as_by_enumeration(model):
 def test_every_members_look_up_equals_the_engine_on_its_network(share):
     X, y = tangled(1, features=14)
     model = BayesNetClassifier(6).fit(X, y)
-    for member, net in zip(model._committee.members, model.networks_, strict=True):
+    for member, net in zip(model.ensemble_.members, model.networks_, strict=True):
         states = member.bins.states(blanked(X[:40], share))
         batch = db.Engine(net).query_indices([f"x{at}" for at in range(14)], states, ["class"])
         expected = np.log(batch.array("class")) + batch.log_evidence[:, None]
@@ -44,7 +44,7 @@ def test_every_members_look_up_equals_the_engine_on_its_network(share):
 def test_rows_that_do_not_nest_reach_the_engine():
     X, y = tangled(1, features=14)
     model, rows = KDB(2, 0).fit(X, y), blanked(X[:40], 0.5)
-    (member,) = model._committee.members
+    (member,) = model.ensemble_.members
     assert np.isnan(look_up(member, member.bins.states(rows))).any()
     engine = db.Engine(model.network_)
     expected = [engine.query(model.evidence(row)[0]).array("class") for row in rows]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import mutual_info_score
 
 from diffbayes.classifiers import KDB, TAN
-from diffbayes.classifiers.structure import MOST_TABLE_ENTRIES, k_tree
+from diffbayes.classifiers.training.structure import MAX_TABLE_ENTRIES, k_tree
 
 
 def related(seed, rows=200, features=6):
@@ -58,7 +58,7 @@ def test_kdb_takes_the_best_earlier_features_above_theta(seed):
 def test_no_table_outgrows_the_limit():
     X = np.random.default_rng(0).integers(0, 30, (500, 6))
     net = KDB(k=5, categorical_features="all").fit(X, X[:, 0] % 2).network_
-    assert 30**4 < max(table.size for table in net.tables.values()) <= MOST_TABLE_ENTRIES
+    assert 30**4 < max(table.size for table in net.tables.values()) <= MAX_TABLE_ENTRIES
 
 
 @given(st.integers(0, 10_000), st.integers(1, 3))

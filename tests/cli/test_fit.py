@@ -13,9 +13,9 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import diffbayes as db
 from diffbayes.classifiers import KDB, TAN, BayesNetClassifier
+from diffbayes.cli.tables.features import FeatureReader
+from diffbayes.cli.tables.predicting import Predictor
 from diffbayes.datafiles import open_table
-from diffbayes.tasks.features import FeatureReader
-from diffbayes.tasks.predicting import Predictor
 from tests.helpers import run_cli
 
 FEATURES = ["height", "shop", "day", "colour"]

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import diffbayes as db
+from diffbayes.cli.tables.scoring import Scorer
 from diffbayes.datafiles import delimited, match_columns, open_table
-from diffbayes.tasks.scoring import Scorer
 from tests.helpers import enumerate_joint, marginal, possible_evidence, random_network, run_cli
 
 CLEAN = "id,smoke,xray\n007,yes,yes\n008,,no\n009,,\n"

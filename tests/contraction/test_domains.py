@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffbayes.contraction.domains import drop_unsupported, weighted_states
-from diffbayes.contraction.graph import flat_entries, make_graph
+from diffbayes.contraction.factor_graph import flat_entries, make_graph
 
 
 @given(st.lists(st.integers(1, 5), min_size=1, max_size=4), st.integers(0, 10_000), st.floats(0.02, 0.9))

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffbayes.contraction.elimination import Heuristic, greedy_pairs
-from diffbayes.contraction.graph import make_graph
-from diffbayes.contraction.planner import Plan, bytes_text, improve, plan_whole
-from diffbayes.contraction.tree import restrict
+from diffbayes.contraction.factor_graph import make_graph
+from diffbayes.contraction.planning.elimination import Heuristic, greedy_pairs
+from diffbayes.contraction.planning.planner import Plan, bytes_text, improve, plan_whole
+from diffbayes.contraction.planning.tree import restrict
 
 
 def lattice(side):

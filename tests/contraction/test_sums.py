@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffbayes.contraction import rows, sums
+from diffbayes.contraction import batch, sums
 from diffbayes.contraction.assignments import maximise
-from diffbayes.contraction.planner import memory_of
+from diffbayes.contraction.planning.planner import memory_of
+from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
-from diffbayes.contraction.slicing import Limits
 from diffbayes.errors import TooLargeError
 
 seeds = st.integers(0, 100_000)
@@ -91,7 +91,7 @@ def test_derivatives_are_the_product_of_the_other_leaves_even_if_the_sum_is_zero
     own = np.repeat(dense.powers, [table.size for table in dense.values[: len(dense.scopes)]]) * math.log(10)
     states, entries = logs.states - dense.log_scale, logs.entries[: len(own)] - dense.log_scale + own
     expected = [dense.onto(leaf, dense.product(without=leaf)) for leaf in range(len(dense.leaves))]
-    dense.check(sums.Sums(0, np.exp(states), np.exp(entries)), expected)
+    dense.check(sums.ContractionResult(0, np.exp(states), np.exp(entries)), expected)
 
 
 @given(seeds)
@@ -113,8 +113,8 @@ def test_rows_give_what_single_cases_do(lane_cost, seed, spread, count):
     indices = rng.integers(-1, problem.graph.sizes[observed], (count, len(observed)))
     targets, shares = rng.random(len(dense.sizes)) < 0.5, rng.random(count)
     wanted = problem.leaves(True, targets)
-    with mock.patch.object(rows, "_lane_cost", return_value=lane_cost):
-        result = rows.Rows(problem, observed, indices, wanted, lambda _: None, shares).sums()
+    with mock.patch.object(batch, "_lane_cost", return_value=lane_cost):
+        result = batch.Batch(problem, observed, indices, wanted, lambda _: None, shares).sums()
     entries = np.zeros(len(problem.entries))
     for row, cells in enumerate(indices):
         given = dict(zip(observed, cells, strict=True))

@@ -41,10 +41,10 @@ def test_a_huge_declared_table_is_refused_before_it_is_made(tmp_path, extension,
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_the_entry_limit_counts_all_tables_in_reading_and_writing(tmp_path, monkeypatch, extension):
-    monkeypatch.setattr(limits, "MOST_ENTRIES", 17)
+    monkeypatch.setattr(limits, "MAX_ENTRIES", 17)
     path = save_quietly(GARDEN, tmp_path / f"a.{extension}")
     db.load(path)
-    monkeypatch.setattr(limits, "MOST_ENTRIES", 16)
+    monkeypatch.setattr(limits, "MAX_ENTRIES", 16)
     for job in (lambda: db.load(path), lambda: db.save(GARDEN, path)):
         with pytest.raises(db.FormatError, match="past the limit of 16"):
             job()
@@ -75,7 +75,7 @@ def test_huge_counts_and_deep_nesting_are_refused(tmp_path, extension, text, rea
 
 
 def test_the_size_limit_applies_to_the_unpacked_text(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MOST_BYTES", 400)
+    monkeypatch.setattr(files, "MAX_BYTES", 400)
     packed = gzip.compress(BIF.encode())
     assert len(packed) < 400
     assert_refused(tmp_path, "bif.gz", packed, "past the limit", None, None)

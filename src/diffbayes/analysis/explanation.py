@@ -59,7 +59,7 @@ def _explain_row(model: Any, target: Any, row: Any, state: Label) -> pd.DataFram
         row = target
     elif target is not None:
         Labels([model.target_name_], "target", "of this classifier").index(target)
-    findings, log_posteriors, log_evidence = model.withdrawals(row)
+    findings, log_posteriors, log_evidence = model.retractions(row)
     classes, surprise = Labels(model.classes_.tolist(), "class"), log_evidence[1:] - log_evidence[0]
     return _explanation(
         model.target_name_, classes, state, findings, log_posteriors[0], log_posteriors[1:], surprise

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diffbayes.contraction.sums import Sums, log_derivatives
+from diffbayes.contraction.sums import ContractionResult, log_derivatives
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Case, Findings, make_case
 from diffbayes.network import Label
@@ -20,7 +20,7 @@ def open_question(engine: Engine, target: Label, evidence: Findings | None) -> t
 
 def derivatives_given(
     engine: Engine, case: Case, target: Label, states: np.ndarray, wanted: np.ndarray
-) -> Sums:
+) -> ContractionResult:
     """One sweep, in logarithms, with the target held to the flagged `states`."""
     model, weights = engine.model, case.weights.copy()
     weights[model.spans[target]] = states

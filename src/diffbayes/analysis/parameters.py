@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.analysis.hypotheses import derivatives_given, open_question
-from diffbayes.contraction.graph import Graph
+from diffbayes.contraction.factor_graph import FactorGraph
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings
 from diffbayes.inference.frames import labelled
@@ -103,7 +103,7 @@ def _values_for(
 
 @kernel
 def _column_slopes(
-    graph: Graph, entries: np.ndarray, log_partials: np.ndarray, log_unit: float
+    graph: FactorGraph, entries: np.ndarray, log_partials: np.ndarray, log_unit: float
 ) -> np.ndarray:
     """From partial derivatives to those along which each column keeps its sum."""
     slopes = np.zeros(graph.entry_starts[len(graph.sizes)])

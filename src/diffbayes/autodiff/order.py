@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.graph import UNIT_FACTORS, make_graph
-from diffbayes.contraction.planner import bytes_text, plan_whole
-from diffbayes.contraction.tree import restrict
+from diffbayes.contraction.factor_graph import UNIT_FACTORS, make_graph
+from diffbayes.contraction.planning.planner import bytes_text, plan_whole
+from diffbayes.contraction.planning.tree import restrict
 from diffbayes.errors import NetworkError, TooLargeError
 from diffbayes.network import Label, topological_order
 from diffbayes.network.base import distinct_labels

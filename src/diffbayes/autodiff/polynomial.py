@@ -10,7 +10,7 @@ import numpy as np
 from diffbayes.autodiff.order import Dag, Order, plan_steps
 from diffbayes.autodiff.scaled import log_total
 from diffbayes.autodiff.tape import make_tape
-from diffbayes.contraction.graph import UNIT_FACTORS
+from diffbayes.contraction.factor_graph import UNIT_FACTORS
 from diffbayes.network import Label, Labels
 
 Arrays = Mapping[Label, Any]

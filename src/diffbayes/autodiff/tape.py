@@ -10,7 +10,7 @@ import numpy as np
 from diffbayes.autodiff.order import Steps
 from diffbayes.errors import TooLargeError
 
-MOST_TERMS = 2**27
+MAX_TERMS = 2**27
 
 
 class Tape(NamedTuple):
@@ -30,8 +30,8 @@ class Tape(NamedTuple):
 def make_tape(plan: Steps) -> tuple[Tape, int]:
     """The tape, and the size of the pool, whose last entry is the result."""
     total = sum(math.prod(step.shape) for step in plan.steps)
-    if total > MOST_TERMS:
-        raise TooLargeError(f"this network takes {total:,} multiply-adds a case; the limit is {MOST_TERMS:,}")
+    if total > MAX_TERMS:
+        raise TooLargeError(f"this network takes {total:,} multiply-adds a case; the limit is {MAX_TERMS:,}")
     # Steps at the same height in the tree do not depend on each other, and share turns.
     heights, levels = [0] * len(plan.leaf_sizes), defaultdict(list)
     for node, step in enumerate(plan.steps, start=len(heights)):

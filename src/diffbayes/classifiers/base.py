@@ -14,10 +14,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from diffbayes.classifiers.columns import Schema, Table, as_table
-from diffbayes.classifiers.committee import Committee
-from diffbayes.classifiers.member import Member
-from diffbayes.classifiers.networks import unused_name
-from diffbayes.classifiers.sample import Bins, Sample
+from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
+from diffbayes.classifiers.fitted.networks import unused_name
+from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.training.sample import Bins, Sample
 from diffbayes.discretizers.targets import checked_weights, encode_classes
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.labels import Labels
@@ -31,7 +31,7 @@ Progress = Callable[[int, int], object]
 class Learned(NamedTuple):
     """What a kind of classifier makes of a sample."""
 
-    members: Sequence[Member]
+    members: Sequence[PackedNetwork]
     first_bins: Bins  # before any feature was cut again
     exponents: np.ndarray | None = None
 
@@ -49,7 +49,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     }
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
-        """Learn from a frame or array with numbers, categories and gaps. Weights act as repeated rows.
+        """Learn from a frame or array with numbers, categories and missing values.
 
         `progress(done, total)` is called as the work advances.
         """
@@ -70,17 +70,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         target = unused_name("class" if name in (None, "") else str(name), schema.names)
         self.__dict__.pop("notation_", None)  # how the command line read the last table
         self._adopt(
-            Committee(schema, target, classes, tuple(learned.members), learned.exponents), learned.first_bins
+            FittedEnsemble(schema, target, classes, tuple(learned.members), learned.exponents),
+            learned.first_bins,
         )
         return self
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The log of `predict_proba`, exact also where that rounds to 0."""
         values = self._encode(X)
-        return self._committee.log_posteriors(values, self._threads)
+        return self.ensemble_.log_posteriors(values, self._threads)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """P(class | row) in the order of `classes_`. Gaps and unknown categories are summed out."""
+        """P(class | row) in the order of `classes_`. Missing values and unknown categories are summed out."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
@@ -89,46 +90,46 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def evidence(self, row: Any) -> list[dict[str, Label]]:
-        """One row as findings for each of `networks_`: column name to state, without the gaps.
+        """One row as findings for each of `networks_`: column name to state, without the missing values.
 
-        `row` is a table of one row, a Series, a dict or a list. A column that it does not name is a gap.
+        `row` is a table of one row, a Series, a dict or a list. A column that it does not name is missing.
         """
         values = self._encode_row(row)
-        return self._committee.evidence(values)
+        return self.ensemble_.evidence(values)
 
-    def withdrawals(self, row: Any) -> tuple[dict[str, Label], np.ndarray, np.ndarray]:
+    def retractions(self, row: Any) -> tuple[dict[str, Label], np.ndarray, np.ndarray]:
         """One row's findings, and what the model says of it whole and then without each finding in turn.
 
         Gives the findings by column name, the class log-probabilities (1 + findings, classes), and the
         members' mean log P(known features) (1 + findings). `row` is as for `evidence`.
         """
         values = self._encode_row(row)
-        committee = self._committee
-        findings = committee.findings(values)
+        fitted = self.ensemble_
+        findings = fitted.findings(values)
         rows = np.tile(values, (1 + len(findings), 1))
         rows[np.arange(1, len(rows)), list(findings)] = np.nan
-        named = {committee.schema.names[at]: state for at, state in findings.items()}
-        return named, committee.log_posteriors(rows, self._threads), committee.log_evidence(rows)
+        named = {fitted.schema.names[at]: state for at, state in findings.items()}
+        return named, fitted.log_posteriors(rows, self._threads), fitted.log_evidence(rows)
 
     @property
     def networks_(self) -> list[BayesNet]:
         """Every member as an ordinary network, built on first use."""
         check_is_fitted(self)
-        return [self._committee.network(at) for at in range(len(self._committee.members))]
+        return [self.ensemble_.network(at) for at in range(len(self.ensemble_.members))]
 
     @property
     def network_(self) -> BayesNet:
         """The network of a classifier that has just one."""
         check_is_fitted(self)
-        if (count := len(self._committee.members)) > 1:
+        if (count := len(self.ensemble_.members)) > 1:
             raise AttributeError(f"this {type(self).__name__} has {count} networks; take one of networks_")
-        return self._committee.network(0)
+        return self.ensemble_.network(0)
 
     @property
     def cuts_(self) -> list[np.ndarray]:
         """Each column's cuts; none for a nominal one. If the members' differ, `class_cuts_`."""
         check_is_fitted(self)
-        members = self._committee.members
+        members = self.ensemble_.members
         return self._numeric_cuts(members[0].bins if len(members) == 1 else self._first_bins)
 
     @property
@@ -141,21 +142,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def member_cuts_(self) -> list[list[np.ndarray]]:
         """The cuts of each of `networks_`."""
         check_is_fitted(self)
-        return [self._numeric_cuts(member.bins) for member in self._committee.members]
+        return [self._numeric_cuts(member.bins) for member in self.ensemble_.members]
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         raise NotImplementedError
 
-    def _adopt(self, committee: Committee, first_bins: Bins) -> None:
-        self._committee, self._first_bins = committee, first_bins
-        self.classes_, self.target_name_ = committee.classes, committee.target
-        self.categories_, self.dated_ = list(committee.schema.categories), list(committee.schema.dated)
+    def _adopt(self, fitted: FittedEnsemble, first_bins: Bins) -> None:
+        self.ensemble_, self._first_bins = fitted, first_bins
+        self.classes_, self.target_name_ = fitted.classes, fitted.target
+        self.categories_, self.dated_ = list(fitted.schema.categories), list(fitted.schema.dated)
 
     def _encode(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         table = as_table(X)
         self._check_columns(X, table, reset=False)
-        return self._committee.schema.encode(table)
+        return self.ensemble_.schema.encode(table)
 
     def _check_columns(self, X: Any, table: Table, reset: bool) -> None:
         # Older scikit-learn sees no names in a polars frame, and would let its columns come in any order.
@@ -163,7 +164,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _encode_row(self, row: Any) -> np.ndarray:
         check_is_fitted(self)
-        schema = self._committee.schema
+        schema = self.ensemble_.schema
         if not isinstance(row, pd.Series | dict):
             table = as_table([list(row)] if np.ndim(row) == 1 else row)
             if len(table) != 1:
@@ -198,7 +199,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return thread_map(counted, items, self._threads)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_committee")
+        return hasattr(self, "ensemble_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,17 +9,17 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from diffbayes.classifiers import structure
 from diffbayes.classifiers.base import Classifier, Learned, Progress
 from diffbayes.classifiers.columns import column_position
-from diffbayes.classifiers.draft import Draft
-from diffbayes.classifiers.local import Search, merge_histories
-from diffbayes.classifiers.member import Member
-from diffbayes.classifiers.sample import Bins, Sample
-from diffbayes.classifiers.structure import Learner
-from diffbayes.discretizers.mdlp import mdlp_cuts
+from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.training import structure
+from diffbayes.classifiers.training.discretization_state import DiscretizationState
+from diffbayes.classifiers.training.local import LocalDiscretizer, merge_histories
+from diffbayes.classifiers.training.sample import Bins, Sample
+from diffbayes.classifiers.training.structure import Learner
 from diffbayes.discretizers.transformers import FRACTION, POSITIVE_COUNT
-from diffbayes.discretizers.unsupervised import quantile_cuts, uniform_cuts
+from diffbayes.learning.discretization.mdlp import mdlp_cuts
+from diffbayes.learning.discretization.unsupervised import quantile_cuts, uniform_cuts
 
 _COUNT = Interval(Integral, 0, None, closed="left")
 _NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
@@ -56,9 +56,9 @@ class _Classic(Classifier):
         learners = self._learners(sample, names)
         total = len(names) * 2  # the cuts are the first half of the work
         cuts = self._map(first_cuts, sample.features, lambda done, _: progress(done, total))
-        draft, bins = Draft.of(sample, self.smoothing, cuts), Bins.of(cuts)
+        current, bins = DiscretizationState.of(sample, self.smoothing, cuts), Bins.of(cuts)
         members = self._members(
-            draft, bins, learners, lambda done, of: progress(total * (of + done) // (2 * of), total)
+            current, bins, learners, lambda done, of: progress(total * (of + done) // (2 * of), total)
         )
         return Learned(members, bins)
 
@@ -68,10 +68,12 @@ class _Classic(Classifier):
     def _cut(self, sample: Sample, feature: int, labels: np.ndarray) -> np.ndarray:
         return mdlp_cuts(sample.column(feature), labels)
 
-    def _members(self, draft: Draft, bins: Bins, learners: list[Learner], progress: Progress) -> list[Member]:
-        def fit(learner: Learner) -> Member:
-            parents = structure.learn(learner, draft.data, draft.sample.isolated)
-            return draft.member(parents, draft.fit(parents, parents), bins)
+    def _members(
+        self, current: DiscretizationState, bins: Bins, learners: list[Learner], progress: Progress
+    ) -> list[PackedNetwork]:
+        def fit(learner: Learner) -> PackedNetwork:
+            parents = structure.learn(learner, current.data, current.sample.isolated)
+            return current.member(parents, current.fit(parents, parents), bins)
 
         return self._map(fit, learners, progress)
 
@@ -101,12 +103,16 @@ class _Local(_Classic):
             )
         return (quantile_cuts if self.ld_algorithm == "BINQ" else uniform_cuts)(column, int(bins))
 
-    def _members(self, draft: Draft, bins: Bins, learners: list[Learner], progress: Progress) -> list[Member]:
-        cut = partial(self._cut, draft.sample)
+    def _members(
+        self, current: DiscretizationState, bins: Bins, learners: list[Learner], progress: Progress
+    ) -> list[PackedNetwork]:
+        cut = partial(self._cut, current.sample)
         # Cuts that only look better by chance harm a single network. In an ensemble they add variety.
         margin = None if not self.guard else 1.0 if len(learners) == 1 else 0.0
-        search = Search(cut, margin, self.iterative, self.max_iterations, self.convergence, self.tolerance)
-        outcomes = self._map(partial(search.run, draft), learners, progress)
+        search = LocalDiscretizer(
+            cut, margin, self.iterative, self.max_iterations, self.convergence, self.tolerance
+        )
+        outcomes = self._map(partial(search.run, current), learners, progress)
         self.history_ = merge_histories([outcome.history for outcome in outcomes])
         self.n_iter_ = len(self.history_)
         self.stop_reason_ = max(outcomes, key=lambda outcome: len(outcome.history)).stop_reason

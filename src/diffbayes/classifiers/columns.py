@@ -1,4 +1,4 @@
-"""From the user's table to a matrix of floats: numbers as they are, categories by position, gaps as NaN."""
+"""From the user's table to a matrix of floats."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ Table: TypeAlias = pd.DataFrame | np.ndarray
 """A frame, or a matrix that is already float64."""
 
 _MANY_CATEGORIES = 1024  # with more, those seen once are identifiers and are not kept
-_MOST_CATEGORY_ENTRIES = 1 << 19  # categories times classes
+_MAX_CATEGORY_ENTRIES = 1 << 19  # categories times classes
 _NOMINAL_KINDS = ("string", "boolean", "categorical", "bytes")
 
 
@@ -68,7 +68,7 @@ class Schema:
         return cls(names, tuple(categories), tuple(dated))
 
     def encode(self, table: Table) -> np.ndarray:
-        """(rows, columns) float64. A category that the schema lacks is a gap."""
+        """(rows, columns) float64. A category that the schema lacks is a missing value."""
         if not self._lookups:
             if isinstance(table, np.ndarray):
                 return table
@@ -149,7 +149,7 @@ def _is_blank(label: Label) -> bool:
 
 
 def _factorize(column: pd.Series, name: object) -> tuple[np.ndarray, list[Label]]:
-    """Each cell's position among the distinct labels, -1 for a gap. Labels are of types that JSON keeps."""
+    """Each cell's position among the distinct labels, -1 if missing. Labels are of types that JSON keeps."""
     try:
         codes, found = pd.factorize(column)
     except TypeError as error:
@@ -172,7 +172,7 @@ def _categories(column: pd.Series, weights: np.ndarray, classes: int) -> tuple[L
     if len(labels) > _MANY_CATEGORIES:
         once = min(1.0, weights[weights > 0].max())
         labels = sorted((label for label in labels if seen[label] > once), key=lambda x: (-seen[x], str(x)))
-        del labels[max(_MANY_CATEGORIES, _MOST_CATEGORY_ENTRIES // classes) :]
+        del labels[max(_MANY_CATEGORIES, _MAX_CATEGORY_ENTRIES // classes) :]
     return tuple(sorted(labels, key=lambda label: (isinstance(label, str), label)))
 
 
@@ -189,8 +189,8 @@ def _numbers(column: pd.Series, name: str, dated: bool) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     numbers = np.full(len(column), np.nan)
-    for row, (cell, is_gap) in enumerate(zip(column.tolist(), column.isna().tolist(), strict=True)):
-        if not is_gap and not _is_blank(cell):
+    for row, (cell, is_missing) in enumerate(zip(column.tolist(), column.isna().tolist(), strict=True)):
+        if not is_missing and not _is_blank(cell):
             try:
                 numbers[row] = float(cell)
             except (TypeError, ValueError) as error:

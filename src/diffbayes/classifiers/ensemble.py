@@ -9,18 +9,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from diffbayes.classifiers.base import Classifier, Learned, Progress
-from diffbayes.classifiers.grid import Grid
-from diffbayes.classifiers.growing import Kind, grow
-from diffbayes.classifiers.member import Member
-from diffbayes.classifiers.pooling import fit_exponents
-from diffbayes.classifiers.sample import Sample
-from diffbayes.classifiers.trials import Trials
+from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.training.binned import BinnedData
+from diffbayes.classifiers.training.cross_validation import CrossValidation
+from diffbayes.classifiers.training.members import MemberSpec, fit_random_member
+from diffbayes.classifiers.training.pooling import fit_exponents
+from diffbayes.classifiers.training.sample import Sample
 from diffbayes.discretizers.transformers import POSITIVE_COUNT
 
-KINDS = (
-    Kind(parents=2),
-    Kind(parents=0, subtype_density=1.0),
-    Kind(parents=1, subtype_density=0.35, coarse_bins=3),
+MEMBER_SPECS = (
+    MemberSpec(parents=2),
+    MemberSpec(parents=0, latent_density=1.0),
+    MemberSpec(parents=1, latent_density=0.35, coarse_bins=3),
 )
 """The members take these in turn."""
 
@@ -64,18 +64,23 @@ class BayesNetClassifier(Classifier):
     @property
     def _exponents(self) -> np.ndarray:
         check_is_fitted(self)
-        return np.asarray(self._committee.exponents)
+        return np.asarray(self.ensemble_.exponents)
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
-        grid, seed = Grid.of(sample, self._threads), check_random_state(self.random_state).randint(2**31)
-        kinds, trials = np.arange(self.n_estimators) % len(KINDS), Trials(grid.data)
+        binned, seed = (
+            BinnedData.of(sample, self._threads),
+            check_random_state(self.random_state).randint(2**31),
+        )
+        kinds, validation = np.arange(self.n_estimators) % len(MEMBER_SPECS), CrossValidation(binned.data)
         first_of_kinds = range(kinds.max() + 1)
-        total, done = self.n_estimators + trials.folds * len(first_of_kinds), 0
+        total, done = self.n_estimators + validation.folds * len(first_of_kinds), 0
 
-        def grow_all(rows: Grid, numbers: range) -> list[Member]:
+        def fit_members(rows: BinnedData, numbers: range) -> list[PackedNetwork]:
             nonlocal done
             members = self._map(
-                lambda at: grow(rows, KINDS[kinds[at]], np.random.default_rng([seed, at]) if at else None),
+                lambda at: fit_random_member(
+                    rows, MEMBER_SPECS[kinds[at]], np.random.default_rng([seed, at]) if at else None
+                ),
                 numbers,
                 lambda count, _: progress(done + count, total),
             )
@@ -83,6 +88,8 @@ class BayesNetClassifier(Classifier):
             return members
 
         # Members of a kind share one weight: fitting one for each member follows the noise.
-        held_out = trials.run(lambda rows: grow_all(grid.with_rows(rows, self._threads), first_of_kinds))
-        exponents = fit_exponents(*held_out, grid.prior) / np.bincount(kinds)
-        return Learned(grow_all(grid, range(self.n_estimators)), grid.bins, exponents[kinds])
+        held_out = validation.run(
+            lambda rows: fit_members(binned.with_rows(rows, self._threads), first_of_kinds)
+        )
+        exponents = fit_exponents(*held_out, binned.prior) / np.bincount(kinds)
+        return Learned(fit_members(binned, range(self.n_estimators)), binned.bins, exponents[kinds])

@@ -61,7 +61,7 @@ def explain(
 
     model = load_model(network, None if data or reading.encoding == "utf-8" else reading.encoding)
     if not isinstance(model, Network):
-        from diffbayes.tasks.explaining import read_row
+        from diffbayes.cli.tables.explaining import read_row
 
         if data is None or evidence or evidence_file:
             raise ValueError("a classifier takes its findings from a table: explain MODEL DATA --row N")

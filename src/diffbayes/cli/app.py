@@ -5,6 +5,7 @@ for them.
 """
 
 import os
+import re
 import signal
 import sys
 import warnings
@@ -64,13 +65,25 @@ def _options(
     pass
 
 
+def _with_flags(message: object) -> str:
+    """The library names an option as Python does, `sheet` or `dates=day-first`; here it is a flag."""
+    commands = getattr(typer.main.get_command(app), "commands", {}).values()
+    flags = {flag for command in commands for parameter in command.params for flag in parameter.opts}
+
+    def spelled(option: re.Match[str]) -> str:
+        flag = f"--{option[1].replace('_', '-')}"
+        return " ".join(filter(None, [flag, option[2]])) if flag in flags else option[0]
+
+    return re.sub(r"`(\w+)(?:=([^`]*))?`", spelled, str(message))
+
+
 def _fail(message: object) -> NoReturn:
-    note(f"error: {message}")
+    note(f"error: {_with_flags(message)}")
     sys.exit(1)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    note(f"warning: {message}")
+    note(f"warning: {_with_flags(message)}")
 
 
 def main() -> None:

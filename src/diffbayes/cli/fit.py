@@ -13,7 +13,7 @@ from diffbayes.cli.table_options import TableArgument, reads_table
 from diffbayes.cli.terminal import compile_notice, note, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from diffbayes.tasks.features import Examples
+    from diffbayes.cli.tables.examples import Examples
 
 _DEFAULT_MODEL = "BayesNetClassifier"
 _MODELS = (
@@ -47,15 +47,15 @@ _chooses_columns = option_group("columns", _column_choices)
 
 def _examples(data: str, reading: Any, target: str, columns: dict[str, list[str]]) -> "Examples":
     """Read the table, and say what each column was taken for."""
+    from diffbayes.cli.tables.examples import read_examples
     from diffbayes.datafiles import open_table
-    from diffbayes.datafiles.chunks import counted, listed
-    from diffbayes.tasks.features import read_examples
+    from diffbayes.errors import counted, listed
 
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as report:
         examples = read_examples(table, target, progress=report, **columns)
     frame, classes = examples.features, examples.classes
-    gaps = counted(int(frame.isna().sum().sum()), "gap")
-    note(f"{counted(len(frame), 'row')}, {gaps}. Classes: {listed(classes.cat.categories.tolist())}.")
+    missing = counted(int(frame.isna().sum().sum()), "missing value")
+    note(f"{counted(len(frame), 'row')}, {missing}. Classes: {listed(classes.cat.categories.tolist())}.")
     for title, kind in {"Numbers": "number", "Dates": "datetime", "Categories": "category"}.items():
         if names := frame.iloc[:0].select_dtypes(kind).columns.tolist():
             note(f"{title}: {listed(names)}.")
@@ -78,10 +78,10 @@ def fit(
     columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
-    """Learn a classifier from a table of numbers, categories, dates and gaps, and save it."""
+    """Learn a classifier from a table of numbers, categories, dates and missing values, and save it."""
+    from diffbayes.cli.models import make_models
     from diffbayes.datafiles import refuse_overwrite
     from diffbayes.storage import save
-    from diffbayes.tasks.models import make_models
 
     refuse_overwrite(output, [data])
     if output is not None and not output.name.lower().endswith((".json", ".json.gz")):
@@ -125,8 +125,8 @@ def evaluate(
     reading: Any,
 ) -> None:
     """Cross-validate classifiers on the same folds: accuracy, log loss and confusion matrix."""
-    from diffbayes.tasks.evaluating import cross_validate
-    from diffbayes.tasks.models import make_models
+    from diffbayes.cli.models import make_models
+    from diffbayes.cli.tables.evaluating import cross_validate
 
     models = make_models(model or [_DEFAULT_MODEL], settings or (), seed)
     examples = _examples(data, reading, target, columns)

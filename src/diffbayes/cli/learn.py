@@ -36,14 +36,14 @@ def learn(
     reading: Any,
 ) -> None:
     """Learn a network's tables from cases: by counting, or by EM where cells or whole columns are missing."""
+    from diffbayes.cli.tables.learning import read_cases
     from diffbayes.datafiles import open_table, refuse_overwrite
-    from diffbayes.datafiles.chunks import counted, listed
+    from diffbayes.errors import counted, listed
     from diffbayes.formats.files import format_of
-    from diffbayes.learning.em import Search
-    from diffbayes.learning.fitting import fit_cases
+    from diffbayes.learning.parameters.em import EmOptions
+    from diffbayes.learning.parameters.fitting import fit_cases
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
-    from diffbayes.tasks.learning import read_cases
 
     format_of(output, None)
     refuse_overwrite(output, [network, data])
@@ -57,7 +57,7 @@ def learn(
     if match.absent:
         note(f"No values, so learned as hidden: {listed(match.absent, most=100)}.")
     with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
-        search = Search(restarts, max_iterations, tolerance, seed, report)
+        search = EmOptions(restarts, max_iterations, tolerance, seed, report)
         net, history = fit_cases(
             structure, Partitions.holding(cases, on_dask=client is not None), prior, search
         )

@@ -34,12 +34,12 @@ def predict(
 ) -> None:
     """Give the most probable class, and each class's probability, for each row of a table.
 
-    Columns are found by name and read as they were when fitting. Gaps are summed out. Columns that are not
-    features are passed through.
+    Columns are found by name and read as they were when fitting. Missing values are summed out.
+    Columns that are not features are passed through.
     """
+    from diffbayes.cli.tables.features import FeatureReader
+    from diffbayes.cli.tables.predicting import Predictor
     from diffbayes.datafiles import open_table
-    from diffbayes.tasks.features import FeatureReader
-    from diffbayes.tasks.predicting import Predictor
 
     classifier = load_classifier(model)
     with open_table(data, reading) as table, compile_notice():

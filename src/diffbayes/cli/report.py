@@ -126,9 +126,9 @@ def _only_network(classifier: Any, path: str) -> Network:
 def _classifier_page(
     classifier: Any, data: str, targets: list[str], lines: list[int] | None, keep: list[str], reading: Any
 ) -> str:
+    from diffbayes.cli.tables.explaining import position_of_line, read_labelled
     from diffbayes.datafiles import open_table
     from diffbayes.report import classifier_report
-    from diffbayes.tasks.explaining import position_of_line, read_labelled
 
     if len(targets) > 1:
         raise ValueError("a classifier has one --target, the column of classes")

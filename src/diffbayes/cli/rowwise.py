@@ -11,8 +11,8 @@ from diffbayes.cli.terminal import note, progress_bar
 from diffbayes.runtime.partitions import map_in_order
 
 if TYPE_CHECKING:
+    from diffbayes.cli.tables.rowwise import Task
     from diffbayes.datafiles import TableFile
-    from diffbayes.tasks.rowwise import Task
 
 AllColumnsOption = Annotated[
     bool,
@@ -40,9 +40,9 @@ def answer_rows(
     scheduler: str | None,
 ) -> None:
     """Stream `table` through `task`. `source` is the file of the network or model."""
+    from diffbayes.cli.tables.rowwise import chunks_to_answer, write_answers
     from diffbayes.datafiles import write_table
-    from diffbayes.datafiles.chunks import counted, listed
-    from diffbayes.tasks.rowwise import chunks_to_answer, write_answers
+    from diffbayes.errors import counted, listed
 
     with (
         scheduler_client(scheduler) as client,

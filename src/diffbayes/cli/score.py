@@ -38,9 +38,9 @@ def score(
     A column named after a variable holds findings, and an empty cell is unobserved. The output has the other
     columns, one column for each state of each target, and the natural log of the findings' probability.
     """
+    from diffbayes.cli.tables.scoring import Scorer
     from diffbayes.datafiles import match_columns, open_table
     from diffbayes.inference import Engine
-    from diffbayes.tasks.scoring import Scorer
 
     try:
         net = load_network(network, network_encoding)

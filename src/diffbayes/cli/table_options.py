@@ -50,10 +50,12 @@ def _read_options(
     decimal: Annotated[_Decimal | None, typer.Option(help="The decimal mark, for cells like 1,234.")] = None,
     dates: Annotated[_Dates | None, typer.Option(help="The order in dates like 01/02/2024.")] = None,
     missing: Annotated[
-        list[str] | None, typer.Option(metavar="WORD", help="Marks a gap, as ? and NA do. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="WORD", help="Marks a missing value, as ? and NA do. Repeatable."),
     ] = None,
     not_missing: Annotated[
-        list[str] | None, typer.Option(metavar="WORD", help="Is a value and no gap, such as NA. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="WORD", help="Is a value and not missing, such as NA. Repeatable."),
     ] = None,
     exact_case: Annotated[
         bool, typer.Option("--exact-case", help="When learning categories, keep Yes and yes apart.")

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.graph import Graph
+from diffbayes.contraction.factor_graph import FactorGraph
 from diffbayes.runtime.jit import kernel, subroutine
 
 # Stopping early only leaves some zeros in; the first passes find nearly all.
-_MOST_PASSES = 6
+_MAX_PASSES = 6
 
 
 class Domains(NamedTuple):
@@ -19,7 +19,7 @@ class Domains(NamedTuple):
 
 
 @kernel
-def weighted_states(graph: Graph, weights: np.ndarray) -> Domains:
+def weighted_states(graph: FactorGraph, weights: np.ndarray) -> Domains:
     """The states whose weight is not zero."""
     counts = np.zeros(len(graph.sizes), np.int64)
     states = np.zeros(len(weights), np.int64)
@@ -33,7 +33,7 @@ def weighted_states(graph: Graph, weights: np.ndarray) -> Domains:
 
 
 @kernel
-def drop_unsupported(graph: Graph, entries: np.ndarray, checked: np.ndarray, domains: Domains) -> bool:
+def drop_unsupported(graph: FactorGraph, entries: np.ndarray, checked: np.ndarray, domains: Domains) -> bool:
     """Remove, in place, each state for which one of the `checked` factors has only zeros left.
 
     This is arc consistency. Returns False if a variable loses every state: the whole sum is then zero.
@@ -44,7 +44,7 @@ def drop_unsupported(graph: Graph, entries: np.ndarray, checked: np.ndarray, dom
     supported = np.zeros(len(domains.states), np.int64)
     counters = np.empty((2, len(graph.members)), np.int64)
     clock = 0
-    for turn in range(_MOST_PASSES):
+    for turn in range(_MAX_PASSES):
         for position in range(factors):
             factor = factors - 1 - position if turn % 2 else position
             if not checked[factor]:
@@ -74,7 +74,7 @@ def drop_unsupported(graph: Graph, entries: np.ndarray, checked: np.ndarray, dom
 
 @subroutine
 def _mark_supported(
-    graph: Graph,
+    graph: FactorGraph,
     entries: np.ndarray,
     factor: int,
     domains: Domains,

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from diffbayes.contraction.domains import Domains, drop_unsupported, weighted_states
-from diffbayes.contraction.graph import UNIT_FACTORS, Graph, flat_entries, make_graph
-from diffbayes.contraction.planner import bytes_text, plan_case, plan_whole
-from diffbayes.contraction.program import Program, lay_out
+from diffbayes.contraction.factor_graph import UNIT_FACTORS, FactorGraph, flat_entries, make_graph
+from diffbayes.contraction.kernels.program import Program, lay_out
+from diffbayes.contraction.planning.planner import bytes_text, plan_case, plan_whole
+from diffbayes.contraction.planning.slicing import Job, Limits, fit_limits, slice_domains
+from diffbayes.contraction.planning.tree import Tree, restrict
 from diffbayes.contraction.running import Progress, Workspaces
-from diffbayes.contraction.slicing import Job, Limits, fit_limits, slice_domains
-from diffbayes.contraction.tree import Tree, restrict
 from diffbayes.errors import TooLargeError
 from diffbayes.runtime.threads import thread_count
 
@@ -32,7 +32,7 @@ class Problem:
         limits: Limits,
         progress: Progress | None = None,
     ) -> None:
-        self.graph: Graph = make_graph(sizes, scopes)
+        self.graph: FactorGraph = make_graph(sizes, scopes)
         self.limits, self.progress = limits, progress
         self.factors = len(self.graph.entry_starts) - 1
         self.all_leaves = np.ones(self.factors + len(sizes), bool)

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from diffbayes.contraction.slicing import Job
-from diffbayes.contraction.sweep import PROGRESS, STOP
+from diffbayes.contraction.kernels.sweep import PROGRESS, STOP
+from diffbayes.contraction.planning.slicing import Job
 
 Result = TypeVar("Result")
 Progress = Callable[[float, float], None]
@@ -16,7 +16,7 @@ Progress = Callable[[float, float], None]
 
 _LONG_COST = 2e8
 _REPORT_SECONDS = 0.1
-_MOST_KEPT_BYTES = 1 << 27
+_MAX_KEPT_BYTES = 1 << 27
 
 
 class Workspaces:
@@ -37,7 +37,7 @@ class Workspaces:
         return work[-work.ctypes.data % 64 // 8 :]  # vectors that straddle cache lines load at half speed
 
     def give_back(self, work: np.ndarray) -> None:
-        if work.nbytes <= _MOST_KEPT_BYTES:
+        if work.nbytes <= _MAX_KEPT_BYTES:
             self._free.append(work)
 
     @contextmanager

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.logspace import log_forward, log_results, log_reverse
-from diffbayes.contraction.planner import memory_of
+from diffbayes.contraction.kernels.logspace import log_forward, log_results, log_reverse
+from diffbayes.contraction.kernels.program import Program, lay_out
+from diffbayes.contraction.kernels.sweep import STOP, sweep
+from diffbayes.contraction.planning.planner import memory_of
+from diffbayes.contraction.planning.tree import STEP_COST
 from diffbayes.contraction.problem import Problem
-from diffbayes.contraction.program import Program, lay_out
 from diffbayes.contraction.running import fold_slices, new_control
-from diffbayes.contraction.sweep import STOP, sweep
-from diffbayes.contraction.tree import STEP_COST
 
 LOG_2 = math.log(2)
 _ONE_SHARE, _NOTHING, _UNWATCHED = np.ones(1), np.zeros(0), new_control()
@@ -19,7 +19,7 @@ _ONE_SHARE, _NOTHING, _UNWATCHED = np.ones(1), np.zeros(0), new_control()
 _JOB_COST = 4e4
 
 
-class Sums(NamedTuple):
+class ContractionResult(NamedTuple):
     """The logarithm of the sum, and one number for each weight and, if any is wanted, each table entry."""
 
     log_total: float
@@ -36,7 +36,7 @@ def is_quick(problem: Problem) -> bool:
     return bool(tree.cost - fixed < _JOB_COST + fixed < 1e8)
 
 
-def whole_marginals(problem: Problem, weights: np.ndarray) -> Sums:
+def whole_marginals(problem: Problem, weights: np.ndarray) -> ContractionResult:
     """Every variable's marginal from the whole plan, which must be quick: one kernel call."""
     program = problem.programs.get(None)
     if program is None:
@@ -49,44 +49,52 @@ def whole_marginals(problem: Problem, weights: np.ndarray) -> Sums:
 
 def marginals(
     problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray, reuse: bool = True
-) -> Sums:
+) -> ContractionResult:
     """The share of the sum that each entry of the `wanted` leaves has. Meaningless if the sum is zero."""
 
-    def merge(a: Sums, b: Sums) -> Sums:
+    def merge(a: ContractionResult, b: ContractionResult) -> ContractionResult:
         if min(a.log_total, b.log_total) == -math.inf:
             return a if a.log_total > b.log_total else b
         log_total = float(np.logaddexp(a.log_total, b.log_total))
         x, y = math.exp(a.log_total - log_total), math.exp(b.log_total - log_total)
         x, y = x / (x + y), y / (x + y)
-        return Sums(log_total, np.minimum(x * a.states + y * b.states, 1), x * a.entries + y * b.entries)
+        return ContractionResult(
+            log_total, np.minimum(x * a.states + y * b.states, 1), x * a.entries + y * b.entries
+        )
 
     job = problem.job(weights, active, reuse=reuse)
     tables_wanted = bool(wanted[: problem.factors].any())
 
-    def run(number: int, control: np.ndarray) -> Sums | None:
+    def run(number: int, control: np.ndarray) -> ContractionResult | None:
         assert job is not None
         laid_out = problem.program(job, number, wanted)
         return laid_out and _run(problem, laid_out[0], weights, tables_wanted, False, control)
 
     result = job and fold_slices(job, run, merge, problem.progress)
-    return result or Sums(-math.inf, np.full(len(weights), np.nan), np.zeros(len(problem.entries)))
+    return result or ContractionResult(
+        -math.inf, np.full(len(weights), np.nan), np.zeros(len(problem.entries))
+    )
 
 
 def log_derivatives(
     problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
-) -> Sums:
+) -> ContractionResult:
     """The logarithm of the sum's derivative by each entry of the `wanted` leaves, zero entries included."""
 
-    def merge(a: Sums, b: Sums) -> Sums:
+    def merge(a: ContractionResult, b: ContractionResult) -> ContractionResult:
         log_total = float(np.logaddexp(a.log_total, b.log_total))
-        return Sums(log_total, np.logaddexp(a.states, b.states), np.logaddexp(a.entries, b.entries))
+        return ContractionResult(
+            log_total, np.logaddexp(a.states, b.states), np.logaddexp(a.entries, b.entries)
+        )
 
     kept = np.where(np.repeat(wanted[problem.factors :], problem.graph.sizes), 1.0, weights)
     tables_wanted = bool(wanted[: problem.factors].any())
     if (job := problem.job(kept, active, keep_zeros=True)) is None:
-        return Sums(-math.inf, np.full(len(weights), -np.inf), np.full(len(problem.entries), -np.inf))
+        return ContractionResult(
+            -math.inf, np.full(len(weights), -np.inf), np.full(len(problem.entries), -np.inf)
+        )
 
-    def run(number: int, control: np.ndarray) -> Sums | None:
+    def run(number: int, control: np.ndarray) -> ContractionResult | None:
         laid_out = problem.program(job, number, wanted)
         return laid_out and _run(problem, laid_out[0], weights, tables_wanted, True, control)
 
@@ -99,7 +107,7 @@ def linear_sweep(
     problem: Problem,
     program: Program,
     weights: np.ndarray,
-    exact: bool,
+    derivatives: bool,
     work: np.ndarray,
     states: np.ndarray,
     entries: np.ndarray,
@@ -108,7 +116,7 @@ def linear_sweep(
     """Sweep one case. Gives the logarithms of the sum and of the derivatives' unit; None if out of range."""
     mantissa, exponent = np.empty(1), np.zeros(1)
     if not sweep(
-        program.nodes, program.offsets, problem.entries, weights, _ONE_SHARE, 1, exact,
+        program.nodes, program.offsets, problem.entries, weights, _ONE_SHARE, 1, derivatives,
         work, mantissa, exponent, states, entries, control,
     ):  # fmt: skip
         return None
@@ -124,20 +132,20 @@ def _run(
     program: Program,
     weights: np.ndarray,
     tables_wanted: bool,
-    exact: bool,
+    derivatives: bool,
     control: np.ndarray,
-) -> Sums:
-    """Marginals, or with `exact` the logarithms of derivatives; in log space if float64 is too narrow."""
+) -> ContractionResult:
+    """Marginals, or with `derivatives` their logarithms; in log space if float64 is too narrow."""
     states, entries = np.zeros(len(weights)), np.zeros(len(problem.entries)) if tables_wanted else _NOTHING
     work = problem.workspaces.take(program.workspace)
-    logs = linear_sweep(problem, program, weights, exact, work, states, entries, control)
+    logs = linear_sweep(problem, program, weights, derivatives, work, states, entries, control)
     if logs is None:
-        result = _run_in_logs(problem, program, weights, exact, work, states, entries, control)
-    elif exact:
+        result = _run_in_logs(problem, program, weights, derivatives, work, states, entries, control)
+    elif derivatives:
         with np.errstate(divide="ignore"):
-            result = Sums(logs[0], np.log(states) + logs[1], np.log(entries) + logs[1])
+            result = ContractionResult(logs[0], np.log(states) + logs[1], np.log(entries) + logs[1])
     else:
-        result = Sums(logs[0], states, entries)
+        result = ContractionResult(logs[0], states, entries)
     problem.workspaces.give_back(work)
     return result
 
@@ -146,24 +154,24 @@ def _run_in_logs(
     problem: Problem,
     program: Program,
     weights: np.ndarray,
-    exact: bool,
+    derivatives: bool,
     work: np.ndarray,
     states: np.ndarray,
     entries: np.ndarray,
     control: np.ndarray,
-) -> Sums:
+) -> ContractionResult:
     graph, states[:], entries[:] = problem.graph, -np.inf, -np.inf
     log_forward(program, problem.entries, weights, problem.no_leaves, work, control)
     if control[STOP]:
-        return Sums(-math.inf, states, entries)
+        return ContractionResult(-math.inf, states, entries)
     log_total, shift = log_results(program, work)
     log_reverse(program, work, states, entries, control)
-    if exact:
-        return Sums(log_total, states + shift, entries + shift)
+    if derivatives:
+        return ContractionResult(log_total, states + shift, entries + shift)
     with np.errstate(divide="ignore", invalid="ignore"):
         states, entries = (
             np.exp(states + np.log(weights)),
             np.exp(entries + np.log(problem.entries[: len(entries)])),
         )
         totals = np.repeat(np.add.reduceat(states, graph.state_starts[:-1]), graph.sizes)
-    return Sums(log_total, states / np.where(totals > 0, totals, 1), entries)
+    return ContractionResult(log_total, states / np.where(totals > 0, totals, 1), entries)

@@ -12,17 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.datafiles.chunks import (
-    CHUNK_CELLS,
-    Chunk,
-    ReadOptions,
-    counted,
-    listed,
-    refuse_repeated,
-)
+from diffbayes.datafiles.chunks import CHUNK_CELLS, Chunk, ReadOptions, refuse_repeated
 from diffbayes.datafiles.numbers import parse_numbers
 from diffbayes.datafiles.text import open_text, read_lines
-from diffbayes.errors import FormatError, brief
+from diffbayes.errors import FormatError, brief, counted, listed
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)

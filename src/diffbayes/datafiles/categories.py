@@ -12,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 
 from diffbayes.datafiles.cells import distinct_cells, gap_words, tidy
-from diffbayes.datafiles.chunks import Chunk, ReadOptions, counted, listed
+from diffbayes.datafiles.chunks import Chunk, ReadOptions
+from diffbayes.errors import counted, listed
 
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0{1,2})?")
 

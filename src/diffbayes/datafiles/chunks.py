@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from diffbayes.errors import FormatError, brief
+from diffbayes.errors import FormatError
 
 CHUNK_CELLS = 1 << 20
 """About how many cells a chunk holds, where the reader is free to choose."""
@@ -68,12 +68,3 @@ def refuse_repeated(names: Sequence[str], path: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise FormatError(f"{count} columns are called {name!r}; give each its own name", path)
-
-
-def listed(names: Sequence[object], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(brief, names[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 
 from diffbayes.datafiles.categories import read_categories
 from diffbayes.datafiles.cells import is_moment, is_numeric, is_text, measurements, read_dates, read_numbers
-from diffbayes.datafiles.chunks import Chunk, listed
+from diffbayes.datafiles.chunks import Chunk
 from diffbayes.datafiles.dates import is_date
 from diffbayes.datafiles.numbers import is_number, plain_numbers
+from diffbayes.errors import listed
 
 Kind = Literal["number", "date", "category"]
 

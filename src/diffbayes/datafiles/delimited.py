@@ -18,10 +18,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from diffbayes.datafiles.chunks import Chunk, ReadOptions, counted
+from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.header import HEAD_ROWS, Header, Row
 from diffbayes.datafiles.text import ENCODING_ADVICE, open_text, read_lines
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, counted
 
 # In order of preference: commas also occur inside cells, the others hardly ever in every row.
 _SEPARATORS = "\t;,|"

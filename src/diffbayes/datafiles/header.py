@@ -7,8 +7,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.datafiles.chunks import Chunk, ReadOptions, counted, refuse_repeated
-from diffbayes.errors import FormatError, brief
+from diffbayes.datafiles.chunks import Chunk, ReadOptions, refuse_repeated
+from diffbayes.errors import FormatError, brief, counted
 
 HEAD_ROWS = 200
 """How many rows at the top of a file are looked at for its layout."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffbayes.datafiles.cells import label_positions
-from diffbayes.datafiles.chunks import Chunk, listed
+from diffbayes.datafiles.chunks import Chunk
 from diffbayes.datafiles.columns import has_id_name
 from diffbayes.datafiles.reading import TableFile
-from diffbayes.errors import FormatError, UnknownLabelError
+from diffbayes.errors import FormatError, UnknownLabelError, listed
 from diffbayes.network.base import Network
 from diffbayes.network.labels import Label, Labels
 

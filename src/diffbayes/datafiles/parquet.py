@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from diffbayes.datafiles.chunks import CHUNK_CELLS, Chunk, ReadOptions, listed, refuse_repeated
-from diffbayes.errors import FormatError
+from diffbayes.datafiles.chunks import CHUNK_CELLS, Chunk, ReadOptions, refuse_repeated
+from diffbayes.errors import FormatError, listed
 
 SUFFIXES = (".parquet", ".parq", ".pq")
 

@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from diffbayes.datafiles import parquet, workbook
 from diffbayes.datafiles.arff import read_arff
-from diffbayes.datafiles.chunks import Chunk, ReadOptions, counted
+from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.columns import typed_frame
 from diffbayes.datafiles.delimited import read_delimited
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, counted
 from diffbayes.network.labels import Labels
 
 Reader = Callable[[str, ReadOptions], Generator[Chunk, None, None]]

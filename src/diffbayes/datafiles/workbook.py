@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from diffbayes.datafiles.chunks import Chunk, ReadOptions, listed
+from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.header import HEAD_ROWS, Header
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, listed
 from diffbayes.network.labels import Labels
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_MOST_CELLS = 100_000_000
+_MAX_CELLS = 100_000_000
 
 
 def read_workbook(path: str, options: ReadOptions) -> Generator[Chunk, None, None]:
@@ -58,8 +58,8 @@ def _cells(book: CalamineWorkbook, name: str, path: str) -> list[list[Any]]:
     """From A1 on. A cell that is merged down a column stands in each of its rows."""
     knows_merges = not path.lower().endswith(".ods")
     sheet = book.get_sheet_by_name(name, load_merged_cells=knows_merges)
-    if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MOST_CELLS:
-        raise FormatError(f"the sheet {name!r} spans more than the limit of {_MOST_CELLS:,} cells", path)
+    if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MAX_CELLS:
+        raise FormatError(f"the sheet {name!r} spans more than the limit of {_MAX_CELLS:,} cells", path)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if knows_merges else ():
         if left == right and top < len(rows) and left < len(rows[top]):

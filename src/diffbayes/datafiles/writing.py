@@ -19,8 +19,7 @@ import pyarrow.parquet as pq
 
 from diffbayes.datafiles import parquet
 from diffbayes.datafiles.cells import is_numeric
-from diffbayes.datafiles.chunks import counted
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, counted
 from diffbayes.runtime.atomic import atomic_write
 
 Write = Callable[[pa.Table], None]

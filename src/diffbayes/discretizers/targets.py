@@ -37,10 +37,10 @@ def encode_classes(y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     labels = column_or_1d(y, warn=True)
     if len(labels) != len(weights):
         raise ValueError(f"{target} has {len(labels)} values, but there are {len(weights)} rows")
-    if (gaps := np.flatnonzero(pd.isna(labels))).size:
+    if (missing := np.flatnonzero(pd.isna(labels))).size:
         raise ValueError(
-            f"{target} is missing (NaN) in {len(gaps)} of {len(labels)} rows, first at position {gaps[0]}; "
-            "drop those rows or fill them in"
+            f"{target} is missing (NaN) in {len(missing)} of {len(labels)} rows, first at position "
+            f"{missing[0]}; drop those rows or fill them in"
         )
     codes, found = pd.factorize(labels[weights > 0])
     kind = pd.api.types.infer_dtype(found)

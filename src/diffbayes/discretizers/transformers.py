@@ -10,10 +10,10 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from diffbayes.discretizers.column import SortedColumn
-from diffbayes.discretizers.mdlp import mdlp_cuts
 from diffbayes.discretizers.targets import checked_weights, encode_classes
-from diffbayes.discretizers.unsupervised import quantile_cuts, uniform_cuts
+from diffbayes.learning.discretization.column import SortedColumn
+from diffbayes.learning.discretization.mdlp import mdlp_cuts
+from diffbayes.learning.discretization.unsupervised import quantile_cuts, uniform_cuts
 
 POSITIVE_COUNT = Interval(Integral, 1, None, closed="left")
 FRACTION = Interval(Real, 0, 1, closed="neither")

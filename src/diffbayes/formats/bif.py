@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats.draft import Draft, shaped
+from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
 from diffbayes.formats.text import MaskedText, child_last, decode, number_rows, parse_numbers, quote
 from diffbayes.network import BayesNet
@@ -40,8 +40,8 @@ Key = tuple[str, ...]
 
 def read(content: bytes, encoding: str | None) -> BayesNet:
     source = MaskedText(decode(content, encoding), _COMMENT, "/")
-    with Draft(source.line) as draft:
-        reader = _Reader(source, draft)
+    with FileBuilder(source.line) as builder:
+        reader = _Reader(source, builder)
         blocks = list(reader.blocks())
         for kind, header, start, end in blocks:
             if kind == "variable":
@@ -49,14 +49,14 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
         for kind, header, start, end in blocks:
             if kind == "probability":
                 reader.probability(header, start, end)
-        return draft.network()
+        return builder.network()
 
 
 class _Reader:
     """Places are offsets into the masked text; `start` and `end` bound the inside of a block's braces."""
 
-    def __init__(self, source: MaskedText, draft: Draft) -> None:
-        self.source, self.text, self.draft = source, source.text, draft
+    def __init__(self, source: MaskedText, builder: FileBuilder) -> None:
+        self.source, self.text, self.builder = source, source.text, builder
         # Large networks repeat the same keys and rows many times over.
         self.key = lru_cache(4096)(lambda text: tuple(source.unmask(text.replace(",", " ").split())))
         self.row = lru_cache(4096)(lambda text: parse_numbers(text.replace(",", " ")))
@@ -71,7 +71,7 @@ class _Reader:
             networks += kind == "network"
             if end < 0 or networks > 1:
                 names = self.key(re.sub(r"[()|]", " ", header[2])) if kind != "network" else ()
-                self.draft.at(header.start(1), names[0] if names else None)
+                self.builder.at(header.start(1), names[0] if names else None)
                 unclosed = f"this {kind} block is never closed: is the file cut short?"
                 raise FormatError(unclosed if end < 0 else "the file holds a second network")
             if kind == "network":
@@ -107,11 +107,13 @@ class _Reader:
     def variables(self, text: str) -> Key:
         """The variables that `text` lists: between its commas if those are declared names, else its words."""
         between_commas = self.names(text, text.count(",") + 1)
-        return between_commas if all(map(self.draft.states.__contains__, between_commas)) else self.key(text)
+        return (
+            between_commas if all(map(self.builder.states.__contains__, between_commas)) else self.key(text)
+        )
 
     def variable(self, header: re.Match[str], start: int, end: int) -> None:
         place, words = header.start(1), self.names(header[2], 1)
-        self.draft.at(place, words[0] if words else None)
+        self.builder.at(place, words[0] if words else None)
         if len(words) != 1:
             raise FormatError("a variable needs exactly one name")
         states, note = None, None
@@ -129,17 +131,17 @@ class _Reader:
                 states = self.names(statement["states"], count)
                 if len(states) != count:
                     raise FormatError(f"{count:,} states are declared, but {len(states):,} are listed")
-        self.draft.declare(words[0], states or (), place, note)
+        self.builder.declare(words[0], states or (), place, note)
 
     def probability(self, header: re.Match[str], start: int, end: int) -> None:
-        self.draft.at(header.start(1))
+        self.builder.at(header.start(1))
         family = _FAMILY.fullmatch(header[2])
         if not family or not self.key(family[1]):
             raise FormatError("expected 'probability ( child | parent, parent )'")
         child, *parents = self.variables(family[1]) + self.variables(family[2])
-        shape = self.draft.open_table(child, parents, header.start(1))
+        shape = self.builder.open_table(child, parents, header.start(1))
         table = self.plain_table(parents, shape, start, end) if parents else None
-        self.draft.set_table(
+        self.builder.set_table(
             child, self.any_table(child, parents, shape, start, end) if table is None else table
         )
 
@@ -153,7 +155,7 @@ class _Reader:
         keys, numbers = zip(*entries, strict=True)
         given = dict(zip(map(self.key, keys), numbers, strict=True))
         try:
-            in_order = map(given.__getitem__, product(*map(self.draft.states.__getitem__, parents)))
+            in_order = map(given.__getitem__, product(*map(self.builder.states.__getitem__, parents)))
             rows = list(map(self.row, in_order))
         except (KeyError, FormatError):
             return None
@@ -173,7 +175,7 @@ class _Reader:
                 words = " ".join(self.key(entry["property"])).replace("=", " ").lower().split()
                 function = " ".join(words[1:]) if words[:1] == ["function"] else function
                 continue
-            self.draft.at(entry.start("numbers"), child)
+            self.builder.at(entry.start("numbers"), child)
             numbers, word = self.row(entry["numbers"]), (entry["word"] or "").lower()
             if word in whole:
                 raise FormatError(f"'{word}' comes twice")
@@ -182,13 +184,13 @@ class _Reader:
             if word:
                 whole[word] = shaped(numbers, shape if word == "table" else shape[:1], child_fastest=False)
                 continue
-            positions = positions or [{s: at for at, s in enumerate(self.draft.states[p])} for p in parents]
+            positions = positions or [{s: at for at, s in enumerate(self.builder.states[p])} for p in parents]
             key = self.names(entry["key"], len(parents))
             if (index := _row_index(key, parents, positions)) in rows:
                 raise FormatError(f"the row ({', '.join(key)}) comes twice")
             rows[index] = numbers
 
-        self.draft.at(start - 1, child)
+        self.builder.at(start - 1, child)
         if "table" in whole:
             table = whole["table"].copy() if rows else whole["table"]
         elif len(rows) == math.prod(shape[1:]):
@@ -200,7 +202,7 @@ class _Reader:
             table = np.repeat(whole["default"], math.prod(shape[1:])).reshape(shape)
         else:
             index = next(index for index in product(*map(range, shape[1:])) if index not in rows)
-            key = tuple(self.draft.states[p][at] for p, at in zip(parents, index, strict=True))
+            key = tuple(self.builder.states[p][at] for p, at in zip(parents, index, strict=True))
             raise FormatError(f"the row ({', '.join(key)}) is missing" if parents else "its table is empty")
         for index, row in rows.items():
             table.T[index[::-1]] = row

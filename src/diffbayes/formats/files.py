@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from diffbayes.errors import FormatError
-from diffbayes.formats.limits import MOST_BYTES
+from diffbayes.formats.limits import MAX_BYTES
 from diffbayes.runtime.atomic import atomic_write
 
 FilePath = str | os.PathLike[str]
@@ -28,7 +28,7 @@ EXTENSIONS = {
 }
 FORMATS = (*dict.fromkeys(EXTENSIONS.values()), "bif-quoted")
 
-_TOO_LARGE = f"the text is past the limit of {MOST_BYTES // 2**20} MiB"
+_TOO_LARGE = f"the text is past the limit of {MAX_BYTES // 2**20} MiB"
 
 
 def format_of(path: FilePath, named: str | None = None) -> str:
@@ -59,14 +59,14 @@ def naming_errors(path: FilePath) -> Iterator[None]:
 def read_bytes(path: FilePath) -> bytes:
     """The content, unpacked if it is gzipped. The name is no guide: browsers unpack files and keep it."""
     with open(path, "rb") as file:
-        if os.fstat(file.fileno()).st_size > MOST_BYTES:
+        if os.fstat(file.fileno()).st_size > MAX_BYTES:
             raise FormatError(_TOO_LARGE)
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
         pieces, size = [], 0
         try:
             while piece := stream.read(2**20):
                 size += len(piece)
-                if size > MOST_BYTES:
+                if size > MAX_BYTES:
                     raise FormatError(_TOO_LARGE)
                 pieces.append(piece)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -84,5 +84,5 @@ def write_text(path: FilePath, pieces: Iterable[str]) -> None:
         size = 0
         for piece in pieces:
             size += stream.write(piece.encode())
-            if size > MOST_BYTES:
+            if size > MAX_BYTES:
                 raise FormatError(f"{_TOO_LARGE}, so the file would not load")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats.draft import Draft, shaped
+from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.layout import grid_positions
-from diffbayes.formats.limits import MOST_NESTING
+from diffbayes.formats.limits import MAX_NESTING
 from diffbayes.formats.names import NOTE_KEY, Node, spell
 from diffbayes.formats.text import MaskedText, child_last, decode, number_rows, parse_numbers
 from diffbayes.network import BayesNet
@@ -49,28 +49,28 @@ class _Block(NamedTuple):
 
 def read(content: bytes, encoding: str | None) -> BayesNet:
     source = MaskedText(decode(content, encoding), r"%[^\n]*", "%")
-    with Draft(source.line) as draft:
-        blocks, blank = list(_blocks(source, draft)), []
+    with FileBuilder(source.line) as builder:
+        blocks, blank = list(_blocks(source, builder)), []
         for kind, names, attributes, place in blocks:
             if kind == "node":
-                draft.at(place, names[0])
+                builder.at(place, names[0])
                 note = " ".join(_words(source, attributes.get(NOTE_KEY)))
-                draft.declare(names[0], _states(source, attributes), place, note)
+                builder.declare(names[0], _states(source, attributes), place, note)
         for kind, names, attributes, place in blocks:
             if kind == "potential":
-                shape = draft.open_table(names[0], names[1:], place)
+                shape = builder.open_table(names[0], names[1:], place)
                 if _words(source, attributes.get("model_data")):
                     # Hugin generates the table from the expressions, and any `data` may be out of date.
                     raise FormatError("tables given by expressions (model_data) are not supported")
                 if "data" not in attributes:
                     if strangers := sorted(attributes.keys() - _OTHER_ATTRIBUTES):
                         raise FormatError(f"it has no 'data', but has {brief(strangers[0])}: a misspelling?")
-                    draft.set_table(names[0], np.broadcast_to(1 / shape[0], shape))
+                    builder.set_table(names[0], np.broadcast_to(1 / shape[0], shape))
                     blank.append(names[0])
                     continue
-                draft.at(attributes["data"].place, names[0])
-                draft.set_table(names[0], _table(attributes["data"].text, shape))
-        net = draft.network()
+                builder.at(attributes["data"].place, names[0])
+                builder.set_table(names[0], _table(attributes["data"].text, shape))
+        net = builder.network()
     if blank:
         warnings.warn(
             f"potentials without data are taken as uniform: {len(blank):,} here, such as {blank[0]!r}",
@@ -79,14 +79,14 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
     return net
 
 
-def _blocks(source: MaskedText, draft: Draft) -> Iterator[_Block]:
+def _blocks(source: MaskedText, builder: FileBuilder) -> Iterator[_Block]:
     """The node and potential blocks, at the top level or inside one `class`."""
     text, offset, in_class, classes = source.text, 0, False, 0
     while True:
         if header := _HEADER.match(text, offset):
-            draft.at(header.start(1))
+            builder.at(header.start(1))
             kind, names = _read_header(source, header)
-            draft.at(header.start(1), names[0] if names else None)
+            builder.at(header.start(1), names[0] if names else None)
             if kind == "class":
                 if classes:
                     raise FormatError("several classes (object-oriented networks) are not supported")
@@ -100,7 +100,7 @@ def _blocks(source: MaskedText, draft: Draft) -> Iterator[_Block]:
         elif in_class and (close := _CLOSE.match(text, offset)):
             offset, in_class = close.end(), False
         elif in_class or text[offset:].strip():
-            draft.at(offset)
+            builder.at(offset)
             if (word := "".join(text[offset:].split(maxsplit=1)[:1])) in _UNSUPPORTED:
                 raise FormatError(f"{_UNSUPPORTED[word]} are not supported")
             raise source.unexpected("a whole net, node or potential block", offset)
@@ -147,8 +147,8 @@ def _flattened(text: str) -> str:
     signs = np.frombuffer(text.encode(errors="replace").translate(None, _NOT_PARENTHESES), dtype=np.uint8)
     if len(signs):
         depths = np.cumsum(np.where(signs == ord("("), 1, -1))
-        if depths.max() > MOST_NESTING:
-            raise FormatError(f"parentheses are nested past the limit of {MOST_NESTING} levels")
+        if depths.max() > MAX_NESTING:
+            raise FormatError(f"parentheses are nested past the limit of {MAX_NESTING} levels")
         if depths.min() < 0 or depths[-1]:
             raise FormatError("the parentheses do not match")
     return text.replace("(", " ").replace(")", " ").replace(",", " ")

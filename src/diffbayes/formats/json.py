@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError, brief
-from diffbayes.formats.draft import shaped
-from diffbayes.formats.limits import MOST_NESTING, EntryBudget
+from diffbayes.formats.builder import shaped
+from diffbayes.formats.limits import MAX_NESTING, EntryBudget
 from diffbayes.formats.text import decode
 from diffbayes.network import BayesNet, Label, MarkovNet, Network
 from diffbayes.network.base import distinct_labels
@@ -24,7 +24,7 @@ def encode_label(label: Label, _depth: int = 0) -> Any:
     ['age', 1, 1.0, True, None, {'float': 'inf'}]
     """
     label = plain(label)
-    if isinstance(label, tuple) and _depth < MOST_NESTING:
+    if isinstance(label, tuple) and _depth < MAX_NESTING:
         return [encode_label(part, _depth + 1) for part in label]
     if isinstance(label, float) and not math.isfinite(label):
         return {"float": repr(label)}
@@ -37,8 +37,8 @@ def decode_label(value: Any, _depth: int = 0) -> Label:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, list):
-        if _depth >= MOST_NESTING:
-            raise FormatError(f"a label is nested past the limit of {MOST_NESTING} levels")
+        if _depth >= MAX_NESTING:
+            raise FormatError(f"a label is nested past the limit of {MAX_NESTING} levels")
         return tuple(decode_label(part, _depth + 1) for part in value)
     if value in ({"float": "inf"}, {"float": "-inf"}, {"float": "nan"}):
         return math.nan if value["float"] == "nan" else float(value["float"])  # NaN matches only by identity
@@ -56,7 +56,7 @@ def parse(content: bytes, encoding: str | None) -> Any:
             f"not valid JSON ({error.msg}, column {error.colno}){hint}", line=error.lineno
         ) from None
     except RecursionError:
-        raise FormatError(f"the JSON is nested past the limit of {MOST_NESTING} levels") from None
+        raise FormatError(f"the JSON is nested past the limit of {MAX_NESTING} levels") from None
     except ValueError as error:
         raise FormatError(str(error)) from None
 

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 from diffbayes.errors import FormatError
 
-MOST_BYTES = 512 * 2**20
+MAX_BYTES = 512 * 2**20
 """Of a file, once unpacked."""
 
-MOST_ENTRIES = 50_000_000
+MAX_ENTRIES = 50_000_000
 """Of all tables together, counting the entries that a default row or a noisy-MAX node implies."""
 
-MOST_STATES = 2_000_000
+MAX_STATES = 2_000_000
 """Of all variables together in a UAI file, where one number declares any count of them."""
 
-MOST_AXES = 64
+MAX_AXES = 64
 """Of one table: NumPy's own limit."""
 
-MOST_NESTING = 100
+MAX_NESTING = 100
 """Of XML elements, parentheses in a NET file, and tuples in a label."""
 
 
@@ -29,13 +29,13 @@ class EntryBudget:
 
     def spend(self, shape: Sequence[int]) -> int:
         """The size of a table of this shape. Raises if the network has no room for it."""
-        if len(shape) > MOST_AXES:
-            raise FormatError(f"a table over {len(shape):,} variables is past the limit of {MOST_AXES}")
+        if len(shape) > MAX_AXES:
+            raise FormatError(f"a table over {len(shape):,} variables is past the limit of {MAX_AXES}")
         size = math.prod(shape)
         self._spent += size
-        if self._spent > MOST_ENTRIES:
+        if self._spent > MAX_ENTRIES:
             count = f"{size:,}" if size < 10**15 else f"about 1e{math.log10(size):.0f}"
             raise FormatError(
-                f"a table of {count} entries takes the network past the limit of {MOST_ENTRIES:,} in all"
+                f"a table of {count} entries takes the network past the limit of {MAX_ENTRIES:,} in all"
             )
         return size

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import FormatError, NetworkError, brief
-from diffbayes.formats.limits import MOST_AXES, MOST_STATES, EntryBudget
+from diffbayes.formats.limits import MAX_AXES, MAX_STATES, EntryBudget
 from diffbayes.formats.text import child_last, decode, is_number, number_rows, parse_numbers
 from diffbayes.network import BayesNet, Label, MarkovNet, Network
 
@@ -83,8 +83,8 @@ def read(content: bytes, encoding: str | None) -> Network:
 
     count = numbers.integer("the number of variables", least=1)
     sizes = [numbers.integer("the number of states", v, least=1) for v in range(count)]
-    if sum(sizes) > MOST_STATES:
-        raise numbers.error(f"{sum(sizes):,} states in all are past the limit of {MOST_STATES:,}")
+    if sum(sizes) > MAX_STATES:
+        raise numbers.error(f"{sum(sizes):,} states in all are past the limit of {MAX_STATES:,}")
     budget = EntryBudget()
     scopes = [
         _read_scope(numbers, at, sizes, budget) for at in range(numbers.integer("the number of factors"))
@@ -109,7 +109,7 @@ def read(content: bytes, encoding: str | None) -> Network:
 
 
 def _read_scope(numbers: _Numbers, at: int, sizes: list[int], budget: EntryBudget) -> list[int]:
-    count = numbers.integer(f"the number of variables in factor {at}", most=MOST_AXES)
+    count = numbers.integer(f"the number of variables in factor {at}", most=MAX_AXES)
     scope = [numbers.integer(f"a variable of factor {at}", most=len(sizes) - 1) for _ in range(count)]
     if len(set(scope)) < count:
         raise numbers.error(f"factor {at} lists it twice", max(scope, key=scope.count))
@@ -139,8 +139,8 @@ def as_bayes_net(
 def write(net: Network) -> Iterator[str]:
     position = net.variable_labels.positions
     sizes = [len(net.states[v]) for v in net.variables]
-    if sum(sizes) > MOST_STATES:
-        raise FormatError(f"{sum(sizes):,} states in all are past the limit of {MOST_STATES:,}")
+    if sum(sizes) > MAX_STATES:
+        raise FormatError(f"{sum(sizes):,} states in all are past the limit of {MAX_STATES:,}")
     if not all(map(_are_positions, (net.variables, *net.states.values()))):
         warnings.warn(
             "UAI holds no names: variables and states are written as their positions 0, 1, ...", stacklevel=2

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats.draft import Draft, shaped
+from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.layout import grid_positions
 from diffbayes.formats.names import NOTE_KEY, spell
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
@@ -25,22 +25,22 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
     for section in root.all("dynamic"):
         raise FormatError("temporal (dynamic) networks are not supported", line=section.line)
     nodes = root.one("nodes").children
-    with Draft() as draft:
+    with FileBuilder() as builder:
         for node in _in_saved_order(nodes, root):
-            _declare(node, draft)
+            _declare(node, builder)
         for node in nodes:
             name = node.attribute("id")
-            draft.at(node.line, name)
+            builder.at(node.line, name)
             parents = node.optional("parents")
-            shape = draft.open_table(name, parents.text.split() if parents else [], node.line)
+            shape = builder.open_table(name, parents.text.split() if parents else [], node.line)
             if node.tag == "cpt":
                 table = shaped(parse_numbers(node.one("probabilities").text), shape, child_fastest=True)
             elif node.tag == "deterministic":
-                table = _deterministic(node, draft.states[name], shape)
+                table = _deterministic(node, builder.states[name], shape)
             else:
                 table = _noisy_max(node, shape)
-            draft.set_table(name, table)
-        return draft.network()
+            builder.set_table(name, table)
+        return builder.network()
 
 
 def _in_saved_order(nodes: list[Element], root: Element) -> list[Element]:
@@ -53,15 +53,15 @@ def _in_saved_order(nodes: list[Element], root: Element) -> list[Element]:
     return nodes
 
 
-def _declare(node: Element, draft: Draft) -> None:
-    draft.at(node.line, node.attributes.get("id"))
+def _declare(node: Element, builder: FileBuilder) -> None:
+    builder.at(node.line, node.attributes.get("id"))
     if node.tag not in ("cpt", "deterministic", "noisymax"):
         raise FormatError(f"{_KINDS.get(node.tag, node.tag)} nodes are not supported")
     if "dynamic" in node.attributes:
         raise FormatError("temporal (dynamic) networks are not supported")
     notes = (item.text for item in node.all("property") if item.attributes.get("id") == NOTE_KEY)
     states = [state.attribute("id") for state in node.all("state")]
-    draft.declare(node.attribute("id"), states, node.line, next(notes, None))
+    builder.declare(node.attribute("id"), states, node.line, next(notes, None))
 
 
 def _deterministic(node: Element, states: Sequence[str], shape: Sequence[int]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats.draft import Draft, shaped
+from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
@@ -16,33 +16,33 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
         hint = "; it looks like XDSL, so name it .xdsl" if root.tag == "smile" else ""
         raise FormatError(f"expected <BIF>, found <{root.tag}>{hint}", line=root.line)
     network = root.one("network")
-    with Draft() as draft:
+    with FileBuilder() as builder:
         for element in network.children:
-            draft.at(element.line)
+            builder.at(element.line)
             if element.tag == "variable":
-                _read_variable(element, draft)
+                _read_variable(element, builder)
             elif element.tag not in ("name", "property", "definition", "probability") and element.children:
                 raise FormatError(f"<{element.tag}> is not part of XMLBIF")
         for element in network.all("definition", "probability"):
-            _read_table(element, root.attributes.get("version", "0.2").strip(), draft)
-        return draft.network()
+            _read_table(element, root.attributes.get("version", "0.2").strip(), builder)
+        return builder.network()
 
 
-def _read_variable(element: Element, draft: Draft) -> None:
+def _read_variable(element: Element, builder: FileBuilder) -> None:
     name = element.one("name").text
-    draft.at(element.line, name)
+    builder.at(element.line, name)
     for kind in (element.attributes.get("type", "nature"), *(kind.text for kind in element.all("type"))):
         if kind.lower() not in ("nature", "chance", "discrete"):
             raise FormatError(f"{kind} variables are not supported")
     notes = filter(None, (note_in("".join(item.pieces)) for item in element.all("property")))
     states = [state.text for state in element.all("outcome", "value")]
-    draft.declare(name, states, element.line, next(notes, None))
+    builder.declare(name, states, element.line, next(notes, None))
 
 
-def _read_table(element: Element, version: str, draft: Draft) -> None:
-    draft.at(element.line)
+def _read_table(element: Element, version: str, builder: FileBuilder) -> None:
+    builder.at(element.line)
     child = element.one("for").text
-    shape = draft.open_table(child, [parent.text for parent in element.all("given")], element.line)
+    shape = builder.open_table(child, [parent.text for parent in element.all("given")], element.line)
     for part in element.children:
         if part.tag not in ("for", "given", "table", "property"):
             raise FormatError(f"<{part.tag}> is not supported here; give the whole <TABLE>", line=part.line)
@@ -50,9 +50,9 @@ def _read_table(element: Element, version: str, draft: Draft) -> None:
     if element.tag == "probability" and version not in ("0.1", "0.2") and len(shape) > 1:
         raise FormatError(f"<PROBABILITY> belongs to XMLBIF 0.2, but the file declares {brief(version)}")
     table = element.one("table")
-    draft.at(table.line, child)
+    builder.at(table.line, child)
     numbers = parse_numbers(table.text.replace(",", " "))
-    draft.set_table(child, shaped(numbers, shape, child_fastest=element.tag == "definition"))
+    builder.set_table(child, shaped(numbers, shape, child_fastest=element.tag == "definition"))
 
 
 def _holds(name: str) -> bool:

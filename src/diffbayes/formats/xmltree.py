@@ -6,7 +6,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from diffbayes.errors import FormatError
-from diffbayes.formats.limits import MOST_NESTING
+from diffbayes.formats.limits import MAX_NESTING
 from diffbayes.formats.text import decode
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -62,8 +62,8 @@ def parse_xml(content: bytes, encoding: str | None) -> Element:
     path = [Element("", {}, 1)]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(path) > MOST_NESTING:
-            raise FormatError(f"elements are nested past the limit of {MOST_NESTING} levels")
+        if len(path) > MAX_NESTING:
+            raise FormatError(f"elements are nested past the limit of {MAX_NESTING} levels")
         named = {name.lower(): value for name, value in attributes.items()}
         element = Element(tag.lower(), named, parser.CurrentLineNumber)
         path[-1].children.append(element)

@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike
 
 from diffbayes.contraction import sums
 from diffbayes.contraction.assignments import maximise
-from diffbayes.contraction.planner import Plan, bytes_text
-from diffbayes.contraction.rows import Rows
+from diffbayes.contraction.batch import Batch
+from diffbayes.contraction.planning.planner import Plan, bytes_text
+from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.running import Progress
-from diffbayes.contraction.slicing import Limits
 from diffbayes.errors import TooLargeError
+from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Findings, Likelihoods, make_case
-from diffbayes.inference.model import Model
 from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, Posterior
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.network import Label, Network
@@ -59,16 +59,16 @@ class Engine:
                 f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}"
             )
         self.net = net
-        self.model = Model(net, Limits(memory_limit, time_limit, threads or 0), progress)
+        self.model = CompiledNetwork(net, Limits(memory_limit, time_limit, threads or 0), progress)
         self.plan = Plan.of(self.model.problem.tree)
         """The cost of the whole network. Findings and targets only lower it."""
         self._quick = sums.is_quick(self.model.problem)
-        self._prior: sums.Sums | None = None
+        self._prior: sums.ContractionResult | None = None
 
     def __repr__(self) -> str:
         return f"<Engine: {len(self.net.variables):,} variables, {self.plan}>"
 
-    def _prior_marginals(self) -> sums.Sums:
+    def _prior_marginals(self) -> sums.ContractionResult:
         """The costliest query, since nothing can be sliced out, and always the same."""
         if self._prior is None:
             problem = self.model.problem
@@ -133,7 +133,7 @@ class Engine:
         model = self.model
         asked = list(self.net.variables) if targets is None else model.variables(targets)
         flags = model.flags(asked)
-        result = Rows(
+        result = Batch(
             model.problem,
             *model.checked_rows(variables, indices),
             wanted=model.problem.leaves(False, flags),
@@ -155,7 +155,10 @@ class Engine:
                 f"(memory_limit is {bytes_text(problem.limits.memory)})"
             )
         numbers = [self.net.variable_labels.positions[v] for v in asked]
-        model, extra = Model(self.net, problem.limits, problem.progress, numbers), len(self.net.factors)
+        model, extra = (
+            CompiledNetwork(self.net, problem.limits, problem.progress, numbers),
+            len(self.net.factors),
+        )
         case = make_case(model, evidence)
         active, wanted = case.active(model, asked), model.problem.no_leaves.copy()
         wanted[extra] = True

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError
-from diffbayes.inference.model import Model
+from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.network import Label, Network
 
 Findings = Mapping[Label, Label]
@@ -15,7 +15,7 @@ Findings = Mapping[Label, Label]
 Likelihoods = Mapping[Label, Any]
 """For each variable: a weight for each state, by position or by name, or the set of states it may have."""
 
-_MOST_QUOTED = 8
+_MAX_QUOTED = 8
 
 
 class Case(NamedTuple):
@@ -24,7 +24,7 @@ class Case(NamedTuple):
     weighted: list[Label]
     intervened: list[Label]
 
-    def active(self, model: Model, targets: list[Label] | None) -> np.ndarray | None:
+    def active(self, model: CompiledNetwork, targets: list[Label] | None) -> np.ndarray | None:
         """The leaves that the findings and the targets (None is all) depend on; None for all of them."""
         if targets is None and not self.intervened:
             return None
@@ -36,14 +36,14 @@ class Case(NamedTuple):
         parts += [f"the likelihood of {v}" for v in self.weighted]
         if not parts:
             return ImpossibleEvidenceError("every joint state of this network has weight zero")
-        more = f" and {len(parts) - _MOST_QUOTED} more" if len(parts) > _MOST_QUOTED else ""
+        more = f" and {len(parts) - _MAX_QUOTED} more" if len(parts) > _MAX_QUOTED else ""
         return ImpossibleEvidenceError(
-            f"the evidence is impossible (it has probability zero): {', '.join(parts[:_MOST_QUOTED])}{more}"
+            f"the evidence is impossible (it has probability zero): {', '.join(parts[:_MAX_QUOTED])}{more}"
         )
 
 
 def make_case(
-    model: Model,
+    model: CompiledNetwork,
     evidence: Findings | None,
     likelihoods: Likelihoods | None = None,
     do: Findings | None = None,
@@ -76,7 +76,7 @@ def _items(mapping: Any, what: str) -> Any:
     return mapping.items()
 
 
-def _observe(model: Model, case: Case, findings: Findings, what: str) -> None:
+def _observe(model: CompiledNetwork, case: Case, findings: Findings, what: str) -> None:
     net, spans, weights, observed = model.net, model.spans, case.weights, case.observed
     for name, value in _items(findings, what):
         variable = name if name in spans else net.variable(name)

@@ -9,8 +9,8 @@ import numpy as np
 from diffbayes.errors import UnknownLabelError
 from diffbayes.network import Label, Network
 from diffbayes.network.display import (
-    MOST_STATES,
-    MOST_VARIABLES,
+    MAX_STATES,
+    MAX_VARIABLES,
     html_cell,
     html_table,
     likeliest,
@@ -91,8 +91,8 @@ class Posterior(Mapping[Label, dict[Label, float]]):
     def _overview(self) -> tuple[str, dict[Label, list[tuple[Label, float]]], int]:
         """A title, the likeliest states of the first variables, and how many variables are left out."""
         shown = {}
-        for v in list(self)[:MOST_VARIABLES]:
-            named, rest = likeliest({self.evidence[v]: 1.0} if v in self.evidence else self[v], MOST_STATES)
+        for v in list(self)[:MAX_VARIABLES]:
+            named, rest = likeliest({self.evidence[v]: 1.0} if v in self.evidence else self[v], MAX_STATES)
             shown[v] = [*named.items()] + [(f"({len(rest):,} others)", sum(rest))] * bool(rest)
         return f"Posterior (log P(evidence) = {self.log_evidence + 0.0:.6g})", shown, len(self) - len(shown)
 

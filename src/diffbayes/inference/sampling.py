@@ -3,12 +3,12 @@
 import numpy as np
 
 from diffbayes.contraction.assignments import draw
+from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Case
-from diffbayes.inference.model import Model
 from diffbayes.network import BayesNet, topological_order
 
 
-def sample_indices(model: Model, case: Case, count: int, rng: np.random.Generator) -> np.ndarray:
+def sample_indices(model: CompiledNetwork, case: Case, count: int, rng: np.random.Generator) -> np.ndarray:
     """(count, variables) state positions.
 
     Only the findings' ancestors need a contraction. The rest follow from their parents, at any width.

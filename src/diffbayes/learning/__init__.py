@@ -1,5 +1,5 @@
 """Tables from data, for a given structure."""
 
-from diffbayes.learning.fitting import fit_tables
+from diffbayes.learning.parameters.fitting import fit_tables
 
 __all__ = ["fit_tables"]

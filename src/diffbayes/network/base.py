@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
-from diffbayes.network.display import MOST_VARIABLES, html_cell, html_table, some, text_table
+from diffbayes.network.display import MAX_VARIABLES, html_cell, html_table, some, text_table
 from diffbayes.network.labels import Label, Labels, plain
 
 Factor = tuple[tuple[Label, ...], np.ndarray]
@@ -61,7 +61,7 @@ class Network:
 
     def _overview(self) -> tuple[str, list[list[str]], int]:
         """A title, a header and a row for each of the first variables, and how many have no row."""
-        shown = self.variables[:MOST_VARIABLES]
+        shown = self.variables[:MAX_VARIABLES]
         heading, linked = self._links(shown)
         rows = [[str(v), some(self.states[v]), some(linked[v])] for v in shown]
         return (

@@ -6,8 +6,8 @@ from html import escape
 
 from diffbayes.network.labels import Label
 
-MOST_VARIABLES = 40
-MOST_STATES = 10
+MAX_VARIABLES = 40
+MAX_STATES = 10
 
 # What XML cannot hold, and what would steer a terminal or reorder the text around it.
 _UNSHOWABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -29,9 +29,9 @@ def likeliest(probabilities: Mapping[Label, float], rows: int) -> tuple[dict[Lab
 
 def some(labels: Sequence[Label]) -> str:
     """The first labels, and how many more there are."""
-    if len(labels) <= MOST_STATES:
+    if len(labels) <= MAX_STATES:
         return ", ".join(map(visible, labels))
-    return f"{some(labels[: MOST_STATES - 1])} and {len(labels) - MOST_STATES + 1:,} more"
+    return f"{some(labels[: MAX_STATES - 1])} and {len(labels) - MAX_STATES + 1:,} more"
 
 
 def text_table(title: str, rows: Sequence[Sequence[str]], left_out: int) -> str:

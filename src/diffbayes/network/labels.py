@@ -15,7 +15,7 @@ from diffbayes.errors import UnknownLabelError
 Label = Any
 """The name of a variable or of a state: anything hashable."""
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 _MISSPELLING_LIKENESS = 0.75
 
 
@@ -79,8 +79,8 @@ class Labels:
         message = f"unknown {self._kind} {plain(value)!r}{self._owner}."
         if (nearest := self.nearest(value)) is not None:
             message += f" Did you mean {self.labels[nearest]!r}?"
-        listed = ", ".join(map(repr, self.labels[:_MOST_LISTED]))
-        more = f" and {len(self.labels) - _MOST_LISTED} more" if len(self.labels) > _MOST_LISTED else ""
+        listed = ", ".join(map(repr, self.labels[:_MAX_LISTED]))
+        more = f" and {len(self.labels) - _MAX_LISTED} more" if len(self.labels) > _MAX_LISTED else ""
         raise UnknownLabelError(f"{message} The choices are {listed}{more}.")
 
     def columns_among(self, names: Sequence[Label]) -> dict[Label, int]:

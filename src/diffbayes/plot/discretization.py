@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from diffbayes.plot.lettering import fitted
 from diffbayes.plot.picture import (
     BLUE,
     CHART_WIDTH,
@@ -21,10 +20,11 @@ from diffbayes.plot.picture import (
     house_style,
 )
 from diffbayes.plot.quality import class_labels, commonest
+from diffbayes.plot.text_layout import fitted
 from diffbayes.plot.wording import percent
 
-_MOST_CLASSES = 8
-_MOST_BARS = 100
+_MAX_CLASSES = 8
+_MAX_BARS = 100
 _SPIKE = 5  # times the next highest bar
 _HISTOGRAM_BLUE = "#6fb5e0"
 _TAIL = 0.005  # a share of the rows at either end, which may lie outside the chart
@@ -64,7 +64,7 @@ def cuts(model: Any, X: Any, y: Any, feature: str | int) -> Picture:
         unit = 10 ** np.floor(np.log10(np.quantile(values[values > 0], 0.1)))
         reach = np.arcsinh(max(values.max(), all_cuts.max()) / unit)
         edges = unit * np.sinh(reach * np.linspace(-0.005, 1.01, len(edges)))
-    classes = commonest(labels, _MOST_CLASSES)
+    classes = commonest(labels, _MAX_CLASSES)
     codes = pd.Index(classes, dtype=object).get_indexer(labels)
     groups = [(label, values[codes == code]) for code, label in enumerate(classes)]
     groups += [("(other classes)", values[codes < 0])] * bool(codes.min() < 0)
@@ -138,12 +138,12 @@ def _bar_edges(values: np.ndarray, all_cuts: np.ndarray) -> np.ndarray:
     low, high = min(low, inside[0]), max(high, inside[-1])
     if low == high:
         return low + np.array([-1.5, -0.5, 0.5, 1.5]) * max(1, abs(low) * 1e-3)
-    bars = np.clip(2 * np.sqrt(len(values)), 10, _MOST_BARS)
+    bars = np.clip(2 * np.sqrt(len(values)), 10, _MAX_BARS)
     grain = np.diff(inside).min(initial=high - low)
     step = (
         grain * np.ceil((high - low) / bars / grain) if grain > (high - low) * 1e-9 else (high - low) / bars
     )
-    step = min(grain if (high - low) / grain <= _MOST_BARS / 3 else step, (high - low) / 4)
+    step = min(grain if (high - low) / grain <= _MAX_BARS / 3 else step, (high - low) / 4)
     start = low - min(grain, step) / 2
     return start + step * np.arange(np.floor((high - start) / step) + 2)
 

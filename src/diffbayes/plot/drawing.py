@@ -16,7 +16,6 @@ from diffbayes.inference.evidence import Findings
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.plot.layout import Layout, Line, arrange, links_of, neighbourhood, neighbours_of
-from diffbayes.plot.lettering import fitted, text_width
 from diffbayes.plot.picture import (
     BLUE,
     GREY,
@@ -28,11 +27,12 @@ from diffbayes.plot.picture import (
     Picture,
     house_style,
 )
+from diffbayes.plot.text_layout import fitted, text_width
 from diffbayes.plot.wording import percent
 
-_MOST_DRAWN_WHOLE = 40
+_MAX_DRAWN_WHOLE = 40
 _NEIGHBOURHOOD = 20
-_MOST_STATES, _MOST_STATES_OF_TARGET = 5, 10
+_MAX_STATES, _MAX_STATES_OF_TARGET = 5, 10
 _SIZE, _ROW, _PAD, _MARGIN = 9, 13, 5, 8
 _NARROWEST, _WIDEST_NAME, _WIDEST_STATE = 78, 140, 96
 
@@ -109,7 +109,7 @@ def network(
 
     neighbours = neighbours_of(net)
     shown = set(net.variables)
-    if len(shown) > (most or _MOST_DRAWN_WHOLE):
+    if len(shown) > (most or _MAX_DRAWN_WHOLE):
         centres = marked or list(findings)[:1] or [max(net.variables, key=lambda v: len(neighbours[v]))]
         shown = neighbourhood(neighbours, centres, list(findings), most or _NEIGHBOURHOOD)
     places = {v: at for at, v in enumerate(filter(shown.__contains__, net.variables))}
@@ -145,7 +145,7 @@ def _box(variable: Label, findings: Findings, posterior: Any, is_target: bool, h
     if variable in findings:
         look, rows = _FINDING, [(fitted(f"= {findings[variable]}", _WIDEST_NAME, _SIZE), None)]
     elif variable in posterior:
-        named, rest = likeliest(posterior[variable], _MOST_STATES_OF_TARGET if is_target else _MOST_STATES)
+        named, rest = likeliest(posterior[variable], _MAX_STATES_OF_TARGET if is_target else _MAX_STATES)
         rows = [(fitted(state, _WIDEST_STATE, _SIZE), p) for state, p in named.items()]
         rows += [(f"({len(rest):,} others)", sum(rest))] * bool(rest)
     name = fitted(variable, _WIDEST_NAME, _SIZE, lines=2, bold=True).split("\n")

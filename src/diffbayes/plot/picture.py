@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from diffbayes.network.display import visible
-from diffbayes.plot.lettering import FONT, fitted, fonts_for
+from diffbayes.plot.text_layout import FONT, fitted, fonts_for
 from diffbayes.runtime.atomic import atomic_write
 
 # Okabe and Ito's blue and orange differ in lightness too. No meaning rests on colour alone.
@@ -27,7 +27,7 @@ CHART_WIDTH = 600
 """Like every length in this package, in points."""
 
 _PNG_DPI = 144
-_MOST_PNG_PIXELS = 16_000  # a side
+_MAX_PNG_PIXELS = 16_000  # a side
 _STYLE = {
     "font.family": "sans-serif",
     "font.sans-serif": [FONT, "Helvetica", "Arial"],
@@ -81,7 +81,7 @@ class Picture:
             some = " ".join(sorted(self._undrawable)[:5])
             message = f"no font that Matplotlib knows has {some}, so the PNG shows boxes; SVG keeps the text."
             warnings.warn(message, stacklevel=2)
-        return self._render("png", dpi=min(_PNG_DPI, _MOST_PNG_PIXELS / self.figure.get_size_inches().max()))
+        return self._render("png", dpi=min(_PNG_DPI, _MAX_PNG_PIXELS / self.figure.get_size_inches().max()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .svg or .png file."""

@@ -10,11 +10,11 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from diffbayes.network import Label
-from diffbayes.plot.lettering import fitted, text_width
 from diffbayes.plot.picture import BLUE, GREY, INK, PALE_BLUE, Picture, chart, house_style
+from diffbayes.plot.text_layout import fitted, text_width
 
 _BANDS = 10
-_MOST_CLASSES = 26
+_MAX_CLASSES = 26
 _NAME_WIDTH = 130
 
 
@@ -160,7 +160,7 @@ def commonest(labels: np.ndarray, most: int) -> list[Label]:
 def _cross_table(truth: np.ndarray, predicted: np.ndarray) -> tuple[list[Label], np.ndarray]:
     """The classes, and counts by true and predicted class, with a last row and column for any others."""
     both = np.concatenate([truth, predicted])
-    names = commonest(both, _MOST_CLASSES)
+    names = commonest(both, _MAX_CLASSES)
     codes = pd.Index(names, dtype=object).get_indexer(both)
     size = len(names) + int(codes.min() < 0)
     rows, columns = codes.reshape(2, -1) % size

@@ -9,16 +9,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from diffbayes.analysis.tornado import Tornado, TornadoBar, tornado_bars
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings
 from diffbayes.network import Label, Network
-from diffbayes.plot.lettering import fitted
 from diffbayes.plot.picture import BLUE, GREY, INK, ORANGE, PALE_GREY, TEXT_SIZE, Picture, chart, house_style
-from diffbayes.plot.swings import Swing, Swings, swings
+from diffbayes.plot.text_layout import fitted
 from diffbayes.plot.wording import NEGLIGIBLE_WEIGHT, cell_text, fine_percent, odds_factor
 
 _LABEL_WIDTH, _LABEL_SIZE = 250, TEXT_SIZE - 0.5
-_LEAST_BARS_WIDTH = 320
+_MIN_BARS_WIDTH = 320
 _END_LABEL_WIDTH = 72
 
 
@@ -65,16 +65,16 @@ def tornado(
     of its column makes way in proportion. Entries of 0 and 1 stay as they are.
     """
     engine = Engine(engine) if isinstance(engine, Network) else engine
-    return draw_swings(swings(engine, target, state, evidence, factor, most))
+    return draw_tornado(tornado_bars(engine, target, state, evidence, factor, most))
 
 
 @house_style()
-def draw_swings(found: Swings) -> Picture:
+def draw_tornado(found: Tornado) -> Picture:
     title = f"What the {fine_percent(found.answer)} for {found.target} = {found.state} depends on"
     labels = list(map(_entry_label, found.widest))
     figure, axes = _bar_chart(title, labels, "No entry between 0 and 1 has any effect on it.", extra=36)
     if found.widest:
-        ends = np.array([[swing.lowered, swing.raised] for swing in found.widest])
+        ends = np.array([[bar.lowered, bar.raised] for bar in found.widest])
         for column, verb, colour in ((0, "divided", ORANGE), (1, "multiplied", BLUE)):
             name = f"with the entry's odds {verb} by {found.factor:g}"
             axes.barh(
@@ -103,9 +103,9 @@ def _label(text: str, lines: int) -> str:
     return fitted(text, _LABEL_WIDTH, _LABEL_SIZE, lines)
 
 
-def _entry_label(swing: Swing) -> str:
-    entry = _label(f"{fine_percent(swing.value)} for {_setting(swing.variable, swing.state)}", 2)
-    given = ", ".join(_setting(*pair) for pair in swing.given.items())
+def _entry_label(bar: TornadoBar) -> str:
+    entry = _label(f"{fine_percent(bar.value)} for {_setting(bar.variable, bar.state)}", 2)
+    given = ", ".join(_setting(*pair) for pair in bar.given.items())
     return f"{entry}\n{_label(f'when {given}', 3)}" if given else entry
 
 
@@ -150,5 +150,5 @@ def _label_end(axes: Axes, x: float, y: float, text: str, to_right: bool, colour
 
 def _make_room(axes: Axes, low: float, high: float) -> None:
     """Show `low` to `high`, and the labels beyond them."""
-    margin = (high - low) * _END_LABEL_WIDTH / (_LEAST_BARS_WIDTH - 2 * _END_LABEL_WIDTH)
+    margin = (high - low) * _END_LABEL_WIDTH / (_MIN_BARS_WIDTH - 2 * _END_LABEL_WIDTH)
     axes.set_xlim(low - margin, high + margin)

@@ -9,14 +9,14 @@ import pandas as pd
 
 from diffbayes import plot
 from diffbayes.analysis import explain, rank_observations
-from diffbayes.datafiles.chunks import counted
+from diffbayes.analysis.tornado import TornadoBar, tornado_bars
+from diffbayes.errors import counted
 from diffbayes.inference import Engine
 from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
-from diffbayes.plot.reasons import draw_swings
-from diffbayes.plot.swings import Swing, swings
+from diffbayes.plot.reasons import draw_tornado
 from diffbayes.plot.wording import fine_percent, percent
 from diffbayes.report.page import (
     Html,
@@ -35,11 +35,11 @@ from diffbayes.report.page import (
 )
 from diffbayes.report.reasons import HOW_TO_READ, reasons
 
-_MOST_ROWS = 8
-_MOST_BARS = 12
+_MAX_ROWS = 8
+_MAX_BARS = 12
 _SURPRISING = 0.1  # of the chance that a finding would have if its variable's states were equally likely
 _ROUNDING = 1e-9
-_LEAST_SHARE = 1e-4  # of the uncertainty, for an observation to be worth listing
+_MIN_SHARE = 1e-4  # of the uncertainty, for an observation to be worth listing
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,7 @@ def case_report(
     found = series([setting(*finding) for finding in findings.items()]) if findings else "none"
     parts = [
         tag("h1", words("What the findings say about {}", series(list(map(name, names))))),
-        say(
-            "Findings: {}.", found if len(findings) <= _MOST_ROWS else f"{len(findings):,}, listed under Why"
-        ),
+        say("Findings: {}.", found if len(findings) <= _MAX_ROWS else f"{len(findings):,}, listed under Why"),
         *(part for question in questions for part in _answer(question)),
         *_doubts(net, questions[0].why),
     ]
@@ -112,7 +110,7 @@ def _answer(question: _Question) -> Iterator[Html]:
     if now[best] > now[state]:
         sentences.append(words("The most probable is {}, at {}.", name(best), _percent_of(best, now)))
     yield tag("p", joined(sentences, " "), kind="answer")
-    named, rest = likeliest(now, _MOST_BARS)
+    named, rest = likeliest(now, _MAX_BARS)
     rows = [[name(s), *(share(each[s], rest=_rest(s, each)) for each in (now, before))] for s in named]
     if rest:
         others = sum(p for s, p in before.items() if s not in named)
@@ -153,14 +151,14 @@ def _why(question: _Question) -> Iterator[Html]:
     if not question.findings:
         yield say("Nothing has been observed, so the answer comes from the network's own numbers alone.")
         return
-    yield from reasons(question.why, _MOST_BARS)
+    yield from reasons(question.why, _MAX_BARS)
     yield say(HOW_TO_READ, kind="aside")
 
 
 def _next(question: _Question) -> Iterator[Html]:
     engine, target = question.engine, question.target
     ranking = rank_observations(engine, target, question.findings)
-    shares = ranking["share"][ranking["share"] >= _LEAST_SHARE].head(_MOST_ROWS)
+    shares = ranking["share"][ranking["share"] >= _MIN_SHARE].head(_MAX_ROWS)
     if shares.empty:
         yield say("No other single observation would tell anything more about {}.", name(target))
         return
@@ -204,7 +202,7 @@ def _dependence(question: _Question) -> Iterator[Html]:
             "This is a Markov network. Its numbers are not probabilities that could be varied one by one."
         )
         return
-    found = swings(question.engine, question.target, question.state, question.findings, 2, _MOST_ROWS)
+    found = tornado_bars(question.engine, question.target, question.state, question.findings, 2, _MAX_ROWS)
     if not found.widest:
         yield say(
             "Halving or doubling the odds of any one probability in the network leaves the answer as it is."
@@ -219,11 +217,8 @@ def _dependence(question: _Question) -> Iterator[Html]:
         fine_percent(first.lowered),
         fine_percent(first.raised),
     )
-    yield figure(draw_swings(found))
-    rows = [
-        [_entry(swing), *map(fine_percent, (swing.value, swing.lowered, swing.raised))]
-        for swing in found.widest
-    ]
+    yield figure(draw_tornado(found))
+    rows = [[_entry(bar), *map(fine_percent, (bar.value, bar.lowered, bar.raised))] for bar in found.widest]
     yield folded(
         "As a table", table(["Entry", "In the network", "Answer, odds halved", "Odds doubled"], rows)
     )
@@ -234,9 +229,9 @@ def _dependence(question: _Question) -> Iterator[Html]:
     )
 
 
-def _entry(swing: Swing) -> Html:
-    entry = setting(swing.variable, swing.state)
-    given = [setting(*pair) for pair in swing.given.items()]
+def _entry(bar: TornadoBar) -> Html:
+    entry = setting(bar.variable, bar.state)
+    given = [setting(*pair) for pair in bar.given.items()]
     return words("{} when {}", entry, series(given, len(given))) if given else entry
 
 

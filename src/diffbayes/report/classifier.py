@@ -8,7 +8,7 @@ import pandas as pd
 
 from diffbayes import plot
 from diffbayes.analysis import explain
-from diffbayes.datafiles.chunks import counted
+from diffbayes.errors import counted
 from diffbayes.network import Labels
 from diffbayes.plot.quality import class_labels, plausible_range, reliability
 from diffbayes.plot.wording import percent
@@ -29,7 +29,7 @@ from diffbayes.report.page import (
 from diffbayes.report.reasons import HOW_TO_READ, reasons
 from diffbayes.report.rows import Answers
 
-_MOST_BARS = 8
+_MAX_BARS = 8
 _CLOSE_ENOUGH = 0.03  # between claimed and found shares
 _TOO_VAGUE = 0.25  # the width of a share's interval
 
@@ -227,4 +227,4 @@ def _row(answers: Answers, at: int) -> Iterator[Html]:
         # A reader knows the cell, not the range that it is in.
         cells = why["value"].to_dict() | dict(zip(answers.names, row.astype(object).iloc[0], strict=True))
         why["value"] = pd.array([cells[feature] for feature in why.index], dtype=object)
-        yield from reasons(why, _MOST_BARS)
+        yield from reasons(why, _MAX_BARS)

@@ -12,8 +12,8 @@ from diffbayes.report.page import Html, figure, long_table, name, say, series, s
 from diffbayes.report.rows import Answers
 
 _IN_DETAIL = 6
-_MOST_CATEGORIES = 150
-_MOST_CLASS_COLUMNS = 3
+_MAX_CATEGORIES = 150
+_MAX_CLASS_COLUMNS = 3
 _ROUNDING = 1e-6
 
 
@@ -70,11 +70,11 @@ def features_section(answers: Answers) -> Iterator[Html]:
 def _categories(column: pd.Series, classes: np.ndarray) -> Iterator[Html]:
     """How the rows of each category divide among the classes."""
     pairs = pd.DataFrame({"category": column.to_numpy(object), "class": classes}).dropna()
-    labels = commonest(pairs["class"].to_numpy(), _MOST_CLASS_COLUMNS + 1)
-    is_few = pairs["class"].nunique() <= _MOST_CLASS_COLUMNS
+    labels = commonest(pairs["class"].to_numpy(), _MAX_CLASS_COLUMNS + 1)
+    is_few = pairs["class"].nunique() <= _MAX_CLASS_COLUMNS
     groups, rows = pairs.groupby("category", sort=False)["class"], []
     sizes = pairs["category"].value_counts()
-    for category, size in sizes.head(_MOST_CATEGORIES).items():
+    for category, size in sizes.head(_MAX_CATEGORIES).items():
         shares = groups.get_group(category).value_counts(normalize=True)
         cells = [share(shares.get(label, 0)) for label in labels]
         rows.append(

@@ -10,7 +10,7 @@ from diffbayes.plot import Picture
 from diffbayes.plot.wording import percent
 
 _LONGEST_NAME, _LONGEST_UNBROKEN = 160, 30
-_MOST_ROWS = 15
+_MAX_ROWS = 15
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
@@ -77,7 +77,7 @@ def folded(summary: str, *parts: object) -> Html:
 
 def long_table(header: Sequence[object], rows: Sequence[Sequence[object]], plural: str) -> Iterator[Html]:
     """The first rows, and any others folded away."""
-    shown = len(rows) if len(rows) <= _MOST_ROWS + 1 else _MOST_ROWS
+    shown = len(rows) if len(rows) <= _MAX_ROWS + 1 else _MAX_ROWS
     yield table(header, rows[:shown])
     if shown < len(rows):
         yield folded(f"{len(rows) - shown:,} more {plural}", table(header, rows[shown:]))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_MOST_SAMPLED, _LEAST_SAMPLED = 2000, 30
-_MOST_ALONE, _LEAST_ALONE = 100, 20  # rows; with all else blank they are slow
-_MOST_CELLS = 1e8  # looked up to weigh the features: for each, every network passes over the sample
+_MAX_SAMPLED, _MIN_SAMPLED = 2000, 30
+_MAX_ALONE, _MIN_ALONE = 100, 20  # rows; with all else blank they are slow
+_MAX_CELLS = 1e8  # looked up to weigh the features: for each, every network passes over the sample
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class Answers:
         """
         rows, columns = self.features.shape
         size = int(
-            np.clip(_MOST_CELLS / columns**2 / len(self.model.member_cuts_), _LEAST_SAMPLED, _MOST_SAMPLED)
+            np.clip(_MAX_CELLS / columns**2 / len(self.model.member_cuts_), _MIN_SAMPLED, _MAX_SAMPLED)
         )
         chosen = np.random.default_rng(0).permutation(rows)[:size]
         sample, whole = self.features.iloc[chosen], self.log_probabilities[chosen]
-        blank = pd.DataFrame(np.nan, range(np.clip(size // 20, _LEAST_ALONE, _MOST_ALONE)), sample.columns)
+        blank = pd.DataFrame(np.nan, range(np.clip(size // 20, _MIN_ALONE, _MAX_ALONE)), sample.columns)
         prior = self.model.predict_log_proba(blank[:1])
         # Evenly spaced in a column's sorted cells, a few stand well for all.
         spaced = ((np.arange(len(blank)) + 0.5) * len(sample) / len(blank)).astype(int)

@@ -1,0 +1,79 @@
+"""How far an answer moves when one table entry's odds are divided or multiplied by a factor.
+
+Slopes alone mislead here: the steepest belong to entries near 0, which are seldom wrong by as much as others.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.analysis.hypotheses import open_question
+from diffbayes.inference import Engine
+from diffbayes.inference.evidence import Findings
+from diffbayes.network import BayesNet, Label
+
+_ROUNDING = 1e-11
+
+
+class TornadoBar(NamedTuple):
+    """P(`variable` = `state` | `given`) is `value`; the answer would be `lowered` or `raised` with it."""
+
+    variable: Label
+    state: Label
+    given: dict[Label, Label]
+    value: float
+    lowered: float
+    raised: float
+
+
+class Tornado(NamedTuple):
+    target: Label
+    state: Label
+    answer: float
+    factor: float
+    widest: list[TornadoBar]
+
+
+def tornado_bars(
+    engine: Engine, target: Label, state: Label, evidence: Findings | None, factor: float, most: int
+) -> Tornado:
+    """The `most` widest swings, exactly, from two sweeps. Each column of a table gives only its widest."""
+    target, case = open_question(engine, target, evidence)
+    net = engine.net
+    if not isinstance(net, BayesNet):
+        raise ValueError(
+            "a tornado needs a Bayesian network: a Markov network's entries are no probabilities"
+        )
+    if not 1 < factor < np.inf:
+        raise ValueError(f"the factor must be above 1, not {factor}")
+    state = net.states[target][net.state_labels(target).index(state)]
+    answer = engine.query(case.observed, [target])[target][state]
+    if answer == 0:
+        return Tornado(target, state, answer, factor, [])
+    overall, if_so = (engine.gradients(case.observed | extra).tables for extra in ({}, {target: state}))
+    found = []
+    for v, table in net.tables.items():
+        columns = table.reshape(len(table), -1)
+        lowered, raised = (
+            answer * _growth(columns, if_so[v], by) / _growth(columns, overall[v], by)
+            for by in (1 / factor, factor)
+        )
+        widths = np.abs(raised - lowered)
+        # An entry and its only rival swing alike; rounding must not choose between them.
+        rows = (widths >= widths.max(axis=0) * (1 - 1e-6)).argmax(axis=0)
+        for column in np.argsort(-widths.max(axis=0), kind="stable")[:most]:
+            if widths[at := (rows[column], column)] > _ROUNDING * answer:
+                setting = zip(net.parents[v], np.unravel_index(column, table.shape[1:]), strict=True)
+                given = {parent: net.states[parent][position] for parent, position in setting}
+                numbers = (float(array[at]) for array in (columns, lowered, raised))
+                found.append(TornadoBar(v, net.states[v][rows[column]], given, *numbers))
+    found.sort(key=lambda bar: -abs(bar.raised - bar.lowered))
+    return Tornado(target, state, answer, factor, found[:most])
+
+
+def _growth(columns: np.ndarray, gradient: np.ndarray, factor: float) -> np.ndarray:
+    """For each entry, what multiplying its odds by `factor` multiplies the probability of the evidence by."""
+    # An entry times its gradient is the posterior of its state and its parents' states together.
+    family = columns * np.where(columns > 0, gradient.reshape(columns.shape), 0)
+    parents = family.sum(axis=0)
+    return 1 - parents + (parents + (factor - 1) * family) / (1 + (factor - 1) * columns)

@@ -1,0 +1,1 @@
+"""What a fitted classifier holds, and how it predicts."""

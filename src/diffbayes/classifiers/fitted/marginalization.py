@@ -1,0 +1,219 @@
+"""Summing missing features out of a member, one family at a time, children first.
+
+An incomplete family leaves a message over its missing parents. That waits in the inbox of the last of them,
+until that one is summed out in turn. The other missing parents must be that one's parents too: always so in a
+tree or a k-tree, and often in other structures. Rows where they are not are left to the engine.
+"""
+
+import math
+
+import numpy as np
+
+from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.runtime.jit import subroutine
+
+SMALL = 1e-150  # the product of two such numbers is still a normal float
+SIZE, PARENT_SIZE, ISOLATED, TABLE, COARSE, _INBOX, _RANK = range(7)  # the columns of `features`
+DELIVERED, FINISHED, REFUSED = range(3)
+
+_FEW_LANES = 8  # below this, starting a vector loop costs more than it saves
+
+
+def prepare(member: PackedNetwork) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """A line of sizes and offsets for each feature, and room for the inboxes, a message and its cells."""
+    sizes, parent_sizes, contexts, _, table_starts = member.layout
+    groups = len(member.group_classes)
+    is_parent = np.zeros(len(sizes) + 1, bool)
+    is_parent[member.parents] = True
+    lines = contexts * parent_sizes * is_parent[:-1]
+    offsets = table_starts, member.bins.starts[:-1], (np.cumsum(lines) - lines) * groups
+    features = np.column_stack([sizes, parent_sizes, member.isolated, *offsets, np.argsort(member.order)])
+    cells = np.empty((2, max(contexts.max(), lines.max())), np.int64)
+    return features, (np.empty(lines.sum() * groups), np.empty(contexts.max() * groups), cells)
+
+
+@subroutine
+def sum_out(
+    feature: int,
+    state: int,
+    known: int,
+    least: float,
+    seen: np.ndarray,
+    features: np.ndarray,
+    parents: np.ndarray,
+    coarse: np.ndarray,
+    tables: np.ndarray,
+    unit: float,
+    inboxes: np.ndarray,
+    bounds: np.ndarray,
+    message: np.ndarray,
+    cells: np.ndarray,
+    scales: np.ndarray,
+) -> int:
+    """Pass on the message of an incomplete family. FINISHED: no parent is missing, so it stays in `message`.
+
+    `seen` holds each feature's state as a parent, or -1; `known` is the context with the missing at state 0.
+    `least` is below all of the message, and `bounds` below all in each inbox (0 while that is empty).
+    """
+    _write_message(
+        feature,
+        state,
+        known,
+        seen,
+        features,
+        parents,
+        coarse,
+        tables,
+        unit,
+        len(scales),
+        inboxes,
+        cells,
+        message,
+    )
+    receiver = -1
+    for at in range(parents.shape[1]):
+        parent = parents[feature, at]
+        if (
+            parent >= 0
+            and seen[parent] < 0
+            and (receiver < 0 or features[parent, _RANK] > features[receiver, _RANK])
+        ):
+            receiver = parent
+    if receiver < 0:
+        return FINISHED
+    fits = _deliver(
+        feature, receiver, known, least, seen, features, parents, message, inboxes, bounds, cells, scales
+    )
+    return DELIVERED if fits else REFUSED
+
+
+@subroutine
+def multiply(target: np.ndarray, at: int, source: np.ndarray, start: int, count: int) -> None:
+    # Unsigned indices spare the test for negative ones, which would keep the loop from being vectorised.
+    for lane in range(count):
+        target[np.uint64(at + lane)] *= source[np.uint64(start + lane)]
+
+
+@subroutine
+def _widen(cells: np.ndarray, count: int, size: int, stride: int, other_stride: int) -> int:
+    """Repeat the first `count` pairs of offsets for each state of one more variable."""
+    for state in range(1, size):
+        for cell in range(count):
+            cells[0, state * count + cell] = cells[0, cell] + state * stride
+            cells[1, state * count + cell] = cells[1, cell] + state * other_stride
+    return count * size
+
+
+@subroutine
+def _write_message(
+    feature: int,
+    state: int,
+    known: int,
+    seen: np.ndarray,
+    features: np.ndarray,
+    parents: np.ndarray,
+    coarse: np.ndarray,
+    tables: np.ndarray,
+    unit: float,
+    groups: int,
+    inboxes: np.ndarray,
+    cells: np.ndarray,
+    message: np.ndarray,
+) -> None:
+    """For each context that the row allows: P(state), or if it is missing, the mean of the inbox."""
+    size, first = features[feature, SIZE], features[feature, COARSE]
+    cells[0, 0] = cells[1, 0] = 0
+    count, stride = 1, 1
+    for at in range(parents.shape[1]):
+        parent = parents[feature, at]
+        if parent < 0:
+            break
+        if seen[parent] < 0:
+            count = _widen(cells, count, features[parent, PARENT_SIZE], stride, 0)
+        stride *= features[parent, PARENT_SIZE]
+    for cell in range(count):
+        context = known + cells[0, cell]
+        start, target = features[feature, TABLE] + context * size * groups, context * groups
+        if state >= 0:
+            for lane in range(groups):
+                message[np.uint64(target + lane)] = tables[np.uint64(start + state * groups + lane)] * unit
+            continue
+        inbox = features[feature, _INBOX] + context * features[feature, PARENT_SIZE] * groups
+        if groups < _FEW_LANES:
+            for lane in range(groups):
+                total = 0.0
+                for fine in range(size):
+                    waiting = inbox + coarse[np.uint64(first + fine)] * groups + lane
+                    total += tables[np.uint64(start + fine * groups + lane)] * inboxes[np.uint64(waiting)]
+                message[np.uint64(target + lane)] = total * unit
+            continue
+        for lane in range(groups):
+            message[np.uint64(target + lane)] = 0.0
+        for fine in range(size):
+            source, waiting = start + fine * groups, inbox + coarse[np.uint64(first + fine)] * groups
+            for lane in range(groups):
+                term = tables[np.uint64(source + lane)] * unit * inboxes[np.uint64(waiting + lane)]
+                message[np.uint64(target + lane)] += term
+
+
+@subroutine
+def _deliver(
+    sender: int,
+    receiver: int,
+    known: int,
+    least: float,
+    seen: np.ndarray,
+    features: np.ndarray,
+    parents: np.ndarray,
+    message: np.ndarray,
+    inboxes: np.ndarray,
+    bounds: np.ndarray,
+    cells: np.ndarray,
+    scales: np.ndarray,
+) -> bool:
+    """Multiply the message into the receiver's inbox, (contexts, states, groups). False if it cannot be."""
+    groups, unmatched = len(scales), 0
+    for at in range(parents.shape[1]):
+        unmatched += parents[sender, at] >= 0 and seen[parents[sender, at]] < 0
+    cells[0, 0], cells[1, 0] = 0, known
+    count, line, stride = 1, 0, 1
+    for at in range(-1, parents.shape[1]):
+        variable = receiver if at < 0 else parents[receiver, at]
+        if variable < 0:
+            break
+        if seen[variable] >= 0:
+            line += seen[variable] * stride
+        else:
+            sender_stride, step = 0, 1
+            for other in range(parents.shape[1]):
+                if parents[sender, other] == variable:
+                    sender_stride = step
+                    unmatched -= 1
+                    break
+                step *= features[parents[sender, other], PARENT_SIZE]
+            count = _widen(cells, count, features[variable, PARENT_SIZE], stride, sender_stride)
+        stride *= features[variable, PARENT_SIZE]
+    if unmatched:
+        return False
+
+    inbox = features[receiver, _INBOX] + line * groups
+    for cell in range(count):
+        target, source = inbox + cells[0, cell] * groups, cells[1, cell] * groups
+        if bounds[receiver] == 0:
+            for lane in range(groups):
+                inboxes[np.uint64(target + lane)] = message[np.uint64(source + lane)]
+        else:
+            multiply(inboxes, target, message, source, groups)
+    bounds[receiver] = least * (bounds[receiver] or 1.0)
+    if bounds[receiver] < SMALL:
+        bounds[receiver] = 1.0
+        for group in range(groups):
+            top = 0.0
+            for cell in range(count):
+                top = max(top, inboxes[inbox + cells[0, cell] * groups + group])
+            scales[group] += math.log(top)
+            for cell in range(count):
+                at = inbox + cells[0, cell] * groups + group
+                inboxes[at] /= top
+                bounds[receiver] = min(bounds[receiver], inboxes[at])
+    return bounds[receiver] >= SMALL

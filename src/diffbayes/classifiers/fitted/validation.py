@@ -1,0 +1,95 @@
+"""Checks on a classifier read from a file. The kernels test no bounds, so they must get nothing unsound."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from diffbayes.classifiers.columns import Schema
+from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
+from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.training.sample import Bins
+from diffbayes.classifiers.training.smoothing import MIN_PROBABILITY
+from diffbayes.errors import FormatError
+
+_ROUNDING = 1e-9
+
+
+def require(condition: object, rule: str) -> None:
+    if not condition:
+        raise FormatError(f"the saved classifier is damaged: {rule}")
+
+
+def check_ensemble(fitted: FittedEnsemble, all_bins: Sequence[Bins]) -> None:
+    schema, classes = fitted.schema, fitted.classes.tolist()
+    names = [*schema.names, fitted.target]
+    require(schema.names and fitted.members, "it needs a column and a member")
+    require(
+        all(isinstance(name, str) for name in names) and _distinct(names), "its names must be distinct text"
+    )
+    require(_distinct(classes), "a class is listed twice")
+    for labels in schema.categories:
+        require(
+            labels is None or (isinstance(labels, tuple) and _distinct(labels)), "categories must be distinct"
+        )
+    if (exponents := fitted.exponents) is not None:
+        require(exponents.shape == (len(fitted.members),), "each member needs one exponent")
+        require((exponents > 0).all() and np.isfinite(exponents).all(), "exponents must be positive")
+    for bins in all_bins:
+        _check_bins(bins, schema)
+    for member in fitted.members:
+        _check_structure(member, len(classes))
+        _check_tables(member)
+
+
+def _distinct(labels: Sequence[object]) -> bool:
+    return len(set(labels)) == len(labels)
+
+
+def _check_bins(bins: Bins, schema: Schema) -> None:
+    starts = bins.starts
+    require(starts.shape == (len(schema.names) + 1,) and starts[0] == 0, "each column needs its cuts")
+    require(
+        (starts[1:] > starts[:-1]).all() and bins.limits.shape == (starts[-1],), "each column needs a bin"
+    )
+    for name, cuts, labels in zip(schema.names, bins.cuts, schema.categories, strict=True):
+        require(np.isfinite(cuts).all() and (cuts[1:] > cuts[:-1]).all(), f"the cuts of {name!r} must rise")
+        require(
+            labels is None or np.array_equal(cuts, np.arange(1, len(labels)) - 0.5),
+            f"{name!r} needs a state for each category",
+        )
+
+
+def _check_structure(member: PackedNetwork, classes: int) -> None:
+    order, parents, sizes = member.order, member.parents, member.bins.sizes
+    count = len(sizes)
+    require(order.shape == member.isolated.shape == (count,), "a member must cover every column")
+    require(np.array_equal(np.sort(order), np.arange(count)), "a member must order every column")
+    require(parents.ndim == 2 and len(parents) == count, "each column needs a list of parents")
+    require(((parents >= -1) & (parents < count)).all(), "a parent is not a column")
+    used, rank, ranked = parents >= 0, np.argsort(order), np.sort(parents)
+    require((used[:, 1:] <= used[:, :-1]).all(), "a list of parents has a hole")
+    require((rank[parents] < rank[:, None])[used].all(), "a parent must come before its child")
+    require(not ((ranked[:, 1:] == ranked[:, :-1]) & (ranked[:, 1:] >= 0)).any(), "a parent is listed twice")
+    require(
+        not (member.isolated[parents] | member.isolated[:, None])[used].any(),
+        "an isolated column has an edge",
+    )
+    require(member.coarse.shape == (sizes.sum(),), "each state needs a coarse state")
+    require(
+        ((member.coarse >= 0) & (member.coarse < np.repeat(sizes, sizes))).all(), "a coarse state is unknown"
+    )
+    owners = member.group_classes
+    require(owners.ndim == 1 and (owners[1:] >= owners[:-1]).all(), "subtypes must go by class")
+    require(np.array_equal(np.unique(owners), np.arange(classes)), "a member must cover every class")
+
+
+def _check_tables(member: PackedNetwork) -> None:
+    layout, isolated = member.layout, member.isolated
+    bits = np.where(member.parents < 0, 0, np.log2(layout.parent_sizes)[member.parents]).sum(axis=1)
+    require(bits.max() <= np.log2(member.tables.size + 1), "a table is too short for its parents")
+    for flat, which in ((member.tables, ~isolated), (member.isolated_tables, isolated)):
+        require(flat.shape == (layout.entries[which].sum(),), "the tables do not have their columns' sizes")
+    require(member.prior.shape == member.group_classes.shape, "each class or subtype needs a prior")
+    for table in (member.prior, *map(member.table, range(len(isolated)))):
+        require(table.min() >= MIN_PROBABILITY, "probabilities must be above zero")
+        require(np.abs(table.sum(axis=0) - 1).max() < _ROUNDING, "probabilities must add up to 1")

@@ -1,0 +1,144 @@
+"""Fitted classifiers as JSON values. Arrays are stored bit for bit, in base64; nothing is ever run."""
+
+import base64
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from diffbayes.classifiers import classic, ensemble
+from diffbayes.classifiers.base import Classifier
+from diffbayes.classifiers.columns import Schema
+from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
+from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.fitted.validation import check_ensemble, require
+from diffbayes.classifiers.training.sample import Bins
+from diffbayes.errors import FormatError
+from diffbayes.formats.json import decode_label, encode_label
+
+_TYPES: dict[str, type[Classifier]] = {
+    kind.__name__: kind
+    for kind in (
+        *(classic.NaiveBayes, classic.TAN, classic.KDB, classic.SPODE, classic.AODE),
+        *(classic.TANLd, classic.KDBLd, classic.SPODELd, classic.AODELd, ensemble.BayesNetClassifier),
+    )
+}
+_NOTES = {"n_iter_": int, "stop_reason_": str, "history_": list, "notation_": dict}
+_MEMBER_ARRAYS = {  # the dtypes that each may have
+    "coarse": ["<i4"],
+    "order": ["<i8"],
+    "parents": ["<i8"],
+    "isolated": ["|b1"],
+    "group_classes": ["<i8"],
+    "prior": ["<f8"],
+    "tables": ["<f8", "<u2"],
+    "isolated_tables": ["<f8"],
+}
+
+
+def to_document(model: Any) -> dict[str, Any]:
+    """Everything that a fitted classifier holds, as strict JSON values."""
+    if type(model) not in _TYPES.values():
+        raise FormatError(f"only diffbayes's own classifiers can be saved, not a {type(model).__name__}")
+    check_is_fitted(model)
+    fitted, schema = model.ensemble_, model.ensemble_.schema
+    all_bins = {id(bins): bins for bins in (model._first_bins, *(each.bins for each in fitted.members))}
+    bins_numbers = {key: number for number, key in enumerate(all_bins)}
+    return {
+        "type": type(model).__name__,
+        "options": {name: _option(value) for name, value in model.get_params().items()},
+        "target": fitted.target,
+        "classes": encode_label(tuple(fitted.classes.tolist())),
+        "class_dtype": fitted.classes.dtype.str,
+        "named_columns": hasattr(model, "feature_names_in_"),
+        "columns": [
+            {"name": name, "categories": encode_label(categories), "dated": dated}
+            for name, categories, dated in zip(schema.names, schema.categories, schema.dated, strict=True)
+        ],
+        "notes": {name: getattr(model, name) for name in _NOTES if hasattr(model, name)},
+        "exponents": None if fitted.exponents is None else fitted.exponents.tolist(),
+        "bins": [{"limits": _packed(b.limits), "starts": _packed(b.starts)} for b in all_bins.values()],
+        "members": [
+            {"bins": bins_numbers[id(member.bins)]}
+            | {name: _packed(getattr(member, name)) for name in _MEMBER_ARRAYS}
+            for member in fitted.members
+        ],
+    }
+
+
+def from_document(document: dict[str, Any]) -> Classifier:
+    """The classifier that `to_document` described. Raises FormatError for anything else."""
+    try:
+        return _read(document)
+    except FormatError:
+        raise
+    except KeyError as error:
+        raise FormatError(f"the saved classifier lacks the key {error}") from None
+    except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
+        raise FormatError(f"the saved classifier is damaged: {error}") from None
+
+
+def _read(document: dict[str, Any]) -> Classifier:
+    require(document["type"] in _TYPES, f"its type must be one of {', '.join(_TYPES)}")
+    model = _TYPES[document["type"]](**document["options"])
+    columns = document["columns"]
+    schema = Schema(
+        tuple(column["name"] for column in columns),
+        tuple(decode_label(column["categories"]) for column in columns),
+        tuple(column["dated"] is True for column in columns),
+    )
+    all_bins = [
+        Bins(_unpacked(b["limits"], ["<f8"]), _unpacked(b["starts"], ["<i8"])) for b in document["bins"]
+    ]
+    members = tuple(
+        PackedNetwork(
+            all_bins[each["bins"]],
+            **{name: _unpacked(each[name], kinds) for name, kinds in _MEMBER_ARRAYS.items()},
+        )
+        for each in document["members"]
+    )
+    exponents = None if document["exponents"] is None else np.array(document["exponents"], np.float64)
+    require(
+        (exponents is None) != isinstance(model, ensemble.BayesNetClassifier),
+        "its exponents do not fit its type",
+    )
+    fitted = FittedEnsemble(schema, document["target"], _classes(document), members, exponents)
+    check_ensemble(fitted, all_bins)
+
+    model._adopt(fitted, all_bins[0])
+    model.n_features_in_ = len(schema.names)
+    if document["named_columns"]:
+        model.feature_names_in_ = np.array(schema.names, dtype=object)
+    for name, value in document["notes"].items():
+        require(type(value) is _NOTES.get(name), f"it cannot have this note {name!r}")
+        setattr(model, name, value)
+    return model
+
+
+def _classes(document: dict[str, Any]) -> np.ndarray:
+    labels, dtype = list(decode_label(document["classes"])), np.dtype(document["class_dtype"])
+    require(dtype.kind in "biufUO", "its classes must be text or numbers")
+    classes = np.array(labels, str if dtype.kind == "U" else dtype)
+    require(classes.ndim == 1 and classes.tolist() == labels, "its classes are not of their stated type")
+    return classes
+
+
+def _option(value: Any) -> Any:
+    if isinstance(value, np.random.RandomState):
+        return None  # fitting has moved it on, so it would not give this model again
+    return encode_label(tuple(value) if np.ndim(value) else value)
+
+
+def _packed(array: np.ndarray) -> dict[str, Any]:
+    array = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    return {
+        "dtype": array.dtype.str,
+        "shape": list(array.shape),
+        "base64": base64.b64encode(array.tobytes()).decode(),
+    }
+
+
+def _unpacked(entry: dict[str, Any], dtypes: list[str]) -> np.ndarray:
+    require(entry["dtype"] in dtypes, f"an array's dtype must be {' or '.join(dtypes)}")
+    array = np.frombuffer(base64.b64decode(entry["base64"], validate=True), entry["dtype"])
+    return array.reshape(entry["shape"]).astype(array.dtype.newbyteorder("="))

@@ -1,0 +1,1 @@
+"""From encoded rows to the networks of a classifier."""

@@ -1,0 +1,155 @@
+"""What the members of a `BayesNetClassifier` share: fine bins, and what the sample says of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from diffbayes.classifiers.training.sample import Bins, Sample
+from diffbayes.classifiers.training.smoothing import NO_KERNELS, Groups
+from diffbayes.data.information import States, conditional_information, mutual_information
+from diffbayes.learning.discretization.unsupervised import quantile_cuts, quantile_positions
+
+FINE_BINS = (8, 24)
+COARSE_BINS = (3, 10)
+BANDWIDTHS = np.array([0.1, 0.17, 0.28, 0.45, 0.7])  # in standard deviations of a feature's normal score
+_MAX_COARSE_CATEGORIES = 12
+_MAX_LINKED_FEATURES = 500
+
+
+@dataclass(frozen=True)
+class BinnedData:
+    """The sample in fine bins."""
+
+    bins: Bins
+    data: States  # the distinct rows, sorted by class first
+    nominal: list[bool]
+    isolated: np.ndarray
+    masses: list[np.ndarray]  # each state's share of the rows
+    kernels: list[np.ndarray]
+    coarse_bins: int
+    mutual_information: np.ndarray
+    linked: np.ndarray  # the features that may have parents and children, and that shape the subtypes
+    conditional_information: np.ndarray  # among those
+
+    @classmethod
+    def of(cls, sample: Sample, threads: int) -> Self:
+        fine_bins = int(np.clip(np.sqrt(sample.total), *FINE_BINS))
+        coarse_bins = int(np.clip(np.round(np.cbrt(sample.total / sample.classes)), *COARSE_BINS))
+        bins = Bins.of(
+            [
+                sample.cuts(lambda at: quantile_cuts(sample.column(at), fine_bins), each)
+                for each in sample.features
+            ]
+        )
+        data, nominal = _distinct_rows(sample, bins), [count is not None for count in sample.categories]
+        masses = [
+            _shares(states, size, data.weights) for states, size in zip(data.states, data.sizes, strict=True)
+        ]
+        kernels = [
+            NO_KERNELS if is_nominal or len(shares) < 3 else _kernels(shares)
+            for shares, is_nominal in zip(masses, nominal, strict=True)
+        ]
+        unknown = np.empty(0)
+        binned = cls(
+            bins, data, nominal, sample.isolated, masses, kernels, coarse_bins, unknown, unknown, unknown
+        )
+        return binned.with_rows(data, threads)
+
+    def with_rows(self, data: States, threads: int) -> Self:
+        """The same bins for other rows. Nothing that was learned from the classes carries over."""
+        maps = [coarsen(*each, self.coarse_bins) for each in zip(self.masses, self.nominal, strict=True)]
+        sizes = np.array([its_map.max() + 1 for its_map in maps])
+        coarse = data._replace(states=coarse_states(data.states, dict(enumerate(maps))), sizes=sizes)
+        telling = mutual_information(coarse)
+        usable = np.flatnonzero(~self.isolated & (data.sizes > 1))
+        linked = np.sort(usable[np.argsort(-telling[usable], kind="stable")[:_MAX_LINKED_FEATURES]])
+        links = conditional_information(coarse, linked, threads, less_chance=True)
+        return replace(
+            self, data=data, mutual_information=telling, linked=linked, conditional_information=links
+        )
+
+    @cached_property
+    def class_groups(self) -> Groups:
+        return Groups(self.data.labels, self.data.weights, np.arange(self.data.classes))
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        counts = np.bincount(self.data.labels, self.data.weights) + 1
+        return counts / counts.sum()
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        """(rows, axes): like rows are near, and a missing value is NaN. Telling features reach further."""
+        reach = np.sqrt(self.mutual_information / (self.mutual_information.max() or 1))
+        axes = [np.zeros((len(self.data.labels), 0), np.float32)]
+        for at in self.linked:
+            masses = self.masses[at]
+            if self.nominal[at]:
+                coarse = coarsen(masses, True, self.coarse_bins)
+                places = np.eye(coarse.max() + 1)[coarse]
+            else:
+                places = _normal_scores(masses)[:, None]
+            places = np.vstack([places, np.full(places.shape[1], np.nan)])  # a missing value is state -1
+            axes.append((reach[at] * places).astype(np.float32)[self.data.states[at]])
+        return np.hstack(axes)
+
+
+def coarsen(masses: np.ndarray, nominal: bool, bins: int, shift: float = 0.0) -> np.ndarray:
+    """Each fine state's coarse one: `bins` runs of like weight, or the common categories and the rest."""
+    states = np.arange(len(masses))
+    if not nominal:
+        return np.searchsorted(quantile_positions(masses, bins, shift), states, side="right")
+    if len(masses) <= _MAX_COARSE_CATEGORIES:
+        return states
+    return np.argsort(np.argsort(-masses, kind="stable")).clip(max=_MAX_COARSE_CATEGORIES - 1)
+
+
+def coarse_states(states: np.ndarray, maps: dict[int, np.ndarray]) -> np.ndarray:
+    """`states` (features, rows) through `maps`; the other features' lines are left at 0."""
+    coarse = np.zeros(states.shape, np.int32)
+    for feature, its_map in maps.items():
+        coarse[feature] = np.append(its_map, -1).take(states[feature])
+    return coarse
+
+
+def _distinct_rows(sample: Sample, bins: Bins) -> States:
+    """Equal rows merged and all sorted, so that neither their order nor weights for repeats change a draw."""
+    dtype = ">u1" if max(bins.sizes.max(), sample.classes) < 256 else ">u4"
+    keys = np.empty((len(sample.labels), len(bins.sizes) + 1), dtype)
+    keys[:, 0] = sample.labels
+    for feature, cuts in enumerate(bins.cuts):
+        keys[:, feature + 1] = sample.states(feature, cuts) + 1
+    _, first, inverse = np.unique(
+        keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True
+    )
+    states = keys[first, 1:].T.astype(np.int32, order="C")
+    states -= 1
+    return States(
+        states, bins.sizes, sample.labels[first], sample.classes, np.bincount(inverse, sample.weights)
+    )
+
+
+def _shares(states: np.ndarray, size: int, weights: np.ndarray) -> np.ndarray:
+    counts = np.bincount(states + 1, weights, size + 1)[1:]
+    return counts / counts.sum() if counts.any() else np.full(size, 1 / size)
+
+
+def _normal_scores(masses: np.ndarray) -> np.ndarray:
+    """Where each bin would lie if the feature were standard normal."""
+    scores = ndtri((np.cumsum(masses) - masses / 2).clip(1e-9, 1 - 1e-9))
+    scores -= scores @ masses
+    return scores / (np.sqrt(scores**2 @ masses) or 1)
+
+
+def _kernels(masses: np.ndarray) -> np.ndarray:
+    """(widths, from, to): Gaussian kernels, balanced so that they leave the bins' own shares as they are."""
+    scores = _normal_scores(masses)
+    pulls = np.exp(-0.5 * ((scores[:, None] - scores) / BANDWIDTHS[:, None, None]) ** 2) * masses
+    balance = np.ones((len(BANDWIDTHS), len(masses)))
+    for _ in range(8):
+        balance = np.sqrt(balance / np.einsum("wft,wt->wf", pulls, balance))
+    kernels = pulls * balance[:, None]
+    return kernels / kernels.sum(axis=2, keepdims=True)

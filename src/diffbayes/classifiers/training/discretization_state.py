@@ -1,0 +1,77 @@
+"""A network without hidden variables while it is being learned: its cuts can still change."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.training.sample import Bins, Sample
+from diffbayes.classifiers.training.smoothing import MIN_PROBABILITY, Family, Groups, add_left_out, fit_family
+from diffbayes.classifiers.training.structure import Structure
+from diffbayes.data.information import States
+
+
+@dataclass
+class DiscretizationState:
+    """A sample, each feature's present cuts, and the states that those give."""
+
+    sample: Sample
+    smoothing: float | str
+    cuts: list[np.ndarray]
+    sizes: list[int]
+    states: np.ndarray  # (features, rows)
+
+    @classmethod
+    def of(cls, sample: Sample, smoothing: float | str, cuts: list[np.ndarray]) -> Self:
+        return cls(sample, smoothing, cuts, [len(each) + 1 for each in cuts], sample.all_states(cuts))
+
+    def copy(self) -> Self:
+        return replace(self, cuts=list(self.cuts), sizes=list(self.sizes), states=self.states.copy())
+
+    @property
+    def data(self) -> States:
+        return States(
+            self.states, np.array(self.sizes), self.sample.labels, self.sample.classes, self.sample.weights
+        )
+
+    def set_cuts(self, feature: int, cuts: np.ndarray, states: np.ndarray | None = None) -> None:
+        if not np.array_equal(cuts, self.cuts[feature]):
+            self.cuts[feature], self.sizes[feature] = cuts, len(cuts) + 1
+            self.states[feature] = self.sample.states(feature, cuts) if states is None else states
+
+    def fit(self, structure: Structure, features: Iterable[int]) -> dict[int, Family]:
+        groups = Groups(self.sample.labels, self.sample.weights, np.arange(self.sample.classes))
+        return {
+            at: fit_family(
+                self.states[at],
+                self.sizes[at],
+                structure[at],
+                self.states,
+                self.sizes,
+                groups,
+                self.smoothing,
+            )
+            for at in features
+        }
+
+    def left_out_scores(self, families: dict[int, Family]) -> np.ndarray:
+        """log P(class, row) for each training row, as if that row had not been counted."""
+        scores = np.tile(np.log(self._prior()), (len(self.sample.labels), 1))
+        self.add_scores(scores, families)
+        return scores
+
+    def add_scores(self, scores: np.ndarray, families: dict[int, Family], sign: float = 1.0) -> None:
+        for feature, family in families.items():
+            add_left_out(scores, family, self.states[feature], self.states, self.sample.labels, sign)
+
+    def member(self, structure: Structure, families: dict[int, Family], bins: Bins) -> PackedNetwork:
+        tables = {feature: family.table for feature, family in families.items()}
+        classes = np.arange(self.sample.classes)
+        return PackedNetwork.pack(bins, structure, tables, self.sample.isolated, classes, self._prior())
+
+    def _prior(self) -> np.ndarray:
+        pseudo_count = 1.0 if self.smoothing == "backoff" else float(self.smoothing)
+        counts = np.bincount(self.sample.labels, self.sample.weights) + pseudo_count
+        return (counts / counts.sum()).clip(MIN_PROBABILITY)

@@ -1,0 +1,84 @@
+"""Hidden subtypes: clusters of each class's rows, which carry what many features have in common."""
+
+import math
+
+import numpy as np
+
+from diffbayes.classifiers.training.binned import BinnedData
+from diffbayes.classifiers.training.smoothing import Groups
+from diffbayes.runtime.jit import kernel
+
+_MAX_A_CLASS = 60
+_REFINEMENTS = 2
+_ROWS_A_CENTRE = 50  # are enough to place it
+
+
+def find_latent_classes(binned: BinnedData, density: float, rng: np.random.Generator) -> Groups:
+    """About `density` times the root of its weight for each class, by a few steps of k-means."""
+    data = binned.data
+    of_rows, classes = np.empty(len(data.labels), np.int32), list[int]()
+    for label in range(data.classes):
+        rows = slice(*np.searchsorted(data.labels, [label, label + 1]))
+        weights = data.weights[rows]
+        count = min(int(density * math.sqrt(weights.sum()) + rng.random()), len(weights), _MAX_A_CLASS)
+        clusters = (
+            _cluster(binned.points[rows], weights, count, rng) if count > 1 else np.zeros(len(weights), int)
+        )
+        of_rows[rows] = len(classes) + clusters
+        classes += [label] * (clusters.max() + 1)
+    return Groups(of_rows, data.weights, np.array(classes))
+
+
+def _cluster(points: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Each point's cluster, numbered from 0 without a hole.
+
+    A missing value adds no distance. If it stood at the mean, a class with many would seem to favour that.
+    """
+    drawn = np.argsort(rng.exponential(size=len(points)) / weights)[: _ROWS_A_CENTRE * count]
+    some, centres = points[drawn], points[drawn[:count]].T.copy()
+    for axis in np.flatnonzero(np.isnan(centres).any(axis=1)):
+        missing, values = np.isnan(centres[axis]), some[::-1, axis]
+        centres[axis, missing] = np.resize(values[~np.isnan(values)], missing.sum())
+    for _ in range(_REFINEMENTS):
+        _move_to_means(centres, some, weights[drawn], _nearest(some, centres))
+    clusters = _nearest(points, centres)
+    return (np.cumsum(np.bincount(clusters) > 0) - 1)[clusters]
+
+
+@kernel
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Of the (axes, count) `centres`. Plain loops and not BLAS, whose rounding changes with its threads."""
+    axes, count = centres.shape
+    distances, clusters = np.empty(count, np.float32), np.empty(len(points), np.int64)
+    for row in range(len(points)):
+        for cluster in range(count):
+            distances[cluster] = 0.0
+        for axis in range(axes):
+            value = points[row, axis]
+            if value == value:
+                for cluster in range(count):
+                    offset = centres[axis, cluster] - value
+                    distances[cluster] += offset * offset
+        nearest = row % count  # rows with nothing but missing values spread evenly
+        for cluster in range(count):
+            if distances[cluster] < distances[nearest]:
+                nearest = cluster
+        clusters[row] = nearest
+    return clusters
+
+
+@kernel
+def _move_to_means(
+    centres: np.ndarray, points: np.ndarray, weights: np.ndarray, clusters: np.ndarray
+) -> None:
+    axes, count = centres.shape
+    sums, masses = np.zeros((count, axes)), np.zeros((count, axes))
+    for row in range(len(points)):
+        for axis in range(axes):
+            if points[row, axis] == points[row, axis]:
+                sums[clusters[row], axis] += weights[row] * points[row, axis]
+                masses[clusters[row], axis] += weights[row]
+    for cluster in range(count):
+        for axis in range(axes):
+            if masses[cluster, axis]:
+                centres[axis, cluster] = sums[cluster, axis] / masses[cluster, axis]

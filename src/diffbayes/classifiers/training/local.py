@@ -1,0 +1,214 @@
+"""Local discretization: cutting each feature again, against the class and its parents together."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.training.discretization_state import DiscretizationState
+from diffbayes.classifiers.training.sample import Bins
+from diffbayes.classifiers.training.smoothing import Family
+from diffbayes.classifiers.training.structure import (
+    MAX_TABLE_ENTRIES,
+    Learner,
+    Structure,
+    learn,
+    table_entries,
+)
+from diffbayes.runtime.jit import kernel
+
+Cutter = Callable[[int, np.ndarray], np.ndarray]
+"""From a feature and a label for each row, to the feature's cuts."""
+
+_MIN_GAIN = 1e-9  # above rounding, so that the order of the rows decides nothing
+_SOFTENING = 0.5
+
+
+class Round(TypedDict):
+    """What one round changed. The first round's edges are all new."""
+
+    round: int
+    edges_changed: int
+    cuts_changed: int
+    score: float
+    seconds: float
+
+
+class Outcome(NamedTuple):
+    member: PackedNetwork
+    history: list[Round]
+    stop_reason: str
+
+
+@dataclass(frozen=True)
+class LocalDiscretizer:
+    """Rounds of learning a structure and then cutting along it."""
+
+    cut: Cutter
+    margin: float | None  # the standard errors by which new cuts must do better; None takes them all
+    iterative: bool
+    max_iterations: int
+    convergence: str
+    tolerance: float
+
+    def run(self, first: DiscretizationState, learner: Learner) -> Outcome:
+        """The member of the best round. `first` has the class-only cuts, and is not changed."""
+        current, edges = first.copy(), set[tuple[int, int]]()
+        history: list[Round] = []
+        visited: list[object] = []
+        reason = None
+        while reason is None:
+            started, old_cuts, old_edges = time.perf_counter(), list(current.cuts), edges
+            structure = learn(learner, current.data, current.sample.isolated)
+            edges = {(parent, child) for child, parents in structure.items() for parent in parents}
+            families, score = self._recut(current, structure, first.cuts)
+            if all(score > earlier["score"] + _MIN_GAIN for earlier in history):
+                best = current.member(structure, families, Bins.of(current.cuts))
+            moved = sum(self._differ(old, new) for old, new in zip(old_cuts, current.cuts, strict=True))
+            history.append(
+                Round(
+                    round=len(history) + 1,
+                    edges_changed=len(edges ^ old_edges),
+                    cuts_changed=moved,
+                    score=score,
+                    seconds=time.perf_counter() - started,
+                )
+            )
+            visited.append((edges, [cuts.tobytes() for cuts in current.cuts]))
+            reason = self._stop_reason(history, visited[-1] in visited[:-1])
+        return Outcome(best, history, reason)
+
+    def _differ(self, old: np.ndarray, new: np.ndarray) -> bool:
+        """Whether a cut was added, dropped, or moved by more than `tolerance` of the cuts' spread."""
+        if old is new or len(old) != len(new) or not len(old):
+            return len(old) != len(new)
+        spread = max(old[-1], new[-1]) - min(old[0], new[0])
+        return bool(np.abs(old - new).max() > self.tolerance * spread)
+
+    def _stop_reason(self, history: list[Round], is_repeat: bool) -> str | None:
+        if not self.iterative:
+            return "two_phases"
+        *earlier, last = history
+        if self.convergence == "cuts" and not last["cuts_changed"]:
+            return "same_cuts"
+        if self.convergence == "edges" and earlier and not last["edges_changed"]:
+            return "same_edges"
+        if self.convergence == "score" and earlier and last["score"] <= earlier[-1]["score"] + self.tolerance:
+            return "no_gain"
+        if is_repeat:
+            return "cycle"
+        return "max_iterations" if len(history) == self.max_iterations else None
+
+    def _recut(
+        self, current: DiscretizationState, structure: Structure, class_cuts: list[np.ndarray]
+    ) -> tuple[dict[int, Family], float]:
+        """One pass over the features, parents first. Gives the new tables and their score."""
+        touched = {feature: [feature] for feature in structure}
+        for feature, parents in structure.items():
+            for parent in parents:
+                touched[parent].append(feature)
+            if not parents:
+                current.set_cuts(feature, class_cuts[feature])
+        guard = _Guard(current, structure) if self.margin is not None else None
+        for feature, parents in structure.items():
+            if parents and current.sample.categories[feature] is None:
+                cuts = self.cut(feature, joint_labels(current, parents))
+                sizes = list(current.sizes)
+                sizes[feature] = len(cuts) + 1
+                entries = (
+                    table_entries(sizes, current.sample.classes, at, structure[at]) for at in touched[feature]
+                )
+                if np.array_equal(cuts, current.cuts[feature]) or max(entries) > MAX_TABLE_ENTRIES:
+                    continue
+                if guard:
+                    guard.offer(feature, cuts, touched[feature], self.margin or 0.0)
+                else:
+                    current.set_cuts(feature, cuts)
+        result = guard or _Guard(current, structure)
+        return result.families, result.score
+
+
+class _Guard:
+    """The present tables and their leave-one-out score, which it lets only rise.
+
+    The score is minus the Brier score of the class. Log loss would reward dropping information, merely to
+    curb overconfidence. The probabilities are softened first: as they are, most lie so near 0 or 1 that the
+    score would only count the rows that change sides, and follow chance.
+    """
+
+    def __init__(self, current: DiscretizationState, structure: Structure) -> None:
+        self.current, self.structure = current, structure
+        self.families = current.fit(structure, structure)
+        self.scores = current.left_out_scores(self.families)
+        self.errors = _squared_errors(self.scores, current.sample.labels)
+
+    @property
+    def score(self) -> float:
+        return -float(np.average(self.errors, weights=self.current.sample.weights))
+
+    def offer(self, feature: int, cuts: np.ndarray, touched: list[int], margin: float) -> None:
+        """Take cuts that gain over `margin` standard errors. `touched`: the feature and its children."""
+        current, scores = self.current, self.scores.copy()
+        old_cuts, old_states = current.cuts[feature], current.states[feature].copy()
+        current.add_scores(scores, {at: self.families[at] for at in touched}, sign=-1.0)
+        current.set_cuts(feature, cuts)
+        families = current.fit(self.structure, touched)
+        current.add_scores(scores, families)
+        errors = _squared_errors(scores, current.sample.labels)
+        gains = (self.errors - errors) * current.sample.weights
+        if (
+            gains.sum()
+            > margin * math.sqrt((gains * (self.errors - errors)).sum()) + _MIN_GAIN * current.sample.total
+        ):
+            self.families.update(families)
+            self.scores, self.errors = scores, errors
+        else:
+            current.set_cuts(feature, old_cuts, old_states)
+
+
+@kernel
+def _squared_errors(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    errors = np.empty(len(labels))
+    for row in range(len(labels)):
+        top, total, squares, own = -np.inf, 0.0, 0.0, 0.0
+        for label in range(scores.shape[1]):
+            top = max(top, scores[row, label])
+        for label in range(scores.shape[1]):
+            logit = _SOFTENING * (scores[row, label] - top)
+            if logit > -25:
+                odds = math.exp(logit)
+                total, squares = total + odds, squares + odds * odds
+                own += odds * (label == labels[row])
+        errors[row] = squares / (total * total) - 2 * own / total + 1
+    return errors
+
+
+def joint_labels(current: DiscretizationState, parents: Sequence[int]) -> np.ndarray:
+    """One integer for each row's class and parent states together. Missing counts as a state here."""
+    labels = current.sample.labels.astype(np.int64)
+    for parent in parents:
+        labels = labels * (current.sizes[parent] + 1) + current.states[parent] + 1
+        if labels.max() >= len(labels):
+            labels = np.unique(labels, return_inverse=True)[1]
+    return labels
+
+
+def merge_histories(histories: Sequence[list[Round]]) -> list[Round]:
+    """The members' rounds as one: changes and seconds added up, scores averaged."""
+    merged = []
+    for at in range(max(map(len, histories))):
+        running = [history[at] for history in histories if at < len(history)]
+        merged.append(
+            Round(
+                round=at + 1,
+                edges_changed=sum(each["edges_changed"] for each in running),
+                cuts_changed=sum(each["cuts_changed"] for each in running),
+                score=float(np.mean([history[: at + 1][-1]["score"] for history in histories])),
+                seconds=sum(each["seconds"] for each in running),
+            )
+        )
+    return merged

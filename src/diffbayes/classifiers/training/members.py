@@ -1,0 +1,67 @@
+"""Growing one member of a `BayesNetClassifier`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.classifiers.fitted.packed import PackedNetwork, compact
+from diffbayes.classifiers.training.binned import BinnedData, coarse_states, coarsen
+from diffbayes.classifiers.training.latent_classes import find_latent_classes
+from diffbayes.classifiers.training.smoothing import Groups, fit_family
+from diffbayes.classifiers.training.structure import Structure, k_tree
+
+_LATENT_PSEUDO_COUNT = 0.1
+
+
+class MemberSpec(NamedTuple):
+    """A recipe for members."""
+
+    parents: int
+    latent_density: float = 0.0
+    coarse_bins: int | None = None  # None: by the size of the sample
+
+
+def fit_random_member(binned: BinnedData, kind: MemberSpec, rng: np.random.Generator | None) -> PackedNetwork:
+    """A member of this kind. Without `rng`, the plainest: no subtypes, and nothing left to chance."""
+    groups = binned.class_groups
+    if rng and kind.latent_density:
+        groups = find_latent_classes(binned, kind.latent_density, rng)
+    structure = _draw_structure(binned, kind.parents, rng)
+    maps = {}
+    for parent in sorted({parent for parents in structure.values() for parent in parents}):
+        extra, shift = (rng.integers(-1, 3), rng.uniform(-0.5, 0.5)) if rng else (0, 0.0)
+        bins = kind.coarse_bins or binned.coarse_bins + int(extra)
+        maps[parent] = coarsen(binned.masses[parent], binned.nominal[parent], bins, shift)
+    return fit_member(binned, groups, structure, maps)
+
+
+def _draw_structure(binned: BinnedData, k: int, rng: np.random.Generator | None) -> Structure:
+    """A k-tree, on an order drawn in proportion to I(X; C)."""
+    structure: Structure = {}
+    if k and len(binned.linked):
+        delays = rng.exponential(size=len(binned.linked)) if rng else 1.0
+        order = np.argsort(delays / (binned.mutual_information[binned.linked] + 1e-9), kind="stable")
+        structure = k_tree(binned.linked[order], binned.conditional_information[np.ix_(order, order)], k)
+    return structure | {feature: () for feature in range(len(binned.masses)) if feature not in structure}
+
+
+def fit_member(
+    binned: BinnedData, groups: Groups, structure: Structure, maps: dict[int, np.ndarray]
+) -> PackedNetwork:
+    """Estimate the tables. `maps` gives the coarse state of each fine state, for every parent."""
+    data = binned.data
+    all_maps = [maps.get(feature, np.zeros(size, int)) for feature, size in enumerate(data.sizes)]
+    sizes = [int(its_map.max()) + 1 for its_map in all_maps]
+    coarse, tables = coarse_states(data.states, maps), {}
+    for at, parents in structure.items():
+        owners = binned.class_groups if binned.isolated[at] else groups
+        family = fit_family(
+            data.states[at], data.sizes[at], parents, coarse, sizes, owners, kernels=binned.kernels[at]
+        )
+        tables[at] = family.table if binned.isolated[at] else compact(family.table)
+
+    masses = np.bincount(groups.of_rows, groups.weights) + _LATENT_PSEUDO_COUNT
+    prior = masses * (binned.prior / np.bincount(groups.classes, masses))[groups.classes]
+    return PackedNetwork.pack(
+        binned.bins, structure, tables, binned.isolated, groups.classes, prior, np.concatenate(all_maps)
+    )

@@ -1,0 +1,111 @@
+"""The training rows, and the bins that turn their values into states."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from diffbayes.learning.discretization.column import SortedColumn
+from diffbayes.runtime.jit import kernel
+
+MAX_LINKED_CATEGORIES = 100
+_MAX_CELLS_KEPT_SORTED = 1 << 23
+
+
+@dataclass(frozen=True)
+class Bins:
+    """The cuts of every feature. A nominal feature is cut between the positions of its categories.
+
+    Feature j has the states starts[j] to starts[j + 1]; `limits` holds the upper limit of each.
+    """
+
+    limits: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, cuts: Sequence[np.ndarray]) -> "Bins":
+        last = np.array([np.inf])
+        limits = np.concatenate([part for its_cuts in cuts for part in (its_cuts, last)])
+        return cls(limits, np.cumsum([0, *(len(its_cuts) + 1 for its_cuts in cuts)]))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @property
+    def cuts(self) -> list[np.ndarray]:
+        return [self.limits[start : stop - 1] for start, stop in pairwise(self.starts.tolist())]
+
+    def states(self, values: np.ndarray) -> np.ndarray:
+        """The state of each cell of `values` (rows, features); -1 if missing."""
+        states = np.empty(values.shape, np.int32)
+        _find_states(np.require(values, requirements=["C", "W"]), self.limits, self.starts, states)
+        return states
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows to learn from. All have weight."""
+
+    values: np.ndarray  # (rows, features), as `Schema.encode` gives them
+    categories: Sequence[int | None]  # how many each feature has; None if it is numeric
+    labels: np.ndarray
+    classes: int
+    weights: np.ndarray
+    _sorted: dict[int, SortedColumn] = field(default_factory=dict)
+
+    @property
+    def features(self) -> range:
+        return range(len(self.categories))
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.weights.sum())
+
+    @cached_property
+    def isolated(self) -> np.ndarray:
+        """Which features have so many categories that they may depend on the class alone."""
+        most = min(MAX_LINKED_CATEGORIES, max(32, self.total / 5))
+        return np.array([count is not None and count > most for count in self.categories])
+
+    def column(self, feature: int) -> SortedColumn:
+        column = self._sorted.get(feature) or SortedColumn.of(self.values[:, feature], self.weights)
+        if self.values.size <= _MAX_CELLS_KEPT_SORTED:
+            self._sorted[feature] = column
+        return column
+
+    def cuts(self, cut: Callable[[int], np.ndarray], feature: int) -> np.ndarray:
+        """`cut(feature)` if the feature is numeric, else the cuts that give each category a state."""
+        count = self.categories[feature]
+        return cut(feature) if count is None else np.arange(1, count) - 0.5
+
+    def states(self, feature: int, cuts: np.ndarray) -> np.ndarray:
+        """The state of `feature` in each row; -1 if missing."""
+        if column := self._sorted.get(feature):
+            return column.states(cuts, len(self.values))
+        states = np.empty((len(self.values), 1), np.int32)
+        values = np.array(self.values[:, feature, None])
+        _find_states(values, np.append(cuts, np.inf), np.array([0, len(cuts) + 1]), states)
+        return states[:, 0]
+
+    def all_states(self, cuts: Sequence[np.ndarray]) -> np.ndarray:
+        """(features, rows)."""
+        states = np.empty(self.values.shape[::-1], np.int32)
+        for feature in self.features:
+            states[feature] = self.states(feature, cuts[feature])
+        return states
+
+
+@kernel
+def _find_states(values: np.ndarray, limits: np.ndarray, starts: np.ndarray, states: np.ndarray) -> None:
+    for row in range(values.shape[0]):
+        for feature in range(values.shape[1]):
+            value = values[row, feature]
+            low, span = starts[feature], starts[feature + 1] - starts[feature]
+            while span > 1:  # a binary search without a branch that depends on the value
+                half = span >> 1
+                low += half * (limits[np.uint64(low + half - 1)] <= value)
+                span -= half
+            states[row, feature] = low - starts[feature] if value == value else -1

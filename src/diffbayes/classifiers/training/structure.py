@@ -1,0 +1,100 @@
+"""Which features are each feature's parents. The class is a parent of all, and is not listed."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from diffbayes.data.information import States, conditional_information, mutual_information
+
+Structure = dict[int, tuple[int, ...]]
+"""Every feature, after its parents, with those parents: the most telling first."""
+
+Learner = Callable[[States, np.ndarray], Structure]
+"""From the binned sample and the features that may be linked, to the parents of those features."""
+
+MAX_TABLE_ENTRIES = 1 << 21
+
+
+def learn(learner: Learner, data: States, isolated: np.ndarray) -> Structure:
+    """The learner's structure with the isolated features added, less parents that overfill a table."""
+    linkable = np.flatnonzero(~isolated)
+    structure = learner(data, linkable) if len(linkable) else {}
+    sizes = data.sizes.tolist()
+    for feature, parents in structure.items():
+        while parents and table_entries(sizes, data.classes, feature, parents) > MAX_TABLE_ENTRIES:
+            structure[feature] = parents = parents[:-1]
+    return structure | dict.fromkeys(np.flatnonzero(isolated).tolist(), ())
+
+
+def table_entries(sizes: list[int], classes: int, feature: int, parents: tuple[int, ...]) -> int:
+    return classes * sizes[feature] * math.prod(sizes[parent] for parent in parents)
+
+
+def naive(data: States, features: np.ndarray) -> Structure:
+    return dict.fromkeys(features.tolist(), ())
+
+
+def star(data: States, features: np.ndarray, root: int | None) -> Structure:
+    """`root` as the parent of every other feature."""
+    root = _most_relevant(data, features) if root is None else root
+    return {root: ()} | {feature: (root,) for feature in features.tolist() if feature != root}
+
+
+def spanning_tree(data: States, features: np.ndarray, root: int | None, threads: int | None) -> Structure:
+    """The maximum spanning tree on I(Xi; Xj | C). Of equal edges, the first in column order wins."""
+    weights, count = conditional_information(data, features, threads), len(features)
+    latest = int(np.searchsorted(features, _most_relevant(data, features) if root is None else root))
+    structure: Structure = {int(features[latest]): ()}
+    # Prim's method. The rule for ties orders all edges, so the tree is the one that Kruskal's would give.
+    others = np.arange(count)
+    best, best_pair, link = np.full(count, -np.inf), np.zeros(count, int), np.zeros(count, int)
+    outside = np.ones(count, bool)
+    for _ in range(count - 1):
+        outside[latest] = False
+        pair = np.minimum(others, latest) * count + np.maximum(others, latest)
+        better = (weights[latest] > best) | ((weights[latest] == best) & (pair < best_pair))
+        best[better], best_pair[better], link[better] = weights[latest, better], pair[better], latest
+        tied = np.flatnonzero(outside & (best == best[outside].max()))
+        latest = tied[best_pair[tied].argmin()]
+        structure[int(features[latest])] = (int(features[link[latest]]),)
+    return structure
+
+
+def k_dependence(data: States, features: np.ndarray, k: int, theta: float, threads: int | None) -> Structure:
+    """Features by falling I(X; C), each with up to `k` earlier ones. Ties go to the earlier column."""
+    weights = conditional_information(data, features, threads)
+    structure: Structure = {}
+    earlier = np.zeros(len(features), bool)
+    for at in np.argsort(-mutual_information(data)[features], kind="stable"):
+        candidates = np.flatnonzero(earlier & (weights[at] > theta))
+        chosen = candidates[np.argsort(-weights[at, candidates], kind="stable")[:k]]
+        structure[int(features[at])] = tuple(features[chosen].tolist())
+        earlier[at] = True
+    return structure
+
+
+def k_tree(order: np.ndarray, weights: np.ndarray, k: int) -> Structure:
+    """Each feature of `order` takes up to `k` parents from one earlier family, by `weights` above zero.
+
+    Summing features out of such a network never builds a table larger than a family's.
+    `weights` is indexed by position in `order`.
+    """
+    count = len(order)
+    gains = np.column_stack([weights.clip(0), np.zeros(count)])
+    families = np.full((count, k + 1), count)  # padded with the column of zeros
+    families[:, 0] = np.arange(count)
+    worth = 0.6 ** np.arange(k)[::-1]  # a further parent partly repeats the ones before it
+    structure: Structure = {int(order[0]): ()}
+    for at in range(1, count):
+        offers = gains[at][families[:at]]
+        family = (np.sort(offers)[:, 1:] @ worth).argmax()
+        chosen = np.argsort(-offers[family], kind="stable")[:k]
+        parents = families[family, chosen[offers[family, chosen] > 0]]
+        families[at, 1 : 1 + len(parents)] = parents
+        structure[int(order[at])] = tuple(order[parents].tolist())
+    return structure
+
+
+def _most_relevant(data: States, features: np.ndarray) -> int:
+    return int(features[mutual_information(data)[features].argmax()])

@@ -1,0 +1,1 @@
+"""Laying a planned contraction out in memory, and running it."""

@@ -1,0 +1,1 @@
+"""Choosing the order of a contraction, from shapes alone."""

@@ -1,0 +1,158 @@
+"""The search for a cheap contraction tree.
+
+Effort is counted in the same estimated nanoseconds as a tree's cost, never read from a clock, so the same
+problem always gets the same tree.
+"""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from diffbayes.contraction.factor_graph import FactorGraph
+from diffbayes.contraction.planning.annealing import anneal
+from diffbayes.contraction.planning.elimination import Heuristic, greedy_pairs
+from diffbayes.contraction.planning.tree import MAX_AXES, STEP_COST, Tree, restrict
+
+_HEURISTICS = (
+    Heuristic(edge_power=1.0, size_share=0.01, noise=0.0),  # weighted min-fill
+    Heuristic(edge_power=0.0, size_share=0.5, noise=0.0),  # min-fill, leaning to small tensors
+    Heuristic(edge_power=0.5, size_share=0.1, noise=0.0),
+    Heuristic(edge_power=1.0, size_share=10.0, noise=0.0),  # min-size
+)
+_NOISE = 0.7
+# EmOptions effort, as a multiple of the cost that it could save, and as a ceiling.
+_WHOLE_PATIENCE, _WHOLE_EFFORT = 10.0, 1.5e8
+_CASE_PATIENCE, _CASE_EFFORT = 0.3, 2e9
+_MAX_SEARCH_GAIN = 1e4  # no longer search is expected to divide a greedy tree's cost by more
+_MOVE_COST = 110.0
+_MOVES_TO_SETTLE = 20_000  # for each step of the tree; longer annealing finds nothing more
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a sweep over a whole network takes. All infinite if a tensor would have more than 64 axes."""
+
+    width: float
+    """The most variables in one intermediate tensor."""
+    multiply_adds: float
+    """In the forward sweep; the reverse sweep takes up to twice as many."""
+    memory: float
+    """An upper bound on the working memory of both sweeps, in bytes."""
+
+    @classmethod
+    def of(cls, tree: Tree | None) -> "Plan":
+        if tree is None:
+            return cls(math.inf, math.inf, math.inf)
+        return cls(int(tree.widths[-len(tree.pairs) :].max()), int(tree.multiplies.sum()), memory_of(tree))
+
+    def __str__(self) -> str:
+        if self.width == math.inf:
+            return f"width over {MAX_AXES}, over 1e19 multiply-adds, memory {bytes_text(math.inf)}"
+        return f"width {self.width}, {self.multiply_adds:,} multiply-adds, memory {bytes_text(self.memory)}"
+
+
+def memory_of(tree: Tree, lanes: int = 1) -> int:
+    """Bytes for every value, as many derivatives, and each node's notes, padding and offsets."""
+    return int(16 * lanes * tree.entries.sum() + (1024 + 16 * lanes) * len(tree.pairs))
+
+
+def bytes_text(count: float) -> str:
+    if count == math.inf:
+        return f"over {bytes_text(8.0 * 2**MAX_AXES)}"
+    units = ("bytes", "kB", "MB", "GB", "TB", "PB", "EB")
+    power = min(int(math.log10(max(count, 1) * 1.0005)) // 3, len(units) - 1)
+    return f"{count / 1000**power:.3g} {units[power]}"
+
+
+def plan_whole(graph: FactorGraph) -> Tree | None:
+    """The tree for all leaves and states, which many cases will share."""
+    return search(graph, graph.sizes, np.ones(len(graph.starts) - 1, bool), _WHOLE_PATIENCE, _WHOLE_EFFORT)
+
+
+def plan_case(
+    graph: FactorGraph,
+    counts: np.ndarray,
+    active: np.ndarray,
+    whole: Tree | None,
+    late: np.ndarray | None,
+    seconds: float,
+) -> Tree | None:
+    """The tree for one case: cut from the `whole`, and searched anew only where that is likely to pay.
+
+    A tree that no search would bring within `seconds` is given as it is, so that it can be refused at once.
+    """
+    hopeless = 1e9 * seconds * _MAX_SEARCH_GAIN
+    if whole is None:
+        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, None, late, hopeless)
+    tree = restrict(graph, whole.pairs, counts, active)
+    # The less a case differs from the whole, the likelier it is that the long search for that still serves.
+    saving = tree.cost - STEP_COST * len(tree.pairs)
+    differs = 1 if _CASE_PATIENCE * saving > _WHOLE_EFFORT else (1 - min(1, tree.cost / whole.cost)) ** 0.5
+    patience = _CASE_PATIENCE * differs
+    if patience * saving <= 1e5:
+        return tree
+    return search(graph, counts, active, patience, _CASE_EFFORT, tree, None, hopeless)
+
+
+def search(
+    graph: FactorGraph,
+    counts: np.ndarray,
+    active: np.ndarray,
+    patience: float,
+    most_effort: float,
+    best: Tree | None = None,
+    late: np.ndarray | None = None,
+    hopeless: float = math.inf,
+) -> Tree | None:
+    """A cheap tree over the `active` leaves, or None if every tree found is beyond any memory.
+
+    Spends about `patience` times the part of the tree's cost that a better order could save, and at most
+    `most_effort`: first on greedy orders, then on annealing the cheapest. `best` is a tree to beat. Variables
+    marked `late` are summed out after all others.
+    It gives up if every heuristic's tree costs over `hopeless`.
+    """
+
+    def budget() -> float:
+        return min(most_effort, patience * (best.cost - STEP_COST * len(best.pairs))) if best else most_effort
+
+    greedy_effort = 1e5 + 2e3 * np.count_nonzero(counts > 1) + 300 * len(active)
+    spent = 0.0
+    for attempt in itertools.count():
+        if best is None:
+            if attempt == len(_HEURISTICS):
+                return None
+        elif attempt == len(_HEURISTICS) and best.cost > hopeless:
+            return best
+        elif spent + greedy_effort > budget() * (0.4 if attempt else 1):
+            break
+        heuristic = _HEURISTICS[attempt % len(_HEURISTICS)]
+        if attempt >= len(_HEURISTICS):
+            heuristic = heuristic._replace(noise=_NOISE)
+        pairs = greedy_pairs(graph, counts, active, heuristic, attempt, late)
+        spent += greedy_effort
+        if pairs is not None:
+            best = _cheaper(best, restrict(graph, pairs, counts, active))
+
+    assert best is not None
+    if late is not None:  # a rotation could move a late variable forward
+        return best
+    moves = (budget() - spent) / _MOVE_COST
+    # A quick descent first: it often lowers the cost, and so the effort that the rest deserves.
+    if moves > 1e5:
+        best = improve(graph, best, counts, active, int(moves / 10))
+        moves = (budget() - spent) / _MOVE_COST - moves / 10
+    return improve(graph, best, counts, active, int(moves)) if moves > 1e3 + len(active) else best
+
+
+def improve(graph: FactorGraph, tree: Tree, counts: np.ndarray, active: np.ndarray, moves: int) -> Tree:
+    """The tree after annealing, if that made it cheaper. More moves reach hotter, and to smaller steps."""
+    moves = min(moves, _MOVES_TO_SETTLE * len(tree.pairs))
+    trial = restrict(graph, tree.pairs, counts, active)
+    anneal(trial, counts, moves, min(0.6, 0.1 * (moves / 1e3) ** 0.3), min(1e-2, 20 / moves), moves)
+    return _cheaper(tree, restrict(graph, trial.pairs, counts, active)) or tree
+
+
+def _cheaper(best: Tree | None, other: Tree) -> Tree | None:
+    return other if other.cost < (best.cost if best else math.inf) else best

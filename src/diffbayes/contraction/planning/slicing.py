@@ -1,0 +1,131 @@
+"""Conditioning: one large contraction as the sum of smaller ones, to fit in memory or to fill threads."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.contraction.domains import Domains
+from diffbayes.contraction.factor_graph import FactorGraph
+from diffbayes.contraction.planning.planner import bytes_text, improve, memory_of
+from diffbayes.contraction.planning.tree import ENTRY_COST, MULTIPLY_COST, Tree, restrict
+from diffbayes.errors import TooLargeError
+
+_MIN_SHARED_COST = 4e6  # below this, starting threads takes most of what they save
+_SLICE_COST = 1e5  # Python's part in running one slice
+_MAX_MOVES = 200_000
+
+
+class Limits(NamedTuple):
+    memory: float  # bytes
+    seconds: float  # of one core, as estimated beforehand
+    threads: int
+
+
+class Job(NamedTuple):
+    """A contraction that is ready to run, as `2 ** len(halved)` slices."""
+
+    tree: Tree  # of the largest slice
+    domains: Domains
+    active: np.ndarray
+    halved: tuple[int, ...] = ()  # a slice takes one half of the states of each; a variable may come again
+    slices: float = 1  # their work, in multiples of the largest
+    threads: int = 1
+
+
+def slice_domains(graph: FactorGraph, job: Job, number: int) -> Domains | None:
+    """The states of slice `number`, or None if it is empty."""
+    counts, states = job.domains.counts.copy(), job.domains.states.copy()
+    for bit, v in enumerate(job.halved):
+        half, start = (counts[v] + 1) // 2, graph.state_starts[v]
+        if number >> bit & 1:
+            states[start : start + counts[v] - half] = states[start + half : start + counts[v]]
+            half = counts[v] - half
+        if not half:
+            return None
+        counts[v] = half
+    return Domains(counts, states)
+
+
+def fit_limits(graph: FactorGraph, job: Job, limits: Limits, allowed: np.ndarray | None = None) -> Job:
+    """Halve variables until a slice fits in memory, then further while threads gain by it.
+
+    With `allowed`, only those variables are halved and the tree keeps its shape.
+    """
+    if job.tree.cost < _MIN_SHARED_COST and memory_of(job.tree) <= limits.memory:
+        return _within_time(job, job, limits)
+    whole, counts = job, job.domains.counts
+    while memory_of(job.tree) > limits.memory:
+        halved = _halve(graph, _within_time(job, whole, limits), counts, allowed, for_memory=True)
+        if halved is None:
+            raise TooLargeError(f"{_needs(whole, limits)}, and it cannot be cut into parts that fit")
+        job, counts = halved
+        if allowed is None:
+            moves = int(min(_MAX_MOVES, job.tree.cost * job.slices / 1e4)) + 1
+            job = job._replace(tree=improve(graph, job.tree, counts, job.active, moves))
+
+    job = best = _share(_within_time(job, whole, limits), limits)
+    for _ in range(limits.threads.bit_length() if best.threads < limits.threads else 0):
+        halved = _halve(graph, job, counts, allowed, for_memory=False)
+        if halved is None or job.tree.cost < _MIN_SHARED_COST:
+            break
+        job, counts = _share(halved[0], limits), halved[1]
+        if _elapsed(job) < 0.8 * _elapsed(best):
+            best = job
+        if best.threads == limits.threads:
+            break
+    return best
+
+
+def _share(job: Job, limits: Limits) -> Job:
+    fitting = int(min(limits.threads, limits.memory / memory_of(job.tree)))
+    return job._replace(threads=min(fitting, 2 ** len(job.halved)))
+
+
+def _elapsed(job: Job) -> float:
+    return (job.tree.cost + _SLICE_COST) * math.ceil(job.slices / job.threads)
+
+
+def _within_time(job: Job, whole: Job, limits: Limits) -> Job:
+    seconds = (job.tree.cost + _SLICE_COST) * job.slices / 1e9
+    if seconds <= limits.seconds:
+        return job
+    lead = (
+        _needs(whole, limits) + ", and in parts" if memory_of(whole.tree) > limits.memory else _needs(whole)
+    )
+    raise TooLargeError(
+        f"{lead} it would take {seconds:.3g} s or more (time_limit is {limits.seconds:g} s). "
+        "Raise the limits, add findings or ask for fewer targets."
+    )
+
+
+def _needs(job: Job, limits: Limits | None = None) -> str:
+    limit = f" (memory_limit is {bytes_text(limits.memory)})" if limits else " and"
+    return f"this query needs {bytes_text(memory_of(job.tree))} of memory{limit}"
+
+
+def _halve(
+    graph: FactorGraph, job: Job, counts: np.ndarray, allowed: np.ndarray | None, for_memory: bool
+) -> tuple[Job, np.ndarray] | None:
+    """Halve the variable that the most work, and memory if that is the aim, depends on."""
+    tree = job.tree
+    holders, axes = np.nonzero(np.arange(tree.widths.max()) < tree.widths[:, None])
+    variables = tree.scopes[holders, axes]
+    # A step's variables are those of its operands and its output, each of which is in two of the three
+    # or in all; halving the sum is near enough.
+    work = np.zeros(len(tree.widths))
+    work[tree.pairs] += tree.multiplies[:, None] * MULTIPLY_COST / 2
+    work[-len(tree.pairs) :] += tree.multiplies * MULTIPLY_COST / 2
+    work += tree.entries * ENTRY_COST
+    merit = np.bincount(variables, work[holders], len(counts)) / tree.cost
+    if for_memory:
+        merit += np.bincount(variables, tree.entries[holders], len(counts)) / tree.entries.sum()
+    merit *= counts // 2 / counts
+    if allowed is not None:
+        merit *= allowed
+    if not merit.any():
+        return None
+    v, counts = int(merit.argmax()), counts.copy()
+    before, counts[v] = counts[v], (counts[v] + 1) // 2
+    tree = restrict(graph, tree.pairs, counts, job.active)
+    return job._replace(tree=tree, halved=(*job.halved, v), slices=job.slices * before / counts[v]), counts

@@ -1,0 +1,1 @@
+"""Frames as coded rows, and what can be counted on those."""

@@ -1,0 +1,101 @@
+"""A Bayesian network in the course of being read: the checks that do not depend on the format."""
+
+import math
+from array import array
+from collections.abc import Callable, Sequence
+from types import TracebackType
+
+import numpy as np
+
+from diffbayes.errors import FormatError, NetworkError, brief
+from diffbayes.formats.limits import EntryBudget
+from diffbayes.formats.names import restore_names
+from diffbayes.network import BayesNet, Labels
+from diffbayes.network.base import checked_states
+
+
+class FileBuilder:
+    """Collects variables, then tables. Used in a `with` block, it gives errors their line and variable.
+
+    A reader says where it is with `at`. A place is a line number, or whatever `line_of` turns into one.
+    """
+
+    def __init__(self, line_of: Callable[[int], int] = int) -> None:
+        self.states: dict[str, tuple[str, ...]] = {}
+        self._parents: dict[str, Sequence[str]] = {}
+        self._tables: dict[str, np.ndarray] = {}
+        self._notes: dict[str, str] = {}
+        self._places: dict[str, int] = {}
+        self._budget = EntryBudget()
+        self._line_of = line_of
+        self._place: int | None = None
+        self._variable: str | None = None
+
+    def __enter__(self) -> "FileBuilder":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        line = None if error is None or self._place is None else self._line_of(self._place)
+        if isinstance(error, NetworkError):
+            raise FormatError(str(error), line=line, variable=self._variable) from None
+        if isinstance(error, FormatError):
+            error.line = line if error.line is None else error.line
+            error.variable = self._variable if error.variable is None else error.variable
+
+    def at(self, place: int | None, variable: str | None = None) -> None:
+        self._place, self._variable = place, variable
+
+    def declare(self, name: str, states: Sequence[str], place: int, note: str | None = None) -> None:
+        """Add a variable. `note` is what `names.spell` wrote beside it, if anything."""
+        self.at(place, name)
+        if name in self.states:
+            raise FormatError(f"it was already declared on line {self._line_of(self._places[name])}")
+        if not states or len(set(states)) < len(states):
+            checked_states(states, name)
+        self.states[name], self._places[name] = tuple(states), place
+        if note:
+            self._notes[name] = note
+
+    def open_table(self, child: str, parents: Sequence[str], place: int) -> tuple[int, ...]:
+        """Start a variable's table, and give its shape: the child, then the parents."""
+        self.at(place, child)
+        if child in self._parents:
+            raise FormatError(f"it already has a table, on line {self._line_of(self._places[child])}")
+        try:
+            shape = tuple([len(self.states[name]) for name in (child, *parents)])
+        except KeyError as error:
+            name = error.args[0]
+            nearest = Labels(self.states, "variable").nearest(name)
+            hint = "" if nearest is None else f". Did you mean {list(self.states)[nearest]!r}?"
+            role = "it has a table but" if name == child else f"its parent {brief(name)}"
+            raise FormatError(f"{role} is not declared{hint}") from None
+        self._budget.spend(shape)
+        self._parents[child], self._places[child] = parents, place
+        return shape
+
+    def set_table(self, child: str, table: np.ndarray) -> None:
+        self._tables[child] = table
+
+    def network(self) -> BayesNet:
+        self.at(None)
+        if not self.states:
+            raise FormatError("the file declares no variables")
+        for name in self.states:
+            if name not in self._tables:
+                self.at(self._places[name], name)
+                raise FormatError("it has no table: is the file cut short?")
+        try:
+            net = BayesNet({name: self._parents[name] for name in self.states}, self._tables, self.states)
+        except NetworkError as error:
+            self.at(self._places[str(error.variable)], str(error.variable))
+            raise
+        return restore_names(net, self._notes) if self._notes else net
+
+
+def shaped(numbers: "array[float] | np.ndarray", shape: Sequence[int], *, child_fastest: bool) -> np.ndarray:
+    """A flat list as a table of `shape` (C, P1, ..., Pk). Among the parents the last runs fastest."""
+    if len(numbers) != math.prod(shape):
+        sizes = f" ({' x '.join(map(str, shape))} states)" if len(shape) > 1 else ""
+        raise FormatError(f"the table has {len(numbers):,} numbers, but needs {math.prod(shape):,}{sizes}")
+    table = np.asarray(numbers)
+    return (table.reshape(-1, shape[0]).T if child_fastest else table).reshape(shape)

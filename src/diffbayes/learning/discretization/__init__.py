@@ -1,0 +1,1 @@
+"""Choosing cut points for a numeric column."""

@@ -1,0 +1,1 @@
+"""Tables from data, for a given structure."""

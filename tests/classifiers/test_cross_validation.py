@@ -1,0 +1,40 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from diffbayes.classifiers.training.binned import BinnedData
+from diffbayes.classifiers.training.cross_validation import CrossValidation
+from diffbayes.classifiers.training.members import MemberSpec, fit_random_member
+from diffbayes.classifiers.training.sample import Sample
+
+
+def run(labels, weights):
+    """The held-out rows, and the rows that each fold learned from."""
+    values = np.random.default_rng(0).normal(size=(len(labels), 3))
+    binned, seen = BinnedData.of(Sample(values, [None] * 3, labels, labels.max() + 1, weights), 1), []
+
+    def grow_one(rows):
+        seen.append(rows)
+        return [fit_random_member(binned.with_rows(rows, 1), MemberSpec(1), None)]
+
+    return CrossValidation(binned.data).run(grow_one), seen
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 7)), min_size=1, max_size=20))
+def test_each_row_of_a_small_table_is_judged_once_unless_its_class_has_no_other(rows):
+    labels = np.unique([label for label, _ in rows], return_inverse=True)[1].astype(np.int32)
+    weights = np.array([weight for _, weight in rows], float)
+    held_out, seen = run(labels, weights)
+    sizes = np.bincount(labels, weights)
+    spare = sizes * (sizes > 1)
+    np.testing.assert_allclose(np.bincount(held_out.labels, held_out.weights, len(sizes)), spare)
+    learned = [np.bincount(part.labels, part.weights, len(sizes)) for part in seen]
+    assert np.min(learned) > 0
+    np.testing.assert_allclose(np.sum(learned, axis=0), len(seen) * sizes - spare)
+
+
+def test_a_large_class_is_thinned_and_keeps_its_weight():
+    labels = (np.arange(20_000) < 50).astype(np.int32)
+    held_out, _ = run(labels, np.ones(20_000))
+    assert len(held_out.labels) < 10_000
+    np.testing.assert_allclose(np.bincount(held_out.labels, held_out.weights), [19_950, 50])

@@ -1,0 +1,91 @@
+import base64
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import diffbayes as db
+from diffbayes import classifiers
+from diffbayes.classifiers import TAN, BayesNetClassifier
+from diffbayes.classifiers.serialization import from_document, to_document
+
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.mark.parametrize("name", classifiers.__all__)
+def test_a_loaded_model_is_the_saved_one_bit_for_bit(name, mixed, tmp_path):
+    X, y = mixed
+    X = X.assign(street=[f"s{at % 150}" for at in range(len(X))])
+    model = getattr(classifiers, name)().fit(X, y)
+    model.notation_ = {"decimal": ","}
+    db.save(model, tmp_path / "model.json")
+    loaded = db.load(tmp_path / "model.json")
+    assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    assert (type(loaded), loaded.networks_) == (type(model), model.networks_)
+    assert vars(loaded).keys() == vars(model).keys()
+    for attribute in [*(each for each in vars(model) if each[0] != "_"), "class_cuts_", "member_cuts_"]:
+        np.testing.assert_equal(getattr(loaded, attribute), getattr(model, attribute))
+    assert not hasattr(loaded.fit(X, y), "notation_")
+
+
+@pytest.mark.parametrize("labels", [[True, False], [1.0, 2.0], np.array([3, 4], np.uint8), ["1", "é"]])
+def test_classes_keep_their_type(labels):
+    model = TAN(categorical_features=np.array([True])).fit([[0], [1]], labels)
+    found = from_document(json.loads(json.dumps(to_document(model)))).predict([[0], [1]])
+    assert (found.tolist(), found.dtype) == (list(labels), model.classes_.dtype)
+
+
+@pytest.mark.parametrize("name", ["BayesNetClassifier", "AODELd"])
+def test_files_of_version_1_still_load_and_predict(name):
+    expected = pd.read_csv(SAVED / "predictions.csv")
+    model = db.load(SAVED / f"{name}.json")
+    found = model.predict_proba(expected[model.feature_names_in_])
+    np.testing.assert_allclose(found[:, 0], expected[name], rtol=1e-11)
+
+
+def places(value):
+    """Every (container, key) in a document."""
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        yield value, key
+        if isinstance(item, dict | list):
+            yield from places(item)
+
+
+def test_a_damaged_document_is_refused_or_still_gives_probabilities(mixed):
+    X, y = mixed
+    document, refused = to_document(BayesNetClassifier(3).fit(X[:120], y[:120])), 0
+    rng = np.random.default_rng(0)
+    for container, key in list(places({name: document[name] for name in ("bins", "members", "exponents")})):
+        good = container[key]
+        faults = [None, -1, 10**30, "x", [], {}]
+        if key == "base64" and good:
+            for _ in range(8):
+                content = bytearray(base64.b64decode(good))
+                content[rng.integers(len(content))] ^= 1 << rng.integers(8)
+                faults.append(base64.b64encode(content).decode())
+        for container[key] in faults:
+            try:
+                model = from_document(document)
+            except db.FormatError:
+                refused += 1
+            else:
+                np.testing.assert_allclose(model.predict_proba(X[:20]).sum(axis=1), 1)
+        container[key] = good
+    assert refused > 500
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"type": "Forest"},
+        {"options": {"trees": 1}},
+        {"notes": {"predict": 1}},
+        {"columns": []},
+        {"classes": ["a"]},
+    ],
+)
+def test_a_foreign_part_is_refused(change, mixed):
+    with pytest.raises(db.FormatError, match="damaged"):
+        from_document(to_document(TAN().fit(*mixed)) | change)
