@@ -30,7 +30,7 @@ def test_how_an_editor_saved_the_file_makes_no_difference(tmp_path, extension, s
 @pytest.mark.parametrize(("encoding", "line"), [("cp1252", 7), ("utf-16", 1)])
 def test_other_encodings_must_be_named(tmp_path, encoding, line):
     content = BIF.replace("low", "lôw").encode(encoding)
-    assert_refused(tmp_path, "bif", content, "not UTF-8 text.*--encoding", line, None)
+    assert_refused(tmp_path, "bif", content, "not UTF-8 text.*`encoding`", line, None)
     assert load_text(tmp_path, "bif", content, encoding=encoding).states["hose"][1] == "lôw"
     with pytest.raises(db.FormatError, match="'latin-99' is not the name of a text encoding"):
         load_text(tmp_path, "bif", content, encoding="latin-99")

@@ -25,6 +25,6 @@ def test_the_declared_encoding_is_used(tmp_path, encoding):
 @pytest.mark.parametrize(("declared", "true"), [("UTF-8", "cp1251"), ("Shift_JIS", "shift_jis")])
 def test_an_unusable_declaration_can_be_overridden(tmp_path, declared, true):
     content = XDSL.replace("ISO-8859-1", declared).replace("low", "мало").encode(true)
-    with pytest.raises(db.FormatError, match="--encoding"):
+    with pytest.raises(db.FormatError, match="`encoding`"):
         load_text(tmp_path, "xdsl", content)
     assert load_text(tmp_path, "xdsl", content, encoding=true).states["hose"][1] == "мало"

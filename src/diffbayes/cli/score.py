@@ -45,7 +45,7 @@ def score(
     try:
         net = load_network(network, network_encoding)
     except FormatError as error:
-        error.reason = error.reason.replace("--encoding", "--network-encoding")
+        error.reason = error.reason.replace("`encoding`", "`network_encoding`")
         raise
     targets = [net.variable(name, loose=True) for name in target or ()]
     with open_table(cases, reading) as table, compile_notice():

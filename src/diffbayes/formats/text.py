@@ -23,7 +23,7 @@ def decode(content: bytes, encoding: str | None) -> str:
     except UnicodeError as error:
         raise FormatError(
             f"this is not {encoding or 'UTF-8'} text. Name the file's encoding, such as cp1252 or utf-16, "
-            "with --encoding (in Python, encoding=)",
+            "with `encoding`",
             line=content.count(b"\n", 0, getattr(error, "start", 0)) + 1,
         ) from None
     if "\r" in text:

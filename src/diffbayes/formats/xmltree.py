@@ -87,11 +87,11 @@ def parse_xml(content: bytes, encoding: str | None) -> Element:
         if reason in _CUT_SHORT:
             reason += ": is the file cut short?"
         elif reason in _MISDECLARED and not content.isascii():
-            reason += ". If the file is not in the encoding it declares, name the right one with --encoding"
+            reason += ". If the file is not in the encoding it declares, name the right one with `encoding`"
         raise FormatError(f"not valid XML: {reason}", line=error.lineno) from None
     except (ValueError, LookupError) as error:
         raise FormatError(
-            f"cannot use the declared encoding ({error}); name one with --encoding", line=1
+            f"cannot use the declared encoding ({error}); name one with `encoding`", line=1
         ) from None
     return path[0].children[0]
 
