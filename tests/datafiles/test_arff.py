@@ -19,7 +19,7 @@ HEADER = r"""% a comment
 """
 
 
-def test_quotes_comments_gaps_and_types_are_read(read):
+def test_quotes_comments_missing_values_and_types_are_read(read):
     rows = "1.5, 3, 'a, b', 2024-01-31, '50% {x}' % why\n% skipped\n\n?,1,NA,?,x\n.5,2,'?',?,?\n1e3,2,?,?,x\n"
     frame = read(gzip.compress((HEADER + rows).encode()), "t.arff.gz")
     np.testing.assert_array_equal(frame["the size"], [1.5, np.nan, 0.5, 1000])

@@ -13,7 +13,7 @@ MEASURED = [f"{x / 10:.1f}" for x in range(11, 60)]
 @pytest.mark.parametrize("word", ["about 5", "#DIV/0!", "<0.1", "-", "12 kg", "(5.5)"])
 def test_a_stray_word_among_numbers_is_named_with_its_line(column, word):
     cells = [*MEASURED[:3], word, *MEASURED[3:]]
-    with pytest.raises(FormatError, match=r"line 5, column 'x'.*is not a number.*--missing.*--categorical"):
+    with pytest.raises(FormatError, match=r"line 5, column 'x'.*is not a number.*`missing`.*`categorical`"):
         column(cells)
     assert column(cells, missing=(word,)).isna().tolist() == [cell == word for cell in cells]
     assert column(cells, categorical=["X"]).tolist()[3] == word
@@ -50,7 +50,7 @@ def test_one_leading_zero_does_not_turn_measurements_into_categories(column):
     assert column(["07", *range(8, 99)]).tolist() == list(range(7, 99))
 
 
-def test_infinity_is_refused_unless_it_marks_a_gap(column):
+def test_infinity_is_refused_unless_it_marks_a_missing_value(column):
     with pytest.raises(FormatError, match=r"line 3.*infinite"):
         column(["1.5", "inf"])
     assert column(["1.5", "inf", "-999.0"], missing=("inf", "-999")).isna().tolist() == [False, True, True]
@@ -60,11 +60,11 @@ def test_infinity_is_refused_unless_it_marks_a_gap(column):
     ("cell", "separator"), [("1,234", ";"), ("1.234", ";"), ("1,234", ","), ("1,234", "\t")]
 )
 def test_a_mark_that_could_be_either_is_asked_about(column, cell, separator):
-    with pytest.raises(FormatError, match=r"line 3, column 'x'.*--decimal"):
+    with pytest.raises(FormatError, match=r"line 3, column 'x'.*`decimal=point`"):
         column(["7", cell], separator)
     other = "." if "," in cell else ","
     assert column(["7", cell], separator, decimal=cell[1]).tolist() == [7, 1.234]
-    assert column(["7", cell], separator, decimal=other).tolist() == [7, 1234]
+    assert column(["7", cell], separator, decimal={".": "point", ",": "comma"}[other]).tolist() == [7, 1234]
 
 
 def test_the_rest_of_the_file_settles_the_mark(read):
@@ -100,7 +100,7 @@ def test_times_with_a_zone_become_utc(column):
 
 
 def test_day_or_month_first_is_asked_about(column):
-    with pytest.raises(FormatError, match=r"line 3.*'01/02/2024'.*--dates"):
+    with pytest.raises(FormatError, match=r"line 3.*'01/02/2024'.*`dates=day-first`"):
         column(["03/03/2024", "01/02/2024"])
     assert column(["01/02/2024"], dates="day-first")[0] == pd.Timestamp("2024-02-01")
     assert column(["01/02/2024"], dates="month-first")[0] == pd.Timestamp("2024-01-02")
@@ -126,15 +126,15 @@ def test_whole_numbers_are_one_category_however_written(column):
     assert column(["1", "1.0", "1,00", "2"], categorical=["x"]).tolist() == [1, 1, 1, 2]
 
 
-def test_none_is_a_category_among_words_and_a_gap_among_numbers(column):
+def test_none_is_a_category_among_words_and_a_missing_value_among_numbers(column):
     assert column(["None", "Mild"]).tolist() == ["None", "Mild"]
     assert column(["None", "1.5"]).isna().tolist() == [True, False]
 
 
 def test_na_among_codes_is_reported_and_can_be_kept(column):
-    with pytest.warns(UserWarning, match="--not-missing NA"):
+    with pytest.warns(UserWarning, match="`not_missing=NA`"):
         assert column(["EU", "NA"]).isna().tolist() == [False, True]
-    assert column(["EU", "NA"], not_missing=("NA",)).tolist() == ["EU", "NA"]
+    assert column(["EU", "NA"], not_missing="NA").tolist() == ["EU", "NA"]
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_gzip_is_read_whatever_the_case_of_the_extension(read):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_is_asked_for_and_then_read(read, encoding):
-    with pytest.raises(FormatError, match="--encoding"):
+    with pytest.raises(FormatError, match="`encoding=cp1252`"):
         read(CLEAN.encode(encoding))
     pd.testing.assert_frame_equal(read(CLEAN.encode(encoding), encoding=encoding), EXPECTED)
 

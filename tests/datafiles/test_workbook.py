@@ -35,7 +35,7 @@ def test_a_sheet_with_a_title_and_a_margin_reads_as_the_clean_csv(tmp_path, read
 
 def test_other_sheets_are_reported_and_can_be_picked(tmp_path):
     path = save(tmp_path / "t.xlsx", blank=[], first=[["a"], [1]], second=[["b"], [2]])
-    with pytest.warns(UserWarning, match="read the sheet 'first'; --sheet picks 'second'"):
+    with pytest.warns(UserWarning, match="read the sheet 'first'; `sheet` picks 'second'"):
         assert read_table(path).columns.tolist() == ["a"]
     assert read_table(path, ReadOptions(sheet="Second")).columns.tolist() == ["b"]
     with pytest.raises(ValueError, match="Did you mean 'second'"):
@@ -48,7 +48,7 @@ def test_a_stray_word_is_named_with_its_row(tmp_path):
         read_table(path)
 
 
-def test_a_cell_merged_down_a_column_fills_its_rows_and_an_error_is_no_gap(tmp_path):
+def test_a_cell_merged_down_a_column_fills_its_rows_and_an_error_is_not_missing(tmp_path):
     book = openpyxl.load_workbook(save(tmp_path / "t.xlsx", one=[["a", "b"], ["x", "p"], [None, "#REF!"]]))
     book.active.merge_cells("A2:A3")
     book.save(tmp_path / "t.xlsx")

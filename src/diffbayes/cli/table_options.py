@@ -71,10 +71,10 @@ def _read_options(
         separator=separator,
         header_row=header_row,
         sheet=sheet,
-        decimal={_Decimal.point: ".", _Decimal.comma: ",", None: None}[decimal],
+        decimal=decimal,
         dates=dates.value if dates else None,
-        missing=tuple(word.strip() for word in missing or ()),
-        not_missing=tuple(word.strip() for word in not_missing or ()),
+        missing=tuple(missing or ()),
+        not_missing=tuple(not_missing or ()),
         exact_case=exact_case,
     )
 

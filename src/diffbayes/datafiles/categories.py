@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from diffbayes.datafiles.cells import distinct_cells, gap_words, tidy
+from diffbayes.datafiles.cells import distinct_cells, missing_words, tidy
 from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.errors import counted, listed
 
@@ -34,21 +34,21 @@ def read_categories(chunk: Chunk, name: str) -> pd.Categorical:
 
 
 def _labels(chunk: Chunk, name: str, values: list[Any], counts: list[int]) -> list[Any]:
-    """The label of each value, None for a gap."""
+    """The label of each value, None for a missing value."""
     if pa.types.is_boolean(chunk.cells[name].type):
         return values
-    gaps = gap_words(chunk.options)
+    missing = missing_words(chunk.options)
     texts = [_text(value, chunk.options) for value in values]
     totals: Counter[str] = Counter()
     for text, count in zip(texts, counts, strict=True):
         totals[text] += count
-    if "NA" in gaps and "NA" not in chunk.options.missing and totals["NA"] and _has_capital_codes(totals):
+    if "NA" in missing and "NA" not in chunk.options.missing and totals["NA"] and _has_capital_codes(totals):
         warnings.warn(
-            f"column {name!r}: read 'NA' as a gap in {counted(totals['NA'], 'row')}; "
-            "add --not-missing NA if it is a category.",
+            f"column {name!r}: read 'NA' as missing in {counted(totals['NA'], 'row')}; "
+            "add `not_missing=NA` if it is a category.",
             stacklevel=2,
         )
-    totals = Counter({text: count for text, count in totals.items() if text not in gaps})
+    totals = Counter({text: count for text, count in totals.items() if text not in missing})
     spelling = {text: text for text in totals} if chunk.options.exact_case else _usual_spellings(name, totals)
     label = int if all(map(_WHOLE.fullmatch, totals)) else str
     return [label(spelling[text]) if text in spelling else None for text in texts]
@@ -81,7 +81,7 @@ def _usual_spellings(name: str, totals: Counter[str]) -> dict[str, str]:
     spelling = {text: text for text in totals}
     if any(map(_is_one_word, groups)):
         spelling |= {text: group[0] for group in groups for text in group}
-        message = f"read {listed(groups[0])} as one category, and so on; --exact-case keeps them apart."
+        message = f"read {listed(groups[0])} as one category, and so on; `exact_case` keeps them apart."
         warnings.warn(f"column {name!r}: {message}", stacklevel=2)
     _warn_of_lookalikes(name, dict.fromkeys(spelling.values()))
     return spelling

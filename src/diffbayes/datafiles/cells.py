@@ -15,17 +15,17 @@ from diffbayes.datafiles.numbers import decimal_mark, parse_numbers
 from diffbayes.errors import FormatError, UnknownLabelError, brief
 from diffbayes.network.labels import Labels
 
-GAP_WORDS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+MISSING_WORDS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 # Among labels these may well be one: no symptom, sodium.
-_GAPS_AMONG_NUMBERS = frozenset({"None", "none", "NONE", "na", "Na", "N/a", "NAN", "Null", "NaT"})
+_MISSING_AMONG_NUMBERS = frozenset({"None", "none", "NONE", "na", "Na", "N/a", "NAN", "Null", "NaT"})
 _GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
 
 UNKNOWN = -2
-"""The position of a cell that spells none of the labels. A gap is -1."""
+"""The position of a cell that spells none of the labels. A missing value is -1."""
 
 
-def gap_words(options: ReadOptions) -> frozenset[str]:
-    return GAP_WORDS.difference(options.not_missing).union(options.missing, [""])
+def missing_words(options: ReadOptions) -> frozenset[str]:
+    return MISSING_WORDS.difference(options.not_missing).union(options.missing, [""])
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -41,20 +41,18 @@ def is_moment(kind: pa.DataType) -> bool:
 
 
 def _unreadable(chunk: Chunk, name: str) -> FormatError:
-    kind = chunk.cells[name].type
-    return FormatError(
-        f"column {name!r} holds {kind}, which is neither numbers, dates nor labels", chunk.path
-    )
+    reason = f"column {name!r} holds {chunk.cells[name].type}, which is neither numbers, dates nor labels"
+    return FormatError(reason, chunk.path)
 
 
 def measurements(chunk: Chunk, name: str) -> pa.Array:
-    """The text of a column that may hold numbers or dates, with null for each gap."""
+    """The text of a column that may hold numbers or dates, with null for each missing value."""
     try:
         text = pc.utf8_trim_whitespace(chunk.cells[name].cast(pa.string()).combine_chunks())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise _unreadable(chunk, name) from None
-    gaps = gap_words(chunk.options) | _GAPS_AMONG_NUMBERS.difference(chunk.options.not_missing)
-    return pc.if_else(pc.is_in(text, pa.array(sorted(gaps))), None, text)
+    missing = missing_words(chunk.options) | _MISSING_AMONG_NUMBERS.difference(chunk.options.not_missing)
+    return pc.if_else(pc.is_in(text, pa.array(sorted(missing))), None, text)
 
 
 def _refuse_unread(
@@ -67,14 +65,14 @@ def _refuse_unread(
             rows[0],
             name,
             f"{brief(text[rows[0]].as_py())} is not {what}{others}. "
-            f"Correct it, or name it with --missing if it marks a gap.{advice}",
+            f"Correct it, or name it with `missing` if it marks a missing value.{advice}",
         )
 
 
 def read_numbers(
     chunk: Chunk, name: str, remembered: str | None = None, advice: str = ""
 ) -> tuple[np.ndarray, str | None]:
-    """float64 with NaN for a gap, and the column's decimal mark if it shows one."""
+    """float64 with NaN for a missing value, and the column's decimal mark if it shows one."""
     column, mark = chunk.cells[name], None
     if is_numeric(column.type) or pa.types.is_boolean(column.type):
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
@@ -85,11 +83,11 @@ def read_numbers(
         what = "a number with a decimal comma" if mark == "," else "a number"
         _refuse_unread(chunk, name, text, np.isnan(numbers), what, advice)
     for word in chunk.options.missing:
-        with suppress(ValueError):  # -999 marks a gap also where it is -999.0
+        with suppress(ValueError):  # -999 is missing also where it is -999.0
             numbers = np.where(numbers == float(word), np.nan, numbers)
     if np.isinf(numbers).any():
         row = int(np.isinf(numbers).argmax())
-        reason = f"the number is infinite. Correct it, or add --missing={numbers[row]} if it marks a gap."
+        reason = f"the number is infinite. Correct it, or add `missing={numbers[row]}` if it is no value."
         raise chunk.error(row, name, reason)
     return numbers, mark
 
@@ -97,13 +95,13 @@ def read_numbers(
 def read_dates(
     chunk: Chunk, name: str, remembered: str | None = None, advice: str = ""
 ) -> tuple[np.ndarray, str | None]:
-    """datetime64[us] with NaT for a gap, and the order of day and month if the column has one."""
+    """datetime64[us] with NaT for a missing value, and the order of day and month if the column has one."""
     column = chunk.cells[name]
     if is_moment(column.type):
         return column.cast(pa.timestamp("us"), safe=False).to_numpy(), None
     text, order = measurements(chunk, name), chunk.options.dates or remembered
     dates, found = parse_dates(chunk, name, text, order)
-    what = f"a {found} date (see --dates)" if found else "a date"
+    what = f"a {found} date (see `dates`)" if found else "a date"
     _refuse_unread(chunk, name, text, np.isnat(dates), what, advice)
     return dates, found
 
@@ -114,11 +112,8 @@ def distinct_cells(chunk: Chunk, name: str) -> tuple[list[Any], np.ndarray]:
     column = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
     try:
         if pa.types.is_dictionary(column.type):
-            values, codes = (
-                column.dictionary,
-                column.indices.cast(pa.int32()).fill_null(len(column.dictionary)),
-            )
-            values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+            codes = column.indices.cast(pa.int32()).fill_null(len(column.dictionary))
+            values = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
         else:
             coded = column.dictionary_encode(null_encoding="encode")
             values, codes = coded.dictionary, coded.indices
@@ -137,17 +132,17 @@ def tidy(cell: str) -> str:
 
 
 def label_positions(chunk: Chunk, name: str, labels: Labels, *, strict: bool = True) -> np.ndarray:
-    """Each cell's position among `labels`, -1 for a gap. A word such as NA is a gap unless it is a label.
+    """Each cell's position among `labels`, -1 if missing. A word such as NA is missing unless it is a label.
 
     A cell that is neither is an error if `strict`, and else `UNKNOWN`.
     """
     values, codes = distinct_cells(chunk, name)
-    gaps = gap_words(chunk.options)
+    missing = missing_words(chunk.options)
     positions = np.full(len(values), -1, dtype=np.int32)
     declared = pa.types.is_dictionary(chunk.cells[name].type)  # then a value need not occur
     for at in np.flatnonzero(np.bincount(codes)).tolist() if declared else range(len(values)):
         try:
-            positions[at] = _position(values[at], labels, gaps, chunk.options)
+            positions[at] = _position(values[at], labels, missing, chunk.options)
             if strict and positions[at] == UNKNOWN:
                 labels.index(values[at], loose=True)
         except UnknownLabelError as error:
@@ -155,7 +150,7 @@ def label_positions(chunk: Chunk, name: str, labels: Labels, *, strict: bool = T
     return positions.take(codes)
 
 
-def _position(cell: Any, labels: Labels, gaps: frozenset[str], options: ReadOptions) -> int:
+def _position(cell: Any, labels: Labels, missing: frozenset[str], options: ReadOptions) -> int:
     if cell is None or cell != cell:
         return -1
     text = str(cell).strip()
@@ -169,4 +164,4 @@ def _position(cell: Any, labels: Labels, gaps: frozenset[str], options: ReadOpti
     for spelling in spellings:
         if (position := labels.find(spelling, loose=True)) is not None:
             return position
-    return -1 if text in gaps else UNKNOWN
+    return -1 if text in missing else UNKNOWN

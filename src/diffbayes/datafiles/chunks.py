@@ -28,6 +28,13 @@ class ReadOptions:
     not_missing: tuple[str, ...] = ()
     exact_case: bool = False
 
+    def __post_init__(self) -> None:
+        marks: dict[str | None, str] = {"point": ".", "comma": ","}
+        object.__setattr__(self, "decimal", marks.get(self.decimal, self.decimal))
+        for name in ("missing", "not_missing"):  # one word or number may stand alone
+            words = np.array(getattr(self, name), dtype=object, ndmin=1)
+            object.__setattr__(self, name, tuple(str(word).strip() for word in words))
+
 
 @dataclass(frozen=True, eq=False)
 class Chunk:

@@ -55,10 +55,9 @@ def typed_frame(
             arrays[name] = read_categories(chunk, name)
             columns.append(Column(name, kind, tuple(arrays[name].categories.tolist())))
         else:
-            advice = " If the column holds categories, name it with --categorical."
-            arrays[name], spelling = (read_dates if kind == "date" else read_numbers)(
-                chunk, name, None, advice
-            )
+            advice = " If the column holds categories, name it with `categorical`."
+            read = read_dates if kind == "date" else read_numbers
+            arrays[name], spelling = read(chunk, name, None, advice)
             columns.append(Column(name, kind, spelling=spelling))
     return pd.DataFrame(arrays, copy=False), columns
 
@@ -119,7 +118,7 @@ def _kind_of_mixture(name: str, text: pa.Array, numeric: pa.Array) -> Kind:
     if len(words):
         warnings.warn(
             f"column {name!r} has numbers and also {listed(words.to_pylist(), 3)}, so it was read as "
-            "categories; name a word with --missing if it marks a gap.",
+            "categories; name a word with `missing` if it marks a missing value.",
             stacklevel=2,
         )
     return "category"

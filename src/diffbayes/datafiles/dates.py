@@ -53,7 +53,7 @@ def parse_dates(chunk: Chunk, name: str, text: pa.Array, order: str | None) -> t
             pc.index(text, cell).as_py(),
             name,
             f"the date {brief(cell)} could have the day or the month first; "
-            f"say which with --dates {DAY_FIRST} or --dates {MONTH_FIRST}",
+            f"say which with `dates={DAY_FIRST}` or `dates={MONTH_FIRST}`",
         )
     return dates[codes], best
 

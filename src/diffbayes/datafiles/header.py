@@ -29,13 +29,13 @@ class Header:
                 warnings.warn(
                     f"{path}: passed over {counted(len(titles), unit)} above the header, starting "
                     f"{brief(next(filter(None, titles[0])))}. The header is {unit} {head[self.position][0]}; "
-                    "--header-row names another.",
+                    "`header_row` names another.",
                     stacklevel=2,
                 )
         else:
             at = [i for i, (number, cells) in enumerate(head) if number == options.header_row and any(cells)]
             if not at:
-                raise FormatError(f"--header-row: {unit} {options.header_row} has no column names", path)
+                raise FormatError(f"`header_row`: {unit} {options.header_row} has no column names", path)
             self.position = at[0]
         names = head[self.position][1]
         used = {at for _, cells in head[self.position :] for at, cell in enumerate(cells) if cell}

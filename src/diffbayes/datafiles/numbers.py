@@ -87,5 +87,5 @@ def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None
         row,
         name,
         f"{brief(cell)} could have a decimal mark or a thousands mark; "
-        "say which with --decimal point or --decimal comma",
+        "say which with `decimal=point` or `decimal=comma`",
     )

@@ -93,7 +93,7 @@ def read_table(
     categorical: Iterable[str] = (),
     numeric: Iterable[str] = (),
 ) -> pd.DataFrame:
-    """A whole table as float64, datetime64 and categorical columns, with NaN for gaps."""
+    """A whole table as float64, datetime64 and categorical columns, with NaN for missing values."""
     with open_table(path, options) as table:
         chosen = [[table.column(name) for name in names] for names in (categorical, numeric)]
         return typed_frame(table.whole(), *chosen)[0]

@@ -16,8 +16,8 @@ LONGEST_LINE = 1 << 26
 """In characters. A file that is no table may hold no line end at all."""
 
 ENCODING_ADVICE = (
-    "name its encoding with --encoding, such as --encoding cp1252 for Excel's CSV on Western Windows "
-    "or --encoding utf-16 for its Unicode text"
+    "name its encoding with `encoding`, such as `encoding=cp1252` for Excel's CSV on Western Windows "
+    "or `encoding=utf-16` for its Unicode text"
 )
 
 
@@ -28,7 +28,7 @@ def open_text(path: str, encoding: str) -> Iterator[tuple[IO[str], Callable[[], 
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         "".encode(codec)
     except LookupError:
-        raise ValueError(f"--encoding: there is no text encoding called {encoding!r}") from None
+        raise ValueError(f"`encoding`: there is no text encoding called {encoding!r}") from None
     with ExitStack() as stack:
         raw = stack.enter_context(
             open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-")

@@ -47,9 +47,8 @@ def _sheet_rows(book: CalamineWorkbook, path: str, wanted: str | None) -> list[l
     for at, name in enumerate(names):
         if rows := _cells(book, name, path):
             if others := names[at + 1 :]:
-                warnings.warn(
-                    f"{path}: read the sheet {name!r}; --sheet picks {listed(others)}.", stacklevel=2
-                )
+                message = f"{path}: read the sheet {name!r}; `sheet` picks {listed(others)}."
+                warnings.warn(message, stacklevel=2)
             return rows
     return []
 
