@@ -46,7 +46,7 @@ def test_rows_without_a_class_are_not_scored_and_an_unseen_class_is_a_mistake():
     assert "gets 33.3% of the 3 rows with a known class right" in text
     assert "never seen the class rotten" in text
     assert "fruit.csv, line 5" in err
-    assert "line 3\nThe model predicts raw" in text
+    assert "line 3 The model predicts raw" in text
 
 
 def test_a_renamed_class_column_is_scored_only_when_named():

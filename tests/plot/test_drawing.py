@@ -7,7 +7,7 @@ from matplotlib.patches import PathPatch, Polygon, Rectangle
 
 import diffbayes as db
 from diffbayes import plot
-from diffbayes.plot.picture import BLUE, ORANGE, PALE_BLUE
+from diffbayes.plot.style import BLUE, ORANGE, PALE_BLUE
 from tests.helpers import enumerate_joint, marginal, possible_evidence, random_network
 from tests.plot.awkward import NAMES, awkward_network, texts
 

@@ -10,7 +10,7 @@ from matplotlib.image import imread
 
 import diffbayes as db
 from diffbayes import plot
-from diffbayes.plot.picture import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, PALE_ORANGE
+from diffbayes.plot.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, PALE_ORANGE
 from tests.plot.awkward import texts
 
 # On linear RGB, from Machado, Oliveira and Fernandes (2009).

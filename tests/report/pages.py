@@ -1,6 +1,11 @@
 """Reading a report back."""
 
+import re
 from html.parser import HTMLParser
+
+
+def _as_shown(text):
+    return re.sub("[ \n]+", " ", text).strip()
 
 
 class Page(HTMLParser):
@@ -10,6 +15,8 @@ class Page(HTMLParser):
         super().__init__()
         self.text, self.tags, self.attributes, self.rows, self._in_cell = "", set(), [], [], False
         self.feed(html[html.index("<body>") :])
+        self.text = _as_shown(self.text)
+        self.rows = [list(map(_as_shown, row)) for row in self.rows]
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)

@@ -5,7 +5,8 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from diffbayes.classifiers import TAN, NaiveBayes
 from diffbayes.report import classifier_report
-from diffbayes.report.rows import Answers
+from diffbayes.report.answers import Answers
+from diffbayes.report.features import Features
 from tests.plot.awkward import NAMES, awkward_table
 from tests.report.pages import Page
 
@@ -28,7 +29,7 @@ def test_the_figures_are_scikit_learns_and_come_with_a_warning_and_names_stay_te
     for label, *scores in zip(model.classes_, *precision_recall_fscore_support(y, predicted), strict=True):
         assert [label, str(scores[3]), f"{scores[1]:.1%}", f"{scores[0]:.1%}"] in page.rows
     chance = model.predict_proba(X)[7].max()
-    assert f"row 7\nThe model predicts {predicted[7]}, with a probability of {chance:.1%}" in page.text
+    assert f"row 7 The model predicts {predicted[7]}, with a probability of {chance:.1%}" in page.text
     assert f"{NAMES[5]} = {X.iloc[7, 2].date()}" in [row[0] for row in page.rows]
     assert page.is_inert()
 
@@ -41,7 +42,7 @@ def test_a_model_that_counts_one_sign_five_times_is_called_too_sure(copies, verd
 
 def test_features_that_repeat_each_other_are_strong_alone_and_add_little():
     X, y = repeating_table(2)
-    importance = Answers(TAN().fit(X, y), X, list(X), y).importance()
+    importance = Features(Answers(TAN().fit(X, y), X)).importance
     assert importance.index[-1] == "noise"
     assert importance["alone"].tolist() == pytest.approx([0.3, 0.3, 0], abs=0.04)  # from 50% to 80%
     assert importance["last"].max() < 0.04
@@ -62,10 +63,11 @@ def test_without_classes_the_page_claims_no_accuracy_and_still_explains():
 def test_the_most_confident_mistake_is_among_the_rows_explained():
     X, y = awkward_table()
     model = NaiveBayes().fit(X, y)
-    picks = Answers(model, X, list(X), y.to_numpy(object)).telling_rows()
+    picks = Answers(model, X, y).telling_rows()
     top_two = np.sort(model.predict_log_proba(X))[:, -2:]
     margins = np.where(model.predict(X) == y, 0, top_two[:, 1] - top_two[:, 0])
-    assert picks[margins.argmax()] == "The most confident mistake"
+    assert picks[margins.argmax()] == "mistake"
+    assert f"The most confident mistake: row {margins.argmax()} " in Page(classifier_report(model, X, y)).text
 
 
 def test_numbered_columns_and_the_largest_numbers_are_reported_too():

@@ -1,6 +1,6 @@
 """Charts of where a numeric feature is cut, and of how the cuts were found."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -8,20 +8,29 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from diffbayes.plot.picture import (
+from diffbayes.errors import counted
+from diffbayes.plot.picture import Picture
+from diffbayes.plot.quality import class_labels, commonest
+from diffbayes.plot.style import (
     BLUE,
     CHART_WIDTH,
     GREY,
     INK,
     ORANGE,
     TEXT_SIZE,
-    Picture,
     chart,
     house_style,
+    label_beside,
 )
-from diffbayes.plot.quality import class_labels, commonest
 from diffbayes.plot.text_layout import fitted
 from diffbayes.plot.wording import percent
+
+if TYPE_CHECKING:
+    from diffbayes.classifiers import AODELd, KDBLd, SPODELd, TANLd
+    from diffbayes.classifiers.base import Classifier
+    from diffbayes.discretizers import MDLPDiscretizer, QuantileDiscretizer, UniformDiscretizer
+
+    Model = Classifier | MDLPDiscretizer | QuantileDiscretizer | UniformDiscretizer
 
 _MAX_CLASSES = 8
 _MAX_BARS = 100
@@ -42,7 +51,7 @@ _STOP_REASONS = {
 
 
 @house_style()
-def cuts(model: Any, X: Any, y: Any, feature: str | int) -> Picture:
+def cuts(model: "Model", X: Any, y: Any, feature: str | int) -> Picture:
     """A numeric feature's cuts over its histogram in each class, for a fitted classifier or discretizer.
 
     `feature` is a column's name or position. Local discretization shows as two rows of cuts, before and
@@ -50,9 +59,7 @@ def cuts(model: Any, X: Any, y: Any, feature: str | int) -> Picture:
     """
     name, at, values, is_dated = _column(model, X, feature)
     scale = _SECONDS_A_DAY if is_dated else 1  # Matplotlib counts dates in days
-    cut_rows = {
-        label: found.clip(-_LARGEST, _LARGEST) / scale for label, found in _cut_rows(model, at).items()
-    }
+    cut_rows = {label: row.clip(-_LARGEST, _LARGEST) / scale for label, row in _cut_rows(model, at).items()}
     labels = class_labels(["all rows"] * len(values) if y is None else y, len(values))
     known = np.isfinite(values) & pd.notna(labels)
     if not known.any():
@@ -64,10 +71,8 @@ def cuts(model: Any, X: Any, y: Any, feature: str | int) -> Picture:
         unit = 10 ** np.floor(np.log10(np.quantile(values[values > 0], 0.1)))
         reach = np.arcsinh(max(values.max(), all_cuts.max()) / unit)
         edges = unit * np.sinh(reach * np.linspace(-0.005, 1.01, len(edges)))
-    classes = commonest(labels, _MAX_CLASSES)
-    codes = pd.Index(classes, dtype=object).get_indexer(labels)
-    groups = [(label, values[codes == code]) for code, label in enumerate(classes)]
-    groups += [("(other classes)", values[codes < 0])] * bool(codes.min() < 0)
+    classes, codes = commonest(labels, _MAX_CLASSES)
+    groups = [([*classes, "(other classes)"][code], values[codes == code]) for code in np.unique(codes)]
 
     title = f"Where {name} is cut"
     heights = [20] * len(cut_rows) + [54 if len(groups) <= 3 else 36] * len(groups)
@@ -82,29 +87,26 @@ def cuts(model: Any, X: Any, y: Any, feature: str | int) -> Picture:
     for axes, (label, members) in zip(panels[len(cut_rows) :], groups, strict=True):
         _histogram(axes, members, edges)
         axes.vlines(final, 0, 1, INK, linewidth=0.5, alpha=0.55, transform=axes.get_xaxis_transform())
-        _name_row(
-            axes, f"{fitted(label, _NAME_WIDTH, TEXT_SIZE)}\n{len(members):,} row{'s' * (len(members) > 1)}"
-        )
-    outside = int(np.sum((values < edges[0]) | (values > edges[-1])))
-    axis_name = name + f" (beyond the ends: {outside:,} of {len(values):,} rows)" * bool(outside)
-    _number_line(
-        panels[-1], edges, fitted(axis_name, CHART_WIDTH - _NAME_WIDTH - 60, TEXT_SIZE), is_dated, unit
-    )
+        _name_row(axes, f"{fitted(label, _NAME_WIDTH, TEXT_SIZE)}\n{counted(len(members), 'row')}")
+    if outside := np.count_nonzero((values < edges[0]) | (values > edges[-1])):
+        name += f" (beyond the ends: {outside:,} of {len(values):,} rows)"
+    _number_line(panels[-1], edges, fitted(name, CHART_WIDTH - _NAME_WIDTH - 60, TEXT_SIZE), is_dated, unit)
     return Picture(figure, title)
 
 
-def _column(model: Any, X: Any, feature: str | int) -> tuple[str, int, np.ndarray, bool]:
+def _column(model: "Model", X: Any, feature: str | int) -> tuple[str, int, np.ndarray, bool]:
     """The feature's name, position and numbers, and whether they are dates, in seconds."""
     # These load scikit-learn, which the pictures of networks need not wait for.
     from sklearn.utils.validation import check_is_fitted
 
+    from diffbayes.classifiers.base import Classifier
     from diffbayes.classifiers.columns import as_table, column_position
     from diffbayes.discretizers.transformers import seconds
 
     check_is_fitted(model)
     names = list(getattr(model, "feature_names_in_", [f"x{at}" for at in range(model.n_features_in_)]))
     at, table = column_position(feature, names, "feature"), pd.DataFrame(as_table(X))
-    if hasattr(model, "categories_") and model.categories_[at] is not None:
+    if isinstance(model, Classifier) and model.categories_[at] is not None:
         raise ValueError(f"{names[at]!r} holds categories, so it has no cuts")
     if names[at] in table.columns:
         column = table[names[at]]
@@ -112,21 +114,18 @@ def _column(model: Any, X: Any, feature: str | int) -> tuple[str, int, np.ndarra
         column = table.iloc[:, at]
     else:
         raise ValueError(f"the table has no column {names[at]!r}")
-    if column.dtype.kind == "O" and hasattr(model, "dated_") and model.dated_[at]:
+    if column.dtype.kind == "O" and isinstance(model, Classifier) and model.dated_[at]:
         column = pd.to_datetime(column, utc=True)
     numbers = seconds(column) if column.dtype.kind in "mM" else pd.to_numeric(column)
     return names[at], at, numbers.to_numpy(float, na_value=np.nan), column.dtype.kind == "M"
 
 
-def _cut_rows(model: Any, at: int) -> dict[str, np.ndarray]:
+def _cut_rows(model: "Model", at: int) -> dict[str, np.ndarray]:
     if not hasattr(model, "history_"):
         return {"cuts": np.asarray(model.cuts_[at])}
-    members = model.member_cuts_
-    after = "local cuts" if len(members) == 1 else "local cuts, in any network"
-    return {
-        "class-only cuts": model.class_cuts_[at],
-        after: np.unique(np.concatenate([m[at] for m in members])),
-    }
+    local = [cuts[at] for cuts in model.member_cuts_]
+    after = "local cuts" if len(local) == 1 else "local cuts, in any network"
+    return {"class-only cuts": model.class_cuts_[at], after: np.unique(np.concatenate(local))}
 
 
 def _bar_edges(values: np.ndarray, all_cuts: np.ndarray) -> np.ndarray:
@@ -139,11 +138,9 @@ def _bar_edges(values: np.ndarray, all_cuts: np.ndarray) -> np.ndarray:
     if low == high:
         return low + np.array([-1.5, -0.5, 0.5, 1.5]) * max(1, abs(low) * 1e-3)
     bars = np.clip(2 * np.sqrt(len(values)), 10, _MAX_BARS)
-    grain = np.diff(inside).min(initial=high - low)
-    step = (
-        grain * np.ceil((high - low) / bars / grain) if grain > (high - low) * 1e-9 else (high - low) / bars
-    )
-    step = min(grain if (high - low) / grain <= _MAX_BARS / 3 else step, (high - low) / 4)
+    span, grain = high - low, np.diff(inside).min(initial=high - low)
+    step = grain * np.ceil(span / bars / grain) if grain > span * 1e-9 else span / bars
+    step = min(grain if span / grain <= _MAX_BARS / 3 else step, span / 4)
     start = low - min(grain, step) / 2
     return start + step * np.arange(np.floor((high - start) / step) + 2)
 
@@ -162,18 +159,11 @@ def _histogram(axes: Axes, values: np.ndarray, edges: np.ndarray) -> None:
     second, first = np.sort(counts)[-2:]
     if first > _SPIKE * second > 0 and np.count_nonzero(counts) > _SPIKE:
         axes.set_ylim(0, 1.6 * second)
-        at = counts.argmax()
+        at = int(counts.argmax())
         is_left, text = at < len(counts) / 2, f"{percent(first / len(values))} of them, off the scale"
-        axes.annotate(
-            f"← {text}" if is_left else f"{text} →",
-            (edges[at + is_left], 1.6 * second),
-            (2 if is_left else -2, -1),
-            textcoords="offset points",
-            ha="left" if is_left else "right",
-            va="top",
-            size=TEXT_SIZE - 2,
-            bbox={"facecolor": "white", "linewidth": 0, "pad": 1},
-        )
+        text, corner = f"← {text}" if is_left else f"{text} →", (edges[at + is_left], 1.56 * second)
+        backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
+        label_beside(axes, corner, text, is_left, va="top", size=TEXT_SIZE - 2, bbox=backing)
 
 
 def _name_row(axes: Axes, name: str) -> None:
@@ -202,7 +192,7 @@ def _number_line(axes: Axes, edges: np.ndarray, name: str, is_dated: bool, unit:
 
 
 @house_style()
-def convergence(model: Any) -> Picture:
+def convergence(model: "TANLd | KDBLd | SPODELd | AODELd") -> Picture:
     """The score of each round of local discretization, and how much each changed, from `model.history_`."""
     if not hasattr(model, "history_"):
         raise ValueError("only a fitted TANLd, KDBLd, SPODELd or AODELd has rounds to show")

@@ -1,6 +1,6 @@
 """A network, with each variable's probabilities as bars in its box."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,19 +16,12 @@ from diffbayes.inference.evidence import Findings
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.plot.layout import Layout, Line, arrange, links_of, neighbourhood, neighbours_of
-from diffbayes.plot.picture import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    PALE_BLUE,
-    PALE_GREY,
-    PALE_ORANGE,
-    Picture,
-    house_style,
-)
+from diffbayes.plot.picture import Picture
+from diffbayes.plot.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, PALE_ORANGE, house_style
 from diffbayes.plot.text_layout import fitted, text_width
 from diffbayes.plot.wording import percent
+
+_Marginals = Mapping[Label, Mapping[Label, float]]
 
 _MAX_DRAWN_WHOLE = 40
 _NEIGHBOURHOOD = 20
@@ -68,9 +61,9 @@ class _Box:
         widths += [
             text_width(text if p is None else f"{text}   {percent(p)}", _SIZE) for text, p in self.rows
         ]
-        rows = len(self.rows) + bool(self.footnote)
+        rows = len(self.rows) + 1 if self.footnote else len(self.rows)
         width = max(_NARROWEST, max(*widths, text_width(self.footnote, _SIZE - 1)) + 2 * _PAD)
-        return width, self.head_height + _ROW * rows + 4 * bool(rows)
+        return width, self.head_height + (_ROW * rows + 4 if rows else 0)
 
 
 @house_style()
@@ -114,7 +107,7 @@ def network(
         shown = neighbourhood(neighbours, centres, list(findings), most or _NEIGHBOURHOOD)
     places = {v: at for at, v in enumerate(filter(shown.__contains__, net.variables))}
 
-    posterior: Any = source if bars else {}
+    posterior: _Marginals = source if bars and isinstance(source, Posterior) else {}
     if bars and not isinstance(source, Posterior):
         posterior = (source if isinstance(source, Engine) else Engine(net)).query(evidence, list(places))
     boxes = [
@@ -124,10 +117,13 @@ def network(
     layout = arrange([box.size for box in boxes], links, isinstance(net, BayesNet))
 
     total, hidden_findings = len(net.variables), len(findings.keys() - shown)
-    caption = f"{len(shown):,} of {total:,} variables" * (len(shown) < total)
-    caption += f"; {hidden_findings:,} of the {len(findings):,} findings lie outside" * bool(hidden_findings)
+    caption = f"{len(shown):,} of {total:,} variables" if len(shown) < total else ""
+    if hidden_findings:
+        caption += f"; {hidden_findings:,} of the {len(findings):,} findings lie outside"
     description = f"A network of {total:,} variables, {len(findings):,} of them observed"
-    return Picture(_draw(boxes, layout, caption), description + f". Shown: {caption}" * bool(caption))
+    if caption:
+        description += f". Shown: {caption}"
+    return Picture(_draw(boxes, layout, caption), description)
 
 
 def _spelled(net: Network, evidence: Findings | None) -> dict[Label, Label]:
@@ -140,16 +136,17 @@ def _spelled(net: Network, evidence: Findings | None) -> dict[Label, Label]:
     return {v: net.states[v][net.state_labels(v).index(state)] for v, state in named.items()}
 
 
-def _box(variable: Label, findings: Findings, posterior: Any, is_target: bool, hidden: int) -> _Box:
+def _box(variable: Label, findings: Findings, posterior: _Marginals, is_target: bool, hidden: int) -> _Box:
     look, rows = _TARGET if is_target else _PLAIN, list[tuple[str, float | None]]()
     if variable in findings:
         look, rows = _FINDING, [(fitted(f"= {findings[variable]}", _WIDEST_NAME, _SIZE), None)]
     elif variable in posterior:
         named, rest = likeliest(posterior[variable], _MAX_STATES_OF_TARGET if is_target else _MAX_STATES)
         rows = [(fitted(state, _WIDEST_STATE, _SIZE), p) for state, p in named.items()]
-        rows += [(f"({len(rest):,} others)", sum(rest))] * bool(rest)
+        if rest:
+            rows.append((f"({len(rest):,} others)", sum(rest)))
     name = fitted(variable, _WIDEST_NAME, _SIZE, lines=2, bold=True).split("\n")
-    return _Box(name, look, rows, f"+ {hidden:,} not shown" * bool(hidden))
+    return _Box(name, look, rows, f"+ {hidden:,} not shown" if hidden else "")
 
 
 def _draw(boxes: Sequence[_Box], layout: Layout, caption: str) -> Figure:
@@ -179,9 +176,8 @@ def _draw_line(axes: Axes, line: Line) -> None:
     if line.tip is not None:
         base = line.curve[-1]
         wing = (line.tip - base)[::-1] * [0.36, -0.36]
-        axes.add_artist(
-            Polygon([line.tip, base + wing, base - wing], color=GREY, linewidth=0.5, clip_on=False)
-        )
+        head = [line.tip, base + wing, base - wing]
+        axes.add_artist(Polygon(head, color=GREY, linewidth=0.5, clip_on=False))
 
 
 def _draw_box(axes: Axes, box: _Box, centre: np.ndarray) -> None:

@@ -83,34 +83,28 @@ def arrange(sizes: Sequence[tuple[float, float]], links: Sequence[tuple[int, int
 
     Leading very many lines around the boxes takes minutes, so there they run straight, behind the boxes.
     """
+
+    def run(program: str, **options: str) -> Layout:
+        graph = pygraphviz.AGraph(directed=directed, nodesep=0.18, ranksep=0.36, **options)
+        graph.node_attr.update(shape="box", fixedsize="true", label="")
+        graph.edge_attr.update(arrowsize=0.65)
+        for at, (width, height) in enumerate(sizes):
+            graph.add_node(at, width=width / 72, height=height / 72)
+        graph.add_edges_from(links)
+        graph.layout(program)
+        left, bottom, right, top = _numbers(graph.graph_attr["bb"])
+        origin, lines = np.array([left, bottom]), []
+        for link in links:
+            route = graph.get_edge(*link).attr["pos"]  # "e,TIP POINT POINT ..."
+            points = np.array([_numbers(point) for point in route.removeprefix("e,").split()]) - origin
+            lines.append(Line(points[1:], points[0]) if directed else Line(points, None))
+        centres = [_numbers(graph.get_node(at).attr["pos"]) - origin for at in range(len(sizes))]
+        return Layout(right - left, top - bottom, centres, lines)
+
     if len(links) > _DENSE * max(len(sizes), 30):
-        return _arrange(sizes, links, directed, "neato", overlap="false", sep="+14")
-    layouts = (_arrange(sizes, links, directed, "dot", rankdir=direction) for direction in ("TB", "LR"))
+        return run("neato", overlap="false", sep="+14")
+    layouts = (run("dot", rankdir=direction) for direction in ("TB", "LR"))
     return min(layouts, key=lambda layout: max(layout.width / _PAGE[0], layout.height / _PAGE[1], 1))
-
-
-def _arrange(
-    sizes: Sequence[tuple[float, float]],
-    links: Sequence[tuple[int, int]],
-    directed: bool,
-    program: str,
-    **options: str,
-) -> Layout:
-    graph = pygraphviz.AGraph(directed=directed, nodesep=0.18, ranksep=0.36, **options)
-    graph.node_attr.update(shape="box", fixedsize="true", label="")
-    graph.edge_attr.update(arrowsize=0.65)
-    for at, (width, height) in enumerate(sizes):
-        graph.add_node(at, width=width / 72, height=height / 72)
-    graph.add_edges_from(links)
-    graph.layout(program)
-    left, bottom, right, top = _numbers(graph.graph_attr["bb"])
-    origin, lines = np.array([left, bottom]), []
-    for link in links:
-        route = graph.get_edge(*link).attr["pos"]  # "e,TIP POINT POINT ..."
-        points = np.array([_numbers(point) for point in route.removeprefix("e,").split()]) - origin
-        lines.append(Line(points[1:], points[0]) if directed else Line(points, None))
-    centres = [_numbers(graph.get_node(at).attr["pos"]) - origin for at in range(len(sizes))]
-    return Layout(right - left, top - bottom, centres, lines)
 
 
 def _numbers(text: str) -> np.ndarray:

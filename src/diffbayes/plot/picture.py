@@ -1,61 +1,23 @@
-"""What every chart shares: its colours, its style, and becoming a file."""
+"""A finished figure, and how it becomes a file."""
 
 import io
 import logging
 import os
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from html import escape
 from typing import Any
 
-import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from diffbayes.network.display import visible
-from diffbayes.plot.text_layout import FONT, fitted, fonts_for
+from diffbayes.plot.style import house_style
+from diffbayes.plot.text_layout import fonts_for
 from diffbayes.runtime.atomic import atomic_write
-
-# Okabe and Ito's blue and orange differ in lightness too. No meaning rests on colour alone.
-BLUE, ORANGE, PALE_BLUE, PALE_ORANGE = "#0072b2", "#e69f00", "#a6d2ee", "#fcefd0"
-INK, GREY, PALE_GREY = "#1f2933", "#66707a", "#e6e9ec"
-
-TEXT_SIZE = 10
-CHART_WIDTH = 600
-"""Like every length in this package, in points."""
 
 _PNG_DPI = 144
 _MAX_PNG_PIXELS = 16_000  # a side
-_STYLE = {
-    "font.family": "sans-serif",
-    "font.sans-serif": [FONT, "Helvetica", "Arial"],
-    "font.size": TEXT_SIZE,
-    "text.parse_math": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "diffbayes",
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
-    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), GREY),
-    **dict.fromkeys(("axes.spines.top", "axes.spines.right", "legend.frameon"), False),
-    "axes.axisbelow": True,
-    "grid.color": PALE_GREY,
-}
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Also a decorator. It holds off the user's settings, under which a name could be taken for TeX."""
-    with matplotlib.style.context(["default", _STYLE]):
-        yield
-
-
-def chart(title: str, height: float, width: float = CHART_WIDTH) -> Figure:
-    """An empty figure with a title, and `height` points below that."""
-    heading = fitted(title, width - 20, TEXT_SIZE + 1, lines=2, bold=True)
-    figure = Figure((width / 72, (height + 26 + 14 * heading.count("\n")) / 72), layout="constrained")
-    figure.suptitle(heading, x=6 / width, ha="left", size=TEXT_SIZE + 1, weight="bold")
-    return figure
 
 
 class Picture:

@@ -10,7 +10,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from diffbayes.network import Label
-from diffbayes.plot.picture import BLUE, GREY, INK, PALE_BLUE, Picture, chart, house_style
+from diffbayes.plot.picture import Picture
+from diffbayes.plot.style import BLUE, GREY, INK, PALE_BLUE, chart, house_style
 from diffbayes.plot.text_layout import fitted, text_width
 
 _BANDS = 10
@@ -25,13 +26,15 @@ class Reliability(NamedTuple):
     rows: np.ndarray
     claimed: np.ndarray
     right: np.ndarray
+    low: np.ndarray  # the plausible range of `right`
+    high: np.ndarray
 
 
 def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Reliability:
     bands = np.minimum((confidence * _BANDS).astype(int), _BANDS - 1)
     used, bands, rows = np.unique(bands, return_inverse=True, return_counts=True)
     claimed, right = (np.bincount(bands, values) / rows for values in (confidence, is_right))
-    return Reliability((used + 0.5) / _BANDS, rows, claimed, right)
+    return Reliability((used + 0.5) / _BANDS, rows, claimed, right, *plausible_range(right, rows))
 
 
 def plausible_range(share: Any, rows: Any) -> tuple[Any, Any]:
@@ -42,7 +45,7 @@ def plausible_range(share: Any, rows: Any) -> tuple[Any, Any]:
 
 
 def class_labels(y: Any, rows: int | None = None) -> np.ndarray:
-    """One class for each row, as objects; a gap is None."""
+    """One class for each row, as objects; a missing value is None."""
     labels = np.array(y, dtype=object)
     if labels.ndim != 1 or rows not in (None, len(labels)):
         raise ValueError(f"expected one class for each of {rows or 'the'} rows, not shape {labels.shape}")
@@ -50,41 +53,40 @@ def class_labels(y: Any, rows: int | None = None) -> np.ndarray:
     return labels
 
 
-def _labelled(truth: np.ndarray) -> np.ndarray:
+def _labelled(y: Any, predicted: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The true classes and which are known. Labels such as 1 and "1" would look like a model never right."""
+    truth, texts = class_labels(y, len(predicted)), {str(label): label for label in set(classes)}
     if not (known := pd.notna(truth)).any():
         raise ValueError("no row has a true class")
-    return known
+    for label in set(truth[known]):
+        if (namesake := texts.get(str(label), label)) != label:
+            raise ValueError(f"the true class {label!r} and the predicted {namesake!r} differ in type")
+    return truth, known
 
 
 @house_style()
 def calibration(y: Any, probabilities: Any, classes: Sequence[Label]) -> Picture:
     """How often the most probable class is right, against the probability that it was given.
 
-    `probabilities` is as from `predict_proba`, with a column for each of `classes`. Rows with a gap in `y`
-    are left out. The whiskers are 95% intervals.
+    `probabilities` is as from `predict_proba`, with a column for each of `classes`. Rows whose class in `y`
+    is missing are left out. The whiskers are 95% intervals.
     """
     probabilities = np.asarray(probabilities, dtype=float)
-    if (
-        probabilities.shape[1:] != (len(classes),)
-        or not ((probabilities >= 0) & (probabilities < 1.001)).all()
-    ):
-        raise ValueError(
-            f"expected probabilities of shape (rows, {len(classes)}), as predict_proba gives them"
-        )
-    truth = class_labels(y, len(probabilities))
-    known, predicted = _labelled(truth), class_labels(classes)[probabilities.argmax(axis=1)]
-    _refuse_strangers(truth[known], classes)
+    is_probability = (probabilities >= 0) & (probabilities < 1.001)
+    if probabilities.shape[1:] != (len(classes),) or not is_probability.all():
+        raise ValueError(f"expected probabilities of shape (rows, {len(classes)}), as from predict_proba")
+    predicted = class_labels(classes)[probabilities.argmax(axis=1)]
+    truth, known = _labelled(y, predicted, classes)
     bands = reliability(probabilities.max(axis=1)[known], (truth == predicted)[known])
 
     title = "Is it right as often as it claims?"
     figure = chart(title, 330, 460)
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[4, 1])
-    low, high = plausible_range(bands.right, bands.rows)
     start = bands.middles[0] - 0.5 / _BANDS
     top.plot([start, 1], [start, 1], "--", color=GREY, linewidth=1, label="just as often as claimed")
-    whiskers = [bands.right - low, high - bands.right]
+    whiskers = [bands.right - bands.low, bands.high - bands.right]
     top.errorbar(bands.claimed, bands.right, whiskers, fmt="o", color=BLUE, clip_on=False, label="these rows")
-    top.set(ylabel="Share that was right", ylim=(max(min(start, low.min()) - 0.02, 0), 1))
+    top.set(ylabel="Share that was right", ylim=(max(min(start, bands.low.min()) - 0.02, 0), 1))
     top.yaxis.set_major_formatter(PercentFormatter(1, 0))
     top.grid()
     figure.legend(loc="outside lower center", ncols=2)
@@ -97,29 +99,19 @@ def calibration(y: Any, probabilities: Any, classes: Sequence[Label]) -> Picture
     return Picture(figure, title)
 
 
-def _refuse_strangers(truth: np.ndarray, predicted: Any) -> None:
-    """Labels of two types, such as 1 and "1", would look like a model that is never right."""
-    texts = {str(label): label for label in set(predicted)}
-    for label in set(truth):
-        if texts.get(str(label), label) != label:
-            raise ValueError(
-                f"the true class {label!r} and the predicted {texts[str(label)]!r} differ in type"
-            )
-
-
 @house_style()
 def confusion(y: Any, predicted: Any) -> Picture:
     """The number of rows for each true and predicted class, shaded by their share of the true class.
 
-    Rows with a gap in `y` are left out. Of more than 26 classes, the rarest share a row and a column.
+    Rows with a missing `y` are left out. Of more than 26 classes, the rarest share a row and a column.
     """
     predicted = class_labels(predicted)
-    truth = class_labels(y, len(predicted))
-    known = _labelled(truth)
-    _refuse_strangers(truth[known], predicted)
-    names, counts = _cross_table(truth[known], predicted[known])
-    is_lumped, size = len(counts) > len(names), 10 if len(counts) <= 12 else 7.5
-    names = [fitted(name, _NAME_WIDTH, size) for name in names] + ["(others)"] * is_lumped
+    truth, known = _labelled(y, predicted, predicted)
+    labels, codes = commonest(np.concatenate([truth[known], predicted[known]]), _MAX_CLASSES)
+    counts = np.zeros((codes.max() + 1, codes.max() + 1), int)
+    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+    size = 10 if len(counts) <= 12 else 7.5
+    names = [fitted(name, _NAME_WIDTH, size) for name in [*labels, "(others)"][: len(counts)]]
 
     widest_name = max(text_width(name, size) for name in names)
     cell = max(text_width(f"{counts.max():,}", size) + 8, min(96, 400 / len(names)))
@@ -131,17 +123,14 @@ def confusion(y: Any, predicted: Any) -> Picture:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     shade = LinearSegmentedColormap.from_list("share", ["white", "#005a8e"])
     for (row, column), count in np.ndenumerate(counts):
-        is_right = row == column and not (is_lumped and row == len(names) - 1)
+        is_right = row == column < len(labels)
         if count or is_right:
             depth = shares[row, column] ** 0.6  # so that rare mistakes still show
-            edge = INK if is_right else "none"
-            corner = (column - 0.5, row - 0.5)
-            axes.add_artist(
-                Rectangle(corner, 1, 1, fc=shade(depth), ec=edge, zorder=1 + is_right, clip_on=False)
-            )
+            square = Rectangle((column - 0.5, row - 0.5), 1, 1, fc=shade(depth), clip_on=False)
+            axes.add_artist(square).set(ec=INK if is_right else "none", zorder=2 if is_right else 1)
             ink = "white" if depth > 0.72 else "black"
             axes.text(column, row, f"{count:,}", ha="center", va="center", size=size, color=ink)
-    axes.set_xticks(range(len(names)), names, size=size, rotation=90 * is_upright)
+    axes.set_xticks(range(len(names)), names, size=size, rotation=90 if is_upright else 0)
     axes.set_yticks(range(len(names)), names, size=size)
     axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(len(names) - 0.5, -0.5))
     axes.set(xlabel="Predicted class", ylabel="True class")
@@ -150,18 +139,10 @@ def confusion(y: Any, predicted: Any) -> Picture:
     return Picture(figure, title)
 
 
-def commonest(labels: np.ndarray, most: int) -> list[Label]:
-    """The distinct labels, sorted; of more than `most`, only the `most - 1` commonest."""
+def commonest(labels: np.ndarray, most: int) -> tuple[list[Label], np.ndarray]:
+    """The distinct labels, sorted, and each row's position. Of more than `most`, the rarest share a last."""
     counts = pd.Series(labels, dtype=object).value_counts()
-    kept = counts.index[: most if len(counts) <= most else most - 1]
-    return sorted(kept, key=lambda label: (isinstance(label, str), label))
-
-
-def _cross_table(truth: np.ndarray, predicted: np.ndarray) -> tuple[list[Label], np.ndarray]:
-    """The classes, and counts by true and predicted class, with a last row and column for any others."""
-    both = np.concatenate([truth, predicted])
-    names = commonest(both, _MAX_CLASSES)
-    codes = pd.Index(names, dtype=object).get_indexer(both)
-    size = len(names) + int(codes.min() < 0)
-    rows, columns = codes.reshape(2, -1) % size
-    return names, np.bincount(rows * size + columns, minlength=size * size).reshape(size, size)
+    frequent = counts.index[: most if len(counts) <= most else most - 1]
+    kept = sorted(frequent, key=lambda label: (isinstance(label, str), label))
+    positions = pd.Index(kept, dtype=object).get_indexer(labels)
+    return kept, np.where(positions < 0, len(kept), positions)

@@ -13,11 +13,22 @@ from diffbayes.analysis.tornado import Tornado, TornadoBar, tornado_bars
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings
 from diffbayes.network import Label, Network
-from diffbayes.plot.picture import BLUE, GREY, INK, ORANGE, PALE_GREY, TEXT_SIZE, Picture, chart, house_style
+from diffbayes.plot.picture import Picture
+from diffbayes.plot.style import (
+    BLUE,
+    GREY,
+    INK,
+    LABEL_SIZE,
+    ORANGE,
+    PALE_GREY,
+    chart,
+    house_style,
+    label_beside,
+)
 from diffbayes.plot.text_layout import fitted
 from diffbayes.plot.wording import NEGLIGIBLE_WEIGHT, cell_text, fine_percent, odds_factor
 
-_LABEL_WIDTH, _LABEL_SIZE = 250, TEXT_SIZE - 0.5
+_LABEL_WIDTH = 250
 _MIN_BARS_WIDTH = 320
 _END_LABEL_WIDTH = 72
 
@@ -31,7 +42,8 @@ def weights(explanation: pd.DataFrame, *, most: int = 12) -> Picture:
     claim = f"{explanation.attrs['target']} = {explanation.attrs['state']}"
     labels = [_label(_setting(name, cell_text(value)), 2) for name, value in shown["value"].items()]
     title = f"What each finding does to the odds of {claim}"
-    title += f" ({len(shown)} of {len(explanation):,} findings)" * (len(shown) < len(explanation))
+    if len(shown) < len(explanation):
+        title += f" ({len(shown)} of {len(explanation):,} findings)"
     figure, axes = _bar_chart(title, labels, "There are no findings.")
     if len(shown):
         exact = shown["weight"].to_numpy()
@@ -39,13 +51,12 @@ def weights(explanation: pd.DataFrame, *, most: int = 12) -> Picture:
         lengths = exact.clip(-1.2 * longest, 1.2 * longest)
         bars = axes.barh(range(len(shown)), lengths, 0.6, color=np.where(exact > 0, BLUE, ORANGE))
         for at, (bar, weight) in enumerate(zip(bars, exact, strict=True)):
-            _label_end(axes, lengths[at], at, odds_factor(weight), to_right=weight > -NEGLIGIBLE_WEIGHT)
+            label_beside(axes, (lengths[at], at), odds_factor(weight), to_right=weight > -NEGLIGIBLE_WEIGHT)
             if math.isinf(weight):
                 bar.set(hatch="///", edgecolor="white", linewidth=0)
-        axes.axvline(0, color=INK, linewidth=0.9)
-        _make_room(axes, low := min(lengths.min(), 0), max(lengths.max(), low + longest, 0))
+        _span(axes, 0, low := min(lengths.min(), 0), max(lengths.max(), low + longest, 0))
         for text, to_right in (("← against", False), ("for →", True)):
-            _label_end(axes, 0, -0.85, text, to_right, GREY)
+            label_beside(axes, (0, -0.85), text, to_right, color=GREY)
         axes.set_ylim(top=-1.2)
     return Picture(figure, title)
 
@@ -62,7 +73,7 @@ def tornado(
     """The `most` table entries that P(target = state | evidence) depends on most.
 
     Each bar spans the exact answers with that entry's odds divided and multiplied by `factor`, while the rest
-    of its column makes way in proportion. Entries of 0 and 1 stay as they are.
+    of its column keeps its proportions. Entries of 0 and 1 stay as they are.
     """
     engine = Engine(engine) if isinstance(engine, Network) else engine
     return draw_tornado(tornado_bars(engine, target, state, evidence, factor, most))
@@ -77,15 +88,13 @@ def draw_tornado(found: Tornado) -> Picture:
         ends = np.array([[bar.lowered, bar.raised] for bar in found.widest])
         for column, verb, colour in ((0, "divided", ORANGE), (1, "multiplied", BLUE)):
             name = f"with the entry's odds {verb} by {found.factor:g}"
-            axes.barh(
-                range(len(ends)), ends[:, column] - found.answer, 0.5, found.answer, color=colour, label=name
-            )
+            lengths = ends[:, column] - found.answer
+            axes.barh(range(len(ends)), lengths, 0.5, found.answer, color=colour, label=name)
         for at, (low, high) in enumerate(np.sort(ends)):
-            _label_end(axes, low, at, fine_percent(low), to_right=False)
-            _label_end(axes, high, at, fine_percent(high), to_right=True)
-        axes.axvline(found.answer, color=INK, linewidth=0.9)
-        _make_room(axes, ends.min(), ends.max())
-        figure.legend(loc="outside lower right", ncols=2, fontsize=_LABEL_SIZE)
+            label_beside(axes, (low, at), fine_percent(low), to_right=False)
+            label_beside(axes, (high, at), fine_percent(high), to_right=True)
+        _span(axes, found.answer, ends.min(), ends.max())
+        figure.legend(loc="outside lower right", ncols=2, fontsize=LABEL_SIZE)
     return Picture(figure, title)
 
 
@@ -96,11 +105,11 @@ def _setting(variable: Label, state: Label) -> str:
 def _isolated(name: Label) -> str:
     """A name that reads right to left would otherwise turn the figures after it round."""
     is_leftward = any(unicodedata.bidirectional(character) in ("R", "AL") for character in str(name))
-    return str(name) + "\N{LEFT-TO-RIGHT MARK}" * is_leftward
+    return f"{name}\N{LEFT-TO-RIGHT MARK}" if is_leftward else str(name)
 
 
 def _label(text: str, lines: int) -> str:
-    return fitted(text, _LABEL_WIDTH, _LABEL_SIZE, lines)
+    return fitted(text, _LABEL_WIDTH, LABEL_SIZE, lines)
 
 
 def _entry_label(bar: TornadoBar) -> str:
@@ -118,37 +127,18 @@ def _bar_chart(title: str, labels: Sequence[str], if_empty: str, extra: float = 
         axes.set_axis_off()
         axes.text(0, 0.5, if_empty, va="center")
         return figure, axes
-    axes.set_yticks(range(len(labels)), labels, size=_LABEL_SIZE)
+    axes.set_yticks(range(len(labels)), labels, size=LABEL_SIZE)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.set_xticks([])  # each bar has its own figures
     axes.spines[:].set_visible(False)
-    axes.hlines(
-        np.arange(1, len(labels)) - 0.5,
-        0,
-        1,
-        PALE_GREY,
-        linewidth=0.6,
-        transform=axes.get_yaxis_transform(),
-        zorder=0,
-    )
+    for row_below in range(1, len(labels)):
+        axes.axhline(row_below - 0.5, color=PALE_GREY, linewidth=0.6, zorder=0)
     return figure, axes
 
 
-def _label_end(axes: Axes, x: float, y: float, text: str, to_right: bool, colour: str = INK) -> None:
-    axes.annotate(
-        text,
-        (x, y),
-        (4 if to_right else -4, 0),
-        textcoords="offset points",
-        ha="left" if to_right else "right",
-        va="center",
-        size=_LABEL_SIZE,
-        color=colour,
-    )
-
-
-def _make_room(axes: Axes, low: float, high: float) -> None:
-    """Show `low` to `high`, and the labels beyond them."""
+def _span(axes: Axes, origin: float, low: float, high: float) -> None:
+    """Show the line that the bars start from, their ends from `low` to `high`, and the labels beyond."""
+    axes.axvline(origin, color=INK, linewidth=0.9)
     margin = (high - low) * _END_LABEL_WIDTH / (_MIN_BARS_WIDTH - 2 * _END_LABEL_WIDTH)
     axes.set_xlim(low - margin, high + margin)

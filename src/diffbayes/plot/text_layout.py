@@ -29,12 +29,8 @@ def _ems(character: str, bold: bool) -> float:
     font = _font(bold)
     if not font.get_char_index(ord(character)):
         return 0 if unicodedata.combining(character) else _FOREIGN_EMS
-    return font.load_char(ord(character)).linearHoriAdvance / _font_units(bold)
-
-
-@cache
-def _font_units(bold: bool) -> float:
-    return _font(bold).load_char(ord("\N{EM SPACE}")).linearHoriAdvance
+    own, em = (font.load_char(ord(each)).linearHoriAdvance for each in (character, "\N{EM SPACE}"))
+    return own / em
 
 
 def text_width(text: str, size: float, bold: bool = False) -> float:

@@ -1,11 +1,19 @@
 """Names and numbers as people read them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 NEGLIGIBLE_WEIGHT = 0.005
 """A weight of evidence below this changes the odds by less than their printed digits."""
+
+
+class Chance(NamedTuple):
+    """A probability, and 1 minus it where that is better known: the arguments of `percent`."""
+
+    share: float
+    rest: float | None = None
 
 
 def cell_text(cell: object) -> str:

@@ -1,0 +1,67 @@
+"""A classifier's answers for the rows of a table."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from diffbayes.analysis import explain
+from diffbayes.network import Labels
+from diffbayes.plot.quality import class_labels
+from diffbayes.report.reasons import Reasons
+
+if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
+
+_MAX_BARS = 8
+
+
+class Answers:
+    """`values` is the `table` as the model encodes it. `truth` has None where a row's class is not known."""
+
+    def __init__(self, model: "Classifier", X: Any, y: Any = None) -> None:
+        from diffbayes.classifiers.columns import as_table  # loads scikit-learn, which a case does not need
+
+        self.model, self.values = model, model._encode(X)
+        self.table = pd.DataFrame(as_table(X)).set_axis(model.ensemble_.schema.names, axis=1)
+        self.classes = class_labels(model.classes_.tolist())
+        self.log_probabilities = self.log_posteriors(self.values)
+        least = np.finfo(float).eps  # a classifier reaches 0 and 1 only by rounding
+        most = 1 - least if len(self.classes) > 1 else 1
+        self.probabilities = np.exp(self.log_probabilities).clip(least, most)
+        self.predicted = self.classes[self.log_probabilities.argmax(axis=1)]
+        self.confidence = self.probabilities.max(axis=1)
+
+        self.truth = class_labels([None] * len(self.table) if y is None else y, len(self.table))
+        find = Labels(self.classes.tolist(), "class").find
+        spelled = {c: self.classes[at] for c in set(self.truth) - {None} if (at := find(c)) is not None}
+        self.truth[:] = [spelled.get(label, label) for label in self.truth]
+        self.known, self.is_right = pd.notna(self.truth), self.truth == self.predicted
+
+    def log_posteriors(self, values: np.ndarray) -> np.ndarray:
+        return self.model.ensemble_.log_posteriors(values, self.model._threads)
+
+    def predictions(self) -> list[tuple[object, int, float]]:
+        """Each class that is predicted, commonest first, with its rows and their mean probability."""
+        groups = pd.Series(self.confidence).groupby(self.predicted, sort=False).agg(["size", "mean"])
+        return list(groups.sort_values("size", ascending=False, kind="stable").itertuples())
+
+    def telling_rows(self) -> dict[int, str]:
+        """A few rows worth explaining, by position, and what makes each so."""
+        ordered = np.sort(self.log_probabilities, axis=1)
+        margins = ordered[:, -1] - ordered[:, -min(2, len(self.classes))]
+        is_wrong, picks = self.known & ~self.is_right, dict[int, str]()
+        for label in pd.Series(self.predicted[~is_wrong]).value_counts().index[:2]:
+            rows = np.flatnonzero((self.predicted == label) & ~is_wrong)
+            median = int(rows[np.argsort(margins[rows], kind="stable")[len(rows) // 2]])
+            picks[median] = "right" if self.known[median] else "typical"
+        picks.setdefault(int(margins.argmin()), "closest")
+        if is_wrong.any():
+            picks[int(np.where(is_wrong, margins, -1).argmax())] = "mistake"
+        return picks
+
+    def reasons(self, at: int) -> Reasons:
+        cells = self.table.iloc[[at], ~np.isnan(self.values[at])].astype(object).iloc[0]
+        why = explain(self.model, cells, state=self.predicted[at])
+        why["value"] = cells[why.index]  # a reader knows the cell, not the range that it is in
+        return Reasons(why, _MAX_BARS)
