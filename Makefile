@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench-setup
+.PHONY: demo test lint docs bench-setup
 
 demo: $(VENV)/.core
 	$(BIN)/diffbayes query asia -e smoke=yes -e xray=yes
@@ -15,6 +15,9 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.test
+	$(BIN)/python docs/generate_api.py
 
 bench-setup: $(VENV)/.bench
 

@@ -79,4 +79,5 @@ class BayesNetInfAutoDiff:
         self._order = compute_elim_order(dag, self._net.tables)
 
     def infer_marginals(self, evidence: Arrays) -> dict[Label, jax.Array]:
+        """Each variable's posterior, as `marginal_probs` gives it."""
         return marginal_probs(self._net.parents, self._net.tables, evidence, self._order)[1]

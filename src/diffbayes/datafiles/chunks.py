@@ -56,12 +56,15 @@ class Chunk:
         return len(self.rows)
 
     def place(self, row: int) -> str:
+        """The file, and the line or row in it, of the row at this position."""
         return f"{self.path}, {self.unit} {self.rows[row]}"
 
     def error(self, row: int, column: str, reason: str) -> FormatError:
+        """An error that says where the cell is."""
         return FormatError(reason, f"{self.place(row)}, column {column!r}")
 
     def take(self, positions: np.ndarray) -> Self:
+        """The rows at these positions."""
         return replace(self, cells=self.cells.take(positions), rows=self.rows[positions])
 
     def split(self, most_rows: int) -> Iterator[Self]:
