@@ -15,10 +15,12 @@ from fimdlp.mdlp import FImdlp
 from pyagrum import skbn
 from sklearn.model_selection import train_test_split
 
+import diffbayes as db
 from benchmarks.accuracy import load
 from benchmarks.peers import markdown_header, markdown_row, timed
 from benchmarks.startup import PEAK
-from diffbayes.classifiers import TAN, AODELd
+from diffbayes.classifiers import TAN, AODELd, BayesNetClassifier
+from diffbayes.classifiers.fitted.lookup import look_up
 from diffbayes.discretizers import MDLPDiscretizer
 
 FEATURES = 50
@@ -63,9 +65,30 @@ def on_letter():
     print(f"\nAccuracy: ours {own:.3f}, pyAgrum's {peer:.3f}\n")
 
 
+def with_missing_values():
+    """The classifier's own summing out beside the engine, on the same networks and rows."""
+    print(markdown_header("30% missing, 2,000 rows", "look-up (ms)", "engine (ms)", "ratio"))
+    for name in ("letter", "spambase", "segment", "diabetes"):
+        X, y, _ = load(name)
+        rows = np.resize(X, (2000, X.shape[1]))
+        rows[np.random.default_rng(0).random(rows.shape) < 0.3] = np.nan
+        for model in (BayesNetClassifier().fit(X, y), TAN().fit(X, y)):
+            own = theirs = 0.0
+            for member, net in zip(model.ensemble_.members, model.networks_, strict=True):
+                states, engine = member.bins.states(rows), db.Engine(net, threads=1)
+                own += quickest(look_up, member, states)
+                theirs += quickest(engine.query_indices, model.schema_.names, states, model.target_name_)
+            print(
+                markdown_row(f"{type(model).__name__} on {name}", 1e3 * own, 1e3 * theirs, theirs / own),
+                flush=True,
+            )
+    print()
+
+
 def main():
     warnings.filterwarnings("ignore", "A classifier with too many possible values")
     on_letter()
+    with_missing_values()
     print(markdown_header(f"KDBLd on {FEATURES} features, rows", "seconds", "peak MB, with the table"))
     for rows in (10_000, 100_000, 1_000_000):
         figures = subprocess.check_output([sys.executable, "-c", LARGE_FIT, str(rows)], text=True)

@@ -59,8 +59,8 @@ def main():
     for name in COSTLIEST:
         net = db.load(network_path(name))
         engine, planning = timed(db.Engine, net, threads=1)
-        problem, ours = engine.model.problem, engine.plan.multiply_adds
-        seconds = quickest(whole_marginals, problem, engine.model.free_weights)
+        problem, ours = engine._compiled.problem, engine.plan.multiply_adds
+        seconds = quickest(whole_marginals, problem, np.ones(engine.net.state_count))
         # A value is written and read twice; a derivative, once each.
         traffic = 5 * 8 * problem.tree.entries.sum()
         theirs, searching = cotengra_multiply_adds(net)

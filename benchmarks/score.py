@@ -25,10 +25,9 @@ def write_cases(network, path, rows):
 
     from diffbayes.cli.options import load_network
     from diffbayes.datafiles import write_table
-    from diffbayes.network.bayes import topological_order
 
     net, rng, drawn = load_network(network), np.random.default_rng(0), {}
-    for v in topological_order(net.parents):
+    for v in net.dag.order:
         columns = net.tables[v][:, *(drawn[parent] for parent in net.parents[v])].reshape(
             len(net.states[v]), -1
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import signal
 import sys
 import warnings
@@ -85,3 +86,13 @@ def grid(side, seed=0, states=2):
     parents = {(r, c): [p for p in ((r - 1, c), (r, c - 1)) if min(p) >= 0] for r, c in cells}
     tables = {v: rng.dirichlet(np.ones(states), [states] * len(parents[v])).T for v in cells}
     return db.BayesNet(parents, tables)
+
+
+def all_dags(count):
+    """Every DAG over the variables 0, 1, ..."""
+    pairs = list(itertools.combinations(range(count), 2))
+    for ways in itertools.product((0, 1, -1), repeat=len(pairs)):
+        with contextlib.suppress(ValueError):
+            yield db.DAG.from_arcs(
+                [pair[::way] for pair, way in zip(pairs, ways, strict=True) if way], range(count)
+            )

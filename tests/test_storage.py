@@ -61,7 +61,7 @@ def test_losing_the_temperature_is_announced(tmp_path, table):
 def test_what_is_no_fitted_model_is_refused(tmp_path, name):
     with pytest.raises(NotFittedError):
         db.save(TAN(), tmp_path / name)
-    with pytest.raises(db.FormatError, match="not a DummyClassifier"):
+    with pytest.raises(TypeError, match="not DummyClassifier"):
         db.save(DummyClassifier(), tmp_path / name)
     with pytest.raises(TypeError, match=r"save\(model, path\)"):
         db.save(tmp_path / name, GARDEN)

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from diffbayes import examples
-from diffbayes.errors import FormatError, ImpossibleEvidenceError, TooLargeError
-from diffbayes.network import BayesNet, MarkovNet
+from diffbayes.errors import FormatError, ImpossibleEvidenceError, TooLargeError, UnseenValueWarning
+from diffbayes.network import DAG, BayesNet, MarkovNet
 
 if TYPE_CHECKING:
     from diffbayes.analysis import explain, rank_observations, sensitivity
@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "DAG",
     "BayesNet",
     "Engine",
     "FormatError",
     "ImpossibleEvidenceError",
     "MarkovNet",
     "TooLargeError",
+    "UnseenValueWarning",
     "examples",
     "explain",
     "fit_tables",
@@ -35,22 +37,19 @@ __all__ = [
 
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _HOMES = {
-    "Engine": "inference",
-    "explain": "analysis",
-    "fit_tables": "learning",
-    "load": "storage",
-    "load_evidence": "formats",
-    "rank_observations": "analysis",
-    "save": "storage",
-    "sensitivity": "analysis",
+    "analysis": ("explain", "rank_observations", "sensitivity"),
+    "formats": ("load_evidence",),
+    "inference": ("Engine",),
+    "learning": ("fit_tables",),
+    "storage": ("load", "save"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'diffbayes' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"diffbayes.{_HOMES[name]}"), name)
-    return globals()[name]
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"diffbayes.{home}"), name))
+    raise AttributeError(f"module 'diffbayes' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -4,7 +4,9 @@ The functions on frames are lazy, and run on the current Dask client or else on 
 plan, or the classifier is one task, which each worker fetches once.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
 try:
     import dask.dataframe as dd
@@ -15,45 +17,55 @@ except ImportError as error:
 import numpy as np
 import pandas as pd
 
-from diffbayes.inference import Engine
+from diffbayes.inference import BatchPosterior, Engine
 from diffbayes.inference.engine import Targets
+from diffbayes.inference.evidence import Interventions, Likelihoods
 from diffbayes.runtime.partitions import as_worker, constant
+
+if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
 
 __all__ = ["predict", "predict_proba", "score"]
 
 _CONNECT_SECONDS = 10
 
 
-def score(engine: Engine, frame: dd.DataFrame, targets: Targets = None) -> dd.DataFrame:
+def score(
+    engine: Engine,
+    frame: dd.DataFrame,
+    targets: Targets = None,
+    likelihoods: Likelihoods = None,
+    do: Interventions = None,
+) -> dd.DataFrame:
     """A `variable=state` column for each state of each target, and `log_evidence`; keeps the index."""
-    asked = list(engine.net.variables) if targets is None else engine.model.variables(targets)
-    return frame.map_partitions(_score, constant((engine, asked)), meta=_score(frame._meta, (engine, asked)))
+    asked = list(engine.net.variables) if targets is None else engine.net.named(targets)
+    query = partial(engine.query_batch, targets=asked, likelihoods=likelihoods, do=do)
+    return frame.map_partitions(_score, constant(query), meta=_score(frame._meta, query))
 
 
-def predict_proba(model: Any, frame: dd.DataFrame) -> dd.DataFrame:
+def predict_proba(model: "Classifier", frame: dd.DataFrame) -> dd.DataFrame:
     """A fitted classifier's probabilities, with a column for each of `model.classes_`."""
     return frame.map_partitions(_probabilities, constant(model), meta=_probabilities(frame._meta, model))
 
 
-def predict(model: Any, frame: dd.DataFrame) -> dd.Series:
+def predict(model: "Classifier", frame: dd.DataFrame) -> dd.Series:
     """A fitted classifier's most probable class for each row."""
     return frame.map_partitions(_classes, constant(model), meta=_classes(frame._meta, model))
 
 
-def _score(part: pd.DataFrame, question: tuple[Engine, list[Any]]) -> pd.DataFrame:
-    engine, targets = question
-    batch = as_worker(engine.query_batch, part, targets)
+def _score(part: pd.DataFrame, query: Callable[[pd.DataFrame], BatchPosterior]) -> pd.DataFrame:
+    batch = as_worker(query, part)
     scores = batch.to_frame()
     scores.columns = [f"{variable}={state}" for variable, state in scores.columns]  # Parquet needs flat names
     return pd.concat([scores, pd.Series(batch.log_evidence, part.index, name="log_evidence")], axis=1)
 
 
-def _probabilities(part: pd.DataFrame, model: Any) -> pd.DataFrame:
+def _probabilities(part: pd.DataFrame, model: "Classifier") -> pd.DataFrame:
     values = as_worker(model.predict_proba, part) if len(part) else np.empty((0, len(model.classes_)))
     return pd.DataFrame(values, part.index, model.classes_)
 
 
-def _classes(part: pd.DataFrame, model: Any) -> pd.Series:
+def _classes(part: pd.DataFrame, model: "Classifier") -> pd.Series:
     positions = _probabilities(part, model).to_numpy().argmax(axis=1)
     return pd.Series(pd.Index(model.classes_).take(positions), part.index, name="prediction")
 

@@ -1,5 +1,6 @@
 """The errors that callers may want to tell apart, and the wording that messages share."""
 
+import math
 from collections.abc import Sequence
 from os import PathLike
 
@@ -19,6 +20,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def bytes_text(count: float) -> str:
+    if count == math.inf:
+        return f"over {bytes_text(8.0 * 2**64)}"  # a tensor has at most 64 axes
+    units = ("bytes", "kB", "MB", "GB", "TB", "PB", "EB")
+    power = min(int(math.log10(max(count, 1) * 1.0005)) // 3, len(units) - 1)
+    return f"{count / 1000**power:.3g} {units[power]}"
+
+
 class ImpossibleEvidenceError(ValueError):
     """The findings have probability zero, so no posterior exists."""
 
@@ -32,6 +41,10 @@ class UnknownLabelError(KeyError, ValueError):
 
     def __str__(self) -> str:
         return str(self.args[0])  # KeyError would put the whole sentence in quotes
+
+
+class UnseenValueWarning(UserWarning, ValueError):
+    """A column has values that the model does not know. They were summed out, as missing values are."""
 
 
 class NetworkError(ValueError):

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats import json
@@ -11,11 +11,16 @@ from diffbayes.formats.limits import EntryBudget
 from diffbayes.formats.networks import READERS, network_text
 from diffbayes.network import BayesNet, Network
 
-VERSION = 1
+if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
+
+Model: TypeAlias = "Network | Classifier"
+
+VERSION = 2
 """Of the JSON format. Files of every earlier version must go on loading."""
 
 
-def load(path: FilePath, *, format: str | None = None, encoding: str | None = None) -> Any:
+def load(path: FilePath, *, format: str | None = None, encoding: str | None = None) -> Model:
     """The network or fitted classifier in a file, which may be gzipped.
 
     The extension gives the format, unless `format` does: "bif", "xmlbif", "net", "xdsl", "uai" or "json".
@@ -30,14 +35,19 @@ def load(path: FilePath, *, format: str | None = None, encoding: str | None = No
         return READERS[format](read_bytes(path), encoding)
 
 
-def save(model: Any, path: FilePath, *, format: str | None = None) -> None:
+def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
     """Write a network or a fitted classifier, keeping every bit of its numbers. All or nothing is written.
 
     The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
     The other formats hold a classifier's network alone, and names only as text.
     """
-    if not isinstance(model, Network) and not hasattr(model, "predict_proba"):
-        raise TypeError(f"save(model, path) needs a network or a fitted classifier, not {brief(model)}")
+    if not isinstance(model, Network):
+        from diffbayes.classifiers.base import Classifier  # loads scikit-learn
+
+        if not isinstance(model, Classifier):
+            raise TypeError(
+                f"save(model, path) needs a network or one of diffbayes's classifiers, not {brief(model)}"
+            )
     with naming_errors(path):
         format = format_of(path, format)
         if format == "json":
@@ -54,15 +64,13 @@ def _loadable(net: Network) -> Network:
     return net
 
 
-def _network_of(classifier: Any) -> Network:
-    if not hasattr(type(classifier), "networks_"):
-        raise FormatError(f"only diffbayes's own classifiers can be saved, not a {type(classifier).__name__}")
+def _network_of(classifier: "Classifier") -> Network:
     if (count := len(classifier.networks_)) > 1:
         raise FormatError(
             f"this {type(classifier).__name__} combines {count} networks, and only .json holds them all. "
-            f"To export one, give `convert` --member 0 to {count - 1} (in Python, save one of networks_)"
+            f"To export one of its networks_, choose a `member` from 0 to {count - 1}"
         )
-    if getattr(classifier, "temperature_", 1) != 1:
+    if classifier.ensemble_.exponents is not None:
         warnings.warn(
             "a network cannot hold the temperature, so its posteriors differ from the predictions",
             stacklevel=3,
@@ -70,7 +78,7 @@ def _network_of(classifier: Any) -> Network:
     return classifier.networks_[0]
 
 
-def _to_document(model: Any) -> dict[str, Any]:
+def _to_document(model: Model) -> dict[str, Any]:
     if isinstance(model, Network):
         kind = "bayesnet" if isinstance(model, BayesNet) else "markovnet"
         content = json.network_to_document(_loadable(model))
@@ -81,7 +89,7 @@ def _to_document(model: Any) -> dict[str, Any]:
     return {"format": "diffbayes", "version": VERSION, "kind": kind, "model": content}
 
 
-def _from_document(document: Any) -> Any:
+def _from_document(document: object) -> Model:
     if not isinstance(document, dict) or document.get("format") != "diffbayes":
         raise FormatError('this JSON was not saved by diffbayes: it lacks "format": "diffbayes"')
     version, kind, content = (document.get(key) for key in ("version", "kind", "model"))
@@ -99,4 +107,4 @@ def _from_document(document: Any) -> Any:
         raise FormatError('"kind" must be "bayesnet", "markovnet" or "classifier"')
     from diffbayes.classifiers.serialization import from_document  # loads scikit-learn
 
-    return from_document(content)
+    return from_document(content, version)

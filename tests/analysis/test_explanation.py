@@ -46,7 +46,7 @@ def test_weights_stay_exact_when_thousands_of_findings_leave_no_doubt():
     ("analyse", "sweeps"),
     [
         (db.explain, 2),
-        (db.rank_observations, 3),
+        (db.rank_observations, 2),
         (lambda e, t, findings: db.sensitivity(e, t, 0, findings), 2),
     ],
 )

@@ -39,14 +39,6 @@ def test_categorical_features_overrides_the_types_except_for_words(chosen):
     ]
 
 
-def test_an_unseen_category_is_a_gap(mixed):
-    X, y = mixed
-    model = TAN().fit(X, y)
-    assert np.array_equal(
-        model.predict_proba(X.assign(colour="mauve")), model.predict_proba(X.assign(colour=None))
-    )
-
-
 def test_the_same_cells_in_other_types_give_the_same_answer(mixed):
     X, y = mixed
     model = TAN().fit(X, y)
@@ -61,7 +53,7 @@ def test_the_same_cells_in_other_types_give_the_same_answer(mixed):
 
 def test_text_in_a_numeric_column_is_named_with_its_place(mixed):
     X, y = mixed
-    with pytest.raises(ValueError, match="'price' is numeric, but holds 'cheap' at position 1"):
+    with pytest.raises(ValueError, match="'price' is numeric, but holds 'cheap' in row 1"):
         TAN().fit(X, y).predict(X[:2].assign(price=["1", "cheap"]))
 
 

@@ -20,7 +20,7 @@ def crossed(rows=600):
     return np.column_stack([switch, level]), switch ^ (level > 0)
 
 
-def wine_draft():
+def wine_state():
     sample = Sample(X, [None] * 13, y.astype(np.int32), 3, np.ones(len(y)))
     return DiscretizationState.of(sample, "backoff", MDLPDiscretizer().fit(X, y).cuts_)
 
@@ -60,9 +60,9 @@ def test_the_guard_prevents_over_discretization():
 
 
 def test_joint_labels_differ_just_where_class_or_parents_do():
-    current, parents = wine_draft(), list(range(13))
+    current, parents = wine_state(), list(range(13))
     labels = joint_labels(current, parents)
-    rows = np.column_stack([y, current.states.T])
+    rows = current.data.states.T
     assert np.array_equal(labels[:, None] == labels, (rows[:, None] == rows).all(axis=2))
 
 
@@ -115,7 +115,7 @@ def search_with(cuts, structures):
     """A search on wine in which feature 6 is given these cuts, and these parents, in turn."""
     cuts, structures = cycle(cuts), cycle(structures)
     search = LocalDiscretizer(lambda *_: np.array(next(cuts)), None, True, 10, "cuts", 1e-6)
-    return search.run(wine_draft(), lambda *_: dict.fromkeys(range(13), ()) | {6: next(structures)})
+    return search.run(wine_state(), lambda *_: dict.fromkeys(range(13), ()) | {6: next(structures)})
 
 
 def test_a_cycle_is_noticed_and_the_best_round_kept():
@@ -130,4 +130,4 @@ def test_a_feature_that_loses_its_parents_returns_to_its_class_cuts():
     outcome = search_with([[4.5]], [(0,), ()])
     assert outcome.history[1]["cuts_changed"] == 1
     assert outcome.member.parents_of(6) == []
-    np.testing.assert_equal(outcome.member.bins.cuts[6], wine_draft().cuts[6])
+    np.testing.assert_equal(outcome.member.bins.cuts[6], wine_state().cuts[6])

@@ -10,6 +10,7 @@ import diffbayes as db
 from diffbayes import classifiers
 from diffbayes.classifiers import TAN, BayesNetClassifier
 from diffbayes.classifiers.serialization import from_document, to_document
+from diffbayes.storage import VERSION
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -18,22 +19,26 @@ SAVED = Path(__file__).parent / "saved"
 def test_a_loaded_model_is_the_saved_one_bit_for_bit(name, mixed, tmp_path):
     X, y = mixed
     X = X.assign(street=[f"s{at % 150}" for at in range(len(X))])
-    model = getattr(classifiers, name)().fit(X, y)
-    model.notation_ = {"decimal": ","}
+    model = getattr(classifiers, name)().fit(X, y, notation={"decimal": ","})
     db.save(model, tmp_path / "model.json")
     loaded = db.load(tmp_path / "model.json")
     assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert (type(loaded), loaded.networks_) == (type(model), model.networks_)
     assert vars(loaded).keys() == vars(model).keys()
-    for attribute in [*(each for each in vars(model) if each[0] != "_"), "class_cuts_", "member_cuts_"]:
+    for attribute in [
+        *(each for each in vars(model) if each not in ("_first_bins", "ensemble_")),
+        "class_cuts_",
+        "member_cuts_",
+    ]:
         np.testing.assert_equal(getattr(loaded, attribute), getattr(model, attribute))
-    assert not hasattr(loaded.fit(X, y), "notation_")
+    assert loaded.schema_.notation == {"decimal": ","}
+    assert loaded.fit(X, y).schema_.notation is None
 
 
 @pytest.mark.parametrize("labels", [[True, False], [1.0, 2.0], np.array([3, 4], np.uint8), ["1", "é"]])
 def test_classes_keep_their_type(labels):
     model = TAN(categorical_features=np.array([True])).fit([[0], [1]], labels)
-    found = from_document(json.loads(json.dumps(to_document(model)))).predict([[0], [1]])
+    found = from_document(json.loads(json.dumps(to_document(model))), VERSION).predict([[0], [1]])
     assert (found.tolist(), found.dtype) == (list(labels), model.classes_.dtype)
 
 
@@ -67,7 +72,7 @@ def test_a_damaged_document_is_refused_or_still_gives_probabilities(mixed):
                 faults.append(base64.b64encode(content).decode())
         for container[key] in faults:
             try:
-                model = from_document(document)
+                model = from_document(document, VERSION)
             except db.FormatError:
                 refused += 1
             else:
@@ -82,10 +87,32 @@ def test_a_damaged_document_is_refused_or_still_gives_probabilities(mixed):
         {"type": "Forest"},
         {"options": {"trees": 1}},
         {"notes": {"predict": 1}},
+        {"options": {"smoothing": "lots"}},
+        {"options": {"n_jobs": 1.5}},
         {"columns": []},
         {"classes": ["a"]},
     ],
 )
 def test_a_foreign_part_is_refused(change, mixed):
     with pytest.raises(db.FormatError, match="damaged"):
-        from_document(to_document(TAN().fit(*mixed)) | change)
+        from_document(to_document(TAN().fit(*mixed)) | change, VERSION)
+
+
+@pytest.mark.parametrize("exponent", [1e308, 1e-320, -1, 0])
+def test_a_wild_exponent_is_refused(exponent, mixed):
+    document = to_document(BayesNetClassifier(1).fit(*mixed)) | {"exponents": [exponent]}
+    with pytest.raises(db.FormatError, match="exponent"):
+        from_document(document, VERSION)
+
+
+@pytest.mark.filterwarnings("ignore::diffbayes.UnseenValueWarning")
+def test_version_1_keeps_its_dates_durations_and_notation_and_sums_out_new_ids(tmp_path):
+    rows = pd.read_csv(SAVED / "visits.csv", parse_dates=["day"])
+    rows["wait"] = pd.to_timedelta(rows["wait"])
+    db.save(db.load(SAVED / "visits-version-1.json"), tmp_path / "again.json")
+    for path in (SAVED / "visits-version-1.json", tmp_path / "again.json"):
+        model = db.load(path)
+        np.testing.assert_allclose(
+            model.predict_proba(rows[["day", "wait", "id"]])[:, 0], rows["p"], rtol=1e-11
+        )
+        assert model.schema_.notation["missing"] == ["-"]

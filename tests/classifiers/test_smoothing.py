@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from diffbayes.classifiers.training import smoothing as module
-from diffbayes.classifiers.training.smoothing import Groups, add_left_out, fit_family
+from diffbayes.classifiers.training.families import Groups, add_left_out, fit_family
+from diffbayes.learning.parameters import smoothing as module
 
 
 def counted(states, labels, smoothing, weights=None):

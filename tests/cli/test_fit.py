@@ -13,8 +13,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import diffbayes as db
 from diffbayes.classifiers import KDB, TAN, BayesNetClassifier
-from diffbayes.cli.tables.features import FeatureReader
 from diffbayes.cli.tables.predicting import Predictor
+from diffbayes.cli.tables.reader import feature_reader
 from diffbayes.datafiles import open_table
 from tests.helpers import run_cli
 
@@ -108,7 +108,7 @@ def test_absent_columns_and_unseen_categories_are_reported_and_unknown():
     np.testing.assert_array_equal(chances(result), blank)
     assert "lacks 2 of the model's 4 features" in result.err
     assert "'shop', 'day'" in result.err
-    assert "1 row with a category of 'colour' that the model has never seen" in result.err
+    assert "column 'colour' has a value that the model has never seen in 1 row" in result.err
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_predict_refuses_a_network_and_a_damaged_record():
     db.save(db.examples.asia(), "model.json")
     assert "diffbayes score" in predict("smoke\nyes\n").err
     fit()
-    (model := db.load("model.json")).notation_["columns"]["height"] = ["number", "*"]
+    (model := db.load("model.json")).schema_.notation["columns"]["height"] = ["number", "*"]
     db.save(model, "model.json")
     assert "damaged" in predict("height\n1.7\n").err
 
@@ -151,7 +151,7 @@ def test_a_chunk_can_be_predicted_in_another_process():
     fit()
     model = db.load("model.json")
     with open_table("people.csv") as table:
-        predictor, chunk = Predictor(model, FeatureReader(model, table), ["id"]), table.whole()
+        predictor, chunk = Predictor(model, feature_reader(model, table), ["id"]), table.whole()
     assert pickle.loads(pickle.dumps(predictor))(chunk).cells == predictor(chunk).cells
 
 

@@ -71,7 +71,7 @@ def test_a_renamed_class_column_is_scored_only_when_named():
         ("model.json old.html -o old.html", "also an input"),
         ("model.json fruit.csv -e colour=r -o old.html", "--evidence is for a network"),
         ("model.json fruit.csv --line 1 -o old.html", "lines 2 to 5"),
-        ("model.json fruit.csv -t id -o old.html", "unknown label '1' among the model's classes"),
+        ("model.json fruit.csv -t id -o old.html", "the model knows no value of column 'id'"),
         ("model.json header.csv -o old.html", "no rows"),
         ("pooled.json -o net.svg", "pools 2 networks"),
     ],

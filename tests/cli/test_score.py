@@ -9,8 +9,11 @@ import pandas as pd
 import pytest
 
 import diffbayes as db
+from diffbayes.cli.evidence import Given
+from diffbayes.cli.tables.reader import TableReader
 from diffbayes.cli.tables.scoring import Scorer
-from diffbayes.datafiles import delimited, match_columns, open_table
+from diffbayes.data.schema import Schema
+from diffbayes.datafiles import delimited, open_table
 from tests.helpers import enumerate_joint, marginal, possible_evidence, random_network, run_cli
 
 CLEAN = "id,smoke,xray\n007,yes,yes\n008,,no\n009,,\n"
@@ -128,8 +131,8 @@ def test_an_impossible_row_alone_is_nan_and_is_counted(monkeypatch):
         ("smok,xray\nyes,no\n", [], "'smok' is not a variable. Did you mean 'smoke'?"),
         (
             "smoke\nyes\nyse\n",
-            [],
-            "line 3, column 'smoke': unknown state 'yse' of 'smoke'. Did you mean 'yes'?",
+            ["--strict"],
+            "'yse' in cases.csv, line 3. Did you mean 'yes'?",
         ),
         ("smoke,SMOKE\nyes,no\n", [], "both the variable 'smoke'"),
         ("colour,size\nred,big\n", [], "no column is a variable"),
@@ -188,7 +191,13 @@ def test_a_chunk_can_be_answered_in_another_process():
     net = db.examples.asia()
     with open_table("cases.csv") as table:
         scorer, chunk = (
-            Scorer(db.Engine(net), match_columns(table, net.variables), ["lung"], []),
+            Scorer(
+                db.Engine(net),
+                TableReader(Schema.of_network(net), table, "variable"),
+                ["lung"],
+                [],
+                Given({}, {}, {}),
+            ),
             table.whole(),
         )
     copy, same_chunk = pickle.loads(pickle.dumps((scorer, chunk)))

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from diffbayes.contraction.factor_graph import make_graph
 from diffbayes.contraction.planning.elimination import Heuristic, greedy_pairs
-from diffbayes.contraction.planning.planner import Plan, bytes_text, improve, plan_whole
+from diffbayes.contraction.planning.planner import Plan, improve, plan_whole
 from diffbayes.contraction.planning.tree import restrict
+from diffbayes.errors import bytes_text
 
 
 def lattice(side):

@@ -39,7 +39,7 @@ def test_cuts_do_not_depend_on_row_order_and_weights_are_repeats(kind):
 def test_a_value_on_a_cut_goes_up_and_strangers_go_to_the_ends(kind):
     model = kind().fit(X[:, :1], y)
     (cuts,) = model.cuts_
-    found = model.transform(np.array([[cuts[0], np.nextafter(cuts[0], 0), -np.inf, 1e99, np.nan]]).T)
+    found = model.transform(np.array([[cuts[0], np.nextafter(cuts[0], 0), -1e99, 1e99, np.nan]]).T)
     np.testing.assert_equal(found.ravel(), [1, 0, 0, len(cuts), np.nan])
 
 
@@ -51,7 +51,7 @@ def test_gaps_are_ignored_in_fit(kind):
 
 @every
 def test_constant_and_empty_columns_give_one_bin(kind):
-    assert [len(cuts) for cuts in kind().fit(np.tile([7, np.nan, np.inf], (150, 1)), y).cuts_] == [0, 0, 0]
+    assert [len(cuts) for cuts in kind().fit(np.tile([7, np.nan], (150, 1)), y).cuts_] == [0, 0]
 
 
 @every

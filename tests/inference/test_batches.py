@@ -91,8 +91,6 @@ def test_other_columns_are_named_and_misspelled_ones_refused():
         engine.query_batch(pd.DataFrame({"id": [7], "smoke": ["yes"]}))
     with pytest.raises(UnknownLabelError, match="Did you mean 'smoke'"):
         engine.query_batch(pd.DataFrame({"smoker": ["yes"], "xray": ["no"]}))
-    with pytest.raises(UnknownLabelError, match=r"row b: .*Did you mean 'yes'"):
-        engine.query_batch(pd.DataFrame({"smoke": ["yes", "yess"]}, index=["a", "b"]))
 
 
 @pytest.mark.parametrize("indices", [[[2]], [[-2]], [[0.5]], [[0, 0]], [0]])

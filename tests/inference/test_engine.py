@@ -22,7 +22,7 @@ seeds = st.integers(0, 100_000)
 def engine_of(request):
     def build(net, **options):
         engine = db.Engine(net, **options)
-        engine._quick &= request.param == "whole plan"
+        engine._compiled.is_quick &= request.param == "whole plan"
         return engine
 
     return build
@@ -201,7 +201,7 @@ def test_a_memory_limit_is_kept_by_slicing(wide):
 
 def test_threads_inside_a_query_change_nothing(wide):
     engine = db.Engine(wide[0].net, threads=4)
-    assert engine.model.problem.job(engine.model.free_weights).threads > 1
+    assert engine._compiled.problem.job(np.ones(engine.net.state_count)).threads > 1
     assert_same(engine.query({(15, 15): 1}), wide[1])
 
 

@@ -100,7 +100,7 @@ def test_integers_stay_integers_beside_gaps():
     [
         (ROWS[["a"]], {}, "'b' has no column"),
         (ROWS.assign(b=np.nan), {}, "column of 'b' is empty"),
-        (ROWS, {"states": {"b": [2, 3]}}, "row 2: unknown state 1"),
+        (ROWS, {"states": {"b": [3, 4]}}, "no value of column 'b'"),
         (ROWS, {"prior": -1}, "negative"),
         (ROWS, {"prior": {"b": [1, 2]}}, "shape"),
         (ROWS, {"weights": [1, 1]}, "one weight for each"),

@@ -45,7 +45,7 @@ def test_dates_are_cut_on_a_calendar_and_categories_not_at_all():
 
 @pytest.mark.parametrize(
     ("values", "outside"),
-    [([7.0] * 5, 0), ([0, 1] * 5, 0), ([1e-9, 2e-9, 4e-9], 0), ([*range(500), 1e12, np.inf, np.nan], 1)],
+    [([7.0] * 5, 0), ([0, 1] * 5, 0), ([1e-9, 2e-9, 4e-9], 0), ([*range(500), 1e12, np.nan], 1)],
 )
 def test_every_number_is_in_a_bar_or_counted_as_beyond_the_ends(values, outside):
     column = np.array(values, float)[:, None]

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffbayes.plot.layout import neighbourhood, neighbours_of
+from diffbayes.plot.layout import neighbourhood
 from tests.helpers import random_network
 
 
@@ -15,7 +15,7 @@ def reachable(neighbours, start, within):
 @given(st.integers(0, 1000), st.integers(1, 3), st.integers(1, 40))
 def test_a_neighbourhood_fills_its_room_and_hangs_on_to_the_centres(seed, count, most):
     net = random_network(seed, variables=30, most_parents=2)
-    neighbours, centres = neighbours_of(net), net.variables[:count]
+    neighbours, centres = net.neighbours, net.variables[:count]
     shown = neighbourhood(neighbours, centres, net.variables[-5:], most)
     assert reachable(neighbours, centres, shown) == shown
     assert len(shown) == min(max(most, count), len(reachable(neighbours, centres, net.variables)))

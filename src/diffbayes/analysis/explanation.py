@@ -1,27 +1,47 @@
 """What each finding contributes to the answer."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
-from diffbayes.analysis.hypotheses import derivatives_given, open_question
+from diffbayes.analysis.hypotheses import open_question
 from diffbayes.errors import ImpossibleEvidenceError
-from diffbayes.inference import Engine
-from diffbayes.inference.evidence import Findings
+from diffbayes.inference import Engine, Evidence
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import Label, Labels
 
 _log_sum = np.logaddexp.reduce
 
 
-def explain(engine: Any, target: Any, evidence: Any = None, *, state: Label = None) -> pd.DataFrame:
+@runtime_checkable
+class FittedClassifier(Protocol):
+    classes_: np.ndarray
+    target_name_: str
+
+    def retractions(self, row: object) -> tuple[dict[str, Label], np.ndarray, np.ndarray]: ...
+
+
+def explain(
+    engine: Engine | FittedClassifier,
+    target: Label,
+    evidence: Findings = None,
+    *,
+    state: Label = None,
+    likelihoods: Likelihoods = None,
+    do: Interventions = None,
+) -> pd.DataFrame:
     """One row for each finding, weightiest first. Takes one sweep for each state of the target.
 
     - `value`: what was found.
     - `weight`: its weight of evidence for `state` (default: the most probable), given the other findings:
       the natural log of the factor by which it multiplies the odds.
     - `surprise`: -log P(this finding | the other findings).
-    - `without:<state>`: the target's posterior with this finding withdrawn.
+    - `without:<state>`: the target's posterior with this finding retracted.
+
+    A likelihood is a finding too, scaled to a largest weight of 1. An intervention is none, and stays in
+    force.
 
     `frame.attrs` has the `target`, the `state` and the `posterior` with all findings.
     For a fitted classifier, call `explain(model, row)`; the findings are the row's cells.
@@ -31,30 +51,35 @@ def explain(engine: Any, target: Any, evidence: Any = None, *, state: Label = No
     >>> why["without:yes"].round(3).to_dict()
     {'xray': 0.1, 'smoke': 0.489}
     """
-    if hasattr(engine, "predict_proba"):
-        return _explain_row(engine, target, evidence, state)
-    return _explain_case(engine, target, evidence, state)
+    if isinstance(engine, Engine) or not isinstance(engine, FittedClassifier):
+        return _explain_case(engine, *open_question(engine, target, evidence, likelihoods, do), state)
+    if likelihoods or do:
+        raise ValueError("a classifier takes a row alone; for likelihoods or do, ask one of its networks_")
+    return _explain_row(engine, target, evidence, state)
 
 
-def _explain_case(engine: Engine, target: Label, evidence: Findings | None, state: Label) -> pd.DataFrame:
-    target, case = open_question(engine, target, evidence)
-    model, labels = engine.model, engine.net.state_labels(target)
-    wanted = model.problem.leaves(False, model.flags(case.observed))
-    with_all, without = np.empty(len(labels.labels)), np.empty((len(case.observed), len(labels.labels)))
-    for at in range(len(with_all)):
-        # The derivative by a finding's indicator does not depend on the finding.
-        logs = derivatives_given(engine, case, target, np.arange(len(with_all)) == at, wanted)
-        with_all[at] = logs.log_total
-        without[:, at] = [_log_sum(logs.states[model.spans[v]]) for v in case.observed]
+def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -> pd.DataFrame:
+    labels, findings, spans = engine.net.state_labels(target), case.findings(), engine.net.spans
+    with_all, without = np.empty(len(labels.labels)), np.empty((len(findings), len(labels.labels)))
+    for at, held in enumerate(np.eye(len(with_all))):
+        # The derivative by a finding's weights does not depend on the finding.
+        with_all[at], logs, _ = engine.log_derivatives(
+            case.within(target, held), list(findings), tables=False
+        )
+        with np.errstate(divide="ignore"):
+            for v, weights in (*case.distributions.items(), (target, held)):  # these are not retracted
+                logs[spans[v]] += np.log(weights)
+        without[:, at] = [_log_sum(logs[spans[v]]) for v in findings]
     if with_all.max() == -np.inf:
-        culprits = [str(v) for v, row in zip(case.observed, without, strict=True) if row.max() > -np.inf]
-        remedy = f". Withdrawing any one of these makes it possible: {', '.join(culprits)}" * bool(culprits)
+        culprits = [str(v) for v, row in zip(findings, without, strict=True) if row.max() > -np.inf]
+        remedy = f". Retracting any one of these makes it possible: {', '.join(culprits)}" if culprits else ""
         raise ImpossibleEvidenceError(f"{case.impossible()}{remedy}")
-    surprise = _log_sum(without, axis=1) - _log_sum(with_all)
-    return _explanation(target, labels, state, case.observed, with_all, without, surprise)
+    scales = [case.largest_likelihood(v) for v in findings]
+    surprise = _log_sum(without, axis=1) + np.log(scales) - _log_sum(with_all)
+    return _explanation(target, labels, state, findings, with_all, without, surprise)
 
 
-def _explain_row(model: Any, target: Any, row: Any, state: Label) -> pd.DataFrame:
+def _explain_row(model: FittedClassifier, target: Label, row: object, state: Label) -> pd.DataFrame:
     if row is None:
         row = target
     elif target is not None:
@@ -70,7 +95,7 @@ def _explanation(
     target: Label,
     labels: Labels,
     state: Label,
-    findings: Findings,
+    findings: Mapping[Label, Label],
     with_all: np.ndarray,
     without: np.ndarray,
     surprise: np.ndarray,

@@ -7,11 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from diffbayes.analysis.hypotheses import derivatives_given, open_question
-from diffbayes.contraction.factor_graph import FactorGraph
+from diffbayes.analysis.hypotheses import open_question
+from diffbayes.data.frames import labelled
 from diffbayes.inference import Engine
-from diffbayes.inference.evidence import Findings
-from diffbayes.inference.frames import labelled
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.jit import kernel
 
@@ -33,14 +32,16 @@ def sensitivity(
     engine: Engine,
     target: Label,
     state: Label,
-    evidence: Findings | None = None,
+    evidence: Findings = None,
     *,
+    likelihoods: Likelihoods = None,
+    do: Interventions = None,
     goal: float | None = None,
 ) -> pd.DataFrame:
     """One row for each table entry P(`variable` = `state` | `given`) = `value`, steepest first. Two sweeps.
 
     `derivative` is that of P(target = state | evidence), which is `frame.attrs["probability"]`, by the entry.
-    The rest of the entry's column makes way in proportion; beside an entry of 1, in equal parts.
+    The rest of the entry's column covaries in proportion; beside an entry of 1, in equal parts.
 
     With a `goal`, `new_value` is what that entry alone would have to be for the answer to equal the goal, or
     NaN if no probability would do, and `change` is the difference. The smallest change then comes first.
@@ -50,25 +51,26 @@ def sensitivity(
     >>> top["variable"], top["given"], round(abs(float(top["change"])), 3)
     ('lung', 'smoke=yes', 0.2)
     """
-    target, case = open_question(engine, target, evidence)
-    net, problem = engine.net, engine.model.problem
+    target, case = open_question(engine, target, evidence, likelihoods, do)
+    net = engine.net
     if not isinstance(net, BayesNet):
         raise ValueError("sensitivity needs a Bayesian network; for a Markov network, use `gradients`")
     if goal is not None and not 0 <= goal <= 1:
         raise ValueError(f"the goal must be a probability, not {goal}")
     position = net.state_labels(target).index(state)
-    chosen, wanted = np.arange(len(net.states[target])) == position, problem.leaves(True, False)
-    halves = [derivatives_given(engine, case, target, states, wanted) for states in (chosen, ~chosen)]
-    log_total = np.logaddexp(halves[0].log_total, halves[1].log_total)
+    chosen = np.arange(len(net.states[target])) == position
+    halves = [
+        engine.log_derivatives(case.within(target, held), [], tables=True) for held in (chosen, ~chosen)
+    ]
+    values = np.concatenate([table.ravel() for table in net.tables.values()])
+    shapes = np.array([(len(table), table.size // len(table)) for table in net.tables.values()])
+    log_total = np.logaddexp(halves[0].log_evidence, halves[1].log_evidence)
     if log_total == -np.inf:
         raise case.impossible()
 
     # Over P(evidence), P(state, evidence) is `yes + yes_slope * change`; for the other states likewise.
-    yes, no = (np.exp(half.log_total - log_total) for half in halves)
-    yes_slope, no_slope = (
-        _column_slopes(problem.graph, problem.entries, half.entries, log_total) for half in halves
-    )
-    values = problem.entries[: len(yes_slope)]
+    yes, no = (np.exp(half.log_evidence - log_total) for half in halves)
+    yes_slope, no_slope = (_column_slopes(shapes, values, half.entries, log_total) for half in halves)
     numbers = {"value": values, "derivative": yes_slope * no - no_slope * yes}
     rank = -np.abs(numbers["derivative"])
     if goal is not None:
@@ -103,13 +105,12 @@ def _values_for(
 
 @kernel
 def _column_slopes(
-    graph: FactorGraph, entries: np.ndarray, log_partials: np.ndarray, log_unit: float
+    shapes: np.ndarray, entries: np.ndarray, log_partials: np.ndarray, log_unit: float
 ) -> np.ndarray:
     """From partial derivatives to those along which each column keeps its sum."""
-    slopes = np.zeros(graph.entry_starts[len(graph.sizes)])
-    for v in range(len(graph.sizes)):
-        start, end, states = graph.entry_starts[v], graph.entry_starts[v + 1], graph.sizes[v]
-        columns = (end - start) // states
+    slopes, end = np.zeros(len(entries)), 0
+    for states, columns in shapes:
+        start, end = end, end + states * columns
         for column in range(start, start + columns if states > 1 else start):
             largest = column
             for at in range(column, end, columns):

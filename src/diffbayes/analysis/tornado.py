@@ -35,10 +35,10 @@ class Tornado(NamedTuple):
 
 
 def tornado_bars(
-    engine: Engine, target: Label, state: Label, evidence: Findings | None, factor: float, most: int
+    engine: Engine, target: Label, state: Label, evidence: Findings, factor: float, most: int
 ) -> Tornado:
-    """The `most` widest swings, exactly, from two sweeps. Each column of a table gives only its widest."""
-    target, case = open_question(engine, target, evidence)
+    """The `most` widest bars, exactly, from two sweeps. Each column of a table gives only its widest."""
+    target, case = open_question(engine, target, evidence, None, None)
     net = engine.net
     if not isinstance(net, BayesNet):
         raise ValueError(
@@ -46,11 +46,12 @@ def tornado_bars(
         )
     if not 1 < factor < np.inf:
         raise ValueError(f"the factor must be above 1, not {factor}")
-    state = net.states[target][net.state_labels(target).index(state)]
-    answer = engine.query(case.observed, [target])[target][state]
+    state = net.state_labels(target).spelled(state)
+    answer = engine.query(case, [target])[target][state]
     if answer == 0:
         return Tornado(target, state, answer, factor, [])
-    overall, if_so = (engine.gradients(case.observed | extra).tables for extra in ({}, {target: state}))
+    held = np.array([each is state for each in net.states[target]])
+    overall, if_so = (engine.gradients(each).tables for each in (case, case.within(target, held)))
     found = []
     for v, table in net.tables.items():
         columns = table.reshape(len(table), -1)

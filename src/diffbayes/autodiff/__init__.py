@@ -1,8 +1,8 @@
 """The network polynomial as pure JAX functions, for `jax.grad`, `jit`, `vmap` and accelerators.
 
-`dag` maps each name to its parents, in order, and `params[name]` has that variable on axis 0: `net.parents`
-and `dict(net.tables)` will do. Unlike elsewhere, evidence maps names to state *indices*; absent or -1 is
-unobserved.
+`dag` is any structure, and `params[name]` has that variable on axis 0 and then its parents in order:
+`net.dag` and `dict(net.tables)` will do. Unlike elsewhere, evidence maps names to state *indices*; absent or
+-1 is unobserved.
 """
 
 try:

@@ -11,12 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from diffbayes.autodiff.order import Dag, Order, compute_elim_order, plan_steps
+from diffbayes.autodiff.order import Order, compute_elim_order, plan_steps
 from diffbayes.autodiff.polynomial import Arrays, flat_operands
 from diffbayes.autodiff.scaled import log_total
 from diffbayes.autodiff.tape import Tape, make_tape
 from diffbayes.errors import ImpossibleEvidenceError
-from diffbayes.network import BayesNet, Label, Labels
+from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
+from diffbayes.network.labels import is_missing
 
 
 def make_evidence_vectors(cardinality: Mapping[Label, int], evidence: Arrays) -> dict[Label, jax.Array]:
@@ -26,7 +27,8 @@ def make_evidence_vectors(cardinality: Mapping[Label, int], evidence: Arrays) ->
 
 def _indicators(cardinality: Mapping[Label, int], evidence: Arrays) -> dict[Label, Any]:
     names = Labels(cardinality, "variable")
-    given = {names.labels[names.index(name)]: index for name, index in evidence.items()}
+    known = {name: at for name, at in evidence.items() if isinstance(at, jax.Array) or not is_missing(at)}
+    given = {names.spelled(name): index for name, index in known.items()}
     vectors = {}
     for name, states in cardinality.items():
         index = given.get(name, -1)
@@ -41,15 +43,27 @@ def _indicators(cardinality: Mapping[Label, int], evidence: Arrays) -> dict[Labe
 
 
 def marginal_probs(
-    dag: Dag, params: Arrays, evidence: Arrays, elim_order: Order | None = None
+    dag: Structure,
+    params: Arrays,
+    evidence: Arrays,
+    elim_order: Order | None = None,
+    *,
+    likelihoods: Arrays | None = None,
 ) -> tuple[jax.Array, dict[Label, jax.Array]]:
     """P(evidence), and each variable's posterior, which is right even where P(evidence) underflows.
 
+    `likelihoods` has a weight for each state of some variables.
     Impossible evidence raises ImpossibleEvidenceError; under `jit` or `vmap` it gives 0 and NaN.
     """
+    dag = DAG(dag)
     tape, sizes = make_tape(plan_steps(dag, params, elim_order)), {name: len(params[name]) for name in dag}
     owners = np.arange(len(sizes)).repeat(list(sizes.values()))
-    logarithm, flat = _posteriors(*tape, *flat_operands(dag, params, _indicators(sizes, evidence)), owners)
+    entries, weights = flat_operands(dag, params, _indicators(sizes, evidence))
+    if likelihoods:
+        weights = weights * flat_operands(dag, params, likelihoods)[1]
+    if weights.ndim != 1:
+        raise ValueError("marginal_probs takes one case; for several, use jax.vmap")
+    logarithm, flat = _posteriors(*tape, entries, weights, owners)
     if not isinstance(logarithm, jax.core.Tracer) and logarithm == -jnp.inf:
         raise ImpossibleEvidenceError("the evidence is impossible (it has probability zero)")
     starts = zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False)
@@ -74,10 +88,10 @@ class BayesNetInfAutoDiff:
     [0.75, 0.25]
     """
 
-    def __init__(self, dag: Dag, params: Arrays) -> None:
-        self._net = BayesNet({name: list(parents) for name, parents in dag.items()}, params)
+    def __init__(self, dag: Structure, params: Arrays) -> None:
+        self._net = BayesNet(dag, params)
         self._order = compute_elim_order(dag, self._net.tables)
 
-    def infer_marginals(self, evidence: Arrays) -> dict[Label, jax.Array]:
-        """Each variable's posterior, as `marginal_probs` gives it."""
-        return marginal_probs(self._net.parents, self._net.tables, evidence, self._order)[1]
+    def infer_marginals(self, evidence: Arrays, likelihoods: Arrays | None = None) -> dict[Label, jax.Array]:
+        """Each variable's posterior."""
+        return marginal_probs(self._net, self._net.tables, evidence, self._order, likelihoods=likelihoods)[1]

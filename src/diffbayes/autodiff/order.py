@@ -2,19 +2,17 @@
 
 import functools
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from diffbayes.contraction.factor_graph import UNIT_FACTORS, make_graph
-from diffbayes.contraction.planning.planner import bytes_text, plan_whole
+from diffbayes.contraction.planning.planner import plan_whole
 from diffbayes.contraction.planning.tree import restrict
-from diffbayes.errors import NetworkError, TooLargeError
-from diffbayes.network import Label, topological_order
-from diffbayes.network.base import distinct_labels
+from diffbayes.errors import NetworkError, TooLargeError, bytes_text
+from diffbayes.network import DAG, Label, Structure
 
-Dag = Mapping[Label, Sequence[Label]]
 Order = tuple[tuple[int, int], ...]
 Scopes = tuple[tuple[int, ...], ...]
 
@@ -33,7 +31,7 @@ class Steps(NamedTuple):
     steps: tuple[Step, ...]
 
 
-def make_einsum_string(dag: Dag) -> str:
+def make_einsum_string(dag: Structure) -> str:
     """The polynomial as an einsum of the evidence vectors and then the tables, each in the order of `dag`.
 
     Names that are all single letters stand for themselves. Past 52 variables the symbols are not ASCII,
@@ -42,18 +40,18 @@ def make_einsum_string(dag: Dag) -> str:
     >>> make_einsum_string({"A": [], "B": ["A"], "C": ["A"]})
     'A,B,C,A,BA,CA->'
     """
-    letters = string.ascii_uppercase + string.ascii_lowercase
+    dag, letters = DAG(dag), string.ascii_uppercase + string.ascii_lowercase
     own = set(dag) <= set(letters)
     symbols = list(dag) if own else [letters[at] if at < 52 else chr(0x10000 + at) for at in range(len(dag))]
     return ",".join([*symbols, *("".join(symbols[v] for v in family) for family in _families(dag))]) + "->"
 
 
-def compute_elim_order(dag: Dag, params: Mapping[Label, Any]) -> Order:
+def compute_elim_order(dag: Structure, params: Mapping[Label, Any]) -> Order:
     """The planner's order of pairwise contractions. It depends on shapes only, and is hashable for `jit`."""
-    return _order(*_shapes(dag, params))
+    return _order(*_shapes(DAG(dag), params))
 
 
-def plan_steps(dag: Dag, params: Mapping[Label, Any], order: Order | None) -> Steps:
+def plan_steps(dag: DAG, params: Mapping[Label, Any], order: Order | None) -> Steps:
     """The steps, for tensors from which axes of length 1 have been squeezed."""
     sizes, families = _shapes(dag, params)
     if order is None:
@@ -68,14 +66,12 @@ def plan_steps(dag: Dag, params: Mapping[Label, Any], order: Order | None) -> St
     return _steps(sizes, families, tuple(map(tuple, pairs.tolist())))
 
 
-def _families(dag: Dag) -> Scopes:
-    topological_order(dag)
+def _families(dag: DAG) -> Scopes:
     numbers = {name: at for at, name in enumerate(dag)}
-    families = ((v, *distinct_labels(list(dag[v]), f"parents of {v!r}", v)) for v in dag)
-    return tuple(tuple(numbers[member] for member in family) for family in families)
+    return tuple(tuple(numbers[member] for member in (v, *dag.parents[v])) for v in dag)
 
 
-def _shapes(dag: Dag, params: Mapping[Label, Any]) -> tuple[tuple[int, ...], Scopes]:
+def _shapes(dag: DAG, params: Mapping[Label, Any]) -> tuple[tuple[int, ...], Scopes]:
     families = _families(dag)
     for name in dag:
         if name not in params or not np.ndim(params[name]):

@@ -7,20 +7,23 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from diffbayes.autodiff.order import Dag, Order, plan_steps
+from diffbayes.autodiff.order import Order, plan_steps
 from diffbayes.autodiff.scaled import log_total
 from diffbayes.autodiff.tape import make_tape
 from diffbayes.contraction.factor_graph import UNIT_FACTORS
-from diffbayes.network import Label, Labels
+from diffbayes.network import DAG, Label, Labels, Structure
 
 Arrays = Mapping[Label, Any]
 
 
-def network_poly(dag: Dag, params: Arrays, evectors: Arrays, elim_order: Order | None = None) -> jax.Array:
+def network_poly(
+    dag: Structure, params: Arrays, evectors: Arrays, elim_order: Order | None = None
+) -> jax.Array:
     """P(evidence), a scalar, from one evidence vector for each variable; an absent one is all ones.
 
     It is one einsum a step and is not rescaled, so it underflows with many findings; `log_evidence` does not.
     """
+    dag = DAG(dag)
     steps = plan_steps(dag, params, elim_order).steps
     tables, vectors = _operands(dag, params, evectors)
     if any(vector.ndim != 1 for vector in vectors):
@@ -32,19 +35,22 @@ def network_poly(dag: Dag, params: Arrays, evectors: Arrays, elim_order: Order |
     return tensors[-1]
 
 
-def log_evidence(dag: Dag, params: Arrays, likelihoods: Arrays, elim_order: Order | None = None) -> jax.Array:
+def log_evidence(
+    dag: Structure, params: Arrays, likelihoods: Arrays, elim_order: Order | None = None
+) -> jax.Array:
     """log P(evidence) for each case. `likelihoods[name]` is (..., states); an absent variable is unobserved.
 
     The leading axes broadcast and give the result's shape. Nothing underflows, in float32 either, and
     derivatives by zero entries are right (in float32, up to 1e30). An impossible case gives -inf and a zero
     gradient.
     """
+    dag = DAG(dag)
     return log_total(
         *make_tape(plan_steps(dag, params, elim_order)), *flat_operands(dag, params, likelihoods)
     )
 
 
-def flat_operands(dag: Dag, params: Arrays, given: Arrays) -> tuple[Any, Any]:
+def flat_operands(dag: DAG, params: Arrays, given: Arrays) -> tuple[Any, Any]:
     """All table entries in one array, and all vectors side by side along the last axis of another."""
     tables, vectors = _operands(dag, params, given)
     shape = np.broadcast_shapes(*(vector.shape[:-1] for vector in vectors))
@@ -58,7 +64,7 @@ def _library(*arrays: Any) -> Any:
     return np if all(isinstance(array, np.ndarray) for array in arrays) else jnp
 
 
-def _operands(dag: Dag, params: Arrays, given: Arrays) -> tuple[list[Any], list[Any]]:
+def _operands(dag: DAG, params: Arrays, given: Arrays) -> tuple[list[Any], list[Any]]:
     """The tables and one vector a variable, in the order of `dag`."""
     names, tables = Labels(dag, "variable"), [_array(params[name]) for name in dag]
     vectors = [np.ones(len(table), np.float32) for table in tables]

@@ -1,26 +1,28 @@
 """What every classifier shares: reading its input, predicting, and showing its networks."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
-from diffbayes.classifiers.columns import Schema, Table, as_table
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.networks import unused_name
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.training.columns import feature_columns
 from diffbayes.classifiers.training.sample import Bins, Sample
+from diffbayes.data.frames import Frame
+from diffbayes.data.schema import Schema
+from diffbayes.data.unseen import Unseen
+from diffbayes.discretizers.estimator import TableEstimator, as_table, has_names
 from diffbayes.discretizers.targets import checked_weights, encode_classes
-from diffbayes.network import BayesNet, Label
-from diffbayes.network.labels import Labels
+from diffbayes.network import BayesNet, Label, Labels
 from diffbayes.runtime.threads import thread_map
 
 Item = TypeVar("Item")
@@ -37,59 +39,59 @@ class Learned(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, TableEstimator):
     """The base of the classifiers. Each is a dataclass, so that its options are inherited."""
 
-    categorical_features: Any = None
+    categorical_features: Iterable[Label] | None = None
     n_jobs: int | None = None
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "categorical_features": ["array-like", str, None],
-        "n_jobs": [Integral, None],
-    }
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
+    def fit(
+        self,
+        X: Frame,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        progress: Progress | None = None,
+        notation: Mapping[str, Any] | None = None,
+    ) -> Self:
         """Learn from a frame or array with numbers, categories and missing values.
 
-        `progress(done, total)` is called as the work advances.
+        `progress(done, total)` is called as the work advances. `notation` is for readers of files: a record
+        of how this table's was spelled, which the model keeps in its schema.
         """
-        self._validate_params()
-        table = as_table(X)
+        table = self._start_fit(X)
         weights = checked_weights(sample_weight, len(table))
         classes, labels = encode_classes(y, weights)
-        schema = Schema.of(table, self.categorical_features, weights, len(classes))
-        values = schema.encode(table)
         if not weights.all():
-            values, labels, weights = values[weights > 0], labels[weights > 0], weights[weights > 0]
-        counts = [None if found is None else len(found) for found in schema.categories]
-        sample = Sample(values, counts, labels, len(classes), weights)
+            table, labels, weights = table[weights > 0], labels[weights > 0], weights[weights > 0]
+        schema = Schema(feature_columns(table, self.categorical_features, len(classes)), notation)
+        counts = [len(column.categories) if column.kind == "category" else None for column in schema.columns]
+        sample = Sample(schema.values(table, Unseen()), counts, labels, len(classes), weights)
         learned = self._learn(sample, schema.names, progress or (lambda done, total: None))
 
-        self._check_columns(X, table, reset=True)
         name = getattr(y, "name", None)
         target = unused_name("class" if name in (None, "") else str(name), schema.names)
-        self.__dict__.pop("notation_", None)  # how the command line read the last table
+        self._finish_fit(X, schema)
         self._adopt(
             FittedEnsemble(schema, target, classes, tuple(learned.members), learned.exponents),
             learned.first_bins,
         )
         return self
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Frame) -> np.ndarray:
         """The log of `predict_proba`, exact also where that rounds to 0."""
         values = self._encode(X)
         return self.ensemble_.log_posteriors(values, self._threads)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Frame) -> np.ndarray:
         """P(class | row) in the order of `classes_`. Missing values and unknown categories are summed out."""
         return np.exp(self.predict_log_proba(X))
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Frame) -> np.ndarray:
         """The most probable class of each row; the first in `classes_` if several tie."""
         best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def evidence(self, row: Any) -> list[dict[str, Label]]:
+    def evidence(self, row: Frame) -> list[dict[str, Label]]:
         """One row as findings for each of `networks_`: column name to state, without the missing values.
 
         `row` is a table of one row, a Series, a dict or a list. A column that it does not name is missing.
@@ -97,7 +99,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         values = self._encode_row(row)
         return self.ensemble_.evidence(values)
 
-    def retractions(self, row: Any) -> tuple[dict[str, Label], np.ndarray, np.ndarray]:
+    def retractions(self, row: Frame) -> tuple[dict[str, Label], np.ndarray, np.ndarray]:
         """One row's findings, and what the model says of it whole and then without each finding in turn.
 
         Gives the findings by column name, the class log-probabilities (1 + findings, classes), and the
@@ -109,7 +111,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         rows = np.tile(values, (1 + len(findings), 1))
         rows[np.arange(1, len(rows)), list(findings)] = np.nan
         named = {fitted.schema.names[at]: state for at, state in findings.items()}
-        return named, fitted.log_posteriors(rows, self._threads), fitted.log_evidence(rows)
+        return named, *fitted.log_posteriors_and_evidence(rows)
 
     @property
     def networks_(self) -> list[BayesNet]:
@@ -148,35 +150,30 @@ class Classifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _adopt(self, fitted: FittedEnsemble, first_bins: Bins) -> None:
-        self.ensemble_, self._first_bins = fitted, first_bins
+        self.ensemble_, self.schema_, self._first_bins = fitted, fitted.schema, first_bins
         self.classes_, self.target_name_ = fitted.classes, fitted.target
-        self.categories_, self.dated_ = list(fitted.schema.categories), list(fitted.schema.dated)
+        self.categories_ = [c.categories if c.kind == "category" else None for c in fitted.schema.columns]
 
-    def _encode(self, X: Any) -> np.ndarray:
+    def _encode_row(self, row: Frame) -> np.ndarray:
         check_is_fitted(self)
-        table = as_table(X)
-        self._check_columns(X, table, reset=False)
-        return self.ensemble_.schema.encode(table)
-
-    def _check_columns(self, X: Any, table: Table, reset: bool) -> None:
-        # Older scikit-learn sees no names in a polars frame, and would let its columns come in any order.
-        validate_data(self, table if hasattr(X, "columns") else X, reset=reset, skip_check_array=True)
-
-    def _encode_row(self, row: Any) -> np.ndarray:
-        check_is_fitted(self)
-        schema = self.ensemble_.schema
-        if not isinstance(row, pd.Series | dict):
-            table = as_table([list(row)] if np.ndim(row) == 1 else row)
-            if len(table) != 1:
-                raise ValueError(f"expected one row, not {len(table)}")
-            if not (hasattr(row, "columns") and hasattr(self, "feature_names_in_")):
-                if table.shape[1] != len(schema.names):
-                    raise ValueError(f"the row has {table.shape[1]} values for {len(schema.names)} columns")
-                return schema.encode(table)[0]
-            row = pd.DataFrame(table).astype(object).iloc[0]
-        known = Labels([*schema.names, self.target_name_], "column")
-        cells = {known.index(str(name)): cell for name, cell in row.items()}
-        return schema.encode(pd.DataFrame([[cells.get(at) for at in range(len(schema.names))]]))[0]
+        names, unseen = self.schema_.names, Unseen()
+        if isinstance(row, dict):
+            row = pd.Series(row, dtype=object)
+        given = (
+            row.to_frame().T
+            if isinstance(row, pd.Series)
+            else as_table([list(row)] if np.ndim(row) == 1 else row)
+        )
+        if len(given) != 1:
+            raise ValueError(f"expected one row, not {len(given)}")
+        if isinstance(row, pd.Series) or (has_names(row) and self._was_named):
+            known = Labels([*names, self.target_name_], "column")
+            given = given.rename(columns=lambda name: known.spelled(str(name))).reindex(columns=list(names))
+        elif given.shape[1] != len(names):
+            raise ValueError(f"the row has {given.shape[1]} values for {len(names)} columns")
+        values = self.schema_.values(given, unseen)[0]
+        unseen.report()
+        return values
 
     def _numeric_cuts(self, bins: Bins) -> list[np.ndarray]:
         pairs = zip(bins.cuts, self.categories_, strict=True)
@@ -197,11 +194,3 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return result
 
         return thread_map(counted, items, self._threads)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "ensemble_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

@@ -3,26 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from diffbayes.classifiers.base import Classifier, Learned, Progress
-from diffbayes.classifiers.columns import column_position
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training import structure
 from diffbayes.classifiers.training.discretization_state import DiscretizationState
 from diffbayes.classifiers.training.local import LocalDiscretizer, merge_histories
 from diffbayes.classifiers.training.sample import Bins, Sample
 from diffbayes.classifiers.training.structure import Learner
-from diffbayes.discretizers.transformers import FRACTION, POSITIVE_COUNT
+from diffbayes.discretizers.estimator import column_position
 from diffbayes.learning.discretization.mdlp import mdlp_cuts
 from diffbayes.learning.discretization.unsupervised import quantile_cuts, uniform_cuts
 
-_COUNT = Interval(Integral, 0, None, closed="left")
-_NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 _DEFAULT_BINS = 5
 
 
@@ -31,23 +25,6 @@ class _Classic(Classifier):
     """Cuts numeric columns against the class, then fits one network for each of `_learners`."""
 
     smoothing: float | str = "backoff"
-
-    # One list for the whole family: scikit-learn checks only the options that a class has.
-    _parameter_constraints: ClassVar[dict[str, Any]] = Classifier._parameter_constraints | {
-        "smoothing": [StrOptions({"backoff"}), Interval(Real, 0, None, closed="neither")],
-        "root": [Integral, str, None],
-        "k": [_COUNT],
-        "theta": [Interval(Real, None, None, closed="neither")],
-        "ld_algorithm": [StrOptions({"MDLP", "BINQ", "BINU"})],
-        "ld_proposed_cuts": [_COUNT, FRACTION, None],
-        "mdlp_min_length": [POSITIVE_COUNT],
-        "mdlp_max_depth": [POSITIVE_COUNT, None],
-        "guard": ["boolean"],
-        "iterative": ["boolean"],
-        "max_iterations": [POSITIVE_COUNT],
-        "convergence": [StrOptions({"edges", "cuts", "score"})],
-        "tolerance": [_NOT_NEGATIVE],
-    }
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         def first_cuts(feature: int) -> np.ndarray:
@@ -72,8 +49,8 @@ class _Classic(Classifier):
         self, current: DiscretizationState, bins: Bins, learners: list[Learner], progress: Progress
     ) -> list[PackedNetwork]:
         def fit(learner: Learner) -> PackedNetwork:
-            parents = structure.learn(learner, current.data, current.sample.isolated)
-            return current.member(parents, current.fit(parents, parents), bins)
+            dag = structure.learn(learner, current.data, current.sample.isolated)
+            return current.member(dag, current.fit(dag, dag), bins)
 
         return self._map(fit, learners, progress)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -15,7 +14,6 @@ from diffbayes.classifiers.training.cross_validation import CrossValidation
 from diffbayes.classifiers.training.members import MemberSpec, fit_random_member
 from diffbayes.classifiers.training.pooling import fit_exponents
 from diffbayes.classifiers.training.sample import Sample
-from diffbayes.discretizers.transformers import POSITIVE_COUNT
 
 MEMBER_SPECS = (
     MemberSpec(parents=2),
@@ -44,12 +42,7 @@ class BayesNetClassifier(Classifier):
     """
 
     n_estimators: int = 9
-    random_state: Any = 0
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = Classifier._parameter_constraints | {
-        "n_estimators": [POSITIVE_COUNT],
-        "random_state": ["random_state"],
-    }
+    random_state: int | np.random.RandomState | None = 0
 
     @property
     def temperature_(self) -> float:

@@ -8,11 +8,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from diffbayes.classifiers import classic, ensemble
 from diffbayes.classifiers.base import Classifier
-from diffbayes.classifiers.columns import Schema
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.fitted.validation import check_ensemble, require
 from diffbayes.classifiers.training.sample import Bins
+from diffbayes.data.schema import Column, Schema
+from diffbayes.discretizers.options import check_options
 from diffbayes.errors import FormatError
 from diffbayes.formats.json import decode_label, encode_label
 
@@ -23,7 +24,7 @@ _TYPES: dict[str, type[Classifier]] = {
         *(classic.TANLd, classic.KDBLd, classic.SPODELd, classic.AODELd, ensemble.BayesNetClassifier),
     )
 }
-_NOTES = {"n_iter_": int, "stop_reason_": str, "history_": list, "notation_": dict}
+_NOTES = {"n_iter_": int, "stop_reason_": str, "history_": list}
 _MEMBER_ARRAYS = {  # the dtypes that each may have
     "coarse": ["<i4"],
     "order": ["<i8"],
@@ -36,7 +37,7 @@ _MEMBER_ARRAYS = {  # the dtypes that each may have
 }
 
 
-def to_document(model: Any) -> dict[str, Any]:
+def to_document(model: Classifier) -> dict[str, Any]:
     """Everything that a fitted classifier holds, as strict JSON values."""
     if type(model) not in _TYPES.values():
         raise FormatError(f"only diffbayes's own classifiers can be saved, not a {type(model).__name__}")
@@ -52,9 +53,10 @@ def to_document(model: Any) -> dict[str, Any]:
         "class_dtype": fitted.classes.dtype.str,
         "named_columns": hasattr(model, "feature_names_in_"),
         "columns": [
-            {"name": name, "categories": encode_label(categories), "dated": dated}
-            for name, categories, dated in zip(schema.names, schema.categories, schema.dated, strict=True)
+            {"name": c.name, "kind": c.kind, "categories": encode_label(c.categories), "novelty": c.novelty}
+            for c in schema.columns
         ],
+        "notation": schema.notation,
         "notes": {name: getattr(model, name) for name in _NOTES if hasattr(model, name)},
         "exponents": None if fitted.exponents is None else fitted.exponents.tolist(),
         "bins": [{"limits": _packed(b.limits), "starts": _packed(b.starts)} for b in all_bins.values()],
@@ -66,10 +68,10 @@ def to_document(model: Any) -> dict[str, Any]:
     }
 
 
-def from_document(document: dict[str, Any]) -> Classifier:
+def from_document(document: dict[str, Any], version: int) -> Classifier:
     """The classifier that `to_document` described. Raises FormatError for anything else."""
     try:
-        return _read(document)
+        return _read(_from_version_1(document) if version == 1 else document)
     except FormatError:
         raise
     except KeyError as error:
@@ -78,15 +80,26 @@ def from_document(document: dict[str, Any]) -> Classifier:
         raise FormatError(f"the saved classifier is damaged: {error}") from None
 
 
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 kept durations as numbers, and never refused a column for its unseen categories."""
+    columns = [
+        column | {"kind": "date" if column["dated"] is True else None, "categories": [], "novelty": 0}
+        if column["categories"] is None
+        else column | {"kind": "category", "novelty": 1}
+        for column in document["columns"]
+    ]
+    notes = dict(document["notes"])
+    return document | {"columns": columns, "notation": notes.pop("notation_", None), "notes": notes}
+
+
 def _read(document: dict[str, Any]) -> Classifier:
     require(document["type"] in _TYPES, f"its type must be one of {', '.join(_TYPES)}")
     model = _TYPES[document["type"]](**document["options"])
-    columns = document["columns"]
-    schema = Schema(
-        tuple(column["name"] for column in columns),
-        tuple(decode_label(column["categories"]) for column in columns),
-        tuple(column["dated"] is True for column in columns),
+    check_options(document["type"], document["options"])
+    columns = (
+        Column(c["name"], c["kind"], decode_label(c["categories"]), c["novelty"]) for c in document["columns"]
     )
+    schema = Schema(tuple(columns), document["notation"])
     all_bins = [
         Bins(_unpacked(b["limits"], ["<f8"]), _unpacked(b["starts"], ["<i8"])) for b in document["bins"]
     ]

@@ -5,19 +5,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from diffbayes.cli.evidence import (
+    EvidenceOptions,
+    parse_findings,
+    parse_targets,
+    split_setting,
+    takes_evidence,
+)
 from diffbayes.cli.options import (
     EncodingOption,
-    EvidenceFileOption,
-    EvidenceOption,
     JsonOption,
     NetworkArgument,
     TargetOption,
     load_model,
     load_network,
-    parse_findings,
-    parse_targets,
     running_engine,
-    split_setting,
     uses_engine,
 )
 from diffbayes.cli.table_options import reads_table
@@ -31,6 +33,7 @@ TopOption = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show; 
 
 
 @uses_engine
+@takes_evidence
 @reads_table
 def explain(
     network: Annotated[str, typer.Argument(help="A network file or example, or a fitted classifier.")],
@@ -41,8 +44,6 @@ def explain(
         str | None,
         typer.Option("--target", "-t", metavar="VAR[=STATE]", help="For a network: what to explain."),
     ] = None,
-    evidence: EvidenceOption = None,
-    evidence_file: EvidenceFileOption = None,
     row: Annotated[int, typer.Option(min=1, metavar="N", help="Of the table, from 1 below the header.")] = 1,
     state: Annotated[
         str | None, typer.Option(help="The state to weigh the findings for. Default: the most probable.")
@@ -50,6 +51,7 @@ def explain(
     top: TopOption = 0,
     as_json: JsonOption = False,
     *,
+    given: EvidenceOptions,
     limits: dict[str, Any],
     reading: Any,
 ) -> None:
@@ -63,7 +65,7 @@ def explain(
     if not isinstance(model, Network):
         from diffbayes.cli.tables.explaining import read_row
 
-        if data is None or evidence or evidence_file:
+        if data is None or any(given):
             raise ValueError("a classifier takes its findings from a table: explain MODEL DATA --row N")
         chosen = _spelled(Labels(model.classes_.tolist(), "class"), state)
         with compile_notice():
@@ -75,9 +77,8 @@ def explain(
         if states and state is not None:
             raise ValueError("give the state in --target or in --state, not in both")
         chosen = states.get(variable, _spelled(model.state_labels(variable), state))
-        findings = parse_findings(model, evidence, evidence_file)
         with running_engine(model, limits) as engine:
-            frame = analysis.explain(engine, variable, findings, state=chosen)
+            frame = analysis.explain(engine, variable, given.about(model), state=chosen)
     about = frame.attrs
     headline = (
         f"P({about['target']}={about['state']} | evidence) = {about['posterior'][about['state']]:.4g}.\n"
@@ -88,15 +89,14 @@ def explain(
 
 
 def _spelled(labels: Labels, text: str | None) -> Label:
-    return None if text is None else labels.labels[labels.index(text, loose=True)]
+    return None if text is None else labels.spelled(text, loose=True)
 
 
 @uses_engine
+@takes_evidence
 def sensitivity(
     network: NetworkArgument,
     target: Annotated[str, typer.Option("--target", "-t", metavar="VAR=STATE", help="The answer to study.")],
-    evidence: EvidenceOption = None,
-    evidence_file: EvidenceFileOption = None,
     goal: Annotated[
         float | None, typer.Option(help="List the smallest single changes that give this probability.")
     ] = None,
@@ -104,6 +104,7 @@ def sensitivity(
     as_json: JsonOption = False,
     encoding: EncodingOption = None,
     *,
+    given: EvidenceOptions,
     limits: dict[str, Any],
 ) -> None:
     """Show which table entries an answer depends on most."""
@@ -112,8 +113,7 @@ def sensitivity(
     net = load_network(network, encoding)
     ((variable, state),) = parse_findings(net, [target], option="--target").items()
     with running_engine(net, limits) as engine:
-        findings = parse_findings(net, evidence, evidence_file)
-        frame = analysis.sensitivity(engine, variable, state, findings, goal=goal)
+        frame = analysis.sensitivity(engine, variable, state, given.about(net), goal=goal)
     headline = f"P({variable}={state} | evidence) = {frame.attrs['probability']:.4g}."
     if goal is not None:
         frame = frame.dropna(subset="change")
@@ -122,11 +122,10 @@ def sensitivity(
 
 
 @uses_engine
+@takes_evidence
 def next_observation(
     network: NetworkArgument,
     target: TargetOption,
-    evidence: EvidenceOption = None,
-    evidence_file: EvidenceFileOption = None,
     cost: Annotated[
         list[str] | None, typer.Option(metavar="VAR=NUMBER", help="Of observing it. Repeatable. Default: 1.")
     ] = None,
@@ -134,6 +133,7 @@ def next_observation(
     as_json: JsonOption = False,
     encoding: EncodingOption = None,
     *,
+    given: EvidenceOptions,
     limits: dict[str, Any],
 ) -> None:
     """Rank the unobserved variables by what they would tell about the target."""
@@ -148,8 +148,7 @@ def next_observation(
         except ValueError:
             raise ValueError(f"--cost needs a number after the = sign, not {text!r}") from None
     with running_engine(net, limits) as engine:
-        findings = parse_findings(net, evidence, evidence_file)
-        frame = analysis.rank_observations(engine, variable, findings, costs=costs or None)
+        frame = analysis.rank_observations(engine, variable, given.about(net), costs=costs or None)
     headline = f"{frame.attrs['entropy']:.4g} bits of uncertainty are left in {variable}."
     _print_frame(frame.reset_index(), headline, top, as_json)
 

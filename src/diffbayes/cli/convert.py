@@ -3,14 +3,15 @@
 import os
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from diffbayes.cli.options import EncodingOption, load_model
 from diffbayes.cli.terminal import note
 from diffbayes.formats.files import FORMATS, format_of, naming_errors
-from diffbayes.storage import load, save
+from diffbayes.network import Network
+from diffbayes.storage import Model, load, save
 
 
 def convert(
@@ -45,10 +46,10 @@ def convert(
     note(f"wrote {target}")
 
 
-def _member(model: Any, number: int) -> Any:
-    networks = getattr(model, "networks_", [model])
+def _member(model: Model, number: int) -> Network:
+    networks = [model] if isinstance(model, Network) else model.networks_
     if number >= len(networks):
         raise ValueError(f"--member must be from 0 to {len(networks) - 1}, not {number}")
-    if len(networks) > 1 or getattr(model, "temperature_", 1) != 1:
+    if not isinstance(model, Network) and (len(networks) > 1 or model.ensemble_.exponents is not None):
         warnings.warn("one member's posteriors differ from the whole classifier's predictions", stacklevel=2)
     return networks[number]

@@ -96,8 +96,7 @@ def fit(
     examples = _examples(data, reading, target, columns)
     with compile_notice(), progress_bar(f"Fitting {title}") as report:
         report(0, None)
-        classifier.fit(examples.features, examples.classes, progress=report)
-    classifier.notation_ = examples.notation
+        classifier.fit(examples.features, examples.classes, progress=report, notation=examples.notation)
     if output is not None:
         save(classifier, output)
         note(f"Saved {title} to {output}.")

@@ -36,12 +36,13 @@ def learn(
     reading: Any,
 ) -> None:
     """Learn a network's tables from cases: by counting, or by EM where cells or whole columns are missing."""
-    from diffbayes.cli.tables.learning import read_cases
+    from diffbayes.cli.tables.cases import read_cases
+    from diffbayes.data.schema import Schema
     from diffbayes.datafiles import open_table, refuse_overwrite
-    from diffbayes.errors import counted, listed
+    from diffbayes.errors import counted
     from diffbayes.formats.files import format_of
     from diffbayes.learning.parameters.em import EmOptions
-    from diffbayes.learning.parameters.fitting import fit_cases
+    from diffbayes.learning.parameters.fitting import fit_rows
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
 
@@ -51,18 +52,14 @@ def learn(
     if not isinstance(structure, BayesNet):
         raise ValueError(f"{network} is a Markov network; only a Bayesian network's tables can be learned")
     with open_table(data, reading) as table, progress_bar(data) as report:
-        match, cases = read_cases(table, structure, weights, ignore or [], report)
-    if match.others:
-        note(f"Not variables, so not used: {listed(match.others, most=100)}.")
-    if match.absent:
-        note(f"No values, so learned as hidden: {listed(match.absent, most=100)}.")
+        cases = read_cases(table, Schema.of_network(structure), weights, ignore or [], report)
     with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
         search = EmOptions(restarts, max_iterations, tolerance, seed, report)
-        net, history = fit_cases(
+        net, history = fit_rows(
             structure, Partitions.holding(cases, on_dask=client is not None), prior, search
         )
     save(net, output)
     best = max(history, key=lambda iteration: iteration.objective)
     method = f"EM in {counted(best.iteration, 'iteration')}" if len(history) > 1 else "counting"
-    rows = counted(sum(len(part.weights) for part in cases), "row")
+    rows = counted(sum(map(len, cases)), "row")
     note(f"Learned from {rows} by {method}; log-likelihood {best.log_likelihood:.8g}. Wrote {output}.")

@@ -1,36 +1,28 @@
 """The arguments that commands on a network share."""
 
-import csv
 import functools
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from diffbayes.cli.terminal import compile_notice, progress_bar
-from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.examples import EXAMPLES
-from diffbayes.network import Label, Network
+from diffbayes.network import Network
 
 if TYPE_CHECKING:
     from diffbayes.inference import Engine
+    from diffbayes.storage import Model
 
 NetworkArgument = Annotated[
     str,
     typer.Argument(
         help=f"A BIF, XMLBIF, NET, XDSL, UAI or JSON file (also .gz), or an example: {', '.join(EXAMPLES)}."
     ),
-]
-EvidenceOption = Annotated[
-    list[str] | None, typer.Option("--evidence", "-e", metavar="VAR=STATE", help="A finding. Repeatable.")
-]
-EvidenceFileOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Findings in UAI's .evid form.")
 ]
 TargetOption = Annotated[str, typer.Option("--target", "-t", metavar="VAR", help="The variable of interest.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -44,7 +36,7 @@ SchedulerOption = Annotated[
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
-def load_model(source: str, encoding: str | None = None) -> Any:
+def load_model(source: str, encoding: str | None = None) -> "Model":
     """The network or classifier in a file; the name of a built-in example will do."""
     from diffbayes.storage import load
 
@@ -60,53 +52,6 @@ def load_network(source: str, encoding: str | None = None) -> Network:
             f"{source} holds a classifier, not a network; use `predict`, or `convert` it to a network file"
         )
     return model
-
-
-def split_setting(net: Network, text: str, option: str) -> tuple[Label, str]:
-    """The variable and the rest of VAR=REST. Either side may hold further = signs, as in CO2=>=7.5."""
-    cuts = [at for at, character in enumerate(text) if character == "="]
-    if not cuts:
-        raise ValueError(f"{option} needs a variable, an = sign and a value, not {text!r}")
-    known = [at for at in cuts if net.variable_labels.find(text[:at], loose=True) is not None]
-    cut = known[-1] if known else cuts[0]
-    return net.variable(text[:cut], loose=True), text[cut + 1 :]
-
-
-def split_list(text: str) -> list[str]:
-    """Comma-separated values; one that holds a comma goes in double quotes."""
-    return next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), [])
-
-
-def parse_findings(
-    net: Network, settings: Iterable[str] | None, file: Path | None = None, option: str = "--evidence"
-) -> dict[Label, Label]:
-    pairs = [split_setting(net, text, option) for text in settings or ()]
-    if file is not None:
-        from diffbayes.formats import load_evidence
-
-        pairs += [(net.variable(name), str(state)) for name, state in load_evidence(file).items()]
-    findings: dict[Label, Label] = {}
-    for variable, text in pairs:
-        state = net.states[variable][net.state_labels(variable).index(text, loose=True)]
-        if findings.setdefault(variable, state) != state:
-            raise ImpossibleEvidenceError(
-                f"the evidence is impossible: {variable} is given as {findings[variable]} and as {state}"
-            )
-    return findings
-
-
-def parse_targets(net: Network, texts: list[str]) -> tuple[list[Label], dict[Label, Label]]:
-    """The targets, and the states of those given as VAR=STATE."""
-    targets, states = [], dict[Label, Label]()
-    for text in texts:
-        if "=" in text and net.variable_labels.find(text, loose=True) is None:
-            ((variable, state),) = parse_findings(net, [text], option="--target").items()
-            if states.setdefault(variable, state) != state:
-                raise ValueError(f"--target names two states of {variable}; choose one")
-        else:
-            variable = net.variable(text, loose=True)
-        targets.append(variable)
-    return targets, states
 
 
 def parse_size(text: str) -> float:

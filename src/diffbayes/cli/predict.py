@@ -1,18 +1,29 @@
 """`diffbayes predict`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from diffbayes.cli.options import SchedulerOption, load_model
-from diffbayes.cli.rowwise import AllColumnsOption, EmptyRowsOption, VerbatimOption, answer_rows
-from diffbayes.cli.table_options import KeepOption, OutputOption, TableArgument, reads_table
+from diffbayes.cli.table_options import (
+    AllColumnsOption,
+    EmptyRowsOption,
+    KeepOption,
+    OutputOption,
+    TableArgument,
+    VerbatimOption,
+    reads_table,
+)
 from diffbayes.cli.terminal import compile_notice
+from diffbayes.network import Network
+
+if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
 
 
-def load_classifier(path: str) -> Any:
+def load_classifier(path: str) -> "Classifier":
     model = load_model(path)
-    if not hasattr(model, "predict_proba"):
+    if isinstance(model, Network):
         raise ValueError(
             f"{path} is a network, not a fitted classifier; `diffbayes score` answers for networks"
         )
@@ -37,12 +48,13 @@ def predict(
     Columns are found by name and read as they were when fitting. Missing values are summed out.
     Columns that are not features are passed through.
     """
-    from diffbayes.cli.tables.features import FeatureReader
     from diffbayes.cli.tables.predicting import Predictor
+    from diffbayes.cli.tables.reader import feature_reader
+    from diffbayes.cli.tables.rowwise import answer_rows
     from diffbayes.datafiles import open_table
 
     classifier = load_classifier(model)
     with open_table(data, reading) as table, compile_notice():
-        features = FeatureReader(classifier, table, keep or ())
-        predictor = Predictor(classifier, features, table.names if all_columns else features.match.others)
+        reader = feature_reader(classifier, table, keep or ())
+        predictor = Predictor(classifier, reader, table.names if all_columns else reader.others)
         answer_rows(table, predictor, model, output, keep_empty, verbatim, scheduler)

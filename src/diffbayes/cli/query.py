@@ -7,21 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from diffbayes.cli.evidence import (
+    EvidenceOptions,
+    takes_evidence,
+)
 from diffbayes.cli.options import (
     EncodingOption,
-    EvidenceFileOption,
-    EvidenceOption,
     JsonOption,
     NetworkArgument,
     load_network,
-    parse_findings,
     running_engine,
-    split_list,
-    split_setting,
     uses_engine,
 )
 from diffbayes.cli.terminal import bar, print_json, print_table
-from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network import BayesNet, Label
 
 if TYPE_CHECKING:
     from diffbayes.inference import Assignment, Posterior
@@ -33,24 +32,13 @@ class UaiTask(StrEnum):
 
 
 @uses_engine
+@takes_evidence
 def query(
     network: NetworkArgument,
-    evidence: EvidenceOption = None,
     target: Annotated[
         list[str] | None,
         typer.Option("--target", "-t", metavar="VAR", help="A variable to answer. Repeatable. Default: all."),
     ] = None,
-    likelihood: Annotated[
-        list[str] | None,
-        typer.Option("--likelihood", "-l", metavar="VAR=W1,W2", help="A weight for each state. Repeatable."),
-    ] = None,
-    one_of: Annotated[
-        list[str] | None, typer.Option(metavar="VAR=S1,S2", help="The states still possible. Repeatable.")
-    ] = None,
-    do: Annotated[
-        list[str] | None, typer.Option(metavar="VAR=STATE", help="Set by intervention. Repeatable.")
-    ] = None,
-    evidence_file: EvidenceFileOption = None,
     mpe: Annotated[
         bool, typer.Option("--mpe", help="Give the most probable joint state of the targets instead.")
     ] = False,
@@ -60,26 +48,21 @@ def query(
     ] = None,
     encoding: EncodingOption = None,
     *,
+    given: EvidenceOptions,
     limits: dict[str, Any],
 ) -> None:
     """Give the posteriors of a network's variables, given findings."""
     if uai and (target or mpe or as_json):
         raise ValueError("--uai cannot be combined with --target, --mpe or --json")
-    if mpe and do:
-        raise ValueError("--mpe cannot be combined with --do")
     net = load_network(network, encoding)
-    findings, set_to = parse_findings(net, evidence, evidence_file), parse_findings(net, do, option="--do")
-    likelihoods = _parse_likelihoods(net, likelihood or [], one_of or [])
-    targets = [net.variable(name, loose=True) for name in target] if target else None
+    case, targets = given.about(net), [net.variable(name, loose=True) for name in target] if target else None
     with running_engine(net, limits) as engine:
         if mpe:
-            best = (
-                engine.map(targets, findings, likelihoods) if targets else engine.mpe(findings, likelihoods)
-            )
+            best = engine.map(targets, case) if targets else engine.mpe(case)
         else:
-            posterior = engine.query(findings, [] if uai is UaiTask.PR else targets, likelihoods, set_to)
+            posterior = engine.query(case, [] if uai is UaiTask.PR else targets)
     if mpe:
-        _print_assignment(best, findings, as_json)
+        _print_assignment(best, case.observed, as_json)
     elif uai:
         from diffbayes.formats.uai import mar_text, pr_text
 
@@ -87,23 +70,6 @@ def query(
         print(mar_text(marginals) if uai is UaiTask.MAR else pr_text(posterior.log_evidence), end="")
     else:
         _print_posterior(posterior, as_json)
-
-
-def _parse_likelihoods(net: Network, weighted: list[str], allowed: list[str]) -> dict[Label, Any]:
-    likelihoods: dict[Label, Any] = {}
-    for option, text in [*(("--likelihood", t) for t in weighted), *(("--one-of", t) for t in allowed)]:
-        variable, values = split_setting(net, text, option)
-        if variable in likelihoods:
-            raise ValueError(f"{variable!r} has two likelihoods")
-        if option == "--one-of":
-            labels = net.state_labels(variable)
-            likelihoods[variable] = {labels.labels[labels.index(s, loose=True)] for s in split_list(values)}
-            continue
-        try:
-            likelihoods[variable] = [float(weight) for weight in split_list(values)]
-        except ValueError:
-            raise ValueError(f"--likelihood needs numbers between commas, not {text!r}") from None
-    return likelihoods
 
 
 def _log_text(name: str, logarithm: float) -> str:
@@ -134,7 +100,7 @@ def _print_assignment(best: "Assignment", findings: dict[Label, Label], as_json:
         assignment = {str(v): state for v, state in best.assignment.items()}
         print_json({"log_probability": best.log_probability, "assignment": assignment})
         return
-    rows = [(str(v), str(state), "given" * (v in findings)) for v, state in best.assignment.items()]
+    rows = [(str(v), str(state), "given" if v in findings else "") for v, state in best.assignment.items()]
     print_table(["variable", "state", ""], rows)
     print(_log_text("P(these states, evidence)", best.log_probability))
 

@@ -2,16 +2,17 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from diffbayes.cli.options import (
-    EvidenceFileOption,
-    EvidenceOption,
-    load_model,
-    parse_findings,
+from diffbayes.cli.evidence import (
+    EvidenceOptions,
     parse_targets,
+    takes_evidence,
+)
+from diffbayes.cli.options import (
+    load_model,
     running_engine,
     uses_engine,
 )
@@ -20,11 +21,15 @@ from diffbayes.cli.terminal import compile_notice, note, progress_bar
 from diffbayes.network import Network
 from diffbayes.runtime.atomic import atomic_write
 
+if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
+
 _PAGES, _PICTURES = (".html", ".htm"), (".svg", ".png")
 
 
 @reads_table
 @uses_engine
+@takes_evidence
 def report(
     model: Annotated[str, typer.Argument(help="A network file, an example's name, or a saved classifier.")],
     output: Annotated[
@@ -42,8 +47,6 @@ def report(
             help="What to report on. Repeatable. For a classifier: the column of classes, if it was renamed.",
         ),
     ] = None,
-    evidence: EvidenceOption = None,
-    evidence_file: EvidenceFileOption = None,
     most: Annotated[
         int | None,
         typer.Option(
@@ -56,6 +59,7 @@ def report(
     ] = None,
     keep: KeepOption = None,
     *,
+    given: EvidenceOptions,
     limits: dict[str, Any],
     reading: Any,
 ) -> None:
@@ -71,7 +75,7 @@ def report(
     if output.suffix.lower() not in _PAGES + _PICTURES:
         raise ValueError(f"{output}: a report is saved as .html, and a drawing as .svg or .png")
     is_picture = output.suffix.lower() in _PICTURES
-    refuse_overwrite(output, filter(None, [model, data, evidence_file]))
+    refuse_overwrite(output, filter(None, [model, data, given.evidence_file]))
     output.parent.stat()  # before the work, not after it
     if not is_picture:
         _refuse("is for a drawing, saved as .svg or .png", {"--most": most})
@@ -79,16 +83,14 @@ def report(
     loaded = load_model(model, None if data or reading.encoding == "utf-8" else reading.encoding)
 
     if not isinstance(loaded, Network) and not is_picture:
-        _refuse(
-            f"is for a network, but {model} holds a classifier", {"--evidence": evidence or evidence_file}
-        )
+        _refuse(f"is for a network, but {model} holds a classifier", {"--evidence": any(given)})
         if data is None:
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
         _write(output, _classifier_page(loaded, data, target or [], line, keep or [], reading))
     else:
         _refuse("is for the .html report on a classifier", {"a table": data, "--line": line, "--keep": keep})
         net = loaded if isinstance(loaded, Network) else _only_network(loaded, model)
-        findings = parse_findings(net, evidence, evidence_file)
+        findings = given.about(net)
         targets, states = parse_targets(net, target or [])
         if not (targets or is_picture):
             raise ValueError(
@@ -115,7 +117,7 @@ def _write(output: Path, page: str) -> None:
         stream.write(page.encode())
 
 
-def _only_network(classifier: Any, path: str) -> Network:
+def _only_network(classifier: "Classifier", path: str) -> Network:
     if (count := len(classifier.member_cuts_)) > 1:
         raise ValueError(
             f"{path} pools {count} networks; in Python, diffbayes.plot.network draws any of its networks_"
@@ -124,7 +126,12 @@ def _only_network(classifier: Any, path: str) -> Network:
 
 
 def _classifier_page(
-    classifier: Any, data: str, targets: list[str], lines: list[int] | None, keep: list[str], reading: Any
+    classifier: "Classifier",
+    data: str,
+    targets: list[str],
+    lines: list[int] | None,
+    keep: list[str],
+    reading: Any,
 ) -> str:
     from diffbayes.cli.tables.explaining import position_of_line, read_labelled
     from diffbayes.datafiles import open_table
@@ -142,7 +149,7 @@ def _classifier_page(
         progress(0, None)
         return classifier_report(
             classifier,
-            features.set_axis(chunk.rows),
+            features,
             truth,
             rows=None if lines is None else [position_of_line(chunk, line) for line in lines],
             source="" if data == "-" else os.path.basename(os.path.abspath(data)),

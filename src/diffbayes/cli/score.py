@@ -4,15 +4,24 @@ from typing import Annotated, Any
 
 import typer
 
+from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
 from diffbayes.cli.options import NetworkArgument, SchedulerOption, load_network, uses_engine
-from diffbayes.cli.rowwise import AllColumnsOption, EmptyRowsOption, VerbatimOption, answer_rows
-from diffbayes.cli.table_options import KeepOption, OutputOption, TableArgument, reads_table
+from diffbayes.cli.table_options import (
+    AllColumnsOption,
+    EmptyRowsOption,
+    KeepOption,
+    OutputOption,
+    TableArgument,
+    VerbatimOption,
+    reads_table,
+)
 from diffbayes.cli.terminal import compile_notice, note
 from diffbayes.errors import FormatError
 
 
 @reads_table
 @uses_engine
+@takes_evidence
 def score(
     network: NetworkArgument,
     cases: TableArgument,
@@ -30,6 +39,7 @@ def score(
     ] = None,
     scheduler: SchedulerOption = None,
     *,
+    given: EvidenceOptions,
     limits: dict[str, Any],
     reading: Any,
 ) -> None:
@@ -37,9 +47,13 @@ def score(
 
     A column named after a variable holds findings, and an empty cell is unobserved. The output has the other
     columns, one column for each state of each target, and the natural log of the findings' probability.
+    Evidence that is given in options holds for every row.
     """
+    from diffbayes.cli.tables.reader import TableReader
+    from diffbayes.cli.tables.rowwise import answer_rows
     from diffbayes.cli.tables.scoring import Scorer
-    from diffbayes.datafiles import match_columns, open_table
+    from diffbayes.data.schema import Schema
+    from diffbayes.datafiles import open_table
     from diffbayes.inference import Engine
 
     try:
@@ -49,9 +63,9 @@ def score(
         raise
     targets = [net.variable(name, loose=True) for name in target or ()]
     with open_table(cases, reading) as table, compile_notice():
-        match = match_columns(table, net.variables, keep=keep or ())
-        for name in (match.columns[v] for v in targets if v in match.columns):
+        reader = TableReader(Schema.of_network(net), table, "variable", keep or ())
+        for name in (reader.columns[v] for v in targets if v in reader.columns):
             note(f"The column {name!r} counts as findings on that target; --keep {name!r} leaves it unread.")
-        kept = table.names if all_columns else match.others
-        scorer = Scorer(Engine(net, **limits), match, targets or net.variables, kept)
+        kept = table.names if all_columns else reader.others
+        scorer = Scorer(Engine(net, **limits), reader, targets or net.variables, kept, given.parsed(net))
         answer_rows(table, scorer, network, output, keep_empty, verbatim, scheduler)

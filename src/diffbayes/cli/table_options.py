@@ -1,5 +1,6 @@
 """The options of every command that reads or writes a table."""
 
+import warnings
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from diffbayes.cli.options import option_group
+from diffbayes.errors import UnseenValueWarning
 
 TableArgument = Annotated[
     str,
@@ -25,6 +27,20 @@ OutputOption = Annotated[
 KeepOption = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Pass this column through unread, whatever its name. Repeatable."),
+]
+AllColumnsOption = Annotated[
+    bool,
+    typer.Option("--all-columns", help="Copy every input column to the output, also those that were read."),
+]
+EmptyRowsOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--keep-empty-rows/--skip-empty-rows",
+        help="Whether a row of empty cells is answered. Default: only if no column is passed through.",
+    ),
+]
+VerbatimOption = Annotated[
+    bool, typer.Option("--verbatim", help="In CSV, put no ' before text that a spreadsheet would run.")
 ]
 
 
@@ -60,9 +76,14 @@ def _read_options(
     exact_case: Annotated[
         bool, typer.Option("--exact-case", help="When learning categories, keep Yes and yes apart.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Stop at a value that the model does not know.")
+    ] = False,
 ) -> Any:
     from diffbayes.datafiles import ReadOptions
 
+    if strict:
+        warnings.simplefilter("error", UnseenValueWarning)
     separator = "\t" if separator in ("tab", r"\t") else separator
     if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
         raise ValueError(f"--separator takes one ASCII character or the word tab, not {separator!r}")

@@ -9,7 +9,7 @@ from diffbayes.contraction.kernels.logspace import log_forward, log_results
 from diffbayes.contraction.kernels.sweep import STOP
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import fold_slices
-from diffbayes.contraction.sums import linear_sweep
+from diffbayes.contraction.sums import linear_sweep, one_case
 
 _CELLS_AT_ONCE = 1 << 20
 
@@ -48,7 +48,6 @@ def draw(
 ) -> np.ndarray | None:
     """(count, variables) independent joint states, or None if every term is zero."""
     job = problem.job(weights, active, threaded=False)  # so that a seed gives the same draws on any machine
-    nothing = np.zeros(0)
     draws = np.zeros((count, len(problem.graph.sizes)), np.int32)
     log_so_far = -math.inf
 
@@ -59,7 +58,8 @@ def draw(
             return None
         program, domains = laid_out
         with problem.workspaces.borrowed(program.workspace) as work:
-            logs = linear_sweep(problem, program, weights, False, work, nothing, nothing, control)
+            inputs, out = one_case(problem, weights, False)
+            logs = linear_sweep(program, inputs, False, work, out, control)
             if logs is None:
                 log_forward(program, problem.entries, weights, problem.no_leaves, work, control)
             if control[STOP] or (log_total := (logs or log_results(program, work))[0]) == -math.inf:

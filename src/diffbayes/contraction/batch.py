@@ -1,15 +1,16 @@
 """Many cases of one problem: side by side in vector lanes, or one by one where slicing each pays better."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.kernels.program import Program, lay_out
+from diffbayes.contraction.kernels.layout import lay_out
+from diffbayes.contraction.kernels.program import Program
 from diffbayes.contraction.kernels.simd import WIDTH
-from diffbayes.contraction.kernels.sweep import sweep
+from diffbayes.contraction.kernels.sweep import SweepInputs, SweepOutputs, sweep
 from diffbayes.contraction.planning.planner import memory_of, plan_case
 from diffbayes.contraction.planning.tree import STEP_COST, Tree, restrict
 from diffbayes.contraction.problem import Problem
@@ -44,6 +45,7 @@ class Batch:
     wanted: np.ndarray
     active_for: Callable[[np.ndarray], np.ndarray | None]
     shares: np.ndarray | None = None  # how many times each row counts towards the factors' marginals
+    likelihoods: Sequence[tuple[int, np.ndarray]] = ()  # a variable, and (rows, states) weights for it
 
     def __post_init__(self) -> None:
         graph, wanted_variables = self.problem.graph, self.wanted[self.problem.factors :]
@@ -55,6 +57,8 @@ class Batch:
         self._numbers = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         self._places = graph.state_starts[self.observed][self._columns] + self._numbers
         self._numbers = self._numbers.astype(np.int32)
+        self._weighted = np.zeros(len(graph.sizes), bool)
+        self._weighted[[v for v, _ in self.likelihoods]] = True
 
     def sums(self) -> BatchResult:
         problem, count = self.problem, len(self.indices)
@@ -88,27 +92,31 @@ class Batch:
     def _no_entries(self) -> np.ndarray:
         return np.zeros(len(self.problem.entries) if self._tables_wanted else 0)
 
-    def _weights(self, indices: np.ndarray) -> np.ndarray:
-        """(blocks, states, lanes) from (blocks, lanes, columns)."""
-        weights = np.ones((len(indices), self.problem.graph.state_starts[-1], indices.shape[1]))
-        cells = np.ascontiguousarray(indices.transpose(0, 2, 1), np.int32)[:, self._columns]
+    def _weights(self, rows: slice, lanes: int) -> np.ndarray:
+        """(blocks, states, lanes). The lanes past the last row have nothing observed."""
+        starts, padding = self.problem.graph.state_starts, -(rows.stop - rows.start) % lanes
+        blocks = (rows.stop - rows.start + padding) // lanes
+
+        def in_lanes(values: np.ndarray, filler: int) -> np.ndarray:
+            padded = np.concatenate([values[rows], np.full((padding, values.shape[1]), filler, np.int8)])
+            return padded.reshape(blocks, lanes, values.shape[1]).transpose(0, 2, 1)
+
+        weights = np.ones((blocks, starts[-1], lanes))
+        cells = np.ascontiguousarray(in_lanes(self.indices, -1), np.int32)[:, self._columns]
         weights[:, self._places] = (cells == self._numbers[:, None]) | (cells < 0)
+        for v, likelihoods in self.likelihoods:
+            weights[:, starts[v] : starts[v + 1]] *= in_lanes(likelihoods, 1)
         return weights
 
     def _case(self, row: int) -> tuple[np.ndarray, np.ndarray | None]:
-        cells = self.indices[row]
-        weights, seen = (
-            np.ones(self.problem.graph.state_starts[-1]),
-            np.zeros(len(self.problem.graph.sizes), bool),
-        )
-        seen[self.observed], cells = cells >= 0, cells[self._columns]
-        weights[self._places] = (cells == self._numbers) | (cells < 0)
-        return weights, self.active_for(seen)
+        seen = self._weighted.copy()
+        seen[self.observed] |= self.indices[row] >= 0
+        return self._weights(slice(row, row + 1), 1).ravel(), self.active_for(seen)
 
     def _choose_method(self) -> tuple[Program | None, int, float, float]:
         """The program for lanes, if they win, and their number; a row's cost; a thread's memory."""
         problem, graph = self.problem, self.problem.graph
-        seen = np.zeros(len(graph.sizes), bool)
+        seen = self._weighted.copy()
         seen[self.observed] = True
         active = self.active_for(seen)
         leaves, lane_cost = problem.with_units(active), np.inf
@@ -142,24 +150,17 @@ class Batch:
     def _sweep_lanes(
         self, program: Program, lanes: int, rows: slice, result: BatchResult, entries: np.ndarray
     ) -> bool:
-        count = rows.stop - rows.start
-        blocks = -(-count // lanes)
-        indices, shares = (
-            np.full((blocks * lanes, len(self.observed)), -1, np.int32),
-            np.zeros(blocks * lanes),
-        )
-        indices[:count], shares[:count] = self.indices[rows], 1 if self.shares is None else self.shares[rows]
-        weights = self._weights(indices.reshape(blocks, lanes, -1))
+        count, weights = rows.stop - rows.start, self._weights(rows, lanes)
+        shares = np.zeros(len(weights) * lanes)
+        shares[:count] = 1 if self.shares is None else self.shares[rows]
         states, added = np.empty_like(weights), self._no_entries()
-        mantissas, exponents = np.empty(len(shares)), np.zeros(len(shares))
+        out = SweepOutputs(np.empty(len(shares)), np.zeros(len(shares)), states.ravel(), added)
+        inputs = SweepInputs(self.problem.entries, weights.ravel(), shares, lanes)
         with self.problem.workspaces.borrowed(program.workspace) as work:
-            in_range = sweep(
-                program.nodes, program.offsets, self.problem.entries, weights.ravel(), shares, lanes, False,
-                work, mantissas, exponents, states.ravel(), added, new_control(),
-            )  # fmt: skip
+            in_range = sweep(program.nodes, program.offsets, inputs, False, work, out, new_control())
         if in_range:
             with np.errstate(divide="ignore"):
-                result.log_totals[rows] = (np.log(mantissas) + exponents * LOG_2)[:count]
+                result.log_totals[rows] = (np.log(out.mantissas) + out.exponents * LOG_2)[:count]
             by_state = states.transpose(1, 0, 2)[self._wanted_states]
             result.states[:, rows] = by_state.reshape(len(by_state), len(shares))[:, :count]
             entries += added

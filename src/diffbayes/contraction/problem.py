@@ -1,19 +1,20 @@
 """A product of factors, planned once, and the jobs that each case makes of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from diffbayes.contraction.domains import Domains, drop_unsupported, weighted_states
 from diffbayes.contraction.factor_graph import UNIT_FACTORS, FactorGraph, flat_entries, make_graph
-from diffbayes.contraction.kernels.program import Program, lay_out
-from diffbayes.contraction.planning.planner import bytes_text, plan_case, plan_whole
+from diffbayes.contraction.kernels.layout import lay_out
+from diffbayes.contraction.kernels.program import Program
+from diffbayes.contraction.planning.planner import plan_case, plan_whole
 from diffbayes.contraction.planning.slicing import Job, Limits, fit_limits, slice_domains
 from diffbayes.contraction.planning.tree import Tree, restrict
 from diffbayes.contraction.running import Progress, Workspaces
-from diffbayes.errors import TooLargeError
+from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.runtime.threads import thread_count
 
 
@@ -42,10 +43,26 @@ class Problem:
         self._set_entries(flat_entries(self.graph, tables))
 
     def with_entries(self, entries: np.ndarray) -> "Problem":
-        """The same plan, programs and workspaces on other numbers."""
+        """The same plan, programs and workspaces on other numbers for the caller's factors."""
         other = Problem.__new__(Problem)
         vars(other).update(vars(self), tree=self.tree)
-        other._set_entries(entries)
+        other._set_entries(np.concatenate([entries, self.entries[len(entries) :]]))
+        return other
+
+    def with_ones(self, replaced: Mapping[int, int]) -> "Problem":
+        """The same plan, with each factor in `replaced` turned into ones over the one variable given."""
+        graph, entries, kept = self.graph, self.entries.copy(), np.ones(len(self.graph.members), bool)
+        for factor, variable in replaced.items():
+            scope = slice(graph.starts[factor], graph.starts[factor + 1])
+            kept[scope] = graph.members[scope] == variable
+            entries[graph.entry_starts[factor] : graph.entry_starts[factor + 1]] = 1.0
+        other = self.with_entries(entries)
+        other.graph = graph._replace(
+            starts=np.append(0, kept.cumsum())[graph.starts], members=graph.members[kept]
+        )
+        other.programs = {}
+        if self.tree is not None:
+            other.tree = restrict(other.graph, self.tree.pairs, graph.sizes, self.all_leaves)
         return other
 
     def _set_entries(self, entries: np.ndarray) -> None:
@@ -57,7 +74,7 @@ class Problem:
 
     @cached_property
     def tree(self) -> Tree | None:
-        """The tree for the whole product, from which each case's is cut."""
+        """The tree for the whole product, from which each case's is cut. Without one, cases plan alone."""
         return plan_whole(self.graph)
 
     def leaves(self, factors: np.ndarray | bool, variables: np.ndarray | bool) -> np.ndarray:
@@ -82,13 +99,12 @@ class Problem:
         *,
         keep_zeros: bool = False,
         late: np.ndarray | None = None,
-        reuse: bool = True,
         threaded: bool = True,
     ) -> Job | None:
         """The work for one case, or None if its sum is plainly zero.
 
         States of zero weight are sliced out and, unless `keep_zeros`, so are states that zeros in the tables
-        then rule out. Variables marked `late` go last. Without `reuse`, the whole product is never planned.
+        then rule out. Variables marked `late` go last.
         """
         graph, domains = self.graph, weighted_states(self.graph, weights)
         if not domains.counts.all():
@@ -99,7 +115,7 @@ class Problem:
             if not drop_unsupported(graph, self.entries, checked, domains):
                 return None
 
-        whole = self.tree if reuse and late is None else None
+        whole = self.tree if late is None else None
         tree = plan_case(graph, domains.counts, active, whole, late, self.limits.seconds)
         if tree is None:
             raise TooLargeError(

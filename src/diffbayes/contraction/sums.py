@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.contraction.kernels.layout import lay_out
 from diffbayes.contraction.kernels.logspace import log_forward, log_results, log_reverse
-from diffbayes.contraction.kernels.program import Program, lay_out
-from diffbayes.contraction.kernels.sweep import STOP, sweep
+from diffbayes.contraction.kernels.program import Program
+from diffbayes.contraction.kernels.sweep import STOP, SweepInputs, SweepOutputs, sweep
 from diffbayes.contraction.planning.planner import memory_of
 from diffbayes.contraction.planning.tree import STEP_COST
 from diffbayes.contraction.problem import Problem
@@ -48,7 +49,7 @@ def whole_marginals(problem: Problem, weights: np.ndarray) -> ContractionResult:
 
 
 def marginals(
-    problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray, reuse: bool = True
+    problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
 ) -> ContractionResult:
     """The share of the sum that each entry of the `wanted` leaves has. Meaningless if the sum is zero."""
 
@@ -62,7 +63,7 @@ def marginals(
             log_total, np.minimum(x * a.states + y * b.states, 1), x * a.entries + y * b.entries
         )
 
-    job = problem.job(weights, active, reuse=reuse)
+    job = problem.job(weights, active)
     tables_wanted = bool(wanted[: problem.factors].any())
 
     def run(number: int, control: np.ndarray) -> ContractionResult | None:
@@ -104,74 +105,58 @@ def log_derivatives(
 
 
 def linear_sweep(
-    problem: Problem,
     program: Program,
-    weights: np.ndarray,
+    inputs: SweepInputs,
     derivatives: bool,
     work: np.ndarray,
-    states: np.ndarray,
-    entries: np.ndarray,
+    out: SweepOutputs,
     control: np.ndarray,
 ) -> tuple[float, float] | None:
     """Sweep one case. Gives the logarithms of the sum and of the derivatives' unit; None if out of range."""
-    mantissa, exponent = np.empty(1), np.zeros(1)
-    if not sweep(
-        program.nodes, program.offsets, problem.entries, weights, _ONE_SHARE, 1, derivatives,
-        work, mantissa, exponent, states, entries, control,
-    ):  # fmt: skip
+    if not sweep(program.nodes, program.offsets, inputs, derivatives, work, out, control):
         return None
-    fraction, power = math.frexp(mantissa[0])
+    (fraction, power), exponent = math.frexp(out.mantissas[0]), out.exponents.item()
     if fraction == 0:
-        return -math.inf, exponent.item() * LOG_2
-    log_total = math.log(2 * fraction) + (exponent.item() + power - 1) * LOG_2
+        return -math.inf, exponent * LOG_2
+    log_total = math.log(2 * fraction) + (exponent + power - 1) * LOG_2
     return log_total, log_total
+
+
+def one_case(problem: Problem, weights: np.ndarray, tables_wanted: bool) -> tuple[SweepInputs, SweepOutputs]:
+    entries = np.zeros(len(problem.entries)) if tables_wanted else _NOTHING
+    out = SweepOutputs(np.empty(1), np.zeros(1), np.zeros(len(weights)), entries)
+    return SweepInputs(problem.entries, weights, _ONE_SHARE, 1), out
 
 
 def _run(
     problem: Problem,
     program: Program,
     weights: np.ndarray,
-    tables_wanted: bool,
+    tables: bool,
     derivatives: bool,
     control: np.ndarray,
 ) -> ContractionResult:
     """Marginals, or with `derivatives` their logarithms; in log space if float64 is too narrow."""
-    states, entries = np.zeros(len(weights)), np.zeros(len(problem.entries)) if tables_wanted else _NOTHING
-    work = problem.workspaces.take(program.workspace)
-    logs = linear_sweep(problem, program, weights, derivatives, work, states, entries, control)
-    if logs is None:
-        result = _run_in_logs(problem, program, weights, derivatives, work, states, entries, control)
-    elif derivatives:
-        with np.errstate(divide="ignore"):
-            result = ContractionResult(logs[0], np.log(states) + logs[1], np.log(entries) + logs[1])
-    else:
-        result = ContractionResult(logs[0], states, entries)
+    inputs, out = one_case(problem, weights, tables)
+    work, states, entries = problem.workspaces.take(program.workspace), out.states, out.entries
+    logs = linear_sweep(program, inputs, derivatives, work, out, control)
+    if in_logs := logs is None:
+        states[:], entries[:] = -np.inf, -np.inf
+        log_forward(program, problem.entries, weights, problem.no_leaves, work, control)
+        logs = (-math.inf, 0.0) if control[STOP] else log_results(program, work)
+        log_reverse(program, work, states, entries, control)
     problem.workspaces.give_back(work)
-    return result
-
-
-def _run_in_logs(
-    problem: Problem,
-    program: Program,
-    weights: np.ndarray,
-    derivatives: bool,
-    work: np.ndarray,
-    states: np.ndarray,
-    entries: np.ndarray,
-    control: np.ndarray,
-) -> ContractionResult:
-    graph, states[:], entries[:] = problem.graph, -np.inf, -np.inf
-    log_forward(program, problem.entries, weights, problem.no_leaves, work, control)
-    if control[STOP]:
-        return ContractionResult(-math.inf, states, entries)
-    log_total, shift = log_results(program, work)
-    log_reverse(program, work, states, entries, control)
-    if derivatives:
-        return ContractionResult(log_total, states + shift, entries + shift)
+    assert logs is not None
+    if not (in_logs or derivatives):
+        return ContractionResult(logs[0], states, entries)
     with np.errstate(divide="ignore", invalid="ignore"):
+        if derivatives:
+            return ContractionResult(
+                logs[0], *((x if in_logs else np.log(x)) + logs[1] for x in (states, entries))
+            )
         states, entries = (
             np.exp(states + np.log(weights)),
             np.exp(entries + np.log(problem.entries[: len(entries)])),
         )
-        totals = np.repeat(np.add.reduceat(states, graph.state_starts[:-1]), graph.sizes)
-    return ContractionResult(log_total, states / np.where(totals > 0, totals, 1), entries)
+        totals = np.repeat(np.add.reduceat(states, problem.graph.state_starts[:-1]), problem.graph.sizes)
+    return ContractionResult(logs[0], states / np.where(totals > 0, totals, 1), entries)

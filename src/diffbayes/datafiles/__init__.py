@@ -2,22 +2,18 @@
 
 from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.columns import Column, is_identifier, typed_frame
-from diffbayes.datafiles.matching import Match, match_columns, state_indices
 from diffbayes.datafiles.reading import TableFile, open_table, read_table
 from diffbayes.datafiles.writing import refuse_overwrite, write_table
 
 __all__ = [
     "Chunk",
     "Column",
-    "Match",
     "ReadOptions",
     "TableFile",
     "is_identifier",
-    "match_columns",
     "open_table",
     "read_table",
     "refuse_overwrite",
-    "state_indices",
     "typed_frame",
     "write_table",
 ]

@@ -6,22 +6,20 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from diffbayes.data.schema import Column
 from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.dates import parse_dates
 from diffbayes.datafiles.numbers import decimal_mark, parse_numbers
-from diffbayes.errors import FormatError, UnknownLabelError, brief
-from diffbayes.network.labels import Labels
+from diffbayes.errors import FormatError, brief
 
 MISSING_WORDS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 # Among labels these may well be one: no symptom, sodium.
 _MISSING_AMONG_NUMBERS = frozenset({"None", "none", "NONE", "na", "Na", "N/a", "NAN", "Null", "NaT"})
 _GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
-
-UNKNOWN = -2
-"""The position of a cell that spells none of the labels. A missing value is -1."""
 
 
 def missing_words(options: ReadOptions) -> frozenset[str]:
@@ -131,37 +129,21 @@ def tidy(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _GUARDED_FORMULA.sub("", cell)).split())
 
 
-def label_positions(chunk: Chunk, name: str, labels: Labels, *, strict: bool = True) -> np.ndarray:
-    """Each cell's position among `labels`, -1 if missing. A word such as NA is missing unless it is a label.
-
-    A cell that is neither is an error if `strict`, and else `UNKNOWN`.
-    """
+def read_labels(chunk: Chunk, name: str, known: Column) -> pd.Categorical:
+    """The cells without what only files add to a label. A word such as NA is missing unless it is `known`."""
     values, codes = distinct_cells(chunk, name)
-    missing = missing_words(chunk.options)
-    positions = np.full(len(values), -1, dtype=np.int32)
-    declared = pa.types.is_dictionary(chunk.cells[name].type)  # then a value need not occur
-    for at in np.flatnonzero(np.bincount(codes)).tolist() if declared else range(len(values)):
-        try:
-            positions[at] = _position(values[at], labels, missing, chunk.options)
-            if strict and positions[at] == UNKNOWN:
-                labels.index(values[at], loose=True)
-        except UnknownLabelError as error:
-            raise chunk.error(int((codes == at).argmax()), name, str(error)) from None
-    return positions.take(codes)
+    recoded, labels = pd.factorize(
+        np.array([_label(value, known, chunk.options) for value in values], object)
+    )
+    return pd.Categorical.from_codes(recoded[codes], pd.Index(labels, object), validate=False)
 
 
-def _position(cell: Any, labels: Labels, missing: frozenset[str], options: ReadOptions) -> int:
-    if cell is None or cell != cell:
-        return -1
-    text = str(cell).strip()
+def _label(cell: Any, known: Column, options: ReadOptions) -> Any:
+    text = "" if cell is None or cell != cell else str(cell).strip()
     if not text or text in options.missing:
-        return -1
-    if cell in labels.positions:
-        return labels.positions[cell]
+        return None
     spellings = [cell, tidy(text)]
     if re.fullmatch(r"-?\d+,\d+", text) and (options.decimal == "," or not re.search(r",\d{3}$", text)):
         spellings.append(text.replace(",", "."))
-    for spelling in spellings:
-        if (position := labels.find(spelling, loose=True)) is not None:
-            return position
-    return -1 if text in missing else UNKNOWN
+    unknown = None if text in missing_words(options) else spellings[1]
+    return next((spelling for spelling in spellings if known.position(spelling) is not None), unknown)

@@ -1,13 +1,12 @@
 """Checking what comes with the rows of a table: their classes and their weights."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, column_or_1d
 
 
-def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
+def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
     """One float64 weight for each row; all 1 by default.
 
     Weights that come to one row or less, as in boosting, are shares: they are scaled to a mean of 1.
@@ -28,7 +27,7 @@ def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
     return weights if weights.sum() > 1 + 1e-6 else weights / weights.sum() * np.count_nonzero(weights)
 
 
-def encode_classes(y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def encode_classes(y: ArrayLike | None, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes of the rows that have weight, and each row's position among them (int32)."""
     if y is None:
         raise ValueError("fitting requires y to be passed, but the target y is None")

@@ -1,40 +1,38 @@
 """The discretizers as scikit-learn transformers."""
 
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
-from sklearn.utils.validation import check_is_fitted, validate_data
 
+from diffbayes.data.frames import Frame
+from diffbayes.data.schema import Column, Schema
+from diffbayes.data.unseen import Unseen
+from diffbayes.discretizers.estimator import TableEstimator
 from diffbayes.discretizers.targets import checked_weights, encode_classes
 from diffbayes.learning.discretization.column import SortedColumn
 from diffbayes.learning.discretization.mdlp import mdlp_cuts
 from diffbayes.learning.discretization.unsupervised import quantile_cuts, uniform_cuts
 
-POSITIVE_COUNT = Interval(Integral, 1, None, closed="left")
-FRACTION = Interval(Real, 0, 1, closed="neither")
 
-
-class _Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class _Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     cuts_: list[np.ndarray]
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Frame, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Find `cuts_`, a rising array for each column. NaN is ignored; weights act as repeated rows."""
-        self._validate_params()
-        X = self._numbers(X, reset=True)
-        weights = checked_weights(sample_weight, len(X))
+        table = self._start_fit(X)
+        schema = Schema(tuple(Column.of_numbers(name, cells) for name, cells in table.items()))
+        values, weights = schema.values(table, Unseen()), checked_weights(sample_weight, len(table))
         labels = encode_classes(y, weights)[1] if self.__sklearn_tags__().target_tags.required else weights
-        self.cuts_ = [self._cut(SortedColumn.of(column, weights), labels) for column in X.T]
+        self.cuts_ = [self._cut(SortedColumn.of(column, weights), labels) for column in values.T]
+        self._finish_fit(X, schema)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Frame) -> np.ndarray:
         """The number of each value's bin, from 0, as float64. A value on a cut goes up; NaN stays NaN."""
-        check_is_fitted(self, "cuts_")
-        X = self._numbers(X, reset=False)
+        X = self._encode(X)
         bins = np.empty(X.shape, order="F")
         for at, cuts in enumerate(self.cuts_):
             bins[:, at] = np.searchsorted(cuts, X[:, at], side="right")
@@ -43,23 +41,6 @@ class _Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _cut(self, column: SortedColumn, labels: np.ndarray) -> np.ndarray:
         raise NotImplementedError
-
-    def _numbers(self, X: Any, reset: bool) -> np.ndarray:
-        if isinstance(X, pd.DataFrame) and any(dtype.kind in "mM" for dtype in X.dtypes):
-            X = X.apply(lambda column: seconds(column) if column.dtype.kind in "mM" else column)
-        return validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-
-def seconds(times: pd.Series) -> pd.Series:
-    """Durations as seconds, and dates as seconds since 1970, whatever their unit."""
-    if times.dtype.kind == "M":
-        times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, unit="s", tz="UTC").as_unit("s")
-    return times.dt.total_seconds()
 
 
 class MDLPDiscretizer(_Discretizer):
@@ -71,12 +52,6 @@ class MDLPDiscretizer(_Discretizer):
     >>> MDLPDiscretizer().fit([[1], [2], [3], [7], [8], [9]], list("aaabbb")).cuts_
     [array([5.])]
     """
-
-    _parameter_constraints: ClassVar = {
-        "max_cuts": [POSITIVE_COUNT, FRACTION, None],
-        "min_length": [POSITIVE_COUNT],
-        "max_depth": [POSITIVE_COUNT, None],
-    }
 
     def __init__(self, max_cuts: float | None = None, min_length: int = 3, max_depth: int | None = None):
         self.max_cuts, self.min_length, self.max_depth = max_cuts, min_length, max_depth
@@ -91,8 +66,6 @@ class MDLPDiscretizer(_Discretizer):
 
 
 class _FixedBins(_Discretizer):
-    _parameter_constraints: ClassVar = {"n_bins": [POSITIVE_COUNT]}
-
     def __init__(self, n_bins: int = 5):
         self.n_bins = n_bins
 

@@ -13,8 +13,7 @@ from diffbayes.formats.builder import shaped
 from diffbayes.formats.limits import MAX_NESTING, EntryBudget
 from diffbayes.formats.text import decode
 from diffbayes.network import BayesNet, Label, MarkovNet, Network
-from diffbayes.network.base import distinct_labels
-from diffbayes.network.labels import plain
+from diffbayes.network.labels import distinct_labels, plain
 
 
 def encode_label(label: Label, _depth: int = 0) -> Any:

@@ -12,7 +12,7 @@ from diffbayes.formats.layout import grid_positions
 from diffbayes.formats.names import NOTE_KEY, spell
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
-from diffbayes.network import COLUMN_TOLERANCE, BayesNet, topological_order
+from diffbayes.network import COLUMN_TOLERANCE, DAG, BayesNet
 
 _ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _KINDS = {"equation": "continuous (equation)", "mau": "multi-attribute utility (mau)"}
@@ -110,7 +110,7 @@ def write(net: BayesNet) -> Iterator[str]:
     nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch)
     by_name, parents = {node.name: node for node in nodes}, {node.name: node.parents for node in nodes}
     yield f'{DECLARATION}<smile version="1.0" id="Network">\n  <nodes>\n'
-    for node in map(by_name.__getitem__, topological_order(parents)):
+    for node in map(by_name.__getitem__, DAG(parents).order):
         yield f'    <cpt id="{node.name}">\n'
         yield from (f'      <state id="{state}" />\n' for state in node.states)
         if node.parents:

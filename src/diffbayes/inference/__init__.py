@@ -1,6 +1,7 @@
 """Posteriors and other exact answers."""
 
 from diffbayes.inference.engine import Engine
+from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, Posterior
 
-__all__ = ["Assignment", "BatchPosterior", "Engine", "Gradients", "Posterior"]
+__all__ = ["Assignment", "BatchPosterior", "Engine", "Evidence", "Gradients", "Posterior"]

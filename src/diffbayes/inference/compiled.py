@@ -1,23 +1,28 @@
 """A network in the integer terms of the contraction layer."""
 
+import copy
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from diffbayes.contraction import sums
 from diffbayes.contraction.factor_graph import FactorGraph
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import Progress
-from diffbayes.network import BayesNet, Label, Network
-from diffbayes.network.base import distinct_labels
+from diffbayes.inference.evidence import Evidence
+from diffbayes.network import Label, Network
 from diffbayes.runtime.jit import kernel
 
 
 class CompiledNetwork:
-    """Variable `i` is `net.variables[i]`; in a Bayesian network, factor `i` is its table.
+    """Variable `i` is `net.variables[i]`, and factor `i` is `net.factors[i]`.
 
-    `extra_scope` adds a factor of ones, whose marginal is the joint posterior of its variables.
+    The factors that a variable owns, however many, sum to 1 over it together. So a query needs them only if
+    it needs that variable, and an intervention replaces them. A factor without an owner always counts.
+
+    `extra_scope` adds one such factor, of ones, whose marginal is the joint posterior of its variables.
     """
 
     def __init__(
@@ -25,81 +30,84 @@ class CompiledNetwork:
         net: Network,
         limits: Limits,
         progress: Progress | None,
-        extra_scope: Sequence[int] | None = None,
+        extra_scope: Sequence[Label] | None = None,
     ) -> None:
-        self.net, self.directed = net, isinstance(net, BayesNet)
-        numbers = net.variable_labels.positions
+        self.net, numbers = net, net.variable_labels.positions
         sizes = [len(states) for states in net.states.values()]
         scopes = [[numbers[v] for v in scope] for scope, _ in net.factors]
         tables = [table for _, table in net.factors]
-        if extra_scope is not None:
-            scopes.append(list(extra_scope))
-            tables.append(np.ones([sizes[v] for v in extra_scope]))
-        self.problem = Problem(sizes, scopes, tables, limits, progress)
-        starts = self.problem.graph.state_starts.tolist()
-        self.spans = dict(zip(net.variables, map(slice, starts, starts[1:]), strict=False))
-        """Where each variable's states are among the weights."""
-        self.free_weights = np.ones(starts[-1])
-        """The weights when nothing is observed. Copy before writing."""
+        owners = [numbers[net.owners[at]] if at in net.owners else -1 for at in range(len(scopes))]
+        added = [] if extra_scope is None else [[numbers[v] for v in extra_scope]]
+        # A variable that owns nothing still needs a factor to be summed out in, when its children are left
+        # out.
+        added += [[v] for v in sorted(set(range(len(sizes))) - set(owners))] if net.owners else []
+        ones = [np.ones([sizes[v] for v in scope]) for scope in added]
+        self.problem = Problem(sizes, scopes + added, tables + ones, limits, progress)
+        self.owners = np.array(owners + [-1] * (self.problem.factors - len(owners)), np.int64)
+        self._by_owner = np.argsort(self.owners, kind="stable")
+        self._owner_starts = np.searchsorted(self.owners[self._by_owner], np.arange(len(sizes) + 1))
+        self._last_cut: tuple[list[Label], CompiledNetwork] | None = None
 
-    def variables(self, names: Iterable[Label] | Label) -> list[Label]:
-        """The variables that `names` spells, each once. One name alone need not be in a list."""
-        return list(dict.fromkeys(self.net.named(names)))
-
-    def distinct(self, names: Iterable[Label] | Label) -> list[Label]:
-        """As `variables`, where each stands for an axis, so that a repeat is an error."""
-        return list(distinct_labels(self.net.named(names), "variables"))
-
-    def checked_rows(self, names: Sequence[Label], indices: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        """The variables' numbers, and their (rows, variables) state positions, which must be in range."""
-        variables, indices = self.distinct(names), np.asarray(indices)
-        numbers = np.array([self.net.variable_labels.positions[v] for v in variables], np.int64)
-        if indices.shape[1:] != numbers.shape or (indices.size and indices.dtype.kind not in "iu"):
-            raise ValueError(
-                f"need integers of shape (rows, {len(numbers)}), not {indices.dtype} {indices.shape}"
-            )
-        if indices.size:
-            wrong = (indices.min(axis=0) < -1) | (indices.max(axis=0) >= self.problem.graph.sizes[numbers])
-            if wrong.any():
-                raise ValueError(
-                    f"the column of {variables[wrong.argmax()]!r} has a position that is no state"
-                )
-        return numbers, indices
+    @cached_property
+    def is_quick(self) -> bool:
+        return sums.is_quick(self.problem)
 
     def flags(self, variables: Iterable[Label]) -> np.ndarray:
-        flags = np.zeros(len(self.spans), bool)
+        flags = np.zeros(len(self.net.variables), bool)
         flags[[self.net.variable_labels.positions[v] for v in variables]] = True
         return flags
 
-    def by_factor(self, entries: np.ndarray) -> list[np.ndarray]:
-        """Views of one number an entry, shaped as the network's factors."""
-        starts = self.problem.graph.entry_starts.tolist()
-        spans = zip(starts, starts[1:], self.net.factors, strict=False)
-        return [entries[start:end].reshape(table.shape) for start, end, (_, table) in spans]
+    def with_problem(self, problem: Problem) -> "CompiledNetwork":
+        other = copy.copy(self)
+        other.problem, other._last_cut = problem, None
+        return other
 
-    def relevant(self, needed: np.ndarray, cut: np.ndarray | None = None) -> np.ndarray | None:
-        """The leaves that the `needed` variables depend on, or None for all.
+    def under(self, evidence: Evidence) -> "CompiledNetwork":
+        """The network with the arcs cut that the evidence's interventions cut. The plan is kept."""
+        if not evidence.intervened:
+            return self
+        last = self._last_cut
+        if last is None or last[0] != evidence.intervened:
+            replaced = {at: int(self.owners[at]) for at in self.factors_of(evidence.intervened)}
+            last = self._last_cut = evidence.intervened, self.with_problem(self.problem.with_ones(replaced))
+        return last[1]
 
-        In a Bayesian network those are their ancestors': every other table sums to 1. The `cut` variables
-        have lost their tables, and so their parents.
-        """
-        if not self.directed:
+    def factors_of(self, variables: Iterable[Label]) -> list[int]:
+        return np.flatnonzero(np.append(self.flags(variables), False)[self.owners]).tolist()
+
+    def active(self, evidence: Evidence, targets: Iterable[Label] | None) -> np.ndarray | None:
+        """The leaves that the evidence and the targets (None is all) depend on; None for all of them."""
+        return None if targets is None else self.relevant(self.flags([*targets, *evidence.variables]))
+
+    def relevant(self, needed: np.ndarray) -> np.ndarray | None:
+        """The leaves that the `needed` variables depend on, which are their ancestors'; None for all."""
+        if not self.net.owners:
             return None
-        cut = np.zeros(len(needed), bool) if cut is None else cut
-        kept = _with_ancestors(self.problem.graph, needed, cut)
-        return self.problem.leaves(kept & ~cut, kept)
+        return _relevant_leaves(self.problem.graph, self._by_owner, self._owner_starts, needed)
 
 
 @kernel
-def _with_ancestors(graph: FactorGraph, needed: np.ndarray, cut: np.ndarray) -> np.ndarray:
-    kept, pending, count = np.zeros(len(needed), np.bool_), np.empty(len(needed), np.int64), 0
+def _relevant_leaves(
+    graph: FactorGraph, by_owner: np.ndarray, owner_starts: np.ndarray, needed: np.ndarray
+) -> np.ndarray:
+    factors = len(by_owner)
+    active, pending, count = (
+        np.zeros(factors + len(needed), np.bool_),
+        np.empty(factors + len(needed), np.int64),
+        0,
+    )
+    for leaf in range(owner_starts[0]):  # the factors without an owner
+        active[by_owner[leaf]], pending[count], count = True, by_owner[leaf], count + 1
     for v in range(len(needed)):
         if needed[v]:
-            kept[v], pending[count], count = True, v, count + 1
+            active[factors + v], pending[count], count = True, factors + v, count + 1
     while count:
         count -= 1
-        v = pending[count]
-        for at in range(graph.starts[v] + 1, 0 if cut[v] else graph.starts[v + 1]):
-            if not kept[graph.members[at]]:
-                kept[graph.members[at]], pending[count], count = True, graph.members[at], count + 1
-    return kept
+        leaf = pending[count]
+        is_factor = leaf < factors
+        starts, index = (graph.starts, leaf) if is_factor else (owner_starts, leaf - factors)
+        for at in range(starts[index], starts[index + 1]):
+            other = factors + graph.members[at] if is_factor else by_owner[at]
+            if not active[other]:
+                active[other], pending[count], count = True, other, count + 1
+    return active

@@ -1,10 +1,11 @@
 """The engine: every exact query on one network."""
 
+import copy
 import math
 import operator
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,21 +13,27 @@ from numpy.typing import ArrayLike
 from diffbayes.contraction import sums
 from diffbayes.contraction.assignments import maximise
 from diffbayes.contraction.batch import Batch
-from diffbayes.contraction.planning.planner import Plan, bytes_text
+from diffbayes.contraction.planning.planner import Plan
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.running import Progress
-from diffbayes.errors import TooLargeError
+from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.inference.batches import query_rows
 from diffbayes.inference.compiled import CompiledNetwork
-from diffbayes.inference.evidence import Findings, Likelihoods, make_case
-from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, Posterior
+from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods
+from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, LogDerivatives, Posterior
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.network import Label, Network
+from diffbayes.network.labels import distinct_labels
 from diffbayes.runtime.memory import machine_memory
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Targets = Iterable[Label] | Label | None
+    from diffbayes.data.frames import Frame
+    from diffbayes.data.rows import CodedRows
+    from diffbayes.data.schema import Schema
+
+Targets: TypeAlias = Iterable[Label] | Label | None
 
 
 class Engine:
@@ -36,6 +43,11 @@ class Engine:
     needs more is answered in parts, unless that is estimated to take more than `time_limit` seconds: then it
     raises `TooLargeError`. `threads` defaults to this process's share of the cores. Long queries and batches
     call `progress(done, total)`.
+
+    Every query takes three kinds of evidence. `evidence` maps variables to their observed states; None and
+    NaN are unobserved. In `likelihoods` a variable has a weight for each state, as a sequence or by name, or
+    a set of allowed states. `do` cuts a variable from its parents, and sets it to a state or to a
+    distribution.
 
     >>> from diffbayes.examples import asia
     >>> round(Engine(asia()).query({"smoke": "yes", "xray": "yes"})["lung"]["yes"], 4)
@@ -59,59 +71,65 @@ class Engine:
                 f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}"
             )
         self.net = net
-        self.model = CompiledNetwork(net, Limits(memory_limit, time_limit, threads or 0), progress)
-        self.plan = Plan.of(self.model.problem.tree)
+        self.limits = Limits(memory_limit, time_limit, threads or 0)
+        self._compiled = CompiledNetwork(net, self.limits, progress)
+        self.plan = Plan.of(self._compiled.problem.tree)
         """The cost of the whole network. Findings and targets only lower it."""
-        self._quick = sums.is_quick(self.model.problem)
         self._prior: sums.ContractionResult | None = None
+        self._schema: Schema | None = None
 
     def __repr__(self) -> str:
         return f"<Engine: {len(self.net.variables):,} variables, {self.plan}>"
 
-    def _prior_marginals(self) -> sums.ContractionResult:
-        """The costliest query, since nothing can be sliced out, and always the same."""
-        if self._prior is None:
-            problem = self.model.problem
-            self._prior = sums.marginals(problem, self.model.free_weights, None, problem.leaves(False, True))
-        return self._prior._replace(states=self._prior.states.copy())
-
     def query(
         self,
-        evidence: Findings | None = None,
+        evidence: Findings = None,
         targets: Targets = None,
-        likelihoods: Likelihoods | None = None,
-        do: Findings | None = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
     ) -> Posterior:
-        """The posterior of each target (default: every variable), and log P(evidence).
-
-        `evidence` maps variables to their observed states. A likelihood is a weight for each state, as a
-        sequence or by name, or a set of allowed states. `do` sets variables by intervention.
-        """
-        model = self.model
-        case = make_case(model, evidence, likelihoods, do)
-        asked = None if targets is None else model.variables(targets)
-        if self._quick and not case.intervened:
-            result = sums.whole_marginals(model.problem, case.weights)
-        elif asked is None and not (case.observed or case.weighted):
-            result = self._prior_marginals()
+        """The posterior of each target (default: every variable), and log P(evidence)."""
+        net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
+        compiled, asked = self._compiled.under(case), None if targets is None else net.named(targets)
+        problem = compiled.problem
+        if compiled.is_quick:
+            result = sums.whole_marginals(problem, case.weights)
+        elif asked is None and not (case.observed or case.variables):
+            # The costliest query, since nothing can be sliced out, and always the same.
+            self._prior = self._prior or sums.marginals(
+                problem, case.weights, None, problem.leaves(False, True)
+            )
+            result = self._prior._replace(states=self._prior.states.copy())
         else:
-            wanted = model.problem.leaves(False, True if asked is None else model.flags(asked))
-            result = sums.marginals(model.problem, case.weights, case.active(model, asked), wanted)
+            wanted = problem.leaves(False, True if asked is None else compiled.flags(asked))
+            result = sums.marginals(problem, case.weights, compiled.active(case, asked), wanted)
         if result.log_total == -math.inf:
             raise case.impossible()
-        spans = model.spans if asked is None else {v: model.spans[v] for v in asked}
-        return Posterior(self.net, spans, result.states, result.log_total, case.observed)
+        spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
+        return Posterior(net, spans, result.states, result.log_total, case.observed)
 
-    def query_batch(self, frame: Any, targets: Targets = None) -> BatchPosterior:
+    def query_batch(
+        self,
+        frame: "Frame",
+        targets: Targets = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
+    ) -> BatchPosterior:
         """`query` for each row of a pandas, polars or Arrow table. An empty cell is unobserved.
 
-        An impossible row gets NaN and -inf, and a warning counts such rows.
+        A likelihood may differ by row: a (rows, states) array, or a frame with a column for each state. An
+        impossible row gets NaN and -inf, and a warning counts such rows.
         """
-        from diffbayes.inference.frames import column_names, match_columns, state_indices
+        from diffbayes.data.frames import as_pandas, variable_columns
+        from diffbayes.data.schema import Schema
+        from diffbayes.data.unseen import Unseen
 
-        columns = match_columns(self.net.variable_labels, column_names(frame))
-        indices = state_indices(frame, self.net, columns)
-        batch = self._query_rows(list(columns), indices, targets, getattr(frame, "index", None))
+        frame, unseen = as_pandas(frame), Unseen()
+        self._schema = self._schema or Schema.of_network(self.net)
+        columns = variable_columns(self.net.variable_labels, list(frame.columns))
+        codes = self._schema.codes(frame, columns, unseen)
+        unseen.report()
+        batch = query_rows(self._compiled, list(columns), codes.T, targets, likelihoods, do, frame.index)
         if len(impossible := np.flatnonzero(batch.log_evidence == -np.inf)):
             warnings.warn(
                 f"{len(impossible)} of {len(batch)} rows have impossible evidence and get NaN; "
@@ -122,107 +140,138 @@ class Engine:
         return batch
 
     def query_indices(
-        self, variables: Sequence[Label], indices: ArrayLike, targets: Targets = None
+        self,
+        variables: Sequence[Label],
+        indices: ArrayLike,
+        targets: Targets = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
     ) -> BatchPosterior:
         """`query_batch`, without its warning, for (rows, variables) positions of states; -1 is unobserved."""
-        return self._query_rows(variables, indices, targets, None)
-
-    def _query_rows(
-        self, variables: Sequence[Label], indices: ArrayLike, targets: Targets, index: Any
-    ) -> BatchPosterior:
-        model = self.model
-        asked = list(self.net.variables) if targets is None else model.variables(targets)
-        flags = model.flags(asked)
-        result = Batch(
-            model.problem,
-            *model.checked_rows(variables, indices),
-            wanted=model.problem.leaves(False, flags),
-            active_for=lambda seen: None if targets is None else model.relevant(seen | flags),
-        ).sums()
-        ends = dict(
-            zip(self.net.variables, np.cumsum(flags * model.problem.graph.sizes).tolist(), strict=True)
+        return query_rows(
+            self._compiled, self._distinct(variables), np.asarray(indices), targets, likelihoods, do
         )
-        spans = {v: slice(ends[v] - len(self.net.states[v]), ends[v]) for v in asked}
-        return BatchPosterior(self.net, spans, result.states, result.log_totals, index)
 
-    def joint(self, variables: Sequence[Label], evidence: Findings | None = None) -> np.ndarray:
+    def joint(
+        self,
+        variables: Sequence[Label],
+        evidence: Findings = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
+    ) -> np.ndarray:
         """The joint posterior of `variables`, with one axis for each in the order asked."""
-        asked, problem = self.model.distinct(variables), self.model.problem
+        asked, case = self._distinct(variables), Evidence(self.net, evidence, likelihoods, do)
         shape = [len(self.net.states[v]) for v in asked]
-        if (needed := 32 * math.prod(shape)) > problem.limits.memory:
+        if (needed := 32 * math.prod(shape)) > self.limits.memory:
             raise TooLargeError(
                 f"the joint of these {len(asked)} variables needs {bytes_text(needed)} of memory "
-                f"(memory_limit is {bytes_text(problem.limits.memory)})"
+                f"(memory_limit is {bytes_text(self.limits.memory)})"
             )
-        numbers = [self.net.variable_labels.positions[v] for v in asked]
-        model, extra = (
-            CompiledNetwork(self.net, problem.limits, problem.progress, numbers),
-            len(self.net.factors),
-        )
-        case = make_case(model, evidence)
-        active, wanted = case.active(model, asked), model.problem.no_leaves.copy()
-        wanted[extra] = True
-        result = sums.marginals(
-            model.problem, case.weights, active if active is None else active | wanted, wanted, False
-        )
+        compiled = CompiledNetwork(self.net, self.limits, self._compiled.problem.progress, asked)
+        compiled.problem.tree = None  # one case is planned for itself alone
+        compiled, extra = compiled.under(case), len(self.net.factors)
+        wanted = compiled.problem.leaves(np.arange(extra + 1) == extra, False)
+        result = sums.marginals(compiled.problem, case.weights, compiled.active(case, asked), wanted)
         if result.log_total == -math.inf:
             raise case.impossible()
-        start = model.problem.graph.entry_starts[extra]
+        start = compiled.problem.graph.entry_starts[extra]
         table = result.entries[start : start + math.prod(shape)].reshape(shape)
         return np.asarray(table / table.sum())
 
-    def mpe(self, evidence: Findings | None = None, likelihoods: Likelihoods | None = None) -> Assignment:
+    def mpe(
+        self, evidence: Findings = None, likelihoods: Likelihoods = None, do: Interventions = None
+    ) -> Assignment:
         """The most probable state of all variables together; the findings are among them."""
-        return self._most_probable(None, evidence, likelihoods)
+        return self._most_probable(None, Evidence(self.net, evidence, likelihoods, do))
 
     def map(
         self,
         variables: Sequence[Label],
-        evidence: Findings | None = None,
-        likelihoods: Likelihoods | None = None,
+        evidence: Findings = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
     ) -> Assignment:
         """The most probable state of `variables` together, with the others summed out."""
-        return self._most_probable(self.model.variables(variables), evidence, likelihoods)
+        return self._most_probable(self.net.named(variables), Evidence(self.net, evidence, likelihoods, do))
 
-    def _most_probable(
-        self, asked: list[Label] | None, evidence: Findings | None, likelihoods: Likelihoods | None
-    ) -> Assignment:
-        model, net = self.model, self.net
-        case = make_case(model, evidence, likelihoods)
-        over = None if asked is None else model.flags(asked)
-        best = maximise(model.problem, case.weights, case.active(model, asked), over)
+    def _most_probable(self, asked: list[Label] | None, case: Evidence) -> Assignment:
+        compiled, net = self._compiled.under(case), self.net
+        over = None if asked is None else compiled.flags(asked)
+        best = maximise(compiled.problem, case.weights, compiled.active(case, asked), over)
         if best is None:
             raise case.impossible()
         states = {v: net.states[v][at] for v, at in zip(net.variables, best[1].tolist(), strict=True)}
         return Assignment(states if asked is None else {v: states[v] for v in asked}, best[0])
 
     def sample(
-        self, n: int, evidence: Findings | None = None, seed: int | np.random.Generator | None = None
+        self,
+        n: int,
+        evidence: Findings = None,
+        seed: int | np.random.Generator | None = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
     ) -> "pd.DataFrame":
         """`n` independent draws from the exact posterior, as a frame with a column for every variable."""
-        from diffbayes.inference.frames import state_frame
+        from diffbayes.data.frames import state_frame
 
         if operator.index(n) < 0:
             raise ValueError(f"the number of draws cannot be negative: {n}")
         if (needed := 12 * n * len(self.net.variables)) > machine_memory():
             raise TooLargeError(f"{n:,} draws need {bytes_text(needed)} of memory; ask for them in parts")
-        case = make_case(self.model, evidence)
-        return state_frame(self.net.states, sample_indices(self.model, case, n, np.random.default_rng(seed)))
+        case = Evidence(self.net, evidence, likelihoods, do)
+        draws = sample_indices(self._compiled.under(case), case, n, np.random.default_rng(seed))
+        return state_frame(self.net.states, draws)
 
     def gradients(
-        self, evidence: Findings | None = None, likelihoods: Likelihoods | None = None
+        self, evidence: Findings = None, likelihoods: Likelihoods = None, do: Interventions = None
     ) -> Gradients:
         """The derivatives of log P(evidence) by every indicator and every table entry."""
-        model, problem = self.model, self.model.problem
-        case = make_case(model, evidence, likelihoods)
-        logs = sums.log_derivatives(problem, case.weights, None, problem.leaves(True, True))
-        if logs.log_total == -math.inf:
+        net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
+        logs = self.log_derivatives(case, net.variables, tables=True)
+        if logs.log_evidence == -math.inf:
             raise case.impossible()
         with np.errstate(over="ignore"):
-            states, entries = np.exp(logs.states - logs.log_total), np.exp(logs.entries - logs.log_total)
-        keys = self.net.variables if model.directed else range(len(self.net.factors))
-        return Gradients(
-            logs.log_total,
-            {v: states[span] for v, span in model.spans.items()},
-            dict(zip(keys, model.by_factor(entries), strict=True)),
+            states, entries = (
+                np.exp(logs.states - logs.log_evidence),
+                np.exp(logs.entries - logs.log_evidence),
+            )
+        for v, distribution in case.distributions.items():  # it takes the table's place, and is no indicator
+            states[net.spans[v]] *= distribution
+        tables = {net.owners.get(at, at): table for at, table in enumerate(net.by_factor(entries))}
+        return Gradients(logs.log_evidence, {v: states[span] for v, span in net.spans.items()}, tables)
+
+    def log_derivatives(
+        self, evidence: Evidence, variables: Sequence[Label], *, tables: bool
+    ) -> LogDerivatives:
+        """One sweep for the derivatives of P(evidence) by the weights of `variables`, and by the `tables`.
+
+        Only their and the evidence's ancestors take part. A table that an intervention replaces has none.
+        """
+        compiled = self._compiled.under(evidence)
+        problem = compiled.problem
+        wanted = problem.leaves(tables, compiled.flags(variables))
+        wanted[compiled.factors_of(evidence.intervened)] = False
+        logs = sums.log_derivatives(problem, evidence.weights, compiled.active(evidence, variables), wanted)
+        return LogDerivatives(*logs)
+
+    def expected_counts(self, rows: "CodedRows") -> tuple[np.ndarray, float]:
+        """Each table entry's expected count in rows over all variables, and their log-likelihood."""
+        problem, observed = self._compiled.problem, np.flatnonzero(rows.states.max(axis=1, initial=-1) >= 0)
+        indices = rows.states if len(observed) == len(rows.states) else rows.states[observed]
+        wanted = problem.leaves(True, False)
+        result = Batch(problem, observed, indices.T, wanted, lambda _: None, rows.weights).sums()
+        entries = result.entries[: problem.graph.entry_starts[len(self.net.factors)]]
+        return entries, float(result.log_totals @ rows.weights)
+
+    def with_entries(self, entries: np.ndarray) -> Self:
+        """An engine with the same plan for other table entries, flat as in `net.by_factor`. `net` stays."""
+        other = copy.copy(self)
+        other._compiled, other._prior = (
+            self._compiled.with_problem(self._compiled.problem.with_entries(entries)),
+            None,
         )
+        return other
+
+    def _distinct(self, names: Sequence[Label]) -> list[Label]:
+        """Variables that each stand for an axis, so that a repeat is an error."""
+        return list(distinct_labels(self.net.variable_labels.named(names), "variables"))

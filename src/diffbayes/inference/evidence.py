@@ -1,39 +1,107 @@
-"""From findings, likelihoods and interventions to one weight for each state."""
+"""Findings, likelihoods and interventions, checked against a network and turned into one weight a state."""
 
+import copy
 import math
-from collections.abc import Mapping, Set
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from diffbayes.errors import ImpossibleEvidenceError
-from diffbayes.inference.compiled import CompiledNetwork
-from diffbayes.network import Label, Network
+from diffbayes.errors import ImpossibleEvidenceError, brief, listed
+from diffbayes.network import COLUMN_TOLERANCE, Label, Network
+from diffbayes.network.labels import is_missing
 
-Findings = Mapping[Label, Label]
-"""A state for each observed variable."""
-Likelihoods = Mapping[Label, Any]
+Findings: TypeAlias = "Mapping[Label, Label] | Evidence | None"
+"""A state for each observed variable. None and NaN are unobserved."""
+Likelihoods: TypeAlias = Mapping[Label, Any] | None
 """For each variable: a weight for each state, by position or by name, or the set of states it may have."""
+Interventions: TypeAlias = Mapping[Label, Any] | None
+"""For each variable: the state that it is set to, or a probability for each state, by position or by name."""
 
 _MAX_QUOTED = 8
 
 
-class Case(NamedTuple):
-    weights: np.ndarray
-    observed: dict[Label, Label]  # findings and interventions, as the network spells them
-    weighted: list[Label]
-    intervened: list[Label]
+class Evidence:
+    """All that is known of one case. Every query takes one in place of its `evidence`."""
 
-    def active(self, model: CompiledNetwork, targets: list[Label] | None) -> np.ndarray | None:
-        """The leaves that the findings and the targets (None is all) depend on; None for all of them."""
-        if targets is None and not self.intervened:
-            return None
-        needed = model.net.variables if targets is None else [*targets, *self.observed, *self.weighted]
-        return model.relevant(model.flags(needed), model.flags(self.intervened))
+    __slots__ = ("distributions", "intervened", "likelihoods", "net", "observed", "weights")
+
+    def __init__(
+        self,
+        net: Network,
+        findings: Findings = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
+    ) -> None:
+        self.net = net
+        self.observed: dict[Label, Label] = {}
+        """The states that were found or set, as the network spells them."""
+        self.likelihoods: dict[Label, np.ndarray] = {}
+        self.intervened: list[Label] = []
+        self.distributions: dict[Label, np.ndarray] = {}
+        """Of the interventions that do not set one state."""
+        self.weights = np.ones(net.state_count)
+        """The product of all these, laid out as `net.spans` says."""
+        if isinstance(findings, Evidence):
+            if findings.net is not net and findings.net.states != net.states:
+                raise ValueError("this evidence is about another network")
+            for name in ("observed", "likelihoods", "intervened", "distributions", "weights"):
+                setattr(self, name, copy.copy(getattr(findings, name)))
+            findings = None
+        if do is not None:
+            for name, value in entries_of(do, "do"):
+                self._intervene(net.variable(name), value)
+        if findings is not None:
+            self._observe(entries_of(findings, "evidence"))
+        if likelihoods is not None:
+            for name, likelihood in entries_of(likelihoods, "likelihoods"):
+                if not is_missing(likelihood):
+                    self._weigh(net.variable(name), likelihood)
+
+    @property
+    def variables(self) -> list[Label]:
+        """Those of which anything is known."""
+        return list({**self.observed, **self.likelihoods, **self.distributions})
+
+    @property
+    def do(self) -> dict[Label, Any]:
+        """The interventions alone."""
+        return {
+            v: self.distributions[v] if v in self.distributions else self.observed[v] for v in self.intervened
+        }
+
+    def findings(self) -> dict[Label, Label]:
+        """What was observed and could be retracted: a state, or a likelihood in words. Not interventions."""
+        found = {v: self._in_words(v, weights) for v, weights in self.likelihoods.items()} | self.observed
+        return {v: value for v, value in found.items() if v not in self.intervened or v in self.distributions}
+
+    def largest_likelihood(self, variable: Label) -> float:
+        """Of the states that its finding allows; 1 without a likelihood."""
+        if variable not in self.likelihoods:
+            return 1.0
+        return float(self.likelihoods[variable][self.weights[self.net.spans[variable]] > 0].max())
+
+    def interventions(self) -> dict[Label, Label]:
+        """What was set: a state, or a distribution in words."""
+        return self.do | {v: self._in_words(v, weights) for v, weights in self.distributions.items()}
+
+    def _in_words(self, variable: Label, weights: np.ndarray) -> str:
+        pairs = [(str(state), w) for state, w in zip(self.net.states[variable], weights, strict=True) if w]
+        if all(weight == 1 for _, weight in pairs):
+            return " or ".join(state for state, _ in pairs)
+        return ", ".join(f"{state} {weight:.3g}" for state, weight in pairs)
+
+    def within(self, variable: Label, states: np.ndarray) -> "Evidence":
+        """The same, with the variable held to the flagged `states` as well."""
+        held = Evidence(self.net, self)
+        held.weights[self.net.spans[variable]] *= states
+        held.likelihoods[variable] = self.likelihoods.get(variable, 1.0) * states
+        return held
 
     def impossible(self) -> ImpossibleEvidenceError:
         parts = [f"{v}={state}" for v, state in self.observed.items()]
-        parts += [f"the likelihood of {v}" for v in self.weighted]
+        parts += [f"the likelihood of {v}" for v in self.likelihoods]
+        parts += [f"the intervention on {v}" for v in self.distributions]
         if not parts:
             return ImpossibleEvidenceError("every joint state of this network has weight zero")
         more = f" and {len(parts) - _MAX_QUOTED} more" if len(parts) > _MAX_QUOTED else ""
@@ -41,81 +109,96 @@ class Case(NamedTuple):
             f"the evidence is impossible (it has probability zero): {', '.join(parts[:_MAX_QUOTED])}{more}"
         )
 
+    def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
+        net, spans, weights, observed = self.net, self.net.spans, self.weights, self.observed
+        for name, value in findings:
+            variable = name if name in spans else net.variable(name)
+            labels = net.state_labels(variable)
+            if type(value) not in (str, int) and is_missing(value) and value not in labels.positions:
+                continue
+            position, span = labels.index(value), spans[variable]
+            state, at = labels.labels[position], span.start + position
+            if observed.setdefault(variable, state) is not state:
+                raise ImpossibleEvidenceError(
+                    f"the evidence is impossible: {variable} is given as {observed[variable]} and as {state}"
+                )
+            weights[span], weights[at] = 0.0, weights[at]
 
-def make_case(
-    model: CompiledNetwork,
-    evidence: Findings | None,
-    likelihoods: Likelihoods | None = None,
-    do: Findings | None = None,
-) -> Case:
-    net, weights = model.net, model.free_weights.copy()
-    case = Case(weights, {}, [], [])
-    if do is not None:
-        _observe(model, case, do, "do")
-        case.intervened.extend(case.observed)
-        if case.intervened and not model.directed:
+    def _weigh(self, variable: Label, likelihood: Any) -> None:
+        if variable in self.likelihoods:
+            raise ValueError(f"{variable!r} has two likelihoods")
+        vector = self.likelihoods[variable] = likelihood_weights(self.net, variable, likelihood)
+        self.weights[self.net.spans[variable]] *= vector
+
+    def _intervene(self, variable: Label, value: Any) -> None:
+        labels = self.net.state_labels(variable)
+        if is_missing(value) and value not in labels.positions:
+            return
+        if not self.net.owners:
             raise ValueError("`do` needs a Bayesian network: a Markov network has no arcs to cut")
-    if evidence is not None:
-        _observe(model, case, evidence, "evidence")
-    if likelihoods is not None:
-        for name, likelihood in _items(likelihoods, "likelihoods"):
-            variable = net.variable(name)
-            if variable in case.weighted:
-                raise ValueError(f"{variable!r} has two likelihoods")
-            span = weights[model.spans[variable]]
-            span *= likelihood_vector(net, variable, likelihood)
-            case.weighted.append(variable)
-            if not span.any():
-                raise case.impossible()
-    return case
-
-
-def _items(mapping: Any, what: str) -> Any:
-    if not hasattr(mapping, "items"):
-        raise TypeError(f"`{what}` must be a mapping with variables as keys, not {type(mapping).__name__}")
-    return mapping.items()
-
-
-def _observe(model: CompiledNetwork, case: Case, findings: Findings, what: str) -> None:
-    net, spans, weights, observed = model.net, model.spans, case.weights, case.observed
-    for name, value in _items(findings, what):
-        variable = name if name in spans else net.variable(name)
-        labels = net.state_labels(variable)
-        position, span = labels.index(value), spans[variable]
-        state = labels.labels[position]
-        if variable in observed and observed[variable] != state:
-            raise ImpossibleEvidenceError(
-                f"the evidence is impossible: {variable} is given as {observed[variable]} and as {state}"
-            )
-        observed[variable] = state
-        weights[span] = 0.0
-        weights[span.start + position] = 1.0
-
-
-def likelihood_vector(net: Network, variable: Label, likelihood: Any) -> np.ndarray:
-    """One checked weight for each state. By name, every state needs one: no default is safe."""
-    labels, what = net.state_labels(variable), f"the likelihood of {variable!r}"
-    if isinstance(likelihood, Set):
-        allowed = {labels.index(state) for state in likelihood}
-        likelihood = [at in allowed for at in range(len(labels.labels))]
-    elif hasattr(likelihood, "items"):
-        named = [(labels.index(state), weight) for state, weight in likelihood.items()]
-        by_position = dict(named)
-        if len(by_position) < len(named):
-            raise ValueError(f"{what} names a state twice")
-        if missing := [state for at, state in enumerate(labels.labels) if at not in by_position]:
+        if variable in self.intervened:
+            raise ValueError(f"{variable!r} has two interventions")
+        self.intervened.append(variable)
+        if isinstance(value, str) or not isinstance(value, Iterable) or labels.find(value) is not None:
+            self._observe([(variable, value)])
+            return
+        what = f"the intervention on {variable!r}"
+        vector = _state_weights(self.net, variable, value, what, (), unnamed=0.0)
+        if abs(vector.sum() - 1) > COLUMN_TOLERANCE:
             raise ValueError(
-                f"{what} has no weight for {', '.join(map(repr, missing))}; give 0 to rule a state out"
+                f"{what} must be a state, or probabilities that sum to 1, not to {vector.sum():g}"
             )
-        likelihood = [by_position[at] for at in range(len(by_position))]
-    vector = np.asarray(likelihood)
-    if vector.dtype.kind not in "biuf" or vector.shape != (len(labels.labels),):
-        raise ValueError(
-            f"{what} must be {len(labels.labels)} numbers, a mapping from states to numbers, or a set of "
-            f"states, not {likelihood!r}"
-        )
-    if not (vector.min() >= 0 and vector.max() < math.inf):
-        raise ValueError(f"{what} must be finite and not negative, not {vector.tolist()}")
-    if not vector.any():
+        self.distributions[variable] = vector / vector.sum()
+        self.weights[self.net.spans[variable]] *= self.distributions[variable]
+
+
+def entries_of(mapping: Any, what: str) -> Iterable[tuple[Label, Any]]:
+    try:
+        return mapping.items()  # a pandas Series has them too
+    except AttributeError:
+        kind = type(mapping).__name__
+        raise TypeError(f"`{what}` must be a mapping with variables as keys, not {kind}") from None
+
+
+def likelihood_weights(net: Network, variable: Label, likelihood: Any, rows: int | None = None) -> np.ndarray:
+    """One checked weight for each state. With `rows`, they may also be (rows, states)."""
+    what = f"the likelihood of {variable!r}"
+    weights = _state_weights(net, variable, likelihood, what, () if rows is None else (rows,), unnamed=None)
+    if weights.ndim == 1 and not weights.any():
         raise ValueError(f"{what} is zero for every state")
-    return vector.astype(np.float64)
+    return weights
+
+
+def _state_weights(
+    net: Network, variable: Label, given: Any, what: str, rows: tuple[int, ...], unnamed: float | None
+) -> np.ndarray:
+    """A state that a mapping leaves out gets `unnamed`. For a likelihood no default is safe."""
+    labels = net.state_labels(variable)
+    count = len(labels.labels)
+    if isinstance(given, Set):
+        given = np.isin(np.arange(count), [labels.index(state) for state in given])
+    elif names := list(
+        getattr(given, "column_names", getattr(given, "columns", getattr(given, "keys", list)()))
+    ):
+        named = {labels.index(name): np.asarray(given[name]) for name in names}
+        if len(named) < len(names):
+            raise ValueError(f"{what} names a state twice")
+        if unnamed is None and (absent := [s for at, s in enumerate(labels.labels) if at not in named]):
+            raise ValueError(f"{what} has no weight for {listed(absent)}; give 0 to rule a state out")
+        given = np.stack(
+            np.broadcast_arrays(*(named.get(at, unnamed or 0.0) for at in range(count))), axis=-1
+        )
+    weights = np.asarray(given)
+    if weights.dtype.kind not in "biuf" or weights.shape not in ((count,), (*rows, count)):
+        by_row = f", or an array of shape {(*rows, count)}" if rows else ""
+        raise ValueError(
+            f"{what} must be {count} numbers, a mapping from states to numbers, or a set of states{by_row}, "
+            f"not {brief(given)}"
+        )
+    weights = weights.astype(np.float64)
+    if weights.ndim > 1:
+        weights[np.isnan(weights).all(axis=1)] = 1.0  # a row of which nothing is known
+    if not (sound := (weights >= 0) & (weights < math.inf)).all():
+        row = f" in row {sound.all(axis=1).argmin()}" if weights.ndim > 1 else ""
+        raise ValueError(f"{what} must be finite and not negative, but has {weights[~sound][0]}{row}")
+    return weights

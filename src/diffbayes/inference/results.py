@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class Posterior(Mapping[Label, dict[Label, float]]):
         shown = {}
         for v in list(self)[:MAX_VARIABLES]:
             named, rest = likeliest({self.evidence[v]: 1.0} if v in self.evidence else self[v], MAX_STATES)
-            shown[v] = [*named.items()] + [(f"({len(rest):,} others)", sum(rest))] * bool(rest)
+            shown[v] = [*named.items(), (f"({len(rest):,} others)", sum(rest))] if rest else [*named.items()]
         return f"Posterior (log P(evidence) = {self.log_evidence + 0.0:.6g})", shown, len(self) - len(shown)
 
 
@@ -106,7 +106,7 @@ class BatchPosterior:
         spans: Mapping[Label, slice],
         values: np.ndarray,
         log_evidence: np.ndarray,
-        index: Any = None,
+        index: "pd.Index | None" = None,
     ) -> None:
         self.net, self._spans, self._values, self._index = net, spans, values, index
         self.targets = tuple(spans)
@@ -151,3 +151,11 @@ class Gradients:
     log_evidence: float
     indicators: dict[Label, np.ndarray]
     tables: dict[Label, np.ndarray]
+
+
+class LogDerivatives(NamedTuple):
+    """Logarithms of P(evidence) and of its derivatives, which may lie far outside the range of a float."""
+
+    log_evidence: float
+    states: np.ndarray  # laid out as `net.spans` says
+    entries: np.ndarray  # as `net.by_factor` takes them; empty unless asked for

@@ -4,23 +4,25 @@ import numpy as np
 
 from diffbayes.contraction.assignments import draw
 from diffbayes.inference.compiled import CompiledNetwork
-from diffbayes.inference.evidence import Case
-from diffbayes.network import BayesNet, topological_order
+from diffbayes.inference.evidence import Evidence
+from diffbayes.network import BayesNet
 
 
-def sample_indices(model: CompiledNetwork, case: Case, count: int, rng: np.random.Generator) -> np.ndarray:
+def sample_indices(
+    compiled: CompiledNetwork, case: Evidence, count: int, rng: np.random.Generator
+) -> np.ndarray:
     """(count, variables) state positions.
 
     Only the findings' ancestors need a contraction. The rest follow from their parents, at any width.
     """
-    net, active = model.net, case.active(model, [])
-    draws = draw(model.problem, case.weights, active, count, rng)
+    net, active = compiled.net, compiled.active(case, [])
+    draws = draw(compiled.problem, case.weights, active, count, rng)
     if draws is None:
         raise case.impossible()
     if isinstance(net, BayesNet) and active is not None:
         draws, numbers = np.asfortranarray(draws), net.variable_labels.positions
-        for v in topological_order(net.parents):
-            if not active[model.problem.factors + numbers[v]]:
+        for v in net.dag.order:
+            if not active[compiled.problem.factors + numbers[v]]:
                 parents = tuple(draws[:, numbers[parent]] for parent in net.parents[v])
                 draws[:, numbers[v]] = _draw_children(net.tables[v], parents, rng.random(count))
     return draws

@@ -1,4 +1,4 @@
-"""Tables from data, for a given structure."""
+"""Networks from data."""
 
 from diffbayes.learning.parameters.fitting import fit_tables
 

@@ -1,27 +1,29 @@
 """What Bayesian and Markov networks share: labelled variables and non-negative factors."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, combinations
 from types import MappingProxyType
-from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
 from diffbayes.network.display import MAX_VARIABLES, html_cell, html_table, some, text_table
-from diffbayes.network.labels import Label, Labels, plain
+from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
 
 Factor = tuple[tuple[Label, ...], np.ndarray]
 """A scope, and a table with one axis for each of its variables."""
 
 
-class Network:
+class Network(Immutable):
     """Variables with labelled states, and factors whose product weighs each joint state."""
 
     variables: tuple[Label, ...]
     states: Mapping[Label, tuple[Label, ...]]
     factors: tuple[Factor, ...]
+    owners: Mapping[int, Label] = MappingProxyType({})
+    """By a factor's position: the variable of whose conditional distribution it is a part, if any."""
     variable_labels: Labels
     _state_labels: dict[Label, Labels]
 
@@ -36,14 +38,30 @@ class Network:
 
     def variable(self, name: Label, *, loose: bool = False) -> Label:
         """The variable that `name` spells; see `Labels.find`."""
-        return self.variables[self.variable_labels.index(name, loose=loose)]
+        return self.variable_labels.spelled(name, loose=loose)
 
     def named(self, names: Iterable[Label] | Label) -> list[Label]:
-        """The variable that each of `names` spells. One name alone need not be in a list."""
-        single = isinstance(names, str) or not isinstance(names, Iterable)
-        if single or (isinstance(names, tuple) and names in self.states):
-            names = [names]
-        return [self.variable(name) for name in names]
+        """The variables that `names` spells, each once. One name alone need not be in a list."""
+        return list(dict.fromkeys(self.variable_labels.named(names)))
+
+    @cached_property
+    def spans(self) -> dict[Label, slice]:
+        """Where each variable's states are in a flat array with one number for each state."""
+        starts = list(accumulate(map(len, self.states.values()), initial=0))
+        return dict(zip(self.variables, map(slice, starts, starts[1:]), strict=False))
+
+    @cached_property
+    def state_count(self) -> int:
+        """Of all variables together."""
+        return sum(map(len, self.states.values()))
+
+    def by_factor(self, entries: np.ndarray) -> list[np.ndarray]:
+        """Views of a flat array with one number for each table entry, shaped as the factors."""
+        ends = accumulate(table.size for _, table in self.factors)
+        return [
+            entries[end - t.size : end].reshape(t.shape)
+            for end, (_, t) in zip(ends, self.factors, strict=True)
+        ]
 
     def state_labels(self, variable: Label) -> Labels:
         """The look-up for one variable's states."""
@@ -62,7 +80,7 @@ class Network:
     def _overview(self) -> tuple[str, list[list[str]], int]:
         """A title, a header and a row for each of the first variables, and how many have no row."""
         shown = self.variables[:MAX_VARIABLES]
-        heading, linked = self._links(shown)
+        heading, linked = self._listed_links()
         rows = [[str(v), some(self.states[v]), some(linked[v])] for v in shown]
         return (
             repr(self).strip("<>"),
@@ -70,18 +88,24 @@ class Network:
             len(self.variables) - len(shown),
         )
 
-    def _links(self, variables: Sequence[Label]) -> tuple[str, Mapping[Label, Sequence[Label]]]:
-        linked = {
-            v: {u: None for scope, _ in self.factors if v in scope for u in scope if u != v}
-            for v in variables
-        }
-        return "neighbours", {v: list(others) for v, others in linked.items()}
+    @cached_property
+    def links(self) -> tuple[tuple[Label, Label], ...]:
+        """The lines of a drawing: each two variables that share a factor."""
+        position = self.variable_labels.positions.__getitem__
+        pairs = (pair for scope, _ in self.factors for pair in combinations(sorted(scope, key=position), 2))
+        return tuple(dict.fromkeys(pairs))
 
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
-        raise AttributeError(f"a {type(self).__name__} is immutable; build a new one")
+    @cached_property
+    def neighbours(self) -> dict[Label, list[Label]]:
+        """The variables that `links` joins to each."""
+        neighbours: dict[Label, list[Label]] = {v: [] for v in self.variables}
+        for one, other in self.links:
+            neighbours[one].append(other)
+            neighbours[other].append(one)
+        return neighbours
 
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"a {type(self).__name__} is immutable; build a new one")
+    def _listed_links(self) -> tuple[str, Mapping[Label, Sequence[Label]]]:
+        return "neighbours", self.neighbours
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Network) or type(other) is not type(self):
@@ -99,18 +123,6 @@ class Network:
 
     def __hash__(self) -> int:
         return hash(self.variables)
-
-
-def distinct_labels(labels: Iterable[Label], what: str, variable: Label = None) -> tuple[Label, ...]:
-    """`labels` as a tuple, refused if they have no order or one comes twice."""
-    unordered = isinstance(labels, Set) and not isinstance(labels, type({}.keys())) and len(labels) > 1
-    if unordered or isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
-        raise NetworkError(f"the {what} must be a list, not {labels!r}", variable)
-    result = tuple(map(plain, labels))
-    if len(set(result)) < len(result):
-        repeated = Counter(result).most_common(1)[0][0]
-        raise NetworkError(f"the {what} have a duplicate: {repeated!r}", variable)
-    return result
 
 
 def checked_states(labels: Iterable[Label], variable: Label) -> tuple[Label, ...]:

@@ -1,15 +1,16 @@
 """The Bayesian network."""
 
-import graphlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.errors import NetworkError, UnknownLabelError
-from diffbayes.network.base import Network, checked_states, checked_table, distinct_labels, frozen
+from diffbayes.errors import NetworkError
+from diffbayes.network.base import Network, checked_states, checked_table, frozen
+from diffbayes.network.dag import DAG, Structure
 from diffbayes.network.labels import Label, Labels
 
 COLUMN_TOLERANCE = 1e-3
@@ -19,29 +20,29 @@ COLUMN_TOLERANCE = 1e-3
 class BayesNet(Network):
     """A discrete Bayesian network. Immutable.
 
-    `parents` maps every variable to its parents, in order. `tables[v]` has `v` on axis 0 and then its
-    parents, so each column `tables[v][:, i, j]` sums to 1. `states[v]` labels axis 0 (default 0, 1, ...).
+    `parents` is a `DAG`, or maps every variable to its parents. `tables[v]` has `v` on axis 0 and then its
+    parents in order, so each column `tables[v][:, i, j]` sums to 1. `states[v]` labels axis 0; by default
+    the states are 0, 1, ...
 
     >>> net = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.8, 0.2], "wet": [[0.9, 0], [0.1, 1]]})
     >>> net.states["wet"]
     (0, 1)
     """
 
+    dag: DAG
     parents: Mapping[Label, tuple[Label, ...]]
     tables: Mapping[Label, np.ndarray]
 
     def __init__(
         self,
-        parents: Mapping[Label, Iterable[Label]],
+        parents: Structure,
         tables: Mapping[Label, ArrayLike],
         states: Mapping[Label, Iterable[Label]] | None = None,
     ) -> None:
-        variables = distinct_labels(parents, "variables")
-        graph = {v: distinct_labels(parents[v], f"parents of {v!r}", v) for v in variables}
-        topological_order(graph)
-        states = {} if states is None else states
-        _refuse_strangers(tables, graph, "a table is given for an")
-        _refuse_strangers(states, graph, "states are given for an")
+        dag, states = DAG(parents), {} if states is None else states
+        variables, graph, known = dag.variables, dag.parents, Labels(dag, "variable")
+        known.refuse_others(tables, "a table is given for an")
+        known.refuse_others(states, "states are given for an")
 
         arrays, labels = {}, {}
         for v in variables:
@@ -61,42 +62,24 @@ class BayesNet(Network):
             arrays[v] = frozen(_normalised(arrays[v], v, graph[v], labels))
 
         super().__init__(labels, (((v, *graph[v]), arrays[v]) for v in variables))
-        vars(self).update(parents=MappingProxyType(graph), tables=MappingProxyType(arrays))
+        vars(self).update(
+            dag=dag, parents=graph, owners=dict(enumerate(variables)), tables=MappingProxyType(arrays)
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (dict(self.parents), dict(self.tables), dict(self.states))
 
-    def _links(self, variables: Sequence[Label]) -> tuple[str, Mapping[Label, Sequence[Label]]]:
+    @cached_property
+    def links(self) -> tuple[tuple[Label, Label], ...]:
+        """The lines of a drawing: each parent and its child."""
+        return self.dag.arcs
+
+    def _listed_links(self) -> tuple[str, Mapping[Label, Sequence[Label]]]:
         return "parents", self.parents
 
     def __repr__(self) -> str:
-        arcs = sum(map(len, self.parents.values()))
-        entries = sum(table.size for table in self.tables.values())
+        arcs, entries = len(self.dag.arcs), sum(table.size for table in self.tables.values())
         return f"<BayesNet: {len(self.variables):,} variables, {arcs:,} arcs, {entries:,} table entries>"
-
-
-def topological_order(parents: Mapping[Label, Sequence[Label]]) -> list[Label]:
-    """The variables, each after its parents. Refuses cycles and unknown parents."""
-    for variable, its_parents in parents.items():
-        _refuse_strangers(its_parents, parents, f"{variable!r} has as a parent an", variable)
-    try:
-        return list(graphlib.TopologicalSorter(parents).static_order())
-    except graphlib.CycleError as error:
-        cycle = error.args[1]
-        shown = list(map(repr, cycle)) if len(cycle) <= 20 else [*map(repr, cycle[:20]), "..."]
-        raise NetworkError(f"the arcs form a cycle: {' -> '.join(shown)}", cycle[0]) from None
-
-
-def _refuse_strangers(
-    names: Iterable[Label], known: Mapping[Label, Any], lead: str, variable: Label = None
-) -> None:
-    for name in names:
-        if name not in known:
-            try:
-                Labels(known, "variable").index(name)
-            except UnknownLabelError as error:
-                raise NetworkError(f"{lead} {error}", variable) from None
-            raise NetworkError(f"{lead} unknown variable {name!r}: its type differs", variable)
 
 
 def _normalised(

@@ -42,7 +42,7 @@ def text_table(title: str, rows: Sequence[Sequence[str]], left_out: int) -> str:
         for column in zip(*cells, strict=True)
     ]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    return "\n".join([title, *lines] + [f"  ... and {left_out:,} more"] * bool(left_out))
+    return "\n".join([title, *lines, f"  ... and {left_out:,} more"] if left_out else [title, *lines])
 
 
 def html_cell(text: object, tag: str = "td", rows: int = 1) -> str:
@@ -53,6 +53,6 @@ def html_cell(text: object, tag: str = "td", rows: int = 1) -> str:
 
 def html_table(title: str, rows: Sequence[str], left_out: int) -> str:
     """Rows of `html_cell`s. The classes keep Jupyter from reading a name between two $ signs as a formula."""
-    caption = escape(title) + f"; {left_out:,} more variables are not shown" * bool(left_out)
+    caption = escape(f"{title}; {left_out:,} more variables are not shown" if left_out else title)
     body = "".join(f"<tr>{row}</tr>" for row in rows)
     return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{caption}</caption>{body}</table>'

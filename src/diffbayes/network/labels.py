@@ -2,21 +2,19 @@
 
 import difflib
 import unicodedata
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Set
+from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from diffbayes.errors import UnknownLabelError
+from diffbayes.errors import NetworkError, UnknownLabelError, listed
 
 Label = Any
 """The name of a variable or of a state: anything hashable."""
-
-_MAX_LISTED = 12
-_MISSPELLING_LIKENESS = 0.75
 
 
 def plain(label: Label) -> Label:
@@ -24,14 +22,46 @@ def plain(label: Label) -> Label:
     return label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
 
 
-def _meaning(label: Label) -> Hashable:
-    """What is left of a label without its type, letter case, padding and number format."""
+def is_missing(value: object) -> bool:
+    """Whether it is None, NaN, or pandas's NA or NaT."""
+    try:
+        return value is None or (isinstance(value, Hashable) and bool(value != value))
+    except TypeError:  # NA is neither equal nor unequal to itself
+        return True
+
+
+def distinct_labels(labels: Iterable[Label], what: str, variable: Label = None) -> tuple[Label, ...]:
+    """`labels` as a tuple, refused if they have no order or one comes twice."""
+    unordered = isinstance(labels, Set) and not isinstance(labels, type({}.keys())) and len(labels) > 1
+    if unordered or isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+        raise NetworkError(f"the {what} must be a list, not {labels!r}", variable)
+    result = tuple(map(plain, labels))
+    if len(set(result)) < len(result):
+        repeated = Counter(result).most_common(1)[0][0]
+        raise NetworkError(f"the {what} have a duplicate: {repeated!r}", variable)
+    return result
+
+
+def meaning(label: Label) -> Hashable:
+    """What is left of a label without its type, letter case, padding, and number or date format."""
     text = unicodedata.normalize("NFC", str(label)).strip().casefold()
     try:
+        if text[4:5] == text[7:8] == "-":
+            return datetime.fromisoformat(text.upper())
         number = Decimal(text)
-    except InvalidOperation:
+    except (InvalidOperation, ValueError):
         return text
     return number if number.is_finite() and "_" not in text else text
+
+
+class Immutable:
+    """A base for objects that set their attributes once, through `vars`."""
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable; build a new one")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a {type(self).__name__} is immutable; build a new one")
 
 
 class Labels:
@@ -40,13 +70,13 @@ class Labels:
     def __init__(self, labels: Iterable[Label], kind: str, owner: str = "") -> None:
         self.labels = tuple(labels)
         self.positions = {label: position for position, label in enumerate(self.labels)}
-        self._kind, self._owner = kind, owner and f" {owner}"
+        self.kind, self.owner = kind, owner and f" {owner}"
 
     @cached_property
-    def _by_meaning(self) -> dict[Hashable, list[int]]:
+    def by_meaning(self) -> dict[Hashable, list[int]]:
         groups = defaultdict(list)
         for position, label in enumerate(self.labels):
-            groups[_meaning(label)].append(position)
+            groups[meaning(label)].append(position)
         return dict(groups)
 
     def find(self, value: Label, *, loose: bool = False) -> int | None:
@@ -61,14 +91,14 @@ class Labels:
             pass
         except TypeError:
             return None
-        matches = self._by_meaning.get(_meaning(value), [])
+        matches = self.by_meaning.get(meaning(value), [])
         if isinstance(value, str):
             if not loose:
                 matches = [at for at in matches if not isinstance(self.labels[at], str)]
             matches = [at for at in matches if str(self.labels[at]) == value.strip()] or matches
         if len(matches) > 1:
             options = " or ".join(repr(self.labels[at]) for at in matches)
-            raise UnknownLabelError(f"{plain(value)!r} could be the {self._kind} {options}{self._owner}")
+            raise UnknownLabelError(f"{plain(value)!r} could be the {self.kind} {options}{self.owner}")
         return matches[0] if matches else None
 
     def index(self, value: Label, *, loose: bool = False) -> int:
@@ -76,31 +106,33 @@ class Labels:
         position = self.find(value, loose=loose)
         if position is not None:
             return position
-        message = f"unknown {self._kind} {plain(value)!r}{self._owner}."
-        if (nearest := self.nearest(value)) is not None:
-            message += f" Did you mean {self.labels[nearest]!r}?"
-        listed = ", ".join(map(repr, self.labels[:_MAX_LISTED]))
-        more = f" and {len(self.labels) - _MAX_LISTED} more" if len(self.labels) > _MAX_LISTED else ""
-        raise UnknownLabelError(f"{message} The choices are {listed}{more}.")
+        choices = f"The choices are {listed(self.labels)}."
+        raise UnknownLabelError(
+            f"unknown {self.kind} {plain(value)!r}{self.owner}.{self.hint(value)} {choices}"
+        )
 
-    def columns_among(self, names: Sequence[Label]) -> dict[Label, int]:
-        """For each label that one of the columns `names` spells, that column's position."""
-        columns: dict[Label, int] = {}
-        for at, name in enumerate(names):
-            if (position := self.find(name, loose=True)) is not None:
-                label = self.labels[position]
-                if (first := columns.setdefault(label, at)) != at:
-                    raise UnknownLabelError(
-                        f"the columns {names[first]!r} and {name!r} are both the {self._kind} {label!r}"
-                    )
-        return columns
+    def spelled(self, value: Label, *, loose: bool = False) -> Label:
+        """The label that `value` spells."""
+        return self.labels[self.index(value, loose=loose)]
 
-    def misspelled(self, names: Iterable[Label]) -> tuple[Label, Label] | None:
-        """The first of `names` that is nearly one of the labels, and that label."""
+    def named(self, names: Iterable[Label] | Label) -> list[Label]:
+        """The label that each of `names` spells. One name alone need not be in a list."""
+        single = isinstance(names, str) or not isinstance(names, Iterable)
+        if single or (isinstance(names, tuple) and names in self.positions):
+            names = [names]
+        return [self.spelled(name) for name in names]
+
+    def refuse_others(self, names: Iterable[Label], lead: str, variable: Label = None) -> None:
+        """Raise NetworkError, starting with `lead`, unless each of `names` is exactly one of the labels."""
         for name in names:
-            if (nearest := self.nearest(name, _MISSPELLING_LIKENESS)) is not None:
-                return name, self.labels[nearest]
-        return None
+            if name not in self.positions:
+                fault = self.hint(name) if self.find(name) is None else " Its type differs."
+                raise NetworkError(f"{lead} unknown {self.kind} {name!r}.{fault}", variable)
+
+    def hint(self, value: Label) -> str:
+        """A sentence, after a space, that suggests the label nearest to `value`, if any is near."""
+        nearest = self.nearest(value)
+        return "" if nearest is None else f" Did you mean {self.labels[nearest]!r}?"
 
     def nearest(self, value: Label, likeness: float = 0.5) -> int | None:
         """The position of the label spelled most like `value`, if any is at least that alike (0 to 1)."""

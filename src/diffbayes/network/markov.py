@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
-from diffbayes.network.base import Network, checked_states, checked_table, distinct_labels, frozen
-from diffbayes.network.labels import Label
+from diffbayes.network.base import Network, checked_states, checked_table, frozen
+from diffbayes.network.labels import Label, distinct_labels
 
 
 class MarkovNet(Network):

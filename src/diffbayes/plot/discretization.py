@@ -99,25 +99,15 @@ def _column(model: "Model", X: Any, feature: str | int) -> tuple[str, int, np.nd
     # These load scikit-learn, which the pictures of networks need not wait for.
     from sklearn.utils.validation import check_is_fitted
 
-    from diffbayes.classifiers.base import Classifier
-    from diffbayes.classifiers.columns import as_table, column_position
-    from diffbayes.discretizers.transformers import seconds
+    from diffbayes.discretizers.estimator import as_table, column_position
 
     check_is_fitted(model)
-    names = list(getattr(model, "feature_names_in_", [f"x{at}" for at in range(model.n_features_in_)]))
-    at, table = column_position(feature, names, "feature"), pd.DataFrame(as_table(X))
-    if isinstance(model, Classifier) and model.categories_[at] is not None:
-        raise ValueError(f"{names[at]!r} holds categories, so it has no cuts")
-    if names[at] in table.columns:
-        column = table[names[at]]
-    elif table.shape[1] == len(names) and not (hasattr(model, "feature_names_in_") and hasattr(X, "columns")):
-        column = table.iloc[:, at]
-    else:
-        raise ValueError(f"the table has no column {names[at]!r}")
-    if column.dtype.kind == "O" and isinstance(model, Classifier) and model.dated_[at]:
-        column = pd.to_datetime(column, utc=True)
-    numbers = seconds(column) if column.dtype.kind in "mM" else pd.to_numeric(column)
-    return names[at], at, numbers.to_numpy(float, na_value=np.nan), column.dtype.kind == "M"
+    at, table = column_position(feature, model.schema_.names, "feature"), as_table(X).rename(columns=str)
+    column = model.schema_.columns[at]
+    if column.kind == "category":
+        raise ValueError(f"{column.name!r} holds categories, so it has no cuts")
+    cells = table[column.name] if column.name in table else model._aligned(X).iloc[:, at]
+    return column.name, at, column.numbers(cells), column.kind == "date"
 
 
 def _cut_rows(model: "Model", at: int) -> dict[str, np.ndarray]:

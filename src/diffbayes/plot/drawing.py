@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch, Polygon, Rectangle
 from matplotlib.path import Path
 
-from diffbayes.inference import Engine, Posterior
+from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.engine import Targets
-from diffbayes.inference.evidence import Findings
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
-from diffbayes.plot.layout import Layout, Line, arrange, links_of, neighbourhood, neighbours_of
+from diffbayes.plot.layout import Layout, Line, arrange, neighbourhood
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, PALE_ORANGE, house_style
 from diffbayes.plot.text_layout import fitted, text_width
@@ -42,6 +42,7 @@ class _Look(NamedTuple):
 _PLAIN = _Look("", PALE_GREY, INK, "white", GREY, 0.7)
 _TARGET = _Look("target", BLUE, "white", "white", BLUE, 2)
 _FINDING = _Look("finding", ORANGE, "black", PALE_ORANGE, INK, 1.2)
+_INTERVENTION = _Look("intervention", INK, "white", PALE_GREY, INK, 1.2)
 
 
 @dataclass(frozen=True)
@@ -69,15 +70,18 @@ class _Box:
 @house_style()
 def network(
     net: Network | Engine | Posterior,
-    evidence: Findings | None = None,
+    evidence: Findings = None,
     targets: Targets = None,
     *,
+    likelihoods: Likelihoods = None,
+    do: Interventions = None,
     most: int | None = None,
     bars: bool = True,
 ) -> Picture:
     """The network with each variable's posterior as bars, and the findings and `targets` marked.
 
     Give a network or an engine and the `evidence`, or else a posterior. Without `bars` nothing is computed.
+    The arcs that `do` cuts are left out.
 
     Up to 40 variables are drawn whole. Of more, 20 are shown: the targets, their neighbours, and the paths to
     the findings that come first in `evidence`. `most` takes the place of both numbers.
@@ -89,18 +93,20 @@ def network(
     source, net = net, net.net if isinstance(net, Engine | Posterior) else net
     if not isinstance(net, Network):
         raise TypeError(f"only a network, an engine or a posterior can be drawn, not {type(net).__name__}")
-    if isinstance(source, Posterior) and evidence is not None:
+    if isinstance(source, Posterior) and (evidence is not None or likelihoods or do):
         raise ValueError("a posterior has its own evidence; name the targets with targets=")
     if not net.variables:
         raise ValueError("the network has no variables to draw")
     if most is not None and most < 1:
         raise ValueError(f"`most` must be at least 1, not {most}")
-    findings = source.evidence if isinstance(source, Posterior) else _spelled(net, evidence)
-    marked = [] if targets is None else list(dict.fromkeys(net.named(targets)))
+    if isinstance(evidence, str | list):
+        raise TypeError("`evidence` must map variables to states; name the targets with targets=")
+    case = Evidence(net, source.evidence if isinstance(source, Posterior) else evidence, likelihoods, do)
+    findings, marked = dict.fromkeys(case.variables), [] if targets is None else net.named(targets)
     if isinstance(source, Posterior) and not marked and len(source) < len(net.variables):
         marked = list(source)
 
-    neighbours = neighbours_of(net)
+    neighbours = net.neighbours
     shown = set(net.variables)
     if len(shown) > (most or _MAX_DRAWN_WHOLE):
         centres = marked or list(findings)[:1] or [max(net.variables, key=lambda v: len(neighbours[v]))]
@@ -109,11 +115,15 @@ def network(
 
     posterior: _Marginals = source if bars and isinstance(source, Posterior) else {}
     if bars and not isinstance(source, Posterior):
-        posterior = (source if isinstance(source, Engine) else Engine(net)).query(evidence, list(places))
+        posterior = (source if isinstance(source, Engine) else Engine(net)).query(case, list(places))
     boxes = [
-        _box(v, findings, posterior, v in marked, sum(u not in shown for u in neighbours[v])) for v in places
+        _box(v, case, posterior, v in marked, sum(u not in shown for u in neighbours[v])) for v in places
     ]
-    links = [(places[one], places[other]) for one, other in links_of(net) if one in shown and other in shown]
+    links = [
+        (places[one], places[other])
+        for one, other in net.links
+        if {one, other} <= shown and other not in case.intervened
+    ]
     layout = arrange([box.size for box in boxes], links, isinstance(net, BayesNet))
 
     total, hidden_findings = len(net.variables), len(findings.keys() - shown)
@@ -126,20 +136,12 @@ def network(
     return Picture(_draw(boxes, layout, caption), description)
 
 
-def _spelled(net: Network, evidence: Findings | None) -> dict[Label, Label]:
-    """The findings in the network's own labels."""
-    if evidence is None:
-        return {}
-    if not hasattr(evidence, "items"):
-        raise TypeError("`evidence` must map variables to states; name the targets with targets=")
-    named = {net.variable(name): state for name, state in evidence.items()}
-    return {v: net.states[v][net.state_labels(v).index(state)] for v, state in named.items()}
-
-
-def _box(variable: Label, findings: Findings, posterior: _Marginals, is_target: bool, hidden: int) -> _Box:
+def _box(variable: Label, case: Evidence, posterior: _Marginals, is_target: bool, hidden: int) -> _Box:
     look, rows = _TARGET if is_target else _PLAIN, list[tuple[str, float | None]]()
-    if variable in findings:
-        look, rows = _FINDING, [(fitted(f"= {findings[variable]}", _WIDEST_NAME, _SIZE), None)]
+    if variable in case.variables:
+        look = _INTERVENTION if variable in case.intervened else _FINDING
+    if variable in case.observed:
+        rows = [(fitted(f"= {case.observed[variable]}", _WIDEST_NAME, _SIZE), None)]
     elif variable in posterior:
         named, rest = likeliest(posterior[variable], _MAX_STATES_OF_TARGET if is_target else _MAX_STATES)
         rows = [(fitted(state, _WIDEST_STATE, _SIZE), p) for state, p in named.items()]
@@ -150,7 +152,7 @@ def _box(variable: Label, findings: Findings, posterior: _Marginals, is_target: 
 
 
 def _draw(boxes: Sequence[_Box], layout: Layout, caption: str) -> Figure:
-    key = [look for look in (_TARGET, _FINDING) if any(box.look is look for box in boxes)]
+    key = [look for look in (_TARGET, _FINDING, _INTERVENTION) if any(box.look is look for box in boxes)]
     key_widths = [text_width(look.meaning, _SIZE) + 30 for look in key]
     width = max(layout.width, sum(key_widths) + text_width(caption, _SIZE))
     left, bottom = (layout.width - width) / 2, -24 if key or caption else 0

@@ -2,13 +2,12 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pygraphviz
 
-from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network import Label
 
 Neighbours = Mapping[Label, Sequence[Label]]
 
@@ -31,23 +30,6 @@ class Layout(NamedTuple):
     height: float
     centres: list[np.ndarray]
     lines: list[Line]
-
-
-def links_of(net: Network) -> list[tuple[Label, Label]]:
-    """Each parent and its child; in a Markov network, each two variables that share a factor."""
-    if isinstance(net, BayesNet):
-        return [(parent, v) for v in net.variables for parent in net.parents[v]]
-    position = net.variable_labels.positions.__getitem__
-    pairs = (pair for scope, _ in net.factors for pair in combinations(sorted(scope, key=position), 2))
-    return list(dict.fromkeys(pairs))
-
-
-def neighbours_of(net: Network) -> Neighbours:
-    neighbours: dict[Label, list[Label]] = {v: [] for v in net.variables}
-    for one, other in links_of(net):
-        neighbours[one].append(other)
-        neighbours[other].append(one)
-    return neighbours
 
 
 def neighbourhood(

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from diffbayes.analysis.tornado import Tornado, TornadoBar, tornado_bars
-from diffbayes.inference import Engine
-from diffbayes.inference.evidence import Findings
+from diffbayes.inference import Engine, Evidence
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import Label, Network
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import (
@@ -65,8 +65,10 @@ def tornado(
     engine: Engine | Network,
     target: Label,
     state: Label,
-    evidence: Findings | None = None,
+    evidence: Findings = None,
     *,
+    likelihoods: Likelihoods = None,
+    do: Interventions = None,
     factor: float = 2,
     most: int = 10,
 ) -> Picture:
@@ -76,7 +78,9 @@ def tornado(
     of its column keeps its proportions. Entries of 0 and 1 stay as they are.
     """
     engine = Engine(engine) if isinstance(engine, Network) else engine
-    return draw_tornado(tornado_bars(engine, target, state, evidence, factor, most))
+    return draw_tornado(
+        tornado_bars(engine, target, state, Evidence(engine.net, evidence, likelihoods, do), factor, most)
+    )
 
 
 @house_style()

@@ -20,10 +20,8 @@ class Answers:
     """`values` is the `table` as the model encodes it. `truth` has None where a row's class is not known."""
 
     def __init__(self, model: "Classifier", X: Any, y: Any = None) -> None:
-        from diffbayes.classifiers.columns import as_table  # loads scikit-learn, which a case does not need
-
         self.model, self.values = model, model._encode(X)
-        self.table = pd.DataFrame(as_table(X)).set_axis(model.ensemble_.schema.names, axis=1)
+        self.table = model._aligned(X).set_axis(model.ensemble_.schema.names, axis=1)
         self.classes = class_labels(model.classes_.tolist())
         self.log_probabilities = self.log_posteriors(self.values)
         least = np.finfo(float).eps  # a classifier reaches 0 and 1 only by rounding

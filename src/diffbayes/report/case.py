@@ -8,9 +8,9 @@ import numpy as np
 from diffbayes import plot
 from diffbayes.analysis import explain, rank_observations
 from diffbayes.analysis.tornado import tornado_bars
-from diffbayes.inference import Engine
+from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.engine import Targets
-from diffbayes.inference.evidence import Findings
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.plot.reasons import draw_tornado
@@ -28,8 +28,10 @@ _MIN_SHARE = 1e-4  # of the uncertainty, for an observation to be worth listing
 def case_report(
     engine: Engine | Network,
     targets: Targets,
-    evidence: Findings | None = None,
+    evidence: Findings = None,
     *,
+    likelihoods: Likelihoods = None,
+    do: Interventions = None,
     states: Mapping[Label, Label] | None = None,
     source: str = "",
 ) -> str:
@@ -39,26 +41,35 @@ def case_report(
     """
     engine = Engine(engine) if isinstance(engine, Network) else engine
     states = {engine.net.variable(variable): state for variable, state in (states or {}).items()}
-    asked = engine.model.variables([] if targets is None else targets)
+    asked, case = (
+        engine.net.named([] if targets is None else targets),
+        Evidence(engine.net, evidence, likelihoods, do),
+    )
     if not asked:
         raise ValueError("a report needs at least one target")
-    questions = [_Question(engine, target, evidence, states.get(target)) for target in asked]
-    findings = engine.query(evidence, asked).evidence
+    questions = [_Question(engine, target, case, states.get(target)) for target in asked]
+    findings, set_to = case.findings().items(), case.interventions().items()
     # The drawing of a large network makes room for the findings in the order given.
     weights = [(v, abs(weight)) for question in questions for v, weight in question.why["weight"].items()]
-    ranked = {v: findings[v] for v, _ in sorted(weights, key=lambda pair: -pair[1])}
-    drawing = plot.network(engine, ranked, asked)
-    return render("case.html", questions=questions, findings=findings.items(), drawing=drawing, source=source)
+    ranked = [v for v, _ in sorted(weights, key=lambda pair: -pair[1]) if v in case.observed]
+    case.observed = dict.fromkeys(ranked) | case.observed
+    drawing = plot.network(engine, case, asked)
+    return render(
+        "case.html", questions=questions, findings=findings, set_to=set_to, drawing=drawing, source=source
+    )
 
 
 class _Question:
     """How probable is `target` = `state`, `now` and `before` the findings?"""
 
-    def __init__(self, engine: Engine, target: Label, evidence: Findings | None, state: Label) -> None:
+    def __init__(self, engine: Engine, target: Label, evidence: Evidence, state: Label) -> None:
         self.engine, self.target, self.evidence = engine, target, evidence
         self.why = explain(engine, target, evidence, state=state)
         self.state, posterior = self.why.attrs["state"], self.why.attrs["posterior"]
-        self.now, self.before = _chances(posterior), _chances(engine.query(None, [target])[target])
+        self.now, self.before = (
+            _chances(posterior),
+            _chances(engine.query(None, [target], do=evidence.do)[target]),
+        )
         self.most_probable = max(posterior, key=posterior.__getitem__)
         self.reasons = Reasons(self.why, _MAX_BARS)
         self.is_directed = isinstance(engine.net, BayesNet)

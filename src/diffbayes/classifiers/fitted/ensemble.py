@@ -1,7 +1,7 @@
 """All that a fitted classifier predicts with."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property, reduce
 from typing import Any
@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from diffbayes.classifiers.columns import Schema
 from diffbayes.classifiers.fitted.lookup import look_up
 from diffbayes.classifiers.fitted.networks import state_names, to_network
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.data.schema import Schema
 from diffbayes.inference import Engine
 from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.jit import kernel
@@ -36,10 +36,10 @@ class FittedEnsemble:
     exponents: np.ndarray | None = None
 
     def log_posteriors(self, values: np.ndarray, threads: int) -> np.ndarray:
-        """(rows, classes) for `values` as `Schema.encode` gives them."""
+        """(rows, classes) for `values` as `Schema.values` gives them."""
         step = max(64, _CELLS_AT_ONCE // values.shape[1])
-        blocks = [values[start : start + step] for start in range(0, len(values), step)]
-        return np.concatenate(thread_map(self._pool, blocks, threads))
+        blocks = [values[start : start + step] for start in range(0, len(values) or 1, step)]
+        return np.concatenate(thread_map(lambda block: self._pool(self._log_joints(block)), blocks, threads))
 
     def evidence(self, row: np.ndarray) -> list[dict[str, Label]]:
         """For each member, the state of each feature that the encoded `row` has."""
@@ -48,7 +48,7 @@ class FittedEnsemble:
             if id(bins) not in found:
                 states, cuts = bins.states(row[None])[0], bins.cuts
                 found[id(bins)] = {
-                    self.schema.names[at]: state_names(self.schema, at, cuts[at])[states[at]]
+                    self.schema.names[at]: state_names(self.schema.columns[at], cuts[at])[states[at]]
                     for at in np.flatnonzero(states >= 0).tolist()
                 }
         return [dict(found[id(member.bins)]) for member in self.members]
@@ -59,7 +59,9 @@ class FittedEnsemble:
         found = {}
         for at in np.flatnonzero(~np.isnan(row)).tolist():
             cuts = np.unique(np.concatenate([each[at] for each in all_cuts]))
-            found[at] = state_names(self.schema, at, cuts)[np.searchsorted(cuts, row[at], side="right")]
+            found[at] = state_names(self.schema.columns[at], cuts)[
+                np.searchsorted(cuts, row[at], side="right")
+            ]
         return found
 
     def network(self, at: int) -> BayesNet:
@@ -67,9 +69,11 @@ class FittedEnsemble:
             self._networks[at] = to_network(self.members[at], self.schema, self.target, self.classes.tolist())
         return self._networks[at]
 
-    def log_evidence(self, values: np.ndarray) -> np.ndarray:
-        """log P(known features) of each row, averaged over the members."""
-        return np.mean([logsumexp(logs, axis=1) for logs in self._log_joints(values)], axis=0)
+    def log_posteriors_and_evidence(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With log P(known features) of each row, averaged over the members."""
+        joints = list(self._log_joints(values))
+        log_evidence = np.mean([logsumexp(logs, axis=1) for logs in joints], axis=0)
+        return self._pool(joints), log_evidence
 
     def _log_joints(self, values: np.ndarray) -> Iterator[np.ndarray]:
         """Each member's log P(class, known features)."""
@@ -82,8 +86,7 @@ class FittedEnsemble:
                 logs[left] = self._ask_engine(at, states[left])
             yield logs
 
-    def _pool(self, values: np.ndarray) -> np.ndarray:
-        joints = self._log_joints(values)
+    def _pool(self, joints: Iterable[np.ndarray]) -> np.ndarray:
         if (exponents := self.exponents) is not None:
             pooled = sum(exponent * logs for exponent, logs in zip(exponents, joints, strict=True))
             return _normalised(pooled + (1 - exponents.sum()) * np.log(self.members[0].class_prior))

@@ -6,6 +6,7 @@ before they could underflow.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from diffbayes.classifiers.fitted.marginalization import (
     SIZE,
     SMALL,
     TABLE,
+    Scratch,
+    Tables,
     multiply,
     prepare,
     sum_out,
@@ -28,44 +31,38 @@ from diffbayes.runtime.jit import kernel, subroutine
 _NEARLY_SMALL = SMALL**0.7
 
 
+class _ClassTerms(NamedTuple):
+    prior: np.ndarray  # of each group
+    least_prior: float
+    group_starts: np.ndarray  # of each class
+    isolated_tables: np.ndarray
+
+
 def look_up(member: PackedNetwork, states: np.ndarray) -> np.ndarray:
     """log P(class, known features), (rows, classes), for `states` (rows, features) with -1 if missing.
 
     NaN in the rows that need the engine.
     """
-    features, (inboxes, message, cells) = prepare(member)
     logs = np.zeros((len(states), member.classes))
     group_starts = np.searchsorted(member.group_classes, np.arange(member.classes + 1))
-    _score_rows(
-        states, features, member.order, member.parents, member.coarse,
-        member.tables, member.unit, member.isolated_tables, member.floors, member.prior, member.prior.min(),
-        group_starts, inboxes, message, cells, logs,
-    )  # fmt: skip
+    classes = _ClassTerms(member.prior, member.prior.min(), group_starts, member.isolated_tables)
+    _score_rows(states, member.order, member.floors, classes, *prepare(member), logs)
     return logs
 
 
 @kernel
 def _score_rows(
     states: np.ndarray,
-    features: np.ndarray,
     order: np.ndarray,
-    parents: np.ndarray,
-    coarse: np.ndarray,
-    tables: np.ndarray,
-    unit: float,
-    isolated_tables: np.ndarray,
     floors: np.ndarray,
-    prior: np.ndarray,
-    least_prior: float,
-    group_starts: np.ndarray,
-    inboxes: np.ndarray,
-    message: np.ndarray,
-    cells: np.ndarray,
+    terms: _ClassTerms,
+    packed: Tables,
+    scratch: Scratch,
     logs: np.ndarray,
 ) -> None:
-    count, groups, classes = len(order), len(prior), logs.shape[1]
-    product, scales = np.empty(groups), np.zeros(groups)
-    seen, bounds = np.empty(count, np.int64), np.empty(count)
+    (features, parents, coarse, _, _), (seen, _, bounds, message, _, scales) = packed, scratch
+    prior, least_prior, group_starts, isolated_tables = terms
+    count, groups, classes, product = len(order), len(prior), logs.shape[1], np.empty(len(prior))
     lines, line_floors = np.empty(count, np.int64), np.empty(count)
     for row in range(len(states)):
         for group in range(groups):
@@ -99,10 +96,7 @@ def _score_rows(
                 whole += 1
                 continue
             least, scaled = floors[feature] if state >= 0 else bounds[feature], True
-            outcome = sum_out(
-                order[rank], state, context, least, seen, features, parents, coarse, tables, unit,
-                inboxes, bounds, message, cells, scales,
-            )  # fmt: skip
+            outcome = sum_out(order[rank], state, context, least, packed, scratch)
             if outcome == REFUSED:
                 logs[row, 0] = np.nan
                 break
@@ -111,7 +105,7 @@ def _score_rows(
                 bound *= least
                 if bound < SMALL:
                     bound = _rescale(product, scales)
-        scaled |= _multiply_lines(product, scales, bound, tables, unit, lines[:whole], line_floors)
+        scaled |= _multiply_lines(product, scales, bound, packed, lines[:whole], line_floors)
         _sum_groups(product, scales, scaled, group_starts, logs[row])
 
 
@@ -120,12 +114,12 @@ def _multiply_lines(
     product: np.ndarray,
     scales: np.ndarray,
     bound: float,
-    tables: np.ndarray,
-    unit: float,
+    packed: Tables,
     lines: np.ndarray,
     floors: np.ndarray,
 ) -> bool:
     """Multiply by the lines of `tables` that start at `lines`, four in a pass. True if `scales` was used."""
+    tables, unit = packed.entries, packed.unit
     done, scaled, unit_4 = 0, False, unit * unit * unit * unit
     while done < len(lines):
         least = 0.0

@@ -6,6 +6,7 @@ tree or a k-tree, and often in other structures. Rows where they are not are lef
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,28 @@ DELIVERED, FINISHED, REFUSED = range(3)
 _FEW_LANES = 8  # below this, starting a vector loop costs more than it saves
 
 
-def prepare(member: PackedNetwork) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """A line of sizes and offsets for each feature, and room for the inboxes, a message and its cells."""
+class Tables(NamedTuple):
+    """A packed network as the kernels read it."""
+
+    features: np.ndarray  # a line of sizes and offsets for each
+    parents: np.ndarray
+    coarse: np.ndarray
+    entries: np.ndarray
+    unit: float
+
+
+class Scratch(NamedTuple):
+    """What is known of the row under way, and room for its messages."""
+
+    seen: np.ndarray  # each feature's state as a parent, or -1
+    inboxes: np.ndarray
+    bounds: np.ndarray  # below all in each inbox; 0 while that is empty
+    message: np.ndarray
+    cells: np.ndarray
+    scales: np.ndarray  # for each group, the logarithm of what has been divided out
+
+
+def prepare(member: PackedNetwork) -> tuple[Tables, Scratch]:
     sizes, parent_sizes, contexts, _, table_starts = member.layout
     groups = len(member.group_classes)
     is_parent = np.zeros(len(sizes) + 1, bool)
@@ -29,47 +50,21 @@ def prepare(member: PackedNetwork) -> tuple[np.ndarray, tuple[np.ndarray, np.nda
     offsets = table_starts, member.bins.starts[:-1], (np.cumsum(lines) - lines) * groups
     features = np.column_stack([sizes, parent_sizes, member.isolated, *offsets, np.argsort(member.order)])
     cells = np.empty((2, max(contexts.max(), lines.max())), np.int64)
-    return features, (np.empty(lines.sum() * groups), np.empty(contexts.max() * groups), cells)
+    inboxes, message = np.empty(lines.sum() * groups), np.empty(contexts.max() * groups)
+    scratch = Scratch(
+        np.empty(len(sizes), np.int64), inboxes, np.empty(len(sizes)), message, cells, np.zeros(groups)
+    )
+    return Tables(features, member.parents, member.coarse, member.tables, member.unit), scratch
 
 
 @subroutine
-def sum_out(
-    feature: int,
-    state: int,
-    known: int,
-    least: float,
-    seen: np.ndarray,
-    features: np.ndarray,
-    parents: np.ndarray,
-    coarse: np.ndarray,
-    tables: np.ndarray,
-    unit: float,
-    inboxes: np.ndarray,
-    bounds: np.ndarray,
-    message: np.ndarray,
-    cells: np.ndarray,
-    scales: np.ndarray,
-) -> int:
+def sum_out(feature: int, state: int, known: int, least: float, tables: Tables, scratch: Scratch) -> int:
     """Pass on the message of an incomplete family. FINISHED: no parent is missing, so it stays in `message`.
 
-    `seen` holds each feature's state as a parent, or -1; `known` is the context with the missing at state 0.
-    `least` is below all of the message, and `bounds` below all in each inbox (0 while that is empty).
+    `known` is the context with the missing parents at state 0, and `least` is below all of the message.
     """
-    _write_message(
-        feature,
-        state,
-        known,
-        seen,
-        features,
-        parents,
-        coarse,
-        tables,
-        unit,
-        len(scales),
-        inboxes,
-        cells,
-        message,
-    )
+    features, parents, seen = tables.features, tables.parents, scratch.seen
+    _write_message(feature, state, known, tables, scratch)
     receiver = -1
     for at in range(parents.shape[1]):
         parent = parents[feature, at]
@@ -81,10 +76,7 @@ def sum_out(
             receiver = parent
     if receiver < 0:
         return FINISHED
-    fits = _deliver(
-        feature, receiver, known, least, seen, features, parents, message, inboxes, bounds, cells, scales
-    )
-    return DELIVERED if fits else REFUSED
+    return DELIVERED if _deliver(feature, receiver, known, least, tables, scratch) else REFUSED
 
 
 @subroutine
@@ -105,23 +97,10 @@ def _widen(cells: np.ndarray, count: int, size: int, stride: int, other_stride: 
 
 
 @subroutine
-def _write_message(
-    feature: int,
-    state: int,
-    known: int,
-    seen: np.ndarray,
-    features: np.ndarray,
-    parents: np.ndarray,
-    coarse: np.ndarray,
-    tables: np.ndarray,
-    unit: float,
-    groups: int,
-    inboxes: np.ndarray,
-    cells: np.ndarray,
-    message: np.ndarray,
-) -> None:
+def _write_message(feature: int, state: int, known: int, packed: Tables, scratch: Scratch) -> None:
     """For each context that the row allows: P(state), or if it is missing, the mean of the inbox."""
-    size, first = features[feature, SIZE], features[feature, COARSE]
+    (features, parents, coarse, tables, unit), (seen, inboxes, _, message, cells, scales) = packed, scratch
+    size, first, groups = features[feature, SIZE], features[feature, COARSE], len(scales)
     cells[0, 0] = cells[1, 0] = 0
     count, stride = 1, 1
     for at in range(parents.shape[1]):
@@ -157,21 +136,9 @@ def _write_message(
 
 
 @subroutine
-def _deliver(
-    sender: int,
-    receiver: int,
-    known: int,
-    least: float,
-    seen: np.ndarray,
-    features: np.ndarray,
-    parents: np.ndarray,
-    message: np.ndarray,
-    inboxes: np.ndarray,
-    bounds: np.ndarray,
-    cells: np.ndarray,
-    scales: np.ndarray,
-) -> bool:
+def _deliver(sender: int, receiver: int, known: int, least: float, tables: Tables, scratch: Scratch) -> bool:
     """Multiply the message into the receiver's inbox, (contexts, states, groups). False if it cannot be."""
+    (features, parents, _, _, _), (seen, inboxes, bounds, message, cells, scales) = tables, scratch
     groups, unmatched = len(scales), 0
     for at in range(parents.shape[1]):
         unmatched += parents[sender, at] >= 0 and seen[parents[sender, at]] < 0

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from diffbayes.classifiers.columns import Schema
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.data.schema import Column, Schema
 from diffbayes.network import BayesNet, Label
 
 _MIN_DIGITS = 6
@@ -19,7 +19,7 @@ def unused_name(name: str, taken: Container[str]) -> str:
 
 
 def to_network(member: PackedNetwork, schema: Schema, target: str, classes: Sequence[Label]) -> BayesNet:
-    """The class, its subtype if it has any, the features, and a coarse copy of each that is a parent."""
+    """The class, its latent class if it has any, the features, and a coarse copy of each that is a parent."""
     prior, names = member.class_prior, schema.names
     parents: dict[str, list[str]] = {target: []}
     tables, states = {target: prior}, {target: list(classes)}
@@ -43,27 +43,30 @@ def to_network(member: PackedNetwork, schema: Schema, target: str, classes: Sequ
     for feature, name in enumerate(names):
         owner = target if member.isolated[feature] else group
         parents[name] = [owner, *(as_parent[parent] for parent in member.parents_of(feature))]
-        tables[name], states[name] = member.table(feature), state_names(schema, feature, cuts[feature])
+        tables[name], states[name] = (
+            member.table(feature),
+            state_names(schema.columns[feature], cuts[feature]),
+        )
     for feature in coarsened:
         name, coarse = as_parent[feature], member.coarse_of(feature)
         parents[name], tables[name] = [names[feature]], np.eye(coarse.max() + 1)[coarse].T
-        states[name] = _coarse_names(schema, feature, cuts[feature], coarse)
+        states[name] = _coarse_names(schema.columns[feature], cuts[feature], coarse)
     return BayesNet(parents, tables, states)
 
 
-def state_names(schema: Schema, feature: int, cuts: np.ndarray) -> list[Label]:
+def state_names(column: Column, cuts: np.ndarray) -> list[Label]:
     """A nominal feature's categories, or intervals such as "<2.45", "[2.45, 4.75)" and ">=4.75"."""
-    if categories := schema.categories[feature]:
+    if categories := column.categories:
         return list(categories)
-    return _intervals(_cut_texts(cuts, schema.dated[feature]))
+    return _intervals(_cut_texts(cuts, column.kind == "date"))
 
 
-def _coarse_names(schema: Schema, feature: int, cuts: np.ndarray, coarse: np.ndarray) -> list[Label]:
-    if categories := schema.categories[feature]:
+def _coarse_names(column: Column, cuts: np.ndarray, coarse: np.ndarray) -> list[Label]:
+    if categories := column.categories:
         alone = dict(zip(coarse.tolist(), categories, strict=True))
         rest = unused_name("other", set(map(str, categories)))
         return [alone[state] if count == 1 else rest for state, count in enumerate(np.bincount(coarse))]
-    texts = _cut_texts(cuts, schema.dated[feature])
+    texts = _cut_texts(cuts, column.kind == "date")
     return _intervals([texts[at] for at in np.flatnonzero(np.diff(coarse))])
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from diffbayes.classifiers.training.sample import Bins
-from diffbayes.classifiers.training.structure import Structure
+from diffbayes.network import DAG
 from diffbayes.runtime.jit import kernel
 
 _WHOLE = np.iinfo(np.uint16).max
@@ -26,9 +26,9 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class PackedNetwork:
-    """The class, perhaps a hidden subtype of it, and the features.
+    """The class, perhaps a latent class within it, and the features.
 
-    A feature depends on its group (the subtype, else the class) and on its parents' coarse states. An
+    A feature depends on its group (the latent class, else the class) and on its parents' coarse states. An
     isolated feature depends on the class alone.
     """
 
@@ -46,7 +46,7 @@ class PackedNetwork:
     def pack(
         cls,
         bins: Bins,
-        structure: Structure,
+        structure: DAG,
         tables: Mapping[int, np.ndarray],
         isolated: np.ndarray,
         group_classes: np.ndarray,
@@ -54,8 +54,8 @@ class PackedNetwork:
         coarse: np.ndarray | None = None,
     ) -> Self:
         """Without `coarse`, children see their parents' own states."""
-        parents = np.full((len(structure), max(map(len, structure.values()))), -1)
-        for feature, its_parents in structure.items():
+        parents = np.full((len(structure), max(map(len, structure.parents.values()))), -1)
+        for feature, its_parents in structure.parents.items():
             parents[feature, : len(its_parents)] = its_parents
         if coarse is None:
             coarse = np.arange(bins.starts[-1]) - np.repeat(bins.starts[:-1], bins.sizes)

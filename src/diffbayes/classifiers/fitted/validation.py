@@ -1,14 +1,16 @@
 """Checks on a classifier read from a file. The kernels test no bounds, so they must get nothing unsound."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 
-from diffbayes.classifiers.columns import Schema
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.training.families import MIN_PROBABILITY
 from diffbayes.classifiers.training.sample import Bins
-from diffbayes.classifiers.training.smoothing import MIN_PROBABILITY
+from diffbayes.data.frames import Kind
+from diffbayes.data.schema import Schema
 from diffbayes.errors import FormatError
 
 _ROUNDING = 1e-9
@@ -27,13 +29,18 @@ def check_ensemble(fitted: FittedEnsemble, all_bins: Sequence[Bins]) -> None:
         all(isinstance(name, str) for name in names) and _distinct(names), "its names must be distinct text"
     )
     require(_distinct(classes), "a class is listed twice")
-    for labels in schema.categories:
+    for column in schema.columns:
+        require(column.kind in (*get_args(Kind), None), "a column is of an unknown kind")
         require(
-            labels is None or (isinstance(labels, tuple) and _distinct(labels)), "categories must be distinct"
+            isinstance(column.categories, tuple) and _distinct(column.categories),
+            "categories must be distinct",
         )
+        require(0 <= column.novelty <= 1, "a column's novelty must be a share")
     if (exponents := fitted.exponents) is not None:
         require(exponents.shape == (len(fitted.members),), "each member needs one exponent")
-        require((exponents > 0).all() and np.isfinite(exponents).all(), "exponents must be positive")
+        require(
+            ((exponents >= 1e-12) & (exponents <= 1e6)).all(), "an exponent is far from any that a fit gives"
+        )
     for bins in all_bins:
         _check_bins(bins, schema)
     for member in fitted.members:
@@ -51,10 +58,10 @@ def _check_bins(bins: Bins, schema: Schema) -> None:
     require(
         (starts[1:] > starts[:-1]).all() and bins.limits.shape == (starts[-1],), "each column needs a bin"
     )
-    for name, cuts, labels in zip(schema.names, bins.cuts, schema.categories, strict=True):
+    for name, cuts, column in zip(schema.names, bins.cuts, schema.columns, strict=True):
         require(np.isfinite(cuts).all() and (cuts[1:] > cuts[:-1]).all(), f"the cuts of {name!r} must rise")
         require(
-            labels is None or np.array_equal(cuts, np.arange(1, len(labels)) - 0.5),
+            column.kind != "category" or np.array_equal(cuts, np.arange(1, len(column.categories)) - 0.5),
             f"{name!r} needs a state for each category",
         )
 
@@ -79,7 +86,7 @@ def _check_structure(member: PackedNetwork, classes: int) -> None:
         ((member.coarse >= 0) & (member.coarse < np.repeat(sizes, sizes))).all(), "a coarse state is unknown"
     )
     owners = member.group_classes
-    require(owners.ndim == 1 and (owners[1:] >= owners[:-1]).all(), "subtypes must go by class")
+    require(owners.ndim == 1 and (owners[1:] >= owners[:-1]).all(), "latent classes must go by class")
     require(np.array_equal(np.unique(owners), np.arange(classes)), "a member must cover every class")
 
 
@@ -89,7 +96,7 @@ def _check_tables(member: PackedNetwork) -> None:
     require(bits.max() <= np.log2(member.tables.size + 1), "a table is too short for its parents")
     for flat, which in ((member.tables, ~isolated), (member.isolated_tables, isolated)):
         require(flat.shape == (layout.entries[which].sum(),), "the tables do not have their columns' sizes")
-    require(member.prior.shape == member.group_classes.shape, "each class or subtype needs a prior")
+    require(member.prior.shape == member.group_classes.shape, "each class or latent class needs a prior")
     for table in (member.prior, *map(member.table, range(len(isolated)))):
         require(table.min() >= MIN_PROBABILITY, "probabilities must be above zero")
         require(np.abs(table.sum(axis=0) - 1).max() < _ROUNDING, "probabilities must add up to 1")

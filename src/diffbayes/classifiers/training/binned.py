@@ -7,10 +7,12 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from diffbayes.classifiers.training.sample import Bins, Sample
-from diffbayes.classifiers.training.smoothing import NO_KERNELS, Groups
-from diffbayes.data.information import States, conditional_information, mutual_information
+from diffbayes.classifiers.training.families import Groups
+from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
+from diffbayes.data.counts import family_counts
+from diffbayes.data.information import conditional_information, mutual_information
 from diffbayes.learning.discretization.unsupervised import quantile_cuts, quantile_positions
+from diffbayes.learning.parameters.smoothing import NO_KERNELS
 
 FINE_BINS = (8, 24)
 COARSE_BINS = (3, 10)
@@ -24,7 +26,7 @@ class BinnedData:
     """The sample in fine bins."""
 
     bins: Bins
-    data: States  # the distinct rows, sorted by class first
+    data: LabelledRows  # the distinct rows, sorted by class first
     nominal: list[bool]
     isolated: np.ndarray
     masses: list[np.ndarray]  # each state's share of the rows
@@ -44,10 +46,9 @@ class BinnedData:
                 for each in sample.features
             ]
         )
-        data, nominal = _distinct_rows(sample, bins), [count is not None for count in sample.categories]
-        masses = [
-            _shares(states, size, data.weights) for states, size in zip(data.states, data.sizes, strict=True)
-        ]
+        data = sample.coded(bins.cuts).distinct([-1, *sample.features])
+        nominal = [count is not None for count in sample.categories]
+        masses = [_shares(family_counts(data, [at])) for at in sample.features]
         kernels = [
             NO_KERNELS if is_nominal or len(shares) < 3 else _kernels(shares)
             for shares, is_nominal in zip(masses, nominal, strict=True)
@@ -58,15 +59,16 @@ class BinnedData:
         )
         return binned.with_rows(data, threads)
 
-    def with_rows(self, data: States, threads: int) -> Self:
+    def with_rows(self, data: LabelledRows, threads: int) -> Self:
         """The same bins for other rows. Nothing that was learned from the classes carries over."""
         maps = [coarsen(*each, self.coarse_bins) for each in zip(self.masses, self.nominal, strict=True)]
+        maps.append(np.arange(data.classes))
         sizes = np.array([its_map.max() + 1 for its_map in maps])
-        coarse = data._replace(states=coarse_states(data.states, dict(enumerate(maps))), sizes=sizes)
-        telling = mutual_information(coarse)
-        usable = np.flatnonzero(~self.isolated & (data.sizes > 1))
+        coarse = replace(data, states=coarse_states(data.states, dict(enumerate(maps))), sizes=sizes)
+        telling = mutual_information(coarse, np.arange(data.class_at), data.class_at)
+        usable = np.flatnonzero(~self.isolated & (data.sizes[:-1] > 1))
         linked = np.sort(usable[np.argsort(-telling[usable], kind="stable")[:_MAX_LINKED_FEATURES]])
-        links = conditional_information(coarse, linked, threads, less_chance=True)
+        links = conditional_information(coarse, linked, data.class_at, threads, less_chance=True)
         return replace(
             self, data=data, mutual_information=telling, linked=linked, conditional_information=links
         )
@@ -115,26 +117,8 @@ def coarse_states(states: np.ndarray, maps: dict[int, np.ndarray]) -> np.ndarray
     return coarse
 
 
-def _distinct_rows(sample: Sample, bins: Bins) -> States:
-    """Equal rows merged and all sorted, so that neither their order nor weights for repeats change a draw."""
-    dtype = ">u1" if max(bins.sizes.max(), sample.classes) < 256 else ">u4"
-    keys = np.empty((len(sample.labels), len(bins.sizes) + 1), dtype)
-    keys[:, 0] = sample.labels
-    for feature, cuts in enumerate(bins.cuts):
-        keys[:, feature + 1] = sample.states(feature, cuts) + 1
-    _, first, inverse = np.unique(
-        keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True
-    )
-    states = keys[first, 1:].T.astype(np.int32, order="C")
-    states -= 1
-    return States(
-        states, bins.sizes, sample.labels[first], sample.classes, np.bincount(inverse, sample.weights)
-    )
-
-
-def _shares(states: np.ndarray, size: int, weights: np.ndarray) -> np.ndarray:
-    counts = np.bincount(states + 1, weights, size + 1)[1:]
-    return counts / counts.sum() if counts.any() else np.full(size, 1 / size)
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return counts / counts.sum() if counts.any() else np.full(len(counts), 1 / len(counts))
 
 
 def _normal_scores(masses: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Cross-validation inside a fit: what members make of rows that they have never seen.
 
 Leaving a row out of the counts would be cheaper, but the row has by then helped to choose the structure, the
-subtypes and the smoothing. On a wide table of pure noise, such scores are nearly always right.
+latent classes and the smoothing. On a wide table of pure noise, such scores are nearly always right.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 
 from diffbayes.classifiers.fitted.lookup import look_up
 from diffbayes.classifiers.fitted.packed import PackedNetwork
-from diffbayes.data.information import States
+from diffbayes.classifiers.training.sample import LabelledRows
 
 _FOLDS = 5
 _ENOUGH_ROWS = 150  # outside the largest class; further folds are not run
@@ -27,31 +27,24 @@ class HeldOut(NamedTuple):
 class CrossValidation:
     """Deals the rows, which are sorted by class, to folds in turn. A row of weight 3 is dealt three times."""
 
-    def __init__(self, data: States) -> None:
+    def __init__(self, data: LabelledRows) -> None:
         self._data, self._copies = data, np.round(data.weights).clip(1, 1e6).astype(np.int64)
         sizes = np.bincount(data.labels, self._copies)
         self._can_spare = (sizes > 1)[data.labels]
         self.folds = int(min(_FOLDS, np.ceil(_FOLDS * _ENOUGH_ROWS / max(sizes.sum() - sizes.max(), 1))))
 
-    def run(self, fit: Callable[[States], Sequence[PackedNetwork]]) -> HeldOut:
+    def run(self, fit: Callable[[LabelledRows], Sequence[PackedNetwork]]) -> HeldOut:
         """For each fold, `fit` members on the other rows and judge them on its own."""
         data, ends, parts = self._data, np.cumsum(self._copies), []
         for fold in range(self.folds):
             shares = np.diff((ends + fold) // _FOLDS, prepend=0) / self._copies * self._can_spare
-            members = fit(_reweighted(data, data.weights * (1 - shares)))
-            judged = _reweighted(data, _thinned(data.labels, data.weights * shares, data.classes))
-            states = np.ascontiguousarray(judged.states.T)
+            members = fit(data.reweighted(data.weights * (1 - shares)))
+            judged = data.reweighted(_thinned(data.labels, data.weights * shares, data.classes))
+            states = np.ascontiguousarray(judged.states[:-1].T)
             scores = [look_up(member, states) - np.log(member.class_prior) for member in members]
             parts.append((np.array(scores), judged.labels, judged.weights))
         all_scores, labels, weights = zip(*parts, strict=True)
         return HeldOut(np.concatenate(all_scores, axis=1), np.concatenate(labels), np.concatenate(weights))
-
-
-def _reweighted(data: States, weights: np.ndarray) -> States:
-    kept = weights > 0
-    return data._replace(
-        states=data.states.compress(kept, 1), labels=data.labels[kept], weights=weights[kept]
-    )
 
 
 def _thinned(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:

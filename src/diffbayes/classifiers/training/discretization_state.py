@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 
 from diffbayes.classifiers.fitted.packed import PackedNetwork
-from diffbayes.classifiers.training.sample import Bins, Sample
-from diffbayes.classifiers.training.smoothing import MIN_PROBABILITY, Family, Groups, add_left_out, fit_family
-from diffbayes.classifiers.training.structure import Structure
-from diffbayes.data.information import States
+from diffbayes.classifiers.training.families import MIN_PROBABILITY, Family, Groups, add_left_out, fit_family
+from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
+from diffbayes.network import DAG
 
 
 @dataclass
@@ -20,38 +19,27 @@ class DiscretizationState:
     sample: Sample
     smoothing: float | str
     cuts: list[np.ndarray]
-    sizes: list[int]
-    states: np.ndarray  # (features, rows)
+    data: LabelledRows
 
     @classmethod
     def of(cls, sample: Sample, smoothing: float | str, cuts: list[np.ndarray]) -> Self:
-        return cls(sample, smoothing, cuts, [len(each) + 1 for each in cuts], sample.all_states(cuts))
+        return cls(sample, smoothing, cuts, sample.coded(cuts))
 
     def copy(self) -> Self:
-        return replace(self, cuts=list(self.cuts), sizes=list(self.sizes), states=self.states.copy())
-
-    @property
-    def data(self) -> States:
-        return States(
-            self.states, np.array(self.sizes), self.sample.labels, self.sample.classes, self.sample.weights
-        )
+        data = replace(self.data, states=self.data.states.copy(), sizes=self.data.sizes.copy())
+        return replace(self, cuts=list(self.cuts), data=data)
 
     def set_cuts(self, feature: int, cuts: np.ndarray, states: np.ndarray | None = None) -> None:
         if not np.array_equal(cuts, self.cuts[feature]):
-            self.cuts[feature], self.sizes[feature] = cuts, len(cuts) + 1
-            self.states[feature] = self.sample.states(feature, cuts) if states is None else states
+            self.cuts[feature], self.data.sizes[feature] = cuts, len(cuts) + 1
+            self.data.states[feature] = self.sample.states(feature, cuts) if states is None else states
 
-    def fit(self, structure: Structure, features: Iterable[int]) -> dict[int, Family]:
+    def fit(self, structure: DAG, features: Iterable[int]) -> dict[int, Family]:
         groups = Groups(self.sample.labels, self.sample.weights, np.arange(self.sample.classes))
+        states, sizes = self.data.states, self.data.sizes.tolist()
         return {
             at: fit_family(
-                self.states[at],
-                self.sizes[at],
-                structure[at],
-                self.states,
-                self.sizes,
-                groups,
-                self.smoothing,
+                states[at], sizes[at], structure.parents[at], states, sizes, groups, self.smoothing
             )
             for at in features
         }
@@ -64,9 +52,11 @@ class DiscretizationState:
 
     def add_scores(self, scores: np.ndarray, families: dict[int, Family], sign: float = 1.0) -> None:
         for feature, family in families.items():
-            add_left_out(scores, family, self.states[feature], self.states, self.sample.labels, sign)
+            add_left_out(
+                scores, family, self.data.states[feature], self.data.states, self.sample.labels, sign
+            )
 
-    def member(self, structure: Structure, families: dict[int, Family], bins: Bins) -> PackedNetwork:
+    def member(self, structure: DAG, families: dict[int, Family], bins: Bins) -> PackedNetwork:
         tables = {feature: family.table for feature, family in families.items()}
         classes = np.arange(self.sample.classes)
         return PackedNetwork.pack(bins, structure, tables, self.sample.isolated, classes, self._prior())

@@ -1,11 +1,11 @@
-"""Hidden subtypes: clusters of each class's rows, which carry what many features have in common."""
+"""Latent classes: clusters of each class's rows, which carry what many features have in common."""
 
 import math
 
 import numpy as np
 
 from diffbayes.classifiers.training.binned import BinnedData
-from diffbayes.classifiers.training.smoothing import Groups
+from diffbayes.classifiers.training.families import Groups
 from diffbayes.runtime.jit import kernel
 
 _MAX_A_CLASS = 60

@@ -10,15 +10,15 @@ import numpy as np
 
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training.discretization_state import DiscretizationState
+from diffbayes.classifiers.training.families import Family
 from diffbayes.classifiers.training.sample import Bins
-from diffbayes.classifiers.training.smoothing import Family
 from diffbayes.classifiers.training.structure import (
     MAX_TABLE_ENTRIES,
     Learner,
-    Structure,
     learn,
     table_entries,
 )
+from diffbayes.network import DAG
 from diffbayes.runtime.jit import kernel
 
 Cutter = Callable[[int, np.ndarray], np.ndarray]
@@ -64,7 +64,7 @@ class LocalDiscretizer:
         while reason is None:
             started, old_cuts, old_edges = time.perf_counter(), list(current.cuts), edges
             structure = learn(learner, current.data, current.sample.isolated)
-            edges = {(parent, child) for child, parents in structure.items() for parent in parents}
+            edges = set(structure.arcs)
             families, score = self._recut(current, structure, first.cuts)
             if all(score > earlier["score"] + _MIN_GAIN for earlier in history):
                 best = current.member(structure, families, Bins.of(current.cuts))
@@ -104,28 +104,23 @@ class LocalDiscretizer:
         return "max_iterations" if len(history) == self.max_iterations else None
 
     def _recut(
-        self, current: DiscretizationState, structure: Structure, class_cuts: list[np.ndarray]
+        self, current: DiscretizationState, structure: DAG, class_cuts: list[np.ndarray]
     ) -> tuple[dict[int, Family], float]:
         """One pass over the features, parents first. Gives the new tables and their score."""
-        touched = {feature: [feature] for feature in structure}
-        for feature, parents in structure.items():
-            for parent in parents:
-                touched[parent].append(feature)
+        for feature, parents in structure.parents.items():
             if not parents:
                 current.set_cuts(feature, class_cuts[feature])
         guard = _Guard(current, structure) if self.margin is not None else None
-        for feature, parents in structure.items():
+        for feature, parents in structure.parents.items():
             if parents and current.sample.categories[feature] is None:
                 cuts = self.cut(feature, joint_labels(current, parents))
-                sizes = list(current.sizes)
+                sizes, touched = current.data.sizes.tolist(), [feature, *structure.children[feature]]
                 sizes[feature] = len(cuts) + 1
-                entries = (
-                    table_entries(sizes, current.sample.classes, at, structure[at]) for at in touched[feature]
-                )
+                entries = (table_entries(sizes, at, structure.parents[at]) for at in touched)
                 if np.array_equal(cuts, current.cuts[feature]) or max(entries) > MAX_TABLE_ENTRIES:
                     continue
                 if guard:
-                    guard.offer(feature, cuts, touched[feature], self.margin or 0.0)
+                    guard.offer(feature, cuts, touched, self.margin or 0.0)
                 else:
                     current.set_cuts(feature, cuts)
         result = guard or _Guard(current, structure)
@@ -140,7 +135,7 @@ class _Guard:
     score would only count the rows that change sides, and follow chance.
     """
 
-    def __init__(self, current: DiscretizationState, structure: Structure) -> None:
+    def __init__(self, current: DiscretizationState, structure: DAG) -> None:
         self.current, self.structure = current, structure
         self.families = current.fit(structure, structure)
         self.scores = current.left_out_scores(self.families)
@@ -153,7 +148,7 @@ class _Guard:
     def offer(self, feature: int, cuts: np.ndarray, touched: list[int], margin: float) -> None:
         """Take cuts that gain over `margin` standard errors. `touched`: the feature and its children."""
         current, scores = self.current, self.scores.copy()
-        old_cuts, old_states = current.cuts[feature], current.states[feature].copy()
+        old_cuts, old_states = current.cuts[feature], current.data.states[feature].copy()
         current.add_scores(scores, {at: self.families[at] for at in touched}, sign=-1.0)
         current.set_cuts(feature, cuts)
         families = current.fit(self.structure, touched)
@@ -191,7 +186,7 @@ def joint_labels(current: DiscretizationState, parents: Sequence[int]) -> np.nda
     """One integer for each row's class and parent states together. Missing counts as a state here."""
     labels = current.sample.labels.astype(np.int64)
     for parent in parents:
-        labels = labels * (current.sizes[parent] + 1) + current.states[parent] + 1
+        labels = labels * (current.data.sizes[parent] + 1) + current.data.states[parent] + 1
         if labels.max() >= len(labels):
             labels = np.unique(labels, return_inverse=True)[1]
     return labels

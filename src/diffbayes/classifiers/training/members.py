@@ -1,4 +1,4 @@
-"""Growing one member of a `BayesNetClassifier`."""
+"""Fitting one member of a `BayesNetClassifier`."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,10 @@ import numpy as np
 
 from diffbayes.classifiers.fitted.packed import PackedNetwork, compact
 from diffbayes.classifiers.training.binned import BinnedData, coarse_states, coarsen
+from diffbayes.classifiers.training.families import Groups, fit_family
 from diffbayes.classifiers.training.latent_classes import find_latent_classes
-from diffbayes.classifiers.training.smoothing import Groups, fit_family
-from diffbayes.classifiers.training.structure import Structure, k_tree
+from diffbayes.classifiers.training.structure import Parents, k_tree
+from diffbayes.network import DAG
 
 _LATENT_PSEUDO_COUNT = 0.1
 
@@ -22,38 +23,38 @@ class MemberSpec(NamedTuple):
 
 
 def fit_random_member(binned: BinnedData, kind: MemberSpec, rng: np.random.Generator | None) -> PackedNetwork:
-    """A member of this kind. Without `rng`, the plainest: no subtypes, and nothing left to chance."""
+    """A member of this kind. Without `rng`, the plainest: no latent classes, and nothing left to chance."""
     groups = binned.class_groups
     if rng and kind.latent_density:
         groups = find_latent_classes(binned, kind.latent_density, rng)
     structure = _draw_structure(binned, kind.parents, rng)
     maps = {}
-    for parent in sorted({parent for parents in structure.values() for parent in parents}):
+    for parent in sorted({parent for parent, _ in structure.arcs}):
         extra, shift = (rng.integers(-1, 3), rng.uniform(-0.5, 0.5)) if rng else (0, 0.0)
         bins = kind.coarse_bins or binned.coarse_bins + int(extra)
         maps[parent] = coarsen(binned.masses[parent], binned.nominal[parent], bins, shift)
     return fit_member(binned, groups, structure, maps)
 
 
-def _draw_structure(binned: BinnedData, k: int, rng: np.random.Generator | None) -> Structure:
+def _draw_structure(binned: BinnedData, k: int, rng: np.random.Generator | None) -> DAG:
     """A k-tree, on an order drawn in proportion to I(X; C)."""
-    structure: Structure = {}
+    parents: Parents = {}
     if k and len(binned.linked):
         delays = rng.exponential(size=len(binned.linked)) if rng else 1.0
         order = np.argsort(delays / (binned.mutual_information[binned.linked] + 1e-9), kind="stable")
-        structure = k_tree(binned.linked[order], binned.conditional_information[np.ix_(order, order)], k)
-    return structure | {feature: () for feature in range(len(binned.masses)) if feature not in structure}
+        parents = k_tree(binned.linked[order], binned.conditional_information[np.ix_(order, order)], k)
+    return DAG(parents | {feature: () for feature in range(len(binned.masses)) if feature not in parents})
 
 
 def fit_member(
-    binned: BinnedData, groups: Groups, structure: Structure, maps: dict[int, np.ndarray]
+    binned: BinnedData, groups: Groups, structure: DAG, maps: dict[int, np.ndarray]
 ) -> PackedNetwork:
     """Estimate the tables. `maps` gives the coarse state of each fine state, for every parent."""
     data = binned.data
-    all_maps = [maps.get(feature, np.zeros(size, int)) for feature, size in enumerate(data.sizes)]
+    all_maps = [maps.get(feature, np.zeros(size, int)) for feature, size in enumerate(data.sizes[:-1])]
     sizes = [int(its_map.max()) + 1 for its_map in all_maps]
     coarse, tables = coarse_states(data.states, maps), {}
-    for at, parents in structure.items():
+    for at, parents in structure.parents.items():
         owners = binned.class_groups if binned.isolated[at] else groups
         family = fit_family(
             data.states[at], data.sizes[at], parents, coarse, sizes, owners, kernels=binned.kernels[at]

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from diffbayes.data.rows import CodedRows
 from diffbayes.learning.discretization.column import SortedColumn
 from diffbayes.runtime.jit import kernel
 
@@ -45,11 +46,27 @@ class Bins:
         return states
 
 
+class LabelledRows(CodedRows):
+    """Coded features, and the class as the last variable."""
+
+    @property
+    def class_at(self) -> int:
+        return len(self.sizes) - 1
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.states[-1]
+
+    @property
+    def classes(self) -> int:
+        return int(self.sizes[-1])
+
+
 @dataclass(frozen=True)
 class Sample:
     """Rows to learn from. All have weight."""
 
-    values: np.ndarray  # (rows, features), as `Schema.encode` gives them
+    values: np.ndarray  # (rows, features), as `Schema.values` gives them
     categories: Sequence[int | None]  # how many each feature has; None if it is numeric
     labels: np.ndarray
     classes: int
@@ -90,12 +107,12 @@ class Sample:
         _find_states(values, np.append(cuts, np.inf), np.array([0, len(cuts) + 1]), states)
         return states[:, 0]
 
-    def all_states(self, cuts: Sequence[np.ndarray]) -> np.ndarray:
-        """(features, rows)."""
-        states = np.empty(self.values.shape[::-1], np.int32)
+    def coded(self, cuts: Sequence[np.ndarray]) -> LabelledRows:
+        states = np.empty((len(cuts) + 1, len(self.labels)), np.int32)
         for feature in self.features:
             states[feature] = self.states(feature, cuts[feature])
-        return states
+        states[-1] = self.labels
+        return LabelledRows(states, np.array([*(len(each) + 1 for each in cuts), self.classes]), self.weights)
 
 
 @kernel

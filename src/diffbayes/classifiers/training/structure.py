@@ -5,47 +5,50 @@ from collections.abc import Callable
 
 import numpy as np
 
-from diffbayes.data.information import States, conditional_information, mutual_information
+from diffbayes.classifiers.training.sample import LabelledRows
+from diffbayes.data.information import conditional_information, mutual_information
+from diffbayes.network import DAG
 
-Structure = dict[int, tuple[int, ...]]
-"""Every feature, after its parents, with those parents: the most telling first."""
+Parents = dict[int, tuple[int, ...]]
+"""A `DAG` in the making: every feature after its parents, with the most telling of those first."""
 
-Learner = Callable[[States, np.ndarray], Structure]
+Learner = Callable[[LabelledRows, np.ndarray], Parents]
 """From the binned sample and the features that may be linked, to the parents of those features."""
 
 MAX_TABLE_ENTRIES = 1 << 21
 
 
-def learn(learner: Learner, data: States, isolated: np.ndarray) -> Structure:
+def learn(learner: Learner, data: LabelledRows, isolated: np.ndarray) -> DAG:
     """The learner's structure with the isolated features added, less parents that overfill a table."""
     linkable = np.flatnonzero(~isolated)
     structure = learner(data, linkable) if len(linkable) else {}
     sizes = data.sizes.tolist()
     for feature, parents in structure.items():
-        while parents and table_entries(sizes, data.classes, feature, parents) > MAX_TABLE_ENTRIES:
+        while parents and table_entries(sizes, feature, parents) > MAX_TABLE_ENTRIES:
             structure[feature] = parents = parents[:-1]
-    return structure | dict.fromkeys(np.flatnonzero(isolated).tolist(), ())
+    return DAG(structure | dict.fromkeys(np.flatnonzero(isolated).tolist(), ()))
 
 
-def table_entries(sizes: list[int], classes: int, feature: int, parents: tuple[int, ...]) -> int:
-    return classes * sizes[feature] * math.prod(sizes[parent] for parent in parents)
+def table_entries(sizes: list[int], feature: int, parents: tuple[int, ...]) -> int:
+    """`sizes` ends with the class's."""
+    return sizes[-1] * sizes[feature] * math.prod(sizes[parent] for parent in parents)
 
 
-def naive(data: States, features: np.ndarray) -> Structure:
+def naive(data: LabelledRows, features: np.ndarray) -> Parents:
     return dict.fromkeys(features.tolist(), ())
 
 
-def star(data: States, features: np.ndarray, root: int | None) -> Structure:
+def star(data: LabelledRows, features: np.ndarray, root: int | None) -> Parents:
     """`root` as the parent of every other feature."""
     root = _most_relevant(data, features) if root is None else root
     return {root: ()} | {feature: (root,) for feature in features.tolist() if feature != root}
 
 
-def spanning_tree(data: States, features: np.ndarray, root: int | None, threads: int | None) -> Structure:
+def spanning_tree(data: LabelledRows, features: np.ndarray, root: int | None, threads: int | None) -> Parents:
     """The maximum spanning tree on I(Xi; Xj | C). Of equal edges, the first in column order wins."""
-    weights, count = conditional_information(data, features, threads), len(features)
+    weights, count = conditional_information(data, features, data.class_at, threads), len(features)
     latest = int(np.searchsorted(features, _most_relevant(data, features) if root is None else root))
-    structure: Structure = {int(features[latest]): ()}
+    structure: Parents = {int(features[latest]): ()}
     # Prim's method. The rule for ties orders all edges, so the tree is the one that Kruskal's would give.
     others = np.arange(count)
     best, best_pair, link = np.full(count, -np.inf), np.zeros(count, int), np.zeros(count, int)
@@ -61,12 +64,14 @@ def spanning_tree(data: States, features: np.ndarray, root: int | None, threads:
     return structure
 
 
-def k_dependence(data: States, features: np.ndarray, k: int, theta: float, threads: int | None) -> Structure:
+def k_dependence(
+    data: LabelledRows, features: np.ndarray, k: int, theta: float, threads: int | None
+) -> Parents:
     """Features by falling I(X; C), each with up to `k` earlier ones. Ties go to the earlier column."""
-    weights = conditional_information(data, features, threads)
-    structure: Structure = {}
+    weights = conditional_information(data, features, data.class_at, threads)
+    structure: Parents = {}
     earlier = np.zeros(len(features), bool)
-    for at in np.argsort(-mutual_information(data)[features], kind="stable"):
+    for at in np.argsort(-mutual_information(data, features, data.class_at), kind="stable"):
         candidates = np.flatnonzero(earlier & (weights[at] > theta))
         chosen = candidates[np.argsort(-weights[at, candidates], kind="stable")[:k]]
         structure[int(features[at])] = tuple(features[chosen].tolist())
@@ -74,7 +79,7 @@ def k_dependence(data: States, features: np.ndarray, k: int, theta: float, threa
     return structure
 
 
-def k_tree(order: np.ndarray, weights: np.ndarray, k: int) -> Structure:
+def k_tree(order: np.ndarray, weights: np.ndarray, k: int) -> Parents:
     """Each feature of `order` takes up to `k` parents from one earlier family, by `weights` above zero.
 
     Summing features out of such a network never builds a table larger than a family's.
@@ -85,7 +90,7 @@ def k_tree(order: np.ndarray, weights: np.ndarray, k: int) -> Structure:
     families = np.full((count, k + 1), count)  # padded with the column of zeros
     families[:, 0] = np.arange(count)
     worth = 0.6 ** np.arange(k)[::-1]  # a further parent partly repeats the ones before it
-    structure: Structure = {int(order[0]): ()}
+    structure: Parents = {int(order[0]): ()}
     for at in range(1, count):
         offers = gains[at][families[:at]]
         family = (np.sort(offers)[:, 1:] @ worth).argmax()
@@ -96,5 +101,5 @@ def k_tree(order: np.ndarray, weights: np.ndarray, k: int) -> Structure:
     return structure
 
 
-def _most_relevant(data: States, features: np.ndarray) -> int:
-    return int(features[mutual_information(data)[features].argmax()])
+def _most_relevant(data: LabelledRows, features: np.ndarray) -> int:
+    return int(features[mutual_information(data, features, data.class_at).argmax()])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffbayes.cli.tables.rowwise import row_warning, warn_of
+from diffbayes.cli.tables.rowwise import warn_of_rows
 from diffbayes.datafiles import (
     Chunk,
     TableFile,
@@ -69,7 +69,9 @@ def _labelled_rows(chunk: Chunk, target: str, forced: bool) -> tuple[Chunk, pd.S
     if unlabelled.all():
         raise FormatError(f"the target column {target!r} has no values", chunk.path)
     if unlabelled.any():
-        warn_of(row_warning(chunk, unlabelled, f"no class in {target!r}, left out"))
+        warn_of_rows(
+            unlabelled.sum(), f"no class in {target!r}, left out", chunk.place(int(unlabelled.argmax()))
+        )
         chunk, classes = chunk.take(np.flatnonzero(~unlabelled)), classes.dropna().reset_index(drop=True)
     labels = classes.unique().tolist()
     if len(labels) < 2:

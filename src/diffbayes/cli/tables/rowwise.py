@@ -1,93 +1,104 @@
-"""Answering a table row by row: a function for one chunk, and the loop that writes what it gives."""
+"""What `score` and `predict` share: each row in gives one row out, chunk by chunk, in any process."""
 
+import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from diffbayes.datafiles import Chunk, Match, TableFile
-from diffbayes.errors import counted
+from diffbayes.cli.options import scheduler_client
+from diffbayes.cli.tables.reader import TableReader
+from diffbayes.cli.terminal import note, progress_bar
+from diffbayes.data.unseen import Unseen
+from diffbayes.datafiles import Chunk, TableFile, write_table
+from diffbayes.datafiles.chunks import CHUNK_CELLS
+from diffbayes.datafiles.reading import Progress
+from diffbayes.errors import counted, listed
+from diffbayes.runtime.partitions import map_in_order
 
-RowWarnings = dict[str, tuple[int, str]]
-"""For each thing worth a warning, how many rows have it and where the first is."""
 
-
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     cells: pa.Table
-    row_warnings: RowWarnings
+    unseen: Unseen
+    impossible: list[str]  # the places of such rows
 
 
-class Task(Protocol):
-    """Answers one chunk, with no file or state of its own, so that it can run in any process."""
+class Task:
+    """Gives a chunk's `kept` columns, then the answers called `names`.
 
-    match: Match
-    most_rows: int
-    """In one call, so that it neither takes long nor gives a large answer."""
+    It has no file or state, and pickles.
+    """
 
-    def __call__(self, chunk: Chunk) -> Answer: ...
+    def __init__(self, reader: TableReader, kept: Sequence[str], names: Sequence[str]) -> None:
+        self.reader, self.kept, self.names = reader, kept, names
+        self.max_rows = max(CHUNK_CELLS // len(names), 1)
+        for name, count in Counter([*kept, *names]).items():
+            if count > 1:
+                raise ValueError(
+                    f"the output would have two columns called {name!r}; rename that of the input"
+                )
+
+    def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
+        raise NotImplementedError
+
+    def __call__(self, chunk: Chunk) -> Answer:
+        added = self.answer(chunk, unseen := Unseen())
+        cells = pa.table([*chunk.cells.select(self.kept).columns, *added], [*self.kept, *self.names])
+        return Answer(
+            cells, unseen, [chunk.place(row) for row in np.flatnonzero(np.isneginf(added[-1])).tolist()]
+        )
 
 
-def chunks_to_answer(
+def answer_rows(
     table: TableFile,
     task: Task,
-    keep_empty: bool | None = None,
-    progress: Callable[[float, float | None], None] | None = None,
-) -> Iterator[Chunk]:
-    """The rows, in pieces of the size that `task` takes.
+    source: str,
+    output: Path | None,
+    keep_empty: bool | None,
+    verbatim: bool,
+    scheduler: str | None,
+) -> None:
+    """Stream `table` through `task`. `source` is the file of the network or model."""
+    rows, impossible, first, unseen = 0, 0, list[str](), Unseen()
+    with (
+        scheduler_client(scheduler) as client,
+        write_table(output, [source, table.path], verbatim) as write,
+        progress_bar(table.path) as report,
+    ):
+        if task.reader.others:
+            note(f"Passing through, unread: {listed(task.reader.others, most=100)}.")
+        # Rows that scroll past on the terminal would tear the bar.
+        chunks = _pieces(table, task, keep_empty, None if output is None and sys.stdout.isatty() else report)
+        for answer in map(task, chunks) if client is None else map_in_order(client, task, chunks):
+            write(answer.cells)
+            rows, unseen = rows + len(answer.cells), unseen + answer.unseen
+            impossible, first = impossible + len(answer.impossible), first or answer.impossible[:1]
+        unseen.report()
+    if impossible:
+        warn_of_rows(impossible, "impossible evidence, answered with nan and -inf", first[0])
+    if output is not None:
+        note(f"Wrote {counted(rows, 'row')} to {output}.")
 
-    By default a row of empty cells is a case of which nothing is known, unless the table has other columns,
-    such as an id, that a case would have filled.
-    """
-    keep_empty = not task.match.others if keep_empty is None else keep_empty
+
+def _pieces(
+    table: TableFile, task: Task, keep_empty: bool | None, progress: Progress | None
+) -> Iterator[Chunk]:
+    # By default a row of empty cells is a case of which nothing is known, unless the table has other
+    # columns, such as an id, that a case would have filled.
     before = 0.0
-    for chunk in table.chunks(keep_empty=keep_empty):
-        after, done = chunk.progress or 0, 0
-        for piece in chunk.split(task.most_rows):
+    for chunk in table.chunks(keep_empty=not task.reader.others if keep_empty is None else keep_empty):
+        after = chunk.progress or 0
+        for at, piece in enumerate(chunk.split(task.max_rows)):
             if progress:
-                share = before + (after - before) * done / max(len(chunk), 1)
+                share = before + (after - before) * at * task.max_rows / max(len(chunk), 1)
                 progress(share, None if chunk.progress is None else 1)
             yield piece
-            done += len(piece)
         before = after
 
 
-def refuse_clashes(kept: Iterable[str], added: Iterable[str]) -> None:
-    for name, count in Counter([*kept, *added]).items():
-        if count > 1:
-            raise ValueError(f"the output would have two columns called {name!r}; rename that of the input")
-
-
-def answer_table(
-    chunk: Chunk, kept: Sequence[str], names: Sequence[str], added: Iterable[object]
-) -> pa.Table:
-    """The columns passed through, then the answers."""
-    return pa.table([*chunk.cells.select(kept).columns, *added], [*kept, *names])
-
-
-def row_warning(chunk: Chunk, rows: np.ndarray, what: str) -> RowWarnings:
-    """`what`, if the mask `rows` has any."""
-    return {what: (int(rows.sum()), chunk.place(int(rows.argmax())))} if rows.any() else {}
-
-
-def write_answers(answers: Iterable[Answer], write: Callable[[pa.Table], None]) -> int:
-    """Write the answers in order, warn once of each row_warning, and give the number of rows."""
-    rows = 0
-    row_warnings: RowWarnings = {}
-    for answer in answers:
-        write(answer.cells)
-        rows += len(answer.cells)
-        for what, (count, place) in answer.row_warnings.items():
-            before, first = row_warnings.get(what, (0, place))
-            row_warnings[what] = before + count, first
-    warn_of(row_warnings)
-    return rows
-
-
-def warn_of(row_warnings: RowWarnings) -> None:
-    for what, (count, place) in row_warnings.items():
-        warnings.warn(f"{counted(count, 'row')} with {what}. The first is {place}.", stacklevel=2)
+def warn_of_rows(count: int, what: str, first_place: str) -> None:
+    warnings.warn(f"{counted(count, 'row')} with {what}. The first is {first_place}.", stacklevel=2)

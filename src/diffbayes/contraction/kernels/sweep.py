@@ -6,7 +6,7 @@ could still underflow, the sweep gives up and the caller turns to `logspace`.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,30 +23,39 @@ _FLOOR = 2.0**-1000
 _LOW_DRIFT, _HIGH_DRIFT = 2.0**-300, 2.0**60
 
 
+class SweepInputs(NamedTuple):
+    entries: np.ndarray
+    weights: np.ndarray  # flat (blocks, states, lanes)
+    shares: np.ndarray  # how many times each case counts towards the factors' marginals
+    lanes: int
+
+
+class SweepOutputs(NamedTuple):
+    """Case `r` sums to `mantissas[r] * 2**exponents[r]`."""
+
+    mantissas: np.ndarray
+    exponents: np.ndarray
+    states: np.ndarray  # shaped as the weights
+    entries: np.ndarray  # added up over the cases
+
+
 @kernel
 def sweep(
     nodes: np.ndarray,
     offsets: np.ndarray,
-    entries: np.ndarray,
-    weights: np.ndarray,
-    shares: np.ndarray,
-    lanes: int,
+    inputs: SweepInputs,
     derivatives: bool,
     work: np.ndarray,
-    mantissas: np.ndarray,
-    exponents: np.ndarray,
-    state_out: np.ndarray,
-    entry_out: np.ndarray,
+    out: SweepOutputs,
     control: np.ndarray,
 ) -> bool:
     """Run the program on each block of `lanes` cases. Returns False if stopped, or if float64 is too narrow.
 
-    `weights` and `state_out` are flat (blocks, states, lanes). Case `r` sums to
-    `mantissas[r] * 2**exponents[r]`. The wanted leaves get their marginals: each entry times the derivative
-    of the sum's logarithm. Those of factors are added up over the cases, each counted `shares[r]` times.
-    With `derivatives` (one case only) they get those themselves or, if the sum is zero, those of the sum
-    over `2**exponents[0]`.
+    The wanted leaves get their marginals: each entry times the derivative of the sum's logarithm. With
+    `derivatives` (one case only) they get those themselves or, if the sum is zero, those of the sum over
+    `2**exponents[0]`.
     """
+    (entries, weights, shares, lanes), (mantissas, exponents, state_out, entry_out) = inputs, out
     root, blocks = nodes[len(nodes) - 1], len(shares) // lanes
     for block in range(blocks):
         first, start = block * lanes, block * (len(weights) // blocks)

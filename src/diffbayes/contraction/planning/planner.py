@@ -14,6 +14,7 @@ from diffbayes.contraction.factor_graph import FactorGraph
 from diffbayes.contraction.planning.annealing import anneal
 from diffbayes.contraction.planning.elimination import Heuristic, greedy_pairs
 from diffbayes.contraction.planning.tree import MAX_AXES, STEP_COST, Tree, restrict
+from diffbayes.errors import bytes_text
 
 _HEURISTICS = (
     Heuristic(edge_power=1.0, size_share=0.01, noise=0.0),  # weighted min-fill
@@ -56,14 +57,6 @@ class Plan:
 def memory_of(tree: Tree, lanes: int = 1) -> int:
     """Bytes for every value, as many derivatives, and each node's notes, padding and offsets."""
     return int(16 * lanes * tree.entries.sum() + (1024 + 16 * lanes) * len(tree.pairs))
-
-
-def bytes_text(count: float) -> str:
-    if count == math.inf:
-        return f"over {bytes_text(8.0 * 2**MAX_AXES)}"
-    units = ("bytes", "kB", "MB", "GB", "TB", "PB", "EB")
-    power = min(int(math.log10(max(count, 1) * 1.0005)) // 3, len(units) - 1)
-    return f"{count / 1000**power:.3g} {units[power]}"
 
 
 def plan_whole(graph: FactorGraph) -> Tree | None:

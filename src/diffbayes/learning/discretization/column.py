@@ -15,14 +15,10 @@ class SortedColumn(NamedTuple):
 
     @classmethod
     def of(cls, column: np.ndarray, weights: np.ndarray) -> "SortedColumn":
-        """Infinities count as the largest or smallest finite value, so every cut is finite."""
         column = np.ascontiguousarray(column)
         known = ~np.isnan(column) & (weights > 0)
         rows = np.argsort(column) if known.all() else np.flatnonzero(known)[np.argsort(column[known])]
         values = column[rows]
-        if len(values) and np.isinf(values[[0, -1]]).any():
-            finite = values[np.isfinite(values)]
-            values = values.clip(finite[0], finite[-1]) if len(finite) else np.zeros_like(values)
         is_first = np.ones(len(values) + 1, dtype=bool)
         is_first[1:-1] = values[1:] != values[:-1]
         starts = np.flatnonzero(is_first)

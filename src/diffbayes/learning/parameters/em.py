@@ -2,14 +2,15 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.factor_graph import FactorGraph
-from diffbayes.contraction.problem import Problem
-from diffbayes.learning.parameters.counts import expected_counts, incomplete_cases, seen_counts
+from diffbayes.data.counts import family_counts
+from diffbayes.data.rows import CodedRows
+from diffbayes.inference import Engine
+from diffbayes.network import BayesNet
 from diffbayes.runtime.partitions import Partitions
 
 _RESTARTS_IF_HIDDEN = 5
@@ -40,45 +41,46 @@ class Iteration(NamedTuple):
 
 
 def learn_entries(
-    problem: Problem, cases: Partitions, prior: np.ndarray, search: EmOptions
+    net: BayesNet, cases: Partitions, prior: np.ndarray, options: EmOptions
 ) -> tuple[np.ndarray, list[Iteration]]:
-    """The entries with the best objective found, and every iteration on the way."""
-    graph, columns = problem.graph, _column_numbers(problem.graph)
+    """From partitions of `CodedRows`: the entries with the best objective, and every iteration on the way."""
+    columns = _column_numbers(net)
 
     def normalised(counts: np.ndarray) -> np.ndarray:
         counts = np.where(np.bincount(columns, counts)[columns] > 0, counts, 1.0)  # never seen: uniform
         return counts / np.bincount(columns, counts)[columns]
 
-    complete, partial = np.sum(cases.gather(seen_counts, graph), axis=0)
-    incomplete = cases.map(incomplete_cases, graph)
-    if not any(incomplete.gather(lambda part: len(part.weights))):
+    complete, partial = np.sum(cases.gather(_seen_counts, cases.shared(net)), axis=0)
+    incomplete = cases.map(_incomplete_rows)
+    if not any(incomplete.gather(len)):
         entries = normalised(complete + prior)
         return entries, [_scored(0, 0, entries, complete, prior, 0.0)]
 
-    problem = problem.with_entries(problem.entries)  # plans here, once
-    shipped, rng = incomplete.shared(problem), np.random.default_rng(search.seed)
-    hidden = (np.add.reduceat(complete + partial, graph.entry_starts[:-1])[: len(graph.sizes)] == 0).any()
-    restarts = search.restarts or (_RESTARTS_IF_HIDDEN if hidden else 1)
+    shipped, rng = incomplete.shared(Engine(net)), np.random.default_rng(options.seed)
+    hidden = not all(counts.any() for counts in net.by_factor(complete + partial))
+    restarts = options.restarts or (_RESTARTS_IF_HIDDEN if hidden else 1)
     history: list[Iteration] = []
-    best = -np.inf, False, problem.entries
+    best = -np.inf, False, prior
     for restart in range(restarts):
         # The noise breaks the symmetry of hidden states, and leaves no zero that would rule a row out.
         entries = normalised(rng.exponential(size=len(prior)) + (0 if restart else complete + partial))
-        for iteration in range(search.max_iterations + 1):
-            counts, log_likelihoods = zip(*incomplete.gather(expected_counts, shipped, entries), strict=True)
+        for iteration in range(options.max_iterations + 1):
+            counts, log_likelihoods = zip(*incomplete.gather(_expected_counts, shipped, entries), strict=True)
             history.append(_scored(restart, iteration, entries, complete, prior, sum(log_likelihoods)))
             objective = history[-1].objective
-            settled = iteration > 0 and objective - history[-2].objective <= search.tolerance * abs(objective)
-            if search.progress:
-                search.progress(restart + (1 if settled else iteration / search.max_iterations), restarts)
-            if settled or iteration == search.max_iterations:
+            settled = iteration > 0 and objective - history[-2].objective <= options.tolerance * abs(
+                objective
+            )
+            if options.progress:
+                options.progress(restart + (1 if settled else iteration / options.max_iterations), restarts)
+            if settled or iteration == options.max_iterations:
                 break
             entries = normalised(sum(counts) + complete + prior)
         if objective > best[0]:
             best = objective, settled, entries
     _, settled, entries = best
-    if not settled and search.tolerance:
-        warnings.warn(f"EM was still improving after {search.max_iterations} iterations", stacklevel=3)
+    if not settled and options.tolerance:
+        warnings.warn(f"EM was still improving after {options.max_iterations} iterations", stacklevel=3)
     return entries, history
 
 
@@ -95,11 +97,27 @@ def _scored(
     return Iteration(restart, iteration, log_likelihood + float(np.sum(prior * logs)), log_likelihood)
 
 
-def _column_numbers(graph: FactorGraph) -> np.ndarray:
+def _incomplete_rows(rows: CodedRows) -> CodedRows:
+    return rows.reweighted(rows.weights * (rows.states < 0).any(axis=0))
+
+
+def _seen_counts(rows: CodedRows, net: BayesNet) -> np.ndarray:
+    """(2, entries): counts from the complete rows, and from other rows that have the entry's family."""
+    complete = replace(rows, weights=rows.weights * (rows.states >= 0).all(axis=0))
+    families = [[net.variable_labels.positions[v] for v in scope] for scope, _ in net.factors]
+    parts = (complete, _incomplete_rows(rows))
+    return np.array(
+        [np.concatenate([family_counts(part, family).ravel() for family in families]) for part in parts]
+    )
+
+
+def _expected_counts(rows: CodedRows, engine: Engine, entries: np.ndarray) -> tuple[np.ndarray, float]:
+    return engine.with_entries(entries).expected_counts(rows)
+
+
+def _column_numbers(net: BayesNet) -> np.ndarray:
     """For each entry, a number that it shares with the rest of its column."""
-    starts, states = graph.entry_starts.tolist(), graph.sizes.tolist()
-    tables = zip(starts, starts[1:], states, strict=False)
-    numbers = [
-        np.tile(np.arange(start, start + (end - start) // count), count) for start, end, count in tables
-    ]
-    return np.concatenate([*numbers, np.arange(starts[len(states)], starts[-1])])
+    numbers = np.arange(sum(table.size for table in net.tables.values()))
+    for table in net.by_factor(numbers):
+        table[1:] = table[:1]
+    return numbers

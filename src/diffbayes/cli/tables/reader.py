@@ -1,0 +1,119 @@
+"""Finding a model's columns in a table, and reading them as the model knows them."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from diffbayes.data.frames import match_columns
+from diffbayes.data.schema import Column, Schema
+from diffbayes.datafiles import Chunk, TableFile
+from diffbayes.datafiles.cells import read_dates, read_labels, read_numbers
+from diffbayes.datafiles.columns import has_id_name
+from diffbayes.datafiles.dates import DAY_FIRST, MONTH_FIRST
+from diffbayes.errors import FormatError, UnknownLabelError, counted, listed
+from diffbayes.network import Labels
+
+if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
+
+_SPELLINGS = {"number": (None, ".", ","), "date": (None, DAY_FIRST, MONTH_FIRST)}
+
+
+class TableReader:
+    """Turns chunks into frames for a schema's encoder. It pickles.
+
+    `what` is what the schema's columns are to the user. Columns in `keep` are not read, whatever their names,
+    and `expected` ones are never taken for misspellings.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        table: TableFile,
+        what: str,
+        keep: Iterable[str] = (),
+        expected: Iterable[str] = (),
+    ) -> None:
+        self.schema, self._notation = schema, _checked(schema.notation)
+        kept, harmless = set(map(table.column, keep)), {*expected, *self._notation["left_out"]}
+        names = [name for name in table.names if name not in kept]
+        try:
+            match = match_columns(
+                Labels(schema.names, what), names, lambda n: n in harmless or has_id_name(n)
+            )
+        except UnknownLabelError as error:
+            advice = "--keep passes a column through unread; see also --header-row and --separator."
+            raise FormatError(f"{error} {advice}", table.path) from None
+        if not match.columns:
+            raise FormatError(f"every column that is a {what} is left unread", table.path)
+        self.columns, self.absent, used = match.columns, match.absent, set(match.columns.values())
+        self.others = [name for name in table.names if name not in used]
+
+    def frame(self, chunk: Chunk) -> pd.DataFrame:
+        """The columns that the table has, under the schema's names."""
+        chunk = self.as_fitted(chunk)
+        arrays = [self._read(chunk, name, self.schema.by_name[own]) for own, name in self.columns.items()]
+        frame = pd.DataFrame(dict(enumerate(arrays)), row_index(chunk), copy=False)
+        return frame.set_axis(pd.Index(list(self.columns), tupleize_cols=False), axis=1)
+
+    def features(self, chunk: Chunk) -> pd.DataFrame:
+        """As `frame`, with all of the schema's columns in order."""
+        return self.frame(chunk).reindex(columns=list(self.schema.names))
+
+    def as_fitted(self, chunk: Chunk) -> Chunk:
+        """The chunk, to be read with the --missing and --not-missing that the model was fitted with."""
+        given, fitted = chunk.options, self._notation
+        missing = (*given.missing, *(word for word in fitted["missing"] if word not in given.not_missing))
+        options = replace(given, missing=missing, not_missing=(*given.not_missing, *fitted["not_missing"]))
+        return replace(chunk, options=options)
+
+    def _read(self, chunk: Chunk, name: str, column: Column) -> pd.Categorical | np.ndarray:
+        if column.kind == "category":
+            return read_labels(chunk, name, column)
+        if column.kind == "duration" or pa.types.is_duration(chunk.cells[name].type):
+            return chunk.cells[name].to_numpy()
+        spelling = self._notation["columns"].get(column.name, (None, None))[1]
+        if column.kind == "date":
+            return read_dates(chunk, name, spelling)[0]
+        # A file with another separator comes from another program or country, and may have another mark.
+        return read_numbers(
+            chunk, name, spelling if self._notation["separator"] == chunk.options.separator else None
+        )[0]
+
+
+def row_index(chunk: Chunk) -> pd.Index:
+    """With which the encoder's messages name the file and the line."""
+    return pd.Index(chunk.rows, name=f"{chunk.path}, {chunk.unit}")
+
+
+def _checked(notation: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """A model fitted in Python has no notation; one from a file may have anything."""
+    if notation is None:
+        return {"separator": None, "missing": [], "not_missing": [], "columns": {}, "left_out": []}
+    try:
+        words = notation["missing"] + notation["not_missing"] + notation["left_out"]
+        if all(isinstance(word, str) for word in [*words, notation["separator"] or ""]) and all(
+            spelling in _SPELLINGS[kind] for kind, spelling in notation["columns"].values()
+        ):
+            return notation
+    except (TypeError, KeyError, ValueError, AttributeError):
+        pass
+    raise FormatError("the model's record of how its table was read is damaged")
+
+
+def feature_reader(model: "Classifier", table: TableFile, keep: Iterable[str] = ()) -> TableReader:
+    """For a fitted classifier. An absent feature gets a warning, and is missing in each row."""
+    reader = TableReader(model.schema_, table, "feature", keep, [model.target_name_])
+    if reader.absent:
+        warnings.warn(
+            f"{table.path} lacks {len(reader.absent):,} of the model's "
+            f"{counted(model.n_features_in_, 'feature')}, "
+            f"taken as unknown in each row: {listed(reader.absent)}.",
+            stacklevel=2,
+        )
+    return reader

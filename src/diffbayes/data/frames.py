@@ -1,0 +1,125 @@
+"""Any frame as a pandas one, what its columns hold, and which column is which."""
+
+import warnings
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from diffbayes.errors import UnknownLabelError, listed
+from diffbayes.network import Label, Labels
+
+Frame: TypeAlias = Any
+"""A pandas, polars or Arrow table."""
+Kind: TypeAlias = Literal["category", "number", "date", "duration"]
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("string", "boolean", "categorical", "bytes", "interval"), "category"),
+    **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
+    **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
+}
+_MISSPELLING_LIKENESS = 0.75
+
+
+def as_pandas(frame: Frame) -> pd.DataFrame:
+    """Integers stay integers beside a null."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    table = nw.from_native(frame, eager_only=True, pass_through=True)
+    if not isinstance(table, nw.DataFrame):
+        raise TypeError(f"the cases must be a pandas, polars or Arrow table, not {type(frame).__name__}")
+    return table.to_arrow().to_pandas(
+        types_mapper=lambda t: pd.ArrowDtype(t) if pa.types.is_integer(t) else None
+    )
+
+
+def kind_of(cells: pd.Series) -> Kind:
+    """By the column's type or, if that is `object`, its values'."""
+    inferred = pd.api.types.infer_dtype(cells)
+    if inferred in ("mixed", "mixed-integer") and any(isinstance(cell, str | tuple) for cell in cells):
+        return "category"
+    return _KINDS.get(inferred, "number")
+
+
+def is_blank(value: Label) -> bool:
+    return isinstance(value, str) and not value.strip()
+
+
+def factorize(cells: pd.Series) -> tuple[np.ndarray, list[Label]]:
+    """A code for each cell, -1 if it is null or NaN, and the value that each code stands for."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return cells.array.codes, cells.array.categories.tolist()
+    try:
+        codes, values = pd.factorize(cells)
+    except TypeError as error:
+        raise TypeError(f"column {cells.name!r} holds a value that cannot be a category: {error}") from None
+    return codes, values.tolist()
+
+
+def place_of(cells: pd.Series, position: int) -> str:
+    """A row as its owner knows it: by its label in the index."""
+    return f"{cells.index.name or 'row'} {cells.index[position]}"
+
+
+class Match(NamedTuple):
+    """Which column holds what."""
+
+    columns: dict[Label, Label]  # the column of each wanted name that has one
+    others: list[Label]  # the columns that hold none of them
+    absent: list[Label]
+
+
+def match_columns(
+    wanted: Labels, names: Sequence[Label], is_harmless: Callable[[Label], bool] = lambda name: False
+) -> Match:
+    """Find `wanted` among the columns' `names`, in any letter case and of any type.
+
+    A column that is spelled nearly like an absent name is an error, unless it `is_harmless`.
+    """
+    columns, others = dict[Label, Label](), []
+    for name in names:
+        if (position := wanted.find(name, loose=True)) is None:
+            others.append(name)
+        elif (label := wanted.labels[position]) in columns:
+            raise UnknownLabelError(
+                f"the columns {columns[label]!r} and {name!r} are both the {wanted.kind} {label!r}."
+            )
+        else:
+            columns[label] = name
+    absent = Labels((label for label in wanted.labels if label not in columns), wanted.kind)
+    for name in others:
+        if not is_harmless(name) and absent.nearest(name, _MISSPELLING_LIKENESS) is not None:
+            raise UnknownLabelError(
+                f"the column {name!r} is not a {wanted.kind}.{absent.hint(name)} Rename it, or leave it out."
+            )
+    if others and not columns:
+        raise UnknownLabelError(
+            f"no column is a {wanted.kind}. The columns are {listed(names)}; "
+            f"the {wanted.kind}s are {listed(wanted.labels)}."
+        )
+    return Match(columns, others, list(absent.labels))
+
+
+def variable_columns(variables: Labels, names: Sequence[Label]) -> dict[Label, Label]:
+    """The column of each variable that has one. Other columns are passed over with a warning."""
+    match = match_columns(variables, names)
+    if match.others:
+        warnings.warn(f"passed over columns that are not variables: {listed(match.others)}", stacklevel=3)
+    return match.columns
+
+
+def labelled(codes: np.ndarray, labels: Collection[Label]) -> Any:
+    """The column in which each code stands for a label. Text is categorical; other labels keep their type."""
+    kinds = set(map(type, labels))
+    values = pd.Index(list(labels), dtype=None if len(kinds) == 1 else object, tupleize_cols=False)
+    return pd.Categorical.from_codes(codes, values) if kinds == {str} else values.to_numpy()[codes]
+
+
+def state_frame(states: Mapping[Label, Collection[Label]], indices: np.ndarray) -> pd.DataFrame:
+    """A frame of labels from (rows, variables) state positions."""
+    columns = {at: labelled(indices[:, at], labels) for at, labels in enumerate(states.values())}
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(indices)))
+    return frame.set_axis(pd.Index(list(states), tupleize_cols=False), axis=1)

@@ -1,0 +1,58 @@
+"""Columns of numbers, dates and durations as floats. Times are seconds, and dates count them from 1970."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from diffbayes.data.frames import Kind, is_blank, kind_of, place_of
+
+
+def as_numbers(cells: pd.Series, name: object, kind: Kind) -> np.ndarray:
+    """float64 with NaN where missing. Text is read as `kind`; a column of any other kind is refused."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.astype(object)
+    found = kind_of(cells)
+    if found not in (kind, "category") or (kind != "number" and cells.dtype.kind == "b"):
+        if cells.isna().all():
+            return np.full(len(cells), np.nan)
+        raise ValueError(f"column {name!r} holds {found}s, but the model was fitted on {kind}s; convert it")
+    numbers = _plain_numbers(cells, name) if kind == "number" else _seconds(cells, name, kind, found)
+    if np.isinf(numbers).any():
+        place = place_of(cells, int(np.isinf(numbers).argmax()))
+        raise ValueError(
+            f"column {name!r} holds infinity in {place}; make it a number, or NaN if it is missing"
+        )
+    return numbers
+
+
+def _plain_numbers(cells: pd.Series, name: object) -> np.ndarray:
+    if cells.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, as in column {name!r}")
+    with suppress(TypeError, ValueError):
+        return cells.to_numpy(np.float64, na_value=np.nan)
+    numbers = np.full(len(cells), np.nan)
+    for row, (cell, is_missing) in enumerate(zip(cells.tolist(), cells.isna().tolist(), strict=True)):
+        if not is_missing and not is_blank(cell):
+            try:
+                numbers[row] = float(cell)
+            except (TypeError, ValueError) as error:
+                reason = f"column {name!r} is numeric, but holds {cell!r} in {place_of(cells, row)}"
+                raise type(error)(f"{reason} ({error})") from None
+    return numbers
+
+
+def _seconds(cells: pd.Series, name: object, kind: Kind, found: Kind) -> np.ndarray:
+    try:
+        if found == "category" and pd.to_numeric(cells, errors="coerce").notna().any():
+            raise ValueError(
+                "a bare number has no unit"
+            )  # pandas would take it for a year or for nanoseconds
+        if kind == "duration":
+            times = pd.to_timedelta(cells)
+        else:
+            epoch = pd.Timestamp(0, unit="s", tz="UTC").as_unit("s")
+            times = pd.to_datetime(cells, utc=True, format="ISO8601") - epoch
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"column {name!r} must hold {kind}s: {str(error).splitlines()[0]}") from None
+    return times.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)

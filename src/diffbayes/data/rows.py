@@ -1,0 +1,31 @@
+"""Rows as state positions, with weights."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class CodedRows:
+    states: np.ndarray  # (variables, rows) int32; -1 if missing
+    sizes: np.ndarray  # how many states each variable has
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def reweighted(self, weights: np.ndarray) -> Self:
+        """With these weights, and without the rows that have none."""
+        kept = weights > 0
+        return replace(self, states=self.states.compress(kept, 1), weights=weights[kept])
+
+    def distinct(self, order: Iterable[int]) -> Self:
+        """Equal rows merged, and sorted by all variables in this `order`: their own then changes nothing."""
+        keys = np.empty(self.states.shape[::-1], ">u1" if self.sizes.max() < 256 else ">u4")
+        for at, variable in enumerate(order):
+            keys[:, at] = self.states[variable] + 1
+        rows = keys.view(f"V{keys.itemsize * len(self.sizes)}").ravel()
+        _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
+        return replace(self, states=self.states.take(first, 1), weights=np.bincount(inverse, self.weights))

@@ -1,0 +1,128 @@
+"""The columns that a model knows, and the one encoder that turns a frame's cells into its terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from diffbayes.data.frames import Kind, factorize, is_blank, kind_of, place_of
+from diffbayes.data.numbers import as_numbers
+from diffbayes.data.rows import CodedRows
+from diffbayes.data.unseen import Finding, Unseen
+from diffbayes.errors import UnknownLabelError, brief, listed
+from diffbayes.network import Label, Labels, Network
+from diffbayes.network.base import checked_table
+from diffbayes.network.labels import meaning
+
+
+@dataclass(frozen=True)
+class Column:
+    name: Label
+    kind: Kind | None = "category"
+    """None is a number or a duration: files of version 1 do not say which."""
+    categories: tuple[Label, ...] = ()
+    novelty: float = 0.0
+    """The share of the training rows whose category came only once: Good and Turing's chance of a new one."""
+
+    @classmethod
+    def of_numbers(cls, name: Label, cells: pd.Series) -> Self:
+        """A column that is to be cut into intervals, even if its numbers are text."""
+        return cls(name, "number" if (kind := kind_of(cells)) == "category" else kind)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.categories, "state", f"of {self.name!r}")
+
+    def numbers(self, cells: pd.Series) -> np.ndarray:
+        kind = self.kind or ("duration" if kind_of(cells) == "duration" else "number")
+        return as_numbers(cells, self.name, kind)
+
+    def codes(self, cells: pd.Series, unseen: Unseen) -> np.ndarray:
+        """Each cell's position among the categories; -1 if missing, or unknown and noted in `unseen`."""
+        codes, values = factorize(cells)
+        positions = [self.position(value) for value in values]
+        result = np.array([-1 if at is None else at for at in (*positions, -1)], np.int32).take(
+            codes, mode="wrap"
+        )
+        if result.max(initial=-1) >= 0:
+            unseen.recognised.add(self.name)
+        if None in positions and (rows := np.array([at is None for at in (*positions, -1)])[codes]).any():
+            row = int(rows.argmax())
+            value = values[codes[row]]
+            advice = self.labels.hint(value) or f" The known values are {listed(self.categories)}."
+            alike = not self.categories or type(meaning(value)) in map(type, self.labels.by_meaning)
+            first = f"{brief(value)} in {place_of(cells, row)}.{advice}"
+            unseen.add(self.name, Finding(int(rows.sum()), first, self.novelty if alike else 0.0))
+        return result
+
+    def position(self, value: Label) -> int | None:
+        """-1 for a blank, and None for a value that is no category, or could be several."""
+        try:
+            position = self.labels.find(value, loose=True)
+        except UnknownLabelError:
+            position = None
+        return -1 if position is None and is_blank(value) else position
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    notation: Mapping[str, Any] | None = None
+    """If the training rows came from a file: how that spelled its values, for reading others alike."""
+
+    @classmethod
+    def of_network(cls, net: Network) -> Self:
+        return cls(tuple(Column(v, "category", states) for v, states in net.states.items()))
+
+    @cached_property
+    def names(self) -> tuple[Label, ...]:
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def by_name(self) -> dict[Label, Column]:
+        return dict(zip(self.names, self.columns, strict=True))
+
+    def codes(self, frame: pd.DataFrame, columns: Mapping[Label, Label], unseen: Unseen) -> np.ndarray:
+        """(len(columns), rows) state positions, -1 if missing. `columns` maps our names to the frame's."""
+        codes, cells = np.empty((len(columns), len(frame)), np.int32), dict(frame.items())
+        for line, (name, column) in zip(codes, columns.items(), strict=True):
+            line[:] = self.by_name[name].codes(cells[column], unseen)
+        return codes
+
+    def rows(
+        self, frame: pd.DataFrame, columns: Mapping[Label, Label], weights: ArrayLike | None, unseen: Unseen
+    ) -> CodedRows:
+        """As `codes`, over all our columns: one that the frame lacks is missing in every row."""
+        shares = (
+            np.ones(len(frame)) if weights is None else checked_table(weights, "the column of row weights")
+        )
+        if shares.shape != (len(frame),):
+            raise ValueError(f"need one weight for each of the {len(frame)} rows, not shape {shares.shape}")
+        states = np.full((len(self.columns), len(frame)), -1, np.int32)
+        for line, column in zip(states, self.columns, strict=True):
+            if column.name in columns:
+                line[:] = column.codes(frame[columns[column.name]], unseen)
+        return CodedRows(
+            states, np.array([max(len(c.categories), 1) for c in self.columns], np.int64), shares
+        )
+
+    def values(self, frame: pd.DataFrame, unseen: Unseen) -> np.ndarray:
+        """(rows, columns) float64 from a frame of all our columns, in order. A category is its position."""
+        if all(column.kind in ("number", None) for column in self.columns) and all(
+            isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes
+        ):
+            values = frame.to_numpy(np.float64)
+            if not np.isinf(values).any():
+                return values
+        values = np.empty(frame.shape, order="F")
+        for line, column, (_, cells) in zip(values.T, self.columns, frame.items(), strict=True):
+            if column.kind == "category":
+                codes = column.codes(cells, unseen)
+                line[:] = np.where(codes < 0, np.nan, codes)
+            else:
+                line[:] = column.numbers(cells)
+        return values

@@ -1,0 +1,75 @@
+"""One query for each row of coded findings."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from diffbayes.contraction.batch import Batch
+from diffbayes.inference.compiled import CompiledNetwork
+from diffbayes.inference.evidence import Evidence, Interventions, Likelihoods, entries_of, likelihood_weights
+from diffbayes.inference.results import BatchPosterior
+from diffbayes.network import Label
+from diffbayes.network.labels import is_missing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def query_rows(
+    compiled: CompiledNetwork,
+    variables: list[Label],
+    indices: np.ndarray,
+    targets: Iterable[Label] | None,
+    likelihoods: Likelihoods,
+    do: Interventions,
+    index: "pd.Index | None" = None,
+) -> BatchPosterior:
+    """`indices` is (rows, variables) positions of states, with -1 for unobserved."""
+    net, sizes = compiled.net, compiled.problem.graph.sizes
+    observed = np.array([net.variable_labels.positions[v] for v in variables], np.int64)
+    if indices.shape[1:] != observed.shape or (indices.size and indices.dtype.kind not in "iu"):
+        raise ValueError(
+            f"need integers of shape (rows, {len(observed)}), not {indices.dtype} {indices.shape}"
+        )
+    if (
+        indices.size
+        and (wrong := (indices.min(axis=0) < -1) | (indices.max(axis=0) >= sizes[observed])).any()
+    ):
+        raise ValueError(f"the column of {variables[wrong.argmax()]!r} has a position that is no state")
+
+    shared = Evidence(net, do=do)
+    given = [(v, shared.weights[net.spans[v]]) for v in shared.variables]
+    for name, likelihood in entries_of({} if likelihoods is None else likelihoods, "likelihoods"):
+        if not is_missing(likelihood):
+            _refuse_other_index(name, likelihood, index)
+            given.append(
+                (net.variable(name), likelihood_weights(net, net.variable(name), likelihood, len(indices)))
+            )
+    weights = [
+        (net.variable_labels.positions[v], np.broadcast_to(vector, (len(indices), vector.shape[-1])))
+        for v, vector in given
+    ]
+
+    compiled, asked = compiled.under(shared), list(net.variables) if targets is None else net.named(targets)
+    flags = compiled.flags(asked)
+    result = Batch(
+        compiled.problem,
+        observed,
+        indices,
+        wanted=compiled.problem.leaves(False, flags),
+        active_for=lambda seen: None if targets is None else compiled.relevant(seen | flags),
+        likelihoods=weights,
+    ).sums()
+    ends = dict(zip(net.variables, np.cumsum(flags * sizes).tolist(), strict=True))
+    spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
+    return BatchPosterior(net, spans, result.states, result.log_totals, index)
+
+
+def _refuse_other_index(name: Label, likelihood: object, index: "pd.Index | None") -> None:
+    """Rows are paired by position, which a pandas user would not expect of frames in different orders."""
+    if index is not None:
+        import pandas as pd
+
+        if isinstance(likelihood, pd.DataFrame) and not index.equals(likelihood.index):
+            raise ValueError(f"the likelihoods of {name!r} have another index than the cases; align them")

@@ -1,0 +1,188 @@
+"""The directed acyclic graph, and the questions that need no numbers."""
+
+import graphlib
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
+
+from diffbayes.errors import NetworkError
+from diffbayes.network.equivalence import CPDAG, Arc, equivalence_class
+from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
+
+if TYPE_CHECKING:
+    import networkx
+
+
+@runtime_checkable
+class _Network(Protocol):
+    dag: "DAG"
+
+
+@runtime_checkable
+class _DiGraph(Protocol):
+    nodes: Iterable[Label]
+
+    def predecessors(self, node: Label) -> Iterable[Label]: ...
+
+
+Structure: TypeAlias = "DAG | Mapping[Label, Iterable[Label]] | _Network | _DiGraph"
+"""A DAG, a mapping from each variable to its parents, a BayesNet, or a networkx.DiGraph (pgmpy's too)."""
+
+
+class DAG(Immutable):
+    """A directed acyclic graph, from any `Structure`. Immutable.
+
+    `parents` keeps the order given. Two graphs are equal if they have the same variables and arcs.
+
+    >>> dag = DAG.from_arcs([("rain", "wet"), ("sprinkler", "wet")])
+    >>> dag.independent("rain", "sprinkler"), dag.independent("rain", "sprinkler", given=["wet"])
+    (True, False)
+    """
+
+    variables: tuple[Label, ...]
+    parents: Mapping[Label, tuple[Label, ...]]
+
+    def __init__(self, structure: Structure) -> None:
+        if not isinstance(structure, DAG | Mapping):
+            structure = structure.dag if isinstance(structure, _Network) else _predecessors(structure)
+        if isinstance(structure, DAG):
+            vars(self).update(vars(structure))
+            return
+        variables = distinct_labels(structure, "variables")
+        parents = {v: distinct_labels(structure[v], f"parents of {v!r}", v) for v in variables}
+        vars(self).update(variables=variables, parents=MappingProxyType(parents))
+        earlier: set[Label] = set()
+        for v in variables:
+            if not earlier.issuperset(parents[v]):
+                _ = self.order  # refuses cycles and unknown parents
+                break
+            earlier.add(v)
+
+    @classmethod
+    def from_arcs(cls, arcs: Iterable[Arc], variables: Iterable[Label] = ()) -> "DAG":
+        """The graph of these (parent, child) pairs. `variables` come first, and need not have an arc."""
+        parents: dict[Label, dict[Label, None]] = {v: {} for v in distinct_labels(variables, "variables")}
+        for arc in arcs:
+            if not isinstance(arc, tuple | list) or len(arc) != 2:
+                raise NetworkError(f"an arc is a (parent, child) pair, not {arc!r}")
+            parents.setdefault(arc[0], {})
+            parents.setdefault(arc[1], {})[arc[0]] = None
+        return cls(parents)
+
+    def to_networkx(self) -> "networkx.DiGraph":
+        """The same graph in networkx, which must be installed."""
+        import networkx
+
+        graph = networkx.DiGraph()
+        graph.add_nodes_from(self.variables)
+        graph.add_edges_from(self.arcs)
+        return graph
+
+    @cached_property
+    def arcs(self) -> tuple[Arc, ...]:
+        """The (parent, child) pairs."""
+        return tuple((parent, v) for v, parents in self.parents.items() for parent in parents)
+
+    @cached_property
+    def children(self) -> Mapping[Label, tuple[Label, ...]]:
+        """The children of each variable."""
+        children: dict[Label, list[Label]] = {v: [] for v in self.variables}
+        for parent, child in self.arcs:
+            children[parent].append(child)
+        return MappingProxyType({v: tuple(found) for v, found in children.items()})
+
+    @cached_property
+    def order(self) -> tuple[Label, ...]:
+        """The variables, each after its parents."""
+        for v, parents in self.parents.items():
+            self._labels.refuse_others(parents, f"{v!r} has as a parent an", v)
+        try:
+            return tuple(graphlib.TopologicalSorter(self.parents).static_order())
+        except graphlib.CycleError as error:
+            cycle = error.args[1]
+            shown = list(map(repr, cycle)) if len(cycle) <= 20 else [*map(repr, cycle[:20]), "..."]
+            raise NetworkError(f"the arcs form a cycle: {' -> '.join(shown)}", cycle[0]) from None
+
+    @cached_property
+    def _labels(self) -> Labels:
+        return Labels(self.variables, "variable")
+
+    def ancestors(self, variables: Iterable[Label] | Label) -> set[Label]:
+        """Those from which a directed path leads to the variable, or to one of several."""
+        return _reachable(self._labels.named(variables), self.parents)
+
+    def descendants(self, variables: Iterable[Label] | Label) -> set[Label]:
+        """Those to which a directed path leads from the variable, or from one of several."""
+        return _reachable(self._labels.named(variables), self.children)
+
+    def markov_blanket(self, variable: Label) -> set[Label]:
+        """Its parents, its children and their other parents. Given these, it is independent of the rest."""
+        variable = self._labels.spelled(variable)
+        families = ((v, *self.parents[v]) for v in (variable, *self.children[variable]))
+        return set().union(*families) - {variable}
+
+    def independent(
+        self, a: Iterable[Label] | Label, b: Iterable[Label] | Label, given: Iterable[Label] | Label = ()
+    ) -> bool:
+        """Whether `given` d-separates `a` from `b`. Each is one variable or several."""
+        sources, goals, blocked = (set(self._labels.named(names)) for names in (a, b, given))
+        for shared in sources & goals | blocked & (sources | goals):
+            raise ValueError(f"{shared!r} can be in only one of a, b and given")
+        # Shachter's Bayes ball. The flag says that it arrived from a child.
+        pending = [(v, True) for v in sources]
+        visited = set(pending)
+        while pending:
+            v, from_child = pending.pop()
+            if v in goals:
+                return False
+            moves = set() if v in blocked else {(child, False) for child in self.children[v]}
+            if from_child != (v in blocked):
+                moves.update((parent, True) for parent in self.parents[v])
+            pending += moves - visited
+            visited |= moves
+        return True
+
+    def cpdag(self) -> CPDAG:
+        """The Markov equivalence class: what all graphs with the same independences share."""
+        return equivalence_class(self.parents)
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self.variables)
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    def __contains__(self, variable: object) -> bool:
+        return variable in self.parents
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, DAG) and (set(self), set(self.arcs)) == (set(other), set(other.arcs))
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.arcs))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self.parents),)
+
+    def __repr__(self) -> str:
+        return f"<DAG: {len(self):,} variables, {len(self.arcs):,} arcs>"
+
+
+def _predecessors(graph: object) -> dict[Label, list[Label]]:
+    # Indexing a networkx graph gives a node's children, so it must never be read as a mapping.
+    if not isinstance(graph, _DiGraph):
+        raise TypeError(
+            "a structure is a DAG, a BayesNet, a mapping from variables to their parents or a "
+            f"networkx.DiGraph, not a {type(graph).__name__}; DAG.from_arcs takes a list of arcs"
+        )
+    return {v: list(graph.predecessors(v)) for v in graph.nodes}
+
+
+def _reachable(sources: list[Label], links: Mapping[Label, Iterable[Label]]) -> set[Label]:
+    found: set[Label] = set()
+    while sources:
+        fresh = set(links[sources.pop()]) - found
+        found |= fresh
+        sources += fresh
+    return found
