@@ -85,7 +85,7 @@ def test_of_a_thousand_variables_the_targets_neighbourhood_is_shown():
     shown = set(boxes(picture))
     assert len(shown) == 20
     assert {f"v{at}" for at in range(492, 509)} <= shown
-    assert texts(picture).count("+ 1 not shown") == 2
+    assert texts(picture).count("+ 1 neighbouring variable") == 2
     assert "20 of 1,000 variables" in picture.description
     assert set(boxes(plot.network(chain(30), None, "v9", most=3))) == {"v8", "v9", "v10"}
 

@@ -36,8 +36,32 @@ def test_the_page_gives_the_answer_why_what_next_and_what_it_depends_on_in_that_
 def test_a_chosen_state_does_not_hide_the_most_probable_nor_a_surprising_finding():
     text = Page(case_report(ASIA, ["lung", "tub"], {"asia": "yes"}, states={"lung": "yes"})).text
     assert "lung = yes is 5.5%. Before the findings it was 5.5%. The most probable is no, at 94.5%." in text
-    assert "tub = no is 95.0%" in text
+    assert "tub = yes is 5.0%" in text
     assert "hardly expected asia = yes (1.0% likely)" in text
+
+
+@pytest.mark.parametrize(
+    ("evidence", "states", "lead"),
+    [
+        ({"alarm": "on"}, None, "damage = severe is 31.0%. Before the findings it was 2.0%. The most"),
+        ({"alarm": "on"}, {"damage": "none"}, "damage = none is 59.0%"),
+        ({"alarm": "off"}, None, "damage = none is 98.1%"),
+        ({"weather": "wet"}, None, "damage = none is 97.9%"),
+        (None, None, "damage = none is 97.9%"),
+    ],
+)
+def test_the_page_is_about_the_state_that_rose_most_or_else_the_most_probable(evidence, states, lead):
+    # Given the alarm, "slight" grows a hundredfold, but "severe" gains more.
+    prior, given_alarm = np.array([0.001, 0.02, 0.979]), np.array([0.1, 0.31, 0.59])
+    rings = 0.005 * given_alarm / prior
+    net = db.BayesNet(
+        {"damage": [], "alarm": ["damage"], "weather": []},
+        {"damage": prior, "alarm": [rings, 1 - rings], "weather": [0.3, 0.7]},
+        {"damage": ["slight", "severe", "none"], "alarm": ["on", "off"], "weather": ["wet", "dry"]},
+    )
+    text = Page(case_report(net, "damage", evidence, states=states)).text
+    assert f"The probability of {lead}" in text
+    assert f"for {lead.split(' is ')[0]} depends on" in text
 
 
 def test_a_certain_answer_has_nothing_to_observe_or_depend_on():

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch, Polygon, Rectangle
 from matplotlib.path import Path
 
+from diffbayes.errors import counted
 from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
@@ -148,7 +149,7 @@ def _box(variable: Label, case: Evidence, posterior: _Marginals, is_target: bool
         if rest:
             rows.append((f"({len(rest):,} others)", sum(rest)))
     name = fitted(variable, _WIDEST_NAME, _SIZE, lines=2, bold=True).split("\n")
-    return _Box(name, look, rows, f"+ {hidden:,} not shown" if hidden else "")
+    return _Box(name, look, rows, f"+ {counted(hidden, 'neighbouring variable')}" if hidden else "")
 
 
 def _draw(boxes: Sequence[_Box], layout: Layout, caption: str) -> Figure:

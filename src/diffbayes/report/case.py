@@ -37,7 +37,8 @@ def case_report(
 ) -> str:
     """A page on what the `evidence` says about each of the `targets`.
 
-    It is about each target's most probable state, unless `states` has another. `source` names the network.
+    It is about the state of each target whose probability rose most, or the most probable if none rose,
+    unless `states` has another. `source` names the network.
     """
     engine = Engine(engine) if isinstance(engine, Network) else engine
     states = {engine.net.variable(variable): state for variable, state in (states or {}).items()}
@@ -65,12 +66,13 @@ class _Question:
     def __init__(self, engine: Engine, target: Label, evidence: Evidence, state: Label) -> None:
         self.engine, self.target, self.evidence = engine, target, evidence
         self.why = explain(engine, target, evidence, state=state)
-        self.state, posterior = self.why.attrs["state"], self.why.attrs["posterior"]
-        self.now, self.before = (
-            _chances(posterior),
-            _chances(engine.query(None, [target], do=evidence.do)[target]),
-        )
+        posterior, prior = self.why.attrs["posterior"], engine.query(None, [target], do=evidence.do)[target]
+        self.now, self.before = _chances(posterior), _chances(prior)
         self.most_probable = max(posterior, key=posterior.__getitem__)
+        rises = {s: p - prior[s] for s, p in posterior.items() if p > prior[s] * (1 + _ROUNDING)}
+        if state is None and rises and (risen := max(rises, key=rises.__getitem__)) != self.most_probable:
+            self.why = explain(engine, target, evidence, state=risen)
+        self.state = self.why.attrs["state"]
         self.reasons = Reasons(self.why, _MAX_BARS)
         self.is_directed = isinstance(engine.net, BayesNet)
         if self.is_directed:
