@@ -30,9 +30,12 @@ class Reliability(NamedTuple):
     high: np.ndarray
 
 
+def bands_of(probabilities: np.ndarray) -> np.ndarray:
+    return np.minimum((probabilities * _BANDS).astype(int), _BANDS - 1)
+
+
 def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Reliability:
-    bands = np.minimum((confidence * _BANDS).astype(int), _BANDS - 1)
-    used, bands, rows = np.unique(bands, return_inverse=True, return_counts=True)
+    used, bands, rows = np.unique(bands_of(confidence), return_inverse=True, return_counts=True)
     claimed, right = (np.bincount(bands, values) / rows for values in (confidence, is_right))
     return Reliability((used + 0.5) / _BANDS, rows, claimed, right, *plausible_range(right, rows))
 

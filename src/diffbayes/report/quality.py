@@ -1,13 +1,10 @@
 """How good a classifier's answers are, on the rows whose class is known."""
 
-import numpy as np
 import pandas as pd
 
-from diffbayes.plot.quality import Reliability, plausible_range, reliability
+from diffbayes.plot.quality import plausible_range, reliability
 from diffbayes.report.answers import Answers
-
-_CLOSE_ENOUGH = 0.03  # between claimed and found shares
-_TOO_VAGUE = 0.25  # the width of a share's interval
+from diffbayes.report.calibration import judge_class, overall_verdict
 
 
 class Quality:
@@ -25,13 +22,10 @@ class Quality:
             self.classes[column] = labels.value_counts().reindex(self.classes.index, fill_value=0)
         self.classes["recall"] = self.classes["hits"] / self.classes["rows"]
         self.unseen = self.classes["rows"][~self.classes.index.isin(answers.classes)]
-        self.verdict = _verdict(reliability(confidence, is_right))
-
-
-def _verdict(bands: Reliability) -> str:
-    """Whether what the model claims comes true as often, as far as these rows can tell."""
-    beyond_chance = np.maximum(bands.claimed - bands.high, bands.low - bands.claimed).clip(0)
-    if np.average(beyond_chance, weights=bands.rows) <= _CLOSE_ENOUGH:
-        return "vague" if np.average(bands.high - bands.low, weights=bands.rows) > _TOO_VAGUE else "sound"
-    excess = np.average(bands.claimed - bands.right, weights=bands.rows)
-    return "uneven" if abs(excess) < _CLOSE_ENOUGH else "high" if excess > 0 else "low"
+        self.never_predicted = self.classes["rows"][self.classes["called"] == 0].drop(self.unseen.index)
+        self.verdict = overall_verdict(reliability(confidence, is_right))
+        codes = pd.Index(answers.classes, dtype=object).get_indexer(pairs["true"])
+        self.calibration = [
+            judge_class(label, answers.probabilities[known, at], codes == at, len(answers.classes))
+            for at, label in enumerate(answers.classes)
+        ]
