@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
 from diffbayes.classifiers import TAN, NaiveBayes
-from diffbayes.report import classifier_report
+from diffbayes.report import classifier_report, features
 from diffbayes.report.answers import Answers
 from diffbayes.report.features import Features
 from tests.plot.awkward import NAMES, awkward_table
@@ -46,6 +46,40 @@ def test_features_that_repeat_each_other_are_strong_alone_and_add_little():
     assert importance.index[-1] == "noise"
     assert importance["alone"].tolist() == pytest.approx([0.3, 0.3, 0], abs=0.04)  # from 50% to 80%
     assert importance["last"].max() < 0.04
+
+
+def test_of_a_wide_table_the_features_that_matter_are_weighed_as_if_all_were(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 300)
+    X = pd.DataFrame(rng.normal(size=(300, 200))).add_prefix("noise")
+    X["shifted"], X["spread"] = rng.normal(y), rng.normal(0, 1 + 4 * y)
+    X["sparse"], X["word"] = (rng.random(300) < 0.2) * y, np.where((rng.random(300) < 0.8) == y, "u", "d")
+    answers = Answers(model := NaiveBayes().fit(X, y), X)
+    monkeypatch.setattr(features, "_MAX_CELLS", 204 * 204 * 30)
+    whole = Features(answers).importance
+    monkeypatch.setattr(features, "_MAX_CELLS", 204 * 40 * 30)
+    shortlist = Features(answers).importance
+    assert (len(whole), len(shortlist)) == (204, 50)
+    assert set(shortlist.index[:4]) == {"shifted", "spread", "sparse", "word"}
+    assert shortlist[:4].equals(whole[:4])
+    assert "The other 154 are left out here." in Page(classifier_report(model, X, rows=[])).text
+
+
+def test_the_table_is_encoded_once_and_a_row_is_explained_without_its_unseen_categories(monkeypatch):
+    X, y = repeating_table(1)
+    model, encoded = NaiveBayes().fit(X, y), []
+    monkeypatch.setattr(model, "_encode", lambda X, encode=model._encode: encoded.append(X) or encode(X))
+    X.loc[0, "noise"] = "new"
+    rows = Page(classifier_report(model, X, y, rows=[0])).rows
+    assert len(encoded) == 1
+    assert [row[0] for row in rows if " = " in row[0]] == [f"sign0 = {X.loc[0, 'sign0']}"]
+
+
+def test_a_table_with_no_values_has_no_feature_that_matters():
+    X, y = repeating_table(1)
+    text = Page(classifier_report(NaiveBayes().fit(X, y), X.map(lambda _: None), y)).text
+    assert "no values for sign0 and noise" in text
+    assert "No single feature changes" in text
 
 
 def test_without_classes_the_page_claims_no_accuracy_and_still_explains():

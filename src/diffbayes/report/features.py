@@ -12,6 +12,8 @@ from diffbayes.report.answers import Answers
 _MAX_SAMPLED, _MIN_SAMPLED = 2000, 30
 _MAX_ALONE, _MIN_ALONE = 100, 20  # rows; with all else blank they are slow
 _MAX_CELLS = 1e8  # looked up to weigh the features: for each, every network passes over the sample
+_SHORTLIST = 50  # features; weighing all takes time as the square of their number
+_SCREENING_BINS = 4
 _IN_DETAIL = 6
 _MAX_CATEGORIES = 150
 _MAX_CLASS_COLUMNS = 3
@@ -19,7 +21,7 @@ _ROUNDING = 1e-6
 
 
 class Features:
-    """`importance` has a row for each feature that is not `empty`, weightiest first, from `sampled` rows.
+    """`importance` has a row for each feature not `empty` or `left_out`, weightiest first, by `sampled` rows.
 
     `alone` is the mean share of the probability that moves to other classes when the feature is the first
     to be known, and `last` when it is the last. Either by itself misleads where features repeat each
@@ -28,13 +30,19 @@ class Features:
 
     def __init__(self, answers: Answers) -> None:
         self._answers, names, (rows, columns) = answers, answers.table.columns, answers.table.shape
-        affordable = _MAX_CELLS / columns**2 / len(answers.model.ensemble_.members)
-        size = int(np.clip(affordable, _MIN_SAMPLED, _MAX_SAMPLED))
-        chosen = np.random.default_rng(0).permutation(rows)[:size]
-        self.sampled, self.empty = len(chosen), names[answers.table.isna().all()].tolist()
-        effects = pd.DataFrame(_effects(answers, chosen, size), names, ["alone", "last", "changed"])
-        order = np.argsort(-effects["alone"] - effects["last"], kind="stable")
-        self.importance = effects.iloc[order].drop(self.empty)
+        affordable = _MAX_CELLS / columns / len(answers.model.ensemble_.members)  # rows to predict, in all
+        size = int(np.clip(affordable / columns, _MIN_SAMPLED, _MAX_SAMPLED))
+        shuffled = np.random.default_rng(0).permutation(rows)
+        is_empty = answers.table.isna().all().to_numpy()
+        self.sampled, self.empty = min(size, rows), names[is_empty].tolist()
+        weighed, self.left_out = np.flatnonzero(~is_empty), 0
+        if len(weighed) > max(affordable / _MIN_SAMPLED, _SHORTLIST):
+            scores = [_association(answers, shuffled[:_MAX_SAMPLED], at) for at in weighed.tolist()]
+            weighed = np.sort(weighed[np.argsort(scores, kind="stable")[-_SHORTLIST:]])
+            self.left_out = len(scores) - _SHORTLIST
+        effects = _effects(answers, shuffled[:size], weighed, np.clip(size // 20, _MIN_ALONE, _MAX_ALONE))
+        frame = pd.DataFrame(effects, names[weighed], ["alone", "last", "changed"], dtype=float)
+        self.importance = frame.iloc[np.argsort(-frame["alone"] - frame["last"], kind="stable")]
         self.used = self.importance[self.importance["alone"] + self.importance["last"] > _ROUNDING]
         self.strongest = self.used["alone"].nlargest(1)
         self.most_needed = self.used.sort_values(["changed", "last"])["changed"].tail(1)
@@ -54,18 +62,34 @@ class Features:
             yield {"feature": feature, "is_true": is_true, **facts}
 
 
-def _effects(answers: Answers, chosen: np.ndarray, size: int) -> Iterator[tuple[float, float, float]]:
+def _association(answers: Answers, rows: np.ndarray, at: int) -> float:
+    """How much of the variance of the model's probabilities a feature explains, less what chance would."""
+    column, centred = answers.values[rows, at], answers.probabilities[rows]
+    centred = centred - centred.mean(axis=0)
+    if answers.model.categories_[at] is None:
+        # From both sides, a value that fills a quantile gets a bin to itself.
+        cuts = np.sort([*_evenly_spaced(column, _SCREENING_BINS), np.inf])
+        column = cuts.searchsorted(column, "left") + cuts.searchsorted(column, "right")
+    _, groups, sizes = np.unique(column, return_inverse=True, return_counts=True)
+    between = sum((np.bincount(groups, each) ** 2 / sizes).sum() for each in centred.T)
+    return between - (len(sizes) - 1) * centred.var(axis=0).sum()
+
+
+def _evenly_spaced(values: np.ndarray, count: int) -> np.ndarray:
+    """Evenly spaced in a column's sorted cells, a few stand well for all."""
+    return np.sort(values, axis=0)[((np.arange(count) + 0.5) * len(values) / count).astype(int)]
+
+
+def _effects(answers: Answers, chosen: np.ndarray, features: np.ndarray, few: int) -> Iterator[list[float]]:
     sample, whole = answers.values[chosen], answers.log_probabilities[chosen]
     prior = answers.log_posteriors(np.full_like(sample[:1], np.nan))
-    # Evenly spaced in a column's sorted cells, a few stand well for all.
-    few = np.clip(size // 20, _MIN_ALONE, _MAX_ALONE)
-    spaced = np.sort(sample, axis=0)[((np.arange(few) + 0.5) * len(sample) / few).astype(int)]
-    for at in range(sample.shape[1]):
+    spaced = _evenly_spaced(sample, few)
+    for at in features:
         is_it = np.arange(sample.shape[1]) == at
         alone = answers.log_posteriors(np.where(is_it, spaced, np.nan))
         without = answers.log_posteriors(np.where(is_it, np.nan, sample))
         changed = np.mean(without.argmax(axis=1) != whole.argmax(axis=1))
-        yield _moved(prior, alone), _moved(without, whole), changed
+        yield [_moved(prior, alone), _moved(without, whole), changed]
 
 
 def _moved(log_before: np.ndarray, log_after: np.ndarray) -> float:
