@@ -8,7 +8,7 @@ import numpy as np
 
 from diffbayes.classifiers import KDB, BayesNetClassifier, ensemble
 from diffbayes.classifiers.training import binned
-from diffbayes.classifiers.training.pooling import fit_exponents
+from diffbayes.classifiers.training.pooling import fit_pool
 
 
 @dataclass(eq=False, repr=False)
@@ -24,15 +24,16 @@ class Altered(BayesNetClassifier):
             return super().fit(X, y)
 
 
-def no_temperature(scores, *_):
-    return np.full(len(scores), 1 / len(scores))
+def no_temperature(held_out, prior):
+    return np.full(len(held_out.scores), 1 / len(held_out.scores)), 0.0
 
 
-def one_temperature(scores, *rest):
-    return np.repeat(fit_exponents(scores.mean(axis=0)[None], *rest) / len(scores), len(scores))
+def one_temperature(held_out, prior):
+    exponent, intercepts = fit_pool(held_out._replace(scores=held_out.scores.mean(axis=0)[None]), prior)
+    return np.repeat(exponent / len(held_out.scores), len(held_out.scores)), intercepts
 
 
-UNTEMPERED = (ensemble, "fit_exponents", no_temperature)
+UNTEMPERED = (ensemble, "fit_pool", no_temperature)
 ONE_KIND = (ensemble, "MEMBER_SPECS", ensemble.MEMBER_SPECS[:1])
 
 INGREDIENTS = {
@@ -44,8 +45,6 @@ INGREDIENTS = {
     "+ kernel smoothing": lambda: Altered(1, changes=[UNTEMPERED]),
     "+ temperature (n_estimators=1)": lambda: BayesNetClassifier(1),
     "+ nine randomised members": lambda: Altered(changes=[ONE_KIND]),
-    "+ latent classes in six of them": lambda: Altered(
-        changes=[(ensemble, "fit_exponents", one_temperature)]
-    ),
+    "+ latent classes in six of them": lambda: Altered(changes=[(ensemble, "fit_pool", one_temperature)]),
     "+ a weight for each kind (default)": BayesNetClassifier,
 }

@@ -114,3 +114,12 @@ def test_commands_give_the_same_with_a_scheduler(client, cases, tmp_path):
     for name, options in {"here.json": [], "there.json": there}.items():
         assert run_cli("learn", "asia", folder, "-o", tmp_path / name, *options).code == 0
     assert_same_tables(db.load(tmp_path / "there.json"), db.load(tmp_path / "here.json"))
+
+
+def test_probabilities_of_integer_classes_can_be_written_to_parquet(tmp_path):
+    rows = pd.DataFrame({"x": np.arange(40.0)})
+    model = TAN().fit(rows, np.arange(40) // 20)
+    cluster.predict_proba(model, dd.from_pandas(rows, 2)).to_parquet(tmp_path / "out")
+    found = pd.read_parquet(tmp_path / "out")
+    assert found.columns.tolist() == ["0", "1"]
+    np.testing.assert_array_equal(found, model.predict_proba(rows))

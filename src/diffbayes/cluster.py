@@ -44,7 +44,7 @@ def score(
 
 
 def predict_proba(model: "Classifier", frame: dd.DataFrame) -> dd.DataFrame:
-    """A fitted classifier's probabilities, with a column for each of `model.classes_`."""
+    """A fitted classifier's probabilities, with a column for each of `model.classes_`, named as text."""
     return frame.map_partitions(_probabilities, constant(model), meta=_probabilities(frame._meta, model))
 
 
@@ -62,7 +62,7 @@ def _score(part: pd.DataFrame, query: Callable[[pd.DataFrame], BatchPosterior]) 
 
 def _probabilities(part: pd.DataFrame, model: "Classifier") -> pd.DataFrame:
     values = as_worker(model.predict_proba, part) if len(part) else np.empty((0, len(model.classes_)))
-    return pd.DataFrame(values, part.index, model.classes_)
+    return pd.DataFrame(values, part.index, map(str, model.classes_))  # Parquet needs text
 
 
 def _classes(part: pd.DataFrame, model: "Classifier") -> pd.Series:

@@ -72,7 +72,9 @@ def _network_of(classifier: "Classifier") -> Network:
         )
     if classifier.ensemble_.exponents is not None:
         warnings.warn(
-            "a network cannot hold the temperature, so its posteriors differ from the predictions",
+            "a network cannot hold the classifier's temperature and intercepts, so its posteriors are not "
+            "the "
+            "classifier's predictions, and are usually more extreme",
             stacklevel=3,
         )
     return classifier.networks_[0]

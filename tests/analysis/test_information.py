@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,3 +30,17 @@ def test_costs_reorder_the_ranking():
     assert frame["bits_per_cost"].is_monotonic_decreasing
     with pytest.raises(ValueError, match="positive"):
         db.rank_observations(engine, "lung", costs={"xray": 0})
+
+
+@pytest.mark.parametrize("findings", [20, 160, 400])
+def test_a_target_that_is_all_but_certain_still_ranks_rightly(findings):
+    tables = {"t": [0.4, 0.3, 0.3], "x": [[1, 0, 0], [0, 1, 1]], "useful": [[0.5, 0.9, 0.1], [0.5, 0.1, 0.9]]}
+    tables |= dict.fromkeys(range(findings), ((0.01, 0.9, 0.9), (0.99, 0.1, 0.1)))
+    engine = db.Engine(db.BayesNet({v: [] if v == "t" else ["t"] for v in tables}, tables))
+    frame = db.rank_observations(engine, "t", dict.fromkeys(range(findings), 0))
+    assert frame["bits"].to_dict() == pytest.approx(
+        {"useful": 1 + 0.9 * np.log2(0.9) + 0.1 * np.log2(0.1), "x": 0}
+    )
+    frame = db.rank_observations(engine, "x", dict.fromkeys(range(findings), 0))
+    assert frame["share"].to_dict() == pytest.approx({"t": 1, "useful": 0}, abs=0.02)
+    assert 0 <= frame.attrs["entropy"] < 1e-30

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -64,3 +66,35 @@ def test_an_entry_next_to_one_keeps_its_digits():
 def test_a_goal_must_be_a_probability():
     with pytest.raises(ValueError, match="probability"):
         db.sensitivity(db.Engine(db.examples.asia()), "lung", "yes", goal=1.5)
+
+
+def test_a_ruled_out_state_that_is_far_likelier_leaves_every_derivative_finite():
+    tables = {"t": [0.5, 0.5], "x": np.eye(2)} | dict.fromkeys(range(170), ((0.01, 0.9), (0.99, 0.1)))
+    engine = db.Engine(db.BayesNet({v: [] if v == "t" else ["t"] for v in tables}, tables))
+    frame = db.sensitivity(engine, "t", 0, dict.fromkeys(["x", *range(170)], 0))
+    assert np.isfinite(frame["derivative"]).all()
+    assert frame[frame["derivative"] != 0][["variable", "given"]].to_numpy().tolist() == [["x", "t=1"]] * 2
+
+
+@pytest.mark.parametrize("tiny", [1e-5, 1e-20, 1e-200])
+def test_tiny_entries_get_the_values_that_reach_the_goal(tiny):
+    net = db.BayesNet({"t": [], "x": ["t"]}, {"t": [tiny, 1 - tiny], "x": [[1, 2 * tiny], [0, 1 - 2 * tiny]]})
+    frame = db.sensitivity(db.Engine(net), "t", 0, {"x": 0}, goal=0.9).dropna()
+    assert (frame["change"] != 0).all()
+    found = frame[frame["state"] == 0].set_index(["variable", "given"])["new_value"] / tiny
+    assert found.to_dict() == pytest.approx({("t", ""): 18, ("x", "t=1"): 1 / 9}, rel=1e-3)
+
+
+def test_a_huge_table_takes_little_more_memory_than_its_rows():
+    table = np.random.default_rng(0).random([2] * 16)
+    net = db.BayesNet(
+        {at: range(15 * (at == 15)) for at in range(16)},
+        dict.fromkeys(range(15), (0.5, 0.5)) | {15: table / table.sum(0)},
+    )
+    engine = db.Engine(net)
+    db.sensitivity(engine, 0, 0, {15: 0})
+    tracemalloc.start()
+    frame = db.sensitivity(engine, 0, 0, {15: 0})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * frame.memory_usage(deep=True).sum()

@@ -15,13 +15,14 @@ from sklearn.utils.estimator_checks import check_estimator
 import diffbayes as db
 from diffbayes import classifiers
 from diffbayes.classifiers import AODE, TAN, AODELd, BayesNetClassifier
+from diffbayes.classifiers.training import structure
 
 every = pytest.mark.parametrize("kind", [getattr(classifiers, name) for name in classifiers.__all__])
 
 
 @every
 def test_scikit_learns_checks_pass(kind):
-    check_estimator(kind(), on_skip=None)
+    check_estimator(kind(frequency_weights=True), on_skip=None)
 
 
 @every
@@ -44,7 +45,9 @@ def test_predictions_follow_from_the_networks_by_the_documented_formula(kind, mi
         posteriors = np.array([engine.query(evidence).array("fruit") for engine, evidence in pairs])
         if kind is BayesNetClassifier:
             expected = softmax(
-                np.log(prior) + model.weights_ @ np.log(posteriors / prior) / model.temperature_
+                np.log(prior)
+                + model.weights_ @ np.log(posteriors / prior) / model.temperature_
+                + model.intercepts_ * rows.iloc[at].count()
             )
         else:
             expected = posteriors.mean(axis=0)
@@ -53,13 +56,15 @@ def test_predictions_follow_from_the_networks_by_the_documented_formula(kind, mi
 
 
 @every
-def test_weights_are_repeated_rows_in_any_order(kind, mixed):
+def test_frequency_weights_are_repeated_rows_in_any_order(kind, mixed):
     X, y = mixed
     rng = np.random.default_rng(0)
     weights = rng.integers(0, 4, len(y))
     rows = rng.permutation(np.repeat(np.arange(len(y)), weights))
     repeated = kind().fit(X.iloc[rows], y.iloc[rows]).predict_proba(X)
-    np.testing.assert_allclose(kind().fit(X, y, weights).predict_proba(X), repeated, rtol=1e-9)
+    np.testing.assert_allclose(
+        kind(frequency_weights=True).fit(X, y, weights).predict_proba(X), repeated, rtol=1e-9
+    )
 
 
 @every
@@ -158,3 +163,42 @@ def test_columns_in_another_order_are_refused(convert, mixed):
     X, y = mixed[0][["size", "weight"]], mixed[1]
     with pytest.raises(ValueError, match="same order"):
         TAN().fit(convert(X), y).predict(convert(X[["weight", "size"]]))
+
+
+@every
+def test_the_scale_of_weights_changes_nothing(kind, mixed):
+    X, y = mixed
+    for weights in (np.ones(len(y)), np.random.default_rng(0).lognormal(size=len(y))):
+        first, *others = (
+            kind().fit(X, y, weights * scale).predict_proba(X) for scale in (1, 1e-4, 0.004, 1e4)
+        )
+        np.testing.assert_allclose(others, [first] * 3, rtol=1e-9)
+    assert np.array_equal(kind().fit(X, y, 7).predict_proba(X), kind().fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize("kind", [TAN, BayesNetClassifier])
+def test_weighing_a_class_moves_its_prior_and_nothing_else(kind, mixed, tmp_path):
+    X, y = mixed
+    plain, blank = kind().fit(X, y), pd.DataFrame([[None] * 5], columns=X.columns)
+    by_rows, by_class = (
+        kind().fit(X, y, np.where(y == "fig", 20, 1)),
+        kind(class_weight={"fig": 20}).fit(X, y),
+    )
+    for model in (by_rows, by_class):
+        prior = model.predict_proba(blank)
+        assert prior[0, 1] == pytest.approx(20 * sum(y == "fig") / (19 * sum(y == "fig") + len(y)), abs=0.01)
+        moved = softmax(plain.predict_log_proba(X) + np.log(prior / plain.predict_proba(blank)), axis=1)
+        np.testing.assert_allclose(model.predict_proba(X), moved, atol=1e-9)
+    np.testing.assert_allclose(kind(class_weight="balanced").fit(X, y).predict_proba(blank), 1 / 3)
+    db.save(by_class, tmp_path / "model.json")
+    assert db.load(tmp_path / "model.json").class_weight == {"fig": 20}
+    with pytest.raises(ValueError, match="Did you mean 'fig'"):
+        kind(class_weight={"figs": 2}).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [AODE, AODELd])
+def test_tables_beyond_the_memory_are_refused_with_an_estimate(kind, monkeypatch):
+    monkeypatch.setattr(structure, "machine_memory", lambda: 8e9)
+    rng = np.random.default_rng(0)
+    with pytest.raises(db.TooLargeError, match=r"40 networks for 100 classes need 13\.4 GB"):
+        kind(categorical_features="all").fit(rng.integers(0, 100, (5000, 40)), rng.integers(0, 100, 5000))

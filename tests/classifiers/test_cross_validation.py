@@ -17,13 +17,13 @@ def run(labels, weights):
         seen.append(rows)
         return [fit_random_member(binned.with_rows(rows, 1), MemberSpec(1), None)]
 
-    return CrossValidation(binned.data).run(grow_one), seen
+    return CrossValidation(binned.data, binned.observations).run(grow_one), seen
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(1, 7)), min_size=1, max_size=20))
+@given(st.lists(st.integers(0, 2), min_size=1, max_size=20))
 def test_each_row_of_a_small_table_is_judged_once_unless_its_class_has_no_other(rows):
-    labels = np.unique([label for label, _ in rows], return_inverse=True)[1].astype(np.int32)
-    weights = np.array([weight for _, weight in rows], float)
+    labels = np.unique(rows, return_inverse=True)[1].astype(np.int32)
+    weights = np.ones(len(rows))
     held_out, seen = run(labels, weights)
     sizes = np.bincount(labels, weights)
     spare = sizes * (sizes > 1)

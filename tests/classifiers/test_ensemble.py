@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_moons
 from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_predict
 
 from diffbayes.classifiers import KDB, BayesNetClassifier
-from diffbayes.classifiers.training.pooling import fit_exponents
+from diffbayes.classifiers.training.cross_validation import HeldOut
+from diffbayes.classifiers.training.pooling import fit_pool
 
 
 def test_random_state_fixes_the_model_whatever_the_threads(mixed):
@@ -108,6 +110,24 @@ def test_exponents_recover_a_known_temperature_and_ignore_a_useless_kind():
     logits = rng.normal(size=(4000, 3)) * 2
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     scores = np.array([4 * logits, rng.normal(size=logits.shape) * 5])
-    assert fit_exponents(scores, labels, np.ones(4000), np.full(3, 1 / 3)) == pytest.approx(
+    assert fit_pool(HeldOut(scores, labels, *np.ones((2, 4000))), np.full(3, 1 / 3))[0] == pytest.approx(
         [0.25, 0], abs=0.02
     )
+
+
+def test_a_rare_class_with_many_features_gets_its_share_of_the_probability():
+    rng = np.random.default_rng(0)
+    y = rng.random(1500) < 0.07
+    X = rng.normal(size=(1500, 40)) + 0.25 * y[:, None] + 0.5 * rng.normal(size=(1500, 1))
+    found = cross_val_predict(BayesNetClassifier(), X, y, cv=3, method="predict_proba")
+    assert found[:, 1].sum() == pytest.approx(y.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("copies", [(3, 3), (1, 12)], ids=["all rows", "oversampled"])
+@pytest.mark.parametrize("kind", [float, str])
+def test_copied_rows_do_not_vouch_for_each_other(copies, kind):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 5, (1300, 12)).astype(kind), (np.arange(1300) % 13 < 12 / copies[1] / 2 + 0.5) * 1
+    rows = np.repeat(np.arange(300), np.array(copies)[y[:300]])
+    model = BayesNetClassifier().fit(X[rows], y[rows])
+    assert np.abs(model.predict_proba(X[300:])[:, 1] - y[rows].mean()).mean() < 0.08

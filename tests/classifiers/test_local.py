@@ -115,7 +115,7 @@ def search_with(cuts, structures):
     """A search on wine in which feature 6 is given these cuts, and these parents, in turn."""
     cuts, structures = cycle(cuts), cycle(structures)
     search = LocalDiscretizer(lambda *_: np.array(next(cuts)), None, True, 10, "cuts", 1e-6)
-    return search.run(wine_state(), lambda *_: dict.fromkeys(range(13), ()) | {6: next(structures)})
+    return search.run(wine_state(), 1, lambda *_: dict.fromkeys(range(13), ()) | {6: next(structures)})
 
 
 def test_a_cycle_is_noticed_and_the_best_round_kept():

@@ -18,7 +18,7 @@ every = pytest.mark.parametrize("kind", [MDLPDiscretizer, QuantileDiscretizer, U
 
 @every
 def test_scikit_learns_checks_pass(kind):
-    check_estimator(kind(), on_skip=None)
+    check_estimator(kind(frequency_weights=True), on_skip=None)
 
 
 @every
@@ -32,7 +32,12 @@ def test_cuts_do_not_depend_on_row_order_and_weights_are_repeats(kind):
     rng = np.random.default_rng(0)
     weights = rng.integers(0, 4, len(y))
     rows = rng.permutation(np.repeat(np.arange(len(y)), weights))
-    np.testing.assert_equal(kind().fit(X, y, weights).cuts_, kind().fit(X[rows], y[rows]).cuts_)
+    np.testing.assert_equal(
+        kind(frequency_weights=True).fit(X, y, weights).cuts_, kind().fit(X[rows], y[rows]).cuts_
+    )
+    for scale in (1e-4, 1e4):
+        np.testing.assert_equal(kind().fit(X, y, weights * scale).cuts_, kind().fit(X, y, weights).cuts_)
+        np.testing.assert_equal(kind().fit(X, y, scale).cuts_, kind().fit(X, y).cuts_)
 
 
 @every

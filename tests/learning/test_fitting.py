@@ -60,7 +60,7 @@ def test_an_em_step_uses_the_counts_expected_from_every_row(seed, prior):
 
 @pytest.mark.filterwarnings("ignore:EM was still improving")
 @settings(max_examples=15)
-@given(st.integers(0, 100_000), st.sampled_from([0, 1]))
+@given(st.integers(0, 100_000), st.sampled_from([0, 1, "backoff"]))
 def test_the_objective_never_falls(seed, prior):
     net = random_network(seed)
     cases = with_gaps(net, 100, seed).drop(columns="v0")
@@ -118,3 +118,27 @@ def test_a_table_too_large_to_hold_is_refused_by_name():
     parents = {**{at: [] for at in range(50)}, "child": range(50)}
     with pytest.raises(db.TooLargeError, match="'child'"):
         db.fit_tables(parents, pd.DataFrame({v: [0, 1] for v in parents}))
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_a_thin_table_keeps_a_rare_outcome_rare_and_says_that_it_is_thin(missing):
+    rng, structure = (
+        np.random.default_rng(0),
+        {"age": [], "region": [], "sex": [], "ill": ["region", "age", "sex"]},
+    )
+    rows = pd.DataFrame(rng.integers(0, [12, 40, 2], (500, 3)), columns=["age", "region", "sex"])
+    rows["ill"] = rng.random(500) < np.where(rows["age"] > 8, 0.25, 0.02)
+    rate, rows = rows["ill"].mean(), rows.mask(rng.random(rows.shape) < missing)
+    with pytest.warns(UserWarning, match="most of the table of 'ill' has no data"):
+        engine = db.Engine(db.fit_tables(structure, rows))
+    assert engine.query()["ill"][True] == pytest.approx(rate, abs=0.015)
+    assert engine.query({"age": 10})["ill"][True] > 3 * engine.query({"age": 2})["ill"][True]
+
+
+def test_the_default_prior_leaves_a_well_filled_table_alone_whatever_the_order_of_parents(recwarn):
+    true = db.examples.student()
+    cases = db.Engine(true).sample(20_000, seed=0)
+    net, turned = (db.fit_tables({v: ps[::way] for v, ps in true.parents.items()}, cases) for way in (1, -1))
+    np.testing.assert_allclose(net.tables["grade"], true.tables["grade"], atol=0.02)
+    np.testing.assert_allclose(net.tables["grade"], turned.tables["grade"].swapaxes(1, 2))
+    assert not recwarn

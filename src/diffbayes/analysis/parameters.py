@@ -1,31 +1,16 @@
 """How an answer depends on each number in the tables."""
 
-import itertools
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
-
 import numpy as np
 import pandas as pd
 
+from diffbayes.analysis.covariation import covariation
+from diffbayes.analysis.entry_names import entry_names
 from diffbayes.analysis.hypotheses import open_question
-from diffbayes.data.frames import labelled
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label
-from diffbayes.runtime.jit import kernel
 
 _ROUNDING = 1e-9
-
-
-class _Names(NamedTuple):
-    """What each table entry is, in the order of the flat entries."""
-
-    variable: Any
-    state: Any
-    given: Any
-
-
-_names: WeakKeyDictionary[Engine, _Names] = WeakKeyDictionary()
 
 
 def sensitivity(
@@ -68,88 +53,25 @@ def sensitivity(
     if log_total == -np.inf:
         raise case.impossible()
 
-    # Over P(evidence), P(state, evidence) is `yes + yes_slope * change`; for the other states likewise.
-    yes, no = (np.exp(half.log_evidence - log_total) for half in halves)
-    yes_slope, no_slope = (_column_slopes(shapes, values, half.entries, log_total) for half in halves)
-    numbers = {"value": values, "derivative": yes_slope * no - no_slope * yes}
-    rank = -np.abs(numbers["derivative"])
+    log_yes, log_no = (half.log_evidence - log_total for half in halves)
+    partials = (halves[0].entries[: len(values)] - log_total, halves[1].entries[: len(values)] - log_total)
+    aim = np.nan if goal is None else goal
+    derivatives, new_values = covariation(shapes, values, partials, (log_yes, log_no), aim)
+    del halves, partials
+    numbers, rank = {"value": values, "derivative": derivatives}, -np.abs(derivatives)
     if goal is not None:
-        numbers["new_value"] = _values_for(goal, values, yes, yes_slope, no_slope)
-        numbers["change"] = numbers["new_value"] - values
-        rank = np.where(np.isnan(numbers["change"]), np.inf, np.abs(numbers["change"]))
+        if abs(goal - np.exp(log_yes)) <= _ROUNDING * goal and abs(1 - goal - np.exp(log_no)) <= _ROUNDING * (
+            1 - goal
+        ):
+            new_values = values
+        numbers |= {"new_value": new_values, "change": new_values - values}
+        rank = np.where(np.isnan(new_values), np.inf, np.abs(numbers["change"]))
     # Most entries usually have no effect; those keep the network's order.
     matters = rank != (0 if goal is None else np.inf)
     leading = np.flatnonzero(matters)
     order = np.concatenate([leading[np.argsort(rank[leading], kind="stable")], np.flatnonzero(~matters)])
 
-    if engine not in _names:
-        _names[engine] = _entry_names(net)
-    columns = {**_names[engine]._asdict(), **numbers}
-    frame = pd.DataFrame({name: column.take(order) for name, column in columns.items()}, copy=False)
-    frame.attrs.update(target=target, state=net.states[target][position], probability=float(yes))
+    columns = entry_names(net, order) | {name: column.take(order) for name, column in numbers.items()}
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs.update(target=target, state=net.states[target][position], probability=float(np.exp(log_yes)))
     return frame
-
-
-def _values_for(
-    goal: float, values: np.ndarray, yes: float, yes_slope: np.ndarray, no_slope: np.ndarray
-) -> np.ndarray:
-    if abs(goal - yes) <= _ROUNDING * goal:
-        return values
-    slope = yes_slope + no_slope
-    with np.errstate(divide="ignore", invalid="ignore"):
-        change = (goal - yes) / (yes_slope - goal * slope)
-        # An entry that only scales P(evidence) "solves" the equation by making the evidence impossible.
-        possible = (np.abs(values + change - 0.5) <= 0.5 + 1e-12) & (1 + slope * change > _ROUNDING)
-    return np.where(possible, np.clip(values + change, 0, 1), np.nan)
-
-
-@kernel
-def _column_slopes(
-    shapes: np.ndarray, entries: np.ndarray, log_partials: np.ndarray, log_unit: float
-) -> np.ndarray:
-    """From partial derivatives to those along which each column keeps its sum."""
-    slopes, end = np.zeros(len(entries)), 0
-    for states, columns in shapes:
-        start, end = end, end + states * columns
-        for column in range(start, start + columns if states > 1 else start):
-            largest = column
-            for at in range(column, end, columns):
-                slopes[at] = np.exp(log_partials[at] - log_unit) if log_partials[at] > -np.inf else 0.0
-                largest = at if entries[at] > entries[largest] else largest
-            # Summed without the largest entry: taking it off again afterwards would cancel the digits.
-            mass = weighted = plain = 0.0
-            for at in range(column, end, columns):
-                if at != largest:
-                    mass, weighted, plain = (
-                        mass + entries[at],
-                        weighted + entries[at] * slopes[at],
-                        plain + slopes[at],
-                    )
-            whole_mass, whole_weighted = (
-                mass + entries[largest],
-                weighted + entries[largest] * slopes[largest],
-            )
-            for at in range(column, end, columns):
-                if at != largest:
-                    slopes[at] -= (whole_weighted - entries[at] * slopes[at]) / (whole_mass - entries[at])
-            slopes[largest] -= weighted / mass if mass > 0 else plain / (states - 1)
-    return slopes
-
-
-def _entry_names(net: BayesNet) -> _Names:
-    state_codes: dict[Label, int] = {}
-    given_codes: dict[str, int] = {}
-    states, givens = [], []
-    for v in net.variables:
-        settings = itertools.product(*([f"{p}={s}" for s in net.states[p]] for p in net.parents[v]))
-        columns = [given_codes.setdefault(", ".join(setting), len(given_codes)) for setting in settings]
-        states.append(
-            np.repeat([state_codes.setdefault(s, len(state_codes)) for s in net.states[v]], len(columns))
-        )
-        givens.append(np.tile(columns, len(net.states[v])))
-    variables = np.repeat(np.arange(len(states)), [len(codes) for codes in states])
-    return _Names(
-        labelled(variables, net.variables),
-        labelled(np.concatenate(states), state_codes),
-        labelled(np.concatenate(givens), given_codes),
-    )

@@ -17,6 +17,7 @@ from diffbayes.classifiers.fitted.networks import unused_name
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training.columns import feature_columns
 from diffbayes.classifiers.training.sample import Bins, Sample
+from diffbayes.classifiers.training.weights import class_factors, split_weights
 from diffbayes.data.frames import Frame
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
@@ -36,6 +37,7 @@ class Learned(NamedTuple):
     members: Sequence[PackedNetwork]
     first_bins: Bins  # before any feature was cut again
     exponents: np.ndarray | None = None
+    intercepts: np.ndarray | float = 0.0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -43,6 +45,10 @@ class Classifier(ClassifierMixin, TableEstimator):
     """The base of the classifiers. Each is a dataclass, so that its options are inherited."""
 
     categorical_features: Iterable[Label] | None = None
+    class_weight: Mapping[Label, float] | str | None = None
+    """A factor on the prior of each class, or "balanced" for equal priors."""
+    frequency_weights: bool = False
+    """Whether `sample_weight` counts repeats of a row. By default only its proportions matter."""
     n_jobs: int | None = None
 
     def fit(
@@ -65,14 +71,18 @@ class Classifier(ClassifierMixin, TableEstimator):
             table, labels, weights = table[weights > 0], labels[weights > 0], weights[weights > 0]
         schema = Schema(feature_columns(table, self.categorical_features, len(classes)), notation)
         counts = [len(column.categories) if column.kind == "category" else None for column in schema.columns]
-        sample = Sample(schema.values(table, Unseen()), counts, labels, len(classes), weights)
+        weights, factors = split_weights(weights, labels, self.frequency_weights)
+        factors *= class_factors(self.class_weight, classes.tolist(), factors * np.bincount(labels, weights))
+        sample = Sample(schema.values(table, Unseen()), counts, labels, len(classes), weights, factors)
         learned = self._learn(sample, schema.names, progress or (lambda done, total: None))
 
         name = getattr(y, "name", None)
         target = unused_name("class" if name in (None, "") else str(name), schema.names)
         self._finish_fit(X, schema)
         self._adopt(
-            FittedEnsemble(schema, target, classes, tuple(learned.members), learned.exponents),
+            FittedEnsemble(
+                schema, target, classes, tuple(learned.members), learned.exponents, learned.intercepts
+            ),
             learned.first_bins,
         )
         return self

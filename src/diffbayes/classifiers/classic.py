@@ -49,7 +49,7 @@ class _Classic(Classifier):
         self, current: DiscretizationState, bins: Bins, learners: list[Learner], progress: Progress
     ) -> list[PackedNetwork]:
         def fit(learner: Learner) -> PackedNetwork:
-            dag = structure.learn(learner, current.data, current.sample.isolated)
+            dag = structure.learn(learner, current.data, current.sample.isolated, len(learners))
             return current.member(dag, current.fit(dag, dag), bins)
 
         return self._map(fit, learners, progress)
@@ -89,7 +89,7 @@ class _Local(_Classic):
         search = LocalDiscretizer(
             cut, margin, self.iterative, self.max_iterations, self.convergence, self.tolerance
         )
-        outcomes = self._map(partial(search.run, current), learners, progress)
+        outcomes = self._map(partial(search.run, current, len(learners)), learners, progress)
         self.history_ = merge_histories([outcome.history for outcome in outcomes])
         self.n_iter_ = len(self.history_)
         self.stop_reason_ = max(outcomes, key=lambda outcome: len(outcome.history)).stop_reason

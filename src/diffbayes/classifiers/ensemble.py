@@ -12,7 +12,7 @@ from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training.binned import BinnedData
 from diffbayes.classifiers.training.cross_validation import CrossValidation
 from diffbayes.classifiers.training.members import MemberSpec, fit_random_member
-from diffbayes.classifiers.training.pooling import fit_exponents
+from diffbayes.classifiers.training.pooling import fit_pool
 from diffbayes.classifiers.training.sample import Sample
 
 MEMBER_SPECS = (
@@ -30,7 +30,8 @@ class BayesNetClassifier(Classifier):
     The `n_estimators` members are ordinary networks (`networks_`); with 1 there is a single `network_` to
     read. `predict_proba` is proportional to
 
-        prior * product of (member's posterior / prior) ** (its entry of weights_ / temperature_).
+        prior * product of (member's posterior / prior) ** (its entry of weights_ / temperature_)
+              * exp(intercepts_ * the number of known features).
 
     `random_state` fixes the members, whatever `n_jobs` is. `categorical_features` lists the nominal columns
     by name or position, or is "all"; by default they are a frame's text, boolean and categorical columns.
@@ -55,6 +56,12 @@ class BayesNetClassifier(Classifier):
         return self._exponents * self.temperature_
 
     @property
+    def intercepts_(self) -> np.ndarray:
+        """The log-odds that each known feature adds to each class, to match the classes' counts."""
+        check_is_fitted(self)
+        return self.ensemble_.intercepts + np.zeros(len(self.classes_))
+
+    @property
     def _exponents(self) -> np.ndarray:
         check_is_fitted(self)
         return np.asarray(self.ensemble_.exponents)
@@ -64,7 +71,10 @@ class BayesNetClassifier(Classifier):
             BinnedData.of(sample, self._threads),
             check_random_state(self.random_state).randint(2**31),
         )
-        kinds, validation = np.arange(self.n_estimators) % len(MEMBER_SPECS), CrossValidation(binned.data)
+        kinds, validation = (
+            np.arange(self.n_estimators) % len(MEMBER_SPECS),
+            CrossValidation(binned.data, binned.observations),
+        )
         first_of_kinds = range(kinds.max() + 1)
         total, done = self.n_estimators + validation.folds * len(first_of_kinds), 0
 
@@ -84,5 +94,9 @@ class BayesNetClassifier(Classifier):
         held_out = validation.run(
             lambda rows: fit_members(binned.with_rows(rows, self._threads), first_of_kinds)
         )
-        exponents = fit_exponents(*held_out, binned.prior) / np.bincount(kinds)
-        return Learned(fit_members(binned, range(self.n_estimators)), binned.bins, exponents[kinds])
+        counts = np.bincount(binned.data.labels, binned.data.weights) + 1
+        exponents, intercepts = fit_pool(held_out, counts / counts.sum())
+        exponents /= np.bincount(kinds)
+        return Learned(
+            fit_members(binned, range(self.n_estimators)), binned.bins, exponents[kinds], intercepts
+        )

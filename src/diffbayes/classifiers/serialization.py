@@ -1,6 +1,7 @@
 """Fitted classifiers as JSON values. Arrays are stored bit for bit, in base64; nothing is ever run."""
 
 import base64
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,7 @@ def to_document(model: Classifier) -> dict[str, Any]:
         "notation": schema.notation,
         "notes": {name: getattr(model, name) for name in _NOTES if hasattr(model, name)},
         "exponents": None if fitted.exponents is None else fitted.exponents.tolist(),
+        "intercepts": np.asarray(fitted.intercepts).tolist(),
         "bins": [{"limits": _packed(b.limits), "starts": _packed(b.starts)} for b in all_bins.values()],
         "members": [
             {"bins": bins_numbers[id(member.bins)]}
@@ -89,13 +91,22 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         for column in document["columns"]
     ]
     notes = dict(document["notes"])
-    return document | {"columns": columns, "notation": notes.pop("notation_", None), "notes": notes}
+    return document | {
+        "columns": columns,
+        "notation": notes.pop("notation_", None),
+        "notes": notes,
+        "intercepts": 0,
+    }
 
 
 def _read(document: dict[str, Any]) -> Classifier:
     require(document["type"] in _TYPES, f"its type must be one of {', '.join(_TYPES)}")
-    model = _TYPES[document["type"]](**document["options"])
-    check_options(document["type"], document["options"])
+    options: dict[str, Any] = {
+        name: dict(decode_label(value["pairs"])) if isinstance(value, dict) else value
+        for name, value in document["options"].items()
+    }
+    check_options(document["type"], options)
+    model = _TYPES[document["type"]](**options)
     columns = (
         Column(c["name"], c["kind"], decode_label(c["categories"]), c["novelty"]) for c in document["columns"]
     )
@@ -115,7 +126,14 @@ def _read(document: dict[str, Any]) -> Classifier:
         (exponents is None) != isinstance(model, ensemble.BayesNetClassifier),
         "its exponents do not fit its type",
     )
-    fitted = FittedEnsemble(schema, document["target"], _classes(document), members, exponents)
+    fitted = FittedEnsemble(
+        schema,
+        document["target"],
+        _classes(document),
+        members,
+        exponents,
+        np.array(document["intercepts"], np.float64),
+    )
     check_ensemble(fitted, all_bins)
 
     model._adopt(fitted, all_bins[0])
@@ -139,6 +157,8 @@ def _classes(document: dict[str, Any]) -> np.ndarray:
 def _option(value: Any) -> Any:
     if isinstance(value, np.random.RandomState):
         return None  # fitting has moved it on, so it would not give this model again
+    if isinstance(value, Mapping):
+        return {"pairs": encode_label(tuple(value.items()))}  # JSON's keys are text only
     return encode_label(tuple(value) if np.ndim(value) else value)
 
 

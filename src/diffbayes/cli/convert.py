@@ -51,5 +51,5 @@ def _member(model: Model, number: int) -> Network:
     if number >= len(networks):
         raise ValueError(f"--member must be from 0 to {len(networks) - 1}, not {number}")
     if not isinstance(model, Network) and (len(networks) > 1 or model.ensemble_.exponents is not None):
-        warnings.warn("one member's posteriors differ from the whole classifier's predictions", stacklevel=2)
+        warnings.warn("this network's posteriors are not the classifier's predictions", stacklevel=2)
     return networks[number]

@@ -19,7 +19,9 @@ def learn(
     ],
     data: TableArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The network file to write, in any format.")],
-    prior: Annotated[float, typer.Option(help="The pseudo-count of every table entry.")] = 1.0,
+    prior: Annotated[
+        float | None, typer.Option(help="The pseudo-count of every entry. Default: shrink to fewer parents.")
+    ] = None,
     weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How often each row counts.")] = None,
     ignore: Annotated[
         list[str] | None,
@@ -56,7 +58,10 @@ def learn(
     with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
         search = EmOptions(restarts, max_iterations, tolerance, seed, report)
         net, history = fit_rows(
-            structure, Partitions.holding(cases, on_dask=client is not None), prior, search
+            structure,
+            Partitions.holding(cases, on_dask=client is not None),
+            "backoff" if prior is None else prior,
+            search,
         )
     save(net, output)
     best = max(history, key=lambda iteration: iteration.objective)

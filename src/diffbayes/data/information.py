@@ -49,7 +49,7 @@ def _information(
     given: np.ndarray,
     table: np.ndarray,
 ) -> np.ndarray:
-    """(2, others): `dependence` of `first` and each of `others`, given some variables."""
+    """(2, others): `g_statistic` of `first` and each of `others`, given some variables."""
     contexts, found, strata = np.zeros(len(weights), np.int64), np.empty((2, len(others))), 1
     for variable in given:
         extend_contexts(contexts, states[variable], sizes[variable])
@@ -59,12 +59,12 @@ def _information(
         width = sizes[others[at]]
         counts = np.zeros(strata * sizes[first] * width)
         add_counts(counts, contexts, states[others[at]], width, weights)
-        found[0, at], found[1, at] = dependence(counts, sizes[first], np.zeros(width), table)
+        found[0, at], found[1, at] = g_statistic(counts, sizes[first], np.zeros(width), table)
     return found
 
 
-@subroutine
-def dependence(
+@kernel
+def g_statistic(
     counts: np.ndarray, height: int, column_sums: np.ndarray, table: np.ndarray
 ) -> tuple[float, int]:
     """Of flat (strata, height, width) counts: their weight times I(line; column | stratum), which is half the

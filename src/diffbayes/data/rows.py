@@ -29,3 +29,10 @@ class CodedRows:
         rows = keys.view(f"V{keys.itemsize * len(self.sizes)}").ravel()
         _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
         return replace(self, states=self.states.take(first, 1), weights=np.bincount(inverse, self.weights))
+
+
+def effective_weights(weights: np.ndarray) -> np.ndarray:
+    """Relative weights, scaled to add up to Kish's effective sample size. Equal ones become exactly 1."""
+    # Single precision rounds away what a change of scale does to the last digits.
+    shares = (weights / weights.max()).astype(np.float32).astype(np.float64).clip(1e-30 * (weights > 0))
+    return shares * (shares.sum() / (shares @ shares))

@@ -32,8 +32,13 @@ _RULES: dict[str, tuple[Rule, ...]] = {
         ("n_estimators", "n_bins", "min_length", "mdlp_min_length", "max_iterations"), (_whole(1),)
     ),
     **dict.fromkeys(("max_depth", "mdlp_max_depth"), (_whole(1), _NONE)),
-    **dict.fromkeys(("guard", "iterative"), (_FLAG,)),
+    **dict.fromkeys(("guard", "iterative", "frequency_weights"), (_FLAG,)),
     "categorical_features": (("'all' or some columns", lambda v: isinstance(v, Iterable)), _NONE),
+    "class_weight": (
+        _words("balanced"),
+        ("a weight for each class", lambda v: isinstance(v, Mapping)),
+        _NONE,
+    ),
     "convergence": (_words("edges", "cuts", "score"),),
     "k": (_whole(0),),
     "ld_algorithm": (_words("MDLP", "BINQ", "BINU"),),

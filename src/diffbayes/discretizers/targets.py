@@ -7,10 +7,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 
 def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
-    """One float64 weight for each row; all 1 by default.
-
-    Weights that come to one row or less, as in boosting, are shares: they are scaled to a mean of 1.
-    """
+    """One float64 weight for each row; all 1 by default."""
     if sample_weight is None:
         return np.ones(rows)
     if np.isscalar(sample_weight):
@@ -24,7 +21,7 @@ def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
         raise ValueError(f"sample_weight is negative at position {weights.argmin()}")
     if not weights.any():
         raise ValueError("every sample weight is zero")
-    return weights if weights.sum() > 1 + 1e-6 else weights / weights.sum() * np.count_nonzero(weights)
+    return weights
 
 
 def encode_classes(y: ArrayLike | None, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """The discretizers as scikit-learn transformers."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from diffbayes.data.frames import Frame
+from diffbayes.data.rows import effective_weights
 from diffbayes.data.schema import Column, Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.discretizers.estimator import TableEstimator
@@ -17,14 +19,17 @@ from diffbayes.learning.discretization.mdlp import mdlp_cuts
 from diffbayes.learning.discretization.unsupervised import quantile_cuts, uniform_cuts
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
-    cuts_: list[np.ndarray]
+    frequency_weights: bool = False
+    """Whether `sample_weight` counts repeats of a row. By default only its proportions matter."""
 
     def fit(self, X: Frame, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Find `cuts_`, a rising array for each column. NaN is ignored; weights act as repeated rows."""
+        """Find `cuts_`, a rising array for each column. NaN is ignored, and weights are relative."""
         table = self._start_fit(X)
         schema = Schema(tuple(Column.of_numbers(name, cells) for name, cells in table.items()))
         values, weights = schema.values(table, Unseen()), checked_weights(sample_weight, len(table))
+        weights = weights if self.frequency_weights else effective_weights(weights)
         labels = encode_classes(y, weights)[1] if self.__sklearn_tags__().target_tags.required else weights
         self.cuts_ = [self._cut(SortedColumn.of(column, weights), labels) for column in values.T]
         self._finish_fit(X, schema)
@@ -43,6 +48,7 @@ class _Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         raise NotImplementedError
 
 
+@dataclass(eq=False, repr=False)
 class MDLPDiscretizer(_Discretizer):
     """Cuts each column against the class, by Fayyad and Irani's minimum description length rule.
 
@@ -53,8 +59,9 @@ class MDLPDiscretizer(_Discretizer):
     [array([5.])]
     """
 
-    def __init__(self, max_cuts: float | None = None, min_length: int = 3, max_depth: int | None = None):
-        self.max_cuts, self.min_length, self.max_depth = max_cuts, min_length, max_depth
+    max_cuts: float | None = None
+    min_length: int = 3
+    max_depth: int | None = None
 
     def _cut(self, column: SortedColumn, labels: np.ndarray) -> np.ndarray:
         return mdlp_cuts(column, labels, self.max_cuts, self.min_length, self.max_depth)
@@ -65,9 +72,9 @@ class MDLPDiscretizer(_Discretizer):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class _FixedBins(_Discretizer):
-    def __init__(self, n_bins: int = 5):
-        self.n_bins = n_bins
+    n_bins: int = 5
 
 
 class QuantileDiscretizer(_FixedBins):

@@ -34,12 +34,15 @@ class FittedEnsemble:
     classes: np.ndarray
     members: tuple[PackedNetwork, ...]
     exponents: np.ndarray | None = None
+    intercepts: np.ndarray | float = 0.0  # by class: the log-odds added for each known feature
 
     def log_posteriors(self, values: np.ndarray, threads: int) -> np.ndarray:
         """(rows, classes) for `values` as `Schema.values` gives them."""
         step = max(64, _CELLS_AT_ONCE // values.shape[1])
         blocks = [values[start : start + step] for start in range(0, len(values) or 1, step)]
-        return np.concatenate(thread_map(lambda block: self._pool(self._log_joints(block)), blocks, threads))
+        return np.concatenate(
+            thread_map(lambda block: self._pool(self._log_joints(block), block), blocks, threads)
+        )
 
     def evidence(self, row: np.ndarray) -> list[dict[str, Label]]:
         """For each member, the state of each feature that the encoded `row` has."""
@@ -73,7 +76,7 @@ class FittedEnsemble:
         """With log P(known features) of each row, averaged over the members."""
         joints = list(self._log_joints(values))
         log_evidence = np.mean([logsumexp(logs, axis=1) for logs in joints], axis=0)
-        return self._pool(joints), log_evidence
+        return self._pool(joints, values), log_evidence
 
     def _log_joints(self, values: np.ndarray) -> Iterator[np.ndarray]:
         """Each member's log P(class, known features)."""
@@ -86,9 +89,10 @@ class FittedEnsemble:
                 logs[left] = self._ask_engine(at, states[left])
             yield logs
 
-    def _pool(self, joints: Iterable[np.ndarray]) -> np.ndarray:
+    def _pool(self, joints: Iterable[np.ndarray], values: np.ndarray) -> np.ndarray:
         if (exponents := self.exponents) is not None:
             pooled = sum(exponent * logs for exponent, logs in zip(exponents, joints, strict=True))
+            pooled += np.count_nonzero(values == values, axis=1)[:, None] * self.intercepts
             return _normalised(pooled + (1 - exponents.sum()) * np.log(self.members[0].class_prior))
         total = reduce(np.logaddexp, map(_normalised, joints))
         return total if len(self.members) == 1 else _normalised(total)

@@ -41,6 +41,10 @@ def check_ensemble(fitted: FittedEnsemble, all_bins: Sequence[Bins]) -> None:
         require(
             ((exponents >= 1e-12) & (exponents <= 1e6)).all(), "an exponent is far from any that a fit gives"
         )
+    require(
+        np.shape(fitted.intercepts) in ((), (len(classes),)) and (np.abs(fitted.intercepts) < 1e3).all(),
+        "each class needs one intercept, of modest size",
+    )
     for bins in all_bins:
         _check_bins(bins, schema)
     for member in fitted.members:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
+from diffbayes.classifiers.training.copies import observations, without_copies
 from diffbayes.classifiers.training.families import Groups
 from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
 from diffbayes.data.counts import family_counts
@@ -27,19 +28,20 @@ class BinnedData:
 
     bins: Bins
     data: LabelledRows  # the distinct rows, sorted by class first
+    observations: np.ndarray  # how many each of those stands for
+    prior: np.ndarray
     nominal: list[bool]
     isolated: np.ndarray
     masses: list[np.ndarray]  # each state's share of the rows
     kernels: list[np.ndarray]
     coarse_bins: int
     mutual_information: np.ndarray
-    linked: np.ndarray  # the features that may have parents and children, and that shape the subtypes
+    linked: np.ndarray  # the features that may have parents and children, and that shape the latent classes
     conditional_information: np.ndarray  # among those
 
     @classmethod
     def of(cls, sample: Sample, threads: int) -> Self:
         fine_bins = int(np.clip(np.sqrt(sample.total), *FINE_BINS))
-        coarse_bins = int(np.clip(np.round(np.cbrt(sample.total / sample.classes)), *COARSE_BINS))
         bins = Bins.of(
             [
                 sample.cuts(lambda at: quantile_cuts(sample.column(at), fine_bins), each)
@@ -47,6 +49,8 @@ class BinnedData:
             ]
         )
         data = sample.coded(bins.cuts).distinct([-1, *sample.features])
+        data = without_copies(data, counts := observations(data))
+        coarse_bins = int(np.clip(np.round(np.cbrt(data.weights.sum() / sample.classes)), *COARSE_BINS))
         nominal = [count is not None for count in sample.categories]
         masses = [_shares(family_counts(data, [at])) for at in sample.features]
         kernels = [
@@ -55,7 +59,18 @@ class BinnedData:
         ]
         unknown = np.empty(0)
         binned = cls(
-            bins, data, nominal, sample.isolated, masses, kernels, coarse_bins, unknown, unknown, unknown
+            bins,
+            data,
+            counts,
+            sample.prior(),
+            nominal,
+            sample.isolated,
+            masses,
+            kernels,
+            coarse_bins,
+            unknown,
+            unknown,
+            unknown,
         )
         return binned.with_rows(data, threads)
 
@@ -76,11 +91,6 @@ class BinnedData:
     @cached_property
     def class_groups(self) -> Groups:
         return Groups(self.data.labels, self.data.weights, np.arange(self.data.classes))
-
-    @cached_property
-    def prior(self) -> np.ndarray:
-        counts = np.bincount(self.data.labels, self.data.weights) + 1
-        return counts / counts.sum()
 
     @cached_property
     def points(self) -> np.ndarray:

@@ -22,13 +22,14 @@ class HeldOut(NamedTuple):
     scores: np.ndarray  # (members, rows, classes): log P(features | class)
     labels: np.ndarray
     weights: np.ndarray
+    known: np.ndarray  # how many features each row has
 
 
 class CrossValidation:
-    """Deals the rows, which are sorted by class, to folds in turn. A row of weight 3 is dealt three times."""
+    """Deals the rows, which are sorted by class, to folds in turn. Each observation is dealt by itself."""
 
-    def __init__(self, data: LabelledRows) -> None:
-        self._data, self._copies = data, np.round(data.weights).clip(1, 1e6).astype(np.int64)
+    def __init__(self, data: LabelledRows, observations: np.ndarray) -> None:
+        self._data, self._copies = data, observations
         sizes = np.bincount(data.labels, self._copies)
         self._can_spare = (sizes > 1)[data.labels]
         self.folds = int(min(_FOLDS, np.ceil(_FOLDS * _ENOUGH_ROWS / max(sizes.sum() - sizes.max(), 1))))
@@ -42,9 +43,9 @@ class CrossValidation:
             judged = data.reweighted(_thinned(data.labels, data.weights * shares, data.classes))
             states = np.ascontiguousarray(judged.states[:-1].T)
             scores = [look_up(member, states) - np.log(member.class_prior) for member in members]
-            parts.append((np.array(scores), judged.labels, judged.weights))
-        all_scores, labels, weights = zip(*parts, strict=True)
-        return HeldOut(np.concatenate(all_scores, axis=1), np.concatenate(labels), np.concatenate(weights))
+            parts.append((np.array(scores), judged.labels, judged.weights, (states >= 0).sum(axis=1)))
+        all_scores, *by_row = zip(*parts, strict=True)
+        return HeldOut(np.concatenate(all_scores, axis=1), *map(np.concatenate, by_row))
 
 
 def _thinned(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from diffbayes.classifiers.fitted.packed import PackedNetwork
-from diffbayes.classifiers.training.families import MIN_PROBABILITY, Family, Groups, add_left_out, fit_family
+from diffbayes.classifiers.training.families import Family, Groups, add_left_out, fit_family
 from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
 from diffbayes.network import DAG
 
@@ -46,7 +46,10 @@ class DiscretizationState:
 
     def left_out_scores(self, families: dict[int, Family]) -> np.ndarray:
         """log P(class, row) for each training row, as if that row had not been counted."""
-        scores = np.tile(np.log(self._prior()), (len(self.sample.labels), 1))
+        scores = np.tile(
+            np.log(replace(self.sample, class_factors=1.0).prior(self._pseudo_count)),
+            (len(self.sample.labels), 1),
+        )
         self.add_scores(scores, families)
         return scores
 
@@ -59,9 +62,10 @@ class DiscretizationState:
     def member(self, structure: DAG, families: dict[int, Family], bins: Bins) -> PackedNetwork:
         tables = {feature: family.table for feature, family in families.items()}
         classes = np.arange(self.sample.classes)
-        return PackedNetwork.pack(bins, structure, tables, self.sample.isolated, classes, self._prior())
+        return PackedNetwork.pack(
+            bins, structure, tables, self.sample.isolated, classes, self.sample.prior(self._pseudo_count)
+        )
 
-    def _prior(self) -> np.ndarray:
-        pseudo_count = 1.0 if self.smoothing == "backoff" else float(self.smoothing)
-        counts = np.bincount(self.sample.labels, self.sample.weights) + pseudo_count
-        return (counts / counts.sum()).clip(MIN_PROBABILITY)
+    @property
+    def _pseudo_count(self) -> float:
+        return 1.0 if self.smoothing == "backoff" else float(self.smoothing)

@@ -55,15 +55,18 @@ class LocalDiscretizer:
     convergence: str
     tolerance: float
 
-    def run(self, first: DiscretizationState, learner: Learner) -> Outcome:
-        """The member of the best round. `first` has the class-only cuts, and is not changed."""
+    def run(self, first: DiscretizationState, networks: int, learner: Learner) -> Outcome:
+        """The member of the best round, one of `networks`.
+
+        `first` has the class-only cuts, and is not changed.
+        """
         current, edges = first.copy(), set[tuple[int, int]]()
         history: list[Round] = []
         visited: list[object] = []
         reason = None
         while reason is None:
             started, old_cuts, old_edges = time.perf_counter(), list(current.cuts), edges
-            structure = learn(learner, current.data, current.sample.isolated)
+            structure = learn(learner, current.data, current.sample.isolated, networks)
             edges = set(structure.arcs)
             families, score = self._recut(current, structure, first.cuts)
             if all(score > earlier["score"] + _MIN_GAIN for earlier in history):

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from diffbayes.classifiers.training.families import MIN_PROBABILITY
 from diffbayes.data.rows import CodedRows
 from diffbayes.learning.discretization.column import SortedColumn
 from diffbayes.runtime.jit import kernel
@@ -71,6 +72,7 @@ class Sample:
     labels: np.ndarray
     classes: int
     weights: np.ndarray
+    class_factors: np.ndarray | float = 1.0  # on the prior alone
     _sorted: dict[int, SortedColumn] = field(default_factory=dict)
 
     @property
@@ -80,6 +82,13 @@ class Sample:
     @cached_property
     def total(self) -> float:
         return float(self.weights.sum())
+
+    def prior(self, pseudo_count: float = 1.0) -> np.ndarray:
+        """P(class), as the weights and the factors have it."""
+        counts = np.bincount(self.labels, self.weights)
+        weighted = counts * self.class_factors
+        weighted = weighted * (self.total / weighted.sum()) + pseudo_count * (self.class_factors > 0)
+        return (weighted / weighted.sum()).clip(MIN_PROBABILITY)
 
     @cached_property
     def isolated(self) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 
 from diffbayes.classifiers.training.sample import LabelledRows
 from diffbayes.data.information import conditional_information, mutual_information
+from diffbayes.errors import TooLargeError, bytes_text, counted
 from diffbayes.network import DAG
+from diffbayes.runtime.memory import machine_memory
 
 Parents = dict[int, tuple[int, ...]]
 """A `DAG` in the making: every feature after its parents, with the most telling of those first."""
@@ -16,16 +18,30 @@ Learner = Callable[[LabelledRows, np.ndarray], Parents]
 """From the binned sample and the features that may be linked, to the parents of those features."""
 
 MAX_TABLE_ENTRIES = 1 << 21
+_WORKING_COPIES = 3  # of a network's tables while it is fitted
 
 
-def learn(learner: Learner, data: LabelledRows, isolated: np.ndarray) -> DAG:
-    """The learner's structure with the isolated features added, less parents that overfill a table."""
+def learn(learner: Learner, data: LabelledRows, isolated: np.ndarray, networks: int = 1) -> DAG:
+    """The learner's structure with the isolated features added, less parents that overfill a table.
+
+    Refused if so many `networks` of its size would not fit in memory.
+    """
     linkable = np.flatnonzero(~isolated)
     structure = learner(data, linkable) if len(linkable) else {}
     sizes = data.sizes.tolist()
     for feature, parents in structure.items():
         while parents and table_entries(sizes, feature, parents) > MAX_TABLE_ENTRIES:
             structure[feature] = parents = parents[:-1]
+    entries = sum(table_entries(sizes, *family) for family in structure.items())
+    if (needed := 8 * entries * (networks + _WORKING_COPIES)) > machine_memory() // 2:
+        largest = max(structure, key=sizes.__getitem__)
+        raise TooLargeError(
+            f"the tables of {counted(networks, 'network')} for {sizes[-1]:,} classes need "
+            f"{bytes_text(needed)}, over "
+            f"half of this machine's memory; the column at position {largest} has {sizes[largest]:,} "
+            "states. Merge "
+            "rare categories or classes, or use BayesNetClassifier, whose tables are far smaller"
+        )
     return DAG(structure | dict.fromkeys(np.flatnonzero(isolated).tolist(), ()))
 
 

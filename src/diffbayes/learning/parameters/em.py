@@ -42,8 +42,8 @@ class Iteration(NamedTuple):
 
 def learn_entries(
     net: BayesNet, cases: Partitions, prior: np.ndarray, options: EmOptions
-) -> tuple[np.ndarray, list[Iteration]]:
-    """From partitions of `CodedRows`: the entries with the best objective, and every iteration on the way."""
+) -> tuple[np.ndarray, np.ndarray, list[Iteration]]:
+    """From partitions of `CodedRows`: the best entries, the counts that they expect, and every iteration."""
     columns = _column_numbers(net)
 
     def normalised(counts: np.ndarray) -> np.ndarray:
@@ -54,13 +54,13 @@ def learn_entries(
     incomplete = cases.map(_incomplete_rows)
     if not any(incomplete.gather(len)):
         entries = normalised(complete + prior)
-        return entries, [_scored(0, 0, entries, complete, prior, 0.0)]
+        return entries, complete, [_scored(0, 0, entries, complete, prior, 0.0)]
 
     shipped, rng = incomplete.shared(Engine(net)), np.random.default_rng(options.seed)
     hidden = not all(counts.any() for counts in net.by_factor(complete + partial))
     restarts = options.restarts or (_RESTARTS_IF_HIDDEN if hidden else 1)
     history: list[Iteration] = []
-    best = -np.inf, False, prior
+    best = -np.inf, False, prior, complete
     for restart in range(restarts):
         # The noise breaks the symmetry of hidden states, and leaves no zero that would rule a row out.
         entries = normalised(rng.exponential(size=len(prior)) + (0 if restart else complete + partial))
@@ -77,11 +77,11 @@ def learn_entries(
                 break
             entries = normalised(sum(counts) + complete + prior)
         if objective > best[0]:
-            best = objective, settled, entries
-    _, settled, entries = best
+            best = objective, settled, entries, sum(counts) + complete
+    _, settled, entries, expected = best
     if not settled and options.tolerance:
         warnings.warn(f"EM was still improving after {options.max_iterations} iterations", stacklevel=3)
-    return entries, history
+    return entries, expected, history
 
 
 def _scored(

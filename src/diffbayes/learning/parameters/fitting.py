@@ -1,6 +1,7 @@
 """From a structure and a frame to a network."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, TypedDict, Unpack, overload
 
@@ -13,15 +14,15 @@ from diffbayes.data.frames import Frame, as_pandas, variable_columns
 from diffbayes.data.rows import CodedRows
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
-from diffbayes.errors import NetworkError, TooLargeError, bytes_text
+from diffbayes.errors import NetworkError, TooLargeError, bytes_text, listed
 from diffbayes.learning.parameters.em import EmOptions, Iteration, learn_entries
+from diffbayes.learning.parameters.priors import Prior, pseudo_counts
 from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
-from diffbayes.network.base import checked_states, checked_table
+from diffbayes.network.base import checked_states
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.partitions import Partitions, is_partitioned
 
 States = Mapping[Label, Iterable[Label]]
-Prior = float | Mapping[Label, ArrayLike]
 
 _BYTES_AN_ENTRY = 160  # counts, priors and copies of the tables, all at once
 _MAX_FRACTIONS = 32
@@ -55,7 +56,7 @@ def fit_tables(
     frame: Frame,
     states: States | None = None,
     *,
-    prior: Prior = 1.0,
+    prior: Prior = "backoff",
     weights: ArrayLike | None = None,
     restarts: int | None = None,
     max_iterations: int = 500,
@@ -70,10 +71,11 @@ def fit_tables(
     Variables without `states` keep those of `parents` if that is a BayesNet, or else get their column's
     categories or its values in order.
 
-    `prior` is the Dirichlet pseudo-count of each entry: a number, or for each variable a number or a table.
-    `weights` are one for each row, or the name of a column. EM stops when its objective gains less than
-    `tolerance` of itself, and keeps the best of `restarts` runs (default: 5 with hidden variables, else 1).
-    With `return_history`, the result is the network and a frame of the objective at each iteration.
+    By default each table is shrunk towards the same table with fewer parents. Any other `prior` is the
+    Dirichlet pseudo-count of each entry: a number, or for some variables a number or a table. `weights` are
+    one for each row, or the name of a column. EM stops when its objective gains less than `tolerance` of
+    itself, and keeps the best of `restarts` runs (default: 5 with hidden variables, else 1). With
+    `return_history`, the result is the network and a frame of the objective at each iteration.
 
     >>> rows = pd.DataFrame({"rain": ["no", "no", "yes"], "wet": ["no", "yes", "yes"]})
     >>> fit_tables({"rain": [], "wet": ["rain"]}, rows).tables["rain"]
@@ -127,8 +129,19 @@ def fit_rows(
     blank: BayesNet, rows: Partitions, prior: Prior, options: EmOptions
 ) -> tuple[BayesNet, list[Iteration]]:
     """`blank` with tables learned from partitions of `CodedRows`."""
-    pseudo_counts = np.concatenate([table.ravel() for table in _pseudo_counts(blank, prior)])
-    entries, history = learn_entries(blank, rows, pseudo_counts, options)
+    entries, counts, history = learn_entries(blank, rows, pseudo_counts(blank, rows, prior), options)
+    empty = {
+        v: np.mean(table.sum(axis=0) < 0.5)
+        for v, table in zip(blank.variables, blank.by_factor(counts), strict=True)
+    }
+    if thin := sorted((v for v in empty if empty[v] > 0.5), key=lambda v: -empty[v]):
+        warnings.warn(
+            f"most of the table of {listed(thin)} has no data and comes from the prior: for {thin[0]!r}, no "
+            "row has "
+            f"{empty[thin[0]]:.0%} of its parents' joint states. Fewer parents or states would need fewer "
+            "rows",
+            stacklevel=3,
+        )
     return BayesNet(
         blank, dict(zip(blank.variables, blank.by_factor(entries), strict=True)), blank.states
     ), history
@@ -150,20 +163,3 @@ def _states_of(variable: Label, tallies: list[Tally]) -> list[Label]:
     if not tallies[0].declared and len(values) > _MAX_FRACTIONS and all(isinstance(v, float) for v in values):
         raise ValueError(f"{variable!r} looks continuous: cut it into intervals first, or give its states")
     return values
-
-
-def _pseudo_counts(net: BayesNet, prior: Prior) -> list[np.ndarray]:
-    given = (
-        {net.variable(name): counts for name, counts in prior.items()} if isinstance(prior, Mapping) else {}
-    )
-    tables = []
-    for v, table in net.tables.items():
-        counts = checked_table(
-            given.get(v, 1.0) if isinstance(prior, Mapping) else prior, f"the prior of {v!r}", v
-        )
-        if counts.shape not in ((), table.shape):
-            raise ValueError(
-                f"the prior of {v!r} must be a number or have shape {table.shape}, not {counts.shape}"
-            )
-        tables.append(np.broadcast_to(counts, table.shape))
-    return tables

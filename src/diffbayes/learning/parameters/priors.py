@@ -1,0 +1,82 @@
+"""Dirichlet priors for a network's tables: given by the user, or backing off to fewer parents."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from diffbayes.data.counts import family_counts
+from diffbayes.data.information import X_LOG_X, g_statistic
+from diffbayes.data.rows import CodedRows
+from diffbayes.learning.parameters.smoothing import NO_KERNELS, back_off, empty_levels
+from diffbayes.network import BayesNet, Label
+from diffbayes.network.base import checked_table
+from diffbayes.runtime.partitions import Partitions
+
+Prior: TypeAlias = Literal["backoff"] | float | Mapping[Label, ArrayLike]
+
+
+def pseudo_counts(net: BayesNet, rows: Partitions, prior: Prior) -> np.ndarray:
+    """One for each entry, flat. They are fixed before EM starts, so that it has one objective."""
+    if isinstance(prior, str) and prior != "backoff":
+        raise ValueError(f"the prior must be 'backoff', a number or a mapping from variables, not {prior!r}")
+    if not isinstance(prior, Mapping):
+        prior = {} if isinstance(prior, str) else dict.fromkeys(net.variables, prior)
+    given = {net.variable(name): counts for name, counts in prior.items()}
+    tables = _backed_off(net, rows, [v for v in net.variables if v not in given])
+    for v, counts in given.items():
+        tables[v], shape = checked_table(counts, f"the prior of {v!r}", v), net.tables[v].shape
+        if tables[v].shape not in ((), shape):
+            raise ValueError(
+                f"the prior of {v!r} must be a number or have shape {shape}, not {tables[v].shape}"
+            )
+    return np.concatenate(
+        [np.broadcast_to(tables[v], table.shape).ravel() for v, table in net.tables.items()]
+    )
+
+
+def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict[Label, np.ndarray]:
+    """Each table's estimate without its least telling parent, times the best strength for it."""
+    numbers = net.variable_labels.positions
+
+    def count(families: list[tuple[Label, ...]]) -> dict[tuple[Label, ...], np.ndarray]:
+        parts = rows.gather(_count, [[numbers[v] for v in family] for family in families]) if families else []
+        return {family: np.sum(counts, axis=0) for family, *counts in zip(families, *parts, strict=True)}
+
+    pairs = count([(parent, v) for v in variables for parent in net.parents[v]])
+    orders = {
+        v: sorted(net.parents[v], key=lambda p: (-_above_chance(pairs[p, v]), str(p))) for v in variables
+    }
+    # A level's newest parent is its slowest axis, and the variable itself the fastest.
+    levels = {
+        v: [(*order[:k][::-1], v) for k in range(len(order) + 1)] for v, order in orders.items() if order
+    }
+    counts = pairs | count(
+        [family for families in levels.values() for family in families if family not in pairs]
+    )
+    tables = dict.fromkeys(variables, np.ones(()))
+    for v, families in levels.items():
+        size, whole = len(net.states[v]), counts[families[-1]]
+        hierarchy = empty_levels(size, np.zeros(1, np.int64), np.array(whole.shape[-2::-1], np.int64))
+        hierarchy.counts[:] = np.concatenate(
+            [counts[family].reshape(-1, size) for family in (families[0], *families)]
+        )
+        probabilities, _, strength = back_off(hierarchy, 0.0, NO_KERNELS)
+        # A prior must not outweigh the rows that chose it: where values are missing, EM has many more.
+        shorter = (
+            min(strength, max(whole.sum(), size)) * probabilities[hierarchy.shorter[hierarchy.ends[-2] :]]
+        )
+        tables[v] = shorter.reshape(whole.shape).transpose(
+            [families[-1].index(u) for u in (v, *net.parents[v])]
+        )
+    return tables
+
+
+def _count(rows: CodedRows, families: Sequence[Sequence[int]]) -> list[np.ndarray]:
+    return [family_counts(rows, family) for family in families]
+
+
+def _above_chance(pair: np.ndarray) -> float:
+    nats, freedom = g_statistic(pair.ravel(), len(pair), np.zeros(pair.shape[1]), X_LOG_X)
+    return round(nats - freedom / 2, 9)
