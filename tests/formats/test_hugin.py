@@ -10,6 +10,16 @@ def test_the_child_runs_fastest_and_the_first_parent_slowest(tmp_path, text):
     assert load_text(tmp_path, "net", text) == GARDEN
 
 
+def test_an_oobn_file_holds_one_class(tmp_path):
+    blocks = NET[NET.index("node rain") :]
+    text = f'class garden\n{{\n  inputs = (rain);\n  HR_Desc = "a; b";\n{blocks}}} % class garden\n'
+    assert load_text(tmp_path, "oobn", text) == GARDEN
+    assert_refused(tmp_path, "oobn", text + "class other { }", "several classes", 19, None)
+    db.save(GARDEN, tmp_path / "a.oobn")
+    assert (tmp_path / "a.oobn").read_text().startswith("class ")
+    assert db.load(tmp_path / "a.oobn") == GARDEN
+
+
 def test_rows_are_weights(tmp_path):
     net = load_text(tmp_path, "net", changed(NET, "(0.4 0.6)", "(20 30)"))
     assert np.allclose(net.tables["wet"], GARDEN.tables["wet"], rtol=1e-15)
@@ -54,7 +64,6 @@ def test_written_data_is_nested_by_parent(tmp_path):
         ("node wet", "instance i : c (a = rain) {}\nnode wet", "object-oriented", 4, None),
         ("experience = (10)", "model_data = (if (a == 1, 0, 1))", "expressions", 6, "hose"),
         ("(0.4 0.6)", "(0.4)", "11 numbers, but needs 12", 9, "wet"),
-        ("(0.4 0.6)", "(0 0)", "given rain=no, hose=low sum to 0", 7, "wet"),
         ("(0.4 0.6)", "(-4 -6)", "negative", 7, "wet"),
         ("(0.4 0.6)", "(0.4 0.6", "parentheses do not match", 9, "wet"),
         ("rain hose)", "rain pipe)", "parent 'pipe' is not declared", 7, "wet"),

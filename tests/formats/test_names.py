@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import diffbayes as db
-from tests.formats.samples import GARDEN, numbered, save_quietly
+from tests.formats.samples import BIF, GARDEN, NET, changed, load_text, numbered, save_quietly
 from tests.helpers import random_network
 
 AWKWARD = [
@@ -46,7 +46,7 @@ def awkward_networks(draw):
     )
 
 
-@pytest.mark.parametrize("format", ["bif", "bif-quoted", "xmlbif", "net", "xdsl", "uai", "json"])
+@pytest.mark.parametrize("format", ["bif", "bif-quoted", "xmlbif", "net", "oobn", "xdsl", "uai", "json"])
 @given(net=awkward_networks(), packed=st.sampled_from(["", ".gz"]))
 def test_a_round_trip_keeps_every_name_and_bit(tmp_path_factory, format, net, packed):
     path = tmp_path_factory.getbasetemp() / f"trip.{format.split('-')[0]}{packed}"
@@ -93,3 +93,27 @@ def test_labels_become_text_unless_two_would_merge(tmp_path, extension):
     with pytest.raises(db.FormatError, match="1 and '1' are the same as text"):
         db.save(one_variable("x", [1, "1"]), path)
     assert db.load(path).variables == ("7",)
+
+
+@pytest.mark.parametrize("names", [("on(a,b)", "f(x)", "g(1, 2)"), ("rain[0]", "h(a)(b)", "wet(t-1)_x")])
+@pytest.mark.parametrize(("extension", "text"), [("bif", BIF), ("net", NET)], ids=["bif", "net"])
+def test_bare_names_may_hold_brackets(tmp_path, extension, text, names):
+    for old, new in zip((*GARDEN.variables, "low"), (*names, "low(1)"), strict=True):
+        text = text.replace(old, new if old != "low" or extension == "bif" else f'"{new}"')
+    net = load_text(tmp_path, extension, text)
+    assert net.parents[names[2]] == names[:2]
+    assert net.states[names[1]] == ("off", "low(1)", "high")
+    assert numbered(net) == numbered(GARDEN)
+
+
+def test_net_stand_ins_stay_readable(tmp_path):
+    path = save_quietly(one_variable("x", ["[1, 2.5)", "low (mild)", "<10%", "{a}"]), tmp_path / "a.net")
+    assert 'states = ("[1, 2.5[" "low [mild]" "<10 percent" "a");' in path.read_text()
+
+
+def test_padding_that_another_tool_has_put_to_use_stays(tmp_path):
+    with pytest.warns(UserWarning, match="two states in BIF.*'impossible' for 'x'"):
+        db.save(db.BayesNet({"x": []}, {"x": [1]}, {"x": ["any"]}), path := tmp_path / "a.bif")
+    assert db.load(path).states["x"] == ("any",)
+    path.write_text(changed(path.read_text(), "1.0, 0.0", "0.9, 0.1"))
+    assert db.load(path).states["x"] == ("any", "impossible")

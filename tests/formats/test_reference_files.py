@@ -9,6 +9,7 @@ import pytest
 import diffbayes as db
 from tests.formats.samples import EXTENSIONS, numbered, save_quietly
 
+FOLDERS = ["bif", "net", "uai*", "xdsl", "xmlbif"]
 REFUSED = {
     "carpo.bif": "'property function max' is not supported",
     "unsupported-decision-umbrella.xdsl": "decision nodes are not supported",
@@ -20,7 +21,8 @@ DECLARATION = rb"(?m)^\s*(?:variable|node)\s|^\s*<(?:VARIABLE|cpt|deterministic|
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_every_file_loads_whole_or_is_refused_by_name(data):
-    paths = [path for path in data.glob("formats/*/*") if path.suffix not in (".MAR", ".PR", ".evid")]
+    paths = [path for folder in FOLDERS for path in data.glob(f"formats/{folder}/*")]
+    paths = [path for path in paths if path.suffix not in (".MAR", ".MAP", ".PR", ".evid")]
     assert len(paths) > 60
     for path in paths:
         if path.name in REFUSED:

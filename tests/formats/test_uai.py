@@ -81,6 +81,8 @@ def evidence(folder, text):
         ("1 6 0", {6: 0}),
         ("1\n1 6 0", {6: 0}),
         ("2 0 1 5 2", {0: 1, 5: 2}),
+        ("2\n0 1\n3 0", {0: 1, 3: 0}),
+        ("2\n0\n1\n3\n0", {0: 1, 3: 0}),
         ("1\n2 0 1 5 2\n", {0: 1, 5: 2}),
     ],
 )
@@ -99,6 +101,8 @@ def test_numbers_after_a_count_of_zero_are_passed_over_aloud(tmp_path):
         ("", "cut short"),
         ("2 0 1 5", "2 findings need 4 numbers, but 3 follow"),
         ("2\n1 0 1\n1 0 0", "several samples"),
+        ("2\n1 0 1\n0", "several samples"),
+        ("4\n0\n1 3 0\n\n0\n1 2 1\n", "several samples"),
         ("2 0 1 0 0", "variable 0: it is observed as both 1 and 0"),
         ("1 0 -1", "whole number"),
     ],

@@ -11,12 +11,21 @@ import numpy as np
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
-from diffbayes.formats.text import MaskedText, child_last, decode, number_rows, parse_numbers, quote
+from diffbayes.formats.text import (
+    FAMILY,
+    MaskedText,
+    child_last,
+    decode,
+    number_rows,
+    parse_numbers,
+    quote,
+    split_names,
+)
 from diffbayes.network import BayesNet
 
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _BLOCK = re.compile(r"[\s;]*+(network|variable|probability)\b([^{};]*+)\{", re.IGNORECASE)
-_FAMILY = re.compile(r"\s*+\(([^()|]*+)\|?+([^()|]*+)\)\s*+")
+_BETWEEN_COMMAS = re.compile(r'(?:\([^()"]*+\)|[^,])++')
 # A property that lacks its semicolon ends where the next statement starts, so it cannot swallow a row.
 _PROPERTY = r"property\b(?P<property>(?:[^;\n]++|\n(?![ \t]*+(?:(?:property|type|table|default)\b|\()))*+);?"
 _DECLARATION = re.compile(
@@ -25,14 +34,14 @@ _DECLARATION = re.compile(
     re.IGNORECASE,
 )
 _ENTRY = re.compile(
-    rf"[\s;]*+(?:(?:\((?P<key>[^()]*+)\)|(?P<word>table|default)\b)(?P<numbers>[^;()]*+);"
+    r"[\s;]*+(?:(?:\((?P<key>(?:[^()]++|\([^()]*+\))*+)\)|(?P<word>table|default)\b)(?P<numbers>[^;()]*+);"
     rf"|{_PROPERTY}|(?P<end>\Z))",
     re.IGNORECASE,
 )
 _PLAIN_ROW = re.compile(r"\s*+\(([^)]*+)\)([^;]*+);|.+", re.DOTALL)
 
 _KEYWORDS = "network|variable|probability|property|type|discrete|table|default"
-_BARE_VARIABLE = re.compile(rf"(?!(?i:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_.-]*")
+_BARE_VARIABLE = re.compile(rf"(?!(?i:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*")
 _BARE_STATE = re.compile(rf"(?!(?i:{_KEYWORDS})\Z)(?:[A-Za-z0-9_.<>=+-]|/(?!/))+")
 
 Key = tuple[str, ...]
@@ -58,7 +67,7 @@ class _Reader:
     def __init__(self, source: MaskedText, builder: FileBuilder) -> None:
         self.source, self.text, self.builder = source, source.text, builder
         # Large networks repeat the same keys and rows many times over.
-        self.key = lru_cache(4096)(lambda text: tuple(source.unmask(text.replace(",", " ").split())))
+        self.key = lru_cache(4096)(lambda text: tuple(source.unmask(split_names(text))))
         self.row = lru_cache(4096)(lambda text: parse_numbers(text.replace(",", " ")))
 
     def blocks(self) -> Iterator[tuple[str, re.Match[str], int, int]]:
@@ -100,13 +109,13 @@ class _Reader:
     def names(self, text: str, count: int) -> Key:
         """Commas are white space, unless only they give `count` names: pgmpy leaves spaces in bare names."""
         names = self.key(text)
-        if len(names) > count and text.count(",") == count - 1 and '"' not in text:
-            return tuple(" ".join(self.key(piece)) for piece in text.split(","))
+        if len(names) > count and '"' not in text and len(pieces := _BETWEEN_COMMAS.findall(text)) == count:
+            return tuple(" ".join(self.key(piece)) for piece in pieces)
         return names
 
     def variables(self, text: str) -> Key:
         """The variables that `text` lists: between its commas if those are declared names, else its words."""
-        between_commas = self.names(text, text.count(",") + 1)
+        between_commas = self.names(text, len(_BETWEEN_COMMAS.findall(text)))
         return (
             between_commas if all(map(self.builder.states.__contains__, between_commas)) else self.key(text)
         )
@@ -135,15 +144,15 @@ class _Reader:
 
     def probability(self, header: re.Match[str], start: int, end: int) -> None:
         self.builder.at(header.start(1))
-        family = _FAMILY.fullmatch(header[2])
+        family = FAMILY.fullmatch(header[2])
         if not family or not self.key(family[1]):
             raise FormatError("expected 'probability ( child | parent, parent )'")
         child, *parents = self.variables(family[1]) + self.variables(family[2])
         shape = self.builder.open_table(child, parents, header.start(1))
         table = self.plain_table(parents, shape, start, end) if parents else None
-        self.builder.set_table(
-            child, self.any_table(child, parents, shape, start, end) if table is None else table
-        )
+        if table is None:
+            table = self.any_table(child, parents, shape, start, end)
+        self.builder.set_table(child, table, self.text[start:end])
 
     def plain_table(
         self, parents: list[str], shape: Sequence[int], start: int, end: int
@@ -220,7 +229,7 @@ def _row_index(key: Key, parents: list[str], positions: list[dict[str, int]]) ->
 
 def write(net: BayesNet) -> Iterator[str]:
     """The dialect that bnlearn, pgmpy and pyAgrum read: bare names and keyed rows."""
-    nodes = spell(net, "BIF", _BARE_VARIABLE.fullmatch, _BARE_STATE.fullmatch)
+    nodes = spell(net, "BIF", _BARE_VARIABLE.fullmatch, _BARE_STATE.fullmatch, two_states=True)
     states = {node.name: node.states for node in nodes}
     yield "network unknown {\n}\n"
     for node in nodes:

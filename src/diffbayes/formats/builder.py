@@ -10,6 +10,7 @@ import numpy as np
 from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.limits import EntryBudget
 from diffbayes.formats.names import restore_names
+from diffbayes.formats.rows import RowMender
 from diffbayes.network import BayesNet, Labels
 from diffbayes.network.base import checked_states
 
@@ -22,6 +23,7 @@ class FileBuilder:
 
     def __init__(self, line_of: Callable[[int], int] = int) -> None:
         self.states: dict[str, tuple[str, ...]] = {}
+        self.rows = RowMender()
         self._parents: dict[str, Sequence[str]] = {}
         self._tables: dict[str, np.ndarray] = {}
         self._notes: dict[str, str] = {}
@@ -73,8 +75,9 @@ class FileBuilder:
         self._parents[child], self._places[child] = parents, place
         return shape
 
-    def set_table(self, child: str, table: np.ndarray) -> None:
-        self._tables[child] = table
+    def set_table(self, child: str, table: np.ndarray, text: str = "", weights: bool = False) -> None:
+        """`text` and `weights` say how to mend its rows; see `RowMender.mended`."""
+        self._tables[child] = self.rows.mended(child, table, text, weights)
 
     def network(self) -> BayesNet:
         self.at(None)
@@ -89,6 +92,7 @@ class FileBuilder:
         except NetworkError as error:
             self.at(self._places[str(error.variable)], str(error.variable))
             raise
+        self.rows.warn()
         return restore_names(net, self._notes) if self._notes else net
 
 

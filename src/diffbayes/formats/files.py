@@ -22,6 +22,7 @@ EXTENSIONS = {
     ".xml03": "xmlbif",
     ".net": "net",
     ".hugin": "net",
+    ".oobn": "oobn",
     ".xdsl": "xdsl",
     ".uai": "uai",
     ".json": "json",

@@ -1,8 +1,7 @@
 """Hugin's NET language, which SamIam, GeNIe and bnlearn also write."""
 
 import re
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -13,7 +12,15 @@ from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.layout import grid_positions
 from diffbayes.formats.limits import MAX_NESTING
 from diffbayes.formats.names import NOTE_KEY, Node, spell
-from diffbayes.formats.text import MaskedText, child_last, decode, number_rows, parse_numbers
+from diffbayes.formats.text import (
+    FAMILY,
+    MaskedText,
+    child_last,
+    decode,
+    number_rows,
+    parse_numbers,
+    split_names,
+)
 from diffbayes.network import BayesNet
 
 _HEADER = re.compile(r"\s*+([A-Za-z]++)([^{}=]*+)\{")
@@ -21,7 +28,6 @@ _ATTRIBUTE = re.compile(r"[\s;]*+([^\s=;{}]++)\s*+=([^;{}]*+);")
 _LIST = re.compile(r"\s*+\([^()]*+\)\s*+")
 _NOT_PARENTHESES = bytes(set(range(256)) - set(b"()"))
 _CLOSE = re.compile(r"[\s;]*+\}")
-_FAMILY = re.compile(r"\s*+\(([^()|]*+)\|?+([^()|]*+)\)\s*+")
 _UNSUPPORTED = {
     "continuous": "continuous nodes",
     "decision": "decision nodes",
@@ -33,6 +39,8 @@ _UNSUPPORTED = {
 _OTHER_ATTRIBUTES = {"experience", "fading", "model_nodes", "model_data", "samples_per_interval"}
 _KEYWORDS = "|".join([*_UNSUPPORTED, "net|class|node|discrete|potential|states|data|experience"])
 _NAME = re.compile(rf"(?!(?:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*")
+# bnlearn looks for braces and keywords without regard to quotes.
+_UNSAFE = re.compile(r'["\\{}]|node\s|(?:potential|states)[\s=]*+\(')
 
 
 class _Value(NamedTuple):
@@ -50,7 +58,7 @@ class _Block(NamedTuple):
 def read(content: bytes, encoding: str | None) -> BayesNet:
     source = MaskedText(decode(content, encoding), r"%[^\n]*", "%")
     with FileBuilder(source.line) as builder:
-        blocks, blank = list(_blocks(source, builder)), []
+        blocks = list(_blocks(source, builder))
         for kind, names, attributes, place in blocks:
             if kind == "node":
                 builder.at(place, names[0])
@@ -65,18 +73,13 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                 if "data" not in attributes:
                     if strangers := sorted(attributes.keys() - _OTHER_ATTRIBUTES):
                         raise FormatError(f"it has no 'data', but has {brief(strangers[0])}: a misspelling?")
-                    builder.set_table(names[0], np.broadcast_to(1 / shape[0], shape))
-                    blank.append(names[0])
+                    builder.set_table(names[0], builder.rows.uniform(names[0], shape))
                     continue
                 builder.at(attributes["data"].place, names[0])
-                builder.set_table(names[0], _table(attributes["data"].text, shape))
-        net = builder.network()
-    if blank:
-        warnings.warn(
-            f"potentials without data are taken as uniform: {len(blank):,} here, such as {blank[0]!r}",
-            stacklevel=2,
-        )
-    return net
+                numbers = parse_numbers(_flattened(attributes["data"].text))
+                # Hugin takes a row as weights, such as (10 90), and normalises it.
+                builder.set_table(names[0], shaped(numbers, shape, child_fastest=True), weights=True)
+        return builder.network()
 
 
 def _blocks(source: MaskedText, builder: FileBuilder) -> Iterator[_Block]:
@@ -109,7 +112,7 @@ def _blocks(source: MaskedText, builder: FileBuilder) -> Iterator[_Block]:
 
 
 def _read_header(source: MaskedText, header: re.Match[str]) -> tuple[str, list[str]]:
-    kind, words = header[1].lower(), header[2].split()
+    kind, words = header[1].lower(), split_names(header[2])
     if kind == "discrete" and words:
         kind = words.pop(0).lower()
     if kind in _UNSUPPORTED:
@@ -119,8 +122,8 @@ def _read_header(source: MaskedText, header: re.Match[str]) -> tuple[str, list[s
         return kind, []
     if kind == "node" and len(words) == 1:
         return kind, source.unmask(words)
-    if kind == "potential" and (family := _FAMILY.fullmatch(header[2])) and len(family[1].split()) == 1:
-        return kind, source.unmask(f"{family[1]} {family[2].replace(',', ' ')}".split())
+    if kind == "potential" and (family := FAMILY.fullmatch(header[2])) and len(split_names(family[1])) == 1:
+        return kind, source.unmask(split_names(f"{family[1]} {family[2]}"))
     raise source.unexpected("'net', 'node NAME' or 'potential (CHILD | PARENTS)'", header.start())
 
 
@@ -176,32 +179,37 @@ def _states(source: MaskedText, attributes: dict[str, _Value]) -> list[str]:
     return values or [str(at) for at in range(len(labels))]
 
 
-def _table(text: str, shape: Sequence[int]) -> np.ndarray:
-    """Hugin takes a row as weights, such as (10 90), and normalises it."""
-    table = shaped(parse_numbers(_flattened(text)), shape, child_fastest=True)
-    with np.errstate(all="ignore"):
-        sums = table.sum(axis=0)
-    if table.min() < 0 or not np.isfinite(sums).all():
-        return table  # the network names the bad entry
-    # Rows that already sum to 1 keep every bit, and the network names a row of zeros.
-    return table / np.where((np.abs(sums - 1) > 1e-9) & (sums > 0), sums, 1)
-
-
-def _holds_string(text: str) -> bool:
+def _holds_label(text: str) -> bool:
     """Tools disagree about escapes, so none are written. An empty label means an unnamed state."""
-    return bool(text) and text.isprintable() and '"' not in text and "\\" not in text
+    return bool(text.strip()) and text.isprintable() and not _UNSAFE.search(text)
+
+
+def _holds_state(text: str) -> bool:
+    """bnlearn ends the line at % and the list of states at ), even within quotes."""
+    return _holds_label(text) and "%" not in text and ")" not in text
 
 
 def write(net: BayesNet) -> Iterator[str]:
-    nodes = spell(net, "Hugin NET", _NAME.fullmatch, _holds_string)
+    yield "net\n{\n  node_size = (100 40);\n}\n"
+    yield from _nodes_and_potentials(net)
+
+
+def write_class(net: BayesNet) -> Iterator[str]:
+    """What Hugin keeps in an .oobn file."""
+    yield "class Network\n{\n  inputs = ();\n  outputs = ();\n  node_size = (100 40);\n"
+    yield from _nodes_and_potentials(net)
+    yield "}\n"
+
+
+def _nodes_and_potentials(net: BayesNet) -> Iterator[str]:
+    nodes = spell(net, "Hugin NET", _NAME.fullmatch, _holds_state, two_states=True)
     positions = grid_positions({node.name: node.parents for node in nodes})
     top = max(y for _, y in positions.values())
-    yield "net\n{\n  node_size = (100 40);\n}\n"
     for node in nodes:
         x, y = positions[node.name]
         states = " ".join(f'"{state}"' for state in node.states)
         yield f"\nnode {node.name}\n{{\n  states = ({states});\n"
-        yield f'  label = "{node.label if _holds_string(node.label) else node.name}";\n'
+        yield f'  label = "{node.label if _holds_label(node.label) else node.name}";\n'
         yield f"  position = ({x} {top - y});\n"  # Hugin's y axis points up
         yield f'  {NOTE_KEY} = "{node.note}";\n}}\n' if node.note else "}\n"
     for node in nodes:

@@ -11,6 +11,7 @@ import numpy as np
 from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.builder import shaped
 from diffbayes.formats.limits import MAX_NESTING, EntryBudget
+from diffbayes.formats.rows import RowMender
 from diffbayes.formats.text import decode
 from diffbayes.network import BayesNet, Label, MarkovNet, Network
 from diffbayes.network.labels import distinct_labels, plain
@@ -107,10 +108,14 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
         for variable, entry in zip(names, entries, strict=True):
             states[variable] = decode_label(_list(entry, "states"))
         if directed:
+            rows = RowMender()
             for variable, entry in zip(names, entries, strict=True):
                 parents[variable] = decode_label(_list(entry, "parents"))
-                tables[variable] = _table(entry, (variable, *parents[variable]), states, budget)
-            return BayesNet(parents, tables, states)
+                table = _table(entry, (variable, *parents[variable]), states, budget)
+                tables[variable] = rows.mended(variable, table)
+            net = BayesNet(parents, tables, states)
+            rows.warn()
+            return net
         variable = None
         for entry in _list(document, "factors"):
             scope = decode_label(_list(entry, "scope"))

@@ -1,5 +1,6 @@
-"""Names that a format cannot hold: stand-ins that other tools accept, and a note that undoes them."""
+"""Names and lone states that a format cannot hold: stand-ins for other tools, and a note to undo them."""
 
+import math
 import re
 import unicodedata
 import warnings
@@ -10,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, listed
 from diffbayes.network import BayesNet, Label
 
 NOTE_KEY = "diffbayes_names"
@@ -22,6 +23,9 @@ Rule = Callable[[str], object]
 # Without these, the stand-ins of "<5" and ">5", or of "[-1, 2)" and "[1, 2)", could not be told apart.
 _SIGNS = {"<=": "le", "≤": "le", ">=": "ge", "≥": "ge", "<": "lt", ">": "gt", "-": "minus", "∞": "inf"}
 _SIGN = re.compile(r"[<>]=?|[≤≥∞]|(?<![^\s\[(,<>=≤≥eE])-(?=[\d.∞]|inf)")
+_MAX_PADDING = 1_000_000  # table entries
+_HALF_OPEN = re.compile(r"\A(\[[^()]*+)\)")
+_MILD_CHANGES = str.maketrans({"(": "[", ")": "]", "%": " percent"})
 
 
 class Node(NamedTuple):
@@ -35,8 +39,15 @@ class Node(NamedTuple):
     note: str
 
 
-def spell(net: BayesNet, title: str, holds_variable: Rule, holds_state: Rule) -> list[Node]:
-    """The network's variables for the format called `title`. Warns if any name needs a stand-in."""
+def spell(
+    net: BayesNet, title: str, holds_variable: Rule, holds_state: Rule, two_states: bool = False
+) -> list[Node]:
+    """The network's variables for the format called `title`. Warns if any name needs a stand-in.
+
+    With `two_states`, a variable of one state gets an impossible second: bnlearn and pyAgrum need two.
+    """
+    tables = _padded_tables(net) if two_states else net.tables
+    lone = [v for v in net.variables if len(tables[v]) > len(net.states[v])]
     labels = dict(zip(net.variables, _as_text(net.variables, "variables"), strict=True))
     names = dict(zip(net.variables, _stand_ins(list(labels.values()), holds_variable, "v"), strict=True))
     nodes, changes = [], []
@@ -47,12 +58,12 @@ def spell(net: BayesNet, title: str, holds_variable: Rule, holds_state: Rule) ->
         pairs = [("variable", names[v], labels[v])]
         pairs += [("state", *pair) for pair in zip(states, texts, strict=True)]
         changed = [(kind, written, true) for kind, written, true in pairs if written != true]
-        note = urlencode(
-            [(f"{kind}.{written}", true) for kind, written, true in changed], errors="surrogatepass"
-        )
-        nodes.append(
-            Node(names[v], labels[v], states, [names[p] for p in net.parents[v]], net.tables[v], note)
-        )
+        facts = [(f"{kind}.{written}", true) for kind, written, true in changed]
+        if len(tables[v]) > len(states):
+            states.append("impossible_2" if states == ["impossible"] else "impossible")
+            facts.append(("padding", states[1]))
+        note = urlencode(facts, errors="surrogatepass")
+        nodes.append(Node(names[v], labels[v], states, [names[p] for p in net.parents[v]], tables[v], note))
         changes += changed
     if changes:
         _, written, true = changes[0]
@@ -61,7 +72,24 @@ def spell(net: BayesNet, title: str, holds_variable: Rule, holds_state: Rule) ->
             f"{written!r} for {true!r}. diffbayes reads the original names back",
             stacklevel=2,
         )
+    if lone:
+        warnings.warn(
+            f"other tools need two states in {title}, so they will show the state 'impossible' for "
+            f"{listed(lone, 3)}. diffbayes reads the file back without it",
+            stacklevel=2,
+        )
     return nodes
+
+
+def _padded_tables(net: BayesNet) -> Mapping[Label, np.ndarray]:
+    """Each parent of one state doubles a table, so a network with very many goes without."""
+    shapes = {v: [max(size, 2) for size in table.shape] for v, table in net.tables.items()}
+    if not 0 < sum(math.prod(shapes[v]) - net.tables[v].size for v in shapes) <= _MAX_PADDING:
+        return net.tables
+    return {
+        v: np.broadcast_to(table if len(table) > 1 else np.concatenate([table, 0 * table]), shapes[v])
+        for v, table in net.tables.items()
+    }
 
 
 def note_in(property_text: str) -> str | None:
@@ -72,18 +100,22 @@ def note_in(property_text: str) -> str | None:
 
 def restore_names(net: BayesNet, notes: Mapping[str, str]) -> BayesNet:
     """The network with the names that the notes of its variables record."""
-    names, states = {}, {}
+    names, states, kept = {}, {}, {}
     for v in net.variables:
         try:
             true = dict(parse_qsl(notes.get(v, ""), keep_blank_values=True, errors="surrogatepass"))
         except ValueError:
             raise FormatError(f"its {NOTE_KEY} property is damaged", variable=v) from None
         names[v] = true.get(f"variable.{v}", v)
-        states[names[v]] = [true.get(f"state.{state}", state) for state in net.states[v]]
+        # The padding stays if another tool has put it to use.
+        padded = net.states[v][1:] == (true.get("padding"),) and not net.tables[v][1].any()
+        kept[v] = slice(1 if padded else None)
+        states[names[v]] = [true.get(f"state.{state}", state) for state in net.states[v][kept[v]]]
     if len(states) < len(names):
         raise FormatError(f"the {NOTE_KEY} properties give two variables the same name")
     parents = {names[v]: [names[p] for p in net.parents[v]] for v in net.variables}
-    return BayesNet(parents, {names[v]: net.tables[v] for v in net.variables}, states)
+    tables = {names[v]: net.tables[v][tuple(kept[u] for u in (v, *net.parents[v]))] for v in net.variables}
+    return BayesNet(parents, tables, states)
 
 
 def _as_text(labels: tuple[Label, ...], what: str, variable: Label = None) -> list[str]:
@@ -98,12 +130,15 @@ def _as_text(labels: tuple[Label, ...], what: str, variable: Label = None) -> li
 
 
 def _stand_ins(texts: list[str], holds: Rule, prefix: str) -> list[str]:
-    """`texts`, with a distinct ASCII identifier in place of each that the format cannot hold."""
+    """`texts`, with a distinct stand-in for each that the format cannot hold: near it, or an identifier."""
     taken, uses, result = set(texts), Counter[str](), []
     for text in texts:
         if not holds(text):
-            stem = _identifier(text)
-            text = stem = stem if stem[:1].isalpha() and holds(stem) else f"{prefix}_{stem}"
+            stem = _HALF_OPEN.sub(r"\1[", text).translate(_MILD_CHANGES)  # [1, 2[ is ISO's way to write it
+            if not holds(stem):
+                stem = _identifier(text)
+                stem = stem if stem[:1].isalpha() and holds(stem) else f"{prefix}_{stem}"
+            text = stem
             while text in taken:
                 uses[stem] += 1
                 text = f"{stem}_{uses[stem] + 1}"

@@ -3,16 +3,20 @@
 import warnings
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from diffbayes.errors import FormatError, NetworkError
 from diffbayes.formats import bif, hugin, uai, xdsl, xmlbif
 from diffbayes.formats.files import FilePath, naming_errors, read_bytes
-from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Network
+from diffbayes.formats.rows import RowMender
+from diffbayes.network import BayesNet, Network
 
 READERS: dict[str, Callable[[bytes, str | None], Network]] = {
     "bif": bif.read,
     "bif-quoted": bif.read,
     "xmlbif": xmlbif.read,
     "net": hugin.read,
+    "oobn": hugin.read,
     "xdsl": xdsl.read,
     "uai": uai.read,
 }
@@ -21,6 +25,7 @@ _BAYES_WRITERS = {
     "bif-quoted": bif.write_quoted,
     "xmlbif": xmlbif.write,
     "net": hugin.write,
+    "oobn": hugin.write_class,
     "xdsl": xdsl.write,
 }
 
@@ -37,18 +42,24 @@ def network_text(net: Network, format: str) -> Iterator[str]:
 def _directed(net: Network, format: str) -> BayesNet:
     """A Markov network whose factors are conditional tables, as those of a rounded UAI BAYES file are."""
     try:
-        directed = uai.as_bayes_net(net.states, net.factors)
+        directed = uai.as_bayes_net(net.states, [(s, _rounding_undone(t)) for s, t in net.factors])
     except NetworkError as error:
         raise FormatError(
             f"the {format} format holds only conditional tables, and this Markov network's factors are not "
             f"({error}); save it as .uai or .json"
         ) from None
     warnings.warn(
-        f"the Markov network is written as a Bayesian one: its rows, each within {COLUMN_TOLERANCE} of "
-        "summing to 1, are normalised",
+        "the Markov network is written as a Bayesian one: its rows, which sum to 1 but for rounding, are "
+        "normalised",
         stacklevel=2,
     )
     return directed
+
+
+def _rounding_undone(table: np.ndarray) -> np.ndarray:
+    if not table.ndim or not table.any(axis=-1).all():  # here a row of zeros rules its states out
+        return table
+    return RowMender().mended(None, table.T).T
 
 
 def load_evidence(path: FilePath, *, encoding: str | None = None) -> dict[int, int]:

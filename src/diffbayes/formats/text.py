@@ -12,6 +12,11 @@ _STRING = r'"(?P<content>[^"\\]*+(?:\\.[^"\\]*+)*+)(?P<closed>"?)'
 _SPACE = re.compile(r"\s|\Z")
 _FOUND = re.compile(r"\s*+(\S{0,30})")
 _PIECE = 2**20
+_WORD = re.compile(r'(?:\([^()"]*+\)|[^\s,])++')
+_NAMES = r"(?:[^()|]++|\([^()|]*+\))*+"
+
+FAMILY = re.compile(rf"\s*+\(({_NAMES})\|?+({_NAMES})\)\s*+")
+"""(CHILD | PARENTS). A name may hold brackets, as likes(ann,bob) does in a ground relational model."""
 
 
 def decode(content: bytes, encoding: str | None) -> str:
@@ -29,6 +34,11 @@ def decode(content: bytes, encoding: str | None) -> str:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.removeprefix("\ufeff")
+
+
+def split_names(text: str) -> list[str]:
+    """The words between white space and commas, but for those within a name's brackets."""
+    return _WORD.findall(text) if "(" in text else text.replace(",", " ").split()
 
 
 def parse_numbers(text: str) -> "array[float]":

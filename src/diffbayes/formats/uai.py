@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.limits import MAX_AXES, MAX_STATES, EntryBudget
+from diffbayes.formats.rows import without_tiny_negatives
 from diffbayes.formats.text import child_last, decode, is_number, number_rows, parse_numbers
 from diffbayes.network import BayesNet, Label, MarkovNet, Network
 
@@ -58,6 +59,8 @@ class _Numbers:
         self._taken += len(values)
         if len(values) < count:
             raise self.error(f"the file ends inside {what}: is it cut short?", variable)
+        if values.min() < 0:
+            values = without_tiny_negatives(values, axis=None)
         if not (values.min() >= 0 and values.max() < np.inf):
             at = int(np.argmin(np.isfinite(values) & (values >= 0)))
             raise self.error(
@@ -161,8 +164,11 @@ def _are_positions(labels: Iterable[object]) -> bool:
 
 def read_evidence(content: bytes, encoding: str | None) -> dict[int, int]:
     """Reads `n v1 x1 ... vn xn`, and the older layout that puts a count of samples in front."""
-    numbers = _Numbers(_without_comments(content, encoding))
+    text = _without_comments(content, encoding)
+    numbers = _Numbers(text)
     count = numbers.integer("the number of findings")
+    if count > 1 and _has_a_sample_a_line(text, count):
+        raise numbers.error(f"the file holds several samples; split it into {count:,} files of one each")
     if count == 0 and len(numbers):
         warnings.warn(
             "the evidence file declares 0 findings; the numbers after that are ignored", stacklevel=2
@@ -182,6 +188,13 @@ def read_evidence(content: bytes, encoding: str | None) -> dict[int, int]:
         if evidence.setdefault(variable, state) != state:
             raise numbers.error(f"it is observed as both {evidence[variable]} and {state}", variable)
     return evidence
+
+
+def _has_a_sample_a_line(text: str, count: int) -> bool:
+    """Only the lines tell: the numbers of several samples can happen to make one sample too."""
+    _, *rest = text.split(maxsplit=1)
+    lines = [words for line in "".join(rest).splitlines() if (words := line.split())]
+    return len(lines) == count and all(len(words) == 1 + 2 * float(words[0]) for words in lines)
 
 
 def mar_text(marginals: Iterable[ArrayLike]) -> str:

@@ -10,6 +10,7 @@ from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.layout import grid_positions
 from diffbayes.formats.names import NOTE_KEY, spell
+from diffbayes.formats.rows import RowMender
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
 from diffbayes.network import COLUMN_TOLERANCE, DAG, BayesNet
@@ -34,12 +35,12 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
             parents = node.optional("parents")
             shape = builder.open_table(name, parents.text.split() if parents else [], node.line)
             if node.tag == "cpt":
-                table = shaped(parse_numbers(node.one("probabilities").text), shape, child_fastest=True)
+                text = node.one("probabilities").text
+                builder.set_table(name, shaped(parse_numbers(text), shape, child_fastest=True), text)
             elif node.tag == "deterministic":
-                table = _deterministic(node, builder.states[name], shape)
+                builder.set_table(name, _deterministic(node, builder.states[name], shape))
             else:
-                table = _noisy_max(node, shape)
-            builder.set_table(name, table)
+                builder.set_table(name, _noisy_max(node, shape, builder.rows))
         return builder.network()
 
 
@@ -77,12 +78,12 @@ def _deterministic(node: Element, states: Sequence[str], shape: Sequence[int]) -
     return table.reshape(shape)
 
 
-def _noisy_max(node: Element, shape: Sequence[int]) -> np.ndarray:
+def _noisy_max(node: Element, shape: Sequence[int], rows: RowMender) -> np.ndarray:
     """`parameters` holds a distribution for each state of each parent, in the order of `strengths`, then the
     leak's. The child's last state is its lowest level."""
-    counts = shape[1:]
-    numbers = parse_numbers(node.one("parameters").text)
-    parameters = shaped(numbers, (shape[0], sum(counts) + 1), child_fastest=True)
+    counts, text = shape[1:], node.one("parameters").text
+    parameters = shaped(parse_numbers(text), (shape[0], sum(counts) + 1), child_fastest=True)
+    parameters = rows.mended(node.attribute("id"), parameters, text)
     if not (0 <= parameters.min() <= parameters.max() <= 1 + COLUMN_TOLERANCE) or (
         np.abs(parameters.sum(axis=0) - 1).max() > COLUMN_TOLERANCE
     ):

@@ -52,7 +52,7 @@ def _read_table(element: Element, version: str, builder: FileBuilder) -> None:
     table = element.one("table")
     builder.at(table.line, child)
     numbers = parse_numbers(table.text.replace(",", " "))
-    builder.set_table(child, shaped(numbers, shape, child_fastest=element.tag == "definition"))
+    builder.set_table(child, shaped(numbers, shape, child_fastest=element.tag == "definition"), table.text)
 
 
 def _holds(name: str) -> bool:
