@@ -93,6 +93,18 @@ def test_hundreds_of_findings_do_not_underflow_in_float32():
     )
 
 
+@pytest.mark.parametrize("tiny", [1e-40, 1e-50, 1e-300, 1e-320])
+@pytest.mark.parametrize("form", [np.array, list])
+def test_entries_beyond_float32_keep_their_range(tiny, form):
+    dag, tables = {"A": [], "B": ["A"]}, {"A": form([0.5, 0.5]), "B": form([[1, 1], [tiny, 3 * tiny]])}
+    assert log_evidence(dag, tables, {"B": [0, 1]}) == pytest.approx(math.log(2 * tiny), rel=1e-6)
+    assert marginal_probs(dag, tables, {"B": 1})[1]["A"].tolist() == pytest.approx([0.25, 0.75], rel=1e-5)
+    logs = log_evidence(dag, tables, {"A": form([[tiny, 0], [1e300, 1e300]])})
+    assert logs.tolist() == pytest.approx([math.log(tiny / 2), math.log(1e300)], rel=1e-6)
+    gradient = jax.jit(jax.grad(lambda a: log_evidence(dag, tables, {"A": [a, 1.0], "B": [0, 1]})))(1.0)
+    assert gradient == pytest.approx(0.25, rel=1e-5)
+
+
 def test_gradients_stay_finite_where_a_ruled_out_state_is_far_likelier():
     net = naive_bayes(60, accuracy=0.99)
     vectors = vectors_for(net, {"c": 1, **dict.fromkeys(range(60), 0)})

@@ -58,12 +58,14 @@ def marginal_probs(
     dag = DAG(dag)
     tape, sizes = make_tape(plan_steps(dag, params, elim_order)), {name: len(params[name]) for name in dag}
     owners = np.arange(len(sizes)).repeat(list(sizes.values()))
-    entries, weights = flat_operands(dag, params, _indicators(sizes, evidence))
-    if likelihoods:
-        weights = weights * flat_operands(dag, params, likelihoods)[1]
-    if weights.ndim != 1:
-        raise ValueError("marginal_probs takes one case; for several, use jax.vmap")
-    logarithm, flat = _posteriors(*tape, entries, weights, owners)
+    vectors, names = _indicators(sizes, evidence), Labels(dag, "variable")
+    for name, likelihood in (likelihoods or {}).items():
+        if likelihood is not None:
+            v, vector = names.spelled(name), np.asarray(likelihood) if isinstance(likelihood, list | tuple) else likelihood
+            if np.shape(vector) != (sizes[v],):
+                raise ValueError(f"{v!r} has {sizes[v]} states, but its likelihood has shape {np.shape(vector)}")
+            vectors[v] = vectors[v] * vector
+    logarithm, flat = _posteriors(*tape, *flat_operands(dag, params, vectors), owners)
     if not isinstance(logarithm, jax.core.Tracer) and logarithm == -jnp.inf:
         raise ImpossibleEvidenceError("the evidence is impossible (it has probability zero)")
     starts = zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False)
@@ -72,9 +74,9 @@ def marginal_probs(
 
 @functools.partial(jax.jit, static_argnums=1)
 def _posteriors(
-    tape: Tape, pool_size: int, entries: Any, weights: Any, owners: Any
+    tape: Tape, pool_size: int, entries: Any, weights: Any, exponents: Any, owners: Any
 ) -> tuple[jax.Array, jax.Array]:
-    logarithm, derivatives = jax.value_and_grad(log_total, 3)(tape, pool_size, entries, weights)
+    logarithm, derivatives = jax.value_and_grad(log_total, 3)(tape, pool_size, entries, weights, exponents)
     shares = weights * derivatives
     return logarithm, shares / jax.ops.segment_sum(shares, owners, len(owners))[owners]
 

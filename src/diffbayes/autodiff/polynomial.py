@@ -1,6 +1,6 @@
 """P(evidence) and its logarithm as functions of the tables and the evidence vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -40,9 +40,10 @@ def log_evidence(
 ) -> jax.Array:
     """log P(evidence) for each case. `likelihoods[name]` is (..., states); an absent variable is unobserved.
 
-    The leading axes broadcast and give the result's shape. Nothing underflows, in float32 either, and
-    derivatives by zero entries are right (in float32, up to 1e30). An impossible case gives -inf and a zero
-    gradient.
+    The leading axes broadcast and give the result's shape. No product underflows, in float32 either, and
+    derivatives by zero entries are right (in float32, up to 1e30). NumPy arrays keep their whole range,
+    unless `jit` or `grad` has made them float32 before this sees them. An impossible case gives -inf and a
+    zero gradient.
     """
     dag = DAG(dag)
     return log_total(
@@ -50,13 +51,32 @@ def log_evidence(
     )
 
 
-def flat_operands(dag: DAG, params: Arrays, given: Arrays) -> tuple[Any, Any]:
-    """All table entries in one array, and all vectors side by side along the last axis of another."""
+def flat_operands(dag: DAG, params: Arrays, given: Arrays) -> tuple[Any, Any, tuple[Any, Any]]:
+    """All table entries in one array, all vectors side by side in another, and the exponents of the two."""
     tables, vectors = _operands(dag, params, given)
-    shape = np.broadcast_shapes(*(vector.shape[:-1] for vector in vectors))
-    vectors = [_library(v).broadcast_to(v, (*shape, v.shape[-1])) for v in vectors]
-    entries = _library(*tables).concatenate([table.ravel() for table in tables])
-    return entries, _library(*vectors).concatenate(vectors, axis=-1)
+    entries, entry_exponents = _split_and_join([table.ravel() for table in tables])
+    weights, weight_exponents = _split_and_join(vectors)
+    return entries, weights, (entry_exponents, weight_exponents)
+
+
+def _split_and_join(arrays: list[Any]) -> tuple[Any, Any]:
+    """Mantissas and exponents, taken apart while NumPy still has them: in float32, 1e-50 would be 0."""
+    mantissas, exponents = zip(
+        *(
+            np.frexp(array)
+            if isinstance(array, np.ndarray) and array.dtype.kind == "f"
+            else (array, np.zeros(array.shape[-1], np.int32))
+            for array in arrays
+        ),
+        strict=True,
+    )
+    return _side_by_side(mantissas), _side_by_side(exponents)
+
+
+def _side_by_side(arrays: Sequence[Any]) -> Any:
+    shape = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
+    arrays = [_library(array).broadcast_to(array, (*shape, array.shape[-1])) for array in arrays]
+    return _library(*arrays).concatenate(arrays, axis=-1)
 
 
 def _library(*arrays: Any) -> Any:
@@ -79,4 +99,6 @@ def _operands(dag: DAG, params: Arrays, given: Arrays) -> tuple[list[Any], list[
 
 
 def _array(values: Any) -> Any:
-    return values if isinstance(values, np.ndarray) else jnp.asarray(values)
+    """NumPy's unless it is traced, so that nothing is narrowed yet."""
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+    return jnp.asarray(values) if traced or isinstance(values, jax.Array) else np.asarray(values)

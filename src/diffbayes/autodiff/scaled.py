@@ -26,13 +26,23 @@ class _Scaled(NamedTuple):
 
 
 @functools.partial(jax.jit, static_argnums=1)
-def log_total(tape: Tape, pool_size: int, entries: jax.Array, weights: jax.Array) -> jax.Array:
-    """The logarithm of the tape's result for each case, from flat tables and (..., states) flat vectors."""
+def log_total(
+    tape: Tape, pool_size: int, entries: jax.Array, weights: jax.Array, exponents: tuple[jax.Array, jax.Array]
+) -> jax.Array:
+    """The logarithm of the tape's result for each case, from flat tables and (..., states) flat vectors.
+
+    `exponents` are the powers of two by which the entries and the weights are to be multiplied.
+    """
     shape, room = weights.shape[:-1], tape.lefts.shape[1]
     cases, dtype = math.prod(shape), jnp.result_type(jnp.float32, entries, weights)
-    parts = [jnp.broadcast_to(entries, (cases, len(entries))), jnp.ones((cases, UNIT_FACTORS))]
-    leaves = jnp.concatenate([*parts, weights.reshape(cases, weights.shape[-1])], 1, dtype).T
-    pool = _normalised(jnp.pad(leaves, [(0, pool_size + room - len(leaves)), (0, 0)]), 0, 1)
+
+    def pooled(of_tables: jax.Array, unit: int, of_vectors: jax.Array, dtype: Any) -> jax.Array:
+        parts = [jnp.broadcast_to(of_tables, (cases, len(entries))), jnp.full((cases, UNIT_FACTORS), unit)]
+        parts.append(jnp.broadcast_to(of_vectors, weights.shape).reshape(cases, weights.shape[-1]))
+        leaves = jnp.concatenate(parts, 1, dtype).T
+        return jnp.pad(leaves, [(0, pool_size + room - len(leaves)), (0, 0)])
+
+    pool = _normalised(pooled(entries, 1, weights, dtype), pooled(exponents[0], 0, exponents[1], "int32"), 1)
     pool, _ = lax.scan(_turn, pool, tape)
     mantissa, exponent, _ = (array[pool_size - 1].reshape(shape) for array in pool)
     logarithm = jnp.log(jnp.where(mantissa != 0, mantissa, 1)) + exponent.astype(dtype) * math.log(2)
