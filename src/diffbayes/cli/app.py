@@ -23,6 +23,7 @@ from diffbayes.cli.query import info, query
 from diffbayes.cli.report import report
 from diffbayes.cli.sample import sample
 from diffbayes.cli.score import score
+from diffbayes.cli.streams import guard_streams
 from diffbayes.cli.terminal import note
 
 app = typer.Typer(
@@ -86,13 +87,25 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     note(f"warning: {_with_flags(message)}")
 
 
+def _run() -> None:
+    try:
+        app(prog_name="diffbayes")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer would leave without a word
+            raise stop.__context__ from None
+        raise
+    finally:
+        sys.stdout.flush()
+
+
 def main() -> None:
     """Run a command. Bad input ends in one message on standard error and exit status 1."""
+    guard_streams()
     warnings.showwarning = _show_warning
     # Leaving through an exception lets unfinished output files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app(prog_name="diffbayes")
+        _run()
     except OSError as error:
         _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error)
     except (ValueError, MemoryError, ImportError) as error:

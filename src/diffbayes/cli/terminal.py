@@ -13,8 +13,10 @@ _WIDEST_COLUMN = 60
 
 
 def printable(value: object) -> str:
-    """The value as text, with control characters spelled out so that they cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(value))
+    """The value as text, with escapes for what could steer the terminal and for what its encoding lacks."""
+    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(value))
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def note(message: str) -> None:

@@ -1,20 +1,42 @@
 """Writing a file so that it is either whole or untouched."""
 
 import errno
+import io
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+
+class NamedFile(io.FileIO):
+    """A file whose failed writes say which it is, as a failed `open` does."""
+
+    def write(self, data: Any) -> int:
+        with self._naming_errors():
+            return super().write(data)
+
+    def close(self) -> None:
+        with self._naming_errors():  # a network drive may report a full disk only now
+            super().close()
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            error.filename = self.name
+            raise
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error."""
     if os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as stream:  # a pipe or device must not be replaced; a folder raises here
+        # A pipe or device must not be replaced; a folder raises here.
+        with io.BufferedWriter(NamedFile(os.fspath(path), "w")) as stream:
             yield stream
         return
     target = Path(path).resolve()
@@ -22,7 +44,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(Path(path).parent))
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
-        with open(draft, "xb") as stream:
+        with io.BufferedWriter(NamedFile(str(draft), "x")) as stream:
             if target.exists():
                 shutil.copymode(target, draft)
             yield stream
