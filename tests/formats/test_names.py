@@ -106,6 +106,11 @@ def test_bare_names_may_hold_brackets(tmp_path, extension, text, names):
     assert numbered(net) == numbered(GARDEN)
 
 
+def test_the_brackets_of_bare_intervals_do_not_join_them(tmp_path):
+    text = "variable x { type discrete [2] { (0-5], [6-9) }; } probability (x) { table 0.5, 0.5; }"
+    assert load_text(tmp_path, "bif", text).states["x"] == ("(0-5]", "[6-9)")
+
+
 def test_net_stand_ins_stay_readable(tmp_path):
     path = save_quietly(one_variable("x", ["[1, 2.5)", "low (mild)", "<10%", "{a}"]), tmp_path / "a.net")
     assert 'states = ("[1, 2.5[" "low [mild]" "<10 percent" "a");' in path.read_text()

@@ -71,7 +71,7 @@ def test_any_distribution_loads_after_rounding(tmp_path_factory, seed, states, s
 
 @pytest.mark.parametrize("format", CHECKED)
 @pytest.mark.parametrize(
-    "row", ["0.4 0.5", "0.9 0 0", "0.5 0.45", "0.9 0.05", "0.33 0.33 0.32", "1 1", "10 90"]
+    "row", ["0.4 0.5", "0.9 0 0", "0.5 0.45", "0.9 0.05", "1 0.04", "0.33 0.33 0.32", "1 1", "10 90"]
 )
 def test_rows_that_rounding_cannot_explain_are_refused(tmp_path, format, row):
     with pytest.raises(db.FormatError, match="'b' given a=y sum to"):

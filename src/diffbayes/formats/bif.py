@@ -25,7 +25,7 @@ from diffbayes.network import BayesNet
 
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _BLOCK = re.compile(r"[\s;]*+(network|variable|probability)\b([^{};]*+)\{", re.IGNORECASE)
-_BETWEEN_COMMAS = re.compile(r'(?:\([^()"]*+\)|[^,])++')
+_BETWEEN_COMMAS = re.compile(r'(?:(?<=[^\s,])\([^()"]*+\)|[^,])++')
 # A property that lacks its semicolon ends where the next statement starts, so it cannot swallow a row.
 _PROPERTY = r"property\b(?P<property>(?:[^;\n]++|\n(?![ \t]*+(?:(?:property|type|table|default)\b|\()))*+);?"
 _DECLARATION = re.compile(

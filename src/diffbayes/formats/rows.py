@@ -80,7 +80,8 @@ def _within_rounding(rows: np.ndarray, text: str) -> np.ndarray:
     first = np.array([number.adjusted() for number in numbers])[at].reshape(rows.shape)
     digits = np.array([len(number.as_tuple().digits) for number in numbers])[at].reshape(rows.shape)
     last = np.minimum((first - digits + 1).min(axis=0), -1)
-    places = np.clip(first - np.maximum(digits.max(axis=0), 2) + 1, last, -1)
+    significant = first - np.maximum(digits.max(axis=0), 2) + 1
+    places = np.maximum(last, np.minimum(significant, -2))
     excess, fine = rows.sum(axis=0) - 1, last < -1
     # A zero cannot have been rounded up. With one decimal, zeros and ties would excuse any slip, as 0.4 0.5.
     units = np.where(rows > 0, 10.0**places, np.where(fine & (excess < 0), 10.0**last, 0))

@@ -12,7 +12,7 @@ _STRING = r'"(?P<content>[^"\\]*+(?:\\.[^"\\]*+)*+)(?P<closed>"?)'
 _SPACE = re.compile(r"\s|\Z")
 _FOUND = re.compile(r"\s*+(\S{0,30})")
 _PIECE = 2**20
-_WORD = re.compile(r'(?:\([^()"]*+\)|[^\s,])++')
+_WORD = re.compile(r'(?:(?<=[^\s,])\([^()"]*+\)|[^\s,])++')
 _NAMES = r"(?:[^()|]++|\([^()|]*+\))*+"
 
 FAMILY = re.compile(rf"\s*+\(({_NAMES})\|?+({_NAMES})\)\s*+")
