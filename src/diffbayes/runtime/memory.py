@@ -1,18 +1,13 @@
 """How much memory this process can count on."""
 
 from functools import cache
-from pathlib import Path
 
+import proclimits
 import psutil
-
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @cache
 def machine_memory() -> int:
-    """The machine's memory in bytes, or the container's if that is less."""
-    total = int(psutil.virtual_memory().total)
-    try:
-        return min(total, int(_CONTAINER_LIMIT.read_text()))
-    except (OSError, ValueError):  # not in a container, or its limit is "max"
-        return total
+    """The machine's memory in bytes, or the limit of the process's container or cgroup if that is less."""
+    budget = proclimits.get_memory_budget()
+    return int(psutil.virtual_memory().total) if budget is None else budget.limit

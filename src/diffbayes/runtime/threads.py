@@ -1,12 +1,16 @@
 """Threads for kernels that release the GIL."""
 
+import math
 import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
+
+import proclimits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,8 +21,9 @@ _local = threading.local()
 def thread_count(requested: int | None = None) -> int:
     """How many threads a job may use: `requested` if positive, else the caller's share of the cores.
 
-    That is `OMP_NUM_THREADS`, which joblib and Dask set for their workers, or else all cores. But a caller
-    on a thread or child process of its own is taken for one of many, and gets one.
+    That is `OMP_NUM_THREADS`, which joblib and Dask set for their workers, or else all the cores that the
+    CPU quota allows. But a caller on a thread or child process of its own is taken for one of many, and gets
+    one.
     """
     if getattr(_local, "is_worker", False):
         return 1
@@ -27,10 +32,18 @@ def thread_count(requested: int | None = None) -> int:
     if threading.current_thread() is not threading.main_thread():
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min(cores, _quota_cores() or cores)
     share = os.environ.get("OMP_NUM_THREADS", "")
     if share.isdecimal() and int(share) > 0:
         return min(cores, int(share))
     return 1 if multiprocessing.parent_process() else cores
+
+
+@cache
+def _quota_cores() -> int | None:
+    """The CPU quota of the process's container or cgroup, rounded up so that all of it can be used."""
+    quota = proclimits.get_cpu_limit()
+    return None if quota is None else math.ceil(quota)
 
 
 @contextmanager
