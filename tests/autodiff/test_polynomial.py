@@ -21,6 +21,7 @@ from tests.helpers import enumerate_joint, marginal, naive_bayes, possible_evide
 
 DAG = {"A": [], "B": ["A"], "C": ["A"]}
 PARAMS = {"A": np.array([0.5, 0.5]), "B": np.eye(2), "C": np.array([[0.8, 0.2], [0.2, 0.8]])}
+enable_x64 = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64  # it has moved
 
 
 def vectors_for(net, evidence):
@@ -54,7 +55,7 @@ def test_both_polynomials_have_the_native_gradients_where_tables_hold_zeros(seed
     net = random_network(seed, 5, zeros=0.4)
     evidence = possible_evidence(net, seed)
     native = db.Engine(net).gradients(evidence)
-    with jax.enable_x64():
+    with enable_x64():
         for function in (log_evidence, lambda *arguments: jnp.log(network_poly(*arguments))):
             both = jax.jit(jax.value_and_grad(lambda p, e, f=function: f(net.parents, p, e), (0, 1)))
             value, (tables, indicators) = both(dict(net.tables), vectors_for(net, evidence))

@@ -55,7 +55,7 @@ def predict(content, *options):
 
 def chances(result):
     assert result.code == 0, result.err
-    return pd.read_csv(io.StringIO(result.out))["class=good"].to_numpy()
+    return pd.read_csv(io.StringIO(result.out), float_precision="round_trip")["class=good"].to_numpy()
 
 
 def test_fit_then_predict_is_the_estimator_on_the_typed_frame(people):
