@@ -39,11 +39,11 @@ def test_a_failed_stream_or_file_is_named(tmp_path, line, message):
 
 
 @pytest.mark.parametrize("arguments", ["--version", "sample asia -n 5000"])
-def test_a_broken_pipe_is_named(tmp_path, arguments):
+def test_a_reader_that_stops_early_gets_no_complaint(tmp_path, arguments):
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as pipe:
-        assert shell(tmp_path, f"$DB {arguments}", pipe) == (1, "", ["error: standard output: Broken pipe"])
+        assert shell(tmp_path, f"$DB {arguments}", pipe) == (1, "", [])
 
 
 @pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full", "<&- >&- 2>&-"])

@@ -46,13 +46,48 @@ def test_what_a_sparse_row_leaves_out_is_zero_or_the_first_label(read):
         (HEADER + "{7 1}\n", "line 10: expected an attribute's index"),
         ("@attribute bag relational\n", "line 1: .*unsupported type"),
         ("@attribute x real\n", "no @data"),
+        ("@attribute x real\n@attribute x real\n", "line 2: two attributes are called 'x'"),
         ("x,y\n1,2\n", "line 1: expected @attribute"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_broken_file_is_refused_with_the_place(read, content, message):
     with pytest.raises(FormatError, match=message):
         read(content, "t.arff")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "expected"),
+    [
+        ("", "2024-02-01T12:30:00", "2024-02-01 12:30"),
+        ("yy-MM-dd", "24-01-15", "2024-01-15"),
+        ('"dd/MM/yyyy"', "01/02/2024", "2024-02-01"),
+        ("ddMMyyyy", "01022024", "2024-02-01"),
+        ("\"d MMM yyyy 'at' h:mm a\"", "'1 Feb 2024 at 3:05 PM'", "2024-02-01 15:05"),
+        ('"yyyy-MM-dd HH:mm:ss.SSSZ"', "'2024-02-01 03:00:00.250+0100'", "2024-02-01 02:00:00.25"),
+    ],
+)
+def test_the_declared_pattern_decides_a_date(read, pattern, cell, expected):
+    header = f"@attribute day date {pattern}\n@data\n"
+    assert read(f"{header}{cell}\n?\n", "t.arff")["day"].tolist() == [pd.Timestamp(expected), pd.NaT]
+    with pytest.raises(FormatError, match=r"line 3, column 'day': 'soon' is not a date"):
+        read(f"{header}soon\n", "t.arff")
+
+
+def test_the_century_settles_a_declared_year_of_two_digits(read):
+    content = "@attribute day date yy-MM-dd\n@data\n45-01-15\n"
+    assert read(content, "t.arff", century=1900)["day"][0] == pd.Timestamp("1945-01-15")
+
+
+def test_strings_stay_text(read):
+    frame = read("@attribute s string\n@attribute n string\n@data\n'?',10\nNA,1e3\nnull,7\n", "t.arff")
+    assert frame.to_dict("list") == {"s": ["?", "NA", "null"], "n": ["10", "1e3", "7"]}
+
+
+@pytest.mark.parametrize("rows", ["1\tp\n2\tq", "1,p,\n2,q,", "1 p\n2,, q"])
+def test_commas_are_white_space(read, rows):
+    frame = read(f"@attribute x real\n@attribute y {{p q}}\n@data\n{rows}\n", "t.arff")
+    assert frame.to_dict("list") == {"x": [1, 2], "y": ["p", "q"]}
 
 
 def test_the_reference_sets_have_their_published_shapes(data):

@@ -1,16 +1,15 @@
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from diffbayes import FormatError
-from diffbayes.datafiles import is_identifier, read_table
+from diffbayes.datafiles import read_table
 
 MEASURED = [f"{x / 10:.1f}" for x in range(11, 60)]
 
 
-@pytest.mark.parametrize("word", ["about 5", "#DIV/0!", "<0.1", "-", "12 kg", "(5.5)"])
+@pytest.mark.parametrize("word", ["about 5", "5%", "<0.1", "-", "12 kg", "(5.5)"])
 def test_a_stray_word_among_numbers_is_named_with_its_line(column, word):
     cells = [*MEASURED[:3], word, *MEASURED[3:]]
     with pytest.raises(FormatError, match=r"line 5, column 'x'.*is not a number.*`missing`.*`categorical`"):
@@ -24,8 +23,9 @@ def test_a_stray_word_among_numbers_is_named_with_its_line(column, word):
     [
         ["1.5", "oops", "2.5", "3.5"],
         [*"123" * 10, "x"],
-        [f"${x}" for x in MEASURED],
-        [f"{x}%" for x in range(20)],
+        [f"{x} kg" for x in MEASURED],
+        [*(f"${x}" for x in MEASURED), "€5"],
+        [*(f"{x}%" for x in range(20)), "0.5"],
         [*MEASURED, *["unknown"] * 100],
         [*MEASURED, "1,5"],
     ],
@@ -131,23 +131,54 @@ def test_none_is_a_category_among_words_and_a_missing_value_among_numbers(column
     assert column(["None", "1.5"]).isna().tolist() == [True, False]
 
 
-def test_na_among_codes_is_reported_and_can_be_kept(column):
-    with pytest.warns(UserWarning, match="`not_missing=NA`"):
-        assert column(["EU", "NA"]).isna().tolist() == [False, True]
+def test_na_among_codes_can_be_kept(column):
+    assert column(["EU", "NA"]).isna().tolist() == [False, True]
     assert column(["EU", "NA"], not_missing="NA").tolist() == ["EU", "NA"]
 
 
 @pytest.mark.parametrize(
-    ("name", "values", "expected"),
+    ("cells", "expected"),
     [
-        ("name", pd.Categorical([f"p{i}" for i in range(30)]), True),
-        ("PassengerId", np.arange(30.0), True),
-        ("column 1", np.arange(30.0), True),
-        ("income", np.arange(30.0) * 7, False),
-        ("acid", np.arange(30.0), False),
-        ("shop_id", np.arange(30.0) % 3, False),
-        ("colour", pd.Categorical(["red", "blue"]), False),
+        (["5.3%", "-12 %", "0", "NA"], [0.053, -0.12, 0, float("nan")]),
+        (["5,5\u00a0%", "100\u00a0%"], [0.055, 1]),
+        (["$1,200.50", "-$3", "($40.25)", "$-7"], [1200.5, -3, -40.25, -7]),
+        (["1.200,50 €", "3 €"], [1200.5, 3]),
+        (["R$ 5,5", "R$ 7"], [5.5, 7]),
+        (["8:30", "19:00", "07:15:36", "?"], [8.5, 19, 7.26, float("nan")]),
+        (["12:30 AM", "12:30 PM", "1:00pm"], [0.5, 12.5, 13]),
+        (["130:30", "2:00"], [130.5, 2]),
     ],
 )
-def test_ids_are_told_from_measurements(name, values, expected):
-    assert is_identifier(pd.Series(values, name=name)) is expected
+def test_percentages_money_and_clock_times_are_numbers(column, cells, expected):
+    assert column(cells).tolist() == pytest.approx(expected, nan_ok=True)
+
+
+def test_minutes_are_not_taken_for_hours(column):
+    with pytest.raises(FormatError, match=r"line 2.*'59:30' is not a time in hours"):
+        column(["59:30", "1:02:03"])
+
+
+@pytest.mark.parametrize("form", ["%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%y"])
+def test_a_month_is_its_first_day(column, form):
+    months = pd.to_datetime(["2021-10-01", "1999-02-01"])
+    assert column(months.strftime(form)).tolist() == months.tolist()
+
+
+@pytest.mark.parametrize("form", ["%d-%b-%y", "%m/%d/%y", "%d.%m.%y %H:%M"])
+def test_a_doubtful_century_is_asked_about(column, form):
+    days = pd.to_datetime(["1999-06-15", "1940-02-29", "2005-06-15"])
+    with pytest.raises(FormatError, match=r"line 3.*1940 or 2040.*`century=1900`"):
+        column(days.strftime(form))
+    assert column(days.strftime(form), century=1920).tolist() == days.tolist()
+    assert column(days.strftime(form), century=2000).dt.year.tolist() == [2099, 2040, 2005]
+
+
+def test_the_century_leaves_whole_years_alone(column):
+    assert column(["2040-01-05", "5 Jan 1850", ""], century=1900).dt.year[:2].tolist() == [2040, 1850]
+
+
+def test_three_pairs_of_digits_may_start_with_the_year(column):
+    with pytest.raises(FormatError, match="`dates=day-first` or `dates=year-first`"):
+        column(["24-01-15"])
+    assert column(["24-01-15"], dates="year-first")[0] == pd.Timestamp("2024-01-15")
+    assert column(["24-01-15"], dates="day-first")[0] == pd.Timestamp("2015-01-24")

@@ -101,14 +101,13 @@ def test_one_column_is_not_split_at_a_stray_separator(read):
         ("a,b\n1,2\n3,4,5\n6,7\n", {}, "line 3: 3 cells where the header has 2"),
         ('a,b\n1,"x\n2,y\n3,z\n', {}, "line 2: .*quotes"),
         ('a,b\n1,x\n2,"y', {}, "line 3: .*quotes"),
-        ("a,b,a\n1,2,3\n", {}, "2 columns are called 'a'"),
         ("a,b,\n" + "1,2,\n" * 300 + "1,2,3\n", {}, "line 302: column 3 has a value but no name"),
         (CLEAN, {"header_row": 9}, "line 9 has no column names"),
         (CLEAN, {"encoding": "klingon"}, "no text encoding called 'klingon'"),
         (gzip.compress(CLEAN.encode())[:-12], {"name": "t.csv.gz"}, "gzip data is damaged"),
         (CLEAN, {"name": "model.json"}, "expected a table"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_a_broken_file_is_refused_with_the_place(read, content, options, message):
     with pytest.raises(ValueError, match=message):

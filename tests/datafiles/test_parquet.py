@@ -3,6 +3,8 @@ import datetime
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from diffbayes import FormatError
@@ -37,6 +39,12 @@ def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
 def test_a_partitioned_folder_gets_its_column_back(tmp_path):
     pd.DataFrame({"x": [1.5, 2.5], "town": ["St Ives", "York"]}).to_parquet(tmp_path, partition_cols=["town"])
     assert read_table(tmp_path).to_dict("list") == {"x": [1.5, 2.5], "town": ["St Ives", "York"]}
+
+
+def test_repeated_names_are_refused(tmp_path):
+    pq.write_table(pa.table([[1], [2]], ["x", "x"]), tmp_path / "t.parquet")
+    with pytest.raises(FormatError, match="duplicate field names"):
+        read_table(tmp_path / "t.parquet")
 
 
 def test_what_is_no_table_is_refused(tmp_path, read):

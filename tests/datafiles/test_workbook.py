@@ -3,6 +3,7 @@ import datetime
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 
 from diffbayes import FormatError
 from diffbayes.datafiles import ReadOptions, read_table
@@ -48,19 +49,57 @@ def test_a_stray_word_is_named_with_its_row(tmp_path):
         read_table(path)
 
 
-def test_a_cell_merged_down_a_column_fills_its_rows_and_an_error_is_not_missing(tmp_path):
-    book = openpyxl.load_workbook(save(tmp_path / "t.xlsx", one=[["a", "b"], ["x", "p"], [None, "#REF!"]]))
+def test_a_cell_merged_down_a_column_fills_its_rows(tmp_path):
+    book = openpyxl.load_workbook(save(tmp_path / "t.xlsx", one=[["a", "b"], ["x", "p"], [None, "q"]]))
     book.active.merge_cells("A2:A3")
     book.save(tmp_path / "t.xlsx")
-    assert read_table(tmp_path / "t.xlsx").to_dict("list") == {"a": ["x", "x"], "b": ["p", "#REF!"]}
+    assert read_table(tmp_path / "t.xlsx").to_dict("list") == {"a": ["x", "x"], "b": ["p", "q"]}
 
 
-def test_a_vast_sheet_is_refused(tmp_path):
-    book = openpyxl.Workbook()
-    book.active["XFD1048576"] = "x"
+def test_an_error_is_missing_as_in_csv(tmp_path, read):
+    path = save(tmp_path / "t.xlsx", one=[["a", "b"], [1.5, "#REF!"], ["#DIV/0!", "x"], [2, "y"]])
+    pd.testing.assert_frame_equal(read_table(path), read("a,b\n1.5,#REF!\n#DIV/0!,x\n2,y\n"))
+    pd.testing.assert_frame_equal(read_table(path), read("a,b\n1.5,\n,x\n2,y\n"))
+
+
+def test_times_and_durations_are_hours(tmp_path):
+    rows = [["at", "took"], [datetime.time(8, 30), datetime.timedelta(hours=26, minutes=15)]]
+    assert read_table(save(tmp_path / "t.xlsx", one=rows)).to_dict("list") == {"at": [8.5], "took": [26.25]}
+
+
+def test_a_cover_sheet_is_not_taken_for_the_data(tmp_path):
+    data = [["a", "b"], *([row, "x"] for row in range(20))]
+    with pytest.warns(UserWarning, match="read the sheet 'data'"):
+        assert read_table(save(tmp_path / "t.xlsx", notes=[["Survey"], ["2024"]], data=data)).shape == (20, 2)
+    with pytest.raises(FormatError, match=r"`sheet`.*'cover' has 2 rows, 'data' has 21 rows"):
+        read_table(save(tmp_path / "t.xlsx", cover=[["By", "Ann"], ["For", "Bo"]], data=data))
+
+
+@pytest.mark.parametrize("column", ["A", "CQ", "XFD"])
+def test_a_stray_cell_far_away_is_named(tmp_path, column):
+    book = openpyxl.load_workbook(save(tmp_path / "t.xlsx", one=[["a"], [1], [2]]))
+    book.active[f"{column}1048576"] = "x"
     book.save(tmp_path / "t.xlsx")
-    with pytest.raises(FormatError, match="limit"):
+    with pytest.raises(FormatError, match=f"only 4 cells, it reaches row 1,048,576 and column {column};"):
         read_table(tmp_path / "t.xlsx")
+
+
+def with_formulas(path, values):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["a", "b"])
+        for row, value in enumerate(values, 1):
+            sheet.write(row, 0, row)
+            sheet.write_formula(row, 1, f"=A{row + 1}-1", None, value)
+    return path
+
+
+def test_formulas_need_saved_values(tmp_path):
+    unsaved = save(tmp_path / "unsaved.xlsx", one=[["a", "b"], [1, "=A2-1"]])
+    for path in (unsaved, with_formulas(tmp_path / "zeros.xlsx", [0, 0])):
+        with pytest.raises(FormatError, match="formulas in column B have no saved values"):
+            read_table(path)
+    assert read_table(with_formulas(tmp_path / "t.xlsx", [0, 1]))["b"].tolist() == [0, 1]
 
 
 def test_a_file_that_is_no_workbook_is_refused(read):

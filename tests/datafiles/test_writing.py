@@ -1,4 +1,7 @@
 import csv
+import datetime
+import errno
+import gc
 import os
 
 import openpyxl
@@ -49,7 +52,7 @@ def test_formulas_are_guarded_in_csv_and_signs_and_numbers_are_not(tmp_path):
         *(f"'{f}" for f in formulas),
         *harmless,
     ]
-    assert read_table(tmp_path / "t.csv", categorical=["'=name"]).iloc[:4, 0].tolist() == formulas
+    assert read_table(tmp_path / "t.csv", categorical=["=name"]).iloc[:4, 0].tolist() == formulas
 
 
 def test_text_stays_text_in_a_workbook(tmp_path):
@@ -58,6 +61,34 @@ def test_text_stays_text_in_a_workbook(tmp_path):
     cells = openpyxl.load_workbook(tmp_path / "t.xlsx").active[2]
     assert [cell.value for cell in cells] == ["=1+1", "007", "100000000000000001", "nan", 0.5]
     assert [cell.data_type for cell in cells] == [*"ssssn"]
+
+
+def test_dates_and_booleans_keep_their_types_in_a_workbook(tmp_path):
+    noon = datetime.datetime(2024, 1, 2, 12, 30)
+    values = [True, noon, noon.time(), "<r>a & b</r>", "{=1}"]
+    columns = [[value] for value in [*values, noon.date(), datetime.date(1850, 1, 2), None]]
+    with write_table(tmp_path / "t.xlsx") as write:
+        write(pa.table([*columns, pa.array([noon], pa.timestamp("ns", "UTC"))], [*"abcdefghi"]))
+    cells = [cell.value for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active[2]]
+    assert cells == [*values, datetime.datetime(2024, 1, 2), "1850-01-02", None, noon]
+    assert cells[0] is True
+
+
+def test_text_that_is_too_long_for_a_cell_is_refused(tmp_path):
+    with pytest.raises(FormatError, match="32,767"), write_table(tmp_path / "t.xlsx") as write:
+        write(pa.table({"x": ["a" * 32_768]}))
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_full_disk_is_an_error_that_names_the_file(tmp_path, name):
+    (tmp_path / name).symlink_to("/dev/full")
+    with pytest.raises(OSError, match=name) as failure, write_table(tmp_path / name) as write:
+        write(FRAME)
+    assert failure.value.errno == errno.ENOSPC
+    del failure
+    gc.collect()
 
 
 def test_more_rows_than_a_sheet_holds_are_refused(tmp_path, monkeypatch):

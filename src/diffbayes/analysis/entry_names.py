@@ -25,7 +25,8 @@ def entry_names(net: BayesNet, entries: np.ndarray) -> dict[str, object]:
     sizes = np.array([(table.size, table.size // len(table)) for table in net.tables.values()])
     ends = sizes[:, 0].cumsum()
     variables = np.repeat(np.arange(len(ends), dtype=np.int32), sizes[:, 0])[entries]
-    states, columns = np.divmod(entries - (ends - sizes[:, 0])[variables], sizes[variables, 1])
+    places = (entries - (ends - sizes[:, 0])[variables]).astype(np.int32)
+    states, columns = np.divmod(places, sizes[:, 1].astype(np.int32)[variables])
     states += np.array([span.start for span in net.spans.values()])[variables]
     codes: dict[Label, int] = {}
     shared = np.array([codes.setdefault(s, len(codes)) for own in net.states.values() for s in own], np.int32)

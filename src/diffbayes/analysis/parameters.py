@@ -71,7 +71,8 @@ def sensitivity(
     leading = np.flatnonzero(matters)
     order = np.concatenate([leading[np.argsort(rank[leading], kind="stable")], np.flatnonzero(~matters)])
 
-    columns = entry_names(net, order) | {name: column.take(order) for name, column in numbers.items()}
-    frame = pd.DataFrame(columns, copy=False)
+    numbers = {name: column.take(order) for name, column in numbers.items()}
+    del values, derivatives, new_values, rank, leading  # the names need the room
+    frame = pd.DataFrame(entry_names(net, order) | numbers, copy=False)
     frame.attrs.update(target=target, state=net.states[target][position], probability=float(np.exp(log_yes)))
     return frame

@@ -59,6 +59,10 @@ def _examples(data: str, reading: Any, target: str, columns: dict[str, list[str]
     for title, kind in {"Numbers": "number", "Dates": "datetime", "Categories": "category"}.items():
         if names := frame.iloc[:0].select_dtypes(kind).columns.tolist():
             note(f"{title}: {listed(names)}.")
+    if examples.missing_words:
+        note("Taken as missing, unless named with --not-missing WORD:")
+    for name, words in examples.missing_words.items():
+        note(f"  {name!r}: " + ", ".join(f"{word!r} in {counted(n, 'row')}" for word, n in words.items()))
     return examples
 
 
@@ -80,7 +84,7 @@ def fit(
 ) -> None:
     """Learn a classifier from a table of numbers, categories, dates and missing values, and save it."""
     from diffbayes.cli.models import make_models
-    from diffbayes.datafiles import refuse_overwrite
+    from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.storage import save
 
     refuse_overwrite(output, [data])

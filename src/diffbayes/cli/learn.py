@@ -40,7 +40,8 @@ def learn(
     """Learn a network's tables from cases: by counting, or by EM where cells or whole columns are missing."""
     from diffbayes.cli.tables.cases import read_cases
     from diffbayes.data.schema import Schema
-    from diffbayes.datafiles import open_table, refuse_overwrite
+    from diffbayes.datafiles import open_table
+    from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.errors import counted
     from diffbayes.formats.files import format_of
     from diffbayes.learning.parameters.em import EmOptions

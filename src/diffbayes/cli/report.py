@@ -70,7 +70,7 @@ def report(
     report.html`. Needs the extra "plot".
     """
     from diffbayes import plot
-    from diffbayes.datafiles import refuse_overwrite
+    from diffbayes.runtime.overwrite import refuse_overwrite
 
     if output.suffix.lower() not in _PAGES + _PICTURES:
         raise ValueError(f"{output}: a report is saved as .html, and a drawing as .svg or .png")

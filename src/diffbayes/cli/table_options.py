@@ -52,6 +52,7 @@ class _Decimal(StrEnum):
 class _Dates(StrEnum):
     day_first = "day-first"
     month_first = "month-first"
+    year_first = "year-first"
 
 
 def _read_options(
@@ -62,9 +63,19 @@ def _read_options(
     header_row: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="The row with the column names, counted from 1.")
     ] = None,
+    no_header: Annotated[
+        bool, typer.Option("--no-header", help="The table has no names: call them 'column 1' and so on.")
+    ] = False,
+    skip_rows: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Pass over N rows below the header, such as units.")
+    ] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first sheet.")] = None,
     decimal: Annotated[_Decimal | None, typer.Option(help="The decimal mark, for cells like 1,234.")] = None,
     dates: Annotated[_Dates | None, typer.Option(help="The order in dates like 01/02/2024.")] = None,
+    century: Annotated[
+        int | None,
+        typer.Option(min=1000, max=9000, metavar="YEAR", help="The earliest year that two digits stand for."),
+    ] = None,
     missing: Annotated[
         list[str] | None,
         typer.Option(metavar="WORD", help="Marks a missing value, as ? and NA do. Repeatable."),
@@ -91,7 +102,10 @@ def _read_options(
         encoding=encoding,
         separator=separator,
         header_row=header_row,
+        no_header=no_header,
+        skip_rows=skip_rows,
         sheet=sheet,
+        century=century,
         decimal=decimal,
         dates=dates.value if dates else None,
         missing=tuple(missing or ()),

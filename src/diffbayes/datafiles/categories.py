@@ -4,68 +4,47 @@ import re
 import unicodedata
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from diffbayes.datafiles.cells import distinct_cells, missing_words, tidy
+from diffbayes.datafiles.cells import SHEET_ERRORS, distinct_cells, missing_words, tidy
 from diffbayes.datafiles.chunks import Chunk, ReadOptions
-from diffbayes.errors import counted, listed
+from diffbayes.errors import listed
 
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0{1,2})?")
 
 
 def read_categories(chunk: Chunk, name: str) -> pd.Categorical:
     """Spellings of one value become one category. A column of whole numbers gets integer labels."""
-    values, codes = distinct_cells(chunk, name)
-    if pa.types.is_dictionary(chunk.cells[name].type):
-        labels = [None if str(value) in chunk.options.missing else value for value in values]
-        categories = [label for label in dict.fromkeys(labels) if label is not None]
-    else:
-        counts = np.bincount(codes, minlength=len(values)).tolist()
-        labels = _labels(chunk, name, values, counts)
-        categories = sorted(set(labels) - {None})
-    positions = {label: at for at, label in enumerate(categories)}
-    recoded = np.array([positions.get(label, -1) for label in labels], dtype=np.int32)[codes]
-    return pd.Categorical.from_codes(recoded, categories)
+    labels, codes = distinct_cells(chunk, name)
+    if declared := pa.types.is_dictionary(chunk.cells[name].type):
+        labels = [None if str(label) in chunk.options.missing else label for label in labels]
+    elif chunk.cells[name].type != pa.bool_():
+        labels = _labels(name, [_text(label, chunk.options) for label in labels], codes, chunk.options)
+    recoded, categories = pd.factorize(np.array(labels, dtype=object), sort=not declared)
+    return pd.Categorical.from_codes(recoded[codes], categories.tolist())
 
 
-def _labels(chunk: Chunk, name: str, values: list[Any], counts: list[int]) -> list[Any]:
-    """The label of each value, None for a missing value."""
-    if pa.types.is_boolean(chunk.cells[name].type):
-        return values
-    missing = missing_words(chunk.options)
-    texts = [_text(value, chunk.options) for value in values]
+def _labels(name: str, texts: list[str], codes: np.ndarray, options: ReadOptions) -> list[Any]:
+    """The label of each text, None for a missing value."""
+    missing = missing_words(options) | SHEET_ERRORS.difference(options.not_missing)
     totals: Counter[str] = Counter()
-    for text, count in zip(texts, counts, strict=True):
-        totals[text] += count
-    if "NA" in missing and "NA" not in chunk.options.missing and totals["NA"] and _has_capital_codes(totals):
-        warnings.warn(
-            f"column {name!r}: read 'NA' as missing in {counted(totals['NA'], 'row')}; "
-            "add `not_missing=NA` if it is a category.",
-            stacklevel=2,
-        )
-    totals = Counter({text: count for text, count in totals.items() if text not in missing})
-    spelling = {text: text for text in totals} if chunk.options.exact_case else _usual_spellings(name, totals)
+    for text, count in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
+        if text not in missing:
+            totals[text] += count
+    spelling = {text: text for text in totals} if options.exact_case else _usual_spellings(name, totals)
     label = int if all(map(_WHOLE.fullmatch, totals)) else str
     return [label(spelling[text]) if text in spelling else None for text in texts]
 
 
 def _text(value: Any, options: ReadOptions) -> str:
-    if value is None or value != value:
-        return ""
-    text = tidy(str(value))
+    text = "" if pd.isna(value) else tidy(str(value))
     decimal_comma = options.decimal == "," or options.separator == ";"
     whole = _WHOLE.fullmatch(text.replace(",", ".") if decimal_comma else text)
     return whole[1] if whole else text
-
-
-def _has_capital_codes(texts: Iterable[str]) -> bool:
-    """Whether NA looks like the other values, as it does among EU and SA."""
-    return any(text != "NA" and len(text) <= 4 and text.isupper() for text in texts)
 
 
 def _usual_spellings(name: str, totals: Counter[str]) -> dict[str, str]:
@@ -83,18 +62,14 @@ def _usual_spellings(name: str, totals: Counter[str]) -> dict[str, str]:
         spelling |= {text: group[0] for group in groups for text in group}
         message = f"read {listed(groups[0])} as one category, and so on; `exact_case` keeps them apart."
         warnings.warn(f"column {name!r}: {message}", stacklevel=2)
-    _warn_of_lookalikes(name, dict.fromkeys(spelling.values()))
-    return spelling
-
-
-def _warn_of_lookalikes(name: str, categories: Iterable[str]) -> None:
     first_of: dict[str, str] = {}
-    for text in categories:
+    for text in spelling.values():
         first = first_of.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip(".,;"), text)
         if first != text:
             message = f"{listed([first, text])} look alike, but were read as different categories."
             warnings.warn(f"column {name!r}: {message}", stacklevel=2)
-            return
+            break
+    return spelling
 
 
 def _is_one_word(spellings: list[str]) -> bool:

@@ -11,23 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from diffbayes.data.schema import Column
-from diffbayes.datafiles.chunks import Chunk, ReadOptions
-from diffbayes.datafiles.dates import parse_dates
+from diffbayes.datafiles.chunks import TEXT, Chunk, ReadOptions
+from diffbayes.datafiles.dates import in_century, parse_dates
 from diffbayes.datafiles.numbers import decimal_mark, parse_numbers
+from diffbayes.datafiles.units import CLOCK, parse_hours, without_unit
 from diffbayes.errors import FormatError, brief
 
 MISSING_WORDS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+SHEET_ERRORS = frozenset({"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"})
 # Among labels these may well be one: no symptom, sodium.
-_MISSING_AMONG_NUMBERS = frozenset({"None", "none", "NONE", "na", "Na", "N/a", "NAN", "Null", "NaT"})
-_GUARDED_FORMULA = re.compile(r"^'(?=[-=+@])")
+MISSING_AMONG_NUMBERS = SHEET_ERRORS | {"None", "none", "NONE", "na", "Na", "N/a", "NAN", "Null", "NaT"}
 
 
 def missing_words(options: ReadOptions) -> frozenset[str]:
     return MISSING_WORDS.difference(options.not_missing).union(options.missing, [""])
-
-
-def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -49,22 +46,22 @@ def measurements(chunk: Chunk, name: str) -> pa.Array:
         text = pc.utf8_trim_whitespace(chunk.cells[name].cast(pa.string()).combine_chunks())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise _unreadable(chunk, name) from None
-    missing = missing_words(chunk.options) | _MISSING_AMONG_NUMBERS.difference(chunk.options.not_missing)
+    missing = missing_words(chunk.options) | MISSING_AMONG_NUMBERS.difference(chunk.options.not_missing)
     return pc.if_else(pc.is_in(text, pa.array(sorted(missing))), None, text)
 
 
-def _refuse_unread(
-    chunk: Chunk, name: str, text: pa.Array, unread: np.ndarray, what: str, advice: str
-) -> None:
-    rows = np.flatnonzero(unread & text.is_valid().to_numpy(zero_copy_only=False))
-    if len(rows):
+def mostly(pattern: str, text: pa.Array) -> bool:
+    """Whether most of the first values match."""
+    first = text.drop_null()[:1000]
+    return 2 * pc.match_substring_regex(first, pattern).true_count > len(first)
+
+
+def _refuse_nan(chunk: Chunk, name: str, text: pa.Array, values: np.ndarray, what: str, advice: str) -> None:
+    if len(rows := np.flatnonzero(np.isnan(values) & np.asarray(text.is_valid()))):
         others = f", nor are {len(rows) - 1:,} more cells" if len(rows) > 1 else ""
-        raise chunk.error(
-            rows[0],
-            name,
-            f"{brief(text[rows[0]].as_py())} is not {what}{others}. "
-            f"Correct it, or name it with `missing` if it marks a missing value.{advice}",
-        )
+        reason = f"{brief(text[rows[0]].as_py())} is not {what}{others}"
+        remedy = "Correct it, or name it with `missing` if it marks a missing value."
+        raise chunk.error(rows[0], name, f"{reason}. {remedy}{advice}")
 
 
 def read_numbers(
@@ -74,34 +71,38 @@ def read_numbers(
     column, mark = chunk.cells[name], None
     if is_numeric(column.type) or pa.types.is_boolean(column.type):
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
+    elif mostly(CLOCK, text := measurements(chunk, name)):
+        numbers = parse_hours(text)
+        _refuse_nan(chunk, name, text, numbers, "a time in hours and minutes", advice)
     else:
-        text = measurements(chunk, name)
-        mark = decimal_mark(chunk, name, text, remembered)
-        numbers = parse_numbers(text, mark or ".").to_numpy(zero_copy_only=False)
-        what = "a number with a decimal comma" if mark == "," else "a number"
-        _refuse_unread(chunk, name, text, np.isnan(numbers), what, advice)
+        bare, unit = without_unit(text)
+        mark = decimal_mark(chunk, name, bare, remembered)
+        numbers = np.asarray(parse_numbers(bare, mark or ".")) / (100 if unit == "%" else 1)
+        feature = unit or ("a decimal comma" if mark == "," else "")
+        _refuse_nan(chunk, name, text, numbers, f"a number with {feature}" if feature else "a number", advice)
     for word in chunk.options.missing:
         with suppress(ValueError):  # -999 is missing also where it is -999.0
             numbers = np.where(numbers == float(word), np.nan, numbers)
-    if np.isinf(numbers).any():
-        row = int(np.isinf(numbers).argmax())
-        reason = f"the number is infinite. Correct it, or add `missing={numbers[row]}` if it is no value."
-        raise chunk.error(row, name, reason)
+    if len(rows := np.flatnonzero(np.isinf(numbers))):
+        reason = f"the number is infinite. Correct it, or add `missing={numbers[rows[0]]}` if it is no value."
+        raise chunk.error(rows[0], name, reason)
     return numbers, mark
+
+
+def is_percent(chunk: Chunk, name: str) -> bool:
+    return chunk.cells[name].type in TEXT and without_unit(measurements(chunk, name)[:1000])[1] == "%"
 
 
 def read_dates(
     chunk: Chunk, name: str, remembered: str | None = None, advice: str = ""
 ) -> tuple[np.ndarray, str | None]:
     """datetime64[us] with NaT for a missing value, and the order of day and month if the column has one."""
-    column = chunk.cells[name]
-    if is_moment(column.type):
-        return column.cast(pa.timestamp("us"), safe=False).to_numpy(), None
-    text, order = measurements(chunk, name), chunk.options.dates or remembered
-    dates, found = parse_dates(chunk, name, text, order)
-    what = f"a {found} date (see `dates`)" if found else "a date"
-    _refuse_unread(chunk, name, text, np.isnat(dates), what, advice)
-    return dates, found
+    if is_moment(chunk.cells[name].type):
+        return chunk.cells[name].cast(pa.timestamp("us"), safe=False).to_numpy(), None
+    text = measurements(chunk, name)
+    dates, order = parse_dates(chunk, name, text, chunk.options.dates or remembered)
+    _refuse_nan(chunk, name, text, dates, f"a {order} date (see `dates`)" if order else "a date", advice)
+    return in_century(chunk, name, text, dates), order
 
 
 def distinct_cells(chunk: Chunk, name: str) -> tuple[list[Any], np.ndarray]:
@@ -124,9 +125,14 @@ def distinct_cells(chunk: Chunk, name: str) -> tuple[list[Any], np.ndarray]:
     return values.to_pylist(), codes.to_numpy()
 
 
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it as a formula."""
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
+
+
 def tidy(cell: str) -> str:
     """With plain single spaces, composed accents, and no apostrophe guarding against formulas."""
-    return " ".join(unicodedata.normalize("NFC", _GUARDED_FORMULA.sub("", cell)).split())
+    return " ".join(unicodedata.normalize("NFC", unguarded(cell)).split())
 
 
 def read_labels(chunk: Chunk, name: str, known: Column) -> pd.Categorical:

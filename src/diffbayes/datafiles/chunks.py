@@ -1,6 +1,5 @@
 """What every reader takes and gives: options in, chunks of rows out."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,6 +11,7 @@ from diffbayes.errors import FormatError
 
 CHUNK_CELLS = 1 << 20
 """About how many cells a chunk holds, where the reader is free to choose."""
+TEXT = (pa.string(), pa.large_string(), pa.string_view())
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,9 @@ class ReadOptions:
     missing: tuple[str, ...] = ()
     not_missing: tuple[str, ...] = ()
     exact_case: bool = False
+    no_header: bool = False
+    skip_rows: int | None = None
+    century: int | None = None
 
     def __post_init__(self) -> None:
         marks: dict[str | None, str] = {"point": ".", "comma": ","}
@@ -74,7 +77,6 @@ class Chunk:
             yield replace(self, cells=self.cells[start:stop], rows=self.rows[start:stop])
 
 
-def refuse_repeated(names: Sequence[str], path: str) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise FormatError(f"{count} columns are called {name!r}; give each its own name", path)
+def text_table(rows: Sequence[Sequence[str | None]], names: list[str]) -> pa.Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.table([pa.array(column, pa.string()) for column in columns], names)

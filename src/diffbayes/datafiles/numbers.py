@@ -1,19 +1,18 @@
 """Numbers as text, with a decimal point or a decimal comma and perhaps with thousands set apart."""
 
 import re
-from weakref import WeakKeyDictionary
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.datafiles.chunks import Chunk
+from diffbayes.datafiles.chunks import TEXT, Chunk
 from diffbayes.errors import brief
 
 _SPACES = " \u00a0\u202f'\u2019"
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}$"
 _SAMPLE = 200
-_MARKS: WeakKeyDictionary[Chunk, set[str]] = WeakKeyDictionary()
 
 
 def _pattern(decimal: str) -> str:
@@ -21,9 +20,7 @@ def _pattern(decimal: str) -> str:
     return rf"^[-+\x{{2212}}]?((\d+|[1-9]\d{{0,2}}({groups}\d{{3}})+)({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?$"
 
 
-def is_number(text: pa.Array) -> pa.Array:
-    """Which cells are numbers with one decimal mark or the other."""
-    return pc.match_substring_regex(text, f"{_pattern('.')}|{_pattern(',')}")
+NUMBER = f"{_pattern('.')}|{_pattern(',')}"
 
 
 def plain_numbers(text: pa.Array) -> pa.Array | None:
@@ -50,12 +47,10 @@ def _shown_mark(text: pa.Array) -> str | None:
     return None if points == commas else "." if points > commas else ","
 
 
+@lru_cache(1)  # each column of a wide table may ask
 def _marks_in(chunk: Chunk) -> set[str]:
-    """The decimal marks that the columns show. Kept with the chunk, since each of its columns may ask."""
-    if chunk not in _MARKS:
-        texts = (column[:_SAMPLE] for column in chunk.cells.columns if pa.types.is_string(column.type))
-        _MARKS[chunk] = set(filter(None, map(_shown_mark, texts)))
-    return _MARKS[chunk]
+    texts = (column[:_SAMPLE].cast(pa.string()) for column in chunk.cells.columns if column.type in TEXT)
+    return set(filter(None, map(_shown_mark, texts)))
 
 
 def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None = None) -> str | None:
@@ -65,16 +60,12 @@ def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None
     """
     if mark := chunk.options.decimal or _shown_mark(text[:_SAMPLE]):
         return mark
-    marked = pc.or_(pc.match_substring(text, "."), pc.match_substring(text, ","))
-    if mark := _shown_mark(text.filter(marked)):
+    marked = text.filter(pc.or_(pc.match_substring(text, "."), pc.match_substring(text, ",")))
+    if (mark := _shown_mark(marked)) or not len(marked):
         return mark
-    if not pc.any(marked).as_py():
-        return None
-    row = pc.index(pc.match_substring_regex(text, _EITHER_WAY), True).as_py()
-    if row < 0:
+    if (row := pc.index(pc.match_substring_regex(text, _EITHER_WAY), True).as_py()) < 0:
         return "."
-    marks = _marks_in(chunk)
-    cell = text[row].as_py()
+    marks, cell = _marks_in(chunk), text[row].as_py()
     if "." in cell and chunk.options.separator != ";":
         # A point is a decimal point to nearly every program that does not separate cells by semicolons.
         if marks != {","} and remembered != ",":
@@ -83,9 +74,5 @@ def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None
         return next(iter(marks))
     if remembered and marks <= {remembered}:
         return remembered
-    raise chunk.error(
-        row,
-        name,
-        f"{brief(cell)} could have a decimal mark or a thousands mark; "
-        "say which with `decimal=point` or `decimal=comma`",
-    )
+    advice = "say which with `decimal=point` or `decimal=comma`"
+    raise chunk.error(row, name, f"{brief(cell)} could have a decimal mark or a thousands mark; {advice}")

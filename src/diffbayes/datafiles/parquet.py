@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from diffbayes.datafiles.chunks import CHUNK_CELLS, Chunk, ReadOptions, refuse_repeated
+from diffbayes.datafiles.chunks import CHUNK_CELLS, Chunk, ReadOptions
 from diffbayes.errors import FormatError, listed
 
 SUFFIXES = (".parquet", ".parq", ".pq")
@@ -17,13 +17,8 @@ SUFFIXES = (".parquet", ".parq", ".pq")
 
 def parquet_files(folder: Path) -> list[Path]:
     """The parts of a table in the order of their rows: part.2 comes before part.10."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in SUFFIXES
-        and file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    ]
+    named = (file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES and file.is_file())
+    files = [file for file in named if not re.search(r"(^|/)[._]", file.relative_to(folder).as_posix())]
     if not files:
         raise FormatError("this folder holds no Parquet files", folder)
     return sorted(files, key=lambda f: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(f)))
@@ -36,7 +31,6 @@ def read_parquet(path: str, options: ReadOptions) -> Generator[Chunk, None, None
         schemas, total = [], 0
         for file in files:
             with open(file, "rb") as stream, pq.ParquetFile(stream) as part:
-                refuse_repeated(part.schema_arrow.names, str(file))
                 schemas.append(_with_partition(part.schema_arrow.empty_table(), file, root).schema)
                 total += part.metadata.num_rows
             if odd := sorted(set(schemas[0].names) ^ set(schemas[-1].names)):
@@ -53,8 +47,7 @@ def read_parquet(path: str, options: ReadOptions) -> Generator[Chunk, None, None
                 for batch in part.iter_batches(max(CHUNK_CELLS // len(schema), 1024), use_threads=False):
                     batch.validate(full=True)
                     cells = _with_partition(pa.table(batch), file, root).select(schema.names).cast(schema)
-                    rows = np.arange(len(cells)) + done - first + 1
-                    done += len(cells)
+                    rows, done = np.arange(len(cells)) + done - first + 1, done + len(cells)
                     yield Chunk(cells, rows, str(file), "row", options, done / total)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if isinstance(error, MemoryError) or getattr(error, "filename", None):

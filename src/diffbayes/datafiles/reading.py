@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -19,21 +19,17 @@ from diffbayes.datafiles.delimited import read_delimited
 from diffbayes.errors import FormatError, counted
 from diffbayes.network.labels import Labels
 
-Reader = Callable[[str, ReadOptions], Generator[Chunk, None, None]]
-"""Gives at least one chunk, which may have no rows."""
 Progress = Callable[[float, float | None], None]
 
 
 class TableFile:
     """An open table. Its rows can be gone through once."""
 
-    def __init__(self, path: str, reader: Reader, chunks: Iterator[Chunk]) -> None:
-        first = next(chunks)
-        self.path = path
+    def __init__(self, path: str, chunks: Iterator[Chunk], has_layout: bool) -> None:
+        first = next(chunks)  # a reader gives at least one, which may have no rows
+        self.path, self.options, self.has_layout = path, first.options, has_layout
         self.names: list[str] = first.cells.column_names
-        self.options = first.options
         self._chunks = chain([first], chunks)
-        self._has_layout = reader in (read_delimited, workbook.read_workbook)
 
     def column(self, name: str) -> str:
         """The column that `name` spells, in any letter case."""
@@ -46,7 +42,7 @@ class TableFile:
         """
         empty_rows = 0
         for chunk in self._chunks:
-            if self._has_layout and all(column.null_count for column in chunk.cells.columns):
+            if self.has_layout and all(column.null_count for column in chunk.cells.columns):
                 filled = np.logical_or.reduce([c.is_valid().to_numpy() for c in chunk.cells.columns])
                 empty_rows += len(chunk) - int(filled.sum())
                 chunk = chunk if keep_empty or filled.all() else chunk.take(np.flatnonzero(filled))
@@ -63,27 +59,22 @@ class TableFile:
         cells = pa.concat_tables(chunk.cells for chunk in chunks)
         in_one_file = len({chunk.path for chunk in chunks}) == 1
         rows = np.concatenate([chunk.rows for chunk in chunks]) if in_one_file else np.arange(len(cells)) + 1
-        return replace(chunks[0], cells=cells, rows=rows, path=self.path)
-
-
-def _reader(path: str) -> Reader:
-    name = path.lower().removesuffix(".gz")
-    if name.endswith(parquet.SUFFIXES) or os.path.isdir(path):
-        return parquet.read_parquet
-    if name.endswith(workbook.SUFFIXES):
-        return workbook.read_workbook
-    if name.endswith((".json", ".jsonl", ".bif", ".xmlbif", ".xdsl", ".net", ".uai", ".zip", ".feather")):
-        raise FormatError("expected a table here: CSV, TSV, xlsx, Parquet or ARFF", path)
-    return read_arff if name.endswith(".arff") else read_delimited
+        return replace(chunks[0], cells=cells, rows=rows, path=self.path, progress=1)
 
 
 @contextmanager
 def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[TableFile]:
     """Open a table. The extension gives the format; a folder is Parquet and "-" is standard input."""
-    path = os.fspath(path)
-    reader = _reader(path)
-    with closing(reader(path, options or ReadOptions())) as chunks:
-        yield TableFile(path, reader, chunks)
+    path, options = os.fspath(path), options or ReadOptions()
+    name, reader = path.lower().removesuffix(".gz"), read_delimited
+    if name.endswith(parquet.SUFFIXES) or os.path.isdir(path):
+        reader = parquet.read_parquet
+    elif name.endswith((".arff", *workbook.SUFFIXES)):
+        reader = read_arff if name.endswith(".arff") else workbook.read_workbook
+    elif name.endswith((".json", ".jsonl", ".bif", ".xmlbif", ".xdsl", ".net", ".uai", ".zip", ".feather")):
+        raise FormatError("expected a table here: CSV, TSV, xlsx, Parquet or ARFF", path)
+    with closing(reader(path, options)) as chunks:
+        yield TableFile(path, chunks, has_layout=reader in (read_delimited, workbook.read_workbook))
 
 
 def read_table(

@@ -15,11 +15,6 @@ from diffbayes.errors import FormatError
 LONGEST_LINE = 1 << 26
 """In characters. A file that is no table may hold no line end at all."""
 
-ENCODING_ADVICE = (
-    "name its encoding with `encoding`, such as `encoding=cp1252` for Excel's CSV on Western Windows "
-    "or `encoding=utf-16` for its Unicode text"
-)
-
 
 @contextmanager
 def open_text(path: str, encoding: str) -> Iterator[tuple[IO[str], Callable[[], float | None]]]:
@@ -30,16 +25,17 @@ def open_text(path: str, encoding: str) -> Iterator[tuple[IO[str], Callable[[], 
     except LookupError:
         raise ValueError(f"`encoding`: there is no text encoding called {encoding!r}") from None
     with ExitStack() as stack:
-        raw = stack.enter_context(
-            open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-")
-        )
+        source = sys.stdin.fileno() if path == "-" else path
+        raw = stack.enter_context(open(source, "rb", closefd=path != "-"))
         size = os.fstat(raw.fileno()).st_size if raw.seekable() else 0
         stream: Any = stack.enter_context(gzip.open(raw)) if path.lower().endswith(".gz") else raw
         text = stack.enter_context(io.TextIOWrapper(stream, codec, newline=""))
         try:
             yield text, lambda: raw.tell() / size if size else None
         except UnicodeError:
-            raise FormatError(f"the text is not {encoding.upper()}; {ENCODING_ADVICE}", path) from None
+            advice = "Excel's CSV on Western Windows is `encoding=cp1252`, its Unicode text `encoding=utf-16`"
+            reason = f"the text is not {encoding.upper()}; name its encoding. {advice}"
+            raise FormatError(reason, path) from None
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise FormatError(f"the gzip data is damaged: {error}", path) from None
 

@@ -1,6 +1,7 @@
 """Writing a table chunk by chunk, as CSV, TSV, Parquet or xlsx."""
 
 import gzip
+import io
 import math
 import os
 import sys
@@ -8,6 +9,8 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import date, datetime, time
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,56 +24,48 @@ from diffbayes.datafiles import parquet
 from diffbayes.datafiles.cells import is_numeric
 from diffbayes.errors import FormatError, counted
 from diffbayes.runtime.atomic import atomic_write
+from diffbayes.runtime.overwrite import refuse_overwrite
 
 Write = Callable[[pa.Table], None]
+Retype = Callable[[list[Any]], list[Any]]
 AnyPath = str | os.PathLike[str]
 
+_SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _FORMULA = r"^\s*[-=+@]"
 _SIGNED_NUMBER = r"^[-+]+([\d .,]*(\d[eE][-+]?\d+)?%?|inf)$|^[=@]$"
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1 << 20, 1 << 14, (1 << 15) - 1
-
-
-def refuse_overwrite(output: AnyPath | None, inputs: Iterable[AnyPath]) -> None:
-    """Stop before a result takes the place of one of its inputs, under any of its names."""
-    if output is None:
-        return
-    for source in inputs:
-        if os.path.isfile(source) and os.path.isfile(output) and os.path.samefile(source, output):
-            raise ValueError(f"the output {output} is also an input; write to another file")
-        if os.path.isdir(source) and Path(output).resolve().is_relative_to(Path(source).resolve()):
-            raise ValueError(f"the output {output} is inside the input folder; write to another place")
+_SHEET_ROWS, _SHEET_COLUMNS = 1 << 20, 1 << 14
+_DAY, _CLOCK = "yyyy-mm-dd", "hh:mm:ss"
+_TIME_FORMATS = {date: _DAY, time: _CLOCK, datetime: f"{_DAY} {_CLOCK}", pd.Timestamp: f"{_DAY} {_CLOCK}"}
 
 
 @contextmanager
 def write_table(
-    path: AnyPath | None, inputs: Iterable[AnyPath] = (), verbatim: bool = False
+    path: AnyPath | None, inputs: Iterable[AnyPath] = (), verbatim: bool = False, retype: Retype | None = None
 ) -> Iterator[Callable[[pa.Table | pd.DataFrame], None]]:
     """Gives `write(rows)`, to call once or more with the same columns. The file appears whole or not at all.
 
     Without a path, CSV goes to standard output. In CSV and TSV, text that a spreadsheet would take for a
-    formula gets an apostrophe in front, unless `verbatim`.
+    formula gets an apostrophe in front, unless `verbatim`. In xlsx, `retype` gives the values that a
+    `string` column stands for.
     """
     path = None if path is None or os.fspath(path) == "-" else path
     refuse_overwrite(path, inputs)
     name = Path(path or "").name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
+    if not (suffix in _SEPARATORS or name.endswith((*parquet.SUFFIXES, ".xlsx"))):
+        raise FormatError("a table is written as .csv or .tsv (also with .gz), .parquet or .xlsx", path)
     with ExitStack() as stack:
-        if path is None:
-            write = stack.enter_context(_delimited(_to_standard_output, ",", verbatim))
-        elif suffix in ("", ".csv", ".tsv", ".tab", ".txt"):
-            stream: Any = stack.enter_context(atomic_write(path))
-            if name.endswith(".gz"):
-                stream = stack.enter_context(gzip.GzipFile("", "wb", 3, stream, mtime=0))
-            separator = "\t" if suffix in (".tsv", ".tab") else ","
-            write = stack.enter_context(_delimited(stream.write, separator, verbatim))
-        elif name.endswith((*parquet.SUFFIXES, ".xlsx")):
-            stream = stack.enter_context(atomic_write(path))
-            write = stack.enter_context(_workbook(stream, path) if suffix == ".xlsx" else _parquet(stream))
+        stream: Any = None if path is None else stack.enter_context(atomic_write(path))
+        if name.endswith(".gz"):
+            stream = stack.enter_context(gzip.GzipFile("", "wb", 3, stream, mtime=0))
+        if suffix in _SEPARATORS:
+            send = _to_standard_output if stream is None else stream.write
+            write = stack.enter_context(_delimited(send, _SEPARATORS[suffix], verbatim))
+        elif suffix == ".xlsx":
+            write = stack.enter_context(_workbook(stream, str(path), retype))
         else:
-            raise FormatError("a table is written as .csv or .tsv (also with .gz), .parquet or .xlsx", path)
-        yield lambda rows: write(
-            rows if isinstance(rows, pa.Table) else pa.Table.from_pandas(rows, preserve_index=False)
-        )
+            write = _parquet(stream, stack)
+        yield lambda rows: write(rows if isinstance(rows, pa.Table) else pa.table(dict(rows.items())))
 
 
 def _to_standard_output(data: pa.Buffer) -> None:
@@ -129,59 +124,64 @@ def _delimited(send: Callable[[pa.Buffer], object], separator: str, verbatim: bo
 
     yield write
     if guarded:
-        warnings.warn(
-            f"put ' before {counted(guarded, 'cell')} that a spreadsheet would run as a formula; "
-            "xlsx and Parquet output keep such text as it is.",
-            stacklevel=2,
-        )
+        message = f"put ' before {counted(guarded, 'cell')} that a spreadsheet would run as a formula"
+        warnings.warn(f"{message}; xlsx and Parquet output keep such text as it is.", stacklevel=2)
+
+
+def _parquet(stream: BinaryIO, stack: ExitStack) -> Write:
+    writers: list[pq.ParquetWriter] = []
+
+    def write(rows: pa.Table) -> None:
+        if not writers:  # the first rows give the types
+            writers.append(stack.enter_context(pq.ParquetWriter(stream, rows.schema)))
+        if len(rows):
+            writers[0].write_table(rows.cast(writers[0].schema))
+
+    return write
 
 
 @contextmanager
-def _parquet(stream: BinaryIO) -> Iterator[Write]:
-    with ExitStack() as stack:
-        writer = None
-
-        def write(rows: pa.Table) -> None:
-            nonlocal writer
-            if writer is None:
-                writer = stack.enter_context(pq.ParquetWriter(stream, rows.schema))
-            if len(rows):
-                writer.write_table(rows.cast(writer.schema))
-
-        yield write
-
-
-@contextmanager
-def _workbook(stream: BinaryIO, path: AnyPath) -> Iterator[Write]:
+def _workbook(stream: BinaryIO, path: str, retype: Retype | None) -> Iterator[Write]:
     import xlsxwriter  # slow to load, and seldom needed
 
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}) as book,
-    ):
-        sheet, done = book.add_worksheet(), 0
+    done = 0
 
-        def write(rows: pa.Table) -> None:
-            nonlocal done
-            if max(done, 1) + len(rows) > _SHEET_ROWS or rows.num_columns > _SHEET_COLUMNS:
-                limit = f"{_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns"
-                raise FormatError(f"a sheet holds at most {limit}; write CSV or Parquet", path)
-            columns = [(c if is_numeric(c.type) else _as_text(c)).to_pylist() for c in rows.columns]
-            for row in [*([] if done else [rows.column_names]), *zip(*columns, strict=True)]:
-                for at, cell in enumerate(row):
-                    _write_cell(sheet, done, at, cell, path)
-                done += 1
+    def write(rows: pa.Table) -> None:
+        nonlocal done
+        if max(done, 1) + len(rows) > _SHEET_ROWS or rows.num_columns > _SHEET_COLUMNS:
+            limit = f"{_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns"
+            raise FormatError(f"a sheet holds at most {limit}; write CSV or Parquet", path)
+        columns = [retype(c.to_pylist()) if retype and c.type == pa.string() else c.to_pylist() for c in rows]
+        for row in [*([] if done else [rows.column_names]), *zip(*columns, strict=True)]:
+            for at, cell in enumerate(row):
+                if cell is None or _fits_sheet(cell):
+                    sheet.write(done, at, cell, formats.get(type(cell)))
+                elif sheet.write_string(done, at, str(cell)):  # it tells if it cut the text short
+                    raise FormatError("a cell holds at most 32,767 characters; write CSV or Parquet", path)
+            done += 1
 
-        yield write
+    zipped = io.BytesIO()  # a zip file on a full disk complains again when it is collected
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            settings = {
+                "constant_memory": True,
+                "tmpdir": scratch,
+                "use_zip64": True,
+                "remove_timezone": True,
+            }
+            with xlsxwriter.Workbook(zipped, settings) as book:
+                formats = {kind: book.add_format({"num_format": f}) for kind, f in _TIME_FORMATS.items()}
+                sheet = book.add_worksheet()
+                yield write
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise OSError(error.args[0].errno, error.args[0].strerror, path) from None
+    stream.write(zipped.getvalue())
 
 
-def _write_cell(sheet: Any, row: int, column: int, cell: Any, path: AnyPath) -> None:
-    """Text stays text, and so does a number that a spreadsheet cannot hold."""
-    if (isinstance(cell, float) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < 10**15):
-        sheet.write_number(row, column, cell)
-    elif cell is not None:
-        if len(str(cell)) > _CELL_CHARACTERS:
-            raise FormatError(
-                f"a cell holds at most {_CELL_CHARACTERS:,} characters; write CSV or Parquet", path
-            )
-        sheet.write_string(row, column, str(cell))
+def _fits_sheet(cell: Any) -> bool:
+    """Whether a spreadsheet holds the value as other than text."""
+    if isinstance(cell, int | Decimal):
+        return -(10**15) < cell < 10**15
+    if isinstance(cell, date):
+        return cell.year > 1900
+    return math.isfinite(cell) if isinstance(cell, float) else isinstance(cell, time)

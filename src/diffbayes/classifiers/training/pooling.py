@@ -33,7 +33,7 @@ def fit_pool(held_out: HeldOut, prior: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _minimise(
     held_out: HeldOut, prior: np.ndarray, covariates: np.ndarray, fixed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The exponents, unless `fixed`, and each covariate's coefficient for each class, with the least log loss.
+    """The exponents, unless `fixed`, and each covariate's coefficient by class, of least log loss.
 
     Weak penalties decide where few rows do not: towards equal exponents, a sum of 1, and no coefficients.
     """

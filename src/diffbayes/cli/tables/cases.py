@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from diffbayes.cli.tables.reader import TableReader
+from diffbayes.cli.tables.totals import without_totals
 from diffbayes.cli.terminal import note
 from diffbayes.data.rows import CodedRows
 from diffbayes.data.schema import Schema
@@ -27,7 +28,7 @@ def read_cases(
     columns = {v: v for v in reader.columns}
     cases = [
         schema.rows(reader.frame(chunk), columns, row_weights(chunk, weights), unseen)
-        for chunk in table.chunks(progress)
+        for chunk in without_totals(table, table.chunks(progress))
     ]
     if not any(map(len, cases)):
         raise FormatError("the table has a header but no rows", table.path)

@@ -12,16 +12,16 @@ import pyarrow as pa
 from diffbayes.data.frames import match_columns
 from diffbayes.data.schema import Column, Schema
 from diffbayes.datafiles import Chunk, TableFile
-from diffbayes.datafiles.cells import read_dates, read_labels, read_numbers
-from diffbayes.datafiles.columns import has_id_name
-from diffbayes.datafiles.dates import DAY_FIRST, MONTH_FIRST
+from diffbayes.datafiles.cells import is_percent, read_dates, read_labels, read_numbers
+from diffbayes.cli.tables.identifiers import has_id_name
+from diffbayes.datafiles.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from diffbayes.errors import FormatError, UnknownLabelError, counted, listed
 from diffbayes.network import Labels
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
 
-_SPELLINGS = {"number": (None, ".", ","), "date": (None, DAY_FIRST, MONTH_FIRST)}
+_SPELLINGS = {"number": (None, ".", ","), "date": (None, DAY_FIRST, MONTH_FIRST, YEAR_FIRST)}
 
 
 class TableReader:
@@ -53,6 +53,8 @@ class TableReader:
             raise FormatError(f"every column that is a {what} is left unread", table.path)
         self.columns, self.absent, used = match.columns, match.absent, set(match.columns.values())
         self.others = [name for name in table.names if name not in used]
+        for name in (name for name in used if f"{name} (2)" in {*self.others} - kept - harmless):
+            raise FormatError(f"several columns are called {name!r}; give each its own name", table.path)
 
     def frame(self, chunk: Chunk) -> pd.DataFrame:
         """The columns that the table has, under the schema's names."""
@@ -70,7 +72,7 @@ class TableReader:
         given, fitted = chunk.options, self._notation
         missing = (*given.missing, *(word for word in fitted["missing"] if word not in given.not_missing))
         options = replace(given, missing=missing, not_missing=(*given.not_missing, *fitted["not_missing"]))
-        return replace(chunk, options=options)
+        return replace(chunk, options=replace(options, century=given.century or fitted["century"]))
 
     def _read(self, chunk: Chunk, name: str, column: Column) -> pd.Categorical | np.ndarray:
         if column.kind == "category":
@@ -81,9 +83,14 @@ class TableReader:
         if column.kind == "date":
             return read_dates(chunk, name, spelling)[0]
         # A file with another separator comes from another program or country, and may have another mark.
-        return read_numbers(
-            chunk, name, spelling if self._notation["separator"] == chunk.options.separator else None
-        )[0]
+        spelling = spelling if self._notation["separator"] == chunk.options.separator else None
+        numbers, fractions = read_numbers(chunk, name, spelling)[0], self._notation["fractions"]
+        # 5.3% is read as 0.053, which is right only beside other percentages or fractions.
+        if is_percent(chunk, name) and column.name not in fractions:
+            raise FormatError(f"column {name!r} has % signs, but had plain numbers in training; drop them", chunk.path)
+        if fractions.get(column.name) and (np.abs(numbers) > 1).any() and not is_percent(chunk, name):
+            raise FormatError(f"column {name!r} had percentages in training; add the % signs", chunk.path)
+        return numbers
 
 
 def row_index(chunk: Chunk) -> pd.Index:
@@ -93,11 +100,11 @@ def row_index(chunk: Chunk) -> pd.Index:
 
 def _checked(notation: Mapping[str, Any] | None) -> Mapping[str, Any]:
     """A model fitted in Python has no notation; one from a file may have anything."""
-    if notation is None:
-        return {"separator": None, "missing": [], "not_missing": [], "columns": {}, "left_out": []}
+    plain = {"separator": None, "century": None, "columns": {}, "fractions": {}}
     try:
-        words = notation["missing"] + notation["not_missing"] + notation["left_out"]
-        if all(isinstance(word, str) for word in [*words, notation["separator"] or ""]) and all(
+        notation = {**plain, "missing": [], "not_missing": [], "left_out": [], **(notation or {})}
+        words = notation["missing"] + notation["not_missing"] + notation["left_out"] + [*notation["fractions"].keys()]
+        if isinstance(notation["century"], int | None) and all(isinstance(word, str) for word in [*words, notation["separator"] or ""]) and all(
             spelling in _SPELLINGS[kind] for kind, spelling in notation["columns"].values()
         ):
             return notation

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ import pyarrow as pa
 
 from diffbayes.cli.options import scheduler_client
 from diffbayes.cli.tables.reader import TableReader
+from diffbayes.cli.tables.passing import sheet_values
+from diffbayes.cli.tables.totals import naming_totals
 from diffbayes.cli.terminal import note, progress_bar
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk, TableFile, write_table
@@ -64,9 +67,10 @@ def answer_rows(
 ) -> None:
     """Stream `table` through `task`. `source` is the file of the network or model."""
     rows, impossible, first, unseen = 0, 0, list[str](), Unseen()
+    retype = partial(sheet_values, options=table.options) if table.has_layout else None
     with (
         scheduler_client(scheduler) as client,
-        write_table(output, [source, table.path], verbatim) as write,
+        write_table(output, [source, table.path], verbatim, retype) as write,
         progress_bar(table.path) as report,
     ):
         if task.reader.others:
@@ -89,8 +93,8 @@ def _pieces(
 ) -> Iterator[Chunk]:
     # By default a row of empty cells is a case of which nothing is known, unless the table has other
     # columns, such as an id, that a case would have filled.
-    before = 0.0
-    for chunk in table.chunks(keep_empty=not task.reader.others if keep_empty is None else keep_empty):
+    before, keep_empty = 0.0, not task.reader.others if keep_empty is None else keep_empty
+    for chunk in naming_totals(table, table.chunks(keep_empty=keep_empty)):
         after = chunk.progress or 0
         for at, piece in enumerate(chunk.split(task.max_rows)):
             if progress:

@@ -1,0 +1,60 @@
+"""Telling the columns that identify rows from those that describe them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+
+_FEW_VALUES = 12
+_ID_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|guid|key|nr|no\.?)|id[\W_].*|index|row(.?(id|n\w*))?|#|column \d+|unnamed: \d+"
+    r"|__index_level_\d+__|__null_dask_index__)|.*[a-z](Id|ID)"
+)
+_UNNAMED_FEATURE = re.compile(r"column (?!1$)\d+")
+_GROUP_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*"
+    r"|(subj(ect)?|patient|participant|respondent|person|customer|user)[\W_]?(id|no\.?|nr|number)?)|.*[a-z](Id|ID)"
+)
+
+
+def has_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def is_identifier(column: pd.Series) -> bool:
+    """Whether a typed column tells rows, or the subjects that they belong to, apart.
+
+    Text must be nearly all different. Whole numbers may be measurements even so, and need a name like id too.
+    """
+    name, values = str(column.name), column.dropna()
+    is_text = isinstance(column.dtype, pd.CategoricalDtype)
+    if not (is_text or _is_whole(values)):
+        return False
+    if values.nunique() > _FEW_VALUES and _GROUP_NAME.fullmatch(name):
+        return True
+    named = has_id_name(name) and not _UNNAMED_FEATURE.fullmatch(name)
+    return (named or (is_text and len(values) > _FEW_VALUES)) and values.nunique() > 0.9 * len(values) > 0
+
+
+def is_row_index(column: pd.Series) -> bool:
+    """Whether a typed column numbers the rows from 0 or 1, perhaps shuffled and with some taken out."""
+    if counts_rows(column) and column.iloc[0] in (0, 1):
+        return True
+    if not (_is_whole(column) and column.is_unique and 0 <= 4 * column.min() < column.max()):
+        return False
+    # Measurements in this range would be all different with a chance of exp(-expected_ties).
+    expected_ties = len(column) * (len(column) - 1) / (2 * column.max())
+    return bool(expected_ties > 7)
+
+
+def counts_rows(column: pd.Series) -> bool:
+    """Whether a typed column goes up by one from each row to the next, but for some rows taken out."""
+    if column.dtype != np.float64 or len(column) <= _FEW_VALUES:
+        return False
+    steps = np.diff(column)
+    return bool((steps >= 1).all() and np.mean(steps == 1) > 0.9)
+
+
+def _is_whole(values: pd.Series) -> bool:
+    return values.dtype == np.float64 and bool((values % 1 == 0).all())
