@@ -102,6 +102,13 @@ def test_formulas_need_saved_values(tmp_path):
     assert read_table(with_formulas(tmp_path / "t.xlsx", [0, 1]))["b"].tolist() == [0, 1]
 
 
+def test_a_damaged_sheet_is_refused(tmp_path, read):
+    content = save(tmp_path / "t.xlsx", one=[["a"], *([row] for row in range(99))]).read_bytes()
+    start = content.index(b"sheet1.xml") + 30
+    with pytest.raises(FormatError, match="cannot be read as a spreadsheet"):
+        read(content[:start] + b"\xff" * 40 + content[start + 40 :], "t.xlsx")
+
+
 def test_a_file_that_is_no_workbook_is_refused(read):
     with pytest.raises(FormatError, match="cannot be read as a spreadsheet"):
         read("a,b\n1,2\n", "t.xlsx")

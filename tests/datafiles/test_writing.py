@@ -3,6 +3,9 @@ import datetime
 import errno
 import gc
 import os
+import shlex
+import subprocess
+import sys
 
 import openpyxl
 import pandas as pd
@@ -89,6 +92,22 @@ def test_a_full_disk_is_an_error_that_names_the_file(tmp_path, name):
     assert failure.value.errno == errno.ENOSPC
     del failure
     gc.collect()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_workbook_that_fails_in_its_scratch_files_ends_in_one_line(tmp_path):
+    command = f'ulimit -f 8; exec {shlex.quote(sys.executable)} -B -c "$0"'
+    program = """
+import pandas as pd
+from diffbayes.datafiles import write_table
+try:
+    with write_table("t.xlsx") as write:
+        write(pd.DataFrame({"x": range(5000)}))
+except OSError as error:
+    print(error.filename)
+"""
+    result = subprocess.run(["sh", "-c", command, program], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.stdout, result.stderr, os.listdir(tmp_path)) == ("t.xlsx\n", "", [])
 
 
 def test_more_rows_than_a_sheet_holds_are_refused(tmp_path, monkeypatch):

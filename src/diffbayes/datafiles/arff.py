@@ -82,7 +82,7 @@ def _values(text: str, place: str) -> list[str | None]:
     tokens = _TOKEN.findall(text)
     if "'" in tokens or '"' in tokens:
         raise FormatError(f"the quotes do not pair up in {brief(text)}", place)
-    return [_unquoted(token) for token in tokens if token[0] != "%"]
+    return [_unquoted(token) if token[0] in "'\"?" else token for token in tokens if token[0] != "%"]
 
 
 def _unquoted(value: str) -> str | None:

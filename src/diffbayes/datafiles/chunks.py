@@ -32,8 +32,9 @@ class ReadOptions:
     century: int | None = None
 
     def __post_init__(self) -> None:
-        marks: dict[str | None, str] = {"point": ".", "comma": ","}
-        object.__setattr__(self, "decimal", marks.get(self.decimal, self.decimal))
+        object.__setattr__(
+            self, "decimal", {"point": ".", "comma": ","}.get(self.decimal or "", self.decimal)
+        )
         for name in ("missing", "not_missing"):  # one word or number may stand alone
             words = np.array(getattr(self, name), dtype=object, ndmin=1)
             object.__setattr__(self, name, tuple(str(word).strip() for word in words))

@@ -57,8 +57,7 @@ class TableFile:
         """All rows as one chunk."""
         chunks = list(self.chunks(progress))
         cells = pa.concat_tables(chunk.cells for chunk in chunks)
-        in_one_file = len({chunk.path for chunk in chunks}) == 1
-        rows = np.concatenate([chunk.rows for chunk in chunks]) if in_one_file else np.arange(len(cells)) + 1
+        rows = np.arange(len(cells)) + 1 if os.path.isdir(self.path) else np.hstack([c.rows for c in chunks])
         return replace(chunks[0], cells=cells, rows=rows, path=self.path, progress=1)
 
 

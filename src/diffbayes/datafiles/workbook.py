@@ -2,7 +2,9 @@
 
 import datetime
 import warnings
+import zlib
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from typing import Any
 from zipfile import BadZipFile
 
@@ -24,7 +26,7 @@ def read_workbook(path: str, options: ReadOptions) -> Generator[Chunk, None, Non
     try:
         with open(path, "rb") as stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
             rows = _cells(_sheet(book, _sheet_name(book, path, options.sheet), path), path)
-    except (calamine.CalamineError, BadZipFile) as error:
+    except calamine.CalamineError as error:
         raise FormatError(f"cannot be read as a spreadsheet: {error}", path) from None
     first = (options.header_row or 1) - 1
     top = enumerate([*rows[first : first + HEAD_ROWS + (options.skip_rows or 0)], []], first + 1)
@@ -55,7 +57,7 @@ def _sheet_name(book: calamine.CalamineWorkbook, path: str, wanted: str | None) 
 
 
 def _sheet(book: calamine.CalamineWorkbook, name: str, path: str) -> calamine.CalamineSheet:
-    if path.lower().endswith((".xlsx", ".xlsm")):
+    with suppress(BadZipFile, KeyError, SyntaxError, zlib.error):  # no sound xlsx: calamine says what it is
         check_sheet(path, name)
     return book.get_sheet_by_name(name, load_merged_cells=not path.lower().endswith(".ods"))
 

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from traceback import clear_frames
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -144,7 +145,7 @@ def _parquet(stream: BinaryIO, stack: ExitStack) -> Write:
 def _workbook(stream: BinaryIO, path: str, retype: Retype | None) -> Iterator[Write]:
     import xlsxwriter  # slow to load, and seldom needed
 
-    done = 0
+    done, zipped = 0, io.BytesIO()  # a zip file on a full disk would complain again when it is collected
 
     def write(rows: pa.Table) -> None:
         nonlocal done
@@ -160,7 +161,6 @@ def _workbook(stream: BinaryIO, path: str, retype: Retype | None) -> Iterator[Wr
                     raise FormatError("a cell holds at most 32,767 characters; write CSV or Parquet", path)
             done += 1
 
-    zipped = io.BytesIO()  # a zip file on a full disk complains again when it is collected
     try:
         with tempfile.TemporaryDirectory() as scratch:
             settings = {
@@ -174,6 +174,7 @@ def _workbook(stream: BinaryIO, path: str, retype: Retype | None) -> Iterator[Wr
                 sheet = book.add_worksheet()
                 yield write
     except xlsxwriter.exceptions.FileCreateError as error:
+        clear_frames(error.args[0].__traceback__)  # lets the zip file close while `zipped` is open
         raise OSError(error.args[0].errno, error.args[0].strerror, path) from None
     stream.write(zipped.getvalue())
 

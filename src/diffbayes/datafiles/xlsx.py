@@ -19,7 +19,6 @@ def check_sheet(path: str, name: str) -> None:
         target = {each.get("Id"): each.attrib["Target"] for each in links}[link]
         xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
     place = f"{path}, sheet {name!r}"
-
     # Calamine takes memory for the whole rectangle around the cells.
     last_in_column = {cell[1]: (count, int(cell[2])) for count, cell in enumerate(re.finditer(_CELL, xml), 1)}
     count, height = max(last_in_column.values(), default=(0, 0))

@@ -78,6 +78,8 @@ def read_examples(
 
 def _words_in(chunk: Chunk, name: str, rows: np.ndarray) -> dict[str, int]:
     """How often the column has each word in the rows of a mask. An empty cell or a stored NaN is no word."""
+    if not rows.any():
+        return {}
     cells = Counter(chunk.cells[name].filter(rows).drop_null().to_pylist())
     return {str(cell): count for cell, count in cells.most_common() if cell == cell and str(cell).strip()}
 

@@ -13,8 +13,8 @@ _ID_NAME = re.compile(
 )
 _UNNAMED_FEATURE = re.compile(r"column (?!1$)\d+")
 _GROUP_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*"
-    r"|(subj(ect)?|patient|participant|respondent|person|customer|user)[\W_]?(id|no\.?|nr|number)?)|.*[a-z](Id|ID)"
+    r"(?i:(.*[\W_]|user|customer)?(id|uuid|guid)|id[\W_].*"
+    r"|(subj(ect)?|patient|participant|respondent|person)[\W_]?(id|no\.?|nr|number)?)|.*[a-z](Id|ID)"
 )
 
 
@@ -31,7 +31,7 @@ def is_identifier(column: pd.Series) -> bool:
     is_text = isinstance(column.dtype, pd.CategoricalDtype)
     if not (is_text or _is_whole(values)):
         return False
-    if values.nunique() > _FEW_VALUES and _GROUP_NAME.fullmatch(name):
+    if _GROUP_NAME.fullmatch(name) and values.nunique() > _FEW_VALUES:
         return True
     named = has_id_name(name) and not _UNNAMED_FEATURE.fullmatch(name)
     return (named or (is_text and len(values) > _FEW_VALUES)) and values.nunique() > 0.9 * len(values) > 0
@@ -57,4 +57,4 @@ def counts_rows(column: pd.Series) -> bool:
 
 
 def _is_whole(values: pd.Series) -> bool:
-    return values.dtype == np.float64 and bool((values % 1 == 0).all())
+    return values.dtype == np.float64 and bool((values.to_numpy() % 1 == 0).all())

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from diffbayes.datafiles import Chunk, TableFile
-from diffbayes.datafiles.cells import measurements
+from diffbayes.datafiles.cells import MISSING_WORDS, measurements
 from diffbayes.datafiles.numbers import plain_numbers
 
 _LABEL = re.compile(r"((grand|sub)\W?)?(total[se]?|totaal|sum|summe|gesamt|average|mean)( ?[:(].*)?", re.I)
+_BLANK = {None, *MISSING_WORDS}
 _FEWEST_TERMS = 5  # fewer small numbers add up to the next by chance
 
 
@@ -54,15 +55,20 @@ def _has_label(chunk: Chunk) -> bool:
 
 
 def _has_sum(chunk: Chunk) -> bool:
-    for name in chunk.cells.column_names:
-        column = chunk.cells[name]
-        numbers = (
-            column if column.type in (pa.int64(), pa.float64()) else plain_numbers(measurements(chunk, name))
-        )
-        if numbers is not None:
-            values = numbers.to_numpy(zero_copy_only=False)
+    for name, column in zip(chunk.cells.column_names, chunk.cells.columns, strict=True):
+        if _may_be_sum(column) and (numbers := plain_numbers(measurements(chunk, name))) is not None:
+            values = np.asarray(numbers)
             terms = values[:-1][values[:-1] > 0]
             adds_up = np.isclose(terms.sum(), values[-1], rtol=1e-6, atol=0)
             if len(terms) >= _FEWEST_TERMS and adds_up and values[-1] > 2 * terms.max():
                 return True
     return False
+
+
+def _may_be_sum(column: pa.ChunkedArray) -> bool:
+    """A quick look at the first cells, which spares reading most columns."""
+    try:
+        first = sum(float(cell) for cell in column[:-1][:20].to_pylist() if cell not in _BLANK)
+        return float(column[-1].as_py()) > 0.999 * first
+    except (TypeError, ValueError):
+        return False
