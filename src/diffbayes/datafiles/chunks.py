@@ -32,9 +32,8 @@ class ReadOptions:
     century: int | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "decimal", {"point": ".", "comma": ","}.get(self.decimal or "", self.decimal)
-        )
+        marks: dict[str | None, str] = {"point": ".", "comma": ","}
+        object.__setattr__(self, "decimal", marks.get(self.decimal, self.decimal))
         for name in ("missing", "not_missing"):  # one word or number may stand alone
             words = np.array(getattr(self, name), dtype=object, ndmin=1)
             object.__setattr__(self, name, tuple(str(word).strip() for word in words))

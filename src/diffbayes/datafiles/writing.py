@@ -15,7 +15,6 @@ from pathlib import Path
 from traceback import clear_frames
 from typing import Any, BinaryIO
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -111,8 +110,7 @@ def _delimited(send: Callable[[pa.Buffer], object], separator: str, verbatim: bo
         if len(columns) == 1:  # an empty line would be no row
             columns = [columns[0].fill_null('""')]
         lines = _joined(*columns[:-1], _joined(columns[-1], "\n"), separator=separator)
-        size = np.frombuffer(lines.buffers()[1], np.int32)[len(lines)]
-        send(lines.buffers()[2][:size])
+        send(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
 
     def write(rows: pa.Table) -> None:
         nonlocal started
