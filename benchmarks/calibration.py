@@ -59,10 +59,14 @@ def balanced_weights():
             {},
         ),
     }
-    print("\n" + markdown_header("wa-churn cut to 4%, balanced weights", "recall", "AUC"))
+    print("\n" + markdown_header("wa-churn cut to 4%, balanced weights", "recall", "specificity", "AUC"))
     for title, (model, params) in models.items():
         chances = cross_val_predict(model, X, y, cv=FOLDS, method="predict_proba", params=params)[:, 1]
-        print(markdown_row(title, recall_score(y, chances > 0.5), roc_auc_score(y, chances)))
+        print(
+            markdown_row(
+                title, *recall_score(y, chances > 0.5, average=None)[::-1], roc_auc_score(y, chances)
+            )
+        )
 
 
 if __name__ == "__main__":

@@ -157,3 +157,24 @@ def test_digits_stored_as_text_stay_text_and_numbers_beside_words_stay_numbers()
     assert written_row("t.xlsx") == [("120", str), (3, int)]
     Path("t.csv").write_text("price;mass;smoke\n1,5;1.234;yes\n")
     assert written_row("t.csv") == [(1.5, float), ("1.234", str)]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given", "message"),
+    [
+        ("{}%", "90", "add the % signs"),
+        ("{}", "90%", "plain numbers"),
+        ("{}%", "0.9", ""),
+        ("0.{}", "90%", ""),
+    ],
+)
+def test_percentages_and_plain_numbers_are_not_mixed_up(fitted, given, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = "".join(
+        f"{fitted.format(rate)},{'high' if rate > 50 else 'low'}\n" for rate in [*range(10, 100, 3)] * 2
+    )
+    (tmp_path / "train.csv").write_text(f"rate,level\n{rows}")
+    (tmp_path / "new.csv").write_text(f"name,rate\na,{given}\n")
+    assert run_cli("fit", "train.csv", "-t", "level", "-m", "TAN", "-o", "model.json").code == 0
+    result = run_cli("predict", "model.json", "new.csv")
+    assert (message in result.err, "a,high" in result.out) == (True, not message)

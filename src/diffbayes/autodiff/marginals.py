@@ -61,9 +61,14 @@ def marginal_probs(
     vectors, names = _indicators(sizes, evidence), Labels(dag, "variable")
     for name, likelihood in (likelihoods or {}).items():
         if likelihood is not None:
-            v, vector = names.spelled(name), np.asarray(likelihood) if isinstance(likelihood, list | tuple) else likelihood
+            v, vector = (
+                names.spelled(name),
+                np.asarray(likelihood) if isinstance(likelihood, list | tuple) else likelihood,
+            )
             if np.shape(vector) != (sizes[v],):
-                raise ValueError(f"{v!r} has {sizes[v]} states, but its likelihood has shape {np.shape(vector)}")
+                raise ValueError(
+                    f"{v!r} has {sizes[v]} states, but its likelihood has shape {np.shape(vector)}"
+                )
             vectors[v] = vectors[v] * vector
     logarithm, flat = _posteriors(*tape, *flat_operands(dag, params, vectors), owners)
     if not isinstance(logarithm, jax.core.Tracer) and logarithm == -jnp.inf:

@@ -95,7 +95,7 @@ class BayesNetClassifier(Classifier):
             lambda rows: fit_members(binned.with_rows(rows, self._threads), first_of_kinds)
         )
         counts = np.bincount(binned.data.labels, binned.data.weights) + 1
-        exponents, intercepts = fit_pool(held_out.under(binned.prior * counts.sum() / counts), binned.prior)
+        exponents, intercepts = fit_pool(held_out, counts / counts.sum())
         exponents /= np.bincount(kinds)
         return Learned(
             fit_members(binned, range(self.n_estimators)), binned.bins, exponents[kinds], intercepts

@@ -90,10 +90,6 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def _run() -> None:
     try:
         app(prog_name="diffbayes")
-    except SystemExit as stop:
-        if isinstance(stop.__context__, BrokenPipeError):  # Typer would leave without a word
-            raise stop.__context__ from None
-        raise
     finally:
         sys.stdout.flush()
 
@@ -106,6 +102,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         _run()
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        sys.exit(1)
     except OSError as error:
         _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else error)
     except (ValueError, MemoryError, ImportError) as error:

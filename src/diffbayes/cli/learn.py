@@ -41,11 +41,11 @@ def learn(
     from diffbayes.cli.tables.cases import read_cases
     from diffbayes.data.schema import Schema
     from diffbayes.datafiles import open_table
-    from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.errors import counted
     from diffbayes.formats.files import format_of
     from diffbayes.learning.parameters.em import EmOptions
     from diffbayes.learning.parameters.fitting import fit_rows
+    from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
 

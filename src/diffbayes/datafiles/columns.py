@@ -1,6 +1,5 @@
 """Deciding what each column holds: numbers, dates or categories."""
 
-import re
 import warnings
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass

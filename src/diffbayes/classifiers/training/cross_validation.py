@@ -24,11 +24,6 @@ class HeldOut(NamedTuple):
     weights: np.ndarray
     known: np.ndarray  # how many features each row has
 
-    def under(self, factors: np.ndarray) -> "HeldOut":
-        """With each class's weight multiplied, and all scaled so that they claim no more rows than they have."""
-        weights, squares = self.weights * factors[self.labels], self.weights @ factors[self.labels] ** 2
-        return self._replace(weights=weights * weights.sum() / (squares or 1))
-
 
 class CrossValidation:
     """Deals the rows, which are sorted by class, to folds in turn. Each observation is dealt by itself."""

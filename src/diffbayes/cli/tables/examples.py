@@ -65,7 +65,8 @@ def read_examples(
         "fractions": {
             c.name: percent
             for c in columns
-            if c.kind == "number" and ((percent := is_percent(chunk, str(c.name))) or frame[c.name].abs().max() <= 1)
+            if c.kind == "number"
+            and ((percent := is_percent(chunk, str(c.name))) or frame[c.name].abs().max() <= 1)
         },
         "left_out": sorted(set(table.names) - {target} - {c.name for c in columns}),
     }

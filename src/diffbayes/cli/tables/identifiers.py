@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 
-
 _FEW_VALUES = 12
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key|nr|no\.?)|id[\W_].*|index|row(.?(id|n\w*))?|#|column \d+|unnamed: \d+"

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from diffbayes.cli.tables.identifiers import has_id_name
 from diffbayes.data.frames import match_columns
 from diffbayes.data.schema import Column, Schema
 from diffbayes.datafiles import Chunk, TableFile
 from diffbayes.datafiles.cells import is_percent, read_dates, read_labels, read_numbers
-from diffbayes.cli.tables.identifiers import has_id_name
 from diffbayes.datafiles.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
 from diffbayes.errors import FormatError, UnknownLabelError, counted, listed
 from diffbayes.network import Labels
@@ -87,7 +87,9 @@ class TableReader:
         numbers, fractions = read_numbers(chunk, name, spelling)[0], self._notation["fractions"]
         # 5.3% is read as 0.053, which is right only beside other percentages or fractions.
         if is_percent(chunk, name) and column.name not in fractions:
-            raise FormatError(f"column {name!r} has % signs, but had plain numbers in training; drop them", chunk.path)
+            raise FormatError(
+                f"column {name!r} has % signs, but had plain numbers in training; drop them", chunk.path
+            )
         if fractions.get(column.name) and (np.abs(numbers) > 1).any() and not is_percent(chunk, name):
             raise FormatError(f"column {name!r} had percentages in training; add the % signs", chunk.path)
         return numbers
@@ -100,12 +102,19 @@ def row_index(chunk: Chunk) -> pd.Index:
 
 def _checked(notation: Mapping[str, Any] | None) -> Mapping[str, Any]:
     """A model fitted in Python has no notation; one from a file may have anything."""
-    plain = {"separator": None, "century": None, "columns": {}, "fractions": {}}
+    plain: dict[str, Any] = {"separator": None, "century": None, "columns": {}, "fractions": {}}
     try:
         notation = {**plain, "missing": [], "not_missing": [], "left_out": [], **(notation or {})}
-        words = notation["missing"] + notation["not_missing"] + notation["left_out"] + [*notation["fractions"].keys()]
-        if isinstance(notation["century"], int | None) and all(isinstance(word, str) for word in [*words, notation["separator"] or ""]) and all(
-            spelling in _SPELLINGS[kind] for kind, spelling in notation["columns"].values()
+        words = (
+            notation["missing"]
+            + notation["not_missing"]
+            + notation["left_out"]
+            + [*notation["fractions"].keys()]
+        )
+        if (
+            isinstance(notation["century"], int | None)
+            and all(isinstance(word, str) for word in [*words, notation["separator"] or ""])
+            and all(spelling in _SPELLINGS[kind] for kind, spelling in notation["columns"].values())
         ):
             return notation
     except (TypeError, KeyError, ValueError, AttributeError):

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from diffbayes.cli.options import scheduler_client
-from diffbayes.cli.tables.reader import TableReader
 from diffbayes.cli.tables.passing import sheet_values
+from diffbayes.cli.tables.reader import TableReader
 from diffbayes.cli.tables.totals import naming_totals
 from diffbayes.cli.terminal import note, progress_bar
 from diffbayes.data.unseen import Unseen
