@@ -46,7 +46,7 @@ def test_an_ensemble_exports_only_a_chosen_member(tmp_path, table):
     assert "combines 3 networks" in refused.err
     assert not (tmp_path / "a.xdsl").exists()
     chosen = run_cli("convert", tmp_path / "model.json.gz", tmp_path / "a.json", "--member", 2)
-    assert "differ from the whole classifier's" in chosen.err
+    assert "are not the classifier's predictions" in chosen.err
     assert db.load(tmp_path / "a.json") == model.networks_[2]
 
 

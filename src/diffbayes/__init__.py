@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from diffbayes import examples
 from diffbayes.errors import FormatError, ImpossibleEvidenceError, TooLargeError, UnseenValueWarning
-from diffbayes.network import DAG, BayesNet, MarkovNet
+from diffbayes.network import DAG, BayesNet, Intervals, MarkovNet
 
 if TYPE_CHECKING:
     from diffbayes.analysis import explain, rank_observations, sensitivity
@@ -22,6 +22,7 @@ __all__ = [
     "Engine",
     "FormatError",
     "ImpossibleEvidenceError",
+    "Intervals",
     "MarkovNet",
     "TooLargeError",
     "UnseenValueWarning",

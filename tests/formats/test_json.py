@@ -45,7 +45,7 @@ def test_a_file_of_version_1_still_loads():
     ("old", "new", "reason", "line", "variable"),
     [
         ('"diffbayes"', '"other"', "not saved by diffbayes", None, None),
-        ('"version": 1', '"version": 2', "version 2, but this diffbayes reads up to 1", None, None),
+        ('"version": 1', '"version": 3', "version 3, but this diffbayes reads up to 2", None, None),
         ('"version": 1', '"version": true', "whole number", None, None),
         ('"version": 1', '"version": 1, "version": 1', "duplicate: 'version'", None, None),
         ('"bayesnet"', '"os.system"', '"kind" must be', None, None),

@@ -16,7 +16,7 @@ from diffbayes.classifiers.training.sample import Bins
 from diffbayes.data.schema import Column, Schema
 from diffbayes.discretizers.options import check_options
 from diffbayes.errors import FormatError
-from diffbayes.formats.json import decode_label, encode_label
+from diffbayes.formats.json import decode_label, encode_label, intervals_from_document, intervals_to_document
 
 _TYPES: dict[str, type[Classifier]] = {
     kind.__name__: kind
@@ -55,6 +55,7 @@ def to_document(model: Classifier) -> dict[str, Any]:
         "named_columns": hasattr(model, "feature_names_in_"),
         "columns": [
             {"name": c.name, "kind": c.kind, "categories": encode_label(c.categories), "novelty": c.novelty}
+            | ({} if c.intervals is None else {"range": intervals_to_document(c.intervals)})
             for c in schema.columns
         ],
         "notation": schema.notation,
@@ -108,7 +109,14 @@ def _read(document: dict[str, Any]) -> Classifier:
     check_options(document["type"], options)
     model = _TYPES[document["type"]](**options)
     columns = (
-        Column(c["name"], c["kind"], decode_label(c["categories"]), c["novelty"]) for c in document["columns"]
+        Column(
+            c["name"],
+            c["kind"],
+            decode_label(c["categories"]),
+            c["novelty"],
+            intervals_from_document(c["range"]) if "range" in c else None,
+        )
+        for c in document["columns"]
     )
     schema = Schema(tuple(columns), document["notation"])
     all_bins = [

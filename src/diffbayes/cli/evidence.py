@@ -105,10 +105,14 @@ def parse_findings(
         from diffbayes.formats import load_evidence
 
         pairs += [(net.variable(name), str(state)) for name, state in load_evidence(file).items()]
-    findings: dict[Label, Label] = {}
+    findings, keep_numbers = dict[Label, Label](), option == "--evidence"
     for variable, text in pairs:
-        state = net.state_labels(variable).spelled(text, loose=True)
-        if findings.setdefault(variable, state) != state:
+        labels = net.state_labels(variable)
+        state = labels.spelled(text, loose=True)
+        is_number = (
+            keep_numbers and variable in net.intervals and net.intervals[variable].number(text) is not None
+        )
+        if labels.spelled(findings.setdefault(variable, text if is_number else state)) != state:
             raise ImpossibleEvidenceError(
                 f"the evidence is impossible: {variable} is given as {findings[variable]} and as {state}"
             )

@@ -28,6 +28,9 @@ def sample(
     rows: Annotated[int, typer.Option("--rows", "-n", min=0, help="How many cases to draw.")] = 10,
     seed: Annotated[int | None, typer.Option(min=0, help="The same seed gives the same cases.")] = None,
     output: OutputOption = None,
+    numbers: Annotated[
+        bool, typer.Option("--numbers", help="Give values in place of the names of intervals.")
+    ] = False,
     verbatim: VerbatimOption = False,
     encoding: EncodingOption = None,
     *,
@@ -42,5 +45,5 @@ def sample(
     at_once = max(1, _CELLS_AT_ONCE // (1 + len(net.variables)))
     with running_engine(net, limits) as engine, write_table(output, [network], verbatim) as write:
         for start in range(0, max(rows, 1), at_once):
-            cases = engine.sample(min(at_once, rows - start), findings, rng)
+            cases = engine.sample(min(at_once, rows - start), findings, rng, numbers=numbers)
             write(cases.astype(dict.fromkeys(cases.columns[cases.dtypes == "O"], str)).rename(columns=str))

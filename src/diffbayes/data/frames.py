@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from diffbayes.errors import UnknownLabelError, listed
-from diffbayes.network import Label, Labels
+from diffbayes.network import Intervals, Label, Labels
 
 Frame: TypeAlias = Any
 """A pandas, polars or Arrow table."""
@@ -123,3 +123,14 @@ def state_frame(states: Mapping[Label, Collection[Label]], indices: np.ndarray) 
     columns = {at: labelled(indices[:, at], labels) for at, labels in enumerate(states.values())}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(indices)))
     return frame.set_axis(pd.Index(list(states), tupleize_cols=False), axis=1)
+
+
+def as_column(numbers: np.ndarray, intervals: Intervals) -> np.ndarray:
+    """Values on the scale of the cuts, in the type of the column that those were learned from."""
+    is_integer = (
+        intervals.kind == "number"
+        and intervals.whole
+        and (numbers % 1 == 0).all()
+        and (abs(numbers) < 2**62).all()
+    )
+    return numbers.astype(np.int64) if is_integer else intervals.typed(numbers)

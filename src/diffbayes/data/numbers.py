@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import Kind, is_blank, kind_of, place_of
+from diffbayes.network.intervals import Intervals, Scale
 
 
 def as_numbers(cells: pd.Series, name: object, kind: Kind) -> np.ndarray:
@@ -56,3 +57,11 @@ def _seconds(cells: pd.Series, name: object, kind: Kind, found: Kind) -> np.ndar
     except (TypeError, ValueError) as error:
         raise ValueError(f"column {name!r} must hold {kind}s: {str(error).splitlines()[0]}") from None
     return times.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
+
+
+def observed_range(numbers: np.ndarray, kind: Scale) -> Intervals:
+    """One interval, from the least of the numbers to the greatest."""
+    if not len(known := numbers[numbers == numbers]):
+        return Intervals((), kind=kind)
+    whole = bool((known[:100] % 1 == 0).all() and (known == np.floor(known)).all())
+    return Intervals((), float(known.min()), float(known.max()), kind, whole)

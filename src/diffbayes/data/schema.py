@@ -10,12 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from diffbayes.data.frames import Kind, factorize, is_blank, kind_of, place_of
-from diffbayes.data.numbers import as_numbers
+from diffbayes.data.numbers import as_numbers, observed_range
 from diffbayes.data.rows import CodedRows
 from diffbayes.data.unseen import Finding, Unseen
 from diffbayes.errors import UnknownLabelError, brief, listed
-from diffbayes.network import Label, Labels, Network
+from diffbayes.network import BayesNet, Intervals, Label, Labels, Network
 from diffbayes.network.base import checked_table
+from diffbayes.network.intervals import IntervalLabels
 from diffbayes.network.labels import meaning
 
 
@@ -27,15 +28,27 @@ class Column:
     categories: tuple[Label, ...] = ()
     novelty: float = 0.0
     """The share of the training rows whose category came only once: Good and Turing's chance of a new one."""
+    intervals: Intervals | None = None
+    """Of a network's variable, whose states they are.
+
+    A classifier's column has its range here, without cuts.
+    """
 
     @classmethod
     def of_numbers(cls, name: Label, cells: pd.Series) -> Self:
         """A column that is to be cut into intervals, even if its numbers are text."""
-        return cls(name, "number" if (kind := kind_of(cells)) == "category" else kind)
+        kind = kind_of(cells)
+        kind = "number" if kind == "category" else kind
+        return cls(name, kind, intervals=observed_range(as_numbers(cells, name, kind), kind))
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.categories, "state", f"of {self.name!r}")
+        owner = f"of {self.name!r}"
+        return (
+            Labels(self.categories, "state", owner)
+            if self.intervals is None
+            else IntervalLabels(self.categories, owner, self.intervals)
+        )
 
     def numbers(self, cells: pd.Series) -> np.ndarray:
         kind = self.kind or ("duration" if kind_of(cells) == "duration" else "number")
@@ -43,6 +56,10 @@ class Column:
 
     def codes(self, cells: pd.Series, unseen: Unseen) -> np.ndarray:
         """Each cell's position among the categories; -1 if missing, or unknown and noted in `unseen`."""
+        if self.intervals is not None and not self.names_states(cells):
+            result = self.intervals.positions(self.numbers(cells))
+            unseen.recognised.update([self.name] if result.max(initial=-1) >= 0 else [])
+            return result
         codes, values = factorize(cells)
         positions = [self.position(value) for value in values]
         result = np.array([-1 if at is None else at for at in (*positions, -1)], np.int32).take(
@@ -58,6 +75,12 @@ class Column:
             first = f"{brief(value)} in {place_of(cells, row)}.{advice}"
             unseen.add(self.name, Finding(int(rows.sum()), first, self.novelty if alike else 0.0))
         return result
+
+    def names_states(self, cells: pd.Series) -> bool:
+        """Whether the cells name intervals, rather than holding the numbers that fall in them."""
+        return kind_of(cells) == "category" and any(
+            str(cell) in self.labels.positions for cell in cells.dropna()[:100]
+        )
 
     def position(self, value: Label) -> int | None:
         """-1 for a blank, and None for a value that is no category, or could be several."""
@@ -76,7 +99,12 @@ class Schema:
 
     @classmethod
     def of_network(cls, net: Network) -> Self:
-        return cls(tuple(Column(v, "category", states) for v, states in net.states.items()))
+        kinds: dict[Label, Kind] = {v: intervals.kind for v, intervals in net.intervals.items()}
+        columns = (
+            Column(v, kinds.get(v, "category"), net.states[v], 0.0, net.intervals.get(v))
+            for v in net.variables
+        )
+        return cls(tuple(columns), net.notation if isinstance(net, BayesNet) else None)
 
     @cached_property
     def names(self) -> tuple[Label, ...]:

@@ -4,6 +4,7 @@ import json
 import math
 from array import array
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from diffbayes.formats.builder import shaped
 from diffbayes.formats.limits import MAX_NESTING, EntryBudget
 from diffbayes.formats.rows import RowMender
 from diffbayes.formats.text import decode
-from diffbayes.network import BayesNet, Label, MarkovNet, Network
+from diffbayes.network import BayesNet, Intervals, Label, MarkovNet, Network
 from diffbayes.network.labels import distinct_labels, plain
 
 
@@ -93,7 +94,13 @@ def network_to_document(net: Network) -> dict[str, Any]:
     if isinstance(net, BayesNet):
         for entry, v in zip(variables, net.variables, strict=True):
             entry.update(parents=encode_label(net.parents[v]), table=net.tables[v].ravel().tolist())
-        return {"variables": variables}
+            if v in net.intervals:
+                entry["intervals"] = intervals_to_document(net.intervals[v])
+        extras = {
+            "undecided": encode_label(tuple(filter(net.undecided.__contains__, net.dag.arcs))),
+            "notation": net.notation,
+        }
+        return {"variables": variables} | {key: value for key, value in extras.items() if value}
     factors = [
         {"scope": encode_label(scope), "table": table.ravel().tolist()} for scope, table in net.factors
     ]
@@ -108,12 +115,17 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
         for variable, entry in zip(names, entries, strict=True):
             states[variable] = decode_label(_list(entry, "states"))
         if directed:
-            rows = RowMender()
+            rows, cuts = RowMender(), {}
             for variable, entry in zip(names, entries, strict=True):
                 parents[variable] = decode_label(_list(entry, "parents"))
                 table = _table(entry, (variable, *parents[variable]), states, budget)
                 tables[variable] = rows.mended(variable, table)
-            net = BayesNet(parents, tables, states)
+                if "intervals" in entry:
+                    cuts[variable] = intervals_from_document(entry["intervals"])
+            undecided = decode_label(_list(document, "undecided")) if "undecided" in document else ()
+            net = BayesNet(
+                parents, tables, states, cuts, undecided=undecided, notation=document.get("notation")
+            )
             rows.warn()
             return net
         variable = None
@@ -126,6 +138,18 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
     except FormatError as error:
         error.variable = variable
         raise
+
+
+def intervals_to_document(intervals: Intervals) -> dict[str, Any]:
+    parts = {field.name: getattr(intervals, field.name) for field in fields(intervals)}
+    return {name: np.asarray(part).tolist() for name, part in parts.items() if part is not None}
+
+
+def intervals_from_document(document: Any) -> Intervals:
+    try:
+        return Intervals(**document)
+    except (TypeError, NetworkError) as error:
+        raise FormatError(f"its intervals are damaged: {error}") from None
 
 
 def _field(document: Any, key: str) -> Any:

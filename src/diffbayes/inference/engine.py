@@ -106,7 +106,7 @@ class Engine:
         if result.log_total == -math.inf:
             raise case.impossible()
         spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
-        return Posterior(net, spans, result.states, result.log_total, case.observed)
+        return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers)
 
     def query_batch(
         self,
@@ -210,17 +210,32 @@ class Engine:
         seed: int | np.random.Generator | None = None,
         likelihoods: Likelihoods = None,
         do: Interventions = None,
+        *,
+        numbers: bool = False,
     ) -> "pd.DataFrame":
-        """`n` independent draws from the exact posterior, as a frame with a column for every variable."""
-        from diffbayes.data.frames import state_frame
+        """`n` independent draws from the exact posterior, as a frame with a column for every variable.
+
+        With `numbers`, an interval variable gets a value from within its interval in place of the name.
+        """
+        from diffbayes.data.frames import as_column, state_frame
 
         if operator.index(n) < 0:
             raise ValueError(f"the number of draws cannot be negative: {n}")
         if (needed := 12 * n * len(self.net.variables)) > machine_memory():
             raise TooLargeError(f"{n:,} draws need {bytes_text(needed)} of memory; ask for them in parts")
         case = Evidence(self.net, evidence, likelihoods, do)
-        draws = sample_indices(self._compiled.under(case), case, n, np.random.default_rng(seed))
-        return state_frame(self.net.states, draws)
+        rng = np.random.default_rng(seed)
+        draws = sample_indices(self._compiled.under(case), case, n, rng)
+        frame = state_frame(self.net.states, draws)
+        for v, intervals in self.net.intervals.items() if numbers else ():
+            at = self.net.variable_labels.positions[v]
+            values = (
+                np.full(n, case.numbers[v])
+                if v in case.numbers
+                else intervals.value(draws[:, at], rng.random(n))
+            )
+            frame.isetitem(at, as_column(values, intervals))
+        return frame
 
     def gradients(
         self, evidence: Findings = None, likelihoods: Likelihoods = None, do: Interventions = None

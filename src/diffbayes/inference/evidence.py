@@ -24,7 +24,7 @@ _MAX_QUOTED = 8
 class Evidence:
     """All that is known of one case. Every query takes one in place of its `evidence`."""
 
-    __slots__ = ("distributions", "intervened", "likelihoods", "net", "observed", "weights")
+    __slots__ = ("distributions", "intervened", "likelihoods", "net", "numbers", "observed", "weights")
 
     def __init__(
         self,
@@ -36,6 +36,8 @@ class Evidence:
         self.net = net
         self.observed: dict[Label, Label] = {}
         """The states that were found or set, as the network spells them."""
+        self.numbers: dict[Label, float] = {}
+        """Of the interval variables that were given as plain values."""
         self.likelihoods: dict[Label, np.ndarray] = {}
         self.intervened: list[Label] = []
         self.distributions: dict[Label, np.ndarray] = {}
@@ -45,7 +47,7 @@ class Evidence:
         if isinstance(findings, Evidence):
             if findings.net is not net and findings.net.states != net.states:
                 raise ValueError("this evidence is about another network")
-            for name in ("observed", "likelihoods", "intervened", "distributions", "weights"):
+            for name in ("observed", "numbers", "likelihoods", "intervened", "distributions", "weights"):
                 setattr(self, name, copy.copy(getattr(findings, name)))
             findings = None
         if do is not None:
@@ -111,6 +113,7 @@ class Evidence:
 
     def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
         net, spans, weights, observed = self.net, self.net.spans, self.weights, self.observed
+        intervals = net.intervals
         for name, value in findings:
             variable = name if name in spans else net.variable(name)
             labels = net.state_labels(variable)
@@ -123,6 +126,12 @@ class Evidence:
                     f"the evidence is impossible: {variable} is given as {observed[variable]} and as {state}"
                 )
             weights[span], weights[at] = 0.0, weights[at]
+            if (
+                variable in intervals
+                and value != state
+                and (number := intervals[variable].number(value)) is not None
+            ):
+                self.numbers[variable] = number
 
     def _weigh(self, variable: Label, likelihood: Any) -> None:
         if variable in self.likelihoods:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from diffbayes.network.display import (
     likeliest,
     text_table,
 )
+from diffbayes.network.intervals import LEVELS, Intervals
+from diffbayes.network.labels import meaning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,10 +31,31 @@ def _span(net: Network, spans: Mapping[Label, slice], name: Label) -> slice:
     return spans[variable]
 
 
+def _statistic(
+    net: Network, name: Label, probabilities: np.ndarray, level: float | None, known: Mapping[Label, float]
+) -> np.ndarray:
+    """The quantile at `level`, or without one the mean."""
+    variable = net.variable(name)
+    if level is not None and not 0 <= level <= 1:
+        raise ValueError(f"a quantile's level must be from 0 to 1, not {level}")
+    if (intervals := net.intervals.get(variable)) is None:
+        values = [meaning(state) for state in net.states[variable]]
+        if not all(isinstance(value, Decimal) for value in values):
+            raise ValueError(f"the states of {variable!r} are neither intervals nor numbers")
+        points, order = np.unique(np.array(values, float), return_index=True)
+        quantiles = np.repeat(points[:, None], len(LEVELS), axis=1)
+        intervals = Intervals(points[1:], points[0], points[-1], quantiles=quantiles, means=points)
+        probabilities = probabilities[..., order]
+    if variable in known:
+        return intervals.typed(np.array(known[variable]))
+    found = intervals.mean(probabilities) if level is None else intervals.quantile(probabilities, level)
+    return intervals.typed(np.asarray(found))
+
+
 class Posterior(Mapping[Label, dict[Label, float]]):
     """The targets' distributions given one case: `posterior[variable][state]` is a probability."""
 
-    __slots__ = ("_spans", "_values", "evidence", "log_evidence", "net")
+    __slots__ = ("_numbers", "_spans", "_values", "evidence", "log_evidence", "net")
 
     def __init__(
         self,
@@ -40,8 +64,9 @@ class Posterior(Mapping[Label, dict[Label, float]]):
         values: np.ndarray,
         log_evidence: float,
         evidence: dict[Label, Label],
+        numbers: dict[Label, float],
     ) -> None:
-        self.net, self._spans, self._values = net, spans, values
+        self.net, self._spans, self._values, self._numbers = net, spans, values, numbers
         self.log_evidence = log_evidence
         """The natural logarithm of P(evidence); for a Markov network, of Z with the evidence applied."""
         self.evidence = evidence
@@ -50,6 +75,14 @@ class Posterior(Mapping[Label, dict[Label, float]]):
     def array(self, variable: Label) -> np.ndarray:
         """The probabilities in the order of `net.states[variable]`."""
         return self._values[self._spans.get(variable) or _span(self.net, self._spans, variable)]
+
+    def mean(self, variable: Label) -> Any:
+        """The expected value of an interval variable, or of one whose states are numbers."""
+        return _statistic(self.net, variable, self.array(variable), None, self._numbers).item()
+
+    def quantile(self, variable: Label, level: float) -> Any:
+        """The value below which such a variable lies with probability `level`."""
+        return _statistic(self.net, variable, self.array(variable), level, self._numbers).item()
 
     def __getitem__(self, variable: Label) -> dict[Label, float]:
         states = self.net.states.get(variable) or self.net.states[self.net.variable(variable)]
@@ -115,6 +148,14 @@ class BatchPosterior:
     def array(self, variable: Label) -> np.ndarray:
         """(rows, states), in the order of `net.states[variable]`."""
         return self._values[_span(self.net, self._spans, variable)].T
+
+    def mean(self, variable: Label) -> np.ndarray:
+        """As `Posterior.mean` for each row. Where the row has a value, it is the mean of its interval."""
+        return _statistic(self.net, variable, self.array(variable), None, {})
+
+    def quantile(self, variable: Label, level: float) -> np.ndarray:
+        """As `Posterior.quantile` for each row."""
+        return _statistic(self.net, variable, self.array(variable), level, {})
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with the input's index, and a (variable, state) column for each target's states."""

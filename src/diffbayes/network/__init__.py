@@ -3,7 +3,18 @@
 from diffbayes.network.base import Network
 from diffbayes.network.bayes import COLUMN_TOLERANCE, BayesNet
 from diffbayes.network.dag import DAG, Structure
+from diffbayes.network.intervals import Intervals
 from diffbayes.network.labels import Label, Labels
 from diffbayes.network.markov import MarkovNet
 
-__all__ = ["COLUMN_TOLERANCE", "DAG", "BayesNet", "Label", "Labels", "MarkovNet", "Network", "Structure"]
+__all__ = [
+    "COLUMN_TOLERANCE",
+    "DAG",
+    "BayesNet",
+    "Intervals",
+    "Label",
+    "Labels",
+    "MarkovNet",
+    "Network",
+    "Structure",
+]

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
 from diffbayes.network.display import MAX_VARIABLES, html_cell, html_table, some, text_table
+from diffbayes.network.intervals import IntervalLabels, Intervals
 from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
 
 Factor = tuple[tuple[Label, ...], np.ndarray]
@@ -24,6 +25,8 @@ class Network(Immutable):
     factors: tuple[Factor, ...]
     owners: Mapping[int, Label] = MappingProxyType({})
     """By a factor's position: the variable of whose conditional distribution it is a part, if any."""
+    intervals: Mapping[Label, Intervals] = MappingProxyType({})
+    """Of the variables that stand for a number, a date or a duration."""
     variable_labels: Labels
     _state_labels: dict[Label, Labels]
 
@@ -43,6 +46,11 @@ class Network(Immutable):
     def named(self, names: Iterable[Label] | Label) -> list[Label]:
         """The variables that `names` spells, each once. One name alone need not be in a list."""
         return list(dict.fromkeys(self.variable_labels.named(names)))
+
+    @property
+    def cuts(self) -> dict[Label, np.ndarray]:
+        """The rising cut points of each interval variable: numbers, dates or durations."""
+        return {v: intervals.typed(intervals.cuts) for v, intervals in self.intervals.items()}
 
     @cached_property
     def spans(self) -> dict[Label, slice]:
@@ -66,7 +74,13 @@ class Network(Immutable):
     def state_labels(self, variable: Label) -> Labels:
         """The look-up for one variable's states."""
         if variable not in self._state_labels:
-            self._state_labels[variable] = Labels(self.states[variable], "state", f"of {variable!r}")
+            states, owner, intervals = self.states[variable], f"of {variable!r}", self.intervals.get(variable)
+            labels = (
+                Labels(states, "state", owner)
+                if intervals is None
+                else IntervalLabels(states, owner, intervals)
+            )
+            self._state_labels[variable] = labels
         return self._state_labels[variable]
 
     def __str__(self) -> str:

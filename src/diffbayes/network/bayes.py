@@ -1,7 +1,7 @@
 """The Bayesian network."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
 
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from diffbayes.errors import NetworkError
 from diffbayes.network.base import Network, checked_states, checked_table, frozen
 from diffbayes.network.dag import DAG, Structure
+from diffbayes.network.equivalence import Arc
+from diffbayes.network.intervals import Intervals
 from diffbayes.network.labels import Label, Labels
 
 COLUMN_TOLERANCE = 1e-3
@@ -22,7 +24,7 @@ class BayesNet(Network):
 
     `parents` is a `DAG`, or maps every variable to its parents. `tables[v]` has `v` on axis 0 and then its
     parents in order, so each column `tables[v][:, i, j]` sums to 1. `states[v]` labels axis 0; by default
-    the states are 0, 1, ...
+    the states are 0, 1, ... `cuts[v]`, a list of cut points or `Intervals`, makes `v` take plain numbers.
 
     >>> net = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.8, 0.2], "wet": [[0.9, 0], [0.1, 1]]})
     >>> net.states["wet"]
@@ -32,14 +34,27 @@ class BayesNet(Network):
     dag: DAG
     parents: Mapping[Label, tuple[Label, ...]]
     tables: Mapping[Label, np.ndarray]
+    undecided: frozenset[Arc]
+    """Of a learned network: the arcs whose direction the data could not tell."""
+    notation: Mapping[str, Any] | None
+    """Of a network learned from a file: how that spelled its values, for reading others alike."""
 
     def __init__(
         self,
         parents: Structure,
         tables: Mapping[Label, ArrayLike],
         states: Mapping[Label, Iterable[Label]] | None = None,
+        cuts: Mapping[Label, ArrayLike | Intervals] | None = None,
+        *,
+        undecided: Iterable[Arc] = (),
+        notation: Mapping[str, Any] | None = None,
     ) -> None:
-        dag, states = DAG(parents), {} if states is None else states
+        dag, intervals = DAG(parents), {v: _as_intervals(given, v) for v, given in (cuts or {}).items()}
+        states = {v: each.labels for v, each in intervals.items() if v not in (states or ())} | dict(
+            states or {}
+        )
+        if (undecided := frozenset(undecided)) and not undecided <= set(dag.arcs):
+            raise NetworkError("an undecided arc is not among the network's arcs")
         variables, graph, known = dag.variables, dag.parents, Labels(dag, "variable")
         known.refuse_others(tables, "a table is given for an")
         known.refuse_others(states, "states are given for an")
@@ -51,6 +66,9 @@ class BayesNet(Network):
             arrays[v] = checked_table(tables[v], f"the table of {v!r}", v)
             count = len(arrays[v]) if arrays[v].ndim else 1
             labels[v] = checked_states(states[v] if v in states else range(count), v)
+        for v, each in intervals.items():
+            if len(labels[v]) != len(each) or not all(isinstance(state, str) for state in labels[v]):
+                raise NetworkError(f"{v!r} has {len(each)} intervals, and needs a name in text for each", v)
         for v in variables:
             shape = tuple(len(labels[member]) for member in (v, *graph[v]))
             if arrays[v].shape != shape:
@@ -65,9 +83,19 @@ class BayesNet(Network):
         vars(self).update(
             dag=dag, parents=graph, owners=dict(enumerate(variables)), tables=MappingProxyType(arrays)
         )
+        vars(self).update(intervals=MappingProxyType(intervals), undecided=undecided, notation=notation)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self.parents), dict(self.tables), dict(self.states))
+        return partial(type(self), **self._parts()), ()
+
+    def replace(self, **parts: Any) -> "BayesNet":
+        """A network like this one, with other values for some of the constructor's arguments."""
+        return BayesNet(**self._parts() | parts)
+
+    def _parts(self) -> dict[str, Any]:
+        mappings = {"tables": self.tables, "states": self.states, "cuts": self.intervals}
+        parts = {name: dict(mapping) for name, mapping in mappings.items()}
+        return {**parts, "parents": self.dag, "undecided": self.undecided, "notation": self.notation}
 
     @cached_property
     def links(self) -> tuple[tuple[Label, Label], ...]:
@@ -80,6 +108,13 @@ class BayesNet(Network):
     def __repr__(self) -> str:
         arcs, entries = len(self.dag.arcs), sum(table.size for table in self.tables.values())
         return f"<BayesNet: {len(self.variables):,} variables, {arcs:,} arcs, {entries:,} table entries>"
+
+
+def _as_intervals(given: ArrayLike | Intervals, variable: Label) -> Intervals:
+    try:
+        return given if isinstance(given, Intervals) else Intervals(given)
+    except NetworkError as error:
+        raise NetworkError(f"of {variable!r}, {error}", variable) from None
 
 
 def _normalised(

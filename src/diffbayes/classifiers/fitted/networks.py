@@ -1,15 +1,13 @@
 """A member as an ordinary `BayesNet`, in the user's own names."""
 
 from collections.abc import Container, Sequence
-from itertools import pairwise
+from dataclasses import replace
 
 import numpy as np
 
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.data.schema import Column, Schema
-from diffbayes.network import BayesNet, Label
-
-_MIN_DIGITS = 6
+from diffbayes.network import BayesNet, Intervals, Label
 
 
 def unused_name(name: str, taken: Container[str]) -> str:
@@ -40,52 +38,39 @@ def to_network(member: PackedNetwork, schema: Schema, target: str, classes: Sequ
     for feature in coarsened:
         as_parent[feature] = unused_name(f"{names[feature]} (coarse)", taken)
         taken.add(as_parent[feature])
-    for feature, name in enumerate(names):
+    intervals = {}
+    for feature, (name, column) in enumerate(schema.by_name.items()):
         owner = target if member.isolated[feature] else group
         parents[name] = [owner, *(as_parent[parent] for parent in member.parents_of(feature))]
-        tables[name], states[name] = (
-            member.table(feature),
-            state_names(schema.columns[feature], cuts[feature]),
-        )
+        tables[name], states[name] = member.table(feature), list(state_names(column, cuts[feature]))
+        if column.kind != "category":
+            intervals[name] = _intervals(column, cuts[feature])
     for feature in coarsened:
-        name, coarse = as_parent[feature], member.coarse_of(feature)
+        name, coarse, column = as_parent[feature], member.coarse_of(feature), schema.columns[feature]
         parents[name], tables[name] = [names[feature]], np.eye(coarse.max() + 1)[coarse].T
-        states[name] = _coarse_names(schema.columns[feature], cuts[feature], coarse)
-    return BayesNet(parents, tables, states)
+        if column.kind == "category":
+            states[name] = _coarse_categories(column, coarse)
+        else:
+            kept = np.flatnonzero(np.diff(coarse))
+            intervals[name] = _intervals(column, cuts[feature][kept])
+            states[name] = list(
+                intervals[name].named([intervals[names[feature]].cut_texts[at] for at in kept])
+            )
+    return BayesNet(parents, tables, states, intervals)
 
 
-def state_names(column: Column, cuts: np.ndarray) -> list[Label]:
-    """A nominal feature's categories, or intervals such as "<2.45", "[2.45, 4.75)" and ">=4.75"."""
-    if categories := column.categories:
-        return list(categories)
-    return _intervals(_cut_texts(cuts, column.kind == "date"))
+def state_names(column: Column, cuts: np.ndarray) -> Sequence[Label]:
+    """A nominal feature's categories, or else its intervals."""
+    return column.categories or _intervals(column, cuts).labels
 
 
-def _coarse_names(column: Column, cuts: np.ndarray, coarse: np.ndarray) -> list[Label]:
-    if categories := column.categories:
-        alone = dict(zip(coarse.tolist(), categories, strict=True))
-        rest = unused_name("other", set(map(str, categories)))
-        return [alone[state] if count == 1 else rest for state, count in enumerate(np.bincount(coarse))]
-    texts = _cut_texts(cuts, column.kind == "date")
-    return _intervals([texts[at] for at in np.flatnonzero(np.diff(coarse))])
+def _intervals(column: Column, cuts: np.ndarray) -> Intervals:
+    return replace(
+        column.intervals or Intervals((), kind="date" if column.kind == "date" else "number"), cuts=cuts
+    )
 
 
-def _intervals(texts: list[str]) -> list[Label]:
-    if not texts:
-        return ["any"]
-    return [f"<{texts[0]}", *(f"[{low}, {high})" for low, high in pairwise(texts)), f">={texts[-1]}"]
-
-
-def _cut_texts(cuts: np.ndarray, dated: bool) -> list[str]:
-    """As few digits as keep whole numbers whole and put each cut within a thousandth of a bin."""
-    if not len(cuts):
-        return []
-    if dated and np.diff(cuts).min(initial=np.inf) > 1e-5:
-        times = np.round(cuts * 1e6).astype("datetime64[us]")
-        return [str(text).replace("T", " ") for text in np.datetime_as_string(times, unit="auto")]
-    allowed = min(np.diff(cuts / 1000).min(initial=np.inf), 0.05)
-    for digits in range(_MIN_DIGITS, 18):
-        texts = [f"{cut:.{digits}g}" for cut in cuts]
-        if np.abs(np.array(texts, float) - cuts).max() <= allowed:
-            break
-    return texts
+def _coarse_categories(column: Column, coarse: np.ndarray) -> list[Label]:
+    alone = dict(zip(coarse.tolist(), column.categories, strict=True))
+    rest = unused_name("other", set(map(str, column.categories)))
+    return [alone[state] if count == 1 else rest for state, count in enumerate(np.bincount(coarse))]

@@ -1,6 +1,7 @@
 """Checks on a classifier read from a file. The kernels test no bounds, so they must get nothing unsound."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -64,6 +65,8 @@ def _check_bins(bins: Bins, schema: Schema) -> None:
     )
     for name, cuts, column in zip(schema.names, bins.cuts, schema.columns, strict=True):
         require(np.isfinite(cuts).all() and (cuts[1:] > cuts[:-1]).all(), f"the cuts of {name!r} must rise")
+        if column.intervals is not None:
+            replace(column.intervals, cuts=cuts)  # refuses cuts outside the column's range
         require(
             column.kind != "category" or np.array_equal(cuts, np.arange(1, len(column.categories)) - 0.5),
             f"{name!r} needs a state for each category",

@@ -75,7 +75,9 @@ class TableReader:
         return replace(chunk, options=replace(options, century=given.century or fitted["century"]))
 
     def _read(self, chunk: Chunk, name: str, column: Column) -> pd.Categorical | np.ndarray:
-        if column.kind == "category":
+        if column.kind == "category" or (
+            column.categories and column.names_states(chunk.cells[name][:1000].to_pandas())
+        ):
             return read_labels(chunk, name, column)
         if column.kind == "duration" or pa.types.is_duration(chunk.cells[name].type):
             return chunk.cells[name].to_numpy()

@@ -142,9 +142,7 @@ def fit_rows(
             "rows",
             stacklevel=3,
         )
-    return BayesNet(
-        blank, dict(zip(blank.variables, blank.by_factor(entries), strict=True)), blank.states
-    ), history
+    return blank.replace(tables=dict(zip(blank.variables, blank.by_factor(entries), strict=True))), history
 
 
 def _encoded(

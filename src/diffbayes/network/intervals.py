@@ -1,0 +1,208 @@
+"""Variables whose states are intervals of numbers, dates or durations."""
+
+import datetime
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import pairwise
+from numbers import Number
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from diffbayes.errors import NetworkError, UnknownLabelError
+from diffbayes.network.labels import Label, Labels, meaning, plain
+
+Scale: TypeAlias = Literal["number", "date", "duration"]
+
+LEVELS = (1 - np.cos(np.linspace(0, math.pi, 33))) / 2
+"""The probabilities at which an interval's quantiles are kept. They crowd at the ends, where tails lie."""
+
+_MIN_DIGITS = 6
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """Rising `cuts` that make one interval more than there are of them. Times are seconds, dates since 1970.
+
+    A value on a cut goes up, unless `right_closed`. `low` and `high` bound the values that are given out; a
+    value beyond them is still taken in, by the first or the last interval. Values are spread evenly in each
+    interval, unless its `quantiles` at `LEVELS` and its `means` are known. With `whole` they are integers.
+
+    >>> Intervals([18, 65]).labels
+    ('<18', '[18, 65)', '>=65')
+    """
+
+    cuts: Any
+    low: float | None = None
+    high: float | None = None
+    kind: Scale = "number"
+    whole: bool = False
+    right_closed: bool = False
+    quantiles: Any = None
+    means: Any = None
+
+    def __post_init__(self) -> None:
+        try:
+            arrays = {
+                name: np.array(vars(self)[name], float)
+                for name in ("cuts", "quantiles", "means")
+                if vars(self)[name] is not None
+            }
+            cuts = arrays["cuts"]
+            edges = np.array([edge for edge in (self.low, *cuts, self.high) if edge is not None], float)
+        except (TypeError, ValueError, KeyError, OverflowError):
+            raise NetworkError("cuts and their bounds must be numbers") from None
+        if cuts.ndim != 1 or not (
+            np.isfinite(edges).all() and (np.diff(cuts) > 0).all() and (np.diff(edges) >= 0).all()
+        ):
+            raise NetworkError("cuts must be finite and rise, between their bounds")
+        shapes = {"cuts": cuts.shape, "quantiles": (len(cuts) + 1, len(LEVELS)), "means": (len(cuts) + 1,)}
+        for name, array in arrays.items():
+            if array.shape != shapes[name] or not np.isfinite(array).all():
+                raise NetworkError(f"the intervals' {name} must be finite numbers of shape {shapes[name]}")
+            array.flags.writeable = False
+        if self.kind not in get_args(Scale):
+            raise NetworkError(f"intervals are of a number, a date or a duration, not of {self.kind!r}")
+        vars(self).update(arrays)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Intervals) and all(
+            np.array_equal(vars(self)[f.name], vars(other)[f.name]) for f in fields(self)
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.cuts.tobytes())
+
+    def __len__(self) -> int:
+        return len(self.cuts) + 1
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """Names for the states, such as "<2.45", "[2.45, 4.75)" and ">=4.75"."""
+        return self.named(self.cut_texts)
+
+    def named(self, texts: Sequence[str]) -> tuple[str, ...]:
+        """`labels`, with these texts for the cuts."""
+        first, inner, last = ("<={}", "({}, {}]", ">{}") if self.right_closed else ("<{}", "[{}, {})", ">={}")
+        if not texts:
+            return ("any",)
+        return (
+            first.format(texts[0]),
+            *(inner.format(*pair) for pair in pairwise(texts)),
+            last.format(texts[-1]),
+        )
+
+    @cached_property
+    def cut_texts(self) -> list[str]:
+        """As few digits as keep whole numbers whole and put each cut within a thousandth of an interval."""
+        if self.kind == "date" and np.diff(self.cuts).min(initial=np.inf) > 1e-5:
+            return [
+                str(text).replace("T", " ")
+                for text in np.datetime_as_string(self.typed(self.cuts), unit="auto")
+            ]
+        allowed = min(np.diff(self.cuts / 1000).min(initial=np.inf), 0.05)
+        for digits in range(_MIN_DIGITS, 18):
+            texts = [f"{cut:.{digits}g}" for cut in self.cuts]
+            if np.abs(np.array(texts, float) - self.cuts).max(initial=0) <= allowed:
+                break
+        return texts
+
+    def positions(self, numbers: np.ndarray) -> np.ndarray:
+        """The interval of each number; -1 for NaN."""
+        return np.where(
+            np.isnan(numbers),
+            -1,
+            np.searchsorted(self.cuts, numbers, "left" if self.right_closed else "right"),
+        )
+
+    def number(self, value: object) -> float | None:
+        """A value of this kind, or text that spells one, on the scale of the cuts. None for anything else."""
+        if isinstance(value, np.datetime64 | np.timedelta64):
+            value = value.astype(f"{value.dtype.kind}8[us]").item()
+        elif isinstance(value, str) or (
+            isinstance(value, datetime.date) and not isinstance(value, datetime.datetime)
+        ):
+            value = meaning(value)
+        if self.kind == "date" and isinstance(value, datetime.datetime):
+            return ((value if value.tzinfo else value.replace(tzinfo=datetime.UTC)) - _EPOCH).total_seconds()
+        if self.kind == "duration" and isinstance(value, datetime.timedelta):
+            return value.total_seconds()
+        with suppress(TypeError, OverflowError):
+            if self.kind == "number" and isinstance(value, Number) and math.isfinite(number := float(value)):  # type: ignore[arg-type]
+                return number
+        return None
+
+    def typed(self, numbers: np.ndarray) -> np.ndarray:
+        """Numbers on the scale of the cuts as NumPy's dates or durations, if that is what they stand for."""
+        if self.kind == "number":
+            return numbers
+        return np.round(numbers * 1e6).astype("datetime64[us]" if self.kind == "date" else "timedelta64[us]")
+
+    def mean(self, probabilities: np.ndarray) -> np.ndarray:
+        """Under (..., intervals) probabilities."""
+        if self.means is not None:
+            return probabilities @ self.means
+        return probabilities @ self.value(np.arange(len(self))[:, None], (np.arange(64) + 0.5) / 64).mean(
+            axis=1
+        )
+
+    def quantile(self, probabilities: np.ndarray, level: float) -> np.ndarray:
+        """Under (..., intervals) probabilities."""
+        below = np.cumsum(probabilities, axis=-1)
+        reached = (below >= level * below[..., -1:] * (1 - 1e-12)) & (probabilities > 0)
+        at = reached.argmax(axis=-1)[..., None]
+        own = np.take_along_axis(probabilities, at, -1)
+        return self.value(at, 1 - (np.take_along_axis(below, at, -1) - level) / own)[..., 0]
+
+    def value(self, positions: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """The value that lies at each level, from 0 to 1, within the interval at each position."""
+        if self.low is None or self.high is None:
+            raise ValueError(
+                "the first and the last interval have no end; give the intervals a low and a high"
+            )
+        edges = np.concatenate([[self.low], self.cuts, [self.high]])
+        least, most = edges[:-1].copy(), edges[1:].copy()
+        if self.right_closed:
+            least[1:] = np.nextafter(least[1:], np.inf)
+        else:
+            most[:-1] = np.nextafter(most[:-1], -np.inf)
+        if self.whole and (np.ceil(least) <= np.floor(most)).all():
+            least, most = np.ceil(least), np.floor(most)
+        levels, margin = levels.clip(0, 1), 0.5 if self.whole else 0.0
+        if self.quantiles is None:
+            values = (least[positions] - margin) * (1 - levels) + (most[positions] + margin) * levels
+        else:  # the intervals' levels laid end to end, with room between them
+            values = np.interp(
+                2 * positions + levels,
+                (2 * np.arange(len(self))[:, None] + LEVELS).ravel(),
+                self.quantiles.ravel(),
+            )
+        return (np.round(values) if self.whole else values).clip(least[positions], most[positions])
+
+
+class IntervalLabels(Labels):
+    """The states of an interval variable, which a plain number or date also finds."""
+
+    def __init__(self, labels: Iterable[Label], owner: str, intervals: Intervals) -> None:
+        super().__init__(labels, "state", owner)
+        self.intervals = intervals
+
+    def find(self, value: Label, *, loose: bool = False) -> int | None:
+        if (
+            not (isinstance(value, str) and value in self.positions)
+            and (number := self.intervals.number(value)) is not None
+        ):
+            return int(self.intervals.positions(np.array(number)))
+        return super().find(value, loose=loose)
+
+    def index(self, value: Label, *, loose: bool = False) -> int:
+        if (position := self.find(value, loose=loose)) is None:
+            raise UnknownLabelError(
+                f"{plain(value)!r} is neither a finite {self.intervals.kind} nor a state{self.owner}, such "
+                f"as {self.labels[0]!r}."
+            )
+        return position

@@ -1,0 +1,114 @@
+import datetime
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import diffbayes as db
+from diffbayes.classifiers import BayesNetClassifier
+from tests.helpers import run_cli
+
+DAY = 86_400
+NET = db.BayesNet(
+    {"age": [], "day": [], "ill": ["age"]},
+    {"age": [0.2, 0.5, 0.3], "day": [0.5, 0.5], "ill": [[0.9, 0.8, 0.5], [0.1, 0.2, 0.5]]},
+    cuts={"age": db.Intervals([18, 65], 0, 100), "day": db.Intervals([10 * DAY], 0, 30 * DAY, "date")},
+)
+ENGINE = db.Engine(NET)
+
+
+@pytest.mark.parametrize(
+    ("value", "state"),
+    [(17.9, 0), (18, 1), (np.int8(64), 1), ("65", 2), (-5, 0), (1e9, 2), ("[18, 65)", 1)],
+)
+def test_a_number_finds_its_interval_in_a_case_a_batch_and_a_command(value, state, tmp_path):
+    expected = NET.tables["ill"][1, state]
+    assert ENGINE.query({"age": value})["ill"][1] == pytest.approx(expected)
+    assert ENGINE.query(do={"age": value})["ill"][1] == pytest.approx(expected)
+    rows = pd.DataFrame({"age": [value, None]})
+    assert ENGINE.query_batch(rows).array("ill")[:, 1] == pytest.approx([expected, 0.27])
+    db.save(NET, tmp_path / "net.json")
+    rows[:1].to_csv(tmp_path / "rows.csv", index=False)
+    assert f",{expected}," in run_cli("score", tmp_path / "net.json", tmp_path / "rows.csv", "-t", "ill").out
+    assert f" {expected} " in run_cli("query", tmp_path / "net.json", "-e", f"age={value}", "-t", "ill").out
+
+
+@pytest.mark.parametrize(
+    "day",
+    [
+        "1970-01-11",
+        datetime.date(1970, 1, 11),
+        np.datetime64("1970-01-11"),
+        pd.Timestamp("1970-01-10 23:30-01:00"),
+    ],
+)
+def test_dates_find_their_interval(day):
+    assert ENGINE.query({"day": day}).evidence == {"day": ">=1970-01-11"}
+    assert ENGINE.query_batch(pd.DataFrame({"day": [day]})).array("day").tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    "case", [{"age": "old"}, {"age": np.inf}, {"age": datetime.date.today()}, {"day": 20240131}]
+)
+def test_a_value_of_another_kind_is_refused(case):
+    with pytest.raises(ValueError, match="neither a finite"):
+        ENGINE.query(case)
+    with pytest.raises(ValueError, match="column"):
+        ENGINE.query_batch(pd.DataFrame([case]))
+
+
+def test_means_and_quantiles_are_those_of_even_spreads():
+    posterior = ENGINE.query()
+    assert posterior.mean("age") == pytest.approx(0.2 * 9 + 0.5 * 41.5 + 0.3 * 82.5)
+    assert [posterior.quantile("age", q) for q in (0, 0.1, 0.45, 1)] == pytest.approx([0, 9, 41.5, 100])
+    assert posterior.quantile("day", 0.75) == datetime.datetime(1970, 1, 21)
+    assert (posterior.mean("ill"), posterior.quantile("ill", 0.7), posterior.quantile("ill", 0.8)) == (
+        pytest.approx(0.27),
+        0,
+        1,
+    )
+    assert ENGINE.query({"age": 52.5}).mean("age") == 52.5
+    assert ENGINE.query_batch(pd.DataFrame({"age": [3, None]})).quantile("age", 0.5)[0] == pytest.approx(9)
+    with pytest.raises(ValueError, match="neither intervals nor numbers"):
+        db.Engine(db.examples.asia()).query().mean("lung")
+    with pytest.raises(ValueError, match="no end"):
+        db.Engine(NET.replace(cuts={"age": [18, 65]})).query().mean("age")
+
+
+@given(st.lists(st.integers(1, 29), unique=True, max_size=5), st.booleans(), st.booleans())
+def test_sampled_numbers_lie_in_their_interval_and_in_the_range(cuts, whole, right_closed):
+    intervals = db.Intervals(sorted(cuts), 0, 30, whole=whole, right_closed=right_closed)
+    engine = db.Engine(
+        db.BayesNet({"x": []}, {"x": np.ones(len(intervals)) / len(intervals)}, cuts={"x": intervals})
+    )
+    names, numbers = (engine.sample(2000, seed=0, numbers=flag)["x"] for flag in (False, True))
+    assert (intervals.positions(numbers.to_numpy()) == names.cat.codes).all()
+    assert (numbers.between(0, 30).all(), numbers.dtype.kind) == (True, "i" if whole else "f")
+    assert numbers.mean() == pytest.approx(engine.query().mean("x"), abs=0.8)
+
+
+def test_json_and_pickle_keep_everything(tmp_path):
+    net = NET.replace(undecided=[("age", "ill")], notation={"missing": ["-"]})
+    db.save(net, tmp_path / "net.json")
+    for copy in (db.load(tmp_path / "net.json"), pickle.loads(pickle.dumps(net))):
+        assert (copy, copy.undecided, copy.notation) == (net, {("age", "ill")}, {"missing": ["-"]})
+        assert list(copy.cuts) == ["age", "day"]
+        assert db.Engine(copy).sample(9, seed=0, numbers=True).equals(ENGINE.sample(9, seed=0, numbers=True))
+
+
+@pytest.mark.parametrize("cuts", [[2, 1], [1, np.nan], [1], ["a", "b"], [[1, 2]]])
+def test_bad_cuts_are_refused_by_name(cuts):
+    with pytest.raises(ValueError, match="'age'"):
+        NET.replace(cuts={"age": cuts})
+
+
+def test_a_classifiers_network_takes_the_rows_own_numbers():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 2)) @ [[1, 1], [0, 1]], columns=["a", "b"])
+    model = BayesNetClassifier(1).fit(X, X["a"] > 0)
+    engine = db.Engine(model.network_)
+    assert dict(engine.query(X.iloc[0])) == dict(engine.query(model.evidence(X[:1])[0]))
+    assert engine.sample(500, seed=0, numbers=True)["a"].between(X["a"].min(), X["a"].max()).all()
