@@ -25,6 +25,7 @@ MODULES = [
     "cluster",
 ]
 RESULTS = ["inference.Posterior", "inference.BatchPosterior", "inference.Assignment", "inference.Gradients"]
+RESULTS += ["learning.structure.comparison.Comparison"]
 INTRODUCTION = """# API reference
 
 `make docs` generates this page from the signatures and docstrings in the source, so make changes there.
@@ -91,7 +92,9 @@ def reference(source: Path = SOURCE) -> str:
     package, parts, missing = griffe.load("diffbayes", search_paths=[source]), [INTRODUCTION], []
     for module in (package[name] if name else package for name in MODULES):
         parts += section(module.path, docstring(module, missing), public_names(module), missing)
-    parts += section("Results", "An `Engine` gives these.", [package[path] for path in RESULTS], missing)
+    parts += section(
+        "Results", "An `Engine` and `compare` give these.", [package[path] for path in RESULTS], missing
+    )
     if missing:
         sys.exit("These public names have no docstring:\n" + "\n".join(missing))
     return "\n\n".join(parts) + "\n"

@@ -8,10 +8,17 @@ from diffbayes.errors import FormatError, ImpossibleEvidenceError, TooLargeError
 from diffbayes.network import DAG, BayesNet, Intervals, MarkovNet
 
 if TYPE_CHECKING:
-    from diffbayes.analysis import explain, rank_observations, sensitivity
+    from diffbayes.analysis import explain, rank_observations, sensitivity, validate
     from diffbayes.formats import load_evidence
     from diffbayes.inference import Engine
-    from diffbayes.learning import fit_tables
+    from diffbayes.learning import (
+        arc_strength,
+        averaged_structure,
+        compare,
+        fit_tables,
+        learn_network,
+        learn_structure,
+    )
     from diffbayes.storage import load, save
 
 __version__ = "0.1.0"
@@ -26,22 +33,35 @@ __all__ = [
     "MarkovNet",
     "TooLargeError",
     "UnseenValueWarning",
+    "arc_strength",
+    "averaged_structure",
+    "compare",
     "examples",
     "explain",
     "fit_tables",
+    "learn_network",
+    "learn_structure",
     "load",
     "load_evidence",
     "rank_observations",
     "save",
     "sensitivity",
+    "validate",
 ]
 
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _HOMES = {
-    "analysis": ("explain", "rank_observations", "sensitivity"),
+    "analysis": ("explain", "rank_observations", "sensitivity", "validate"),
     "formats": ("load_evidence",),
     "inference": ("Engine",),
-    "learning": ("fit_tables",),
+    "learning": (
+        "arc_strength",
+        "averaged_structure",
+        "compare",
+        "fit_tables",
+        "learn_network",
+        "learn_structure",
+    ),
     "storage": ("load", "save"),
 }
 

@@ -9,6 +9,7 @@ from diffbayes.classifiers.training.discretization_state import DiscretizationSt
 from diffbayes.classifiers.training.local import LocalDiscretizer, joint_labels
 from diffbayes.classifiers.training.sample import Sample
 from diffbayes.discretizers import MDLPDiscretizer, QuantileDiscretizer, UniformDiscretizer
+from diffbayes.learning.discretization.rounds import Rounds
 
 X, y = load_wine(return_X_y=True)
 
@@ -114,7 +115,7 @@ def test_iteration_says_why_it_stopped(options, reason, rounds):
 def search_with(cuts, structures):
     """A search on wine in which feature 6 is given these cuts, and these parents, in turn."""
     cuts, structures = cycle(cuts), cycle(structures)
-    search = LocalDiscretizer(lambda *_: np.array(next(cuts)), None, True, 10, "cuts", 1e-6)
+    search = LocalDiscretizer(lambda *_: np.array(next(cuts)), None, Rounds(True, 10, "cuts", 1e-6))
     return search.run(wine_state(), 1, lambda *_: dict.fromkeys(range(13), ()) | {6: next(structures)})
 
 
@@ -123,11 +124,11 @@ def test_a_cycle_is_noticed_and_the_best_round_kept():
     outcome = search_with(options, [(0,)])
     scores = [each["score"] for each in outcome.history]
     assert (outcome.stop_reason, len(scores), np.argmax(scores)) == ("cycle", 4, 1)
-    assert outcome.member.bins.cuts[6].tolist() == options[1]
+    assert outcome.best.bins.cuts[6].tolist() == options[1]
 
 
 def test_a_feature_that_loses_its_parents_returns_to_its_class_cuts():
     outcome = search_with([[4.5]], [(0,), ()])
     assert outcome.history[1]["cuts_changed"] == 1
-    assert outcome.member.parents_of(6) == []
-    np.testing.assert_equal(outcome.member.bins.cuts[6], wine_state().cuts[6])
+    assert outcome.best.parents_of(6) == []
+    np.testing.assert_equal(outcome.best.bins.cuts[6], wine_state().cuts[6])

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from diffbayes.cli.tables.identifiers import is_identifier, is_row_index
+from diffbayes.data.identifiers import is_identifier, is_row_index
 
 
 @pytest.mark.parametrize(

@@ -3,5 +3,6 @@
 from diffbayes.analysis.explanation import explain
 from diffbayes.analysis.information import rank_observations
 from diffbayes.analysis.parameters import sensitivity
+from diffbayes.analysis.validation import validate
 
-__all__ = ["explain", "rank_observations", "sensitivity"]
+__all__ = ["explain", "rank_observations", "sensitivity", "validate"]

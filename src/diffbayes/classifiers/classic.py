@@ -15,6 +15,7 @@ from diffbayes.classifiers.training.sample import Bins, Sample
 from diffbayes.classifiers.training.structure import Learner
 from diffbayes.discretizers.estimator import column_position
 from diffbayes.learning.discretization.mdlp import mdlp_cuts
+from diffbayes.learning.discretization.rounds import Rounds
 from diffbayes.learning.discretization.unsupervised import quantile_cuts, uniform_cuts
 
 _DEFAULT_BINS = 5
@@ -86,14 +87,13 @@ class _Local(_Classic):
         cut = partial(self._cut, current.sample)
         # Cuts that only look better by chance harm a single network. In an ensemble they add variety.
         margin = None if not self.guard else 1.0 if len(learners) == 1 else 0.0
-        search = LocalDiscretizer(
-            cut, margin, self.iterative, self.max_iterations, self.convergence, self.tolerance
-        )
+        rounds = Rounds(self.iterative, self.max_iterations, self.convergence, self.tolerance)
+        search = LocalDiscretizer(cut, margin, rounds)
         outcomes = self._map(partial(search.run, current, len(learners)), learners, progress)
         self.history_ = merge_histories([outcome.history for outcome in outcomes])
         self.n_iter_ = len(self.history_)
         self.stop_reason_ = max(outcomes, key=lambda outcome: len(outcome.history)).stop_reason
-        return [outcome.member for outcome in outcomes]
+        return [outcome.best for outcome in outcomes]
 
 
 def _root_position(root: int | str | None, sample: Sample, names: Sequence[str]) -> int | None:

@@ -1,6 +1,7 @@
 """Information measures of coded rows, in nats."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -37,6 +38,13 @@ def conditional_information(
 
     thread_map(fill, range(len(variables)), threads if nats.size * len(rows) > _WORTH_THREADS else 1)
     return np.round(nats / rows.weights.sum(), _DECIMALS)
+
+
+def dependence(rows: CodedRows, one: int, other: int, given: Sequence[int]) -> tuple[float, float]:
+    """The G statistic of two variables given some others, and its degrees of freedom."""
+    others, condition = np.array([other]), np.array(given, np.int64)
+    nats, freedom = _information(rows.states, rows.sizes, rows.weights, one, others, condition, X_LOG_X)[:, 0]
+    return 2 * nats, freedom
 
 
 @kernel

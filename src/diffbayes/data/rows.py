@@ -1,6 +1,6 @@
 """Rows as state positions, with weights."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -29,6 +29,15 @@ class CodedRows:
         rows = keys.view(f"V{keys.itemsize * len(self.sizes)}").ravel()
         _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
         return replace(self, states=self.states.take(first, 1), weights=np.bincount(inverse, self.weights))
+
+    def recoded(self, codes: Mapping[int, np.ndarray]) -> Self:
+        """With state `s` of each variable `v` of `codes` made `codes[v][s]`."""
+        if not codes:
+            return self
+        states, sizes = self.states.copy(), self.sizes.copy()
+        for v, own in codes.items():
+            states[v], sizes[v] = np.append(own, -1)[states[v]], max(own.max() + 1, 1)
+        return replace(self, states=states, sizes=sizes)
 
 
 def effective_weights(weights: np.ndarray) -> np.ndarray:

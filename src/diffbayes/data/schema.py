@@ -125,11 +125,7 @@ class Schema:
         self, frame: pd.DataFrame, columns: Mapping[Label, Label], weights: ArrayLike | None, unseen: Unseen
     ) -> CodedRows:
         """As `codes`, over all our columns: one that the frame lacks is missing in every row."""
-        shares = (
-            np.ones(len(frame)) if weights is None else checked_table(weights, "the column of row weights")
-        )
-        if shares.shape != (len(frame),):
-            raise ValueError(f"need one weight for each of the {len(frame)} rows, not shape {shares.shape}")
+        shares = row_weights(frame, weights)
         states = np.full((len(self.columns), len(frame)), -1, np.int32)
         for line, column in zip(states, self.columns, strict=True):
             if column.name in columns:
@@ -154,3 +150,15 @@ class Schema:
             else:
                 line[:] = column.numbers(cells)
         return values
+
+
+def row_weights(frame: pd.DataFrame, weights: ArrayLike | None) -> np.ndarray:
+    """One checked weight for each row, from a sequence or from the name of a column."""
+    if weights is None:
+        return np.ones(len(frame))
+    shares = checked_table(
+        frame[weights] if isinstance(weights, str) else weights, "the column of row weights"
+    )
+    if shares.shape != (len(frame),):
+        raise ValueError(f"need one weight for each of the {len(frame)} rows, not shape {shares.shape}")
+    return shares

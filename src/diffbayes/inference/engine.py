@@ -152,6 +152,25 @@ class Engine:
             self._compiled, self._distinct(variables), np.asarray(indices), targets, likelihoods, do
         )
 
+    def impute(self, frame: "Frame") -> "pd.DataFrame":
+        """The table with each empty cell filled from the rest of its row.
+
+        A cell gets the likeliest state, or for an interval variable the mean, which is whole if its values
+        are.
+        """
+        from diffbayes.inference.cells import Cells
+
+        return Cells.of(self, frame).imputed()
+
+    def surprise(self, frame: "Frame") -> "pd.DataFrame":
+        """For each cell, -log P(its state | the rest of its row), in nats. NaN for an empty cell.
+
+        A row's mean does not depend on how many cells it has, as its log evidence does.
+        """
+        from diffbayes.inference.cells import Cells
+
+        return Cells.of(self, frame).surprise()
+
     def joint(
         self,
         variables: Sequence[Label],

@@ -42,7 +42,7 @@ class Evidence:
         self.intervened: list[Label] = []
         self.distributions: dict[Label, np.ndarray] = {}
         """Of the interventions that do not set one state."""
-        self.weights = np.ones(net.state_count)
+        self.weights = net.unit_weights.copy()
         """The product of all these, laid out as `net.spans` says."""
         if isinstance(findings, Evidence):
             if findings.net is not net and findings.net.states != net.states:
@@ -113,25 +113,27 @@ class Evidence:
 
     def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
         net, spans, weights, observed = self.net, self.net.spans, self.weights, self.observed
-        intervals = net.intervals
+        is_weighted = bool(self.likelihoods or self.distributions)
         for name, value in findings:
             variable = name if name in spans else net.variable(name)
             labels = net.state_labels(variable)
-            if type(value) not in (str, int) and is_missing(value) and value not in labels.positions:
-                continue
-            position, span = labels.index(value), spans[variable]
-            state, at = labels.labels[position], span.start + position
+            if type(value) is not str or (position := labels.positions.get(value)) is None:
+                if is_missing(value) and value not in labels.positions:
+                    continue
+                position = labels.index(value)
+                if (
+                    variable in net.intervals
+                    and (number := net.intervals[variable].number(value)) is not None
+                ):
+                    self.numbers[variable] = number
+            state, span = labels.labels[position], spans[variable]
             if observed.setdefault(variable, state) is not state:
                 raise ImpossibleEvidenceError(
                     f"the evidence is impossible: {variable} is given as {observed[variable]} and as {state}"
                 )
-            weights[span], weights[at] = 0.0, weights[at]
-            if (
-                variable in intervals
-                and value != state
-                and (number := intervals[variable].number(value)) is not None
-            ):
-                self.numbers[variable] = number
+            kept = weights[span.start + position] if is_weighted else 1.0
+            weights[span] = 0.0
+            weights[span.start + position] = kept
 
     def _weigh(self, variable: Label, likelihood: Any) -> None:
         if variable in self.likelihoods:

@@ -1,5 +1,8 @@
 """Networks from data."""
 
+from diffbayes.learning.bootstrap import arc_strength, averaged_structure
+from diffbayes.learning.discovery import learn_network, learn_structure
 from diffbayes.learning.parameters.fitting import fit_tables
+from diffbayes.learning.structure.comparison import compare
 
-__all__ = ["fit_tables"]
+__all__ = ["arc_strength", "averaged_structure", "compare", "fit_tables", "learn_network", "learn_structure"]

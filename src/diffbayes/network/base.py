@@ -63,6 +63,11 @@ class Network(Immutable):
         """Of all variables together."""
         return sum(map(len, self.states.values()))
 
+    @cached_property
+    def unit_weights(self) -> np.ndarray:
+        """A one for each state: no evidence."""
+        return frozen(np.ones(self.state_count))
+
     def by_factor(self, entries: np.ndarray) -> list[np.ndarray]:
         """Views of a flat array with one number for each table entry, shaped as the factors."""
         ends = accumulate(table.size for _, table in self.factors)

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from diffbayes.errors import NetworkError
+from diffbayes.network.causal import back_door_sets, reachable
 from diffbayes.network.equivalence import CPDAG, Arc, equivalence_class
 from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
 
@@ -110,11 +111,11 @@ class DAG(Immutable):
 
     def ancestors(self, variables: Iterable[Label] | Label) -> set[Label]:
         """Those from which a directed path leads to the variable, or to one of several."""
-        return _reachable(self._labels.named(variables), self.parents)
+        return reachable(self._labels.named(variables), self.parents)
 
     def descendants(self, variables: Iterable[Label] | Label) -> set[Label]:
         """Those to which a directed path leads from the variable, or from one of several."""
-        return _reachable(self._labels.named(variables), self.children)
+        return reachable(self._labels.named(variables), self.children)
 
     def markov_blanket(self, variable: Label) -> set[Label]:
         """Its parents, its children and their other parents. Given these, it is independent of the rest."""
@@ -142,6 +143,24 @@ class DAG(Immutable):
             pending += moves - visited
             visited |= moves
         return True
+
+    def adjustment_sets(
+        self, cause: Label, effect: Label, hidden: Iterable[Label] | Label = (), *, most: int = 100
+    ) -> list[set[Label]]:
+        """The minimal sets that block every back-door path from `cause` to `effect`, the smallest first.
+
+        None has a `hidden` variable. The list is empty if there is no such set, and has the empty set if
+        nothing needs adjusting for. The search ends when it has found `most`.
+
+        >>> DAG({"age": [], "drug": ["age"], "cure": ["age", "drug"]}).adjustment_sets("drug", "cure")
+        [{'age'}]
+        """
+        cause, effect = self._labels.spelled(cause), self._labels.spelled(effect)
+        if cause == effect:
+            raise ValueError(f"{cause!r} cannot be both the cause and the effect")
+        return back_door_sets(
+            self.parents, cause, effect, {*self._labels.named(hidden), *self.descendants([cause])}, most
+        )
 
     def cpdag(self) -> CPDAG:
         """The Markov equivalence class: what all graphs with the same independences share."""
@@ -177,12 +196,3 @@ def _predecessors(graph: object) -> dict[Label, list[Label]]:
             f"networkx.DiGraph, not a {type(graph).__name__}; DAG.from_arcs takes a list of arcs"
         )
     return {v: list(graph.predecessors(v)) for v in graph.nodes}
-
-
-def _reachable(sources: list[Label], links: Mapping[Label, Iterable[Label]]) -> set[Label]:
-    found: set[Label] = set()
-    while sources:
-        fresh = set(links[sources.pop()]) - found
-        found |= fresh
-        sources += fresh
-    return found

@@ -21,6 +21,7 @@ LEVELS = (1 - np.cos(np.linspace(0, math.pi, 33))) / 2
 """The probabilities at which an interval's quantiles are kept. They crowd at the ends, where tails lie."""
 
 _MIN_DIGITS = 6
+_DAY = 86400
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -170,8 +171,9 @@ class Intervals:
             least[1:] = np.nextafter(least[1:], np.inf)
         else:
             most[:-1] = np.nextafter(most[:-1], -np.inf)
-        if self.whole and (np.ceil(least) <= np.floor(most)).all():
-            least, most = np.ceil(least), np.floor(most)
+        if unit := self._unit:
+            inner = np.ceil(least / unit) * unit, np.floor(most / unit) * unit
+            least, most = inner if (inner[0] <= inner[1]).all() else (least, most)
         levels, margin = levels.clip(0, 1), 0.5 if self.whole else 0.0
         if self.quantiles is None:
             values = (least[positions] - margin) * (1 - levels) + (most[positions] + margin) * levels
@@ -181,7 +183,16 @@ class Intervals:
                 (2 * np.arange(len(self))[:, None] + LEVELS).ravel(),
                 self.quantiles.ravel(),
             )
-        return (np.round(values) if self.whole else values).clip(least[positions], most[positions])
+        return self.rounded(values).clip(least[positions], most[positions])
+
+    def rounded(self, values: np.ndarray) -> np.ndarray:
+        """To whole numbers, or to whole days, if the variable's values are such."""
+        return np.round(values / self._unit) * self._unit + 0.0 if self._unit else values
+
+    @cached_property
+    def _unit(self) -> int:
+        in_days = self.kind != "number" and self.quantiles is not None and not (self.quantiles % _DAY).any()
+        return _DAY if in_days else int(self.whole)
 
 
 class IntervalLabels(Labels):

@@ -1,10 +1,9 @@
 """Local discretization: cutting each feature again, against the class and its parents together."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from functools import partial
 
 import numpy as np
 
@@ -18,30 +17,14 @@ from diffbayes.classifiers.training.structure import (
     learn,
     table_entries,
 )
+from diffbayes.learning.discretization.rounds import MIN_GAIN, Outcome, Round, Rounds, Step
 from diffbayes.network import DAG
 from diffbayes.runtime.jit import kernel
 
 Cutter = Callable[[int, np.ndarray], np.ndarray]
 """From a feature and a label for each row, to the feature's cuts."""
 
-_MIN_GAIN = 1e-9  # above rounding, so that the order of the rows decides nothing
 _SOFTENING = 0.5
-
-
-class Round(TypedDict):
-    """What one round changed. The first round's edges are all new."""
-
-    round: int
-    edges_changed: int
-    cuts_changed: int
-    score: float
-    seconds: float
-
-
-class Outcome(NamedTuple):
-    member: PackedNetwork
-    history: list[Round]
-    stop_reason: str
 
 
 @dataclass(frozen=True)
@@ -50,61 +33,22 @@ class LocalDiscretizer:
 
     cut: Cutter
     margin: float | None  # the standard errors by which new cuts must do better; None takes them all
-    iterative: bool
-    max_iterations: int
-    convergence: str
-    tolerance: float
+    rounds: Rounds
 
-    def run(self, first: DiscretizationState, networks: int, learner: Learner) -> Outcome:
+    def run(self, first: DiscretizationState, networks: int, learner: Learner) -> Outcome[PackedNetwork]:
         """The member of the best round, one of `networks`.
 
         `first` has the class-only cuts, and is not changed.
         """
-        current, edges = first.copy(), set[tuple[int, int]]()
-        history: list[Round] = []
-        visited: list[object] = []
-        reason = None
-        while reason is None:
-            started, old_cuts, old_edges = time.perf_counter(), list(current.cuts), edges
+        current = first.copy()
+
+        def step() -> Step[PackedNetwork]:
             structure = learn(learner, current.data, current.sample.isolated, networks)
-            edges = set(structure.arcs)
             families, score = self._recut(current, structure, first.cuts)
-            if all(score > earlier["score"] + _MIN_GAIN for earlier in history):
-                best = current.member(structure, families, Bins.of(current.cuts))
-            moved = sum(self._differ(old, new) for old, new in zip(old_cuts, current.cuts, strict=True))
-            history.append(
-                Round(
-                    round=len(history) + 1,
-                    edges_changed=len(edges ^ old_edges),
-                    cuts_changed=moved,
-                    score=score,
-                    seconds=time.perf_counter() - started,
-                )
-            )
-            visited.append((edges, [cuts.tobytes() for cuts in current.cuts]))
-            reason = self._stop_reason(history, visited[-1] in visited[:-1])
-        return Outcome(best, history, reason)
+            member = partial(current.member, structure, families)
+            return Step(set(structure.arcs), list(current.cuts), score, lambda: member(Bins.of(current.cuts)))
 
-    def _differ(self, old: np.ndarray, new: np.ndarray) -> bool:
-        """Whether a cut was added, dropped, or moved by more than `tolerance` of the cuts' spread."""
-        if old is new or len(old) != len(new) or not len(old):
-            return len(old) != len(new)
-        spread = max(old[-1], new[-1]) - min(old[0], new[0])
-        return bool(np.abs(old - new).max() > self.tolerance * spread)
-
-    def _stop_reason(self, history: list[Round], is_repeat: bool) -> str | None:
-        if not self.iterative:
-            return "two_phases"
-        *earlier, last = history
-        if self.convergence == "cuts" and not last["cuts_changed"]:
-            return "same_cuts"
-        if self.convergence == "edges" and earlier and not last["edges_changed"]:
-            return "same_edges"
-        if self.convergence == "score" and earlier and last["score"] <= earlier[-1]["score"] + self.tolerance:
-            return "no_gain"
-        if is_repeat:
-            return "cycle"
-        return "max_iterations" if len(history) == self.max_iterations else None
+        return self.rounds.run(first.cuts, step)
 
     def _recut(
         self, current: DiscretizationState, structure: DAG, class_cuts: list[np.ndarray]
@@ -160,7 +104,7 @@ class _Guard:
         gains = (self.errors - errors) * current.sample.weights
         if (
             gains.sum()
-            > margin * math.sqrt((gains * (self.errors - errors)).sum()) + _MIN_GAIN * current.sample.total
+            > margin * math.sqrt((gains * (self.errors - errors)).sum()) + MIN_GAIN * current.sample.total
         ):
             self.families.update(families)
             self.scores, self.errors = scores, errors

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from diffbayes.cli.tables.identifiers import counts_rows, is_identifier, is_row_index
 from diffbayes.cli.tables.rowwise import warn_of_rows
 from diffbayes.cli.tables.totals import without_totals
+from diffbayes.data.identifiers import counts_rows, is_identifier, is_row_index
 from diffbayes.datafiles import Chunk, TableFile, typed_frame
 from diffbayes.datafiles.cells import is_percent
 from diffbayes.errors import FormatError, listed

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from diffbayes.cli.tables.identifiers import has_id_name
 from diffbayes.data.frames import match_columns
+from diffbayes.data.identifiers import has_id_name
 from diffbayes.data.schema import Column, Schema
 from diffbayes.datafiles import Chunk, TableFile
 from diffbayes.datafiles.cells import is_percent, read_dates, read_labels, read_numbers

@@ -25,6 +25,7 @@ class EmOptions:
     tolerance: float = 1e-7
     seed: int | None = 0
     progress: Callable[[float, float], None] | None = None
+    is_quiet: bool = False  # for callers who chose the structure and these limits themselves
 
     def __post_init__(self) -> None:
         if (self.restarts is not None and self.restarts < 1) or self.max_iterations < 1:
@@ -79,7 +80,7 @@ def learn_entries(
         if objective > best[0]:
             best = objective, settled, entries, sum(counts) + complete
     _, settled, entries, expected = best
-    if not settled and options.tolerance:
+    if not settled and options.tolerance and not options.is_quiet:
         warnings.warn(f"EM was still improving after {options.max_iterations} iterations", stacklevel=3)
     return entries, expected, history
 

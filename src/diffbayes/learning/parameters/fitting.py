@@ -9,14 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from diffbayes.data.categories import Tally, before_dask, merged, tally
 from diffbayes.data.frames import Frame, as_pandas, variable_columns
 from diffbayes.data.rows import CodedRows
-from diffbayes.data.schema import Schema
+from diffbayes.data.schema import Column, Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import NetworkError, TooLargeError, bytes_text, listed
+from diffbayes.learning.columns import Variables
+from diffbayes.learning.discretization.blanket import Binning
+from diffbayes.learning.discretization.numeric import Bins
 from diffbayes.learning.parameters.em import EmOptions, Iteration, learn_entries
 from diffbayes.learning.parameters.priors import Prior, pseudo_counts
+from diffbayes.learning.structure.scores import Score
 from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
 from diffbayes.network.base import checked_states
 from diffbayes.runtime.memory import machine_memory
@@ -25,10 +28,12 @@ from diffbayes.runtime.partitions import Partitions, is_partitioned
 States = Mapping[Label, Iterable[Label]]
 
 _BYTES_AN_ENTRY = 160  # counts, priors and copies of the tables, all at once
-_MAX_FRACTIONS = 32
+_MAX_VALUES = 32  # a numeric column with more is cut into intervals
+_CUTTING_PASSES = 3
 
 
 class _Options(TypedDict, total=False):
+    bins: Bins
     prior: Prior
     weights: ArrayLike | None
     restarts: int | None
@@ -56,6 +61,7 @@ def fit_tables(
     frame: Frame,
     states: States | None = None,
     *,
+    bins: Bins = None,
     prior: Prior = "backoff",
     weights: ArrayLike | None = None,
     restarts: int | None = None,
@@ -70,6 +76,10 @@ def fit_tables(
     Complete rows are counted. With empty cells, or a variable with `states` but no column, EM uses all rows.
     Variables without `states` keep those of `parents` if that is a BayesNet, or else get their column's
     categories or its values in order.
+
+    A column of more than 32 different numbers or dates becomes an interval variable, with cuts that are
+    learned against its neighbours. `bins` is a number of quantile bins for each numeric column instead, or
+    for some columns a number or a list of cuts. The results of `pd.cut` and `pd.qcut` keep their intervals.
 
     By default each table is shrunk towards the same table with fewer parents. Any other `prior` is the
     Dirichlet pseudo-count of each entry: a number, or for some variables a number or a table. `weights` are
@@ -90,39 +100,57 @@ def fit_tables(
         raise ValueError("for a Dask frame, `weights` must be the name of a column")
     columns = variable_columns(variables, names)
 
-    known: dict[Label, Iterable[Label]] = dict(parents.states) if isinstance(parents, BayesNet) else {}
-    known |= {variables.spelled(name): labels for name, labels in (states or {}).items()}
+    known = dict(Schema.of_network(parents).by_name) if isinstance(parents, BayesNet) else {}
+    for v in variables.named(list(bins)) if isinstance(bins, Mapping) else ():
+        known.pop(v, None)
+    for name, labels in (states or {}).items():
+        v = variables.spelled(name)
+        known[v] = Column(v, "category", checked_states(labels, v))
     undeclared = {v: name for v, name in columns.items() if v not in known}
-    found = (
-        parts.gather(lambda part: [tally(part[name]) for name in undeclared.values()]) if undeclared else []
-    )
-    for (v, name), *tallies in zip(undeclared.items(), *found, strict=True):
-        known[v] = _states_of(
-            v, [before_dask(frame, name, t) for t in tallies] if is_partitioned(frame) else tallies
-        )
-    blank = uniform_network(dag, known)
+    found = Variables.of(frame, undeclared, weights, bins, lambda column: len(column.values) > _MAX_VALUES)
+    for v, column in found.columns.items():
+        if not column.categories:
+            raise NetworkError(f"the column of {v!r} is empty; if it is hidden, give its states", v)
+    for v in (v for v in dag if v not in known and v not in columns):
+        raise NetworkError(f"{v!r} has no column; if it is hidden, give its states", v)
 
-    encoded = parts.map(_encoded, parts.shared(Schema.of_network(blank)), columns, weights)
+    schema = Schema(tuple(known.get(v) or found.columns[v] for v in dag))
+    encoded = parts.map(_encoded, parts.shared(schema), columns, weights)
     sum(encoded.gather(lambda part: part[1]), Unseen()).report()
-    net, history = fit_rows(blank, encoded.map(lambda part: part[0]), prior, options)
+    rows, starts = encoded.map(lambda part: part[0]), {}
+    if found.free:
+        binning = _cut_along(dag, rows, found.free)
+        rows = rows.map(CodedRows.recoded, {at: binning.codes(at) for at in binning.starts})
+        starts = {dag.variables[at]: own for at, own in binning.starts.items()}
+    net, history = fit_rows(uniform_network(dag, known | found.finished(starts)), rows, prior, options)
     return (net, pd.DataFrame(history)) if return_history else net
 
 
-def uniform_network(dag: DAG, states: States) -> BayesNet:
-    """The structure, checked, with tables still to be learned."""
-    graph = dag.parents
-    for v in graph:
-        if v not in states:
-            raise NetworkError(f"{v!r} has no column; if it is hidden, give its states", v)
-    labels = {v: checked_states(states[v], v) for v in graph}
-    shapes = {v: [len(labels[member]) for member in (v, *graph[v])] for v in graph}
+def _cut_along(dag: DAG, atoms: Partitions, free: list[Label]) -> Binning:
+    numbers, parts = Labels(dag, "variable").positions, atoms.gather(CodedRows.distinct, range(len(dag)))
+    states, weights = np.hstack([part.states for part in parts]), np.hstack([part.weights for part in parts])
+    binning = Binning(CodedRows(states, parts[0].sizes, weights), [numbers[v] for v in sorted(free, key=str)])
+    for _ in range(_CUTTING_PASSES):
+        binning.recut([[numbers[u] for u in dag.parents[v]] for v in dag], Score())
+    return binning
+
+
+def uniform_network(dag: DAG, columns: Mapping[Label, Column]) -> BayesNet:
+    """The structure, with tables still to be learned."""
+    labels = {v: columns[v].categories for v in dag}
+    shapes = {v: [len(labels[member]) for member in (v, *dag.parents[v])] for v in dag}
+    refuse_large_tables(shapes)
+    cuts = {v: intervals for v in dag if (intervals := columns[v].intervals) is not None}
+    return BayesNet(dag, {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()}, labels, cuts)
+
+
+def refuse_large_tables(shapes: Mapping[Label, list[int]]) -> None:
     if (needed := _BYTES_AN_ENTRY * sum(map(math.prod, shapes.values()))) > machine_memory():
         largest = max(shapes, key=lambda v: math.prod(shapes[v]))
         raise TooLargeError(
             f"learning these tables needs {bytes_text(needed)} of memory; that of {largest!r} has shape "
             f"{tuple(shapes[largest])}"
         )
-    return BayesNet(dag, {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()}, labels)
 
 
 def fit_rows(
@@ -134,7 +162,8 @@ def fit_rows(
         v: np.mean(table.sum(axis=0) < 0.5)
         for v, table in zip(blank.variables, blank.by_factor(counts), strict=True)
     }
-    if thin := sorted((v for v in empty if empty[v] > 0.5), key=lambda v: -empty[v]):
+    thin = sorted((v for v in empty if empty[v] > 0.5), key=lambda v: -empty[v])
+    if thin and not options.is_quiet:
         warnings.warn(
             f"most of the table of {listed(thin)} has no data and comes from the prior: for {thin[0]!r}, no "
             "row has "
@@ -149,15 +178,4 @@ def _encoded(
     frame: pd.DataFrame, schema: Schema, columns: Mapping[Label, Label], weights: ArrayLike | None
 ) -> tuple[CodedRows, Unseen]:
     unseen = Unseen()
-    return schema.rows(
-        frame, columns, frame[weights] if isinstance(weights, str) else weights, unseen
-    ), unseen
-
-
-def _states_of(variable: Label, tallies: list[Tally]) -> list[Label]:
-    values = list(merged(tallies))
-    if not values:
-        raise NetworkError(f"the column of {variable!r} is empty; if it is hidden, give its states", variable)
-    if not tallies[0].declared and len(values) > _MAX_FRACTIONS and all(isinstance(v, float) for v in values):
-        raise ValueError(f"{variable!r} looks continuous: cut it into intervals first, or give its states")
-    return values
+    return schema.rows(frame, columns, weights, unseen), unseen

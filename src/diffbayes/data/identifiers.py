@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from diffbayes.data.frames import kind_of
+
 _FEW_VALUES = 12
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key|nr|no\.?)|id[\W_].*|index|row(.?(id|n\w*))?|#|column \d+|unnamed: \d+"
@@ -27,7 +29,7 @@ def is_identifier(column: pd.Series) -> bool:
     Text must be nearly all different. Whole numbers may be measurements even so, and need a name like id too.
     """
     name, values = str(column.name), column.dropna()
-    is_text = isinstance(column.dtype, pd.CategoricalDtype)
+    is_text = kind_of(column) == "category"
     if not (is_text or _is_whole(values)):
         return False
     if _GROUP_NAME.fullmatch(name) and values.nunique() > _FEW_VALUES:
@@ -40,20 +42,20 @@ def is_row_index(column: pd.Series) -> bool:
     """Whether a typed column numbers the rows from 0 or 1, perhaps shuffled and with some taken out."""
     if counts_rows(column) and column.iloc[0] in (0, 1):
         return True
-    if not (_is_whole(column) and column.is_unique and 0 <= 4 * column.min() < column.max()):
+    if not (_is_whole(column) and column.is_unique and 0 <= column.min() < column.max() / 4):
         return False
     # Measurements in this range would be all different with a chance of exp(-expected_ties).
-    expected_ties = len(column) * (len(column) - 1) / (2 * column.max())
+    expected_ties = len(column) * (len(column) - 1) / (2 * float(column.max()))
     return bool(expected_ties > 7)
 
 
 def counts_rows(column: pd.Series) -> bool:
     """Whether a typed column goes up by one from each row to the next, but for some rows taken out."""
-    if column.dtype != np.float64 or len(column) <= _FEW_VALUES:
+    if len(column) <= _FEW_VALUES or not _is_whole(column):
         return False
-    steps = np.diff(column)
+    steps = np.diff(column.to_numpy(np.float64))
     return bool((steps >= 1).all() and np.mean(steps == 1) > 0.9)
 
 
 def _is_whole(values: pd.Series) -> bool:
-    return values.dtype == np.float64 and bool((values.to_numpy() % 1 == 0).all())
+    return values.dtype.kind in "iuf" and not values.hasnans and bool((values % 1 == 0).all())

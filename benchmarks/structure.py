@@ -1,0 +1,247 @@
+"""Structure learning beside bnlearn's tabu search and pyAgrum's hill climbing, on the same rows.
+
+    DIFFBAYES_DATA=... python -m benchmarks.structure [PART ...]
+
+The parts are graphs, few, missing, scale, numbers, mixed and imputation; by default all. It needs `Rscript`,
+or the program named in $RSCRIPT, with bnlearn. Times are CPU seconds on one thread. Prints Markdown.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import gmean
+
+import diffbayes as db
+from benchmarks.peers import data_folder, markdown_header, markdown_row
+
+NETWORKS = "child insurance alarm hailfinder hepar2 win95pts barley mildew water pathfinder andes munin1 pigs"
+SEEDS = (1, 2, 3)
+
+AT_SCALE = """
+import resource, sys, time, diffbayes as db, pandas as pd
+frame = pd.read_parquet(sys.argv[1])
+db.learn_network(frame.iloc[:200, :12])
+start = time.perf_counter()
+net = db.learn_network(frame)
+print(time.perf_counter() - start, db.compare(net, db.load(sys.argv[2])).f1)
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def network_path(name):
+    return data_folder() / "networks" / f"{name}.bif.gz"
+
+
+def sample(name, rows, seed):
+    """The network, and rows with the columns shuffled and only the states that occur."""
+    net = db.load(network_path(name))
+    frame = db.Engine(net).sample(rows, seed=seed).sample(frac=1, axis=1, random_state=seed)
+    return net, frame.apply(lambda column: column.cat.remove_unused_categories())
+
+
+def timed(function, *arguments, **options):
+    start = time.process_time()
+    return function(*arguments, **options), time.process_time() - start
+
+
+def ours(frame):
+    return timed(db.learn_structure, frame, threads=1)
+
+
+def with_plain_names(frame):
+    """Without the constant columns, which the peers refuse."""
+    varying = frame.loc[:, frame.nunique() > 1]
+    names = {f"v{at}": name for at, name in enumerate(varying.columns)}
+    return pd.DataFrame({v: "s" + varying[name].cat.codes.astype(str) for v, name in names.items()}), names
+
+
+def tabu(frame):
+    plain, names = with_plain_names(frame)
+    with tempfile.TemporaryDirectory() as folder:
+        plain.to_csv(path := Path(folder, "rows.csv"), index=False)
+        command = [os.environ.get("RSCRIPT", "Rscript"), Path(__file__).with_name("bnlearn_tabu.R"), path]
+        seconds, *arcs = subprocess.check_output(command, text=True).splitlines()
+    return db.DAG.from_arcs([[names[v] for v in arc.split()] for arc in arcs], frame.columns), float(seconds)
+
+
+def hill_climbing(frame):
+    import pyagrum
+
+    plain, names = with_plain_names(frame)
+    learner = pyagrum.BNLearner(plain)
+    learner.setNumberOfThreads(1)
+    learner.useGreedyHillClimbing().useScoreBIC()
+    dag, seconds = timed(learner.learnDAG)
+    arcs = [[names[learner.nameFromId(v)] for v in arc] for arc in dag.arcs()]
+    return db.DAG.from_arcs(arcs, frame.columns), seconds
+
+
+def recovery(rows, learners):
+    print(markdown_header(f"{rows:,} rows: F1, seconds", *learners))
+    results = []
+    for name in NETWORKS.split():
+        runs = []
+        for net, frame in (sample(name, rows, seed) for seed in SEEDS):
+            runs.append(
+                [(db.compare(dag, net).f1, s) for dag, s in (each(frame) for each in learners.values())]
+            )
+        results.append(np.mean(runs, axis=0))
+        print(markdown_row(name, *(f"{f1:.2f}, {seconds:.2f}" for f1, seconds in results[-1])), flush=True)
+    means = zip(np.mean(results, axis=0)[:, 0], gmean(np.array(results)[:, :, 1]), strict=True)
+    print(markdown_row("mean, geometric mean", *(f"{f1:.3f}, {seconds:.3f}" for f1, seconds in means)))
+
+
+def graphs():
+    recovery(5000, {"diffbayes": ours, "bnlearn tabu": tabu, "pyAgrum": hill_climbing})
+
+
+def few():
+    recovery(1000, {"diffbayes": ours, "bnlearn tabu": tabu})
+
+
+def blanked(frame, share, seed):
+    return frame.mask(np.random.default_rng(seed).random(frame.shape) < share)
+
+
+def missing():
+    print(markdown_header("alarm, share of cells missing", "F1", "seconds"))
+    for share in (0, 0.2, 0.4):
+        runs = []
+        for seed in SEEDS:
+            net, frame = sample("alarm", 5000, seed)
+            dag, seconds = ours(blanked(frame, share, 100 + seed))
+            runs.append((db.compare(dag, net).f1, seconds))
+        print(markdown_row(str(share), *(f"{x:.2f}" for x in np.mean(runs, axis=0))), flush=True)
+
+
+def scale():
+    """`learn_network` in a process of its own, on all threads."""
+    print(markdown_header("network", "rows", "seconds on the clock", "peak MB", "F1"))
+    for name, rows in [("link", 5000), ("alarm", 10**4), ("alarm", 10**5), ("alarm", 10**6)]:
+        with tempfile.TemporaryDirectory() as folder:
+            sample(name, rows, 1)[1].to_parquet(path := Path(folder, "rows.parquet"))
+            command = [sys.executable, "-W", "ignore", "-c", AT_SCALE, path, network_path(name)]
+            seconds, f1, kilobytes = map(float, subprocess.check_output(command, text=True).split())
+        print(
+            markdown_row(name, f"{rows:,}", f"{seconds:.1f}", f"{kilobytes / 1e3:.0f}", f"{f1:.2f}"),
+            flush=True,
+        )
+
+
+def simulated(kind, rows, seed, count=15):
+    """A random graph with 1.3 arcs a variable, and rows in which each variable is a sum of effects and noise."""
+    rng, shapes = np.random.default_rng(seed), [np.tanh, np.abs, np.square, lambda x: np.sin(2 * x), np.sign]
+    parents, columns = {}, {}
+    for v in range(count):
+        parents[v] = np.flatnonzero(rng.random(v) < 2.6 / (count - 1))[:3].tolist()
+        values = rng.normal(size=rows) * rng.uniform(0.5, 1)
+        for u in parents[v]:
+            effect = columns[u] if kind == "linear" else shapes[rng.integers(len(shapes))](columns[u])
+            values += rng.choice([-1, 1]) * rng.uniform(0.5, 1.2) * effect / effect.std()
+        columns[v] = (values - values.mean()) / values.std()
+    return db.DAG(parents), pd.DataFrame(columns)
+
+
+def log_density(net, training, test):
+    """Of a row, on ranks: each bin is as wide as its share of the training rows."""
+    total = db.Engine(net).query_batch(test, targets=[]).log_evidence.mean()
+    for v, cuts in net.cuts.items():
+        widths = np.bincount(np.searchsorted(cuts, training[v], "right")) / len(training)
+        total -= np.log(widths[np.searchsorted(cuts, test[v], "right")]).mean()
+    return total
+
+
+def numbers():
+    choices = {"learned cuts": None, "3 quantile bins": 3, "5 quantile bins": 5}
+    print(markdown_header("F1, held-out log density", *choices))
+    for kind in ("linear", "nonlinear"):
+        for rows in (500, 2000, 10000):
+            runs = []
+            for seed in range(10):
+                truth, frame = simulated(kind, rows + 2000, seed)
+                nets = [db.learn_network(frame[:rows], bins=bins) for bins in choices.values()]
+                runs.append(
+                    [(db.compare(n, truth).f1, log_density(n, frame[:rows], frame[rows:])) for n in nets]
+                )
+            cells = (f"{f1:.2f}, {density:.2f}" for f1, density in np.mean(runs, axis=0))
+            print(markdown_row(f"{kind}, {rows:,} rows", *cells), flush=True)
+
+
+def mixed_sets():
+    """Each set's name, and a split of its rows: four fifths to learn from, and the rest."""
+    for name in pd.read_csv(data_folder() / "mixed" / "index.csv")["name"]:
+        frame = pd.read_parquet(data_folder() / "mixed" / f"{name}.parquet").sample(frac=1, random_state=0)
+        yield name, frame[: len(frame) * 4 // 5], frame[len(frame) * 4 // 5 :]
+
+
+def in_bins(net, frame):
+    """As categories, with the commonest in empty cells: bnlearn's tabu takes no others."""
+    columns = {v: frame[v] for v in net.variables}
+    for v, cuts in net.cuts.items():
+        columns[v] = pd.Series(np.searchsorted(cuts, frame[v], "right"), frame.index).where(frame[v].notna())
+    return pd.DataFrame({v: c.fillna(c.mode()[0]).astype(str).astype("category") for v, c in columns.items()})
+
+
+def mixed():
+    print(markdown_header("set", "held-out log-likelihood", "with tabu's arcs", "seconds", "slowest query"))
+    wins = []
+    for name, training, test in mixed_sets():
+        net, seconds = timed(db.learn_network, training, threads=1)
+        training, test = training[list(net.variables)], test[list(net.variables)]
+        states = {v: states for v, states in net.states.items() if v not in net.cuts}
+        peer = db.fit_tables(tabu(in_bins(net, training))[0], training, states, bins=net.intervals)
+        own, other = (db.Engine(n).query_batch(test, targets=[]).log_evidence.mean() for n in (net, peer))
+        engine, planning = timed(db.Engine, net, threads=1)
+        cases = [None, engine.sample(1, seed=0).iloc[0].sample(frac=0.2, random_state=0)]
+        slowest = planning + max(timed(engine.query, case)[1] for case in cases)
+        wins.append(own > other)
+        print(markdown_row(name, *(f"{x:.3f}" for x in (own, other, seconds, slowest))), flush=True)
+    print(f"\nBetter than tabu's network on {sum(wins)} of {len(wins)}.")
+
+
+def imputation():
+    """A tenth of the held-out cells is blanked. IterativeImputer gets categories as codes."""
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
+    errors = []
+    for _, training, test in mixed_sets():
+        if training.shape[1] > 100:  # IterativeImputer's time grows with the cube of the columns
+            continue
+        net = db.learn_network(training, threads=1)
+        names, numeric = list(net.variables), list(net.cuts)
+        training, test = training[names], test[names]
+        gaps = blanked(test, 0.1, 0)
+
+        def coded(frame, net=net):
+            codes = {v: pd.Index(s).get_indexer(frame[v]) for v, s in net.states.items() if v not in net.cuts}
+            return frame.assign(**{v: np.where(c < 0, np.nan, c) for v, c in codes.items()}).astype(float)
+
+        known, truth, asked = coded(training), coded(test), coded(gaps)
+        usual = known.mode().iloc[0].to_dict() | known[numeric].median().to_dict()
+        iterative = IterativeImputer(random_state=0).set_output(transform="pandas").fit(known)
+        errors.append([])
+        for guess in (coded(db.Engine(net).impute(gaps)), asked.fillna(usual), iterative.transform(asked)):
+            gap = (guess - truth).where(asked.isna() & truth.notna()).abs()
+            wrong = (gap > 0.5).where(gap.notna()).drop(columns=numeric)
+            errors[-1].append([(gap[numeric] / known[numeric].std()).mean().mean(), wrong.mean().mean()])
+    print(markdown_header(f"{len(errors)} sets", "numbers: mean error in SDs", "categories: share wrong"))
+    titles = ["diffbayes", "median or mode", "IterativeImputer"]
+    for title, pair in zip(titles, np.nanmean(np.array(errors, float), axis=0), strict=True):
+        print(markdown_row(title, *(f"{x:.3f}" for x in pair)))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (graphs, few, missing, scale, numbers, mixed, imputation)}
+    db.learn_network(blanked(simulated("linear", 200, 0)[1], 0.1, 0))  # loads the kernels
+    for part in sys.argv[1:] or parts:
+        parts[part]()
+        print()

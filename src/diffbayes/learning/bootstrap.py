@@ -1,0 +1,126 @@
+"""How much to trust each arc: the search on resamples of the rows (Friedman, Goldszmidt and Wyner, 1999)."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from diffbayes.data.frames import Frame
+from diffbayes.data.rows import CodedRows
+from diffbayes.learning.discovery import Discovery, Options
+from diffbayes.learning.structure.knowledge import Parents
+from diffbayes.learning.structure.pc import extension
+from diffbayes.learning.structure.search import Search
+from diffbayes.network import DAG
+from diffbayes.runtime.partitions import map_in_order
+from diffbayes.runtime.progress import Stage
+from diffbayes.runtime.threads import thread_map
+
+_DECIDED = 2 / 3  # a direction in fewer resamples than this is left to the rest of the graph
+
+
+@dataclass(frozen=True)
+class _Resampler:
+    rows: CodedRows
+    search: Search
+
+    def __call__(self, seed: int, check: Callable[[float, float], None] | None = None) -> Parents:
+        rng, total = np.random.default_rng(seed), self.rows.weights.sum()
+        counts = rng.multinomial(max(round(total), 1), self.rows.weights / total)
+        return self.search.run(self.rows.reweighted(counts.astype(np.float64)), rng, Stage(check)).parents
+
+
+def arc_strength(
+    frame: Frame, resamples: int = 200, *, client: Any = None, **options: Unpack[Options]
+) -> pd.DataFrame:
+    """How often each arc is found in resamples of the rows, on threads or on a Dask `client`.
+
+    `strength` is the share of the graphs that join `parent` and `child`, and `direction` the share of those
+    in which the arc points that way. An arc whose direction is undecided counts half. Each pair that was ever
+    joined has two rows, and the strongest come first.
+
+    The options are those of `learn_network`. Cuts are learned once, from all rows.
+    """
+    if not (isinstance(resamples, Integral) and resamples >= 1):
+        raise ValueError(f"`resamples` must be a whole number from 1, not {resamples!r}")
+    discovery = Discovery.of(frame, options, searches=1 if client else resamples)
+    rows = discovery.run(Stage()).rows if discovery.table.free else discovery.table.rows
+    resampler, seeds = (
+        _Resampler(rows, discovery.search),
+        discovery.rng.integers(2**63, size=resamples).tolist(),
+    )
+    graphs, stopped = list[Parents](), threading.Event()
+
+    def check(*_: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
+
+    def note(graph: Parents) -> None:
+        graphs.append(graph)
+        discovery.stage(len(graphs) / resamples)
+
+    if client is None:
+        thread_map(lambda seed: note(resampler(seed, check)), seeds, discovery.search.threads, stopped)
+    else:
+        for graph in map_in_order(client, resampler, seeds):
+            note(graph)
+
+    halves: Counter[tuple[int, int]] = Counter()
+    for graph in graphs:
+        undecided = set(discovery.undecided(graph))
+        for arc in ((u, v) for v, own in enumerate(graph) for u in own):
+            halves.update({arc: 1, arc[::-1]: 1} if arc in undecided else {arc: 2, arc[::-1]: 0})
+    names, joined = discovery.table.names, {arc: count + halves[arc[::-1]] for arc, count in halves.items()}
+    ranked = sorted(halves, key=lambda arc: (-joined[arc], sorted(arc), -halves[arc], arc))
+    result = pd.DataFrame(
+        [
+            (names[u], names[v], joined[u, v] / (2 * resamples), halves[u, v] / joined[u, v])
+            for u, v in ranked
+        ],
+        columns=["parent", "child", "strength", "direction"],
+    )
+    result.attrs["variables"] = list(discovery.table.variables.columns)
+    return result
+
+
+def averaged_structure(strengths: pd.DataFrame, threshold: float = 0.5) -> DAG:
+    """The graph of the arcs in the result of `arc_strength` that are at least so strong.
+
+    The strongest get their usual direction first. An arc is never given a direction that it had in no
+    resample.
+    """
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"the threshold must be from 0 to 1, not {threshold}")
+    names = list(
+        dict.fromkeys([*strengths.attrs.get("variables", ()), *strengths["parent"], *strengths["child"]])
+    )
+    numbers = {name: at for at, name in enumerate(sorted(names, key=lambda v: (str(v), repr(v))))}
+    strong = strengths[strengths["strength"] >= threshold].sort_values(
+        ["strength", "direction"], ascending=False, kind="stable"
+    )
+    directions = {
+        (numbers[parent], numbers[child]): direction
+        for parent, child, direction in zip(
+            strong["parent"], strong["child"], strong["direction"], strict=True
+        )
+    }
+    adjacent: list[set[int]] = [set() for _ in names]
+    for u, v in directions:
+        adjacent[u].add(v)
+        adjacent[v].add(u)
+    graph, labels = (
+        extension(adjacent, [arc for arc in directions if directions[arc] >= _DECIDED]),
+        list(numbers),
+    )
+    return DAG(
+        {
+            name: [labels[u] for u in graph[v] if directions.get((v, u), 0) < 1]
+            for name, v in ((name, numbers[name]) for name in names)
+        }
+    )

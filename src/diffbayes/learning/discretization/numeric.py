@@ -1,0 +1,140 @@
+"""A column of numbers, dates or durations on its way to becoming an interval variable."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from diffbayes.data.frames import kind_of
+from diffbayes.data.numbers import as_numbers, observed_range
+from diffbayes.data.schema import Column
+from diffbayes.errors import NetworkError
+from diffbayes.learning.discretization.unsupervised import quantile_positions
+from diffbayes.network import Intervals, Label, Labels
+from diffbayes.network.intervals import LEVELS, Scale
+
+Bins: TypeAlias = int | Mapping[Label, int | ArrayLike | Intervals] | None
+"""How many bins of like weight each numeric column gets; or for some columns that number, or their cuts."""
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+_MAX_ATOMS = 128
+_TIME_UNITS = (86400, 3600, 60)
+
+
+class NumericColumn(NamedTuple):
+    """The distinct values, rising, and the weight of each."""
+
+    values: np.ndarray
+    masses: np.ndarray
+    kind: Scale
+
+    @classmethod
+    def of(cls, cells: pd.Series, weights: np.ndarray, *, forced: bool) -> "NumericColumn | None":
+        """None for a column of categories, unless it is `forced` to be read as numbers."""
+        kind = kind_of(cells)
+        if kind in ("category", "number"):
+            if not forced and pd.api.types.infer_dtype(cells) not in _NUMBERS:
+                return None
+            kind = "number"
+        if cells.dtype.kind == "f":  # the encoder refuses infinity, if the column is cut
+            cells = cells.mask(np.isinf(cells.to_numpy(np.float64, na_value=np.nan)))
+        numbers = as_numbers(cells, cells.name, kind)
+        known = (numbers == numbers) & (weights > 0)
+        return cls.merged([cls(numbers[known], weights[known], kind)])
+
+    @classmethod
+    def merged(cls, parts: Sequence["NumericColumn"]) -> "NumericColumn":
+        positions, values = pd.factorize(np.concatenate([part.values for part in parts]), sort=True)
+        masses = np.bincount(positions, np.concatenate([part.masses for part in parts]))
+        return cls(values, masses, max(parts, key=lambda part: len(part.values)).kind)
+
+    def atoms(self, name: Label, bins: int | ArrayLike | Intervals | None) -> Column:
+        """With the cuts that `bins` asks for; without any, with fine ones for a search to choose from."""
+        if bins is None:
+            bins = int(np.clip(2 * math.sqrt(self.masses.sum()), 2, _MAX_ATOMS))
+        intervals = observed_range(self.values, self.kind)
+        if isinstance(bins, Integral):
+            above = quantile_positions(self.masses, int(bins))
+            cuts = [self._between(*self.values[at - 1 : at + 1].tolist()) for at in above]
+            return interval_column(name, replace(intervals, cuts=cuts))
+        try:
+            if not isinstance(bins, Intervals):
+                bins = Intervals([intervals.number(cut) for cut in bins], kind=self.kind)  # type: ignore[union-attr]
+        except (NetworkError, TypeError):
+            raise ValueError(
+                f"the bins of {name!r} must be a count, or rising {self.kind}s to cut at"
+            ) from None
+        ends = [
+            end for end in (intervals.low, intervals.high, bins.low, bins.high, *bins.cuts) if end is not None
+        ]
+        low, high = float(min(ends, default=0)), float(max(ends, default=0))
+        return interval_column(name, replace(bins, low=low, high=high, whole=intervals.whole))
+
+    def described(self, atoms: Column, starts: np.ndarray | None) -> Column:
+        """With bins that start at these atoms, or all, and with how the values are spread in each."""
+        assert atoms.intervals is not None
+        cuts = atoms.intervals.cuts if starts is None else atoms.intervals.cuts[starts - 1]
+        even = replace(atoms.intervals, cuts=cuts, quantiles=None, means=None)
+        quantiles = even.value(np.arange(len(even))[:, None], LEVELS)
+        means, ends = (
+            even.mean(np.eye(len(even))),
+            np.searchsorted(even.positions(self.values), range(len(even) + 1)),
+        )
+        for at in np.flatnonzero(np.diff(ends)):
+            values, masses = self.values[ends[at] : ends[at + 1]], self.masses[ends[at] : ends[at + 1]]
+            shares = masses / masses.sum()
+            quantiles[at] = values[np.searchsorted(shares.cumsum()[:-1], LEVELS - 1e-12)]
+            means[at] = values @ shares
+        return interval_column(atoms.name, replace(even, quantiles=quantiles, means=means))
+
+    def _between(self, below: float, above: float) -> float:
+        """The roundest number that is over `below` and at most `above`."""
+        middle = below / 2 + above / 2
+        times = (round(middle / unit) * unit for unit in (_TIME_UNITS if self.kind != "number" else ()))
+        coarsest = -math.floor(math.log10(max(abs(below), abs(above))))
+        near = (*times, *(round(middle, digits) for digits in range(coarsest, coarsest + 17)))
+        if above - below == 1 and above % 1 == 0:
+            return above
+        return float(next((cut + 0.0 for cut in near if below < cut <= above), above))
+
+
+def interval_column(name: Label, intervals: Intervals) -> Column:
+    return Column(name, intervals.kind, intervals.labels, 0.0, intervals)
+
+
+def of_pandas_cut(name: Label, categories: Sequence[Label]) -> Column | None:
+    """The interval variable that the categories of `pd.cut` or `pd.qcut` stand for, if they are such."""
+    if not (categories and all(isinstance(each, pd.Interval) for each in categories)):
+        return None
+    index = pd.Index(sorted(categories))
+    if (
+        not isinstance(index, pd.IntervalIndex)
+        or index.closed not in ("left", "right")
+        or index.is_overlapping
+    ):
+        return None
+    if (index.left[1:] != index.right[:-1]).any():
+        return None
+    edges = pd.Series([index.left[0], *index.right])
+    kind, is_finite = kind_of(edges), ~edges.isin([np.inf, -np.inf])
+    assert kind != "category"
+    low, *cuts, high = (
+        x if x == x else None for x in as_numbers(edges.where(is_finite), name, kind).tolist()
+    )
+    intervals = Intervals(cuts, low, high, kind, right_closed=index.closed == "right")
+    return Column(name, kind, tuple(map(str, sorted(categories))), 0.0, intervals)
+
+
+def bins_by_name(bins: Bins, names: Labels) -> tuple[int | None, dict[Label, int | ArrayLike | Intervals]]:
+    """The count for all numeric columns, and what is said of single ones."""
+    named = {names.spelled(name): own for name, own in bins.items()} if isinstance(bins, Mapping) else {}
+    count = None if isinstance(bins, Mapping) else bins
+    for each in (count, *(own for own in named.values() if isinstance(own, Integral))):
+        if each is not None and not (isinstance(each, Integral) and int(each) >= 1):
+            raise ValueError(f"`bins` must be a whole number from 1, or a mapping from columns, not {each!r}")
+    return count, named

@@ -1,0 +1,1 @@
+"""Graphs from data. Scores, tests and searches are separate parts, on variables numbered from 0."""

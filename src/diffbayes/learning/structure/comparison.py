@@ -1,0 +1,57 @@
+"""How far a learned graph is from another."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from diffbayes.errors import NetworkError, listed
+from diffbayes.network import DAG, Label, Structure
+from diffbayes.network.equivalence import Arc
+
+_Marks: TypeAlias = dict[frozenset[Label], Arc | None]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of two equivalence classes. An edge is right only if it has the same direction in both, or none."""
+
+    shd: int
+    """The structural Hamming distance: how many pairs of variables are joined differently."""
+    precision: float
+    recall: float
+    f1: float
+    extra: tuple[Arc, ...]
+    """The arcs of the first graph between variables that the second does not join."""
+    missing: tuple[Arc, ...]
+    """The arcs of the second graph between variables that the first does not join."""
+    misoriented: tuple[Arc, ...]
+    """The arcs of the first graph that the second's class turns, or where only one class has a direction."""
+
+
+def compare(structure: Structure, truth: Structure) -> Comparison:
+    """Compare two graphs of the same variables, as far as data could tell them apart.
+
+    >>> compare({"a": [], "b": ["a"], "c": []}, {"a": ["b"], "b": [], "c": ["b"]}).missing
+    (('b', 'c'),)
+    """
+    found, true = DAG(structure), DAG(truth)
+    if lone := [v for v in (*found, *true) if v not in found or v not in true]:
+        raise NetworkError(f"only one of the two graphs has {listed(lone)}")
+    ours, theirs = _marks(found), _marks(true)
+    extra = tuple(arc for arc in found.arcs if frozenset(arc) not in theirs)
+    missing = tuple(arc for arc in true.arcs if frozenset(arc) not in ours)
+    turned = tuple(arc for arc in found.arcs if theirs.get(pair := frozenset(arc), ours[pair]) != ours[pair])
+    right = len(ours) - len(extra) - len(turned)
+    return Comparison(
+        shd=len(extra) + len(missing) + len(turned),
+        precision=right / len(ours) if ours else 1.0,
+        recall=right / len(theirs) if theirs else 1.0,
+        f1=2 * right / (len(ours) + len(theirs)) if ours or theirs else 1.0,
+        extra=extra,
+        missing=missing,
+        misoriented=turned,
+    )
+
+
+def _marks(dag: DAG) -> _Marks:
+    cpdag = dag.cpdag()
+    return {**dict.fromkeys(cpdag.edges), **{frozenset(arc): arc for arc in cpdag.arcs}}

@@ -1,0 +1,128 @@
+"""What is known of a graph before the search."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from types import EllipsisType
+from typing import TypeAlias
+
+import numpy as np
+
+from diffbayes.errors import NetworkError, listed
+from diffbayes.learning.structure.scores import MAX_PARENTS
+from diffbayes.network import DAG, Label, Labels, Structure
+from diffbayes.network.equivalence import Arc
+
+Parents: TypeAlias = list[list[int]]
+"""Of each variable, by number."""
+Tiers: TypeAlias = Sequence[Iterable[Label] | Label | EllipsisType]
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    required: Parents
+    allowed: np.ndarray  # (children, parents)
+    max_parents: int
+    start: Parents
+    """A graph that keeps the other three."""
+    tiers: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[Label],
+        unused: Sequence[Label] = (),
+        require: Iterable[Arc] = (),
+        forbid: Iterable[Arc] = (),
+        tiers: Tiers = (),
+        max_parents: int | None = None,
+        start: "Structure | None" = None,
+    ) -> "Knowledge":
+        """About the variables `names`. The columns `unused` may be named too, but not in a required arc."""
+        count, labels = len(names), Labels([*names, *unused], "column")
+        if max_parents is not None and not (isinstance(max_parents, Integral) and max_parents >= 0):
+            raise ValueError(f"`max_parents` must be a whole number from 0, not {max_parents!r}")
+        most = MAX_PARENTS if max_parents is None else min(int(max_parents), MAX_PARENTS)
+        ranks = _ranks(labels, tiers)
+        in_order = ~(ranks[None, :] > ranks[:, None])
+        allowed = in_order & ~np.eye(len(ranks), dtype=bool)
+        for parent, child in _numbered(labels, forbid):
+            allowed[child, parent] = False
+
+        required: Parents = [[] for _ in names]
+        for parent, child in _numbered(labels, require):
+            arc = f"the required arc {labels.labels[parent]!r} -> {labels.labels[child]!r}"
+            if max(parent, child) >= count:
+                raise NetworkError(f"{arc} has a column that is left out, as an id or for being empty")
+            if not allowed[child, parent]:
+                fault = "is a cycle" if parent == child else "is forbidden"
+                raise NetworkError(f"{arc} {fault if in_order[child, parent] else 'goes against the tiers'}")
+            required[child].append(parent)
+        for name, own in zip(names, required, strict=True):
+            if len(own) > most:
+                which = listed([names[u] for u in own])
+                raise NetworkError(f"{name!r} has the required parents {which}, but may have {most} at most")
+
+        first = [list(own) for own in required]
+        _refuse_cycle(names, first, "required")
+        for parent, child in _numbered(labels, () if start is None else DAG(start).arcs):
+            if max(parent, child) < count and parent not in first[child]:
+                arc = f"the starting arc {names[parent]!r} -> {names[child]!r}"
+                if not allowed[child, parent]:
+                    raise NetworkError(f"{arc} is forbidden, or goes against the tiers")
+                if len(first[child]) == most:
+                    raise NetworkError(f"{arc} is one more than the {most} parents that are allowed")
+                first[child].append(parent)
+        _refuse_cycle(names, first, "required and starting")
+        return cls(required, allowed[:count, :count].copy(), most, first, np.nan_to_num(ranks[:count]))
+
+    def directed(self, parents: Parents) -> list[tuple[int, int]]:
+        """The arcs of a graph that could not point the other way."""
+        arcs = ((parent, v) for v, own in enumerate(parents) for parent in own)
+        return [
+            (parent, v) for parent, v in arcs if parent in self.required[v] or not self.allowed[parent, v]
+        ]
+
+
+def topological_order(parents: Parents, preferred: Iterable[int]) -> list[int]:
+    """The `preferred` variables in order, with the ancestors of each brought before it."""
+    order: dict[int, None] = {}
+    pending = list(preferred)[::-1]
+    while pending:
+        if waiting := [u for u in parents[pending[-1]] if u not in order]:
+            pending += waiting
+        else:
+            order.setdefault(pending.pop())
+    return list(order)
+
+
+def _numbered(labels: Labels, arcs: Iterable[Arc]) -> list[tuple[int, int]]:
+    arcs = list(arcs)
+    for arc in arcs:
+        if not isinstance(arc, tuple | list) or len(arc) != 2:
+            raise NetworkError(f"an arc is a (parent, child) pair, not {arc!r}")
+    return sorted({(labels.index(parent), labels.index(child)) for parent, child in arcs})
+
+
+def _ranks(labels: Labels, tiers: Tiers) -> np.ndarray:
+    """The tier of each; NaN for none."""
+    if isinstance(tiers, str):
+        raise NetworkError(f"`tiers` is a list of lists of columns, not {tiers!r}")
+    ranks, of_rest = np.full(len(labels.labels), np.nan), np.nan
+    for rank, tier in enumerate(tiers):
+        if tier is ...:
+            if of_rest == of_rest:
+                raise NetworkError("only one tier can stand for all other columns")
+            of_rest = rank
+        for name in () if tier is ... else labels.named(tier):
+            if ranks[labels.positions[name]] < rank:
+                raise NetworkError(f"{name!r} is in two tiers", name)
+            ranks[labels.positions[name]] = rank
+    return np.where(np.isnan(ranks), of_rest, ranks)
+
+
+def _refuse_cycle(names: Sequence[Label], parents: Parents, which: str) -> None:
+    try:
+        DAG({name: [names[u] for u in own] for name, own in zip(names, parents, strict=True)})
+    except NetworkError as error:
+        raise NetworkError(str(error).replace("the arcs", f"the {which} arcs", 1), error.variable) from None

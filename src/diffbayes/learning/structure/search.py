@@ -1,0 +1,98 @@
+"""One search for a graph on coded rows: a method and a score, around missing cells and within a cost."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.data.counts import family_counts
+from diffbayes.data.rows import CodedRows
+from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.learning.structure.completion import Completion
+from diffbayes.learning.structure.knowledge import Knowledge, Parents
+from diffbayes.learning.structure.orders import search_orders
+from diffbayes.learning.structure.pc import Test, g_test, score_test, search_pc
+from diffbayes.learning.structure.scores import Score, Scorer
+from diffbayes.learning.structure.tabu import search_tabu
+from diffbayes.learning.structure.width import within_cost
+from diffbayes.runtime.memory import machine_memory
+from diffbayes.runtime.progress import Stage
+
+METHODS = ("orders", "tabu", "pc")
+
+_BYTES_A_PAIR = 40
+_SECONDS_A_PAIR, _SECONDS_A_VARIABLE = 1e-9, 5e-7  # for each row
+
+
+class Found(NamedTuple):
+    parents: Parents
+    gain: float  # of the score, over the graph without arcs
+    removed: list[tuple[int, int]]  # the arcs that the bound on the cost took out
+
+
+@dataclass(frozen=True)
+class Search:
+    """It pickles, if its `test` does."""
+
+    knowledge: Knowledge
+    method: str
+    score: Score
+    test: Test | float | None
+    """For PC: a function, the level of a G-test, or None to go by the score."""
+    max_cost: float
+    threads: int | None
+
+    def run(
+        self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None = None
+    ) -> Found:
+        """`last` is the result on much the same rows, to go on from."""
+        sizes, required = rows.sizes.tolist(), self.knowledge.required
+        completion, parents = Completion(_without_empty_states(rows), rng), last or self.knowledge.start
+        largest = max(math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(required))
+        rounds = math.ceil(completion.rounds / 3) if last else completion.rounds
+        for at in range(rounds):
+            completion.redraw(parents)
+            scorer = Scorer(completion.rows, self.score, completion.copies, largest)
+            start = [
+                own if scorer.family(v, own) > -math.inf else required[v] for v, own in enumerate(parents)
+            ]
+            found = self._search(scorer, start, rng, stage.part(at / rounds, (at + 1) / rounds))
+            parents = within_cost(found, required, sizes, scorer, self.max_cost)
+        removed = [(u, v) for v, own in enumerate(found) for u in own if u not in parents[v]]
+        return Found(parents, scorer.gain(parents), removed)
+
+    def _search(self, scorer: Scorer, start: Parents, rng: np.random.Generator, progress: Stage) -> Parents:
+        knowledge = self.knowledge
+        if self.method == "orders":
+            return search_orders(scorer, knowledge, start, rng, self.threads, progress)
+        if self.method == "tabu":
+            return search_tabu(scorer, knowledge, start, self.threads, progress)
+        if callable(self.test):
+            test = self.test
+        else:
+            test = score_test(scorer) if self.test is None else g_test(scorer, self.test)
+        parents = search_pc(test, knowledge, progress)
+        for v, own in enumerate(parents):  # tests know no limit on parents
+            own.sort(key=lambda u: (u not in knowledge.required[v], -scorer.family(v, [u])))
+            del own[knowledge.max_parents :]
+        return [sorted(own) for own in parents]
+
+
+def refuse_hopeless(columns: int, rows: int, searches: int, time_limit: float) -> None:
+    """By the time that searches usually take on one thread."""
+    size = f"{columns:,} columns and {rows:,} rows"
+    if (needed := _BYTES_A_PAIR * columns**2 + 24 * columns * rows) > machine_memory():
+        raise TooLargeError(f"a search on {size} needs {bytes_text(needed)} of memory; take fewer of either")
+    seconds = searches * max(rows, 1000) * columns * (_SECONDS_A_PAIR * columns + _SECONDS_A_VARIABLE)
+    if not seconds <= time_limit:
+        raise TooLargeError(
+            f"learning from {size} would take about {seconds:,.0f} seconds; take fewer of either, or raise "
+            f"`time_limit` from {time_limit:,.0f}"
+        )
+
+
+def _without_empty_states(rows: CodedRows) -> CodedRows:
+    """A state that a column only declares must not count against its arcs."""
+    used = {v: family_counts(rows, [v]) > 0 for v in range(len(rows.sizes))}
+    return rows.recoded({v: flags.cumsum() - 1 for v, flags in used.items() if not flags.all()})

@@ -1,0 +1,63 @@
+"""Tabu search: add, remove or turn the best arc, also downhill, but never undo a recent step."""
+
+from collections import deque
+
+import numpy as np
+
+from diffbayes.learning.structure.knowledge import Knowledge, Parents, topological_order
+from diffbayes.learning.structure.scores import TIE, Scorer
+from diffbayes.runtime.progress import Stage
+
+_MEMORY = 10  # steps for which a pair of variables is left alone, and steps without a new best before the end
+
+
+def search_tabu(
+    scorer: Scorer,
+    knowledge: Knowledge,
+    start: Parents,
+    threads: int | None,
+    progress: Stage,
+) -> Parents:
+    parents, count = [list(own) for own in start], len(start)
+    gains = scorer.scan(parents, knowledge.allowed, threads)  # of adding or removing each (child, parent)
+
+    def rescore(v: int, *, scanned: bool = False) -> None:
+        if len(parents[v]) >= knowledge.max_parents:
+            gains[v] = -np.inf
+        elif not scanned:
+            gains[v] = scorer.additions(v, parents[v], knowledge.allowed[v])
+        gains[v, parents[v]] = np.negative(scorer.losses(v, parents[v]))
+        gains[v, knowledge.required[v]] = -np.inf
+
+    for v in range(count):
+        rescore(v, scanned=True)
+    recent: deque[tuple[int, int]] = deque(maxlen=min(_MEMORY, count))
+    best, best_height, height, stale, steps = [list(own) for own in parents], 0.0, 0.0, 0, 0
+    while stale < _MEMORY and (step := _best_step(parents, gains, recent)):
+        height += sum(gains[child, parent] for child, parent in step)
+        for child, parent in step:
+            parents[child] = sorted({*parents[child]} ^ {parent})
+            rescore(child)
+        recent.append(step[0])
+        stale, steps = stale + 1, steps + 1
+        if height > best_height + TIE:
+            best, best_height, stale = [list(own) for own in parents], height, 0
+        progress(steps / (steps + count))
+    return best
+
+
+def _best_step(parents: Parents, gains: np.ndarray, recent: deque[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The (child, parent) pairs to toggle: one to add or remove an arc, and two to turn it."""
+    options = gains.copy()
+    for v, own in enumerate(parents):  # an arc can be added against another only by turning that
+        options[own, v] += gains[v, own]
+    for v, u in recent:
+        options[v, u] = options[u, v] = -np.inf
+    while options[best := divmod(int(options.argmax()), len(options))] > -np.inf:
+        child, parent = best
+        if parent in parents[child]:
+            return [best]
+        if child not in topological_order(parents, (u for u in parents[parent] if u != child)):
+            return [best, (parent, child)] if child in parents[parent] else [best]
+        options[best] = -np.inf
+    return []
