@@ -136,12 +136,12 @@ def scale():
 
 
 def simulated(kind, rows, seed, count=15):
-    """A random graph with 1.3 arcs a variable, and rows in which each variable is a sum of effects and noise."""
+    """A random graph with 1.3 arcs a variable, and rows in which each is a sum of effects and noise."""
     rng, shapes = np.random.default_rng(seed), [np.tanh, np.abs, np.square, lambda x: np.sin(2 * x), np.sign]
-    parents, columns = {}, {}
+    parents, columns, noise = {}, {}, np.random.default_rng([seed, rows])
     for v in range(count):
         parents[v] = np.flatnonzero(rng.random(v) < 2.6 / (count - 1))[:3].tolist()
-        values = rng.normal(size=rows) * rng.uniform(0.5, 1)
+        values = noise.normal(size=rows) * rng.uniform(0.5, 1)
         for u in parents[v]:
             effect = columns[u] if kind == "linear" else shapes[rng.integers(len(shapes))](columns[u])
             values += rng.choice([-1, 1]) * rng.uniform(0.5, 1.2) * effect / effect.std()

@@ -15,7 +15,9 @@ import typer
 
 from diffbayes import __version__
 from diffbayes.cli.analyse import explain, next_observation, sensitivity
+from diffbayes.cli.cells import impute, surprise
 from diffbayes.cli.convert import convert
+from diffbayes.cli.discover import discover
 from diffbayes.cli.fit import evaluate, fit
 from diffbayes.cli.learn import learn
 from diffbayes.cli.predict import predict
@@ -36,6 +38,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+app.command(epilog="Example: diffbayes discover patients.csv --tier age,sex -o net.json")(discover)
 app.command(epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung")(query)
 app.command(epilog="Example: diffbayes explain asia -t lung -e smoke=yes -e xray=yes")(explain)
 app.command(epilog="Example: diffbayes sensitivity asia -t lung=yes -e xray=yes --goal 0.3")(sensitivity)
@@ -44,6 +47,8 @@ app.command(epilog="Example: diffbayes sample asia -n 1000 --seed 1 -o cases.csv
 app.command(epilog="Example: diffbayes learn asia cases.csv -o learned.bif")(learn)
 app.command(epilog="Example: diffbayes info asia")(info)
 app.command(epilog="Example: diffbayes score asia cases.csv -t lung -o scores.csv")(score)
+app.command(epilog="Example: diffbayes impute asia cases.csv -o filled.csv")(impute)
+app.command(epilog="Example: diffbayes surprise asia cases.csv -o surprise.csv")(surprise)
 app.command(epilog="Example: diffbayes fit wine.csv --target quality -o model.json")(fit)
 app.command(epilog="Example: diffbayes predict model.json new.csv -o predictions.csv")(predict)
 app.command(epilog="Example: diffbayes evaluate wine.csv --target quality -m TAN -m 'KDB(k=3)'")(evaluate)
@@ -72,6 +77,8 @@ def _with_flags(message: object) -> str:
     flags = {flag for command in commands for parameter in command.params for flag in parameter.opts}
 
     def spelled(option: re.Match[str]) -> str:
+        if option[0] == "`frequency_weights=False`":
+            return "--relative-weights"
         flag = f"--{option[1].replace('_', '-')}"
         return " ".join(filter(None, [flag, option[2]])) if flag in flags else option[0]
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from diffbayes.cli.options import option_group
-from diffbayes.cli.table_options import TableArgument, reads_table
+from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
 from diffbayes.cli.terminal import compile_notice, note, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
@@ -28,25 +27,9 @@ Settings = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For every random choice.")]
 
 
-def _column_choices(
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. Repeatable.")
-    ] = None,
-    categorical: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Read as categories. Repeatable.")
-    ] = None,
-    numeric: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Read as numbers. Repeatable.")
-    ] = None,
-) -> dict[str, list[str]]:
-    return {"ignore": ignore or [], "categorical": categorical or [], "numeric": numeric or []}
-
-
-_chooses_columns = option_group("columns", _column_choices)
-
-
 def _examples(data: str, reading: Any, target: str, columns: dict[str, list[str]]) -> "Examples":
     """Read the table, and say what each column was taken for."""
+    from diffbayes.cli.tables.columns import describe_columns
     from diffbayes.cli.tables.examples import read_examples
     from diffbayes.datafiles import open_table
     from diffbayes.errors import counted, listed
@@ -56,18 +39,12 @@ def _examples(data: str, reading: Any, target: str, columns: dict[str, list[str]
     frame, classes = examples.features, examples.classes
     missing = counted(int(frame.isna().sum().sum()), "missing value")
     note(f"{counted(len(frame), 'row')}, {missing}. Classes: {listed(classes.cat.categories.tolist())}.")
-    for title, kind in {"Numbers": "number", "Dates": "datetime", "Categories": "category"}.items():
-        if names := frame.iloc[:0].select_dtypes(kind).columns.tolist():
-            note(f"{title}: {listed(names)}.")
-    if examples.missing_words:
-        note("Taken as missing, unless named with --not-missing WORD:")
-    for name, words in examples.missing_words.items():
-        note(f"  {name!r}: " + ", ".join(f"{word!r} in {counted(n, 'row')}" for word, n in words.items()))
+    describe_columns(frame, examples.missing_words)
     return examples
 
 
 @reads_table
-@_chooses_columns
+@chooses_columns
 def fit(
     data: TableArgument,
     target: Target,
@@ -111,7 +88,7 @@ def fit(
 
 
 @reads_table
-@_chooses_columns
+@chooses_columns
 def evaluate(
     data: TableArgument,
     target: Target,

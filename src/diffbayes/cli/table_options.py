@@ -116,3 +116,21 @@ def _read_options(
 
 reads_table = option_group("reading", _read_options)
 """Gives a command --encoding and its kin, as `ReadOptions` in its parameter `reading`."""
+
+
+def _column_choices(
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. Repeatable.")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Read as categories. Repeatable.")
+    ] = None,
+    numeric: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Read as numbers. Repeatable.")
+    ] = None,
+) -> dict[str, list[str]]:
+    return {"ignore": ignore or [], "categorical": categorical or [], "numeric": numeric or []}
+
+
+chooses_columns = option_group("columns", _column_choices)
+"""Gives a command --ignore, --categorical and --numeric, as a mapping in its parameter `columns`."""

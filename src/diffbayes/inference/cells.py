@@ -38,6 +38,9 @@ class Cells:
         unseen.report()
         return cells
 
+    def some(self, rows: np.ndarray) -> "Cells":
+        return Cells(self.engine, self.frame.iloc[rows], self.columns, Unseen())
+
     def predictions(self, variable: Label) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows that have the variable; its states there; and its distribution given the rest of each."""
         own, factors = self._numbers[variable], self._holders[variable]
@@ -91,7 +94,7 @@ class Cells:
         return result
 
     def _query(self, given: list[Label], rows: np.ndarray, targets: list[Label]) -> Any:
-        states = self._states[np.ix_([self._numbers[v] for v in given], rows)]
+        states = self._states[np.ix_(np.array([self._numbers[v] for v in given], int), rows)]
         return self.engine.query_indices(given, states.T, targets)
 
 

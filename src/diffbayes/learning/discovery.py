@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypedDict, Unpack
 
@@ -21,6 +21,7 @@ from diffbayes.learning.raw_table import RawTable
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, Tiers
 from diffbayes.learning.structure.scores import Score
 from diffbayes.learning.structure.search import METHODS, Found, Search, refuse_hopeless
+from diffbayes.learning.structure.trends import Trends
 from diffbayes.network import DAG, BayesNet, Label, Structure
 from diffbayes.network.equivalence import Arc, equivalence_class
 from diffbayes.runtime.partitions import Partitions
@@ -121,7 +122,17 @@ class Discovery:
             result = Discovered(found, dict(binning.starts), binning.rows)
             return Step(edges, list(binning.starts.values()), found.gain - binning.cost, lambda: result)
 
-        return _ROUNDS.run(list(binning.starts.values()), step).best
+        best = _ROUNDS.run(list(binning.starts.values()), step).best
+        if (search := self.with_trends(self.table.rows)).trends:
+            return best._replace(
+                found=search.run(best.rows, self.rng, stage.part(0.95, 1), best.found.parents)
+            )
+        return best
+
+    def with_trends(self, atoms: CodedRows) -> Search:
+        """The search for when the cuts are settled. Only the default score lets a trend stand for a table."""
+        trends = Trends.of(atoms, self.table.free if self.search.score.name == "sparse" else [])
+        return replace(self.search, trends=trends if len(trends.correlations) > 1 else None)
 
     def dag(self, found: Found) -> DAG:
         """In the order of the frame's columns. Warns of the arcs that the bound on the cost removed."""

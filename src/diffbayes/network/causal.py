@@ -23,7 +23,7 @@ def reachable(sources: Iterable[Label], links: Links, barred: Collection[Label] 
 def back_door_sets(
     parents: Mapping[Label, Sequence[Label]], cause: Label, effect: Label, unusable: set[Label], most: int
 ) -> list[set[Label]]:
-    """The minimal separators of the two in the moral graph of their ancestors, without the cause's own arcs."""
+    """The minimal separators of the two in their ancestors' moral graph, without the cause's own arcs."""
     parents = {v: [u for u in own if u != cause] for v, own in parents.items()}
     ancestral = reachable([cause, effect], parents) | {cause, effect}
     joined: dict[Label, set[Label]] = {v: set() for v in parents if v in ancestral}
@@ -60,9 +60,9 @@ def deciding_arcs(
     causes: Collection[Label],
     effects: Collection[Label] | None,
 ) -> list[Arc]:
-    """The undecided arcs at the `causes` with which a causal path to the `effects` could start (Perković, 2020).
+    """The undecided arcs at the `causes` that could start a causal path to the `effects` (None is all).
 
-    None stands for all variables. Without any, all equivalent graphs agree on what the intervention does.
+    Without any, all equivalent graphs agree on what the intervention does (Perković, 2020).
     """
     onward: dict[Label, list[Label]] = {}
     decided_parents: dict[Label, list[Label]] = {}

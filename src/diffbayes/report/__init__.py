@@ -2,5 +2,6 @@
 
 from diffbayes.report.case import case_report
 from diffbayes.report.classifier import classifier_report
+from diffbayes.report.network import network_report
 
-__all__ = ["case_report", "classifier_report"]
+__all__ = ["case_report", "classifier_report", "network_report"]

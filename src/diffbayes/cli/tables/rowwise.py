@@ -36,6 +36,8 @@ class Task:
     It has no file or state, and pickles.
     """
 
+    of_impossible = "answered with nan and -inf"
+
     def __init__(self, reader: TableReader, kept: Sequence[str], names: Sequence[str]) -> None:
         self.reader, self.kept, self.names = reader, kept, names
         self.max_rows = max(CHUNK_CELLS // len(names), 1)
@@ -83,7 +85,7 @@ def answer_rows(
             impossible, first = impossible + len(answer.impossible), first or answer.impossible[:1]
         unseen.report()
     if impossible:
-        warn_of_rows(impossible, "impossible evidence, answered with nan and -inf", first[0])
+        warn_of_rows(impossible, f"impossible evidence, {task.of_impossible}", first[0])
     if output is not None:
         note(f"Wrote {counted(rows, 'row')} to {output}.")
 

@@ -7,6 +7,7 @@ cuts compare as densities of ranks, so what counts is the score's gain over the 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import gammaln
@@ -25,18 +26,21 @@ _MAX_BINS = 32
 class Binning:
     """Rows in which the `free` variables are atoms, and the atoms at which their present bins start."""
 
-    def __init__(self, atoms: CodedRows, free: Sequence[int], bins: int | None = None) -> None:
-        """It starts with `bins` of like weight."""
-        bins = bins or first_bins(atoms.weights.sum())
+    def __init__(self, atoms: CodedRows, free: Sequence[int]) -> None:
         self._atoms = atoms
-        self._first = {v: quantile_positions(family_counts(atoms, [v]), bins) for v in free}
-        self.starts = dict(self._first)
+        self._even = {v: cache(partial(quantile_positions, family_counts(atoms, [v]))) for v in free}
+        self._first = _first_bins(atoms.weights.sum())
+        self.starts = {v: self._even[v](self._first) for v in free}
         self.rows = atoms.recoded({v: self.codes(v) for v in free})
 
     @property
     def cost(self) -> float:
-        """The nats that it takes to say which cuts these are."""
-        return sum(_cut_costs(self._atoms.sizes[v])[len(starts)] for v, starts in self.starts.items())
+        """The nats that it takes to say which cuts these are. Quantiles take none."""
+        return sum(
+            _cut_costs(self._atoms.sizes[v])[len(starts)]
+            for v, starts in self.starts.items()
+            if not np.array_equal(starts, self._even[v](len(starts) + 1))
+        )
 
     def recut(self, parents: Parents, score: Score) -> None:
         """Each free variable in turn. One that tells nothing of its neighbours gets its first bins back."""
@@ -45,7 +49,7 @@ class Binning:
             # In each family: the variables that the bins tell of, and those that are known anyway.
             families = [([u], [p for p in own if p != v]) for u, own in enumerate(parents) if v in own]
             starts = self._best_starts(v, [(parents[v], []), *families] if parents[v] else families, score)
-            self.starts[v] = starts if len(starts) else self._first[v]
+            self.starts[v] = starts if len(starts) else self._even[v](self._first)
             self.rows.states[v] = np.append(self.codes(v), -1)[self._atoms.states[v]]
             self.rows.sizes[v] = len(self.starts[v]) + 1
 
@@ -56,7 +60,7 @@ class Binning:
     def _best_starts(self, v: int, families: list[tuple[list[int], list[int]]], score: Score) -> np.ndarray:
         rows, atoms = self.rows, int(self._atoms.sizes[v])
         bins, total = np.arange(1, min(atoms, _MAX_BINS) + 1), rows.weights.sum()
-        gains, costs = np.zeros((atoms, atoms + 1)), _cut_costs(atoms)[: len(bins)]
+        gains, costs = np.zeros((atoms, atoms + 1)), np.zeros(len(bins))
         for told, known in families:
             for sign, members in ((1, [*known, *told]), (-1, known)):
                 cells = math.prod(rows.sizes[members].tolist())
@@ -66,10 +70,17 @@ class Binning:
                 _add_gains(gains, sign, self._atoms.states[v], contexts, rows.weights, X_LOG_X)
                 costs += sign * score.complexity(total, cells * bins)
                 costs[cells * bins > max(MAX_TABLE_ENTRIES, cells * rows.sizes[v])] = np.inf
-        return _best_partition(gains, costs)
+        gains = np.round(gains, 6)
+        free = _best_partition(gains, costs + _cut_costs(atoms)[: len(bins)])
+        options = [(self._even[v](count), 0.0) for count in bins.tolist()] + [
+            (free, _cut_costs(atoms)[len(free)])
+        ]
+        return max(options, key=lambda o: gains[[0, *o[0]], [*o[0], atoms]].sum() - costs[len(o[0])] - o[1])[
+            0
+        ]
 
 
-def first_bins(rows: float) -> int:
+def _first_bins(rows: float) -> int:
     """As many bins as a family of three variables can fill."""
     return int(np.clip(round(rows ** (1 / 5)), 2, _MAX_BINS))
 
@@ -120,7 +131,7 @@ def _add_gains(
 def _best_partition(gains: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """Where the bins but the first start, when k + 1 bins cost `costs[k]`."""
     atoms = len(gains)
-    gains = np.where(np.arange(atoms)[:, None] < np.arange(atoms + 1), np.round(gains, 6), -np.inf)
+    gains = np.where(np.arange(atoms)[:, None] < np.arange(atoms + 1), gains, -np.inf)
     best, choices = [gains[0]], []  # by the number of cuts, and by where the last bin ends
     for _ in costs[1:]:
         options = best[-1][:-1, None] + gains

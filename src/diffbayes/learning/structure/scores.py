@@ -16,6 +16,7 @@ import numpy as np
 from diffbayes.data.bitsets import SetCounter, count_set
 from diffbayes.data.information import X_LOG_X
 from diffbayes.data.rows import CodedRows
+from diffbayes.learning.structure.trends import MAX_MEMBERS, Trends, trend_gain
 from diffbayes.runtime.jit import kernel, subroutine
 from diffbayes.runtime.threads import thread_map
 
@@ -55,7 +56,10 @@ class Score:
             )
 
     def complexity(self, rows: float, cells: np.ndarray) -> np.ndarray:
-        """What sets pay beside their log-likelihood if all these joint states occur. For BDeu it is BIC's."""
+        """What sets pay beside their log-likelihood if their joint states are equally likely.
+
+        For BDeu it is BIC's.
+        """
         return _complexities(SCORES.index(self.name), rows, cells.astype(np.float64))
 
 
@@ -71,12 +75,22 @@ class Scoring(NamedTuple):
     terms: np.ndarray  # x log x
     keys: np.ndarray  # a set's key is the XOR of its members'
     cache: np.ndarray
+    trends: Trends
+    alone: np.ndarray  # each variable's score without parents, if it has trends
+    factor: np.ndarray  # scratch
 
 
 class Scorer:
     """A score on complete rows, each of which is `copies` times among them."""
 
-    def __init__(self, rows: CodedRows, score: Score, copies: int = 1, max_entries: int = 0) -> None:
+    def __init__(
+        self,
+        rows: CodedRows,
+        score: Score,
+        copies: int = 1,
+        max_entries: int = 0,
+        trends: Trends | None = None,
+    ) -> None:
         count = len(rows.sizes)
         self.rows, self.copies, self.score = rows, copies, score
         self.scoring = Scoring(
@@ -89,7 +103,12 @@ class Scorer:
             _TERMS,
             np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64),
             np.zeros(1 << min((2048 * count).bit_length(), 21), _CACHE_ENTRY),
+            trends or Trends(np.full(count, -1), np.empty((0, 0)), 0.0),
+            np.zeros(count),
+            np.empty((MAX_MEMBERS, MAX_MEMBERS)),
         )
+        if trends:
+            self.scoring.alone[:] = [self.family(v, ()) for v in range(count)]
 
     def family(self, variable: int, parents: Iterable[int]) -> float:
         """Minus infinity if the table would be too large."""
@@ -115,7 +134,9 @@ class Scorer:
         def fill(v: int) -> None:
             if not hasattr(own, "scoring"):  # a cache of its own, or sets seen once would push out the rest
                 own.scoring = self.scoring._replace(
-                    counter=self.scoring.counter.for_thread(), cache=np.zeros(1 << 16, _CACHE_ENTRY)
+                    counter=self.scoring.counter.for_thread(),
+                    cache=np.zeros(1 << 16, _CACHE_ENTRY),
+                    factor=self.scoring.factor.copy(),
                 )
             gains[v] = _additions(own.scoring, np.array([v, *parents[v], 0], np.int64), allowed[v])
 
@@ -150,14 +171,20 @@ def family_score(scoring: Scoring, family: np.ndarray) -> float:
         key, cells = key ^ scoring.keys[family[at]], cells * scoring.counter.sizes[family[at]]
     if cells * scoring.counter.sizes[family[0]] > len(scoring.counter.table):
         return -np.inf
-    total, mask = -scoring.arc_cost * (len(family) - 1), np.uint64(len(scoring.cache) - 1)
+    # A trend must not speak for a table that the rows cannot fill.
+    has_trend = len(family) > 1 and cells * scoring.counter.sizes[family[0]] <= 2 * scoring.trends.rows
+    total, mask = 0.0, np.uint64(len(scoring.cache) - 1)
     for slot in range(2):  # the parents, and then the whole family
         entry = scoring.cache[key & mask]
         if entry.key != key:
             entry.key, entry.score = key, _set_score(scoring, family[1 - slot :], key, cells, slot)
         total += entry.score if slot else -entry.score
         key, cells = key ^ scoring.keys[family[0]], cells * scoring.counter.sizes[family[0]]
-    return total
+    if has_trend:
+        total = max(
+            total, scoring.alone[family[0]] + _rounded(trend_gain(scoring.trends, family, scoring.factor))
+        )
+    return total - scoring.arc_cost * (len(family) - 1)
 
 
 @subroutine
@@ -180,7 +207,19 @@ def _set_score(scoring: Scoring, members: np.ndarray, key: np.uint64, cells: flo
     if scoring.kind == _SPARSE and used < cells:
         which = math.lgamma(cells + 1) - math.lgamma(used + 1.0) - math.lgamma(cells - used + 1)
         cost = min(cost, which + _complexity(scoring.kind, scoring.rows, float(used)))
+    if scoring.kind == _SPARSE:
+        cost += _saturation(scoring.rows, float(used))
     return _rounded(total * unit - cost)
+
+
+@subroutine
+def _saturation(rows: float, used: float) -> float:
+    """A cost that is next to none until many rows have a joint state to themselves.
+
+    From there on qNML rewards even pure noise for joining a set, by up to 2.6 nats a further state that
+    occurs.
+    """
+    return rows * min(used / rows, 1.0) ** 4
 
 
 @subroutine
@@ -203,4 +242,6 @@ def _complexities(kind: int, rows: float, cells: np.ndarray) -> np.ndarray:
     result = np.empty(len(cells))
     for at in range(len(cells)):
         result[at] = _complexity(kind, rows, cells[at])
+        if kind == _SPARSE:
+            result[at] += _saturation(rows, -cells[at] * math.expm1(-rows / cells[at]))
     return result

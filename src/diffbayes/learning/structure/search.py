@@ -15,6 +15,7 @@ from diffbayes.learning.structure.orders import search_orders
 from diffbayes.learning.structure.pc import Test, g_test, score_test, search_pc
 from diffbayes.learning.structure.scores import Score, Scorer
 from diffbayes.learning.structure.tabu import search_tabu
+from diffbayes.learning.structure.trends import Trends
 from diffbayes.learning.structure.width import within_cost
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.progress import Stage
@@ -42,6 +43,7 @@ class Search:
     """For PC: a function, the level of a G-test, or None to go by the score."""
     max_cost: float
     threads: int | None
+    trends: Trends | None = None
 
     def run(
         self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None = None
@@ -53,7 +55,7 @@ class Search:
         rounds = math.ceil(completion.rounds / 3) if last else completion.rounds
         for at in range(rounds):
             completion.redraw(parents)
-            scorer = Scorer(completion.rows, self.score, completion.copies, largest)
+            scorer = Scorer(completion.rows, self.score, completion.copies, largest, self.trends)
             start = [
                 own if scorer.family(v, own) > -math.inf else required[v] for v, own in enumerate(parents)
             ]

@@ -1,0 +1,126 @@
+"""What the user knows of a graph, from options and from a TOML file."""
+
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from diffbayes.cli.options import load_network, option_group
+from diffbayes.errors import FormatError, brief, listed
+from diffbayes.network import DAG, BayesNet, Labels
+
+_KEYS = ("require", "forbid", "tiers", "max_parents", "start", "bins")
+_OTHERS = "*"
+_MAX_BYTES = 1 << 24
+
+
+@dataclass(frozen=True)
+class KnowledgeOptions:
+    path: Path | None
+    given: dict[str, Any]  # by the keys of the file
+    start: str | None
+
+    def about(self, columns: list[str], unused: list[str]) -> dict[str, Any]:
+        """As options of `learn_network`.
+
+        Names of `unused` columns are passed over, where that is harmless.
+        """
+        labels = Labels([*columns, *unused], "column")
+
+        def column(name: object) -> str:
+            return labels.spelled(name.strip() if isinstance(name, str) else name, loose=True)
+
+        from_file: dict[str, Any] = {}
+        if self.path:
+            try:
+                from_file = _checked(_read(self.path), column)
+            except ValueError as error:
+                raise FormatError(str(error), self.path) from None
+        options = from_file | _checked(self.given, column)
+        for key in ("require", "forbid"):
+            options[key] = list(dict.fromkeys([*from_file.get(key, ()), *options.get(key, ())]))
+        if self.start:
+            if not isinstance(net := load_network(self.start), BayesNet):
+                raise ValueError(f"{self.start} is a Markov network, and has no arcs to start from")
+            options["start"] = [(column(parent), column(child)) for parent, child in net.dag.arcs]
+        for name in (name for arc in options["require"] for name in arc if name in unused):
+            raise ValueError(f"a required arc names the column {name!r}, which is left out")
+        used = set(columns)
+        options["forbid"] = [arc for arc in options["forbid"] if used.issuperset(arc)]
+        options["start"] = DAG.from_arcs(arc for arc in options.get("start", ()) if used.issuperset(arc))
+        tiers = options.get("tiers", ())
+        options["tiers"] = [
+            tier if tier is ... else [name for name in tier if name in used] for tier in tiers
+        ]
+        return options
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with path.open("rb") as stream:
+        if len(data := stream.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+            raise ValueError("it is too large for a file of knowledge")
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f'it must be TOML in UTF-8, with lines such as require = ["a -> b"]: {error}'
+        ) from None
+    for key in document.keys() - set(_KEYS):
+        raise ValueError(f"there is no setting {brief(key)}; the settings are {listed(_KEYS)}")
+    return document
+
+
+def _checked(settings: dict[str, Any], column: Callable[[object], str]) -> dict[str, Any]:
+    def arc(given: object) -> tuple[str, str]:
+        ends = given.split("->") if isinstance(given, str) else given
+        if not isinstance(ends, list) or len(ends) != 2:
+            raise ValueError(f'an arc is written "parent -> child", not {brief(given)}')
+        return column(ends[0]), column(ends[1])
+
+    def tier(given: object) -> Any:
+        names = given.split(",") if isinstance(given, str) else given
+        if not isinstance(names, list):
+            raise ValueError(f"a tier is a list of columns, not {brief(given)}")
+        return ... if names == [_OTHERS] else list(map(column, names))
+
+    options = dict(settings)
+    for key in settings.keys() & {"require", "forbid", "start", "tiers"}:
+        if not isinstance(settings[key], list):
+            raise ValueError(f"{key} must be a list, not {brief(settings[key])}")
+        options[key] = list(map(tier if key == "tiers" else arc, settings[key]))
+    if isinstance(settings.get("bins"), dict):
+        options["bins"] = {column(name): bins for name, bins in settings["bins"].items()}
+    return options
+
+
+def _knowledge_options(
+    knowledge: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=f"A TOML file with any of: {', '.join(_KEYS)}.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="'A->B'", help="An arc that must be there. Repeatable.")
+    ] = None,
+    forbid: Annotated[
+        list[str] | None, typer.Option(metavar="'A->B'", help="An arc that must not. Repeatable.")
+    ] = None,
+    tier: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="No arc leads to an earlier tier. '*' is all others. Repeatable."),
+    ] = None,
+    max_parents: Annotated[int | None, typer.Option(min=0, metavar="N", help="Of each variable.")] = None,
+    start: Annotated[str | None, typer.Option(metavar="NETWORK", help="Search from this one's arcs.")] = None,
+    bins: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Quantile bins, in place of learned cuts.")
+    ] = None,
+) -> KnowledgeOptions:
+    given = {"require": require, "forbid": forbid, "tiers": tier, "max_parents": max_parents, "bins": bins}
+    return KnowledgeOptions(
+        knowledge, {key: value for key, value in given.items() if value not in (None, [])}, start
+    )
+
+
+takes_knowledge = option_group("known", _knowledge_options)
+"""Gives a command --require and its kin, as `KnowledgeOptions` in its parameter `known`."""

@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import diffbayes as db
+
+
+@pytest.fixture(scope="module")
+def frame():
+    frame = db.Engine(db.examples.sprinkler()).sample(5000, seed=0)
+    return frame.assign(noise=np.random.default_rng(0).normal(size=5000))
+
+
+def test_true_arcs_are_strong_and_undecided_ones_point_both_ways(frame):
+    strengths, truth = db.arc_strength(frame, resamples=20), db.examples.sprinkler().dag
+    assert list(strengths) == ["parent", "child", "strength", "direction"]
+    by_arc = strengths.set_index(["parent", "child"])
+    for arc in truth.arcs:
+        assert by_arc.loc[arc].tolist() == pytest.approx(
+            [1, 1 if arc in truth.cpdag().arcs else 0.5], abs=0.1
+        )
+    for (parent, child), (strength, direction) in by_arc.iterrows():
+        assert by_arc.loc[(child, parent)].tolist() == pytest.approx([strength, 1 - direction])
+    averaged = db.averaged_structure(strengths)
+    assert averaged.variables == tuple(frame)
+    assert averaged.cpdag() == db.DAG({**truth.parents, "noise": []}).cpdag()
+
+
+def test_a_doubtful_arc_is_found_in_some_resamples():
+    frame = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}).loc[np.repeat(range(4), [57, 43, 43, 57])]
+    assert 0.2 < db.arc_strength(frame, 100)["strength"][0] < 0.8
+
+
+def test_threads_and_dask_give_the_same(frame):
+    distributed = pytest.importorskip("distributed")
+    small = frame[:150]
+    alone = db.arc_strength(small, 8, threads=1)
+    pd.testing.assert_frame_equal(db.arc_strength(small[::-1], 8, threads=3), alone)
+    with distributed.Client(processes=False, n_workers=1, dashboard_address=None) as client:
+        pd.testing.assert_frame_equal(db.arc_strength(small, 8, client=client), alone)
+
+
+def test_knowledge_holds_in_the_average(frame):
+    strengths = db.arc_strength(frame, 5, require=[("noise", "cloudy")], forbid=[("cloudy", "rain")])
+    arcs = db.averaged_structure(strengths).arcs
+    assert ("noise", "cloudy") in arcs
+    assert ("cloudy", "rain") not in arcs
+
+
+def test_an_average_has_no_cycle_and_no_direction_that_was_never_seen():
+    arcs = [("a", "b", 0.9), ("b", "c", 0.8), ("c", "a", 0.7)]
+    lines = [line for u, v, strength in arcs for line in [(u, v, strength, 1.0), (v, u, strength, 0.0)]]
+    strengths = pd.DataFrame(lines, columns=["parent", "child", "strength", "direction"])
+    assert set(db.averaged_structure(strengths).arcs) == {("a", "b"), ("b", "c")}
+    assert db.averaged_structure(strengths, 0.85).arcs == (("a", "b"),)

@@ -1,0 +1,122 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import gammaln
+
+import diffbayes as db
+from diffbayes.data.rows import CodedRows
+from diffbayes.learning.structure.scores import SCORES, Score, Scorer
+from diffbayes.learning.structure.trends import Trends
+from tests.helpers import all_dags
+
+GRAPH = {"a": [], "b": ["a"], "c": ["b"], "d": ["a", "c"]}
+
+
+def table():
+    i = np.arange(300)
+    a = i % 3
+    b = (i * i // 7 + a) % 2
+    c = ((i // 5) % 4) * (b | (i % 11 == 0))
+    return pd.DataFrame({"a": a, "b": b, "c": c, "d": (c + a * (i % 4 == 0)) % 3})
+
+
+@pytest.mark.parametrize(
+    ("options", "of_bnlearn"),
+    [
+        ({"score": "bic"}, -989.7348025818),
+        ({"score": "bdeu"}, -964.5185388270),
+        ({"score": "bdeu", "equivalent_sample_size": 10}, -951.3968702596),
+    ],
+)
+def test_scores_equal_those_of_bnlearn_5_1(options, of_bnlearn):
+    assert db.score_structure(GRAPH, table(), **options) == pytest.approx(of_bnlearn, abs=1e-5)
+
+
+def test_qnml_is_near_bnlearns_whose_regret_is_exact():
+    assert db.score_structure(GRAPH, table(), score="qnml") == pytest.approx(-950.8848260066, abs=0.2)
+
+
+def test_a_score_needs_complete_rows():
+    with pytest.raises(ValueError, match="'b' has empty cells"):
+        db.score_structure(GRAPH, table().assign(b=lambda frame: frame["b"].where(frame.index > 0)))
+
+
+def regret(rows, cells):
+    ratio = cells / rows
+    c = 0.5 + 0.5 * math.sqrt(1 + 4 / ratio)
+    return (cells > 1) * (
+        rows * (math.log(ratio) + (ratio + 2) * math.log(c) - 1 / c) - math.log(c + 2 / ratio) / 2
+    )
+
+
+def by_the_book(rows, name, variable, parents):
+    counts = np.zeros(rows.sizes[[*parents, variable]])
+    np.add.at(counts, tuple(rows.states[[*parents, variable]]), rows.weights)
+    counts = counts.reshape(-1, counts.shape[-1])
+    totals, total = counts.sum(axis=1), counts.sum()
+    if name == "bdeu":
+        prior = 1 / counts.size
+        of_columns = gammaln(1 / len(counts)) - gammaln(1 / len(counts) + totals)
+        return of_columns.sum() + (gammaln(prior + counts) - gammaln(prior)).sum()
+    seen = counts > 0
+    likelihood = counts[seen] @ np.log((counts / totals.clip(1e-300)[:, None])[seen])
+    if name == "bic":
+        return likelihood - math.log(total) / 2 * (counts.size - len(counts))
+
+    def cost(cells):
+        used = np.count_nonzero(cells)
+        sparse = math.log(math.comb(cells.size, used)) + regret(total, used)
+        if name == "qnml":
+            return regret(total, cells.size)
+        return min(regret(total, cells.size), sparse) + total * (used / total) ** 4
+
+    return (
+        likelihood
+        - cost(counts)
+        + cost(totals)
+        - (name == "sparse") * len(parents) * math.log(len(rows.sizes))
+    )
+
+
+@given(st.integers(0, 10**6), st.sampled_from(SCORES), st.sampled_from(["ones", "few", "many", "fractions"]))
+def test_families_score_as_their_formulas_say_however_they_are_counted(seed, name, weighting):
+    rng = np.random.default_rng(seed)
+    sizes, count = rng.choice([1, 2, 3, 7, 15, 40], 5), int(rng.choice([3, 64, 513, 1500]))
+    states = (rng.random((5, count)) ** 3 * sizes[:, None]).astype(np.int32)
+    weights = {
+        "ones": 1.0,
+        "few": rng.integers(1, 4, count),
+        "many": 70000.0,
+        "fractions": 1 + rng.random(count),
+    }
+    rows = CodedRows(states, sizes, np.ones(count) * weights[weighting])
+    scorer = Scorer(rows, Score(name))
+    for _ in range(12):
+        variable, *parents = rng.permutation(5)[: rng.integers(1, 4)].tolist()
+        expected = by_the_book(rows, name, variable, parents)
+        assert scorer.family(variable, parents) == pytest.approx(expected, rel=1e-9, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", SCORES)
+def test_equivalent_graphs_score_exactly_alike(name):
+    states = table().to_numpy(np.int32).T.copy()
+    scorer, by_class = Scorer(CodedRows(states, states.max(axis=1) + 1, np.ones(300)), Score(name)), {}
+    for dag in all_dags(4):
+        by_class.setdefault(dag.cpdag(), set()).add(scorer.gain([dag.parents[v] for v in range(4)]))
+    assert len(by_class) == 185
+    assert all(len(scores) == 1 for scores in by_class.values())
+
+
+def test_a_trend_scores_as_the_regression_of_normal_scores():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(4000, 3)) @ np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1.0]])
+    ranks = values.argsort(axis=0).argsort(axis=0).T.astype(np.int32, order="C")
+    atoms, bins = (CodedRows(ranks * n // 4000, np.full(3, n), np.ones(4000)) for n in (125, 2))
+    scorer = Scorer(bins, Score(), trends=Trends.of(atoms, range(3)))
+    residual = np.linalg.lstsq(values[:, :2], values[:, 2])[1][0] / (values[:, 2] ** 2).sum()
+    gain = scorer.family(2, [0, 1]) - scorer.family(2, [])
+    assert gain == pytest.approx(-2000 * math.log(residual) - math.log(4000) - 2 * math.log(3), rel=0.02)

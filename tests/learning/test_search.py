@@ -1,0 +1,217 @@
+import itertools
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import diffbayes as db
+from diffbayes.data.rows import CodedRows
+from diffbayes.learning.structure.scores import Score, Scorer
+from tests.helpers import all_dags, grid, random_network
+
+METHODS = ["orders", "tabu", "pc"]
+seeds = st.integers(0, 10**6)
+
+
+def rows_of(net, count, seed=0):
+    return db.Engine(net).sample(count, seed=seed).rename(columns=str)
+
+
+def scorer_of(frame, name):
+    states = np.array([pd.factorize(frame[v])[0] for v in frame], np.int32)
+    return Scorer(CodedRows(states, states.max(axis=1) + 1, np.ones(len(frame))), Score(name))
+
+
+def optimum(scorer, count):
+    """The best score of any graph, by dynamic programming over the sets of variables."""
+    best = {frozenset(): 0.0}
+    for size in range(1, count + 1):
+        for members in map(frozenset, itertools.combinations(range(count), size)):
+            best[members] = max(
+                best[members - {last}] + scorer.family(last, parents)
+                for last in members
+                for number in range(size)
+                for parents in itertools.combinations(members - {last}, number)
+            )
+    return best[frozenset(range(count))]
+
+
+@pytest.mark.parametrize("score", ["sparse", "bic"])
+def test_the_default_finds_the_optimum_on_small_networks(score):
+    hits = []
+    for seed in range(60):
+        frame = rows_of(random_network(seed, 4 + seed % 3), [100, 1000, 5000][seed // 3 % 3], seed)
+        dag, scorer, names = db.learn_structure(frame, score=score), scorer_of(frame, score), list(frame)
+        found = sum(scorer.family(at, map(names.index, dag.parents[v])) for at, v in enumerate(names))
+        hits.append(found - optimum(scorer, len(names)))
+    assert max(hits) < 1e-5
+    assert np.mean(np.array(hits) > -1e-5) >= 0.95
+
+
+def test_parity_is_found_although_no_single_parent_helps():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(2, size=(500, 2)), columns=["a", "b"])
+    assert len(db.learn_structure(frame.assign(c=frame["a"] ^ frame["b"])).arcs) == 2
+
+
+def test_tabu_ends_where_no_single_step_helps():
+    frame = rows_of(random_network(3, 8), 2000)
+    dag, names, scorer = (
+        db.learn_structure(frame, method="tabu", score="bic"),
+        list(frame),
+        scorer_of(frame, "bic"),
+    )
+
+    def gain(arcs):
+        return scorer.gain([[names.index(u) for u, child in arcs if child == v] for v in names])
+
+    arcs = set(dag.arcs)
+    steps = [arcs ^ {arc} for arc in itertools.permutations(names, 2)] + [arcs ^ {a, a[::-1]} for a in arcs]
+    for step in steps:
+        try:
+            db.DAG.from_arcs(step)
+        except ValueError:
+            continue
+        assert gain(step) <= gain(arcs) + 1e-5
+
+
+@given(seeds)
+def test_pc_with_a_perfect_test_returns_the_true_class(seed):
+    truth = random_network(seed, 2 + seed % 9).dag
+    frame = pd.DataFrame(dict.fromkeys(truth, ("x", "y")))
+    assert db.learn_structure(frame, method="pc", test=truth.independent).cpdag() == truth.cpdag()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"method": "tabu"}, {"method": "pc"}, {"method": "pc", "score": "bic"}]
+)
+def test_every_method_recovers_a_plain_network(options):
+    truth = db.examples.sprinkler()
+    assert db.compare(db.learn_structure(rows_of(truth, 20_000), **options), truth).shd == 0
+
+
+@pytest.mark.parametrize(("name", "least"), [("alarm", 0.85), ("child", 0.9), ("win95pts", 0.75)])
+def test_standard_networks_are_recovered(data, name, least):
+    truth = db.load(data / "networks" / f"{name}.bif.gz")
+    assert db.compare(db.learn_structure(rows_of(truth, 5000)), truth).f1 >= least
+
+
+@settings(max_examples=40)
+@given(seeds, st.sampled_from(METHODS))
+def test_knowledge_always_holds(seed, method):
+    rng, frame = np.random.default_rng(seed), rows_of(random_network(seed, 7 + seed % 7), 400)
+    frame = frame.mask(rng.random(frame.shape) < 0.05 * (seed % 2))
+    order, most = rng.permutation(list(frame)).tolist(), int(rng.integers(1, 4))
+    required = [(order[rng.integers(at)], order[at]) for at in range(1, len(order)) if rng.random() < 0.3]
+    forbidden = [
+        arc for arc in itertools.permutations(order, 2) if rng.random() < 0.3 and arc not in required
+    ]
+    tiers = [order[:2], ..., order[-2:]]
+    with warnings.catch_warnings(action="ignore"):
+        dag = db.learn_structure(
+            frame,
+            method=method,
+            require=required,
+            forbid=forbidden,
+            tiers=tiers,
+            max_parents=most,
+            max_cost=400,
+        )
+    rank = {v: (v not in tiers[0]) + (v in tiers[2]) for v in order}
+    assert set(required) <= set(dag.arcs)
+    assert not set(forbidden) & set(dag.arcs)
+    assert all(rank[parent] <= rank[child] for parent, child in dag.arcs)
+    assert max(map(len, dag.parents.values())) <= most
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"require": [("rain", "wet")], "forbid": [("rain", "wet")]}, "'rain' -> 'wet' is forbidden"),
+        (
+            {"require": [("wet", "rain")], "tiers": [["rain"], ["wet"]]},
+            "'wet' -> 'rain' goes against the tiers",
+        ),
+        ({"require": [("wet", "rain"), ("rain", "wet")]}, "required arcs form a cycle: .*'wet'"),
+        ({"require": [("rain", "wet"), ("sun", "wet")], "max_parents": 1}, "'wet' has the required parents"),
+        ({"require": [("rain", "wet")], "start": {"wet": [], "rain": ["wet"]}}, "starting arcs form a cycle"),
+        (
+            {"forbid": [("rain", "wet")], "start": {"rain": [], "wet": ["rain"]}},
+            "starting arc 'rain' -> 'wet'",
+        ),
+        ({"tiers": [["rain"], ["wet", "rain"]]}, "'rain' is in two tiers"),
+        ({"forbid": [("rian", "wet")]}, "Did you mean 'rain'"),
+        ({"require": ("rain", "wet")}, "an arc is a"),
+        ({"max_parents": -1}, "max_parents"),
+        ({"method": "best"}, "one of orders, tabu, pc"),
+        ({"score": "aic"}, "one of sparse, qnml"),
+        ({"alpha": 0.05}, "are for `method=pc`"),
+        ({"bins": 0}, "`bins` must be"),
+    ],
+)
+def test_contradictions_are_refused_by_name(options, message):
+    with pytest.raises(ValueError, match=message):
+        db.learn_structure(pd.DataFrame(dict.fromkeys(["rain", "wet", "sun"], ("no", "yes"))), **options)
+
+
+@pytest.mark.parametrize("method", ["orders", "tabu"])
+def test_a_search_from_a_start_does_not_end_below_it(method):
+    truth = random_network(5, 14)
+    frame, options = rows_of(truth, 3000), {"score": "bic"}
+    dag = db.learn_structure(frame, start=truth, method=method, **options)
+    assert db.score_structure(dag, frame, **options) >= db.score_structure(truth.dag, frame, **options)
+
+
+def test_the_cost_is_bounded_and_removed_arcs_are_named():
+    truth = grid(6, states=3)
+    frame = rows_of(truth, 20_000)
+    with pytest.warns(UserWarning, match=r"removed \d+ arcs, such as .* -> .* raise `max_cost` from 5000"):
+        narrow = db.learn_network(frame, max_cost=5000)
+    wide = db.learn_network(frame)
+    assert db.Engine(narrow).plan.multiply_adds <= 5000 < db.Engine(wide).plan.multiply_adds
+    assert set(narrow.dag.arcs) < set(wide.dag.arcs)
+    assert len(narrow.dag.arcs) > len(wide.dag.arcs) / 2
+
+
+def test_a_hopeless_size_is_refused_with_an_estimate():
+    with pytest.raises(db.TooLargeError, match=r"3,000 columns and 2 rows would take about \d+ seconds"):
+        db.learn_network(pd.DataFrame(np.zeros((2, 3000))), time_limit=1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_progress_rises_to_the_end_and_can_stop_the_search(method):
+    frame, shares = rows_of(random_network(1, 12), 500).assign(x=np.arange(500) / 7), []
+    db.learn_network(frame, method=method, progress=lambda done, total: shares.append(done / total))
+    assert shares == sorted(shares)
+    assert shares[0] < 0.1 < shares[-1] == 1
+
+    def stop(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        db.learn_network(frame, method=method, progress=stop)
+
+
+def test_compare_counts_pairs_as_their_classes_mark_them():
+    truth = db.DAG.from_arcs([("a", "c"), ("b", "c"), ("c", "d")])
+    found = db.compare(db.DAG.from_arcs([("a", "c"), ("b", "c"), ("a", "d")]), truth)
+    assert (found.shd, found.extra, found.missing, found.misoriented) == (2, (("a", "d"),), (("c", "d"),), ())
+    assert (found.precision, found.recall, found.f1) == (2 / 3, 2 / 3, 2 / 3)
+    assert len(db.compare(db.DAG.from_arcs([("a", "c"), ("c", "b"), ("c", "d")]), truth).misoriented) == 3
+    with pytest.raises(ValueError, match="only one of the two graphs has 'b', 'd'"):
+        db.compare({"a": [], "c": []}, truth)
+
+
+def test_only_equivalent_graphs_compare_as_equal():
+    for one, other in itertools.product(all_dags(3), repeat=2):
+        found = db.compare(one, other)
+        assert (found.shd == 0) == (found.f1 == 1) == (one.cpdag() == other.cpdag())
+        assert found.shd == db.compare(other, one).shd
+
+
+@pytest.mark.parametrize(("rows", "states"), [(30, 2), (100, 5), (500, 8), (2000, 20)])
+def test_pure_noise_gets_next_to_no_arcs_however_thin_its_tables(rows, states):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(states, size=(rows, 9))).astype(str)
+    assert len(db.learn_structure(frame).arcs) <= 1
