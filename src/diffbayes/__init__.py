@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from diffbayes import examples
 from diffbayes.errors import FormatError, ImpossibleEvidenceError, TooLargeError, UnseenValueWarning
-from diffbayes.network import DAG, BayesNet, Intervals, MarkovNet
+from diffbayes.network import DAG, BayesNet, Intervals, MarkovNet, noisy_max, noisy_or
 
 if TYPE_CHECKING:
     from diffbayes.analysis import explain, rank_observations, sensitivity
@@ -31,6 +31,8 @@ __all__ = [
     "fit_tables",
     "load",
     "load_evidence",
+    "noisy_max",
+    "noisy_or",
     "rank_observations",
     "save",
     "sensitivity",

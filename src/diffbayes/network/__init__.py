@@ -1,11 +1,12 @@
 """Networks as validated, immutable data: names, states, graphs and tables."""
 
-from diffbayes.network.base import Network
-from diffbayes.network.bayes import COLUMN_TOLERANCE, BayesNet
+from diffbayes.network.base import COLUMN_TOLERANCE, Network
+from diffbayes.network.bayes import BayesNet
 from diffbayes.network.dag import DAG, Structure
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.labels import Label, Labels
 from diffbayes.network.markov import MarkovNet
+from diffbayes.network.noisy import noisy_max, noisy_or
 
 __all__ = [
     "COLUMN_TOLERANCE",
@@ -17,4 +18,6 @@ __all__ = [
     "MarkovNet",
     "Network",
     "Structure",
+    "noisy_max",
+    "noisy_or",
 ]

@@ -13,6 +13,9 @@ from diffbayes.network.display import MAX_VARIABLES, html_cell, html_table, some
 from diffbayes.network.intervals import IntervalLabels, Intervals
 from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
 
+COLUMN_TOLERANCE = 1e-3
+"""A column whose sum is this close to 1 is renormalised; any other is refused."""
+
 Factor = tuple[tuple[Label, ...], np.ndarray]
 """A scope, and a table with one axis for each of its variables."""
 
@@ -22,7 +25,8 @@ class Network(Immutable):
 
     variables: tuple[Label, ...]
     states: Mapping[Label, tuple[Label, ...]]
-    factors: tuple[Factor, ...]
+    parameters: tuple[Factor, ...]
+    """The numbers that define the network: its factors, but a noisy node's own in place of its table."""
     owners: Mapping[int, Label] = MappingProxyType({})
     """By a factor's position: the variable of whose conditional distribution it is a part, if any."""
     intervals: Mapping[Label, Intervals] = MappingProxyType({})
@@ -34,10 +38,15 @@ class Network(Immutable):
         vars(self).update(
             variables=tuple(states),
             states=MappingProxyType(dict(states)),
-            factors=tuple(factors),
+            parameters=tuple(factors),
             variable_labels=Labels(states, "variable"),
             _state_labels={},
         )
+
+    @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        """Each scope with its table."""
+        return self.parameters
 
     def variable(self, name: Label, *, loose: bool = False) -> Label:
         """The variable that `name` spells; see `Labels.find`."""
@@ -64,11 +73,11 @@ class Network(Immutable):
         return sum(map(len, self.states.values()))
 
     def by_factor(self, entries: np.ndarray) -> list[np.ndarray]:
-        """Views of a flat array with one number for each table entry, shaped as the factors."""
-        ends = accumulate(table.size for _, table in self.factors)
+        """Views of a flat array with one number for each table entry, shaped as the `parameters`."""
+        ends = accumulate(table.size for _, table in self.parameters)
         return [
             entries[end - t.size : end].reshape(t.shape)
-            for end, (_, t) in zip(ends, self.factors, strict=True)
+            for end, (_, t) in zip(ends, self.parameters, strict=True)
         ]
 
     def state_labels(self, variable: Label) -> Labels:
@@ -126,11 +135,11 @@ class Network(Immutable):
             return NotImplemented
         return (
             list(self.states.items()) == list(other.states.items())
-            and len(self.factors) == len(other.factors)
+            and len(self.parameters) == len(other.parameters)
             and all(
                 scope == other_scope and np.array_equal(table, other_table)
                 for (scope, table), (other_scope, other_table) in zip(
-                    self.factors, other.factors, strict=True
+                    self.parameters, other.parameters, strict=True
                 )
             )
         )

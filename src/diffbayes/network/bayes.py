@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import chain
 from types import MappingProxyType
 from typing import Any
 
@@ -9,14 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
-from diffbayes.network.base import Network, checked_states, checked_table, frozen
+from diffbayes.network.base import COLUMN_TOLERANCE, Factor, Network, checked_states, checked_table, frozen
 from diffbayes.network.dag import DAG, Structure
 from diffbayes.network.equivalence import Arc
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.labels import Label, Labels
-
-COLUMN_TOLERANCE = 1e-3
-"""A column whose sum is this close to 1 is renormalised; any other is refused."""
+from diffbayes.network.noisy import Noisy, NoisyNode
+from diffbayes.network.on_demand import TablesOnDemand
 
 
 class BayesNet(Network):
@@ -25,6 +25,7 @@ class BayesNet(Network):
     `parents` is a `DAG`, or maps every variable to its parents. `tables[v]` has `v` on axis 0 and then its
     parents in order, so each column `tables[v][:, i, j]` sums to 1. `states[v]` labels axis 0; by default
     the states are 0, 1, ... `cuts[v]`, a list of cut points or `Intervals`, makes `v` take plain numbers.
+    A table may also be a `noisy_or` or a `noisy_max`.
 
     >>> net = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.8, 0.2], "wet": [[0.9, 0], [0.1, 1]]})
     >>> net.states["wet"]
@@ -34,6 +35,9 @@ class BayesNet(Network):
     dag: DAG
     parents: Mapping[Label, tuple[Label, ...]]
     tables: Mapping[Label, np.ndarray]
+    """That of a noisy node is expanded when it is read, and raises `TooLargeError` if it does not fit."""
+    noisy: Mapping[Label, NoisyNode]
+    """The noisy-OR and noisy-MAX nodes, with their own parameters."""
     undecided: frozenset[Arc]
     """Of a learned network: the arcs whose direction the data could not tell."""
     notation: Mapping[str, Any] | None
@@ -42,7 +46,7 @@ class BayesNet(Network):
     def __init__(
         self,
         parents: Structure,
-        tables: Mapping[Label, ArrayLike],
+        tables: Mapping[Label, ArrayLike | Noisy],
         states: Mapping[Label, Iterable[Label]] | None = None,
         cuts: Mapping[Label, ArrayLike | Intervals] | None = None,
         *,
@@ -59,17 +63,21 @@ class BayesNet(Network):
         known.refuse_others(tables, "a table is given for an")
         known.refuse_others(states, "states are given for an")
 
-        arrays, labels = {}, {}
+        arrays, labels, noisy = {}, {}, {}
         for v in variables:
             if v not in tables:
                 raise NetworkError(f"{v!r} has no table", v)
-            arrays[v] = checked_table(tables[v], f"the table of {v!r}", v)
+            if isinstance(table := tables[v], Noisy):
+                labels[v], noisy[v] = checked_states(states.get(v, table.states), v), table
+                continue
+            arrays[v] = checked_table(table, f"the table of {v!r}", v)
             count = len(arrays[v]) if arrays[v].ndim else 1
             labels[v] = checked_states(states[v] if v in states else range(count), v)
         for v, each in intervals.items():
             if len(labels[v]) != len(each) or not all(isinstance(state, str) for state in labels[v]):
                 raise NetworkError(f"{v!r} has {len(each)} intervals, and needs a name in text for each", v)
-        for v in variables:
+        nodes = {v: table.bound(v, graph[v], labels) for v, table in noisy.items()}
+        for v in arrays:
             shape = tuple(len(labels[member]) for member in (v, *graph[v]))
             if arrays[v].shape != shape:
                 raise NetworkError(
@@ -79,11 +87,29 @@ class BayesNet(Network):
                 )
             arrays[v] = frozen(_normalised(arrays[v], v, graph[v], labels))
 
-        super().__init__(labels, (((v, *graph[v]), arrays[v]) for v in variables))
+        own = (nodes[v].parameters if v in nodes else [((v, *graph[v]), arrays[v])] for v in variables)
+        super().__init__(labels, chain.from_iterable(own))
+        readable = TablesOnDemand(variables, arrays, lambda v: nodes[v].expanded()) if nodes else arrays
+        vars(self).update(noisy=MappingProxyType(nodes))
         vars(self).update(
-            dag=dag, parents=graph, owners=dict(enumerate(variables)), tables=MappingProxyType(arrays)
+            dag=dag, parents=graph, owners=dict(enumerate(variables)), tables=MappingProxyType(readable)
         )
         vars(self).update(intervals=MappingProxyType(intervals), undecided=undecided, notation=notation)
+
+    @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        """Each family with its table. Noisy nodes are expanded for this."""
+        return tuple(((v, *self.parents[v]), table) for v, table in self.tables.items())
+
+    @property
+    def definitions(self) -> dict[Label, np.ndarray | NoisyNode]:
+        """As `tables`, but with the noisy nodes in their own form: what to build a changed network from."""
+        return {v: self.noisy[v] if v in self.noisy else self.tables[v] for v in self.variables}
+
+    def __eq__(self, other: object) -> bool:
+        return self.noisy == other.noisy and super().__eq__(other) if isinstance(other, BayesNet) else False
+
+    __hash__ = Network.__hash__
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **self._parts()), ()
@@ -93,7 +119,7 @@ class BayesNet(Network):
         return BayesNet(**self._parts() | parts)
 
     def _parts(self) -> dict[str, Any]:
-        mappings = {"tables": self.tables, "states": self.states, "cuts": self.intervals}
+        mappings = {"tables": self.definitions, "states": self.states, "cuts": self.intervals}
         parts = {name: dict(mapping) for name, mapping in mappings.items()}
         return {**parts, "parents": self.dag, "undecided": self.undecided, "notation": self.notation}
 
@@ -106,7 +132,7 @@ class BayesNet(Network):
         return "parents", self.parents
 
     def __repr__(self) -> str:
-        arcs, entries = len(self.dag.arcs), sum(table.size for table in self.tables.values())
+        arcs, entries = len(self.dag.arcs), sum(table.size for _, table in self.parameters)
         return f"<BayesNet: {len(self.variables):,} variables, {arcs:,} arcs, {entries:,} table entries>"
 
 
