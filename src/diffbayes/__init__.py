@@ -5,11 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from diffbayes import examples
 from diffbayes.errors import FormatError, ImpossibleEvidenceError, TooLargeError, UnseenValueWarning
-from diffbayes.network import DAG, BayesNet, Intervals, MarkovNet, noisy_max, noisy_or
+from diffbayes.network import (
+    DAG,
+    Annotation,
+    Annotations,
+    BayesNet,
+    Intervals,
+    MarkovNet,
+    NetworkBuilder,
+    noisy_max,
+    noisy_or,
+)
 
 if TYPE_CHECKING:
     from diffbayes.analysis import explain, rank_observations, sensitivity
-    from diffbayes.formats import load_evidence
+    from diffbayes.formats import from_pgmpy, from_pyagrum, load_evidence
     from diffbayes.inference import Engine
     from diffbayes.learning import fit_tables
     from diffbayes.storage import load, save
@@ -18,17 +28,22 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DAG",
+    "Annotation",
+    "Annotations",
     "BayesNet",
     "Engine",
     "FormatError",
     "ImpossibleEvidenceError",
     "Intervals",
     "MarkovNet",
+    "NetworkBuilder",
     "TooLargeError",
     "UnseenValueWarning",
     "examples",
     "explain",
     "fit_tables",
+    "from_pgmpy",
+    "from_pyagrum",
     "load",
     "load_evidence",
     "noisy_max",
@@ -41,7 +56,7 @@ __all__ = [
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _HOMES = {
     "analysis": ("explain", "rank_observations", "sensitivity"),
-    "formats": ("load_evidence",),
+    "formats": ("from_pgmpy", "from_pyagrum", "load_evidence"),
     "inference": ("Engine",),
     "learning": ("fit_tables",),
     "storage": ("load", "save"),

@@ -23,8 +23,8 @@ VERSION = 2
 def load(path: FilePath, *, format: str | None = None, encoding: str | None = None) -> Model:
     """The network or fitted classifier in a file, which may be gzipped.
 
-    The extension gives the format, unless `format` does: "bif", "xmlbif", "net", "xdsl", "uai" or "json".
-    Text is UTF-8, and XML in the encoding it declares, unless `encoding` names another.
+    The extension gives the format, unless `format` does: "bif", "xmlbif", "net", "xdsl", "dne", "uai" or
+    "json". Text is UTF-8, and XML in the encoding it declares, unless `encoding` names another.
     Raises FormatError, with the file, line and variable, for a file that is broken or not supported.
     """
     os.stat(path)  # a mistyped name is a missing file, not an unknown format
@@ -39,7 +39,7 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
     """Write a network or a fitted classifier, keeping every bit of its numbers. All or nothing is written.
 
     The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
-    The other formats hold a classifier's network alone, and names only as text.
+    The other formats hold a classifier's network alone, and a warning says what else they lose.
     """
     if not isinstance(model, Network):
         from diffbayes.classifiers.base import Classifier  # loads scikit-learn

@@ -13,7 +13,8 @@ _TOKEN = re.compile(rb"[\w.+-]+|\s+|.", re.DOTALL)
 _INTRUDERS = [
     *b"""{ } ( ) [ ] ; , | " ' % # // /* */ = < > & \\ : <!-- ]]> &x; &#0; \x00 \xff \xc3\xa9 \xef\xbb\xbf
     0 1 -1 0.5 1e308 1e-320 1e999 nan inf 1_0 99999 4294967296 1000000000000000000000 null true [] {} ""
-    table default property variable node potential class decision data states diffbayes_names %ff""".split(),
+    table default property variable node potential class decision data states diffbayes_names %ff
+    levels probs functable #1 @undef INFINITY CONSTANT""".split(),
     b"\n",
     b"(" * 200,
     b"[" * 2000,
@@ -29,6 +30,7 @@ def originals(folder):
         "xmlbif": [samples.XMLBIF, samples.OLD_XMLBIF],
         "net": [samples.NET, f"class garden {{ inputs = (); {samples.NET} }}"],
         "xdsl": [samples.GATES_XDSL],
+        "dne": [samples.DNE, samples.GATES_DNE],
         "uai": [samples.UAI, samples.UAI.replace("BAYES", "MARKOV")],
         "evid": ["2 0 1 2 0\n", "1\n2 0 1 2 0\n"],
     }
@@ -40,7 +42,8 @@ def originals(folder):
     )
     markov = db.MarkovNet({"a": [0, 1], "b": [0, 1, 2]}, [(["b"], [1, 2, 3]), ([], 4)])
     formats = [*samples.EXTENSIONS, "bif-quoted"]
-    jobs = [(net, format) for net in (awkward, random_network(1), random_network(2, 4)) for format in formats]
+    nets = awkward, samples.ANNOTATED, random_network(1), random_network(2, 4)
+    jobs = [(net, format) for net in nets for format in formats]
     for net, format in [*jobs, (markov, "json"), (markov, "uai")]:
         path = samples.save_quietly(net, folder / f"x.{format.split('-')[0]}", format=format)
         files.append((path.name, path.read_bytes()))

@@ -20,6 +20,20 @@ GARDEN = db.BayesNet(
     {"rain": ["yes", "no"], "hose": ["off", "low", "high"], "wet": ["yes", "no"]},
 )
 
+ANNOTATED = GARDEN.replace(
+    cuts={"hose": db.Intervals([1, 5], low=0)},
+    annotations=db.Annotations(
+        "The garden",
+        'Two lines,\nwith a "node wet" & {more}',
+        {
+            "rain": db.Annotation("Rain?", "50% of the states (in May); or so", (100, 50), {"no": "Dry"}),
+            "hose": db.Annotation(position=(300, 50)),
+            "wet": db.Annotation("Wet\ngrass", "This node wet is a\tleaf }", (200, 170)),
+        },
+        (db.Annotation("Not for winter", position=(400, 200)),),
+    ),
+)
+
 BIF = """\
 network garden {
 }
@@ -148,6 +162,40 @@ GATES_XDSL = XDSL.replace(
 </nodes>""",
 )
 
+DNE = """\
+// ~->[DNET-1]->~
+bnet garden {
+comment = "A \\"garden\\";\\nlong\\
+\t\\| and \\
+\tgreen";
+visual V1 { nodefont = font {shape= "Arial"; size= 9;}; NodeSet Node {Color = 0xc0c0c0;}; };
+node rain {
+\tkind = NATURE; discrete = TRUE; states = (yes, no); statetitles = (, "Dry"); parents = ();
+\tprobs = (0.2, 0.8); title = "Rain?";
+\tvisual V1 { center = (90, 66); link 1 { path = ((1, 2), (3, 4)); }; };
+\t};
+node hose { states = (off, low, high); probs = (0.5, 0.3); };
+node NOTE1 { kind = CONSTANT; discrete = FALSE; title = "Depth"; value = 0.1; };
+node wet { states = (yes, no); parents = (rain, hose);
+\tprobs = // yes no
+\t\t(((0.8, 0.2), (0.9, 0.1), (0.99, 0.01)), /* dry */
+\t\t ((0.05, 0.95), (0.4, 0.6), (0.7, 0.3))); // no high ;
+\t};
+ElimOrder = (rain, hose, wet);
+};
+"""
+
+GATES_DNE = DNE.replace(
+    "ElimOrder",
+    """\
+node sound { chance = DETERMIN; states = (none, hiss, drum); levels = (0, 20, 60.5); parents = (rain, hose);
+  functable = ((drum, #2, hiss), (none, hiss, 20)); evidence = hiss; };
+node depth { discrete = FALSE; chance = DETERMIN; levels = (0, 2, INFINITY); parents = (wet);
+  functable = (2, 0.5); value = 7; };
+node count { discrete = TRUE; levels = (1, 2.5); probs = (0.5, 0.5); evidence = #1; };
+ElimOrder""",
+)
+
 UAI = """\
 BAYES
 3
@@ -164,7 +212,7 @@ BAYES
 2 0.2 0.8
 """
 
-EXTENSIONS = ["bif", "xmlbif", "net", "xdsl", "uai", "json"]
+EXTENSIONS = ["bif", "xmlbif", "net", "xdsl", "dne", "uai", "json"]
 
 
 def load_text(folder, extension, text, **options):

@@ -9,7 +9,7 @@ import pytest
 
 import diffbayes as db
 from diffbayes.classifiers import TAN
-from tests.formats.samples import save_quietly
+from tests.formats.samples import ANNOTATED, save_quietly
 from tests.helpers import random_network
 
 NAMES = [
@@ -57,6 +57,10 @@ def renamed(seed):
         {name[v]: [name[p] for p in net.parents[v]] for v in name},
         {name[v]: net.tables[v] for v in name},
         {name[v]: rng.permutation(NAMES)[: len(net.states[v])].tolist() for v in name},
+        annotations=db.Annotations(
+            *rng.choice(NAMES, 2).tolist(),
+            {name[v]: db.Annotation(*rng.choice(NAMES, 2).tolist(), (seed, 5)) for v in list(name)[::2]},
+        ),
     )
 
 
@@ -66,7 +70,7 @@ def saved(request, tmp_path_factory):
     rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("bnlearn")
     y = rng.integers(3, size=300)
     classifier = TAN().fit(np.column_stack([y + rng.normal(0, 0.3, 300), np.ones(300)]), y)
-    nets = [classifier.network_, *map(renamed, range(30))]
+    nets = [classifier.network_, ANNOTATED, *map(renamed, range(30))]
     return {save_quietly(net, folder / f"{at}.{request.param}"): net for at, net in enumerate(nets)}
 
 
@@ -86,7 +90,8 @@ def test_files_follow_bnlearns_rules_and_keep_the_true_names(saved):
         # A variable of one state would be dropped.
         assert list(map(len, states)) == [max(len(net.states[v]), 2) for v in net.variables]
         copy = db.load(path)
-        assert list(copy.states.values()) == [tuple(map(str, net.states[v])) for v in net.variables]
+        for ours, theirs in zip(net.states.values(), copy.states.values(), strict=True):
+            assert theirs in (ours, tuple(map(str, ours)))
         assert copy.variables == tuple(map(str, net.variables))
 
 

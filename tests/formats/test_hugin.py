@@ -34,7 +34,8 @@ def test_a_potential_without_data_is_uniform_and_says_so(tmp_path):
 @pytest.mark.parametrize(
     ("declaration", "states"),
     [
-        ('("" "" ""); subtype = number; state_values = (0 2 5)', ("0", "2", "5")),
+        ('("" "" ""); subtype = number; state_values = (0 2 5)', (0, 2, 5)),
+        ('("0.0" "2.5" "5.0"); subtype = number; state_values = (0 2.5 5)', (0, 2.5, 5)),
         (
             '("" "" ""); subtype = interval; state_values = (0 2 5 infinity)',
             ("0 - 2", "2 - 5", "5 - infinity"),

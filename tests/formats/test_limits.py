@@ -19,6 +19,9 @@ def star(extension, count):
         return text + f"probability (c | {listed}) {{ default 1 0; }}"
     if extension == "net":
         return "".join(f"node {v} {{ states = (a b); }}" for v in names) + f"potential (c | {listed}) {{}}"
+    if extension == "dne":
+        roots = "".join(f"node {v} {{ states = (a, b); }};" for v in parents)
+        return f"bnet n {{ {roots} node c {{ states = (a, b); parents = ({', '.join(parents)}); }}; }};"
     if extension == "xdsl":
         states = '<state id="a"/><state id="b"/>'
         roots = "".join(f'<cpt id="{v}">{states}<probabilities>1 0</probabilities></cpt>' for v in parents)
@@ -32,7 +35,7 @@ def star(extension, count):
     )
 
 
-@pytest.mark.parametrize("extension", ["bif", "net", "xdsl", "uai", "json"])
+@pytest.mark.parametrize("extension", ["bif", "net", "xdsl", "dne", "uai", "json"])
 @pytest.mark.parametrize(("count", "reason"), [(45, "past the limit of 50,000,000"), (70, "64")])
 def test_a_huge_declared_table_is_refused_before_it_is_made(tmp_path, extension, count, reason):
     with pytest.raises(db.FormatError, match=reason):

@@ -46,14 +46,16 @@ def awkward_networks(draw):
     )
 
 
-@pytest.mark.parametrize("format", ["bif", "bif-quoted", "xmlbif", "net", "oobn", "xdsl", "uai", "json"])
+@pytest.mark.parametrize(
+    "format", ["bif", "bif-quoted", "xmlbif", "net", "oobn", "xdsl", "dne", "uai", "json"]
+)
 @given(net=awkward_networks(), packed=st.sampled_from(["", ".gz"]))
 def test_a_round_trip_keeps_every_name_and_bit(tmp_path_factory, format, net, packed):
     path = tmp_path_factory.getbasetemp() / f"trip.{format.split('-')[0]}{packed}"
     assert db.load(save_quietly(net, path, format=format)) == (numbered(net) if format == "uai" else net)
 
 
-@pytest.mark.parametrize("format", ["bif", "bif-quoted", "xmlbif", "net", "xdsl", "json"])
+@pytest.mark.parametrize("format", ["bif", "bif-quoted", "xmlbif", "net", "xdsl", "dne", "json"])
 def test_all_the_awkward_names_can_stand_side_by_side(tmp_path, format):
     even = np.full(len(AWKWARD), 1 / len(AWKWARD))
     net = db.BayesNet(*(dict.fromkeys(AWKWARD, value) for value in ([], even, AWKWARD)))

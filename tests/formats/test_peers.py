@@ -28,6 +28,15 @@ PLAIN = network(["a", "b-1", "c", "d"], ["z", "y", "x", "w"])
 AWKWARD = network(
     ["class", "petal length (cm)", "größe", 'a, "b"'], ["< -1", "[-1, 2.45)", "é & 5%", "table"]
 )
+CAPTIONED = PLAIN.replace(
+    states={**PLAIN.states, "d": [0, 1, 2.5, 4]},
+    cuts={"b-1": [1, 2]},
+    annotations=db.Annotations(
+        "A title",
+        'Two "lines";\nof 100%',
+        {v: db.Annotation("A node c", 'Of {a}; "b" \\\n100%', (9 * at, -4)) for at, v in enumerate("acd")},
+    ),
+)
 
 
 def assert_same_posteriors(net, posteriors, tolerance):
@@ -40,7 +49,7 @@ def assert_same_posteriors(net, posteriors, tolerance):
         assert posteriors[len(net.parents[v])] == pytest.approx(expected, abs=tolerance)
 
 
-@pytest.mark.parametrize("net", [PLAIN, AWKWARD], ids=["plain", "awkward"])
+@pytest.mark.parametrize("net", [PLAIN, AWKWARD, CAPTIONED], ids=["plain", "awkward", "captioned"])
 @pytest.mark.parametrize("extension", ["bif", "net", "bifxml"])
 def test_pyagrum_gives_the_same_posteriors(tmp_path, net, extension):
     gum = pytest.importorskip("pyagrum")
@@ -56,11 +65,11 @@ def test_pyagrum_gives_the_same_posteriors(tmp_path, net, extension):
 @pytest.mark.parametrize(
     ("format", "reader", "net"),
     [
-        *[("bif", "BIFReader", net) for net in (PLAIN, AWKWARD)],
-        *[("xmlbif", "XMLBIFReader", net) for net in (PLAIN, AWKWARD)],
-        *[("xdsl", "XDSLReader", net) for net in (PLAIN, AWKWARD)],
+        *[("bif", "BIFReader", net) for net in (PLAIN, AWKWARD, CAPTIONED)],
+        *[("xmlbif", "XMLBIFReader", net) for net in (PLAIN, AWKWARD, CAPTIONED)],
+        *[("xdsl", "XDSLReader", net) for net in (PLAIN, AWKWARD, CAPTIONED)],
         ("bif-quoted", "BIFReader", PLAIN),
-        ("net", "NETReader", PLAIN),
+        *[("net", "NETReader", net) for net in (PLAIN, CAPTIONED)],
     ],
 )
 def test_pgmpy_gives_the_same_posteriors(tmp_path, format, reader, net):

@@ -9,9 +9,10 @@ import pytest
 import diffbayes as db
 from tests.formats.samples import EXTENSIONS, numbered, save_quietly
 
-FOLDERS = ["bif", "net", "uai*", "xdsl", "xmlbif"]
+FOLDERS = ["bif", "net", "netica", "uai*", "xdsl", "xmlbif"]
 REFUSED = {
     "carpo.bif": "'property function max' is not supported",
+    "cost-of-testing.dne": "decision nodes are not supported",
     "unsupported-decision-umbrella.xdsl": "decision nodes are not supported",
     "unsupported-dynamic-latch.xdsl": "temporal",
     "unsupported-equation-gauss.xdsl": "continuous",
@@ -31,7 +32,8 @@ def test_every_file_loads_whole_or_is_refused_by_name(data):
             continue
         net, findings = db.load(path), path.with_suffix(".uai.evid")
         if path.suffix != ".uai":
-            assert len(net.variables) == len(re.findall(DECLARATION, path.read_bytes())), path
+            notes = len(net.annotations.notes) if path.parent.name == "netica" else 0
+            assert len(net.variables) + notes == len(re.findall(DECLARATION, path.read_bytes())), path
         elif findings.exists():
             assert all(state in net.states[v] for v, state in db.load_evidence(findings).items()), path
 

@@ -31,12 +31,12 @@ def convert(
         typer.Option(min=0, metavar="N", help="Write only this network of a classifier, counting from 0."),
     ] = None,
 ) -> None:
-    """Convert between BIF, XMLBIF, Hugin NET, GeNIe XDSL, UAI and JSON. Extensions give the formats."""
+    """Convert between BIF, XMLBIF, Hugin NET, GeNIe XDSL, Netica, UAI and JSON, and say what is lost."""
     with naming_errors(target):
         target_format = format_of(target, target_format)
     if target.exists() and os.path.exists(source) and target.samefile(source):
         raise ValueError(
-            f"{target} is the source; its comments and layout would be lost, so name another file"
+            f"{target} is the source; other tools' own settings in it would be lost, so name another file"
         )
     if source_format is None:
         model = load_model(source, encoding)

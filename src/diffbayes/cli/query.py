@@ -19,7 +19,8 @@ from diffbayes.cli.options import (
     running_engine,
     uses_engine,
 )
-from diffbayes.cli.terminal import bar, print_json, print_table
+from diffbayes.cli.terminal import bar, print_json, print_table, printable
+from diffbayes.cli.variable import print_variable
 from diffbayes.network import BayesNet, Label
 
 if TYPE_CHECKING:
@@ -105,9 +106,17 @@ def _print_assignment(best: "Assignment", findings: dict[Label, Label], as_json:
     print(_log_text("P(these states, evidence)", best.log_probability))
 
 
-def info(network: NetworkArgument, as_json: JsonOption = False, encoding: EncodingOption = None) -> None:
-    """List a network's variables, states and parents, and what a query costs."""
+def info(
+    network: NetworkArgument,
+    variable: Annotated[str | None, typer.Argument(help="A variable whose table to print instead.")] = None,
+    as_json: JsonOption = False,
+    encoding: EncodingOption = None,
+) -> None:
+    """List a network's variables, states and parents, and what a query costs; or print one table."""
     net = load_network(network, encoding)
+    if variable is not None:
+        print_variable(net, net.variable(variable, loose=True), as_json)
+        return
     with running_engine(net, {}) as engine:
         plan = engine.plan
     parents = net.parents if isinstance(net, BayesNet) else dict.fromkeys(net.variables, ())
@@ -123,8 +132,15 @@ def info(network: NetworkArgument, as_json: JsonOption = False, encoding: Encodi
             }
         )
         return
+    about = net.annotations
+    for text in filter(None, (about.title, about.description)):
+        print(printable(text))
     print(f"{repr(net)[1:-1]}\nPlan: {plan}\n")
     rows = [
         (str(v), *(", ".join(map(str, part[v])) for part in (net.states, parents))) for v in net.variables
     ]
-    print_table(["variable", "states", "parents"], rows)
+    header = ["variable", "states", "parents"]
+    if any(about[v].title for v in about):
+        titles = (" ".join(about[v].title.split()) for v in net.variables)
+        header, rows = [*header, "title"], [(*row, title) for row, title in zip(rows, titles, strict=True)]
+    print_table(header, rows)

@@ -10,8 +10,10 @@ import numpy as np
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
+from diffbayes.formats.layout import position_property, position_text
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
 from diffbayes.formats.text import (
+    C_COMMENT,
     FAMILY,
     MaskedText,
     child_last,
@@ -21,9 +23,9 @@ from diffbayes.formats.text import (
     quote,
     split_names,
 )
-from diffbayes.network import BayesNet
+from diffbayes.network import Annotation, BayesNet
+from diffbayes.network.annotations import BLANK
 
-_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _BLOCK = re.compile(r"[\s;]*+(network|variable|probability)\b([^{};]*+)\{", re.IGNORECASE)
 _BETWEEN_COMMAS = re.compile(r'(?:(?<=[^\s,])\([^()"]*+\)|[^,])++')
 # A property that lacks its semicolon ends where the next statement starts, so it cannot swallow a row.
@@ -48,7 +50,7 @@ Key = tuple[str, ...]
 
 
 def read(content: bytes, encoding: str | None) -> BayesNet:
-    source = MaskedText(decode(content, encoding), _COMMENT, "/")
+    source = MaskedText(decode(content, encoding), C_COMMENT, "/")
     with FileBuilder(source.line) as builder:
         reader = _Reader(source, builder)
         blocks = list(reader.blocks())
@@ -125,14 +127,17 @@ class _Reader:
         self.builder.at(place, words[0] if words else None)
         if len(words) != 1:
             raise FormatError("a variable needs exactly one name")
-        states, note = None, None
+        states, note, annotation = None, None, BLANK
         if kind := re.match(r"\s*type\s+(continuous|decision|utility)", self.text[start : start + 80]):
             raise FormatError(f"{kind[1]} variables are not supported")
         for statement in self.statements(
             _DECLARATION, start, end, "'type discrete [n] {...};' or a property"
         ):
             if statement["property"] is not None:
-                note = note_in(" ".join(self.key(statement["property"]))) or note
+                text = " ".join(self.key(statement["property"]))
+                note = note_in(text) or note
+                if position := position_property(text):
+                    annotation = Annotation(position=position)
             elif states is not None:
                 raise FormatError("its states are listed twice")
             else:
@@ -140,7 +145,7 @@ class _Reader:
                 states = self.names(statement["states"], count)
                 if len(states) != count:
                     raise FormatError(f"{count:,} states are declared, but {len(states):,} are listed")
-        self.builder.declare(words[0], states or (), place, note)
+        self.builder.declare(words[0], states or (), place, note, annotation)
 
     def probability(self, header: re.Match[str], start: int, end: int) -> None:
         self.builder.at(header.start(1))
@@ -235,6 +240,8 @@ def write(net: BayesNet) -> Iterator[str]:
     for node in nodes:
         yield f"variable {node.name} {{\n"
         yield f"  type discrete [ {len(node.states)} ] {{ {', '.join(node.states)} }};\n"
+        if node.annotation.position:
+            yield f'  property position = "{position_text(node.annotation.position)}";\n'
         yield f'  property {NOTE_KEY} = "{node.note}";\n}}\n' if node.note else "}\n"
     for node in nodes:
         given = f" | {', '.join(node.parents)}" if node.parents else ""
@@ -252,6 +259,8 @@ def write_quoted(net: BayesNet) -> Iterator[str]:
     for node in nodes:
         yield f"variable {quote(node.name)} {{\n"
         yield f"  type discrete[{len(node.states)}] {{ {' '.join(map(quote, node.states))} }};\n"
+        if node.annotation.position:
+            yield f'  property "position = {position_text(node.annotation.position)}";\n'
         yield f'  property "{NOTE_KEY} = {node.note}";\n}}\n' if node.note else "}\n"
     for node in nodes:
         yield f"probability ( {' '.join(map(quote, (node.name, *node.parents)))} ) {{\n  table"

@@ -1,31 +1,54 @@
-"""A Bayesian network in the course of being read: the checks that do not depend on the format."""
+"""A Bayesian network in the course of being read: places for errors, limits, and rows to mend."""
 
 import math
 from array import array
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import TracebackType
 
 import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError, brief
+from diffbayes.formats.captions import restored
+from diffbayes.formats.layout import is_made_up
 from diffbayes.formats.limits import EntryBudget
 from diffbayes.formats.names import restore_names
 from diffbayes.formats.rows import RowMender
-from diffbayes.network import BayesNet, Labels
-from diffbayes.network.base import checked_states
+from diffbayes.network import Annotation, Annotations, BayesNet, Intervals, Label, Labels, NetworkBuilder
+from diffbayes.network.annotations import BLANK
+from diffbayes.network.family import Table
+from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.variable import Variable
+
+
+class _Unedited(NetworkBuilder):
+    """A file's tables are set once and never edited, so it is enough that the network checks them."""
+
+    def _with_table(self, own: Variable, table: Table) -> Variable:
+        return own._replace(table=table)
+
+    def _complete_table(self, own: Variable) -> np.ndarray | NoisyNode:
+        if own.table is None:
+            raise NetworkError("it has no table: is the file cut short?", own.name)
+        return own.table
+
+    def set_annotations(self, annotations: Annotations) -> None:
+        self._about = annotations
+        self._store(self._variables[v]._replace(annotation=annotations[v]) for v in annotations)
 
 
 class FileBuilder:
-    """Collects variables, then tables. Used in a `with` block, it gives errors their line and variable.
+    """Hands variables, then tables, to a `NetworkBuilder`. In a `with` block, it gives errors their place.
 
     A reader says where it is with `at`. A place is a line number, or whatever `line_of` turns into one.
     """
 
     def __init__(self, line_of: Callable[[int], int] = int) -> None:
-        self.states: dict[str, tuple[str, ...]] = {}
+        self.states: dict[str, tuple[Label, ...]] = {}
         self.rows = RowMender()
+        self._builder = _Unedited()
         self._parents: dict[str, Sequence[str]] = {}
-        self._tables: dict[str, np.ndarray] = {}
+        self._annotations: dict[str, Annotation] = {}
         self._notes: dict[str, str] = {}
         self._places: dict[str, int] = {}
         self._budget = EntryBudget()
@@ -47,16 +70,27 @@ class FileBuilder:
     def at(self, place: int | None, variable: str | None = None) -> None:
         self._place, self._variable = place, variable
 
-    def declare(self, name: str, states: Sequence[str], place: int, note: str | None = None) -> None:
+    def declare(
+        self,
+        name: str,
+        states: Sequence[Label],
+        place: int,
+        note: str | None = None,
+        annotation: Annotation = BLANK,
+        intervals: Intervals | None = None,
+    ) -> None:
         """Add a variable. `note` is what `names.spell` wrote beside it, if anything."""
         self.at(place, name)
         if name in self.states:
             raise FormatError(f"it was already declared on line {self._line_of(self._places[name])}")
-        if not states or len(set(states)) < len(states):
-            checked_states(states, name)
+        self._builder.add(name, states, cuts=intervals)
         self.states[name], self._places[name] = tuple(states), place
         if note:
             self._notes[name] = note
+        elif annotation.title == name or annotation.state_titles:
+            annotation = restored(annotation, {}, name, dict(zip(states, states, strict=True)))
+        if annotation is not BLANK:
+            self._annotations[name] = annotation
 
     def open_table(self, child: str, parents: Sequence[str], place: int) -> tuple[int, ...]:
         """Start a variable's table, and give its shape: the child, then the parents."""
@@ -77,18 +111,22 @@ class FileBuilder:
 
     def set_table(self, child: str, table: np.ndarray, text: str = "", weights: bool = False) -> None:
         """`text` and `weights` say how to mend its rows; see `RowMender.mended`."""
-        self._tables[child] = self.rows.mended(child, table, text, weights)
+        table = self.rows.mended(child, table, text, weights)
+        self._builder.set_table(child, table, parents=self._parents[child])
 
-    def network(self) -> BayesNet:
+    def network(self, about: Annotations | None = None) -> BayesNet:
+        """`about` has what the file says of the whole network."""
         self.at(None)
         if not self.states:
             raise FormatError("the file declares no variables")
-        for name in self.states:
-            if name not in self._tables:
-                self.at(self._places[name], name)
-                raise FormatError("it has no table: is the file cut short?")
+        annotations = self._annotations
+        positions = {name: each.position for name, each in annotations.items() if each.position}
+        if len(self._parents) == len(self.states) and is_made_up(positions, self._parents):
+            said = {name: each for name, each in annotations.items() if each.has_captions}
+            annotations = {name: replace(each, position=None) for name, each in said.items()}
+        self._builder.set_annotations(replace(about or Annotations(), variables=annotations))
         try:
-            net = BayesNet({name: self._parents[name] for name in self.states}, self._tables, self.states)
+            net = self._builder.build()
         except NetworkError as error:
             self.at(self._places[str(error.variable)], str(error.variable))
             raise

@@ -24,12 +24,24 @@ EXTENSIONS = {
     ".hugin": "net",
     ".oobn": "oobn",
     ".xdsl": "xdsl",
+    ".dne": "dne",
+    ".dnet": "dne",
     ".uai": "uai",
     ".json": "json",
 }
 FORMATS = (*dict.fromkeys(EXTENSIONS.values()), "bif-quoted")
 
+_FOREIGN = {
+    ".neta": "Netica's binary format; in Netica, save the network as .dne",
+    ".dsl": "GeNIe's old format; in GeNIe, save the network as .xdsl",
+    ".hkb": "Hugin's binary format; in Hugin, save the network as .net",
+    ".cmpx": "AgenaRisk's format; copy its tables to CSV files, and give those to a NetworkBuilder as frames",
+}
 _TOO_LARGE = f"the text is past the limit of {MAX_BYTES // 2**20} MiB"
+
+
+def extension_of(path: FilePath) -> str:
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
 def format_of(path: FilePath, named: str | None = None) -> str:
@@ -38,7 +50,9 @@ def format_of(path: FilePath, named: str | None = None) -> str:
         if named.lower() not in FORMATS:
             raise FormatError(f"unknown format {named!r}; the formats are {', '.join(FORMATS)}")
         return named.lower()
-    extension = Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    extension = extension_of(path)
+    if extension in _FOREIGN:
+        raise FormatError(f"diffbayes neither reads nor writes {extension}, {_FOREIGN[extension]}")
     if extension not in EXTENSIONS:
         raise FormatError(
             f"cannot tell the format from the name; it should end in one of {', '.join(EXTENSIONS)}, "

@@ -1,27 +1,33 @@
 """Hugin's NET language, which SamIam, GeNIe and bnlearn also write."""
 
 import re
+import warnings
 from collections.abc import Iterator
-from itertools import pairwise, product
+from itertools import pairwise
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
-from diffbayes.formats.layout import grid_positions
+from diffbayes.formats.captions import Captioner, true_text
+from diffbayes.formats.layout import placed, position_in, upside_down
+from diffbayes.formats.levels import are_numbers, intervals_between, number_text, state_numbers
 from diffbayes.formats.limits import MAX_NESTING
-from diffbayes.formats.names import NOTE_KEY, Node, spell
+from diffbayes.formats.names import NOTE_KEY, Node, facts_in, spell
 from diffbayes.formats.text import (
     FAMILY,
     MaskedText,
-    child_last,
     decode,
-    number_rows,
+    is_number,
+    nested_rows,
     parse_numbers,
     split_names,
 )
-from diffbayes.network import BayesNet
+from diffbayes.network import Annotation, Annotations, BayesNet, Label
+from diffbayes.network.annotations import Position
+from diffbayes.network.display import showable
 
 _HEADER = re.compile(r"\s*+([A-Za-z]++)([^{}=]*+)\{")
 _ATTRIBUTE = re.compile(r"[\s;]*+([^\s=;{}]++)\s*+=([^;{}]*+);")
@@ -41,6 +47,7 @@ _KEYWORDS = "|".join([*_UNSUPPORTED, "net|class|node|discrete|potential|states|d
 _NAME = re.compile(rf"(?!(?:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*")
 # bnlearn looks for braces and keywords without regard to quotes.
 _UNSAFE = re.compile(r'["\\{}]|node\s|(?:potential|states)[\s=]*+\(')
+_MILD_SIGNS = str.maketrans('"\\{}', "'/[]")
 
 
 class _Value(NamedTuple):
@@ -59,11 +66,11 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
     source = MaskedText(decode(content, encoding), r"%[^\n]*", "%")
     with FileBuilder(source.line) as builder:
         blocks = list(_blocks(source, builder))
-        for kind, names, attributes, place in blocks:
-            if kind == "node":
-                builder.at(place, names[0])
-                note = " ".join(_words(source, attributes.get(NOTE_KEY)))
-                builder.declare(names[0], _states(source, attributes), place, note)
+        nodes = [block for block in blocks if block.kind == "node"]
+        found = {node.place: position_in(_text(node.attributes, "position")) for node in nodes}
+        positions = upside_down({place: point for place, point in found.items() if point})  # y points up
+        for node in nodes:
+            _declare(source, builder, node, positions.get(node.place))
         for kind, names, attributes, place in blocks:
             if kind == "potential":
                 shape = builder.open_table(names[0], names[1:], place)
@@ -79,11 +86,17 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                 numbers = parse_numbers(_flattened(attributes["data"].text))
                 # Hugin takes a row as weights, such as (10 90), and normalises it.
                 builder.set_table(names[0], shaped(numbers, shape, child_fastest=True), weights=True)
-        return builder.network()
+        about = {name: value for b in blocks if b.kind == "net" for name, value in b.attributes.items()}
+        builder.at(None)
+        title, description, note = (source.prose(_text(about, key)) for key in ("label", "hr_desc", NOTE_KEY))
+        facts = facts_in(note)
+        return builder.network(
+            Annotations(true_text(facts, "title", title), true_text(facts, "description", description))
+        )
 
 
 def _blocks(source: MaskedText, builder: FileBuilder) -> Iterator[_Block]:
-    """The node and potential blocks, at the top level or inside one `class`."""
+    """The blocks at the top level or inside one `class`, whose own attributes come as net blocks."""
     text, offset, in_class, classes = source.text, 0, False, 0
     while True:
         if header := _HEADER.match(text, offset):
@@ -96,9 +109,9 @@ def _blocks(source: MaskedText, builder: FileBuilder) -> Iterator[_Block]:
                 offset, in_class, classes = header.end(), True, 1
                 continue
             attributes, offset = _read_attributes(source, header.end())
-            if kind != "net":
-                yield _Block(kind, names, attributes, header.start(1))
+            yield _Block(kind, names, attributes, header.start(1))
         elif in_class and (attribute := _ATTRIBUTE.match(text, offset)):
+            yield _Block("net", [], {attribute[1].lower(): _Value(attribute[2], offset)}, offset)
             offset = attribute.end()
         elif in_class and (close := _CLOSE.match(text, offset)):
             offset, in_class = close.end(), False
@@ -161,22 +174,44 @@ def _words(source: MaskedText, value: _Value | None) -> list[str]:
     return source.unmask(_flattened(value.text).split()) if value else []
 
 
-def _states(source: MaskedText, attributes: dict[str, _Value]) -> list[str]:
-    """The labels. Numbered, interval and boolean nodes may leave them empty, as may a node just drawn."""
-    labels = _words(source, attributes.get("states"))
-    if any(labels):
-        return labels
-    subtype, values = (
-        _words(source, attributes.get("subtype")),
-        _words(source, attributes.get("state_values")),
+def _text(attributes: dict[str, _Value], name: str) -> str:
+    return attributes[name].text if name in attributes else ""
+
+
+def _declare(source: MaskedText, builder: FileBuilder, node: _Block, position: Position | None) -> None:
+    _, (name,), attributes, place = node
+    builder.at(place, name)
+    labels, subtype = _words(source, attributes.get("states")), source.prose(_text(attributes, "subtype"))
+    words = _words(source, attributes.get("state_values"))
+    # Numbered, interval and boolean nodes may leave their labels empty, as may a node just drawn.
+    unlabelled: list[Label] = []
+    intervals, values = None, {}
+    if subtype == "interval" and words:
+        intervals = intervals_between(parse_numbers(" ".join(words)))
+        unlabelled = [f"{low} - {high}" for low, high in pairwise(words)]
+    elif subtype == "number" and words:
+        unlabelled = state_numbers(words)
+    elif not any(labels):
+        unlabelled = ["false", "true"] if subtype == "boolean" else words
+    if labels and unlabelled and len(labels) != len(unlabelled):
+        raise FormatError(f"it has {len(labels):,} states, but values for {len(unlabelled):,}")
+    states: list[Label] = labels if any(labels) else unlabelled or [str(at) for at in range(len(labels))]
+    if subtype == "number" and words and any(labels):
+        if all(map(is_number, labels)) and list(map(float, labels)) == unlabelled:
+            states = unlabelled
+        else:
+            values = dict(zip(labels, unlabelled, strict=True))
+    titles = {
+        state: source.prose(attributes[key].text)
+        for at, state in enumerate(states)
+        if (key := f"hr_state_{at}") in attributes
+    }
+    title, description, note = [
+        source.prose(_text(attributes, key)) for key in ("label", "hr_desc", NOTE_KEY)
+    ]
+    builder.declare(
+        name, states, place, note, Annotation(title, description, position, titles, values), intervals
     )
-    if subtype == ["interval"]:
-        values = [f"{low} - {high}" for low, high in pairwise(values)]
-    elif subtype == ["boolean"]:
-        values = ["false", "true"]
-    if labels and values and len(labels) != len(values):
-        raise FormatError(f"it has {len(labels):,} states, but values for {len(values):,}")
-    return values or [str(at) for at in range(len(labels))]
 
 
 def _holds_label(text: str) -> bool:
@@ -189,43 +224,64 @@ def _holds_state(text: str) -> bool:
     return _holds_label(text) and "%" not in text and ")" not in text
 
 
+def _showable(text: str) -> str:
+    """With the nearest signs for those that other tools trip over, and their keywords in capitals."""
+    text = showable(text).translate(_MILD_SIGNS)
+    return _UNSAFE.sub(lambda keyword: keyword[0].capitalize(), text)
+
+
+def _attribute(name: str, shown: str) -> str:
+    escaped = shown.replace("\n", "\\n").replace("\t", "\\t")
+    return f'  {name} = "{escaped}";\n' if shown else ""
+
+
 def write(net: BayesNet) -> Iterator[str]:
-    yield "net\n{\n  node_size = (100 40);\n}\n"
+    yield f"net\n{{\n{_about(net)}}}\n"
     yield from _nodes_and_potentials(net)
 
 
 def write_class(net: BayesNet) -> Iterator[str]:
     """What Hugin keeps in an .oobn file."""
-    yield "class Network\n{\n  inputs = ();\n  outputs = ();\n  node_size = (100 40);\n"
+    yield f"class Network\n{{\n  inputs = ();\n  outputs = ();\n{_about(net)}"
     yield from _nodes_and_potentials(net)
     yield "}\n"
 
 
+def _about(net: BayesNet) -> str:
+    captioner = Captioner(_showable)
+    title = _attribute("label", captioner.text("title", net.annotations.title))
+    description = _attribute("HR_Desc", captioner.text("description", net.annotations.description))
+    note = _attribute(NOTE_KEY, urlencode(captioner.facts, errors="surrogatepass"))
+    return f"  node_size = (100 40);\n{title}{description}{note}"
+
+
 def _nodes_and_potentials(net: BayesNet) -> Iterator[str]:
-    nodes = spell(net, "Hugin NET", _NAME.fullmatch, _holds_state, two_states=True)
-    positions = grid_positions({node.name: node.parents for node in nodes})
-    top = max(y for _, y in positions.values())
-    for node in nodes:
-        x, y = positions[node.name]
-        states = " ".join(f'"{state}"' for state in node.states)
-        yield f"\nnode {node.name}\n{{\n  states = ({states});\n"
-        yield f'  label = "{node.label if _holds_label(node.label) else node.name}";\n'
-        yield f"  position = ({x} {top - y});\n"  # Hugin's y axis points up
-        yield f'  {NOTE_KEY} = "{node.note}";\n}}\n' if node.note else "}\n"
+    nodes = spell(
+        net, "Hugin NET", _NAME.fullmatch, _holds_state, two_states=True, showable=_showable, numeric=True
+    )
+    positions = upside_down(placed(net)[0])
+    for v, node in zip(net.variables, nodes, strict=True):
+        yield from _node(node, positions[v])
     for node in nodes:
         given = f" | {' '.join(node.parents)}" if node.parents else ""
         yield f"\npotential ({node.name}{given})\n{{\n  data ="
-        yield from _nested_rows(node)
+        yield from nested_rows(node.table)
         yield ";\n}\n"
 
 
-def _nested_rows(node: Node) -> Iterator[str]:
-    """One pair of parentheses for each parent and for the row, as Hugin itself writes them."""
-    counts = node.table.shape[1:]
-    for index, row in zip(product(*map(range, counts)), number_rows(child_last(node.table)), strict=True):
-        opened = closed = 1
-        while opened <= len(index) and index[-opened] == 0:
-            opened += 1
-        while closed <= len(index) and index[-closed] == counts[-closed] - 1:
-            closed += 1
-        yield f"\n    {'(' * opened:>{len(counts) + 1}}{row}{')' * closed}"
+def _node(node: Node, position: Position) -> Iterator[str]:
+    states, shown = " ".join(f'"{state}"' for state in node.states), node.annotation
+    yield f"\nnode {node.name}\n{{\n  states = ({states});\n"
+    # Hugin refuses numbers that do not rise.
+    if levels := node.edges or (node.values if are_numbers(node.values) else []):
+        yield f"  subtype = {'interval' if node.edges else 'number'};\n"
+        yield f"  state_values = ({' '.join(number_text(level, 'infinity') for level in levels)});\n"
+    elif node.values:
+        warnings.warn(f"the values of the states of {node.name!r} are lost: Hugin's must rise", stacklevel=2)
+    yield _attribute("label", shown.title)
+    yield f"  position = ({round(position[0])} {round(position[1])});\n"
+    yield _attribute("HR_Desc", shown.description)
+    for at, (state, title) in enumerate(shown.state_titles.items()):
+        if title != state:
+            yield _attribute(f"HR_State_{at}", title)
+    yield f"{_attribute(NOTE_KEY, node.note)}}}\n"

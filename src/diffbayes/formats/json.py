@@ -14,7 +14,8 @@ from diffbayes.formats.builder import shaped
 from diffbayes.formats.limits import MAX_NESTING, EntryBudget
 from diffbayes.formats.rows import RowMender
 from diffbayes.formats.text import decode
-from diffbayes.network import BayesNet, Intervals, Label, MarkovNet, Network
+from diffbayes.network import Annotation, Annotations, BayesNet, Intervals, Label, MarkovNet, Network
+from diffbayes.network.annotations import BLANK
 from diffbayes.network.labels import distinct_labels, plain
 
 
@@ -96,7 +97,11 @@ def network_to_document(net: Network) -> dict[str, Any]:
             entry.update(parents=encode_label(net.parents[v]), table=net.tables[v].ravel().tolist())
             if v in net.intervals:
                 entry["intervals"] = intervals_to_document(net.intervals[v])
+            entry.update(_annotation_to_document(net.annotations[v], net.states[v]))
         extras = {
+            "title": net.annotations.title,
+            "description": net.annotations.description,
+            "notes": [_annotation_to_document(note) for note in net.annotations.notes],
             "undecided": encode_label(tuple(filter(net.undecided.__contains__, net.dag.arcs))),
             "notation": net.notation,
         }
@@ -123,8 +128,10 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
                 if "intervals" in entry:
                     cuts[variable] = intervals_from_document(entry["intervals"])
             undecided = decode_label(_list(document, "undecided")) if "undecided" in document else ()
+            variable, about = None, _annotations_from_document(document, states)
+            notation = document.get("notation")
             net = BayesNet(
-                parents, tables, states, cuts, undecided=undecided, notation=document.get("notation")
+                parents, tables, states, cuts, undecided=undecided, notation=notation, annotations=about
             )
             rows.warn()
             return net
@@ -138,6 +145,37 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
     except FormatError as error:
         error.variable = variable
         raise
+
+
+def _annotation_to_document(annotation: Annotation, states: tuple[Label, ...] = ()) -> dict[str, Any]:
+    """What is said of states goes in lists beside them, since the keys of an object could only be text."""
+    return {
+        name: [part.get(state) for state in states] if isinstance(part, dict) else part
+        for name, part in vars(annotation).items()
+        if part
+    }
+
+
+def _annotation_from_document(entry: Any, states: tuple[Label, ...] = ()) -> Annotation:
+    if not isinstance(entry, dict):
+        raise FormatError("a note must be an object")
+    parts = {name: entry[name] for name in ("title", "description", "position") if name in entry}
+    for name in entry.keys() & {"state_titles", "state_values"}:
+        if len(_list(entry, name)) != len(states):
+            raise FormatError(f"{name!r} must have an entry for each state")
+        parts[name] = {s: part for s, part in zip(states, entry[name], strict=True) if part is not None}
+    return Annotation(**parts) if parts else BLANK
+
+
+def _annotations_from_document(document: dict[str, Any], states: dict[Label, Any]) -> Annotations:
+    variables = {}
+    for (v, labels), entry in zip(states.items(), document["variables"], strict=True):
+        try:
+            variables[v] = _annotation_from_document(entry, labels)
+        except (FormatError, NetworkError) as error:
+            raise NetworkError(str(error), v) from None
+    notes = tuple(map(_annotation_from_document, _list(document, "notes") if "notes" in document else []))
+    return Annotations(document.get("title", ""), document.get("description", ""), variables, notes)
 
 
 def intervals_to_document(intervals: Intervals) -> dict[str, Any]:

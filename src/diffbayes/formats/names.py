@@ -5,14 +5,24 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
 
 from diffbayes.errors import FormatError, listed
-from diffbayes.network import BayesNet, Label
+from diffbayes.formats.captions import Captioner, Facts, keyed, restored
+from diffbayes.formats.levels import (
+    are_numbers,
+    as_edges,
+    edges_of,
+    intervals_in,
+    intervals_text,
+    without_quantiles,
+)
+from diffbayes.network import Annotation, BayesNet, Intervals, Label
 
 NOTE_KEY = "diffbayes_names"
 """The property or attribute of a variable that holds its note."""
@@ -24,46 +34,78 @@ Rule = Callable[[str], object]
 _SIGNS = {"<=": "le", "≤": "le", ">=": "ge", "≥": "ge", "<": "lt", ">": "gt", "-": "minus", "∞": "inf"}
 _SIGN = re.compile(r"[<>]=?|[≤≥∞]|(?<![^\s\[(,<>=≤≥eE])-(?=[\d.∞]|inf)")
 _MAX_PADDING = 1_000_000  # table entries
+_ROOM_TO_DIFFER = 10  # characters, for a prefix and a count
 _HALF_OPEN = re.compile(r"\A(\[[^()]*+)\)")
 _MILD_CHANGES = str.maketrans({"(": "[", ")": "]", "%": " percent"})
 
 
 class Node(NamedTuple):
-    """A variable as a file will spell it. `label` is its true name; `note` is empty if nothing changed."""
+    """A variable as a file will spell it. `note` is empty if nothing changed."""
 
     name: str
-    label: str
     states: list[str]
     parents: list[str]
     table: np.ndarray
     note: str
+    annotation: Annotation
+    """As it is shown. Where the format has titles, the variable and each state have one."""
+    edges: list[float]
+    """Of its intervals, where the format has those."""
+    values: list[float]
+    """Of its states, where the format has those. If it is `numbered`, they are the states."""
+    numbered: bool
 
 
 def spell(
-    net: BayesNet, title: str, holds_variable: Rule, holds_state: Rule, two_states: bool = False
+    net: BayesNet,
+    title: str,
+    holds_variable: Rule,
+    holds_state: Rule,
+    two_states: bool = False,
+    *,
+    showable: Callable[[str], str] | None = None,
+    numeric: bool = False,
+    longest: int | None = None,
 ) -> list[Node]:
     """The network's variables for the format called `title`. Warns if any name needs a stand-in.
 
     With `two_states`, a variable of one state gets an impossible second: bnlearn and pyAgrum need two.
+    A format with titles gives `showable`, as `Captioner` takes it. A `numeric` one has intervals and
+    numbered states. `longest` is its limit on a name.
     """
     tables = _padded_tables(net) if two_states else net.tables
     lone = [v for v in net.variables if len(tables[v]) > len(net.states[v])]
     labels = dict(zip(net.variables, _as_text(net.variables, "variables"), strict=True))
-    names = dict(zip(net.variables, _stand_ins(list(labels.values()), holds_variable, "v"), strict=True))
+    names = dict(
+        zip(net.variables, _stand_ins(list(labels.values()), holds_variable, "v", longest), strict=True)
+    )
     nodes, changes = [], []
     for v in net.variables:
         texts = _as_text(net.states[v], "states", v)
-        states = _stand_ins(texts, holds_state, "s")
+        has_numbers, intervals = numeric and len(tables[v]) == len(texts), net.intervals.get(v)
+        numbered = has_numbers and are_numbers(net.states[v])
+        states = texts if numbered else _stand_ins(texts, holds_state, "s", longest)
         # Keyed by stand-in, not by position, so the note stays true if another tool reorders or renames.
         pairs = [("variable", names[v], labels[v])]
         pairs += [("state", *pair) for pair in zip(states, texts, strict=True)]
         changed = [(kind, written, true) for kind, written, true in pairs if written != true]
         facts = [(f"{kind}.{written}", true) for kind, written, true in changed]
+        annotation = Annotation(position=net.annotations[v].position)
+        if showable:
+            captioner = Captioner(showable)
+            annotation = _captioned(net, v, names[v], states, captioner)
+            facts += captioner.facts.items()
+        as_levels = as_edges(intervals) if intervals and has_numbers else None
+        if intervals and as_levels != without_quantiles(intervals):
+            facts.append((_intervals_key(states), intervals_text(intervals)))
+        edges = edges_of(intervals) if intervals and as_levels else []
+        values = list(net.states[v]) if numbered else _values(net, v) if has_numbers else []
         if len(tables[v]) > len(states):
             states.append("impossible_2" if states == ["impossible"] else "impossible")
             facts.append(("padding", states[1]))
         note = urlencode(facts, errors="surrogatepass")
-        nodes.append(Node(names[v], labels[v], states, [names[p] for p in net.parents[v]], tables[v], note))
+        parents = [names[p] for p in net.parents[v]]
+        nodes.append(Node(names[v], states, parents, tables[v], note, annotation, edges, values, numbered))
         changes += changed
     if changes:
         _, written, true = changes[0]
@@ -79,6 +121,27 @@ def spell(
             stacklevel=2,
         )
     return nodes
+
+
+def _captioned(net: BayesNet, v: Label, name: str, states: list[str], captioner: Captioner) -> Annotation:
+    true = net.annotations[v]
+    titles = {
+        written: captioner.title(f"title.{written}", true.state_titles.get(state, ""), str(state), written)
+        for state, written in zip(net.states[v], states, strict=True)
+    }
+    title = captioner.title("title", true.title, str(v), name)
+    return Annotation(title, captioner.text("description", true.description), true.position, titles)
+
+
+def _values(net: BayesNet, v: Label) -> list[float]:
+    values = net.annotations[v].state_values
+    if 0 < len(values) < len(net.states[v]):
+        warnings.warn(f"only some states of {v!r} have a value, so none is written", stacklevel=2)
+    return [values[state] for state in net.states[v]] if len(values) == len(net.states[v]) else []
+
+
+def _intervals_key(states: Sequence[Label]) -> str:
+    return keyed("intervals", "\n".join(map(str, states)))
 
 
 def _padded_tables(net: BayesNet) -> Mapping[Label, np.ndarray]:
@@ -98,24 +161,51 @@ def note_in(property_text: str) -> str | None:
     return note.strip() if key.strip() == NOTE_KEY else None
 
 
+def facts_in(note: str, variable: Label = None) -> Facts:
+    try:
+        return dict(parse_qsl(note, keep_blank_values=True, errors="surrogatepass"))
+    except ValueError:
+        raise FormatError(f"its {NOTE_KEY} property is damaged", variable=variable) from None
+
+
 def restore_names(net: BayesNet, notes: Mapping[str, str]) -> BayesNet:
-    """The network with the names that the notes of its variables record."""
-    names, states, kept = {}, {}, {}
+    """The network with the names, captions and intervals that the notes of its variables record."""
+    names, states, kept, annotations, cuts = {}, {}, {}, {}, {}
     for v in net.variables:
-        try:
-            true = dict(parse_qsl(notes.get(v, ""), keep_blank_values=True, errors="surrogatepass"))
-        except ValueError:
-            raise FormatError(f"its {NOTE_KEY} property is damaged", variable=v) from None
+        true = facts_in(notes.get(v, ""), v)
         names[v] = true.get(f"variable.{v}", v)
         # The padding stays if another tool has put it to use.
         padded = net.states[v][1:] == (true.get("padding"),) and not net.tables[v][1].any()
         kept[v] = slice(1 if padded else None)
-        states[names[v]] = [true.get(f"state.{state}", state) for state in net.states[v][kept[v]]]
+        written = net.states[v][kept[v]]
+        states[names[v]] = [true.get(f"state.{state}", state) for state in written]
+        if v in net.annotations.variables:
+            spelled = dict(zip(written, states[names[v]], strict=True))
+            annotations[names[v]] = restored(net.annotations[v], true, v, spelled)
+        if intervals := _true_intervals(true, v, written, net.intervals.get(v)):
+            cuts[names[v]] = intervals
     if len(states) < len(names):
         raise FormatError(f"the {NOTE_KEY} properties give two variables the same name")
     parents = {names[v]: [names[p] for p in net.parents[v]] for v in net.variables}
     tables = {names[v]: net.tables[v][tuple(kept[u] for u in (v, *net.parents[v]))] for v in net.variables}
-    return BayesNet(parents, tables, states)
+    return BayesNet(
+        parents, tables, states, cuts, annotations=replace(net.annotations, variables=annotations)
+    )
+
+
+def _true_intervals(
+    facts: Facts, v: str, states: Sequence[Label], shown: Intervals | None
+) -> Intervals | None:
+    """Those of the note, unless another tool has since changed the states or their bounds."""
+    if (text := facts.get(_intervals_key(states))) is None:
+        if shown is None and any(key.startswith("intervals.") for key in facts):
+            warnings.warn(f"the states of {v!r} were changed, so they are no longer intervals", stacklevel=2)
+        return shown
+    try:
+        noted = intervals_in(text)
+    except ValueError:
+        raise FormatError(f"its {NOTE_KEY} property is damaged", variable=v) from None
+    return noted if shown is None or as_edges(noted) == shown else shown
 
 
 def _as_text(labels: tuple[Label, ...], what: str, variable: Label = None) -> list[str]:
@@ -129,14 +219,14 @@ def _as_text(labels: tuple[Label, ...], what: str, variable: Label = None) -> li
     return texts
 
 
-def _stand_ins(texts: list[str], holds: Rule, prefix: str) -> list[str]:
+def _stand_ins(texts: list[str], holds: Rule, prefix: str, longest: int | None) -> list[str]:
     """`texts`, with a distinct stand-in for each that the format cannot hold: near it, or an identifier."""
     taken, uses, result = set(texts), Counter[str](), []
     for text in texts:
         if not holds(text):
             stem = _HALF_OPEN.sub(r"\1[", text).translate(_MILD_CHANGES)  # [1, 2[ is ISO's way to write it
             if not holds(stem):
-                stem = _identifier(text)
+                stem = _identifier(text)[: longest and longest - _ROOM_TO_DIFFER]
                 stem = stem if stem[:1].isalpha() and holds(stem) else f"{prefix}_{stem}"
             text = stem
             while text in taken:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError
-from diffbayes.formats import bif, hugin, uai, xdsl, xmlbif
-from diffbayes.formats.files import FilePath, naming_errors, read_bytes
+from diffbayes.formats import bif, hugin, netica, uai, xdsl, xmlbif
+from diffbayes.formats.files import EXTENSIONS, FilePath, extension_of, naming_errors, read_bytes
+from diffbayes.formats.losses import warn_of_losses
 from diffbayes.formats.rows import RowMender
-from diffbayes.network import BayesNet, Network
+from diffbayes.network import BayesNet, Label, Network
 
 READERS: dict[str, Callable[[bytes, str | None], Network]] = {
     "bif": bif.read,
@@ -18,6 +19,7 @@ READERS: dict[str, Callable[[bytes, str | None], Network]] = {
     "net": hugin.read,
     "oobn": hugin.read,
     "xdsl": xdsl.read,
+    "dne": netica.read,
     "uai": uai.read,
 }
 _BAYES_WRITERS = {
@@ -27,6 +29,7 @@ _BAYES_WRITERS = {
     "net": hugin.write,
     "oobn": hugin.write_class,
     "xdsl": xdsl.write,
+    "dne": netica.write,
 }
 
 
@@ -34,6 +37,8 @@ def network_text(net: Network, format: str) -> Iterator[str]:
     """The text of the file, in pieces."""
     if not net.variables:
         raise FormatError("a network with no variables can only be saved as .json")
+    if isinstance(net, BayesNet):
+        warn_of_losses(net, format)
     if format == "uai":
         return uai.write(net)
     return _BAYES_WRITERS[format](net if isinstance(net, BayesNet) else _directed(net, format))
@@ -62,7 +67,11 @@ def _rounding_undone(table: np.ndarray) -> np.ndarray:
     return RowMender().mended(None, table.T).T
 
 
-def load_evidence(path: FilePath, *, encoding: str | None = None) -> dict[int, int]:
-    """The findings of a UAI evidence file, as {variable: state}. Both are positions, counted from 0."""
+def load_evidence(path: FilePath, *, encoding: str | None = None) -> dict[Label, Label]:
+    """The findings of a UAI evidence file, or those stored in a Netica file, as {variable: state}.
+
+    In UAI both are positions, counted from 0.
+    """
+    language = netica if EXTENSIONS.get(extension_of(path)) == "dne" else uai
     with naming_errors(path):
-        return uai.read_evidence(read_bytes(path), encoding)
+        return language.read_evidence(read_bytes(path), encoding)

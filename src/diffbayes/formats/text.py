@@ -3,6 +3,7 @@
 import re
 from array import array
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +15,10 @@ _FOUND = re.compile(r"\s*+(\S{0,30})")
 _PIECE = 2**20
 _WORD = re.compile(r'(?:(?<=[^\s,])\([^()"]*+\)|[^\s,])++')
 _NAMES = r"(?:[^()|]++|\([^()|]*+\))*+"
+_ESCAPE = re.compile(r'\\(?:\n[ \t]*+(?:\\\|)?+|([nrt"\\]))')
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\", None: ""}
+
+C_COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 
 FAMILY = re.compile(rf"\s*+\(({_NAMES})\|?+({_NAMES})\)\s*+")
 """(CHILD | PARENTS). A name may hold brackets, as likes(ann,bob) does in a ground relational model."""
@@ -80,6 +85,20 @@ def number_rows(table: np.ndarray, separator: str = " ") -> Iterator[str]:
         yield separator.join(map(repr, row.tolist()))
 
 
+def nested_rows(table: np.ndarray, comma: str = "") -> Iterator[str]:
+    """A conditional table with a pair of parentheses for each parent and for each row, a row on a line."""
+    counts, lead = table.shape[1:], ""
+    rows = number_rows(child_last(table), f"{comma} ")
+    for index, row in zip(product(*map(range, counts)), rows, strict=True):
+        opened = closed = 1
+        while opened <= len(index) and index[-opened] == 0:
+            opened += 1
+        while closed <= len(index) and index[-closed] == counts[-closed] - 1:
+            closed += 1
+        yield f"{lead}\n    {'(' * opened:>{len(counts) + 1}}{row}{')' * closed}"
+        lead = comma
+
+
 def child_last(table: np.ndarray) -> np.ndarray:
     """A conditional table with axes (P1, ..., Pk, C), the order of most formats."""
     return np.moveaxis(table, 0, -1)
@@ -98,6 +117,7 @@ class MaskedText:
 
     def __init__(self, text: str, comment: str, comment_sign: str) -> None:
         self._strings: dict[str, str] = {}
+        self._with_escapes: dict[str, str] = {}
         self._suspect: int | None = None
         if '"' in text or comment_sign in text:
             text = re.sub(f"{_STRING}|{comment}", self._mask, text, flags=re.DOTALL)
@@ -114,12 +134,25 @@ class MaskedText:
             line = match.string.count("\n", 0, self._suspect) + 1
             raise FormatError("a quotation mark is never closed", line=line)
         word, content = f'"{len(self._strings)}', match["content"]
-        self._strings[word] = re.sub(r'\\(["\\])', r"\1", content) if "\\" in content else content
+        if "\\" in content:
+            self._with_escapes[word], content = content, re.sub(r'\\(["\\])', r"\1", content)
+        self._strings[word] = content
         return f" {word} {line_ends}"
 
     def unmask(self, words: list[str]) -> list[str]:
         """The words, with the content of the quoted ones back in place."""
         return list(map(self._strings.get, words, words)) if self._strings else words
+
+    def prose(self, value: str) -> str:
+        """The text of a title or a comment, whose escapes may also stand for new lines or join two."""
+        return " ".join(
+            [
+                _ESCAPE.sub(lambda found: _ESCAPED[found[1]], self._with_escapes[word])
+                if word in self._with_escapes
+                else self._strings.get(word, word)
+                for word in value.split()
+            ]
+        )
 
     def line(self, offset: int) -> int:
         """The line of the first word at or after `offset`."""

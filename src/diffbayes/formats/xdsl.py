@@ -3,19 +3,22 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
-from diffbayes.formats.layout import grid_positions
+from diffbayes.formats.genie import attribute, extensions, read_annotations
 from diffbayes.formats.names import NOTE_KEY, spell
 from diffbayes.formats.rows import RowMender
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
-from diffbayes.network import COLUMN_TOLERANCE, DAG, BayesNet
+from diffbayes.network import COLUMN_TOLERANCE, DAG, Annotations, BayesNet
+from diffbayes.network.display import showable
 
 _ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_NO_TITLE = re.compile(r"(F\d+)?")  # GeNIe numbers the states of faults by itself
 _KINDS = {"equation": "continuous (equation)", "mau": "multi-attribute utility (mau)"}
 
 
@@ -25,10 +28,10 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
         raise FormatError(f"expected <smile>, found <{root.tag}>", line=root.line)
     for section in root.all("dynamic"):
         raise FormatError("temporal (dynamic) networks are not supported", line=section.line)
-    nodes = root.one("nodes").children
+    nodes, about = root.one("nodes").children, read_annotations(root)
     with FileBuilder() as builder:
         for node in _in_saved_order(nodes, root):
-            _declare(node, builder)
+            _declare(node, builder, about)
         for node in nodes:
             name = node.attribute("id")
             builder.at(node.line, name)
@@ -41,20 +44,20 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                 builder.set_table(name, _deterministic(node, builder.states[name], shape))
             else:
                 builder.set_table(name, _noisy_max(node, shape, builder.rows))
-        return builder.network()
+        return builder.network(about)
 
 
 def _in_saved_order(nodes: list[Element], root: Element) -> list[Element]:
     """<nodes> must list parents first, so `write` keeps the network's own order in the layout."""
-    for extensions in root.all("extensions"):
-        for layout in extensions.all("genie"):
+    for section in root.all("extensions"):
+        for layout in section.all("genie"):
             if layout.attributes.get("app") == "diffbayes":
                 position = {shape.attributes.get("id"): at for at, shape in enumerate(layout.children)}
                 return sorted(nodes, key=lambda node: position.get(node.attributes.get("id"), len(position)))
     return nodes
 
 
-def _declare(node: Element, builder: FileBuilder) -> None:
+def _declare(node: Element, builder: FileBuilder, about: Annotations) -> None:
     builder.at(node.line, node.attributes.get("id"))
     if node.tag not in ("cpt", "deterministic", "noisymax"):
         raise FormatError(f"{_KINDS.get(node.tag, node.tag)} nodes are not supported")
@@ -62,7 +65,11 @@ def _declare(node: Element, builder: FileBuilder) -> None:
         raise FormatError("temporal (dynamic) networks are not supported")
     notes = (item.text for item in node.all("property") if item.attributes.get("id") == NOTE_KEY)
     states = [state.attribute("id") for state in node.all("state")]
-    builder.declare(node.attribute("id"), states, node.line, next(notes, None))
+    annotation = about[name := node.attribute("id")]
+    labels = {state.attribute("id"): state.attributes.get("label", "") for state in node.all("state")}
+    if titles := {state: label for state, label in labels.items() if not _NO_TITLE.fullmatch(label)}:
+        annotation = replace(annotation, state_titles=titles)
+    builder.declare(name, states, node.line, next(notes, None), annotation)
 
 
 def _deterministic(node: Element, states: Sequence[str], shape: Sequence[int]) -> np.ndarray:
@@ -108,29 +115,20 @@ def _noisy_max(node: Element, shape: Sequence[int], rows: RowMender) -> np.ndarr
 
 
 def write(net: BayesNet) -> Iterator[str]:
-    nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch)
+    nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch, showable=showable)
     by_name, parents = {node.name: node for node in nodes}, {node.name: node.parents for node in nodes}
     yield f'{DECLARATION}<smile version="1.0" id="Network">\n  <nodes>\n'
     for node in map(by_name.__getitem__, DAG(parents).order):
         yield f'    <cpt id="{node.name}">\n'
-        yield from (f'      <state id="{state}" />\n' for state in node.states)
+        for state, title in node.annotation.state_titles.items():
+            label = "" if title == state else f' label="{attribute(title)}"'
+            yield f'      <state id="{state}"{label} />\n'
         if node.parents:
             yield f"      <parents>{' '.join(node.parents)}</parents>\n"
         yield f"      <probabilities>{' '.join(number_rows(child_last(node.table)))}</probabilities>\n"
         if node.note:
             yield f'      <property id="{NOTE_KEY}">{escape(node.note)}</property>\n'
         yield "    </cpt>\n"
-    yield '  </nodes>\n  <extensions>\n    <genie version="1.0" app="diffbayes" name="Network">\n'
-    positions = grid_positions(parents)
-    for node in nodes:
-        x, y = positions[node.name]
-        yield (
-            f'      <node id="{node.name}">\n'
-            f"        <name>{escape(node.label if node.label.isprintable() else node.name)}</name>\n"
-            '        <interior color="e5f6f7" />\n'
-            '        <outline color="000080" />\n'
-            '        <font color="000000" name="Arial" size="8" />\n'
-            f"        <position>{x} {y} {x + 100} {y + 40}</position>\n"
-            "      </node>\n"
-        )
-    yield "    </genie>\n  </extensions>\n</smile>\n"
+    yield "  </nodes>\n"
+    yield from extensions(net, nodes)
+    yield "</smile>\n"

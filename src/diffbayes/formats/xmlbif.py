@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
+from diffbayes.formats.layout import position_property, position_text
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
-from diffbayes.network import BayesNet
+from diffbayes.network import Annotation, BayesNet
+from diffbayes.network.annotations import BLANK
 
 
 def read(content: bytes, encoding: str | None) -> BayesNet:
@@ -34,9 +36,13 @@ def _read_variable(element: Element, builder: FileBuilder) -> None:
     for kind in (element.attributes.get("type", "nature"), *(kind.text for kind in element.all("type"))):
         if kind.lower() not in ("nature", "chance", "discrete"):
             raise FormatError(f"{kind} variables are not supported")
-    notes = filter(None, (note_in("".join(item.pieces)) for item in element.all("property")))
+    note, annotation = None, BLANK
+    for text in ("".join(item.pieces) for item in element.all("property")):
+        note = note or note_in(text)
+        if position := position_property(text):
+            annotation = Annotation(position=position)
     states = [state.text for state in element.all("outcome", "value")]
-    builder.declare(name, states, element.line, next(notes, None))
+    builder.declare(name, states, element.line, note, annotation)
 
 
 def _read_table(element: Element, version: str, builder: FileBuilder) -> None:
@@ -66,6 +72,8 @@ def write(net: BayesNet) -> Iterator[str]:
     for node in nodes:
         yield f'<VARIABLE TYPE="nature">\n  <NAME>{escape(node.name)}</NAME>\n'
         yield from (f"  <OUTCOME>{escape(state)}</OUTCOME>\n" for state in node.states)
+        if node.annotation.position:
+            yield f"  <PROPERTY>position = {position_text(node.annotation.position)}</PROPERTY>\n"
         if node.note:
             yield f"  <PROPERTY>{NOTE_KEY} = {escape(node.note)}</PROPERTY>\n"
         yield "</VARIABLE>\n"

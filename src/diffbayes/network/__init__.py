@@ -1,7 +1,9 @@
 """Networks as validated, immutable data: names, states, graphs and tables."""
 
+from diffbayes.network.annotations import Annotation, Annotations
 from diffbayes.network.base import COLUMN_TOLERANCE, Network
 from diffbayes.network.bayes import BayesNet
+from diffbayes.network.builder import NetworkBuilder
 from diffbayes.network.dag import DAG, Structure
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.labels import Label, Labels
@@ -11,12 +13,15 @@ from diffbayes.network.noisy import noisy_max, noisy_or
 __all__ = [
     "COLUMN_TOLERANCE",
     "DAG",
+    "Annotation",
+    "Annotations",
     "BayesNet",
     "Intervals",
     "Label",
     "Labels",
     "MarkovNet",
     "Network",
+    "NetworkBuilder",
     "Structure",
     "noisy_max",
     "noisy_or",

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
+from diffbayes.network.annotations import Annotations
 from diffbayes.network.display import MAX_VARIABLES, html_cell, html_table, some, text_table
 from diffbayes.network.intervals import IntervalLabels, Intervals
 from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
@@ -31,6 +32,8 @@ class Network(Immutable):
     """By a factor's position: the variable of whose conditional distribution it is a part, if any."""
     intervals: Mapping[Label, Intervals] = MappingProxyType({})
     """Of the variables that stand for a number, a date or a duration."""
+    annotations: Annotations = Annotations()
+    """Titles, descriptions, positions and notes. Networks that differ only in these are equal."""
     variable_labels: Labels
     _state_labels: dict[Label, Labels]
 

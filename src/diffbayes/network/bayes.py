@@ -4,19 +4,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
+from diffbayes.network.annotations import Annotations
 from diffbayes.network.base import COLUMN_TOLERANCE, Factor, Network, checked_states, checked_table, frozen
 from diffbayes.network.dag import DAG, Structure
 from diffbayes.network.equivalence import Arc
+from diffbayes.network.family import Family
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.labels import Label, Labels
 from diffbayes.network.noisy import Noisy, NoisyNode
 from diffbayes.network.on_demand import TablesOnDemand
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from diffbayes.network.builder import NetworkBuilder
 
 
 class BayesNet(Network):
@@ -52,8 +59,9 @@ class BayesNet(Network):
         *,
         undecided: Iterable[Arc] = (),
         notation: Mapping[str, Any] | None = None,
+        annotations: Annotations | None = None,
     ) -> None:
-        dag, intervals = DAG(parents), {v: _as_intervals(given, v) for v, given in (cuts or {}).items()}
+        dag, intervals = DAG(parents), {v: checked_intervals(given, v) for v, given in (cuts or {}).items()}
         states = {v: each.labels for v, each in intervals.items() if v not in (states or ())} | dict(
             states or {}
         )
@@ -74,8 +82,10 @@ class BayesNet(Network):
             count = len(arrays[v]) if arrays[v].ndim else 1
             labels[v] = checked_states(states[v] if v in states else range(count), v)
         for v, each in intervals.items():
-            if len(labels[v]) != len(each) or not all(isinstance(state, str) for state in labels[v]):
-                raise NetworkError(f"{v!r} has {len(each)} intervals, and needs a name in text for each", v)
+            each.check_states(labels[v], v)
+        if annotations is not None:
+            annotations.check(labels)
+            vars(self).update(annotations=annotations)
         nodes = {v: table.bound(v, graph[v], labels) for v, table in noisy.items()}
         for v in arrays:
             shape = tuple(len(labels[member]) for member in (v, *graph[v]))
@@ -118,10 +128,23 @@ class BayesNet(Network):
         """A network like this one, with other values for some of the constructor's arguments."""
         return BayesNet(**self._parts() | parts)
 
+    def edit(self) -> "NetworkBuilder":
+        """A builder that starts from this network, which stays as it is."""
+        from diffbayes.network.builder import NetworkBuilder  # which imports this module
+
+        return NetworkBuilder(self)
+
+    def table(self, variable: Label) -> "pd.DataFrame":
+        """A variable's table, with a row for each joint state of its parents and a column for each state."""
+        v = self.variable(variable)
+        labels = [self.state_labels(member) for member in (v, *self.parents[v])]
+        return Family(v, self.parents[v], labels).frame(self.tables[v])
+
     def _parts(self) -> dict[str, Any]:
         mappings = {"tables": self.definitions, "states": self.states, "cuts": self.intervals}
         parts = {name: dict(mapping) for name, mapping in mappings.items()}
-        return {**parts, "parents": self.dag, "undecided": self.undecided, "notation": self.notation}
+        extras = {"undecided": self.undecided, "notation": self.notation, "annotations": self.annotations}
+        return {**parts, **extras, "parents": self.dag}
 
     @cached_property
     def links(self) -> tuple[tuple[Label, Label], ...]:
@@ -136,7 +159,7 @@ class BayesNet(Network):
         return f"<BayesNet: {len(self.variables):,} variables, {arcs:,} arcs, {entries:,} table entries>"
 
 
-def _as_intervals(given: ArrayLike | Intervals, variable: Label) -> Intervals:
+def checked_intervals(given: ArrayLike | Intervals, variable: Label) -> Intervals:
     try:
         return given if isinstance(given, Intervals) else Intervals(given)
     except NetworkError as error:

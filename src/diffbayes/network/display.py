@@ -19,6 +19,11 @@ def visible(name: object) -> str:
     return _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], str(name))
 
 
+def showable(text: str) -> str:
+    """As `visible`, but with its lines and tabs."""
+    return _UNSHOWABLE.sub(lambda found: found[0] if found[0] in "\n\t" else visible(found[0]), text)
+
+
 def likeliest(probabilities: Mapping[Label, float], rows: int) -> tuple[dict[Label, float], list[float]]:
     """The states to list, in their own order, and the probabilities of those that must share the last row."""
     ranked = sorted(probabilities, key=lambda state: -probabilities[state])

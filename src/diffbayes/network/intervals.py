@@ -111,6 +111,13 @@ class Intervals:
                 break
         return texts
 
+    def check_states(self, states: Sequence[Label], variable: Label) -> None:
+        """Raise unless `states` can be the names of these intervals."""
+        if len(states) != len(self) or not all(isinstance(state, str) for state in states):
+            raise NetworkError(
+                f"{variable!r} has {len(self)} intervals, and needs a name in text for each", variable
+            )
+
     def positions(self, numbers: np.ndarray) -> np.ndarray:
         """The interval of each number; -1 for NaN."""
         return np.where(

@@ -16,10 +16,12 @@ from diffbayes.errors import NetworkError, UnknownLabelError, listed
 Label = Any
 """The name of a variable or of a state: anything hashable."""
 
+_NUMPY_SCALARS = (np.number, np.bool_, np.str_)
+
 
 def plain(label: Label) -> Label:
     """The label as a Python value, if it is a NumPy number, boolean or string."""
-    return label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
+    return label.item() if isinstance(label, _NUMPY_SCALARS) else label
 
 
 def is_missing(value: object) -> bool:
@@ -32,9 +34,10 @@ def is_missing(value: object) -> bool:
 
 def distinct_labels(labels: Iterable[Label], what: str, variable: Label = None) -> tuple[Label, ...]:
     """`labels` as a tuple, refused if they have no order or one comes twice."""
-    unordered = isinstance(labels, Set) and not isinstance(labels, type({}.keys())) and len(labels) > 1
-    if unordered or isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
-        raise NetworkError(f"the {what} must be a list, not {labels!r}", variable)
+    if type(labels) not in (tuple, list):  # the usual case is quick, since loading a file is mostly checks
+        unordered = isinstance(labels, Set) and not isinstance(labels, type({}.keys())) and len(labels) > 1
+        if unordered or isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+            raise NetworkError(f"the {what} must be a list, not {labels!r}", variable)
     result = tuple(map(plain, labels))
     if len(set(result)) < len(result):
         repeated = Counter(result).most_common(1)[0][0]

@@ -82,7 +82,7 @@ def network(
     """The network with each variable's posterior as bars, and the findings and `targets` marked.
 
     Give a network or an engine and the `evidence`, or else a posterior. Without `bars` nothing is computed.
-    The arcs that `do` cuts are left out.
+    The arcs that `do` cuts are left out. The network's titles and positions are used where it has them.
 
     Up to 40 variables are drawn whole. Of more, 20 are shown: the targets, their neighbours, and the paths to
     the findings that come first in `evidence`. `most` takes the place of both numbers.
@@ -125,7 +125,8 @@ def network(
         for one, other in net.links
         if {one, other} <= shown and other not in case.intervened
     ]
-    layout = arrange([box.size for box in boxes], links, isinstance(net, BayesNet))
+    positions = [net.annotations[v].position for v in places] if len(shown) == len(net.variables) else []
+    layout = arrange([box.size for box in boxes], links, isinstance(net, BayesNet), positions)
 
     total, hidden_findings = len(net.variables), len(findings.keys() - shown)
     caption = f"{len(shown):,} of {total:,} variables" if len(shown) < total else ""
@@ -139,16 +140,22 @@ def network(
 
 def _box(variable: Label, case: Evidence, posterior: _Marginals, is_target: bool, hidden: int) -> _Box:
     look, rows = _TARGET if is_target else _PLAIN, list[tuple[str, float | None]]()
+    about = case.net.annotations
     if variable in case.variables:
         look = _INTERVENTION if variable in case.intervened else _FINDING
     if variable in case.observed:
-        rows = [(fitted(f"= {case.observed[variable]}", _WIDEST_NAME, _SIZE), None)]
+        rows = [
+            (fitted(f"= {about.shown_state(variable, case.observed[variable])}", _WIDEST_NAME, _SIZE), None)
+        ]
     elif variable in posterior:
         named, rest = likeliest(posterior[variable], _MAX_STATES_OF_TARGET if is_target else _MAX_STATES)
-        rows = [(fitted(state, _WIDEST_STATE, _SIZE), p) for state, p in named.items()]
+        rows = [
+            (fitted(about.shown_state(variable, state), _WIDEST_STATE, _SIZE), p)
+            for state, p in named.items()
+        ]
         if rest:
             rows.append((f"({len(rest):,} others)", sum(rest)))
-    name = fitted(variable, _WIDEST_NAME, _SIZE, lines=2, bold=True).split("\n")
+    name = fitted(about.shown(variable), _WIDEST_NAME, _SIZE, lines=2, bold=True).split("\n")
     return _Box(name, look, rows, f"+ {counted(hidden, 'neighbouring variable')}" if hidden else "")
 
 

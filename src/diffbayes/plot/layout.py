@@ -8,12 +8,15 @@ import numpy as np
 import pygraphviz
 
 from diffbayes.network import Label
+from diffbayes.network.annotations import Position
 
 Neighbours = Mapping[Label, Sequence[Label]]
 
 _PAGE = (720, 900)  # of the two directions, the one that has to shrink less to fit this is taken
 _DENSE = 4  # links for each box
 _LONGEST_PATH = 0.4  # of the variables shown
+_GAP = 22  # points between two boxes at given positions, for an arrow
+_MAX_SPREAD = 12  # the area of such a layout, to that of its boxes with their gaps
 
 
 class Line(NamedTuple):
@@ -60,18 +63,25 @@ def neighbourhood(
     return shown
 
 
-def arrange(sizes: Sequence[tuple[float, float]], links: Sequence[tuple[int, int]], directed: bool) -> Layout:
-    """Boxes of these widths and heights in layers, downwards or to the right.
+def arrange(
+    sizes: Sequence[tuple[float, float]],
+    links: Sequence[tuple[int, int]],
+    directed: bool,
+    positions: Sequence[Position | None] = (),
+) -> Layout:
+    """Boxes of these widths and heights at their `positions`, or else in layers, downwards or to the right.
 
     Leading very many lines around the boxes takes minutes, so there they run straight, behind the boxes.
     """
 
-    def run(program: str, **options: str) -> Layout:
+    def run(program: str, centres: Sequence[np.ndarray] = (), **options: str) -> Layout:
         graph = pygraphviz.AGraph(directed=directed, nodesep=0.18, ranksep=0.36, **options)
         graph.node_attr.update(shape="box", fixedsize="true", label="")
         graph.edge_attr.update(arrowsize=0.65)
         for at, (width, height) in enumerate(sizes):
             graph.add_node(at, width=width / 72, height=height / 72)
+        for at, (x, y) in enumerate(centres):
+            graph.get_node(at).attr["pos"] = f"{x:f},{y:f}"
         graph.add_edges_from(links)
         graph.layout(program)
         left, bottom, right, top = _numbers(graph.graph_attr["bb"])
@@ -83,10 +93,26 @@ def arrange(sizes: Sequence[tuple[float, float]], links: Sequence[tuple[int, int
         centres = [_numbers(graph.get_node(at).attr["pos"]) - origin for at in range(len(sizes))]
         return Layout(right - left, top - bottom, centres, lines)
 
-    if len(links) > _DENSE * max(len(sizes), 30):
+    is_dense = len(links) > _DENSE * max(len(sizes), 30)
+    if centres := _spread(sizes, positions):
+        return run("nop", centres, splines="line" if is_dense else "spline")
+    if is_dense:
         return run("neato", overlap="false", sep="+14")
     layouts = (run("dot", rankdir=direction) for direction in ("TB", "LR"))
     return min(layouts, key=lambda layout: max(layout.width / _PAGE[0], layout.height / _PAGE[1], 1))
+
+
+def _spread(sizes: Sequence[tuple[float, float]], positions: Sequence[Position | None]) -> list[np.ndarray]:
+    """The positions, scaled until the boxes just keep their distance. Empty if any is missing or crowded."""
+    if len(positions) < 2 or None in positions:
+        return []
+    centres, room = np.array(positions) * [1, -1], np.array(sizes) + _GAP
+    one, other = np.triu_indices(len(sizes), 1)
+    with np.errstate(all="ignore"):
+        scale = ((room[one] + room[other]) / 2 / np.abs(centres[one] - centres[other])).min(axis=1).max()
+        centres = (centres - centres.min(axis=0)) * scale
+        area = (centres.max(axis=0) + room.max(axis=0)).prod()
+    return list(centres) if scale > 0 and area <= _MAX_SPREAD * room.prod(axis=1).sum() else []
 
 
 def _numbers(text: str) -> np.ndarray:

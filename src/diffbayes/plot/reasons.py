@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from diffbayes.analysis.tornado import Tornado, TornadoBar, tornado_bars
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
-from diffbayes.network import Label, Network
+from diffbayes.network import Annotations, Label, Network
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import (
     BLUE,
@@ -78,9 +78,21 @@ def tornado(
     of its column keeps its proportions. Entries of 0 and 1 stay as they are.
     """
     engine = Engine(engine) if isinstance(engine, Network) else engine
-    return draw_tornado(
-        tornado_bars(engine, target, state, Evidence(engine.net, evidence, likelihoods, do), factor, most)
-    )
+    found = tornado_bars(engine, target, state, Evidence(engine.net, evidence, likelihoods, do), factor, most)
+    return draw_tornado(with_titles(found, engine.net.annotations))
+
+
+def with_titles(found: Tornado, about: Annotations) -> Tornado:
+    bars = [
+        bar._replace(
+            variable=about.shown(bar.variable),
+            state=about.shown_state(bar.variable, bar.state),
+            given=dict(map(about.shown_setting, bar.given.items())),
+        )
+        for bar in found.widest
+    ]
+    target, state = about.shown_setting((found.target, found.state))
+    return found._replace(target=target, state=state, widest=bars)
 
 
 @house_style()

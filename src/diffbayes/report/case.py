@@ -13,7 +13,7 @@ from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
-from diffbayes.plot.reasons import draw_tornado
+from diffbayes.plot.reasons import draw_tornado, with_titles
 from diffbayes.plot.wording import Chance
 from diffbayes.report.page import render
 from diffbayes.report.reasons import Reasons
@@ -49,14 +49,25 @@ def case_report(
     if not asked:
         raise ValueError("a report needs at least one target")
     questions = [_Question(engine, target, case, states.get(target)) for target in asked]
-    findings, set_to = case.findings().items(), case.interventions().items()
+    about = engine.net.annotations
+    findings, set_to = (
+        list(map(about.shown_setting, each.items())) for each in (case.findings(), case.interventions())
+    )
+    described = [v for v in dict.fromkeys([*asked, *case.variables]) if about[v].description]
     # The drawing of a large network makes room for the findings in the order given.
     weights = [(v, abs(weight)) for question in questions for v, weight in question.why["weight"].items()]
     ranked = [v for v, _ in sorted(weights, key=lambda pair: -pair[1]) if v in case.observed]
     case.observed = dict.fromkeys(ranked) | case.observed
     drawing = plot.network(engine, case, asked)
     return render(
-        "case.html", questions=questions, findings=findings, set_to=set_to, drawing=drawing, source=source
+        "case.html",
+        questions=questions,
+        findings=findings,
+        set_to=set_to,
+        drawing=drawing,
+        source=source,
+        about=about,
+        described=described,
     )
 
 
@@ -73,10 +84,12 @@ class _Question:
         if state is None and rises and (risen := max(rises, key=rises.__getitem__)) != self.most_probable:
             self.why = explain(engine, target, evidence, state=risen)
         self.state = self.why.attrs["state"]
-        self.reasons = Reasons(self.why, _MAX_BARS)
+        self.claim = engine.net.annotations.shown_setting((target, self.state))
+        self.reasons = Reasons(self.why, _MAX_BARS, engine.net.annotations)
         self.is_directed = isinstance(engine.net, BayesNet)
         if self.is_directed:
-            self.tornado = tornado_bars(engine, target, self.state, evidence, 2, _MAX_ROWS)
+            found = tornado_bars(engine, target, self.state, evidence, 2, _MAX_ROWS)
+            self.tornado = with_titles(found, engine.net.annotations)
             self.tornado_chart = draw_tornado(self.tornado)
 
     def states(self) -> Iterator[tuple[list[Label], Chance, Chance]]:

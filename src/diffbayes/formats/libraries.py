@@ -1,0 +1,92 @@
+"""Networks from the objects of pgmpy and pyAgrum. Neither library is imported."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from diffbayes.errors import NetworkError, listed
+from diffbayes.formats.levels import intervals_between, state_numbers
+from diffbayes.network import BayesNet, Label, NetworkBuilder
+
+
+@runtime_checkable
+class _TabularCpd(Protocol):
+    variables: Sequence[Label]
+    state_names: Mapping[Label, Sequence[Label]]
+    values: np.ndarray
+
+
+@runtime_checkable
+class _PgmpyModel(Protocol):
+    nodes: Iterable[Label]
+
+    def get_cpds(self, node: Label) -> object: ...
+    def get_parents(self, node: Label) -> Sequence[Label]: ...
+
+
+class _AgrumVariable(Protocol):
+    def name(self) -> str: ...
+    def description(self) -> str: ...
+    def labels(self) -> Sequence[str]: ...
+    def ticks(self) -> Sequence[float]: ...
+
+
+class _AgrumTensor(Protocol):
+    names: Sequence[str]
+
+    def toarray(self) -> np.ndarray: ...
+
+
+@runtime_checkable
+class _AgrumNetwork(Protocol):
+    def nodes(self) -> Iterable[int]: ...
+    def variable(self, node: int) -> _AgrumVariable: ...
+    def cpt(self, node: int) -> _AgrumTensor: ...
+    def completeInstantiation(self) -> object: ...
+
+
+def from_pgmpy(model: object) -> BayesNet:
+    """The network of a pgmpy `DiscreteBayesianNetwork` whose variables all have a `TabularCPD`."""
+    if not isinstance(model, _PgmpyModel):
+        raise TypeError(f"from_pgmpy takes a DiscreteBayesianNetwork, not a {type(model).__name__}")
+    builder, cpds = NetworkBuilder(), {}
+    for v in model.nodes:
+        if not isinstance(cpd := model.get_cpds(v), _TabularCpd):
+            raise NetworkError(f"{v!r} has no TabularCPD", v)
+        if set(cpd.variables[1:]) != set(model.get_parents(v)):
+            raise NetworkError(f"the CPD of {v!r} is not over the parents that it has in the graph", v)
+        builder.add(v, cpd.state_names[v])
+        cpds[v] = cpd
+    for v, cpd in cpds.items():
+        table = np.asarray(cpd.values)
+        # Each CPD has its own list of a parent's states.
+        for axis, parent in enumerate(cpd.variables[1:], 1):
+            true, own = list(cpds[parent].state_names[parent]), list(cpd.state_names[parent])
+            if set(own) == set(true):
+                table = table.take([own.index(state) for state in true], axis)
+            elif own != list(range(len(true))):
+                raise NetworkError(f"the CPD of {v!r} gives {parent!r} other states: {listed(own)}", v)
+        builder.set_table(v, table, parents=cpd.variables[1:])
+    return builder.build()
+
+
+def from_pyagrum(model: object) -> BayesNet:
+    """The network of a pyAgrum `BayesNet`.
+
+    Discretized variables become intervals, and the states of range, integer and numerical variables numbers.
+    """
+    if not isinstance(model, _AgrumNetwork):
+        raise TypeError(f"from_pyagrum takes a pyagrum.BayesNet, not a {type(model).__name__}")
+    builder, nodes = NetworkBuilder(), sorted(model.nodes())
+    for variable in map(model.variable, nodes):
+        name, kind = variable.name(), type(variable).__name__
+        states: Sequence[Label] = variable.labels()
+        if kind in ("RangeVariable", "IntegerVariable", "NumericalDiscreteVariable"):
+            states = state_numbers(states)
+        cuts = intervals_between(variable.ticks()) if kind == "DiscretizedVariable" else None
+        title = "" if variable.description() == name else variable.description()
+        builder.add(name, states, cuts=cuts, title=title)
+    for table in map(model.cpt, nodes):
+        builder.set_table(table.names[0], table.toarray().T, parents=table.names[1:])
+    return builder.build()

@@ -1,0 +1,41 @@
+"""What a network has that a format cannot hold."""
+
+import warnings
+
+from diffbayes.network import BayesNet
+
+_TITLES, _DESCRIPTIONS, _POSITIONS, _NOTES = "titles", "descriptions", "positions", "notes"
+_STATE_TITLES, _STATE_VALUES, _INTERVALS = "titles of states", "values of states", "intervals"
+
+_PLAIN = {_POSITIONS, _INTERVALS}
+_CAPTIONED = _PLAIN | {_TITLES, _DESCRIPTIONS, _STATE_TITLES}
+_HELD = {
+    **dict.fromkeys(["bif", "bif-quoted", "xmlbif"], _PLAIN),
+    **dict.fromkeys(["net", "oobn"], _CAPTIONED | {_STATE_VALUES}),
+    "xdsl": _CAPTIONED | {_NOTES},
+    "dne": _CAPTIONED | {_NOTES, _STATE_VALUES},
+    "uai": set(),
+}
+
+
+def warn_of_losses(net: BayesNet, format: str) -> None:
+    about, variables = net.annotations, net.annotations.variables.values()
+    present = {
+        _TITLES: about.title or any(each.title for each in variables),
+        _DESCRIPTIONS: about.description or any(each.description for each in variables),
+        _STATE_TITLES: any(each.state_titles for each in variables),
+        _STATE_VALUES: any(each.state_values for each in variables),
+        _POSITIONS: any(each.position for each in variables),
+        _NOTES: about.notes,
+        _INTERVALS: net.intervals,
+        "quantiles of intervals": any(
+            each.quantiles is not None or each.means is not None for each in net.intervals.values()
+        ),
+        "marks on undecided arcs": net.undecided,
+        "record of how the data file spelled its values": net.notation,
+    }
+    if lost := [part for part, found in present.items() if found and part not in _HELD[format]]:
+        parts = lost[0] if len(lost) == 1 else f"{', '.join(lost[:-1])} and {lost[-1]}"
+        warnings.warn(
+            f"the {format} format loses the network's {parts}; .json keeps everything", stacklevel=2
+        )

@@ -1,0 +1,265 @@
+"""Netica's DNET files: nature nodes, and constant nodes as notes."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.errors import FormatError, brief, listed
+from diffbayes.formats.builder import FileBuilder, shaped
+from diffbayes.formats.layout import placed, position_in, position_text
+from diffbayes.formats.levels import intervals_between, number_text, state_numbers
+from diffbayes.formats.limits import MAX_STATES
+from diffbayes.formats.names import NOTE_KEY, Node, spell
+from diffbayes.formats.netica_syntax import Block, parse_blocks
+from diffbayes.formats.text import C_COMMENT, MaskedText, decode, nested_rows, parse_numbers, quote
+from diffbayes.network import BayesNet, Intervals, Label
+from diffbayes.network.annotations import Annotation, Annotations, Position
+from diffbayes.network.display import showable
+
+_LONGEST_NAME = 30
+_NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_]{{0,{_LONGEST_NAME - 1}}}")
+_NOTE_KINDS = ("CONSTANT", "ASSUME")
+_UNKNOWN = ("@imposs", "@undef", "*")
+_POSITION = re.compile(r"#(\d{1,9})")
+
+
+class _States(NamedTuple):
+    """In the file's order."""
+
+    labels: list[Label]
+    levels: list[float]
+    intervals: Intervals | None
+
+    @property
+    def order(self) -> slice:
+        """Levels may fall, but a network's intervals rise."""
+        return slice(None, None, -1 if self.intervals and self.intervals.right_closed else 1)
+
+    def position(self, word: str) -> int:
+        """In the network's order, of a state given by name, as #position or as a value."""
+        labels = self.labels[self.order]
+        if (numbered := _POSITION.fullmatch(word)) and int(numbered[1]) < len(labels):
+            return labels.index(self.labels[int(numbered[1])])
+        if word in labels:
+            return labels.index(word)
+        if self.intervals and (number := self.intervals.number(word)) is not None:
+            return int(self.intervals.positions(np.array(number)))
+        try:
+            return self.levels.index(float(word))
+        except ValueError:
+            raise FormatError(f"{brief(word)} is not one of its states") from None
+
+
+def read(content: bytes, encoding: str | None) -> BayesNet:
+    reader = _Reader(content, encoding)
+    net = reader.network()
+    if observed := [node.header for node in reader.nodes if _has_finding(node)]:
+        warnings.warn(
+            f"the file holds findings for {listed(observed, 3)}, which are no part of the network; to use "
+            "them, read the same file as evidence",
+            stacklevel=2,
+        )
+    return net
+
+
+def read_evidence(content: bytes, encoding: str | None) -> dict[Label, Label]:
+    """The findings that were entered when the file was saved."""
+    reader = _Reader(content, encoding)
+    net, findings = reader.network(), {}
+    with reader.builder as builder:
+        for v, node in zip(net.variables, reader.nodes, strict=True):
+            builder.at(node.place, node.header)
+            if "likelihood" in node.fields:
+                raise FormatError("its finding is a likelihood, which evidence files cannot give")
+            if _has_finding(node):
+                word = node.word("evidence") or node.word("value")
+                findings[v] = net.states[v][reader.states[node.header].position(word)]
+    return findings
+
+
+def _has_finding(node: Block) -> bool:
+    return any(node.word(name) not in ("", *_UNKNOWN) for name in ("evidence", "value", "likelihood"))
+
+
+class _Reader:
+    def __init__(self, content: bytes, encoding: str | None) -> None:
+        self.source = MaskedText(decode(content, encoding), C_COMMENT, "/")
+        self.builder = FileBuilder(self.source.line)
+        self.nodes: list[Block] = []
+        self.states: dict[str, _States] = {}
+        self.notes: dict[str, Annotation] = {}
+
+    def network(self) -> BayesNet:
+        file = parse_blocks(self.source)
+        with self.builder as builder:
+            if len(nets := file.all("bnet")) != 1:
+                builder.at(nets[1].place if nets else None)
+                raise FormatError("the file holds a second network" if nets else "expected a 'bnet' block")
+            for definition in (*file.all("define"), *nets[0].all("define")):
+                builder.at(definition.place)
+                raise FormatError("inheritance ('define') is not supported; save the file anew in Netica")
+            for node in nets[0].all("node"):
+                self.declare(node)
+            for node in self.nodes:
+                self.table(node)
+            title, comment = (self.source.prose(nets[0].word(name)) for name in ("title", "comment"))
+            return builder.network(Annotations(title, comment, notes=tuple(self.notes.values())))
+
+    def declare(self, node: Block) -> None:
+        name, kind, prose = node.header, node.word("kind").upper() or "NATURE", self.source.prose
+        self.builder.at(node.place, name)
+        if not re.fullmatch(r"\w+", name):
+            raise FormatError("expected 'node NAME {'")
+        position = position_in(node.inner("visual", "center"))
+        annotation = Annotation(prose(node.word("title")), prose(node.word("comment")), position)
+        if kind in _NOTE_KINDS:
+            value = f"{name} = {node.word('value')}" if node.word("value") else ""
+            description = "\n".join(filter(None, [annotation.description, value]))
+            self.notes[name] = replace(annotation, description=description)
+            return
+        if kind != "NATURE":
+            raise FormatError(f"{kind.lower()[:60]} nodes are not supported")
+        if any(delay not in ("", "0") for delay in node.entries("delays")):
+            raise FormatError("temporal networks (links with delays) are not supported")
+        titles = list(map(prose, node.entries("statetitles")))
+        states = self.states[name] = self.read_states(node, titles)
+        named = states.intervals is None and states.labels != states.levels
+        annotation = replace(
+            annotation,
+            state_titles=dict(zip(states.labels, titles, strict=False)),
+            state_values=dict(zip(states.labels, states.levels, strict=False)) if named else {},
+        )
+        note = prose(node.inner("user", NOTE_KEY))
+        self.builder.declare(
+            name, states.labels[states.order], node.place, note, annotation, states.intervals
+        )
+        self.nodes.append(node)
+
+    def read_states(self, node: Block, titles: list[str]) -> _States:
+        names, words = node.entries("states"), node.entries("levels")
+        if not all(re.fullmatch(r'[^\s"]+', name) for name in names):
+            raise FormatError("its states must be names with commas between them")
+        unnamed: Sequence[Label]
+        levels, intervals = list[float](), None
+        if node.word("discrete").upper() == "FALSE":
+            if not words:
+                raise FormatError(
+                    "continuous nodes without levels are not supported; discretize it in Netica"
+                )
+            edges = list(parse_numbers(" ".join(words)))
+            falling = len(edges) > 1 and edges[0] > edges[-1]
+            intervals = intervals_between(edges[::-1] if falling else edges, right_closed=falling)
+            bounds = (sorted(pair) for pair in pairwise(edges))
+            unnamed = [" to ".join(number_text(bound, "inf") for bound in pair) for pair in bounds]
+        elif words:
+            unnamed = levels = state_numbers(words)
+        else:
+            unnamed = names or (titles if titles and all(titles) else self.counted_states(node, len(titles)))
+        if names and len(names) != len(unnamed):
+            raise FormatError(f"it has {len(names):,} states, but levels for {len(unnamed):,}")
+        return _States(list(names or unnamed), levels, intervals)
+
+    def counted_states(self, node: Block, default: int) -> list[str]:
+        word = node.word("numstates") or str(default)
+        if not re.fullmatch(r"[0-9]{1,18}", word):
+            raise FormatError(f"expected a number of states, found {brief(word)}")
+        if int(word) + sum(map(len, self.builder.states.values())) > MAX_STATES:
+            raise FormatError(f"the states in all are past the limit of {MAX_STATES:,}")
+        return [f"state{at}" for at in range(int(word))]
+
+    def table(self, node: Block) -> None:
+        builder, name, parents = self.builder, node.header, node.entries("parents")
+        builder.at(node.place, name)
+        for constant in filter(self.notes.__contains__, parents):
+            raise FormatError(f"its parent {brief(constant)} is a constant node, which is read as a note")
+        shape = builder.open_table(name, parents, node.place)
+        orders = tuple(self.states[member].order for member in (name, *parents))
+        if node.word("probs"):
+            builder.at(node.places["probs"], name)
+            table = _probabilities(node.entries("probs"), shape)[orders]
+        elif node.word("functable"):
+            builder.at(node.places["functable"], name)
+            table = _function(node.entries("functable"), shape, self.states[name])[:, *orders[1:]]
+        elif "equation" in node.fields:
+            raise FormatError("it has an equation but no table; in Netica, choose Table, Equation to Table")
+        else:
+            table = builder.rows.uniform(name, shape)
+        builder.set_table(name, table, node.word("probs"))
+
+
+def _probabilities(entries: list[str], shape: Sequence[int]) -> np.ndarray:
+    """What Netica leaves undefined or impossible is read as 0, and a row of zeros becomes uniform."""
+    rows = math.prod(shape[1:])
+    numbers = np.asarray(parse_numbers(" ".join("0" if entry in _UNKNOWN else entry for entry in entries)))
+    if shape[0] > 1 and len(numbers) == rows * (shape[0] - 1):  # the last state's may be left out
+        given = numbers.reshape(rows, -1)
+        with np.errstate(all="ignore"):
+            rest = np.maximum(1 - given.sum(axis=1), 0)
+        rest[np.isin(entries[:: shape[0] - 1], _UNKNOWN).nonzero()[0][:rows]] = 0
+        numbers = np.column_stack([given, rest]).ravel()
+    return shaped(numbers, shape, child_fastest=True)
+
+
+def _function(entries: list[str], shape: Sequence[int], states: _States) -> np.ndarray:
+    if len(entries) != (rows := math.prod(shape[1:])):
+        raise FormatError(f"its functable has {len(entries):,} entries, but needs {rows:,}")
+    positions = {entry: states.position(entry) for entry in dict.fromkeys(entries) if entry not in _UNKNOWN}
+    results = np.array([positions.get(entry, -1) for entry in entries])
+    return (np.arange(shape[0])[:, None] == results).astype(float).reshape(shape)
+
+
+def write(net: BayesNet) -> Iterator[str]:
+    holds = _NAME.fullmatch
+    nodes = spell(net, "Netica", holds, holds, showable=showable, numeric=True, longest=_LONGEST_NAME)
+    about, (positions, note_positions) = net.annotations, placed(net)
+    yield "// ~->[DNET-1]->~\n\nbnet Network {\n"
+    yield from _captions(about.title, about.description, "")
+    yield "\nvisual V1 {\n\tdefdispform = BELIEFBARS;\n\tnodelabeling = TITLE;\n\t};\n"
+    for v, node in zip(net.variables, nodes, strict=True):
+        yield from _node(node, positions[v])
+    taken = {node.name for node in nodes}
+    names = (name for at in range(len(taken) + len(about.notes)) if (name := f"NOTE{at + 1}") not in taken)
+    for note, position, name in zip(about.notes, note_positions, names, strict=False):
+        yield f"\nnode {name} {{\n\tkind = CONSTANT;\n\tdiscrete = FALSE;\n\tparents = ();\n"
+        yield from _captions(note.title, note.description, "\t")
+        yield _ending(position)
+    yield "};\n"
+
+
+def _node(node: Node, position: Position) -> Iterator[str]:
+    shown = node.annotation
+    yield f"\nnode {node.name} {{\n\tkind = NATURE;\n"
+    yield f"\tdiscrete = {'FALSE' if node.edges else 'TRUE'};\n\tchance = CHANCE;\n"
+    if not node.numbered:
+        yield f"\tstates = ({', '.join(node.states)});\n"
+    if any(title != state for state, title in shown.state_titles.items()):
+        yield f"\tstatetitles = ({', '.join(_string(shown.state_titles[s]) for s in node.states)});\n"
+    if levels := node.edges or node.values:
+        yield f"\tlevels = ({', '.join(number_text(level, 'INFINITY') for level in levels)});\n"
+    yield f"\tparents = ({', '.join(node.parents)});\n\tprobs ="
+    yield from nested_rows(node.table, ",")
+    yield ";\n"
+    yield from _captions("" if shown.title == node.name else shown.title, shown.description, "\t")
+    if node.note:
+        yield f'\tuser U1 {{\n\t\t{NOTE_KEY} = "{node.note}";\n\t\t}};\n'
+    yield _ending(position)
+
+
+def _captions(title: str, comment: str, indent: str) -> Iterator[str]:
+    for name, text in (("title", title), ("comment", comment)):
+        if text:
+            yield f"{indent}{name} = {_string(text)};\n"
+
+
+def _ending(position: Position) -> str:
+    return f"\tvisual V1 {{\n\t\tcenter = {position_text(position)};\n\t\t}};\n\t}};\n"
+
+
+def _string(text: str) -> str:
+    return quote(showable(text)).replace("\n", "\\n").replace("\t", "\\t")
