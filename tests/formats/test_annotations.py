@@ -13,7 +13,6 @@ from tests.formats.samples import ANNOTATED, GARDEN, NET, XDSL, changed, load_te
 from tests.formats.test_names import AWKWARD
 from tests.helpers import run_cli
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 CAPTIONED = ["xdsl", "net", "oobn", "dne", "json"]
 
 

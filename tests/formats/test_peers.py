@@ -29,8 +29,8 @@ AWKWARD = network(
     ["class", "petal length (cm)", "größe", 'a, "b"'], ["< -1", "[-1, 2.45)", "é & 5%", "table"]
 )
 CAPTIONED = PLAIN.replace(
-    states={**PLAIN.states, "d": [0, 1, 2.5, 4]},
-    cuts={"b-1": [1, 2]},
+    states={**PLAIN.states, "d": [0, 1, 2, 4]},
+    cuts={"b-1": db.Intervals([1, 2], low=-1)},
     annotations=db.Annotations(
         "A title",
         'Two "lines";\nof 100%',

@@ -259,7 +259,7 @@ def _nodes_and_potentials(net: BayesNet) -> Iterator[str]:
     nodes = spell(
         net, "Hugin NET", _NAME.fullmatch, _holds_state, two_states=True, showable=_showable, numeric=True
     )
-    positions = upside_down(placed(net)[0])
+    positions = upside_down(placed(net, negative=True)[0])
     for v, node in zip(net.variables, nodes, strict=True):
         yield from _node(node, positions[v])
     for node in nodes:

@@ -10,8 +10,11 @@ from diffbayes.network.annotations import Position
 _LEFT, _TOP, _WIDTH, _HEIGHT = 70, 40, 140, 100
 
 
-def placed(net: BayesNet) -> tuple[dict[Label, Position], list[Position]]:
-    """The centres of the variables and of the notes. Those that have none go in rows below the rest."""
+def placed(net: BayesNet, *, negative: bool = False) -> tuple[dict[Label, Position], list[Position]]:
+    """The centres of the variables and of the notes. Those that have none go in rows below the rest.
+
+    SamIam and Weka have `negative` coordinates. For editors that cannot scroll to those, all are moved.
+    """
     about = net.annotations
     known = [each.position for each in (*about.variables.values(), *about.notes) if each.position]
     top = max((y + _HEIGHT for _, y in known), default=_TOP)
@@ -29,7 +32,8 @@ def placed(net: BayesNet) -> tuple[dict[Label, Position], list[Position]]:
         positions[v] = position
     last = len(filled)
     notes = [note.position or next_in(last) for note in about.notes]
-    # SamIam and Weka have negative coordinates, which other editors cannot scroll to.
+    if negative:
+        return positions, notes
     left, high = (min(axis) for axis in zip(*positions.values(), *notes, strict=True))
     dx, dy = _LEFT - left if left < 0 else 0, _TOP - high if high < 0 else 0
     return {v: (x + dx, y + dy) for v, (x, y) in positions.items()}, [(x + dx, y + dy) for x, y in notes]

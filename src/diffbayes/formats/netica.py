@@ -200,7 +200,7 @@ def _probabilities(entries: list[str], shape: Sequence[int]) -> np.ndarray:
     if shape[0] > 1 and len(numbers) == rows * (shape[0] - 1):  # the last state's may be left out
         given = numbers.reshape(rows, -1)
         with np.errstate(all="ignore"):
-            rest = np.maximum(1 - given.sum(axis=1), 0)
+            rest = np.maximum(1 - given.sum(axis=1), 0).round(15)
         rest[np.isin(entries[:: shape[0] - 1], _UNKNOWN).nonzero()[0][:rows]] = 0
         numbers = np.column_stack([given, rest]).ravel()
     return shaped(numbers, shape, child_fastest=True)

@@ -36,9 +36,9 @@ def _read_variable(element: Element, builder: FileBuilder) -> None:
     for kind in (element.attributes.get("type", "nature"), *(kind.text for kind in element.all("type"))):
         if kind.lower() not in ("nature", "chance", "discrete"):
             raise FormatError(f"{kind} variables are not supported")
-    note, annotation = None, BLANK
+    note, annotation = "", BLANK
     for text in ("".join(item.pieces) for item in element.all("property")):
-        note = note or note_in(text)
+        note = note or (note_in(text) or "").replace(":", "=")
         if position := position_property(text):
             annotation = Annotation(position=position)
     states = [state.text for state in element.all("outcome", "value")]
@@ -74,8 +74,8 @@ def write(net: BayesNet) -> Iterator[str]:
         yield from (f"  <OUTCOME>{escape(state)}</OUTCOME>\n" for state in node.states)
         if node.annotation.position:
             yield f"  <PROPERTY>position = {position_text(node.annotation.position)}</PROPERTY>\n"
-        if node.note:
-            yield f"  <PROPERTY>{NOTE_KEY} = {escape(node.note)}</PROPERTY>\n"
+        if node.note:  # pgmpy takes only one "=" in a property, and a note has no ":" of its own
+            yield f"  <PROPERTY>{NOTE_KEY} = {escape(node.note.replace('=', ':'))}</PROPERTY>\n"
         yield "</VARIABLE>\n"
     for node in nodes:
         yield f"<DEFINITION>\n  <FOR>{escape(node.name)}</FOR>\n"
