@@ -30,6 +30,38 @@ def random_network(seed, variables=6, most_states=3, most_parents=3, zeros=0.25)
     return db.BayesNet(dict(sorted(parents.items())), tables, states)
 
 
+def random_noisy_network(seed, variables=6):
+    """As `random_network`, but most nodes are noisy, with off states anywhere and some certain effects."""
+    net, rng = random_network(seed, variables, most_parents=4), np.random.default_rng([seed, 1])
+
+    def distribution(v):
+        weights = rng.random(len(net.states[v])) + 0.01
+        weights[(rng.random(len(weights)) < 0.2) & (weights < weights.max())] = 0
+        return weights / weights.sum()
+
+    tables = dict(net.tables)
+    for v in (v for v in net.variables if rng.random() < 0.7):
+        off = {p: rng.choice(net.states[p]).item() for p in net.parents[v]}
+        causes = {p: {s: distribution(v) for s in net.states[p] if s != off[p]} for p in net.parents[v]}
+        tables[v] = db.noisy_max(causes, distribution(v), off=off | {v: net.states[v][-rng.integers(2)]})
+    return net.replace(tables=tables)
+
+
+def expanded(net):
+    return net.replace(tables=dict(net.tables))
+
+
+def two_layers(diseases, findings, causes, seed=0):
+    """Diseases "d0", ... and noisy-OR findings "f0", ..., each with states 0 and 1."""
+    rng = np.random.default_rng(seed)
+    tables = {f"d{at}": [1 - p, p] for at, p in enumerate(rng.uniform(0.001, 0.05, diseases))}
+    parents = dict.fromkeys(tables, ())
+    for at in range(findings):
+        own = parents[f"f{at}"] = [f"d{d}" for d in rng.choice(diseases, causes, replace=False)]
+        tables[f"f{at}"] = db.noisy_or(dict(zip(own, rng.uniform(0.1, 0.9, causes), strict=True)), 0.01)
+    return db.BayesNet(parents, tables)
+
+
 def enumerate_joint(net, evidence=None, likelihoods=None):
     """P(x, e) for every joint state x, with axes in the order of `net.variables`."""
     factors = list(net.factors)

@@ -1,5 +1,6 @@
 """Which observation would tell the most."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,25 +9,32 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.analysis.hypotheses import open_question
-from diffbayes.errors import ImpossibleEvidenceError
-from diffbayes.inference import Engine
+from diffbayes.errors import ImpossibleEvidenceError, TooLargeError
+from diffbayes.inference import Engine, Evidence
+from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import Label
 
 _ROUNDING = 1e-14  # of the entropy; less than this is what independent variables get from rounding
+_MAX_JOINT_STATES = 2**14
+_MAX_CELLS = 2**24
 _log_sum = np.logaddexp.reduce
 
 
 def rank_observations(
     engine: Engine,
-    target: Label,
+    target: Targets,
     evidence: Findings = None,
     *,
     likelihoods: Likelihoods = None,
     do: Interventions = None,
     costs: Mapping[Label, float] | None = None,
+    candidates: Targets = None,
 ) -> pd.DataFrame:
     """One row for each unobserved variable, most informative first. One sweep for each state of the target.
+
+    A list of targets is taken as one variable, whose states are their joint states. With `candidates`, only
+    those variables get a row.
 
     - `bits`: its mutual information with the target, given the evidence.
     - `share`: the part of the target's remaining entropy, `frame.attrs["entropy"]`, that this is.
@@ -36,35 +44,59 @@ def rank_observations(
     >>> rank_observations(db.Engine(db.examples.asia()), "lung", {"dysp": "yes"}).index[:2].tolist()
     ['either', 'xray']
     """
-    target, case = open_question(engine, target, evidence, likelihoods, do)
-    net, log_shares, given = engine.net, [], []
-    for held in np.eye(len(net.states[target])):
-        with suppress(ImpossibleEvidenceError):
-            posterior = engine.query(case.within(target, held))
-            log_shares.append(posterior.log_evidence)
-            given.append(np.concatenate([posterior.array(v) for v in net.variables]))
-    if not given:
-        raise case.impossible()
-    starts = [span.start for span in net.spans.values()]
-    bits, share, entropy = _information(np.array(log_shares), np.array(given), starts)
+    targets = engine.net.named(target) if isinstance(engine, Engine) else [target]
+    if not targets:
+        raise ValueError("there must be at least one target")
+    for each in targets:
+        _, case = open_question(engine, each, evidence, likelihoods, do)
+    net, settled = engine.net, {*targets, *case.observed}
+    allowed = set(net.variables if candidates is None else net.named(candidates))
+    rows = [v for v in net.variables if v in allowed and v not in settled]
+    prices = {}
+    for name, cost in (costs or {}).items():
+        if not 0 < cost < math.inf:
+            raise ValueError(f"the cost of {name!r} must be a positive number, not {cost}")
+        prices[net.variable(name)] = cost
 
-    index = pd.Index(net.variables, name="variable", tupleize_cols=False)
+    starts = np.cumsum([0, *(len(net.states[v]) for v in rows)])[:-1]
+    bits, share, entropy = _information(*_posteriors_by_state(engine, case, targets, rows), starts)
+    index = pd.Index(rows, name="variable", tupleize_cols=False)
     frame = pd.DataFrame({"bits": bits, "share": share}, index=index)
     if costs is not None:
-        prices = np.ones(len(bits))
-        for name, cost in costs.items():
-            if not 0 < cost < math.inf:
-                raise ValueError(f"the cost of {name!r} must be a positive number, not {cost}")
-            prices[net.variable_labels.index(name)] = cost
-        frame = frame.assign(cost=prices, bits_per_cost=bits / prices)
-    frame = frame[[v != target and v not in case.observed for v in net.variables]]
+        paid = np.array([prices.get(v, 1) for v in rows], float)
+        frame = frame.assign(cost=paid, bits_per_cost=bits / paid)
     frame = frame.sort_values("share" if costs is None else "bits_per_cost", ascending=False, kind="stable")
-    frame.attrs.update(target=target, entropy=entropy)
+    frame.attrs.update(target=targets[0] if len(targets) == 1 else targets, entropy=entropy)
     return frame
 
 
+def _posteriors_by_state(
+    engine: Engine, case: Evidence, targets: list[Label], variables: list[Label]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each possible joint state of the targets: its log probability, and the variables' posteriors."""
+    sizes = [len(engine.net.states[v]) for v in targets]
+    most = min(_MAX_JOINT_STATES, _MAX_CELLS // (1 + sum(len(engine.net.states[v]) for v in variables)))
+    if len(targets) > 1 and math.prod(sizes) > most:
+        raise TooLargeError(
+            f"these {len(targets):,} targets have over {most:,} joint states, and each takes a query; "
+            "rank for the likeliest few of them"
+        )
+    log_shares, given = [], []
+    for positions in itertools.product(*map(range, sizes)):
+        held = case
+        for target, size, position in zip(targets, sizes, positions, strict=True):
+            held = held.within(target, np.arange(size) == position)
+        with suppress(ImpossibleEvidenceError):
+            posterior = engine.query(held, variables)
+            log_shares.append(posterior.log_evidence)
+            given.append(np.concatenate([np.empty(0), *map(posterior.array, variables)]))
+    if not given:
+        raise case.impossible()
+    return np.array(log_shares), np.array(given)
+
+
 def _information(
-    log_shares: np.ndarray, given: np.ndarray, starts: list[int]
+    log_shares: np.ndarray, given: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Each variable's bits and their share of the target's entropy, and that entropy.
 

@@ -26,7 +26,8 @@ def sensitivity(
     """One row for each table entry P(`variable` = `state` | `given`) = `value`, steepest first. Two sweeps.
 
     `derivative` is that of P(target = state | evidence), which is `frame.attrs["probability"]`, by the entry.
-    The rest of the entry's column covaries in proportion; beside an entry of 1, in equal parts.
+    The rest of the entry's column covaries in proportion; beside an entry of 1, in equal parts. A noisy
+    node has rows for its own parameters, with `given` as in "pump=failed alone", or "leak".
 
     With a `goal`, `new_value` is what that entry alone would have to be for the answer to equal the goal, or
     NaN if no probability would do, and `change` is the difference. The smallest change then comes first.
@@ -47,8 +48,8 @@ def sensitivity(
     halves = [
         engine.log_derivatives(case.within(target, held), [], tables=True) for held in (chosen, ~chosen)
     ]
-    values = np.concatenate([table.ravel() for table in net.tables.values()])
-    shapes = np.array([(len(table), table.size // len(table)) for table in net.tables.values()])
+    values = np.concatenate([table.ravel() for _, table in net.parameters])
+    shapes = np.array([(len(table), table.size // len(table)) for _, table in net.parameters])
     log_total = np.logaddexp(halves[0].log_evidence, halves[1].log_evidence)
     if log_total == -np.inf:
         raise case.impossible()
@@ -76,6 +77,8 @@ def sensitivity(
             np.flatnonzero(~matters),
         ]
     )
+    if net.noisy:
+        order = order[net.adjustable()[order]]
 
     numbers = {name: column.take(order) for name, column in numbers.items()}
     del values, derivatives, new_values, rank, leading, fractions, exponents  # the names need the room

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.analysis.hypotheses import open_question
-from diffbayes.inference import Engine
+from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.evidence import Findings
 from diffbayes.network import BayesNet, Label
 
@@ -24,6 +24,8 @@ class TornadoBar(NamedTuple):
     value: float
     lowered: float
     raised: float
+    noisy: bool = False
+    """Whether it is a noisy node's parameter: what the cause `given` does alone or, without one, the leak."""
 
 
 class Tornado(NamedTuple):
@@ -51,12 +53,14 @@ def tornado_bars(
     if answer == 0:
         return Tornado(target, state, answer, factor, [])
     held = np.array([each is state for each in net.states[target]])
-    overall, if_so = (engine.gradients(each).tables for each in (case, case.within(target, held)))
+    gradients = (_gradients(engine, each) for each in (case, case.within(target, held)))
     found = []
-    for v, table in net.tables.items():
+    for ((v, *parents), table), overall, if_so in zip(net.parameters, *gradients, strict=True):
+        if not overall.any():
+            continue
         columns = table.reshape(len(table), -1)
         lowered, raised = (
-            answer * _growth(columns, if_so[v], by) / _growth(columns, overall[v], by)
+            answer * _growth(columns, if_so, by) / _growth(columns, overall, by)
             for by in (1 / factor, factor)
         )
         widths = np.abs(raised - lowered)
@@ -64,12 +68,21 @@ def tornado_bars(
         rows = (widths >= widths.max(axis=0) * (1 - 1e-6)).argmax(axis=0)
         for column in np.argsort(-widths.max(axis=0), kind="stable")[:most]:
             if widths[at := (rows[column], column)] > _ROUNDING * answer:
-                setting = zip(net.parents[v], np.unravel_index(column, table.shape[1:]), strict=True)
+                setting = zip(parents, np.unravel_index(column, table.shape[1:]), strict=True)
                 given = {parent: net.states[parent][position] for parent, position in setting}
-                numbers = (float(array[at]) for array in (columns, lowered, raised))
-                found.append(TornadoBar(v, net.states[v][rows[column]], given, *numbers))
+                value, low, high = (float(array[at]) for array in (columns, lowered, raised))
+                found.append(
+                    TornadoBar(v, net.states[v][rows[column]], given, value, low, high, v in net.noisy)
+                )
     found.sort(key=lambda bar: -abs(bar.raised - bar.lowered))
     return Tornado(target, state, answer, factor, found[:most])
+
+
+def _gradients(engine: Engine, case: Evidence) -> list[np.ndarray]:
+    """Of log P(evidence), by each of the `parameters`; zero where the evidence does not depend on one."""
+    logs = engine.log_derivatives(case, [], tables=True)
+    with np.errstate(over="ignore"):
+        return engine.net.by_factor(np.exp(logs.entries - logs.log_evidence))
 
 
 def _growth(columns: np.ndarray, gradient: np.ndarray, factor: float) -> np.ndarray:

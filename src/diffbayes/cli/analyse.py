@@ -13,10 +13,10 @@ from diffbayes.cli.evidence import (
     takes_evidence,
 )
 from diffbayes.cli.options import (
+    CandidateOption,
     EncodingOption,
     JsonOption,
     NetworkArgument,
-    TargetOption,
     load_model,
     load_network,
     running_engine,
@@ -125,7 +125,10 @@ def sensitivity(
 @takes_evidence
 def next_observation(
     network: NetworkArgument,
-    target: TargetOption,
+    target: Annotated[
+        list[str], typer.Option("--target", "-t", metavar="VAR", help="What to learn about. Repeatable.")
+    ],
+    candidate: CandidateOption = None,
     cost: Annotated[
         list[str] | None, typer.Option(metavar="VAR=NUMBER", help="Of observing it. Repeatable. Default: 1.")
     ] = None,
@@ -136,11 +139,12 @@ def next_observation(
     given: EvidenceOptions,
     limits: dict[str, Any],
 ) -> None:
-    """Rank the unobserved variables by what they would tell about the target."""
+    """Rank the unobserved variables by what they would tell about the targets together."""
     from diffbayes import analysis
 
     net = load_network(network, encoding)
-    variable, costs = net.variable(target, loose=True), {}
+    targets, costs = net.named([net.variable(name, loose=True) for name in target]), {}
+    candidates = [net.variable(name, loose=True) for name in candidate] if candidate else None
     for text in cost or ():
         name, number = split_setting(net, text, "--cost")
         try:
@@ -148,8 +152,10 @@ def next_observation(
         except ValueError:
             raise ValueError(f"--cost needs a number after the = sign, not {text!r}") from None
     with running_engine(net, limits) as engine:
-        frame = analysis.rank_observations(engine, variable, given.about(net), costs=costs or None)
-    headline = f"{frame.attrs['entropy']:.4g} bits of uncertainty are left in {variable}."
+        frame = analysis.rank_observations(
+            engine, targets, given.about(net), costs=costs or None, candidates=candidates
+        )
+    headline = f"{frame.attrs['entropy']:.4g} bits of uncertainty are left in {', '.join(map(str, targets))}."
     _print_frame(frame.reset_index(), headline, top, as_json)
 
 

@@ -24,7 +24,12 @@ NetworkArgument = Annotated[
         help=f"A BIF, XMLBIF, NET, XDSL, UAI or JSON file (also .gz), or an example: {', '.join(EXAMPLES)}."
     ),
 ]
-TargetOption = Annotated[str, typer.Option("--target", "-t", metavar="VAR", help="The variable of interest.")]
+CandidateOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--candidate", metavar="VAR", help="A variable that can be observed. Repeatable. Default: all."
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EncodingOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of the network file, such as cp1252.")

@@ -42,6 +42,9 @@ def query(
     mpe: Annotated[
         bool, typer.Option("--mpe", help="Give the most probable joint state of the targets instead.")
     ] = False,
+    top: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help="With --mpe: give the K most probable, best first.")
+    ] = None,
     as_json: JsonOption = False,
     uai: Annotated[
         UaiTask | None, typer.Option(case_sensitive=False, help="Print the UAI competition's output.")
@@ -54,14 +57,20 @@ def query(
     """Give the posteriors of a network's variables, given findings."""
     if uai and (target or mpe or as_json):
         raise ValueError("--uai cannot be combined with --target, --mpe or --json")
+    if top and not mpe:
+        raise ValueError("--top needs --mpe")
     net = load_network(network, encoding)
     case, targets = given.about(net), [net.variable(name, loose=True) for name in target] if target else None
     with running_engine(net, limits) as engine:
-        if mpe:
+        if top:
+            ranked = engine.map(targets, case, k=top) if targets else engine.mpe(case, k=top)
+        elif mpe:
             best = engine.map(targets, case) if targets else engine.mpe(case)
         else:
             posterior = engine.query(case, [] if uai is UaiTask.PR else targets)
-    if mpe:
+    if top:
+        _print_ranked(ranked, case.observed, as_json)
+    elif mpe:
         _print_assignment(best, case.observed, as_json)
     elif uai:
         from diffbayes.formats.uai import mar_text, pr_text
@@ -95,10 +104,30 @@ def _print_posterior(posterior: "Posterior", as_json: bool) -> None:
     print(_log_text("P(evidence)" if isinstance(posterior.net, BayesNet) else "Z", posterior.log_evidence))
 
 
+def _assignment_values(best: "Assignment") -> dict[str, object]:
+    assignment = {str(v): state for v, state in best.assignment.items()}
+    return {"log_probability": best.log_probability, "assignment": assignment}
+
+
+def _print_ranked(ranked: list["Assignment"], findings: dict[Label, Label], as_json: bool) -> None:
+    """The best in full, and of each other one what differs from it."""
+    if as_json:
+        print_json({"assignments": list(map(_assignment_values, ranked))})
+        return
+    best, rows = ranked[0], []
+    _print_assignment(best, findings, as_json)
+    for rank, other in enumerate(ranked[1:], start=2):
+        changes = (f"{v}={state}" for v, state in other.assignment.items() if state != best.assignment[v])
+        ratio = math.exp(other.log_probability - best.log_probability)
+        rows.append((str(rank), f"{other.log_probability:.7g}", f"{ratio:.4g}", ", ".join(changes)))
+    if rows:
+        print()
+        print_table(["rank", "log P", "P / best", "differs from the best in"], rows)
+
+
 def _print_assignment(best: "Assignment", findings: dict[Label, Label], as_json: bool) -> None:
     if as_json:
-        assignment = {str(v): state for v, state in best.assignment.items()}
-        print_json({"log_probability": best.log_probability, "assignment": assignment})
+        print_json(_assignment_values(best))
         return
     rows = [(str(v), str(state), "given" if v in findings else "") for v, state in best.assignment.items()]
     print_table(["variable", "state", ""], rows)
@@ -115,7 +144,7 @@ def info(network: NetworkArgument, as_json: JsonOption = False, encoding: Encodi
         print_json(
             {
                 "kind": type(net).__name__,
-                "table_entries": sum(table.size for _, table in net.factors),
+                "table_entries": sum(table.size for _, table in net.parameters),
                 "plan": asdict(plan) if math.isfinite(plan.width) else None,
                 "variables": {
                     str(v): {"states": net.states[v], "parents": parents[v]} for v in net.variables

@@ -12,6 +12,7 @@ from diffbayes.cli.evidence import (
     takes_evidence,
 )
 from diffbayes.cli.options import (
+    CandidateOption,
     load_model,
     running_engine,
     uses_engine,
@@ -58,6 +59,7 @@ def report(
         typer.Option(metavar="N", help="Explain the table's row on this line of the file. Repeatable."),
     ] = None,
     keep: KeepOption = None,
+    candidate: CandidateOption = None,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
@@ -79,11 +81,16 @@ def report(
     output.parent.stat()  # before the work, not after it
     if not is_picture:
         _refuse("is for a drawing, saved as .svg or .png", {"--most": most})
+    else:
+        _refuse("is for the .html report on a network", {"--candidate": candidate})
     # With a table, --encoding is the table's. A network's default is whatever its format declares.
     loaded = load_model(model, None if data or reading.encoding == "utf-8" else reading.encoding)
 
     if not isinstance(loaded, Network) and not is_picture:
-        _refuse(f"is for a network, but {model} holds a classifier", {"--evidence": any(given)})
+        _refuse(
+            f"is for a network, but {model} holds a classifier",
+            {"--evidence": any(given), "--candidate": candidate},
+        )
         if data is None:
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
         _write(output, _classifier_page(loaded, data, target or [], line, keep or [], reading))
@@ -102,7 +109,11 @@ def report(
             else:
                 from diffbayes.report import case_report
 
-                _write(output, case_report(engine, targets, findings, states=states, source=Path(model).name))
+                candidates = [net.variable(name, loose=True) for name in candidate] if candidate else None
+                page = case_report(
+                    engine, targets, findings, states=states, source=Path(model).name, candidates=candidates
+                )
+                _write(output, page)
     note(f"Wrote {output}.")
 
 

@@ -11,7 +11,7 @@ from diffbayes.contraction.kernels.layout import lay_out
 from diffbayes.contraction.kernels.program import Program
 from diffbayes.contraction.kernels.simd import WIDTH
 from diffbayes.contraction.kernels.sweep import SweepInputs, SweepOutputs, sweep
-from diffbayes.contraction.planning.planner import memory_of, plan_case
+from diffbayes.contraction.planning.planner import memory_of
 from diffbayes.contraction.planning.tree import STEP_COST, Tree, restrict
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
@@ -121,7 +121,7 @@ class Batch:
         active = self.active_for(seen)
         leaves, lane_cost = problem.with_units(active), np.inf
         if problem.tree is None:
-            tree = plan_case(graph, graph.sizes, leaves, None, None, problem.limits.seconds)
+            tree = problem.plan(graph.sizes, leaves)
         else:
             tree = restrict(graph, problem.tree.pairs, graph.sizes, leaves)
         if tree is not None and memory_of(tree, WIDTH) <= min(problem.limits.memory, _MAX_LANE_BYTES):

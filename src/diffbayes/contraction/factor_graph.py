@@ -39,11 +39,24 @@ def make_graph(sizes: Sequence[int], scopes: Sequence[Sequence[int]]) -> FactorG
     )
 
 
+def subgraph(graph: FactorGraph, active: np.ndarray) -> FactorGraph:
+    """The `active` leaves, numbered anew. They must include the indicator of each variable in them."""
+    factors, lengths = len(graph.entry_starts) - 1, np.diff(graph.starts)
+    variables = np.flatnonzero(active[factors:])
+    return FactorGraph(
+        sizes=graph.sizes[variables],
+        starts=_starts(lengths[active]),
+        members=np.searchsorted(variables, graph.members[np.repeat(active, lengths)]),
+        entry_starts=_starts(np.diff(graph.entry_starts)[active[:factors]]),
+        state_starts=_starts(graph.sizes[variables]),
+    )
+
+
 def flat_entries(graph: FactorGraph, tables: Sequence[np.ndarray]) -> np.ndarray:
     """The entries of the tables, and ones for the factors that `make_graph` added."""
     added = np.ones(graph.entry_starts[-1] - graph.entry_starts[len(tables)])
     return np.concatenate([*(table.ravel() for table in tables), added])
 
 
-def _starts(lengths: Sequence[int]) -> np.ndarray:
-    return np.cumsum([0, *lengths], dtype=np.int64)
+def _starts(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    return np.append(0, np.cumsum(lengths, dtype=np.int64))

@@ -3,19 +3,32 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from diffbayes.contraction.domains import Domains, drop_unsupported, weighted_states
-from diffbayes.contraction.factor_graph import UNIT_FACTORS, FactorGraph, flat_entries, make_graph
+from diffbayes.contraction.factor_graph import UNIT_FACTORS, FactorGraph, flat_entries, make_graph, subgraph
 from diffbayes.contraction.kernels.layout import lay_out
 from diffbayes.contraction.kernels.program import Program
-from diffbayes.contraction.planning.planner import plan_case, plan_whole
+from diffbayes.contraction.planning.planner import plan_case, plan_whole, search
 from diffbayes.contraction.planning.slicing import Job, Limits, fit_limits, slice_domains
 from diffbayes.contraction.planning.tree import Tree, restrict
+from diffbayes.contraction.planning.width_bound import is_too_wide
 from diffbayes.contraction.running import Progress, Workspaces
 from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.runtime.threads import thread_count
+
+_MANY_VARIABLES = 4000
+
+
+class Part(NamedTuple):
+    """A problem made of some leaves of another, and where that has its leaves, weights and entries."""
+
+    problem: "Problem"
+    leaves: np.ndarray
+    states: np.ndarray
+    entries: np.ndarray
 
 
 class Problem:
@@ -33,14 +46,28 @@ class Problem:
         limits: Limits,
         progress: Progress | None = None,
     ) -> None:
-        self.graph: FactorGraph = make_graph(sizes, scopes)
-        self.limits, self.progress = limits, progress
-        self.factors = len(self.graph.entry_starts) - 1
-        self.all_leaves = np.ones(self.factors + len(sizes), bool)
-        self.no_leaves = ~self.all_leaves
-        self.workspaces = Workspaces()
-        self.programs: dict[object, Program] = {}
+        self.limits, self.progress, self.workspaces = limits, progress, Workspaces()
+        self._set_graph(make_graph(sizes, scopes))
         self._set_entries(flat_entries(self.graph, tables))
+
+    def _set_graph(self, graph: FactorGraph) -> None:
+        self.graph, self.factors = graph, len(graph.entry_starts) - 1
+        self.all_leaves = np.ones(self.factors + len(graph.sizes), bool)
+        self.no_leaves = ~self.all_leaves
+        self.programs: dict[object, Program] = {}
+        self.constants = np.zeros(self.factors, bool)
+        """The factors by which no derivative is taken, so that their zeros always rule states out."""
+
+    def part(self, active: np.ndarray | None) -> Part:
+        """The `active` leaves alone, with no plan. Cases that need few of very many are quicker in it."""
+        active, other = self.with_units(active), Problem.__new__(Problem)
+        factors, variables = active[: self.factors], active[self.factors :]
+        entries = np.flatnonzero(np.repeat(factors, np.diff(self.graph.entry_starts)))
+        vars(other).update(vars(self), tree=None)
+        other._set_graph(subgraph(self.graph, active))
+        other._set_entries(self.entries[entries])
+        other.constants = self.constants[factors]
+        return Part(other, active, np.flatnonzero(np.repeat(variables, self.graph.sizes)), entries)
 
     def with_entries(self, entries: np.ndarray) -> "Problem":
         """The same plan, programs and workspaces on other numbers for the caller's factors."""
@@ -75,7 +102,22 @@ class Problem:
     @cached_property
     def tree(self) -> Tree | None:
         """The tree for the whole product, from which each case's is cut. Without one, cases plan alone."""
-        return plan_whole(self.graph)
+        return None if self._is_hopeless(self.graph.sizes, self.all_leaves) else plan_whole(self.graph)
+
+    def plan(self, counts: np.ndarray, active: np.ndarray, late: np.ndarray | None = None) -> Tree | None:
+        """The tree for the `active` leaves with so many states a variable, or None if none is found."""
+        whole = self.tree if late is None else None
+        if whole is None and self._is_hopeless(counts, active):
+            return None
+        return plan_case(self.graph, counts, active, whole, late, self.limits.seconds)
+
+    def _is_hopeless(self, counts: np.ndarray, active: np.ndarray) -> bool:
+        """Long chains of constants hide a graph's width from a greedy order until it is nearly done."""
+        return bool(
+            self.constants.any()
+            and np.count_nonzero(counts[active[self.factors :]] > 1) > _MANY_VARIABLES
+            and is_too_wide(self.graph, counts, active, self.leaves(self.constants, False))
+        )
 
     def leaves(self, factors: np.ndarray | bool, variables: np.ndarray | bool) -> np.ndarray:
         """One flag a leaf, from flags for the caller's factors and for the variables' indicators."""
@@ -104,19 +146,12 @@ class Problem:
         """The work for one case, or None if its sum is plainly zero.
 
         States of zero weight are sliced out and, unless `keep_zeros`, so are states that zeros in the tables
-        then rule out. Variables marked `late` go last.
+        then rule out; those of the `constants` always do. Variables marked `late` go last.
         """
-        graph, domains = self.graph, weighted_states(self.graph, weights)
-        if not domains.counts.all():
+        graph, active = self.graph, self.with_units(active)
+        if (domains := self._domains(weights, active, keep_zeros)) is None:
             return None
-        active = self.with_units(active)
-        if not keep_zeros:
-            checked = self._has_zeros & active[: self.factors]
-            if not drop_unsupported(graph, self.entries, checked, domains):
-                return None
-
-        whole = self.tree if late is None else None
-        tree = plan_case(graph, domains.counts, active, whole, late, self.limits.seconds)
+        tree = self.plan(domains.counts, active, late)
         if tree is None:
             raise TooLargeError(
                 f"this query needs {bytes_text(math.inf)} of memory (memory_limit is "
@@ -124,6 +159,22 @@ class Problem:
             )
         limits = self.limits._replace(threads=thread_count(self.limits.threads) if threaded else 1)
         return fit_limits(graph, Job(tree, domains, active), limits, late)
+
+    def rough_cost(self, weights: np.ndarray, *, keep_zeros: bool) -> float:
+        """Of the job for all leaves, by the first greedy order that is found. Infinite without one."""
+        if (domains := self._domains(weights, self.all_leaves, keep_zeros)) is None:
+            return 0.0
+        if self._is_hopeless(domains.counts, self.all_leaves):
+            return math.inf
+        tree = search(self.graph, domains.counts, self.all_leaves, 0, 0)
+        return math.inf if tree is None else tree.cost
+
+    def _domains(self, weights: np.ndarray, active: np.ndarray, keep_zeros: bool) -> Domains | None:
+        domains = weighted_states(self.graph, weights)
+        checked = (self.constants if keep_zeros else self._has_zeros) & active[: self.factors]
+        if not domains.counts.all():
+            return None
+        return domains if drop_unsupported(self.graph, self.entries, checked, domains) else None
 
     def program(self, job: Job, number: int, wanted: np.ndarray) -> tuple[Program, Domains] | None:
         """The program for one slice of a job, or None if the slice is empty."""

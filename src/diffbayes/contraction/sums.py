@@ -88,7 +88,7 @@ def log_derivatives(
             log_total, np.logaddexp(a.states, b.states), np.logaddexp(a.entries, b.entries)
         )
 
-    kept = np.where(np.repeat(wanted[problem.factors :], problem.graph.sizes), 1.0, weights)
+    kept = kept_states(problem, weights, wanted)
     tables_wanted = bool(wanted[: problem.factors].any())
     if (job := problem.job(kept, active, keep_zeros=True)) is None:
         return ContractionResult(
@@ -102,6 +102,11 @@ def log_derivatives(
     result = fold_slices(job, run, merge, problem.progress)
     assert result is not None
     return result
+
+
+def kept_states(problem: Problem, weights: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Not zero for the states that derivatives need: a wanted variable has one by each of its weights."""
+    return np.where(np.repeat(wanted[problem.factors :], problem.graph.sizes), 1.0, weights)
 
 
 def linear_sweep(

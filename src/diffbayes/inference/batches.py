@@ -61,7 +61,7 @@ def query_rows(
         active_for=lambda seen: None if targets is None else compiled.relevant(seen | flags),
         likelihoods=weights,
     ).sums()
-    ends = dict(zip(net.variables, np.cumsum(flags * sizes).tolist(), strict=True))
+    ends = dict(zip(net.variables, np.cumsum(flags * sizes).tolist(), strict=False))
     spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
     return BatchPosterior(net, spans, result.states, result.log_totals, index)
 

@@ -12,17 +12,22 @@ from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import Progress
 from diffbayes.inference.evidence import Evidence
-from diffbayes.network import Label, Network
+from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network.base import Factor
+from diffbayes.network.decomposition import decomposed
 from diffbayes.runtime.jit import kernel
+
+_WIDE_COST = 1e8
 
 
 class CompiledNetwork:
-    """Variable `i` is `net.variables[i]`, and factor `i` is `net.factors[i]`.
+    """Variable `i` is `net.variables[i]`, and factor `i` holds `net.parameters[i]`.
 
     The factors that a variable owns, however many, sum to 1 over it together. So a query needs them only if
     it needs that variable, and an intervention replaces them. A factor without an owner always counts.
 
     `extra_scope` adds one such factor, of ones, whose marginal is the joint posterior of its variables.
+    The auxiliary variables of noisy nodes come after the network's, and their gates after the other factors.
     """
 
     def __init__(
@@ -32,17 +37,25 @@ class CompiledNetwork:
         progress: Progress | None,
         extra_scope: Sequence[Label] | None = None,
     ) -> None:
-        self.net, numbers = net, net.variable_labels.positions
+        self.net, numbers = net, dict(net.variable_labels.positions)
         sizes = [len(states) for states in net.states.values()]
-        scopes = [[numbers[v] for v in scope] for scope, _ in net.factors]
-        tables = [table for _, table in net.factors]
-        owners = [numbers[net.owners[at]] if at in net.owners else -1 for at in range(len(scopes))]
+        factors, owners = _owned_factors(net)
+        for scope, table in factors:
+            if scope and scope[0] not in numbers:
+                numbers[scope[0]] = len(sizes)
+                sizes.append(len(table))
+        self._auxiliary_weights = np.ones(sum(sizes[len(net.variables) :]))
+        self.has_auxiliaries = len(sizes) > len(net.variables)
+        scopes = [[numbers[v] for v in scope] for scope, _ in factors]
+        tables = [table for _, table in factors]
+        self.extra_factor = len(factors)
         added = [] if extra_scope is None else [[numbers[v] for v in extra_scope]]
         # A variable that owns nothing still needs a factor to be summed out in, when its children are left
         # out.
-        added += [[v] for v in sorted(set(range(len(sizes))) - set(owners))] if net.owners else []
+        added += [[v] for v in sorted(set(range(len(net.variables))) - set(owners))] if net.owners else []
         ones = [np.ones([sizes[v] for v in scope]) for scope in added]
         self.problem = Problem(sizes, scopes + added, tables + ones, limits, progress)
+        self.problem.constants[len(net.parameters) : len(factors)] = True
         self.owners = np.array(owners + [-1] * (self.problem.factors - len(owners)), np.int64)
         self._by_owner = np.argsort(self.owners, kind="stable")
         self._owner_starts = np.searchsorted(self.owners[self._by_owner], np.arange(len(sizes) + 1))
@@ -52,8 +65,21 @@ class CompiledNetwork:
     def is_quick(self) -> bool:
         return sums.is_quick(self.problem)
 
+    @cached_property
+    def is_grouped(self) -> bool:
+        """Whether noisy nodes may be what makes it costly, so that `groups` should answer."""
+        return self.has_auxiliaries and (self.problem.tree is None or self.problem.tree.cost > _WIDE_COST)
+
+    def weights(self, evidence: Evidence) -> np.ndarray:
+        if self.has_auxiliaries:
+            return np.concatenate([evidence.weights, self._auxiliary_weights])
+        return evidence.weights
+
+    def parameter_leaves(self) -> np.ndarray:
+        return self.problem.leaves(np.ones(len(self.net.parameters), bool), False)
+
     def flags(self, variables: Iterable[Label]) -> np.ndarray:
-        flags = np.zeros(len(self.net.variables), bool)
+        flags = np.zeros(len(self.problem.graph.sizes), bool)
         flags[[self.net.variable_labels.positions[v] for v in variables]] = True
         return flags
 
@@ -68,9 +94,17 @@ class CompiledNetwork:
             return self
         last = self._last_cut
         if last is None or last[0] != evidence.intervened:
-            replaced = {at: int(self.owners[at]) for at in self.factors_of(evidence.intervened)}
-            last = self._last_cut = evidence.intervened, self.with_problem(self.problem.with_ones(replaced))
+            last = self._last_cut = evidence.intervened, self.with_problem(self._cut(evidence.intervened))
         return last[1]
+
+    def _cut(self, variables: list[Label]) -> Problem:
+        graph, factors = self.problem.graph, self.factors_of(variables)
+        firsts = {at: int(graph.members[graph.starts[at]]) for at in factors}
+        auxiliary = {at: v for at, v in firsts.items() if v >= len(self.net.variables)}
+        problem = self.problem.with_ones({at: int(self.owners[at]) for at in factors} | auxiliary)
+        for at, v in auxiliary.items():  # each is now alone, and must sum to 1
+            problem.entries[graph.entry_starts[at] : graph.entry_starts[at + 1]] = 1 / graph.sizes[v]
+        return problem
 
     def factors_of(self, variables: Iterable[Label]) -> list[int]:
         return np.flatnonzero(np.append(self.flags(variables), False)[self.owners]).tolist()
@@ -84,6 +118,22 @@ class CompiledNetwork:
         if not self.net.owners:
             return None
         return _relevant_leaves(self.problem.graph, self._by_owner, self._owner_starts, needed)
+
+
+def _owned_factors(net: Network) -> tuple[list[Factor], list[int]]:
+    """The parameters and then the gates, and the number of each one's owner, or -1."""
+    numbers = net.variable_labels.positions
+    if not (isinstance(net, BayesNet) and net.noisy):
+        owners = [numbers[net.owners[at]] if at in net.owners else -1 for at in range(len(net.factors))]
+        return list(net.factors), owners
+    chains = {v: decomposed(node, numbers) for v, node in net.noisy.items()}
+    owned = [
+        (factor, numbers[v])
+        for v in net.variables
+        for factor in (chains[v].parameters if v in chains else [((v, *net.parents[v]), net.tables[v])])
+    ]
+    owned += [(gate, numbers[v]) for v, chain in chains.items() for gate in chain.gates]
+    return [factor for factor, _ in owned], [owner for _, owner in owned]
 
 
 @kernel

@@ -5,25 +5,29 @@ import math
 import operator
 import warnings
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Self, TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.contraction import sums
-from diffbayes.contraction.assignments import maximise
 from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.planner import Plan
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.running import Progress
 from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.inference import groups
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods
+from diffbayes.inference.most_probable import most_probable
 from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, LogDerivatives, Posterior
 from diffbayes.inference.sampling import sample_indices
-from diffbayes.network import Label, Network
+from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.labels import distinct_labels
+from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.on_demand import TablesOnDemand
 from diffbayes.runtime.memory import machine_memory
 
 if TYPE_CHECKING:
@@ -91,18 +95,18 @@ class Engine:
         """The posterior of each target (default: every variable), and log P(evidence)."""
         net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
         compiled, asked = self._compiled.under(case), None if targets is None else net.named(targets)
-        problem = compiled.problem
+        problem, weights = compiled.problem, compiled.weights(case)
         if compiled.is_quick:
-            result = sums.whole_marginals(problem, case.weights)
+            result = sums.whole_marginals(problem, weights)
+        elif compiled.is_grouped:
+            result = groups.marginals(compiled, case, net.variables if asked is None else asked)
         elif asked is None and not (case.observed or case.variables):
             # The costliest query, since nothing can be sliced out, and always the same.
-            self._prior = self._prior or sums.marginals(
-                problem, case.weights, None, problem.leaves(False, True)
-            )
+            self._prior = self._prior or sums.marginals(problem, weights, None, problem.leaves(False, True))
             result = self._prior._replace(states=self._prior.states.copy())
         else:
             wanted = problem.leaves(False, True if asked is None else compiled.flags(asked))
-            result = sums.marginals(problem, case.weights, compiled.active(case, asked), wanted)
+            result = sums.marginals(problem, weights, compiled.active(case, asked), wanted)
         if result.log_total == -math.inf:
             raise case.impossible()
         spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
@@ -169,39 +173,82 @@ class Engine:
             )
         compiled = CompiledNetwork(self.net, self.limits, self._compiled.problem.progress, asked)
         compiled.problem.tree = None  # one case is planned for itself alone
-        compiled, extra = compiled.under(case), len(self.net.factors)
+        compiled, extra = compiled.under(case), compiled.extra_factor
         wanted = compiled.problem.leaves(np.arange(extra + 1) == extra, False)
-        result = sums.marginals(compiled.problem, case.weights, compiled.active(case, asked), wanted)
+        result = sums.marginals(
+            compiled.problem, compiled.weights(case), compiled.active(case, asked), wanted
+        )
         if result.log_total == -math.inf:
             raise case.impossible()
         start = compiled.problem.graph.entry_starts[extra]
         table = result.entries[start : start + math.prod(shape)].reshape(shape)
         return np.asarray(table / table.sum())
 
+    @overload
     def mpe(
-        self, evidence: Findings = None, likelihoods: Likelihoods = None, do: Interventions = None
-    ) -> Assignment:
-        """The most probable state of all variables together; the findings are among them."""
-        return self._most_probable(None, Evidence(self.net, evidence, likelihoods, do))
+        self,
+        evidence: Findings = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
+        *,
+        k: None = None,
+    ) -> Assignment: ...
+    @overload
+    def mpe(
+        self, evidence: Findings = None, likelihoods: Likelihoods = None, do: Interventions = None, *, k: int
+    ) -> list[Assignment]: ...
+    def mpe(
+        self,
+        evidence: Findings = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
+        *,
+        k: int | None = None,
+    ) -> Assignment | list[Assignment]:
+        """The most probable state of all variables together; the findings are among them.
 
+        With `k`, a list of the `k` most probable, best first; it is shorter if fewer are possible.
+        """
+        return self._most_probable(None, Evidence(self.net, evidence, likelihoods, do), k)
+
+    @overload
     def map(
         self,
         variables: Sequence[Label],
         evidence: Findings = None,
         likelihoods: Likelihoods = None,
         do: Interventions = None,
-    ) -> Assignment:
-        """The most probable state of `variables` together, with the others summed out."""
-        return self._most_probable(self.net.named(variables), Evidence(self.net, evidence, likelihoods, do))
+        *,
+        k: None = None,
+    ) -> Assignment: ...
+    @overload
+    def map(
+        self,
+        variables: Sequence[Label],
+        evidence: Findings = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
+        *,
+        k: int,
+    ) -> list[Assignment]: ...
+    def map(
+        self,
+        variables: Sequence[Label],
+        evidence: Findings = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
+        *,
+        k: int | None = None,
+    ) -> Assignment | list[Assignment]:
+        """The most probable state of `variables` together, with the others summed out. `k` is as in `mpe`."""
+        case = Evidence(self.net, evidence, likelihoods, do)
+        return self._most_probable(self.net.named(variables), case, k)
 
-    def _most_probable(self, asked: list[Label] | None, case: Evidence) -> Assignment:
-        compiled, net = self._compiled.under(case), self.net
-        over = None if asked is None else compiled.flags(asked)
-        best = maximise(compiled.problem, case.weights, compiled.active(case, asked), over)
-        if best is None:
-            raise case.impossible()
-        states = {v: net.states[v][at] for v, at in zip(net.variables, best[1].tolist(), strict=True)}
-        return Assignment(states if asked is None else {v: states[v] for v in asked}, best[0])
+    def _most_probable(
+        self, asked: list[Label] | None, case: Evidence, k: int | None
+    ) -> Assignment | list[Assignment]:
+        found = most_probable(self._compiled.under(case), case, asked, k)
+        return found[0] if k is None else found
 
     def sample(
         self,
@@ -252,8 +299,22 @@ class Engine:
             )
         for v, distribution in case.distributions.items():  # it takes the table's place, and is no indicator
             states[net.spans[v]] *= distribution
+        indicators = {v: states[span] for v, span in net.spans.items()}
+        if isinstance(net, BayesNet) and net.noisy:
+            found = net.definitions_from(entries)
+            plain = {v: each for v, each in found.items() if isinstance(each, np.ndarray)}
+            noisy = {v: each for v, each in found.items() if isinstance(each, NoisyNode)}
+            expanded = TablesOnDemand(found, plain, partial(self._expanded_gradient, net, case))
+            return Gradients(logs.log_evidence, indicators, expanded, noisy)
         tables = {net.owners.get(at, at): table for at, table in enumerate(net.by_factor(entries))}
-        return Gradients(logs.log_evidence, {v: states[span] for v, span in net.spans.items()}, tables)
+        return Gradients(logs.log_evidence, indicators, tables)
+
+    def _expanded_gradient(self, net: BayesNet, case: Evidence, variable: Label) -> np.ndarray:
+        expanded = net.replace(tables=net.definitions | {variable: net.tables[variable]})
+        engine = Engine(
+            expanded, self.limits.memory, time_limit=self.limits.seconds, threads=self.limits.threads
+        )
+        return engine.gradients(case).tables[variable]
 
     def log_derivatives(
         self, evidence: Evidence, variables: Sequence[Label], *, tables: bool
@@ -265,17 +326,22 @@ class Engine:
         compiled = self._compiled.under(evidence)
         problem = compiled.problem
         wanted = problem.leaves(tables, compiled.flags(variables))
+        wanted[len(self.net.parameters) : problem.factors] = False
         wanted[compiled.factors_of(evidence.intervened)] = False
-        logs = sums.log_derivatives(problem, evidence.weights, compiled.active(evidence, variables), wanted)
-        return LogDerivatives(*logs)
+        if compiled.is_grouped:
+            return LogDerivatives(*groups.log_derivatives(compiled, evidence, variables, wanted))
+        weights, active = compiled.weights(evidence), compiled.active(evidence, variables)
+        return LogDerivatives(*sums.log_derivatives(problem, weights, active, wanted))
 
     def expected_counts(self, rows: "CodedRows") -> tuple[np.ndarray, float]:
         """Each table entry's expected count in rows over all variables, and their log-likelihood."""
         problem, observed = self._compiled.problem, np.flatnonzero(rows.states.max(axis=1, initial=-1) >= 0)
         indices = rows.states if len(observed) == len(rows.states) else rows.states[observed]
-        wanted = problem.leaves(True, False)
-        result = Batch(problem, observed, indices.T, wanted, lambda _: None, rows.weights).sums()
-        entries = result.entries[: problem.graph.entry_starts[len(self.net.factors)]]
+        # Leaving out what no finding depends on changes EM's path, but not its objective.
+        active_for = self._compiled.relevant if self._compiled.is_grouped else lambda _: None
+        wanted = self._compiled.parameter_leaves()
+        result = Batch(problem, observed, indices.T, wanted, active_for, rows.weights).sums()
+        entries = result.entries[: problem.graph.entry_starts[len(self.net.parameters)]]
         return entries, float(result.log_totals @ rows.weights)
 
     def with_entries(self, entries: np.ndarray) -> Self:

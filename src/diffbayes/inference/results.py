@@ -1,7 +1,7 @@
 """Answers. They hold flat arrays and make labels on demand."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +19,7 @@ from diffbayes.network.display import (
 )
 from diffbayes.network.intervals import LEVELS, Intervals
 from diffbayes.network.labels import meaning
+from diffbayes.network.noisy import NoisyNode
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -186,12 +187,14 @@ class Assignment:
 class Gradients:
     """The derivatives of log P(evidence), each entry taken as free of the others.
 
-    `tables` is keyed by variable; for a Markov network, by the factor's position.
+    `tables` is keyed by variable; for a Markov network, by the factor's position. `noisy` is shaped as
+    `net.noisy`, with a derivative in place of each parameter. Reading such a node's table expands it.
     """
 
     log_evidence: float
     indicators: dict[Label, np.ndarray]
-    tables: dict[Label, np.ndarray]
+    tables: Mapping[Label, np.ndarray]
+    noisy: dict[Label, NoisyNode] = field(default_factory=dict)
 
 
 class LogDerivatives(NamedTuple):

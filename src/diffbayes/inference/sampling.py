@@ -6,6 +6,9 @@ from diffbayes.contraction.assignments import draw
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
 from diffbayes.network import BayesNet
+from diffbayes.network.noisy import NoisyNode
+
+_CELLS_AT_ONCE = 1 << 26
 
 
 def sample_indices(
@@ -16,7 +19,10 @@ def sample_indices(
     Only the findings' ancestors need a contraction. The rest follow from their parents, at any width.
     """
     net, active = compiled.net, compiled.active(case, [])
-    draws = draw(compiled.problem, case.weights, active, count, rng)
+    if compiled.has_auxiliaries:
+        draws = _draw_without_auxiliaries(compiled, case, active, count, rng)
+    else:
+        draws = draw(compiled.problem, case.weights, active, count, rng)
     if draws is None:
         raise case.impossible()
     if isinstance(net, BayesNet) and active is not None:
@@ -24,8 +30,37 @@ def sample_indices(
         for v in net.dag.order:
             if not active[compiled.problem.factors + numbers[v]]:
                 parents = tuple(draws[:, numbers[parent]] for parent in net.parents[v])
-                draws[:, numbers[v]] = _draw_children(net.tables[v], parents, rng.random(count))
+                draws[:, numbers[v]] = (
+                    _draw_noisy(net.noisy[v], parents, count, rng)
+                    if v in net.noisy
+                    else _draw_children(net.tables[v], parents, rng.random(count))
+                )
     return draws
+
+
+def _draw_without_auxiliaries(
+    compiled: CompiledNetwork, case: Evidence, active: np.ndarray | None, count: int, rng: np.random.Generator
+) -> np.ndarray | None:
+    """A few rows at a time, since auxiliary variables can outnumber the others many times."""
+    part = compiled.problem.part(active)
+    weights, variables = compiled.weights(case)[part.states], len(compiled.net.variables)
+    columns = np.flatnonzero(part.leaves[compiled.problem.factors :][:variables])
+    draws, rows = np.zeros((count, variables), np.int32), 1 + _CELLS_AT_ONCE // (1 + len(weights))
+    for start in range(0, max(count, 1), rows):
+        if (some := draw(part.problem, weights, None, min(rows, count - start), rng)) is None:
+            return None
+        draws[start : start + rows, columns] = some[:, : len(columns)]
+    return draws
+
+
+def _draw_noisy(
+    node: NoisyNode, parents: tuple[np.ndarray, ...], count: int, rng: np.random.Generator
+) -> np.ndarray:
+    rising = np.array(node.rising)
+    levels = _draw_children(node.leak[rising], (), rng.random(count))
+    for cause, states in zip(node.causes.values(), parents, strict=True):
+        levels = np.maximum(levels, _draw_children(cause.table[rising], (states,), rng.random(count)))
+    return rising[levels]
 
 
 def _draw_children(table: np.ndarray, parents: tuple[np.ndarray, ...], chances: np.ndarray) -> np.ndarray:

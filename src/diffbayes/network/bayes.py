@@ -106,6 +106,22 @@ class BayesNet(Network):
         """As `tables`, but with the noisy nodes in their own form: what to build a changed network from."""
         return {v: self.noisy[v] if v in self.noisy else self.tables[v] for v in self.variables}
 
+    def adjustable(self) -> np.ndarray:
+        """Flat, for each entry of the `parameters`: False for a noisy node's cause in its off state."""
+        flags = np.ones(sum(table.size for _, table in self.parameters), bool)
+        for (scope, _), own in zip(self.parameters, self.by_factor(flags), strict=True):
+            if scope[0] in self.noisy and len(scope) > 1:
+                cause = self.noisy[scope[0]].causes[scope[1]]
+                own[:, cause.states.index(cause.off)] = False
+        return flags
+
+    def definitions_from(self, entries: np.ndarray) -> dict[Label, np.ndarray | NoisyNode]:
+        """As `definitions`, with other numbers: one for each entry of the `parameters`, flat."""
+        own: dict[Label, list[np.ndarray]] = {v: [] for v in self.variables}
+        for (scope, _), table in zip(self.parameters, self.by_factor(entries), strict=True):
+            own[scope[0]].append(table)
+        return {v: self.noisy[v].with_parameters(t) if v in self.noisy else t[0] for v, t in own.items()}
+
     def __eq__(self, other: object) -> bool:
         return self.noisy == other.noisy and super().__eq__(other) if isinstance(other, BayesNet) else False
 

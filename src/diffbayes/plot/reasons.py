@@ -119,6 +119,9 @@ def _label(text: str, lines: int) -> str:
 def _entry_label(bar: TornadoBar) -> str:
     entry = _label(f"{fine_percent(bar.value)} for {_setting(bar.variable, bar.state)}", 2)
     given = ", ".join(_setting(*pair) for pair in bar.given.items())
+    if bar.noisy:
+        cause = f"from {given} alone" if given else "from other causes"
+        return f"{entry}\n{_label(cause, 3)}"
     return f"{entry}\n{_label(f'when {given}', 3)}" if given else entry
 
 

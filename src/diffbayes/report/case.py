@@ -34,11 +34,13 @@ def case_report(
     do: Interventions = None,
     states: Mapping[Label, Label] | None = None,
     source: str = "",
+    candidates: Targets = None,
 ) -> str:
     """A page on what the `evidence` says about each of the `targets`.
 
     It is about the state of each target whose probability rose most, or the most probable if none rose,
-    unless `states` has another. `source` names the network.
+    unless `states` has another. `source` names the network. Only the `candidates` (default: all variables)
+    are advised as observations.
     """
     engine = Engine(engine) if isinstance(engine, Network) else engine
     states = {engine.net.variable(variable): state for variable, state in (states or {}).items()}
@@ -48,7 +50,8 @@ def case_report(
     )
     if not asked:
         raise ValueError("a report needs at least one target")
-    questions = [_Question(engine, target, case, states.get(target)) for target in asked]
+    observable = None if candidates is None else engine.net.named(candidates)
+    questions = [_Question(engine, target, case, states.get(target), observable) for target in asked]
     findings, set_to = case.findings().items(), case.interventions().items()
     # The drawing of a large network makes room for the findings in the order given.
     weights = [(v, abs(weight)) for question in questions for v, weight in question.why["weight"].items()]
@@ -63,8 +66,10 @@ def case_report(
 class _Question:
     """How probable is `target` = `state`, `now` and `before` the findings?"""
 
-    def __init__(self, engine: Engine, target: Label, evidence: Evidence, state: Label) -> None:
-        self.engine, self.target, self.evidence = engine, target, evidence
+    def __init__(
+        self, engine: Engine, target: Label, evidence: Evidence, state: Label, candidates: list[Label] | None
+    ) -> None:
+        self.engine, self.target, self.evidence, self.candidates = engine, target, evidence, candidates
         self.why = explain(engine, target, evidence, state=state)
         posterior, prior = self.why.attrs["posterior"], engine.query(None, [target], do=evidence.do)[target]
         self.now, self.before = _chances(posterior), _chances(prior)
@@ -96,7 +101,9 @@ class _Question:
 
     def observations(self) -> list[tuple[Label, float]]:
         """The variables worth observing, each with the share of the uncertainty that it would remove."""
-        shares = rank_observations(self.engine, self.target, self.evidence)["share"]
+        shares = rank_observations(self.engine, self.target, self.evidence, candidates=self.candidates)[
+            "share"
+        ]
         return list(shares[shares >= _MIN_SHARE].head(_MAX_ROWS).items())
 
     def telling_results(self, variable: Label) -> Iterator[dict[str, object] | None]:

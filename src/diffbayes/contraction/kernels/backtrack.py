@@ -36,8 +36,8 @@ def backtrack(
             if node.kind <= INDICATOR or node.summed == 1:
                 continue
             left, right = nodes[node.left], nodes[node.right]
-            a = left.value + _offset(program, left.id, counts, choice)
-            b = right.value + _offset(program, right.id, counts, choice)
+            a = left.value + offset_of(program, left.id, counts, choice)
+            b = right.value + offset_of(program, right.id, counts, choice)
             a_stride, b_stride = node.inner, node.inner if node.kind == ALONG_BOTH else 1
             picked, best = 0, -np.inf
             for k in range(node.summed if in_logs else 0):
@@ -62,7 +62,7 @@ def backtrack(
 
 
 @subroutine
-def _offset(program: Program, tensor: int, counts: np.ndarray, choice: np.ndarray) -> int:
+def offset_of(program: Program, tensor: int, counts: np.ndarray, choice: np.ndarray) -> int:
     offset = 0
     for axis in range(program.widths[tensor] - 1, -1, -1):
         v = program.axes[tensor, axis]

@@ -1,0 +1,87 @@
+"""Answers for many variables of a network with noisy nodes, a group at a time.
+
+In a diagnostic network, the findings that are unobserved, or retracted, join all causes together, though any
+few of them cost next to nothing.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from diffbayes.contraction import sums
+from diffbayes.contraction.problem import Part, Problem
+from diffbayes.contraction.sums import ContractionResult
+from diffbayes.inference.compiled import CompiledNetwork
+from diffbayes.inference.evidence import Evidence
+from diffbayes.network import Label
+
+_GROUP_COST = 1e7  # what setting up one more group takes, in the planner's nanoseconds
+_FIRST_GROUP = 1024
+_GROWTH = 1.1
+
+Sum = Callable[[Problem, np.ndarray, None, np.ndarray], ContractionResult]
+
+
+def marginals(compiled: CompiledNetwork, case: Evidence, targets: Sequence[Label]) -> ContractionResult:
+    """As `sums.marginals`, for the states of the `targets`."""
+    return _Groups(compiled, case, compiled.problem.no_leaves, False).answer(targets, sums.marginals, 0.0)
+
+
+def log_derivatives(
+    compiled: CompiledNetwork, case: Evidence, variables: Sequence[Label], wanted: np.ndarray
+) -> ContractionResult:
+    """As `sums.log_derivatives`."""
+    factors = wanted & compiled.problem.leaves(True, False)
+    return _Groups(compiled, case, factors, True).answer(variables, sums.log_derivatives, -math.inf)
+
+
+class _Groups:
+    def __init__(self, compiled: CompiledNetwork, case: Evidence, factors: np.ndarray, derivatives: bool):
+        self.compiled, self.factors, self.derivatives = compiled, factors, derivatives
+        self.weights, self.given = compiled.weights(case), compiled.flags(case.variables)
+
+    def answer(self, variables: Sequence[Label], run: Sum, nothing: float) -> ContractionResult:
+        problem, log_total = self.compiled.problem, -math.inf
+        states = np.full(len(self.weights), nothing)
+        entries = np.full(len(problem.entries) if self.factors.any() else 0, nothing)
+        for group in self._split(list(variables)):
+            part, wanted = self._part(group)
+            log_total, own_states, own_entries = run(part.problem, self.weights[part.states], None, wanted)
+            asked = np.repeat(wanted[part.problem.factors :], part.problem.graph.sizes)
+            states[part.states[asked]] = own_states[asked]
+            if wanted[: part.problem.factors].any():
+                entries[part.entries] = own_entries
+            if log_total == -math.inf and not self.derivatives:
+                break
+        return ContractionResult(log_total, states, entries)
+
+    def _part(self, group: list[Label]) -> tuple[Part, np.ndarray]:
+        """What the group and the evidence depend on, and the leaves of that which are wanted."""
+        problem, flags = self.compiled.problem, self.compiled.flags(group)
+        part = problem.part(self.compiled.relevant(flags | self.given))
+        return part, (self.factors | problem.leaves(False, flags))[part.leaves]
+
+    def _cost(self, group: list[Label]) -> float:
+        part, wanted = self._part(group)
+        weights = self.weights[part.states]
+        if self.derivatives:
+            weights = sums.kept_states(part.problem, weights, wanted)
+        return part.problem.rough_cost(weights, keep_zeros=self.derivatives)
+
+    def _split(self, variables: list[Label]) -> list[list[Label]]:
+        """Groups that cost little more than the evidence alone; one, if that is no slower."""
+        if len(variables) < 2 or (alone := self._cost([])) == math.inf:
+            return [variables]
+        groups, start, size, total = list[list[Label]](), 0, _FIRST_GROUP, 0.0
+        while start < len(variables):
+            group = variables[start : start + size]
+            if (cost := self._cost(group)) > 2 * alone + _GROUP_COST and len(group) > 1:
+                size = len(group) // 2
+                continue
+            groups.append(group)
+            start, size, total = start + size, math.ceil(size * _GROWTH), total + cost + _GROUP_COST
+            if total > 1e9 * self.compiled.problem.limits.seconds:
+                return [variables]  # which is refused, unless a better plan is found
+        is_split = len(groups) > 1 and (len(variables) > _FIRST_GROUP or total < self._cost(variables))
+        return groups if is_split else [variables]

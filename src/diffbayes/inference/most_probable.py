@@ -1,0 +1,39 @@
+"""The most probable joint states."""
+
+import operator
+
+from diffbayes.contraction.assignments import maximise
+from diffbayes.contraction.best import largest_terms
+from diffbayes.errors import TooLargeError
+from diffbayes.inference.compiled import CompiledNetwork
+from diffbayes.inference.evidence import Evidence
+from diffbayes.inference.results import Assignment
+from diffbayes.network import Label
+
+_MAX_STATES = 10**7  # in all the assignments of one answer
+_MAX_K = 10**5
+
+
+def most_probable(
+    compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None, k: int | None
+) -> list[Assignment]:
+    """The `k` best states of the `asked` variables, best first. None is all variables, and the best alone."""
+    net, problem = compiled.net, compiled.problem
+    variables = net.variables if asked is None else asked
+    if k is not None and operator.index(k) < 1:
+        raise ValueError(f"`k` must be at least 1, not {k}")
+    if k is not None and k > (most := max(1, min(_MAX_K, _MAX_STATES // max(1, len(variables))))):
+        raise TooLargeError(f"at most {most:,} joint states of these variables can be listed, not {k:,}")
+    # Auxiliary variables are summed out: one joint state may come about in several ways.
+    over = compiled.flags(variables) if asked is not None or compiled.has_auxiliaries else None
+    weights, active = compiled.weights(case), compiled.active(case, asked)
+    if k is None:
+        best = maximise(problem, weights, active, over)
+        found = [] if best is None else [(best[0], best[1] if over is None else best[1][over])]
+    else:
+        found = largest_terms(problem, weights, active, over, k)
+    if not found:
+        raise case.impossible()
+    order = sorted(variables, key=net.variable_labels.positions.__getitem__)
+    positions = ((dict(zip(order, states.tolist(), strict=True)), log) for log, states in found)
+    return [Assignment({v: net.states[v][at[v]] for v in variables}, log) for at, log in positions]

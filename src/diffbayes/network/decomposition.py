@@ -1,0 +1,42 @@
+"""A noisy node as a chain of small tables over auxiliary variables (Heckerman, 1993).
+
+Each cause has a variable for the level that it brings about, and a chain of gates keeps the highest so far.
+Nothing is negative, so nothing cancels, as it does with unlikely findings in decompositions that subtract.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.network.base import Factor, frozen
+from diffbayes.network.labels import Label
+from diffbayes.network.noisy import NoisyNode
+
+
+class Decomposition(NamedTuple):
+    """Conditional tables, each of the first variable in its scope. All such have the node's states."""
+
+    parameters: list[Factor]  # the tables of `node.parameters`, in their order
+    gates: list[Factor]
+
+
+def decomposed(node: NoisyNode, positions: Mapping[Label, int]) -> Decomposition:
+    """Chains take parents in the order of `positions`: those that share parents then run side by side."""
+    highest = object() if node.causes else node.variable
+    parameters: list[Factor] = [((highest,), node.leak)]
+    levels = {parent: object() for parent in node.causes}
+    parameters += [((levels[parent], parent), cause.table) for parent, cause in node.causes.items()]
+    gates, gate = [], _gate(tuple(node.rising)) if levels else np.empty(0)
+    for parent in sorted(levels, key=positions.__getitem__):
+        before, highest = highest, object() if len(gates) < len(levels) - 1 else node.variable
+        gates.append(((highest, before, levels[parent]), gate))
+    return Decomposition(parameters, list(gates))
+
+
+@lru_cache(maxsize=16)
+def _gate(rising: tuple[int, ...]) -> np.ndarray:
+    """1 where the first state is the higher of the other two."""
+    ranks = np.argsort(rising)
+    return frozen(np.equal.outer(ranks, np.maximum.outer(ranks, ranks)).astype(float))
