@@ -53,7 +53,7 @@ def tornado_bars(
     if answer == 0:
         return Tornado(target, state, answer, factor, [])
     held = np.array([each is state for each in net.states[target]])
-    gradients = (_gradients(engine, each) for each in (case, case.within(target, held)))
+    gradients = (_gradients(engine, each, target) for each in (case, case.within(target, held)))
     found = []
     for ((v, *parents), table), overall, if_so in zip(net.parameters, *gradients, strict=True):
         if not overall.any():
@@ -78,9 +78,9 @@ def tornado_bars(
     return Tornado(target, state, answer, factor, found[:most])
 
 
-def _gradients(engine: Engine, case: Evidence) -> list[np.ndarray]:
-    """Of log P(evidence), by each of the `parameters`; zero where the evidence does not depend on one."""
-    logs = engine.log_derivatives(case, [], tables=True)
+def _gradients(engine: Engine, case: Evidence, target: Label) -> list[np.ndarray]:
+    """Of log P(evidence), by each of the `parameters`; zero for those of barren variables."""
+    logs = engine.log_derivatives(case, [target], tables=True)
     with np.errstate(over="ignore"):
         return engine.net.by_factor(np.exp(logs.entries - logs.log_evidence))
 

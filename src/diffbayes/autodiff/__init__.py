@@ -1,8 +1,8 @@
 """The network polynomial as pure JAX functions, for `jax.grad`, `jit`, `vmap` and accelerators.
 
 `dag` is any structure, and `params[name]` has that variable on axis 0 and then its parents in order:
-`net.dag` and `dict(net.tables)` will do. Unlike elsewhere, evidence maps names to state *indices*; absent or
--1 is unobserved.
+`net.dag` and `dict(net.tables)` will do, or `net.definitions`, which keeps noisy nodes in their own form.
+Unlike elsewhere, evidence maps names to state *indices*; absent or -1 is unobserved.
 """
 
 try:

@@ -11,13 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from diffbayes.autodiff.noisy import Arrays, unfolded
 from diffbayes.autodiff.order import Order, compute_elim_order, plan_steps
-from diffbayes.autodiff.polynomial import Arrays, flat_operands
+from diffbayes.autodiff.polynomial import flat_operands
 from diffbayes.autodiff.scaled import log_total
 from diffbayes.autodiff.tape import Tape, make_tape
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
 from diffbayes.network.labels import is_missing
+from diffbayes.network.noisy import NoisyNode
 
 
 def make_evidence_vectors(cardinality: Mapping[Label, int], evidence: Arrays) -> dict[Label, jax.Array]:
@@ -55,7 +57,8 @@ def marginal_probs(
     `likelihoods` has a weight for each state of some variables.
     Impossible evidence raises ImpossibleEvidenceError; under `jit` or `vmap` it gives 0 and NaN.
     """
-    dag = DAG(dag)
+    variables = DAG(dag)
+    dag, params = unfolded(variables, params)
     tape, sizes = make_tape(plan_steps(dag, params, elim_order)), {name: len(params[name]) for name in dag}
     owners = np.arange(len(sizes)).repeat(list(sizes.values()))
     vectors, names = _indicators(sizes, evidence), Labels(dag, "variable")
@@ -73,7 +76,7 @@ def marginal_probs(
     logarithm, flat = _posteriors(*tape, *flat_operands(dag, params, vectors), owners)
     if not isinstance(logarithm, jax.core.Tracer) and logarithm == -jnp.inf:
         raise ImpossibleEvidenceError("the evidence is impossible (it has probability zero)")
-    starts = zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False)
+    starts = zip(variables, itertools.accumulate(sizes.values(), initial=0), strict=False)
     return jnp.exp(logarithm), {name: lax.dynamic_slice_in_dim(flat, at, sizes[name]) for name, at in starts}
 
 
@@ -96,9 +99,13 @@ class BayesNetInfAutoDiff:
     """
 
     def __init__(self, dag: Structure, params: Arrays) -> None:
-        self._net = BayesNet(dag, params)
-        self._order = compute_elim_order(dag, self._net.tables)
+        nodes = [table for table in params.values() if isinstance(table, NoisyNode)]
+        states = {p: cause.states for node in nodes for p, cause in node.causes.items()}
+        self._net = BayesNet(dag, params, states)
+        self._order = compute_elim_order(dag, self._net.definitions)
 
     def infer_marginals(self, evidence: Arrays, likelihoods: Arrays | None = None) -> dict[Label, jax.Array]:
         """Each variable's posterior."""
-        return marginal_probs(self._net, self._net.tables, evidence, self._order, likelihoods=likelihoods)[1]
+        return marginal_probs(
+            self._net, self._net.definitions, evidence, self._order, likelihoods=likelihoods
+        )[1]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from diffbayes.autodiff.noisy import unfolded
 from diffbayes.contraction.factor_graph import UNIT_FACTORS, make_graph
 from diffbayes.contraction.planning.planner import plan_whole
 from diffbayes.contraction.planning.tree import restrict
@@ -48,7 +49,7 @@ def make_einsum_string(dag: Structure) -> str:
 
 def compute_elim_order(dag: Structure, params: Mapping[Label, Any]) -> Order:
     """The planner's order of pairwise contractions. It depends on shapes only, and is hashable for `jit`."""
-    return _order(*_shapes(DAG(dag), params))
+    return _order(*_shapes(*unfolded(dag, params)))
 
 
 def plan_steps(dag: DAG, params: Mapping[Label, Any], order: Order | None) -> Steps:

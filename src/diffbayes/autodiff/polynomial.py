@@ -1,19 +1,18 @@
 """P(evidence) and its logarithm as functions of the tables and the evidence vectors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from diffbayes.autodiff.noisy import Arrays, unfolded
 from diffbayes.autodiff.order import Order, plan_steps
 from diffbayes.autodiff.scaled import log_total
 from diffbayes.autodiff.tape import make_tape
 from diffbayes.contraction.factor_graph import UNIT_FACTORS
-from diffbayes.network import DAG, Label, Labels, Structure
-
-Arrays = Mapping[Label, Any]
+from diffbayes.network import DAG, Labels, Structure
 
 
 def network_poly(
@@ -23,7 +22,7 @@ def network_poly(
 
     It is one einsum a step and is not rescaled, so it underflows with many findings; `log_evidence` does not.
     """
-    dag = DAG(dag)
+    dag, params = unfolded(dag, params)
     steps = plan_steps(dag, params, elim_order).steps
     tables, vectors = _operands(dag, params, evectors)
     if any(vector.ndim != 1 for vector in vectors):
@@ -45,7 +44,7 @@ def log_evidence(
     unless `jit` or `grad` has made them float32 before this sees them. An impossible case gives -inf and a
     zero gradient.
     """
-    dag = DAG(dag)
+    dag, params = unfolded(dag, params)
     return log_total(
         *make_tape(plan_steps(dag, params, elim_order)), *flat_operands(dag, params, likelihoods)
     )

@@ -44,14 +44,17 @@ def learn_entries(
     net: BayesNet, cases: Partitions, prior: np.ndarray, options: EmOptions
 ) -> tuple[np.ndarray, np.ndarray, list[Iteration]]:
     """From partitions of `CodedRows`: the best entries, the counts that they expect, and every iteration."""
-    columns = _column_numbers(net)
+    columns, adjustable = _column_numbers(net), net.adjustable()
+    fixed = np.concatenate([table.ravel() for _, table in net.parameters])
 
     def normalised(counts: np.ndarray) -> np.ndarray:
         counts = np.where(np.bincount(columns, counts)[columns] > 0, counts, 1.0)  # never seen: uniform
-        return counts / np.bincount(columns, counts)[columns]
+        return np.where(adjustable, counts / np.bincount(columns, counts)[columns], fixed)
 
     complete, partial = np.sum(cases.gather(_seen_counts, cases.shared(net)), axis=0)
-    incomplete = cases.map(_incomplete_rows)
+    if net.noisy:  # no row shows what each cause did, so the counts only give EM its start
+        complete, partial = np.zeros(len(complete)), complete + partial
+    incomplete = cases.map(_distinct_rows if net.noisy else _incomplete_rows)
     if not any(incomplete.gather(len)):
         entries = normalised(complete + prior)
         return entries, complete, [_scored(0, 0, entries, complete, prior, 0.0)]
@@ -101,10 +104,14 @@ def _incomplete_rows(rows: CodedRows) -> CodedRows:
     return rows.reweighted(rows.weights * (rows.states < 0).any(axis=0))
 
 
+def _distinct_rows(rows: CodedRows) -> CodedRows:
+    return rows.reweighted(rows.weights).distinct(range(len(rows.sizes)))
+
+
 def _seen_counts(rows: CodedRows, net: BayesNet) -> np.ndarray:
     """(2, entries): counts from the complete rows, and from other rows that have the entry's family."""
     complete = replace(rows, weights=rows.weights * (rows.states >= 0).all(axis=0))
-    families = [[net.variable_labels.positions[v] for v in scope] for scope, _ in net.factors]
+    families = [[net.variable_labels.positions[v] for v in scope] for scope, _ in net.parameters]
     parts = (complete, _incomplete_rows(rows))
     return np.array(
         [np.concatenate([family_counts(part, family).ravel() for family in families]) for part in parts]
@@ -117,7 +124,7 @@ def _expected_counts(rows: CodedRows, engine: Engine, entries: np.ndarray) -> tu
 
 def _column_numbers(net: BayesNet) -> np.ndarray:
     """For each entry, a number that it shares with the rest of its column."""
-    numbers = np.arange(sum(table.size for table in net.tables.values()))
+    numbers = np.arange(sum(table.size for _, table in net.parameters))
     for table in net.by_factor(numbers):
         table[1:] = table[:1]
     return numbers

@@ -19,6 +19,7 @@ from diffbayes.learning.parameters.em import EmOptions, Iteration, learn_entries
 from diffbayes.learning.parameters.priors import Prior, pseudo_counts
 from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
 from diffbayes.network.base import checked_states
+from diffbayes.network.noisy import NoisyNode
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.partitions import Partitions, is_partitioned
 
@@ -69,7 +70,8 @@ def fit_tables(
 
     Complete rows are counted. With empty cells, or a variable with `states` but no column, EM uses all rows.
     Variables without `states` keep those of `parents` if that is a BayesNet, or else get their column's
-    categories or its values in order.
+    categories or its values in order. The noisy nodes of such a network stay noisy, and EM fits their own
+    parameters.
 
     By default each table is shrunk towards the same table with fewer parents. Any other `prior` is the
     Dirichlet pseudo-count of each entry: a number, or for some variables a number or a table. `weights` are
@@ -100,7 +102,7 @@ def fit_tables(
         known[v] = _states_of(
             v, [before_dask(frame, name, t) for t in tallies] if is_partitioned(frame) else tallies
         )
-    blank = uniform_network(dag, known)
+    blank = uniform_network(dag, known, parents.noisy if isinstance(parents, BayesNet) else None)
 
     encoded = parts.map(_encoded, parts.shared(Schema.of_network(blank)), columns, weights)
     sum(encoded.gather(lambda part: part[1]), Unseen()).report()
@@ -108,21 +110,22 @@ def fit_tables(
     return (net, pd.DataFrame(history)) if return_history else net
 
 
-def uniform_network(dag: DAG, states: States) -> BayesNet:
-    """The structure, checked, with tables still to be learned."""
+def uniform_network(dag: DAG, states: States, noisy: Mapping[Label, NoisyNode] | None = None) -> BayesNet:
+    """The structure, checked, with tables still to be learned. The `noisy` nodes keep their form."""
     graph = dag.parents
     for v in graph:
         if v not in states:
             raise NetworkError(f"{v!r} has no column; if it is hidden, give its states", v)
     labels = {v: checked_states(states[v], v) for v in graph}
-    shapes = {v: [len(labels[member]) for member in (v, *graph[v])] for v in graph}
+    nodes = {v: node.adjusted(graph[v], labels) for v, node in (noisy or {}).items()}
+    shapes = {v: [len(labels[member]) for member in (v, *graph[v])] for v in graph if v not in nodes}
     if (needed := _BYTES_AN_ENTRY * sum(map(math.prod, shapes.values()))) > machine_memory():
         largest = max(shapes, key=lambda v: math.prod(shapes[v]))
         raise TooLargeError(
             f"learning these tables needs {bytes_text(needed)} of memory; that of {largest!r} has shape "
             f"{tuple(shapes[largest])}"
         )
-    return BayesNet(dag, {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()}, labels)
+    return BayesNet(dag, {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()} | nodes, labels)
 
 
 def fit_rows(
@@ -132,7 +135,8 @@ def fit_rows(
     entries, counts, history = learn_entries(blank, rows, pseudo_counts(blank, rows, prior), options)
     empty = {
         v: np.mean(table.sum(axis=0) < 0.5)
-        for v, table in zip(blank.variables, blank.by_factor(counts), strict=True)
+        for v, table in blank.definitions_from(counts).items()
+        if isinstance(table, np.ndarray)
     }
     if thin := sorted((v for v in empty if empty[v] > 0.5), key=lambda v: -empty[v]):
         warnings.warn(
@@ -142,7 +146,7 @@ def fit_rows(
             "rows",
             stacklevel=3,
         )
-    return blank.replace(tables=dict(zip(blank.variables, blank.by_factor(entries), strict=True))), history
+    return blank.replace(tables=blank.definitions_from(entries)), history
 
 
 def _encoded(

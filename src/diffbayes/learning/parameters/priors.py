@@ -23,16 +23,19 @@ def pseudo_counts(net: BayesNet, rows: Partitions, prior: Prior) -> np.ndarray:
         raise ValueError(f"the prior must be 'backoff', a number or a mapping from variables, not {prior!r}")
     if not isinstance(prior, Mapping):
         prior = {} if isinstance(prior, str) else dict.fromkeys(net.variables, prior)
-    given = {net.variable(name): counts for name, counts in prior.items()}
+    given: dict[Label, ArrayLike] = {net.variable(name): counts for name, counts in prior.items()}
+    given = dict.fromkeys(net.noisy, 1.0) | given
     tables = _backed_off(net, rows, [v for v in net.variables if v not in given])
     for v, counts in given.items():
-        tables[v], shape = checked_table(counts, f"the prior of {v!r}", v), net.tables[v].shape
-        if tables[v].shape not in ((), shape):
+        tables[v] = checked_table(counts, f"the prior of {v!r}", v)
+        if tables[v].ndim and v in net.noisy:
+            raise ValueError(f"the prior of the noisy node {v!r} must be a number")
+        if tables[v].ndim and tables[v].shape != (shape := net.tables[v].shape):
             raise ValueError(
                 f"the prior of {v!r} must be a number or have shape {shape}, not {tables[v].shape}"
             )
     return np.concatenate(
-        [np.broadcast_to(tables[v], table.shape).ravel() for v, table in net.tables.items()]
+        [np.broadcast_to(tables[scope[0]], table.shape).ravel() for scope, table in net.parameters]
     )
 
 

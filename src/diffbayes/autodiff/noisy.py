@@ -1,0 +1,45 @@
+"""Noisy nodes among the `params`: as pytrees of their own parameters, and as chains to contract."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+
+from diffbayes.errors import NetworkError
+from diffbayes.network import DAG, Label, Structure
+from diffbayes.network.decomposition import decomposed
+from diffbayes.network.noisy import Cause, NoisyNode, NoisyTable
+
+Arrays = Mapping[Label, Any]
+
+
+def unfolded(structure: Structure, params: Arrays) -> tuple[DAG, Arrays]:
+    """The same network in plain tables. Auxiliary variables come after the others."""
+    dag = DAG(structure)
+    if not any(isinstance(table, NoisyNode | NoisyTable) for table in params.values()):
+        return dag, params
+    parents, tables, positions = dict(dag.parents), dict(params), {v: at for at, v in enumerate(dag)}
+    for v in dag:
+        if isinstance(node := params.get(v), NoisyTable):
+            raise NetworkError(f"put the noisy table of {v!r} in a BayesNet, and pass its `definitions`", v)
+        if isinstance(node, NoisyNode):
+            if node.variable != v or set(node.causes) != set(dag.parents[v]):
+                raise NetworkError(f"the table of {v!r} is {node!r}, which does not fit its parents", v)
+            chain = decomposed(node, positions)
+            for scope, table in chain.parameters + chain.gates:
+                parents[scope[0]], tables[scope[0]] = scope[1:], table
+    return DAG(parents), tables
+
+
+def _flattened(node: NoisyNode) -> tuple[list[Any], tuple[Any, ...]]:
+    causes = tuple((parent, cause.states, cause.off) for parent, cause in node.causes.items())
+    return [table for _, table in node.parameters], (node.variable, node.states, node.levels, causes)
+
+
+def _rebuilt(labels: tuple[Any, ...], tables: Sequence[Any]) -> NoisyNode:
+    variable, states, levels, causes = labels
+    pairs = zip(causes, tables[1:], strict=True)
+    return NoisyNode(variable, states, levels, tables[0], {p: Cause(s, off, t) for (p, s, off), t in pairs})
+
+
+jax.tree_util.register_pytree_node(NoisyNode, _flattened, _rebuilt)
