@@ -41,7 +41,7 @@ class EvidenceOptions(NamedTuple):
         typer.Option(metavar="VAR=STATE", help="Set to a state, or to probabilities P1,P2. Repeatable."),
     ] = None
     evidence_file: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Findings in UAI's .evid form.")
+        Path | None, typer.Option(metavar="FILE", help="A UAI .evid file, or a Netica file with findings.")
     ] = None
 
     def about(self, net: Network) -> "Evidence":

@@ -2,9 +2,10 @@
 
 import math
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from types import TracebackType
+from typing import cast
 
 import numpy as np
 
@@ -24,8 +25,11 @@ from diffbayes.network.variable import Variable
 class _Unedited(NetworkBuilder):
     """A file's tables are set once and never edited, so it is enough that the network checks them."""
 
+    def _parent_names(self, variable: Label, parents: Iterable[Label]) -> tuple[Label, ...]:
+        return tuple(parents)
+
     def _with_table(self, own: Variable, table: Table) -> Variable:
-        return own._replace(table=table)
+        return own._replace(table=cast("np.ndarray | NoisyNode", table))
 
     def _complete_table(self, own: Variable) -> np.ndarray | NoisyNode:
         if own.table is None:
@@ -87,8 +91,10 @@ class FileBuilder:
         self.states[name], self._places[name] = tuple(states), place
         if note:
             self._notes[name] = note
-        elif annotation.title == name or annotation.state_titles:
+        elif annotation.state_titles:
             annotation = restored(annotation, {}, name, dict(zip(states, states, strict=True)))
+        elif annotation.title == name:
+            annotation = replace(annotation, title="")
         if annotation is not BLANK:
             self._annotations[name] = annotation
 

@@ -88,7 +88,7 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                 builder.set_table(names[0], shaped(numbers, shape, child_fastest=True), weights=True)
         about = {name: value for b in blocks if b.kind == "net" for name, value in b.attributes.items()}
         builder.at(None)
-        title, description, note = (source.prose(_text(about, key)) for key in ("label", "hr_desc", NOTE_KEY))
+        title, description, note = _captions(source, about)
         facts = facts_in(note)
         return builder.network(
             Annotations(true_text(facts, "title", title), true_text(facts, "description", description))
@@ -178,6 +178,12 @@ def _text(attributes: dict[str, _Value], name: str) -> str:
     return attributes[name].text if name in attributes else ""
 
 
+def _captions(source: MaskedText, attributes: dict[str, _Value]) -> list[str]:
+    """The title, the description and the note."""
+    keys = "label", "hr_desc", NOTE_KEY
+    return [source.prose(attributes[key].text) if key in attributes else "" for key in keys]
+
+
 def _declare(source: MaskedText, builder: FileBuilder, node: _Block, position: Position | None) -> None:
     _, (name,), attributes, place = node
     builder.at(place, name)
@@ -206,9 +212,7 @@ def _declare(source: MaskedText, builder: FileBuilder, node: _Block, position: P
         for at, state in enumerate(states)
         if (key := f"hr_state_{at}") in attributes
     }
-    title, description, note = [
-        source.prose(_text(attributes, key)) for key in ("label", "hr_desc", NOTE_KEY)
-    ]
+    title, description, note = _captions(source, attributes)
     builder.declare(
         name, states, place, note, Annotation(title, description, position, titles, values), intervals
     )

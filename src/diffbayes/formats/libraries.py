@@ -9,6 +9,8 @@ from diffbayes.errors import NetworkError, listed
 from diffbayes.formats.levels import intervals_between, state_numbers
 from diffbayes.network import BayesNet, Label, NetworkBuilder
 
+_DISCRETIZED, _LABELIZED = 0, 1  # pyAgrum's VarType; its other types are kinds of number
+
 
 @runtime_checkable
 class _TabularCpd(Protocol):
@@ -29,6 +31,7 @@ class _AgrumVariable(Protocol):
     def name(self) -> str: ...
     def description(self) -> str: ...
     def labels(self) -> Sequence[str]: ...
+    def varType(self) -> int: ...
     def ticks(self) -> Sequence[float]: ...
 
 
@@ -43,7 +46,7 @@ class _AgrumNetwork(Protocol):
     def nodes(self) -> Iterable[int]: ...
     def variable(self, node: int) -> _AgrumVariable: ...
     def cpt(self, node: int) -> _AgrumTensor: ...
-    def completeInstantiation(self) -> object: ...
+    def generateCPTs(self) -> None: ...  # never called; an influence diagram has all the others
 
 
 def from_pgmpy(model: object) -> BayesNet:
@@ -80,11 +83,11 @@ def from_pyagrum(model: object) -> BayesNet:
         raise TypeError(f"from_pyagrum takes a pyagrum.BayesNet, not a {type(model).__name__}")
     builder, nodes = NetworkBuilder(), sorted(model.nodes())
     for variable in map(model.variable, nodes):
-        name, kind = variable.name(), type(variable).__name__
+        name, kind = variable.name(), variable.varType()
         states: Sequence[Label] = variable.labels()
-        if kind in ("RangeVariable", "IntegerVariable", "NumericalDiscreteVariable"):
+        if kind not in (_DISCRETIZED, _LABELIZED):
             states = state_numbers(states)
-        cuts = intervals_between(variable.ticks()) if kind == "DiscretizedVariable" else None
+        cuts = intervals_between(variable.ticks()) if kind == _DISCRETIZED else None
         title = "" if variable.description() == name else variable.description()
         builder.add(name, states, cuts=cuts, title=title)
     for table in map(model.cpt, nodes):

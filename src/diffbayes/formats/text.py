@@ -145,6 +145,8 @@ class MaskedText:
 
     def prose(self, value: str) -> str:
         """The text of a title or a comment, whose escapes may also stand for new lines or join two."""
+        if not self._with_escapes:
+            return " ".join(self.unmask(value.split()))
         return " ".join(
             [
                 _ESCAPE.sub(lambda found: _ESCAPED[found[1]], self._with_escapes[word])

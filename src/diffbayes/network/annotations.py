@@ -26,15 +26,17 @@ class Annotation:
     """The number that each named state stands for, as Netica and Hugin keep it."""
 
     def __post_init__(self) -> None:
+        _refuse_all_but_text((self.title, self.description))
+        if self.position is not None:
+            if len(numbers := _finite(self.position, "a position")) != 2:
+                raise NetworkError(f"a position is two numbers, not {brief(self.position)}")
+            vars(self)["position"] = numbers
+        if self.state_titles == self.state_values == {}:
+            return
         if not (isinstance(self.state_titles, Mapping) and isinstance(self.state_values, Mapping)):
             raise NetworkError("`state_titles` and `state_values` must be mappings with states as keys")
-        _refuse_all_but_text([self.title, self.description, *self.state_titles.values()])
-        if self.position is not None:
-            numbers = _finite(self.position, "a position")
-            if len(numbers) != 2:
-                raise NetworkError(f"a position is two numbers, not {brief(self.position)}")
-            vars(self).update(position=numbers)
-        values = _finite(self.state_values.values(), "the values of states") if self.state_values else ()
+        _refuse_all_but_text(self.state_titles.values())
+        values = _finite(self.state_values.values(), "the values of states")
         vars(self).update(
             state_titles={state: title for state, title in self.state_titles.items() if title},
             state_values=dict(zip(self.state_values, values, strict=True)),
@@ -50,6 +52,8 @@ class Annotation:
 
     def for_states(self, names: Mapping[Label, Label]) -> "Annotation":
         """With each state under its new name, and without those that have none."""
+        if not (self.state_titles or self.state_values):
+            return self
         return replace(
             self,
             state_titles={names[s]: title for s, title in self.state_titles.items() if s in names},
@@ -117,7 +121,9 @@ def _refuse_all_but_text(texts: Iterable[object]) -> None:
 
 def _finite(numbers: Iterable[object], what: str) -> tuple[float, ...]:
     try:
-        floats = tuple(float(number) if isinstance(number, Real) else math.nan for number in numbers)
+        floats = tuple(
+            [float(number) if isinstance(number, (float, Real)) else math.nan for number in numbers]
+        )
     except (TypeError, OverflowError):
         floats = (math.nan,)
     if not all(map(math.isfinite, floats)):

@@ -1,5 +1,6 @@
 """The Bayesian network."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain
@@ -189,8 +190,10 @@ def _normalised(
         sums = table.sum(axis=0)
     excess = np.abs(sums - 1)
     # Columns that are right to rounding stay as they are, so saving and loading changes no bit.
-    rounding = 2 * len(table) * np.finfo(np.float64).eps
-    if excess.max() > COLUMN_TOLERANCE + rounding:
+    rounding = 2 * len(table) * sys.float_info.epsilon
+    if (worst := excess.max()) <= rounding:
+        return table
+    if worst > COLUMN_TOLERANCE + rounding:
         column = np.unravel_index(np.argmax(excess), excess.shape)
         given = ", ".join(f"{p}={states[p][int(at)]}" for p, at in zip(parents, column, strict=True))
         raise NetworkError(

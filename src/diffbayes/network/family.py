@@ -2,8 +2,8 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,7 +49,7 @@ class Family(NamedTuple):
             return table
         if not self.parents:
             return self._row(given, ())
-        table = checked_table(given, f"the table of {self.variable!r}", self.variable)
+        table = checked_table(cast(ArrayLike, given), f"the table of {self.variable!r}", self.variable)
         if table.shape != self.shape:
             raise NetworkError(
                 f"the table of {self.variable!r} has shape {table.shape}, but the axes "
@@ -148,7 +148,7 @@ def distribution(given: Row, states: Labels, what: str, variable: Label) -> np.n
     count, pandas = len(states.labels), sys.modules.get("pandas")
     if pandas and isinstance(given, pandas.Series):
         given = given.to_dict()
-    is_list = isinstance(given, list | tuple | range) or np.ndim(given) > 0
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes)
     if not isinstance(given, Mapping) and (not is_list or _is_tuple_state(given, states)):
         given = {given: 1}
     if isinstance(given, Mapping):
