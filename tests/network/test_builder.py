@@ -34,7 +34,7 @@ def garden(table):
     "table",
     [
         GARDEN.tables["wet"].tolist(),
-        WET,
+        WET | {...: "no"},
         lambda rain, hose: WET[rain, hose],
         GARDEN.table("wet"),
         GARDEN.table("wet").swaplevel().iloc[::-1, ::-1],

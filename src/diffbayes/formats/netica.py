@@ -245,7 +245,7 @@ def _node(node: Node, position: Position) -> Iterator[str]:
     yield f"\tparents = ({', '.join(node.parents)});\n\tprobs ="
     yield from nested_rows(node.table, ",")
     yield ";\n"
-    yield from _captions("" if shown.title == node.name else shown.title, shown.description, "\t")
+    yield from _captions(shown.title, shown.description, "\t")
     if node.note:
         yield f'\tuser U1 {{\n\t\t{NOTE_KEY} = "{node.note}";\n\t\t}};\n'
     yield _ending(position)

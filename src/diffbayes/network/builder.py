@@ -38,6 +38,8 @@ class NetworkBuilder:
     """
 
     def __init__(self, net: BayesNet | None = None) -> None:
+        if not isinstance(net, BayesNet | None):
+            raise TypeError(f"a builder starts from a BayesNet, not a {type(net).__name__}")
         self._variables: dict[Label, Variable] = {}
         self._about = Annotations()
         self._undecided: set[Arc] = set()

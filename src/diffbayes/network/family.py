@@ -71,7 +71,7 @@ class Family(NamedTuple):
         indexed = [(self._index(key), row) for key, row in pairs]
         for index, row in sorted(indexed, key=lambda pair: None in pair[0]):
             block = tuple(slice(None) if at is None else slice(at, at + 1) for at in index)
-            if given[block].all():
+            if None not in index and given[block].all():
                 raise NetworkError(f"{self.row_name(index)} is given twice", self.variable)
             np.moveaxis(table, 0, -1)[block][~given[block]] = self._row(row, index)
             given[block] = True
