@@ -54,13 +54,21 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
             write_text(path, json.render(_to_document(model)))
         else:
             net = model if isinstance(model, Network) else _network_of(model)
-            write_text(path, network_text(_loadable(net), format))
+            write_text(path, network_text(_loadable(net, format), format))
 
 
-def _loadable(net: Network) -> Network:
+def _loadable(net: Network, format: str) -> Network:
     budget = EntryBudget()
-    for _, table in net.factors:
-        budget.spend(table.shape)
+    expanded = net.noisy if isinstance(net, BayesNet) and format not in ("json", "xdsl") else {}
+    for scope, table in net.parameters:
+        if not (scope and scope[0] in expanded):
+            budget.spend(table.shape)
+    for v, node in expanded.items():
+        try:
+            budget.spend(node.shape)
+        except FormatError as error:
+            reason = f"the {format} format has no noisy nodes, and {error.reason}; save as .xdsl or .json"
+            raise FormatError(reason, variable=v) from None
     return net
 
 
@@ -83,7 +91,7 @@ def _network_of(classifier: "Classifier") -> Network:
 def _to_document(model: Model) -> dict[str, Any]:
     if isinstance(model, Network):
         kind = "bayesnet" if isinstance(model, BayesNet) else "markovnet"
-        content = json.network_to_document(_loadable(model))
+        content = json.network_to_document(_loadable(model, "json"))
     else:
         from diffbayes.classifiers.serialization import to_document  # loads scikit-learn
 

@@ -25,7 +25,8 @@ def star(extension, count):
     if extension == "xdsl":
         states = '<state id="a"/><state id="b"/>'
         roots = "".join(f'<cpt id="{v}">{states}<probabilities>1 0</probabilities></cpt>' for v in parents)
-        gate = f"<parents>{listed}</parents><parameters>{'0 1 ' * (2 * count + 1)}</parameters>"
+        # No parent has an off state, so it has to be expanded.
+        gate = f"<parents>{listed}</parents><parameters>{'1 0 ' * (2 * count + 1)}</parameters>"
         return f'<smile><nodes>{roots}<noisymax id="c">{states}{gate}</noisymax></nodes></smile>'
     if extension == "uai":
         return f"BAYES {count + 1} {'2 ' * (count + 1)} 1 {count + 1} {' '.join(map(str, range(count + 1)))}"

@@ -14,6 +14,7 @@ from diffbayes.formats.layout import is_made_up
 from diffbayes.formats.limits import EntryBudget
 from diffbayes.formats.names import restore_names
 from diffbayes.formats.rows import RowMender
+from diffbayes.formats.state_order import reordered_tables
 from diffbayes.network import Annotation, Annotations, BayesNet, Intervals, Label, Labels, NetworkBuilder
 from diffbayes.network.annotations import BLANK
 from diffbayes.network.family import Table
@@ -46,12 +47,14 @@ class FileBuilder:
     def __init__(self, line_of: Callable[[int], int] = int) -> None:
         self.states: dict[str, tuple[Label, ...]] = {}
         self.rows = RowMender()
+        self.state_orders: dict[str, Sequence[str]] = {}
+        """Where the network's order of a variable's states is not the file's."""
         self._builder = _Unedited()
         self._parents: dict[str, Sequence[str]] = {}
         self._annotations: dict[str, Annotation] = {}
         self._notes: dict[str, str] = {}
         self._places: dict[str, int] = {}
-        self._budget = EntryBudget()
+        self.budget = EntryBudget()
         self._line_of = line_of
         self._place: int | None = None
         self._variable: str | None = None
@@ -92,7 +95,9 @@ class FileBuilder:
         if annotation is not BLANK:
             self._annotations[name] = annotation
 
-    def open_table(self, child: str, parents: Sequence[str], place: int) -> tuple[int, ...]:
+    def open_table(
+        self, child: str, parents: Sequence[str], place: int, noisy: bool = False
+    ) -> tuple[int, ...]:
         """Start a variable's table, and give its shape: the child, then the parents."""
         self.at(place, child)
         if child in self._parents:
@@ -105,7 +110,7 @@ class FileBuilder:
             hint = "" if nearest is None else f". Did you mean {list(self.states)[nearest]!r}?"
             role = "it has a table but" if name == child else f"its parent {brief(name)}"
             raise FormatError(f"{role} is not declared{hint}") from None
-        self._budget.spend(shape)
+        self.budget.spend((shape[0], 1 + sum(shape[1:])) if noisy else shape)
         self._parents[child], self._places[child] = parents, place
         return shape
 
@@ -113,6 +118,9 @@ class FileBuilder:
         """`text` and `weights` say how to mend its rows; see `RowMender.mended`."""
         table = self.rows.mended(child, table, text, weights)
         self._builder.set_table(child, table, parents=self._parents[child])
+
+    def set_noisy(self, node: NoisyNode) -> None:
+        self._builder.set_table(node.variable, node, parents=self._parents[node.variable])
 
     def network(self, about: Annotations | None = None) -> BayesNet:
         """`about` has what the file says of the whole network."""
@@ -131,6 +139,8 @@ class FileBuilder:
             self.at(self._places[str(error.variable)], str(error.variable))
             raise
         self.rows.warn()
+        if orders := self.state_orders:
+            net = net.replace(states={**net.states, **orders}, tables=reordered_tables(net, orders))
         return restore_names(net, self._notes) if self._notes else net
 
 

@@ -17,6 +17,7 @@ from diffbayes.formats.text import decode
 from diffbayes.network import Annotation, Annotations, BayesNet, Intervals, Label, MarkovNet, Network
 from diffbayes.network.annotations import BLANK
 from diffbayes.network.labels import distinct_labels, plain
+from diffbayes.network.noisy import Cause, NoisyNode
 
 
 def encode_label(label: Label, _depth: int = 0) -> Any:
@@ -94,7 +95,11 @@ def network_to_document(net: Network) -> dict[str, Any]:
     variables = [{"name": encode_label(v), "states": encode_label(net.states[v])} for v in net.variables]
     if isinstance(net, BayesNet):
         for entry, v in zip(variables, net.variables, strict=True):
-            entry.update(parents=encode_label(net.parents[v]), table=net.tables[v].ravel().tolist())
+            entry["parents"] = encode_label(net.parents[v])
+            if v in net.noisy:
+                entry["noisy"] = _noisy_to_document(net.noisy[v])
+            else:
+                entry["table"] = net.tables[v].ravel().tolist()
             if v in net.intervals:
                 entry["intervals"] = intervals_to_document(net.intervals[v])
             entry.update(_annotation_to_document(net.annotations[v], net.states[v]))
@@ -123,8 +128,12 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
             rows, cuts = RowMender(), {}
             for variable, entry in zip(names, entries, strict=True):
                 parents[variable] = decode_label(_list(entry, "parents"))
-                table = _table(entry, (variable, *parents[variable]), states, budget)
-                tables[variable] = rows.mended(variable, table)
+                family = (variable, *parents[variable])
+                tables[variable] = (
+                    _noisy_from_document(entry["noisy"], family, states, budget)
+                    if "noisy" in entry
+                    else rows.mended(variable, _table(entry, family, states, budget))
+                )
                 if "intervals" in entry:
                     cuts[variable] = intervals_from_document(entry["intervals"])
             undecided = decode_label(_list(document, "undecided")) if "undecided" in document else ()
@@ -145,6 +154,24 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
     except FormatError as error:
         error.variable = variable
         raise
+
+
+def _noisy_to_document(node: NoisyNode) -> dict[str, Any]:
+    causes = [{"off": encode_label(c.off), "table": c.table.ravel().tolist()} for c in node.causes.values()]
+    return {"levels": encode_label(node.levels), "leak": {"table": node.leak.tolist()}, "causes": causes}
+
+
+def _noisy_from_document(
+    document: Any, family: tuple[Label, ...], states: dict[Label, Any], budget: EntryBudget
+) -> NoisyNode:
+    (v, *parents), causes = family, {}
+    if len(_list(document, "causes")) != len(parents):
+        raise FormatError("'causes' must have an entry for each parent")
+    for parent, entry in zip(parents, document["causes"], strict=True):
+        table = _table(entry, (v, parent), states, budget)
+        causes[parent] = Cause(states[parent], decode_label(_field(entry, "off")), table)
+    leak = _table(_field(document, "leak"), (v,), states, budget)
+    return NoisyNode(v, states[v], decode_label(_list(document, "levels")), leak, causes)
 
 
 def _annotation_to_document(annotation: Annotation, states: tuple[Label, ...] = ()) -> dict[str, Any]:

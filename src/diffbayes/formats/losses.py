@@ -7,12 +7,13 @@ from diffbayes.network import BayesNet
 _TITLES, _DESCRIPTIONS, _POSITIONS, _NOTES = "titles", "descriptions", "positions", "notes"
 _STATE_TITLES, _STATE_VALUES, _INTERVALS = "titles of states", "values of states", "intervals"
 
+_NOISY = "noisy nodes (they become plain tables)"
 _PLAIN = {_POSITIONS, _INTERVALS}
 _CAPTIONED = _PLAIN | {_TITLES, _DESCRIPTIONS, _STATE_TITLES}
 _HELD = {
     **dict.fromkeys(["bif", "bif-quoted", "xmlbif"], _PLAIN),
     **dict.fromkeys(["net", "oobn"], _CAPTIONED | {_STATE_VALUES}),
-    "xdsl": _CAPTIONED | {_NOTES},
+    "xdsl": _CAPTIONED | {_NOTES, _NOISY},
     "dne": _CAPTIONED | {_NOTES, _STATE_VALUES},
     "uai": set(),
 }
@@ -32,6 +33,7 @@ def warn_of_losses(net: BayesNet, format: str) -> None:
             each.quantiles is not None or each.means is not None for each in net.intervals.values()
         ),
         "marks on undecided arcs": net.undecided,
+        _NOISY: net.noisy,
         "record of how the data file spelled its values": net.notation,
     }
     if lost := [part for part, found in present.items() if found and part not in _HELD[format]]:

@@ -66,14 +66,17 @@ def spell(
     showable: Callable[[str], str] | None = None,
     numeric: bool = False,
     longest: int | None = None,
+    expand: bool = True,
 ) -> list[Node]:
     """The network's variables for the format called `title`. Warns if any name needs a stand-in.
 
     With `two_states`, a variable of one state gets an impossible second: bnlearn and pyAgrum need two.
     A format with titles gives `showable`, as `Captioner` takes it. A `numeric` one has intervals and
-    numbered states. `longest` is its limit on a name.
+    numbered states. `longest` is its limit on a name. Without `expand`, a noisy node's table is its leak.
     """
     tables = _padded_tables(net) if two_states else net.tables
+    if not expand:
+        tables = {v: net.noisy[v].leak if v in net.noisy else tables[v] for v in net.variables}
     lone = [v for v in net.variables if len(tables[v]) > len(net.states[v])]
     labels = dict(zip(net.variables, _as_text(net.variables, "variables"), strict=True))
     names = dict(
@@ -175,7 +178,7 @@ def restore_names(net: BayesNet, notes: Mapping[str, str]) -> BayesNet:
         true = facts_in(notes.get(v, ""), v)
         names[v] = true.get(f"variable.{v}", v)
         # The padding stays if another tool has put it to use.
-        padded = net.states[v][1:] == (true.get("padding"),) and not net.tables[v][1].any()
+        padded = net.states[v][1:] == (true.get("padding"),) and not (net.noisy or net.tables[v][1].any())
         kept[v] = slice(1 if padded else None)
         written = net.states[v][kept[v]]
         states[names[v]] = [true.get(f"state.{state}", state) for state in written]
@@ -187,7 +190,13 @@ def restore_names(net: BayesNet, notes: Mapping[str, str]) -> BayesNet:
     if len(states) < len(names):
         raise FormatError(f"the {NOTE_KEY} properties give two variables the same name")
     parents = {names[v]: [names[p] for p in net.parents[v]] for v in net.variables}
-    tables = {names[v]: net.tables[v][tuple(kept[u] for u in (v, *net.parents[v]))] for v in net.variables}
+    spellings = {v: dict(zip(net.states[v], states[names[v]], strict=False)) for v in net.variables}
+    tables = {
+        names[v]: table[tuple(kept[u] for u in (v, *net.parents[v]))]
+        if isinstance(table, np.ndarray)
+        else table.renamed(names, spellings)
+        for v, table in net.definitions.items()
+    }
     return BayesNet(
         parents, tables, states, cuts, annotations=replace(net.annotations, variables=annotations)
     )

@@ -4,7 +4,7 @@ Its `parameters` hold a distribution for each state of each parent, in the order
 leak's. The last that a parent lists is its off state.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,20 +12,27 @@ from diffbayes.errors import FormatError
 from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.text import number_rows, parse_numbers
 from diffbayes.formats.xmltree import Element
-from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Label
+from diffbayes.network import COLUMN_TOLERANCE
 from diffbayes.network.noisy import Cause, NoisyNode
 
 ORDER_KEY = "diffbayes_states"
 """The property that lists the states in the network's order, where that is not GeNIe's."""
 
 
-def states_in_saved_order(node: Element, listed: list[str]) -> list[str]:
-    """The order that `ORDER_KEY` notes, unless another tool has since changed the states."""
-    noted = (item.text.split() for item in node.all("property") if item.attributes.get("id") == ORDER_KEY)
-    return order if sorted(order := next(noted, listed)) == sorted(listed) else listed
+def read(node: Element, parents: Sequence[str], builder: FileBuilder) -> None:
+    found = _node(node, parents, builder)
+    if any(cause.table[:-1, cause.states.index(cause.off)].any() for cause in found.causes.values()):
+        builder.budget.spend(found.shape)  # a parent has no off state, so it can only be a plain table
+        builder.set_table(found.variable, found.expanded())
+    else:
+        builder.set_noisy(found)
+    for item in node.all("property"):
+        # Another tool may have changed the states since.
+        if item.attributes.get("id") == ORDER_KEY and sorted(item.text.split()) == sorted(found.states):
+            builder.state_orders[found.variable] = item.text.split()
 
 
-def read_node(node: Element, parents: Sequence[str], builder: FileBuilder) -> NoisyNode:
+def _node(node: Element, parents: Sequence[str], builder: FileBuilder) -> NoisyNode:
     name, text = node.attribute("id"), node.one("parameters").text
     states, counts = builder.states[name], [len(builder.states[parent]) for parent in parents]
     table = shaped(parse_numbers(text), (len(states), sum(counts) + 1), child_fastest=True)
@@ -34,6 +41,8 @@ def read_node(node: Element, parents: Sequence[str], builder: FileBuilder) -> No
         np.abs(table.sum(axis=0) - 1).max() > COLUMN_TOLERANCE
     ):
         raise FormatError("its noisy-MAX parameters are not distributions that sum to 1")
+    sums = table.sum(axis=0)
+    table = table / np.where(np.abs(sums - 1) > 1e-14, sums, 1)  # rows that are right keep every bit
     listed = node.optional("strengths")
     strengths = list(parse_numbers(listed.text)) if listed else [at for n in counts for at in range(n)]
     if len(strengths) != sum(counts):
@@ -48,11 +57,6 @@ def read_node(node: Element, parents: Sequence[str], builder: FileBuilder) -> No
     return NoisyNode(name, states, states[::-1], table[:, -1], causes)
 
 
-def has_off_states(node: NoisyNode) -> bool:
-    """GeNIe's own files always do. A node without them can only be a plain table."""
-    return not any(cause.table[:-1, cause.states.index(cause.off)].any() for cause in node.causes.values())
-
-
 def parameter_lines(node: NoisyNode) -> Iterator[str]:
     """For a node whose states fall."""
     strengths, columns = [], []
@@ -63,20 +67,3 @@ def parameter_lines(node: NoisyNode) -> Iterator[str]:
     if strengths:
         yield f"      <strengths>{' '.join(map(str, strengths))}</strengths>\n"
     yield f"      <parameters>{' '.join(number_rows(np.array([*columns, node.leak])))}</parameters>\n"
-
-
-def reordered_tables(
-    net: BayesNet, orders: Mapping[Label, Sequence[Label]]
-) -> dict[Label, np.ndarray | NoisyNode]:
-    """The `definitions` for another order of some variables' states."""
-    states, tables = {**net.states, **orders}, net.definitions
-    for v, table in tables.items():
-        family = (v, *net.parents[v])
-        if isinstance(table, np.ndarray):
-            for axis, member in enumerate(family):
-                if member in orders:
-                    table = table.take([net.states[member].index(s) for s in orders[member]], axis)
-            tables[v] = table
-        elif not orders.keys().isdisjoint(family):
-            tables[v] = table.adjusted(net.parents[v], states)
-    return tables

@@ -8,14 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
+from diffbayes.formats import noisy_max
 from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.genie import attribute, extensions, read_annotations
 from diffbayes.formats.names import NOTE_KEY, spell
-from diffbayes.formats.rows import RowMender
+from diffbayes.formats.state_order import reordered_tables
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
-from diffbayes.network import COLUMN_TOLERANCE, DAG, Annotations, BayesNet
+from diffbayes.network import DAG, Annotations, BayesNet
 from diffbayes.network.display import showable
+from diffbayes.network.noisy import NoisyNode
 
 _ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _NO_TITLE = re.compile(r"(F\d+)?")  # GeNIe numbers the states of faults by itself
@@ -35,15 +37,15 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
         for node in nodes:
             name = node.attribute("id")
             builder.at(node.line, name)
-            parents = node.optional("parents")
-            shape = builder.open_table(name, parents.text.split() if parents else [], node.line)
+            parents = listed.text.split() if (listed := node.optional("parents")) else []
+            shape = builder.open_table(name, parents, node.line, noisy=node.tag == "noisymax")
             if node.tag == "cpt":
                 text = node.one("probabilities").text
                 builder.set_table(name, shaped(parse_numbers(text), shape, child_fastest=True), text)
             elif node.tag == "deterministic":
                 builder.set_table(name, _deterministic(node, builder.states[name], shape))
             else:
-                builder.set_table(name, _noisy_max(node, shape, builder.rows))
+                noisy_max.read(node, parents, builder)
         return builder.network(about)
 
 
@@ -85,50 +87,33 @@ def _deterministic(node: Element, states: Sequence[str], shape: Sequence[int]) -
     return table.reshape(shape)
 
 
-def _noisy_max(node: Element, shape: Sequence[int], rows: RowMender) -> np.ndarray:
-    """`parameters` holds a distribution for each state of each parent, in the order of `strengths`, then the
-    leak's. The child's last state is its lowest level."""
-    counts, text = shape[1:], node.one("parameters").text
-    parameters = shaped(parse_numbers(text), (shape[0], sum(counts) + 1), child_fastest=True)
-    parameters = rows.mended(node.attribute("id"), parameters, text)
-    if not (0 <= parameters.min() <= parameters.max() <= 1 + COLUMN_TOLERANCE) or (
-        np.abs(parameters.sum(axis=0) - 1).max() > COLUMN_TOLERANCE
-    ):
-        raise FormatError("its noisy-MAX parameters are not distributions that sum to 1")
-    at_most = np.cumsum(parameters[::-1], axis=0)
-    at_most /= at_most[-1].copy()
-
-    listed = node.optional("strengths")
-    strengths = list(parse_numbers(listed.text)) if listed else [at for n in counts for at in range(n)]
-    if len(strengths) != sum(counts):
-        raise FormatError(f"it has {len(strengths):,} strengths, but its parents have {sum(counts):,} states")
-    # The child is the highest of independent levels, so P(child <= y) is the product of theirs.
-    product, start = at_most[:, -1], 0
-    for count in counts:
-        order = strengths[start : start + count]
-        if sorted(order) != list(range(count)):
-            raise FormatError("its strengths must list each state of each parent once")
-        cause = at_most[:, start + np.argsort(order)]
-        product = product[..., None] * cause.reshape(shape[0], *[1] * (product.ndim - 1), count)
-        start += count
-    return np.diff(product, axis=0, prepend=0)[::-1]
-
-
 def write(net: BayesNet) -> Iterator[str]:
-    nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch, showable=showable)
-    by_name, parents = {node.name: node for node in nodes}, {node.name: node.parents for node in nodes}
+    nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch, showable=showable, expand=False)
+    tables = reordered_tables(
+        net, {v: n.levels[::-1] for v, n in net.noisy.items() if n.levels[::-1] != n.states}
+    )
+    by_name = {node.name: (v, node) for v, node in zip(net.variables, nodes, strict=True)}
+    parents = {node.name: node.parents for node in nodes}
     yield f'{DECLARATION}<smile version="1.0" id="Network">\n  <nodes>\n'
-    for node in map(by_name.__getitem__, DAG(parents).order):
-        yield f'    <cpt id="{node.name}">\n'
-        for state, title in node.annotation.state_titles.items():
+    for v, node in map(by_name.__getitem__, DAG(parents).order):
+        table, tag = tables[v], "noisymax" if v in net.noisy else "cpt"
+        states = [node.states[at] for at in net.noisy[v].rising[::-1]] if v in net.noisy else node.states
+        yield f'    <{tag} id="{node.name}">\n'
+        for state in states:
+            title = node.annotation.state_titles[state]
             label = "" if title == state else f' label="{attribute(title)}"'
             yield f'      <state id="{state}"{label} />\n'
         if node.parents:
             yield f"      <parents>{' '.join(node.parents)}</parents>\n"
-        yield f"      <probabilities>{' '.join(number_rows(child_last(node.table)))}</probabilities>\n"
+        if isinstance(table, NoisyNode):
+            yield from noisy_max.parameter_lines(table)
+        else:
+            yield f"      <probabilities>{' '.join(number_rows(child_last(table)))}</probabilities>\n"
+        if states != node.states:
+            yield f'      <property id="{noisy_max.ORDER_KEY}">{" ".join(node.states)}</property>\n'
         if node.note:
             yield f'      <property id="{NOTE_KEY}">{escape(node.note)}</property>\n'
-        yield "    </cpt>\n"
+        yield f"    </{tag}>\n"
     yield "  </nodes>\n"
     yield from extensions(net, nodes)
     yield "</smile>\n"

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.errors import TooLargeError
 from diffbayes.network.base import Factor, frozen
 from diffbayes.network.labels import Label
-from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.noisy import MAX_EXPANDED, NoisyNode
 
 
 class Decomposition(NamedTuple):
@@ -24,15 +25,21 @@ class Decomposition(NamedTuple):
 
 def decomposed(node: NoisyNode, positions: Mapping[Label, int]) -> Decomposition:
     """Chains take parents in the order of `positions`: those that share parents then run side by side."""
+    if len(node.causes) * len(node.states) ** 3 > MAX_EXPANDED:
+        raise TooLargeError(
+            f"the noisy node {node.variable!r} has too many states ({len(node.states):,}) for inference in "
+            "that form; give it a plain table"
+        )
     highest = object() if node.causes else node.variable
     parameters: list[Factor] = [((highest,), node.leak)]
     levels = {parent: object() for parent in node.causes}
     parameters += [((levels[parent], parent), cause.table) for parent, cause in node.causes.items()]
-    gates, gate = [], _gate(tuple(node.rising)) if levels else np.empty(0)
+    gates: list[Factor] = []
+    rising = tuple(node.rising)
     for parent in sorted(levels, key=positions.__getitem__):
         before, highest = highest, object() if len(gates) < len(levels) - 1 else node.variable
-        gates.append(((highest, before, levels[parent]), gate))
-    return Decomposition(parameters, list(gates))
+        gates.append(((highest, before, levels[parent]), _gate(rising)))
+    return Decomposition(parameters, gates)
 
 
 @lru_cache(maxsize=16)

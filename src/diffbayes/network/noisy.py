@@ -13,7 +13,7 @@ from diffbayes.errors import NetworkError, TooLargeError, UnknownLabelError, bri
 from diffbayes.network.base import COLUMN_TOLERANCE, Factor, checked_table, frozen
 from diffbayes.network.labels import Label, Labels
 
-MAX_EXPANDED = 2**25
+MAX_EXPANDED = 50_000_000
 """The most entries that a noisy node is expanded to."""
 
 States: TypeAlias = Mapping[Label, Sequence[Label]]
