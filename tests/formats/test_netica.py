@@ -5,7 +5,7 @@ import pytest
 
 import diffbayes as db
 from tests.formats.samples import DNE, GARDEN, GATES_DNE, assert_refused, changed, load_text, save_quietly
-from tests.helpers import enumerate_joint, marginal
+from tests.helpers import enumerate_joint, marginal, run_cli
 
 
 def test_tables_captions_and_notes_are_read(tmp_path):
@@ -43,6 +43,8 @@ def test_stored_findings_are_announced_and_read_as_evidence(tmp_path):
     with pytest.warns(UserWarning, match="findings for 'sound', 'depth', 'count'"):
         load_text(tmp_path, "dne", GATES_DNE)
     assert db.load_evidence(tmp_path / "network.dne") == {"sound": "hiss", "depth": "2 to inf", "count": 2.5}
+    result = run_cli("query", tmp_path / "network.dne", "--evidence-file", tmp_path / "network.dne")
+    assert re.search(r"depth +2 to inf +given", result.out)
     (tmp_path / "soft.dne").write_text(changed(GATES_DNE, "evidence = hiss", "likelihood = (1, 1, 0.5)"))
     with pytest.raises(db.FormatError, match="'sound': its finding is a likelihood"):
         db.load_evidence(tmp_path / "soft.dne")

@@ -7,8 +7,6 @@ from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-import numpy as np
-
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.captions import Captioner, true_text
@@ -160,13 +158,13 @@ def _read_attributes(source: MaskedText, offset: int) -> tuple[dict[str, _Value]
 
 def _flattened(text: str) -> str:
     """A value without its parentheses, which only group."""
-    signs = np.frombuffer(text.encode(errors="replace").translate(None, _NOT_PARENTHESES), dtype=np.uint8)
-    if len(signs):
-        depths = np.cumsum(np.where(signs == ord("("), 1, -1))
-        if depths.max() > MAX_NESTING:
-            raise FormatError(f"parentheses are nested past the limit of {MAX_NESTING} levels")
-        if depths.min() < 0 or depths[-1]:
-            raise FormatError("the parentheses do not match")
+    signs, depth = text.encode(errors="replace").translate(None, _NOT_PARENTHESES), 0
+    while b"()" in signs and depth < MAX_NESTING:
+        signs, depth = signs.replace(b"()", b""), depth + 1
+    if b"()" in signs:
+        raise FormatError(f"parentheses are nested past the limit of {MAX_NESTING} levels")
+    if signs:
+        raise FormatError("the parentheses do not match")
     return text.replace("(", " ").replace(")", " ").replace(",", " ")
 
 

@@ -22,7 +22,7 @@ from diffbayes.formats.levels import (
     intervals_text,
     without_quantiles,
 )
-from diffbayes.network import Annotation, BayesNet, Intervals, Label
+from diffbayes.network import Annotation, BayesNet, Intervals, Label, Structure
 
 NOTE_KEY = "diffbayes_names"
 """The property or attribute of a variable that holds its note."""
@@ -166,7 +166,7 @@ def note_in(property_text: str) -> str | None:
 
 def facts_in(note: str, variable: Label = None) -> Facts:
     try:
-        return dict(parse_qsl(note, keep_blank_values=True, errors="surrogatepass"))
+        return dict(parse_qsl(note, keep_blank_values=True, errors="surrogatepass")) if note else {}
     except ValueError:
         raise FormatError(f"its {NOTE_KEY} property is damaged", variable=variable) from None
 
@@ -189,7 +189,9 @@ def restore_names(net: BayesNet, notes: Mapping[str, str]) -> BayesNet:
             cuts[names[v]] = intervals
     if len(states) < len(names):
         raise FormatError(f"the {NOTE_KEY} properties give two variables the same name")
-    parents = {names[v]: [names[p] for p in net.parents[v]] for v in net.variables}
+    parents: Structure = net.dag
+    if tuple(states) != net.variables:
+        parents = {names[v]: [names[p] for p in net.parents[v]] for v in net.variables}
     spellings = {v: dict(zip(net.states[v], states[names[v]], strict=False)) for v in net.variables}
     tables = {
         names[v]: table[tuple(kept[u] for u in (v, *net.parents[v]))]

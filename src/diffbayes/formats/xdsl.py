@@ -66,9 +66,10 @@ def _declare(node: Element, builder: FileBuilder, about: Annotations) -> None:
     if "dynamic" in node.attributes:
         raise FormatError("temporal (dynamic) networks are not supported")
     notes = (item.text for item in node.all("property") if item.attributes.get("id") == NOTE_KEY)
-    states = [state.attribute("id") for state in node.all("state")]
+    listed = node.all("state")
+    states = [state.attribute("id") for state in listed]
     annotation = about[name := node.attribute("id")]
-    labels = {state.attribute("id"): state.attributes.get("label", "") for state in node.all("state")}
+    labels = {s.attribute("id"): s.attributes["label"] for s in listed if "label" in s.attributes}
     if titles := {state: label for state, label in labels.items() if not _NO_TITLE.fullmatch(label)}:
         annotation = replace(annotation, state_titles=titles)
     builder.declare(name, states, node.line, next(notes, None), annotation)

@@ -64,8 +64,9 @@ def parse_xml(content: bytes, encoding: str | None) -> Element:
     def start(tag: str, attributes: dict[str, str]) -> None:
         if len(path) > MAX_NESTING:
             raise FormatError(f"elements are nested past the limit of {MAX_NESTING} levels")
-        named = {name.lower(): value for name, value in attributes.items()}
-        element = Element(tag.lower(), named, parser.CurrentLineNumber)
+        if attributes and not "".join(attributes).islower():
+            attributes = {name.lower(): value for name, value in attributes.items()}
+        element = Element(tag.lower(), attributes, parser.CurrentLineNumber, [], [])
         path[-1].children.append(element)
         path.append(element)
 
