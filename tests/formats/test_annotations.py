@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -142,6 +143,11 @@ def test_damaged_annotations_in_json_name_their_variable(tmp_path, old, new):
     text = save_quietly(ANNOTATED, tmp_path / "a.json").read_text()
     with pytest.raises(db.FormatError, match="variable 'rain'"):
         load_text(tmp_path, "json", changed(text, old, new))
+
+
+def test_fitting_the_tables_keeps_the_annotations():
+    rows = pd.DataFrame({"rain": ["yes", "no"] * 3, "hose": [0.5, 2, 9] * 2, "wet": "yes"})
+    assert db.fit_tables(ANNOTATED, rows).annotations == ANNOTATED.annotations
 
 
 def captions(about):

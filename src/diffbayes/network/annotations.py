@@ -91,6 +91,11 @@ class Annotations:
             if named := [*annotation.state_titles, *annotation.state_values]:
                 Labels(states[v], "state").refuse_others(named, f"{v!r} has an annotation for an", v)
 
+    def within(self, states: Mapping[Label, Iterable[Label]]) -> "Annotations":
+        """Without what is said of other variables and states than these."""
+        kept = {v: self[v].for_states({state: state for state in states[v]}) for v in self if v in states}
+        return replace(self, variables=kept)
+
     def shown(self, variable: Label) -> Label:
         """Its title on one line, or else its name. Variables that share a title get their names too."""
         title = _one_line(self[variable].title)
