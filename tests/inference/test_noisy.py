@@ -153,3 +153,10 @@ def test_a_two_layer_network_too_wide_for_one_sweep():
         assert_allclose(why.loc[v, "without:1"], quickscore(net, rest | {target: 1}) / quickscore(net, rest))
     with pytest.raises(db.TooLargeError):
         engine.mpe(evidence)
+
+
+def test_findings_that_share_most_causes_cost_no_more_than_their_number():
+    net = two_layers(150, 9, 120)
+    engine, evidence = db.Engine(net), {f"f{at}": 1 for at in range(9)}
+    assert engine.plan.width <= 12
+    assert_allclose(engine.query(evidence).log_evidence, math.log(quickscore(net, evidence)))

@@ -57,6 +57,8 @@ class Problem:
         self.programs: dict[object, Program] = {}
         self.constants = np.zeros(self.factors, bool)
         """The factors by which no derivative is taken, so that their zeros always rule states out."""
+        self.ranks: np.ndarray | None = None
+        """An order of elimination that the caller knows to be worth trying: lowest first."""
 
     def part(self, active: np.ndarray | None) -> Part:
         """The `active` leaves alone, with no plan. Cases that need few of very many are quicker in it."""
@@ -67,6 +69,7 @@ class Problem:
         other._set_graph(subgraph(self.graph, active))
         other._set_entries(self.entries[entries])
         other.constants = self.constants[factors]
+        other.ranks = None if self.ranks is None else self.ranks[variables]
         return Part(other, active, np.flatnonzero(np.repeat(variables, self.graph.sizes)), entries)
 
     def with_entries(self, entries: np.ndarray) -> "Problem":
@@ -102,14 +105,18 @@ class Problem:
     @cached_property
     def tree(self) -> Tree | None:
         """The tree for the whole product, from which each case's is cut. Without one, cases plan alone."""
-        return None if self._is_hopeless(self.graph.sizes, self.all_leaves) else plan_whole(self.graph)
+        return (
+            None
+            if self._is_hopeless(self.graph.sizes, self.all_leaves)
+            else plan_whole(self.graph, self.ranks)
+        )
 
     def plan(self, counts: np.ndarray, active: np.ndarray, late: np.ndarray | None = None) -> Tree | None:
         """The tree for the `active` leaves with so many states a variable, or None if none is found."""
         whole = self.tree if late is None else None
         if whole is None and self._is_hopeless(counts, active):
             return None
-        return plan_case(self.graph, counts, active, whole, late, self.limits.seconds)
+        return plan_case(self.graph, counts, active, whole, late, self.limits.seconds, self.ranks)
 
     def _is_hopeless(self, counts: np.ndarray, active: np.ndarray) -> bool:
         """Long chains of constants hide a graph's width from a greedy order until it is nearly done."""
@@ -166,7 +173,7 @@ class Problem:
             return 0.0
         if self._is_hopeless(domains.counts, self.all_leaves):
             return math.inf
-        tree = search(self.graph, domains.counts, self.all_leaves, 0, 0)
+        tree = search(self.graph, domains.counts, self.all_leaves, 0, 0, ranks=self.ranks)
         return math.inf if tree is None else tree.cost
 
     def _domains(self, weights: np.ndarray, active: np.ndarray, keep_zeros: bool) -> Domains | None:

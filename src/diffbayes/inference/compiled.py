@@ -56,6 +56,8 @@ class CompiledNetwork:
         ones = [np.ones([sizes[v] for v in scope]) for scope in added]
         self.problem = Problem(sizes, scopes + added, tables + ones, limits, progress)
         self.problem.constants[len(net.parameters) : len(factors)] = True
+        if self.has_auxiliaries:
+            self.problem.ranks = _cause_by_cause(scopes, len(net.variables), len(net.parameters), len(sizes))
         self.owners = np.array(owners + [-1] * (self.problem.factors - len(owners)), np.int64)
         self._by_owner = np.argsort(self.owners, kind="stable")
         self._owner_starts = np.searchsorted(self.owners[self._by_owner], np.arange(len(sizes) + 1))
@@ -134,6 +136,20 @@ def _owned_factors(net: Network) -> tuple[list[Factor], list[int]]:
     ]
     owned += [(gate, numbers[v]) for v, chain in chains.items() for gate in chain.gates]
     return [factor for factor, _ in owned], [owner for _, owner in owned]
+
+
+def _cause_by_cause(scopes: list[list[int]], real: int, first_gate: int, variables: int) -> np.ndarray:
+    """Ranks that take all chains one cause further at a time. The width is then about the number of chains.
+
+    Greedy orders miss this, and need far more where many findings share many causes.
+    """
+    ranks = list(range(0, 2 * variables, 2))
+    for scope in scopes[:first_gate]:
+        if scope[0] >= real and len(scope) == 2:
+            ranks[scope[0]] = ranks[scope[1]] - 1
+    for _, before, level in scopes[first_gate:]:
+        ranks[before] = ranks[level]
+    return np.array(ranks)
 
 
 @kernel

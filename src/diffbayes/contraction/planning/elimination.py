@@ -11,6 +11,7 @@ from diffbayes.runtime.jit import kernel, subroutine
 
 _DONE, _TOO_WIDE, _OUT_OF_ROOM = range(3)
 _LARGEST_LOG_SIZE = MAX_AXES * math.log(2)
+_ABOVE_ANY_SCORE = 1e3
 
 _VERTEX = np.dtype(
     [
@@ -53,16 +54,19 @@ def greedy_pairs(
     heuristic: Heuristic,
     seed: int,
     late: np.ndarray | None,
+    ranks: np.ndarray | None = None,
 ) -> np.ndarray | None:
     """The steps of a tree over the `active` leaves, or None if a tensor would be beyond any memory.
 
-    Variables marked `late` are summed out after all others.
+    Variables marked `late` are summed out after all others. With `ranks`, the heuristic only breaks ties.
     """
     vertices = np.zeros(len(counts), _VERTEX)
     vertices["weight"], vertices["log_size"] = counts**heuristic.edge_power, np.log(counts)
     vertices["late"], vertices["position"] = 0 if late is None else late, -1
     if heuristic.noise:
         vertices["jitter"] = heuristic.noise * np.random.default_rng(seed).random(len(counts))
+    if ranks is not None:
+        vertices["jitter"] = _ABOVE_ANY_SCORE * ranks
     # Items are the leaves, then one message a variable. Each goes to the bucket of its first variable.
     buckets = np.empty(len(active) + len(counts), np.int64)
     log_sizes = np.zeros(len(buckets))

@@ -59,9 +59,10 @@ def memory_of(tree: Tree, lanes: int = 1) -> int:
     return int(16 * lanes * tree.entries.sum() + (1024 + 16 * lanes) * len(tree.pairs))
 
 
-def plan_whole(graph: FactorGraph) -> Tree | None:
+def plan_whole(graph: FactorGraph, ranks: np.ndarray | None = None) -> Tree | None:
     """The tree for all leaves and states, which many cases will share."""
-    return search(graph, graph.sizes, np.ones(len(graph.starts) - 1, bool), _WHOLE_PATIENCE, _WHOLE_EFFORT)
+    active = np.ones(len(graph.starts) - 1, bool)
+    return search(graph, graph.sizes, active, _WHOLE_PATIENCE, _WHOLE_EFFORT, ranks=ranks)
 
 
 def plan_case(
@@ -71,6 +72,7 @@ def plan_case(
     whole: Tree | None,
     late: np.ndarray | None,
     seconds: float,
+    ranks: np.ndarray | None = None,
 ) -> Tree | None:
     """The tree for one case: cut from the `whole`, and searched anew only where that is likely to pay.
 
@@ -78,7 +80,7 @@ def plan_case(
     """
     hopeless = 1e9 * seconds * _MAX_SEARCH_GAIN
     if whole is None:
-        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, None, late, hopeless)
+        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, None, late, hopeless, ranks)
     tree = restrict(graph, whole.pairs, counts, active)
     # The less a case differs from the whole, the likelier it is that the long search for that still serves.
     saving = tree.cost - STEP_COST * len(tree.pairs)
@@ -86,7 +88,7 @@ def plan_case(
     patience = _CASE_PATIENCE * differs
     if patience * saving <= 1e5:
         return tree
-    return search(graph, counts, active, patience, _CASE_EFFORT, tree, None, hopeless)
+    return search(graph, counts, active, patience, _CASE_EFFORT, tree, None, hopeless, ranks)
 
 
 def search(
@@ -98,17 +100,22 @@ def search(
     best: Tree | None = None,
     late: np.ndarray | None = None,
     hopeless: float = math.inf,
+    ranks: np.ndarray | None = None,
 ) -> Tree | None:
     """A cheap tree over the `active` leaves, or None if every tree found is beyond any memory.
 
     Spends about `patience` times the part of the tree's cost that a better order could save, and at most
     `most_effort`: first on greedy orders, then on annealing the cheapest. `best` is a tree to beat. Variables
     marked `late` are summed out after all others.
-    It gives up if every heuristic's tree costs over `hopeless`.
+    It gives up if every heuristic's tree costs over `hopeless`. `ranks` suggest one more order to try.
     """
 
     def budget() -> float:
         return min(most_effort, patience * (best.cost - STEP_COST * len(best.pairs))) if best else most_effort
+
+    def after_greedy(heuristic: Heuristic, seed: int, order: np.ndarray | None) -> Tree | None:
+        pairs = greedy_pairs(graph, counts, active, heuristic, seed, late, order)
+        return best if pairs is None else _cheaper(best, restrict(graph, pairs, counts, active))
 
     greedy_effort = 1e5 + 2e3 * np.count_nonzero(counts > 1) + 300 * len(active)
     spent = 0.0
@@ -123,10 +130,9 @@ def search(
         heuristic = _HEURISTICS[attempt % len(_HEURISTICS)]
         if attempt >= len(_HEURISTICS):
             heuristic = heuristic._replace(noise=_NOISE)
-        pairs = greedy_pairs(graph, counts, active, heuristic, attempt, late)
-        spent += greedy_effort
-        if pairs is not None:
-            best = _cheaper(best, restrict(graph, pairs, counts, active))
+        best, spent = after_greedy(heuristic, attempt, None), spent + greedy_effort
+        if ranks is not None and attempt == 0 and (best is None or best.cost > 10 * greedy_effort):
+            best = after_greedy(heuristic, attempt, ranks)
 
     assert best is not None
     if late is not None:  # a rotation could move a late variable forward
