@@ -18,10 +18,17 @@ from diffbayes.network import (
 )
 
 if TYPE_CHECKING:
-    from diffbayes.analysis import explain, rank_observations, sensitivity
+    from diffbayes.analysis import explain, rank_observations, sensitivity, validate
     from diffbayes.formats import from_pgmpy, from_pyagrum, load_evidence
     from diffbayes.inference import Engine
-    from diffbayes.learning import fit_tables
+    from diffbayes.learning import (
+        arc_strength,
+        averaged_structure,
+        compare,
+        fit_tables,
+        learn_network,
+        learn_structure,
+    )
     from diffbayes.storage import load, save
 
 __version__ = "0.1.0"
@@ -39,11 +46,16 @@ __all__ = [
     "NetworkBuilder",
     "TooLargeError",
     "UnseenValueWarning",
+    "arc_strength",
+    "averaged_structure",
+    "compare",
     "examples",
     "explain",
     "fit_tables",
     "from_pgmpy",
     "from_pyagrum",
+    "learn_network",
+    "learn_structure",
     "load",
     "load_evidence",
     "noisy_max",
@@ -51,14 +63,22 @@ __all__ = [
     "rank_observations",
     "save",
     "sensitivity",
+    "validate",
 ]
 
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _HOMES = {
-    "analysis": ("explain", "rank_observations", "sensitivity"),
+    "analysis": ("explain", "rank_observations", "sensitivity", "validate"),
     "formats": ("from_pgmpy", "from_pyagrum", "load_evidence"),
     "inference": ("Engine",),
-    "learning": ("fit_tables",),
+    "learning": (
+        "arc_strength",
+        "averaged_structure",
+        "compare",
+        "fit_tables",
+        "learn_network",
+        "learn_structure",
+    ),
     "storage": ("load", "save"),
 }
 
