@@ -120,6 +120,22 @@ def test_one_effect_with_200_causes_matches_the_closed_form(scale):
         engine.mpe({"y": 1})
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_cells_are_filled_and_doubted_as_with_the_expanded_tables(seed):
+    net = random_noisy_network(seed)
+    ours, theirs = db.Engine(net), db.Engine(expanded(net))
+    frame = ours.sample(40, seed=seed)
+    frame = frame.mask(np.random.default_rng(seed).random(frame.shape) < 0.1)
+    assert_allclose(ours.surprise(frame), theirs.surprise(frame), atol=1e-12)
+    assert ours.impute(frame).equals(theirs.impute(frame))
+
+
+def test_the_surprise_of_an_effect_that_350_causes_failed_to_bring_about():
+    tables = dict.fromkeys(range(350), (0.5, 0.5)) | {350: db.noisy_or(dict.fromkeys(range(350), 0.9))}
+    engine = db.Engine(db.BayesNet(dict.fromkeys(range(350), ()) | {350: range(350)}, tables))
+    assert_allclose(engine.surprise(pd.DataFrame([[1] * 350 + [0]])).iloc[0, :350], math.log(11))
+
+
 def quickscore(net, evidence):
     """P(evidence) in a two-layer network, by inclusion and exclusion over the positive findings."""
     positive, total = [v for v in evidence if v in net.noisy and evidence[v]], 0.0

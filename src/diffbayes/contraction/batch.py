@@ -108,10 +108,15 @@ class Batch:
             weights[:, starts[v] : starts[v + 1]] *= in_lanes(likelihoods, 1)
         return weights
 
-    def _case(self, row: int) -> tuple[np.ndarray, np.ndarray | None]:
+    def known(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The row's weights, and flags for the variables of which it says anything."""
         seen = self._weighted.copy()
         seen[self.observed] |= self.indices[row] >= 0
-        return self._weights(slice(row, row + 1), 1).ravel(), self.active_for(seen)
+        return self._weights(slice(row, row + 1), 1).ravel(), seen
+
+    def _case(self, row: int) -> tuple[np.ndarray, np.ndarray | None]:
+        weights, seen = self.known(row)
+        return weights, self.active_for(seen)
 
     def _choose_method(self) -> tuple[Program | None, int, float, float]:
         """The program for lanes, if they win, and their number; a row's cost; a thread's memory."""

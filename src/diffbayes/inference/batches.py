@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from diffbayes.contraction.batch import Batch
+from diffbayes.contraction.batch import Batch, BatchResult
+from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence, Interventions, Likelihoods, entries_of, likelihood_weights
 from diffbayes.inference.results import BatchPosterior
@@ -53,17 +54,38 @@ def query_rows(
 
     compiled, asked = compiled.under(shared), list(net.variables) if targets is None else net.named(targets)
     flags = compiled.flags(asked)
-    result = Batch(
+    batch = Batch(
         compiled.problem,
         observed,
         indices,
         wanted=compiled.problem.leaves(False, flags),
         active_for=lambda seen: None if targets is None else compiled.relevant(seen | flags),
         likelihoods=weights,
-    ).sums()
+    )
+    if (
+        compiled.is_grouped
+        and len(indices)
+        and groups.needs_several(compiled, groups.Case(*batch.known(0)), asked)
+    ):
+        result = _in_groups(compiled, batch, asked)
+    else:
+        result = batch.sums()
     ends = dict(zip(net.variables, np.cumsum(flags * sizes).tolist(), strict=False))
     spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
     return BatchPosterior(net, spans, result.states, result.log_totals, index)
+
+
+def _in_groups(compiled: CompiledNetwork, batch: Batch, targets: list[Label]) -> BatchResult:
+    wanted, count = np.repeat(compiled.flags(targets), compiled.problem.graph.sizes), len(batch.indices)
+    result = BatchResult(np.empty(count), np.empty((wanted.sum(), count)), np.empty(0))
+    for row in range(count):
+        result.log_totals[row], states, _ = groups.marginals(
+            compiled, groups.Case(*batch.known(row)), targets
+        )
+        result.states[:, row] = states[wanted] if result.log_totals[row] > -np.inf else np.nan
+        if compiled.problem.progress:
+            compiled.problem.progress(row + 1, count)
+    return result
 
 
 def _refuse_other_index(name: Label, likelihood: object, index: "pd.Index | None") -> None:

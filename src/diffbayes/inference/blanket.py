@@ -4,9 +4,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from diffbayes.network.noisy import NoisyNode
+
 
 def given_blanket(
-    variable: int, factors: Iterable[tuple[Sequence[int], np.ndarray]], states: np.ndarray, rows: np.ndarray
+    variable: int,
+    factors: Iterable[tuple[Sequence[int], np.ndarray | NoisyNode]],
+    states: np.ndarray,
+    rows: np.ndarray,
 ) -> np.ndarray:
     """(rows, its states) probabilities from the factors that hold the variable; NaN where all are zero.
 
@@ -15,6 +20,12 @@ def given_blanket(
     logs = np.zeros((len(rows), 1))
     with np.errstate(divide="ignore", invalid="ignore"):
         for scope, table in factors:
+            if isinstance(table, NoisyNode):
+                own = np.arange(table.shape[scope.index(variable)])[None]
+                logs = logs + table.log_entries(
+                    [own if u == variable else states[u][rows, None] for u in scope]
+                )
+                continue
             others = tuple(states[u][rows] for u in scope if u != variable)
             logs = logs + np.log(np.moveaxis(table, scope.index(variable), -1)[others])
         odds = np.exp(logs - logs.max(axis=1, keepdims=True))

@@ -11,7 +11,8 @@ from diffbayes.data.schema import Column, Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import counted
 from diffbayes.inference.blanket import given_blanket
-from diffbayes.network import Label
+from diffbayes.network import BayesNet, Label
+from diffbayes.network.noisy import NoisyNode
 
 if TYPE_CHECKING:
     from diffbayes.inference.engine import Engine
@@ -26,10 +27,17 @@ class Cells:
         net, self.engine, self.frame, self.columns = engine.net, engine, frame, columns
         self.schema, self._numbers = Schema.of_network(net), net.variable_labels.positions
         self._states = self.schema.rows(frame, columns, None, unseen).states
-        self._holders: dict[Label, list[tuple[list[int], np.ndarray]]] = {v: [] for v in net.variables}
-        for scope, table in net.factors:
+        self._holders: dict[Label, list[tuple[list[int], np.ndarray | NoisyNode]]] = {
+            v: [] for v in net.variables
+        }
+        for scope, table in (
+            [((v, *net.parents[v]), table) for v, table in net.definitions.items()]
+            if isinstance(net, BayesNet)
+            else net.factors
+        ):
+            members = [self._numbers[u] for u in scope]
             for v in scope:
-                self._holders[v].append(([self._numbers[u] for u in scope], table))
+                self._holders[v].append((members, table))
 
     @classmethod
     def of(cls, engine: "Engine", frame: Frame) -> "Cells":

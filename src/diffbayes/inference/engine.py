@@ -99,7 +99,9 @@ class Engine:
         if compiled.is_quick:
             result = sums.whole_marginals(problem, weights)
         elif compiled.is_grouped:
-            result = groups.marginals(compiled, case, net.variables if asked is None else asked)
+            result = groups.marginals(
+                compiled, groups.Case.of(compiled, case), net.variables if asked is None else asked
+            )
         elif asked is None and not (case.observed or case.variables):
             # The costliest query, since nothing can be sliced out, and always the same.
             self._prior = self._prior or sums.marginals(problem, weights, None, problem.leaves(False, True))
@@ -348,7 +350,8 @@ class Engine:
         wanted[len(self.net.parameters) : problem.factors] = False
         wanted[compiled.factors_of(evidence.intervened)] = False
         if compiled.is_grouped:
-            return LogDerivatives(*groups.log_derivatives(compiled, evidence, variables, wanted))
+            case = groups.Case.of(compiled, evidence)
+            return LogDerivatives(*groups.log_derivatives(compiled, case, variables, wanted))
         weights, active = compiled.weights(evidence), compiled.active(evidence, variables)
         return LogDerivatives(*sums.log_derivatives(problem, weights, active, wanted))
 

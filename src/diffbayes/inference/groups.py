@@ -6,6 +6,7 @@ few of them cost next to nothing.
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,13 +24,27 @@ _GROWTH = 1.1
 Sum = Callable[[Problem, np.ndarray, None, np.ndarray], ContractionResult]
 
 
-def marginals(compiled: CompiledNetwork, case: Evidence, targets: Sequence[Label]) -> ContractionResult:
+class Case(NamedTuple):
+    weights: np.ndarray
+    given: np.ndarray  # flags the variables of which anything is known
+
+    @classmethod
+    def of(cls, compiled: CompiledNetwork, evidence: Evidence) -> "Case":
+        return cls(compiled.weights(evidence), compiled.flags(evidence.variables))
+
+
+def marginals(compiled: CompiledNetwork, case: Case, targets: Sequence[Label]) -> ContractionResult:
     """As `sums.marginals`, for the states of the `targets`."""
     return _Groups(compiled, case, compiled.problem.no_leaves, False).answer(targets, sums.marginals, 0.0)
 
 
+def needs_several(compiled: CompiledNetwork, case: Case, targets: Sequence[Label]) -> bool:
+    """Whether `marginals` would take more than one group."""
+    return len(_Groups(compiled, case, compiled.problem.no_leaves, False).split(list(targets))) > 1
+
+
 def log_derivatives(
-    compiled: CompiledNetwork, case: Evidence, variables: Sequence[Label], wanted: np.ndarray
+    compiled: CompiledNetwork, case: Case, variables: Sequence[Label], wanted: np.ndarray
 ) -> ContractionResult:
     """As `sums.log_derivatives`."""
     factors = wanted & compiled.problem.leaves(True, False)
@@ -37,15 +52,15 @@ def log_derivatives(
 
 
 class _Groups:
-    def __init__(self, compiled: CompiledNetwork, case: Evidence, factors: np.ndarray, derivatives: bool):
+    def __init__(self, compiled: CompiledNetwork, case: Case, factors: np.ndarray, derivatives: bool):
         self.compiled, self.factors, self.derivatives = compiled, factors, derivatives
-        self.weights, self.given = compiled.weights(case), compiled.flags(case.variables)
+        self.weights, self.given = case
 
     def answer(self, variables: Sequence[Label], run: Sum, nothing: float) -> ContractionResult:
         problem, log_total = self.compiled.problem, -math.inf
         states = np.full(len(self.weights), nothing)
         entries = np.full(len(problem.entries) if self.factors.any() else 0, nothing)
-        for group in self._split(list(variables)):
+        for group in self.split(list(variables)):
             part, wanted = self._part(group)
             log_total, own_states, own_entries = run(part.problem, self.weights[part.states], None, wanted)
             asked = np.repeat(wanted[part.problem.factors :], part.problem.graph.sizes)
@@ -69,7 +84,7 @@ class _Groups:
             weights = sums.kept_states(part.problem, weights, wanted)
         return part.problem.rough_cost(weights, keep_zeros=self.derivatives)
 
-    def _split(self, variables: list[Label]) -> list[list[Label]]:
+    def split(self, variables: list[Label]) -> list[list[Label]]:
         """Groups that cost little more than the evidence alone; one, if that is no slower."""
         if len(variables) < 2 or (alone := self._cost([])) == math.inf:
             return [variables]

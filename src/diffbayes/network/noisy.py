@@ -121,6 +121,18 @@ class NoisyNode:
             table = (table[..., None] * own.cumsum(axis=0) + below[..., None] * own).reshape(len(table), -1)
         return frozen(table[np.argsort(rising)].reshape(self.shape))
 
+    def log_entries(self, index: Sequence[np.ndarray]) -> np.ndarray:
+        """The logarithms of `expanded()[index]`, for arrays with as many axes each, without expanding."""
+        rising, (own, *parents) = self.rising, index
+        with np.errstate(divide="ignore"):
+            logs = np.log(self.leak[rising]).reshape(-1, *[1] * own.ndim)
+            tables = [np.log(cause.table[rising]) for cause in self.causes.values()]
+        for table, states in zip(tables, parents, strict=True):
+            below = np.full_like(logs, -np.inf)
+            np.logaddexp.accumulate(logs[:-1], out=below[1:])
+            logs = np.logaddexp(logs + np.logaddexp.accumulate(table)[:, states], below + table[:, states])
+        return np.take_along_axis(logs, np.argsort(rising)[own][None], 0)[0]
+
     def renamed(
         self,
         variables: Mapping[Label, Label] | None = None,
