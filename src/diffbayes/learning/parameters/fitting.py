@@ -22,7 +22,6 @@ from diffbayes.learning.parameters.priors import Prior, pseudo_counts
 from diffbayes.learning.structure.scores import Score
 from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
 from diffbayes.network.base import checked_states
-from diffbayes.network.noisy import NoisyNode
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.partitions import Partitions, is_partitioned
 
@@ -124,8 +123,10 @@ def fit_tables(
         binning = _cut_along(dag, rows, found.free)
         rows = rows.map(CodedRows.recoded, {at: binning.codes(at) for at in binning.starts})
         starts = {dag.variables[at]: own for at, own in binning.starts.items()}
-    noisy = parents.noisy if isinstance(parents, BayesNet) else None
-    net, history = fit_rows(uniform_network(dag, known | found.finished(starts), noisy), rows, prior, options)
+    blank = uniform_network(
+        dag, known | found.finished(starts), parents if isinstance(parents, BayesNet) else None
+    )
+    net, history = fit_rows(blank, rows, prior, options)
     return (net, pd.DataFrame(history)) if return_history else net
 
 
@@ -138,18 +139,15 @@ def _cut_along(dag: DAG, atoms: Partitions, free: list[Label]) -> Binning:
     return binning
 
 
-def uniform_network(
-    dag: DAG, columns: Mapping[Label, Column], noisy: Mapping[Label, NoisyNode] | None = None
-) -> BayesNet:
-    """The structure, with tables still to be learned. The `noisy` nodes keep their form."""
+def uniform_network(dag: DAG, columns: Mapping[Label, Column], like: BayesNet | None = None) -> BayesNet:
+    """The structure, with tables still to be learned. It keeps the noisy nodes and annotations of `like`."""
     labels = {v: columns[v].categories for v in dag}
-    nodes = {v: node.adjusted(dag.parents[v], labels) for v, node in (noisy or {}).items()}
+    nodes = {v: node.adjusted(dag.parents[v], labels) for v, node in like.noisy.items()} if like else {}
     shapes = {v: [len(labels[member]) for member in (v, *dag.parents[v])] for v in dag if v not in nodes}
     refuse_large_tables(shapes)
     cuts = {v: intervals for v in dag if (intervals := columns[v].intervals) is not None}
-    return BayesNet(
-        dag, {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()} | nodes, labels, cuts
-    )
+    tables = {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()} | nodes
+    return BayesNet(dag, tables, labels, cuts, annotations=like.annotations.within(labels) if like else None)
 
 
 def refuse_large_tables(shapes: Mapping[Label, list[int]]) -> None:
