@@ -5,11 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from diffbayes import examples
 from diffbayes.errors import FormatError, ImpossibleEvidenceError, TooLargeError, UnseenValueWarning
-from diffbayes.network import DAG, BayesNet, Intervals, MarkovNet
+from diffbayes.network import (
+    DAG,
+    Annotation,
+    Annotations,
+    BayesNet,
+    Intervals,
+    MarkovNet,
+    NetworkBuilder,
+    noisy_max,
+    noisy_or,
+)
 
 if TYPE_CHECKING:
     from diffbayes.analysis import explain, rank_observations, sensitivity, validate
-    from diffbayes.formats import load_evidence
+    from diffbayes.formats import from_pgmpy, from_pyagrum, load_evidence
     from diffbayes.inference import Engine
     from diffbayes.learning import (
         arc_strength,
@@ -25,12 +35,15 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DAG",
+    "Annotation",
+    "Annotations",
     "BayesNet",
     "Engine",
     "FormatError",
     "ImpossibleEvidenceError",
     "Intervals",
     "MarkovNet",
+    "NetworkBuilder",
     "TooLargeError",
     "UnseenValueWarning",
     "arc_strength",
@@ -39,10 +52,14 @@ __all__ = [
     "examples",
     "explain",
     "fit_tables",
+    "from_pgmpy",
+    "from_pyagrum",
     "learn_network",
     "learn_structure",
     "load",
     "load_evidence",
+    "noisy_max",
+    "noisy_or",
     "rank_observations",
     "save",
     "sensitivity",
@@ -52,7 +69,7 @@ __all__ = [
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _HOMES = {
     "analysis": ("explain", "rank_observations", "sensitivity", "validate"),
-    "formats": ("load_evidence",),
+    "formats": ("from_pgmpy", "from_pyagrum", "load_evidence"),
     "inference": ("Engine",),
     "learning": (
         "arc_strength",

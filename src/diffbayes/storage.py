@@ -23,8 +23,8 @@ VERSION = 2
 def load(path: FilePath, *, format: str | None = None, encoding: str | None = None) -> Model:
     """The network or fitted classifier in a file, which may be gzipped.
 
-    The extension gives the format, unless `format` does: "bif", "xmlbif", "net", "xdsl", "uai" or "json".
-    Text is UTF-8, and XML in the encoding it declares, unless `encoding` names another.
+    The extension gives the format, unless `format` does: "bif", "xmlbif", "net", "xdsl", "dne", "uai" or
+    "json". Text is UTF-8, and XML in the encoding it declares, unless `encoding` names another.
     Raises FormatError, with the file, line and variable, for a file that is broken or not supported.
     """
     os.stat(path)  # a mistyped name is a missing file, not an unknown format
@@ -39,7 +39,7 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
     """Write a network or a fitted classifier, keeping every bit of its numbers. All or nothing is written.
 
     The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
-    The other formats hold a classifier's network alone, and names only as text.
+    The other formats hold a classifier's network alone, and a warning says what else they lose.
     """
     if not isinstance(model, Network):
         from diffbayes.classifiers.base import Classifier  # loads scikit-learn
@@ -54,13 +54,21 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
             write_text(path, json.render(_to_document(model)))
         else:
             net = model if isinstance(model, Network) else _network_of(model)
-            write_text(path, network_text(_loadable(net), format))
+            write_text(path, network_text(_loadable(net, format), format))
 
 
-def _loadable(net: Network) -> Network:
+def _loadable(net: Network, format: str) -> Network:
     budget = EntryBudget()
-    for _, table in net.factors:
-        budget.spend(table.shape)
+    expanded = net.noisy if isinstance(net, BayesNet) and format not in ("json", "xdsl") else {}
+    for scope, table in net.parameters:
+        if not (scope and scope[0] in expanded):
+            budget.spend(table.shape)
+    for v, node in expanded.items():
+        try:
+            budget.spend(node.shape)
+        except FormatError as error:
+            reason = f"the {format} format has no noisy nodes, and {error.reason}; save as .xdsl or .json"
+            raise FormatError(reason, variable=v) from None
     return net
 
 
@@ -83,7 +91,7 @@ def _network_of(classifier: "Classifier") -> Network:
 def _to_document(model: Model) -> dict[str, Any]:
     if isinstance(model, Network):
         kind = "bayesnet" if isinstance(model, BayesNet) else "markovnet"
-        content = json.network_to_document(_loadable(model))
+        content = json.network_to_document(_loadable(model, "json"))
     else:
         from diffbayes.classifiers.serialization import to_document  # loads scikit-learn
 

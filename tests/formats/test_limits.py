@@ -19,10 +19,14 @@ def star(extension, count):
         return text + f"probability (c | {listed}) {{ default 1 0; }}"
     if extension == "net":
         return "".join(f"node {v} {{ states = (a b); }}" for v in names) + f"potential (c | {listed}) {{}}"
+    if extension == "dne":
+        roots = "".join(f"node {v} {{ states = (a, b); }};" for v in parents)
+        return f"bnet n {{ {roots} node c {{ states = (a, b); parents = ({', '.join(parents)}); }}; }};"
     if extension == "xdsl":
         states = '<state id="a"/><state id="b"/>'
         roots = "".join(f'<cpt id="{v}">{states}<probabilities>1 0</probabilities></cpt>' for v in parents)
-        gate = f"<parents>{listed}</parents><parameters>{'0 1 ' * (2 * count + 1)}</parameters>"
+        # No parent has an off state, so it has to be expanded.
+        gate = f"<parents>{listed}</parents><parameters>{'1 0 ' * (2 * count + 1)}</parameters>"
         return f'<smile><nodes>{roots}<noisymax id="c">{states}{gate}</noisymax></nodes></smile>'
     if extension == "uai":
         return f"BAYES {count + 1} {'2 ' * (count + 1)} 1 {count + 1} {' '.join(map(str, range(count + 1)))}"
@@ -32,7 +36,7 @@ def star(extension, count):
     )
 
 
-@pytest.mark.parametrize("extension", ["bif", "net", "xdsl", "uai", "json"])
+@pytest.mark.parametrize("extension", ["bif", "net", "xdsl", "dne", "uai", "json"])
 @pytest.mark.parametrize(("count", "reason"), [(45, "past the limit of 50,000,000"), (70, "64")])
 def test_a_huge_declared_table_is_refused_before_it_is_made(tmp_path, extension, count, reason):
     with pytest.raises(db.FormatError, match=reason):

@@ -11,7 +11,7 @@ from diffbayes.contraction.kernels.layout import lay_out
 from diffbayes.contraction.kernels.program import Program
 from diffbayes.contraction.kernels.simd import WIDTH
 from diffbayes.contraction.kernels.sweep import SweepInputs, SweepOutputs, sweep
-from diffbayes.contraction.planning.planner import memory_of, plan_case
+from diffbayes.contraction.planning.planner import memory_of
 from diffbayes.contraction.planning.tree import STEP_COST, Tree, restrict
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
@@ -108,10 +108,15 @@ class Batch:
             weights[:, starts[v] : starts[v + 1]] *= in_lanes(likelihoods, 1)
         return weights
 
-    def _case(self, row: int) -> tuple[np.ndarray, np.ndarray | None]:
+    def known(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The row's weights, and flags for the variables of which it says anything."""
         seen = self._weighted.copy()
         seen[self.observed] |= self.indices[row] >= 0
-        return self._weights(slice(row, row + 1), 1).ravel(), self.active_for(seen)
+        return self._weights(slice(row, row + 1), 1).ravel(), seen
+
+    def _case(self, row: int) -> tuple[np.ndarray, np.ndarray | None]:
+        weights, seen = self.known(row)
+        return weights, self.active_for(seen)
 
     def _choose_method(self) -> tuple[Program | None, int, float, float]:
         """The program for lanes, if they win, and their number; a row's cost; a thread's memory."""
@@ -121,7 +126,7 @@ class Batch:
         active = self.active_for(seen)
         leaves, lane_cost = problem.with_units(active), np.inf
         if problem.tree is None:
-            tree = plan_case(graph, graph.sizes, leaves, None, None, problem.limits.seconds)
+            tree = problem.plan(graph.sizes, leaves)
         else:
             tree = restrict(graph, problem.tree.pairs, graph.sizes, leaves)
         if tree is not None and memory_of(tree, WIDTH) <= min(problem.limits.memory, _MAX_LANE_BYTES):

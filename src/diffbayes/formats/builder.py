@@ -1,34 +1,64 @@
-"""A Bayesian network in the course of being read: the checks that do not depend on the format."""
+"""A Bayesian network in the course of being read: places for errors, limits, and rows to mend."""
 
 import math
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from types import TracebackType
+from typing import cast
 
 import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError, brief
+from diffbayes.formats.captions import restored
+from diffbayes.formats.layout import is_made_up
 from diffbayes.formats.limits import EntryBudget
 from diffbayes.formats.names import restore_names
 from diffbayes.formats.rows import RowMender
-from diffbayes.network import BayesNet, Labels
-from diffbayes.network.base import checked_states
+from diffbayes.formats.state_order import reordered_tables
+from diffbayes.network import Annotation, Annotations, BayesNet, Intervals, Label, Labels, NetworkBuilder
+from diffbayes.network.annotations import BLANK
+from diffbayes.network.family import Table
+from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.variable import Variable
+
+
+class _Unedited(NetworkBuilder):
+    """A file's tables are set once and never edited, so it is enough that the network checks them."""
+
+    def _parent_names(self, variable: Label, parents: Iterable[Label]) -> tuple[Label, ...]:
+        return tuple(parents)
+
+    def _with_table(self, own: Variable, table: Table) -> Variable:
+        return own._replace(table=cast("np.ndarray | NoisyNode", table))
+
+    def _complete_table(self, own: Variable) -> np.ndarray | NoisyNode:
+        if own.table is None:
+            raise NetworkError("it has no table: is the file cut short?", own.name)
+        return own.table
+
+    def set_annotations(self, annotations: Annotations) -> None:
+        self._about = annotations
+        self._store(self._variables[v]._replace(annotation=annotations[v]) for v in annotations)
 
 
 class FileBuilder:
-    """Collects variables, then tables. Used in a `with` block, it gives errors their line and variable.
+    """Hands variables, then tables, to a `NetworkBuilder`. In a `with` block, it gives errors their place.
 
     A reader says where it is with `at`. A place is a line number, or whatever `line_of` turns into one.
     """
 
     def __init__(self, line_of: Callable[[int], int] = int) -> None:
-        self.states: dict[str, tuple[str, ...]] = {}
+        self.states: dict[str, tuple[Label, ...]] = {}
         self.rows = RowMender()
+        self.state_orders: dict[str, Sequence[str]] = {}
+        """Where the network's order of a variable's states is not the file's."""
+        self._builder = _Unedited()
         self._parents: dict[str, Sequence[str]] = {}
-        self._tables: dict[str, np.ndarray] = {}
+        self._annotations: dict[str, Annotation] = {}
         self._notes: dict[str, str] = {}
         self._places: dict[str, int] = {}
-        self._budget = EntryBudget()
+        self.budget = EntryBudget()
         self._line_of = line_of
         self._place: int | None = None
         self._variable: str | None = None
@@ -47,18 +77,33 @@ class FileBuilder:
     def at(self, place: int | None, variable: str | None = None) -> None:
         self._place, self._variable = place, variable
 
-    def declare(self, name: str, states: Sequence[str], place: int, note: str | None = None) -> None:
+    def declare(
+        self,
+        name: str,
+        states: Sequence[Label],
+        place: int,
+        note: str | None = None,
+        annotation: Annotation = BLANK,
+        intervals: Intervals | None = None,
+    ) -> None:
         """Add a variable. `note` is what `names.spell` wrote beside it, if anything."""
         self.at(place, name)
         if name in self.states:
             raise FormatError(f"it was already declared on line {self._line_of(self._places[name])}")
-        if not states or len(set(states)) < len(states):
-            checked_states(states, name)
+        self._builder.add(name, states, cuts=intervals)
         self.states[name], self._places[name] = tuple(states), place
         if note:
             self._notes[name] = note
+        elif annotation.state_titles:
+            annotation = restored(annotation, {}, name, dict(zip(states, states, strict=True)))
+        elif annotation.title == name:
+            annotation = replace(annotation, title="")
+        if annotation is not BLANK:
+            self._annotations[name] = annotation
 
-    def open_table(self, child: str, parents: Sequence[str], place: int) -> tuple[int, ...]:
+    def open_table(
+        self, child: str, parents: Sequence[str], place: int, noisy: bool = False
+    ) -> tuple[int, ...]:
         """Start a variable's table, and give its shape: the child, then the parents."""
         self.at(place, child)
         if child in self._parents:
@@ -71,28 +116,37 @@ class FileBuilder:
             hint = "" if nearest is None else f". Did you mean {list(self.states)[nearest]!r}?"
             role = "it has a table but" if name == child else f"its parent {brief(name)}"
             raise FormatError(f"{role} is not declared{hint}") from None
-        self._budget.spend(shape)
+        self.budget.spend((shape[0], 1 + sum(shape[1:])) if noisy else shape)
         self._parents[child], self._places[child] = parents, place
         return shape
 
     def set_table(self, child: str, table: np.ndarray, text: str = "", weights: bool = False) -> None:
         """`text` and `weights` say how to mend its rows; see `RowMender.mended`."""
-        self._tables[child] = self.rows.mended(child, table, text, weights)
+        table = self.rows.mended(child, table, text, weights)
+        self._builder.set_table(child, table, parents=self._parents[child])
 
-    def network(self) -> BayesNet:
+    def set_noisy(self, node: NoisyNode) -> None:
+        self._builder.set_table(node.variable, node, parents=self._parents[node.variable])
+
+    def network(self, about: Annotations | None = None) -> BayesNet:
+        """`about` has what the file says of the whole network."""
         self.at(None)
         if not self.states:
             raise FormatError("the file declares no variables")
-        for name in self.states:
-            if name not in self._tables:
-                self.at(self._places[name], name)
-                raise FormatError("it has no table: is the file cut short?")
+        annotations = self._annotations
+        positions = {name: each.position for name, each in annotations.items() if each.position}
+        if len(self._parents) == len(self.states) and is_made_up(positions, self._parents):
+            said = {name: each for name, each in annotations.items() if each.has_captions}
+            annotations = {name: replace(each, position=None) for name, each in said.items()}
+        self._builder.set_annotations(replace(about or Annotations(), variables=annotations))
         try:
-            net = BayesNet({name: self._parents[name] for name in self.states}, self._tables, self.states)
+            net = self._builder.build()
         except NetworkError as error:
             self.at(self._places[str(error.variable)], str(error.variable))
             raise
         self.rows.warn()
+        if orders := self.state_orders:
+            net = net.replace(states={**net.states, **orders}, tables=reordered_tables(net, orders))
         return restore_names(net, self._notes) if self._notes else net
 
 

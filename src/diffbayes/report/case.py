@@ -13,7 +13,7 @@ from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
-from diffbayes.plot.reasons import draw_tornado
+from diffbayes.plot.reasons import draw_tornado, with_titles
 from diffbayes.plot.wording import Chance
 from diffbayes.report.page import render
 from diffbayes.report.reasons import Reasons
@@ -34,11 +34,13 @@ def case_report(
     do: Interventions = None,
     states: Mapping[Label, Label] | None = None,
     source: str = "",
+    candidates: Targets = None,
 ) -> str:
     """A page on what the `evidence` says about each of the `targets`.
 
     It is about the state of each target whose probability rose most, or the most probable if none rose,
-    unless `states` has another. `source` names the network.
+    unless `states` has another. `source` names the network. Only the `candidates` (default: all variables)
+    are advised as observations.
     """
     engine = Engine(engine) if isinstance(engine, Network) else engine
     states = {engine.net.variable(variable): state for variable, state in (states or {}).items()}
@@ -48,23 +50,37 @@ def case_report(
     )
     if not asked:
         raise ValueError("a report needs at least one target")
-    questions = [_Question(engine, target, case, states.get(target)) for target in asked]
-    findings, set_to = case.findings().items(), case.interventions().items()
+    observable = None if candidates is None else engine.net.named(candidates)
+    questions = [_Question(engine, target, case, states.get(target), observable) for target in asked]
+    about = engine.net.annotations
+    findings, set_to = (
+        list(map(about.shown_setting, each.items())) for each in (case.findings(), case.interventions())
+    )
+    described = [v for v in dict.fromkeys([*asked, *case.variables]) if about[v].description]
     # The drawing of a large network makes room for the findings in the order given.
     weights = [(v, abs(weight)) for question in questions for v, weight in question.why["weight"].items()]
     ranked = [v for v, _ in sorted(weights, key=lambda pair: -pair[1]) if v in case.observed]
     case.observed = dict.fromkeys(ranked) | case.observed
     drawing = plot.network(engine, case, asked)
     return render(
-        "case.html", questions=questions, findings=findings, set_to=set_to, drawing=drawing, source=source
+        "case.html",
+        questions=questions,
+        findings=findings,
+        set_to=set_to,
+        drawing=drawing,
+        source=source,
+        about=about,
+        described=described,
     )
 
 
 class _Question:
     """How probable is `target` = `state`, `now` and `before` the findings?"""
 
-    def __init__(self, engine: Engine, target: Label, evidence: Evidence, state: Label) -> None:
-        self.engine, self.target, self.evidence = engine, target, evidence
+    def __init__(
+        self, engine: Engine, target: Label, evidence: Evidence, state: Label, candidates: list[Label] | None
+    ) -> None:
+        self.engine, self.target, self.evidence, self.candidates = engine, target, evidence, candidates
         self.why = explain(engine, target, evidence, state=state)
         posterior, prior = self.why.attrs["posterior"], engine.query(None, [target], do=evidence.do)[target]
         self.now, self.before = _chances(posterior), _chances(prior)
@@ -73,10 +89,12 @@ class _Question:
         if state is None and rises and (risen := max(rises, key=rises.__getitem__)) != self.most_probable:
             self.why = explain(engine, target, evidence, state=risen)
         self.state = self.why.attrs["state"]
-        self.reasons = Reasons(self.why, _MAX_BARS)
+        self.claim = engine.net.annotations.shown_setting((target, self.state))
+        self.reasons = Reasons(self.why, _MAX_BARS, engine.net.annotations)
         self.is_directed = isinstance(engine.net, BayesNet)
         if self.is_directed:
-            self.tornado = tornado_bars(engine, target, self.state, evidence, 2, _MAX_ROWS)
+            found = tornado_bars(engine, target, self.state, evidence, 2, _MAX_ROWS)
+            self.tornado = with_titles(found, engine.net.annotations)
             self.tornado_chart = draw_tornado(self.tornado)
 
     def states(self) -> Iterator[tuple[list[Label], Chance, Chance]]:
@@ -96,7 +114,9 @@ class _Question:
 
     def observations(self) -> list[tuple[Label, float]]:
         """The variables worth observing, each with the share of the uncertainty that it would remove."""
-        shares = rank_observations(self.engine, self.target, self.evidence)["share"]
+        shares = rank_observations(self.engine, self.target, self.evidence, candidates=self.candidates)[
+            "share"
+        ]
         return list(shares[shares >= _MIN_SHARE].head(_MAX_ROWS).items())
 
     def telling_results(self, variable: Label) -> Iterator[dict[str, object] | None]:

@@ -75,7 +75,8 @@ def fit_tables(
 
     Complete rows are counted. With empty cells, or a variable with `states` but no column, EM uses all rows.
     Variables without `states` keep those of `parents` if that is a BayesNet, or else get their column's
-    categories or its values in order.
+    categories or its values in order. The noisy nodes of such a network stay noisy, and EM fits their own
+    parameters.
 
     A column of more than 32 different numbers or dates becomes an interval variable, with cuts that are
     learned against its neighbours. `bins` is a number of quantile bins for each numeric column instead, or
@@ -122,7 +123,10 @@ def fit_tables(
         binning = _cut_along(dag, rows, found.free)
         rows = rows.map(CodedRows.recoded, {at: binning.codes(at) for at in binning.starts})
         starts = {dag.variables[at]: own for at, own in binning.starts.items()}
-    net, history = fit_rows(uniform_network(dag, known | found.finished(starts)), rows, prior, options)
+    blank = uniform_network(
+        dag, known | found.finished(starts), parents if isinstance(parents, BayesNet) else None
+    )
+    net, history = fit_rows(blank, rows, prior, options)
     return (net, pd.DataFrame(history)) if return_history else net
 
 
@@ -135,13 +139,15 @@ def _cut_along(dag: DAG, atoms: Partitions, free: list[Label]) -> Binning:
     return binning
 
 
-def uniform_network(dag: DAG, columns: Mapping[Label, Column]) -> BayesNet:
-    """The structure, with tables still to be learned."""
+def uniform_network(dag: DAG, columns: Mapping[Label, Column], like: BayesNet | None = None) -> BayesNet:
+    """The structure, with tables still to be learned. It keeps the noisy nodes and annotations of `like`."""
     labels = {v: columns[v].categories for v in dag}
-    shapes = {v: [len(labels[member]) for member in (v, *dag.parents[v])] for v in dag}
+    nodes = {v: node.adjusted(dag.parents[v], labels) for v, node in like.noisy.items()} if like else {}
+    shapes = {v: [len(labels[member]) for member in (v, *dag.parents[v])] for v in dag if v not in nodes}
     refuse_large_tables(shapes)
     cuts = {v: intervals for v in dag if (intervals := columns[v].intervals) is not None}
-    return BayesNet(dag, {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()}, labels, cuts)
+    tables = {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()} | nodes
+    return BayesNet(dag, tables, labels, cuts, annotations=like.annotations.within(labels) if like else None)
 
 
 def refuse_large_tables(shapes: Mapping[Label, list[int]]) -> None:
@@ -160,7 +166,8 @@ def fit_rows(
     entries, counts, history = learn_entries(blank, rows, pseudo_counts(blank, rows, prior), options)
     empty = {
         v: np.mean(table.sum(axis=0) < 0.5)
-        for v, table in zip(blank.variables, blank.by_factor(counts), strict=True)
+        for v, table in blank.definitions_from(counts).items()
+        if isinstance(table, np.ndarray)
     }
     thin = sorted((v for v in empty if empty[v] > 0.5), key=lambda v: -empty[v])
     if thin and not options.is_quiet:
@@ -171,7 +178,7 @@ def fit_rows(
             "rows",
             stacklevel=3,
         )
-    return blank.replace(tables=dict(zip(blank.variables, blank.by_factor(entries), strict=True))), history
+    return blank.replace(tables=blank.definitions_from(entries)), history
 
 
 def _encoded(
