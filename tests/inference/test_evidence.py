@@ -135,6 +135,11 @@ def test_gradients(mix):
             close(found.indicators[v], marginal(mix.net, mix.joint(without=v), v) / total)
 
 
+def test_gradients_when_every_table_is_replaced():
+    found = db.Engine(db.BayesNet({"a": []}, {"a": [0.5, 0.5]})).gradients(do={"a": 0})
+    assert found.tables["a"].tolist() == [0, 0]
+
+
 @given(mixes())
 def test_explain(mix):
     why = db.explain(mix.engine(), TARGET, **mix.given)

@@ -351,9 +351,13 @@ class Engine:
         wanted[compiled.factors_of(evidence.intervened)] = False
         if compiled.is_grouped:
             case = groups.Case.of(compiled, evidence)
-            return LogDerivatives(*groups.log_derivatives(compiled, case, variables, wanted))
-        weights, active = compiled.weights(evidence), compiled.active(evidence, variables)
-        return LogDerivatives(*sums.log_derivatives(problem, weights, active, wanted))
+            logs = groups.log_derivatives(compiled, case, variables, wanted)
+        else:
+            weights, active = compiled.weights(evidence), compiled.active(evidence, variables)
+            logs = sums.log_derivatives(problem, weights, active, wanted)
+        if tables and not len(logs.entries):  # interventions have replaced every table
+            logs = logs._replace(entries=np.full(len(problem.entries), -np.inf))
+        return LogDerivatives(*logs)
 
     def expected_counts(self, rows: "CodedRows") -> tuple[np.ndarray, float]:
         """Each table entry's expected count in rows over all variables, and their log-likelihood."""
