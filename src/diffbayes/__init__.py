@@ -28,6 +28,8 @@ if TYPE_CHECKING:
         fit_tables,
         learn_network,
         learn_structure,
+        score_structure,
+        update_tables,
     )
     from diffbayes.storage import load, save
 
@@ -62,7 +64,9 @@ __all__ = [
     "noisy_or",
     "rank_observations",
     "save",
+    "score_structure",
     "sensitivity",
+    "update_tables",
     "validate",
 ]
 
@@ -78,6 +82,8 @@ _HOMES = {
         "fit_tables",
         "learn_network",
         "learn_structure",
+        "score_structure",
+        "update_tables",
     ),
     "storage": ("load", "save"),
 }

@@ -127,3 +127,13 @@ def test_the_report_shows_arcs_cuts_scores_and_the_planted_row(tmp_path):
         "ill = True",
     ]
     assert page.is_inert()
+
+
+def test_learn_updates_a_discovered_network_but_for_its_fixed_tables():
+    net, _ = discovered()
+    result = run_cli("learn", "net.json", "patients.csv", "--update", "--fixed", "Ill", "-o", "more.json")
+    assert result.code == 0, result.err
+    more = db.load("more.json")
+    np.testing.assert_array_equal(more.tables["ill"], net.tables["ill"])
+    assert more.experience["ward"].sum() == pytest.approx(net.experience["ward"].sum() + 800)
+    assert (more.intervals, more.undecided, more.notation) == (net.intervals, net.undecided, net.notation)

@@ -106,7 +106,6 @@ def test_integers_stay_integers_beside_gaps():
         (ROWS, {"weights": [1, 1]}, "one weight for each"),
         (ROWS, {"weights": [1, 1, np.nan, 1]}, "non-finite"),
         (ROWS, {"restarts": 0}, "at least 1"),
-        (pd.DataFrame({"a": "x", "b": np.linspace(0, 1, 99)}), {}, "continuous"),
     ],
 )
 def test_bad_input_is_refused(frame, options, message):
@@ -142,3 +141,39 @@ def test_the_default_prior_leaves_a_well_filled_table_alone_whatever_the_order_o
     np.testing.assert_allclose(net.tables["grade"], true.tables["grade"], atol=0.02)
     np.testing.assert_allclose(net.tables["grade"], turned.tables["grade"].swapaxes(1, 2))
     assert not recwarn
+
+
+def test_updating_equals_learning_from_all_rows_also_after_saving(tmp_path):
+    truth = db.examples.asia()
+    rows = db.Engine(truth).sample(600, seed=0)
+    db.save(db.fit_tables(truth, rows[:200], prior=1), tmp_path / "net.json")
+    updated = db.update_tables(db.update_tables(db.load(tmp_path / "net.json"), rows[200:500]), rows[500:])
+    whole = db.fit_tables(truth, rows, prior=1)
+    for v in truth.variables:
+        np.testing.assert_allclose(updated.tables[v], whole.tables[v])
+        np.testing.assert_allclose(updated.experience[v], whole.experience[v])
+    edited = whole.edit()
+    edited.add("new", ["a", "b"], table=[0.5, 0.5])
+    assert set(edited.build().experience) == set(truth.variables)
+
+
+def test_fixed_tables_stay_and_tell_what_is_hidden():
+    sensor = {"ill": [0.5, 0.5], "test": [[0.9, 0.2], [0.1, 0.8]]}
+    net = db.BayesNet({"ill": [], "test": ["ill"]}, sensor)
+    rows = pd.DataFrame({"test": [0, 1]})
+    updated = db.update_tables(net, rows, fixed="test", experience=1e-3, weights=[7600, 2400])
+    np.testing.assert_array_equal(updated.tables["test"], net.tables["test"])
+    assert updated.tables["ill"][1] == pytest.approx((0.24 - 0.1) / (0.8 - 0.1), abs=2e-3)
+
+
+def test_an_update_says_what_it_cannot_do():
+    net, rows = db.examples.asia(), pd.DataFrame({"lung": ["yes"], "either": "no", "tub": "no"})
+    with pytest.raises(ValueError, match=r"how many rows the tables of 'asia'.*give `experience`"):
+        db.update_tables(net, rows)
+    with pytest.raises(db.ImpossibleEvidenceError, match="fixed table of 'either'"):
+        db.update_tables(net, rows, fixed=["either"], experience=10)
+    with pytest.raises(db.ImpossibleEvidenceError, match="tables that are fixed"):
+        db.update_tables(net, rows.drop(columns="tub"), fixed=["either"], experience=10)
+    assert db.update_tables(net, rows, experience=9).tables["either"][:, 0, 1].tolist() == pytest.approx(
+        [0.9, 0.1]
+    )

@@ -15,7 +15,9 @@ from diffbayes.network import BayesNet
 def learn(
     network: Annotated[
         str,
-        typer.Argument(help="A network file or example, for its arcs and states; its tables are not used."),
+        typer.Argument(
+            help="A network file or example, for its arcs and states. Only --update uses its tables."
+        ),
     ],
     data: TableArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The network file to write, in any format.")],
@@ -26,6 +28,17 @@ def learn(
     ignore: Annotated[
         list[str] | None,
         typer.Option("--ignore", "--keep", metavar="COLUMN", help="Leave this column unread. Repeatable."),
+    ] = None,
+    update: Annotated[
+        bool, typer.Option("--update", help="Add the rows to what the tables already hold.")
+    ] = False,
+    fixed: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VAR", help="With --update: leave its table alone. Repeatable."),
+    ] = None,
+    experience: Annotated[
+        float | None,
+        typer.Option(metavar="ROWS", help="With --update: what each column is worth. Default: as learned."),
     ] = None,
     restarts: Annotated[
         int | None, typer.Option(help="Of EM. Default: 5 with hidden variables, else 1.")
@@ -45,10 +58,13 @@ def learn(
     from diffbayes.formats.files import format_of
     from diffbayes.learning.parameters.em import EmOptions
     from diffbayes.learning.parameters.fitting import fit_rows
+    from diffbayes.learning.parameters.updating import updated
     from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
 
+    if (prior is not None or restarts) if update else (fixed or experience is not None):
+        raise ValueError("--fixed and --experience are for --update, and --prior and --restarts are not")
     format_of(output, None)
     refuse_overwrite(output, [network, data])
     structure = load_network(network)
@@ -57,13 +73,13 @@ def learn(
     with open_table(data, reading) as table, progress_bar(data) as report:
         cases = read_cases(table, Schema.of_network(structure), weights, ignore or [], report)
     with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
-        search = EmOptions(restarts, max_iterations, tolerance, seed, report)
-        net, history = fit_rows(
-            structure,
-            Partitions.holding(cases, on_dask=client is not None),
-            "backoff" if prior is None else prior,
-            search,
-        )
+        kept = [structure.variable(name, loose=True) for name in fixed or ()] if update else None
+        search = EmOptions(restarts, max_iterations, tolerance, seed, report, kept)
+        parts = Partitions.holding(cases, on_dask=client is not None)
+        if update:
+            net, history = updated(structure, parts, experience, search)
+        else:
+            net, history = fit_rows(structure, parts, "backoff" if prior is None else prior, search)
     save(net, output)
     best = max(history, key=lambda iteration: iteration.objective)
     method = f"EM in {counted(best.iteration, 'iteration')}" if len(history) > 1 else "counting"

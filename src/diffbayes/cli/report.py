@@ -13,8 +13,10 @@ from diffbayes.cli.evidence import (
 )
 from diffbayes.cli.options import (
     CandidateOption,
+    SchedulerOption,
     load_model,
     running_engine,
+    scheduler_client,
     uses_engine,
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
@@ -24,6 +26,7 @@ from diffbayes.runtime.atomic import atomic_write
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
+    from diffbayes.inference import Engine
 
 _PAGES, _PICTURES = (".html", ".htm"), (".svg", ".png")
 
@@ -37,7 +40,7 @@ def report(
         Path, typer.Option("--output", "-o", help="A .html page, or the network's drawing as .svg or .png.")
     ],
     data: Annotated[
-        str | None, typer.Argument(help="For a classifier: a table, with or without the classes.")
+        str | None, typer.Argument(help="A table of cases; for a classifier, with or without the classes.")
     ] = None,
     target: Annotated[
         list[str] | None,
@@ -59,6 +62,10 @@ def report(
         typer.Option(metavar="N", help="Explain the table's row on this line of the file. Repeatable."),
     ] = None,
     keep: KeepOption = None,
+    resamples: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Of a table, for the arcs' strengths. Default: 50.")
+    ] = None,
+    scheduler: SchedulerOption = None,
     candidate: CandidateOption = None,
     *,
     given: EvidenceOptions,
@@ -67,11 +74,13 @@ def report(
 ) -> None:
     """Write one offline page that explains a network's answer, or a classifier on a table.
 
-    For a network: the answer, why, what to observe next and what it depends on. For a classifier: how good it
-    is, which features matter, and some rows explained, as in `diffbayes report model.json test.csv -o
-    report.html`. Needs the extra "plot".
+    For a network: the answer, why, what to observe next and what it depends on. With a table: its arcs, its
+    cuts, how well it predicts, and the strangest rows. For a classifier: how good it is, which features
+    matter, and some rows explained, as in `diffbayes report model.json test.csv -o report.html`. Needs the
+    extra "plot".
     """
     from diffbayes import plot
+    from diffbayes.inference import Engine
     from diffbayes.runtime.overwrite import refuse_overwrite
 
     if output.suffix.lower() not in _PAGES + _PICTURES:
@@ -86,6 +95,18 @@ def report(
     # With a table, --encoding is the table's. A network's default is whatever its format declares.
     loaded = load_model(model, None if data or reading.encoding == "utf-8" else reading.encoding)
 
+    if isinstance(loaded, Network) and data is not None and not is_picture:
+        others = {"--evidence": any(given), "--target": target, "--line": line}
+        _refuse("is not for the report on a network and a table", others)
+        with compile_notice(), scheduler_client(scheduler) as client:
+            _write(
+                output, _table_page(Engine(loaded, **limits), data, keep or [], reading, resamples, client)
+            )
+        note(f"Wrote {output}.")
+        return
+    _refuse(
+        "is for the report on a network and a table", {"--resamples": resamples, "--scheduler": scheduler}
+    )
     if not isinstance(loaded, Network) and not is_picture:
         _refuse(
             f"is for a network, but {model} holds a classifier",
@@ -95,7 +116,7 @@ def report(
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
         _write(output, _classifier_page(loaded, data, target or [], line, keep or [], reading))
     else:
-        _refuse("is for the .html report on a classifier", {"a table": data, "--line": line, "--keep": keep})
+        _refuse("is for an .html report on a table", {"a table": data, "--line": line, "--keep": keep})
         net = loaded if isinstance(loaded, Network) else _only_network(loaded, model)
         findings = given.about(net)
         targets, states = parse_targets(net, target or [])
@@ -134,6 +155,30 @@ def _only_network(classifier: "Classifier", path: str) -> Network:
             f"{path} pools {count} networks; in Python, diffbayes.plot.network draws any of its networks_"
         )
     return classifier.network_
+
+
+def _table_page(
+    engine: "Engine", data: str, keep: list[str], reading: Any, resamples: int | None, client: Any
+) -> str:
+    from diffbayes.cli.tables.reader import TableReader
+    from diffbayes.cli.tables.totals import without_totals
+    from diffbayes.data.schema import Schema
+    from diffbayes.datafiles import open_table
+    from diffbayes.report import network_report
+
+    with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
+        reader = TableReader(Schema.of_network(engine.net), table, "variable", keep)
+        (chunk,) = without_totals(table, [table.whole(progress)])
+    with progress_bar("Resampling") as progress:
+        return network_report(
+            engine,
+            reader.frame(chunk),
+            resamples=50 if resamples is None else resamples,
+            source="" if data == "-" else os.path.basename(os.path.abspath(data)),
+            row_word=chunk.unit,
+            client=client,
+            progress=progress,
+        )
 
 
 def _classifier_page(

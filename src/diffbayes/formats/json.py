@@ -100,6 +100,8 @@ def network_to_document(net: Network) -> dict[str, Any]:
                 entry["noisy"] = _noisy_to_document(net.noisy[v])
             else:
                 entry["table"] = net.tables[v].ravel().tolist()
+            if v in net.experience:
+                entry["experience"] = {"table": net.experience[v].ravel().tolist()}
             if v in net.intervals:
                 entry["intervals"] = intervals_to_document(net.intervals[v])
             entry.update(_annotation_to_document(net.annotations[v], net.states[v]))
@@ -125,7 +127,7 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
         for variable, entry in zip(names, entries, strict=True):
             states[variable] = decode_label(_list(entry, "states"))
         if directed:
-            rows, cuts = RowMender(), {}
+            rows, cuts, experience = RowMender(), {}, {}
             for variable, entry in zip(names, entries, strict=True):
                 parents[variable] = decode_label(_list(entry, "parents"))
                 family = (variable, *parents[variable])
@@ -134,13 +136,22 @@ def network_from_document(document: Any, *, directed: bool) -> Network:
                     if "noisy" in entry
                     else rows.mended(variable, _table(entry, family, states, budget))
                 )
+                if "experience" in entry:
+                    experience[variable] = _table(entry["experience"], family[1:], states, EntryBudget())
                 if "intervals" in entry:
                     cuts[variable] = intervals_from_document(entry["intervals"])
             undecided = decode_label(_list(document, "undecided")) if "undecided" in document else ()
             variable, about = None, _annotations_from_document(document, states)
             notation = document.get("notation")
             net = BayesNet(
-                parents, tables, states, cuts, undecided=undecided, notation=notation, annotations=about
+                parents,
+                tables,
+                states,
+                cuts,
+                undecided=undecided,
+                experience=experience,
+                notation=notation,
+                annotations=about,
             )
             rows.warn()
             return net

@@ -33,6 +33,7 @@ def warn_of_losses(net: BayesNet, format: str) -> None:
             each.quantiles is not None or each.means is not None for each in net.intervals.values()
         ),
         "marks on undecided arcs": net.undecided,
+        "counts of the rows behind the tables": net.experience,
         _NOISY: net.noisy,
         "record of how the data file spelled its values": net.notation,
     }

@@ -52,7 +52,8 @@ def query_rows(
         for v, vector in given
     ]
 
-    compiled, asked = compiled.under(shared), list(net.variables) if targets is None else net.named(targets)
+    asked = list(net.variables) if targets is None else net.named(targets)
+    compiled = compiled.under(shared, [*asked, *variables, *(v for v, _ in given)])
     flags = compiled.flags(asked)
     batch = Batch(
         compiled.problem,

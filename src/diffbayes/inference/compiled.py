@@ -90,10 +90,11 @@ class CompiledNetwork:
         other.problem, other._last_cut = problem, None
         return other
 
-    def under(self, evidence: Evidence) -> "CompiledNetwork":
+    def under(self, evidence: Evidence, targets: Iterable[Label] | None = None) -> "CompiledNetwork":
         """The network with the arcs cut that the evidence's interventions cut. The plan is kept."""
         if not evidence.intervened:
             return self
+        evidence.warn_if_undecided(targets)
         last = self._last_cut
         if last is None or last[0] != evidence.intervened:
             last = self._last_cut = evidence.intervened, self.with_problem(self._cut(evidence.intervened))

@@ -94,7 +94,8 @@ class Engine:
     ) -> Posterior:
         """The posterior of each target (default: every variable), and log P(evidence)."""
         net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
-        compiled, asked = self._compiled.under(case), None if targets is None else net.named(targets)
+        asked = None if targets is None else net.named(targets)
+        compiled = self._compiled.under(case, asked)
         problem, weights = compiled.problem, compiled.weights(case)
         if compiled.is_quick:
             result = sums.whole_marginals(problem, weights)
@@ -194,7 +195,7 @@ class Engine:
             )
         compiled = CompiledNetwork(self.net, self.limits, self._compiled.problem.progress, asked)
         compiled.problem.tree = None  # one case is planned for itself alone
-        compiled, extra = compiled.under(case), compiled.extra_factor
+        compiled, extra = compiled.under(case, asked), compiled.extra_factor
         wanted = compiled.problem.leaves(np.arange(extra + 1) == extra, False)
         result = sums.marginals(
             compiled.problem, compiled.weights(case), compiled.active(case, asked), wanted
@@ -268,7 +269,7 @@ class Engine:
     def _most_probable(
         self, asked: list[Label] | None, case: Evidence, k: int | None
     ) -> Assignment | list[Assignment]:
-        found = most_probable(self._compiled.under(case), case, asked, k)
+        found = most_probable(self._compiled.under(case, asked), case, asked, k)
         return found[0] if k is None else found
 
     def sample(
@@ -344,7 +345,7 @@ class Engine:
 
         Only their and the evidence's ancestors take part. A table that an intervention replaces has none.
         """
-        compiled = self._compiled.under(evidence)
+        compiled = self._compiled.under(evidence, variables)
         problem = compiled.problem
         wanted = problem.leaves(tables, compiled.flags(variables))
         wanted[len(self.net.parameters) : problem.factors] = False

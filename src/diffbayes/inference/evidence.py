@@ -2,13 +2,15 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError, brief, listed
-from diffbayes.network import COLUMN_TOLERANCE, Label, Network
+from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Label, Network
+from diffbayes.network.causal import deciding_arcs
 from diffbayes.network.labels import is_missing
 
 Findings: TypeAlias = "Mapping[Label, Label] | Evidence | None"
@@ -99,6 +101,19 @@ class Evidence:
         held.weights[self.net.spans[variable]] *= states
         held.likelihoods[variable] = self.likelihoods.get(variable, 1.0) * states
         return held
+
+    def warn_if_undecided(self, targets: Iterable[Label] | None) -> None:
+        """If what the interventions do to the targets (None is all) rests on the direction of an undecided arc."""
+        if isinstance(net := self.net, BayesNet) and net.undecided:
+            effects = None if targets is None else {*targets, *self.variables}
+            if arcs := deciding_arcs(net.dag.arcs, net.undecided, self.intervened, effects):
+                named = ", ".join(f"{parent!r} -> {child!r}" for parent, child in arcs[:_MAX_QUOTED])
+                warnings.warn(
+                    f"the effect of this intervention depends on the direction of {named}, which the data "
+                    "could "
+                    "not tell; if you know it, learn the network with tiers or a required arc",
+                    stacklevel=4,
+                )
 
     def impossible(self) -> ImpossibleEvidenceError:
         parts = [f"{v}={state}" for v, state in self.observed.items()]

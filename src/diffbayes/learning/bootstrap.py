@@ -52,7 +52,7 @@ def arc_strength(
     discovery = Discovery.of(frame, options, searches=1 if client else resamples)
     rows = discovery.run(Stage()).rows if discovery.table.free else discovery.table.rows
     resampler, seeds = (
-        _Resampler(rows, discovery.search),
+        _Resampler(rows, discovery.with_trends(discovery.table.rows)),
         discovery.rng.integers(2**63, size=resamples).tolist(),
     )
     graphs, stopped = list[Parents](), threading.Event()

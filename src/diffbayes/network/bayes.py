@@ -48,6 +48,8 @@ class BayesNet(Network):
     """The noisy-OR and noisy-MAX nodes, with their own parameters."""
     undecided: frozenset[Arc]
     """Of a learned network: the arcs whose direction the data could not tell."""
+    experience: Mapping[Label, np.ndarray]
+    """Of learned tables: for each joint state of the parents, how many rows its column is worth."""
     notation: Mapping[str, Any] | None
     """Of a network learned from a file: how that spelled its values, for reading others alike."""
 
@@ -59,6 +61,7 @@ class BayesNet(Network):
         cuts: Mapping[Label, ArrayLike | Intervals] | None = None,
         *,
         undecided: Iterable[Arc] = (),
+        experience: Mapping[Label, ArrayLike] | None = None,
         notation: Mapping[str, Any] | None = None,
         annotations: Annotations | None = None,
     ) -> None:
@@ -98,10 +101,16 @@ class BayesNet(Network):
                 )
             arrays[v] = frozen(_normalised(arrays[v], v, graph[v], labels))
 
+        worth = {
+            v: frozen(checked_table(n, f"the experience of {v!r}", v)) for v, n in (experience or {}).items()
+        }
+        for v in (v for v in worth if v not in arrays or worth[v].shape != arrays[v].shape[1:]):
+            raise NetworkError(f"the experience of {v!r} needs one number for each column of its table", v)
+
         own = (nodes[v].parameters if v in nodes else [((v, *graph[v]), arrays[v])] for v in variables)
         super().__init__(labels, chain.from_iterable(own))
         readable = TablesOnDemand(variables, arrays, lambda v: nodes[v].expanded()) if nodes else arrays
-        vars(self).update(noisy=MappingProxyType(nodes))
+        vars(self).update(noisy=MappingProxyType(nodes), experience=MappingProxyType(worth))
         vars(self).update(
             dag=dag, parents=graph, owners=dict(enumerate(variables)), tables=MappingProxyType(readable)
         )
@@ -143,7 +152,7 @@ class BayesNet(Network):
 
     def replace(self, **parts: Any) -> "BayesNet":
         """A network like this one, with other values for some of the constructor's arguments."""
-        return BayesNet(**self._parts() | parts)
+        return BayesNet(**self._parts() | ({"experience": None} if "tables" in parts else {}) | parts)
 
     def edit(self) -> "NetworkBuilder":
         """A builder that starts from this network, which stays as it is."""
@@ -158,7 +167,12 @@ class BayesNet(Network):
         return Family(v, self.parents[v], labels).frame(self.tables[v])
 
     def _parts(self) -> dict[str, Any]:
-        mappings = {"tables": self.definitions, "states": self.states, "cuts": self.intervals}
+        mappings = {
+            "tables": self.definitions,
+            "states": self.states,
+            "cuts": self.intervals,
+            "experience": self.experience,
+        }
         parts = {name: dict(mapping) for name, mapping in mappings.items()}
         extras = {"undecided": self.undecided, "notation": self.notation, "annotations": self.annotations}
         return {**parts, **extras, "parents": self.dag}

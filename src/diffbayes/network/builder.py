@@ -44,6 +44,7 @@ class NetworkBuilder:
         self._about = Annotations()
         self._undecided: set[Arc] = set()
         self._notation: Mapping[str, Any] | None = None
+        self._origin = net
         if net is not None:
             self._about, self._undecided, self._notation = net.annotations, set(net.undecided), net.notation
             self._store(
@@ -250,6 +251,11 @@ class NetworkBuilder:
             {v: own.states for v, own in variables.items()},
             {v: own.intervals for v, own in variables.items() if own.intervals is not None},
             undecided=self._undecided.intersection(dag.arcs),
+            experience={
+                v: rows
+                for v, rows in (self._origin.experience.items() if self._origin else ())
+                if v in variables and self._origin and variables[v].table is self._origin.tables[v]
+            },
             notation=self._notation,
             annotations=replace(
                 self._about,

@@ -1,8 +1,8 @@
 """A network, with each variable's probabilities as bars in its box."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,11 +16,15 @@ from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
+from diffbayes.network.equivalence import Arc
 from diffbayes.plot.layout import Layout, Line, arrange, neighbourhood
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, PALE_ORANGE, house_style
 from diffbayes.plot.text_layout import fitted, text_width
 from diffbayes.plot.wording import percent
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _Marginals = Mapping[Label, Mapping[Label, float]]
 
@@ -44,6 +48,11 @@ _PLAIN = _Look("", PALE_GREY, INK, "white", GREY, 0.7)
 _TARGET = _Look("target", BLUE, "white", "white", BLUE, 2)
 _FINDING = _Look("finding", ORANGE, "black", PALE_ORANGE, INK, 1.2)
 _INTERVENTION = _Look("intervention", INK, "white", PALE_GREY, INK, 1.2)
+
+
+class _Stroke(NamedTuple):
+    width: float
+    is_dashed: bool
 
 
 @dataclass(frozen=True)
@@ -78,11 +87,13 @@ def network(
     do: Interventions = None,
     most: int | None = None,
     bars: bool = True,
+    strengths: "pd.DataFrame | None" = None,
 ) -> Picture:
     """The network with each variable's posterior as bars, and the findings and `targets` marked.
 
     Give a network or an engine and the `evidence`, or else a posterior. Without `bars` nothing is computed.
     The arcs that `do` cuts are left out. The network's titles and positions are used where it has them.
+    An arc whose direction is undecided is dashed. With the `strengths` of `arc_strength`, weak arcs are thin.
 
     Up to 40 variables are drawn whole. Of more, 20 are shown: the targets, their neighbours, and the paths to
     the findings that come first in `evidence`. `most` takes the place of both numbers.
@@ -120,11 +131,9 @@ def network(
     boxes = [
         _box(v, case, posterior, v in marked, sum(u not in shown for u in neighbours[v])) for v in places
     ]
-    links = [
-        (places[one], places[other])
-        for one, other in net.links
-        if {one, other} <= shown and other not in case.intervened
-    ]
+    drawn = [link for link in net.links if {*link} <= shown and link[1] not in case.intervened]
+    links = [(places[one], places[other]) for one, other in drawn]
+    strokes = _strokes(drawn, net.undecided if isinstance(net, BayesNet) else (), strengths)
     positions = [net.annotations[v].position for v in places] if len(shown) == len(net.variables) else []
     layout = arrange([box.size for box in boxes], links, isinstance(net, BayesNet), positions)
 
@@ -135,7 +144,18 @@ def network(
     description = f"A network of {total:,} variables, {len(findings):,} of them observed"
     if caption:
         description += f". Shown: {caption}"
-    return Picture(_draw(boxes, layout, caption), description)
+    keys = ["dashed: direction undecided"] if any(stroke.is_dashed for stroke in strokes) else []
+    keys += [] if strengths is None else ["thin: seldom found in resamples"]
+    return Picture(_draw(boxes, layout, strokes, "; ".join(filter(None, [caption, *keys]))), description)
+
+
+def _strokes(
+    links: Sequence[Arc], undecided: Collection[Arc], strengths: "pd.DataFrame | None"
+) -> list[_Stroke]:
+    if strengths is None:
+        return [_Stroke(0.9, link in undecided) for link in links]
+    found = {(u, v): s for u, v, s in strengths[["parent", "child", "strength"]].itertuples(index=False)}
+    return [_Stroke(0.25 + 1.35 * found.get(link, 0.0) ** 2, link in undecided) for link in links]
 
 
 def _box(variable: Label, case: Evidence, posterior: _Marginals, is_target: bool, hidden: int) -> _Box:
@@ -159,7 +179,7 @@ def _box(variable: Label, case: Evidence, posterior: _Marginals, is_target: bool
     return _Box(name, look, rows, f"+ {counted(hidden, 'neighbouring variable')}" if hidden else "")
 
 
-def _draw(boxes: Sequence[_Box], layout: Layout, caption: str) -> Figure:
+def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[_Stroke], caption: str) -> Figure:
     key = [look for look in (_TARGET, _FINDING, _INTERVENTION) if any(box.look is look for box in boxes)]
     key_widths = [text_width(look.meaning, _SIZE) + 30 for look in key]
     width = max(layout.width, sum(key_widths) + text_width(caption, _SIZE))
@@ -168,8 +188,8 @@ def _draw(boxes: Sequence[_Box], layout: Layout, caption: str) -> Figure:
     axes = figure.add_axes((0, 0, 1, 1))
     axes.set_axis_off()
     axes.set(xlim=(left - _MARGIN, left + width + _MARGIN), ylim=(bottom - _MARGIN, layout.height + _MARGIN))
-    for line in layout.lines:
-        _draw_line(axes, line)
+    for line, stroke in zip(layout.lines, strokes, strict=True):
+        _draw_line(axes, line, stroke)
     for box, centre in zip(boxes, layout.centres, strict=True):
         _draw_box(axes, box, centre)
     for look, room in zip(key, key_widths, strict=True):
@@ -180,9 +200,10 @@ def _draw(boxes: Sequence[_Box], layout: Layout, caption: str) -> Figure:
     return figure
 
 
-def _draw_line(axes: Axes, line: Line) -> None:
+def _draw_line(axes: Axes, line: Line, stroke: _Stroke) -> None:
     path = Path(line.curve, [Path.MOVETO] + [Path.CURVE4] * (len(line.curve) - 1))
-    axes.add_artist(PathPatch(path, fill=False, color=GREY, linewidth=0.9, clip_on=False))
+    patch = PathPatch(path, fill=False, color=GREY, linewidth=stroke.width, clip_on=False)
+    axes.add_artist(patch).set(linestyle=(0, (4, 2.5)) if stroke.is_dashed else "solid")
     if line.tip is not None:
         base = line.curve[-1]
         wing = (line.tip - base)[::-1] * [0.36, -0.36]

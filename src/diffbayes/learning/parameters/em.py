@@ -1,7 +1,7 @@
 """Expectation maximisation on flat table entries."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from diffbayes.data.counts import family_counts
 from diffbayes.data.rows import CodedRows
+from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference import Engine
-from diffbayes.network import BayesNet
+from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.partitions import Partitions
 
 _RESTARTS_IF_HIDDEN = 5
+_NOT_RULED_OUT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class EmOptions:
     tolerance: float = 1e-7
     seed: int | None = 0
     progress: Callable[[float, float], None] | None = None
+    fixed: Collection[Label] | None = None  # given, EM starts from the prior, and leaves these tables alone
     is_quiet: bool = False  # for callers who chose the structure and these limits themselves
 
     def __post_init__(self) -> None:
@@ -53,6 +56,15 @@ def learn_entries(
         return np.where(adjustable, counts / np.bincount(columns, counts)[columns], fixed)
 
     complete, partial = np.sum(cases.gather(_seen_counts, cases.shared(net)), axis=0)
+    for (scope, table), seen, flags in zip(
+        net.parameters, net.by_factor(complete + partial), net.by_factor(adjustable), strict=True
+    ):
+        if scope[0] in (options.fixed or ()):
+            flags[...] = False
+            if scope[0] not in net.noisy and seen[table == 0].any():
+                raise ImpossibleEvidenceError(
+                    f"some rows are impossible under the fixed table of {scope[0]!r}"
+                )
     if net.noisy:  # no row shows what each cause did, so the counts only give EM its start
         complete, partial = np.zeros(len(complete)), complete + partial
     incomplete = cases.map(_distinct_rows if net.noisy else _incomplete_rows)
@@ -68,10 +80,13 @@ def learn_entries(
     for restart in range(restarts):
         # The noise breaks the symmetry of hidden states, and leaves no zero that would rule a row out.
         entries = normalised(rng.exponential(size=len(prior)) + (0 if restart else complete + partial))
+        if options.fixed is not None:
+            entries = normalised(fixed + _NOT_RULED_OUT)
         for iteration in range(options.max_iterations + 1):
             counts, log_likelihoods = zip(*incomplete.gather(_expected_counts, shipped, entries), strict=True)
             history.append(_scored(restart, iteration, entries, complete, prior, sum(log_likelihoods)))
-            objective = history[-1].objective
+            if (objective := history[-1].objective) == -np.inf:
+                raise ImpossibleEvidenceError("some rows are impossible under the tables that are fixed")
             settled = iteration > 0 and objective - history[-2].objective <= options.tolerance * abs(
                 objective
             )

@@ -2,34 +2,25 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal, TypedDict, Unpack, overload
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from diffbayes.data.frames import Frame, as_pandas, variable_columns
-from diffbayes.data.rows import CodedRows
-from diffbayes.data.schema import Column, Schema
-from diffbayes.data.unseen import Unseen
-from diffbayes.errors import NetworkError, TooLargeError, bytes_text, listed
-from diffbayes.learning.columns import Variables
-from diffbayes.learning.discretization.blanket import Binning
+from diffbayes.data.frames import Frame
+from diffbayes.data.schema import Column
+from diffbayes.errors import TooLargeError, bytes_text, listed
+from diffbayes.learning.coding import States, coded_rows
 from diffbayes.learning.discretization.numeric import Bins
 from diffbayes.learning.parameters.em import EmOptions, Iteration, learn_entries
 from diffbayes.learning.parameters.priors import Prior, pseudo_counts
-from diffbayes.learning.structure.scores import Score
-from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
-from diffbayes.network.base import checked_states
+from diffbayes.network import DAG, BayesNet, Label, Structure
 from diffbayes.runtime.memory import machine_memory
-from diffbayes.runtime.partitions import Partitions, is_partitioned
-
-States = Mapping[Label, Iterable[Label]]
+from diffbayes.runtime.partitions import Partitions
 
 _BYTES_AN_ENTRY = 160  # counts, priors and copies of the tables, all at once
-_MAX_VALUES = 32  # a numeric column with more is cut into intervals
-_CUTTING_PASSES = 3
 
 
 class _Options(TypedDict, total=False):
@@ -79,8 +70,9 @@ def fit_tables(
     parameters.
 
     A column of more than 32 different numbers or dates becomes an interval variable, with cuts that are
-    learned against its neighbours. `bins` is a number of quantile bins for each numeric column instead, or
-    for some columns a number or a list of cuts. The results of `pd.cut` and `pd.qcut` keep their intervals.
+    learned against its neighbours, unless they are codes that run from 0 or 1. `bins` is a number of quantile
+    bins for each numeric column instead, or for some columns a number or a list of cuts. The results of
+    `pd.cut` and `pd.qcut` keep their intervals.
 
     By default each table is shrunk towards the same table with fewer parents. Any other `prior` is the
     Dirichlet pseudo-count of each entry: a number, or for some variables a number or a table. `weights` are
@@ -92,51 +84,11 @@ def fit_tables(
     >>> fit_tables({"rain": [], "wet": ["rain"]}, rows).tables["rain"]
     array([0.6, 0.4])
     """
-    dag, options = DAG(parents), EmOptions(restarts, max_iterations, tolerance, seed, progress)
-    frame = frame if is_partitioned(frame) else as_pandas(frame)
-    variables, parts, names = Labels(dag, "variable"), Partitions.of(frame), list(frame.columns)
-    if isinstance(weights, str):
-        weights = names.pop(Labels(names, "column").index(weights))
-    elif weights is not None and is_partitioned(frame):
-        raise ValueError("for a Dask frame, `weights` must be the name of a column")
-    columns = variable_columns(variables, names)
-
-    known = dict(Schema.of_network(parents).by_name) if isinstance(parents, BayesNet) else {}
-    for v in variables.named(list(bins)) if isinstance(bins, Mapping) else ():
-        known.pop(v, None)
-    for name, labels in (states or {}).items():
-        v = variables.spelled(name)
-        known[v] = Column(v, "category", checked_states(labels, v))
-    undeclared = {v: name for v, name in columns.items() if v not in known}
-    found = Variables.of(frame, undeclared, weights, bins, lambda column: len(column.values) > _MAX_VALUES)
-    for v, column in found.columns.items():
-        if not column.categories:
-            raise NetworkError(f"the column of {v!r} is empty; if it is hidden, give its states", v)
-    for v in (v for v in dag if v not in known and v not in columns):
-        raise NetworkError(f"{v!r} has no column; if it is hidden, give its states", v)
-
-    schema = Schema(tuple(known.get(v) or found.columns[v] for v in dag))
-    encoded = parts.map(_encoded, parts.shared(schema), columns, weights)
-    sum(encoded.gather(lambda part: part[1]), Unseen()).report()
-    rows, starts = encoded.map(lambda part: part[0]), {}
-    if found.free:
-        binning = _cut_along(dag, rows, found.free)
-        rows = rows.map(CodedRows.recoded, {at: binning.codes(at) for at in binning.starts})
-        starts = {dag.variables[at]: own for at, own in binning.starts.items()}
-    blank = uniform_network(
-        dag, known | found.finished(starts), parents if isinstance(parents, BayesNet) else None
-    )
+    options = EmOptions(restarts, max_iterations, tolerance, seed, progress)
+    variables, rows = coded_rows(parents, frame, states, bins, weights)
+    blank = uniform_network(DAG(parents), variables, parents if isinstance(parents, BayesNet) else None)
     net, history = fit_rows(blank, rows, prior, options)
     return (net, pd.DataFrame(history)) if return_history else net
-
-
-def _cut_along(dag: DAG, atoms: Partitions, free: list[Label]) -> Binning:
-    numbers, parts = Labels(dag, "variable").positions, atoms.gather(CodedRows.distinct, range(len(dag)))
-    states, weights = np.hstack([part.states for part in parts]), np.hstack([part.weights for part in parts])
-    binning = Binning(CodedRows(states, parts[0].sizes, weights), [numbers[v] for v in sorted(free, key=str)])
-    for _ in range(_CUTTING_PASSES):
-        binning.recut([[numbers[u] for u in dag.parents[v]] for v in dag], Score())
-    return binning
 
 
 def uniform_network(dag: DAG, columns: Mapping[Label, Column], like: BayesNet | None = None) -> BayesNet:
@@ -163,26 +115,30 @@ def fit_rows(
     blank: BayesNet, rows: Partitions, prior: Prior, options: EmOptions
 ) -> tuple[BayesNet, list[Iteration]]:
     """`blank` with tables learned from partitions of `CodedRows`."""
-    entries, counts, history = learn_entries(blank, rows, pseudo_counts(blank, rows, prior), options)
+    return fitted(blank, rows, pseudo_counts(blank, rows, prior), options)
+
+
+def fitted(
+    blank: BayesNet, rows: Partitions, prior: np.ndarray, options: EmOptions
+) -> tuple[BayesNet, list[Iteration]]:
+    """As `fit_rows`, with a pseudo-count for each entry."""
+    entries, counts, history = learn_entries(blank, rows, prior, options)
     empty = {
         v: np.mean(table.sum(axis=0) < 0.5)
         for v, table in blank.definitions_from(counts).items()
         if isinstance(table, np.ndarray)
     }
     thin = sorted((v for v in empty if empty[v] > 0.5), key=lambda v: -empty[v])
-    if thin and not options.is_quiet:
+    if thin and not options.is_quiet and options.fixed is None:
         warnings.warn(
             f"most of the table of {listed(thin)} has no data and comes from the prior: for {thin[0]!r}, no "
-            "row has "
-            f"{empty[thin[0]]:.0%} of its parents' joint states. Fewer parents or states would need fewer "
-            "rows",
-            stacklevel=3,
+            f"row has {empty[thin[0]]:.0%} of its parents' joint states. Fewer parents or states would need "
+            "fewer rows",
+            stacklevel=4,
         )
-    return blank.replace(tables=blank.definitions_from(entries)), history
-
-
-def _encoded(
-    frame: pd.DataFrame, schema: Schema, columns: Mapping[Label, Label], weights: ArrayLike | None
-) -> tuple[CodedRows, Unseen]:
-    unseen = Unseen()
-    return schema.rows(frame, columns, weights, unseen), unseen
+    worth, fixed = blank.definitions_from(counts + prior), options.fixed or ()
+    experience = {
+        v: own.sum(axis=0) for v, own in worth.items() if isinstance(own, np.ndarray) and v not in fixed
+    }
+    experience |= {v: blank.experience[v] for v in fixed if v in blank.experience}
+    return blank.replace(tables=blank.definitions_from(entries), experience=experience), history

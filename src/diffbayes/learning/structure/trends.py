@@ -30,7 +30,7 @@ class Trends(NamedTuple):
 
     @classmethod
     def of(cls, atoms: CodedRows, variables: Sequence[int]) -> "Trends":
-        """Among those `variables`, which are numbers in fine bins, that have few ties and no bent relation."""
+        """Among the `variables`, which are numbers in fine bins, that have few ties and no bent relation."""
         terms, total = {}, atoms.weights.sum()
         for v in variables:
             counts = family_counts(atoms, [v])
