@@ -19,7 +19,7 @@ import pandas as pd
 from scipy.stats import gmean
 
 import diffbayes as db
-from benchmarks.peers import data_folder, markdown_header, markdown_row
+from benchmarks.peers import data_folder, markdown_header, markdown_row, network_path
 
 NETWORKS = "child insurance alarm hailfinder hepar2 win95pts barley mildew water pathfinder andes munin1 pigs"
 SEEDS = (1, 2, 3)
@@ -35,10 +35,6 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 """
 
 
-def network_path(name):
-    return data_folder() / "networks" / f"{name}.bif.gz"
-
-
 def sample(name, rows, seed):
     """The network, and rows with the columns shuffled and only the states that occur."""
     net = db.load(network_path(name))
@@ -46,13 +42,13 @@ def sample(name, rows, seed):
     return net, frame.apply(lambda column: column.cat.remove_unused_categories())
 
 
-def timed(function, *arguments, **options):
+def cpu_timed(function, *arguments, **options):
     start = time.process_time()
     return function(*arguments, **options), time.process_time() - start
 
 
 def ours(frame):
-    return timed(db.learn_structure, frame, threads=1)
+    return cpu_timed(db.learn_structure, frame, threads=1)
 
 
 def with_plain_names(frame):
@@ -78,7 +74,7 @@ def hill_climbing(frame):
     learner = pyagrum.BNLearner(plain)
     learner.setNumberOfThreads(1)
     learner.useGreedyHillClimbing().useScoreBIC()
-    dag, seconds = timed(learner.learnDAG)
+    dag, seconds = cpu_timed(learner.learnDAG)
     arcs = [[names[learner.nameFromId(v)] for v in arc] for arc in dag.arcs()]
     return db.DAG.from_arcs(arcs, frame.columns), seconds
 
@@ -193,14 +189,14 @@ def mixed():
     print(markdown_header("set", "held-out log-likelihood", "with tabu's arcs", "seconds", "slowest query"))
     wins = []
     for name, training, test in mixed_sets():
-        net, seconds = timed(db.learn_network, training, threads=1)
+        net, seconds = cpu_timed(db.learn_network, training, threads=1)
         training, test = training[list(net.variables)], test[list(net.variables)]
         states = {v: states for v, states in net.states.items() if v not in net.cuts}
         peer = db.fit_tables(tabu(in_bins(net, training))[0], training, states, bins=net.intervals)
         own, other = (db.Engine(n).query_batch(test, targets=[]).log_evidence.mean() for n in (net, peer))
-        engine, planning = timed(db.Engine, net, threads=1)
+        engine, planning = cpu_timed(db.Engine, net, threads=1)
         cases = [None, engine.sample(1, seed=0).iloc[0].sample(frac=0.2, random_state=0)]
-        slowest = planning + max(timed(engine.query, case)[1] for case in cases)
+        slowest = planning + max(cpu_timed(engine.query, case)[1] for case in cases)
         wins.append(own > other)
         print(markdown_row(name, *(f"{x:.3f}" for x in (own, other, seconds, slowest))), flush=True)
     print(f"\nBetter than tabu's network on {sum(wins)} of {len(wins)}.")

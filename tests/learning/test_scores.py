@@ -67,17 +67,17 @@ def by_the_book(rows, name, variable, parents):
     if name == "bic":
         return likelihood - math.log(total) / 2 * (counts.size - len(counts))
 
-    def cost(cells):
+    def cost(cells, members):
         used = np.count_nonzero(cells)
         sparse = math.log(math.comb(cells.size, used)) + regret(total, used)
         if name == "qnml":
             return regret(total, cells.size)
-        return min(regret(total, cells.size), sparse) + total * (used / total) ** 4
+        return min(regret(total, cells.size), sparse) + total * max(members - 1, 0) * (used > total / 2)
 
     return (
         likelihood
-        - cost(counts)
-        + cost(totals)
+        - cost(counts, len(parents) + 1)
+        + cost(totals, len(parents))
         - (name == "sparse") * len(parents) * math.log(len(rows.sizes))
     )
 

@@ -71,17 +71,15 @@ def sensitivity(
     matters = rank != (0 if goal is None else np.inf)
     leading = np.flatnonzero(matters)
     fractions, exponents = np.frexp(rank[leading])  # an entry and its only rival tie, whatever the rounding
-    order = np.concatenate(
-        [
-            leading[np.argsort(np.ldexp(np.trunc(fractions * 2**32), exponents - 32), kind="stable")],
-            np.flatnonzero(~matters),
-        ]
-    )
+    rank[leading] = np.ldexp(np.trunc(fractions * 2**40), exponents - 40)
+    ranked = numbers["derivative" if goal is None else "change"]
+    ranked[leading] = np.copysign(rank[leading], ranked[leading])
+    order = np.concatenate([leading[np.argsort(rank[leading], kind="stable")], np.flatnonzero(~matters)])
     if net.noisy:
         order = order[net.adjustable()[order]]
 
     numbers = {name: column.take(order) for name, column in numbers.items()}
-    del values, derivatives, new_values, rank, leading, fractions, exponents  # the names need the room
+    del values, derivatives, new_values, rank, ranked, leading, fractions, exponents  # room for the names
     frame = pd.DataFrame(entry_names(net, order) | numbers, copy=False)
     frame.attrs.update(target=target, state=net.states[target][position], probability=float(np.exp(log_yes)))
     return frame

@@ -58,4 +58,8 @@ def counts_rows(column: pd.Series) -> bool:
 
 
 def _is_whole(values: pd.Series) -> bool:
-    return values.dtype.kind in "iuf" and not values.hasnans and bool((values % 1 == 0).all())
+    return (
+        values.dtype.kind in "iuf"
+        and not values.hasnans
+        and bool((values.to_numpy(np.float64) % 1 == 0).all())
+    )

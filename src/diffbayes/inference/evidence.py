@@ -103,7 +103,7 @@ class Evidence:
         return held
 
     def warn_if_undecided(self, targets: Iterable[Label] | None) -> None:
-        """If what the interventions do to the targets (None is all) rests on the direction of an undecided arc."""
+        """If the interventions' effect on the targets (None is all) rests on an undecided arc."""
         if isinstance(net := self.net, BayesNet) and net.undecided:
             effects = None if targets is None else {*targets, *self.variables}
             if arcs := deciding_arcs(net.dag.arcs, net.undecided, self.intervened, effects):

@@ -67,7 +67,7 @@ def coded_rows(
 
 
 def _is_continuous(column: NumericColumn) -> bool:
-    """Whole numbers that run from 0 or 1 with few gaps may be the codes of states, which must not be merged."""
+    """Whole numbers that run from 0 or 1 with few gaps may be codes, which must not be merged."""
     values = column.values
     if len(values) <= _MAX_VALUES:
         return False

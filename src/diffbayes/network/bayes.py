@@ -152,7 +152,9 @@ class BayesNet(Network):
 
     def replace(self, **parts: Any) -> "BayesNet":
         """A network like this one, with other values for some of the constructor's arguments."""
-        return BayesNet(**self._parts() | ({"experience": None} if "tables" in parts else {}) | parts)
+        if "tables" in parts:
+            parts.setdefault("experience", None)
+        return BayesNet(**self._parts() | parts)
 
     def edit(self) -> "NetworkBuilder":
         """A builder that starts from this network, which stays as it is."""

@@ -44,8 +44,9 @@ def network_report(
     them out. Rows are called by `row_word` and their label in the index. `source` names the table.
     """
     engine = net if isinstance(net, Engine) else Engine(net)
-    if not isinstance(net := engine.net, BayesNet):
+    if not isinstance(engine.net, BayesNet):
         raise ValueError("the report on a table needs a Bayesian network, not a Markov network")
+    net = engine.net
     cells = Cells.of(engine, frame)
     scores = cell_scores(cells).query("rows > 0")
     if scores.empty:

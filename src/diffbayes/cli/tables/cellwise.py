@@ -46,7 +46,7 @@ class Imputer(Task):
                 texts[rows] = list(map(str, values))
                 filled = pa.array(texts, pa.string())
             else:
-                numbers = read.to_numpy(copy=True)
+                numbers = np.array(read)
                 numbers[rows] = values
                 filled = _as_written(numbers, columns[name].type)
             columns[name] = filled

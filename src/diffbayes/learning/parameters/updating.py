@@ -26,7 +26,7 @@ def update_tables(
     weights: ArrayLike | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> BayesNet:
-    """The network after more rows: its tables are the prior, but those of the `fixed` variables stay as they are.
+    """The network after more rows: its tables are the prior, but those of `fixed` variables stay.
 
     A learned network knows how many rows each column of its tables is worth. For any other, or to let the new
     rows count for more, `experience` says so: for all variables, or for some. Cuts stay as they are. The rest
@@ -51,7 +51,8 @@ def updated(
     for count in experience.values():
         if not (isinstance(count, Real) and 0 < count < math.inf):
             raise ValueError(f"`experience` must be a positive number of rows, not {count!r}")
-    worth = {**net.experience, **{net.variable(name): count for name, count in experience.items()}}
+    worth: dict[Label, ArrayLike] = dict(net.experience)
+    worth |= {net.variable(name): count for name, count in experience.items()}
     worth |= dict.fromkeys(options.fixed or (), 1.0)
     if unknown := [v for v in net.variables if v not in worth]:
         raise ValueError(

@@ -56,11 +56,12 @@ class Score:
             )
 
     def complexity(self, rows: float, cells: np.ndarray) -> np.ndarray:
-        """What sets pay beside their log-likelihood if their joint states are equally likely.
-
-        For BDeu it is BIC's.
-        """
-        return _complexities(SCORES.index(self.name), rows, cells.astype(np.float64))
+        """What sets pay beside their log-likelihood, going by their sizes alone. For BDeu it is BIC's."""
+        costs = _complexities(SCORES.index(self.name), rows, cells := cells.astype(np.float64))
+        # The share of the rows that would have a joint state of their own, as a smooth stand-in for the step.
+        return (
+            costs + rows * (cells / rows * np.expm1(-rows / cells)) ** 4 if self.name == "sparse" else costs
+        )
 
 
 class Scoring(NamedTuple):
@@ -207,19 +208,10 @@ def _set_score(scoring: Scoring, members: np.ndarray, key: np.uint64, cells: flo
     if scoring.kind == _SPARSE and used < cells:
         which = math.lgamma(cells + 1) - math.lgamma(used + 1.0) - math.lgamma(cells - used + 1)
         cost = min(cost, which + _complexity(scoring.kind, scoring.rows, float(used)))
-    if scoring.kind == _SPARSE:
-        cost += _saturation(scoring.rows, float(used))
+    # Once most rows have a joint state to themselves, qNML rewards even pure noise for joining a set.
+    if scoring.kind == _SPARSE and used > scoring.rows / 2:
+        cost += scoring.rows * max(len(members) - 1, 0)
     return _rounded(total * unit - cost)
-
-
-@subroutine
-def _saturation(rows: float, used: float) -> float:
-    """A cost that is next to none until many rows have a joint state to themselves.
-
-    From there on qNML rewards even pure noise for joining a set, by up to 2.6 nats a further state that
-    occurs.
-    """
-    return rows * min(used / rows, 1.0) ** 4
 
 
 @subroutine
@@ -242,6 +234,4 @@ def _complexities(kind: int, rows: float, cells: np.ndarray) -> np.ndarray:
     result = np.empty(len(cells))
     for at in range(len(cells)):
         result[at] = _complexity(kind, rows, cells[at])
-        if kind == _SPARSE:
-            result[at] += _saturation(rows, -cells[at] * math.expm1(-rows / cells[at]))
     return result
