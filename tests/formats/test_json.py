@@ -65,3 +65,17 @@ def test_a_file_of_version_1_still_loads():
 )
 def test_a_broken_file_is_refused(tmp_path, old, new, reason, line, variable):
     assert_refused(tmp_path, "json", changed(SAVED.read_text(), old, new), reason, line, variable)
+
+
+def test_a_learned_network_of_version_2_opens_whole(tmp_path):
+    path = SAVED.with_name("ward-version-2.json")
+    net = db.load(path)
+    assert (net.cuts["age"].tolist(), net.states["seen"][0]) == ([59], "<2020-10-22")
+    assert net.undecided == {("age", "seen"), ("seen", "ill")}
+    assert (net.experience["seen"].tolist(), net.notation) == ([160, 146], {"separator": ";"})
+    assert (list(net.noisy), net.annotations["alert"].title) == (["alert"], "Ward alert")
+    posterior = db.Engine(net).query({"alert": "on"})
+    assert (posterior["ill"][True], posterior.mean("age")) == pytest.approx((0.98547493825, 69.3634744595))
+    assert posterior.quantile("seen", 0.5) == datetime.datetime(2021, 7, 23)
+    db.save(net, tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text())["model"] == json.loads(path.read_text())["model"]

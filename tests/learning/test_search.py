@@ -217,3 +217,12 @@ def test_only_equivalent_graphs_compare_as_equal():
 def test_pure_noise_gets_next_to_no_arcs_however_thin_its_tables(rows, states):
     frame = pd.DataFrame(np.random.default_rng(0).integers(states, size=(rows, 9))).astype(str)
     assert len(db.learn_structure(frame).arcs) <= 1
+
+
+def test_all_rows_find_the_weak_arc_that_the_sample_for_exploring_misses(monkeypatch):
+    monkeypatch.setattr("diffbayes.learning.structure.search._ROWS_TO_EXPLORE_ON", 200)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2, size=(20_000, 12))).astype(str)
+    frame[1] = frame[1].where(rng.random(20_000) < 0.2, frame[0])
+    frame[2] = frame[2].where(rng.random(20_000) < 0.94, frame[1])
+    assert db.learn_structure(frame).cpdag().edges == {frozenset((0, 1)), frozenset((1, 2))}

@@ -29,17 +29,19 @@ def search_orders(
     rng: np.random.Generator,
     threads: int | None,
     progress: Stage,
+    *,
+    only_climbs: bool,
 ) -> Parents:
-    """A graph that is searched from the order of `start`."""
+    """A graph that is searched from the order of `start`. It `only_climbs` if that is known to be near."""
     count, at_once = len(start), max(1, _ROWS_A_CALL // len(scorer.rows))
     candidates = _Candidates(knowledge)
     candidates.add((u, v) for v, own in enumerate(start) for u in own)
     order = topological_order(start, np.lexsort([rng.random(count), knowledge.tiers]).tolist())
-    parents: Parents = [[] for _ in start]
-    for done, effort in enumerate(_PERTURBATIONS):
+    parents, efforts = (start, (0, 0)) if only_climbs else ([[] for _ in start], _PERTURBATIONS)
+    for done, effort in enumerate(efforts):
         gains = scorer.scan(parents, candidates.open, threads)
         candidates.add((u, other) for own in parents for u in own for other in own)
-        candidates.add_best(gains, _MORE_CANDIDATES if done else _FIRST_CANDIDATES)
+        candidates.add_best(gains, _MORE_CANDIDATES if done or only_climbs else _FIRST_CANDIDATES)
         ordering = Ordering.of(candidates.lists, order)
         search = (
             scorer.scoring,
@@ -49,11 +51,11 @@ def search_orders(
         for some in np.array_split(rng.permutation(count), -(-count // at_once)):
             settle(*search, some)
         while climb(*search, at_once):
-            progress(done / len(_PERTURBATIONS))
+            progress(done / len(efforts))
         total = effort * max(count, _FEWEST_VARIABLES)
         for tried in range(0, total, at_once):
             perturb(*search, perturbations(rng, min(at_once, total - tried)))
-            progress((done + tried / total) / len(_PERTURBATIONS))
+            progress((done + tried / total) / len(efforts))
         order = ordering.state[ORDER].tolist()
         parents = [
             sorted(u for place, u in enumerate(own) if mask >> place & 1)

@@ -22,6 +22,7 @@ from diffbayes.runtime.progress import Stage
 
 METHODS = ("orders", "tabu", "pc")
 
+_ROWS_TO_EXPLORE_ON = 40_000  # of a much larger table, all of whose rows then improve the result
 _BYTES_A_PAIR = 40
 _SECONDS_A_PAIR, _SECONDS_A_VARIABLE = 1e-9, 5e-7  # for each row
 
@@ -50,6 +51,13 @@ class Search:
     ) -> Found:
         """`last` is the result on much the same rows, to go on from."""
         sizes, required = rows.sizes.tolist(), self.knowledge.required
+        is_large = self.method == "orders" and len(rows) > 2 * _ROWS_TO_EXPLORE_ON <= rows.weights.sum()
+        if is_large:
+            some = rng.poisson(rows.weights * (_ROWS_TO_EXPLORE_ON / rows.weights.sum())).astype(np.float64)
+            last, stage = (
+                self.run(rows.reweighted(some), rng, stage.part(0, 0.3), last).parents,
+                stage.part(0.3, 1),
+            )
         completion, parents = Completion(_without_empty_states(rows), rng), last or self.knowledge.start
         largest = max(math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(required))
         rounds = math.ceil(completion.rounds / 3) if last else completion.rounds
@@ -59,15 +67,17 @@ class Search:
             start = [
                 own if scorer.family(v, own) > -math.inf else required[v] for v, own in enumerate(parents)
             ]
-            found = self._search(scorer, start, rng, stage.part(at / rounds, (at + 1) / rounds))
+            found = self._search(scorer, start, rng, stage.part(at / rounds, (at + 1) / rounds), is_large)
             parents = within_cost(found, required, sizes, scorer, self.max_cost)
         removed = [(u, v) for v, own in enumerate(found) for u in own if u not in parents[v]]
         return Found(parents, scorer.gain(parents), removed)
 
-    def _search(self, scorer: Scorer, start: Parents, rng: np.random.Generator, progress: Stage) -> Parents:
+    def _search(
+        self, scorer: Scorer, start: Parents, rng: np.random.Generator, progress: Stage, is_near: bool
+    ) -> Parents:
         knowledge = self.knowledge
         if self.method == "orders":
-            return search_orders(scorer, knowledge, start, rng, self.threads, progress)
+            return search_orders(scorer, knowledge, start, rng, self.threads, progress, only_climbs=is_near)
         if self.method == "tabu":
             return search_tabu(scorer, knowledge, start, self.threads, progress)
         if callable(self.test):
