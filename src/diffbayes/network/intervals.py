@@ -179,7 +179,11 @@ class Intervals:
         else:
             most[:-1] = np.nextafter(most[:-1], -np.inf)
         if unit := self._unit:
-            inner = np.ceil(least / unit) * unit, np.floor(most / unit) * unit
+            inner = self.rounded(least), self.rounded(most)
+            inner = (
+                self.rounded(inner[0] + unit * (inner[0] < least)),
+                self.rounded(inner[1] - unit * (inner[1] > most)),
+            )
             least, most = inner if (inner[0] <= inner[1]).all() else (least, most)
         levels, margin = levels.clip(0, 1), 0.5 if self.whole else 0.0
         if self.quantiles is None:
@@ -193,13 +197,21 @@ class Intervals:
         return self.rounded(values).clip(least[positions], most[positions])
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
-        """To whole numbers, or to whole days, if the variable's values are such."""
-        return np.round(values / self._unit) * self._unit + 0.0 if self._unit else values
+        """To whole numbers, to whole days, or to as few decimals as the variable's known values have."""
+        if not (unit := self._unit):
+            return values
+        return (
+            np.round(values / unit) * unit if unit >= 1 else np.round(values, -round(math.log10(unit)))
+        ) + 0.0
 
     @cached_property
-    def _unit(self) -> int:
-        in_days = self.kind != "number" and self.quantiles is not None and not (self.quantiles % _DAY).any()
-        return _DAY if in_days else int(self.whole)
+    def _unit(self) -> float:
+        if self.quantiles is not None and self.kind != "number" and not (self.quantiles % _DAY).any():
+            return _DAY
+        if self.whole or self.quantiles is None or np.abs(self.quantiles).max() > 1e9:
+            return int(self.whole)
+        short = (d for d in range(1, _MIN_DIGITS) if np.array_equal(self.quantiles.round(d), self.quantiles))
+        return 10.0 ** -next(short, math.inf)
 
 
 class IntervalLabels(Labels):

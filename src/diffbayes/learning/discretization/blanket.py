@@ -58,26 +58,31 @@ class Binning:
         return np.searchsorted(self.starts[variable], np.arange(self._atoms.sizes[variable]), "right")
 
     def _best_starts(self, v: int, families: list[tuple[list[int], list[int]]], score: Score) -> np.ndarray:
-        rows, atoms = self.rows, int(self._atoms.sizes[v])
-        bins, total = np.arange(1, min(atoms, _MAX_BINS) + 1), rows.weights.sum()
-        gains, costs = np.zeros((atoms, atoms + 1)), np.zeros(len(bins))
+        """Among the quantiles and the likeliest cuts of each number."""
+        rows, states, atoms = self.rows, self._atoms.states[v], int(self._atoms.sizes[v])
+        gains, terms = np.zeros((atoms, atoms + 1)), []
         for told, known in families:
             for sign, members in ((1, [*known, *told]), (-1, known)):
                 cells = math.prod(rows.sizes[members].tolist())
                 contexts = _contexts(rows.states, rows.sizes, np.array(members, int), np.array(told, int))
                 if cells > len(rows):
                     contexts = np.unique(np.append(contexts, -1), return_inverse=True)[1][:-1] - 1
-                _add_gains(gains, sign, self._atoms.states[v], contexts, rows.weights, X_LOG_X)
-                costs += sign * score.complexity(total, cells * bins)
-                costs[cells * bins > max(MAX_TABLE_ENTRIES, cells * rows.sizes[v])] = np.inf
-        gains = np.round(gains, 6)
-        free = _best_partition(gains, costs + _cut_costs(atoms)[: len(bins)])
-        options = [(self._even[v](count), 0.0) for count in bins.tolist()] + [
-            (free, _cut_costs(atoms)[len(free)])
-        ]
-        return max(options, key=lambda o: gains[[0, *o[0]], [*o[0], atoms]].sum() - costs[len(o[0])] - o[1])[
-            0
-        ]
+                (sums, used), total = _span_sums(states, atoms, contexts, rows.weights)
+                gains += sign * sums
+                terms += [(sign, total, len(members) + 1, cells, used)] if total else []
+
+        gains, most = np.round(gains, 6), min(atoms, _MAX_BINS)
+        options = [*map(self._even[v], range(1, most + 1)), *_best_partitions(gains, most)]
+        bins = np.array([len(starts) + 1 for starts in options])
+        firsts = np.concatenate([np.append(0, starts) for starts in options])
+        spans = firsts, np.concatenate([np.append(starts, atoms) for starts in options])
+        owners = np.repeat(range(len(bins)), bins)
+        scores = np.bincount(owners, gains[spans])
+        scores[most:] -= _cut_costs(atoms)[:most]
+        for sign, total, members_count, cells, used in terms:
+            scores -= sign * score.costs(total, members_count, cells * bins, np.bincount(owners, used[spans]))
+            scores[cells * bins > max(MAX_TABLE_ENTRIES, cells * rows.sizes[v])] = -np.inf
+        return options[int(np.round(scores, 5).argmax())]
 
 
 def _first_bins(rows: float) -> int:
@@ -102,42 +107,54 @@ def _contexts(states: np.ndarray, sizes: np.ndarray, members: np.ndarray, needed
     return contexts
 
 
+def _span_sums(
+    atoms: np.ndarray, count: int, contexts: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """(2, i, j) sums over the contexts in the atoms from i to before j, and the weight of the rows counted.
+
+    The first is of n log n, and the second counts the contexts that occur.
+    """
+    counts = np.zeros((max(contexts.max() + 1, 1), count))
+    changes = _changes(counts, atoms, contexts, weights, X_LOG_X)
+    return changes.cumsum(axis=1).cumsum(axis=2)[:, :-1], float(counts.sum())
+
+
 @kernel
-def _add_gains(
-    gains: np.ndarray,
-    sign: int,
-    atoms: np.ndarray,
-    contexts: np.ndarray,
-    weights: np.ndarray,
-    table: np.ndarray,
-) -> None:
-    """To `gains[i, j]`, the sum of n log n over the contexts' counts in the atoms from i to before j."""
-    count, width = len(gains), 1
-    for context in contexts:
-        width = max(width, context + 1)
-    counts = np.zeros(width * count)
-    add_counts(counts, contexts, atoms, count, weights)
-    for context in range(width):
-        line = counts[context * count : (context + 1) * count]
-        for first in range(count):
-            total, term = 0.0, 0.0
-            for last in range(first, count):
-                if line[last] > 0:
-                    total += line[last]
-                    term = sign * x_log_x(total, table)
-                gains[first, last + 1] += term
+def _changes(
+    counts: np.ndarray, atoms: np.ndarray, contexts: np.ndarray, weights: np.ndarray, table: np.ndarray
+) -> np.ndarray:
+    """The sums as differences along both axes: a context changes them only at the atoms that it fills."""
+    count = counts.shape[1]
+    add_counts(counts.ravel(), contexts, atoms, count, weights)
+    changes, filled = np.zeros((2, count + 1, count + 1)), np.empty(count + 1, np.int64)
+    for line in counts:
+        size, low = 0, 0
+        for atom in range(count):
+            filled[size], size = atom, size + (line[atom] > 0)
+        for start in range(size):
+            high, total, before = filled[start] + 1, 0.0, 0.0
+            changes[1, low, high] += 1
+            changes[1, high, high] -= 1
+            for atom in filled[start:size]:
+                total += line[atom]
+                term = x_log_x(total, table)
+                changes[0, low, atom + 1] += term - before
+                changes[0, high, atom + 1] -= term - before
+                before = term
+            low = high
+    return changes
 
 
-def _best_partition(gains: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Where the bins but the first start, when k + 1 bins cost `costs[k]`."""
+def _best_partitions(gains: np.ndarray, most: int) -> list[np.ndarray]:
+    """For each number of bins up to `most`: where those but the first start."""
     atoms = len(gains)
     gains = np.where(np.arange(atoms)[:, None] < np.arange(atoms + 1), gains, -np.inf)
-    best, choices = [gains[0]], []  # by the number of cuts, and by where the last bin ends
-    for _ in costs[1:]:
-        options = best[-1][:-1, None] + gains
-        best.append(options.max(axis=0))
+    best, choices, partitions = gains[0], [], [np.empty(0, np.int64)]  # by where the last bin ends
+    for _ in range(most - 1):
+        options = best[:-1, None] + gains
+        best, starts = options.max(axis=0), [atoms]
         choices.append(options.argmax(axis=0))
-    starts = [atoms]
-    for cuts in reversed(range(int(np.argmax(np.array(best)[:, -1] - costs)))):
-        starts.append(choices[cuts][starts[-1]])
-    return np.array(starts[:0:-1], np.int64)
+        for choice in reversed(choices):
+            starts.append(choice[starts[-1]])
+        partitions.append(np.array(starts[:0:-1], np.int64))
+    return partitions

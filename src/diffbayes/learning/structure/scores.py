@@ -55,13 +55,12 @@ class Score:
                 f"the equivalent sample size must be positive, not {self.equivalent_sample_size}"
             )
 
-    def complexity(self, rows: float, cells: np.ndarray) -> np.ndarray:
-        """What sets pay beside their log-likelihood, going by their sizes alone. For BDeu it is BIC's."""
-        costs = _complexities(SCORES.index(self.name), rows, cells := cells.astype(np.float64))
-        # The share of the rows that would have a joint state of their own, as a smooth stand-in for the step.
-        return (
-            costs + rows * (cells / rows * np.expm1(-rows / cells)) ** 4 if self.name == "sparse" else costs
-        )
+    def costs(self, rows: float, members: int, cells: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """What sets pay beside their log-likelihood, if `used` of their `cells` occur.
+
+        For BDeu it is BIC's.
+        """
+        return _costs(SCORES.index(self.name), float(rows), members, cells.astype(float), used.astype(float))
 
 
 class Scoring(NamedTuple):
@@ -204,14 +203,7 @@ def _set_score(scoring: Scoring, members: np.ndarray, key: np.uint64, cells: flo
         count = found[at]
         is_listed = count < len(scoring.terms) and count == int(count)
         total += scoring.terms[int(count)] if is_listed else _rounded(count * math.log(count))
-    cost = _complexity(scoring.kind, scoring.rows, cells)
-    if scoring.kind == _SPARSE and used < cells:
-        which = math.lgamma(cells + 1) - math.lgamma(used + 1.0) - math.lgamma(cells - used + 1)
-        cost = min(cost, which + _complexity(scoring.kind, scoring.rows, float(used)))
-    # Once most rows have a joint state to themselves, qNML rewards even pure noise for joining a set.
-    if scoring.kind == _SPARSE and used > scoring.rows / 2:
-        cost += scoring.rows * max(len(members) - 1, 0)
-    return _rounded(total * unit - cost)
+    return _rounded(total * unit - _cost(scoring.kind, scoring.rows, len(members), cells, float(used)))
 
 
 @subroutine
@@ -229,9 +221,21 @@ def _complexity(kind: int, rows: float, cells: float) -> float:
     return rows * (math.log(ratio) + (ratio + 2) * math.log(c) - 1 / c) - 0.5 * math.log(c + 2 / ratio)
 
 
+@subroutine
+def _cost(kind: int, rows: float, members: int, cells: float, used: float) -> float:
+    cost = _complexity(kind, rows, cells)
+    if kind == _SPARSE and 0 < used < cells:
+        which = math.lgamma(cells + 1) - math.lgamma(used + 1) - math.lgamma(cells - used + 1)
+        cost = min(cost, which + _complexity(kind, rows, used))
+    # Once most rows have a joint state to themselves, qNML rewards even pure noise for joining a set.
+    if kind == _SPARSE and used > rows / 2:
+        cost += rows * max(members - 1, 0)
+    return cost
+
+
 @kernel
-def _complexities(kind: int, rows: float, cells: np.ndarray) -> np.ndarray:
+def _costs(kind: int, rows: float, members: int, cells: np.ndarray, used: np.ndarray) -> np.ndarray:
     result = np.empty(len(cells))
     for at in range(len(cells)):
-        result[at] = _complexity(kind, rows, cells[at])
+        result[at] = _cost(kind, rows, members, cells[at], used[at])
     return result
