@@ -72,7 +72,11 @@ def by_the_book(rows, name, variable, parents):
         sparse = math.log(math.comb(cells.size, used)) + regret(total, used)
         if name == "qnml":
             return regret(total, cells.size)
-        return min(regret(total, cells.size), sparse) + total * max(members - 1, 0) * (used > total / 2)
+        return (
+            min(regret(total, cells.size), sparse)
+            + 2 * used**2 / total
+            + total * max(members - 1, 0) * (used > total / 2)
+        )
 
     return (
         likelihood

@@ -213,7 +213,7 @@ def test_only_equivalent_graphs_compare_as_equal():
         assert found.shd == db.compare(other, one).shd
 
 
-@pytest.mark.parametrize(("rows", "states"), [(400, 2), (100, 5), (500, 8), (2000, 20)])
+@pytest.mark.parametrize(("rows", "states"), [(30, 2), (100, 2), (100, 5), (500, 8), (2000, 20)])
 def test_pure_noise_gets_next_to_no_arcs_however_thin_its_tables(rows, states):
     frame = pd.DataFrame(np.random.default_rng(0).integers(states, size=(rows, 9))).astype(str)
     assert len(db.learn_structure(frame).arcs) <= 1

@@ -1,11 +1,14 @@
 """`diffbayes impute` and `diffbayes surprise`."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from diffbayes.cli.options import NetworkArgument, SchedulerOption, load_network, uses_engine
 from diffbayes.cli.table_options import (
     AllColumnsOption,
-    EmptyRowsOption,
     KeepOption,
     OutputOption,
     TableArgument,
@@ -13,6 +16,15 @@ from diffbayes.cli.table_options import (
     reads_table,
 )
 from diffbayes.cli.terminal import compile_notice
+
+if TYPE_CHECKING:
+    from diffbayes.cli.tables.reader import TableReader
+    from diffbayes.datafiles import TableFile
+    from diffbayes.inference import Engine
+
+_EmptyRowsOption = Annotated[
+    bool, typer.Option("--keep-empty-rows", help="Answer a row of empty cells too, and do not pass over it.")
+]
 
 
 @reads_table
@@ -22,7 +34,7 @@ def impute(
     cases: TableArgument,
     output: OutputOption = None,
     keep: KeepOption = None,
-    keep_empty: EmptyRowsOption = None,
+    keep_empty: _EmptyRowsOption = False,
     verbatim: VerbatimOption = False,
     scheduler: SchedulerOption = None,
     *,
@@ -31,16 +43,10 @@ def impute(
 ) -> None:
     """Fill each empty cell of a table from the rest of its row: the likeliest state, or a number's mean."""
     from diffbayes.cli.tables.cellwise import Imputer
-    from diffbayes.cli.tables.reader import TableReader
     from diffbayes.cli.tables.rowwise import answer_rows
-    from diffbayes.data.schema import Schema
-    from diffbayes.datafiles import open_table
-    from diffbayes.inference import Engine
 
-    net = load_network(network)
-    with open_table(cases, reading) as table, compile_notice():
-        reader = TableReader(Schema.of_network(net), table, "variable", keep or ())
-        task = Imputer(Engine(net, **limits), reader, table.names)
+    with _opened(network, cases, keep, limits, reading) as (engine, table, reader):
+        task = Imputer(engine, reader, table.names)
         answer_rows(table, task, network, output, keep_empty, verbatim, scheduler)
 
 
@@ -52,7 +58,7 @@ def surprise(
     output: OutputOption = None,
     keep: KeepOption = None,
     all_columns: AllColumnsOption = False,
-    keep_empty: EmptyRowsOption = None,
+    keep_empty: _EmptyRowsOption = False,
     verbatim: VerbatimOption = False,
     scheduler: SchedulerOption = None,
     *,
@@ -65,8 +71,18 @@ def surprise(
     name of the strangest; and the row's mean, which does not favour rows with empty cells.
     """
     from diffbayes.cli.tables.cellwise import Doubter
-    from diffbayes.cli.tables.reader import TableReader
     from diffbayes.cli.tables.rowwise import answer_rows
+
+    with _opened(network, cases, keep, limits, reading) as (engine, table, reader):
+        task = Doubter(engine, reader, table.names if all_columns else reader.others)
+        answer_rows(table, task, network, output, keep_empty, verbatim, scheduler)
+
+
+@contextmanager
+def _opened(
+    network: str, cases: str, keep: list[str] | None, limits: dict[str, Any], reading: Any
+) -> Iterator[tuple["Engine", "TableFile", "TableReader"]]:
+    from diffbayes.cli.tables.reader import TableReader
     from diffbayes.data.schema import Schema
     from diffbayes.datafiles import open_table
     from diffbayes.inference import Engine
@@ -74,5 +90,4 @@ def surprise(
     net = load_network(network)
     with open_table(cases, reading) as table, compile_notice():
         reader = TableReader(Schema.of_network(net), table, "variable", keep or ())
-        task = Doubter(Engine(net, **limits), reader, table.names if all_columns else reader.others)
-        answer_rows(table, task, network, output, keep_empty, verbatim, scheduler)
+        yield Engine(net, **limits), table, reader

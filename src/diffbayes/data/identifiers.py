@@ -28,8 +28,14 @@ def is_identifier(column: pd.Series) -> bool:
 
     Text must be nearly all different. Whole numbers may be measurements even so, and need a name like id too.
     """
-    name, values = str(column.name), column.dropna()
-    is_text = kind_of(column) == "category"
+    name = str(column.name)
+    if (
+        isinstance(column.dtype, pd.CategoricalDtype)
+        and len(column.dtype.categories) <= _FEW_VALUES
+        and not has_id_name(name)
+    ):
+        return False
+    values, is_text = column.dropna(), kind_of(column) == "category"
     if not (is_text or _is_whole(values)):
         return False
     if _GROUP_NAME.fullmatch(name) and values.nunique() > _FEW_VALUES:

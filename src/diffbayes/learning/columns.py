@@ -63,9 +63,10 @@ class Variables:
 def _numeric(
     part: pd.DataFrame, names: Mapping[Label, Label], weights: ArrayLike | None, forced: set[Label]
 ) -> list[NumericColumn | None]:
-    shares = row_weights(part, weights)
-    return [NumericColumn.of(part[name], shares, forced=v in forced) for v, name in names.items()]
+    shares, cells = row_weights(part, weights), dict(part.items())
+    return [NumericColumn.of(cells[name], shares, forced=v in forced) for v, name in names.items()]
 
 
 def _tallies(part: pd.DataFrame, names: Mapping[Label, Label]) -> list[Tally]:
-    return [tally(part[name]) for name in names.values()]
+    cells = dict(part.items())
+    return [tally(cells[name]) for name in names.values()]

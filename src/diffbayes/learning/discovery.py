@@ -119,6 +119,9 @@ class Discovery:
             found = self.search.run(binning.rows, self.rng, stage.part(done, then), *graphs[-1:])
             graphs.append(found.parents)
             edges = {(u, v) for v, own in enumerate(found.parents) for u in own}
+            binning.recut(
+                found.parents, self.search.score, binning.starts.keys() - {v for arc in edges for v in arc}
+            )
             result = Discovered(found, dict(binning.starts), binning.rows)
             return Step(edges, list(binning.starts.values()), found.gain - binning.cost, lambda: result)
 

@@ -1,7 +1,7 @@
 """A raw table as the rows of a search, in an order that does not depend on that of its columns or rows."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from diffbayes.errors import listed
 from diffbayes.learning.columns import Variables
 from diffbayes.learning.discretization.numeric import Bins, NumericColumn
 from diffbayes.network import Label, Labels
-from diffbayes.network.labels import distinct_labels
+from diffbayes.network.labels import distinct_labels, is_missing
 
 _MAX_WHOLE_STATES = 12  # as many as there are months
 
@@ -47,9 +47,10 @@ class RawTable:
         if not shares.all():
             frame, shares = frame[shares > 0], shares[shares > 0]
         kept = {*labels.named(keep), *labels.named(bins if isinstance(bins, Mapping) else ())}
-        if empty := [name for name in names if _is_empty(frame[name])]:
+        cells = dict(frame.items())
+        if empty := [name for name in names if _is_empty(cells[name])]:
             warnings.warn(f"left out the empty columns {listed(empty, most=100)}", stacklevel=4)
-        ids = _ids(frame, [name for name in names if name not in kept and name not in empty])
+        ids = _ids({name: cells[name] for name in names if name not in kept and name not in empty})
         if isinstance(bins, Mapping):
             bins = {name: own for name, own in bins.items() if labels.spelled(name) not in empty}
         used = {name: name for name in names if name not in ids and name not in empty}
@@ -74,7 +75,8 @@ class RawTable:
 
 
 def _is_empty(cells: pd.Series) -> bool:
-    return all(map(is_blank, cells.iloc[:1].dropna())) and not any(tally(cells).counts.values())
+    first = cells.array[0]
+    return (is_missing(first) or is_blank(first)) and not any(tally(cells).counts.values())
 
 
 def _is_continuous(column: NumericColumn) -> bool:
@@ -97,12 +99,12 @@ def _as_counts(weights: np.ndarray, are_counts: bool | None) -> np.ndarray:
     return weights if are_counts else effective_weights(weights)
 
 
-def _ids(frame: pd.DataFrame, names: Collection[Label]) -> list[Label]:
+def _ids(columns: Mapping[Label, pd.Series]) -> list[Label]:
     def is_id(cells: pd.Series) -> bool:
         is_numbering = cells.dtype.kind in "iuf" and cells.is_unique and is_row_index(cells.sort_values())
         return is_numbering or is_identifier(cells)
 
-    if ids := [name for name in names if is_id(frame[name])]:
+    if ids := [name for name, cells in columns.items() if is_id(cells)]:
         warnings.warn(
             f"left out {listed(ids, most=100)}, which look like ids; `keep` keeps one", stacklevel=5
         )

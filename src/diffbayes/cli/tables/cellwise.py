@@ -78,5 +78,5 @@ class Doubter(Task):
         return [
             *(pa.array(line, from_pandas=True) for line in nats.to_numpy().T),
             strangest,
-            nats.mean(axis=1).to_numpy(),
+            pa.array(nats.mean(axis=1)),
         ]

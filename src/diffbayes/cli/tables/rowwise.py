@@ -54,7 +54,9 @@ class Task:
         added = self.answer(chunk, unseen := Unseen())
         cells = pa.table([*chunk.cells.select(self.kept).columns, *added], [*self.kept, *self.names])
         return Answer(
-            cells, unseen, [chunk.place(row) for row in np.flatnonzero(np.isneginf(added[-1])).tolist()]
+            cells,
+            unseen,
+            [chunk.place(row) for row in np.flatnonzero(np.isneginf(np.asarray(added[-1]))).tolist()],
         )
 
 

@@ -5,7 +5,7 @@ cuts compare as densities of ranks, so what counts is the score's gain over the 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -42,10 +42,10 @@ class Binning:
             if not np.array_equal(starts, self._even[v](len(starts) + 1))
         )
 
-    def recut(self, parents: Parents, score: Score) -> None:
-        """Each free variable in turn. One that tells nothing of its neighbours gets its first bins back."""
+    def recut(self, parents: Parents, score: Score, variables: Iterable[int] | None = None) -> None:
+        """Each free variable, or some, in turn. One that tells nothing of others gets its first bins."""
         self.rows = replace(self.rows, states=self.rows.states.copy(), sizes=self.rows.sizes.copy())
-        for v in self.starts:
+        for v in self.starts if variables is None else variables:
             # In each family: the variables that the bins tell of, and those that are known anyway.
             families = [([u], [p for p in own if p != v]) for u, own in enumerate(parents) if v in own]
             starts = self._best_starts(v, [(parents[v], []), *families] if parents[v] else families, score)

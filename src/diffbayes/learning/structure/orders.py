@@ -12,7 +12,7 @@ import numpy as np
 from diffbayes.learning.structure.grow_shrink import Chooser
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, topological_order
 from diffbayes.learning.structure.moves import ORDER, PARENTS, Ordering, climb, perturb, perturbations, settle
-from diffbayes.learning.structure.scores import MAX_PARENTS, Scorer
+from diffbayes.learning.structure.scores import MAX_PARENTS, TIE, Scorer
 from diffbayes.runtime.progress import Stage
 
 _FIRST_CANDIDATES = 6
@@ -38,6 +38,7 @@ def search_orders(
     candidates.add((u, v) for v, own in enumerate(start) for u in own)
     order = topological_order(start, np.lexsort([rng.random(count), knowledge.tiers]).tolist())
     parents, efforts = (start, (0, 0)) if only_climbs else ([[] for _ in start], _PERTURBATIONS)
+    height = -np.inf
     for done, effort in enumerate(efforts):
         gains = scorer.scan(parents, candidates.open, threads)
         candidates.add((u, other) for own in parents for u in own for other in own)
@@ -56,11 +57,13 @@ def search_orders(
         for tried in range(0, total, at_once):
             perturb(*search, perturbations(rng, min(at_once, total - tried)))
             progress((done + tried / total) / len(efforts))
-        order = ordering.state[ORDER].tolist()
+        order, before, height = ordering.state[ORDER].tolist(), height, ordering.scores.sum()
         parents = [
             sorted(u for place, u in enumerate(own) if mask >> place & 1)
             for own, mask in zip(candidates.lists, ordering.state[PARENTS].tolist(), strict=True)
         ]
+        if height <= before + TIE and done > 1:
+            break
     return parents
 
 

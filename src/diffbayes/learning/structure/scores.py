@@ -227,9 +227,10 @@ def _cost(kind: int, rows: float, members: int, cells: float, used: float) -> fl
     if kind == _SPARSE and 0 < used < cells:
         which = math.lgamma(cells + 1) - math.lgamma(used + 1) - math.lgamma(cells - used + 1)
         cost = min(cost, which + _complexity(kind, rows, used))
-    # Once most rows have a joint state to themselves, qNML rewards even pure noise for joining a set.
-    if kind == _SPARSE and used > rows / 2:
-        cost += rows * max(members - 1, 0)
+    if (
+        kind == _SPARSE
+    ):  # qNML lets noise into a thin table, and rewards it once most rows are alone in theirs
+        cost += 2 * used * used / rows + (rows * max(members - 1, 0) if used > rows / 2 else 0.0)
     return cost
 
 
