@@ -98,7 +98,7 @@ def test_families_score_as_their_formulas_say_however_they_are_counted(seed, nam
         "fractions": 1 + rng.random(count),
     }
     rows = CodedRows(states, sizes, np.ones(count) * weights[weighting])
-    scorer = Scorer(rows, Score(name))
+    scorer = Scorer(rows, Score(name), max_entries=40**3)
     for _ in range(12):
         variable, *parents = rng.permutation(5)[: rng.integers(1, 4)].tolist()
         expected = by_the_book(rows, name, variable, parents)

@@ -17,7 +17,7 @@ from diffbayes.data.information import X_LOG_X, x_log_x
 from diffbayes.data.rows import CodedRows
 from diffbayes.learning.discretization.unsupervised import quantile_positions
 from diffbayes.learning.structure.knowledge import Parents
-from diffbayes.learning.structure.scores import MAX_TABLE_ENTRIES, Score
+from diffbayes.learning.structure.scores import Score, largest_table
 from diffbayes.runtime.jit import kernel
 
 _MAX_BINS = 32
@@ -81,7 +81,7 @@ class Binning:
         scores[most:] -= _cut_costs(atoms)[:most]
         for sign, total, members_count, cells, used in terms:
             scores -= sign * score.costs(total, members_count, cells * bins, np.bincount(owners, used[spans]))
-            scores[cells * bins > max(MAX_TABLE_ENTRIES, cells * rows.sizes[v])] = -np.inf
+            scores[cells * bins > max(largest_table(total), cells * rows.sizes[v])] = -np.inf
         return options[int(np.round(scores, 5).argmax())]
 
 

@@ -35,6 +35,11 @@ _CACHE_ENTRY = np.dtype([("key", "u8"), ("score", "f8")])
 _WORTH_THREADS = 1 << 26  # cells that a scan reads
 
 
+def largest_table(rows: float) -> int:
+    """Most of a larger one would come from the prior, and trying it would take most of a search's time."""
+    return int(np.clip(4 * rows, 1 << 14, MAX_TABLE_ENTRIES))
+
+
 @dataclass(frozen=True)
 class Score:
     """`name` is one of `SCORES`.
@@ -94,7 +99,7 @@ class Scorer:
         count = len(rows.sizes)
         self.rows, self.copies, self.score = rows, copies, score
         self.scoring = Scoring(
-            SetCounter.of(rows, max(max_entries, MAX_TABLE_ENTRIES, int(rows.sizes.max()))),
+            SetCounter.of(rows, max(max_entries, largest_table(rows.weights.sum() / copies), int(rows.sizes.max()))),
             SCORES.index(score.name),
             float(rows.weights.sum() / copies),
             1 / copies,
