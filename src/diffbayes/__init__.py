@@ -10,6 +10,7 @@ from diffbayes.network import (
     Annotation,
     Annotations,
     BayesNet,
+    InfluenceDiagram,
     Intervals,
     MarkovNet,
     NetworkBuilder,
@@ -19,6 +20,7 @@ from diffbayes.network import (
 
 if TYPE_CHECKING:
     from diffbayes.analysis import explain, rank_observations, sensitivity, validate
+    from diffbayes.decisions import decide, decision_sensitivity, value_of_information
     from diffbayes.formats import from_pgmpy, from_pyagrum, load_evidence
     from diffbayes.inference import Engine
     from diffbayes.learning import (
@@ -41,6 +43,7 @@ __all__ = [
     "Engine",
     "FormatError",
     "ImpossibleEvidenceError",
+    "InfluenceDiagram",
     "Intervals",
     "MarkovNet",
     "NetworkBuilder",
@@ -49,6 +52,8 @@ __all__ = [
     "arc_strength",
     "averaged_structure",
     "compare",
+    "decide",
+    "decision_sensitivity",
     "examples",
     "explain",
     "fit_tables",
@@ -64,11 +69,13 @@ __all__ = [
     "save",
     "sensitivity",
     "validate",
+    "value_of_information",
 ]
 
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _HOMES = {
     "analysis": ("explain", "rank_observations", "sensitivity", "validate"),
+    "decisions": ("decide", "decision_sensitivity", "value_of_information"),
     "formats": ("from_pgmpy", "from_pyagrum", "load_evidence"),
     "inference": ("Engine",),
     "learning": (

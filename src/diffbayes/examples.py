@@ -1,8 +1,10 @@
 """Small textbook networks, to try things on. The command line takes their names in place of a file."""
 
+from typing import cast
+
 import numpy as np
 
-from diffbayes.network import BayesNet
+from diffbayes.network import BayesNet, InfluenceDiagram, NetworkBuilder
 
 
 def _yes_or_no(probability_of_yes: object) -> np.ndarray:
@@ -63,4 +65,23 @@ def student() -> BayesNet:
     )
 
 
+def oil_wildcatter() -> InfluenceDiagram:
+    """Whether to pay for a seismic test, and then whether to drill (Raiffa, 1968). Its name is `oil`."""
+    results = {
+        ("yes", "dry"): [0.1, 0.3, 0.6, 0],
+        ("yes", "wet"): [0.3, 0.4, 0.3, 0],
+        ("yes", "soaking"): [0.5, 0.4, 0.1, 0],
+        ("no", ...): "none",
+    }
+    b = NetworkBuilder()
+    b.add("oil", ["dry", "wet", "soaking"], table=[0.5, 0.3, 0.2])
+    b.add_decision("test", ["yes", "no"])
+    b.add("result", ["closed", "open", "diffuse", "none"], ["test", "oil"], results)
+    b.add_decision("drill", ["yes", "no"], ["test", "result"])
+    b.add_utility("fee", ["test"], [-10, 0])
+    b.add_utility("profit", ["drill", "oil"], [[-70, 50, 200], [0, 0, 0]])
+    return cast(InfluenceDiagram, b.build())
+
+
+DIAGRAMS = {"oil": oil_wildcatter}
 EXAMPLES = {"asia": asia, "sprinkler": sprinkler, "student": student}

@@ -5,23 +5,23 @@ import warnings
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats import json
+from diffbayes.formats import diagram_json, json
 from diffbayes.formats.files import FilePath, format_of, naming_errors, read_bytes, write_text
 from diffbayes.formats.limits import EntryBudget
-from diffbayes.formats.networks import READERS, network_text
-from diffbayes.network import BayesNet, Network
+from diffbayes.formats.networks import READERS, diagram_text, network_text
+from diffbayes.network import BayesNet, InfluenceDiagram, Network
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
 
-Model: TypeAlias = "Network | Classifier"
+Model: TypeAlias = "Network | InfluenceDiagram | Classifier"
 
 VERSION = 2
 """Of the JSON format. Files of every earlier version must go on loading."""
 
 
 def load(path: FilePath, *, format: str | None = None, encoding: str | None = None) -> Model:
-    """The network or fitted classifier in a file, which may be gzipped.
+    """The network, influence diagram or fitted classifier in a file, which may be gzipped.
 
     The extension gives the format, unless `format` does: "bif", "xmlbif", "net", "xdsl", "dne", "uai" or
     "json". Text is UTF-8, and XML in the encoding it declares, unless `encoding` names another.
@@ -36,12 +36,12 @@ def load(path: FilePath, *, format: str | None = None, encoding: str | None = No
 
 
 def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
-    """Write a network or a fitted classifier, keeping every bit of its numbers. All or nothing is written.
+    """Write a network, a diagram or a classifier, keeping every bit of its numbers. All or nothing is written.
 
     The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
     The other formats hold a classifier's network alone, and a warning says what else they lose.
     """
-    if not isinstance(model, Network):
+    if not isinstance(model, Network | InfluenceDiagram):
         from diffbayes.classifiers.base import Classifier  # loads scikit-learn
 
         if not isinstance(model, Classifier):
@@ -52,13 +52,23 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
         format = format_of(path, format)
         if format == "json":
             write_text(path, json.render(_to_document(model)))
+        elif isinstance(model, InfluenceDiagram):
+            write_text(path, diagram_text(_loadable_diagram(model, format), format))
         else:
             net = model if isinstance(model, Network) else _network_of(model)
             write_text(path, network_text(_loadable(net, format), format))
 
 
-def _loadable(net: Network, format: str) -> Network:
+def _loadable_diagram(diagram: InfluenceDiagram, format: str) -> InfluenceDiagram:
     budget = EntryBudget()
+    for table in diagram.utilities.values():
+        budget.spend(table.shape)
+    _loadable(diagram.at_random, format, budget)
+    return diagram
+
+
+def _loadable(net: Network, format: str, budget: EntryBudget | None = None) -> Network:
+    budget = budget or EntryBudget()
     expanded = net.noisy if isinstance(net, BayesNet) and format not in ("json", "xdsl") else {}
     for scope, table in net.parameters:
         if not (scope and scope[0] in expanded):
@@ -92,6 +102,8 @@ def _to_document(model: Model) -> dict[str, Any]:
     if isinstance(model, Network):
         kind = "bayesnet" if isinstance(model, BayesNet) else "markovnet"
         content = json.network_to_document(_loadable(model, "json"))
+    elif isinstance(model, InfluenceDiagram):
+        kind, content = "diagram", diagram_json.to_document(_loadable_diagram(model, "json"))
     else:
         from diffbayes.classifiers.serialization import to_document  # loads scikit-learn
 
@@ -113,8 +125,10 @@ def _from_document(document: object) -> Model:
         raise FormatError('"model" must be an object')
     if kind in ("bayesnet", "markovnet"):
         return json.network_from_document(content, directed=kind == "bayesnet")
+    if kind == "diagram":
+        return diagram_json.from_document(content)
     if kind != "classifier":
-        raise FormatError('"kind" must be "bayesnet", "markovnet" or "classifier"')
+        raise FormatError('"kind" must be "bayesnet", "markovnet", "diagram" or "classifier"')
     from diffbayes.classifiers.serialization import from_document  # loads scikit-learn
 
     return from_document(content, version)

@@ -48,6 +48,18 @@ def whole_marginals(problem: Problem, weights: np.ndarray) -> ContractionResult:
     return _run(problem, program, weights, False, False, _UNWATCHED)
 
 
+def whole_shares(problem: Problem, weights: np.ndarray, factor: int) -> ContractionResult:
+    """As `whole_marginals`, but for the entries of one factor."""
+    program = problem.programs.get(key := ("factor", factor))
+    if program is None:
+        assert problem.tree is not None
+        wanted = problem.no_leaves.copy()
+        wanted[factor] = True
+        program = lay_out(problem.graph, problem.tree, problem.all_states(), wanted, problem.no_leaves, 1)
+        problem.programs[key] = program
+    return _run(problem, program, weights, True, False, _UNWATCHED)
+
+
 def marginals(
     problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
 ) -> ContractionResult:

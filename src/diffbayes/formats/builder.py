@@ -11,16 +11,27 @@ import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.captions import restored
+from diffbayes.formats.diagrams import PLACEHOLDER_STATES, Role, from_skeleton, shaped_utilities, uniform
 from diffbayes.formats.layout import is_made_up
 from diffbayes.formats.limits import EntryBudget
 from diffbayes.formats.names import restore_names
 from diffbayes.formats.rows import RowMender
 from diffbayes.formats.state_order import reordered_tables
-from diffbayes.network import Annotation, Annotations, BayesNet, Intervals, Label, Labels, NetworkBuilder
+from diffbayes.network import (
+    Annotation,
+    Annotations,
+    BayesNet,
+    InfluenceDiagram,
+    Intervals,
+    Label,
+    Labels,
+    NetworkBuilder,
+)
 from diffbayes.network.annotations import BLANK
+from diffbayes.network.diagram import utility_as_parent
 from diffbayes.network.family import Table
 from diffbayes.network.noisy import NoisyNode
-from diffbayes.network.variable import Variable
+from diffbayes.network.variable import Kind, Variable
 
 
 class _Unedited(NetworkBuilder):
@@ -53,6 +64,8 @@ class FileBuilder:
         self.rows = RowMender()
         self.state_orders: dict[str, Sequence[str]] = {}
         """Where the network's order of a variable's states is not the file's."""
+        self.roles: dict[str, Role] = {}
+        """Of the decisions and utilities."""
         self._builder = _Unedited()
         self._parents: dict[str, Sequence[str]] = {}
         self._annotations: dict[str, Annotation] = {}
@@ -85,12 +98,18 @@ class FileBuilder:
         note: str | None = None,
         annotation: Annotation = BLANK,
         intervals: Intervals | None = None,
+        kind: Kind = "chance",
     ) -> None:
         """Add a variable. `note` is what `names.spell` wrote beside it, if anything."""
         self.at(place, name)
         if name in self.states:
             raise FormatError(f"it was already declared on line {self._line_of(self._places[name])}")
+        if kind == "utility":
+            states, intervals, annotation = PLACEHOLDER_STATES, None, annotation.for_states({})
         self._builder.add(name, states, cuts=intervals)
+        if kind != "chance":
+            self.roles[name] = Role(kind)
+            self._builder.set_table(name, uniform(states))
         self.states[name], self._places[name] = tuple(states), place
         if note:
             self._notes[name] = note
@@ -104,7 +123,10 @@ class FileBuilder:
     def open_table(
         self, child: str, parents: Sequence[str], place: int, noisy: bool = False
     ) -> tuple[int, ...]:
-        """Start a variable's table, and give its shape: the child, then the parents."""
+        """Start a variable's table, and give its shape: the child, then the parents.
+
+        A utility's has only those.
+        """
         self.at(place, child)
         if child in self._parents:
             raise FormatError(f"it already has a table, on line {self._line_of(self._places[child])}")
@@ -116,6 +138,12 @@ class FileBuilder:
             hint = "" if nearest is None else f". Did you mean {list(self.states)[nearest]!r}?"
             role = "it has a table but" if name == child else f"its parent {brief(name)}"
             raise FormatError(f"{role} is not declared{hint}") from None
+        for parent in filter(self.roles.__contains__, parents) if self.roles else ():
+            if self.roles[parent].kind == "utility":
+                raise utility_as_parent(parent, child)
+        if role := self.roles.get(child):
+            self.roles[child] = role._replace(parents=parents)
+            shape = shape[1:] if role.kind == "utility" else ()
         self.budget.spend((shape[0], 1 + sum(shape[1:])) if noisy else shape)
         self._parents[child], self._places[child] = parents, place
         return shape
@@ -127,6 +155,39 @@ class FileBuilder:
 
     def set_noisy(self, node: NoisyNode) -> None:
         self._builder.set_table(node.variable, node, parents=self._parents[node.variable])
+
+    def kind(self, name: str) -> Kind:
+        return self.roles[name].kind if name in self.roles else "chance"
+
+    def set_utilities(self, name: str, numbers: Sequence[float], orders: tuple[slice, ...] = ()) -> None:
+        """`orders` take each parent's states from the file's order to that in which they were declared."""
+        shape = [len(self.states[parent]) for parent in self._parents[name]]
+        self.roles[name] = self.roles[name]._replace(utilities=shaped_utilities(numbers, shape)[*orders, ...])
+
+    def model(self, about: Annotations | None = None) -> BayesNet | InfluenceDiagram:
+        """As `network`, for a format that may also hold decisions and utilities."""
+        for name, role in self.roles.items():
+            if role.kind == "utility" and role.utilities is None:
+                self.at(self._places[name], name)
+                raise FormatError("it has no utilities: is the file cut short?")
+            self._parents.setdefault(name, ())
+        net = self.network(about)
+        if not self.roles:
+            return net
+        names, roles = dict(zip(self.states, net.variables, strict=True)), {}
+        for name, (kind, parents, utilities, weight) in self.roles.items():
+            for axis, parent in enumerate(parents) if utilities is not None else ():
+                # In the network's order, and without a state that was only padding.
+                kept = self.state_orders.get(parent, self.states[parent])[: len(net.states[names[parent]])]
+                places = Labels(self.states[parent], "state").positions
+                utilities = np.take(cast(np.ndarray, utilities), [places[state] for state in kept], axis)
+            roles[names[name]] = Role(kind, [names[parent] for parent in parents], utilities, weight)
+        try:
+            return from_skeleton(net, roles)
+        except NetworkError as error:
+            name = list(names)[net.variables.index(error.variable)]
+            self.at(self._places[name], name)
+            raise
 
     def network(self, about: Annotations | None = None) -> BayesNet:
         """`about` has what the file says of the whole network."""
@@ -140,7 +201,7 @@ class FileBuilder:
             annotations = {name: replace(each, position=None) for name, each in said.items()}
         self._builder.set_annotations(replace(about or Annotations(), variables=annotations))
         try:
-            net = self._builder.build()
+            net = self._builder.build_network()
         except NetworkError as error:
             self.at(self._places[str(error.variable)], str(error.variable))
             raise

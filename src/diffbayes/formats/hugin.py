@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.captions import Captioner, true_text
+from diffbayes.formats.diagrams import as_rows, with_roles
 from diffbayes.formats.layout import placed, position_in, upside_down
 from diffbayes.formats.levels import are_numbers, intervals_between, number_text, state_numbers
 from diffbayes.formats.limits import MAX_NESTING
@@ -23,9 +24,10 @@ from diffbayes.formats.text import (
     parse_numbers,
     split_names,
 )
-from diffbayes.network import Annotation, Annotations, BayesNet, Label
+from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram, Label
 from diffbayes.network.annotations import Position
 from diffbayes.network.display import showable
+from diffbayes.network.variable import Kind
 
 _HEADER = re.compile(r"\s*+([A-Za-z]++)([^{}=]*+)\{")
 _ATTRIBUTE = re.compile(r"[\s;]*+([^\s=;{}]++)\s*+=([^;{}]*+);")
@@ -34,14 +36,13 @@ _NOT_PARENTHESES = bytes(set(range(256)) - set(b"()"))
 _CLOSE = re.compile(r"[\s;]*+\}")
 _UNSUPPORTED = {
     "continuous": "continuous nodes",
-    "decision": "decision nodes",
-    "utility": "utility nodes",
     "function": "function nodes",
     "instance": "instances of classes (object-oriented networks)",
     "temporal": "temporal networks",
 }
+_NODES: dict[str, Kind] = {"node": "chance", "decision": "decision", "utility": "utility"}
 _OTHER_ATTRIBUTES = {"experience", "fading", "model_nodes", "model_data", "samples_per_interval"}
-_KEYWORDS = "|".join([*_UNSUPPORTED, "net|class|node|discrete|potential|states|data|experience"])
+_KEYWORDS = "|".join([*_UNSUPPORTED, *_NODES, "net|class|discrete|potential|states|data|experience"])
 _NAME = re.compile(rf"(?!(?:{_KEYWORDS})\Z)[A-Za-z_][A-Za-z0-9_]*")
 # bnlearn looks for braces and keywords without regard to quotes.
 _UNSAFE = re.compile(r'["\\{}]|node\s|(?:potential|states)[\s=]*+\(')
@@ -60,11 +61,11 @@ class _Block(NamedTuple):
     place: int
 
 
-def read(content: bytes, encoding: str | None) -> BayesNet:
+def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
     source = MaskedText(decode(content, encoding), r"%[^\n]*", "%")
     with FileBuilder(source.line) as builder:
         blocks = list(_blocks(source, builder))
-        nodes = [block for block in blocks if block.kind == "node"]
+        nodes = [block for block in blocks if block.kind in _NODES]
         found = {node.place: position_in(_text(node.attributes, "position")) for node in nodes}
         positions = upside_down({place: point for place, point in found.items() if point})  # y points up
         for node in nodes:
@@ -72,23 +73,30 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
         for kind, names, attributes, place in blocks:
             if kind == "potential":
                 shape = builder.open_table(names[0], names[1:], place)
+                if builder.kind(names[0]) == "decision":  # any data are a policy that Hugin found
+                    continue
                 if _words(source, attributes.get("model_data")):
                     # Hugin generates the table from the expressions, and any `data` may be out of date.
                     raise FormatError("tables given by expressions (model_data) are not supported")
                 if "data" not in attributes:
+                    if builder.kind(names[0]) == "utility":
+                        raise FormatError("it has no 'data', so its utilities are unknown")
                     if strangers := sorted(attributes.keys() - _OTHER_ATTRIBUTES):
                         raise FormatError(f"it has no 'data', but has {brief(strangers[0])}: a misspelling?")
                     builder.set_table(names[0], builder.rows.uniform(names[0], shape))
                     continue
                 builder.at(attributes["data"].place, names[0])
                 numbers = parse_numbers(_flattened(attributes["data"].text))
+                if builder.kind(names[0]) == "utility":
+                    builder.set_utilities(names[0], numbers)
+                    continue
                 # Hugin takes a row as weights, such as (10 90), and normalises it.
                 builder.set_table(names[0], shaped(numbers, shape, child_fastest=True), weights=True)
         about = {name: value for b in blocks if b.kind == "net" for name, value in b.attributes.items()}
         builder.at(None)
         title, description, note = _captions(source, about)
         facts = facts_in(note)
-        return builder.network(
+        return builder.model(
             Annotations(true_text(facts, "title", title), true_text(facts, "description", description))
         )
 
@@ -131,7 +139,7 @@ def _read_header(source: MaskedText, header: re.Match[str]) -> tuple[str, list[s
         raise FormatError(f"{_UNSUPPORTED[kind]} are not supported", variable=name)
     if kind in ("net", "class"):
         return kind, []
-    if kind == "node" and len(words) == 1:
+    if kind in _NODES and len(words) == 1:
         return kind, source.unmask(words)
     if kind == "potential" and (family := FAMILY.fullmatch(header[2])) and len(split_names(family[1])) == 1:
         return kind, source.unmask(split_names(f"{family[1]} {family[2]}"))
@@ -183,7 +191,7 @@ def _captions(source: MaskedText, attributes: dict[str, _Value]) -> list[str]:
 
 
 def _declare(source: MaskedText, builder: FileBuilder, node: _Block, position: Position | None) -> None:
-    _, (name,), attributes, place = node
+    kind, (name,), attributes, place = node
     builder.at(place, name)
     labels, subtype = _words(source, attributes.get("states")), source.prose(_text(attributes, "subtype"))
     words = _words(source, attributes.get("state_values"))
@@ -211,9 +219,8 @@ def _declare(source: MaskedText, builder: FileBuilder, node: _Block, position: P
         if (key := f"hr_state_{at}") in attributes
     }
     title, description, note = _captions(source, attributes)
-    builder.declare(
-        name, states, place, note, Annotation(title, description, position, titles, values), intervals
-    )
+    annotation = Annotation(title, description, position, titles, values)
+    builder.declare(name, states, place, note, annotation, intervals, _NODES[kind])
 
 
 def _holds_label(text: str) -> bool:
@@ -237,15 +244,15 @@ def _attribute(name: str, shown: str) -> str:
     return f'  {name} = "{escaped}";\n' if shown else ""
 
 
-def write(net: BayesNet) -> Iterator[str]:
+def write(net: BayesNet, diagram: InfluenceDiagram | None = None) -> Iterator[str]:
     yield f"net\n{{\n{_about(net)}}}\n"
-    yield from _nodes_and_potentials(net)
+    yield from _nodes_and_potentials(net, diagram)
 
 
-def write_class(net: BayesNet) -> Iterator[str]:
+def write_class(net: BayesNet, diagram: InfluenceDiagram | None = None) -> Iterator[str]:
     """What Hugin keeps in an .oobn file."""
     yield f"class Network\n{{\n  inputs = ();\n  outputs = ();\n{_about(net)}"
-    yield from _nodes_and_potentials(net)
+    yield from _nodes_and_potentials(net, diagram)
     yield "}\n"
 
 
@@ -257,23 +264,28 @@ def _about(net: BayesNet) -> str:
     return f"  node_size = (100 40);\n{title}{description}{note}"
 
 
-def _nodes_and_potentials(net: BayesNet) -> Iterator[str]:
+def _nodes_and_potentials(net: BayesNet, diagram: InfluenceDiagram | None) -> Iterator[str]:
     nodes = spell(
         net, "Hugin NET", _NAME.fullmatch, _holds_state, two_states=True, showable=_showable, numeric=True
     )
-    positions = upside_down(placed(net, negative=True)[0])
+    nodes, positions = with_roles(nodes, diagram), upside_down(placed(net, negative=True)[0])
     for v, node in zip(net.variables, nodes, strict=True):
         yield from _node(node, positions[v])
     for node in nodes:
         given = f" | {' '.join(node.parents)}" if node.parents else ""
-        yield f"\npotential ({node.name}{given})\n{{\n  data ="
-        yield from nested_rows(node.table)
-        yield ";\n}\n"
+        yield f"\npotential ({node.name}{given})\n{{\n"
+        if node.kind != "decision":
+            yield "  data ="
+            yield from nested_rows(as_rows(node.table) if node.kind == "utility" else node.table)
+            yield ";\n"
+        yield "}\n"
 
 
 def _node(node: Node, position: Position) -> Iterator[str]:
     states, shown = " ".join(f'"{state}"' for state in node.states), node.annotation
-    yield f"\nnode {node.name}\n{{\n  states = ({states});\n"
+    yield f"\n{'node' if node.kind == 'chance' else node.kind} {node.name}\n{{\n"
+    if node.states:
+        yield f"  states = ({states});\n"
     # Hugin refuses numbers that do not rise.
     if levels := node.edges or (node.values if are_numbers(node.values) else []):
         yield f"  subtype = {'interval' if node.edges else 'number'};\n"

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from diffbayes.network import BayesNet, Label
+from diffbayes.network import DAG, Annotations, BayesNet, Label
 from diffbayes.network.annotations import Position
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 70, 40, 140, 100
@@ -15,7 +15,12 @@ def placed(net: BayesNet, *, negative: bool = False) -> tuple[dict[Label, Positi
 
     SamIam and Weka have `negative` coordinates. For editors that cannot scroll to those, all are moved.
     """
-    about = net.annotations
+    return placed_by(net.dag, net.annotations, negative=negative)
+
+
+def placed_by(
+    dag: DAG, about: Annotations, *, negative: bool
+) -> tuple[dict[Label, Position], list[Position]]:
     known = [each.position for each in (*about.variables.values(), *about.notes) if each.position]
     top = max((y + _HEIGHT for _, y in known), default=_TOP)
     rows: dict[Label, int] = {}
@@ -25,9 +30,9 @@ def placed(net: BayesNet, *, negative: bool = False) -> tuple[dict[Label, Positi
         filled[row] += 1
         return _LEFT + _WIDTH * (filled[row] - 1), top + _HEIGHT * row
 
-    for v in net.dag.order:
+    for v in dag.order:
         if (position := about[v].position) is None:
-            rows[v] = max((rows[parent] + 1 for parent in net.parents[v] if parent in rows), default=0)
+            rows[v] = max((rows[parent] + 1 for parent in dag.parents[v] if parent in rows), default=0)
             position = next_in(rows[v])
         positions[v] = position
     last = len(filled)

@@ -71,7 +71,7 @@ def from_pgmpy(model: object) -> BayesNet:
             elif own != list(range(len(true))):
                 raise NetworkError(f"the CPD of {v!r} gives {parent!r} other states: {listed(own)}", v)
         builder.set_table(v, table, parents=cpd.variables[1:])
-    return builder.build()
+    return builder.build_network()
 
 
 def from_pyagrum(model: object) -> BayesNet:
@@ -92,4 +92,4 @@ def from_pyagrum(model: object) -> BayesNet:
         builder.add(name, states, cuts=cuts, title=title)
     for table in map(model.cpt, nodes):
         builder.set_table(table.names[0], table.toarray().T, parents=table.names[1:])
-    return builder.build()
+    return builder.build_network()

@@ -54,6 +54,7 @@ class Node(NamedTuple):
     values: list[float]
     """Of its states, where the format has those. If it is `numbered`, they are the states."""
     numbered: bool
+    kind: str = "chance"
 
 
 def spell(

@@ -1,4 +1,4 @@
-"""Netica's DNET files: nature nodes, and constant nodes as notes."""
+"""Netica's DNET files: nature, decision and utility nodes, and constant nodes as notes."""
 
 import math
 import re
@@ -12,18 +12,21 @@ import numpy as np
 
 from diffbayes.errors import FormatError, brief, listed
 from diffbayes.formats.builder import FileBuilder, shaped
+from diffbayes.formats.diagrams import as_rows, with_roles
 from diffbayes.formats.layout import placed, position_in, position_text
 from diffbayes.formats.levels import intervals_between, number_text, state_numbers
 from diffbayes.formats.limits import MAX_STATES
 from diffbayes.formats.names import NOTE_KEY, Node, spell
 from diffbayes.formats.netica_syntax import Block, parse_blocks
 from diffbayes.formats.text import C_COMMENT, MaskedText, decode, nested_rows, parse_numbers, quote
-from diffbayes.network import BayesNet, Intervals, Label
+from diffbayes.network import BayesNet, InfluenceDiagram, Intervals, Label
 from diffbayes.network.annotations import Annotation, Annotations, Position
 from diffbayes.network.display import showable
+from diffbayes.network.variable import Kind
 
 _LONGEST_NAME = 30
 _NAME = re.compile(rf"[A-Za-z][A-Za-z0-9_]{{0,{_LONGEST_NAME - 1}}}")
+_KINDS: dict[str, Kind] = {"NATURE": "chance", "DECISION": "decision", "UTILITY": "utility"}
 _NOTE_KINDS = ("CONSTANT", "ASSUME")
 _UNKNOWN = ("@imposs", "@undef", "*")
 _POSITION = re.compile(r"#(\d{1,9})")
@@ -56,7 +59,7 @@ class _States(NamedTuple):
             raise FormatError(f"{brief(word)} is not one of its states") from None
 
 
-def read(content: bytes, encoding: str | None) -> BayesNet:
+def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
     reader = _Reader(content, encoding)
     net = reader.network()
     if observed := [node.header for node in reader.nodes if _has_finding(node)]:
@@ -84,6 +87,8 @@ def read_evidence(content: bytes, encoding: str | None) -> dict[Label, Label]:
 
 
 def _has_finding(node: Block) -> bool:
+    if node.word("kind").upper() == "UTILITY":
+        return False
     return any(node.word(name) not in ("", *_UNKNOWN) for name in ("evidence", "value", "likelihood"))
 
 
@@ -95,7 +100,7 @@ class _Reader:
         self.states: dict[str, _States] = {}
         self.notes: dict[str, Annotation] = {}
 
-    def network(self) -> BayesNet:
+    def network(self) -> BayesNet | InfluenceDiagram:
         file = parse_blocks(self.source)
         with self.builder as builder:
             if len(nets := file.all("bnet")) != 1:
@@ -109,7 +114,7 @@ class _Reader:
             for node in self.nodes:
                 self.table(node)
             title, comment = (self.source.prose(nets[0].word(name)) for name in ("title", "comment"))
-            return builder.network(Annotations(title, comment, notes=tuple(self.notes.values())))
+            return builder.model(Annotations(title, comment, notes=tuple(self.notes.values())))
 
     def declare(self, node: Block) -> None:
         name, kind, prose = node.header, node.word("kind").upper() or "NATURE", self.source.prose
@@ -123,10 +128,17 @@ class _Reader:
             description = "\n".join(filter(None, [annotation.description, value]))
             self.notes[name] = replace(annotation, description=description)
             return
-        if kind != "NATURE":
+        if kind not in _KINDS:
             raise FormatError(f"{kind.lower()[:60]} nodes are not supported")
         if any(delay not in ("", "0") for delay in node.entries("delays")):
             raise FormatError("temporal networks (links with delays) are not supported")
+        note = prose(node.inner("user", NOTE_KEY))
+        self.nodes.append(node)
+        if kind == "UTILITY":
+            if node.word("states") or node.word("probs"):
+                raise FormatError("a utility node with states or probabilities is not supported")
+            self.builder.declare(name, (), node.place, note, annotation, kind="utility")
+            return
         titles = list(map(prose, node.entries("statetitles")))
         states = self.states[name] = self.read_states(node, titles)
         named = states.intervals is None and states.labels != states.levels
@@ -135,11 +147,9 @@ class _Reader:
             state_titles=dict(zip(states.labels, titles, strict=False)),
             state_values=dict(zip(states.labels, states.levels, strict=False)) if named else {},
         )
-        note = prose(node.inner("user", NOTE_KEY))
         self.builder.declare(
-            name, states.labels[states.order], node.place, note, annotation, states.intervals
+            name, states.labels[states.order], node.place, note, annotation, states.intervals, _KINDS[kind]
         )
-        self.nodes.append(node)
 
     def read_states(self, node: Block, titles: list[str]) -> _States:
         names, words = node.entries("states"), node.entries("levels")
@@ -179,7 +189,13 @@ class _Reader:
         for constant in filter(self.notes.__contains__, parents):
             raise FormatError(f"its parent {brief(constant)} is a constant node, which is read as a note")
         shape = builder.open_table(name, parents, node.place)
-        orders = tuple(self.states[member].order for member in (name, *parents))
+        if builder.kind(name) == "decision":  # any functable is a policy that Netica found
+            return
+        orders = tuple(self.states[member].order for member in (name, *parents) if member in self.states)
+        if builder.kind(name) == "utility" and (node.word("functable") or "equation" not in node.fields):
+            builder.at(node.places.get("functable", node.place), name)
+            builder.set_utilities(name, parse_numbers(" ".join(node.entries("functable"))), orders)
+            return
         if node.word("probs"):
             builder.at(node.places["probs"], name)
             table = _probabilities(node.entries("probs"), shape)[orders]
@@ -214,9 +230,10 @@ def _function(entries: list[str], shape: Sequence[int], states: _States) -> np.n
     return (np.arange(shape[0])[:, None] == results).astype(float).reshape(shape)
 
 
-def write(net: BayesNet) -> Iterator[str]:
+def write(net: BayesNet, diagram: InfluenceDiagram | None = None) -> Iterator[str]:
     holds = _NAME.fullmatch
     nodes = spell(net, "Netica", holds, holds, showable=showable, numeric=True, longest=_LONGEST_NAME)
+    nodes = with_roles(nodes, diagram)
     about, (positions, note_positions) = net.annotations, placed(net)
     yield "// ~->[DNET-1]->~\n\nbnet Network {\n"
     yield from _captions(about.title, about.description, "")
@@ -234,17 +251,20 @@ def write(net: BayesNet) -> Iterator[str]:
 
 def _node(node: Node, position: Position) -> Iterator[str]:
     shown = node.annotation
-    yield f"\nnode {node.name} {{\n\tkind = NATURE;\n"
-    yield f"\tdiscrete = {'FALSE' if node.edges else 'TRUE'};\n\tchance = CHANCE;\n"
-    if not node.numbered:
+    kind, chance = ("NATURE", "CHANCE") if node.kind == "chance" else (node.kind.upper(), "DETERMIN")
+    yield f"\nnode {node.name} {{\n\tkind = {kind};\n"
+    yield f"\tdiscrete = {'FALSE' if node.edges or not node.states else 'TRUE'};\n\tchance = {chance};\n"
+    if node.states and not node.numbered:
         yield f"\tstates = ({', '.join(node.states)});\n"
     if any(title != state for state, title in shown.state_titles.items()):
         yield f"\tstatetitles = ({', '.join(_string(shown.state_titles[s]) for s in node.states)});\n"
     if levels := node.edges or node.values:
         yield f"\tlevels = ({', '.join(number_text(level, 'INFINITY') for level in levels)});\n"
-    yield f"\tparents = ({', '.join(node.parents)});\n\tprobs ="
-    yield from nested_rows(node.table, ",")
-    yield ";\n"
+    yield f"\tparents = ({', '.join(node.parents)});\n"
+    if node.kind != "decision":
+        yield "\tfunctable =" if node.kind == "utility" else "\tprobs ="
+        yield from nested_rows(as_rows(node.table) if node.kind == "utility" else node.table, ",")
+        yield ";\n"
     yield from _captions(shown.title, shown.description, "\t")
     if node.note:
         yield f'\tuser U1 {{\n\t\t{NOTE_KEY} = "{node.note}";\n\t\t}};\n'

@@ -7,12 +7,13 @@ import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError
 from diffbayes.formats import bif, hugin, netica, uai, xdsl, xmlbif
+from diffbayes.formats.diagrams import skeleton
 from diffbayes.formats.files import EXTENSIONS, FilePath, extension_of, naming_errors, read_bytes
 from diffbayes.formats.losses import warn_of_losses
 from diffbayes.formats.rows import RowMender
-from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network import BayesNet, InfluenceDiagram, Label, Network
 
-READERS: dict[str, Callable[[bytes, str | None], Network]] = {
+READERS: dict[str, Callable[[bytes, str | None], Network | InfluenceDiagram]] = {
     "bif": bif.read,
     "bif-quoted": bif.read,
     "xmlbif": xmlbif.read,
@@ -22,14 +23,17 @@ READERS: dict[str, Callable[[bytes, str | None], Network]] = {
     "dne": netica.read,
     "uai": uai.read,
 }
-_BAYES_WRITERS = {
-    "bif": bif.write,
-    "bif-quoted": bif.write_quoted,
+_DIAGRAM_WRITERS = {
     "xmlbif": xmlbif.write,
     "net": hugin.write,
     "oobn": hugin.write_class,
     "xdsl": xdsl.write,
     "dne": netica.write,
+}
+_BAYES_WRITERS: dict[str, Callable[[BayesNet], Iterator[str]]] = {
+    "bif": bif.write,
+    "bif-quoted": bif.write_quoted,
+    **_DIAGRAM_WRITERS,
 }
 
 
@@ -42,6 +46,19 @@ def network_text(net: Network, format: str) -> Iterator[str]:
     if format == "uai":
         return uai.write(net)
     return _BAYES_WRITERS[format](net if isinstance(net, BayesNet) else _directed(net, format))
+
+
+def diagram_text(diagram: InfluenceDiagram, format: str) -> Iterator[str]:
+    if format not in _DIAGRAM_WRITERS:
+        raise FormatError(
+            f"the {format} format has no decisions or utilities; save as .json, .xdsl, .net, .xml or .dne"
+        )
+    warn_of_losses(net := skeleton(diagram), format)
+    if format != "xdsl" and any(weight != 1 for weight in diagram.weights.values()):
+        warnings.warn(
+            f"the {format} format has no weights, so each utility is written times its own", stacklevel=2
+        )
+    return _DIAGRAM_WRITERS[format](net, diagram)
 
 
 def _directed(net: Network, format: str) -> BayesNet:

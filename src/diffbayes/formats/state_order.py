@@ -16,10 +16,19 @@ def reordered_tables(
     for v, table in tables.items():
         family = (v, *net.parents[v])
         if isinstance(table, np.ndarray):
-            for axis, member in enumerate(family):
-                if member in orders:
-                    table = table.take([net.states[member].index(s) for s in orders[member]], axis)
-            tables[v] = table
+            tables[v] = reordered(table, family, net.states, orders)
         elif not orders.keys().isdisjoint(family):
             tables[v] = table.adjusted(net.parents[v], states)
     return tables
+
+
+def reordered(
+    table: np.ndarray,
+    axes: Sequence[Label],
+    states: Mapping[Label, Sequence[Label]],
+    orders: Mapping[Label, Sequence[Label]],
+) -> np.ndarray:
+    for axis, member in enumerate(axes):
+        if member in orders:
+            table = table.take([states[member].index(s) for s in orders[member]], axis)
+    return table

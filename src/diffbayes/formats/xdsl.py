@@ -1,4 +1,4 @@
-"""GeNIe's XDSL: cpt, deterministic and noisymax nodes."""
+"""GeNIe's XDSL: cpt, deterministic, noisymax, decision, utility and mau nodes."""
 
 import math
 import re
@@ -8,29 +8,32 @@ from dataclasses import replace
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats import noisy_max
+from diffbayes.formats import mau, noisy_max
 from diffbayes.formats.builder import FileBuilder, shaped
+from diffbayes.formats.diagrams import with_roles
 from diffbayes.formats.genie import attribute, extensions, read_annotations
 from diffbayes.formats.names import NOTE_KEY, spell
-from diffbayes.formats.state_order import reordered_tables
+from diffbayes.formats.state_order import reordered, reordered_tables
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
-from diffbayes.network import DAG, Annotations, BayesNet
+from diffbayes.network import DAG, Annotations, BayesNet, InfluenceDiagram
 from diffbayes.network.display import showable
 from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.variable import Kind
 
 _ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _NO_TITLE = re.compile(r"(F\d+)?")  # GeNIe numbers the states of faults by itself
-_KINDS = {"equation": "continuous (equation)", "mau": "multi-attribute utility (mau)"}
+_KINDS = {"equation": "continuous (equation)"}
+_ROLES: dict[str, Kind] = {"decision": "decision", "utility": "utility"}
 
 
-def read(content: bytes, encoding: str | None) -> BayesNet:
+def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
     root = parse_xml(content, encoding)
     if root.tag != "smile":
         raise FormatError(f"expected <smile>, found <{root.tag}>", line=root.line)
     for section in root.all("dynamic"):
         raise FormatError("temporal (dynamic) networks are not supported", line=section.line)
-    nodes, about = root.one("nodes").children, read_annotations(root)
+    nodes, about = [node for node in root.one("nodes").children if node.tag != "mau"], read_annotations(root)
     with FileBuilder() as builder:
         for node in _in_saved_order(nodes, root):
             _declare(node, builder, about)
@@ -44,9 +47,12 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                 builder.set_table(name, shaped(parse_numbers(text), shape, child_fastest=True), text)
             elif node.tag == "deterministic":
                 builder.set_table(name, _deterministic(node, builder.states[name], shape))
-            else:
+            elif node.tag == "utility":
+                builder.set_utilities(name, parse_numbers(node.one("utilities").text))
+            elif node.tag == "noisymax":
                 noisy_max.read(node, parents, builder)
-        return builder.network(about)
+        mau.read(root.one("nodes").all("mau"), builder)
+        return builder.model(about)
 
 
 def _in_saved_order(nodes: list[Element], root: Element) -> list[Element]:
@@ -61,7 +67,7 @@ def _in_saved_order(nodes: list[Element], root: Element) -> list[Element]:
 
 def _declare(node: Element, builder: FileBuilder, about: Annotations) -> None:
     builder.at(node.line, node.attributes.get("id"))
-    if node.tag not in ("cpt", "deterministic", "noisymax"):
+    if node.tag not in ("cpt", "deterministic", "noisymax", *_ROLES):
         raise FormatError(f"{_KINDS.get(node.tag, node.tag)} nodes are not supported")
     if "dynamic" in node.attributes:
         raise FormatError("temporal (dynamic) networks are not supported")
@@ -72,7 +78,9 @@ def _declare(node: Element, builder: FileBuilder, about: Annotations) -> None:
     labels = {s.attribute("id"): s.attributes["label"] for s in listed if "label" in s.attributes}
     if titles := {state: label for state, label in labels.items() if not _NO_TITLE.fullmatch(label)}:
         annotation = replace(annotation, state_titles=titles)
-    builder.declare(name, states, node.line, next(notes, None), annotation)
+    builder.declare(
+        name, states, node.line, next(notes, None), annotation, kind=_ROLES.get(node.tag, "chance")
+    )
 
 
 def _deterministic(node: Element, states: Sequence[str], shape: Sequence[int]) -> np.ndarray:
@@ -88,16 +96,16 @@ def _deterministic(node: Element, states: Sequence[str], shape: Sequence[int]) -
     return table.reshape(shape)
 
 
-def write(net: BayesNet) -> Iterator[str]:
+def write(net: BayesNet, diagram: InfluenceDiagram | None = None) -> Iterator[str]:
     nodes = spell(net, "XDSL", _ID.fullmatch, _ID.fullmatch, showable=showable, expand=False)
-    tables = reordered_tables(
-        net, {v: n.levels[::-1] for v, n in net.noisy.items() if n.levels[::-1] != n.states}
-    )
+    nodes = with_roles(nodes, diagram, weighted=False)
+    orders = {v: n.levels[::-1] for v, n in net.noisy.items() if n.levels[::-1] != n.states}
+    tables = reordered_tables(net, orders)
     by_name = {node.name: (v, node) for v, node in zip(net.variables, nodes, strict=True)}
     parents = {node.name: node.parents for node in nodes}
     yield f'{DECLARATION}<smile version="1.0" id="Network">\n  <nodes>\n'
     for v, node in map(by_name.__getitem__, DAG(parents).order):
-        table, tag = tables[v], "noisymax" if v in net.noisy else "cpt"
+        table, tag = tables[v], "noisymax" if v in net.noisy else _ROLES.get(node.kind, "cpt")
         states = [node.states[at] for at in net.noisy[v].rising[::-1]] if v in net.noisy else node.states
         yield f'    <{tag} id="{node.name}">\n'
         for state in states:
@@ -108,13 +116,17 @@ def write(net: BayesNet) -> Iterator[str]:
             yield f"      <parents>{' '.join(node.parents)}</parents>\n"
         if isinstance(table, NoisyNode):
             yield from noisy_max.parameter_lines(table)
-        else:
+        elif diagram and tag == "utility":
+            utilities = reordered(node.table, diagram.parents[v], net.states, orders)
+            yield f"      <utilities>{' '.join(number_rows(utilities))}</utilities>\n"
+        elif tag == "cpt":
             yield f"      <probabilities>{' '.join(number_rows(child_last(table)))}</probabilities>\n"
         if states != node.states:
             yield f'      <property id="{noisy_max.ORDER_KEY}">{" ".join(node.states)}</property>\n'
         if node.note:
             yield f'      <property id="{NOTE_KEY}">{escape(node.note)}</property>\n'
         yield f"    </{tag}>\n"
+    yield from mau.lines(nodes, list(diagram.weights.values()) if diagram else [])
     yield "  </nodes>\n"
     yield from extensions(net, nodes)
     yield "</smile>\n"

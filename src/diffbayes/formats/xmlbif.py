@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.builder import FileBuilder, shaped
+from diffbayes.formats.diagrams import with_roles
 from diffbayes.formats.layout import position_property, position_text
 from diffbayes.formats.names import NOTE_KEY, note_in, spell
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
-from diffbayes.network import Annotation, BayesNet
+from diffbayes.network import Annotation, BayesNet, InfluenceDiagram
 from diffbayes.network.annotations import BLANK
+from diffbayes.network.variable import Kind
+
+_ROLES: dict[str, Kind] = {"decision": "decision", "utility": "utility"}
 
 
-def read(content: bytes, encoding: str | None) -> BayesNet:
+def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
     root = parse_xml(content, encoding)
     if root.tag != "bif":
         hint = "; it looks like XDSL, so name it .xdsl" if root.tag == "smile" else ""
@@ -27,14 +31,16 @@ def read(content: bytes, encoding: str | None) -> BayesNet:
                 raise FormatError(f"<{element.tag}> is not part of XMLBIF")
         for element in network.all("definition", "probability"):
             _read_table(element, root.attributes.get("version", "0.2").strip(), builder)
-        return builder.network()
+        return builder.model()
 
 
 def _read_variable(element: Element, builder: FileBuilder) -> None:
     name = element.one("name").text
     builder.at(element.line, name)
+    role: Kind = "chance"
     for kind in (element.attributes.get("type", "nature"), *(kind.text for kind in element.all("type"))):
-        if kind.lower() not in ("nature", "chance", "discrete"):
+        role = _ROLES.get(kind.lower(), role)
+        if kind.lower() not in ("nature", "chance", "discrete", *_ROLES):
             raise FormatError(f"{kind} variables are not supported")
     note, annotation = "", BLANK
     for text in ("".join(item.pieces) for item in element.all("property")):
@@ -42,7 +48,7 @@ def _read_variable(element: Element, builder: FileBuilder) -> None:
         if position := position_property(text):
             annotation = Annotation(position=position)
     states = [state.text for state in element.all("outcome", "value")]
-    builder.declare(name, states, element.line, note, annotation)
+    builder.declare(name, states, element.line, note, annotation, kind=role)
 
 
 def _read_table(element: Element, version: str, builder: FileBuilder) -> None:
@@ -52,6 +58,11 @@ def _read_table(element: Element, version: str, builder: FileBuilder) -> None:
     for part in element.children:
         if part.tag not in ("for", "given", "table", "property"):
             raise FormatError(f"<{part.tag}> is not supported here; give the whole <TABLE>", line=part.line)
+    if builder.kind(child) == "decision":  # any table is a policy that some tool found
+        return
+    if builder.kind(child) == "utility":
+        builder.set_utilities(child, parse_numbers(element.one("table").text.replace(",", " ")))
+        return
     # The two versions order a table differently, so a file that mixes them could mean either.
     if element.tag == "probability" and version not in ("0.1", "0.2") and len(shape) > 1:
         raise FormatError(f"<PROBABILITY> belongs to XMLBIF 0.2, but the file declares {brief(version)}")
@@ -66,12 +77,12 @@ def _holds(name: str) -> bool:
     return bool(name) and name == name.strip() and name.isprintable()
 
 
-def write(net: BayesNet) -> Iterator[str]:
-    nodes = spell(net, "XMLBIF", _holds, _holds)
+def write(net: BayesNet, diagram: InfluenceDiagram | None = None) -> Iterator[str]:
+    nodes = with_roles(spell(net, "XMLBIF", _holds, _holds), diagram)
     yield f'{DECLARATION}<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>\n'
     for node in nodes:
-        yield f'<VARIABLE TYPE="nature">\n  <NAME>{escape(node.name)}</NAME>\n'
-        yield from (f"  <OUTCOME>{escape(state)}</OUTCOME>\n" for state in node.states)
+        yield f'<VARIABLE TYPE="{_ROLES.get(node.kind, "nature")}">\n  <NAME>{escape(node.name)}</NAME>\n'
+        yield from (f"  <OUTCOME>{escape(state)}</OUTCOME>\n" for state in node.states or ["0"])
         if node.annotation.position:
             yield f"  <PROPERTY>position = {position_text(node.annotation.position)}</PROPERTY>\n"
         if node.note:  # pgmpy takes only one "=" in a property, and a note has no ":" of its own
@@ -80,7 +91,10 @@ def write(net: BayesNet) -> Iterator[str]:
     for node in nodes:
         yield f"<DEFINITION>\n  <FOR>{escape(node.name)}</FOR>\n"
         yield from (f"  <GIVEN>{escape(parent)}</GIVEN>\n" for parent in node.parents)
-        yield "  <TABLE>\n"
-        yield from (f"    {row}\n" for row in number_rows(child_last(node.table)))
-        yield "  </TABLE>\n</DEFINITION>\n"
+        if node.kind != "decision":
+            rows = number_rows(node.table if node.kind == "utility" else child_last(node.table))
+            yield "  <TABLE>\n"
+            yield from (f"    {row}\n" for row in rows)
+            yield "  </TABLE>\n"
+        yield "</DEFINITION>\n"
     yield "</NETWORK>\n</BIF>\n"

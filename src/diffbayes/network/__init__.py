@@ -5,6 +5,7 @@ from diffbayes.network.base import COLUMN_TOLERANCE, Network
 from diffbayes.network.bayes import BayesNet
 from diffbayes.network.builder import NetworkBuilder
 from diffbayes.network.dag import DAG, Structure
+from diffbayes.network.diagram import InfluenceDiagram
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.labels import Label, Labels
 from diffbayes.network.markov import MarkovNet
@@ -16,6 +17,7 @@ __all__ = [
     "Annotation",
     "Annotations",
     "BayesNet",
+    "InfluenceDiagram",
     "Intervals",
     "Label",
     "Labels",

@@ -1,6 +1,6 @@
 """Building a Bayesian network by hand, and revising one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -13,11 +13,13 @@ from diffbayes.network.annotations import BLANK, Annotation, Annotations, Positi
 from diffbayes.network.base import checked_states
 from diffbayes.network.bayes import BayesNet, checked_intervals
 from diffbayes.network.dag import DAG
+from diffbayes.network.diagram import InfluenceDiagram, utility_as_parent
 from diffbayes.network.equivalence import Arc
 from diffbayes.network.family import Family, Row, Rows, Table, distribution, is_keyed
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.labels import Label, Labels, distinct_labels, plain
 from diffbayes.network.noisy import Noisy, NoisyNode, NoisyTable
+from diffbayes.network.utility import COLUMN, UtilityFamily, checked_number
 from diffbayes.network.variable import Variable
 
 if TYPE_CHECKING:
@@ -27,7 +29,8 @@ if TYPE_CHECKING:
 class NetworkBuilder:
     """A Bayesian network that can be changed: an empty one, or a copy of `net`. `build` gives the `BayesNet`.
 
-    Each change keeps all tables in step with it. A change that is refused changes nothing.
+    Each change keeps all tables in step with it. A change that is refused changes nothing. With a
+    decision or a utility among its nodes, it builds an `InfluenceDiagram`.
 
     >>> b = NetworkBuilder()
     >>> b.add("pump", ["ok", "failed"], table=[0.99, 0.01])
@@ -37,14 +40,17 @@ class NetworkBuilder:
     <BayesNet: 2 variables, 1 arcs, 9 table entries>
     """
 
-    def __init__(self, net: BayesNet | None = None) -> None:
-        if not isinstance(net, BayesNet | None):
+    def __init__(self, net: BayesNet | InfluenceDiagram | None = None) -> None:
+        if not isinstance(net, BayesNet | InfluenceDiagram | None):
             raise TypeError(f"a builder starts from a BayesNet, not a {type(net).__name__}")
         self._variables: dict[Label, Variable] = {}
         self._about = Annotations()
         self._undecided: set[Arc] = set()
         self._notation: Mapping[str, Any] | None = None
-        if net is not None:
+        if isinstance(net, InfluenceDiagram):
+            self._about = net.annotations
+            self._store(_nodes_of(net))
+        elif net is not None:
             self._about, self._undecided, self._notation = net.annotations, set(net.undecided), net.notation
             self._store(
                 Variable(v, net.states[v], net.parents[v], table, net.intervals.get(v), net.annotations[v])
@@ -77,6 +83,42 @@ class NetworkBuilder:
         if title or description:
             added = _annotated(added, title=title, description=description)
         self._variables[variable] = added if table is None else self._with_table(added, table)
+
+    def add_decision(
+        self,
+        variable: Label,
+        options: Iterable[Label],
+        parents: Iterable[Label] = (),
+        *,
+        title: str = "",
+        description: str = "",
+    ) -> None:
+        """Add a decision between `options`, which are its states. Its parents are known when it is made."""
+        self.add(variable, options, parents, title=title, description=description)
+        self._store([self._find(variable)._replace(kind="decision")])
+
+    def add_utility(
+        self,
+        variable: Label,
+        parents: Iterable[Label] = (),
+        table: "Table | None" = None,
+        *,
+        weight: float = 1.0,
+        title: str = "",
+        description: str = "",
+    ) -> None:
+        """Add a gain, or if negative a cost, which counts `weight` times in the total.
+
+        Its `table` has a number for each joint state of the parents: an array with an axis for each parent,
+        or a mapping, a frame or a function as in `set_table`.
+        """
+        variable = self._unused(variable)
+        weight = checked_number(weight, f"the weight of {variable!r}", variable)
+        own = Variable(
+            variable, (COLUMN,), self._parent_names(variable, parents), kind="utility", weight=weight
+        )
+        own = _annotated(own, title=title, description=description)
+        self._variables[variable] = own if table is None else self._with_table(own, table)
 
     def remove(self, variable: Label, *, given: "Row | None" = None) -> None:
         """Remove a variable. Its children lose their arcs from it as in `remove_arc`."""
@@ -165,7 +207,7 @@ class NetworkBuilder:
         Its children get for it a copy of their rows for the state `like`. Without that, `build` insists that
         `set_rows`, `set_table` or `set_cause` give the new rows.
         """
-        old = self._find(variable)
+        old = self._with_states(variable)
         if old.intervals is not None:
             raise NetworkError(f"the states of {old.name!r} are intervals; use `add_cut`", old.name)
         *_, state = checked_states([*old.states, state], old.name)
@@ -187,7 +229,7 @@ class NetworkBuilder:
         """Remove a state and its children's rows for it. Its probability goes `into` another state, or else
         to all others in proportion. An interval must go into one next to it, which grows.
         """
-        old = self._find(variable)
+        old = self._with_states(variable)
         at, heir = old.labels.index(state), None if into is None else old.labels.index(into)
         if len(old.states) == 1 or heir == at:
             raise NetworkError(f"{old.name!r} needs another state to take the place of {state!r}", old.name)
@@ -203,7 +245,7 @@ class NetworkBuilder:
 
     def rename_state(self, variable: Label, state: Label, name: Label) -> None:
         """Give a state another name."""
-        own = self._find(variable)
+        own = self._with_states(variable)
         names = {own.labels.spelled(state): plain(name)}
         states = checked_states([names.get(each, each) for each in own.states], own.name)
         if own.intervals is not None:
@@ -240,9 +282,33 @@ class NetworkBuilder:
             table = table.expanded()
         return family.frame(family.unset() if table is None else table)
 
-    def build(self) -> BayesNet:
-        """The network as it stands. The builder can be changed further."""
+    def build(self) -> BayesNet | InfluenceDiagram:
+        """The network or the influence diagram as it stands. The builder can be changed further."""
+        is_plain = all(own.kind == "chance" for own in self._variables.values())
+        return self.build_network() if is_plain else self._diagram()
+
+    def _diagram(self) -> InfluenceDiagram:
+        nodes = self._variables.values()
+        utilities = [own for own in nodes if own.kind == "utility"]
+        return InfluenceDiagram(
+            {own.name: own.parents for own in nodes},
+            {own.name: self._complete_table(own) for own in nodes if own.kind == "chance"},
+            {own.name: own.states for own in nodes if own.kind != "utility"},
+            {own.name: own.intervals for own in nodes if own.intervals is not None},
+            decisions=[own.name for own in nodes if own.kind == "decision"],
+            utilities={own.name: np.asarray(self._complete_table(own))[0] for own in utilities},
+            weights={own.name: own.weight for own in utilities},
+            annotations=replace(self._about, variables={own.name: own.annotation for own in nodes}),
+        )
+
+    def build_network(self) -> BayesNet:
+        """As `build`, where only a `BayesNet` will do: a decision or a utility is an error."""
         variables = self._variables
+        for own in variables.values():
+            if own.kind != "chance":
+                raise NetworkError(
+                    f"{own.name!r} is a {own.kind} node, which a BayesNet cannot have", own.name
+                )
         dag = DAG({v: own.parents for v, own in variables.items()})
         return BayesNet(
             dag,
@@ -266,6 +332,11 @@ class NetworkBuilder:
         except (KeyError, TypeError):
             return self._variables[Labels(self._variables, "variable").spelled(name)]
 
+    def _with_states(self, name: Label) -> Variable:
+        if (own := self._find(name)).kind == "utility":
+            raise NetworkError(f"{own.name!r} is a utility node, which has no states", own.name)
+        return own
+
     def _unused(self, name: Label) -> Label:
         if (name := plain(name)) in self._variables:
             raise NetworkError(f"there is already a variable {name!r}", name)
@@ -278,25 +349,33 @@ class NetworkBuilder:
             known.refuse_others(names, f"{variable!r} has as a parent an", variable)
         if variable in names:
             raise NetworkError(f"{variable!r} cannot be its own parent", variable)
+        for name in names:
+            if self._variables[name].kind == "utility":
+                raise utility_as_parent(name, variable)
         return names
 
     def _children(self, parent: Variable) -> list[Variable]:
         return [each for each in self._variables.values() if parent.name in each.parents]
 
     def _family(self, own: Variable) -> Family:
-        return Family(own.name, own.parents, [own.labels, *(self._variables[p].labels for p in own.parents)])
+        if own.kind == "decision":
+            raise NetworkError(f"{own.name!r} is a decision, which has no table", own.name)
+        family = UtilityFamily if own.kind == "utility" else Family
+        return family(own.name, own.parents, [own.labels, *(self._variables[p].labels for p in own.parents)])
 
     def _store(self, changed: Iterable[Variable]) -> None:
         """All of them are worked out before any is stored."""
         self._variables.update({each.name: each for each in changed})
 
     def _with_table(self, own: Variable, table: Table) -> Variable:
-        if isinstance(table, Noisy):
+        if isinstance(table, Noisy) and own.kind == "chance":
             states = {own.name: own.states} | {p: self._variables[p].states for p in own.parents}
             return own._replace(table=table.bound(own.name, own.parents, states))
         return own._replace(table=self._family(own).table(table))
 
     def _linked(self, parent: Variable, child: Variable) -> Variable:
+        if parent.kind == "utility":
+            raise utility_as_parent(parent.name, child.name)
         if parent.name in child.parents:
             raise NetworkError(f"there is already an arc from {parent.name!r} to {child.name!r}", child.name)
         parents = {v: own.parents for v, own in self._variables.items()}
@@ -352,6 +431,16 @@ class NetworkBuilder:
                 f"{self._family(own).row_name(first)} is missing{more}; use `set_rows`", own.name
             )
         return own.table
+
+
+def _nodes_of(diagram: InfluenceDiagram) -> Iterator[Variable]:
+    net, tables = diagram.at_random, diagram.at_random.definitions
+    for v, kind in diagram.kinds.items():
+        states, about = net.states.get(v, (COLUMN,)), diagram.annotations[v]
+        own = Variable(v, states, diagram.parents[v], None, net.intervals.get(v), about, kind)
+        if kind == "utility":
+            own = own._replace(table=diagram.utilities[v][None], weight=diagram.weights[v])
+        yield own._replace(table=tables[v]) if kind == "chance" else own
 
 
 def _annotated(own: Variable, **parts: Any) -> Variable:

@@ -1,7 +1,7 @@
 """A variable of a network that is being built, and how its table follows each change."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from diffbayes.network.family import refuse_huge
 from diffbayes.network.intervals import IntervalLabels, Intervals
 from diffbayes.network.labels import Label, Labels
 from diffbayes.network.noisy import NoisyNode
+
+Kind = Literal["chance", "decision", "utility"]
 
 
 class Variable(NamedTuple):
@@ -22,6 +24,9 @@ class Variable(NamedTuple):
     table: np.ndarray | NoisyNode | None = None
     intervals: Intervals | None = None
     annotation: Annotation = BLANK
+    kind: Kind = "chance"
+    """A decision has no table. A utility has one state, so that its table follows changes as others do."""
+    weight: float = 1.0
 
     @property
     def labels(self) -> Labels:

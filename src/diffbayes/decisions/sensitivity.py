@@ -1,0 +1,220 @@
+"""How far one probability or utility can move before another policy is better.
+
+Times P(evidence), every policy's expected utility is a straight line in the entry, so the best policy stays
+best on one interval. To find an end of it, solve far out, and go back to where the winner's line crosses
+ours. Repeat from there, until nothing beats ours.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from diffbayes.decisions.situation import Question, Situation
+from diffbayes.decisions.solution import solved
+from diffbayes.decisions.solver import Strategy, gain, solve
+from diffbayes.errors import TooLargeError
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
+from diffbayes.inference.expectation import Expectation, checked_limits
+from diffbayes.network import InfluenceDiagram, Label, Labels
+from diffbayes.network.causal import reachable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_ENTRIES = 5000
+"""That are studied without being named. Each takes several solutions of the diagram."""
+
+
+class _End(NamedTuple):
+    """Of the interval, with the first decision that changes beyond it; without one, of the entry's range."""
+
+    value: float
+    change: str = ""
+
+
+class _Entry(NamedTuple):
+    variable: Label
+    state: Label
+    given: str
+    value: float
+    low: _End
+    high: _End
+
+
+def decision_sensitivity(
+    diagram: InfluenceDiagram,
+    evidence: Findings = None,
+    likelihoods: Likelihoods = None,
+    do: Interventions = None,
+    *,
+    variables: Iterable[Label] | None = None,
+    remember: bool = True,
+    order: Iterable[Label] | None = None,
+    memory_limit: float | None = None,
+    time_limit: float = 600,
+    threads: int | None = None,
+) -> "pd.DataFrame":
+    """For each probability and utility alone, the range from `low` to `high` in which the policy stays best.
+
+    A row has the entry's `variable`, `state` (None for a utility), `given` and `value`. `below` and `above`
+    name the first choice that changes beyond each end, and are empty if none does. As a probability moves,
+    the rest of its distribution keeps its proportions. The rows rise in `margin`: the distance to the nearest
+    change, which for a utility is a share of the widest range that any utility node has.
+
+    `variables` limits the rows to some chance and utility nodes. The other arguments are `decide`'s.
+    """
+    import pandas as pd
+
+    limits = checked_limits(memory_limit, time_limit, threads)
+    study = _Study(Question.of(diagram, evidence, likelihoods, do, remember, order, limits))
+    spread = max(np.ptp(table) for _, table in study.situation.utilities.values()) or 1.0
+    rows = []
+    for v in study.nodes(variables):
+        is_utility = v in diagram.utilities
+        for *entry, value, low, high in study.utilities(v) if is_utility else study.probabilities(v):
+            margin = min((abs(end.value - value) for end in (low, high) if end.change), default=math.inf)
+            if is_utility and margin < math.inf:
+                margin *= abs(diagram.weights[v]) / spread
+            rows.append((*entry, value, low.value, high.value, low.change, high.change, margin))
+    columns = ["variable", "state", "given", "value", "low", "high", "below", "above", "margin"]
+    frame = pd.DataFrame(rows, columns=columns, dtype=object)
+    frame = frame.astype(dict.fromkeys(["value", "low", "high", "margin"], float))
+    frame = frame.sort_values(
+        "margin", key=lambda margins: margins.round(12), kind="stable", ignore_index=True
+    )
+    frame.attrs["expected_utility"] = study.best.value
+    return frame
+
+
+class _Study:
+    def __init__(self, question: Question) -> None:
+        self.diagram, self.case, self.situation = question.diagram, question.case, question.situation()
+        self.best = _proven(solved(question, self.situation))
+
+    def nodes(self, names: Iterable[Label] | None) -> list[Label]:
+        """By default, all whose tables take part in the expected utility."""
+        diagram, situation = self.diagram, self.situation
+        if names is not None:
+            named = list(dict.fromkeys(Labels(diagram.variables, "variable").named(names)))
+            for v in named:
+                if diagram.kinds[v] == "decision" or v in self.case.intervened:
+                    raise ValueError(f"{v!r} is decided or set, so it has no table to vary")
+            return named
+        used = {*situation.observed}.union(
+            *situation.known.values(), *(members for members, _ in situation.utilities.values())
+        )
+        used = (used | reachable(used, situation.parents)) - {*diagram.decisions, *self.case.intervened}
+        count = sum(table.size for scope, table in diagram.at_random.parameters if scope[0] in used)
+        if (count := count + sum(table.size for table in diagram.utilities.values())) > MAX_ENTRIES:
+            raise TooLargeError(
+                f"the decisions depend on {count:,} probabilities and utilities, past the limit of "
+                f"{MAX_ENTRIES:,}; name those to study with `variables`"
+            )
+        return [v for v in diagram.variables if v in used or v in diagram.utilities]
+
+    def probabilities(self, v: Label) -> Iterator[_Entry]:
+        net = self.diagram.at_random
+        own = [(scope, table) for scope, table in net.parameters if scope[0] == v]
+        for number, ((_, *parents), table) in enumerate(own):
+            for *column, state in np.ndindex(*table.shape[1:], len(table)) if len(table) > 1 else ():
+                given = self._given(parents, column)
+                if v in net.noisy:
+                    if parents and net.states[parents[0]][column[0]] == net.noisy[v].causes[parents[0]].off:
+                        continue
+                    given = f"{given} alone" if parents else "leak"
+                value, moved = float(table[state, *column]), self._mover(v, number, state, column)
+                ends = (self._probability_end(moved, value, limit) for limit in (0.0, 1.0))
+                yield _Entry(v, net.states[v][state], given, value, *ends)
+
+    def utilities(self, u: Label) -> Iterator[_Entry]:
+        for index, value in np.ndenumerate(self.diagram.utilities[u]):
+            ends = (self._utility_end(u, index, sign) for sign in (-1.0, 1.0))
+            yield _Entry(u, None, self._given(self.diagram.parents[u], index), float(value), *ends)
+
+    def _given(self, parents: Iterable[Label], index: Iterable[int]) -> str:
+        return ", ".join(f"{p}={self.diagram.states[p][at]}" for p, at in zip(parents, index, strict=True))
+
+    def _mover(self, v: Label, number: int, state: int, column: list[int]) -> Callable[[float], Situation]:
+        """The situation as a function of one entry of the variable's factor at `number`."""
+        factors = self.situation.factors
+        scope, table = factors[v][number]
+        others = np.arange(len(table)) != state
+        rest = table[:, *column] * others
+        rest = rest / rest.sum() if rest.any() else others / others.sum()
+
+        def moved(entry: float) -> Situation:
+            own, changed = list(factors[v]), table.copy()
+            changed[:, *column] = np.where(others, rest * (1 - entry), entry)
+            own[number] = scope, changed
+            return replace(self.situation, factors={**factors, v: own})
+
+        return moved
+
+    def _probability_end(self, moved: Callable[[float], Situation], value: float, limit: float) -> _End:
+        return _End(limit) if value == limit else self._crossing(moved, value, _End(limit))
+
+    def _utility_end(self, u: Label, index: tuple[int, ...], sign: float) -> _End:
+        situation, value = self.situation, float(self.diagram.utilities[u][index])
+        parents, table = situation.utilities[u]
+        unit = np.zeros(table.shape)
+        unit[index] = self.diagram.weights[u]
+        # Infinitely far out this entry is all that counts, so the winner there has the steepest line.
+        alone = replace(situation, utilities={u: (parents, sign * unit)})
+        rival = _proven(solve(alone))
+        if (slope := gain(rival.outcome, _worth(self.best, alone))) <= 0:
+            return _End(sign * math.inf)
+
+        def moved(entry: float) -> Situation:
+            changed = parents, table + unit * (entry - value)
+            return replace(situation, utilities={**situation.utilities, u: changed})
+
+        entry = value + sign * self._lead_over(rival) / slope
+        return self._crossing(moved, value, _End(entry, self._change(rival, situation)))
+
+    def _crossing(self, moved: Callable[[float], Situation], value: float, end: _End) -> _End:
+        while True:
+            there = moved(end.value)
+            rival = _proven(solve(there))
+            if (ahead := gain(rival.outcome, _worth(self.best, there))) <= 0:
+                return end
+            ahead *= math.exp(min(rival.outcome.log_total - self.best.outcome.log_total, 700))
+            behind = self._lead_over(rival)
+            entry = value + (end.value - value) * behind / (behind + ahead)
+            is_last = entry in (value, end.value)  # a tie, or a step too small for a float
+            end = _End(entry, self._change(rival, moved((value + end.value) / 2)))
+            if is_last:
+                return end
+
+    def _lead_over(self, rival: Strategy) -> float:
+        return max(gain(self.best.outcome, _worth(rival, self.situation)), 0.0)
+
+    def _change(self, rival: Strategy, situation: Situation) -> str:
+        """The first decision at which the rival departs from our policy, in its likeliest such row."""
+        followed = situation.following(rival.rules)
+        for d in situation.known:
+            ours, theirs = self.best.rules[d], rival.rules[d]
+            scope = tuple(dict.fromkeys([*ours.parents, *theirs.parents]))
+            reach = followed.expect_all(scope, []).probability
+            grid = dict(zip(scope, np.indices(reach.shape, sparse=True), strict=True))
+            old, new = (rule.choices[tuple(grid[p] for p in rule.parents)] for rule in (ours, theirs))
+            if (departures := np.asarray(reach * (old != new))).any():
+                row = np.unravel_index(departures.argmax(), reach.shape)
+                option = self.diagram.states[d][np.broadcast_to(new, reach.shape)[row]]
+                return f"{d}={option}" + (f" if {self._given(scope, map(int, row))}" if scope else "")
+        return "the policy"
+
+
+def _worth(strategy: Strategy, situation: Situation) -> Expectation:
+    return situation.following(strategy.rules).expect_all()
+
+
+def _proven(strategy: Strategy) -> Strategy:
+    if not strategy.proven:
+        raise ValueError(
+            "without memory no policy of this diagram can be proven best, so neither can the range in which "
+            "it stays best"
+        )
+    return strategy

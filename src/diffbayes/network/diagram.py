@@ -1,0 +1,172 @@
+"""The influence diagram: a Bayesian network with decisions to make and utilities to gain."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from diffbayes.errors import NetworkError, counted, listed
+from diffbayes.network.annotations import Annotations
+from diffbayes.network.base import checked_states, frozen
+from diffbayes.network.bayes import BayesNet, checked_intervals
+from diffbayes.network.causal import reachable
+from diffbayes.network.dag import DAG, Structure
+from diffbayes.network.display import MAX_VARIABLES, some, text_table
+from diffbayes.network.family import Family
+from diffbayes.network.intervals import Intervals
+from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
+from diffbayes.network.noisy import Noisy
+from diffbayes.network.utility import COLUMN, checked_number, checked_utilities
+from diffbayes.network.variable import Kind
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from diffbayes.network.builder import NetworkBuilder
+
+
+class InfluenceDiagram(Immutable):
+    """Chance, decision and utility nodes, from `load` or a `NetworkBuilder`, for `decide`. Immutable.
+
+    `parents` has every node, and a decision's parents are what is known when it is made. `tables`, `states`
+    and `cuts` are as in `BayesNet`, and the states of the `decisions` are their options. `utilities[u]` has
+    an axis for each parent of `u`. What is gained is the sum of all utilities, each times its weight.
+    """
+
+    variables: tuple[Label, ...]
+    """All nodes, of every kind."""
+    parents: Mapping[Label, tuple[Label, ...]]
+    states: Mapping[Label, tuple[Label, ...]]
+    """Of the chance and decision nodes."""
+    kinds: Mapping[Label, Kind]
+    """Each node's kind: "chance", "decision" or "utility"."""
+    decisions: tuple[Label, ...]
+    utilities: Mapping[Label, np.ndarray]
+    weights: Mapping[Label, float]
+    """Of each utility in the total; 1 unless given."""
+    annotations: Annotations
+    graph: DAG
+    at_random: BayesNet
+    """The chance and decision nodes as a network, in which each decision is made blindly and uniformly."""
+
+    def __init__(
+        self,
+        parents: Structure,
+        tables: Mapping[Label, ArrayLike | Noisy],
+        states: Mapping[Label, Iterable[Label]],
+        cuts: Mapping[Label, ArrayLike | Intervals] | None = None,
+        *,
+        decisions: Iterable[Label],
+        utilities: Mapping[Label, ArrayLike],
+        weights: Mapping[Label, float] | None = None,
+        annotations: Annotations | None = None,
+    ) -> None:
+        graph, about, weights = DAG(parents), annotations or Annotations(), weights or {}
+        kinds = _kinds(graph, distinct_labels(decisions, "decisions"), utilities, tables)
+        Labels(utilities, "utility").refuse_others(weights, "a weight is given for an")
+        states = {v: checked_intervals(c, v).labels for v, c in (cuts or {}).items()} | dict(states)
+        options = {v: checked_states(states.get(v, ()), v) for v in graph if kinds[v] == "decision"}
+        inner = {v: () if v in options else graph.parents[v] for v in graph if kinds[v] != "utility"}
+        uniform = {v: np.full(len(own), 1 / len(own)) for v, own in options.items()}
+        said = Annotations(about.title, about.description, {v: about[v] for v in inner}, about.notes)
+        net = BayesNet(inner, {**tables, **uniform}, states | options, cuts, annotations=said)
+        about.check({v: net.states.get(v, ()) for v in graph})
+        values, factors = {}, {}
+        for u in (v for v in graph if kinds[v] == "utility"):
+            shape = tuple(len(net.states[parent]) for parent in graph.parents[u])
+            values[u] = frozen(checked_utilities(utilities[u], u, graph.parents[u], shape))
+            factors[u] = checked_number(weights.get(u, 1.0), f"the weight of {u!r}", u)
+        vars(self).update(variables=graph.variables, parents=graph.parents, states=net.states, graph=graph)
+        vars(self).update(kinds=MappingProxyType(kinds), decisions=tuple(options), at_random=net)
+        vars(self).update(utilities=MappingProxyType(values), weights=MappingProxyType(factors))
+        vars(self).update(annotations=about)
+
+    @cached_property
+    def decisions_above(self) -> Mapping[Label, frozenset[Label]]:
+        """For each node, the decisions from which a directed path leads to it."""
+        above = dict.fromkeys(self.variables, frozenset[Label]())
+        for d in self.decisions:
+            for v in reachable([d], self.graph.children):
+                above[v] |= {d}
+        return MappingProxyType(above)
+
+    def to_network(self, choices: Mapping[Label, Label]) -> BayesNet:
+        """The Bayesian network in which every decision has the option that `choices` names."""
+        net, known = self.at_random, Labels(self.decisions, "decision")
+        chosen = {known.spelled(name): option for name, option in choices.items()}
+        if unmade := [d for d in self.decisions if d not in chosen]:
+            raise ValueError(f"`choices` has no option for {listed(unmade)}; `decide` finds the best ones")
+        tables = {
+            d: (np.arange(len(net.states[d])) == net.state_labels(d).index(option)).astype(float)
+            for d, option in chosen.items()
+        }
+        return net.replace(tables=net.definitions | tables)
+
+    def table(self, variable: Label) -> "pd.DataFrame":
+        """A chance node's probabilities or a utility node's utilities, as in `BayesNet.table`."""
+        v, net = Labels(self.variables, "variable").spelled(variable), self.at_random
+        if self.kinds[v] == "decision":
+            raise ValueError(f"{v!r} is a decision, which has no table; `decide` finds its policy")
+        if self.kinds[v] == "chance":
+            return net.table(v)
+        labels = [Labels([COLUMN], "state"), *map(net.state_labels, self.parents[v])]
+        frame = Family(v, self.parents[v], labels).frame(self.utilities[v][None])
+        return frame if self.parents[v] else frame.set_axis([COLUMN])
+
+    def edit(self) -> "NetworkBuilder":
+        """A builder that starts from this diagram, which stays as it is."""
+        from diffbayes.network.builder import NetworkBuilder  # which imports this module
+
+        return NetworkBuilder(self)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, InfluenceDiagram)
+            and list(self.parents.items()) == list(other.parents.items())
+            and (self.kinds, self.weights, self.at_random) == (other.kinds, other.weights, other.at_random)
+            and all(np.array_equal(table, other.utilities[u]) for u, table in self.utilities.items())
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.variables)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        net = self.at_random
+        tables = {v: table for v, table in net.definitions.items() if self.kinds[v] == "chance"}
+        parts: dict[str, Any] = {"utilities": dict(self.utilities), "weights": dict(self.weights)}
+        build = partial(type(self), decisions=self.decisions, annotations=self.annotations, **parts)
+        return build, (self.graph, tables, dict(net.states), dict(net.intervals))
+
+    def __repr__(self) -> str:
+        kinds = list(self.kinds.values())
+        counts = (counted(kinds.count(kind), f"{kind} node") for kind in ("chance", "decision", "utility"))
+        return f"<InfluenceDiagram: {', '.join(counts)}>"
+
+    def __str__(self) -> str:
+        shown = self.variables[:MAX_VARIABLES]
+        rows = [[str(v), self.kinds[v], some(self.states.get(v, ())), some(self.parents[v])] for v in shown]
+        header = ["variable", "kind", "states", "parents"]
+        return text_table(repr(self).strip("<>"), [header, *rows], len(self.variables) - len(shown))
+
+
+def _kinds(
+    graph: DAG, decisions: Iterable[Label], utilities: Iterable[Label], tables: Iterable[Label]
+) -> dict[Label, Kind]:
+    known, given = Labels(graph, "variable"), dict[Label, Kind]()
+    groups: dict[Kind, Iterable[Label]] = {"chance": tables, "decision": decisions, "utility": utilities}
+    for kind, names in groups.items():
+        known.refuse_others(names, f"a {kind} node is an")
+        for v in names:
+            if given.setdefault(v, kind) != kind:
+                raise NetworkError(f"{v!r} is given as both a {given[v]} node and a {kind} node", v)
+    for u in utilities:
+        for child in graph.children[u]:
+            raise utility_as_parent(u, child)
+    return {v: given.get(v, "chance") for v in graph}
+
+
+def utility_as_parent(utility: Label, child: Label) -> NetworkError:
+    return NetworkError(f"{utility!r} is a utility node, so it cannot be a parent of {child!r}", child)
