@@ -25,7 +25,7 @@ MODULES = [
     "cluster",
 ]
 RESULTS = ["inference.Posterior", "inference.BatchPosterior", "inference.Assignment", "inference.Gradients"]
-RESULTS += ["learning.structure.comparison.Comparison"]
+RESULTS += ["learning.structure.comparison.Comparison", "decisions.Solution"]
 INTRODUCTION = """# API reference
 
 `make docs` generates this page from the signatures and docstrings in the source, so make changes there.

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
         fit_tables,
         learn_network,
         learn_structure,
+        score_structure,
+        update_tables,
     )
     from diffbayes.storage import load, save
 
@@ -67,7 +69,9 @@ __all__ = [
     "noisy_or",
     "rank_observations",
     "save",
+    "score_structure",
     "sensitivity",
+    "update_tables",
     "validate",
     "value_of_information",
 ]
@@ -85,6 +89,8 @@ _HOMES = {
         "fit_tables",
         "learn_network",
         "learn_structure",
+        "score_structure",
+        "update_tables",
     ),
     "storage": ("load", "save"),
 }

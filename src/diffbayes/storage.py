@@ -36,7 +36,7 @@ def load(path: FilePath, *, format: str | None = None, encoding: str | None = No
 
 
 def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
-    """Write a network, a diagram or a classifier, keeping every bit of its numbers. All or nothing is written.
+    """Write any model that `load` reads, keeping every bit of its numbers. All or nothing is written.
 
     The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
     The other formats hold a classifier's network alone, and a warning says what else they lose.

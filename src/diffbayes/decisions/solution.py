@@ -73,6 +73,8 @@ class Solution:
         self.diagram = question.diagram
         self.evidence = question.case.observed
         """The states that were observed, and the options that were chosen already."""
+        self.order = question.order
+        """Of all decisions, made or not."""
         self.decisions = tuple(self._situation.known)
         """The open ones, in the order in which they are made."""
         self.expected_utility = self._strategy.value

@@ -68,7 +68,7 @@ def _induction(situation: Situation, rules: dict[Label, Rule]) -> Situation:
         try:
             values, magnitudes = _option_values(situation, stage, [utilities.pop(u) for u in stage.utilities])
         except TooLargeError as error:
-            hint = ". Without memory (`remember=False`) it may need fewer" if situation.remembers else ""
+            hint = ". Without memory, `remember=False`, it may need less" if situation.remembers else ""
             raise TooLargeError(
                 f"the policy of {stage.decision!r} depends on {len(stage.parents):,} variables, and "
                 f"{str(error).partition('. Add')[0]}{hint}"

@@ -47,6 +47,7 @@ class NetworkBuilder:
         self._about = Annotations()
         self._undecided: set[Arc] = set()
         self._notation: Mapping[str, Any] | None = None
+        self._origin = net if isinstance(net, BayesNet) else None
         if isinstance(net, InfluenceDiagram):
             self._about = net.annotations
             self._store(_nodes_of(net))
@@ -316,6 +317,11 @@ class NetworkBuilder:
             {v: own.states for v, own in variables.items()},
             {v: own.intervals for v, own in variables.items() if own.intervals is not None},
             undecided=self._undecided.intersection(dag.arcs),
+            experience={
+                v: rows
+                for v, rows in (self._origin.experience.items() if self._origin else ())
+                if v in variables and self._origin and variables[v].table is self._origin.tables[v]
+            },
             notation=self._notation,
             annotations=replace(
                 self._about,

@@ -14,8 +14,19 @@ except ImportError as error:
 
 from diffbayes.plot.discretization import convergence, cuts
 from diffbayes.plot.drawing import network
+from diffbayes.plot.influence import diagram
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.quality import calibration, confusion
 from diffbayes.plot.reasons import tornado, weights
 
-__all__ = ["Picture", "calibration", "confusion", "convergence", "cuts", "network", "tornado", "weights"]
+__all__ = [
+    "Picture",
+    "calibration",
+    "confusion",
+    "convergence",
+    "cuts",
+    "diagram",
+    "network",
+    "tornado",
+    "weights",
+]

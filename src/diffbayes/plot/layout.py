@@ -68,10 +68,12 @@ def arrange(
     links: Sequence[tuple[int, int]],
     directed: bool,
     positions: Sequence[Position | None] = (),
+    shapes: Sequence[str] = (),
 ) -> Layout:
     """Boxes of these widths and heights at their `positions`, or else in layers, downwards or to the right.
 
     Leading very many lines around the boxes takes minutes, so there they run straight, behind the boxes.
+    `shapes` has Graphviz's name for the outline of each, if they are not all plain boxes.
     """
 
     def run(program: str, centres: Sequence[np.ndarray] = (), **options: str) -> Layout:
@@ -79,7 +81,7 @@ def arrange(
         graph.node_attr.update(shape="box", fixedsize="true", label="")
         graph.edge_attr.update(arrowsize=0.65)
         for at, (width, height) in enumerate(sizes):
-            graph.add_node(at, width=width / 72, height=height / 72)
+            graph.add_node(at, width=width / 72, height=height / 72, shape=shapes[at] if shapes else "box")
         for at, (x, y) in enumerate(centres):
             graph.get_node(at).attr["pos"] = f"{x:f},{y:f}"
         graph.add_edges_from(links)

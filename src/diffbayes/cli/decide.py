@@ -1,0 +1,131 @@
+"""`diffbayes decide`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from diffbayes.cli.analyse import TopOption, json_values, parse_costs, print_frame
+from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
+from diffbayes.cli.options import CandidateOption, EncodingOption, JsonOption, load_any, uses_engine
+from diffbayes.cli.query import print_posterior
+from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable
+from diffbayes.network import InfluenceDiagram, Label, Labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from diffbayes.decisions import Solution
+
+ForgetOption = Annotated[
+    bool, typer.Option("--forget", help="A decision sees only its parents, and remembers nothing.")
+]
+OrderOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DECISION", help="Each decision in turn, if the arcs leave their order open."),
+]
+
+
+@uses_engine
+@takes_evidence
+def decide(
+    diagram: Annotated[str, typer.Argument(help="An influence diagram's file, or the example: oil.")],
+    target: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--target", "-t", metavar="VAR", help="Give its posterior under the policy. Repeatable."
+        ),
+    ] = None,
+    information: Annotated[
+        bool, typer.Option("--information", help="Give what each observation would be worth.")
+    ] = False,
+    candidate: CandidateOption = None,
+    cost: Annotated[
+        list[str] | None, typer.Option(metavar="VAR=NUMBER", help="Of observing it. Repeatable. Default: 0.")
+    ] = None,
+    before: Annotated[
+        str | None, typer.Option(metavar="DECISION", help="When it is seen. Default: as early as it can be.")
+    ] = None,
+    sensitivity: Annotated[
+        bool, typer.Option("--sensitivity", help="Give how far each number can move before a choice changes.")
+    ] = False,
+    variables: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VAR", help="A node whose numbers to move. Repeatable. Default: all."),
+    ] = None,
+    forget: ForgetOption = False,
+    order: OrderOption = None,
+    top: TopOption = 20,
+    as_json: JsonOption = False,
+    encoding: EncodingOption = None,
+    *,
+    given: EvidenceOptions,
+    limits: dict[str, Any],
+) -> None:
+    """Give the best policy of an influence diagram, and each option's expected utility.
+
+    A decision that is made already is given as a finding.
+    """
+    from diffbayes import decisions
+
+    if not isinstance(model := load_any(diagram, encoding), InfluenceDiagram):
+        raise ValueError(f"{diagram} has no decision or utility nodes, so there is nothing to decide")
+    net, asked = model.at_random, {"evidence": given.about(model.at_random), **limits}
+    asked |= {"remember": not forget, "order": spelled_nodes(model, order)}
+    frames: dict[str, pd.DataFrame] = {}
+    with compile_notice():
+        best = decisions.decide(model, **asked)
+        posterior = best.posterior([net.variable(name, loose=True) for name in target]) if target else None
+        if information or candidate or cost or before:
+            frames["information"] = decisions.value_of_information(
+                model,
+                candidates=spelled_nodes(model, candidate),
+                costs=parse_costs(net, cost),
+                before=None if before is None else net.variable(before, loose=True),
+                **asked,
+            ).reset_index()
+        if sensitivity or variables:
+            ranges = decisions.decision_sensitivity(model, variables=spelled_nodes(model, variables), **asked)
+            frames["sensitivity"] = ranges
+        if as_json:
+            document = _document(best) | {name: frame.to_dict("records") for name, frame in frames.items()}
+            print_json(json_values(document | ({"marginals": dict(posterior)} if posterior else {})))
+            return
+        _print_solution(best, top)
+    if posterior:
+        print()
+        print_posterior(posterior, as_json=False)
+    if (worth := frames.get("information")) is not None:
+        shown = worth.drop(columns="proven") if worth["proven"].all() else worth
+        print_frame(shown, "\nWhat seeing one more variable would be worth:", top, as_json=False)
+    if "sensitivity" in frames:
+        ranges["state"] = ["" if state is None else str(state) for state in ranges["state"]]
+        headline = "\nThe policy stays best while any one number stays between low and high:"
+        print_frame(ranges.drop(columns="margin"), headline, top, as_json=False)
+
+
+def spelled_nodes(diagram: InfluenceDiagram, names: list[str] | None) -> list[Label] | None:
+    labels = Labels(diagram.variables, "variable")
+    return [labels.spelled(name, loose=True) for name in names] if names else None
+
+
+def _document(best: "Solution") -> dict[str, Any]:
+    policy = {d: [row._asdict() for row in best.rows(d)] for d in best.decisions}
+    facts = {"expected_utility": best.expected_utility, "proven": best.proven}
+    return {**facts, "utilities": best.utilities, "policy": policy}
+
+
+def _print_solution(best: "Solution", top: int) -> None:
+    doubt = "" if best.proven else " (the best found, but not proven best)"
+    print(f"Expected utility: {best.expected_utility:.7g}{doubt}")
+    for d in best.decisions:
+        rows = list(best.rows(d))
+        shown = sorted(rows, key=lambda row: -row.probability)[:top] if 0 < top < len(rows) else rows
+        print(printable(f"\nDecision {d}, with each option's expected utility:"))
+        header = [*rows[0].given, "choice", "probability", *(f"{d}={option}" for option in rows[0].options)]
+        lines = [
+            [*map(str, (*row.given.values(), row.choice)), row.probability, *row.options.values()]
+            for row in shown
+        ]
+        print_table(header, lines, digits=7)
+        if len(shown) < len(rows):
+            print(f"... and {len(rows) - len(shown):,} less likely rows; see --top")
