@@ -13,7 +13,7 @@ _TOKEN = re.compile(rb"[\w.+-]+|\s+|.", re.DOTALL)
 _INTRUDERS = [
     *b"""{ } ( ) [ ] ; , | " ' % # // /* */ = < > & \\ : <!-- ]]> &x; &#0; \x00 \xff \xc3\xa9 \xef\xbb\xbf
     0 1 -1 0.5 1e308 1e-320 1e999 nan inf 1_0 99999 4294967296 1000000000000000000000 null true [] {} ""
-    table default property variable node potential class decision data states diffbayes_names %ff
+    table default property variable node potential class decision utility mau data states diffbayes_names %ff
     levels probs functable #1 @undef INFINITY CONSTANT""".split(),
     b"\n",
     b"(" * 200,
@@ -44,6 +44,9 @@ def originals(folder):
     formats = [*samples.EXTENSIONS, "bif-quoted"]
     nets = awkward, samples.ANNOTATED, random_network(1), random_network(2, 4)
     jobs = [(net, format) for net in nets for format in formats]
+    weighted = db.examples.oil_wildcatter().edit()
+    weighted.add_utility("größe (€)", ["oil"], [1, 2, 3], weight=0.5)
+    jobs += [(weighted.build(), format) for format in ("json", "xdsl", "net", "xmlbif", "dne")]
     for net, format in [*jobs, (markov, "json"), (markov, "uai")]:
         path = samples.save_quietly(net, folder / f"x.{format.split('-')[0]}", format=format)
         files.append((path.name, path.read_bytes()))
@@ -101,7 +104,9 @@ def outcome(path):
         except db.FormatError as error:
             message = str(error)
         else:
-            assert isinstance(result, dict if ".evid" in path.name else db.BayesNet | db.MarkovNet)
+            assert isinstance(
+                result, dict if ".evid" in path.name else db.BayesNet | db.MarkovNet | db.InfluenceDiagram
+            )
             return "loaded"
     assert message.startswith(str(path))
     return "refused"

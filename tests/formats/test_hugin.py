@@ -58,9 +58,7 @@ def test_written_data_is_nested_by_parent(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "reason", "line", "variable"),
     [
-        ("node wet", "decision wet", "decision nodes are not supported", 4, "wet"),
-        ("node wet", "discrete decision wet", "decision nodes are not supported", 4, "wet"),
-        ("node wet", "utility wet", "utility nodes are not supported", 4, "wet"),
+        ("node wet", "discrete function wet", "function nodes are not supported", 4, "wet"),
         ("node wet", "continuous node wet", "continuous nodes are not supported", 4, "wet"),
         ("node wet", "instance i : c (a = rain) {}\nnode wet", "object-oriented", 4, None),
         ("experience = (10)", "model_data = (if (a == 1, 0, 1))", "expressions", 6, "hose"),

@@ -67,8 +67,8 @@ def test_long_names_get_stand_ins_of_thirty_letters(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "reason", "line", "variable"),
     [
-        ("kind = NATURE", "kind = DECISION", "decision nodes are not supported", 7, "rain"),
-        ("kind = NATURE", "kind = UTILITY", "utility nodes are not supported", 7, "rain"),
+        ("kind = NATURE", "kind = ADVERSARY", "adversary nodes are not supported", 7, "rain"),
+        ("kind = NATURE", "kind = UTILITY", "utility node with states", 7, "rain"),
         ("discrete = TRUE", "discrete = FALSE", "continuous nodes without levels", 7, "rain"),
         ("(rain, hose);", "(rain, hose); delays = (1, 0);", "temporal", 14, "wet"),
         ("(rain, hose)", "(rain, NOTE1)", "'NOTE1' is a constant node", 14, "wet"),

@@ -12,12 +12,10 @@ from tests.formats.samples import EXTENSIONS, numbered, save_quietly
 FOLDERS = ["bif", "net", "netica", "uai*", "xdsl", "xmlbif"]
 REFUSED = {
     "carpo.bif": "'property function max' is not supported",
-    "cost-of-testing.dne": "decision nodes are not supported",
-    "unsupported-decision-umbrella.xdsl": "decision nodes are not supported",
     "unsupported-dynamic-latch.xdsl": "temporal",
     "unsupported-equation-gauss.xdsl": "continuous",
 }
-DECLARATION = rb"(?m)^\s*(?:variable|node)\s|^\s*<(?:VARIABLE|cpt|deterministic|noisymax)\b"
+DECLARATION = rb"(?m)^\s*(?:variable|node)\s|^\s*<(?:VARIABLE|cpt|deterministic|noisymax|decision|utility)\b"
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

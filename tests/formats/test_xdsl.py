@@ -45,7 +45,7 @@ def test_parents_are_written_before_their_children(tmp_path):
     [
         *[
             ("<nodes>", f'<nodes><{kind} id="x"/>', f"{kind}.* nodes are not supported", 3, "x")
-            for kind in ("decision", "utility", "mau", "equation", "noisyadder")
+            for kind in ("equation", "noisyadder")
         ],
         ("</nodes>", '</nodes><dynamic numslices="2"/>', "temporal", 14, None),
         ('id="hose"', 'id="hose" dynamic="plate"', "temporal", 5, "hose"),

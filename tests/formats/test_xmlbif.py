@@ -16,8 +16,7 @@ def test_names_keep_their_spaces_brackets_and_quotes(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "reason", "line", "variable"),
     [
-        ('TYPE="nature"', 'TYPE="decision"', "decision variables are not supported", 8, "rain"),
-        ('TYPE="nature"', 'TYPE="utility"', "utility variables are not supported", 8, "rain"),
+        ('TYPE="nature"', 'TYPE="continuous"', "continuous variables are not supported", 8, "rain"),
         ("<NAME>wet</NAME>", "<NAME>wet</NAME><TYPE>continuous</TYPE>", "continuous variables", 12, "wet"),
         ("<NAME>wet</NAME>", "", "<variable> has no <name>", 12, None),
         ("0.7 0.3", "0.7", r"11 numbers, but needs 12 \(2 x 2 x 3", 16, "wet"),

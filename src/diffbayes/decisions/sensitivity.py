@@ -172,39 +172,48 @@ class _Study:
             return replace(situation, utilities={**situation.utilities, u: changed})
 
         entry = value + sign * self._lead_over(rival) / slope
-        return self._crossing(moved, value, _End(entry, self._change(rival, situation)))
+        return self._crossing(moved, value, _End(entry, self._change(self.best, rival)))
 
-    def _crossing(self, moved: Callable[[float], Situation], value: float, end: _End) -> _End:
+    def _crossing(self, moved: Callable[[float], Situation], value: float, far: _End) -> _End:
+        ours, end = self.best, far
         while True:
             there = moved(end.value)
             rival = _proven(solve(there))
-            if (ahead := gain(rival.outcome, _worth(self.best, there))) <= 0:
+            if (ahead := gain(rival.outcome, _worth(ours, there))) <= 0:
                 return end
+            if not (change := self._change(ours, rival)):
+                # It differs only in cases that the move makes possible, of which ours says nothing.
+                if ours is not self.best:
+                    return end  # those cases are settled, so the rest is rounding
+                ours, end = rival, far
+                continue
             ahead *= math.exp(min(rival.outcome.log_total - self.best.outcome.log_total, 700))
             behind = self._lead_over(rival)
             entry = value + (end.value - value) * behind / (behind + ahead)
             is_last = entry in (value, end.value)  # a tie, or a step too small for a float
-            end = _End(entry, self._change(rival, moved((value + end.value) / 2)))
+            end = _End(entry, change)
             if is_last:
                 return end
 
     def _lead_over(self, rival: Strategy) -> float:
         return max(gain(self.best.outcome, _worth(rival, self.situation)), 0.0)
 
-    def _change(self, rival: Strategy, situation: Situation) -> str:
+    def _change(self, ours: Strategy, rival: Strategy) -> str:
         """The first decision at which the rival departs from our policy, in its likeliest such row."""
-        followed = situation.following(rival.rules)
-        for d in situation.known:
-            ours, theirs = self.best.rules[d], rival.rules[d]
-            scope = tuple(dict.fromkeys([*ours.parents, *theirs.parents]))
+        followed = self.situation.following(rival.rules)
+        for d in self.situation.known:
+            rules = ours.rules[d], rival.rules[d]
+            if rules[0].parents == rules[1].parents and np.array_equal(rules[0].choices, rules[1].choices):
+                continue
+            scope = tuple(dict.fromkeys([*rules[0].parents, *rules[1].parents]))
             reach = followed.expect_all(scope, []).probability
             grid = dict(zip(scope, np.indices(reach.shape, sparse=True), strict=True))
-            old, new = (rule.choices[tuple(grid[p] for p in rule.parents)] for rule in (ours, theirs))
+            old, new = (rule.choices[tuple(grid[p] for p in rule.parents)] for rule in rules)
             if (departures := np.asarray(reach * (old != new))).any():
                 row = np.unravel_index(departures.argmax(), reach.shape)
                 option = self.diagram.states[d][np.broadcast_to(new, reach.shape)[row]]
                 return f"{d}={option}" + (f" if {self._given(scope, map(int, row))}" if scope else "")
-        return "the policy"
+        return ""
 
 
 def _worth(strategy: Strategy, situation: Situation) -> Expectation:

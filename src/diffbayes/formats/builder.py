@@ -128,7 +128,8 @@ class FileBuilder:
         A utility's has only those.
         """
         self.at(place, child)
-        if child in self._parents:
+        # pyAgrum's files may list a decision's parents twice over.
+        if child in self._parents and (self.kind(child) != "decision" or self._parents[child] != parents):
             raise FormatError(f"it already has a table, on line {self._line_of(self._places[child])}")
         try:
             shape = tuple([len(self.states[name]) for name in (child, *parents)])
