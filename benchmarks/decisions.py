@@ -25,7 +25,7 @@ from tests.decisions.diagrams import pigs
 from tests.formats.samples import save_quietly
 
 FILES = ["oil-wildcatter.xml", "pinball.xml", "asia.xml", "car-buyer.net", "farm.xdsl"]
-NETWORKS = ["alarm", "insurance", "hepar2", "hailfinder", "win95pts", "andes"]
+NETWORKS = ["alarm", "insurance", "hepar2", "hailfinder", "win95pts"]
 
 
 def treatments(name, stages=3):
@@ -57,7 +57,7 @@ def machine(steps, states=10):
 def diagrams():
     """Each with whether decisions remember. pyAgrum is much faster where they need not."""
     for name in FILES:
-        yield name, db.load(data_folder() / "formats/decisions" / name), False
+        yield name, db.load(data_folder() / "formats/decisions" / name), name == "pinball.xml"
     for months in (3, 6):
         yield f"pig, {months} months", pigs(months), True
     yield "machine, 20 steps", machine(20), False
@@ -106,4 +106,6 @@ if __name__ == "__main__":
             row = compare(diagram, remember, folder)
             gains.append(row[-2:])
             print(markdown_row(name, len(diagram.variables), *row), flush=True)
-    print(markdown_row("Geometric mean", *[""] * 4, *map(statistics.geometric_mean, zip(*gains, strict=True))))
+    print(
+        markdown_row("Geometric mean", *[""] * 4, *map(statistics.geometric_mean, zip(*gains, strict=True)))
+    )

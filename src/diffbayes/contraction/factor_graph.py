@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -59,4 +59,6 @@ def flat_entries(graph: FactorGraph, tables: Sequence[np.ndarray]) -> np.ndarray
 
 
 def _starts(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
-    return np.append(0, np.cumsum(lengths, dtype=np.int64))
+    if isinstance(lengths, np.ndarray):
+        return np.append(0, np.cumsum(lengths, dtype=np.int64))
+    return np.fromiter(accumulate(lengths, initial=0), np.int64, len(lengths) + 1)

@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.contraction import sums
-from diffbayes.contraction.planning.planner import search
+from diffbayes.contraction.planning.planner import memory_of, plan_in_order, search
 from diffbayes.contraction.planning.slicing import Limits
+from diffbayes.contraction.planning.tree import Tree
 from diffbayes.contraction.problem import Problem
 from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.network import Label
@@ -24,8 +25,10 @@ from diffbayes.runtime.memory import machine_memory
 
 __all__ = ["Expectation", "Limits", "checked_limits", "expectation"]
 
+_SIGNS = np.array([[1.0], [-1.0]])
 _MAX_AXES = 62  # NumPy's 64, less the selector and a spare
 _MAX_KEPT_ENTRIES = 50_000  # of a problem whose plan is kept, so that the kept ones stay small
+_SEARCH_COST, _MAX_KEPT_COST = 2e5, 5e5  # of a greedy search, and of a plan that is run as it stands
 
 
 class Expectation(NamedTuple):
@@ -57,6 +60,9 @@ def expectation(
             f"a table over {len(shape):,} variables needs {bytes_text(min(needed, 1e300))} of memory "
             f"(memory_limit is {bytes_text(limits.memory)})"
         )
+    if not (factors or scope or any(members for members, _ in utilities)):  # all is known
+        amounts = [float(table) for _, table in utilities]
+        return Expectation(0.0, np.array(1.0), np.array(sum(amounts)), np.array(sum(map(abs, amounts))))
     numbers, sizes = {v: at for at, v in enumerate(scope, 1)}, [count, *shape]
     for members, table in (*factors, *utilities):
         for v, size in zip(members, table.shape, strict=True):
@@ -64,15 +70,14 @@ def expectation(
                 numbers[v] = len(sizes)
                 sizes.append(size)
     number = numbers.__getitem__
-    scopes = [tuple(range(1 + len(shape))), *[tuple(map(number, members)) for members, _ in factors]]
-    tables = [np.ones(count * math.prod(shape)), *[table.ravel() for _, table in factors]]
+    scopes = [tuple(range(1 + len(shape))), *[tuple(map(number, members)) for members, _ in factors[::-1]]]
+    tables = [np.ones(count * math.prod(shape)), *[table.ravel() for _, table in factors[::-1]]]
     units = np.zeros((2, count))  # what each state of the selector adds to the value and to the magnitude
     for at, (members, table) in enumerate(utilities):
         gains, flat = 1 + 2 * at, table.ravel()
         unit = math.ldexp(1.0, math.frexp(np.abs(flat).max())[1])  # a power of two divides exactly
         selected = np.ones((count, len(flat)))
-        np.maximum(flat / unit, 0, out=selected[gains])
-        np.maximum(flat / -unit, 0, out=selected[gains + 1])
+        np.maximum(flat * _SIGNS / unit, 0, out=selected[gains : gains + 2])
         units[:, gains : gains + 2] = (unit, -unit), (unit, unit)
         scopes.append((0, *map(number, members)))
         tables.append(selected.ravel())
@@ -102,12 +107,15 @@ def _shares(
     return sums.marginals(problem, weights, None, problem.leaves(np.ones(1, bool), False))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=64)
 def quick_plan(sizes: tuple[int, ...], scopes: tuple[tuple[int, ...], ...], limits: Limits) -> Problem | None:
     """Planning is most of a small sum's time, and the same shapes return at each stage and in each case."""
     problem = _blank(sizes, scopes, limits)
-    problem.tree = search(problem.graph, problem.graph.sizes, problem.all_leaves, 0, 0)
-    return problem if sums.is_quick(problem) else None
+    tree: Tree | None = plan_in_order(problem.graph)
+    if tree and tree.cost > _SEARCH_COST:
+        tree = search(problem.graph, problem.graph.sizes, problem.all_leaves, 0, 0)
+    problem.tree = tree
+    return problem if tree and tree.cost < _MAX_KEPT_COST and memory_of(tree) < limits.memory else None
 
 
 def _blank(sizes: tuple[int, ...], scopes: tuple[tuple[int, ...], ...], limits: Limits) -> Problem:

@@ -65,6 +65,19 @@ def plan_whole(graph: FactorGraph, ranks: np.ndarray | None = None) -> Tree | No
     return search(graph, graph.sizes, active, _WHOLE_PATIENCE, _WHOLE_EFFORT, ranks=ranks)
 
 
+def plan_in_order(graph: FactorGraph) -> Tree:
+    """The tree that takes the factors from last to first. For a small sum, any search would cost more."""
+    starts, members, factors = graph.starts.tolist(), graph.members.tolist(), len(graph.entry_starts) - 1
+    leaves: dict[int, None] = {}
+    for factor in reversed(range(factors)):
+        leaves[factor] = None
+        for v in members[starts[factor] : starts[factor + 1]]:
+            leaves[factors + v] = None
+    first, *others = leaves
+    pairs = np.array([[first, *range(len(leaves), 2 * len(leaves) - 2)], others]).T.copy()
+    return restrict(graph, pairs, graph.sizes, np.ones(len(leaves), bool))
+
+
 def plan_case(
     graph: FactorGraph,
     counts: np.ndarray,
