@@ -27,16 +27,22 @@ def log_forward(
 
     Each tensor is shifted so that its largest entry is 0: the entries that matter then keep their digits.
     """
+    for node in program.nodes:
+        source = entries if node.kind == FACTOR else weights
+        for at in range(node.size if node.kind <= INDICATOR else 0):
+            work[node.value + at] = np.log(source[source_of(node, program.offsets, at)])
+    log_steps(program, maximised, work, control)
+
+
+@subroutine
+def log_steps(program: Program, maximised: np.ndarray, work: np.ndarray, control: np.ndarray) -> None:
+    """The rest of `log_forward`, once the leaves' logarithms are in place."""
     nodes, offsets = program.nodes, program.offsets
     for position in range(len(nodes)):
         node = nodes[position]
         if control[STOP]:
             return
-        if node.kind <= INDICATOR:
-            source = entries if node.kind == FACTOR else weights
-            for at in range(node.size):
-                work[node.value + at] = np.log(source[_source_of(node, offsets, at)])
-        else:
+        if node.kind > INDICATOR:
             left, right = nodes[node.left], nodes[node.right]
             summing = node.summed > 1 and not maximised[program.axes[left.id, node.inner_axes]]
             _log_step(node, left, right, offsets, work, summing)
@@ -83,6 +89,19 @@ def log_reverse(
     program: Program, work: np.ndarray, state_out: np.ndarray, entry_out: np.ndarray, control: np.ndarray
 ) -> None:
     """After `log_forward`, write the logarithms of the wanted derivatives, less the total shift."""
+    log_pass_back(program, work, state_out, entry_out, True, control)
+
+
+@subroutine
+def log_pass_back(
+    program: Program,
+    work: np.ndarray,
+    state_out: np.ndarray,
+    entry_out: np.ndarray,
+    summing: bool,
+    control: np.ndarray,
+) -> None:
+    """Unless `summing`, an entry gets the largest of the terms that it is in, divided by itself."""
     nodes, offsets = program.nodes, program.offsets
     work[nodes[len(nodes) - 1].adjoint] = 0.0
     for position in range(len(nodes) - 1, -1, -1):
@@ -93,7 +112,7 @@ def log_reverse(
         if node.kind <= INDICATOR:
             out = entry_out if node.kind == FACTOR else state_out
             for at in range(node.size):
-                out[_source_of(node, offsets, at)] = work[node.adjoint + at] - shift
+                out[source_of(node, offsets, at)] = work[node.adjoint + at] - shift
             continue
         left, right = nodes[node.left], nodes[node.right]
         for operand in (left, right):
@@ -108,18 +127,18 @@ def log_reverse(
                     for k in range(node.summed):
                         x, y = a + i + k * node.inner, b + i * right_step + k * right_stride
                         if left.wanted:
-                            _log_add(work, left.adjoint + x, adjoint + work[right.value + y])
+                            _log_add(work, left.adjoint + x, adjoint + work[right.value + y], summing)
                         if right.wanted:
-                            _log_add(work, right.adjoint + y, adjoint + work[left.value + x])
+                            _log_add(work, right.adjoint + y, adjoint + work[left.value + x], summing)
 
 
 @subroutine
-def _log_add(work: np.ndarray, at: int, term: float) -> None:
+def _log_add(work: np.ndarray, at: int, term: float, summing: bool) -> None:
     larger, smaller = (term, work[at]) if term > work[at] else (work[at], term)
-    work[at] = larger + math.log1p(math.exp(smaller - larger)) if smaller > -np.inf else larger
+    work[at] = larger + math.log1p(math.exp(smaller - larger)) if summing and smaller > -np.inf else larger
 
 
 @subroutine
-def _source_of(leaf: Any, offsets: np.ndarray, at: int) -> int:
+def source_of(leaf: Any, offsets: np.ndarray, at: int) -> int:
     low, high = offsets[leaf.offsets + at % leaf.low], offsets[leaf.offsets + leaf.low + at // leaf.low]
     return int(leaf.source + low + high)

@@ -1,0 +1,194 @@
+"""The tables of a dynamic network: those of its first slice, and those that repeat."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from diffbayes.errors import NetworkError, brief
+from diffbayes.network.base import frozen
+from diffbayes.network.bayes import BayesNet
+from diffbayes.network.builder import NetworkBuilder
+from diffbayes.network.dag import DAG
+from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
+
+MAX_LAG = 1000
+
+Transition: TypeAlias = "Mapping[Label, tuple[Sequence[Label], Any]] | BayesNet"
+"""The parents and the table of each variable that has others than in the first slice."""
+Lagged: TypeAlias = tuple[Label, int]
+"""A variable, and how many steps ago."""
+
+
+class Tied(NamedTuple):
+    """A table that serves from step `start` until the variable's next one."""
+
+    variable: Label
+    start: int
+    parents: tuple[Lagged, ...]
+    table: np.ndarray
+
+    @property
+    def family(self) -> tuple[Lagged, ...]:
+        return (self.variable, 0), *self.parents
+
+
+def spelled(parent: Lagged) -> Label:
+    """As users write it: the name, or the name and a negative offset."""
+    return (parent[0], -parent[1]) if parent[1] else parent[0]
+
+
+def is_earlier(name: Label) -> bool:
+    """Whether it has the form of a variable in an earlier slice."""
+    return isinstance(name, tuple) and len(name) == 2 and isinstance(name[1], Integral) and int(name[1]) < 0
+
+
+def lagged(name: Label, variables: Labels, child: Label) -> Lagged:
+    parent, lag = (
+        (name[0], -int(name[1])) if is_earlier(name) and name not in variables.positions else (name, 0)
+    )
+    if parent not in variables.positions:
+        raise NetworkError(
+            f"{child!r} has the unknown parent {brief(name)}.{variables.hint(parent)} A parent in an earlier "
+            "slice is written as (name, -1), (name, -2) and so on",
+            child,
+        )
+    if lag > MAX_LAG:
+        raise NetworkError(f"{child!r} has a parent {lag:,} steps back; the limit is {MAX_LAG:,}", child)
+    return parent, lag
+
+
+class Slices(Immutable):
+    """What defines a `DynamicNet`, checked. Formats and engines need no more than this."""
+
+    first: BayesNet
+    """The network of step 0. It has the states, cuts and annotations of all steps."""
+    static: tuple[Label, ...]
+    """The variables that keep their state of step 0."""
+    tied: tuple[Tied, ...]
+    """Every table once, with the step from which it serves."""
+
+    def __init__(
+        self,
+        first: BayesNet,
+        transition: "Transition | Sequence[Transition]",
+        *,
+        static: Iterable[Label] = (),
+    ) -> None:
+        if not isinstance(first, BayesNet):
+            raise TypeError(f"the first slice must be a BayesNet, not {type(first).__name__}")
+        if not first.variables:
+            raise NetworkError("the first slice has no variables")
+        first, kept = first.replace(tables=dict(first.tables)) if first.noisy else first, first.named(static)
+        later = {(v, 1): Tied(v, 1, ((v, 1),), frozen(np.eye(len(first.states[v])))) for v in kept}
+        for position, given in enumerate(
+            transition if isinstance(transition, list | tuple) else [transition]
+        ):
+            for name, definition in _definitions(given, first).items():
+                tied = _checked(first, first.variable(name), definition, position + 1)
+                if tied.variable in kept:
+                    raise NetworkError(f"{name!r} is static, so it cannot have a transition", name)
+                if later.setdefault((tied.variable, tied.start), tied) is not tied:
+                    raise NetworkError(f"{name!r} has two tables that start at step {tied.start}", name)
+        positions = first.variable_labels.positions
+        tables = [
+            Tied(v, 0, tuple((u, 0) for u in first.parents[v]), first.tables[v]) for v in first.variables
+        ]
+        tables += sorted(later.values(), key=lambda tied: (tied.start, positions[tied.variable]))
+        vars(self).update(
+            first=first, static=tuple(sorted(kept, key=positions.__getitem__)), tied=tuple(tables)
+        )
+        for step in sorted({tied.start for tied in later.values()}):
+            try:
+                self.within(step)
+            except NetworkError as error:
+                raise NetworkError(f"within step {step}, {error}", error.variable) from None
+
+    @property
+    def variables(self) -> tuple[Label, ...]:
+        """Those of one slice."""
+        return self.first.variables
+
+    @property
+    def states(self) -> Mapping[Label, tuple[Label, ...]]:
+        """Of each variable."""
+        return self.first.states
+
+    @cached_property
+    def parents(self) -> Mapping[Label, tuple[Label, ...]]:
+        """Of each variable, once all its earlier slices exist."""
+        return {tied.variable: tuple(map(spelled, tied.parents)) for tied in self.tied}
+
+    @property
+    def order(self) -> int:
+        """The step from which all slices are alike."""
+        return self.tied[-1].start
+
+    @property
+    def transitions(self) -> list[dict[Label, tuple[tuple[Label, ...], np.ndarray]]]:
+        """The parents and tables that take over at steps 1, 2 and so on, as the constructor takes them."""
+        found: list[dict[Label, Any]] = [{} for _ in range(self.order)]
+        for v, start, parents, table in self.tied:
+            if start and v not in self.static:
+                found[start - 1][v] = tuple(map(spelled, parents)), table
+        return found
+
+    def serving(self, step: int) -> dict[Label, int]:
+        """The position in `tied` of each variable's table at this step."""
+        return {tied.variable: at for at, tied in enumerate(self.tied) if tied.start <= step}
+
+    def within(self, step: int) -> DAG:
+        """The arcs inside one slice."""
+        return DAG(
+            {v: [u for u, lag in self.tied[at].parents if not lag] for v, at in self.serving(step).items()}
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Slices)
+            and (self.first, self.static, len(self.tied)) == (other.first, other.static, len(other.tied))
+            and all(
+                a[:3] == b[:3] and np.array_equal(a.table, b.table)
+                for a, b in zip(self.tied, other.tied, strict=True)
+            )
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.first)
+
+
+def _definitions(given: Transition, first: BayesNet) -> Mapping[Label, Any]:
+    if isinstance(given, BayesNet):
+        for name, states in given.states.items():
+            if states != first.states[v := lagged(name, first.variable_labels, "the transition")[0]]:
+                raise NetworkError(
+                    f"{name!r} has other states in the transition than {v!r} in the first slice", v
+                )
+            if name not in first.states and given.parents[name]:
+                raise NetworkError(f"{name!r} is in an earlier slice, so it can have no parents here", v)
+        return {v: (given.parents[v], given.tables[v]) for v in given.variables if v in first.states}
+    if not isinstance(given, Mapping):
+        raise TypeError(
+            f"a transition maps variables to (parents, table), or is a BayesNet; it cannot be {brief(given)}"
+        )
+    return given
+
+
+def _checked(first: BayesNet, v: Label, definition: Any, earliest: int) -> Tied:
+    if not (isinstance(definition, tuple) and len(definition) == 2):
+        raise NetworkError(
+            f"the transition of {v!r} must be a tuple (parents, table), not {brief(definition)}", v
+        )
+    if is_earlier(definition[0]):
+        raise NetworkError(f"the parents of {v!r} must be a list, such as [{definition[0]!r}]", v)
+    names = distinct_labels(definition[0], f"parents of {v!r}", v)
+    parents = tuple(lagged(name, first.variable_labels, v) for name in names)
+    if (v, 0) in parents:
+        raise NetworkError(f"{v!r} is its own parent; in the slice before, it is {(v, -1)!r}", v)
+    family = NetworkBuilder()
+    for name, (u, _) in zip(names, parents, strict=True):
+        family.add(name, first.states[u], table=np.full(len(first.states[u]), 1 / len(first.states[u])))
+    family.add(v, first.states[v], parents=names, table=definition[1])
+    return Tied(v, max([earliest, *(lag for _, lag in parents)]), parents, family.build().tables[v])

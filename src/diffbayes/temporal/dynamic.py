@@ -1,0 +1,185 @@
+"""The dynamic Bayesian network. Its methods load pandas and the engine only when they are called."""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+
+import numpy as np
+
+from diffbayes.errors import TooLargeError, bytes_text, counted
+from diffbayes.network import BayesNet, Label
+from diffbayes.network.display import MAX_VARIABLES, some, text_table
+from diffbayes.network.family import Family
+from diffbayes.network.slices import Slices, Transition, spelled
+from diffbayes.runtime.memory import machine_memory
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from diffbayes.data.frames import Frame
+    from diffbayes.inference import BatchPosterior
+    from diffbayes.inference.engine import Targets
+    from diffbayes.temporal.filtering import Filter
+
+_BYTES_A_VARIABLE = 2000  # of an unrolled network, beside its table
+
+
+class _Limits(TypedDict, total=False):
+    memory_limit: float
+    time_limit: float
+
+
+class _Options(_Limits, total=False):
+    id: Label
+    time: Label
+
+
+class DynamicNet(Slices):
+    """A dynamic Bayesian network: the `BayesNet` of step 0, and tables that repeat at later steps. Immutable.
+
+    `transition` maps variables to `(parents, table)`, where the parent `(name, -1)` is in the slice before.
+    It may also be a `BayesNet` with such parents as roots. A variable keeps its table of `first` until all
+    its parents exist, or for ever if it has no transition. In a list of transitions, the second starts at
+    step 2, and so on. `static` variables keep their state of step 0.
+
+    In a frame each row is the next step, and an empty cell is unobserved. `id` names a column that tells
+    sequences apart. `time` names one that numbers the steps: rows may then come in any order, and steps that
+    have none are unobserved. `memory_limit` and `time_limit` are as in `Engine`.
+
+    >>> first = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.5, 0.5], "wet": [[0.8, 0.1], [0.2, 0.9]]})
+    >>> dbn = DynamicNet(first, {"rain": ([("rain", -1)], [[0.7, 0.3], [0.3, 0.7]])})
+    >>> watch = dbn.filter()
+    >>> [round(watch.update({"wet": 1})["rain"][1], 3) for _ in range(2)]
+    [0.818, 0.883]
+    """
+
+    def __init__(
+        self,
+        first: BayesNet,
+        transition: "Transition | Sequence[Transition]",
+        *,
+        static: Iterable[Label] = (),
+    ) -> None:
+        super().__init__(first, transition, static=static)
+
+    def table(self, variable: Label, step: int | None = None) -> "pd.DataFrame":
+        """As `BayesNet.table`, at this step or else once all earlier slices exist."""
+        if step is not None and step < 0:
+            raise ValueError(f"steps are counted from 0, so there is no step {step}")
+        tied = self.tied[self.serving(self.order if step is None else step)[self.first.variable(variable)]]
+        labels = [self.first.state_labels(v) for v, _ in tied.family]
+        return Family(tied.variable, tuple(map(spelled, tied.parents)), labels).frame(tied.table)
+
+    def unroll(self, steps: int, names: str | None = None) -> BayesNet:
+        """The plain network of steps 0 to `steps` - 1, for every other query and analysis.
+
+        Its variables are `(name, step)`, or else text from the format `names`, such as "{}_{}".
+        """
+        if operator.index(steps) < 1:
+            raise ValueError(f"the number of steps must be at least 1, not {steps}")
+        size = sum(16 * self.tied[at].table.size + _BYTES_A_VARIABLE for at in self.serving(steps).values())
+        if size * steps > machine_memory() / 2:
+            raise TooLargeError(f"unrolling {steps:,} steps needs {bytes_text(size * steps)} of memory")
+
+        def name(v: Label, step: int) -> Label:
+            return (v, step) if names is None else names.format(v, step)
+
+        parents, tables, states, cuts = {}, {}, {}, {}
+        for step in range(steps):
+            for v, at in self.serving(step).items():
+                if (own := name(v, step)) in parents:
+                    raise ValueError(f"the format {names!r} gives two variables the name {own!r}")
+                parents[own] = [name(u, step - lag) for u, lag in self.tied[at].parents]
+                tables[own], states[own] = self.tied[at].table, self.states[v]
+                if v in self.first.intervals:
+                    cuts[own] = self.first.intervals[v]
+        return BayesNet(parents, tables, states, cuts, notation=self.first.notation)
+
+    @overload
+    def filter(
+        self,
+        *,
+        state: Mapping[str, Any] | None = None,
+        complete: Iterable[Label] = (),
+        **limits: Unpack[_Limits],
+    ) -> "Filter": ...
+    @overload
+    def filter(
+        self, frame: "Frame", targets: "Targets" = None, **options: Unpack[_Options]
+    ) -> "BatchPosterior": ...
+    def filter(
+        self, frame: "Frame" = None, targets: "Targets" = None, **options: Any
+    ) -> "Filter | BatchPosterior":
+        """An online `Filter`; or for a frame, each row's posteriors given its sequence up to that row.
+
+        An online filter goes on from a saved `state`. It need not carry a belief about the variables that are
+        promised to be `complete`, or observed at every step; in a frame those are found by looking.
+
+        A row's `log_evidence` is that of its findings given the earlier ones.
+        """
+        from diffbayes.inference.chains import ChainEngine
+        from diffbayes.temporal.filtering import Filter
+        from diffbayes.temporal.queries import Query
+
+        if frame is not None:
+            return Query(self, frame, **options).posteriors(ChainEngine.filter, targets)
+        if targets is not None:
+            raise TypeError("an online filter takes its `targets` at each update")
+        return Filter(self, **options)
+
+    def smooth(
+        self, frame: "Frame", targets: "Targets" = None, **options: Unpack[_Options]
+    ) -> "BatchPosterior":
+        """Each row's posteriors given its whole sequence. An impossible sequence gets NaN, and a warning."""
+        from diffbayes.inference.chains import ChainEngine
+        from diffbayes.temporal.queries import Query
+
+        return Query(self, frame, **options).posteriors(ChainEngine.smooth, targets)
+
+    def most_probable_path(self, frame: "Frame", **options: Unpack[_Options]) -> "pd.DataFrame":
+        """The likeliest states of all variables at all steps together (Viterbi), with the frame's index."""
+        from diffbayes.temporal.queries import Query
+
+        return Query(self, frame, **options).path()
+
+    def log_likelihood(self, frame: "Frame", **options: Unpack[_Options]) -> float:
+        """The natural logarithm of the probability of all the frame's sequences."""
+        return float(self.filter(frame, [], **options).log_evidence.sum())
+
+    def sample(
+        self,
+        steps: int,
+        sequences: int | None = None,
+        seed: int | np.random.Generator | None = None,
+        *,
+        numbers: bool = False,
+    ) -> "pd.DataFrame":
+        """A simulated sequence; or several, with their ids in the column "sequence".
+
+        With `numbers`, an interval variable gets a value from within its interval in place of the name.
+        """
+        from diffbayes.temporal.sampling import sample
+
+        return sample(self, steps, sequences, np.random.default_rng(seed), numbers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(DynamicNet, static=list(self.static)), (self.first, self.transitions)
+
+    def __repr__(self) -> str:
+        lags = [lag for at in self.serving(self.order).values() for _, lag in self.tied[at].parents]
+        arcs = f"{counted(lags.count(0), 'arc')} within a slice, {len(lags) - lags.count(0):,} between slices"
+        return f"<DynamicNet: {counted(len(self.variables), 'variable')}, {arcs}>"
+
+    def __str__(self) -> str:
+        shown = self.variables[:MAX_VARIABLES]
+        rows = [[str(v), some(self.states[v]), some(self._parent_names(v))] for v in shown]
+        return text_table(
+            repr(self).strip("<>"),
+            [["variable", "states", "parents"], *rows],
+            len(self.variables) - len(shown),
+        )
+
+    def _parent_names(self, v: Label) -> list[str]:
+        parents = self.tied[self.serving(self.order)[v]].parents
+        return [f"{u}[t-{lag}]" if lag else str(u) for u, lag in parents]

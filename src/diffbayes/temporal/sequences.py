@@ -1,0 +1,101 @@
+"""The rows of one long frame as sequences, end to end."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from diffbayes.data.frames import Frame, as_pandas, is_blank, place_of, variable_columns
+from diffbayes.data.schema import Schema
+from diffbayes.data.unseen import Unseen
+from diffbayes.errors import TooLargeError, brief
+from diffbayes.network import Label, Labels
+from diffbayes.network.labels import distinct_labels
+
+MAX_SKIPPED = 10_000_000
+"""Of the steps that have no row, in all."""
+
+
+@dataclass(frozen=True)
+class Sequences:
+    frame: pd.DataFrame  # without the id and the time
+    keys: pd.DataFrame  # those
+    steps: np.ndarray  # the place of each step in its sequence; also of those that have no row
+    places: np.ndarray | slice  # of the frame's rows among the steps
+
+    @classmethod
+    def of(cls, frame: Frame, id: Label = None, time: Label = None) -> "Sequences":
+        """Without `time`, a sequence's rows are its steps, in the order of the frame."""
+        frame = as_pandas(frame)
+        names = Labels(distinct_labels(frame.columns, "columns"), "column")
+        id, time = (None if name is None else names.spelled(name) for name in (id, time))
+        if id is None and time is None:
+            return cls(frame, frame.iloc[:, :0], np.arange(len(frame)), slice(None))
+        if id == time:
+            raise ValueError(f"the column {id!r} cannot be both `id` and `time`")
+        groups = np.zeros(len(frame), np.int64) if id is None else sequence_numbers(frame[id])[0]
+        times = np.zeros(len(frame), np.int64) if time is None else whole_times(frame[time])
+        order = np.lexsort((times, groups))
+        is_first = np.diff(groups[order], prepend=-1) != 0
+        gaps = np.where(is_first | (time is None), 1, np.diff(times[order], prepend=0))
+        if not gaps.all():
+            row = int(order[gaps.argmin()])
+            advice = "; if there are several sequences, name their column as `id`" if id is None else ""
+            raise ValueError(
+                f"{place_of(frame[time], row)} repeats the time {times[row]} of its sequence{advice}"
+            )
+        refuse_long_gaps(gaps.sum(dtype=float) - len(gaps))
+        ends, places = np.cumsum(gaps) - 1, np.empty(len(frame), np.int64)
+        places[order], count = ends, int(gaps.sum())
+        steps = np.arange(count) - np.repeat(ends[is_first], np.diff(ends[is_first], append=count))
+        is_key = np.array([name is not None and name in (id, time) for name in frame.columns])
+        return cls(frame.loc[:, ~is_key], frame.loc[:, is_key], steps, places)
+
+    def encoded(self, schema: Schema, columns: Mapping[Label, Label] | None = None) -> np.ndarray:
+        """(steps, the schema's columns) state positions, with -1 for unobserved."""
+        variables, unseen = Labels(schema.names, "variable"), Unseen()
+        columns = variable_columns(variables, list(self.frame.columns)) if columns is None else columns
+        indices = np.full((len(self.steps), len(schema.names)), -1, np.int32)
+        for v, codes in zip(columns, schema.codes(self.frame, columns, unseen), strict=True):
+            indices[self.places, variables.positions[v]] = codes
+        unseen.report()
+        return indices
+
+    def earlier(self, values: np.ndarray, lag: int) -> np.ndarray:
+        """For each step, the one of `values` that is `lag` steps back; -1 before the sequence starts."""
+        return np.where(self.steps >= lag, np.roll(values, lag), -1).astype(values.dtype)
+
+    def place(self, flags: np.ndarray) -> str:
+        """The first row of the frame whose step is flagged, as its owner knows it."""
+        return place_of(self.frame.index.to_series(), int(flags[self.places].argmax()))
+
+
+def sequence_numbers(ids: pd.Series) -> tuple[np.ndarray, list[Label]]:
+    """Each row's sequence, numbered in the order of their first rows, and their ids."""
+    codes, found = pd.factorize(ids)
+    values = found.tolist()
+    if (empty := np.array([*map(is_blank, values), True])[codes]).any():
+        raise ValueError(f"{place_of(ids, int(empty.argmax()))} has no id in the column {ids.name!r}")
+    return codes, values
+
+
+def whole_times(cells: pd.Series) -> np.ndarray:
+    is_number = cells.dtype.kind in "iuf" or not len(cells)
+    numbers = cells.to_numpy(float, na_value=np.nan) if is_number else np.full(len(cells), np.nan)
+    if (wrong := ~((np.abs(numbers) < 2**53) & (np.floor(numbers) == numbers))).any():
+        row = int(wrong.argmax())
+        raise ValueError(
+            f"the `time` column {cells.name!r} must count steps in whole numbers, but {place_of(cells, row)} "
+            f"has {brief(cells.iloc[row : row + 1].tolist()[0])}. Without `time`, each row is the next step"
+        )
+    return numbers.astype(np.int64)
+
+
+def refuse_long_gaps(skipped: float) -> None:
+    if skipped > MAX_SKIPPED:
+        raise TooLargeError(
+            f"the `time` column skips {skipped:,.0f} steps, and the limit is {MAX_SKIPPED:,}; it must go up "
+            "by "
+            "1 for each step"
+        )
