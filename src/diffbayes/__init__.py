@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         update_tables,
     )
     from diffbayes.storage import load, save
+    from diffbayes.temporal import DynamicNet
 
 __version__ = "0.1.0"
 
@@ -40,6 +41,7 @@ __all__ = [
     "Annotation",
     "Annotations",
     "BayesNet",
+    "DynamicNet",
     "Engine",
     "FormatError",
     "ImpossibleEvidenceError",
@@ -86,6 +88,7 @@ _HOMES = {
         "update_tables",
     ),
     "storage": ("load", "save"),
+    "temporal": ("DynamicNet",),
 }
 
 

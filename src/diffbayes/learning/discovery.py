@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,6 +26,8 @@ from diffbayes.network import DAG, BayesNet, Label, Structure
 from diffbayes.network.equivalence import Arc, equivalence_class
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.runtime.progress import Stage
+from diffbayes.temporal import DynamicNet
+from diffbayes.temporal.sequences import Sequences
 
 _ROUNDS = Rounds(iterative=True, max_iterations=8, convergence="score", tolerance=1.0)
 _ALPHA = 0.01
@@ -176,7 +178,15 @@ def learn_structure(frame: Frame, **options: Unpack[Options]) -> DAG:
     return discovery.dag(discovery.run(discovery.stage).found)
 
 
-def learn_network(frame: Frame, **options: Unpack[Options]) -> BayesNet:
+@overload
+def learn_network(frame: Frame, **options: Unpack[Options]) -> BayesNet: ...
+@overload
+def learn_network(
+    frame: Frame, *, lags: int, id: Label = None, time: Label = None, **options: Unpack[Options]
+) -> DynamicNet: ...
+def learn_network(
+    frame: Frame, *, lags: int | None = None, id: Label = None, time: Label = None, **options: Unpack[Options]
+) -> BayesNet | DynamicNet:
     """A network from a pandas, polars or Arrow table: cuts for its numbers and dates, arcs, and tables.
 
     Every row counts, also with empty cells. Columns that are empty or look like ids are left out with a
@@ -195,12 +205,20 @@ def learn_network(frame: Frame, **options: Unpack[Options]) -> BayesNet:
     - `max_cost` bounds a query's multiply-adds (1e8). The weakest arcs beyond it go, with a warning.
     - A search that is estimated to take over `time_limit` seconds (3,600) is refused. It uses `seed` (0) and
       `threads`, and calls `progress(done, total)`.
+    - With `lags`, the rows are steps, and the result is a `DynamicNet` whose parents lie up to that many
+    steps back. `id` and `time` are as that class describes them, and an arc may start at `(name, -1)`.
 
     >>> import diffbayes as db
     >>> rows = db.Engine(db.examples.asia()).sample(5000, seed=0)
     >>> sorted(learn_network(rows).parents["either"])
     ['lung', 'tub']
     """
+    if lags is not None:
+        from diffbayes.learning.dynamic.discovery import learn_dynamic  # which imports this module
+
+        return learn_dynamic(Sequences.of(frame, id, time), lags, options)
+    if id is not None or time is not None:
+        raise ValueError("`id` and `time` are for sequences; give `lags` too")
     discovery = Discovery.of(frame, options)
     (found, starts, rows), names = discovery.run(discovery.stage.part(0, 0.9)), discovery.table.names
     dag, columns = (

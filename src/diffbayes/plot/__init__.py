@@ -17,5 +17,16 @@ from diffbayes.plot.drawing import network
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.quality import calibration, confusion
 from diffbayes.plot.reasons import tornado, weights
+from diffbayes.plot.timeline import timeline
 
-__all__ = ["Picture", "calibration", "confusion", "convergence", "cuts", "network", "tornado", "weights"]
+__all__ = [
+    "Picture",
+    "calibration",
+    "confusion",
+    "convergence",
+    "cuts",
+    "network",
+    "timeline",
+    "tornado",
+    "weights",
+]

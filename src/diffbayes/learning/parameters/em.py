@@ -48,13 +48,7 @@ def learn_entries(
     net: BayesNet, cases: Partitions, prior: np.ndarray, options: EmOptions
 ) -> tuple[np.ndarray, np.ndarray, list[Iteration]]:
     """From partitions of `CodedRows`: the best entries, the counts that they expect, and every iteration."""
-    columns, adjustable = _column_numbers(net), net.adjustable()
-    fixed = np.concatenate([table.ravel() for _, table in net.parameters])
-
-    def normalised(counts: np.ndarray) -> np.ndarray:
-        counts = np.where(np.bincount(columns, counts)[columns] > 0, counts, 1.0)  # never seen: uniform
-        return np.where(adjustable, counts / np.bincount(columns, counts)[columns], fixed)
-
+    adjustable = net.adjustable()
     complete, partial = np.sum(cases.gather(_seen_counts, cases.shared(net)), axis=0)
     for (scope, table), seen, flags in zip(
         net.parameters, net.by_factor(complete + partial), net.by_factor(adjustable), strict=True
@@ -69,10 +63,41 @@ def learn_entries(
         complete, partial = np.zeros(len(complete)), complete + partial
     incomplete = cases.map(_distinct_rows if net.noisy else _incomplete_rows)
     if not any(incomplete.gather(len)):
+        return maximise(net, adjustable, (complete, partial), None, prior, options)
+    shipped = incomplete.shared(Engine(net))
+
+    def expected(entries: np.ndarray) -> tuple[np.ndarray, float]:
+        counts, log_likelihoods = zip(*incomplete.gather(_expected_counts, shipped, entries), strict=True)
+        return sum(counts), sum(log_likelihoods)
+
+    return maximise(net, adjustable, (complete, partial), expected, prior, options)
+
+
+def maximise(
+    net: BayesNet,
+    adjustable: np.ndarray,
+    seen: tuple[np.ndarray, np.ndarray],
+    expect: Callable[[np.ndarray], tuple[np.ndarray, float]] | None,
+    prior: np.ndarray,
+    options: EmOptions,
+) -> tuple[np.ndarray, np.ndarray, list[Iteration]]:
+    """As `learn_entries`, from the counts `seen` in complete rows and in the others.
+
+    For any entries, `expect` gives the expected counts and the log-likelihood of those others, if there are
+    any.
+    """
+    columns, (complete, partial) = _column_numbers(net), seen
+    fixed = np.concatenate([table.ravel() for _, table in net.parameters])
+
+    def normalised(counts: np.ndarray) -> np.ndarray:
+        counts = np.where(np.bincount(columns, counts)[columns] > 0, counts, 1.0)  # never seen: uniform
+        return np.where(adjustable, counts / np.bincount(columns, counts)[columns], fixed)
+
+    if expect is None:
         entries = normalised(complete + prior)
         return entries, complete, [_scored(0, 0, entries, complete, prior, 0.0)]
 
-    shipped, rng = incomplete.shared(Engine(net)), np.random.default_rng(options.seed)
+    rng = np.random.default_rng(options.seed)
     hidden = not all(counts.any() for counts in net.by_factor(complete + partial))
     restarts = options.restarts or (_RESTARTS_IF_HIDDEN if hidden else 1)
     history: list[Iteration] = []
@@ -83,8 +108,8 @@ def learn_entries(
         if options.fixed is not None:
             entries = normalised(fixed + _NOT_RULED_OUT)
         for iteration in range(options.max_iterations + 1):
-            counts, log_likelihoods = zip(*incomplete.gather(_expected_counts, shipped, entries), strict=True)
-            history.append(_scored(restart, iteration, entries, complete, prior, sum(log_likelihoods)))
+            counts, log_likelihood = expect(entries)
+            history.append(_scored(restart, iteration, entries, complete, prior, log_likelihood))
             if (objective := history[-1].objective) == -np.inf:
                 raise ImpossibleEvidenceError("some rows are impossible under the tables that are fixed")
             settled = iteration > 0 and objective - history[-2].objective <= options.tolerance * abs(
@@ -94,12 +119,12 @@ def learn_entries(
                 options.progress(restart + (1 if settled else iteration / options.max_iterations), restarts)
             if settled or iteration == options.max_iterations:
                 break
-            entries = normalised(sum(counts) + complete + prior)
+            entries = normalised(counts + complete + prior)
         if objective > best[0]:
-            best = objective, settled, entries, sum(counts) + complete
+            best = objective, settled, entries, counts + complete
     _, settled, entries, expected = best
     if not settled and options.tolerance and not options.is_quiet:
-        warnings.warn(f"EM was still improving after {options.max_iterations} iterations", stacklevel=3)
+        warnings.warn(f"EM was still improving after {options.max_iterations} iterations", stacklevel=4)
     return entries, expected, history
 
 

@@ -14,11 +14,14 @@ from diffbayes.data.schema import Column
 from diffbayes.errors import TooLargeError, bytes_text, listed
 from diffbayes.learning.coding import States, coded_rows
 from diffbayes.learning.discretization.numeric import Bins
+from diffbayes.learning.dynamic.fitting import fit_dynamic, is_dynamic
 from diffbayes.learning.parameters.em import EmOptions, Iteration, learn_entries
 from diffbayes.learning.parameters.priors import Prior, pseudo_counts
 from diffbayes.network import DAG, BayesNet, Label, Structure
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.partitions import Partitions
+from diffbayes.temporal import DynamicNet
+from diffbayes.temporal.sequences import Sequences
 
 _BYTES_AN_ENTRY = 160  # counts, priors and copies of the tables, all at once
 
@@ -32,8 +35,14 @@ class _Options(TypedDict, total=False):
     tolerance: float
     seed: int | None
     progress: Callable[[float, float], None] | None
+    id: Label
+    time: Label
 
 
+@overload
+def fit_tables(
+    parents: DynamicNet, frame: Frame, states: None = None, **options: Unpack[_Options]
+) -> DynamicNet: ...
 @overload
 def fit_tables(
     parents: Structure, frame: Frame, states: States | None = None, **options: Unpack[_Options]
@@ -48,7 +57,7 @@ def fit_tables(
     **options: Unpack[_Options],
 ) -> tuple[BayesNet, pd.DataFrame]: ...
 def fit_tables(
-    parents: Structure,
+    parents: "Structure | DynamicNet",
     frame: Frame,
     states: States | None = None,
     *,
@@ -61,7 +70,9 @@ def fit_tables(
     seed: int | None = 0,
     progress: Callable[[float, float], None] | None = None,
     return_history: bool = False,
-) -> BayesNet | tuple[BayesNet, pd.DataFrame]:
+    id: Label = None,
+    time: Label = None,
+) -> BayesNet | DynamicNet | tuple[BayesNet | DynamicNet, pd.DataFrame]:
     """The `BayesNet` with this structure whose tables fit a pandas, polars, Arrow or Dask frame.
 
     Complete rows are counted. With empty cells, or a variable with `states` but no column, EM uses all rows.
@@ -80,11 +91,24 @@ def fit_tables(
     itself, and keeps the best of `restarts` runs (default: 5 with hidden variables, else 1). With
     `return_history`, the result is the network and a frame of the objective at each iteration.
 
+    For a `DynamicNet`, or parents such as `(name, -1)`, the result is a `DynamicNet` with tables that are
+    tied across time. The rows are then steps, with `id` and `time` as that class describes them.
+
     >>> rows = pd.DataFrame({"rain": ["no", "no", "yes"], "wet": ["no", "yes", "yes"]})
     >>> fit_tables({"rain": [], "wet": ["rain"]}, rows).tables["rain"]
     array([0.6, 0.4])
     """
     options = EmOptions(restarts, max_iterations, tolerance, seed, progress)
+    if is_dynamic(parents):
+        if weights is not None:
+            raise ValueError("`weights` are for independent rows, not for sequences")
+        dynamic, history = fit_dynamic(parents, Sequences.of(frame, id, time), states, bins, prior, options)
+        return (dynamic, pd.DataFrame(history)) if return_history else dynamic
+    if id is not None or time is not None:
+        raise ValueError(
+            "`id` and `time` are for a structure with parents in earlier slices, such as (name, -1)"
+        )
+    assert not isinstance(parents, DynamicNet)
     variables, rows = coded_rows(parents, frame, states, bins, weights)
     blank = uniform_network(DAG(parents), variables, parents if isinstance(parents, BayesNet) else None)
     net, history = fit_rows(blank, rows, prior, options)

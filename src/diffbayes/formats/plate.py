@@ -1,0 +1,139 @@
+"""GeNIe's temporal plate: the `dynamic` attribute of an XDSL node, and the <dynamic> section.
+
+A table of order k serves from step k on. Its axes are the node's plain parents, and then those that
+orders 1 to k list.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from diffbayes.errors import FormatError, NetworkError, brief, listed
+from diffbayes.formats.builder import FileBuilder, shaped
+from diffbayes.formats.rows import RowMender
+from diffbayes.formats.text import child_last, number_rows, parse_numbers
+from diffbayes.formats.xmltree import Element
+from diffbayes.network import BayesNet, Label
+from diffbayes.network.slices import MAX_LAG, Lagged, Slices, Tied, spelled
+
+_PLATE, _ANCHORS, _TERMINAL = "plate", ("anchor", "init"), "terminal"
+_SLICES_SHOWN = 10  # GeNIe's own default
+_NODE = re.compile(r' *<cpt id="(\w+)">\n')
+
+
+def is_temporal(root: Element) -> bool:
+    return bool(root.all("dynamic")) or any(
+        "dynamic" in node.attributes for node in root.one("nodes").children
+    )
+
+
+def read(
+    root: Element,
+    first: BayesNet,
+    builder: FileBuilder,
+    deterministic: Callable[[Element, Sequence[str], Sequence[int]], np.ndarray],
+) -> Slices:
+    """The network whose first slice `builder` has made, inside its `with` block."""
+    names, kinds = dict(zip(builder.states, first.variables, strict=True)), {}
+    for node in root.one("nodes").children:
+        builder.at(node.line, node.attribute("id"))
+        kind = kinds[names[node.attribute("id")]] = node.attributes.get("dynamic")
+        if kind not in (None, _PLATE, *_ANCHORS, _TERMINAL):
+            raise FormatError(f"the temporal type {brief(kind)} is not supported")
+
+    def named(name: str) -> Label:
+        if name not in names or kinds[names[name]] != _PLATE:
+            raise FormatError(f"{brief(name)} has a temporal arc, but is not a node in the temporal plate")
+        return names[name]
+
+    entries, rows = [], RowMender()
+    for node in (node for section in root.all("dynamic") for node in section.children):
+        builder.at(node.line, node.attributes.get("id"))
+        order = node.attribute("order").strip()
+        if not (re.fullmatch("[0-9]{1,4}", order) and 1 <= int(order) <= MAX_LAG):
+            raise FormatError(f"its order must be a whole number from 1 to {MAX_LAG:,}, not {brief(order)}")
+        entries.append((int(order), node))
+    transitions: list[dict[Label, Any]] = [{} for _ in range(max((order for order, _ in entries), default=1))]
+    so_far: dict[Label, list[Lagged]] = {}
+    for order, node in sorted(entries, key=lambda entry: entry[0]):
+        builder.at(node.line, name := node.attribute("id"))
+        if (v := named(name)) in transitions[order - 1]:
+            raise FormatError(f"it has two tables of order {order}")
+        parents = so_far.setdefault(v, [(u, 0) for u in first.parents[v] if kinds[u] not in _ANCHORS])
+        parents += [
+            (named(u), order) for u in (own.text.split() if (own := node.optional("parents")) else ())
+        ]
+        builder.budget.spend(shape := [len(first.states[u]) for u, _ in ((v, 0), *parents)])
+        if node.tag == "cpt":
+            text = node.one("probabilities").text
+            table = rows.mended(v, shaped(parse_numbers(text), shape, child_fastest=True), text)
+        elif node.tag == "deterministic":
+            table = deterministic(node, builder.states[name], shape)
+        else:
+            raise FormatError(f"{node.tag} nodes with temporal arcs are not supported")
+        transitions[order - 1][v] = list(map(spelled, parents)), table
+    rows.warn()
+    builder.at(None)
+
+    for v in (v for v in first.variables if kinds[v] == _PLATE and v not in transitions[0]):
+        if any(kinds[u] in _ANCHORS for u in first.parents[v]):
+            raise FormatError("it has an initial condition as a parent, but no table of order 1", variable=v)
+    _warn_of_several_orders(so_far)
+    try:
+        # A terminal node is a leaf of every slice here, so at the last step it is as in GeNIe.
+        return Slices(first, transitions, static=[v for v in kinds if kinds[v] not in (_PLATE, _TERMINAL)])
+    except NetworkError as error:
+        raise FormatError(str(error), variable=error.variable) from None
+
+
+def write(net: Slices, lines: Iterator[str], order: Sequence[Label]) -> Iterator[str]:
+    """The `lines` of the first slice's file, which has its nodes in this `order`, with the plate put in."""
+    if held := [v for v in net.static if set(net.first.parents[v]) - set(net.static)]:
+        raise FormatError(
+            "XDSL cannot hold a static variable whose parent changes; save as .json", variable=held[0]
+        )
+    ids: dict[Label, str] = {}
+    for line in lines:
+        if found := _NODE.fullmatch(line):
+            ids[v := order[len(ids)]] = found[1]
+            line = line if v in net.static else line.replace(">", f' dynamic="{_PLATE}">')
+        yield line
+        if line.strip() == "</nodes>":
+            yield f'  <dynamic numslices="{max(_SLICES_SHOWN, net.order + 1)}">\n'
+            yield from _later_tables(net, ids)
+            yield "  </dynamic>\n"
+
+
+def _later_tables(net: Slices, ids: dict[Label, str]) -> Iterator[str]:
+    so_far = {v: [(u, 0) for u in net.first.parents[v]] for v in net.variables}
+    for tied in (tied for tied in net.tied if tied.start and tied.variable not in net.static):
+        added, parents = [u for u, lag in tied.parents if lag == tied.start], so_far[tied.variable]
+        parents += [(u, tied.start) for u in added]
+        if not added or set(tied.parents) != set(parents) or set(added) & set(net.static):
+            raise FormatError(
+                f"in XDSL, the table that starts at step {tied.start} must have the parents of the one "
+                "before, "
+                "and add changing ones from that many steps back; save as .json",
+                variable=tied.variable,
+            )
+        yield f'    <cpt id="{ids[tied.variable]}" order="{tied.start}">\n'
+        yield f"      <parents>{' '.join(ids[u] for u in added)}</parents>\n"
+        yield f"      <probabilities>{' '.join(number_rows(child_last(_in_order(tied, parents))))}</probabilities>\n"
+        yield "    </cpt>\n"
+    _warn_of_several_orders(so_far)
+
+
+def _in_order(tied: Tied, parents: list[Lagged]) -> np.ndarray:
+    return tied.table.transpose([0, *(1 + tied.parents.index(parent) for parent in parents)])
+
+
+def _warn_of_several_orders(parents: dict[Label, list[Lagged]]) -> None:
+    if variables := [v for v, own in parents.items() if len({lag for _, lag in own} - {0}) > 1]:
+        warnings.warn(
+            f"the tables of {listed(variables)} have parents of several temporal orders, which are taken to "
+            "rise from first to last; compare one such table with what GeNIe shows",
+            stacklevel=2,
+        )

@@ -1,0 +1,68 @@
+"""Arcs within and between slices: the plain search, on each step with its earlier steps beside it."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+import pandas as pd
+
+from diffbayes.data.schema import Schema
+from diffbayes.learning.discovery import Discovery, learn_structure
+from diffbayes.learning.dynamic.fitting import fit_tied
+from diffbayes.learning.dynamic.windows import at_all_lags, blank_network, window_frame
+from diffbayes.learning.raw_table import RawTable
+from diffbayes.network import Label, Labels
+from diffbayes.network.slices import MAX_LAG, lagged, spelled
+from diffbayes.temporal import DynamicNet
+from diffbayes.temporal.sequences import Sequences
+
+_MAX_COLUMNS = 2000  # of all slices together
+
+
+def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -> DynamicNet:
+    """`learn_network` with `lags`."""
+    if not (isinstance(lags, Integral) and 1 <= lags <= MAX_LAG):
+        raise ValueError(f"`lags` must be a whole number from 1 to {MAX_LAG:,}, not {lags!r}")
+    if options.get("weights") is not None:
+        raise ValueError("`weights` are for independent rows, not for sequences")
+    if (count := sequences.frame.shape[1] * (lags + 1)) > _MAX_COLUMNS:
+        raise ValueError(
+            f"these columns at {lags} `lags` are {count:,} variables; the limit is {_MAX_COLUMNS:,}"
+        )
+    if sequences.steps.max(initial=0) < lags:
+        raise ValueError(
+            f"no sequence has more than {lags} steps, so `lags={lags}` has nothing to learn from"
+        )
+
+    table = RawTable.of(sequences.frame, options.get("bins"), None, None, options.get("keep", ()))
+    columns = table.variables.finished({})
+    names, variables = {v: v for v in columns}, Labels(columns, "column")
+    members = [(v, lag) for lag in range(lags + 1) for v in columns]
+    present, past = list(columns), [spelled(member) for member in members[len(columns) :]]
+    search = {
+        **options,
+        "keep": [*present, *past],
+        "tiers": [past, *(options.get("tiers") or [...])],
+        "forbid": [*(options.get("forbid") or ()), *((u, v) for v in past for u in (*present, *past))],
+    }
+    if table.free:
+        # A first search cuts each lag by itself. The cuts of the present then serve all lags.
+        bins = at_all_lags(options.get("bins"), Labels(sequences.frame.columns, "column"), members)
+        whole = window_frame(sequences, names, members)
+        discovery = Discovery.of(whole, {**search, "bins": bins, "progress": None})  # type: ignore[typeddict-item]
+        starts = {discovery.table.names[at]: own for at, own in discovery.run(discovery.stage).starts.items()}
+        columns |= {
+            v: column for v, column in discovery.table.variables.finished(starts).items() if v in columns
+        }
+
+    indices = sequences.encoded(Schema(tuple(columns.values())), names)
+    usable, coded = sequences.steps >= lags, dict[Label, pd.Categorical]()
+    for at, (v, lag) in enumerate(members):
+        codes = sequences.earlier(indices[:, variables.positions[v]], lag)[usable]
+        coded[at] = pd.Categorical.from_codes(
+            codes, [f"s{state}" for state in range(len(columns[v].categories))]
+        )
+    window = pd.DataFrame(coded).set_axis(pd.Index([*present, *past], tupleize_cols=False), axis=1)
+    dag = learn_structure(window, **search | {"bins": None})
+    parents = {v: [lagged(name, variables, v) for name in dag.parents.get(v, ())] for v in present}
+    return fit_tied(blank_network(parents, columns), sequences, indices, "backoff", None)[0]

@@ -1,0 +1,138 @@
+"""Tables that are tied across time: counted, or by EM where cells are empty or states hidden."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from diffbayes.data.counts import family_counts
+from diffbayes.data.frames import variable_columns
+from diffbayes.data.rows import CodedRows
+from diffbayes.data.schema import Schema
+from diffbayes.errors import ImpossibleEvidenceError
+from diffbayes.inference.chains import ChainEngine, step_limits
+from diffbayes.learning.coding import States, coded_rows
+from diffbayes.learning.discretization.numeric import Bins
+from diffbayes.learning.dynamic.windows import at_all_lags, blank_network, window_frame
+from diffbayes.learning.parameters.em import EmOptions, Iteration, maximise
+from diffbayes.learning.parameters.priors import Prior, pseudo_counts
+from diffbayes.network import BayesNet, Label, Labels
+from diffbayes.network.labels import distinct_labels
+from diffbayes.network.slices import Lagged, is_earlier, lagged, spelled
+from diffbayes.runtime.partitions import Partitions
+from diffbayes.temporal import DynamicNet
+from diffbayes.temporal.queries import complete_variables, impossible_at
+from diffbayes.temporal.sequences import Sequences
+
+
+def is_dynamic(structure: object) -> bool:
+    """Whether it is a `DynamicNet`, or a mapping in which some parent is in an earlier slice."""
+    if not isinstance(structure, Mapping):
+        return isinstance(structure, DynamicNet)
+    lists = (own for own in structure.values() if isinstance(own, list | tuple))
+    return any(is_earlier(parent) and parent not in structure for own in lists for parent in own)
+
+
+def fit_dynamic(
+    structure: Any, sequences: Sequences, states: States | None, bins: Bins, prior: Prior, options: EmOptions
+) -> tuple[DynamicNet, list[Iteration]]:
+    """`fit_tables` for a structure that `is_dynamic`."""
+    if not len(sequences.steps):
+        raise ValueError("the table has no rows")
+    if isinstance(structure, DynamicNet):
+        if states is not None or bins is not None:
+            raise ValueError(
+                "a DynamicNet keeps its states and cuts; to change them, fit its `parents` instead"
+            )
+        return fit_tied(
+            structure, sequences, sequences.encoded(Schema.of_network(structure.first)), prior, options
+        )
+
+    variables = Labels(structure, "variable")
+    parents = {
+        v: [lagged(name, variables, v) for name in distinct_labels(own, f"parents of {v!r}", v)]
+        for v, own in structure.items()
+    }
+    columns = variable_columns(variables, list(sequences.frame.columns))
+    members = list(dict.fromkeys([*((v, 0) for v in parents), *(u for own in parents.values() for u in own)]))
+    window = {spelled((v, lag)): [] if lag else list(map(spelled, parents[v])) for v, lag in members}
+    states, bins = (at_all_lags(given, variables, members) for given in (states, bins))
+    # Cuts are learned against neighbours in time too, and those of the present then serve all steps.
+    found = coded_rows(window, window_frame(sequences, columns, members), states, bins, None)[0]
+    blank = blank_network(parents, found)
+    return fit_tied(
+        blank, sequences, sequences.encoded(Schema.of_network(blank.first), columns), prior, options
+    )
+
+
+def fit_tied(
+    net: DynamicNet, sequences: Sequences, indices: np.ndarray, prior: Prior, options: EmOptions | None
+) -> tuple[DynamicNet, list[Iteration]]:
+    """Without `options`, each table is counted from the steps that have its whole family, with no EM."""
+    families, rows = _families(net, sequences, indices)
+    owners = [tied.variable for tied in net.tied]
+    if isinstance(prior, Mapping):
+        named = {net.first.variable(name): counts for name, counts in prior.items()}
+        prior = {(v, tied.start): named[v] for v, tied in zip(owners, net.tied, strict=True) if v in named}
+    size, positions = sum(tied.table.size for tied in net.tied), families.variable_labels.positions
+    scopes = ([positions[v] for v in scope] for scope, _ in families.parameters)
+    seen = np.concatenate([family_counts(rows, scope).ravel() for scope in scopes])
+    adjustable = np.arange(len(seen)) < size
+    for tied, flags, counts in zip(
+        net.tied, families.by_factor(adjustable), families.by_factor(seen), strict=False
+    ):
+        if tied.start and tied.variable in net.static:
+            flags[...] = False
+            if counts[tied.table == 0].any():
+                raise ImpossibleEvidenceError(f"{tied.variable!r} is static, but changes within a sequence")
+    pseudo = pseudo_counts(families, Partitions([rows]), prior) * adjustable
+
+    if options is None or indices.min() >= 0:
+        counts = seen * adjustable
+        entries, _, history = maximise(families, adjustable, (counts, 0 * counts), None, pseudo, EmOptions())
+    else:
+        engine = ChainEngine(net, complete_variables(net, indices), step_limits())
+
+        def expected(entries: np.ndarray) -> tuple[np.ndarray, float]:
+            counts, logs = engine.with_entries(entries[:size]).expected_counts(sequences.steps, indices)
+            if logs.min() == -np.inf:
+                raise impossible_at(sequences.place(logs == -np.inf))
+            return np.append(counts, np.zeros(len(entries) - size)), float(logs.sum())
+
+        entries, _, history = maximise(families, adjustable, (0 * seen, seen), expected, pseudo, options)
+
+    tables = {tied[:2]: table for tied, table in zip(net.tied, families.by_factor(entries), strict=False)}
+    first = net.first.replace(tables={v: tables[v, 0] for v in net.variables}, experience=None)
+    transitions = [
+        {v: (parents, tables[v, at + 1]) for v, (parents, _) in own.items()}
+        for at, own in enumerate(net.transitions)
+    ]
+    return DynamicNet(first, transitions, static=list(net.static)), history
+
+
+def _families(net: DynamicNet, sequences: Sequences, indices: np.ndarray) -> tuple[BayesNet, CodedRows]:
+    """A network that has each tied table once, first, and then their parents as roots; and a row for each step.
+
+    With it, counting, priors and EM are those of a plain network.
+    """
+
+    def root(member: Lagged) -> Label:
+        return *member, "steps back"
+
+    positions, steps = net.first.variable_labels.positions, sequences.steps
+    parents, tables, columns = {}, {}, []
+    for v, start, own, table in net.tied:
+        end = min(
+            (other.start for other in net.tied if other.variable == v and other.start > start),
+            default=len(steps),
+        )
+        parents[v, start], tables[v, start] = list(map(root, own)), table
+        columns.append(np.where((start <= steps) & (steps < end), indices[:, positions[v]], -1))
+    for v, lag in dict.fromkeys(member for tied in net.tied for member in tied.parents):
+        parents[root((v, lag))], tables[root((v, lag))] = (
+            [],
+            np.full(len(net.states[v]), 1 / len(net.states[v])),
+        )
+        columns.append(sequences.earlier(indices[:, positions[v]], lag))
+    sizes = np.array([len(table) for table in tables.values()])
+    return BayesNet(parents, tables), CodedRows(np.array(columns, np.int32), sizes, np.ones(len(steps)))

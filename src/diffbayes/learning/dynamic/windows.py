@@ -1,0 +1,56 @@
+"""Sequences as plain rows, in which each step has its earlier steps beside it as more columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffbayes.data.schema import Column
+from diffbayes.network import DAG, Label, Labels
+from diffbayes.network.slices import Lagged, spelled
+from diffbayes.temporal import DynamicNet
+from diffbayes.temporal.sequences import Sequences
+
+
+def window_frame(
+    sequences: Sequences, columns: Mapping[Label, Label], members: Iterable[Lagged]
+) -> pd.DataFrame:
+    """A column for each of `members` whose variable has one in `columns`, named as a parent is spelled."""
+    rows = np.full(len(sequences.steps), -1)
+    rows[sequences.places] = np.arange(len(sequences.frame))
+    members, cells = [(v, lag) for v, lag in members if v in columns], sequences.frame.reset_index(drop=True)
+    arrays = [_taken(cells[columns[v]], sequences.earlier(rows, lag)[sequences.places]) for v, lag in members]
+    frame = pd.DataFrame(dict(enumerate(arrays)), sequences.frame.index)
+    return frame.set_axis(pd.Index([spelled(member) for member in members], tupleize_cols=False), axis=1)
+
+
+def _taken(cells: pd.Series, rows: np.ndarray) -> Any:
+    """Row -1 is empty. Whole numbers and booleans stay what they are beside it."""
+    keeps_type = cells.dtype.kind in "iub" and rows.min(initial=0) < 0
+    return (cells.convert_dtypes() if keeps_type else cells).array.take(rows, allow_fill=True)
+
+
+def at_all_lags(given: Any, variables: Labels, members: Iterable[Lagged]) -> Any:
+    """An option that maps variables to something, extended to their earlier steps."""
+    if not isinstance(given, Mapping):
+        return given
+    named = {variables.spelled(name): value for name, value in given.items()}
+    return {spelled((v, lag)): named[v] for v, lag in members if v in named}
+
+
+def blank_network(parents: Mapping[Label, Sequence[Lagged]], columns: Mapping[Label, Column]) -> DynamicNet:
+    """With uniform tables. Until a variable's farthest parent exists, it has those that do."""
+    from diffbayes.learning.parameters.fitting import refuse_large_tables, uniform_network  # they import this
+
+    sizes = {v: len(column.categories) for v, column in columns.items()}
+    refuse_large_tables({v: [sizes[v], *(sizes[u] for u, _ in own)] for v, own in parents.items()})
+    first = uniform_network(DAG({v: [u for u, lag in own if not lag] for v, own in parents.items()}), columns)
+    order = max((lag for own in parents.values() for _, lag in own), default=0)
+    transitions: list[dict[Label, Any]] = [{} for _ in range(order)]
+    for v, own in parents.items():
+        for step in {lag for _, lag in own if lag}:
+            present = [parent for parent in own if parent[1] <= step]
+            table = np.full([sizes[v], *(sizes[u] for u, _ in present)], 1 / sizes[v])
+            transitions[step - 1][v] = [spelled(parent) for parent in present], table
+    return DynamicNet(first, transitions)

@@ -1,0 +1,96 @@
+"""Posteriors over time."""
+
+from collections.abc import Iterable
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from diffbayes.errors import counted, listed
+from diffbayes.inference import BatchPosterior
+from diffbayes.network import Label, Labels
+from diffbayes.plot.picture import Picture
+from diffbayes.plot.style import BLUE, GREY, INK, LABEL_SIZE, ORANGE, TEXT_SIZE, chart, house_style
+from diffbayes.plot.text_layout import fitted
+
+MAX_PANELS, MAX_POINTS = 12, 1000
+_LINES = ((BLUE, "-"), (ORANGE, "--"), (INK, ":"), (GREY, "-."))
+_MAX_NAMED_STATES = 12
+_NAME_WIDTH = 110
+
+
+@house_style()
+def timeline(
+    posteriors: BatchPosterior | pd.DataFrame, variables: Iterable[Label] | Label | None = None
+) -> Picture:
+    """The posteriors of one sequence, with a panel for each variable: lines, or shades for over 4 states.
+
+    They come from a dynamic network's `filter` or `smooth`, or are some rows of their `to_frame()`. An index
+    of rising numbers or dates is the time axis. Of more than 1,000 steps, neighbours are averaged.
+    """
+    frame = posteriors.to_frame() if isinstance(posteriors, BatchPosterior) else posteriors
+    if not isinstance(frame, pd.DataFrame) or frame.columns.nlevels != 2:
+        raise TypeError("a timeline needs the result of `filter` or `smooth`, or its `to_frame()`")
+    known = Labels(dict.fromkeys(v for v, _ in frame.columns), "variable")
+    shown = list(known.labels) if variables is None else known.named(variables)
+    if not (0 < len(shown) <= MAX_PANELS and len(frame)):
+        raise ValueError(
+            f"a timeline shows 1 to {MAX_PANELS} variables and at least one step, not {len(shown)} and "
+            f"{len(frame)}"
+        )
+    index = frame.index.tz_localize(None) if isinstance(frame.index, pd.DatetimeIndex) else frame.index
+    if not (index.dtype.kind in "iufM" and index.is_monotonic_increasing and index.is_unique):
+        index = pd.RangeIndex(len(frame))
+    width = -(-len(frame) // MAX_POINTS)
+    starts = np.arange(0, len(frame), width)
+    means = np.add.reduceat(frame.to_numpy(float), starts) / np.diff(starts, append=len(frame))[:, None]
+
+    figure = chart("Posteriors over time", 40 + 115 * len(shown))
+    panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
+    for v, axes in zip(shown, panels, strict=True):
+        own = [at for at, (name, _) in enumerate(frame.columns) if name == v]
+        states = [fitted(frame.columns[at][1], _NAME_WIDTH, LABEL_SIZE) for at in own]
+        (_lines if len(own) <= len(_LINES) else _shades)(
+            axes, index.to_numpy()[starts], means[:, own], states
+        )
+        axes.set_title(fitted(v, 400, TEXT_SIZE), loc="left", size=TEXT_SIZE)
+    if index.dtype.kind == "M":
+        panels[-1].xaxis.set(
+            major_locator=(days := AutoDateLocator()), major_formatter=ConciseDateFormatter(days)
+        )
+    else:
+        panels[-1].xaxis.set_major_locator(MaxNLocator(integer=index.dtype.kind != "f"))
+    unit = fitted("step" if index.name is None else index.name, 300, TEXT_SIZE)
+    panels[-1].set_xlabel(unit if width == 1 else f"{unit} (means of {width:,} rows)")
+    return Picture(figure, f"The posteriors of {listed(shown)} over {counted(len(frame), 'step')}")
+
+
+def _lines(axes: Axes, times: np.ndarray, values: np.ndarray, states: list[str]) -> None:
+    marker = "o" if len(times) <= 40 else None
+    lines = [
+        axes.plot(times, column, color=colour, linestyle=style, linewidth=1.3, marker=marker, markersize=3)[0]
+        for column, (colour, style) in zip(values.T, cycle(_LINES), strict=False)
+    ]
+    axes.legend(lines, states, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=LABEL_SIZE)
+    axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid(axis="y")
+    axes.margins(x=0.01)
+
+
+def _shades(axes: Axes, times: np.ndarray, values: np.ndarray, states: list[str]) -> None:
+    shades = LinearSegmentedColormap.from_list("probability", ["white", BLUE])
+    rows = np.arange(len(states))
+    mesh = axes.pcolormesh(
+        times, rows, values.T, cmap=shades, vmin=0, vmax=1, shading="nearest", rasterized=True
+    )
+    every = -(-len(states) // _MAX_NAMED_STATES)
+    axes.set_yticks(rows[::every], states[::every], size=LABEL_SIZE if len(states) < 8 else 7)
+    assert axes.figure is not None
+    axes.figure.colorbar(
+        mesh, axes.inset_axes((1.02, 0, 0.02, 1)), ticks=[0, 0.5, 1], format=PercentFormatter(1)
+    )
