@@ -59,7 +59,11 @@ class Chain:
         self._trees, planned = [], {}
         for tables in map(tuple, shape.stages):
             if tables not in planned:
-                active = problem.leaves(np.isin(np.arange(self._tables + 2), tables), True)
+                # An indicator needs a factor to be summed out in.
+                used = [*shape.past, *(v for table in tables for v in shape.scopes[table])]
+                active = problem.leaves(
+                    np.isin(np.arange(self._tables), tables), np.isin(np.arange(len(shape.sizes)), used)
+                )
                 active[self._tables : problem.factors] = True
                 planned[tables] = search(problem.graph, problem.graph.sizes, active, _PATIENCE, _EFFORT)
             tree = planned[tables]
