@@ -85,7 +85,7 @@ def explain(
         "A weight above 0 speaks for that. A large surprise marks a finding that the others made unlikely.\n"
         "The last columns give the probabilities without that one finding."
     )
-    _print_frame(frame.reset_index(), headline, top, as_json)
+    print_frame(frame.reset_index(), headline, top, as_json)
 
 
 def _spelled(labels: Labels, text: str | None) -> Label:
@@ -118,7 +118,7 @@ def sensitivity(
     if goal is not None:
         frame = frame.dropna(subset="change")
         headline += f" {'Any one of these changes' if len(frame) else 'No single change'} makes it {goal:g}."
-    _print_frame(frame, headline, top, as_json)
+    print_frame(frame, headline, top, as_json)
 
 
 @uses_engine
@@ -143,26 +143,31 @@ def next_observation(
     from diffbayes import analysis
 
     net = load_network(network, encoding)
-    targets, costs = net.named([net.variable(name, loose=True) for name in target]), {}
+    targets, costs = net.named([net.variable(name, loose=True) for name in target]), parse_costs(net, cost)
     candidates = [net.variable(name, loose=True) for name in candidate] if candidate else None
-    for text in cost or ():
-        name, number = split_setting(net, text, "--cost")
-        try:
-            costs[name] = float(number)
-        except ValueError:
-            raise ValueError(f"--cost needs a number after the = sign, not {text!r}") from None
     with running_engine(net, limits) as engine:
         frame = analysis.rank_observations(
             engine, targets, given.about(net), costs=costs or None, candidates=candidates
         )
     headline = f"{frame.attrs['entropy']:.4g} bits of uncertainty are left in {', '.join(map(str, targets))}."
-    _print_frame(frame.reset_index(), headline, top, as_json)
+    print_frame(frame.reset_index(), headline, top, as_json)
 
 
-def _print_frame(frame: "pd.DataFrame", headline: str, top: int, as_json: bool) -> None:
+def parse_costs(net: Network, texts: list[str] | None) -> dict[Label, float]:
+    costs = {}
+    for text in texts or ():
+        name, number = split_setting(net, text, "--cost")
+        try:
+            costs[name] = float(number)
+        except ValueError:
+            raise ValueError(f"--cost needs a number after the = sign, not {text!r}") from None
+    return costs
+
+
+def print_frame(frame: "pd.DataFrame", headline: str, top: int, as_json: bool) -> None:
     shown = frame.head(top or len(frame))
     if as_json:
-        print_json(_json_values({**frame.attrs, "rows": shown.to_dict("records")}))
+        print_json(json_values({**frame.attrs, "rows": shown.to_dict("records")}))
         return
     print(printable(headline))
     print_table(list(shown.columns), shown.itertuples(index=False))
@@ -170,10 +175,10 @@ def _print_frame(frame: "pd.DataFrame", headline: str, top: int, as_json: bool) 
         print(f"... and {len(frame) - len(shown):,} more; see --top")
 
 
-def _json_values(value: Any) -> Any:
+def json_values(value: Any) -> Any:
     """JSON has no infinity, which is the weight of a finding that settles the matter: it becomes text."""
     if isinstance(value, dict):
-        return {str(key): _json_values(item) for key, item in value.items()}
+        return {str(key): json_values(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_json_values(item) for item in value]
+        return [json_values(item) for item in value]
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -17,6 +17,7 @@ from diffbayes import __version__
 from diffbayes.cli.analyse import explain, next_observation, sensitivity
 from diffbayes.cli.cells import impute, surprise
 from diffbayes.cli.convert import convert
+from diffbayes.cli.decide import decide
 from diffbayes.cli.discover import discover
 from diffbayes.cli.fit import evaluate, fit
 from diffbayes.cli.learn import learn
@@ -43,6 +44,7 @@ app.command(epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lu
 app.command(epilog="Example: diffbayes explain asia -t lung -e smoke=yes -e xray=yes")(explain)
 app.command(epilog="Example: diffbayes sensitivity asia -t lung=yes -e xray=yes --goal 0.3")(sensitivity)
 app.command("next", epilog="Example: diffbayes next asia -t lung -e dysp=yes --cost xray=5")(next_observation)
+app.command(epilog="Example: diffbayes decide oil -e test=yes -e result=open --information")(decide)
 app.command(epilog="Example: diffbayes sample asia -n 1000 --seed 1 -o cases.csv")(sample)
 app.command(epilog="Example: diffbayes learn asia cases.csv -o learned.bif")(learn)
 app.command(epilog="Example: diffbayes info asia")(info)
@@ -79,6 +81,8 @@ def _with_flags(message: object) -> str:
     def spelled(option: re.Match[str]) -> str:
         if option[0] == "`frequency_weights=False`":
             return "--relative-weights"
+        if option[0] == "`remember=False`":
+            return "--forget"
         flag = f"--{option[1].replace('_', '-')}"
         return " ".join(filter(None, [flag, option[2]])) if flag in flags else option[0]
 

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from diffbayes.cli.options import EncodingOption, load_model
+from diffbayes.cli.options import EncodingOption, load_any
 from diffbayes.cli.terminal import note
 from diffbayes.formats.files import FORMATS, format_of, naming_errors
-from diffbayes.network import Network
+from diffbayes.network import InfluenceDiagram, Network
 from diffbayes.storage import Model, load, save
 
 
@@ -39,7 +39,7 @@ def convert(
             f"{target} is the source; other tools' own settings in it would be lost, so name another file"
         )
     if source_format is None:
-        model = load_model(source, encoding)
+        model = load_any(source, encoding)
     else:
         model = load(source, format=source_format, encoding=encoding)
     save(model if member is None else _member(model, member), target, format=target_format)
@@ -47,6 +47,8 @@ def convert(
 
 
 def _member(model: Model, number: int) -> Network:
+    if isinstance(model, InfluenceDiagram):
+        raise ValueError("--member is for a classifier, but this is an influence diagram")
     networks = [model] if isinstance(model, Network) else model.networks_
     if number >= len(networks):
         raise ValueError(f"--member must be from 0 to {len(networks) - 1}, not {number}")

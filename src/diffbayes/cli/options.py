@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from diffbayes.cli.terminal import compile_notice, progress_bar
-from diffbayes.examples import EXAMPLES
-from diffbayes.network import Network
+from diffbayes.examples import DIAGRAMS, EXAMPLES
+from diffbayes.network import InfluenceDiagram, Network
 
 if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
     from diffbayes.inference import Engine
     from diffbayes.storage import Model
 
@@ -41,18 +42,37 @@ SchedulerOption = Annotated[
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
-def load_model(source: str, encoding: str | None = None) -> "Model":
-    """The network or classifier in a file; the name of a built-in example will do."""
+def load_any(source: str, encoding: str | None = None) -> "Model":
+    """The model in a file; the name of a built-in example will do."""
     from diffbayes.storage import load
 
     if source.lower() in EXAMPLES and not os.path.isfile(source):
         return EXAMPLES[source.lower()]()
+    if source.lower() in DIAGRAMS and not os.path.isfile(source):
+        return DIAGRAMS[source.lower()]()
     return load(source, encoding=encoding)
 
 
+def load_model(source: str, encoding: str | None = None) -> "Network | Classifier":
+    return _plain_model(load_any(source, encoding), source)
+
+
+def _plain_model(model: "Model", source: str) -> "Network | Classifier":
+    if isinstance(model, InfluenceDiagram):
+        raise ValueError(
+            f"{source} holds an influence diagram, which this command does not take; `diffbayes decide` "
+            "gives "
+            "its best policy, and with --target the posteriors under that"
+        )
+    return model
+
+
 def load_network(source: str, encoding: str | None = None) -> Network:
-    model = load_model(source, encoding)
-    if not isinstance(model, Network):
+    return as_network(load_any(source, encoding), source)
+
+
+def as_network(model: "Model", source: str) -> Network:
+    if not isinstance(model := _plain_model(model, source), Network):
         raise ValueError(
             f"{source} holds a classifier, not a network; use `predict`, or `convert` it to a network file"
         )

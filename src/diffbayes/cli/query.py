@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from diffbayes.cli.diagram_info import print_diagram
 from diffbayes.cli.evidence import (
     EvidenceOptions,
     takes_evidence,
@@ -15,13 +16,15 @@ from diffbayes.cli.options import (
     EncodingOption,
     JsonOption,
     NetworkArgument,
+    as_network,
+    load_any,
     load_network,
     running_engine,
     uses_engine,
 )
 from diffbayes.cli.terminal import bar, print_json, print_table, printable
 from diffbayes.cli.variable import print_variable
-from diffbayes.network import BayesNet, Label
+from diffbayes.network import BayesNet, InfluenceDiagram, Label
 
 if TYPE_CHECKING:
     from diffbayes.inference import Assignment, Posterior
@@ -79,7 +82,7 @@ def query(
         marginals = [posterior.array(v) for v in posterior]
         print(mar_text(marginals) if uai is UaiTask.MAR else pr_text(posterior.log_evidence), end="")
     else:
-        _print_posterior(posterior, as_json)
+        print_posterior(posterior, as_json)
 
 
 def _log_text(name: str, logarithm: float) -> str:
@@ -87,7 +90,7 @@ def _log_text(name: str, logarithm: float) -> str:
     return f"{plain}log {name} = {round(logarithm, 12) + 0.0:.7g}"
 
 
-def _print_posterior(posterior: "Posterior", as_json: bool) -> None:
+def print_posterior(posterior: "Posterior", as_json: bool) -> None:
     if as_json:
         marginals = {str(v): {str(s): p for s, p in posterior[v].items()} for v in posterior}
         print_json({"log_evidence": posterior.log_evidence, "marginals": marginals})
@@ -142,7 +145,10 @@ def info(
     encoding: EncodingOption = None,
 ) -> None:
     """List a network's variables, states and parents, and what a query costs; or print one table."""
-    net = load_network(network, encoding)
+    if isinstance(model := load_any(network, encoding), InfluenceDiagram):
+        print_diagram(model, variable, as_json)
+        return
+    net = as_network(model, network)
     if variable is not None:
         print_variable(net, net.variable(variable, loose=True), as_json)
         return

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from diffbayes.cli.decide import ForgetOption, OrderOption, spelled_nodes
 from diffbayes.cli.evidence import (
     EvidenceOptions,
     parse_targets,
@@ -14,19 +15,20 @@ from diffbayes.cli.evidence import (
 from diffbayes.cli.options import (
     CandidateOption,
     SchedulerOption,
-    load_model,
+    load_any,
     running_engine,
     scheduler_client,
     uses_engine,
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
-from diffbayes.network import Network
+from diffbayes.network import InfluenceDiagram, Network
 from diffbayes.runtime.atomic import atomic_write
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
     from diffbayes.inference import Engine
+    from diffbayes.plot import Picture
 
 _PAGES, _PICTURES = (".html", ".htm"), (".svg", ".png")
 
@@ -67,6 +69,8 @@ def report(
     ] = None,
     scheduler: SchedulerOption = None,
     candidate: CandidateOption = None,
+    forget: ForgetOption = False,
+    order: OrderOption = None,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
@@ -76,8 +80,8 @@ def report(
 
     For a network: the answer, why, what to observe next and what it depends on. With a table: its arcs, its
     cuts, how well it predicts, and the strangest rows. For a classifier: how good it is, which features
-    matter, and some rows explained, as in `diffbayes report model.json test.csv -o report.html`. Needs the
-    extra "plot".
+    matter, and some rows explained, as in `diffbayes report model.json test.csv -o report.html`. For an
+    influence diagram: what to do, and how firm that is. Needs the extra "plot".
     """
     from diffbayes import plot
     from diffbayes.inference import Engine
@@ -93,8 +97,27 @@ def report(
     else:
         _refuse("is for the .html report on a network", {"--candidate": candidate})
     # With a table, --encoding is the table's. A network's default is whatever its format declares.
-    loaded = load_model(model, None if data or reading.encoding == "utf-8" else reading.encoding)
+    loaded = load_any(model, None if data or reading.encoding == "utf-8" else reading.encoding)
 
+    if isinstance(loaded, InfluenceDiagram):
+        unfit = {
+            "a table": data,
+            "--line": line,
+            "--keep": keep,
+            "--resamples": resamples,
+            "--scheduler": scheduler,
+        }
+        _refuse("is not for an influence diagram", unfit)
+        options = {"remember": not forget, "order": spelled_nodes(loaded, order), **limits}
+        with compile_notice():
+            if is_picture:
+                _refuse("is not for the drawing of an influence diagram", {"--target": target})
+                _draw_diagram(loaded, given, options, most).save(output)
+            else:
+                _write(output, _diagram_page(loaded, given, options, target, candidate, Path(model).name))
+        note(f"Wrote {output}.")
+        return
+    _refuse("is for an influence diagram", {"--forget": forget, "--order": order})
     if isinstance(loaded, Network) and data is not None and not is_picture:
         others = {"--evidence": any(given), "--target": target, "--line": line}
         _refuse("is not for the report on a network and a table", others)
@@ -155,6 +178,38 @@ def _only_network(classifier: "Classifier", path: str) -> Network:
             f"{path} pools {count} networks; in Python, diffbayes.plot.network draws any of its networks_"
         )
     return classifier.network_
+
+
+def _draw_diagram(
+    diagram: InfluenceDiagram, given: EvidenceOptions, options: dict[str, Any], most: int | None
+) -> "Picture":
+    from diffbayes import plot
+    from diffbayes.decisions import decide
+
+    if not (diagram.utilities or any(given)):
+        return plot.diagram(diagram, most=most)
+    return plot.diagram(decide(diagram, given.about(diagram.at_random), **options), most=most)
+
+
+def _diagram_page(
+    diagram: InfluenceDiagram,
+    given: EvidenceOptions,
+    options: dict[str, Any],
+    targets: list[str] | None,
+    candidates: list[str] | None,
+    source: str,
+) -> str:
+    from diffbayes.report import decision_report
+
+    net = diagram.at_random
+    return decision_report(
+        diagram,
+        given.about(net),
+        targets=parse_targets(net, targets or [])[0],
+        candidates=spelled_nodes(diagram, candidates),
+        source=source,
+        **options,
+    )
 
 
 def _table_page(

@@ -27,12 +27,15 @@ def print_json(document: Any) -> None:
     print(json.dumps(document, allow_nan=False))
 
 
-def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns; floats get four significant digits. One very long cell does not widen its column."""
+def print_table(header: Sequence[object], rows: Iterable[Sequence[object]], digits: int = 4) -> None:
+    """Aligned columns; floats get significant `digits`. One very long cell does not widen its column."""
     rows = list(rows)
     numeric = [any(isinstance(row[at], int | float) for row in rows) for at in range(len(header))]
     lines = [
-        [f"{cell:.4g}" if isinstance(cell, float) else printable(cell).replace("\n", "\\n") for cell in row]
+        [
+            f"{cell:.{digits}g}" if isinstance(cell, float) else printable(cell).replace("\n", "\\n")
+            for cell in row
+        ]
         for row in (header, *rows)
     ]
     widths = [min(_WIDEST_COLUMN, max(map(cell_len, column))) for column in zip(*lines, strict=True)]

@@ -14,6 +14,7 @@ except ImportError as error:
 
 from diffbayes.plot.discretization import convergence, cuts
 from diffbayes.plot.drawing import network
+from diffbayes.plot.influence import diagram
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.quality import calibration, confusion
 from diffbayes.plot.reasons import tornado, weights
@@ -25,6 +26,7 @@ __all__ = [
     "confusion",
     "convergence",
     "cuts",
+    "diagram",
     "network",
     "timeline",
     "tornado",

@@ -23,6 +23,15 @@ def cell_text(cell: object) -> str:
     return str(cell).removesuffix(" 00:00:00")
 
 
+def amount(value: float) -> str:
+    """A utility, to five digits, or whole if it has more.
+
+    >>> [amount(x) for x in (22.500000001, -0.0, 1234567.8, 0.000123456)]
+    ['22.5', '0', '1,234,568', '0.00012346']
+    """
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value + 0.0:,.5g}"
+
+
 def percent(share: float, rest: float | None = None) -> str:
     """Only the impossible is 0%, and only the certain 100%. `rest` is 1 - share, if that is better known.
 
