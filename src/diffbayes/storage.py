@@ -5,23 +5,25 @@ import warnings
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats import diagram_json, json
+from diffbayes.formats import diagram_json, json, slices_json
 from diffbayes.formats.files import FilePath, format_of, naming_errors, read_bytes, write_text
 from diffbayes.formats.limits import EntryBudget
-from diffbayes.formats.networks import READERS, diagram_text, network_text
+from diffbayes.formats.networks import READERS, diagram_text, network_text, slices_text
 from diffbayes.network import BayesNet, InfluenceDiagram, Network
+from diffbayes.network.slices import Slices
+from diffbayes.temporal import DynamicNet
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
 
-Model: TypeAlias = "Network | InfluenceDiagram | Classifier"
+Model: TypeAlias = "Network | InfluenceDiagram | DynamicNet | Classifier"
 
 VERSION = 2
 """Of the JSON format. Files of every earlier version must go on loading."""
 
 
 def load(path: FilePath, *, format: str | None = None, encoding: str | None = None) -> Model:
-    """The network, influence diagram or fitted classifier in a file, which may be gzipped.
+    """The network, dynamic network, influence diagram or fitted classifier in a file, which may be gzipped.
 
     The extension gives the format, unless `format` does: "bif", "xmlbif", "net", "xdsl", "dne", "uai" or
     "json". Text is UTF-8, and XML in the encoding it declares, unless `encoding` names another.
@@ -32,7 +34,12 @@ def load(path: FilePath, *, format: str | None = None, encoding: str | None = No
         format = format_of(path, format)
         if format == "json":
             return _from_document(json.parse(read_bytes(path), encoding))
-        return READERS[format](read_bytes(path), encoding)
+        model = READERS[format](read_bytes(path), encoding)
+        return _dynamic(model) if isinstance(model, Slices) else model
+
+
+def _dynamic(slices: Slices) -> DynamicNet:
+    return DynamicNet(slices.first, slices.transitions, static=list(slices.static))
 
 
 def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
@@ -41,7 +48,7 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
     The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
     The other formats hold a classifier's network alone, and a warning says what else they lose.
     """
-    if not isinstance(model, Network | InfluenceDiagram):
+    if not isinstance(model, Network | InfluenceDiagram | DynamicNet):
         from diffbayes.classifiers.base import Classifier  # loads scikit-learn
 
         if not isinstance(model, Classifier):
@@ -52,6 +59,8 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
         format = format_of(path, format)
         if format == "json":
             write_text(path, json.render(_to_document(model)))
+        elif isinstance(model, DynamicNet):
+            write_text(path, slices_text(_loadable_slices(model), format))
         elif isinstance(model, InfluenceDiagram):
             write_text(path, diagram_text(_loadable_diagram(model, format), format))
         else:
@@ -65,6 +74,13 @@ def _loadable_diagram(diagram: InfluenceDiagram, format: str) -> InfluenceDiagra
         budget.spend(table.shape)
     _loadable(diagram.at_random, format, budget)
     return diagram
+
+
+def _loadable_slices(net: Slices) -> Slices:
+    budget = EntryBudget()
+    for tied in net.tied:
+        budget.spend(tied.table.shape)
+    return net
 
 
 def _loadable(net: Network, format: str, budget: EntryBudget | None = None) -> Network:
@@ -102,6 +118,8 @@ def _to_document(model: Model) -> dict[str, Any]:
     if isinstance(model, Network):
         kind = "bayesnet" if isinstance(model, BayesNet) else "markovnet"
         content = json.network_to_document(_loadable(model, "json"))
+    elif isinstance(model, DynamicNet):
+        kind, content = "dynamicnet", slices_json.to_document(_loadable_slices(model))
     elif isinstance(model, InfluenceDiagram):
         kind, content = "diagram", diagram_json.to_document(_loadable_diagram(model, "json"))
     else:
@@ -127,8 +145,10 @@ def _from_document(document: object) -> Model:
         return json.network_from_document(content, directed=kind == "bayesnet")
     if kind == "diagram":
         return diagram_json.from_document(content)
+    if kind == "dynamicnet":
+        return _dynamic(slices_json.from_document(content))
     if kind != "classifier":
-        raise FormatError('"kind" must be "bayesnet", "markovnet", "diagram" or "classifier"')
+        raise FormatError('"kind" must be "bayesnet", "markovnet", "diagram", "dynamicnet" or "classifier"')
     from diffbayes.classifiers.serialization import from_document  # loads scikit-learn
 
     return from_document(content, version)

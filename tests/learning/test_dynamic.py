@@ -35,7 +35,7 @@ def test_expected_counts_are_those_of_the_unrolled_network_added_up(seed):
 
 
 def test_complete_sequences_are_counted_and_never_across_ids():
-    frame = pd.DataFrame({"unit": list("abab") + ["a"], "x": [0, 1, 0, 1, 1]})
+    frame = pd.DataFrame({"unit": list("ababa"), "x": [0, 1, 0, 1, 1]})
     dbn = db.fit_tables({"x": [("x", -1)]}, frame, id="unit", prior=0)
     assert dbn.table("x").to_numpy().tolist() == [[0.5, 0.5], [0, 1]]
     assert dbn.first.tables["x"].tolist() == [0.5, 0.5]

@@ -12,7 +12,7 @@ def random_table(rng, shape, zeros=0.0):
 
 
 def random_dynamic(seed, variables=4, zeros=0.2):
-    """With lags up to 3, other arcs within later slices than in the first, and sometimes a static variable."""
+    """With lags up to 3, other arcs in later slices than in the first, and at times a static variable."""
     rng = np.random.default_rng(seed)
     names = [f"v{at}" for at in range(rng.integers(1, variables + 1))]
     sizes = {v: int(rng.choice([1, 2, 2, 3, 3])) for v in names}

@@ -108,7 +108,7 @@ def test_little_memory_changes_no_answer():
 
 def test_an_impossible_sequence_spoils_no_other():
     dbn = hmm([0.5, 0.5], np.eye(2), np.eye(2))
-    frame = pd.DataFrame({"unit": list("aabbbc") * 1, "y": [0, 0, 0, 1, 1, 1]})
+    frame = pd.DataFrame({"unit": list("aabbbc"), "y": [0, 0, 0, 1, 1, 1]})
     for method, spoiled in ((dbn.filter, [3, 4]), (dbn.smooth, [2, 3, 4])):
         for copies in (1, 20):
             many = pd.concat(

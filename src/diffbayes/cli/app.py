@@ -19,6 +19,7 @@ from diffbayes.cli.cells import impute, surprise
 from diffbayes.cli.convert import convert
 from diffbayes.cli.decide import decide
 from diffbayes.cli.discover import discover
+from diffbayes.cli.filter import filter_steps
 from diffbayes.cli.fit import evaluate, fit
 from diffbayes.cli.learn import learn
 from diffbayes.cli.predict import predict
@@ -49,6 +50,9 @@ app.command(epilog="Example: diffbayes sample asia -n 1000 --seed 1 -o cases.csv
 app.command(epilog="Example: diffbayes learn asia cases.csv -o learned.bif")(learn)
 app.command(epilog="Example: diffbayes info asia")(info)
 app.command(epilog="Example: diffbayes score asia cases.csv -t lung -o scores.csv")(score)
+app.command("filter", epilog="Example: diffbayes filter pump.json readings.csv --id unit -t wear")(
+    filter_steps
+)
 app.command(epilog="Example: diffbayes impute asia cases.csv -o filled.csv")(impute)
 app.command(epilog="Example: diffbayes surprise asia cases.csv -o surprise.csv")(surprise)
 app.command(epilog="Example: diffbayes fit wine.csv --target quality -o model.json")(fit)

@@ -12,6 +12,7 @@ from diffbayes.cli.terminal import note
 from diffbayes.formats.files import FORMATS, format_of, naming_errors
 from diffbayes.network import InfluenceDiagram, Network
 from diffbayes.storage import Model, load, save
+from diffbayes.temporal import DynamicNet
 
 
 def convert(
@@ -30,6 +31,12 @@ def convert(
         int | None,
         typer.Option(min=0, metavar="N", help="Write only this network of a classifier, counting from 0."),
     ] = None,
+    steps: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="Unroll a dynamic network into the variables NAME_0, NAME_1, ..."
+        ),
+    ] = None,
 ) -> None:
     """Convert between BIF, XMLBIF, Hugin NET, GeNIe XDSL, Netica, UAI and JSON, and say what is lost."""
     with naming_errors(target):
@@ -42,6 +49,10 @@ def convert(
         model = load_any(source, encoding)
     else:
         model = load(source, format=source_format, encoding=encoding)
+    if steps is not None:
+        if not isinstance(model, DynamicNet):
+            raise ValueError(f"--steps is for a dynamic network, and {source} holds none")
+        model = model.unroll(steps, "{}_{}")
     save(model if member is None else _member(model, member), target, format=target_format)
     note(f"wrote {target}")
 
@@ -49,6 +60,8 @@ def convert(
 def _member(model: Model, number: int) -> Network:
     if isinstance(model, InfluenceDiagram):
         raise ValueError("--member is for a classifier, but this is an influence diagram")
+    if isinstance(model, DynamicNet):
+        raise ValueError("--member is for a classifier, but this is a dynamic network")
     networks = [model] if isinstance(model, Network) else model.networks_
     if number >= len(networks):
         raise ValueError(f"--member must be from 0 to {len(networks) - 1}, not {number}")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from diffbayes.cli.options import parse_size
+from diffbayes.cli.options import load_any, parse_size
 from diffbayes.cli.table_options import (
     AllColumnsOption,
     EmptyRowsOption,
@@ -67,10 +67,9 @@ def filter_steps(
     from diffbayes.data.schema import Schema
     from diffbayes.datafiles import open_table
     from diffbayes.runtime.overwrite import refuse_overwrite
-    from diffbayes.storage import load
     from diffbayes.temporal import DynamicNet
 
-    if not isinstance(net := load(network), DynamicNet):
+    if not isinstance(net := load_any(network), DynamicNet):
         raise ValueError(f"{network} holds no dynamic network; `score` answers rows that are independent")
     targets = (
         list(dict.fromkeys(net.first.variable(name, loose=True) for name in target or ())) or net.variables

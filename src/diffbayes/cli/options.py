@@ -13,6 +13,7 @@ import typer
 from diffbayes.cli.terminal import compile_notice, progress_bar
 from diffbayes.examples import DIAGRAMS, EXAMPLES
 from diffbayes.network import InfluenceDiagram, Network
+from diffbayes.temporal import DynamicNet
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
@@ -57,8 +58,17 @@ def load_model(source: str, encoding: str | None = None) -> "Network | Classifie
     return _plain_model(load_any(source, encoding), source)
 
 
+def timeless(model: "Model", source: str) -> "Network | InfluenceDiagram | Classifier":
+    if isinstance(model, DynamicNet):
+        raise ValueError(
+            f"{source} holds a dynamic network, which this command does not take; `diffbayes filter` follows "
+            "it through a table, and `diffbayes convert --steps N` unrolls it into a plain network"
+        )
+    return model
+
+
 def _plain_model(model: "Model", source: str) -> "Network | Classifier":
-    if isinstance(model, InfluenceDiagram):
+    if isinstance(model := timeless(model, source), InfluenceDiagram):
         raise ValueError(
             f"{source} holds an influence diagram, which this command does not take; `diffbayes decide` "
             "gives "

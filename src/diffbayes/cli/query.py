@@ -25,6 +25,7 @@ from diffbayes.cli.options import (
 from diffbayes.cli.terminal import bar, print_json, print_table, printable
 from diffbayes.cli.variable import print_variable
 from diffbayes.network import BayesNet, InfluenceDiagram, Label
+from diffbayes.temporal import DynamicNet
 
 if TYPE_CHECKING:
     from diffbayes.inference import Assignment, Posterior
@@ -147,6 +148,14 @@ def info(
     """List a network's variables, states and parents, and what a query costs; or print one table."""
     if isinstance(model := load_any(network, encoding), InfluenceDiagram):
         print_diagram(model, variable, as_json)
+        return
+    if isinstance(model, DynamicNet) and not as_json:
+        text = (
+            str(model)
+            if variable is None
+            else model.table(model.first.variable(variable, loose=True)).to_string()
+        )
+        print("\n".join(map(printable, text.split("\n"))))
         return
     net = as_network(model, network)
     if variable is not None:

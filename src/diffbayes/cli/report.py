@@ -18,6 +18,7 @@ from diffbayes.cli.options import (
     load_any,
     running_engine,
     scheduler_client,
+    timeless,
     uses_engine,
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
@@ -97,7 +98,9 @@ def report(
     else:
         _refuse("is for the .html report on a network", {"--candidate": candidate})
     # With a table, --encoding is the table's. A network's default is whatever its format declares.
-    loaded = load_any(model, None if data or reading.encoding == "utf-8" else reading.encoding)
+    loaded = timeless(
+        load_any(model, None if data or reading.encoding == "utf-8" else reading.encoding), model
+    )
 
     if isinstance(loaded, InfluenceDiagram):
         unfit = {

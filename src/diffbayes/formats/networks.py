@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError
-from diffbayes.formats import bif, hugin, netica, uai, xdsl, xmlbif
+from diffbayes.formats import bif, hugin, netica, plate, uai, xdsl, xmlbif
 from diffbayes.formats.diagrams import skeleton
 from diffbayes.formats.files import EXTENSIONS, FilePath, extension_of, naming_errors, read_bytes
 from diffbayes.formats.losses import warn_of_losses
 from diffbayes.formats.rows import RowMender
 from diffbayes.network import BayesNet, InfluenceDiagram, Label, Network
+from diffbayes.network.slices import Slices
 
-READERS: dict[str, Callable[[bytes, str | None], Network | InfluenceDiagram]] = {
+READERS: dict[str, Callable[[bytes, str | None], Network | InfluenceDiagram | Slices]] = {
     "bif": bif.read,
     "bif-quoted": bif.read,
     "xmlbif": xmlbif.read,
@@ -59,6 +60,15 @@ def diagram_text(diagram: InfluenceDiagram, format: str) -> Iterator[str]:
             f"the {format} format has no weights, so each utility is written times its own", stacklevel=2
         )
     return _DIAGRAM_WRITERS[format](net, diagram)
+
+
+def slices_text(net: Slices, format: str) -> Iterator[str]:
+    if format != "xdsl":
+        raise FormatError(
+            f"the {format} format has no dynamic networks; save as .json or .xdsl, or unroll some `steps` "
+            "first"
+        )
+    return plate.write(net, network_text(net.first, format))
 
 
 def _directed(net: Network, format: str) -> BayesNet:

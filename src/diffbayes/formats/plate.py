@@ -16,8 +16,8 @@ from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.rows import RowMender
 from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import Element
-from diffbayes.network import BayesNet, Label
-from diffbayes.network.slices import MAX_LAG, Lagged, Slices, Tied, spelled
+from diffbayes.network import Annotations, BayesNet, Label
+from diffbayes.network.slices import MAX_LAG, Lagged, Slices, spelled
 
 _PLATE, _ANCHORS, _TERMINAL = "plate", ("anchor", "init"), "terminal"
 _SLICES_SHOWN = 10  # GeNIe's own default
@@ -32,11 +32,14 @@ def is_temporal(root: Element) -> bool:
 
 def read(
     root: Element,
-    first: BayesNet,
+    about: Annotations,
     builder: FileBuilder,
     deterministic: Callable[[Element, Sequence[str], Sequence[int]], np.ndarray],
 ) -> Slices:
-    """The network whose first slice `builder` has made, inside its `with` block."""
+    """The network whose first slice `builder` holds, inside its `with` block."""
+    builder.state_orders.clear()  # later tables have their states in the file's order
+    if not isinstance(first := builder.model(about), BayesNet):
+        raise FormatError("temporal networks with decision or utility nodes are not supported")
     names, kinds = dict(zip(builder.states, first.variables, strict=True)), {}
     for node in root.one("nodes").children:
         builder.at(node.line, node.attribute("id"))
@@ -63,9 +66,8 @@ def read(
         if (v := named(name)) in transitions[order - 1]:
             raise FormatError(f"it has two tables of order {order}")
         parents = so_far.setdefault(v, [(u, 0) for u in first.parents[v] if kinds[u] not in _ANCHORS])
-        parents += [
-            (named(u), order) for u in (own.text.split() if (own := node.optional("parents")) else ())
-        ]
+        added = own.text.split() if (own := node.optional("parents")) else []
+        parents += [(named(u), order) for u in added]
         builder.budget.spend(shape := [len(first.states[u]) for u, _ in ((v, 0), *parents)])
         if node.tag == "cpt":
             text = node.one("probabilities").text
@@ -89,8 +91,8 @@ def read(
         raise FormatError(str(error), variable=error.variable) from None
 
 
-def write(net: Slices, lines: Iterator[str], order: Sequence[Label]) -> Iterator[str]:
-    """The `lines` of the first slice's file, which has its nodes in this `order`, with the plate put in."""
+def write(net: Slices, lines: Iterator[str]) -> Iterator[str]:
+    """The `lines` of the first slice's file, which lists parents first, with the plate put in."""
     if held := [v for v in net.static if set(net.first.parents[v]) - set(net.static)]:
         raise FormatError(
             "XDSL cannot hold a static variable whose parent changes; save as .json", variable=held[0]
@@ -98,7 +100,7 @@ def write(net: Slices, lines: Iterator[str], order: Sequence[Label]) -> Iterator
     ids: dict[Label, str] = {}
     for line in lines:
         if found := _NODE.fullmatch(line):
-            ids[v := order[len(ids)]] = found[1]
+            ids[v := net.first.dag.order[len(ids)]] = found[1]
             line = line if v in net.static else line.replace(">", f' dynamic="{_PLATE}">')
         yield line
         if line.strip() == "</nodes>":
@@ -121,13 +123,10 @@ def _later_tables(net: Slices, ids: dict[Label, str]) -> Iterator[str]:
             )
         yield f'    <cpt id="{ids[tied.variable]}" order="{tied.start}">\n'
         yield f"      <parents>{' '.join(ids[u] for u in added)}</parents>\n"
-        yield f"      <probabilities>{' '.join(number_rows(child_last(_in_order(tied, parents))))}</probabilities>\n"
+        table = tied.table.transpose([0, *(1 + tied.parents.index(parent) for parent in parents)])
+        yield f"      <probabilities>{' '.join(number_rows(child_last(table)))}</probabilities>\n"
         yield "    </cpt>\n"
     _warn_of_several_orders(so_far)
-
-
-def _in_order(tied: Tied, parents: list[Lagged]) -> np.ndarray:
-    return tied.table.transpose([0, *(1 + tied.parents.index(parent) for parent in parents)])
 
 
 def _warn_of_several_orders(parents: dict[Label, list[Lagged]]) -> None:

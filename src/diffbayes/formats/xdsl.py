@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats import mau, noisy_max
+from diffbayes.formats import mau, noisy_max, plate
 from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.diagrams import with_roles
 from diffbayes.formats.genie import attribute, extensions, read_annotations
@@ -19,6 +19,7 @@ from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
 from diffbayes.network import DAG, Annotations, BayesNet, InfluenceDiagram
 from diffbayes.network.display import showable
 from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.slices import Slices
 from diffbayes.network.variable import Kind
 
 _ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
@@ -27,12 +28,10 @@ _KINDS = {"equation": "continuous (equation)"}
 _ROLES: dict[str, Kind] = {"decision": "decision", "utility": "utility"}
 
 
-def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
+def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram | Slices:
     root = parse_xml(content, encoding)
     if root.tag != "smile":
         raise FormatError(f"expected <smile>, found <{root.tag}>", line=root.line)
-    for section in root.all("dynamic"):
-        raise FormatError("temporal (dynamic) networks are not supported", line=section.line)
     nodes, about = [node for node in root.one("nodes").children if node.tag != "mau"], read_annotations(root)
     with FileBuilder() as builder:
         for node in _in_saved_order(nodes, root):
@@ -52,6 +51,8 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
             elif node.tag == "noisymax":
                 noisy_max.read(node, parents, builder)
         mau.read(root.one("nodes").all("mau"), builder)
+        if plate.is_temporal(root):
+            return plate.read(root, about, builder, _deterministic)
         return builder.model(about)
 
 
@@ -69,8 +70,6 @@ def _declare(node: Element, builder: FileBuilder, about: Annotations) -> None:
     builder.at(node.line, node.attributes.get("id"))
     if node.tag not in ("cpt", "deterministic", "noisymax", *_ROLES):
         raise FormatError(f"{_KINDS.get(node.tag, node.tag)} nodes are not supported")
-    if "dynamic" in node.attributes:
-        raise FormatError("temporal (dynamic) networks are not supported")
     notes = (item.text for item in node.all("property") if item.attributes.get("id") == NOTE_KEY)
     listed = node.all("state")
     states = [state.attribute("id") for state in listed]

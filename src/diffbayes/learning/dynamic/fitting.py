@@ -111,7 +111,7 @@ def fit_tied(
 
 
 def _families(net: DynamicNet, sequences: Sequences, indices: np.ndarray) -> tuple[BayesNet, CodedRows]:
-    """A network that has each tied table once, first, and then their parents as roots; and a row for each step.
+    """A network of each tied table once, and then their parents as roots; and a row for each step.
 
     With it, counting, priors and EM are those of a plain network.
     """

@@ -17,11 +17,8 @@ from diffbayes.network import BayesNet, Label
 from diffbayes.network.slices import MAX_LAG, Slices, lagged
 
 
-def slices_to_document(net: Slices) -> dict[str, Any]:
+def to_document(net: Slices) -> dict[str, Any]:
     """That of the first slice, and each later table with the step at which it starts."""
-    budget = EntryBudget()
-    for tied in net.tied:
-        budget.spend(tied.table.shape)
     later = [
         {
             "name": encode_label(v),
@@ -39,7 +36,7 @@ def slices_to_document(net: Slices) -> dict[str, Any]:
     )
 
 
-def slices_from_document(document: Any) -> Slices:
+def from_document(document: Any) -> Slices:
     first, budget, v = network_from_document(document, directed=True), EntryBudget(), None
     assert isinstance(first, BayesNet)
     transitions: list[dict[Label, Any]] = []
