@@ -1,0 +1,105 @@
+"""`diffbayes filter`, and what the other commands do with a dynamic network."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import diffbayes as db
+from diffbayes.cli.tables import rowwise
+from tests.helpers import run_cli
+from tests.temporal.models import hmm, umbrella
+
+
+@pytest.fixture(autouse=True)
+def frame(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(rowwise, "CHUNK_CELLS", 50)
+    db.save(umbrella(), "net.json")
+    frame = umbrella().sample(40, 3, seed=0).drop(columns="rain").assign(day=np.tile(np.arange(40), 3))
+    frame = frame.sample(90, random_state=0).sort_values("day", kind="stable")
+    frame.to_csv("steps.csv", index=False)
+    return frame
+
+
+def answers(*arguments):
+    result = run_cli("filter", "net.json", *arguments)
+    assert result.code == 0, result.err
+    return pd.read_csv(io.StringIO(result.out))
+
+
+@pytest.mark.parametrize("time", [None, "day"])
+def test_interleaved_sequences_in_many_chunks_get_the_librarys_answers(frame, time):
+    found = answers("steps.csv", "--id", "sequence", "-t", "rain", *(["--time", time] if time else []))
+    truth = umbrella().filter(frame if time else frame.drop(columns="day"), id="sequence", time=time)
+    assert list(found) == ["sequence", "day", "rain=no", "rain=yes", "log_evidence"]
+    assert np.allclose(found.iloc[:, 2:], np.column_stack([truth.array("rain"), truth.log_evidence]))
+
+
+def test_a_second_run_goes_on_from_the_state(frame):
+    options = "--id", "sequence", "--time", "day"
+    frame[:35].to_csv("early.csv", index=False)
+    frame[35:].to_csv("late.csv", index=False)
+    parts = [answers(name, *options, "--state", "state.json") for name in ("early.csv", "late.csv")]
+    assert np.allclose(pd.concat(parts), answers("steps.csv", *options))
+    saved = Path("state.json").read_text()
+    assert "does not rise" in run_cli("filter", "net.json", "late.csv", *options, "--state", "state.json").err
+    assert "another --id" in run_cli("filter", "net.json", "late.csv", "--state", "state.json").err
+    assert Path("state.json").read_text() == saved
+    assert "not a state" in run_cli("filter", "net.json", "late.csv", "--state", "early.csv").err
+
+
+def test_an_empty_row_is_a_step():
+    Path("gap.csv").write_text('umbrella\nyes\n""\nyes\n')
+    truth = umbrella().filter(pd.DataFrame({"umbrella": ["yes", None, "yes"]}))
+    assert np.allclose(answers("gap.csv")["rain=yes"], truth.array("rain")[:, 1])
+
+
+def test_a_long_table_is_charted(monkeypatch):
+    monkeypatch.setattr(rowwise, "CHUNK_CELLS", 4000)
+    umbrella().sample(3000, seed=0)[["umbrella"]].to_csv("long.csv", index=False)
+    answers("long.csv", "--chart", "chart.svg")
+    assert "step (means of 4 rows)" in Path("chart.svg").read_text()
+
+
+def test_impossible_evidence_names_its_line_and_writes_nothing():
+    db.save(hmm([0.5, 0.5], np.eye(2), np.eye(2)), "net.json")
+    Path("bad.csv").write_text("y\n0\n0\n1\n")
+    result = run_cli("filter", "net.json", "bad.csv", "-o", "out.csv", "--state", "state.json")
+    assert result.code == 1
+    assert "impossible (it has probability zero) at bad.csv, line 4" in result.err
+    assert not Path("out.csv").exists()
+    assert not Path("state.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("filter asia steps.csv", "no dynamic network"),
+        ("filter net.json steps.csv --time day", "does not rise"),
+        ("filter net.json steps.csv --state steps.csv", "steps.csv"),
+        ("filter net.json steps.csv --chart a.pdf", ".svg or .png"),
+        ("filter net.json steps.csv --complete rain", "'rain' is named in --complete"),
+        ("convert asia a.bif --steps 2", "is for a dynamic network"),
+        ("convert net.json a.bif", "--steps"),
+        ("decide net.json", "influence diagram"),
+        *((f"{command} net.json", "holds a dynamic network") for command in ("query", "sample")),
+        *((f"{command} net.json -t rain", "holds a dynamic") for command in ("explain", "next")),
+        *((f"{command} net.json steps.csv", "holds a dynamic") for command in ("score", "impute", "predict")),
+        ("learn net.json steps.csv -o a.json", "holds a dynamic network"),
+        ("report net.json -o a.html", "holds a dynamic network"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(line, message):
+    result = run_cli(*line.split())
+    assert (result.code, result.out.count("\n") <= 1) == (1, True)
+    assert message in result.err
+
+
+def test_info_and_unrolling():
+    assert "rain[t-1]" in run_cli("info", "net.json").out
+    assert "0.7" in run_cli("info", "net.json", "rain").out
+    assert run_cli("convert", "net.json", "a.bif", "--steps", "3").code == 0
+    assert db.load("a.bif") == umbrella().unroll(3, "{}_{}")
