@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         update_tables,
     )
     from diffbayes.storage import load, save
+    from diffbayes.temporal import DynamicNet
 
 __version__ = "0.1.0"
 
@@ -42,6 +43,7 @@ __all__ = [
     "Annotation",
     "Annotations",
     "BayesNet",
+    "DynamicNet",
     "Engine",
     "FormatError",
     "ImpossibleEvidenceError",
@@ -93,6 +95,7 @@ _HOMES = {
         "update_tables",
     ),
     "storage": ("load", "save"),
+    "temporal": ("DynamicNet",),
 }
 
 

@@ -18,6 +18,7 @@ from diffbayes.plot.influence import diagram
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.quality import calibration, confusion
 from diffbayes.plot.reasons import tornado, weights
+from diffbayes.plot.timeline import timeline
 
 __all__ = [
     "Picture",
@@ -27,6 +28,7 @@ __all__ = [
     "cuts",
     "diagram",
     "network",
+    "timeline",
     "tornado",
     "weights",
 ]
