@@ -142,12 +142,13 @@ class _Study:
         factors = self.situation.factors
         scope, table = factors[v][number]
         others = np.arange(len(table)) != state
-        rest = table[:, *column] * others
+        own_column: tuple[slice | int, ...] = (slice(None), *column)
+        rest = table[own_column] * others
         rest = rest / rest.sum() if rest.any() else others / others.sum()
 
         def moved(entry: float) -> Situation:
             own, changed = list(factors[v]), table.copy()
-            changed[:, *column] = np.where(others, rest * (1 - entry), entry)
+            changed[own_column] = np.where(others, rest * (1 - entry), entry)
             own[number] = scope, changed
             return replace(self.situation, factors={**factors, v: own})
 
@@ -207,7 +208,9 @@ class _Study:
                 continue
             scope = tuple(dict.fromkeys([*rules[0].parents, *rules[1].parents]))
             reach = followed.expect_all(scope, []).probability
-            grid = dict(zip(scope, np.indices(reach.shape, sparse=True), strict=True))
+            grid: dict[Label, np.ndarray] = dict(
+                zip(scope, np.indices(reach.shape, sparse=True), strict=True)
+            )
             old, new = (rule.choices[tuple(grid[p] for p in rule.parents)] for rule in rules)
             if (departures := np.asarray(reach * (old != new))).any():
                 row = np.unravel_index(departures.argmax(), reach.shape)

@@ -142,9 +142,9 @@ class FileBuilder:
         for parent in filter(self.roles.__contains__, parents) if self.roles else ():
             if self.roles[parent].kind == "utility":
                 raise utility_as_parent(parent, child)
-        if role := self.roles.get(child):
-            self.roles[child] = role._replace(parents=parents)
-            shape = shape[1:] if role.kind == "utility" else ()
+        if child in self.roles:
+            self.roles[child] = self.roles[child]._replace(parents=parents)
+            shape = shape[1:] if self.kind(child) == "utility" else ()
         self.budget.spend((shape[0], 1 + sum(shape[1:])) if noisy else shape)
         self._parents[child], self._places[child] = parents, place
         return shape
@@ -163,7 +163,8 @@ class FileBuilder:
     def set_utilities(self, name: str, numbers: Sequence[float], orders: tuple[slice, ...] = ()) -> None:
         """`orders` take each parent's states from the file's order to that in which they were declared."""
         shape = [len(self.states[parent]) for parent in self._parents[name]]
-        self.roles[name] = self.roles[name]._replace(utilities=shaped_utilities(numbers, shape)[*orders, ...])
+        utilities = np.asarray(shaped_utilities(numbers, shape)[orders])
+        self.roles[name] = self.roles[name]._replace(utilities=utilities)
 
     def model(self, about: Annotations | None = None) -> BayesNet | InfluenceDiagram:
         """As `network`, for a format that may also hold decisions and utilities."""
