@@ -17,7 +17,7 @@ from benchmarks.peers import markdown_header, markdown_row
 from tests.temporal.models import random_hmm, random_table
 
 HMM_STEPS, SYMBOLS = 1_000_000, 20
-CHAINS, COUPLED_STEPS = 5, (100, 1000)
+CHAINS, COUPLED_STEPS = 5, (100, 200)
 
 
 def best_of_three(function):
@@ -29,9 +29,9 @@ def best_of_three(function):
     return result, min(times)
 
 
-def report(task, peer, ours, theirs):
+def report(task, peer, ours, theirs, value=np.asarray):
     (found, own), (expected, other) = best_of_three(ours), best_of_three(theirs)
-    assert np.allclose(found, expected, rtol=1e-9, atol=1e-9), task
+    assert np.allclose(value(found), value(expected), rtol=1e-9, atol=1e-9), task
     print(markdown_row(task, own, peer, other, other / own), flush=True)
 
 
@@ -46,10 +46,12 @@ def hidden_markov_model():
     tasks = {
         "filtering": (lambda: dbn.filter(frame, "h").log_evidence.sum(), lambda: peer.score(symbols)),
         "smoothing": (lambda: dbn.smooth(frame, "h").array("h"), lambda: peer.predict_proba(symbols)),
-        "path": (lambda: dbn.log_likelihood(dbn.most_probable_path(frame)), lambda: peer.decode(symbols)[0]),
+        "path": (lambda: dbn.most_probable_path(frame)["h"], lambda: peer.decode(symbols)[1]),
     }
     for task, sides in tasks.items():
-        report(f"Hidden Markov model, {task}", "hmmlearn", *sides)
+        # Paths can tie, so it is their probabilities that are compared.
+        value = (lambda path: dbn.log_likelihood(frame.assign(h=path))) if task == "path" else np.asarray
+        report(f"Hidden Markov model, {task}", "hmmlearn", *sides, value)
 
 
 def coupled_chains(steps):

@@ -84,7 +84,7 @@ def test_impossible_evidence_names_its_line_and_writes_nothing():
         ("filter net.json steps.csv --complete rain", "'rain' is named in --complete"),
         ("convert asia a.bif --steps 2", "is for a dynamic network"),
         ("convert net.json a.bif", "--steps"),
-        ("decide net.json", "influence diagram"),
+        ("decide net.json", "nothing to decide"),
         *((f"{command} net.json", "holds a dynamic network") for command in ("query", "sample")),
         *((f"{command} net.json -t rain", "holds a dynamic") for command in ("explain", "next")),
         *((f"{command} net.json steps.csv", "holds a dynamic") for command in ("score", "impute", "predict")),

@@ -20,6 +20,8 @@ def assert_as_unrolled(dbn, frame, steps=None):
         for v in dbn.variables:
             assert np.allclose(filtered.array(v)[step], so_far.array((v, step)), rtol=1e-9, atol=0)
             assert np.allclose(smoothed.array(v)[step], whole.array((v, step)), rtol=1e-9, atol=0)
+    for v in dbn.variables:  # one target alone may take a shorter way
+        assert np.allclose(dbn.smooth(frame, v).array(v), smoothed.array(v), rtol=1e-9, atol=1e-100)
     path = findings(dbn.most_probable_path(frame))
     assert evidence.items() <= path.items()
     assert engine.query(path).log_evidence == pytest.approx(engine.mpe(evidence).log_probability, abs=1e-9)
@@ -103,7 +105,8 @@ def test_little_memory_changes_no_answer():
     dbn = random_hmm(1, 30, 3)
     frame = dbn.sample(900, seed=0)[["y"]].mask(np.arange(900)[:, None] % 2 == 0)
     assert np.allclose(dbn.smooth(frame, "y", memory_limit=1e5).array("y"), dbn.smooth(frame, "y").array("y"))
-    assert dbn.most_probable_path(frame, memory_limit=1e5).equals(dbn.most_probable_path(frame))
+    paths = dbn.most_probable_path(frame, memory_limit=1e5), dbn.most_probable_path(frame)
+    assert dbn.log_likelihood(paths[0]) == pytest.approx(dbn.log_likelihood(paths[1]), rel=1e-12)
 
 
 def test_an_impossible_sequence_spoils_no_other():
@@ -118,8 +121,9 @@ def test_an_impossible_sequence_spoils_no_other():
                 found = method(many, id="unit").array("h")
             assert np.flatnonzero(np.isnan(found[-6:, 0])).tolist() == spoiled
             assert found[[0, -1]].tolist() == [[1, 0], [0, 1]]
-    with pytest.raises(db.ImpossibleEvidenceError, match="row 3"):
-        dbn.most_probable_path(frame, id="unit")
+    for rows in (frame, many):
+        with pytest.raises(db.ImpossibleEvidenceError, match="row 3"):
+            dbn.most_probable_path(rows, id="unit")
 
 
 def test_a_wide_interface_is_refused_unless_it_is_observed():

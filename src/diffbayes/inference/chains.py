@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.chain import Chain, Slice
+from diffbayes.contraction.chain import Chain
 from diffbayes.contraction.kernels.recursion import Messages, Rows
+from diffbayes.contraction.planned_slice import Slice
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.errors import TooLargeError, listed
 from diffbayes.network import Label

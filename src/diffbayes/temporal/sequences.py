@@ -63,8 +63,10 @@ class Sequences:
         return indices
 
     def earlier(self, values: np.ndarray, lag: int) -> np.ndarray:
-        """For each step, the one of `values` that is `lag` steps back; -1 before the sequence starts."""
-        return np.where(self.steps >= lag, np.roll(values, lag), -1).astype(values.dtype)
+        """For each step, the one of `values` that is `lag` steps back, or ahead; -1 outside its sequence."""
+        return np.where(np.roll(self.steps, lag) == self.steps - lag, np.roll(values, lag), -1).astype(
+            values.dtype
+        )
 
     def place(self, flags: np.ndarray) -> str:
         """The first row of the frame whose step is flagged, as its owner knows it."""

@@ -126,18 +126,20 @@ def trace_back(
     shape: tuple[FactorGraph, Domains, np.ndarray],
     rows: Rows,
     kept: Messages,
-    following: int,
+    following: np.ndarray,
     out: np.ndarray,
-) -> int:
+) -> None:
     """After a maximising `forward`, write each row's best states. `shape` ends with the past's variables.
 
-    `following` is the entry of the message that the row after the last has chosen, or -1; so is the result.
+    `following` has the entry that each row must pass on, or -1 for any. If it has one number, that is the
+    last row's, and each row's choice then takes its place.
     """
     (graph, domains, past), size = shape, kept.values.shape[1]
     best, no_chances = np.empty((1, len(graph.sizes)), np.int32), np.empty((0, 0))
     for row in range(len(rows.steps) - 1, -1, -1):
+        own = min(row, len(following) - 1)
         for at in range(size):
-            s.inputs.entries[s.past + size + at] = following < 0 or at == following
+            s.inputs.entries[s.past + size + at] = following[own] < 0 or at == following[own]
         _load(s, rows, row, kept.values[row])
         first, end = _bounds(stages, rows.steps[row])
         program = Program(
@@ -149,13 +151,12 @@ def trace_back(
         )
         _log_total(program, s, size, kept.in_logs[row], False)
         backtrack(graph, domains, program, s.work, True, no_chances, best)
-        following = 0
+        chosen = 0
         for v in past:
-            following = following * graph.sizes[v] + best[0, v]
-        following = following if rows.steps[row] else -1
+            chosen = chosen * graph.sizes[v] + best[0, v]
+        following[own] = chosen if rows.steps[row] else -1
         for v in range(out.shape[1]):
             out[row, v] = best[0, v]
-    return following
 
 
 @subroutine

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.contraction.kernels.recursion import Answers
-from diffbayes.contraction.kernels.simd import WIDTH, load, multiply_add, splat, store
+from diffbayes.contraction.kernels.simd import WIDTH, lane_sum, load, multiply, multiply_add, splat, store
 from diffbayes.runtime.jit import kernel
 
 LEAST_ENTRY = 1e-100
@@ -59,22 +59,70 @@ def transfer_forward(
 
 @kernel
 def transfer_backward(transfers: Transfers, steps: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
-    """Add up the derivatives of the logarithm of the whole sum by the matrices' entries between messages.
+    """Replace each message in `kept` by the marginal of the next one, given its whole sequence.
 
-    Every sequence must be possible, and `transfer_forward` must have done all rows.
+    `out`, unless empty, gains the derivatives of the logarithm of the whole sum by the entries between
+    messages. Every sequence must be possible, and `transfer_forward` must have done all rows.
     """
-    size = kept.shape[1]
-    future, earlier = np.ones(size), np.empty(size)
+    _, size, width = transfers.matrices.shape
+    matrices, pairs = transfers.matrices.ravel(), out.ravel()
+    future, earlier, reached = np.ones(size), np.empty(size), np.empty(size)
     for row in range(len(steps) - 1, -1, -1):
         kind, total = transfers.kinds[row], 0.0
         for i in range(size):
-            part = 0.0
-            for j in range(size if kept[row, i] > 0 else 0):
-                part += transfers.matrices[kind, i, 1 + j] * future[j]
-            earlier[i], total = part, total + part * kept[row, i]
+            earlier[i] = 0.0
+        for j in range(0, size, WIDTH):
+            ahead, arriving = load(future, j, size - j), splat(0.0)
+            for i in range(size):
+                line = load(matrices, (kind * size + i) * width + 1 + j, size - j)
+                arriving = multiply_add(line, splat(kept[row, i]), arriving)
+                earlier[i] += lane_sum(multiply(line, ahead))
+            store(reached, j, size - j, multiply(arriving, ahead))
+            total += lane_sum(multiply(arriving, ahead))
+        scale = 1 / total
+        for i in range(size if len(out) else 0):
+            for j in range(0, size, WIDTH):
+                at, share = (kind * size + i) * size + j, splat(kept[row, i] * scale)
+                store(
+                    pairs,
+                    at,
+                    size - j,
+                    multiply_add(load(future, j, size - j), share, load(pairs, at, size - j)),
+                )
         for i in range(size):
-            share = kept[row, i] / total
-            for j in range(size):
-                out[kind, i, j] += share * future[j]
-        for i in range(size):
-            future[i] = earlier[i] / total if steps[row] else 1.0
+            # What the past rules out could only grow without bound.
+            future[i] = (earlier[i] * scale if kept[row, i] > 0 else 0.0) if steps[row] else 1.0
+            kept[row, i] = reached[i] * scale
+
+
+@kernel
+def transfer_best(
+    kinds: np.ndarray, logs: np.ndarray, steps: np.ndarray, log_totals: np.ndarray, moves: np.ndarray
+) -> None:
+    """Viterbi's recursion on the `logs` of the largest terms from each entry of a message to each of the next.
+
+    `moves`, (2, rows), gets the entries by which the best path enters and leaves each row.
+    """
+    size = logs.shape[1]
+    sources, ends = np.zeros((len(steps), size), np.int32), np.empty(len(steps), np.int64)
+    message, best = np.empty(size), np.empty(size)
+    for row in range(len(steps)):
+        kind, top = kinds[row], 0
+        for j in range(size):
+            best[j] = -np.inf
+            if steps[row] == 0:
+                message[j] = 0.0 if j == 0 else -np.inf
+        for j in range(size):
+            largest, source = -np.inf, 0
+            for i in range(size):
+                term = message[i] + logs[kind, i, j]
+                source, largest = i if term > largest else source, max(term, largest)
+            best[j], sources[row, j] = largest, source
+            top = j if largest > best[top] else top
+        log_totals[row], ends[row] = best[top], top
+        for j in range(size):
+            message[j] = best[j] - best[top] if best[top] > -np.inf else -np.inf
+    for row in range(len(steps) - 1, -1, -1):
+        is_last = row == len(steps) - 1 or steps[row + 1] == 0
+        moves[1, row] = ends[row] if is_last else moves[0, row + 1]
+        moves[0, row] = sources[row, moves[1, row]]

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from diffbayes.data.schema import Schema
-from diffbayes.learning.discovery import Discovery, learn_structure
+from diffbayes.learning.discovery import learn_network, learn_structure
 from diffbayes.learning.dynamic.fitting import fit_tied
-from diffbayes.learning.dynamic.windows import at_all_lags, blank_network, window_frame
+from diffbayes.learning.dynamic.windows import at_all_lags, blank_network, slice_columns, window_frame
 from diffbayes.learning.raw_table import RawTable
-from diffbayes.network import Label, Labels
-from diffbayes.network.slices import MAX_LAG, lagged, spelled
+from diffbayes.network import DAG, Label, Labels
+from diffbayes.network.slices import MAX_LAG, Lagged, lagged, spelled
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.sequences import Sequences
 
@@ -45,15 +45,22 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         "tiers": [past, *(options.get("tiers") or [...])],
         "forbid": [*(options.get("forbid") or ()), *((u, v) for v in past for u in (*present, *past))],
     }
+
+    def parents_in(dag: DAG) -> dict[Label, list[Lagged]]:
+        return {v: [lagged(name, variables, v) for name in dag.parents.get(v, ())] for v in present}
+
     if table.free:
-        # A first search cuts each lag by itself. The cuts of the present then serve all lags.
+        # A first search cuts each lag by itself. Its arcs then choose one set of cuts for all lags.
         bins = at_all_lags(options.get("bins"), Labels(sequences.frame.columns, "column"), members)
         whole = window_frame(sequences, names, members)
-        discovery = Discovery.of(whole, {**search, "bins": bins, "progress": None})  # type: ignore[typeddict-item]
-        starts = {discovery.table.names[at]: own for at, own in discovery.run(discovery.stage).starts.items()}
-        columns |= {
-            v: column for v, column in discovery.table.variables.finished(starts).items() if v in columns
-        }
+        first = learn_network(whole, **search | {"bins": bins, "progress": None})
+        cuts = {v: first.cuts[v] for v in table.variables.free}
+        tied = slice_columns(parents_in(first.dag), sequences, names, None, None)
+        cuts |= {v: intervals.typed(intervals.cuts) for v in cuts if (intervals := tied[v].intervals)}
+        given = {v: column.intervals for v, column in columns.items() if v in table.variables.numeric}
+        columns = RawTable.of(sequences.frame[present], given | cuts, None, None, present).variables.finished(
+            {}
+        )
 
     indices = sequences.encoded(Schema(tuple(columns.values())), names)
     usable, coded = sequences.steps >= lags, dict[Label, pd.Categorical]()
@@ -64,5 +71,4 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         )
     window = pd.DataFrame(coded).set_axis(pd.Index([*present, *past], tupleize_cols=False), axis=1)
     dag = learn_structure(window, **search | {"bins": None})
-    parents = {v: [lagged(name, variables, v) for name in dag.parents.get(v, ())] for v in present}
-    return fit_tied(blank_network(parents, columns), sequences, indices, "backoff", None)[0]
+    return fit_tied(blank_network(parents_in(dag), columns), sequences, indices, "backoff", None)[0]

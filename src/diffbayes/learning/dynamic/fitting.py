@@ -11,14 +11,14 @@ from diffbayes.data.rows import CodedRows
 from diffbayes.data.schema import Schema
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference.chains import ChainEngine, step_limits
-from diffbayes.learning.coding import States, coded_rows
+from diffbayes.learning.coding import States
 from diffbayes.learning.discretization.numeric import Bins
-from diffbayes.learning.dynamic.windows import at_all_lags, blank_network, window_frame
+from diffbayes.learning.dynamic.windows import blank_network, slice_columns
 from diffbayes.learning.parameters.em import EmOptions, Iteration, maximise
 from diffbayes.learning.parameters.priors import Prior, pseudo_counts
 from diffbayes.network import BayesNet, Label, Labels
 from diffbayes.network.labels import distinct_labels
-from diffbayes.network.slices import Lagged, is_earlier, lagged, spelled
+from diffbayes.network.slices import Lagged, is_earlier, lagged
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.queries import complete_variables, impossible_at
@@ -54,12 +54,7 @@ def fit_dynamic(
         for v, own in structure.items()
     }
     columns = variable_columns(variables, list(sequences.frame.columns))
-    members = list(dict.fromkeys([*((v, 0) for v in parents), *(u for own in parents.values() for u in own)]))
-    window = {spelled((v, lag)): [] if lag else list(map(spelled, parents[v])) for v, lag in members}
-    states, bins = (at_all_lags(given, variables, members) for given in (states, bins))
-    # Cuts are learned against neighbours in time too, and those of the present then serve all steps.
-    found = coded_rows(window, window_frame(sequences, columns, members), states, bins, None)[0]
-    blank = blank_network(parents, found)
+    blank = blank_network(parents, slice_columns(parents, sequences, columns, states, bins))
     return fit_tied(
         blank, sequences, sequences.encoded(Schema.of_network(blank.first), columns), prior, options
     )

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.schema import Column
+from diffbayes.learning.coding import States, coded_rows
+from diffbayes.learning.discretization.numeric import Bins
 from diffbayes.network import DAG, Label, Labels
 from diffbayes.network.slices import Lagged, spelled
 from diffbayes.temporal import DynamicNet
@@ -37,6 +39,25 @@ def at_all_lags(given: Any, variables: Labels, members: Iterable[Lagged]) -> Any
         return given
     named = {variables.spelled(name): value for name, value in given.items()}
     return {spelled((v, lag)): named[v] for v, lag in members if v in named}
+
+
+def slice_columns(
+    parents: Mapping[Label, Sequence[Lagged]],
+    sequences: Sequences,
+    columns: Mapping[Label, Label],
+    states: States | None,
+    bins: Bins,
+) -> dict[Label, Column]:
+    """Each variable's states at all steps. Numbers are cut against their neighbours, earlier and later."""
+    children = dict.fromkeys(
+        [*((v, 0) for v in parents), *((v, -lag) for v in parents for _, lag in parents[v])]
+    )
+    families = {(v, at): [(u, at + lag) for u, lag in parents[v]] for v, at in children}
+    members = list(dict.fromkeys([*families, *(member for own in families.values() for member in own)]))
+    window = {spelled(member): list(map(spelled, families.get(member, ()))) for member in members}
+    states, bins = (at_all_lags(given, Labels(parents, "variable"), members) for given in (states, bins))
+    found = coded_rows(window, window_frame(sequences, columns, members), states, bins, None)[0]
+    return {v: found[v] for v in parents}
 
 
 def blank_network(parents: Mapping[Label, Sequence[Lagged]], columns: Mapping[Label, Column]) -> DynamicNet:

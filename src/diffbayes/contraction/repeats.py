@@ -1,0 +1,130 @@
+"""Shortcuts for a chain whose messages are short and whose rows are of few kinds, as in a hidden Markov model.
+
+The slice's program runs once for each kind of row and each entry of a message, in place of once for each row.
+"""
+
+import math
+
+import numpy as np
+
+from diffbayes.contraction.kernels import recursion
+from diffbayes.contraction.kernels.recursion import Answers, Messages, Rows
+from diffbayes.contraction.kernels.transfer import (
+    LEAST_ENTRY,
+    Transfers,
+    transfer_backward,
+    transfer_best,
+    transfer_forward,
+)
+from diffbayes.contraction.planned_slice import BLOCK_COST, NO_TARGETS, PlannedSlice, part_of
+
+_MATRIX_BYTES = 1 << 26
+_MAX_KEYS = 1 << 20
+_MAX_COST = 10 * BLOCK_COST  # of one kernel call, which Ctrl-C cannot stop
+
+
+def transfers_of(planned: PlannedSlice, rows: Rows, targets: np.ndarray) -> Transfers | None:
+    """A matrix for each kind of row, if making and using those is quicker than running each row."""
+    size = planned.size
+    width = 1 + size + int(planned.graph.sizes[targets].sum())
+    if (found := _kinds(planned, rows, width)) is None:
+        return None
+    kinds, cases = found[0], size * len(found[1])
+    ends, out = planned.message(cases), planned.answers(cases, targets)
+    planned.run(recursion.from_states, out, True, part_of(rows, found[1]), ends, out)
+    logs = out.log_totals.reshape(-1, size)
+    log_scales = np.nan_to_num(logs.max(axis=1), neginf=0.0)
+    logs = (logs - log_scales[:, None]).reshape(-1, 1)
+    least = np.where(ends.values > 0, ends.values, 1).min(axis=1, keepdims=True)
+    if ends.in_logs.any() or ((logs > -np.inf) & (np.exp(logs) * least < LEAST_ENTRY)).any():
+        return None
+    matrices = np.exp(logs) * np.hstack([np.ones((cases, 1)), ends.values, np.nan_to_num(out.marginals)])
+    return Transfers(kinds, matrices.reshape(-1, size, width), log_scales)
+
+
+def smooth_by_kind(planned: PlannedSlice, rows: Rows, transfers: Transfers, out: Answers) -> bool:
+    """Fill `out`, if each target is in the message or in every row, and if all stays in range."""
+    count, size, sizes = len(rows.steps), planned.size, planned.graph.sizes
+    if any(v not in planned.future and rows.indices[:, v].min() < 0 for v in out.targets):
+        return False
+    if not _fits_one_call(planned, count) or transfers.log_scales.min() < math.log(LEAST_ENTRY):
+        return False
+    kept, totals = np.empty((count, size)), out._replace(marginals=np.empty((count, 0)))
+    if transfer_forward(transfers, rows.steps, np.ones(size), kept, totals) < count:
+        return False
+    if out.log_totals.min() == -np.inf:
+        return False
+    derivatives = np.zeros((len(transfers.matrices) if len(out.counts) else 0, size, size))
+    transfer_backward(transfers, rows.steps, kept, derivatives)
+
+    joint, start = kept.reshape(count, *(n for n in sizes[planned.future] if n > 1)), 0
+    axes = [v for v in planned.future if sizes[v] > 1]
+    for v in out.targets:
+        own, start = out.marginals[:, start : start + sizes[v]], start + sizes[v]
+        if v in axes:
+            parts = np.einsum(joint, range(1 + len(axes)), [0, 1 + axes.index(v)])
+            np.divide(parts, np.einsum("rs->r", parts)[:, None], out=own)
+        else:
+            own[:] = rows.indices[:, v, None].clip(0) == np.arange(sizes[v])
+    if len(out.counts):
+        # With its derivatives as the message from the future, a case's sum is how often it is expected.
+        derivatives *= np.exp(-transfers.log_scales)[:, None, None]
+        examples = np.empty(len(derivatives), np.int64)
+        examples[transfers.kinds] = np.arange(count)
+        ends = Messages(derivatives.reshape(-1, size), np.zeros(len(derivatives) * size, bool))
+        cases = planned.answers(len(ends.in_logs), NO_TARGETS)._replace(counts=out.counts)
+        planned.run(recursion.from_states, cases, True, part_of(rows, examples), ends, cases)
+    return True
+
+
+def best_by_kind(planned: PlannedSlice, rows: Rows, log_totals: np.ndarray, states: np.ndarray) -> bool:
+    """Fill in what `Chain.best` gives, if that is quicker this way."""
+    count, size = len(rows.steps), planned.size
+    if not _fits_one_call(planned, count) or (found := _kinds(planned, rows, size)) is None:
+        return False
+    (kinds, examples), moves = found, np.empty((2, count), np.int64)
+    ends, out = planned.message(len(examples) * size), planned.answers(len(examples) * size, NO_TARGETS)
+    planned.run(recursion.from_states, out, True, part_of(rows, examples), ends, out, maximising=True)
+    logs = (out.log_totals[:, None] + ends.values).reshape(-1, size, size)
+    transfer_best(kinds, logs, rows.steps, log_totals, moves)
+    # The rest of a row's states depend only on its kind and its move.
+    numbers, traced = _numbered((kinds * size + moves[0]) * size + moves[1], logs.size)
+    entering = Messages(
+        (moves[0, traced, None] == np.arange(size)).astype(float), np.zeros(len(traced), bool)
+    )
+    few = np.empty((len(traced), states.shape[1]), np.int32)
+    planned.trace_back(part_of(rows, traced), entering, moves[1, traced], few)
+    few.take(numbers, axis=0, out=states)
+    return True
+
+
+def _fits_one_call(planned: PlannedSlice, count: int) -> bool:
+    return count <= planned.kept_rows and count * planned.size**2 <= _MAX_COST
+
+
+def _kinds(planned: PlannedSlice, rows: Rows, width: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each row's kind, and a row of each kind; None if matrices this wide would not pay."""
+    size, count = planned.size, len(rows.steps)
+    if len(rows.likelihoods) or count < 4 * size or size * width > planned.cost:
+        return None
+    most = min(count / 2, _MATRIX_BYTES / (8 * width), _MAX_COST / planned.cost) / size
+    keys, span = np.minimum(rows.steps, len(planned.trees) - 1), len(planned.trees)
+    for column, states in zip(rows.indices.T, planned.graph.sizes.tolist(), strict=False):
+        if column.max() < 0:
+            continue
+        keys *= states + 1
+        keys += column
+        keys += 1
+        if (span := span * (states + 1)) > _MAX_KEYS:
+            distinct, keys = np.unique(keys, return_inverse=True)
+            if (span := len(distinct)) > most:
+                return None
+    kinds, examples = _numbered(keys, span)
+    return (kinds, examples) if len(examples) <= most else None
+
+
+def _numbered(keys: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rank of each key among those that occur, and a position of each of those. Needs no sorting."""
+    positions = np.full(span, -1)
+    positions[keys] = np.arange(len(keys))
+    return (np.cumsum(positions >= 0) - 1)[keys], positions[positions >= 0]
