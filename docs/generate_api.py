@@ -25,7 +25,7 @@ MODULES = [
     "cluster",
 ]
 RESULTS = ["inference.Posterior", "inference.BatchPosterior", "inference.Assignment", "inference.Gradients"]
-RESULTS += ["learning.structure.comparison.Comparison", "decisions.Solution"]
+RESULTS += ["learning.structure.comparison.Comparison", "decisions.Solution", "temporal.filtering.Filter"]
 INTRODUCTION = """# API reference
 
 `make docs` generates this page from the signatures and docstrings in the source, so make changes there.
@@ -93,7 +93,10 @@ def reference(source: Path = SOURCE) -> str:
     for module in (package[name] if name else package for name in MODULES):
         parts += section(module.path, docstring(module, missing), public_names(module), missing)
     parts += section(
-        "Results", "An `Engine` and `compare` give these.", [package[path] for path in RESULTS], missing
+        "Results",
+        "Queries, `compare`, `decide` and `DynamicNet.filter` give these.",
+        [package[path] for path in RESULTS],
+        missing,
     )
     if missing:
         sys.exit("These public names have no docstring:\n" + "\n".join(missing))

@@ -12,7 +12,6 @@ from tests.formats.samples import EXTENSIONS, numbered, save_quietly
 FOLDERS = ["bif", "net", "netica", "uai*", "xdsl", "xmlbif"]
 REFUSED = {
     "carpo.bif": "'property function max' is not supported",
-    "unsupported-dynamic-latch.xdsl": "temporal",
     "unsupported-equation-gauss.xdsl": "continuous",
 }
 DECLARATION = rb"(?m)^\s*(?:variable|node)\s|^\s*<(?:VARIABLE|cpt|deterministic|noisymax|decision|utility)\b"
@@ -29,6 +28,7 @@ def test_every_file_loads_whole_or_is_refused_by_name(data):
                 db.load(path)
             continue
         net, findings = db.load(path), path.with_suffix(".uai.evid")
+        net = net.first if isinstance(net, db.DynamicNet) else net
         if path.suffix != ".uai":
             notes = len(net.annotations.notes) if path.parent.name == "netica" else 0
             assert len(net.variables) + notes == len(re.findall(DECLARATION, path.read_bytes())), path

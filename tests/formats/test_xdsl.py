@@ -47,8 +47,6 @@ def test_parents_are_written_before_their_children(tmp_path):
             ("<nodes>", f'<nodes><{kind} id="x"/>', f"{kind}.* nodes are not supported", 3, "x")
             for kind in ("equation", "noisyadder")
         ],
-        ("</nodes>", '</nodes><dynamic numslices="2"/>', "temporal", 14, None),
-        ('id="hose"', 'id="hose" dynamic="plate"', "temporal", 5, "hose"),
         ("0.7 0.3", "0.7", "11 numbers, but needs 12", 7, "wet"),
         ("rain hose", "rain pipe", "parent 'pipe' is not declared", 7, "wet"),
         ('<state id="low"/>', "<state/>", "<state> has no id", 5, "hose"),

@@ -1,4 +1,4 @@
-"""Shortcuts for a chain whose messages are short and whose rows are of few kinds, as in a hidden Markov model.
+"""Shortcuts for a chain with short messages and few kinds of row, such as a hidden Markov model.
 
 The slice's program runs once for each kind of row and each entry of a message, in place of once for each row.
 """

@@ -83,9 +83,8 @@ class Slices(Immutable):
             raise NetworkError("the first slice has no variables")
         first, kept = first.replace(tables=dict(first.tables)) if first.noisy else first, first.named(static)
         later = {(v, 1): Tied(v, 1, ((v, 1),), frozen(np.eye(len(first.states[v])))) for v in kept}
-        for position, given in enumerate(
-            transition if isinstance(transition, list | tuple) else [transition]
-        ):
+        several: Sequence[Any] = transition if isinstance(transition, list | tuple) else [transition]
+        for position, given in enumerate(several):
             for name, definition in _definitions(given, first).items():
                 tied = _checked(first, first.variable(name), definition, position + 1)
                 if tied.variable in kept:
@@ -191,4 +190,6 @@ def _checked(first: BayesNet, v: Label, definition: Any, earliest: int) -> Tied:
     for name, (u, _) in zip(names, parents, strict=True):
         family.add(name, first.states[u], table=np.full(len(first.states[u]), 1 / len(first.states[u])))
     family.add(v, first.states[v], parents=names, table=definition[1])
-    return Tied(v, max([earliest, *(lag for _, lag in parents)]), parents, family.build().tables[v])
+    built = family.build()
+    assert isinstance(built, BayesNet)
+    return Tied(v, max([earliest, *(lag for _, lag in parents)]), parents, built.tables[v])

@@ -99,7 +99,7 @@ def transfer_backward(transfers: Transfers, steps: np.ndarray, kept: np.ndarray,
 def transfer_best(
     kinds: np.ndarray, logs: np.ndarray, steps: np.ndarray, log_totals: np.ndarray, moves: np.ndarray
 ) -> None:
-    """Viterbi's recursion on the `logs` of the largest terms from each entry of a message to each of the next.
+    """Viterbi's recursion on the `logs` of the largest terms from one message's entries to the next one's.
 
     `moves`, (2, rows), gets the entries by which the best path enters and leaves each row.
     """
