@@ -83,11 +83,13 @@ def plant(seed=0, steps=4000):
 
 def test_arcs_within_and_between_slices_are_found():
     frame = plant()
-    frame.loc[::17, "heat"] = np.nan
     dbn = db.learn_network(frame, lags=2)
     found = {v: set(parents) for v, parents in dbn.parents.items()}
     assert found == {"load": {("load", -1)}, "heat": {"load"}, "alarm": {("heat", -2)}, "noise": set()}
     assert dbn.states["alarm"] == (False, True)
+    assert np.abs(dbn.first.cuts["heat"] - 30).min() < 0.1  # which only a later step shows
+    holed = db.learn_network(frame.assign(heat=frame["heat"].mask(frame.index % 17 == 0)), lags=2)
+    assert all(parents <= set(holed.parents[v]) for v, parents in found.items())
     plain, later = db.Engine(db.learn_network(frame)), plant(1)
     assert (
         dbn.log_likelihood(later[["load", "alarm"]])

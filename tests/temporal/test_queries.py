@@ -172,3 +172,8 @@ def test_samples_follow_the_unrolled_network(seed):
             counts = np.zeros((len(dbn.states[u]), len(dbn.states[v])))
             np.add.at(counts, tuple(pairs), 1)
             assert np.allclose(counts / 20_000, engine.joint([(u, 2), (v, 4)]), atol=0.015)
+
+
+def test_ids_that_differ_only_in_spelling_get_a_warning():
+    with pytest.warns(UserWarning, match="'north' and 'North ' in the column 'u'"):
+        umbrella().filter(pd.DataFrame({"umbrella": ["no", "yes"], "u": ["north", "North "]}), id="u")

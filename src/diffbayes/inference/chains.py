@@ -32,7 +32,9 @@ class StepAnswers(NamedTuple):
     marginals: np.ndarray  # (rows, the targets' states)
 
 
-def step_limits(memory_limit: float | None = None, time_limit: float = 600) -> Limits:
+def step_limits(memory_limit: float | None = None, time_limit: float = 600, **others: float) -> Limits:
+    if others:
+        raise TypeError(f"there is no option {min(others)!r} here")
     memory_limit = machine_memory() // 2 if memory_limit is None else memory_limit
     if not (memory_limit > 0 and time_limit > 0):
         raise ValueError(f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}")

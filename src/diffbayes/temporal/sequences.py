@@ -1,6 +1,7 @@
 """The rows of one long frame as sequences, end to end."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import TooLargeError, brief
 from diffbayes.network import Label, Labels
-from diffbayes.network.labels import distinct_labels
+from diffbayes.network.labels import distinct_labels, is_missing, meaning
 
 MAX_SKIPPED = 10_000_000
 """Of the steps that have no row, in all."""
@@ -34,7 +35,7 @@ class Sequences:
             return cls(frame, frame.iloc[:, :0], np.arange(len(frame)), slice(None))
         if id == time:
             raise ValueError(f"the column {id!r} cannot be both `id` and `time`")
-        groups = np.zeros(len(frame), np.int64) if id is None else sequence_numbers(frame[id])[0]
+        groups = np.zeros(len(frame), np.int64) if id is None else sequence_numbers(frame[id], {})[0]
         times = np.zeros(len(frame), np.int64) if time is None else whole_times(frame[time])
         order = np.lexsort((times, groups))
         is_first = np.diff(groups[order], prepend=-1) != 0
@@ -73,12 +74,25 @@ class Sequences:
         return place_of(self.frame.index.to_series(), int(flags[self.places].argmax()))
 
 
-def sequence_numbers(ids: pd.Series) -> tuple[np.ndarray, list[Label]]:
-    """Each row's sequence, numbered in the order of their first rows, and their ids."""
+def sequence_numbers(ids: pd.Series, spellings: dict[Hashable, str]) -> tuple[np.ndarray, list[Label]]:
+    """Each row's sequence, numbered in the order of their first rows, and their ids.
+
+    `spellings` keeps the ids met so far, to warn of those that differ only in how they are written.
+    """
     codes, found = pd.factorize(ids)
     values = found.tolist()
     if (empty := np.array([*map(is_blank, values), True])[codes]).any():
         raise ValueError(f"{place_of(ids, int(empty.argmax()))} has no id in the column {ids.name!r}")
+    texts = (value for value in values if isinstance(value, str))
+    if twins := [
+        (first, text) for text in texts if (first := spellings.setdefault(meaning(text), text)) != text
+    ]:
+        warnings.warn(
+            f"the ids {brief(twins[0][0])} and {brief(twins[0][1])} in the column {ids.name!r} differ only "
+            "in "
+            "spelling, but are taken as separate sequences",
+            stacklevel=2,
+        )
     return codes, values
 
 
@@ -87,9 +101,10 @@ def whole_times(cells: pd.Series) -> np.ndarray:
     numbers = cells.to_numpy(float, na_value=np.nan) if is_number else np.full(len(cells), np.nan)
     if (wrong := ~((np.abs(numbers) < 2**53) & (np.floor(numbers) == numbers))).any():
         row = int(wrong.argmax())
+        cell = cells.iloc[row : row + 1].tolist()[0]
         raise ValueError(
             f"the `time` column {cells.name!r} must count steps in whole numbers, but {place_of(cells, row)} "
-            f"has {brief(cells.iloc[row : row + 1].tolist()[0])}. Without `time`, each row is the next step"
+            f"has {'none' if is_missing(cell) else brief(cell)}. Without `time`, each row is the next step"
         )
     return numbers.astype(np.int64)
 

@@ -1,7 +1,7 @@
 """Filtering the sequences of a table, chunk by chunk."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +75,7 @@ class Follower(Task):
         self._net, self._targets, (self._id, self._time) = net, targets, keys
         self._options, self._trace, self._traced = options, trace, ""
         self._filters: dict[str, Filter] = {}
+        self._spellings: dict[Hashable, str] = {}
         self._times: dict[str, int] = {}  # of each sequence's last row
         net.filter(**options)  # a network that is too wide is refused before any output
 
@@ -86,7 +87,9 @@ class Follower(Task):
         numbers, ids = np.zeros(len(chunk), np.int64), [""][: len(chunk)]
         if self._id is not None:
             texts = pc.utf8_trim_whitespace(chunk.cells[self._id].cast(pa.string()))
-            numbers, ids = sequence_numbers(pd.Series(texts.to_numpy(), index, name=self._id))
+            numbers, ids = sequence_numbers(
+                pd.Series(texts.to_numpy(), index, name=self._id), self._spellings
+            )
         if self._time is not None:
             times = whole_times(pd.Series(read_numbers(chunk, self._time, None)[0], index, name=self._time))
         out, order = np.empty((len(chunk), len(self.names))), np.argsort(numbers, kind="stable")
