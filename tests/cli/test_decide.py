@@ -23,7 +23,7 @@ def test_memory_can_be_turned_off(tmp_path):
     db.save(pigs(3), path := tmp_path / "pigs.net")
     assert run_cli("decide", path).out.startswith("Expected utility: 729.225\n")
     assert run_cli("decide", path, "--forget").out.startswith("Expected utility: 726.8121\n")
-    assert "less likely rows; see --top" in run_cli("decide", path, "--top", "3").out
+    assert "less likely; see --top" in run_cli("decide", path, "--top", "3").out
 
 
 @pytest.mark.parametrize(

@@ -128,4 +128,4 @@ def _print_solution(best: "Solution", top: int) -> None:
         ]
         print_table(header, lines, digits=7)
         if len(shown) < len(rows):
-            print(f"... and {len(rows) - len(shown):,} less likely rows; see --top")
+            print(f"... and {len(rows) - len(shown):,} more, less likely; see --top")

@@ -38,7 +38,7 @@ def read(
 ) -> Slices:
     """The network whose first slice `builder` holds, inside its `with` block."""
     builder.state_orders.clear()  # later tables have their states in the file's order
-    if not isinstance(first := builder.model(about), BayesNet):
+    if not isinstance(first := builder.model(about), BayesNet) or root.one("nodes").all("mau"):
         raise FormatError("temporal networks with decision or utility nodes are not supported")
     names, kinds = dict(zip(builder.states, first.variables, strict=True)), {}
     for node in root.one("nodes").children:

@@ -77,7 +77,7 @@ def tornado(
     Each bar spans the exact answers with that entry's odds divided and multiplied by `factor`, while the rest
     of its column keeps its proportions. Entries of 0 and 1 stay as they are.
     """
-    engine = Engine(engine) if isinstance(engine, Network) else engine
+    engine = engine if isinstance(engine, Engine) else Engine(engine)
     found = tornado_bars(engine, target, state, Evidence(engine.net, evidence, likelihoods, do), factor, most)
     return draw_tornado(with_titles(found, engine.net.annotations))
 

@@ -42,7 +42,7 @@ def case_report(
     unless `states` has another. `source` names the network. Only the `candidates` (default: all variables)
     are advised as observations.
     """
-    engine = Engine(engine) if isinstance(engine, Network) else engine
+    engine = engine if isinstance(engine, Engine) else Engine(engine)
     states = {engine.net.variable(variable): state for variable, state in (states or {}).items()}
     asked, case = (
         engine.net.named([] if targets is None else targets),
