@@ -17,7 +17,7 @@ from benchmarks.peers import markdown_header, markdown_row
 from tests.temporal.models import random_hmm, random_table
 
 HMM_STEPS, SYMBOLS = 1_000_000, 20
-CHAINS, COUPLED_STEPS = 5, (100, 200)
+CHAINS, COUPLED_STEPS = 5, 100  # at 200 steps pyAgrum underflows, and calls the evidence impossible
 
 
 def best_of_three(function):
@@ -92,5 +92,4 @@ def coupled_chains(steps):
 if __name__ == "__main__":
     print(markdown_header("Task", "diffbayes", "Peer", "Its time", "Gain"))
     hidden_markov_model()
-    for steps in COUPLED_STEPS:
-        coupled_chains(steps)
+    coupled_chains(COUPLED_STEPS)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import diffbayes as db
+from diffbayes import plot, report
 from tests.temporal.models import random_dynamic, umbrella
 
 STAY = [[0.7, 0.3], [0.3, 0.7]]
@@ -70,7 +71,17 @@ def test_too_much_is_refused_at_once():
             call()
 
 
-@pytest.mark.parametrize("call", [db.Engine, db.DAG, db.NetworkBuilder])
+@pytest.mark.parametrize(
+    "call",
+    [
+        db.Engine,
+        db.DAG,
+        db.NetworkBuilder,
+        plot.network,
+        lambda net: report.case_report(net, "rain"),
+        lambda net: plot.tornado(net, "rain", "yes"),
+    ],
+)
 def test_what_needs_a_plain_network_says_so(call):
     with pytest.raises(TypeError, match="DynamicNet"):
         call(umbrella())
