@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -33,8 +34,8 @@ class Chain(PlannedSlice):
         transfers = transfers_of(self, rows, NO_TARGETS)
         if transfers and smooth_by_kind(self, rows, transfers, out):
             return out
-        carried = self.message()
-        for block, kept in self._backwards(rows, lambda *at: self._forward(rows, *at, totals, transfers)):
+        carried, forward = self.message(), partial(self._forward, rows, out=totals, transfers=transfers)
+        for block, kept in self._backwards(rows, forward):
             self.run(recursion.backward, out, False, part_of(rows, block), carried, kept, _some(out, block))
         return out
 

@@ -62,7 +62,8 @@ def smooth_by_kind(planned: PlannedSlice, rows: Rows, transfers: Transfers, out:
     for v in out.targets:
         own, start = out.marginals[:, start : start + sizes[v]], start + sizes[v]
         if v in axes:
-            parts = np.einsum(joint, range(1 + len(axes)), [0, 1 + axes.index(v)])
+            others = tuple(1 + at for at, u in enumerate(axes) if u != v)
+            parts = joint.sum(axis=others) if others else joint
             np.divide(parts, np.einsum("rs->r", parts)[:, None], out=own)
         else:
             own[:] = rows.indices[:, v, None].clip(0) == np.arange(sizes[v])

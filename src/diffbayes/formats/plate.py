@@ -55,10 +55,10 @@ def read(
     entries, rows = [], RowMender()
     for node in (node for section in root.all("dynamic") for node in section.children):
         builder.at(node.line, node.attributes.get("id"))
-        order = node.attribute("order").strip()
-        if not (re.fullmatch("[0-9]{1,4}", order) and 1 <= int(order) <= MAX_LAG):
-            raise FormatError(f"its order must be a whole number from 1 to {MAX_LAG:,}, not {brief(order)}")
-        entries.append((int(order), node))
+        text = node.attribute("order").strip()
+        if not (re.fullmatch("[0-9]{1,4}", text) and 1 <= int(text) <= MAX_LAG):
+            raise FormatError(f"its order must be a whole number from 1 to {MAX_LAG:,}, not {brief(text)}")
+        entries.append((int(text), node))
     transitions: list[dict[Label, Any]] = [{} for _ in range(max((order for order, _ in entries), default=1))]
     so_far: dict[Label, list[Lagged]] = {}
     for order, node in sorted(entries, key=lambda entry: entry[0]):

@@ -152,7 +152,8 @@ class Filter:
         self._belief = Belief(steps, values, in_logs, recent)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Filter, **self._limits), (self.net, self.state(), list(self._complete))
+        limits: dict[str, Any] = self._limits
+        return partial(Filter, **limits), (self.net, self.state(), list(self._complete))
 
     def __repr__(self) -> str:
         return f"<Filter: {self.steps:,} steps, log-likelihood {self.log_likelihood:.6g}>"

@@ -58,7 +58,7 @@ class Query:
         sequences, variables = self.sequences, asked(self.net, targets)
         logs, marginals = method(self.engine, sequences.steps, self.indices, variables)
         if (impossible := logs == -np.inf).any():
-            count = np.count_nonzero(impossible & np.append(sequences.steps[1:] == 0, True))
+            count = int(np.sum(impossible & np.append(sequences.steps[1:] == 0, True)))
             warnings.warn(
                 f"impossible evidence gives NaN and -inf in {counted(count, 'sequence')}; the first such row "
                 f"is {sequences.place(impossible)}",

@@ -68,7 +68,7 @@ def learn_entries(
 
     def expected(entries: np.ndarray) -> tuple[np.ndarray, float]:
         counts, log_likelihoods = zip(*incomplete.gather(_expected_counts, shipped, entries), strict=True)
-        return sum(counts), sum(log_likelihoods)
+        return np.sum(counts, axis=0), sum(log_likelihoods)
 
     return maximise(net, adjustable, (complete, partial), expected, prior, options)
 
