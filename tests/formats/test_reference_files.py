@@ -31,7 +31,8 @@ def test_every_file_loads_whole_or_is_refused_by_name(data):
         net = net.first if isinstance(net, db.DynamicNet) else net
         if path.suffix != ".uai":
             notes = len(net.annotations.notes) if path.parent.name == "netica" else 0
-            assert len(net.variables) + notes == len(re.findall(DECLARATION, path.read_bytes())), path
+            declared = path.read_bytes().partition(b"<dynamic")[0]  # later slices name their nodes again
+            assert len(net.variables) + notes == len(re.findall(DECLARATION, declared)), path
         elif findings.exists():
             assert all(state in net.states[v] for v, state in db.load_evidence(findings).items()), path
 
