@@ -32,8 +32,7 @@ def test_every_file_loads_whole_or_is_refused_by_name(data):
             assert len(net.tied) == len(re.findall(DECLARATION, path.read_bytes())), path
         elif path.suffix != ".uai":
             notes = len(net.annotations.notes) if path.parent.name == "netica" else 0
-            declared = path.read_bytes().partition(b"<dynamic")[0]  # later slices name their nodes again
-            assert len(net.variables) + notes == len(re.findall(DECLARATION, declared)), path
+            assert len(net.variables) + notes == len(re.findall(DECLARATION, path.read_bytes())), path
         elif findings.exists():
             assert all(state in net.states[v] for v, state in db.load_evidence(findings).items()), path
 
