@@ -15,10 +15,10 @@ except ImportError as error:
 from diffbayes.plot.discretization import convergence, cuts
 from diffbayes.plot.drawing import network
 from diffbayes.plot.influence import diagram
+from diffbayes.plot.over_time import timeline
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.quality import calibration, confusion
 from diffbayes.plot.reasons import tornado, weights
-from diffbayes.plot.timeline import timeline
 
 __all__ = [
     "Picture",

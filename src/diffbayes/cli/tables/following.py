@@ -29,7 +29,7 @@ class Trace:
     """The posteriors of one sequence for a chart, in bounded memory: sums over runs of rows that double."""
 
     def __init__(self, path: Path, net: DynamicNet, targets: Sequence[Label]) -> None:
-        from diffbayes.plot.timeline import MAX_PANELS
+        from diffbayes.plot.over_time import MAX_PANELS
 
         if path.suffix.lower() not in (".svg", ".png"):
             raise ValueError(f"{path}: a picture is saved as .svg or .png")
