@@ -10,6 +10,7 @@ from diffbayes.network import (
     Annotation,
     Annotations,
     BayesNet,
+    InfluenceDiagram,
     Intervals,
     MarkovNet,
     NetworkBuilder,
@@ -19,6 +20,7 @@ from diffbayes.network import (
 
 if TYPE_CHECKING:
     from diffbayes.analysis import explain, rank_observations, sensitivity, validate
+    from diffbayes.decisions import decide, decision_sensitivity, value_of_information
     from diffbayes.formats import from_pgmpy, from_pyagrum, load_evidence
     from diffbayes.inference import Engine
     from diffbayes.learning import (
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
         update_tables,
     )
     from diffbayes.storage import load, save
+    from diffbayes.temporal import DynamicNet
 
 __version__ = "0.1.0"
 
@@ -40,9 +43,11 @@ __all__ = [
     "Annotation",
     "Annotations",
     "BayesNet",
+    "DynamicNet",
     "Engine",
     "FormatError",
     "ImpossibleEvidenceError",
+    "InfluenceDiagram",
     "Intervals",
     "MarkovNet",
     "NetworkBuilder",
@@ -51,6 +56,8 @@ __all__ = [
     "arc_strength",
     "averaged_structure",
     "compare",
+    "decide",
+    "decision_sensitivity",
     "examples",
     "explain",
     "fit_tables",
@@ -68,11 +75,13 @@ __all__ = [
     "sensitivity",
     "update_tables",
     "validate",
+    "value_of_information",
 ]
 
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _HOMES = {
     "analysis": ("explain", "rank_observations", "sensitivity", "validate"),
+    "decisions": ("decide", "decision_sensitivity", "value_of_information"),
     "formats": ("from_pgmpy", "from_pyagrum", "load_evidence"),
     "inference": ("Engine",),
     "learning": (
@@ -86,6 +95,7 @@ _HOMES = {
         "update_tables",
     ),
     "storage": ("load", "save"),
+    "temporal": ("DynamicNet",),
 }
 
 

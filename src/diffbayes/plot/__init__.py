@@ -14,8 +14,21 @@ except ImportError as error:
 
 from diffbayes.plot.discretization import convergence, cuts
 from diffbayes.plot.drawing import network
+from diffbayes.plot.influence import diagram
+from diffbayes.plot.over_time import timeline
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.quality import calibration, confusion
 from diffbayes.plot.reasons import tornado, weights
 
-__all__ = ["Picture", "calibration", "confusion", "convergence", "cuts", "network", "tornado", "weights"]
+__all__ = [
+    "Picture",
+    "calibration",
+    "confusion",
+    "convergence",
+    "cuts",
+    "diagram",
+    "network",
+    "timeline",
+    "tornado",
+    "weights",
+]

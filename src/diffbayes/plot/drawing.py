@@ -14,7 +14,7 @@ from diffbayes.errors import counted
 from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
-from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network import BayesNet, InfluenceDiagram, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.network.equivalence import Arc
 from diffbayes.plot.layout import Layout, Line, arrange, neighbourhood
@@ -50,7 +50,7 @@ _FINDING = _Look("finding", ORANGE, "black", PALE_ORANGE, INK, 1.2)
 _INTERVENTION = _Look("intervention", INK, "white", PALE_GREY, INK, 1.2)
 
 
-class _Stroke(NamedTuple):
+class Stroke(NamedTuple):
     width: float
     is_dashed: bool
 
@@ -103,6 +103,8 @@ def network(
     <Picture: A network of 8 variables, 2 of them observed>
     """
     source, net = net, net.net if isinstance(net, Engine | Posterior) else net
+    if isinstance(net, InfluenceDiagram):
+        raise TypeError("an influence diagram is drawn by plot.diagram")
     if not isinstance(net, Network):
         raise TypeError(f"only a network, an engine or a posterior can be drawn, not {type(net).__name__}")
     if isinstance(source, Posterior) and (evidence is not None or likelihoods or do):
@@ -151,11 +153,11 @@ def network(
 
 def _strokes(
     links: Sequence[Arc], undecided: Collection[Arc], strengths: "pd.DataFrame | None"
-) -> list[_Stroke]:
+) -> list[Stroke]:
     if strengths is None:
-        return [_Stroke(0.9, link in undecided) for link in links]
+        return [Stroke(0.9, link in undecided) for link in links]
     found = {(u, v): s for u, v, s in strengths[["parent", "child", "strength"]].itertuples(index=False)}
-    return [_Stroke(0.25 + 1.35 * found.get(link, 0.0) ** 2, link in undecided) for link in links]
+    return [Stroke(0.25 + 1.35 * found.get(link, 0.0) ** 2, link in undecided) for link in links]
 
 
 def _box(variable: Label, case: Evidence, posterior: _Marginals, is_target: bool, hidden: int) -> _Box:
@@ -179,7 +181,7 @@ def _box(variable: Label, case: Evidence, posterior: _Marginals, is_target: bool
     return _Box(name, look, rows, f"+ {counted(hidden, 'neighbouring variable')}" if hidden else "")
 
 
-def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[_Stroke], caption: str) -> Figure:
+def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[Stroke], caption: str) -> Figure:
     key = [look for look in (_TARGET, _FINDING, _INTERVENTION) if any(box.look is look for box in boxes)]
     key_widths = [text_width(look.meaning, _SIZE) + 30 for look in key]
     width = max(layout.width, sum(key_widths) + text_width(caption, _SIZE))
@@ -189,7 +191,7 @@ def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[_Stroke], cap
     axes.set_axis_off()
     axes.set(xlim=(left - _MARGIN, left + width + _MARGIN), ylim=(bottom - _MARGIN, layout.height + _MARGIN))
     for line, stroke in zip(layout.lines, strokes, strict=True):
-        _draw_line(axes, line, stroke)
+        draw_line(axes, line, stroke)
     for box, centre in zip(boxes, layout.centres, strict=True):
         _draw_box(axes, box, centre)
     for look, room in zip(key, key_widths, strict=True):
@@ -200,7 +202,7 @@ def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[_Stroke], cap
     return figure
 
 
-def _draw_line(axes: Axes, line: Line, stroke: _Stroke) -> None:
+def draw_line(axes: Axes, line: Line, stroke: Stroke) -> None:
     path = Path(line.curve, [Path.MOVETO] + [Path.CURVE4] * (len(line.curve) - 1))
     patch = PathPatch(path, fill=False, color=GREY, linewidth=stroke.width, clip_on=False)
     axes.add_artist(patch).set(linestyle=(0, (4, 2.5)) if stroke.is_dashed else "solid")
