@@ -1,12 +1,13 @@
 """How much each member's opinion counts, and how the pool is calibrated for each class."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from diffbayes.classifiers.training.cross_validation import HeldOut
 
-EVENNESS = 1.0  # nats that it costs to give one of two kinds all the weight
-_SLACK = 0.5  # rows by which a class's probabilities may miss its count before it gets an intercept
+EVENNESS = 0.5  # the shape of each exponent's gamma prior, less 1: as strong as so many rows
+_INTERCEPT_PRECISION = 1.0
+_MAX_STEPS = 50
+_CLOSE_ENOUGH = 1e-3  # nats, over all rows
 
 
 def fit_pool(held_out: HeldOut, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,40 +34,63 @@ def fit_pool(held_out: HeldOut, prior: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _minimise(
     held_out: HeldOut, prior: np.ndarray, covariates: np.ndarray, fixed: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The exponents, unless `fixed`, and each covariate's coefficient by class, of least log loss.
+    """The exponents, unless `fixed`, and each covariate's coefficient by class, by Newton's method.
 
-    Weak penalties decide where few rows do not: towards equal exponents, a sum of 1, and no coefficients.
+    Weak priors decide where few rows do not: towards equal exponents with a sum of 1, and no coefficients.
     """
     scores, labels, weights, _ = held_out
-    (kinds, rows, classes), total = scores.shape, weights.sum()
+    kinds, rows, classes = scores.shape
     scores = (scores - scores.max(axis=2, keepdims=True)).transpose(0, 2, 1).copy()
     truth = (labels == np.arange(classes)[:, None]) * weights
+    is_free = np.r_[np.full(kinds, fixed is None), np.tile(truth.any(axis=1), len(covariates))]
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        # A coefficient is its positive part less its negative part, which makes the penalty on it smooth.
-        exponents, (up, down) = parameters[:kinds], parameters[kinds:].reshape(2, -1, classes)
-        logits = np.einsum("k,kcr->cr", exponents, scores) + np.einsum("vc,vr->cr", up - down, covariates)
-        logits += np.log(prior)[:, None]
+        exponents, slopes = parameters[:kinds], parameters[kinds:]
+        logits = np.einsum("k,kcr->cr", exponents, scores) + np.log(prior)[:, None]
+        logits += np.einsum("vc,vr->cr", slopes.reshape(-1, classes), covariates)
         logits -= logits.max(axis=0)
         odds = np.exp(logits)
-        sums, whole, squares = odds.sum(axis=0), exponents.sum(), exponents @ exponents
-        value = ((np.log(sums) - logits[labels, np.arange(rows)]) * weights).sum() + _SLACK * (
-            up + down
-        ).sum()
-        value += EVENNESS * kinds * squares / whole**2 + whole - np.log(whole)
-        excess = odds * (weights / sums) - truth
-        slope, pull = (
-            np.einsum("kcr,cr->k", scores, excess),
-            np.einsum("vr,cr->vc", covariates, excess).ravel(),
-        )
-        slope += 2 * EVENNESS * kinds * (exponents - squares / whole) / whole**2 + 1 - 1 / whole
-        return value / total, np.concatenate([slope, _SLACK + pull, _SLACK - pull]) / total
+        sums = odds.sum(axis=0)
+        value = ((np.log(sums) - logits[labels, np.arange(rows)]) * weights).sum()
+        value += EVENNESS * (kinds * exponents - np.log(exponents)).sum()
+        return value + _INTERCEPT_PRECISION / 2 * (slopes**2).sum(), odds / sums
 
-    bounds = [(1e-6, np.inf)] * kinds if fixed is None else list(zip(fixed, fixed, strict=True))
-    bounds += [(0, np.inf if is_judged else 0) for is_judged in truth.any(axis=1)] * 2 * len(covariates)
-    start = np.zeros(len(bounds))
-    start[:kinds] = 0.5 / kinds if fixed is None else fixed
-    best = minimize(
-        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-9, "gtol": 1e-6}
-    ).x
-    return best[:kinds], np.subtract(*best[kinds:].reshape(2, -1, classes))
+    def newton_step(parameters: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, float]:
+        exponents, slopes = parameters[:kinds], parameters[kinds:]
+        excess = chances * weights - truth
+        gradient = np.r_[
+            np.einsum("kcr,cr->k", scores, excess) + EVENNESS * (kinds - 1 / exponents),
+            np.einsum("vr,cr->vc", covariates, excess).ravel() + _INTERCEPT_PRECISION * slopes,
+        ]
+        hessian = _curvature(scores, covariates, chances, weights)
+        hessian += np.diag(np.r_[EVENNESS / exponents**2, np.full(len(slopes), _INTERCEPT_PRECISION)])
+        step = np.zeros(len(parameters))
+        step[is_free] = -np.linalg.solve(hessian[np.ix_(is_free, is_free)], gradient[is_free])
+        return step, -gradient @ step
+
+    best = np.zeros(len(is_free))
+    best[:kinds] = 1 / (kinds * (2 - scores.mean(axis=(1, 2)))) if fixed is None else fixed
+    least, chances = loss(best)
+    for _ in range(_MAX_STEPS):
+        step, promised = newton_step(best, chances)
+        if promised < _CLOSE_ENOUGH:
+            break
+        step /= max(1, (-step[:kinds] / best[:kinds]).max() / 0.9)  # the exponents stay above zero
+        while (trial := loss(best + step))[0] > least:
+            step /= 2
+        best, (least, chances) = best + step, trial
+    return best[:kinds], best[kinds:].reshape(-1, classes)
+
+
+def _curvature(
+    scores: np.ndarray, covariates: np.ndarray, chances: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The Hessian of the log loss. `einsum` and not BLAS, whose threads cost more than they save here."""
+    centred = scores - np.einsum("kcr,cr->kr", scores, chances)[:, None]
+    weighted = centred * (chances * weights)
+    across = np.einsum("kcr,vr->kvc", weighted, covariates).reshape(len(scores), -1)
+    spread = (covariates[:, None] * chances).reshape(-1, len(weights))
+    own = np.einsum("vr,wr,cr->vcw", covariates * weights, covariates, chances)
+    among = (own[..., None] * np.eye(len(chances))[:, None]).reshape(len(spread), -1)
+    among -= np.einsum("ar,br->ab", spread * weights, spread)
+    return np.block([[np.einsum("kcr,lcr->kl", weighted, centred), across], [across.T, among]])
