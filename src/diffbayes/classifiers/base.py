@@ -13,8 +13,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
-from diffbayes.classifiers.fitted.networks import unused_name
+from diffbayes.classifiers.fitted.importance import information_shares
+from diffbayes.classifiers.fitted.networks import Networks, unused_name
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.fitted.retraction import retract
+from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.classifiers.training.columns import feature_columns
 from diffbayes.classifiers.training.sample import Bins, Sample
 from diffbayes.classifiers.training.weights import class_factors, split_weights
@@ -22,7 +25,7 @@ from diffbayes.data.frames import Frame
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.discretizers.estimator import TableEstimator, as_table, has_names
-from diffbayes.discretizers.targets import checked_weights, encode_classes
+from diffbayes.discretizers.targets import checked_weights, class_order, encode_classes
 from diffbayes.network import BayesNet, Label, Labels
 from diffbayes.runtime.threads import thread_map
 
@@ -38,6 +41,8 @@ class Learned(NamedTuple):
     first_bins: Bins  # before any feature was cut again
     exponents: np.ndarray | None = None
     intercepts: np.ndarray | float = 0.0
+    trees: PackedTrees | None = None
+    importances: np.ndarray | None = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -81,7 +86,15 @@ class Classifier(ClassifierMixin, TableEstimator):
         self._finish_fit(X, schema)
         self._adopt(
             FittedEnsemble(
-                schema, target, classes, tuple(learned.members), learned.exponents, learned.intercepts
+                schema,
+                target,
+                classes,
+                tuple(learned.members),
+                learned.exponents,
+                learned.intercepts,
+                learned.trees,
+                learned.importances,
+                class_order(y, classes),
             ),
             learned.first_bins,
         )
@@ -115,25 +128,60 @@ class Classifier(ClassifierMixin, TableEstimator):
         Gives the findings by column name, the class log-probabilities (1 + findings, classes), and the
         members' mean log P(known features) (1 + findings). `row` is as for `evidence`.
         """
-        values = self._encode_row(row)
-        fitted = self.ensemble_
-        findings = fitted.findings(values)
-        rows = np.tile(values, (1 + len(findings), 1))
-        rows[np.arange(1, len(rows)), list(findings)] = np.nan
-        named = {fitted.schema.names[at]: state for at, state in findings.items()}
-        return named, *fitted.log_posteriors_and_evidence(rows)
+        values = self._encode_row(row)[None]
+        pairs = zip(self.schema_.names, self.ensemble_.findings(values)[0], strict=True)
+        findings = {name: state for name, state in pairs if state is not None}
+        return findings, *retract(self.ensemble_, values, self._threads)
+
+    def retractions_by_row(self, X: Frame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """`retractions` for a table. The findings are a frame of states, with None for a missing value.
+
+        The two arrays have an entry for each row whole, and then for each finding, row by row.
+        """
+        if has_names(X) and self._was_named:
+            check_is_fitted(self)
+            table = as_table(X)
+            if self.target_name_ in table.columns:
+                X = table.drop(columns=self.target_name_)
+        values, index = self._encode(X), X.index if isinstance(X, pd.DataFrame) else None
+        findings = pd.DataFrame(self.ensemble_.findings(values), index, list(self.schema_.names), object)
+        return findings, *retract(self.ensemble_, values, self._threads)
+
+    def score(self, X: Frame, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the rows whose class is predicted."""
+        check_is_fitted(self)
+        if isinstance(self.classes_[0], pd.Interval):  # which scikit-learn's metrics refuse
+            return float(np.average(self.predict(X) == np.asarray(y, object), weights=sample_weight))
+        return float(super().score(X, y, sample_weight))
 
     @property
-    def networks_(self) -> list[BayesNet]:
-        """Every member as an ordinary network, built on first use."""
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of what the boosted trees' splits gain.
+
+        In a classifier without trees, its share of the columns' mutual information with the class.
+        """
         check_is_fitted(self)
-        return [self.ensemble_.network(at) for at in range(len(self.ensemble_.members))]
+        measured = self.ensemble_.importances
+        return information_shares(self.ensemble_) if measured is None else measured.copy()
+
+    @property
+    def ordered_classes_(self) -> np.ndarray | None:
+        """The classes from lowest to highest if the target was ordered, else None. `classes_` is sorted."""
+        check_is_fitted(self)
+        order = self.ensemble_.class_order
+        return None if order is None else self.classes_[list(order)]
+
+    @property
+    def networks_(self) -> Sequence[BayesNet]:
+        """Every member as an ordinary network, built when it is asked for."""
+        check_is_fitted(self)
+        return Networks(self.ensemble_.network, len(self.ensemble_.member_bins))
 
     @property
     def network_(self) -> BayesNet:
         """The network of a classifier that has just one."""
         check_is_fitted(self)
-        if (count := len(self.ensemble_.members)) > 1:
+        if (count := len(self.networks_)) > 1:
             raise AttributeError(f"this {type(self).__name__} has {count} networks; take one of networks_")
         return self.ensemble_.network(0)
 
@@ -154,7 +202,7 @@ class Classifier(ClassifierMixin, TableEstimator):
     def member_cuts_(self) -> list[list[np.ndarray]]:
         """The cuts of each of `networks_`."""
         check_is_fitted(self)
-        return [self._numeric_cuts(member.bins) for member in self.ensemble_.members]
+        return [self._numeric_cuts(bins) for bins in self.ensemble_.member_bins]
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         raise NotImplementedError

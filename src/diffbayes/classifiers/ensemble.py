@@ -1,4 +1,4 @@
-"""The recommended classifier: several smoothed networks, pooled."""
+"""The recommended classifier: many networks of several kinds, pooled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,29 +9,31 @@ from sklearn.utils.validation import check_is_fitted
 
 from diffbayes.classifiers.base import Classifier, Learned, Progress
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.classifiers.training.binned import BinnedData
 from diffbayes.classifiers.training.cross_validation import CrossValidation
-from diffbayes.classifiers.training.members import MemberSpec, fit_random_member
+from diffbayes.classifiers.training.fine import FineData
 from diffbayes.classifiers.training.pooling import fit_pool
-from diffbayes.classifiers.training.sample import Sample
-
-MEMBER_SPECS = (
-    MemberSpec(parents=2),
-    MemberSpec(parents=0, latent_density=1.0),
-    MemberSpec(parents=1, latent_density=0.35, coarse_bins=3),
+from diffbayes.classifiers.training.roster import (
+    Fitted,
+    Job,
+    Roster,
+    exponents_within_kind,
+    fit_members,
+    score,
 )
-"""The members take these in turn."""
+from diffbayes.classifiers.training.sample import LabelledRows, Sample
 
 
 @dataclass(eq=False, repr=False)
 class BayesNetClassifier(Classifier):
-    """Bayesian networks that together are as accurate as a random forest, and need no tuning.
+    """Bayesian networks that together are as accurate as gradient boosting, and need no tuning.
 
     The `n_estimators` members are ordinary networks (`networks_`); with 1 there is a single `network_` to
     read. `predict_proba` is proportional to
 
         prior * product of (member's posterior / prior) ** (its entry of weights_ / temperature_)
-              * exp(intercepts_ * the number of known features).
+              * exp(the sum of the known features' rows of intercepts_).
 
     `random_state` fixes the members, whatever `n_jobs` is. `categorical_features` lists the nominal columns
     by name or position, or is "all"; by default they are a frame's text, boolean and categorical columns.
@@ -42,7 +44,7 @@ class BayesNetClassifier(Classifier):
     array([0])
     """
 
-    n_estimators: int = 9
+    n_estimators: int = 150
     random_state: int | np.random.RandomState | None = 0
 
     @property
@@ -57,9 +59,9 @@ class BayesNetClassifier(Classifier):
 
     @property
     def intercepts_(self) -> np.ndarray:
-        """The log-odds that each known feature adds to each class, to match the classes' counts."""
+        """(features, classes): the log-odds that a known feature adds, to match the classes' counts."""
         check_is_fitted(self)
-        return self.ensemble_.intercepts + np.zeros(len(self.classes_))
+        return self.ensemble_.intercepts + np.zeros((self.n_features_in_, len(self.classes_)))
 
     @property
     def _exponents(self) -> np.ndarray:
@@ -67,36 +69,49 @@ class BayesNetClassifier(Classifier):
         return np.asarray(self.ensemble_.exponents)
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
-        binned, seed = (
-            BinnedData.of(sample, self._threads),
-            check_random_state(self.random_state).randint(2**31),
-        )
-        kinds, validation = (
-            np.arange(self.n_estimators) % len(MEMBER_SPECS),
-            CrossValidation(binned.data, binned.observations),
-        )
-        first_of_kinds = range(kinds.max() + 1)
-        total, done = self.n_estimators + validation.folds * len(first_of_kinds), 0
+        fine, seed = FineData.of(sample), check_random_state(self.random_state).randint(2**31)
+        binned, roster = BinnedData.of(fine, self._threads), Roster.of(self.n_estimators)
+        validation, trial = CrossValidation(fine.data, fine.observations), roster.for_trial()
+        total, done = roster.jobs + validation.folds * trial.jobs, 0
 
-        def fit_members(rows: BinnedData, numbers: range) -> list[PackedNetwork]:
+        def run(jobs: Sequence[Job]) -> list[list[Fitted]]:
             nonlocal done
-            members = self._map(
-                lambda at: fit_random_member(
-                    rows, MEMBER_SPECS[kinds[at]], np.random.default_rng([seed, at]) if at else None
-                ),
-                numbers,
-                lambda count, _: progress(done + count, total),
-            )
-            done += len(members)
-            return members
+            found = self._map(lambda job: job(), jobs, lambda count, _: progress(done + count, total))
+            done += len(jobs)
+            return found
+
+        members = fit_members(fine, binned, roster, [seed, 0], run)
+        importances = _importances(members)
+        # What each known feature carries of an intercept: on average the rows have 1.
+        shares = np.ones(len(names)) if importances is None else importances.copy()
+        coverage = [fine.data.weights[states >= 0].sum() for states in fine.data.states[:-1]]
+        shares /= (shares * coverage).sum() / fine.data.weights.sum() or 1
+
+        def judge(others: LabelledRows, states: np.ndarray, known: np.ndarray) -> np.ndarray:
+            part = binned.with_rows(others, self._threads)
+            tried = fit_members(fine.with_rows(others), part, trial, [seed, done], run)
+            return np.array([score(each, part, states) + known[:, None] * each.offsets for each in tried])
 
         # Members of a kind share one weight: fitting one for each member follows the noise.
-        held_out = validation.run(
-            lambda rows: fit_members(binned.with_rows(rows, self._threads), first_of_kinds)
-        )
-        counts = np.bincount(binned.data.labels, binned.data.weights) + 1
-        exponents, intercepts = fit_pool(held_out, counts / counts.sum())
-        exponents /= np.bincount(kinds)
+        held_out = validation.run(judge, shares, with_blanks=roster.conditional > 0)
+        of_kinds, intercepts = fit_pool(held_out, fine.class_shares)
+        kinds, exponents = sorted({each.kind for each in members}), []
+        for each in members:
+            weight = of_kinds[kinds.index(each.kind)]
+            exponents.append(weight * exponents_within_kind(each, members))
+            intercepts += weight * each.offsets / sum(other.kind == each.kind for other in members)
+        trees = [each.members for each in members if isinstance(each.members, PackedTrees)]
         return Learned(
-            fit_members(binned, range(self.n_estimators)), binned.bins, exponents[kinds], intercepts
+            [each.members for each in members if isinstance(each.members, PackedNetwork)],
+            binned.bins,
+            np.concatenate(exponents),
+            np.outer(shares, intercepts),
+            PackedTrees.join(trees) if trees else None,
+            importances,
         )
+
+
+def _importances(members: Sequence[Fitted]) -> np.ndarray | None:
+    """The features' shares of what the boosted trees' splits gain, which come last."""
+    gains = members[-1].gains
+    return gains / gains.sum() if gains is not None and gains.any() else None

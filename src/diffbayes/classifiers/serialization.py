@@ -2,21 +2,25 @@
 
 import base64
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from diffbayes.classifiers import classic, ensemble
 from diffbayes.classifiers.base import Classifier
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.classifiers.fitted.validation import check_ensemble, require
 from diffbayes.classifiers.training.sample import Bins
 from diffbayes.data.schema import Column, Schema
 from diffbayes.discretizers.options import check_options
 from diffbayes.errors import FormatError
 from diffbayes.formats.json import decode_label, encode_label, intervals_from_document, intervals_to_document
+from diffbayes.network import Label
 
 _TYPES: dict[str, type[Classifier]] = {
     kind.__name__: kind
@@ -36,6 +40,7 @@ _MEMBER_ARRAYS = {  # the dtypes that each may have
     "tables": ["<f8", "<u2"],
     "isolated_tables": ["<f8"],
 }
+_TREE_ARRAYS = {"frequencies": ["<f8"], "nodes": ["<i4"], "starts": ["<i8"], "masses": ["<f4"]}
 
 
 def to_document(model: Classifier) -> dict[str, Any]:
@@ -44,13 +49,14 @@ def to_document(model: Classifier) -> dict[str, Any]:
         raise FormatError(f"only diffbayes's own classifiers can be saved, not a {type(model).__name__}")
     check_is_fitted(model)
     fitted, schema = model.ensemble_, model.ensemble_.schema
-    all_bins = {id(bins): bins for bins in (model._first_bins, *(each.bins for each in fitted.members))}
+    all_bins = {id(bins): bins for bins in (model._first_bins, *fitted.member_bins)}
     bins_numbers = {key: number for number, key in enumerate(all_bins)}
     return {
         "type": type(model).__name__,
         "options": {name: _option(value) for name, value in model.get_params().items()},
         "target": fitted.target,
-        "classes": encode_label(tuple(fitted.classes.tolist())),
+        "classes": encode_label(tuple(map(_class_label, fitted.classes.tolist()))),
+        "class_order": None if fitted.class_order is None else list(fitted.class_order),
         "class_dtype": fitted.classes.dtype.str,
         "named_columns": hasattr(model, "feature_names_in_"),
         "columns": [
@@ -68,6 +74,11 @@ def to_document(model: Classifier) -> dict[str, Any]:
             | {name: _packed(getattr(member, name)) for name in _MEMBER_ARRAYS}
             for member in fitted.members
         ],
+        "trees": None
+        if fitted.trees is None
+        else {"bins": bins_numbers[id(fitted.trees.bins)]}
+        | {name: _packed(getattr(fitted.trees, name)) for name in _TREE_ARRAYS},
+        "importances": None if fitted.importances is None else fitted.importances.tolist(),
     }
 
 
@@ -97,6 +108,9 @@ def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         "notation": notes.pop("notation_", None),
         "notes": notes,
         "intercepts": 0,
+        "trees": None,
+        "importances": None,
+        "class_order": None,
     }
 
 
@@ -134,6 +148,10 @@ def _read(document: dict[str, Any]) -> Classifier:
         (exponents is None) != isinstance(model, ensemble.BayesNetClassifier),
         "its exponents do not fit its type",
     )
+    trees, importances, order = document["trees"], document["importances"], document["class_order"]
+    if trees is not None:
+        arrays = {name: _unpacked(trees[name], kinds) for name, kinds in _TREE_ARRAYS.items()}
+        trees = PackedTrees(all_bins[trees["bins"]], **arrays)
     fitted = FittedEnsemble(
         schema,
         document["target"],
@@ -141,6 +159,9 @@ def _read(document: dict[str, Any]) -> Classifier:
         members,
         exponents,
         np.array(document["intercepts"], np.float64),
+        trees,
+        None if importances is None else np.array(importances, np.float64),
+        None if order is None else tuple(order),
     )
     check_ensemble(fitted, all_bins)
 
@@ -154,8 +175,25 @@ def _read(document: dict[str, Any]) -> Classifier:
     return model
 
 
+def _class_label(label: Label) -> Label:
+    """An interval is kept as its ends, in text since they may be infinite, and which of them it includes."""
+    if not isinstance(label, pd.Interval):
+        return label
+    if not isinstance(label.left, Real):
+        raise FormatError(f"classes that are intervals can be saved only if they are of numbers, not {label}")
+    return str(label.left), str(label.right), label.closed
+
+
+def _interval(left: str, right: str, closed: Any) -> pd.Interval:
+    ends = [int(end) if end.lstrip("-").isdigit() else float(end) for end in (left, right)]
+    return pd.Interval(ends[0], ends[1], closed)
+
+
 def _classes(document: dict[str, Any]) -> np.ndarray:
-    labels, dtype = list(decode_label(document["classes"])), np.dtype(document["class_dtype"])
+    labels = [
+        _interval(*each) if isinstance(each, tuple) else each for each in decode_label(document["classes"])
+    ]
+    dtype = np.dtype(document["class_dtype"])
     require(dtype.kind in "biufUO", "its classes must be text or numbers")
     classes = np.array(labels, str if dtype.kind == "U" else dtype)
     require(classes.ndim == 1 and classes.tolist() == labels, "its classes are not of their stated type")

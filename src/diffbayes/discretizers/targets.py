@@ -30,7 +30,7 @@ def encode_classes(y: ArrayLike | None, weights: np.ndarray) -> tuple[np.ndarray
         raise ValueError("fitting requires y to be passed, but the target y is None")
     name = getattr(y, "name", None)
     target = f"the target {name!r}" if name else "the target y"
-    labels = column_or_1d(y, warn=True)
+    labels = np.asarray(y, object) if _holds_intervals(y) else column_or_1d(y, warn=True)
     if len(labels) != len(weights):
         raise ValueError(f"{target} has {len(labels)} values, but there are {len(weights)} rows")
     if (missing := np.flatnonzero(pd.isna(labels))).size:
@@ -42,8 +42,10 @@ def encode_classes(y: ArrayLike | None, weights: np.ndarray) -> tuple[np.ndarray
     kind = pd.api.types.infer_dtype(found)
     if found.dtype == object and kind in ("integer", "boolean", "floating", "mixed-integer-float"):
         found = np.array(found.tolist())
-    elif kind not in ("string", "integer", "boolean", "floating"):
-        raise ValueError(f"Unknown label type: {target} must be all text or all whole numbers, not {kind}")
+    elif kind not in ("string", "integer", "boolean", "floating", "interval"):
+        raise ValueError(
+            f"Unknown label type: {target} must be all text or all whole numbers, or intervals, not {kind}"
+        )
     if found.dtype.kind == "f" and (odd := found[~np.isfinite(found) | (found != np.round(found))]).size:
         raise ValueError(
             f"Unknown label type: {target} is continuous (it holds {odd[0]}), and a classifier needs "
@@ -53,3 +55,18 @@ def encode_classes(y: ArrayLike | None, weights: np.ndarray) -> tuple[np.ndarray
     encoded = np.zeros(len(labels), np.int32)
     encoded[weights > 0] = positions[codes]
     return classes, encoded
+
+
+def class_order(y: ArrayLike, classes: np.ndarray) -> tuple[int, ...] | None:
+    """The positions in `classes` from the lowest up, if `y` is an ordered categorical or holds intervals."""
+    if isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype) and dtype.ordered:
+        ranks = {label: rank for rank, label in enumerate(dtype.categories)}
+        return tuple(np.argsort([ranks[label] for label in classes]).tolist())
+    return tuple(range(len(classes))) if isinstance(classes[0], pd.Interval) else None
+
+
+def _holds_intervals(y: ArrayLike) -> bool:
+    dtype = getattr(y, "dtype", None)
+    return isinstance(
+        dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype, pd.IntervalDtype
+    )

@@ -1,12 +1,16 @@
 """A member as an ordinary `BayesNet`, in the user's own names."""
 
-from collections.abc import Container, Sequence
+import operator
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
+from typing import overload
 
 import numpy as np
 
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.data.schema import Column, Schema
+from diffbayes.errors import counted
 from diffbayes.network import BayesNet, Intervals, Label
 
 
@@ -57,6 +61,52 @@ def to_network(member: PackedNetwork, schema: Schema, target: str, classes: Sequ
                 intervals[name].named([intervals[names[feature]].cut_texts[at] for at in kept])
             )
     return BayesNet(parents, tables, states, intervals)
+
+
+def tree_network(
+    trees: PackedTrees, tree: int, schema: Schema, target: str, classes: Sequence[Label], prior: np.ndarray
+) -> BayesNet:
+    """The class, the leaf, and the features. Those that the tree never asks for have no parent."""
+    leaf, of_leaves = unused_name(f"{target} leaf", {target, *schema.names}), trees.leaf_table(tree)
+    parents: dict[str, list[str]] = {target: [], leaf: [target]}
+    tables, intervals = {target: prior, leaf: of_leaves}, {}
+    states = {target: list(classes), leaf: [f"#{at + 1}" for at in range(len(of_leaves))]}
+    for feature, (column, cuts) in enumerate(zip(schema.columns, trees.bins.cuts, strict=True)):
+        name = schema.names[feature]
+        tables[name], states[name] = trees.feature_table(tree, feature), list(state_names(column, cuts))
+        parents[name] = [leaf] if tables[name].ndim > 1 else []
+        if column.kind != "category":
+            intervals[name] = _intervals(column, cuts)
+    return BayesNet(parents, tables, states, intervals)
+
+
+class Networks(Sequence[BayesNet]):
+    """A classifier's networks. Each is built when it is asked for, since a deep tree's tables are large."""
+
+    def __init__(self, build: Callable[[int], BayesNet], count: int) -> None:
+        self._build, self._numbers = build, range(count)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @overload
+    def __getitem__(self, at: int) -> BayesNet: ...
+
+    @overload
+    def __getitem__(self, at: slice) -> list[BayesNet]: ...
+
+    def __getitem__(self, at: int | slice) -> BayesNet | list[BayesNet]:
+        return (
+            [*map(self._build, self._numbers[at])]
+            if isinstance(at, slice)
+            else self._build(self._numbers[at])
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and len(self) == len(other) and all(map(operator.eq, self, other))
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'network')}>"
 
 
 def state_names(column: Column, cuts: np.ndarray) -> Sequence[Label]:

@@ -8,13 +8,17 @@ import numpy as np
 
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.classifiers.training.families import MIN_PROBABILITY
 from diffbayes.classifiers.training.sample import Bins
+from diffbayes.classifiers.training.splitting import CHILD, FEATURE
 from diffbayes.data.frames import Kind
 from diffbayes.data.schema import Schema
 from diffbayes.errors import FormatError
 
 _ROUNDING = 1e-9
+_MAX_DEPTH = 64
+_LEAST_FREQUENCY, _LEAST_MASS = 1e-30, 1e-30
 
 
 def require(condition: object, rule: str) -> None:
@@ -37,17 +41,31 @@ def check_ensemble(fitted: FittedEnsemble, all_bins: Sequence[Bins]) -> None:
             "categories must be distinct",
         )
         require(0 <= column.novelty <= 1, "a column's novelty must be a share")
-    if (exponents := fitted.exponents) is not None:
-        require(exponents.shape == (len(fitted.members),), "each member needs one exponent")
-        require(
-            ((exponents >= 1e-12) & (exponents <= 1e6)).all(), "an exponent is far from any that a fit gives"
-        )
-    require(
-        np.shape(fitted.intercepts) in ((), (len(classes),)) and (np.abs(fitted.intercepts) < 1e3).all(),
-        "each class needs one intercept, of modest size",
-    )
     for bins in all_bins:
         _check_bins(bins, schema)
+    if fitted.trees is not None:
+        require(fitted.exponents is not None, "only a pool with exponents can have trees")
+        _check_trees(fitted.trees, len(classes))
+    if (exponents := fitted.exponents) is not None:
+        require(exponents.shape == (len(fitted.member_bins),), "each member needs one exponent")
+        require(
+            ((exponents >= 1e-15) & (exponents <= 1e6)).all(), "an exponent is far from any that a fit gives"
+        )
+    require(
+        np.shape(fitted.intercepts) in ((), (len(schema.names), len(classes)))
+        and (np.abs(fitted.intercepts) < 1e6).all(),
+        "each column needs an intercept of modest size for each class",
+    )
+    if (importances := fitted.importances) is not None:
+        require(importances.shape == (len(schema.names),), "each column needs an importance")
+        require(
+            importances.min() >= 0 and abs(importances.sum() - 1) < _ROUNDING, "importances must be shares"
+        )
+    if (order := fitted.class_order) is not None:
+        require(
+            all(type(at) is int for at in order) and sorted(order) == list(range(len(classes))),
+            "the order of the classes must list each once",
+        )
     for member in fitted.members:
         _check_structure(member, len(classes))
         _check_tables(member)
@@ -107,3 +125,42 @@ def _check_tables(member: PackedNetwork) -> None:
     for table in (member.prior, *map(member.table, range(len(isolated)))):
         require(table.min() >= MIN_PROBABILITY, "probabilities must be above zero")
         require(np.abs(table.sum(axis=0) - 1).max() < _ROUNDING, "probabilities must add up to 1")
+
+
+def _check_trees(trees: PackedTrees, classes: int) -> None:
+    nodes, starts, frequencies, bins = trees.nodes, trees.starts, trees.frequencies, trees.bins
+    require(nodes.ndim == 2 and nodes.shape[1] == 4, "a node needs a column, two states and a child")
+    require(
+        starts.ndim == 1
+        and len(starts) > 1
+        and starts[0] == 0
+        and starts[-1] == len(nodes)
+        and (starts[1:] > starts[:-1]).all(),
+        "each tree needs its nodes",
+    )
+    require(
+        ((nodes[:, FEATURE] >= 0) & (nodes[:, FEATURE] < len(bins.sizes))).all(), "a node asks for no column"
+    )
+    # Breadth first, a tree's k-th split has the children 2k - 1 and 2k.
+    is_split, sizes = nodes[:, CHILD] != 0, np.diff(starts)
+    before = np.cumsum(is_split) - is_split
+    children = 2 * (before - before[starts[:-1]].repeat(sizes)) + 1
+    own = np.arange(len(nodes)) - starts[:-1].repeat(sizes)
+    require(
+        ((nodes[:, CHILD] == children) & (children > own))[is_split].all()
+        and np.array_equal(2 * np.add.reduceat(is_split, starts[:-1], dtype=int) + 1, sizes),
+        "the nodes must make up trees",
+    )
+    require(frequencies.shape == bins.limits.shape, "each state needs a frequency")
+    require(
+        frequencies.min() >= _LEAST_FREQUENCY
+        and np.abs(np.add.reduceat(frequencies, bins.starts[:-1]) - 1).max() < _ROUNDING,
+        "frequencies must be above zero and add up to 1",
+    )
+    require(trees.masses.shape == ((~is_split).sum(), classes), "each leaf needs a probability in each class")
+    require(
+        ((trees.masses >= _LEAST_MASS) & (trees.masses <= 1)).all(),
+        "a leaf's probabilities must be above zero",
+    )
+    require(trees.walk.depths.max() <= _MAX_DEPTH, "a tree is too deep")
+    require(trees.walk.volumes.min() >= 1e-250, "a leaf allows next to no values")

@@ -1,4 +1,4 @@
-"""What the members of a `BayesNetClassifier` share: fine bins, and what the sample says of them."""
+"""What the generative members of a `BayesNetClassifier` share: quantile bins, and what the sample says of them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,15 +7,13 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from diffbayes.classifiers.training.copies import observations, without_copies
 from diffbayes.classifiers.training.families import Groups
-from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
-from diffbayes.data.counts import family_counts
+from diffbayes.classifiers.training.fine import FineData
+from diffbayes.classifiers.training.sample import Bins, LabelledRows
 from diffbayes.data.information import conditional_information, mutual_information
-from diffbayes.learning.discretization.unsupervised import quantile_cuts, quantile_positions
+from diffbayes.learning.discretization.unsupervised import quantile_positions
 from diffbayes.learning.parameters.smoothing import NO_KERNELS
 
-FINE_BINS = (8, 24)
 COARSE_BINS = (3, 10)
 BANDWIDTHS = np.array([0.1, 0.17, 0.28, 0.45, 0.7])  # in standard deviations of a feature's normal score
 _MAX_COARSE_CATEGORIES = 12
@@ -24,11 +22,11 @@ _MAX_LINKED_FEATURES = 500
 
 @dataclass(frozen=True)
 class BinnedData:
-    """The sample in fine bins."""
+    """The sample in quantile bins."""
 
     bins: Bins
-    data: LabelledRows  # the distinct rows, sorted by class first
-    observations: np.ndarray  # how many each of those stands for
+    maps: dict[int, np.ndarray]  # from the states of the `FineData`
+    data: LabelledRows  # sorted by class
     prior: np.ndarray
     nominal: list[bool]
     isolated: np.ndarray
@@ -40,19 +38,12 @@ class BinnedData:
     conditional_information: np.ndarray  # among those
 
     @classmethod
-    def of(cls, sample: Sample, threads: int) -> Self:
-        fine_bins = int(np.clip(np.sqrt(sample.total), *FINE_BINS))
-        bins = Bins.of(
-            [
-                sample.cuts(lambda at: quantile_cuts(sample.column(at), fine_bins), each)
-                for each in sample.features
-            ]
-        )
-        data = sample.coded(bins.cuts).distinct([-1, *sample.features])
-        data = without_copies(data, counts := observations(data))
-        coarse_bins = int(np.clip(np.round(np.cbrt(data.weights.sum() / sample.classes)), *COARSE_BINS))
-        nominal = [count is not None for count in sample.categories]
-        masses = [_shares(family_counts(data, [at])) for at in sample.features]
+    def of(cls, fine: FineData, threads: int) -> Self:
+        data, bins, nominal = fine.data, fine.quantiles, fine.nominal.tolist()
+        pairs = enumerate(zip(bins.cuts, fine.bins.cuts, strict=True))
+        maps = {at: np.searchsorted(cuts, np.append(finer, np.inf)) for at, (cuts, finer) in pairs}
+        coarse_bins = int(np.clip(np.round(np.cbrt(data.weights.sum() / data.classes)), *COARSE_BINS))
+        masses = [np.bincount(its_map, fine.frequencies[fine.span(at)]) for at, its_map in maps.items()]
         kernels = [
             NO_KERNELS if is_nominal or len(shares) < 3 else _kernels(shares)
             for shares, is_nominal in zip(masses, nominal, strict=True)
@@ -60,11 +51,11 @@ class BinnedData:
         unknown = np.empty(0)
         binned = cls(
             bins,
+            maps | {data.class_at: np.arange(data.classes)},
             data,
-            counts,
-            sample.prior(),
+            fine.prior,
             nominal,
-            sample.isolated,
+            fine.isolated,
             masses,
             kernels,
             coarse_bins,
@@ -75,7 +66,9 @@ class BinnedData:
         return binned.with_rows(data, threads)
 
     def with_rows(self, data: LabelledRows, threads: int) -> Self:
-        """The same bins for other rows. Nothing that was learned from the classes carries over."""
+        """The same bins for other rows of the `FineData`. Nothing learned from the classes carries over."""
+        sizes = np.append(self.bins.sizes, data.classes)
+        data = replace(data, states=coarse_states(data.states, self.maps), sizes=sizes)
         maps = [coarsen(*each, self.coarse_bins) for each in zip(self.masses, self.nominal, strict=True)]
         maps.append(np.arange(data.classes))
         sizes = np.array([its_map.max() + 1 for its_map in maps])
@@ -125,10 +118,6 @@ def coarse_states(states: np.ndarray, maps: dict[int, np.ndarray]) -> np.ndarray
     for feature, its_map in maps.items():
         coarse[feature] = np.append(its_map, -1).take(states[feature])
     return coarse
-
-
-def _shares(counts: np.ndarray) -> np.ndarray:
-    return counts / counts.sum() if counts.any() else np.full(len(counts), 1 / len(counts))
 
 
 def _normal_scores(masses: np.ndarray) -> np.ndarray:

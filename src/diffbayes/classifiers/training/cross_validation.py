@@ -4,25 +4,30 @@ Leaving a row out of the counts would be cheaper, but the row has by then helped
 latent classes and the smoothing. On a wide table of pure noise, such scores are nearly always right.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.classifiers.fitted.lookup import look_up
-from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training.sample import LabelledRows
 
 _FOLDS = 5
-_ENOUGH_ROWS = 150  # outside the largest class; further folds are not run
+_ENOUGH_ROWS = 300  # outside the largest class; further folds are not run
 _MAX_ROWS, _MIN_OF_A_CLASS = 3000, 30  # judged in one fold
+_BLANKED_WEIGHT, _MOST_BLANKED = 0.25, 0.6
+_MAX_BLANKED_ROWS = 600
 
 
 class HeldOut(NamedTuple):
-    scores: np.ndarray  # (members, rows, classes): log P(features | class)
+    scores: np.ndarray  # (kinds, rows, classes): log P(features | class)
     labels: np.ndarray
     weights: np.ndarray
-    known: np.ndarray  # how many features each row has
+    known: np.ndarray  # how much each row has of the features, where a typical row has 1
+    is_blanked: np.ndarray  # whether it is a copy of another row, with values taken out at random
+
+
+Judge = Callable[[LabelledRows, np.ndarray, np.ndarray], np.ndarray]
+"""Fits members on some rows, and scores other rows, given their states (features, rows) and `known`."""
 
 
 class CrossValidation:
@@ -34,29 +39,39 @@ class CrossValidation:
         self._can_spare = (sizes > 1)[data.labels]
         self.folds = int(min(_FOLDS, np.ceil(_FOLDS * _ENOUGH_ROWS / max(sizes.sum() - sizes.max(), 1))))
 
-    def run(self, fit: Callable[[LabelledRows], Sequence[PackedNetwork]]) -> HeldOut:
-        """For each fold, `fit` members on the other rows and judge them on its own."""
-        data, ends, parts = self._data, np.cumsum(self._copies), []
+    def run(self, judge: Judge, shares: np.ndarray, with_blanks: bool) -> HeldOut:
+        """Judge each fold by the others. `shares` says how much each feature adds to `known`.
+
+        Members that are trained for the class lose more than others when values go missing. `with_blanks`
+        shows the pool that, even if the table is complete.
+        """
+        data, ends, parts, rng = self._data, np.cumsum(self._copies), [], np.random.default_rng(0)
         for fold in range(self.folds):
-            shares = np.diff((ends + fold) // _FOLDS, prepend=0) / self._copies * self._can_spare
-            members = fit(data.reweighted(data.weights * (1 - shares)))
-            judged = data.reweighted(_thinned(data.labels, data.weights * shares, data.classes))
-            states = np.ascontiguousarray(judged.states[:-1].T)
-            scores = [look_up(member, states) - np.log(member.class_prior) for member in members]
-            parts.append((np.array(scores), judged.labels, judged.weights, (states >= 0).sum(axis=1)))
+            own = np.diff((ends + fold) // _FOLDS, prepend=0) / self._copies * self._can_spare
+            judged = thinned(data.reweighted(data.weights * own), _MAX_ROWS)
+            states, weights, complete = judged.states, judged.weights, len(judged)
+            if with_blanks:
+                some = thinned(judged, _MAX_BLANKED_ROWS)
+                is_gone = rng.random(some.states.shape) < rng.uniform(0, _MOST_BLANKED, len(some))
+                is_gone[-1] = False
+                states = np.hstack([states, np.where(is_gone, -1, some.states)])
+                weights = np.r_[weights, some.weights * _BLANKED_WEIGHT]
+            known = np.einsum("f,fr->r", shares, states[:-1] >= 0)
+            scores = judge(data.reweighted(data.weights * (1 - own)), states[:-1], known)
+            parts.append((scores, states[-1], weights, known, np.arange(len(known)) >= complete))
         all_scores, *by_row = zip(*parts, strict=True)
         return HeldOut(np.concatenate(all_scores, axis=1), *map(np.concatenate, by_row))
 
 
-def _thinned(labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
-    """Of a large class, evenly spaced rows stand for the rest. A rare class keeps all of its rows."""
-    most, thinned = max(_MAX_ROWS // classes, _MIN_OF_A_CLASS), np.zeros(len(weights))
-    present = np.flatnonzero(weights)
-    for rows in np.split(present, np.flatnonzero(np.diff(labels[present])) + 1):
+def thinned(data: LabelledRows, limit: int) -> LabelledRows:
+    """About `limit` rows at most. Of a large class, evenly spaced ones stand for the rest."""
+    weights, kept = data.weights, np.zeros(len(data))
+    most = max(limit // data.classes, _MIN_OF_A_CLASS)
+    for rows in np.split(np.arange(len(data)), np.flatnonzero(np.diff(data.labels)) + 1):
         if len(rows) <= most:
-            thinned[rows] = weights[rows]
+            kept[rows] = weights[rows]
         else:
             running = np.cumsum(weights[rows])
             picks = np.searchsorted(running, (np.arange(most) + 0.5) * running[-1] / most)
-            np.add.at(thinned, rows[picks], running[-1] / most)
-    return thinned
+            np.add.at(kept, rows[picks], running[-1] / most)
+    return data.reweighted(kept)

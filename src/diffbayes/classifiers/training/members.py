@@ -1,4 +1,4 @@
-"""Fitting one member of a `BayesNetClassifier`."""
+"""Fitting one generative member of a `BayesNetClassifier`."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,6 @@ class MemberSpec(NamedTuple):
 
     parents: int
     latent_density: float = 0.0
-    coarse_bins: int | None = None  # None: by the size of the sample
 
 
 def fit_random_member(binned: BinnedData, kind: MemberSpec, rng: np.random.Generator | None) -> PackedNetwork:
@@ -31,7 +30,7 @@ def fit_random_member(binned: BinnedData, kind: MemberSpec, rng: np.random.Gener
     maps = {}
     for parent in sorted({parent for parent, _ in structure.arcs}):
         extra, shift = (rng.integers(-1, 3), rng.uniform(-0.5, 0.5)) if rng else (0, 0.0)
-        bins = kind.coarse_bins or binned.coarse_bins + int(extra)
+        bins = binned.coarse_bins + int(extra)
         maps[parent] = coarsen(binned.masses[parent], binned.nominal[parent], bins, shift)
     return fit_member(binned, groups, structure, maps)
 

@@ -11,24 +11,22 @@ _CLOSE_ENOUGH = 1e-3  # nats, over all rows
 
 
 def fit_pool(held_out: HeldOut, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The exponents on the kinds' likelihoods, and the classes' intercepts for each known feature.
+    """The exponents on the kinds' likelihoods, and the classes' intercepts for a typical row.
 
     The tables of a rare class are the noisier, so each known feature tells a little against it. The
-    intercepts undo that. They are fitted as constants and then spread over the features, and the exponents
-    are fitted beside a term for the number of known features, which is then dropped. So neither learns from
-    what is missing.
+    intercepts undo that. They are fitted as constants, and the exponents are fitted beside a term for how much
+    is known, which is then dropped. So neither learns from what is missing.
     """
     kinds, rows, classes = held_out.scores.shape
     if not rows:
         return np.full(kinds, 1 / kinds), np.zeros(classes)
-    typical, constant = np.average(held_out.known, weights=held_out.weights), np.ones((1, rows))
-    exponents = None
+    exponents, is_real = None, ~held_out.is_blanked
     if spread := np.ptp(held_out.known):
-        exponents, _ = _minimise(
-            held_out, prior, np.vstack([constant, (held_out.known - typical) / spread]), None
-        )
-    exponents, (intercepts,) = _minimise(held_out, prior, constant, exponents)
-    return exponents, intercepts / max(typical, 1)
+        covariates = np.vstack([np.ones(rows), (held_out.known - 1) / spread])
+        exponents, _ = _minimise(held_out, prior, covariates, None)
+    real = HeldOut(held_out.scores[:, is_real], *(each[is_real] for each in held_out[1:]))
+    exponents, (intercepts,) = _minimise(real, prior, np.ones((1, is_real.sum())), exponents)
+    return exponents, intercepts
 
 
 def _minimise(
@@ -38,7 +36,7 @@ def _minimise(
 
     Weak priors decide where few rows do not: towards equal exponents with a sum of 1, and no coefficients.
     """
-    scores, labels, weights, _ = held_out
+    scores, labels, weights = held_out[:3]
     kinds, rows, classes = scores.shape
     scores = (scores - scores.max(axis=2, keepdims=True)).transpose(0, 2, 1).copy()
     truth = (labels == np.arange(classes)[:, None]) * weights

@@ -1,0 +1,207 @@
+"""Members whose hidden variable is the leaf of a decision tree.
+
+The leaf depends on the class, and each feature on the leaf alone: its table is its overall frequencies, cut
+down to the states that the leaf allows. A complete row has one possible leaf, and an incomplete one several.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from diffbayes.classifiers.training.sample import Bins
+from diffbayes.classifiers.training.splitting import CHILD, FEATURE, HIGH, LOW
+from diffbayes.runtime.jit import kernel, subroutine
+
+_ROWS_AT_ONCE = 256
+
+
+class _Walk(NamedTuple):
+    """The trees as the kernels read them."""
+
+    nodes: np.ndarray
+    starts: np.ndarray
+    depths: np.ndarray  # of each tree
+    leaf_numbers: np.ndarray  # of each node that is a leaf
+    shares: np.ndarray  # of each node: the frequency of its states among those that its parent allows
+    volumes: np.ndarray  # the product of those from the root down
+    likelihoods: np.ndarray
+    logs: np.ndarray  # of those
+
+
+@dataclass(frozen=True)
+class PackedTrees:
+    """Several such members, end to end."""
+
+    bins: Bins
+    frequencies: np.ndarray  # of each state of each feature
+    nodes: np.ndarray  # (nodes, 4) as `grow_tree` gives them; children are counted from their tree's root
+    starts: np.ndarray  # tree i has the nodes from starts[i] to starts[i + 1]
+    masses: np.ndarray  # (leaves, classes) float32, in proportion to P(leaf | class)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        nodes, masses = np.vstack([part.nodes for part in parts]), np.vstack([part.masses for part in parts])
+        return cls(parts[0].bins, parts[0].frequencies, nodes, np.cumsum(sizes), masses)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.bins, self.frequencies, self.nodes, self.starts, self.masses)
+
+    @cached_property
+    def leaf_starts(self) -> np.ndarray:
+        return (self.starts + np.arange(len(self.starts))) // 2
+
+    @cached_property
+    def walk(self) -> _Walk:
+        totals = np.add.reduceat(self.masses, self.leaf_starts[:-1], dtype=np.float64)
+        likelihoods = self.masses / totals.repeat(np.diff(self.leaf_starts), axis=0)
+        shares, volumes, depths = _measure(self.nodes, self.starts, self.frequencies, self.bins.starts)
+        numbers = np.cumsum(self.nodes[:, CHILD] == 0) - 1
+        return _Walk(
+            self.nodes, self.starts, depths, numbers, shares, volumes, likelihoods, np.log(likelihoods)
+        )
+
+    def scores(self, states: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+        """(rows, classes): each tree's log P(known features | class) times its exponent, added up.
+
+        A term that all classes share is left out. `states` are (rows, features), and -1 if missing.
+        """
+        scores = np.zeros((len(states), self.masses.shape[1]))
+        _add_scores(states, self.walk, exponents, scores)
+        return scores
+
+    def leaf_table(self, tree: int) -> np.ndarray:
+        """P(leaf | class)."""
+        return self.walk.likelihoods[self.leaf_starts[tree] : self.leaf_starts[tree + 1]]
+
+    def feature_table(self, tree: int, feature: int) -> np.ndarray:
+        """P(state | leaf), or P(state) if the tree never asks for the feature."""
+        nodes = self.nodes[self.starts[tree] : self.starts[tree + 1]]
+        frequencies = self.frequencies[self.bins.starts[feature] : self.bins.starts[feature + 1]]
+        is_leaf = nodes[:, CHILD] == 0
+        if feature not in nodes[~is_leaf, FEATURE]:
+            return frequencies
+        table = _allowed_states(nodes, feature, len(frequencies))[is_leaf].T * frequencies[:, None]
+        return table / table.sum(axis=0)
+
+
+@kernel
+def _allowed_states(nodes: np.ndarray, feature: int, size: int) -> np.ndarray:
+    allowed = np.ones((len(nodes), size), np.bool_)
+    for node in range(len(nodes)):
+        child, is_other = nodes[node, CHILD], nodes[node, FEATURE] != feature
+        for state in range(size if child else 0):
+            is_in = nodes[node, LOW] <= state <= nodes[node, HIGH]
+            allowed[child, state] = allowed[node, state] and (is_other or is_in)
+            allowed[child + 1, state] = allowed[node, state] and (is_other or not is_in)
+    return allowed
+
+
+@kernel
+def _measure(
+    nodes: np.ndarray, starts: np.ndarray, frequencies: np.ndarray, state_starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `shares`, `volumes` and `depths` of a `_Walk`."""
+    shares, volumes, parents = np.ones(len(nodes)), np.ones(len(nodes)), np.zeros(len(nodes), np.int64)
+    depths, left = np.zeros(len(starts) - 1, np.int64), np.empty(len(frequencies))
+    for tree in range(len(depths)):
+        root = starts[tree]
+        for node in range(root, starts[tree + 1]):
+            if not nodes[node, CHILD]:
+                continue
+            feature, child = nodes[node, FEATURE], root + nodes[node, CHILD]
+            first, size = state_starts[feature], state_starts[feature + 1] - state_starts[feature]
+            for state in range(size):
+                left[state] = frequencies[first + state]
+            parents[child] = parents[child + 1] = below = node
+            depth = 1
+            while below != root:
+                above = parents[below]
+                if nodes[above, FEATURE] == feature:
+                    low, high, went_in = (
+                        nodes[above, LOW],
+                        nodes[above, HIGH],
+                        below == root + nodes[above, CHILD],
+                    )
+                    for state in range(size):
+                        left[state] *= ((low <= state) & (state <= high)) == went_in
+                below, depth = above, depth + 1
+            inside = outside = 0.0
+            for state in range(size):
+                if nodes[node, LOW] <= state <= nodes[node, HIGH]:
+                    inside += left[state]
+                else:
+                    outside += left[state]
+            shares[child], shares[child + 1] = inside / (inside + outside), outside / (inside + outside)
+            volumes[child], volumes[child + 1] = (
+                volumes[node] * shares[child],
+                volumes[node] * shares[child + 1],
+            )
+            depths[tree] = max(depths[tree], depth)
+    return shares, volumes, depths
+
+
+@kernel
+def _add_scores(states: np.ndarray, walk: _Walk, exponents: np.ndarray, scores: np.ndarray) -> None:
+    """Rows go down a tree side by side, without a branch, as far as their values are known."""
+    reached, sums = np.empty(_ROWS_AT_ONCE, np.uint32), np.empty(scores.shape[1])
+    pending, weights = np.empty(walk.depths.max() + 2, np.int64), np.empty(walk.depths.max() + 2)
+    for first in range(0, len(states), _ROWS_AT_ONCE):
+        block, its_scores = states[first : first + _ROWS_AT_ONCE], scores[first : first + _ROWS_AT_ONCE]
+        for tree in range(len(exponents)):
+            root, exponent = walk.starts[tree], exponents[tree]
+            nodes = walk.nodes[root:]
+            for row in range(len(block)):
+                reached[row] = 0
+            for _ in range(walk.depths[tree]):
+                moved = False
+                for row in range(len(block)):
+                    node = reached[row]
+                    state, child = block[row, np.uint32(nodes[node, FEATURE])], nodes[node, CHILD]
+                    is_out = (state < nodes[node, LOW]) | (state > nodes[node, HIGH])
+                    moves = (child > 0) & (state >= 0)
+                    reached[row] = node + moves * (child + is_out - node)
+                    moved |= moves
+                if not moved:
+                    break
+            for row in range(len(block)):
+                if nodes[reached[row], CHILD]:
+                    pending[0], weights[0] = reached[row], 1.0
+                    _sum_leaves(block[row], walk, root, pending, weights, sums)
+                    for label in range(1, len(sums)):
+                        its_scores[row, label] += exponent * math.log(sums[label] / sums[0])
+                else:
+                    leaf = np.uint64(walk.leaf_numbers[np.uint64(root + reached[row])])
+                    for label in range(len(sums)):
+                        its_scores[row, label] += exponent * walk.logs[leaf, label]
+
+
+@subroutine
+def _sum_leaves(
+    states: np.ndarray, walk: _Walk, root: int, pending: np.ndarray, weights: np.ndarray, sums: np.ndarray
+) -> None:
+    """Over the leaves that a row may be in. Cutting a known feature's table down raises what is left."""
+    nodes, count = walk.nodes, 1
+    for label in range(len(sums)):
+        sums[label] = 0.0
+    while count:
+        count -= 1
+        node, weight = np.uint64(root + pending[count]), weights[count]
+        while nodes[node, CHILD]:
+            state, child = states[np.uint32(nodes[node, FEATURE])], nodes[node, CHILD]
+            if state < 0:
+                pending[count], weights[count] = child + 1, weight
+                node, count = np.uint64(root + child), count + 1
+            else:
+                node = np.uint64(root + child + ((state < nodes[node, LOW]) | (state > nodes[node, HIGH])))
+                weight /= walk.shares[node]
+        leaf = np.uint64(walk.leaf_numbers[node])
+        for label in range(len(sums)):
+            sums[label] += weight * walk.likelihoods[leaf, label]
