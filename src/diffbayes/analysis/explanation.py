@@ -1,12 +1,14 @@
 """What each finding contributes to the answer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from diffbayes.analysis.hypotheses import open_question
+from diffbayes.data.frames import Frame
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
@@ -22,9 +24,24 @@ class FittedClassifier(Protocol):
 
     def retractions(self, row: object) -> tuple[dict[str, Label], np.ndarray, np.ndarray]: ...
 
+    def retractions_by_row(self, X: Frame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]: ...
+
+
+@runtime_checkable
+class Pipeline(Protocol):
+    """scikit-learn's, which this layer does not import."""
+
+    steps: Sequence[tuple[str, object]]
+
+    def __getitem__(self, steps: slice) -> "Pipeline": ...
+
+    def transform(self, X: Frame) -> Frame: ...
+
+    def get_feature_names_out(self) -> np.ndarray: ...
+
 
 def explain(
-    engine: Engine | FittedClassifier,
+    engine: Engine | FittedClassifier | Pipeline,
     target: Label,
     evidence: Findings = None,
     *,
@@ -44,18 +61,26 @@ def explain(
     force.
 
     `frame.attrs` has the `target`, the `state` and the `posterior` with all findings.
-    For a fitted classifier, call `explain(model, row)`; the findings are the row's cells.
+    For a fitted classifier, call `explain(model, row)`; the findings are the row's cells. For a table of
+    several rows the index is (row, finding), and a column `state` says what each row's weights are for. For
+    a Pipeline that ends in a classifier, the findings are the cells that reach it.
 
     >>> import diffbayes as db
     >>> why = explain(db.Engine(db.examples.asia()), "lung", {"smoke": "yes", "xray": "yes"})
     >>> why["without:yes"].round(3).to_dict()
     {'xray': 0.1, 'smoke': 0.489}
     """
-    if isinstance(engine, Engine) or not isinstance(engine, FittedClassifier):
+    if isinstance(engine, Engine) or not isinstance(engine, FittedClassifier | Pipeline):
         return _explain_case(engine, *open_question(engine, target, evidence, likelihoods, do), state)
     if likelihoods or do:
         raise ValueError("a classifier takes a row alone; for likelihoods or do, ask one of its networks_")
-    return _explain_row(engine, target, evidence, state)
+    rows, name = (target, None) if evidence is None else (evidence, target)
+    model, rows, columns = _last_step(engine, rows)
+    if name is not None:
+        Labels([model.target_name_], "target", "of this classifier").index(name)
+    if _is_table(rows) and np.shape(rows)[0] > 1:
+        return _explain_rows(model, rows, state, columns)
+    return _explain_row(model, rows, state, columns)
 
 
 def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -> pd.DataFrame:
@@ -79,16 +104,61 @@ def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -
     return _explanation(target, labels, state, findings, with_all, without, surprise)
 
 
-def _explain_row(model: FittedClassifier, target: Label, row: object, state: Label) -> pd.DataFrame:
-    if row is None:
-        row = target
-    elif target is not None:
-        Labels([model.target_name_], "target", "of this classifier").index(target)
+def _is_table(rows: Frame) -> bool:
+    return len(getattr(rows, "shape", None) or np.shape(np.asarray(rows, object))) == 2
+
+
+def _last_step(model: object, rows: Frame) -> tuple[FittedClassifier, Frame, Sequence[str] | None]:
+    """The classifier, the rows as they reach it, and their columns' names if an array has lost them."""
+    columns = None
+    while isinstance(model, Pipeline):
+        if len(model.steps) > 1:
+            if not _is_table(rows):
+                rows = pd.DataFrame([rows]) if isinstance(rows, Mapping | pd.Series) else [rows]
+            index, rows, columns = (
+                rows.index if isinstance(rows, pd.DataFrame) else None,
+                model[:-1].transform(rows),
+                None,
+            )
+            if isinstance(rows, np.ndarray):
+                with suppress(AttributeError):  # not every transformer names its output
+                    columns = model[:-1].get_feature_names_out().tolist()
+                rows = pd.DataFrame(rows, index).add_prefix("x")
+        model = model.steps[-1][1]
+    if not isinstance(model, FittedClassifier):
+        raise TypeError(f"a Pipeline must end in a fitted classifier of diffbayes, not in {model!r}")
+    return model, rows, columns
+
+
+def _explain_row(
+    model: FittedClassifier, row: Frame, state: Label, columns: Sequence[str] | None
+) -> pd.DataFrame:
     findings, log_posteriors, log_evidence = model.retractions(row)
+    if columns is not None:
+        findings = {columns[row.columns.get_loc(name)]: found for name, found in findings.items()}
     classes, surprise = Labels(model.classes_.tolist(), "class"), log_evidence[1:] - log_evidence[0]
     return _explanation(
         model.target_name_, classes, state, findings, log_posteriors[0], log_posteriors[1:], surprise
     )
+
+
+def _explain_rows(
+    model: FittedClassifier, X: Frame, state: Label, columns: Sequence[str] | None
+) -> pd.DataFrame:
+    labels = Labels(model.classes_.tolist(), "class")
+    chosen = None if state is None else labels.index(state)
+    findings, logs, log_evidence = model.retractions_by_row(X)
+    count, (rows, features) = len(findings), np.nonzero(findings.notna().to_numpy())
+    states = (logs[:count].argmax(axis=1) if chosen is None else np.full(count, chosen))[rows]
+    surprise = log_evidence[count:] - log_evidence[rows]
+    frame = _effects(labels, states, findings.to_numpy()[rows, features], logs[rows], logs[count:], surprise)
+    frame.insert(1, "state", model.classes_[states])
+    names = findings.columns if columns is None else pd.Index(columns)
+    frame.index = pd.MultiIndex.from_arrays(
+        [findings.index.to_flat_index()[rows], names[features]], names=["row", "finding"]
+    )
+    frame.attrs.update(target=model.target_name_)
+    return frame.iloc[np.lexsort([-frame["weight"].abs().to_numpy(), rows])]
 
 
 def _explanation(
@@ -102,23 +172,38 @@ def _explanation(
 ) -> pd.DataFrame:
     """From unnormalised log posteriors: (states,) with all findings, and (findings, states) without each."""
     chosen = int(with_all.argmax()) if state is None else labels.index(state)
+    frame = _effects(labels, np.array([chosen]), list(findings.values()), with_all[None], without, surprise)
+    frame.index = pd.Index(list(findings), name="finding", tupleize_cols=False)
+    frame = frame.iloc[np.argsort(-frame["weight"].abs().to_numpy(), kind="stable")]
+    posterior = dict(zip(labels.labels, np.exp(with_all - _log_sum(with_all)).tolist(), strict=True))
+    frame.attrs.update(target=target, state=labels.labels[chosen], posterior=posterior)
+    return frame
+
+
+def _effects(
+    labels: Labels,
+    states: np.ndarray,
+    values: Sequence[Label],
+    with_all: np.ndarray,
+    without: np.ndarray,
+    surprise: np.ndarray,
+) -> pd.DataFrame:
+    """A row for each finding. `states` and `with_all` have a line for each, or one for all."""
+    is_chosen = states[:, None] == np.arange(len(labels.labels))
 
     def log_odds(logs: np.ndarray) -> np.ndarray:
-        return logs[..., chosen] - _log_sum(np.delete(logs, chosen, axis=-1), axis=-1)
+        own, others = np.where(is_chosen, logs, -np.inf), np.where(is_chosen, -np.inf, logs)
+        return own.max(axis=1) - _log_sum(others, axis=1)
 
     before, after = log_odds(without), log_odds(with_all)
     with np.errstate(invalid="ignore"):
         weight = np.where(before == after, 0.0, after - before)  # what is certain anyway gains nothing
     posteriors = np.exp(without - _log_sum(without, axis=1, keepdims=True))
-    frame = pd.DataFrame(
+    return pd.DataFrame(
         {
-            "value": pd.array(list(findings.values()), dtype=object),
+            "value": pd.array(values, dtype=object),
             "weight": weight,
             "surprise": np.maximum(surprise, 0),
             **{f"without:{s}": column for s, column in zip(labels.labels, posteriors.T, strict=True)},
-        },
-        index=pd.Index(list(findings), name="finding", tupleize_cols=False),
-    ).iloc[np.argsort(-np.abs(weight), kind="stable")]
-    posterior = dict(zip(labels.labels, np.exp(with_all - _log_sum(with_all)).tolist(), strict=True))
-    frame.attrs.update(target=target, state=labels.labels[chosen], posterior=posterior)
-    return frame
+        }
+    )

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from diffbayes.classifiers.choosing import Costs, DecisionRule, Threshold
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.importance import information_shares
 from diffbayes.classifiers.fitted.networks import Networks, unused_name
@@ -109,10 +110,17 @@ class Classifier(ClassifierMixin, TableEstimator):
         """P(class | row) in the order of `classes_`. Missing values and unknown categories are summed out."""
         return np.exp(self.predict_log_proba(X))
 
-    def predict(self, X: Frame) -> np.ndarray:
-        """The most probable class of each row; the first in `classes_` if several tie."""
-        best = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    def predict(self, X: Frame, *, threshold: Threshold = None, costs: Costs = None) -> np.ndarray:
+        """The most probable class of each row; the first in `classes_` if several tie.
+
+        With `threshold={class: p}`, that class wherever its probability is p or more, and elsewhere the most
+        probable other one. For the second of two classes, a plain number will do.
+
+        With `costs`, the class of least expected cost. They map a class to the cost of missing it, or a pair
+        (true, predicted) to the cost of that outcome. Other mistakes cost 1.
+        """
+        logs = self.predict_log_proba(X)
+        return self.classes_[DecisionRule.of(self.classes_, threshold, costs).choose(logs)]
 
     def evidence(self, row: Frame) -> list[dict[str, Label]]:
         """One row as findings for each of `networks_`: column name to state, without the missing values.
@@ -138,12 +146,9 @@ class Classifier(ClassifierMixin, TableEstimator):
 
         The two arrays have an entry for each row whole, and then for each finding, row by row.
         """
-        if has_names(X) and self._was_named:
-            check_is_fitted(self)
-            table = as_table(X)
-            if self.target_name_ in table.columns:
-                X = table.drop(columns=self.target_name_)
-        values, index = self._encode(X), X.index if isinstance(X, pd.DataFrame) else None
+        check_is_fitted(self)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        values = self._encode_loosely(as_table(X), has_names(X))
         findings = pd.DataFrame(self.ensemble_.findings(values), index, list(self.schema_.names), object)
         return findings, *retract(self.ensemble_, values, self._threads)
 
@@ -214,7 +219,6 @@ class Classifier(ClassifierMixin, TableEstimator):
 
     def _encode_row(self, row: Frame) -> np.ndarray:
         check_is_fitted(self)
-        names, unseen = self.schema_.names, Unseen()
         if isinstance(row, dict):
             row = pd.Series(row, dtype=object)
         given = (
@@ -224,14 +228,25 @@ class Classifier(ClassifierMixin, TableEstimator):
         )
         if len(given) != 1:
             raise ValueError(f"expected one row, not {len(given)}")
-        if isinstance(row, pd.Series) or (has_names(row) and self._was_named):
-            known = Labels([*names, self.target_name_], "column")
-            given = given.rename(columns=lambda name: known.spelled(str(name))).reindex(columns=list(names))
-        elif given.shape[1] != len(names):
-            raise ValueError(f"the row has {given.shape[1]} values for {len(names)} columns")
-        values = self.schema_.values(given, unseen)[0]
+        if isinstance(row, pd.Series):
+            given = self._by_name(given)
+        return self._encode_loosely(given, has_names(row))[0]
+
+    def _encode_loosely(self, table: pd.DataFrame, is_named: bool) -> np.ndarray:
+        """As `_encode`, but named columns may come in any order, be left out, or include the target."""
+        names, unseen = self.schema_.names, Unseen()
+        if is_named and self._was_named:
+            table = self._by_name(table)
+        elif table.shape[1] != len(names):
+            raise ValueError(f"the row has {table.shape[1]} values for {len(names)} columns")
+        values = self.schema_.values(table, unseen)
         unseen.report()
         return values
+
+    def _by_name(self, table: pd.DataFrame) -> pd.DataFrame:
+        known = Labels([*self.schema_.names, self.target_name_], "column")
+        table = table.rename(columns=lambda name: known.spelled(str(name)))
+        return table.reindex(columns=list(self.schema_.names))
 
     def _numeric_cuts(self, bins: Bins) -> list[np.ndarray]:
         pairs = zip(bins.cuts, self.categories_, strict=True)

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
-from diffbayes.cli.terminal import compile_notice, note, print_json, print_table, progress_bar
+from diffbayes.cli.terminal import compile_notice, note, print_json, print_table, printable, progress_bar
 
 if TYPE_CHECKING:
+    from diffbayes.classifiers.metrics import Difference
+    from diffbayes.cli.tables.evaluating import Evaluation
     from diffbayes.cli.tables.examples import Examples
 
 _DEFAULT_MODEL = "BayesNetClassifier"
@@ -19,6 +21,14 @@ _MODELS = (
     "BayesNetClassifier, NaiveBayes, TAN, KDB, SPODE, AODE, TANLd, KDBLd, SPODELd or AODELd, "
     "perhaps with options: 'KDB(k=3)'."
 )
+_MEASURES = {
+    "accuracy": "accuracy",
+    "accuracy_sd": "sd of folds",
+    "log_loss": "log loss",
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "ROC AUC",
+    "average_precision": "average precision",
+}
 
 Target = Annotated[str, typer.Option("--target", "-t", metavar="COLUMN", help="The column of classes.")]
 Settings = Annotated[
@@ -98,31 +108,72 @@ def evaluate(
     ] = None,
     settings: Settings = None,
     folds: Annotated[int, typer.Option(min=2, metavar="N", help="How many parts the rows are split in.")] = 5,
+    repeats: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How often, each with another shuffle.")
+    ] = 1,
+    focus: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CLASS", help="The class for ROC AUC and average precision. Default: the rarer of two."
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     seed: Seed = 0,
     *,
     columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
-    """Cross-validate classifiers on the same folds: accuracy, log loss and confusion matrix."""
-    from diffbayes.cli.models import make_models
-    from diffbayes.cli.tables.evaluating import cross_validate
+    """Cross-validate classifiers on the same folds, and test how each differs from the first.
 
-    models = make_models(model or [_DEFAULT_MODEL], settings or (), seed)
+    Gives accuracy, log loss, balanced accuracy, ROC AUC, average precision and a confusion matrix.
+    """
+    from diffbayes.classifiers.metrics import default_focus
+    from diffbayes.cli.models import make_models
+    from diffbayes.cli.tables.evaluating import Folds, compare, cross_validate
+    from diffbayes.network import Labels
+
+    models, plan = make_models(model or [_DEFAULT_MODEL], settings or (), seed), Folds(folds, repeats, seed)
     examples = _examples(data, reading, target, columns)
-    with compile_notice(), progress_bar("Cross-validating") as report:
-        results = cross_validate(models, examples.features, examples.classes, folds, seed, report)
     labels, rows = examples.classes.cat.categories.tolist(), len(examples.classes)
-    baseline = int(examples.classes.value_counts().max()) / rows
+    at = default_focus(examples.classes.cat.codes.to_numpy(), len(labels))
+    if focus is not None:
+        at = Labels(labels, "class").index(focus, loose=True)
+    with compile_notice(), progress_bar("Cross-validating") as report:
+        results = cross_validate(models, examples.features, examples.classes, plan, at, report)
+    baseline, differences = int(examples.classes.value_counts().max()) / rows, compare(results, plan)
     if as_json:
         scores = {title: asdict(result) for title, result in results.items()}
-        print_json({"rows": rows, "folds": folds, "classes": labels, "baseline": baseline, "models": scores})
+        for title, by_measure in differences.items():
+            scores[title]["less_first"] = {measure: each._asdict() for measure, each in by_measure.items()}
+        facts = {"rows": rows, "folds": folds, "repeats": repeats, "classes": labels, "baseline": baseline}
+        print_json(facts | {"focus": None if at is None else labels[at], "models": scores})
         return
     print_table(
-        ["model", "accuracy", "sd of folds", "log loss"],
-        [[title, result.accuracy, result.accuracy_sd, result.log_loss] for title, result in results.items()],
+        ["model", *_MEASURES.values()],
+        [[title, *(getattr(result, measure) for measure in _MEASURES)] for title, result in results.items()],
     )
-    print(f"\n{folds}-fold cross-validation of {rows:,} rows. The largest class has {baseline:.1%} of them.")
+    times = f", {repeats} times over" if repeats > 1 else ""
+    print(
+        f"\n{folds}-fold cross-validation of {rows:,} rows{times}. The largest class has {baseline:.1%} of them."
+    )
+    scope = "means over the classes" if at is None else f"for the class {labels[at]!r}"
+    print(printable(f"ROC AUC and average precision are {scope}."))
+    _print_details(results, differences, labels)
+
+
+def _print_details(
+    results: "dict[str, Evaluation]", differences: "dict[str, dict[str, Difference]]", labels: list[Any]
+) -> None:
+    if differences:
+        print()
+        print_table(
+            [f"less {next(iter(results))}", "in", "difference", "95% from", "to", "p"],
+            [
+                [title, _MEASURES[measure], *difference]
+                for title, by_measure in differences.items()
+                for measure, difference in by_measure.items()
+            ],
+        )
     for title, result in results.items():
         print()
         print_table(

@@ -64,6 +64,7 @@ def report(
         list[int] | None,
         typer.Option(metavar="N", help="Explain the table's row on this line of the file. Repeatable."),
     ] = None,
+    focus: Annotated[str | None, typer.Option(metavar="CLASS", help="The class that matters most.")] = None,
     keep: KeepOption = None,
     resamples: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Of a table, for the arcs' strengths. Default: 50.")
@@ -102,6 +103,8 @@ def report(
         load_any(model, None if data or reading.encoding == "utf-8" else reading.encoding), model
     )
 
+    if isinstance(loaded, Network | InfluenceDiagram) or is_picture:
+        _refuse("is for the .html report on a classifier", {"--focus": focus})
     if isinstance(loaded, InfluenceDiagram):
         unfit = {
             "a table": data,
@@ -140,7 +143,7 @@ def report(
         )
         if data is None:
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
-        _write(output, _classifier_page(loaded, data, target or [], line, keep or [], reading))
+        _write(output, _classifier_page(loaded, data, target or [], line, keep or [], focus, reading))
     else:
         _refuse("is for an .html report on a table", {"a table": data, "--line": line, "--keep": keep})
         net = loaded if isinstance(loaded, Network) else _only_network(loaded, model)
@@ -176,7 +179,7 @@ def _write(output: Path, page: str) -> None:
 
 
 def _only_network(classifier: "Classifier", path: str) -> Network:
-    if (count := len(classifier.member_cuts_)) > 1:
+    if (count := len(classifier.networks_)) > 1:
         raise ValueError(
             f"{path} pools {count} networks; in Python, diffbayes.plot.network draws any of its networks_"
         )
@@ -245,6 +248,7 @@ def _classifier_page(
     targets: list[str],
     lines: list[int] | None,
     keep: list[str],
+    focus: str | None,
     reading: Any,
 ) -> str:
     from diffbayes.cli.tables.explaining import position_of_line, read_labelled
@@ -266,6 +270,7 @@ def _classifier_page(
             features,
             truth,
             rows=None if lines is None else [position_of_line(chunk, line) for line in lines],
+            focus=focus,
             source="" if data == "-" else os.path.basename(os.path.abspath(data)),
             row_word=chunk.unit,
         )

@@ -103,14 +103,15 @@ def calibration(y: Any, probabilities: Any, classes: Sequence[Label]) -> Picture
 
 
 @house_style()
-def confusion(y: Any, predicted: Any) -> Picture:
+def confusion(y: Any, predicted: Any, order: Sequence[Label] | None = None) -> Picture:
     """The number of rows for each true and predicted class, shaded by their share of the true class.
 
     Rows with a missing `y` are left out. Of more than 26 classes, the rarest share a row and a column.
+    The classes are sorted, or come in this `order`.
     """
     predicted = class_labels(predicted)
     truth, known = _labelled(y, predicted, predicted)
-    labels, codes = commonest(np.concatenate([truth[known], predicted[known]]), _MAX_CLASSES)
+    labels, codes = commonest(np.concatenate([truth[known], predicted[known]]), _MAX_CLASSES, order)
     counts = np.zeros((codes.max() + 1, codes.max() + 1), int)
     np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
     size = 10 if len(counts) <= 12 else 7.5
@@ -142,10 +143,13 @@ def confusion(y: Any, predicted: Any) -> Picture:
     return Picture(figure, title)
 
 
-def commonest(labels: np.ndarray, most: int) -> tuple[list[Label], np.ndarray]:
+def commonest(
+    labels: np.ndarray, most: int, order: Sequence[Label] | None = None
+) -> tuple[list[Label], np.ndarray]:
     """The distinct labels, sorted, and each row's position. Of more than `most`, the rarest share a last."""
     counts = pd.Series(labels, dtype=object).value_counts()
     frequent = counts.index[: most if len(counts) <= most else most - 1]
-    kept = sorted(frequent, key=lambda label: (isinstance(label, str), label))
+    ranks = {label: rank for rank, label in enumerate(() if order is None else order)}
+    kept = sorted(frequent, key=lambda label: (ranks.get(label, len(ranks)), isinstance(label, str), label))
     positions = pd.Index(kept, dtype=object).get_indexer(labels)
     return kept, np.where(positions < 0, len(kept), positions)

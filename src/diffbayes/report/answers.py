@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.analysis import explain
-from diffbayes.network import Labels
+from diffbayes.network import Label, Labels
 from diffbayes.plot.quality import class_labels
 from diffbayes.report.reasons import Reasons
 
@@ -17,12 +17,21 @@ _MAX_BARS = 8
 
 
 class Answers:
-    """`values` is the `table` as the model encodes it. `truth` has None where a row's class is not known."""
+    """`values` is the `table` as the model encodes it. `truth` has None where a row's class is not known.
 
-    def __init__(self, model: "Classifier", X: Any, y: Any = None) -> None:
+    `focus` is the position of the class that the reader has asked about, if any.
+    """
+
+    def __init__(self, model: "Classifier", X: Any, y: Any = None, focus: Label = None) -> None:
         self.model, self.values = model, model._encode(X)
         self.table = model._aligned(X).set_axis(model.ensemble_.schema.names, axis=1)
         self.classes = class_labels(model.classes_.tolist())
+        names = Labels(model.ensemble_.class_labels, "class")
+        self.focus = (
+            None
+            if focus is None
+            else names.index(str(focus) if isinstance(focus, pd.Interval) else focus, loose=True)
+        )
         self.log_probabilities = self.log_posteriors(self.values)
         least = np.finfo(float).eps  # a classifier reaches 0 and 1 only by rounding
         most = 1 - least if len(self.classes) > 1 else 1
@@ -31,8 +40,7 @@ class Answers:
         self.confidence = self.probabilities.max(axis=1)
 
         self.truth = class_labels([None] * len(self.table) if y is None else y, len(self.table))
-        find = Labels(self.classes.tolist(), "class").find
-        spelled = {c: self.classes[at] for c in set(self.truth) - {None} if (at := find(c)) is not None}
+        spelled = {c: self.classes[at] for c in set(self.truth) - {None} if (at := names.find(c)) is not None}
         self.truth[:] = [spelled.get(label, label) for label in self.truth]
         self.known, self.is_right = pd.notna(self.truth), self.truth == self.predicted
 
@@ -56,10 +64,17 @@ class Answers:
         picks.setdefault(int(margins.argmin()), "closest")
         if is_wrong.any():
             picks[int(np.where(is_wrong, margins, -1).argmax())] = "mistake"
+        if self.focus is not None:
+            chances = self.log_probabilities[:, self.focus]
+            picks.setdefault(int(chances.argmax()), "likeliest")
+            if (is_missed := is_wrong & (self.truth == self.classes[self.focus])).any():
+                picks.setdefault(int(np.where(is_missed, chances, np.inf).argmin()), "missed")
         return picks
 
     def reasons(self, at: int) -> Reasons:
         cells = self.table.iloc[[at], ~np.isnan(self.values[at])].astype(object).iloc[0]
-        why = explain(self.model, cells, state=self.predicted[at])
+        why = explain(
+            self.model, cells, state=self.predicted[at] if self.focus is None else self.classes[self.focus]
+        )
         why["value"] = cells[why.index]  # a reader knows the cell, not the range that it is in
         return Reasons(why, _MAX_BARS)

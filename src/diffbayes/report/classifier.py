@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from diffbayes.network import Label
 from diffbayes.report.answers import Answers
 from diffbayes.report.features import Features
 from diffbayes.report.page import render
@@ -18,15 +19,17 @@ def classifier_report(
     y: Any = None,
     *,
     rows: Sequence[int] | None = None,
+    focus: Label = None,
     source: str = "",
     row_word: str = "row",
 ) -> str:
     """A page on what a fitted classifier makes of the table `X`; with the true classes `y`, how good it is.
 
     `rows` are the positions of the rows to explain; by default a few telling ones. They are called by
-    `row_word` and their label in the index. `source` names the table.
+    `row_word` and their label in the index. `source` names the table. `focus` is the class that matters
+    most: the page says how well it is found at each threshold, and weighs each row's cells for it.
     """
-    answers = Answers(model, X, y)
+    answers = Answers(model, X, y, focus)
     if strays := [at for at in ([] if rows is None else rows) if not 0 <= at < len(answers.table)]:
         raise ValueError(f"there is no row at position {strays[0]}: the table has {len(answers.table):,}")
     chosen = answers.telling_rows() if rows is None else dict.fromkeys(rows, "asked")

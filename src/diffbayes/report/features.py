@@ -58,7 +58,7 @@ class Features:
             if answers.model.categories_[at] is None:
                 facts = {"cuts": plot.cuts(answers.model, answers.table, classes, at)}
             else:
-                facts = _categories(column, classes)
+                facts = _categories(column, classes, answers)
             yield {"feature": feature, "is_true": is_true, **facts}
 
 
@@ -96,12 +96,15 @@ def _moved(log_before: np.ndarray, log_after: np.ndarray) -> float:
     return float(np.abs(np.exp(log_after) - np.exp(log_before)).sum(axis=1).mean() / 2)
 
 
-def _categories(column: pd.Series, classes: np.ndarray) -> dict[str, object]:
-    """The commonest categories, each with its rows and their classes' shares; the classes, if few."""
+def _categories(column: pd.Series, classes: np.ndarray, answers: Answers) -> dict[str, object]:
+    """The commonest categories, each with its rows and their classes' shares; the classes to show."""
     pairs = pd.DataFrame({"category": column.to_numpy(object), "class": classes}).dropna()
     groups, sizes = pairs.groupby("category", sort=False)["class"], pairs["category"].value_counts()
     shown = sizes.head(_MAX_CATEGORIES).items()
     rows = [(label, size, groups.get_group(label).value_counts(normalize=True)) for label, size in shown]
     is_few = pairs["class"].nunique() <= _MAX_CLASS_COLUMNS
-    labels = commonest(pairs["class"].to_numpy(), _MAX_CLASS_COLUMNS)[0] if is_few else []
+    order = answers.model.ordered_classes_
+    labels = commonest(pairs["class"].to_numpy(), _MAX_CLASS_COLUMNS, order)[0] if is_few else []
+    if not is_few and answers.focus is not None:
+        labels = [answers.classes[answers.focus]]
     return {"categories": rows, "classes": labels, "left_out": len(sizes) - len(rows)}

@@ -1,10 +1,16 @@
 """How good a classifier's answers are, on the rows whose class is known."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import pandas as pd
 
+from diffbayes.classifiers.metrics import default_focus, ranking
 from diffbayes.plot.quality import plausible_range, reliability
 from diffbayes.report.answers import Answers
 from diffbayes.report.calibration import judge_class, overall_verdict
+
+_THRESHOLDS = (0.9, 0.7, 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01)
 
 
 class Quality:
@@ -29,3 +35,15 @@ class Quality:
             judge_class(label, answers.probabilities[known, at], codes == at, len(answers.classes))
             for at, label in enumerate(answers.classes)
         ]
+        self.balanced_accuracy = self.classes["recall"].mean()
+        self.focus = default_focus(codes, len(answers.classes)) if answers.focus is None else answers.focus
+        self._codes, self._probabilities = codes, np.exp(answers.log_probabilities[known])
+        self.ranking = ranking(codes, self._probabilities, self.focus)
+
+    def thresholds(self) -> Iterator[tuple[float, int, float, float]]:
+        """For the `focus`: each threshold that picks further rows, their number, the recall and the precision."""
+        is_it, before = self._codes == self.focus, 0
+        for threshold in _THRESHOLDS:
+            picked = is_it[self._probabilities[:, self.focus] >= threshold]
+            if len(picked) > before:
+                yield threshold, (before := len(picked)), picked.sum() / is_it.sum(), picked.mean()

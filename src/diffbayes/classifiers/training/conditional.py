@@ -17,13 +17,12 @@ from diffbayes.classifiers.training.splitting import uniform
 from diffbayes.network import DAG
 from diffbayes.runtime.jit import kernel, subroutine
 
-_LATENT_CLASSES, _MAX_GROUPS = 8, 48
+_LATENT_CLASSES, _MAX_GROUPS = 8, 40
 _BATCH = 32
-_EPOCHS, _STEPS = 30, (300, 6000)
-_LEARNING_RATE = 0.05
+_EPOCHS, _STEPS = 24, (240, 5000)  # half as many without latent classes
+_LEARNING_RATE = 0.08
 _PRECISION = 1.0  # of the prior on the slope of a feature of typical relevance
 _FIRST_SPREAD = 0.5
-_RELEVANCE_POWER = 0.5
 _MARGINAL_SWEEPS = 10
 
 
@@ -56,7 +55,8 @@ def fit_conditional(
     coefficients = rng.normal(0, spread, (lines, len(owners))).astype(np.float32)
     coefficients[-1] = np.log(fine.class_shares[owners])
 
-    steps, running = int(np.clip(_EPOCHS * len(data) / _BATCH, *_STEPS)), np.cumsum(data.weights)
+    steps = int(np.clip(_EPOCHS * len(data) / _BATCH, *_STEPS)) // (1 if latent else 2)
+    running = np.cumsum(data.weights)
     picks = np.searchsorted(running, (np.arange(steps * _BATCH) + 0.5) * running[-1] / (steps * _BATCH))
     schedule = _Schedule(rng.permutation(picks).reshape(steps, -1), _LEARNING_RATE, _PRECISION / running[-1])
     seed = rng.integers(2**63, size=1, dtype=np.uint64)
@@ -79,7 +79,7 @@ def fit_conditional(
 def _design(fine: FineData, relevance: np.ndarray) -> _Design:
     sizes, nominal = fine.bins.sizes[fine.usable], fine.nominal[fine.usable]
     is_kept = np.isin(np.arange(len(fine.nominal)), fine.usable).repeat(fine.bins.sizes)
-    reach = (relevance[fine.usable] + 0.01 * relevance.mean() + 1e-12) ** _RELEVANCE_POWER
+    reach = np.sqrt(relevance[fine.usable] + 0.01 * relevance.mean() + 1e-12)
     reach /= np.sqrt((reach**2).sum() / max(len(reach), 1))
     starts, is_category = np.cumsum([0, *sizes]), nominal.repeat(sizes)
     is_new = is_category.copy()

@@ -20,14 +20,14 @@ from diffbayes.classifiers.training.splitting import (
 )
 from diffbayes.runtime.jit import kernel, subroutine
 
-FOREST = TreeSpec(depth=24, leaves=2048, features=0, cuts=2, least_weight=0.9, ridge=0.0)
-BOOSTED = TreeSpec(depth=6, leaves=64, features=0, cuts=8, least_weight=2.0, ridge=5.0)
-_FOREST_FEATURES, _BOOSTED_FEATURES = 0.4, 0.4
+FOREST = TreeSpec(depth=24, leaves=2048, features=0, cuts=1, least_weight=0.9, ridge=0.0)
+BOOSTED = TreeSpec(depth=7, leaves=128, features=0, cuts=24, least_weight=2.0, ridge=5.0)
+_FOREST_FEATURES, _BOOSTED_FEATURES = 0.3, 0.25  # the share that each node tries
 _FOREST_ROWS, _BOOSTED_ROWS = 1.0, 0.7
-_MAX_FEATURES_TRIED = 30
+_MAX_FEATURES_TRIED = 16  # or the root of their number
 _MAX_ROWS_A_TREE = 30_000
-_BACK_OFF = 1.0  # rows' worth of its parent's class shares that each node of the forest gets
-_TOTAL_RATE, _MAX_RATE = 20.0, 0.5  # of learning: over all boosted trees, and for one
+_BACK_OFF = 0.3  # rows' worth of its parent's class shares that each node of the forest gets
+_TOTAL_RATE, _MAX_RATE = 24.0, 0.5  # of learning: over all boosted trees, and for one
 _MAX_LEAVES_TIMES_CLASSES = 1 << 16
 _LEAF_RIDGE = 2.0
 _LONGEST_STEP = 4.0
@@ -87,7 +87,7 @@ def _start(
     data, count = fine.data, len(fine.usable)
     targets = np.zeros((len(data), 1 + TARGETS), np.float32)
     rows = TreeRows(fine.states, fine.nominal[fine.usable], targets, min(data.classes - 1, TARGETS))
-    tried = min(max(math.ceil(share * count), 2), _MAX_FEATURES_TRIED)
+    tried = min(max(math.ceil(share * count), 2), max(_MAX_FEATURES_TRIED, math.isqrt(count)))
     leaves = min(spec.leaves, max(_MAX_LEAVES_TIMES_CLASSES // data.classes, 2 * data.classes))
     return (
         rows,

@@ -40,7 +40,7 @@ def read_labelled(
     chunk = table.whole(progress)
     if not len(chunk):
         raise ValueError(f"{table.path}: the table has a header but no rows")
-    features, classes = reader.features(chunk), model.classes_.tolist()
+    features, classes = reader.features(chunk), model.ensemble_.class_labels
     return (
         chunk,
         features,
