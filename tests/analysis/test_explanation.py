@@ -6,6 +6,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import diffbayes as db
 from diffbayes.classifiers import TAN, BayesNetClassifier
@@ -90,3 +94,27 @@ def test_an_ensemble_is_explained_by_its_own_predictions_without_the_gaps(table)
         model.predict_proba(row.assign(fever=np.nan))[0, 1]
     )
     assert frame.attrs["posterior"][True] == pytest.approx(model.predict_proba(row)[0, 1])
+
+
+@pytest.mark.parametrize("state", [None, True])
+def test_many_rows_are_explained_as_each_would_be_alone(table, state):
+    model, rows = BayesNetClassifier(13).fit(*table), table[0][5:12].assign(ill=table[1]).iloc[:, ::-1]
+    rows.loc[6, "age"] = rows.loc[8, ["age", "cough", "fever"]] = np.nan
+    frame = db.explain(model, rows, state=state)
+    assert frame.index.unique("row").tolist() == [5, 6, 7, 9, 10, 11]
+    for label in frame.index.unique("row"):
+        alone = db.explain(model, rows.loc[label], state=state)
+        pd.testing.assert_frame_equal(frame.loc[label].drop(columns="state"), alone)
+        assert set(frame.loc[label, "state"]) == {alone.attrs["state"]}
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_pipeline_is_explained_by_the_cells_that_reach_its_classifier(table, output):
+    (X, y), rows = table, table[0][5:9]
+    scaler = make_column_transformer((StandardScaler(), ["age", "fever"]), verbose_feature_names_out=False)
+    pipeline = make_pipeline(scaler.set_output(transform=output), TAN()).fit(X, y)
+    expected = db.explain(TAN().fit(X[["age", "fever"]], y), rows[["age", "fever"]])["weight"]
+    pd.testing.assert_series_equal(db.explain(pipeline, rows)["weight"], expected)
+    pd.testing.assert_series_equal(db.explain(pipeline, rows.loc[6])["weight"], expected[6])
+    with pytest.raises(TypeError, match="must end in a fitted classifier"):
+        db.explain(make_pipeline(scaler, LogisticRegression()).fit(X, y), rows)

@@ -22,7 +22,8 @@ every = pytest.mark.parametrize("kind", [getattr(classifiers, name) for name in 
 
 @every
 def test_scikit_learns_checks_pass(kind):
-    check_estimator(kind(frequency_weights=True), on_skip=None)
+    few = {"n_estimators": 13} if kind is BayesNetClassifier else {}  # every kind of member
+    check_estimator(kind(frequency_weights=True, **few), on_skip=None)
 
 
 @every
@@ -47,7 +48,7 @@ def test_predictions_follow_from_the_networks_by_the_documented_formula(kind, mi
             expected = softmax(
                 np.log(prior)
                 + model.weights_ @ np.log(posteriors / prior) / model.temperature_
-                + model.intercepts_ * rows.iloc[at].count()
+                + rows.iloc[at].notna().to_numpy() @ model.intercepts_
             )
         else:
             expected = posteriors.mean(axis=0)
@@ -202,3 +203,37 @@ def test_tables_beyond_the_memory_are_refused_with_an_estimate(kind, monkeypatch
     rng = np.random.default_rng(0)
     with pytest.raises(db.TooLargeError, match=r"40 networks for 100 classes need 13\.4 GB"):
         kind(categorical_features="all").fit(rng.integers(0, 100, (5000, 40)), rng.integers(0, 100, 5000))
+
+
+@pytest.mark.parametrize("model", [TAN(), BayesNetClassifier(1), BayesNetClassifier()], ids=str)
+def test_importances_put_the_telling_features_above_the_idle(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 5))
+    found = model.fit(X, 2 * X[:, 3] + X[:, 1] + rng.normal(size=1000) / 2 > 0).feature_importances_
+    assert found.argsort()[-2:].tolist() == [1, 3]
+    assert found.sum() == pytest.approx(1)
+    assert found[[0, 2, 4]].max() < 0.1
+
+
+def test_intervals_are_classes_in_their_own_order(mixed, tmp_path):
+    X = mixed[0].dropna(subset="price")
+    y = pd.cut(X.pop("price"), [-np.inf, -1, 2.5, 10, np.inf]).cat.remove_unused_categories()
+    db.save(TAN().fit(X, y), tmp_path / "model.json")
+    model = db.load(tmp_path / "model.json")
+    assert list(model.classes_) == list(model.ordered_classes_) == list(y.cat.categories)
+    assert np.array_equal(model.predict_proba(X), TAN().fit(X, y.cat.codes).predict_proba(X))
+    assert model.score(X, y) == TAN().fit(X, y.cat.codes).score(X, y.cat.codes)
+    assert model.network_.states["price"][1] == "(-1.0, 2.5]"
+    assert db.explain(model, X[:1], state=pd.Interval(-1.0, 2.5)).attrs["state"] == model.classes_[1]
+
+
+def test_an_ordered_target_keeps_its_order_beside_the_sorted_classes(mixed, tmp_path):
+    X, y = mixed
+    db.save(
+        TAN().fit(X, y.astype(pd.CategoricalDtype(["fig", "plum", "pear", "apple"], True))),
+        tmp_path / "m.json",
+    )
+    model = db.load(tmp_path / "m.json")
+    assert model.classes_.tolist() == ["apple", "fig", "pear"]  # as scikit-learn's metrics take them
+    assert model.ordered_classes_.tolist() == ["fig", "pear", "apple"]
+    assert TAN().fit(X, y).ordered_classes_ is None

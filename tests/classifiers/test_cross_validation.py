@@ -2,22 +2,21 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffbayes.classifiers.training.binned import BinnedData
 from diffbayes.classifiers.training.cross_validation import CrossValidation
-from diffbayes.classifiers.training.members import MemberSpec, fit_random_member
+from diffbayes.classifiers.training.fine import FineData
 from diffbayes.classifiers.training.sample import Sample
 
 
 def run(labels, weights):
     """The held-out rows, and the rows that each fold learned from."""
     values = np.random.default_rng(0).normal(size=(len(labels), 3))
-    binned, seen = BinnedData.of(Sample(values, [None] * 3, labels, labels.max() + 1, weights), 1), []
+    fine, seen = FineData.of(Sample(values, [None] * 3, labels, labels.max() + 1, weights)), []
 
-    def grow_one(rows):
+    def judge(rows, states, known):
         seen.append(rows)
-        return [fit_random_member(binned.with_rows(rows, 1), MemberSpec(1), None)]
+        return np.zeros((1, len(known), rows.classes))
 
-    return CrossValidation(binned.data, binned.observations).run(grow_one), seen
+    return CrossValidation(fine.data, fine.observations).run(judge, np.full(3, 1 / 3), False), seen
 
 
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=20))

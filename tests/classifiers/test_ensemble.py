@@ -62,7 +62,7 @@ def test_more_columns_than_rows_give_confidence_only_where_it_is_earned(signal):
 
 
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(200, 60, 2), (200, 200, 5), (1000, 100, 2)])
-@pytest.mark.parametrize("members", [1, 9])
+@pytest.mark.parametrize("members", [1, 150])
 def test_pure_noise_gets_the_prior(rows, columns, classes, members):
     X, y = np.random.default_rng(0).normal(size=(2 * rows, columns)), np.arange(2 * rows) % classes
     found = BayesNetClassifier(members).fit(X[:rows], y[:rows]).predict_proba(X[rows:])
@@ -110,9 +110,9 @@ def test_exponents_recover_a_known_temperature_and_ignore_a_useless_kind():
     logits = rng.normal(size=(4000, 3)) * 2
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     scores = np.array([4 * logits, rng.normal(size=logits.shape) * 5])
-    assert fit_pool(HeldOut(scores, labels, *np.ones((2, 4000))), np.full(3, 1 / 3))[0] == pytest.approx(
-        [0.25, 0], abs=0.02
-    )
+    assert fit_pool(HeldOut(scores, labels, *np.ones((2, 4000)), np.zeros(4000, bool)), np.full(3, 1 / 3))[
+        0
+    ] == pytest.approx([0.25, 0], abs=0.02)
 
 
 def test_a_rare_class_with_many_features_gets_its_share_of_the_probability():
@@ -131,3 +131,29 @@ def test_copied_rows_do_not_vouch_for_each_other(copies, kind):
     rows = np.repeat(np.arange(300), np.array(copies)[y[:300]])
     model = BayesNetClassifier().fit(X[rows], y[rows])
     assert np.abs(model.predict_proba(X[300:])[:, 1] - y[rows].mean()).mean() < 0.08
+
+
+def test_it_finds_a_sharp_threshold_in_a_tail():
+    X = np.random.default_rng(0).normal(size=(6000, 3))
+    y = X[:, 0] > 2.3
+    assert np.mean(BayesNetClassifier().fit(X[:3000], y[:3000]).predict(X[3000:])[y[3000:]]) > 0.8
+
+
+def test_it_learns_a_rule_among_idle_features():
+    X = np.random.default_rng(0).integers(0, 3, (1600, 12))
+    y = ((X[:, 0] == X[:, 1]) & (X[:, 2] > 0)) | ((X[:, 3] == 0) & (X[:, 4] == 1))
+    assert BayesNetClassifier(categorical_features="all").fit(X[:800], y[:800]).score(X[800:], y[800:]) > 0.98
+
+
+def test_it_sees_the_small_difference_between_features_that_repeat_each_other():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 1)) + 0.15 * rng.normal(size=(2000, 6))
+    y = X[:, :3].sum(axis=1) > X[:, 3:].sum(axis=1)
+    assert BayesNetClassifier().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.85
+
+
+@pytest.mark.parametrize("members", [2, 7, 10, 13, 40])
+def test_there_are_as_many_networks_as_were_asked_for(members, mixed):
+    model = BayesNetClassifier(members).fit(mixed[0][:60], mixed[1][:60])
+    assert len(model.networks_) == len(model.weights_) == len(model.member_cuts_) == members
+    assert model.networks_[-2:] == [model.networks_[members - 2], model.networks_[members - 1]]

@@ -33,7 +33,7 @@ def test_gaps_are_summed_out_as_by_enumeration(model):
 @pytest.mark.parametrize("share", [0, 0.3, 0.7])
 def test_every_members_look_up_equals_the_engine_on_its_network(share):
     X, y = tangled(1, features=14)
-    model = BayesNetClassifier(6).fit(X, y)
+    model = BayesNetClassifier(9).fit(X, y)
     for member, net in zip(model.ensemble_.members, model.networks_, strict=True):
         states = member.bins.states(blanked(X[:40], share))
         batch = db.Engine(net).query_indices([f"x{at}" for at in range(14)], states, ["class"])

@@ -50,6 +50,12 @@ def test_files_of_version_1_still_load_and_predict(name):
     np.testing.assert_allclose(found[:, 0], expected[name], rtol=1e-11)
 
 
+def test_a_file_of_version_2_with_every_kind_of_member_still_loads_and_predicts():
+    expected = pd.read_csv(SAVED / "every-kind.csv")
+    found = db.load(SAVED / "every-kind.json.gz").predict_proba(expected[["size", "colour"]])
+    np.testing.assert_allclose(found[:, 0], expected["p"], rtol=1e-11)
+
+
 def places(value):
     """Every (container, key) in a document."""
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -60,9 +66,17 @@ def places(value):
 
 def test_a_damaged_document_is_refused_or_still_gives_probabilities(mixed):
     X, y = mixed
-    document, refused = to_document(BayesNetClassifier(3).fit(X[:120], y[:120])), 0
+    document, refused = to_document(BayesNetClassifier(13).fit(X[:60], y[:60])), 0
+    document |= {"members": document["members"][5:8], "exponents": document["exponents"][6:]}  # one of each
     rng = np.random.default_rng(0)
-    for container, key in list(places({name: document[name] for name in ("bins", "members", "exponents")})):
+    for container, key in list(
+        places(
+            {
+                name: document[name]
+                for name in ("bins", "members", "exponents", "trees", "importances", "intercepts")
+            }
+        )
+    ):
         good = container[key]
         faults = [None, -1, 10**30, "x", [], {}]
         if key == "base64" and good:
@@ -91,6 +105,9 @@ def test_a_damaged_document_is_refused_or_still_gives_probabilities(mixed):
         {"options": {"n_jobs": 1.5}},
         {"columns": []},
         {"classes": ["a"]},
+        {"classes": [["1", "x", "left"]] * 3},
+        {"class_order": [0, 1, 1]},
+        {"importances": [1, 1, 1, 1, 1]},
     ],
 )
 def test_a_foreign_part_is_refused(change, mixed):

@@ -8,11 +8,23 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import confusion_matrix, log_loss
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from scipy import stats
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    confusion_matrix,
+    log_loss,
+    roc_auc_score,
+)
+from sklearn.model_selection import (
+    RepeatedStratifiedKFold,
+    StratifiedKFold,
+    cross_val_predict,
+    cross_val_score,
+)
 
 import diffbayes as db
-from diffbayes.classifiers import KDB, TAN, BayesNetClassifier
+from diffbayes.classifiers import KDB, TAN, BayesNetClassifier, NaiveBayes
 from diffbayes.cli.tables.predicting import Predictor
 from diffbayes.cli.tables.reader import feature_reader
 from diffbayes.datafiles import open_table
@@ -236,6 +248,12 @@ def test_evaluate_agrees_with_scikit_learn(people):
         assert report["models"][title]["accuracy"] == pytest.approx(np.mean(predicted == truth))
         assert report["models"][title]["log_loss"] == pytest.approx(log_loss(truth, held_out))
         assert report["models"][title]["confusion"] == confusion_matrix(truth, predicted).tolist()
+        found, is_it = report["models"][title], truth == report["focus"]
+        chances = held_out[:, report["classes"].index(report["focus"])]
+        assert is_it.mean() <= 0.5
+        assert found["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(truth, predicted))
+        assert found["roc_auc"] == pytest.approx(roc_auc_score(is_it, chances))
+        assert found["average_precision"] == pytest.approx(average_precision_score(is_it, chances))
     lines = [line.split() for line in run_cli("evaluate", "people.csv", *options).out.splitlines()]
     assert lines[1][:2] == ["TAN", f"{report['models']['TAN']['accuracy']:.4g}"]
     assert ["bad", *map(str, report["models"]["TAN"]["confusion"][0])] in lines
@@ -250,3 +268,61 @@ def test_evaluate_copes_with_a_class_of_one_row(people):
     assert np.trace(confusion) > 90
     assert "fewer rows than there are folds: 'alone'" in result.err
     assert "too few for 99 folds" in run_cli("evaluate", "people.csv", "-t", "class", "--folds", "99").err
+
+
+def test_repeated_folds_compare_models_by_the_corrected_t_test(people):
+    options = [
+        "evaluate",
+        "people.csv",
+        "-t",
+        "class",
+        "-m",
+        "TAN,NaiveBayes",
+        "--folds",
+        "3",
+        "--repeats",
+        "2",
+    ]
+    report = json.loads(run_cli(*options, "--focus", "GOOD", "--json").out)
+    folds = RepeatedStratifiedKFold(n_splits=3, n_repeats=2, random_state=0)
+    first, second = (
+        -cross_val_score(model, people[FEATURES], people["class"], cv=folds, scoring="neg_log_loss")
+        for model in (TAN(), NaiveBayes())
+    )
+    found = report["models"]["NaiveBayes"]["less_first"]["log_loss"]
+    corrected = stats.ttest_rel(second, first).statistic / np.sqrt(1 + 6 / 2)
+    assert found["mean"] == pytest.approx(np.mean(second - first))
+    assert found["p_value"] == pytest.approx(2 * stats.t.sf(abs(corrected), 5))
+    assert (found["low"] < 0 < found["high"]) == (found["p_value"] > 0.05)
+    assert report["focus"] == "good"
+    assert f"{found['p_value']:.4g}" in run_cli(*options).out
+    assert "'goood'" in run_cli(*options, "--focus", "goood").err
+
+
+@pytest.mark.parametrize("rule", ["--threshold=bad=0.1", "--cost=BAD=9", "--cost=bad:good=9"])
+def test_predict_takes_a_threshold_or_costs(rule):
+    fit()
+    found = pd.read_csv(io.StringIO(run_cli("predict", "model.json", "people.csv", rule).out))
+    assert found["class=bad"].between(0.1, 0.5).any()
+    assert (found["prediction"] == "bad").equals(found["class=bad"] >= 0.1)
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("--threshold=0.1", "CLASS=PROBABILITY"),
+        ("--cost=bad=much", "CLASS=COST"),
+        ("--cost=bad:god=2", "'good'"),
+    ],
+)
+def test_a_bad_threshold_or_cost_is_refused(rule, message):
+    fit()
+    result = run_cli("predict", "model.json", "people.csv", rule)
+    assert result.code
+    assert message in result.err
+
+
+def test_a_model_of_intervals_predicts_their_names(people):
+    db.save(model := TAN().fit(people[["colour"]], pd.qcut(people["height"].fillna(1.7), 2)), "model.json")
+    found = pd.read_csv(io.StringIO(run_cli("predict", "model.json", "people.csv").out))
+    assert found["prediction"].tolist() == list(map(str, model.predict(people[["colour"]])))

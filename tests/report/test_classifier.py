@@ -1,7 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    precision_recall_fscore_support,
+    roc_auc_score,
+)
 
 from diffbayes.classifiers import TAN, NaiveBayes
 from diffbayes.report import classifier_report, features
@@ -110,3 +115,29 @@ def test_numbered_columns_and_the_largest_numbers_are_reported_too():
     assert "5 = 1e+308 speaks most for" in Page(classifier_report(model, X, rows=[19])).text
     with pytest.raises(ValueError, match="no row at position 20"):
         classifier_report(model, X, rows=[20])
+
+
+def test_a_class_in_focus_is_judged_at_each_threshold_and_explained():
+    rng = np.random.default_rng(0)
+    y = pd.Series(pd.Categorical.from_codes(rng.integers(0, 3, 300), ["low", "mid", "high"], ordered=True))
+    X = pd.DataFrame({"sign": (y.cat.codes + rng.normal(size=300)).round().astype(str)})
+    model = NaiveBayes().fit(X, y)
+    page, chances = Page(classifier_report(model, X, y, focus="mid")), model.predict_proba(X)[:, 2]
+    assert f"that it finds, is {balanced_accuracy_score(y, model.predict(X)):.1%}" in page.text
+    assert f"another in {roc_auc_score(y == 'mid', chances):.1%} of all such pairs" in page.text
+    assert f"average precision is {average_precision_score(y == 'mid', chances):.1%}" in page.text
+    precision, recall, *_ = precision_recall_fscore_support(y == "mid", chances >= 0.3, average="binary")
+    assert ["30.0%", str(sum(chances >= 0.3)), f"{recall:.1%}", f"{precision:.1%}"] in page.rows
+    assert "The worst miss of the class in focus" in page.text
+    assert ["Category", "Rows", "Class low", "Class mid", "Class high"] in page.rows
+    with pytest.raises(ValueError, match="Did you mean 'mid'"):
+        classifier_report(model, X, y, focus="midd")
+
+
+def test_classes_that_are_intervals_are_reported():
+    X, y = repeating_table(1, 100)
+    y = pd.cut(pd.Series(y), [-1, 0, 1])
+    model = NaiveBayes().fit(X, y)
+    assert (
+        f"gets {model.score(X, y):.1%} of these" in Page(classifier_report(model, X, y, focus="(0, 1]")).text
+    )

@@ -156,7 +156,8 @@ class Classifier(ClassifierMixin, TableEstimator):
         """The share of the rows whose class is predicted."""
         check_is_fitted(self)
         if isinstance(self.classes_[0], pd.Interval):  # which scikit-learn's metrics refuse
-            return float(np.average(self.predict(X) == np.asarray(y, object), weights=sample_weight))
+            is_right = self.predict(X) == np.asarray(y, object)
+            return float(np.average(is_right, weights=checked_weights(sample_weight, len(is_right))))
         return float(super().score(X, y, sample_weight))
 
     @property

@@ -1,4 +1,4 @@
-"""From a row's probabilities to one class: the most probable, by a threshold, or at the least expected cost."""
+"""From probabilities to one class: the most probable, by a threshold, or at the least expected cost."""
 
 import math
 from collections.abc import Mapping

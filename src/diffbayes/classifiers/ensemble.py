@@ -80,7 +80,7 @@ class BayesNetClassifier(Classifier):
             done += len(jobs)
             return found
 
-        members = fit_members(fine, binned, roster, [seed, 0], run)
+        members = fit_members(fine.with_rows(fine.data), binned, roster, [seed, 0], run)
         importances = _importances(members)
         # What each known feature carries of an intercept: on average the rows have 1.
         shares = np.ones(len(names)) if importances is None else importances.copy()

@@ -29,7 +29,7 @@ def default_focus(truth: np.ndarray, classes: int) -> int | None:
 
 
 def ranking(truth: np.ndarray, probabilities: np.ndarray, focus: int | None) -> Ranking | None:
-    """For the class at `focus`, or the mean over the classes. None unless a class has some rows but not all."""
+    """For the class at `focus`, or the mean over the classes. None if no class can be judged."""
     found = [
         (roc_auc_score(is_it, probabilities[:, at]), average_precision_score(is_it, probabilities[:, at]))
         for at in (range(probabilities.shape[1]) if focus is None else [focus])

@@ -154,7 +154,8 @@ def evaluate(
     )
     times = f", {repeats} times over" if repeats > 1 else ""
     print(
-        f"\n{folds}-fold cross-validation of {rows:,} rows{times}. The largest class has {baseline:.1%} of them."
+        f"\n{folds}-fold cross-validation of {rows:,} rows{times}. "
+        f"The largest class has {baseline:.1%} of them."
     )
     scope = "means over the classes" if at is None else f"for the class {labels[at]!r}"
     print(printable(f"ROC AUC and average precision are {scope}."))

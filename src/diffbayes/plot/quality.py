@@ -1,6 +1,6 @@
 """Charts of how well a classifier does. They take predictions, so those of a cross-validation will do."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +103,7 @@ def calibration(y: Any, probabilities: Any, classes: Sequence[Label]) -> Picture
 
 
 @house_style()
-def confusion(y: Any, predicted: Any, order: Sequence[Label] | None = None) -> Picture:
+def confusion(y: Any, predicted: Any, order: Iterable[Label] | None = None) -> Picture:
     """The number of rows for each true and predicted class, shaded by their share of the true class.
 
     Rows with a missing `y` are left out. Of more than 26 classes, the rarest share a row and a column.
@@ -144,7 +144,7 @@ def confusion(y: Any, predicted: Any, order: Sequence[Label] | None = None) -> P
 
 
 def commonest(
-    labels: np.ndarray, most: int, order: Sequence[Label] | None = None
+    labels: np.ndarray, most: int, order: Iterable[Label] | None = None
 ) -> tuple[list[Label], np.ndarray]:
     """The distinct labels, sorted, and each row's position. Of more than `most`, the rarest share a last."""
     counts = pd.Series(labels, dtype=object).value_counts()

@@ -68,7 +68,7 @@ class Answers:
             chances = self.log_probabilities[:, self.focus]
             picks.setdefault(int(chances.argmax()), "likeliest")
             if (is_missed := is_wrong & (self.truth == self.classes[self.focus])).any():
-                picks.setdefault(int(np.where(is_missed, chances, np.inf).argmin()), "missed")
+                picks[int(np.where(is_missed, chances, np.inf).argmin())] = "missed"
         return picks
 
     def reasons(self, at: int) -> Reasons:

@@ -41,7 +41,7 @@ class Quality:
         self.ranking = ranking(codes, self._probabilities, self.focus)
 
     def thresholds(self) -> Iterator[tuple[float, int, float, float]]:
-        """For the `focus`: each threshold that picks further rows, their number, the recall and the precision."""
+        """Each threshold that picks further rows for the `focus`, their number, recall and precision."""
         is_it, before = self._codes == self.focus, 0
         for threshold in _THRESHOLDS:
             picked = is_it[self._probabilities[:, self.focus] >= threshold]

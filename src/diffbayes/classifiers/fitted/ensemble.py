@@ -105,7 +105,7 @@ class FittedEnsemble:
         return self._pool(joints, rest), np.mean(generative, axis=0)
 
     def _ask_members(self, values: np.ndarray) -> tuple[Iterable[np.ndarray], np.ndarray | float]:
-        """Each member's log P(class, known features), and what the trees and the intercepts add to the pool."""
+        """Each member's log P(class, known features), and what trees and intercepts add to the pool."""
         values, latest = np.ascontiguousarray(values), dict[int, np.ndarray]()
 
         def states_in(bins: Bins) -> np.ndarray:

@@ -150,27 +150,15 @@ def _measure(
 
 @kernel
 def _add_scores(states: np.ndarray, walk: _Walk, exponents: np.ndarray, scores: np.ndarray) -> None:
-    """Rows go down a tree side by side, without a branch, as far as their values are known."""
-    reached, sums = np.empty(_ROWS_AT_ONCE, np.uint32), np.empty(scores.shape[1])
+    reached, moving = np.empty(_ROWS_AT_ONCE, np.uint32), np.empty(_ROWS_AT_ONCE, np.uint32)
     pending, weights = np.empty(walk.depths.max() + 2, np.int64), np.empty(walk.depths.max() + 2)
+    sums = np.empty(scores.shape[1])
     for first in range(0, len(states), _ROWS_AT_ONCE):
         block, its_scores = states[first : first + _ROWS_AT_ONCE], scores[first : first + _ROWS_AT_ONCE]
         for tree in range(len(exponents)):
             root, exponent = walk.starts[tree], exponents[tree]
             nodes = walk.nodes[root:]
-            for row in range(len(block)):
-                reached[row] = 0
-            for _ in range(walk.depths[tree]):
-                moved = False
-                for row in range(len(block)):
-                    node = reached[row]
-                    state, child = block[row, np.uint32(nodes[node, FEATURE])], nodes[node, CHILD]
-                    is_out = (state < nodes[node, LOW]) | (state > nodes[node, HIGH])
-                    moves = (child > 0) & (state >= 0)
-                    reached[row] = node + moves * (child + is_out - node)
-                    moved |= moves
-                if not moved:
-                    break
+            _descend(block, nodes, reached, moving)
             for row in range(len(block)):
                 if nodes[reached[row], CHILD]:
                     pending[0], weights[0] = reached[row], 1.0
@@ -181,6 +169,29 @@ def _add_scores(states: np.ndarray, walk: _Walk, exponents: np.ndarray, scores: 
                     leaf = np.uint64(walk.leaf_numbers[np.uint64(root + reached[row])])
                     for label in range(len(sums)):
                         its_scores[row, label] += exponent * walk.logs[leaf, label]
+
+
+@subroutine
+def _descend(states: np.ndarray, nodes: np.ndarray, reached: np.ndarray, moving: np.ndarray) -> None:
+    """Take each row to its leaf, or to the first node that asks for a value that it lacks.
+
+    The rows go side by side, and by arithmetic: a branch would be mispredicted at every other step.
+    """
+    count = np.uint64(len(states))
+    for row in range(count):
+        moving[row], reached[row] = row, 0
+    while count:
+        kept = np.uint64(0)
+        for at in range(count):
+            row = moving[at]
+            node = reached[row]
+            state, child = states[row, np.uint32(nodes[node, FEATURE])], nodes[node, CHILD]
+            is_out = ((state - nodes[node, LOW]) | (nodes[node, HIGH] - state)) >> 63
+            stays = ((child - 1) | state) >> 63  # all ones or all zeros, like `is_out`
+            reached[row] = (node & stays) | ((child - is_out) & ~stays)
+            moving[kept] = row
+            kept += np.uint64(1 + stays)
+        count = kept
 
 
 @subroutine

@@ -1,4 +1,4 @@
-"""What the generative members of a `BayesNetClassifier` share: quantile bins, and what the sample says of them."""
+"""What the generative members share: quantile bins, and what the sample says of them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

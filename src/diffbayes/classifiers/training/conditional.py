@@ -147,7 +147,7 @@ def _draw_state(design: _Design, feature: int, seed: np.ndarray) -> int:
 
 @subroutine
 def _to_slopes(scores: np.ndarray, first: int, count: int) -> None:
-    """From the groups' scores to the log loss's derivatives by them. The true class has `count` from `first`."""
+    """From the groups' scores to the log loss's derivatives by them. The true class's start at `first`."""
     top, total, own = scores[0], np.float32(0), np.float32(0)
     for group in range(len(scores)):
         top = max(top, scores[group])

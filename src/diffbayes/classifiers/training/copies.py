@@ -3,6 +3,8 @@
 Copies are one observation. Counted as several, or split between folds, they would vouch for each other.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from diffbayes.classifiers.training.sample import LabelledRows
@@ -40,3 +42,11 @@ def without_copies(data: LabelledRows, counts: np.ndarray) -> LabelledRows:
         each = np.where(counts[rows] > 1, 1.0, weights[rows])
         weights[rows] /= max(1, np.quantile(each, 0.5, weights=counts[rows], method="inverted_cdf"))
     return data.reweighted(weights)
+
+
+def unmerged(data: LabelledRows, most: np.ndarray | int) -> LabelledRows:
+    """Each heavy row as up to `most` lighter ones, so that a random draw need not treat them all alike."""
+    copies = np.round(data.weights).clip(1, most).astype(int)
+    if copies.max(initial=1) == 1:
+        return data
+    return replace(data, states=data.states.repeat(copies, 1), weights=(data.weights / copies).repeat(copies))

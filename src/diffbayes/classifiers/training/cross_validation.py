@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.classifiers.training.copies import unmerged
 from diffbayes.classifiers.training.sample import LabelledRows
 
 _FOLDS = 5
@@ -24,6 +25,7 @@ class HeldOut(NamedTuple):
     weights: np.ndarray
     known: np.ndarray  # how much each row has of the features, where a typical row has 1
     is_blanked: np.ndarray  # whether it is a copy of another row, with values taken out at random
+    lost: np.ndarray | float = 0.0  # what that took from `known`
 
 
 Judge = Callable[[LabelledRows, np.ndarray, np.ndarray], np.ndarray]
@@ -50,15 +52,19 @@ class CrossValidation:
             own = np.diff((ends + fold) // _FOLDS, prepend=0) / self._copies * self._can_spare
             judged = thinned(data.reweighted(data.weights * own), _MAX_ROWS)
             states, weights, complete = judged.states, judged.weights, len(judged)
+            lost = np.zeros(complete)
             if with_blanks:
-                some = thinned(judged, _MAX_BLANKED_ROWS)
+                some = thinned(
+                    unmerged(judged, max(_MAX_BLANKED_ROWS // (complete or 1), 1)), _MAX_BLANKED_ROWS
+                )
                 is_gone = rng.random(some.states.shape) < rng.uniform(0, _MOST_BLANKED, len(some))
                 is_gone[-1] = False
+                lost = np.r_[lost, np.einsum("f,fr->r", shares, (is_gone & (some.states >= 0))[:-1])]
                 states = np.hstack([states, np.where(is_gone, -1, some.states)])
                 weights = np.r_[weights, some.weights * _BLANKED_WEIGHT]
             known = np.einsum("f,fr->r", shares, states[:-1] >= 0)
             scores = judge(data.reweighted(data.weights * (1 - own)), states[:-1], known)
-            parts.append((scores, states[-1], weights, known, np.arange(len(known)) >= complete))
+            parts.append((scores, states[-1], weights, known, np.arange(len(known)) >= complete, lost))
         all_scores, *by_row = zip(*parts, strict=True)
         return HeldOut(np.concatenate(all_scores, axis=1), *map(np.concatenate, by_row))
 

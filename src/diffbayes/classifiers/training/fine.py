@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from diffbayes.classifiers.training.copies import observations, without_copies
+from diffbayes.classifiers.training.copies import observations, unmerged, without_copies
+from diffbayes.classifiers.training.cross_validation import thinned
 from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
 from diffbayes.data.counts import family_counts
 from diffbayes.learning.discretization.column import SortedColumn
@@ -17,6 +18,8 @@ QUANTILE_BINS = (8, 24)
 _EVEN_BINS = 32
 _TAILS = ndtr(np.r_[-3.3:-1.5:0.2, 1.7:3.4:0.2])  # further cuts, ever closer to each end
 _LEAST_IN_TAIL = 3
+_MAX_ROWS, _MAX_ROWS_TIMES_CLASSES = 200_000, 10_000_000
+_MAX_COPIES = 32
 _FURTHEST = 4.0  # standard deviations
 
 
@@ -54,7 +57,12 @@ class FineData:
         )
 
     def with_rows(self, data: LabelledRows) -> Self:
-        return replace(self, data=data)
+        """To train on these rows, or on enough of them. Each incomplete row's values are guessed by itself."""
+        limit = min(_MAX_ROWS, _MAX_ROWS_TIMES_CLASSES // data.classes)
+        if len(data) > limit:
+            return replace(self, data=thinned(data, limit))
+        most = min(_MAX_COPIES, 2 * limit // len(data))
+        return replace(self, data=unmerged(data, np.where((data.states < 0).any(axis=0), most, 1)))
 
     def span(self, feature: int) -> slice:
         """Of a feature's states in `frequencies` and `places`."""

@@ -14,17 +14,21 @@ def fit_pool(held_out: HeldOut, prior: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """The exponents on the kinds' likelihoods, and the classes' intercepts for a typical row.
 
     The tables of a rare class are the noisier, so each known feature tells a little against it. The
-    intercepts undo that. They are fitted as constants, and the exponents are fitted beside a term for how much
-    is known, which is then dropped. So neither learns from what is missing.
+    intercepts undo that. They are fitted as constants, and the exponents are fitted beside terms for how
+    much is known, which are then dropped. So neither learns from what is missing.
     """
     kinds, rows, classes = held_out.scores.shape
     if not rows:
         return np.full(kinds, 1 / kinds), np.zeros(classes)
     exponents, is_real = None, ~held_out.is_blanked
-    if spread := np.ptp(held_out.known):
-        covariates = np.vstack([np.ones(rows), (held_out.known - 1) / spread])
-        exponents, _ = _minimise(held_out, prior, covariates, None)
-    real = HeldOut(held_out.scores[:, is_real], *(each[is_real] for each in held_out[1:]))
+    terms = [
+        term / np.ptp(term)
+        for term in (held_out.known + held_out.lost - 1, held_out.lost)
+        if np.ptp(term) > 1e-9
+    ]
+    if terms:
+        exponents, _ = _minimise(held_out, prior, np.vstack([np.ones(rows), *terms]), None)
+    real = HeldOut(held_out.scores[:, is_real], *(each[is_real] for each in held_out[1:5]))
     exponents, (intercepts,) = _minimise(real, prior, np.ones((1, is_real.sum())), exponents)
     return exponents, intercepts
 

@@ -11,7 +11,6 @@ from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.classifiers.training.binned import BinnedData, coarse_states
 from diffbayes.classifiers.training.conditional import fit_conditional
-from diffbayes.classifiers.training.cross_validation import thinned
 from diffbayes.classifiers.training.fine import FineData
 from diffbayes.classifiers.training.members import MemberSpec, fit_random_member
 from diffbayes.classifiers.training.trees import fit_boosted, fit_forest
@@ -22,7 +21,6 @@ MEMBER_SPECS = (MemberSpec(parents=2), MemberSpec(parents=0, latent_density=1.0)
 LINEAR, LATENT, FOREST, BOOSTED = range(len(MEMBER_SPECS), len(MEMBER_SPECS) + 4)
 """The further kinds of member."""
 
-_MAX_ROWS, _MAX_ROWS_TIMES_CLASSES = 200_000, 10_000_000  # for the members that are trained for the class
 _TRIAL_FOREST, _TRIAL_BOOSTED = 10, 50
 
 
@@ -70,9 +68,7 @@ def fit_members(
     run: Callable[[Sequence[Job]], list[list[Fitted]]],
 ) -> list[Fitted]:
     """The networks, and then the trees. `run` does the jobs, each of which has its own random numbers."""
-    data, nothing = fine.data, np.zeros(fine.data.classes)
-    if len(data) > (limit := min(_MAX_ROWS, _MAX_ROWS_TIMES_CLASSES // data.classes)):
-        fine = fine.with_rows(thinned(data, limit))
+    nothing = np.zeros(fine.data.classes)
 
     def generative(at: int) -> list[Fitted]:
         kind, rng = at % len(MEMBER_SPECS), np.random.default_rng([*seed, 0, at]) if at else None
@@ -91,7 +87,8 @@ def fit_members(
             found.append(Fitted(LATENT if at else LINEAR, *fit_conditional(fine, relevance, rng, at > 0)))
         return found
 
-    jobs = [boosted_and_conditional, forest, *(partial(generative, at) for at in range(roster.generative))]
+    jobs: list[Job] = [boosted_and_conditional, forest]
+    jobs += [partial(generative, at) for at in range(roster.generative)]
     return sorted(
         (each for found in run(jobs) for each in found), key=lambda each: max(each.kind, LINEAR - 1)
     )

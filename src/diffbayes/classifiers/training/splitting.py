@@ -9,7 +9,7 @@ from diffbayes.runtime.jit import kernel, subroutine
 MAX_STATES = 127  # states are held as single bytes
 TARGETS = 3  # more are projected onto so many, which makes the search as quick for any number of classes
 FEATURE, LOW, HIGH, CHILD = range(4)
-"""The columns of a node. States from LOW to HIGH go to CHILD, others to the node after it. A leaf has none."""
+"""A node's columns. States from LOW to HIGH go to CHILD, others to the node after it. A leaf has none."""
 
 
 class TreeSpec(NamedTuple):
@@ -100,7 +100,7 @@ def _is_settled(data: TreeRows, rows: np.ndarray, spec: TreeSpec) -> bool:
 
 @subroutine
 def _fill(histogram: np.ndarray, data: TreeRows, feature: int, rows: np.ndarray) -> tuple[int, int]:
-    """Add up the targets by state, with the missing in the last line. Gives the first and last state found."""
+    """Add up the targets by state, with the missing in the last line. Gives the first and last found."""
     states, targets, first, last = data.states[feature], data.targets, np.uint8(MAX_STATES), np.int8(-1)
     for row in rows:
         state = states[row]
@@ -159,4 +159,4 @@ def _partition(
         inside, outside = inside + np.uint64(is_in), outside + np.uint64(not is_in)
     for at in range(outside):
         rows[inside + np.uint64(at)] = others[at]
-    return np.int64(inside)
+    return int(inside)

@@ -16,7 +16,7 @@ from diffbayes.errors import counted, listed
 
 
 class Folds(NamedTuple):
-    count: int
+    parts: int
     repeats: int  # each with another shuffle
     seed: int
 
@@ -71,7 +71,7 @@ def compare(results: Mapping[str, Evaluation], folds: Folds) -> dict[str, dict[s
     (_, first), *others = results.items()
     return {
         title: {
-            measure: paired_difference(np.subtract(values, first.by_fold[measure]), folds.count)
+            measure: paired_difference(np.subtract(values, first.by_fold[measure]), folds.parts)
             for measure, values in result.by_fold.items()
         }
         for title, result in others
@@ -110,14 +110,14 @@ def _evaluation(
 
 def _splits(truth: np.ndarray, labels: pd.Index, folds: Folds) -> list[tuple[np.ndarray, np.ndarray]]:
     counts = np.bincount(truth)
-    if counts.max() < folds.count:
+    if counts.max() < folds.parts:
         largest = counted(int(counts.max()), "row")
-        raise ValueError(f"the largest class has {largest}, too few for {folds.count} folds; see --folds")
-    if rare := labels[counts < folds.count].tolist():
+        raise ValueError(f"the largest class has {largest}, too few for {folds.parts} folds; see --folds")
+    if rare := labels[counts < folds.parts].tolist():
         warnings.warn(f"some classes have fewer rows than there are folds: {listed(rare)}.", stacklevel=2)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         splitter = RepeatedStratifiedKFold(
-            n_splits=folds.count, n_repeats=folds.repeats, random_state=folds.seed
+            n_splits=folds.parts, n_repeats=folds.repeats, random_state=folds.seed
         )
         return list(splitter.split(truth, truth))
