@@ -1,9 +1,9 @@
-"""Cross-validated accuracy, log loss, time and size of the classifiers, beside scikit-learn's ensembles.
+"""Cross-validated accuracy, log loss, time and size of the classifiers, beside tree ensembles.
 
-    DIFFBAYES_DATA=... python -m benchmarks.accuracy [forest] [local] [options] [ingredients]
+    DIFFBAYES_DATA=... python -m benchmarks.accuracy [peers] [local] [options] [ingredients]
 
 Every model gets the same folds and one thread, and cuts its columns inside each fold. Times are CPU seconds.
-Prints Markdown.
+Prints Markdown. CatBoost takes most of the time; `--reuse` spares it when only our side has changed.
 """
 
 import argparse
@@ -12,12 +12,14 @@ import sys
 import tempfile
 import time
 import warnings
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
@@ -29,14 +31,53 @@ from diffbayes.datafiles import read_table
 
 BLANKED_SHARE = 0.3
 MIN_PROBABILITY = np.finfo(float).eps  # where scikit-learn's log loss clips
-OURS, FOREST, BOOSTING = "BayesNetClassifier", "random forest", "histogram boosting"
+OURS, FOREST = "BayesNetClassifier", "random forest"
 PAIRS = {TAN: TANLd, KDB: KDBLd, AODE: AODELd}
-PEERS = {
-    FOREST: partial(RandomForestClassifier, random_state=0),
-    BOOSTING: partial(HistGradientBoostingClassifier, random_state=0),
-}
+SET_ASIDE = 7  # of the mixed sets, drawn before the members were designed and not used in that
+
+
+class LightGBM:
+    categorical_features = ()
+
+    def fit(self, X, y):
+        self.model = LGBMClassifier(random_state=0, n_jobs=1, verbose=-1)
+        self.model.fit(X, y, categorical_feature=np.flatnonzero(self.categorical_features).tolist())
+        self.classes_, self.predict_proba = self.model.classes_, self.model.predict_proba
+        return self
+
+
+class CatBoost:
+    """Categories are one-hot, and a missing one is a category."""
+
+    categorical_features = ()
+
+    def fit(self, X, y):
+        self.model = CatBoostClassifier(
+            500,
+            learning_rate=0.06,
+            border_count=64,
+            one_hot_max_size=255,
+            thread_count=1,
+            verbose=False,
+            allow_writing_files=False,
+        )
+        self.model.fit(self._frame(X), y, cat_features=np.flatnonzero(self.categorical_features).tolist())
+        self.classes_ = self.model.classes_
+        return self
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(self._frame(X), thread_count=1)
+
+    def _frame(self, X):
+        frame = pd.DataFrame(X)
+        for at in np.flatnonzero(self.categorical_features):
+            frame[at] = np.nan_to_num(X[:, at], nan=-1).astype(int)
+        return frame
+
+
+PEERS = {FOREST: partial(RandomForestClassifier, random_state=0), "LightGBM": LightGBM, "CatBoost": CatBoost}
 STUDIES = {
-    "forest": {OURS: BayesNetClassifier, "n_estimators=1": partial(BayesNetClassifier, 1), **PEERS},
+    "peers": {OURS: BayesNetClassifier, "n_estimators=1": partial(BayesNetClassifier, 1), **PEERS},
     "local": {model.__name__: model for pair in PAIRS.items() for model in pair},
     "options": {
         f"{model.__name__}({', '.join(f'{name}={value}' for name, value in options.items())})": partial(
@@ -55,15 +96,30 @@ STUDIES = {
 }
 
 
+@cache
 def read_index():
-    return pd.read_csv(data_folder() / "tables" / "index.csv", index_col="name").fillna("")
+    tables, mixed = (
+        pd.read_csv(data_folder() / folder / "index.csv", index_col="name") for folder in ("tables", "mixed")
+    )
+    mixed = mixed[["rows"]].assign(suite="mixed", target="target")
+    return pd.concat([mixed, tables]).fillna("")
+
+
+def set_aside():
+    index = read_index()
+    names = sorted(index.index[index.suite == "mixed"])
+    return sorted(np.random.default_rng(14).choice(names, SET_ASIDE, replace=False).tolist())
 
 
 def load(name):
-    """The features, with categories as positions for the forest's sake; the classes; the nominal flags."""
+    """The features, with categories as positions for the peers' sake; the classes; the nominal flags."""
     entry = read_index().loc[name]
-    nominal = [entry.target, *filter(None, entry.also_nominal.split("|"))]
-    frame = read_table(data_folder() / "tables" / f"{name}.arff.gz", categorical=nominal)
+    if entry.suite == "mixed":
+        frame = pd.read_parquet(data_folder() / "mixed" / f"{name}.parquet")
+        frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+    else:
+        nominal = [entry.target, *filter(None, entry.also_nominal.split("|"))]
+        frame = read_table(data_folder() / "tables" / f"{name}.arff.gz", categorical=nominal)
     if entry.suite == "main":
         frame = frame.dropna()
     y = np.unique(frame.pop(entry.target).astype(str), return_inverse=True)[1]
@@ -104,28 +160,27 @@ def measure(model, train, test, blanked, with_sizes):
     return result
 
 
-def run(study, names, shuffles):
+def run(study, names, shuffles, models):
     """One row for each data set, fold and model."""
-    models, rows = STUDIES[study], []
     X, y, _ = load("iris")
     for make in models.values():
-        make().fit(X, y).predict(X)  # loads or compiles the kernels
+        make().fit(X, y).predict_proba(X)  # loads or compiles the kernels
     for name in names:
         print(name, file=sys.stderr, flush=True)
         X, y, is_nominal = load(name)
+        folds = 3 if read_index().suite[name] == "mixed" else 5
         for shuffle in range(shuffles):
             blanked = np.where(np.random.default_rng(shuffle).random(X.shape) < BLANKED_SHARE, np.nan, X)
             for fold, (train, test) in enumerate(
-                StratifiedKFold(5, shuffle=True, random_state=shuffle).split(X, y)
+                StratifiedKFold(folds, shuffle=True, random_state=shuffle).split(X, y)
             ):
                 for label, make in models.items():
                     model = make()
                     if label != FOREST and is_nominal.any():
                         model.categorical_features = is_nominal
-                    extras = (blanked[test], shuffle == fold == 0) if study == "forest" else (None, False)
+                    extras = (blanked[test], shuffle == fold == 0) if study == "peers" else (None, False)
                     result = measure(model, (X[train], y[train]), (X[test], y[test]), *extras)
-                    rows.append({"set": name, "model": label, "shuffle": shuffle, "fold": fold} | result)
-    return pd.DataFrame(rows)
+                    yield {"set": name, "model": label, "shuffle": shuffle, "fold": fold} | result
 
 
 def show(title, table):
@@ -150,8 +205,18 @@ def report(study, results):
         )
     accuracy, losses = (means[column].unstack(sort=False) for column in ("accuracy", "log loss"))
     baselines = pd.read_csv(data_folder() / "tables" / "baselines.csv", index_col="dataset")
-    if study == "forest":
-        show("By data set", accuracy.join(losses[[OURS, *PEERS]].add_prefix("log loss: ")))
+    if study == "peers":
+        is_aside = means.index.get_level_values("set").isin(set_aside())
+        for title, part in (
+            ("set aside", means[is_aside]),
+            ("used in the design", means[~is_aside & (suites == "mixed")]),
+        ):
+            if len(part):
+                show(
+                    f"The mixed sets that were {title}", part.iloc[:, :6].groupby("model", sort=False).mean()
+                )
+        lead = (accuracy[OURS] - accuracy[FOREST]).rename("ours less forest")
+        show("By data set", accuracy.join(lead).join(losses[[OURS, "CatBoost"]].add_prefix("log loss: ")))
         ours, forest = means.xs(OURS, level="model"), means.xs(FOREST, level="model")
         costs = ours[["pickled MB", "saved MB"]].assign(
             **{
@@ -183,20 +248,29 @@ def main():
     parser.add_argument(
         "studies", nargs="*", metavar="STUDY", help=f"{', '.join(STUDIES)} (default: the first two)"
     )
-    parser.add_argument("--shuffles", type=int, help="of five folds each (default: 3, and 1 for ingredients)")
-    parser.add_argument(
-        "--sets", nargs="+", help="default: the main suite, and for forest the missing suite too"
-    )
+    parser.add_argument("--shuffles", type=int, default=1, help="of the folds (default: 1)")
+    parser.add_argument("--sets", nargs="+", help="default: every suite for peers, else the main one")
     parser.add_argument("--csv", type=Path, metavar="FOLDER", help="also write every fold's figures there")
+    parser.add_argument(
+        "--reuse", type=Path, metavar="CSV", help="take the peers' figures from this earlier run"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.studies) - set(STUDIES):
         parser.error(f"no such study: {', '.join(unknown)}")
     warnings.filterwarnings("ignore", "The least populated class")
     index = read_index()
-    for study in arguments.studies or ["forest", "local"]:
-        names = arguments.sets or index.index[(index.suite == "main") | (study == "forest")]
+    for study in arguments.studies or ["peers", "local"]:
+        names = arguments.sets or index.index[(index.suite == "main") | (study == "peers")]
+        reused = arguments.reuse and study == "peers"
+        models = {label: make for label, make in STUDIES[study].items() if not (reused and label in PEERS)}
         with threadpool_limits(1):
-            results = run(study, names, arguments.shuffles or (1 if study == "ingredients" else 3))
+            results = pd.DataFrame(run(study, names, arguments.shuffles, models))
+        if reused:
+            earlier, folds = (
+                pd.read_csv(arguments.reuse),
+                results[["set", "shuffle", "fold"]].drop_duplicates(),
+            )
+            results = pd.concat([results, earlier[earlier.model.isin(PEERS)].merge(folds)])
         if arguments.csv:
             results.to_csv(arguments.csv / f"{study}.csv", index=False)
         print(f"\n## {study}")

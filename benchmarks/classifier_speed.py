@@ -17,6 +17,7 @@ from sklearn.model_selection import train_test_split
 
 import diffbayes as db
 from benchmarks.accuracy import load
+from benchmarks.calibration import load_mixed
 from benchmarks.peers import markdown_header, markdown_row, timed
 from benchmarks.startup import PEAK
 from diffbayes.classifiers import TAN, AODELd, BayesNetClassifier
@@ -26,14 +27,14 @@ from diffbayes.discretizers import MDLPDiscretizer
 FEATURES = 50
 LARGE_FIT = f"""
 import sys, time, numpy as np
-from diffbayes.classifiers import KDBLd
+from diffbayes.classifiers import MODEL as Model
 rows, rng = int(sys.argv[1]), np.random.default_rng(0)
 y, X = rng.integers(0, 5, rows), np.empty((rows, {FEATURES}))
 for at in range({FEATURES}):  # a chain, so that every feature has parents to be cut against
     X[:, at] = rng.normal(size=rows) + 0.5 * rng.normal(size=5)[y] + (0.6 * X[:, at - 1] if at else 0)
-KDBLd().fit(X[:500], y[:500])
+Model().fit(X[:500], y[:500])
 start = time.perf_counter()
-KDBLd().fit(X, y)
+Model().fit(X, y)
 print(time.perf_counter() - start, {PEAK})
 """
 
@@ -74,7 +75,7 @@ def with_missing_values():
         rows[np.random.default_rng(0).random(rows.shape) < 0.3] = np.nan
         for model in (BayesNetClassifier().fit(X, y), TAN().fit(X, y)):
             own = theirs = 0.0
-            for member, net in zip(model.ensemble_.members, model.networks_, strict=True):
+            for member, net in zip(model.ensemble_.members, model.networks_, strict=False):
                 states, engine = member.bins.states(rows), db.Engine(net, threads=1)
                 own += quickest(look_up, member, states)
                 theirs += quickest(engine.query_indices, model.schema_.names, states, model.target_name_)
@@ -85,14 +86,28 @@ def with_missing_values():
     print()
 
 
+def on_large_tables(models=("KDBLd", "BayesNetClassifier"), sizes=(10_000, 100_000, 1_000_000)):
+    for model in models:
+        print(markdown_header(f"{model} on {FEATURES} features, rows", "seconds", "peak MB, with the table"))
+        for rows in sizes:
+            command = [sys.executable, "-c", LARGE_FIT.replace("MODEL", model), str(rows)]
+            figures = subprocess.check_output(command, text=True)
+            print(markdown_row(f"{rows:,}", *map(float, figures.split())), flush=True)
+        print()
+
+
+def explaining():
+    X, y = load_mixed("wa-churn")
+    model = BayesNetClassifier().fit(X[1000:], y[1000:])
+    print(f"Explaining 1,000 rows of wa-churn: {quickest(db.explain, model, X[:1000]):.2f} s")
+
+
 def main():
     warnings.filterwarnings("ignore", "A classifier with too many possible values")
     on_letter()
     with_missing_values()
-    print(markdown_header(f"KDBLd on {FEATURES} features, rows", "seconds", "peak MB, with the table"))
-    for rows in (10_000, 100_000, 1_000_000):
-        figures = subprocess.check_output([sys.executable, "-c", LARGE_FIT, str(rows)], text=True)
-        print(markdown_row(f"{rows:,}", *map(float, figures.split())), flush=True)
+    on_large_tables()
+    explaining()
     X, y, _ = load("mfeat-factors")
     model, seconds = timed(AODELd().fit, X, y)
     print(f"\nAODELd on mfeat-factors: fit {seconds:.1f} s, predict {timed(model.predict, X)[1]:.1f} s")

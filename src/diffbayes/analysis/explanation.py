@@ -56,7 +56,8 @@ def explain(
     - `value`: what was found.
     - `weight`: its weight of evidence for `state` (default: the most probable), given the other findings:
       the natural log of the factor by which it multiplies the odds.
-    - `surprise`: -log P(this finding | the other findings).
+    - `surprise`: -log P(this finding | the other findings). An ensemble's is the mean of its generative
+      networks'.
     - `without:<state>`: the target's posterior with this finding retracted.
 
     A likelihood is a finding too, scaled to a largest weight of 1. An intervention is none, and stays in
