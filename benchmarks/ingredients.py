@@ -15,7 +15,7 @@ class Altered(BayesNetClassifier):
 
     def fit(self, X, y):
         roster = Roster.of(self.n_estimators)._replace(**dict.fromkeys(self.without, 0))
-        with mock.patch.object(Roster, "of", lambda members: roster):
+        with mock.patch.object(Roster, "of", return_value=roster):
             return super().fit(X, y)
 
 

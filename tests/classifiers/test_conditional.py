@@ -19,7 +19,7 @@ def test_without_latent_classes_the_posterior_is_logistic_regressions():
     numbers, codes = rng.normal(size=(3000, 3)) + rng.normal(size=(3000, 1)), rng.integers(0, 3, 3000)
     encoded = np.column_stack([numbers, np.eye(3)[codes]])
     y = (encoded @ rng.normal(size=(6, 3)) / 2 + rng.gumbel(size=(3000, 3))).argmax(axis=1)
-    fine, member, found = fitted(np.column_stack([numbers, codes]), y, False, [None] * 3 + [3])
+    _, member, found = fitted(np.column_stack([numbers, codes]), y, False, [None] * 3 + [3])
     assert np.abs(found - LogisticRegression().fit(encoded, y).predict_proba(encoded)).mean() < 0.02
     for feature in range(4):
         np.testing.assert_allclose(member.table(feature).sum(axis=0), 1)

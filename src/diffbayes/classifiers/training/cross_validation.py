@@ -14,6 +14,7 @@ from diffbayes.classifiers.training.sample import LabelledRows
 
 _FOLDS = 5
 _ENOUGH_ROWS = 300  # outside the largest class; further folds are not run
+_ENOUGH_OF_A_RARE_CLASS = 60  # to set its intercept by, if it has so many
 _MAX_ROWS, _MIN_OF_A_CLASS = 3000, 30  # judged in one fold
 _BLANKED_WEIGHT, _MOST_BLANKED = 0.25, 0.6
 _MAX_BLANKED_ROWS = 600
@@ -39,7 +40,9 @@ class CrossValidation:
         self._data, self._copies = data, observations
         sizes = np.bincount(data.labels, self._copies)
         self._can_spare = (sizes > 1)[data.labels]
-        self.folds = int(min(_FOLDS, np.ceil(_FOLDS * _ENOUGH_ROWS / max(sizes.sum() - sizes.max(), 1))))
+        rare = sizes[(sizes >= _ENOUGH_OF_A_RARE_CLASS) & (sizes < sizes.mean() / 2)]
+        share = max(_ENOUGH_ROWS / max(sizes.sum() - sizes.max(), 1), *_ENOUGH_OF_A_RARE_CLASS / rare, 0)
+        self.folds = int(min(_FOLDS, np.ceil(_FOLDS * share)))
 
     def run(self, judge: Judge, shares: np.ndarray, with_blanks: bool) -> HeldOut:
         """Judge each fold by the others. `shares` says how much each feature adds to `known`.

@@ -57,7 +57,7 @@ class FineData:
         )
 
     def with_rows(self, data: LabelledRows) -> Self:
-        """To train on these rows, or on enough of them. Each incomplete row's values are guessed by itself."""
+        """To train on these rows, or on enough of them. Incomplete rows are guessed at one by one."""
         limit = min(_MAX_ROWS, _MAX_ROWS_TIMES_CLASSES // data.classes)
         if len(data) > limit:
             return replace(self, data=thinned(data, limit))
