@@ -66,7 +66,7 @@ def test_a_renamed_class_column_is_scored_only_when_named():
         ("asia -t lung --most 3 -o old.html", "--most is for a drawing"),
         ("asia -t lung -o old.pdf", "saved as .html"),
         ("asia -t lung -o nowhere/old.html", "nowhere"),
-        ("asia fruit.csv -t lung -o old.html", "a table is for the .html report on a classifier"),
+        ("asia fruit.csv -t lung -o old.html", "--target is not for the report on a network and a table"),
         ("model.json -o old.html", "name a table"),
         ("model.json old.html -o old.html", "also an input"),
         ("model.json fruit.csv -e colour=r -o old.html", "--evidence is for a network"),

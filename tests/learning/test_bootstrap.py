@@ -53,3 +53,9 @@ def test_an_average_has_no_cycle_and_no_direction_that_was_never_seen():
     strengths = pd.DataFrame(lines, columns=["parent", "child", "strength", "direction"])
     assert set(db.averaged_structure(strengths).arcs) == {("a", "b"), ("b", "c")}
     assert db.averaged_structure(strengths, 0.85).arcs == (("a", "b"),)
+
+
+def test_a_doubtful_trend_is_found_in_some_resamples():
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    noise -= x * (x @ noise) / (x @ x)
+    assert 0.2 < db.arc_strength(pd.DataFrame({"x": x, "y": noise + 0.135 * x}), 60)["strength"][0] < 0.85

@@ -157,7 +157,7 @@ def test_undecided_arcs_are_those_that_neither_data_nor_knowledge_direct(tmp_pat
     net = db.learn_network(frame)
     assert set(map(frozenset, net.undecided)) == net.dag.cpdag().edges != set()
     db.save(net, tmp_path / "net.json")
-    assert db.load(tmp_path / "net.json").undecided == net.undecided
+    assert db.load(tmp_path / "net.json").undecided == net.undecided == db.fit_tables(net, frame).undecided
     assert not db.learn_network(frame, tiers=[["cloudy"], ...]).undecided
 
 

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Unpack
 
@@ -17,6 +17,7 @@ from diffbayes.learning.discovery import Discovery, Options
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.pc import extension
 from diffbayes.learning.structure.search import Search
+from diffbayes.learning.structure.trends import Trends
 from diffbayes.network import DAG
 from diffbayes.runtime.partitions import map_in_order
 from diffbayes.runtime.progress import Stage
@@ -28,12 +29,18 @@ _DECIDED = 2 / 3  # a direction in fewer resamples than this is left to the rest
 @dataclass(frozen=True)
 class _Resampler:
     rows: CodedRows
+    atoms: CodedRows  # the same rows, with their numbers in fine bins
     search: Search
 
     def __call__(self, seed: int, check: Callable[[float, float], None] | None = None) -> Parents:
         rng, total = np.random.default_rng(seed), self.rows.weights.sum()
-        counts = rng.multinomial(max(round(total), 1), self.rows.weights / total)
-        return self.search.run(self.rows.reweighted(counts.astype(np.float64)), rng, Stage(check)).parents
+        counts = rng.multinomial(max(round(total), 1), self.rows.weights / total).astype(np.float64)
+        if (search := self.search).trends:
+            straight = np.flatnonzero(search.trends.places >= 0).tolist()
+            search = replace(
+                search, trends=Trends.of(self.atoms.reweighted(counts), straight, are_straight=True)
+            )
+        return search.run(self.rows.reweighted(counts), rng, Stage(check)).parents
 
 
 def arc_strength(
@@ -52,7 +59,7 @@ def arc_strength(
     discovery = Discovery.of(frame, options, searches=1 if client else resamples)
     rows = discovery.run(Stage()).rows if discovery.table.free else discovery.table.rows
     resampler, seeds = (
-        _Resampler(rows, discovery.with_trends(discovery.table.rows)),
+        _Resampler(rows, discovery.table.rows, discovery.with_trends(discovery.table.rows)),
         discovery.rng.integers(2**63, size=resamples).tolist(),
     )
     graphs, stopped = list[Parents](), threading.Event()

@@ -116,14 +116,18 @@ def fit_tables(
 
 
 def uniform_network(dag: DAG, columns: Mapping[Label, Column], like: BayesNet | None = None) -> BayesNet:
-    """The structure, with tables still to be learned. It keeps the noisy nodes and annotations of `like`."""
+    """The structure, with tables still to be learned. It keeps what else `like` knows."""
     labels = {v: columns[v].categories for v in dag}
     nodes = {v: node.adjusted(dag.parents[v], labels) for v, node in like.noisy.items()} if like else {}
     shapes = {v: [len(labels[member]) for member in (v, *dag.parents[v])] for v in dag if v not in nodes}
     refuse_large_tables(shapes)
     cuts = {v: intervals for v in dag if (intervals := columns[v].intervals) is not None}
     tables = {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()} | nodes
-    return BayesNet(dag, tables, labels, cuts, annotations=like.annotations.within(labels) if like else None)
+    if like is None:
+        return BayesNet(dag, tables, labels, cuts)
+    return BayesNet(
+        dag, tables, labels, cuts, undecided=like.undecided, annotations=like.annotations.within(labels)
+    )
 
 
 def refuse_large_tables(shapes: Mapping[Label, list[int]]) -> None:

@@ -29,8 +29,12 @@ class Trends(NamedTuple):
     rows: float  # the fewest that any correlation is from
 
     @classmethod
-    def of(cls, atoms: CodedRows, variables: Sequence[int]) -> "Trends":
-        """Among the `variables`, which are numbers in fine bins, that have few ties and no bent relation."""
+    def of(cls, atoms: CodedRows, variables: Sequence[int], *, are_straight: bool = False) -> "Trends":
+        """Among the `variables`, which are numbers in fine bins, that have few ties and no bent relation.
+
+        In a resample, whose repeated rows would look like bends, those that `are_straight` are taken on
+        trust.
+        """
         terms, total = {}, atoms.weights.sum()
         for v in variables:
             counts = family_counts(atoms, [v])
@@ -54,7 +58,7 @@ class Trends(NamedTuple):
         is_bent = np.square(bent).sum(axis=0) > (_MAX_BEND + by_chance) * (1 - straight**2).clip(
             _LEAST_RESIDUAL
         )
-        kept = np.flatnonzero(~(is_bent | is_bent.T).any(axis=0))
+        kept = np.flatnonzero(are_straight | ~(is_bent | is_bent.T).any(axis=0))
         places = np.full(len(atoms.sizes), -1)
         places[np.array(list(terms), int)[kept]] = range(len(kept))
         pairs = np.ix_(kept, kept)
