@@ -32,6 +32,7 @@ from benchmarks.peers import (
 
 MAX_CASES, MIN_CASES = 200, 5
 BATCH_ROWS, BATCH_SECONDS = 100_000, 1.0
+SHORT_ROWS = 50
 PEER_SECONDS = 5
 
 
@@ -55,6 +56,17 @@ def mean_time(make, cases, give_up=np.inf):
         if total > give_up * len(cases):
             return np.inf
     return total / (len(cases) - 1)
+
+
+def short_batch_time(engine, seconds):
+    """Seconds a row, as a mean over frames of different cases, after a warm-up on the first."""
+    cases = draw_cases(engine.net, MAX_CASES, seed=3)
+    frames = [cases[start : start + SHORT_ROWS] for start in range(0, MAX_CASES, SHORT_ROWS)]
+    answer_batch(engine, frames[0])
+    times, deadline = [], time.perf_counter() + seconds
+    while time.perf_counter() < deadline:
+        times += [timed(answer_batch, engine, frame)[1] for frame in frames]
+    return statistics.mean(times) / SHORT_ROWS
 
 
 def largest_difference(ours, theirs):
@@ -109,8 +121,9 @@ def measure(name, options):
             mean_time(lambda: functools.partial(answer, db.Engine(net)), cases if cases[0] else cases[:6])
         )
     row["query"] = statistics.mean(passes)
-    row["batch"], rows = np.nan, 0
+    row["batch"], row["batch of 50"], rows = np.nan, np.nan, 0
     if options.observed == "fifth":
+        row["batch of 50"] = short_batch_time(engine, options.seconds)
         trial = draw_cases(net, max(64, min(4096, int(0.1 / row["query"]))), seed=1)
         estimate = timed(answer_batch, engine, trial)[1] / len(trial)
         rows = BATCH_ROWS if estimate * BATCH_ROWS < 10 * BATCH_SECONDS else int(BATCH_SECONDS / estimate)
@@ -130,10 +143,10 @@ def main():
     options = parser.parse_args()
     import_peers()
     names = options.networks or sorted(p.name.split(".")[0] for p in (data_folder() / "networks").iterdir())
-    warm = db.load(network_path("barley"))  # loads every kernel, outside the timings
-    answer_batch(db.Engine(warm), draw_cases(warm, 2))
+    for warm in (db.load(network_path(name)) for name in ("barley", "asia")):
+        answer_batch(db.Engine(warm), draw_cases(warm, 2))  # loads every kernel, outside the timings
 
-    columns = ["load", "plan", "query", "batch", "pyAgrum load", "pyAgrum", "pgmpy"]
+    columns = ["load", "plan", "query", "batch of 50", "batch", "pyAgrum load", "pyAgrum", "pgmpy"]
     print(markdown_header("network", *columns, "query gain", "batch gain", "batch rows", "difference"))
     gains, worst = {"query": [], "batch": []}, 0
     for name in names:

@@ -25,6 +25,7 @@ MODULES = [
     "cluster",
 ]
 RESULTS = ["inference.Posterior", "inference.BatchPosterior", "inference.Assignment", "inference.Gradients"]
+RESULTS += ["inference.LiveCase"]
 RESULTS += ["learning.structure.comparison.Comparison", "decisions.Solution", "temporal.filtering.Filter"]
 INTRODUCTION = """# API reference
 
@@ -94,7 +95,7 @@ def reference(source: Path = SOURCE) -> str:
         parts += section(module.path, docstring(module, missing), public_names(module), missing)
     parts += section(
         "Results",
-        "Queries, `compare`, `decide` and `DynamicNet.filter` give these.",
+        "Queries, `Engine.case`, `compare`, `decide` and `DynamicNet.filter` give these.",
         [package[path] for path in RESULTS],
         missing,
     )

@@ -47,6 +47,12 @@ def random_noisy_network(seed, variables=6):
     return net.replace(tables=tables)
 
 
+def as_if_large(engine):
+    """The engine, made to cut its plan down to each case."""
+    engine._compiled.circuit, engine._compiled.is_quick = None, False
+    return engine
+
+
 def expanded(net):
     return net.replace(tables=dict(net.tables))
 

@@ -14,7 +14,14 @@ from sklearn.preprocessing import StandardScaler
 import diffbayes as db
 from diffbayes.classifiers import TAN, BayesNetClassifier
 from diffbayes.contraction import sums
-from tests.helpers import enumerate_joint, marginal, naive_bayes, possible_evidence, random_network
+from tests.helpers import (
+    as_if_large,
+    enumerate_joint,
+    marginal,
+    naive_bayes,
+    possible_evidence,
+    random_network,
+)
 
 
 @given(st.integers(0, 100_000))
@@ -56,7 +63,7 @@ def test_weights_stay_exact_when_thousands_of_findings_leave_no_doubt():
 )
 def test_the_number_of_sweeps_does_not_grow_with_the_findings(analyse, sweeps):
     with mock.patch.object(sums, "sweep", wraps=sums.sweep) as sweep:
-        analyse(db.Engine(naive_bayes(60)), "c", {at: at % 2 for at in range(50)})
+        analyse(as_if_large(db.Engine(naive_bayes(60))), "c", {at: at % 2 for at in range(50)})
     assert sweep.call_count == sweeps
 
 

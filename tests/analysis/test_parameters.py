@@ -98,3 +98,15 @@ def test_a_huge_table_takes_little_more_memory_than_its_rows():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2 * frame.memory_usage(deep=True).sum()
+
+
+@given(st.integers(0, 100_000))
+def test_derivatives_in_plain_numbers_are_those_in_logarithms_which_a_goal_takes(seed):
+    net, evidence = case(seed)
+    plain, in_logs = (
+        db.sensitivity(db.Engine(net), "v0", "s0", evidence, goal=goal)
+        .set_index(["variable", "state", "given"])["derivative"]
+        .to_dict()
+        for goal in (None, 0.5)
+    )
+    assert plain == pytest.approx(in_logs, rel=1e-9, abs=1e-14)

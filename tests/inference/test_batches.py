@@ -97,3 +97,13 @@ def test_other_columns_are_named_and_misspelled_ones_refused():
 def test_positions_that_are_no_states_are_refused(indices):
     with pytest.raises(ValueError, match=r"no state|need integers"):
         db.Engine(db.examples.asia()).query_indices(["smoke"], indices)
+
+
+@pytest.mark.parametrize("dtype", [object, "string[python]", "string[pyarrow]", "category"])
+@pytest.mark.parametrize("repeats", [1, 200])
+def test_short_and_long_columns_of_each_type_are_read_alike(dtype, repeats):
+    cells = {"smoke": ["no", None, "yes"], "asia": ["no", " YES", None]}
+    frame = pd.DataFrame({v: pd.Series(own * repeats, dtype=dtype) for v, own in cells.items()})
+    batch = db.Engine(db.examples.asia()).query_batch(frame)
+    assert batch.array("lung")[-3:, 0] == pytest.approx([0.01, 0.055, 0.1])
+    assert batch.array("tub")[-3:, 0] == pytest.approx([0.01, 0.05, 0.0104])

@@ -18,11 +18,13 @@ from tests.helpers import enumerate_joint, grid, marginal, naive_bayes, possible
 seeds = st.integers(0, 100_000)
 
 
-@pytest.fixture(params=["whole plan", "cut to the case"], scope="module")
+@pytest.fixture(params=["circuit", "whole plan", "cut to the case"], scope="module")
 def engine_of(request):
     def build(net, **options):
         engine = db.Engine(net, **options)
-        engine._compiled.is_quick &= request.param == "whole plan"
+        if request.param != "circuit":
+            engine._compiled.circuit = None
+            engine._compiled.is_quick &= request.param == "whole plan"
         return engine
 
     return build

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import diffbayes as db
 from diffbayes.contraction import batch
 from diffbayes.network import Network
-from tests.helpers import enumerate_joint, marginal, random_network, run_cli
+from tests.helpers import as_if_large, enumerate_joint, marginal, random_network, run_cli
 
 TARGET = "v0"
 
@@ -48,8 +48,7 @@ class Mix:
 
     def engine(self, quick=True):
         engine = db.Engine(self.net)
-        engine._compiled.is_quick &= quick
-        return engine
+        return engine if quick else as_if_large(engine)
 
 
 @st.composite
@@ -207,8 +206,7 @@ def test_a_variable_may_own_several_factors_or_none():
     ]
     net = Network({"a": (0, 1, 2), "b": (0, 1), "c": (0, 1)}, factors)
     vars(net)["owners"] = {0: "c", 1: "b", 2: "b"}
-    engine = db.Engine(net)
-    engine._compiled.is_quick = False
+    engine = as_if_large(db.Engine(net))
     close(engine.query(None, "a").array("a"), 1 / 3)
     close(engine.query({"a": 1}, "b").array("b"), table[:, 1])
     close(engine.query({"c": 0}, "b").array("b") * (table.sum(1) @ [0.3, 0.6]), table.sum(1) * [0.3, 0.6])

@@ -25,6 +25,7 @@ def path(request, monkeypatch):
     """Small networks down each of the paths that large ones take."""
     if request.param != "whole":
         monkeypatch.setattr(compiled.CompiledNetwork, "is_quick", False)
+        monkeypatch.setattr(compiled, "circuit_of", lambda _: None)
     if request.param == "grouped":
         monkeypatch.setattr(compiled, "_WIDE_COST", 0)
         monkeypatch.setattr(groups, "_FIRST_GROUP", 1)

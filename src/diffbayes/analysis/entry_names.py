@@ -20,28 +20,39 @@ class _Settings(NamedTuple):
     parents: np.ndarray  # (arcs, 2): the place of each parent's first state, and how many it has
 
 
-def entry_names(net: BayesNet, entries: np.ndarray) -> dict[str, object]:
-    """The columns `variable`, `state` and `given` for these positions among the flat entries."""
-    sizes = np.array([(table.size, table.size // len(table)) for _, table in net.parameters])
-    ends = sizes[:, 0].cumsum()
-    tables = np.repeat(np.arange(len(ends), dtype=np.int32), sizes[:, 0])[entries]
-    places = (entries - (ends - sizes[:, 0])[tables]).astype(np.int32)
-    states, columns = np.divmod(places, sizes[:, 1].astype(np.int32)[tables])
-    owners = [scope[0] for scope, _ in net.parameters]
-    states += np.array([net.spans[v].start for v in owners])[tables]
-    variables = np.array([net.variable_labels.positions[v] for v in owners], np.int32)[tables]
-    codes: dict[Label, int] = {}
-    shared = np.array([codes.setdefault(s, len(codes)) for own in net.states.values() for s in own], np.int32)
+class EntryNames:
+    """Of a network's flat entries. The text of a table's column is made once, and copied for its entries."""
 
-    # Python's strings would take several times the memory of the finished column.
-    given = pa.LargeStringArray.from_buffers(
-        len(entries), *map(pa.py_buffer, _join(_settings(net), tables, columns))
-    )
-    return {
-        "variable": labelled(variables, net.variables),
-        "state": labelled(shared[states], codes),
-        "given": pd.arrays.ArrowStringArray(pa.chunked_array([given])),
-    }
+    def __init__(self, net: BayesNet) -> None:
+        heights, widths = np.array([(len(table), table.size // len(table)) for _, table in net.parameters]).T
+        tables, places = _runs(heights * widths)
+        states, columns = np.divmod(places, widths.astype(np.int32)[tables])
+        owners = [scope[0] for scope, _ in net.parameters]
+        states += np.array([net.spans[v].start for v in owners])[tables]
+        variables = np.array([net.variable_labels.positions[v] for v in owners], np.int32)[tables]
+        codes: dict[Label, int] = {}
+        shared = [codes.setdefault(s, len(codes)) for own in net.states.values() for s in own]
+        self._variables = labelled(variables, net.variables)
+        self._states = labelled(np.array(shared, np.int32)[states], codes)
+        self._columns = columns + (widths.cumsum() - widths).astype(np.int32)[tables]
+        self._given = _join(_settings(net), *_runs(widths))
+
+    def of(self, entries: np.ndarray) -> dict[str, object]:
+        """The columns `variable`, `state` and `given` for these positions."""
+        # Python's strings would take several times the memory of the finished column.
+        buffers = map(pa.py_buffer, _take_texts(*self._given, self._columns.take(entries)))
+        given = pa.chunked_array([pa.LargeStringArray.from_buffers(len(entries), *buffers)])
+        return {
+            "variable": self._variables.take(entries),
+            "state": self._states.take(entries),
+            "given": pd.arrays.ArrowStringArray(given),
+        }
+
+
+def _runs(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of these lengths, end to end: each item's run, and its place in that."""
+    runs = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    return runs, (np.arange(len(runs)) - (lengths.cumsum() - lengths)[runs]).astype(np.int32)
 
 
 def _settings(net: BayesNet) -> _Settings:
@@ -81,3 +92,17 @@ def _join(settings: _Settings, tables: np.ndarray, columns: np.ndarray) -> tuple
             offsets[row + 1] = offsets[row] + length
         joined = joined if writing else np.empty(offsets[-1], np.uint8)
     return offsets, joined
+
+
+@kernel
+def _take_texts(starts: np.ndarray, text: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Arrow's offsets and bytes for these rows of such strings. Arrow's own `take` is slower."""
+    offsets = np.zeros(len(rows) + 1, np.int64)
+    for at in range(len(rows)):
+        offsets[at + 1] = offsets[at] + starts[rows[at] + 1] - starts[rows[at]]
+    taken = np.empty(offsets[-1], np.uint8)
+    for at in range(len(rows)):
+        source, to = np.uint64(starts[rows[at]]), np.uint64(offsets[at])
+        for byte in range(np.uint64(offsets[at + 1] - offsets[at])):
+            taken[to + np.uint64(byte)] = text[source + np.uint64(byte)]
+    return offsets, taken

@@ -89,6 +89,8 @@ def explain(
 def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -> pd.DataFrame:
     labels, findings, spans = engine.net.state_labels(target), case.findings(), engine.net.spans
     with_all, without = np.empty(len(labels.labels)), np.empty((len(findings), len(labels.labels)))
+    sizes = np.array([len(engine.net.states[v]) for v in findings], np.int64)
+    places = [place for v in findings for place in range(spans[v].start, spans[v].stop)]
     for at, held in enumerate(np.eye(len(with_all))):
         # The derivative by a finding's weights does not depend on the finding.
         with_all[at], logs, _ = engine.log_derivatives(
@@ -97,7 +99,7 @@ def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -
         with np.errstate(divide="ignore"):
             for v, weights in (*case.distributions.items(), (target, held)):  # these are not retracted
                 logs[spans[v]] += np.log(weights)
-        without[:, at] = [_log_sum(logs[spans[v]]) for v in findings]
+        without[:, at] = np.logaddexp.reduceat(logs[places], sizes.cumsum() - sizes)
     if with_all.max() == -np.inf:
         culprits = [str(v) for v, row in zip(findings, without, strict=True) if row.max() > -np.inf]
         remedy = f". Retracting any one of these makes it possible: {', '.join(culprits)}" if culprits else ""

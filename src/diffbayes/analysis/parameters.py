@@ -1,16 +1,36 @@
 """How an answer depends on each number in the tables."""
 
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
 import numpy as np
 import pandas as pd
 
 from diffbayes.analysis.covariation import covariation
-from diffbayes.analysis.entry_names import entry_names
+from diffbayes.analysis.entry_names import EntryNames
 from diffbayes.analysis.hypotheses import open_question
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label
 
 _ROUNDING = 1e-9
+
+
+class _Entries(NamedTuple):
+    """What every call on one engine shares. Naming all entries takes longer than the sweeps."""
+
+    values: np.ndarray
+    shapes: np.ndarray  # each table's states and columns
+    names: EntryNames
+
+    @classmethod
+    def of(cls, net: BayesNet) -> "_Entries":
+        values = np.concatenate([table.ravel() for _, table in net.parameters])
+        shapes = np.array([(len(table), table.size // len(table)) for _, table in net.parameters])
+        return cls(values, shapes, EntryNames(net))
+
+
+_entries = WeakKeyDictionary[Engine, _Entries]()
 
 
 def sensitivity(
@@ -48,8 +68,9 @@ def sensitivity(
     halves = [
         engine.log_derivatives(case.within(target, held), [], tables=True) for held in (chosen, ~chosen)
     ]
-    values = np.concatenate([table.ravel() for _, table in net.parameters])
-    shapes = np.array([(len(table), table.size // len(table)) for _, table in net.parameters])
+    if engine not in _entries:
+        _entries[engine] = _Entries.of(net)
+    values, shapes, names = _entries[engine]
     log_total = np.logaddexp(halves[0].log_evidence, halves[1].log_evidence)
     if log_total == -np.inf:
         raise case.impossible()
@@ -80,6 +101,6 @@ def sensitivity(
 
     numbers = {name: column.take(order) for name, column in numbers.items()}
     del values, derivatives, new_values, rank, ranked, leading, fractions, exponents  # room for the names
-    frame = pd.DataFrame(entry_names(net, order) | numbers, copy=False)
+    frame = pd.DataFrame(names.of(order) | numbers, copy=False)
     frame.attrs.update(target=target, state=net.states[target][position], probability=float(np.exp(log_yes)))
     return frame

@@ -3,14 +3,17 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.contraction import circuit as circuits
 from diffbayes.contraction.kernels.layout import lay_out
 from diffbayes.contraction.kernels.program import Program
 from diffbayes.contraction.kernels.simd import WIDTH
 from diffbayes.contraction.kernels.sweep import SweepInputs, SweepOutputs, sweep
+from diffbayes.contraction.kernels.terms import Circuit, CodedCases, evaluate_rows, write_findings
 from diffbayes.contraction.planning.planner import memory_of
 from diffbayes.contraction.planning.tree import STEP_COST, Tree, restrict
 from diffbayes.contraction.problem import Problem
@@ -23,6 +26,9 @@ _MAX_LANE_BYTES = 1 << 28
 _CHUNK_CELLS = 1 << 17  # weights made at once, so that they are still in cache when swept
 _CHUNK_COST = 5e7  # between looks at Ctrl-C and at the progress
 _ROW_COST = 6e4  # Python's part in a case of its own
+_CHOICE_COST = 1e5  # of comparing the methods
+_FRESH_BYTE_COST = 0.25  # of memory that is touched for the first time
+_THREAD_COST = 1e6
 _KEPT_PROGRAMS = 16
 
 
@@ -30,6 +36,13 @@ class BatchResult(NamedTuple):
     log_totals: np.ndarray  # (rows,)
     states: np.ndarray  # (states of the wanted variables, rows); NaN where the sum is zero
     entries: np.ndarray  # the factors' marginals, added up over the rows whose sum is not zero
+
+
+class _Method(NamedTuple):
+    runs: Circuit | Program | None  # None is one row at a time
+    lanes: int
+    row_cost: float
+    memory: float  # of a thread
 
 
 @dataclass
@@ -46,28 +59,34 @@ class Batch:
     active_for: Callable[[np.ndarray], np.ndarray | None]
     shares: np.ndarray | None = None  # how many times each row counts towards the factors' marginals
     likelihoods: Sequence[tuple[int, np.ndarray]] = ()  # a variable, and (rows, states) weights for it
+    circuit: Circuit | None = None  # the problem's, if it has one
 
     def __post_init__(self) -> None:
-        graph, wanted_variables = self.problem.graph, self.wanted[self.problem.factors :]
-        self._wanted_states = np.flatnonzero(np.repeat(wanted_variables, graph.sizes))
-        self._tables_wanted = bool(self.wanted[: self.problem.factors].any())
-        sizes = graph.sizes[self.observed]
-        # For each state of an observed variable: its column, its number and its place among the weights.
-        self._columns = np.repeat(np.arange(len(sizes)), sizes)
-        self._numbers = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        self._places = graph.state_starts[self.observed][self._columns] + self._numbers
-        self._numbers = self._numbers.astype(np.int32)
-        self._weighted = np.zeros(len(graph.sizes), bool)
-        self._weighted[[v for v, _ in self.likelihoods]] = True
+        self._wanted_variables = self.wanted[self.problem.factors :]
+        self._wanted_states = self._wanted_variables.repeat(self.problem.graph.sizes).nonzero()[0]
+        self._tables_wanted = bool(np.count_nonzero(self.wanted[: self.problem.factors]))
+        codes = np.ascontiguousarray(self.indices.T, np.int32)
+        self._codes = codes if codes.flags.writeable else codes.copy()  # or the kernels compile once more
+
+    @cached_property
+    def _weighted(self) -> np.ndarray:
+        flags = np.zeros(len(self.problem.graph.sizes), bool)
+        flags[[v for v, _ in self.likelihoods]] = True
+        return flags
 
     def sums(self) -> BatchResult:
         problem, count = self.problem, len(self.indices)
         result = BatchResult(np.empty(count), np.empty((len(self._wanted_states), count)), self._no_entries())
         if not count:
             return result
+        runs, lanes, row_cost, memory = self._choose_method()
+        if isinstance(runs, Circuit) and count * row_cost < _THREAD_COST:
+            self._run_circuit(runs, slice(0, count), result)
+            if problem.progress:
+                problem.progress(count, count)
+            return result
         threads = thread_count(problem.limits.threads)
-        program, lanes, row_cost, memory = self._choose_method()
-        threads = max(1, int(min(threads, problem.limits.memory / memory, count * row_cost / 1e6)))
+        threads = max(1, int(min(threads, problem.limits.memory / memory, count * row_cost / _THREAD_COST)))
         most_rows = min(_CHUNK_CELLS / (1 + problem.graph.state_starts[-1]), _CHUNK_COST / row_cost)
         chunk = lanes * max(1, int(min(most_rows, count / threads + lanes - 1) // lanes))
         starts, done, stopped = range(0, count, chunk), [0] * threads, threading.Event()
@@ -78,7 +97,9 @@ class Batch:
                 rows = slice(start, min(start + chunk, count))
                 if stopped.is_set():
                     break
-                if program is None or not self._sweep_lanes(program, lanes, rows, result, entries):
+                if isinstance(runs, Circuit):
+                    self._run_circuit(runs, rows, result)
+                elif runs is None or not self._sweep_lanes(runs, lanes, rows, result, entries):
                     self._sweep_each(rows, result, entries)
                 done[thread] += rows.stop - start
                 if problem.progress and not thread:
@@ -94,18 +115,14 @@ class Batch:
 
     def _weights(self, rows: slice, lanes: int) -> np.ndarray:
         """(blocks, states, lanes). The lanes past the last row have nothing observed."""
-        starts, padding = self.problem.graph.state_starts, -(rows.stop - rows.start) % lanes
-        blocks = (rows.stop - rows.start + padding) // lanes
-
-        def in_lanes(values: np.ndarray, filler: int) -> np.ndarray:
-            padded = np.concatenate([values[rows], np.full((padding, values.shape[1]), filler, np.int8)])
-            return padded.reshape(blocks, lanes, values.shape[1]).transpose(0, 2, 1)
-
-        weights = np.ones((blocks, starts[-1], lanes))
-        cells = np.ascontiguousarray(in_lanes(self.indices, -1), np.int32)[:, self._columns]
-        weights[:, self._places] = (cells == self._numbers[:, None]) | (cells < 0)
+        starts, firsts = self.problem.graph.state_starts, range(rows.start, rows.stop, lanes)
+        cases = CodedCases(self.observed, self._codes, rows.start, rows.stop)
+        weights = np.ones((len(firsts), starts[-1], lanes))
+        write_findings(starts, cases, lanes, weights.ravel())
         for v, likelihoods in self.likelihoods:
-            weights[:, starts[v] : starts[v + 1]] *= in_lanes(likelihoods, 1)
+            padded = np.ones((len(firsts) * lanes, likelihoods.shape[1]))
+            padded[: rows.stop - rows.start] = likelihoods[rows]
+            weights[:, starts[v] : starts[v + 1]] *= padded.reshape(len(firsts), lanes, -1).transpose(0, 2, 1)
         return weights
 
     def known(self, row: int) -> tuple[np.ndarray, np.ndarray]:
@@ -118,25 +135,42 @@ class Batch:
         weights, seen = self.known(row)
         return weights, self.active_for(seen)
 
-    def _choose_method(self) -> tuple[Program | None, int, float, float]:
-        """The program for lanes, if they win, and their number; a row's cost; a thread's memory."""
-        problem, graph = self.problem, self.problem.graph
+    def _choose_method(self) -> _Method:
+        if self.circuit is None or self.likelihoods or self._tables_wanted:
+            return self._choose_sweeps()
+        memory, cost = 8 * circuits.lane_workspace(self.circuit), circuits.lane_cost(self.circuit)
+        if memory > self.problem.limits.memory:
+            return self._choose_sweeps()
+        whole = _Method(self.circuit, WIDTH, cost, memory)
+        # Sweeps can only win by leaving out what the targets do not need.
+        if cost * len(self.indices) < _CHOICE_COST or self._wanted_variables.all():
+            return whole
+        return min(whole, self._choose_sweeps(), key=lambda method: method.row_cost)
+
+    def _choose_sweeps(self) -> _Method:
+        problem, graph, count = self.problem, self.problem.graph, len(self.indices)
         seen = self._weighted.copy()
         seen[self.observed] = True
         active = self.active_for(seen)
         leaves, lane_cost = problem.with_units(active), np.inf
         if problem.tree is None:
             tree = problem.plan(graph.sizes, leaves)
+        elif active is None:
+            tree = problem.tree
         else:
             tree = restrict(graph, problem.tree.pairs, graph.sizes, leaves)
         if tree is not None and memory_of(tree, WIDTH) <= min(problem.limits.memory, _MAX_LANE_BYTES):
-            lane_cost = _lane_cost(tree) * max(1, WIDTH / len(self.indices))
-        if tree is None or lane_cost > _ROW_COST + STEP_COST * len(tree.pairs):
-            probes = np.unique(np.linspace(0, len(self.indices) - 1, 3).astype(int))
-            jobs = [job for row in probes if (job := problem.job(*self._case(row), threaded=False))]
+            # A few rows pay for the empty lanes of the last block, and for the workspace.
+            filled, fresh = count + -count % WIDTH, _FRESH_BYTE_COST * memory_of(tree, WIDTH)
+            lane_cost = (_lane_cost(tree) * filled + fresh) / count
+        if tree is None or lane_cost > _ROW_COST + STEP_COST * len(tree.pairs) / 2:
+            probes = {0, count // 2, count - 1}
+            cases = (self._case(row) for row in sorted(probes))
+            found = (problem.job(*case, threaded=False, foldable=problem.all_leaves) for case in cases)
+            jobs = [job for job in found if job]
             row_cost = _ROW_COST + sum(job.tree.cost * job.slices for job in jobs) / len(probes)
             if tree is None or row_cost < lane_cost:
-                return None, 1, row_cost, max((memory_of(job.tree) for job in jobs), default=1)
+                return _Method(None, 1, row_cost, max((memory_of(job.tree) for job in jobs), default=1))
 
         lanes = WIDTH
         while lanes < min(4 * WIDTH, len(self.indices)) and memory_of(tree, 2 * lanes) <= min(
@@ -150,7 +184,13 @@ class Batch:
                 problem.programs.clear()
             program = lay_out(graph, tree, problem.all_states(), self.wanted, varying, lanes)
             problem.programs[key] = program
-        return program, lanes, lane_cost, memory_of(tree, lanes)
+        return _Method(program, lanes, lane_cost, memory_of(tree, lanes))
+
+    def _run_circuit(self, circuit: Circuit, rows: slice, result: BatchResult) -> None:
+        cases = CodedCases(self.observed, self._codes, rows.start, rows.stop)
+        work = self.problem.workspaces.take(circuits.lane_workspace(circuit))
+        evaluate_rows(circuit, cases, self._wanted_variables, work, result.log_totals, result.states)
+        self.problem.workspaces.give_back(work)
 
     def _sweep_lanes(
         self, program: Program, lanes: int, rows: slice, result: BatchResult, entries: np.ndarray

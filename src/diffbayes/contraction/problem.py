@@ -7,12 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.domains import Domains, drop_unsupported, weighted_states
+from diffbayes.contraction.domains import (
+    Domains,
+    Supports,
+    drop_unsupported,
+    fold_scalars,
+    pack_supports,
+    weighted_states,
+)
 from diffbayes.contraction.factor_graph import UNIT_FACTORS, FactorGraph, flat_entries, make_graph, subgraph
 from diffbayes.contraction.kernels.layout import lay_out
 from diffbayes.contraction.kernels.program import Program
 from diffbayes.contraction.planning.planner import plan_case, plan_whole, search
-from diffbayes.contraction.planning.slicing import Job, Limits, fit_limits, slice_domains
+from diffbayes.contraction.planning.slicing import MIN_SHARED_COST, Job, Limits, fit_limits, slice_domains
 from diffbayes.contraction.planning.tree import Tree, restrict
 from diffbayes.contraction.planning.width_bound import is_too_wide
 from diffbayes.contraction.running import Progress, Workspaces
@@ -97,7 +104,12 @@ class Problem:
 
     def _set_entries(self, entries: np.ndarray) -> None:
         self.entries = entries
-        self._has_zeros = np.minimum.reduceat(self.entries, self.graph.entry_starts[:-1]) == 0
+        vars(self).pop("_supports", None)
+
+    @cached_property
+    def _supports(self) -> Supports | None:
+        has_zeros = np.minimum.reduceat(self.entries, self.graph.entry_starts[:-1]) == 0
+        return pack_supports(self.graph, self.entries, has_zeros) if has_zeros.any() else None
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "workspaces": Workspaces(), "programs": {}, "progress": None}
@@ -149,23 +161,34 @@ class Problem:
         keep_zeros: bool = False,
         late: np.ndarray | None = None,
         threaded: bool = True,
+        foldable: np.ndarray | None = None,
     ) -> Job | None:
         """The work for one case, or None if its sum is plainly zero.
 
         States of zero weight are sliced out and, unless `keep_zeros`, so are states that zeros in the tables
-        then rule out; those of the `constants` always do. Variables marked `late` go last.
+        then rule out; those of the `constants` always do. Variables marked `late` go last. The
+        `foldable` leaves that are down to one number are multiplied beforehand, and take no step.
         """
         graph, active = self.graph, self.with_units(active)
         if (domains := self._domains(weights, active, keep_zeros)) is None:
             return None
+        folded: tuple[float, np.ndarray] | None = None
+        if foldable is not None:
+            active = active.copy()
+            folded = fold_scalars(graph, (self.entries, weights), domains, foldable, active)
+            if folded[0] == -math.inf:
+                return None
         tree = self.plan(domains.counts, active, late)
         if tree is None:
             raise TooLargeError(
                 f"this query needs {bytes_text(math.inf)} of memory (memory_limit is "
                 f"{bytes_text(self.limits.memory)}). Add findings or ask for fewer targets."
             )
-        limits = self.limits._replace(threads=thread_count(self.limits.threads) if threaded else 1)
-        return fit_limits(graph, Job(tree, domains, active), limits, late)
+        job = Job(tree, domains, active)
+        if folded:
+            job = job._replace(log_scale=folded[0], settled=folded[1])
+        threads = thread_count(self.limits.threads) if threaded and tree.cost >= MIN_SHARED_COST else 1
+        return fit_limits(graph, job, self.limits._replace(threads=threads), late)
 
     def rough_cost(self, weights: np.ndarray, *, keep_zeros: bool) -> float:
         """Of the job for all leaves, by the first greedy order that is found. Infinite without one."""
@@ -178,10 +201,12 @@ class Problem:
 
     def _domains(self, weights: np.ndarray, active: np.ndarray, keep_zeros: bool) -> Domains | None:
         domains = weighted_states(self.graph, weights)
-        checked = (self.constants if keep_zeros else self._has_zeros) & active[: self.factors]
+        checked = active[: self.factors] & self.constants if keep_zeros else active[: self.factors]
         if not domains.counts.all():
             return None
-        return domains if drop_unsupported(self.graph, self.entries, checked, domains) else None
+        if (keep_zeros and not checked.any()) or self._supports is None:
+            return domains
+        return domains if drop_unsupported(self.graph, self._supports, checked, domains) else None
 
     def program(self, job: Job, number: int, wanted: np.ndarray) -> tuple[Program, Domains] | None:
         """The program for one slice of a job, or None if the slice is empty."""

@@ -14,7 +14,8 @@ Result = TypeVar("Result")
 Progress = Callable[[float, float], None]
 """Called with the work done and the work in all."""
 
-_LONG_COST = 2e8
+LONG_COST = 2e8
+"""A dearer job runs beside a thread that watches for Ctrl-C."""
 _REPORT_SECONDS = 0.1
 _MAX_KEPT_BYTES = 1 << 27
 
@@ -70,7 +71,7 @@ def fold_slices(
         return total
 
     controls = [new_control() for _ in range(job.threads)]
-    if job.threads == 1 and job.tree.cost * job.slices < _LONG_COST:
+    if job.threads == 1 and job.tree.cost * job.slices < LONG_COST:
         return run_share(0)
 
     # Python sees Ctrl-C only between kernels, so this thread stays outside them.

@@ -17,7 +17,7 @@ from diffbayes.contraction.running import fold_slices, new_control
 LOG_2 = math.log(2)
 _ONE_SHARE, _NOTHING, _UNWATCHED = np.ones(1), np.zeros(0), new_control()
 # What cutting a plan down to one case takes, apart from its steps.
-_JOB_COST = 4e4
+JOB_COST = 4e4
 
 
 class ContractionResult(NamedTuple):
@@ -34,7 +34,7 @@ def is_quick(problem: Problem) -> bool:
     if tree is None or memory_of(tree) > problem.limits.memory:
         return False
     fixed = STEP_COST * len(tree.pairs)
-    return bool(tree.cost - fixed < _JOB_COST + fixed < 1e8)
+    return bool(tree.cost - fixed < JOB_COST + fixed < 1e8)
 
 
 def whole_marginals(problem: Problem, weights: np.ndarray) -> ContractionResult:
@@ -75,7 +75,9 @@ def marginals(
             log_total, np.minimum(x * a.states + y * b.states, 1), x * a.entries + y * b.entries
         )
 
-    job = problem.job(weights, active)
+    foldable = ~wanted
+    foldable[problem.factors :] = True  # a variable's only state has the whole share
+    job = problem.job(weights, active, foldable=foldable)
     tables_wanted = bool(wanted[: problem.factors].any())
 
     def run(number: int, control: np.ndarray) -> ContractionResult | None:
@@ -83,10 +85,10 @@ def marginals(
         laid_out = problem.program(job, number, wanted)
         return laid_out and _run(problem, laid_out[0], weights, tables_wanted, False, control)
 
-    result = job and fold_slices(job, run, merge, problem.progress)
-    return result or ContractionResult(
-        -math.inf, np.full(len(weights), np.nan), np.zeros(len(problem.entries))
-    )
+    if job is None or (result := fold_slices(job, run, merge, problem.progress)) is None:
+        return ContractionResult(-math.inf, np.full(len(weights), np.nan), np.zeros(len(problem.entries)))
+    result.states[job.settled] = 1.0
+    return ContractionResult(result.log_total + job.log_scale, result.states, result.entries)
 
 
 def log_derivatives(
@@ -102,7 +104,8 @@ def log_derivatives(
 
     kept = kept_states(problem, weights, wanted)
     tables_wanted = bool(wanted[: problem.factors].any())
-    if (job := problem.job(kept, active, keep_zeros=True)) is None:
+    # A state that zeros rule out, whatever the wanted weights are, has no derivative by those either.
+    if (job := problem.job(kept, active, keep_zeros=tables_wanted, foldable=~wanted)) is None:
         return ContractionResult(
             -math.inf, np.full(len(weights), -np.inf), np.full(len(problem.entries), -np.inf)
         )
@@ -113,7 +116,9 @@ def log_derivatives(
 
     result = fold_slices(job, run, merge, problem.progress)
     assert result is not None
-    return result
+    return ContractionResult(
+        result.log_total + job.log_scale, result.states + job.log_scale, result.entries + job.log_scale
+    )
 
 
 def kept_states(problem: Problem, weights: np.ndarray, wanted: np.ndarray) -> np.ndarray:
@@ -145,6 +150,13 @@ def one_case(problem: Problem, weights: np.ndarray, tables_wanted: bool) -> tupl
     return SweepInputs(problem.entries, weights, _ONE_SHARE, 1), out
 
 
+def _log(values: np.ndarray) -> np.ndarray:
+    """Most derivatives are zero, whose logarithm takes the processor far longer than any other."""
+    logs, places = np.full(len(values), -np.inf), np.flatnonzero(values != 0)
+    logs[places] = np.log(values[places])
+    return logs
+
+
 def _run(
     problem: Problem,
     program: Program,
@@ -169,7 +181,7 @@ def _run(
     with np.errstate(divide="ignore", invalid="ignore"):
         if derivatives:
             return ContractionResult(
-                logs[0], *((x if in_logs else np.log(x)) + logs[1] for x in (states, entries))
+                logs[0], *((x if in_logs else _log(x)) + logs[1] for x in (states, entries))
             )
         states, entries = (
             np.exp(states + np.log(weights)),

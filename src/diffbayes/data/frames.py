@@ -1,7 +1,7 @@
 """Any frame as a pandas one, what its columns hold, and which column is which."""
 
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import narwhals as nw
@@ -57,6 +57,19 @@ def factorize(cells: pd.Series) -> tuple[np.ndarray, list[Label]]:
     except TypeError as error:
         raise TypeError(f"column {cells.name!r} holds a value that cannot be a category: {error}") from None
     return codes, values.tolist()
+
+
+def as_list(values: Any) -> list[Label]:
+    """An index or an array as Python values. Arrow's text skips pandas, which converts it cell by cell."""
+    if isinstance(values.dtype, pd.StringDtype) and values.dtype.storage != "python":
+        return (values.array if isinstance(values, pd.Index) else values).__arrow_array__().to_pylist()
+    return values.tolist()
+
+
+def column_arrays(frame: pd.DataFrame) -> Iterable[Any]:
+    """Each column's array. The public way builds a Series for each, which outlasts a short batch."""
+    arrays = getattr(frame, "_iter_column_arrays", None)
+    return (cells.array for _, cells in frame.items()) if arrays is None else arrays()
 
 
 def place_of(cells: pd.Series, position: int) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from diffbayes.data.frames import Kind, factorize, is_blank, kind_of, place_of
+from diffbayes.data.frames import Kind, as_list, column_arrays, factorize, is_blank, kind_of, place_of
 from diffbayes.data.numbers import as_numbers, observed_range
 from diffbayes.data.rows import CodedRows
 from diffbayes.data.unseen import Finding, Unseen
@@ -18,6 +19,8 @@ from diffbayes.network import BayesNet, Intervals, Label, Labels, Network
 from diffbayes.network.base import checked_table
 from diffbayes.network.intervals import IntervalLabels
 from diffbayes.network.labels import meaning
+
+_FEW_CELLS = 400  # looking each up is then quicker than finding the distinct ones first
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,24 @@ class Column:
             unseen.add(self.name, Finding(int(rows.sum()), first, self.novelty if alike else 0.0))
         return result
 
+    @cached_property
+    def _exact(self) -> dict[Label, int]:
+        return {**self.labels.positions, None: -1, np.nan: -1, pd.NA: -1}
+
+    def exact_codes(self, array: Any) -> np.ndarray | list[int] | None:
+        """`codes` for a categorical or short array in which every value is a category as it stands."""
+        is_categorical = isinstance(array, pd.Categorical)
+        if self.intervals is not None or not (is_categorical or len(array) <= _FEW_CELLS):
+            return None
+        values = as_list(array.categories if is_categorical else array)
+        try:
+            if is_categorical and tuple(values) == self.categories:
+                return array.codes
+            positions = [*map(self._exact.__getitem__, values)]
+        except (KeyError, TypeError):
+            return None
+        return np.array([*positions, -1]).take(array.codes) if is_categorical else positions
+
     def names_states(self, cells: pd.Series) -> bool:
         """Whether the cells name intervals, rather than holding the numbers that fall in them."""
         return kind_of(cells) == "category" and any(
@@ -116,9 +137,14 @@ class Schema:
 
     def codes(self, frame: pd.DataFrame, columns: Mapping[Label, Label], unseen: Unseen) -> np.ndarray:
         """(len(columns), rows) state positions, -1 if missing. `columns` maps our names to the frame's."""
-        codes, cells = np.empty((len(columns), len(frame)), np.int32), dict(frame.items())
-        for line, (name, column) in zip(codes, columns.items(), strict=True):
-            line[:] = self.by_name[name].codes(cells[column], unseen)
+        codes, cells = np.empty((len(columns), len(frame)), np.int32), dict[Label, pd.Series]()
+        arrays = dict(zip(as_list(frame.columns), column_arrays(frame), strict=True))
+        for at, (name, column) in enumerate(columns.items()):
+            if (found := self.by_name[name].exact_codes(arrays[column])) is None:
+                cells = cells or dict(frame.items())
+                found = self.by_name[name].codes(cells[column], unseen)
+            codes[at] = found
+        unseen.recognised.update(compress(columns, (codes.max(axis=1, initial=-1) >= 0).tolist()))
         return codes
 
     def rows(

@@ -2,6 +2,7 @@
 
 from diffbayes.inference.engine import Engine
 from diffbayes.inference.evidence import Evidence
+from diffbayes.inference.live import LiveCase
 from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, Posterior
 
-__all__ = ["Assignment", "BatchPosterior", "Engine", "Evidence", "Gradients", "Posterior"]
+__all__ = ["Assignment", "BatchPosterior", "Engine", "Evidence", "Gradients", "LiveCase", "Posterior"]

@@ -33,10 +33,8 @@ def query_rows(
         raise ValueError(
             f"need integers of shape (rows, {len(observed)}), not {indices.dtype} {indices.shape}"
         )
-    if (
-        indices.size
-        and (wrong := (indices.min(axis=0) < -1) | (indices.max(axis=0) >= sizes[observed])).any()
-    ):
+    if indices.size and (indices.min() < -1 or np.count_nonzero(indices.max(axis=0) >= sizes[observed])):
+        wrong = (indices.min(axis=0) < -1) | (indices.max(axis=0) >= sizes[observed])
         raise ValueError(f"the column of {variables[wrong.argmax()]!r} has a position that is no state")
 
     shared = Evidence(net, do=do)
@@ -53,7 +51,8 @@ def query_rows(
     ]
 
     asked = list(net.variables) if targets is None else net.named(targets)
-    compiled = compiled.under(shared, [*asked, *variables, *(v for v, _ in given)])
+    if shared.intervened:
+        compiled = compiled.under(shared, [*asked, *variables, *(v for v, _ in given)])
     flags = compiled.flags(asked)
     batch = Batch(
         compiled.problem,
@@ -62,6 +61,7 @@ def query_rows(
         wanted=compiled.problem.leaves(False, flags),
         active_for=lambda seen: None if targets is None else compiled.relevant(seen | flags),
         likelihoods=weights,
+        circuit=compiled.circuit,
     )
     if (
         compiled.is_grouped
@@ -71,8 +71,10 @@ def query_rows(
         result = _in_groups(compiled, batch, asked)
     else:
         result = batch.sums()
-    ends = dict(zip(net.variables, np.cumsum(flags * sizes).tolist(), strict=False))
-    spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
+    spans = net.spans
+    if targets is not None:
+        ends = dict(zip(net.variables, np.cumsum(flags * sizes).tolist(), strict=False))
+        spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
     return BatchPosterior(net, spans, result.states, result.log_totals, index)
 
 

@@ -7,7 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from diffbayes.contraction import sums
+from diffbayes.contraction.circuit import circuit_of
 from diffbayes.contraction.factor_graph import FactorGraph
+from diffbayes.contraction.kernels.terms import Circuit
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import Progress
@@ -68,6 +70,10 @@ class CompiledNetwork:
         return sums.is_quick(self.problem)
 
     @cached_property
+    def circuit(self) -> Circuit | None:
+        return circuit_of(self.problem)
+
+    @cached_property
     def is_grouped(self) -> bool:
         """Whether noisy nodes may be what makes it costly, so that `groups` should answer."""
         return self.has_auxiliaries and (self.problem.tree is None or self.problem.tree.cost > _WIDE_COST)
@@ -87,7 +93,8 @@ class CompiledNetwork:
 
     def with_problem(self, problem: Problem) -> "CompiledNetwork":
         other = copy.copy(self)
-        other.problem, other._last_cut = problem, None
+        # A circuit has the tables' numbers in it, and these may be used too briefly to repay a new one.
+        other.problem, other._last_cut, other.circuit = problem, None, None
         return other
 
     def under(self, evidence: Evidence, targets: Iterable[Label] | None = None) -> "CompiledNetwork":

@@ -4,14 +4,14 @@ import copy
 import math
 import operator
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.contraction import sums
+from diffbayes.contraction import circuit, sums
 from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.planner import Plan
 from diffbayes.contraction.planning.slicing import Limits
@@ -21,6 +21,7 @@ from diffbayes.inference import groups
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods
+from diffbayes.inference.live import LiveCase
 from diffbayes.inference.most_probable import most_probable
 from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, LogDerivatives, Posterior
 from diffbayes.inference.sampling import sample_indices
@@ -97,7 +98,9 @@ class Engine:
         asked = None if targets is None else net.named(targets)
         compiled = self._compiled.under(case, asked)
         problem, weights = compiled.problem, compiled.weights(case)
-        if compiled.is_quick:
+        if compiled.circuit and (unrolled := circuit.marginals(compiled.circuit, weights)):
+            result = unrolled
+        elif compiled.is_quick:
             result = sums.whole_marginals(problem, weights)
         elif compiled.is_grouped:
             result = groups.marginals(
@@ -115,6 +118,17 @@ class Engine:
         spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
         return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers)
 
+    def case(
+        self,
+        evidence: Mapping[Label, Label] | None = None,
+        likelihoods: Likelihoods = None,
+        do: Interventions = None,
+    ) -> LiveCase:
+        """A case to `update` and `query` in turn, which computes again only what a change reaches."""
+        case = LiveCase(self._compiled, self.query)
+        case.update(evidence, likelihoods, do)
+        return case
+
     def query_batch(
         self,
         frame: "Frame",
@@ -127,13 +141,13 @@ class Engine:
         A likelihood may differ by row: a (rows, states) array, or a frame with a column for each state. An
         impossible row gets NaN and -inf, and a warning counts such rows.
         """
-        from diffbayes.data.frames import as_pandas, variable_columns
+        from diffbayes.data.frames import as_list, as_pandas, variable_columns
         from diffbayes.data.schema import Schema
         from diffbayes.data.unseen import Unseen
 
         frame, unseen = as_pandas(frame), Unseen()
         self._schema = self._schema or Schema.of_network(self.net)
-        columns = variable_columns(self.net.variable_labels, list(frame.columns))
+        columns = variable_columns(self.net.variable_labels, as_list(frame.columns))
         codes = self._schema.codes(frame, columns, unseen)
         unseen.report()
         batch = query_rows(self._compiled, list(columns), codes.T, targets, likelihoods, do, frame.index)

@@ -10,6 +10,7 @@ import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError, brief, listed
 from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Label, Network
+from diffbayes.network.base import PlacedState
 from diffbayes.network.causal import deciding_arcs
 from diffbayes.network.labels import is_missing
 
@@ -127,28 +128,34 @@ class Evidence:
         )
 
     def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
-        net, spans, weights, observed = self.net, self.net.spans, self.weights, self.observed
-        is_weighted = bool(self.likelihoods or self.distributions)
-        for name, value in findings:
-            variable = name if name in spans else net.variable(name)
-            labels = net.state_labels(variable)
-            if type(value) is not str or (position := labels.positions.get(value)) is None:
-                if is_missing(value) and value not in labels.positions:
-                    continue
-                position = labels.index(value)
-                if (
-                    variable in net.intervals
-                    and (number := net.intervals[variable].number(value)) is not None
-                ):
-                    self.numbers[variable] = number
-            state, span = labels.labels[position], spans[variable]
+        exact, observed = self.net.exact_findings, self.observed
+        weights: Any = self.weights.data  # writing through a memoryview takes a third of NumPy's time
+        for finding in findings:
+            try:
+                found = exact.get(finding)
+            except TypeError:
+                found = None
+            if found is None and (found := self._interpreted(*finding)) is None:
+                continue
+            variable, state, span, zeros, place = found
             if observed.setdefault(variable, state) is not state:
                 raise ImpossibleEvidenceError(
                     f"the evidence is impossible: {variable} is given as {observed[variable]} and as {state}"
                 )
-            kept = weights[span.start + position] if is_weighted else 1.0
-            weights[span] = 0.0
-            weights[span.start + position] = kept
+            kept = weights[place]
+            weights[span] = zeros
+            weights[place] = kept
+
+    def _interpreted(self, name: Label, value: Label) -> PlacedState | None:
+        """For a finding that is not spelled as the network has it. None if it is missing."""
+        net, variable = self.net, self.net.variable(name)
+        labels = net.state_labels(variable)
+        if is_missing(value) and value not in labels.positions:
+            return None
+        position = labels.index(value)
+        if variable in net.intervals and (number := net.intervals[variable].number(value)) is not None:
+            self.numbers[variable] = number
+        return net.placed(variable, position)
 
     def _weigh(self, variable: Label, likelihood: Any) -> None:
         if variable in self.likelihoods:

@@ -148,7 +148,7 @@ class BatchPosterior:
 
     def array(self, variable: Label) -> np.ndarray:
         """(rows, states), in the order of `net.states[variable]`."""
-        return self._values[_span(self.net, self._spans, variable)].T
+        return self._values[self._spans.get(variable) or _span(self.net, self._spans, variable)].T
 
     def mean(self, variable: Label) -> np.ndarray:
         """As `Posterior.mean` for each row. Where the row has a value, it is the mean of its interval."""

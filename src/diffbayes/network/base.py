@@ -1,7 +1,8 @@
 """What Bayesian and Markov networks share: labelled variables and non-negative factors."""
 
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, combinations
 from types import MappingProxyType
 
@@ -19,6 +20,9 @@ COLUMN_TOLERANCE = 1e-3
 
 Factor = tuple[tuple[Label, ...], np.ndarray]
 """A scope, and a table with one axis for each of its variables."""
+
+PlacedState = tuple[Label, Label, slice, array, int]
+"""A variable, one of its states, its span in a flat array, as many zeros, and the state's place."""
 
 
 class Network(Immutable):
@@ -79,6 +83,21 @@ class Network(Immutable):
     def unit_weights(self) -> np.ndarray:
         """A one for each state: no evidence."""
         return frozen(np.ones(self.state_count))
+
+    def placed(self, variable: Label, position: int) -> PlacedState:
+        """All that it takes to observe the variable in the state at this position."""
+        states, span = self.states[variable], self.spans[variable]
+        return variable, states[position], span, _zeros(len(states)), span.start + position
+
+    @cached_property
+    def exact_findings(self) -> dict[tuple[Label, Label], PlacedState]:
+        """By (variable, state). An interval variable has only its names: a number is a value of it."""
+        return {
+            (v, state): self.placed(v, position)
+            for v, states in self.states.items()
+            for position, state in enumerate(states)
+            if isinstance(state, str) or v not in self.intervals
+        }
 
     def by_factor(self, entries: np.ndarray) -> list[np.ndarray]:
         """Views of a flat array with one number for each table entry, shaped as the `parameters`."""
@@ -154,6 +173,11 @@ class Network(Immutable):
 
     def __hash__(self) -> int:
         return hash(self.variables)
+
+
+@lru_cache(256)
+def _zeros(count: int) -> array:
+    return array("d", bytes(8 * count))
 
 
 def checked_states(labels: Iterable[Label], variable: Label) -> tuple[Label, ...]:

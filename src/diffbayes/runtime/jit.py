@@ -20,7 +20,16 @@ _SUBROUTINE_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the machine code on disk."""
-    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    return _cached(function, _OPTIONS)
+
+
+def in_place_kernel(function: Function) -> Function:
+    """A `kernel` that allocates nothing, and so need not count references to its arrays."""
+    return _cached(function, _OPTIONS | {"_nrt": False})
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    dispatcher: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):  # neither the package nor the user's cache folder can be written
         dispatcher._cache = KernelCache(function)  # where cache=True would put Numba's own
     return cast(Function, dispatcher)
@@ -32,3 +41,8 @@ def subroutine(function: Function) -> Function:
     Leaving out the Python wrapper and reference counts makes it quicker to compile and to call.
     """
     return cast(Function, numba.njit(**_SUBROUTINE_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `subroutine` that is merged into its caller. A call would copy seven words for each array."""
+    return cast(Function, numba.njit(**_SUBROUTINE_OPTIONS, forceinline=True)(function))

@@ -18,9 +18,10 @@ from diffbayes.contraction.kernels.program import (
 )
 from diffbayes.contraction.kernels.simd import WIDTH
 from diffbayes.contraction.planning.tree import MAX_AXES, Tree
-from diffbayes.runtime.jit import kernel, subroutine
+from diffbayes.runtime.jit import inlined, kernel, subroutine
 
 _LINE = 8  # float64s in a cache line
+_SMALL = 16 * WIDTH
 _BLOCK = 4096  # entries of one operand that an output row should draw on, to stay in the nearest cache
 
 
@@ -40,25 +41,59 @@ def lay_out(
 
     The `varying` indicators hold `lanes` cases side by side. What depends on none of them is computed once.
     """
-    leaves, factors = len(wanted), len(graph.entry_starts) - 1
-    tree_wanted, tree_lanes = np.zeros(len(tree.widths), np.bool_), np.ones(len(tree.widths), np.int64)
-    _inherit(tree, wanted, varying, lanes, tree_wanted, tree_lanes)
-    axes, strides = (
-        np.empty((len(tree.widths), MAX_AXES), np.int32),
+    count = len(tree.widths)
+    scratch = _Scratch(
+        domains.counts,
+        np.ones(count, np.int64),
+        np.empty((count, MAX_AXES), np.int32),
         np.zeros((3, len(domains.counts)), np.int64),
+        np.empty(MAX_AXES, np.int32),
     )
-    scratch = _Scratch(domains.counts, tree_lanes, axes, strides, np.empty(MAX_AXES, np.int32))
-    nodes = np.zeros(2 * len(tree.pairs) + 1, NODE)
-    offsets, used = np.empty(32 * len(nodes), np.int64), 0
-    pending, depth = (
-        np.empty((len(nodes), 3), np.int64),
-        1,
-    )  # tree node, parent's position, whether it is the left
+    nodes, tree_wanted = np.zeros(2 * len(tree.pairs) + 1, NODE), np.zeros(count, np.bool_)
+    _inherit(tree, wanted, varying, lanes, tree_wanted, scratch.lanes)
+    pending, room = np.zeros((len(nodes), 3), np.int64), _offsets_room(tree, domains.counts, lanes)
+    offsets = np.empty(room, np.int64)
+    used = _place_nodes(graph, tree, domains, (tree_wanted, lanes), scratch, pending, nodes, offsets)
+    return Program(nodes, offsets[:used], scratch.axes, tree.widths, _allocate(nodes, lanes))
+
+
+@subroutine
+def _offsets_room(tree: Tree, counts: np.ndarray, lanes: int) -> int:
+    """A bound on the length of all tables of offsets, from where `_split_loop` and `_choose_axes` stop."""
+    room = 0.0
+    for node in range(len(tree.widths)):
+        size, longest = tree.entries[node] * lanes, 1
+        if size > _SMALL:
+            for axis in range(tree.widths[node]):
+                longest = max(longest, counts[tree.scopes[node, axis]])
+            run = max(size**0.5, _SMALL) * longest + lanes
+            size = min(size, run)
+        room += 7 * size + 3 if size else 0
+    return int(room) + 1
+
+
+@subroutine
+def _place_nodes(
+    graph: FactorGraph,
+    tree: Tree,
+    domains: Domains,
+    needs: tuple[np.ndarray, int],
+    scratch: _Scratch,
+    pending: np.ndarray,
+    nodes: np.ndarray,
+    offsets: np.ndarray,
+) -> int:
+    """Fill the `nodes` and their `offsets` from the root down. Returns how many offsets there are.
+
+    A row of `pending` has a tree node, its parent's position, and whether it is the left operand.
+    """
+    (wanted, lanes), used, depth = needs, 0, 1
+    leaves, factors = len(graph.starts) - 1, len(graph.entry_starts) - 1
     pending[0, 0], pending[0, 1] = len(tree.widths) - 1, -1
     for position in range(len(nodes) - 1, -1, -1):
         depth -= 1
         node, at, parent = nodes[position], pending[depth, 0], pending[depth, 1]
-        node.id, node.lanes, node.wanted = at, tree_lanes[at], tree_wanted[at]
+        node.id, node.parent, node.lanes, node.wanted = at, parent, scratch.lanes[at], wanted[at]
         node.size = int(tree.entries[at]) * node.lanes
         if parent >= 0 and pending[depth, 2]:
             nodes[parent].left = position
@@ -68,17 +103,14 @@ def lay_out(
         if at < leaves:
             node.kind, outer_axes = FACTOR if at < factors else INDICATOR, tree.widths[at]
             for axis in range(outer_axes):
-                scratch.loop[axis] = axes[at, axis]
+                scratch.loop[axis] = scratch.axes[at, axis]
         else:
             outer_axes = _choose_axes(node, tree, scratch)
         low_axes = _split_loop(node, scratch, outer_axes)
         node.offsets = used
         used += node.low + node.high if at < leaves else node.inner + 3 * (node.low + node.high)
         if used > len(offsets):
-            grown = np.empty(2 * used, np.int64)
-            for slot in range(node.offsets):
-                grown[slot] = offsets[slot]
-            offsets = grown
+            raise AssertionError("the tables of offsets have outgrown their bound")
 
         if at < leaves:
             _leaf_offsets(node, graph, domains, lanes, scratch, (low_axes, outer_axes), offsets)
@@ -87,7 +119,7 @@ def lay_out(
             for child in (node.left, node.right):  # tree nodes still, until each is given its position
                 pending[depth, 0], pending[depth, 1], pending[depth, 2] = child, position, child == node.left
                 depth += 1
-    return Program(nodes, offsets, axes, tree.widths, _allocate(nodes, lanes))
+    return used
 
 
 @subroutine
@@ -108,7 +140,7 @@ def _inherit(
         all_lanes[len(wanted) + step] = max(all_lanes[left], all_lanes[right])
 
 
-@subroutine
+@inlined
 def _split_loop(node: Any, scratch: _Scratch, outer_axes: int) -> int:
     """Split the outer loop into `high` runs of `low`; returns how many of its axes the runs cover."""
     is_leaf, low_axes = node.kind <= INDICATOR, 0
@@ -116,7 +148,7 @@ def _split_loop(node: Any, scratch: _Scratch, outer_axes: int) -> int:
     while low_axes < outer_axes and (not low_axes or node.low < 4 * WIDTH or node.low**2 < outer):
         node.low *= scratch.counts[scratch.loop[low_axes]]
         low_axes += 1
-    node.high = outer // node.low
+    node.high = 1 if low_axes == outer_axes else outer // node.low
     return low_axes
 
 
@@ -151,7 +183,7 @@ def _whole_lines(size: int) -> int:
     return (size + _LINE - 1) & -_LINE
 
 
-@subroutine
+@inlined
 def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> int:
     """Choose a step's kind, its operands' axis orders and its outer `loop`; returns the loop's length."""
     counts, tree_lanes, axes, strides, loop = scratch
@@ -189,7 +221,7 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> int:
     node.inner = node.lanes
     for axis in range(tree.widths[out] if node.lanes == 1 else 0):
         v = axes[out, axis]
-        short = node.inner < 2 * WIDTH or (node.inner < 16 * WIDTH and node.inner * node.summed < _BLOCK // 2)
+        short = node.inner < 2 * WIDTH or (node.inner < _SMALL and node.inner * node.summed < _BLOCK // 2)
         if short and strides[0, v] + 2 * strides[1, v] == inner_group:
             loop[MAX_AXES - 1 - node.inner_axes] = v
             node.inner, node.inner_axes = node.inner * counts[v], node.inner_axes + 1
@@ -227,7 +259,7 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> int:
     return outer_axes
 
 
-@subroutine
+@inlined
 def _step_offsets(
     node: Any, tree: Tree, scratch: _Scratch, ends: tuple[int, int], offsets: np.ndarray
 ) -> None:
@@ -260,7 +292,7 @@ def _step_offsets(
             strides[side, axes[tensor, axis]] = 0
 
 
-@subroutine
+@inlined
 def _add_axis(offsets: np.ndarray, at: int, filled: int, count: int, stride: int) -> int:
     """Extend the table of `filled` offsets at `at` by a slower axis; returns its new length."""
     for slot in range(at + filled, at + filled * count):
@@ -268,7 +300,7 @@ def _add_axis(offsets: np.ndarray, at: int, filled: int, count: int, stride: int
     return filled * count
 
 
-@subroutine
+@inlined
 def _leaf_offsets(
     node: Any,
     graph: FactorGraph,

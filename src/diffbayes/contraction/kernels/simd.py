@@ -124,6 +124,11 @@ def multiply(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b)
 
 
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def divide(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fdiv(a, b)
+
+
 @_operation(_VECTOR(_VECTOR, _VECTOR, _VECTOR))
 def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return _call(builder, f"fmuladd.v{WIDTH}f64", _FLOATS, a, b, c)

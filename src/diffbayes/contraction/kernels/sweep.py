@@ -14,7 +14,7 @@ from diffbayes.contraction.kernels import simd
 from diffbayes.contraction.kernels.program import FACTOR, INDICATOR, LOWER, RESCALED, SCALES, UPPER
 from diffbayes.contraction.kernels.simd import WIDTH, gather, load, splat, store
 from diffbayes.contraction.kernels.steps import multiply_and_sum, pass_back
-from diffbayes.runtime.jit import kernel, subroutine
+from diffbayes.runtime.jit import in_place_kernel, subroutine
 
 STOP, PROGRESS = range(2)
 """Slots of the `control` array, through which another thread stops a sweep and counts its multiply-adds."""
@@ -39,7 +39,7 @@ class SweepOutputs(NamedTuple):
     entries: np.ndarray  # added up over the cases
 
 
-@kernel
+@in_place_kernel
 def sweep(
     nodes: np.ndarray,
     offsets: np.ndarray,
@@ -61,6 +61,10 @@ def sweep(
         first, start = block * lanes, block * (len(weights) // blocks)
         for position in range(len(nodes)):
             node = nodes[position]
+            if node.kept:
+                if work[node.notes + RESCALED]:
+                    exponents[first] += 1 - math.frexp(work[node.notes + SCALES])[1]
+                continue
             if node.kind == FACTOR:
                 least, most = _copy_leaf(node, offsets, entries, node.source, work)
             elif node.kind == INDICATOR:

@@ -11,9 +11,10 @@ from diffbayes.contraction.planning.planner import improve, memory_of
 from diffbayes.contraction.planning.tree import ENTRY_COST, MULTIPLY_COST, Tree, restrict
 from diffbayes.errors import TooLargeError, bytes_text
 
-_MIN_SHARED_COST = 4e6  # below this, starting threads takes most of what they save
+MIN_SHARED_COST = 4e6  # below this, starting threads takes most of what they save
 _SLICE_COST = 1e5  # Python's part in running one slice
 _MAX_MOVES = 200_000
+_NO_PLACES = np.zeros(0, np.int64)
 
 
 class Limits(NamedTuple):
@@ -31,6 +32,8 @@ class Job(NamedTuple):
     halved: tuple[int, ...] = ()  # a slice takes one half of the states of each; a variable may come again
     slices: float = 1  # their work, in multiples of the largest
     threads: int = 1
+    log_scale: float = 0.0  # of the leaves that are down to one number, and left out of the tree
+    settled: np.ndarray = _NO_PLACES  # the places of those among the weights
 
 
 def slice_domains(graph: FactorGraph, job: Job, number: int) -> Domains | None:
@@ -52,7 +55,7 @@ def fit_limits(graph: FactorGraph, job: Job, limits: Limits, allowed: np.ndarray
 
     With `allowed`, only those variables are halved and the tree keeps its shape.
     """
-    if job.tree.cost < _MIN_SHARED_COST and memory_of(job.tree) <= limits.memory:
+    if job.tree.cost < MIN_SHARED_COST and memory_of(job.tree) <= limits.memory:
         return _within_time(job, job, limits)
     whole, counts = job, job.domains.counts
     while memory_of(job.tree) > limits.memory:
@@ -67,7 +70,7 @@ def fit_limits(graph: FactorGraph, job: Job, limits: Limits, allowed: np.ndarray
     job = best = _share(_within_time(job, whole, limits), limits)
     for _ in range(limits.threads.bit_length() if best.threads < limits.threads else 0):
         halved = _halve(graph, job, counts, allowed, for_memory=False)
-        if halved is None or job.tree.cost < _MIN_SHARED_COST:
+        if halved is None or job.tree.cost < MIN_SHARED_COST:
             break
         job, counts = _share(halved[0], limits), halved[1]
         if _elapsed(job) < 0.8 * _elapsed(best):
