@@ -16,6 +16,7 @@ import typer
 from diffbayes import __version__
 from diffbayes.cli.analyse import explain, next_observation, sensitivity
 from diffbayes.cli.cells import impute, surprise
+from diffbayes.cli.compile import compile_kernels
 from diffbayes.cli.convert import convert
 from diffbayes.cli.decide import decide
 from diffbayes.cli.discover import discover
@@ -60,6 +61,7 @@ app.command(epilog="Example: diffbayes predict model.json new.csv -o predictions
 app.command(epilog="Example: diffbayes evaluate wine.csv --target quality -m TAN -m 'KDB(k=3)'")(evaluate)
 app.command(epilog="Example: diffbayes convert alarm.bif.gz alarm.xdsl")(convert)
 app.command(epilog="Example: diffbayes report asia -t lung -e smoke=yes -e xray=yes -o report.html")(report)
+app.command("compile", epilog="Example: diffbayes compile queries")(compile_kernels)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,27 @@
+import subprocess
+import sys
+
+from tests.helpers import run_cli
+
+UNUSED_KERNELS = """
+import importlib
+from diffbayes.cli.compile import compile_kernels
+from diffbayes.runtime.kernel_cache import KernelCache, kernel_sources
+
+compile_kernels()
+for module in kernel_sources():
+    for name, item in vars(importlib.import_module(module)).items():
+        if isinstance(getattr(item, "_cache", None), KernelCache) and not item.signatures:
+            print(module, name)
+"""
+
+
+def test_no_kernel_is_left_out():
+    result = subprocess.run([sys.executable, "-c", UNUSED_KERNELS], text=True, capture_output=True)
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+
+
+def test_an_unknown_part_is_refused():
+    result = run_cli("compile", "queries", "everything")
+    assert result.code == 1
+    assert "'everything'" in result.err
