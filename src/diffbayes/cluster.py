@@ -20,6 +20,7 @@ import pandas as pd
 from diffbayes.inference import BatchPosterior, Engine
 from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Interventions, Likelihoods
+from diffbayes.inference.results import accuracy_columns
 from diffbayes.runtime.partitions import as_worker, constant
 
 if TYPE_CHECKING:
@@ -37,10 +38,14 @@ def score(
     likelihoods: Likelihoods = None,
     do: Interventions = None,
 ) -> dd.DataFrame:
-    """A `variable=state` column for each state of each target, and `log_evidence`; keeps the index."""
+    """A `variable=state` column for each state of each target, and `log_evidence`; keeps the index.
+
+    An `approximate` engine adds each probability's error, `exact`, `reliable` and the bounds on the last.
+    """
     asked = list(engine.net.variables) if targets is None else engine.net.named(targets)
     query = partial(engine.query_batch, targets=asked, likelihoods=likelihoods, do=do)
-    return frame.map_partitions(_score, constant(query), meta=_score(frame._meta, query))
+    score_part = partial(_score, with_errors=engine.approximate)
+    return frame.map_partitions(score_part, constant(query), meta=score_part(frame._meta, query))
 
 
 def predict_proba(model: "Classifier", frame: dd.DataFrame) -> dd.DataFrame:
@@ -53,11 +58,14 @@ def predict(model: "Classifier", frame: dd.DataFrame) -> dd.Series:
     return frame.map_partitions(_classes, constant(model), meta=_classes(frame._meta, model))
 
 
-def _score(part: pd.DataFrame, query: Callable[[pd.DataFrame], BatchPosterior]) -> pd.DataFrame:
+def _score(
+    part: pd.DataFrame, query: Callable[[pd.DataFrame], BatchPosterior], with_errors: bool
+) -> pd.DataFrame:
     batch = as_worker(query, part)
     scores = batch.to_frame()
     scores.columns = [f"{variable}={state}" for variable, state in scores.columns]  # Parquet needs flat names
-    return pd.concat([scores, pd.Series(batch.log_evidence, part.index, name="log_evidence")], axis=1)
+    others = (accuracy_columns(batch) if with_errors else {}) | {"log_evidence": batch.log_evidence}
+    return pd.concat([scores, pd.DataFrame(others, part.index)], axis=1)
 
 
 def _probabilities(part: pd.DataFrame, model: "Classifier") -> pd.DataFrame:

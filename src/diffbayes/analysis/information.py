@@ -87,7 +87,7 @@ def _posteriors_by_state(
         for target, size, position in zip(targets, sizes, positions, strict=True):
             held = held.within(target, np.arange(size) == position)
         with suppress(ImpossibleEvidenceError):
-            posterior = engine.query(held, variables)
+            posterior = engine.exact_only().query(held, variables)
             log_shares.append(posterior.log_evidence)
             given.append(np.concatenate([np.empty(0), *map(posterior.array, variables)]))
     if not given:

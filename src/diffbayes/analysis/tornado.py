@@ -49,7 +49,7 @@ def tornado_bars(
     if not 1 < factor < np.inf:
         raise ValueError(f"the factor must be above 1, not {factor}")
     state = net.state_labels(target).spelled(state)
-    answer = engine.query(case, [target])[target][state]
+    answer = engine.exact_only().query(case, [target])[target][state]
     if answer == 0:
         return Tornado(target, state, answer, factor, [])
     held = np.array([each is state for each in net.states[target]])

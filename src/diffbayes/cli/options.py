@@ -32,6 +32,12 @@ CandidateOption = Annotated[
         "--candidate", metavar="VAR", help="A variable that can be observed. Repeatable. Default: all."
     ),
 ]
+ApproximateOption = Annotated[
+    bool,
+    typer.Option(
+        "--approximate", help="Where exact is beyond the limits, take --time-limit to estimate, with errors."
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EncodingOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of the network file, such as cp1252.")

@@ -13,6 +13,7 @@ from diffbayes.cli.evidence import (
     takes_evidence,
 )
 from diffbayes.cli.options import (
+    ApproximateOption,
     EncodingOption,
     JsonOption,
     NetworkArgument,
@@ -22,7 +23,7 @@ from diffbayes.cli.options import (
     running_engine,
     uses_engine,
 )
-from diffbayes.cli.terminal import bar, print_json, print_table, printable
+from diffbayes.cli.terminal import bar, note, print_json, print_table, printable
 from diffbayes.cli.variable import print_variable
 from diffbayes.network import BayesNet, InfluenceDiagram, Label
 from diffbayes.temporal import DynamicNet
@@ -55,6 +56,7 @@ def query(
         UaiTask | None, typer.Option(case_sensitive=False, help="Print the UAI competition's output.")
     ] = None,
     encoding: EncodingOption = None,
+    approximate: ApproximateOption = False,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
@@ -66,7 +68,7 @@ def query(
         raise ValueError("--top needs --mpe")
     net = load_network(network, encoding)
     case, targets = given.about(net), [net.variable(name, loose=True) for name in target] if target else None
-    with running_engine(net, limits) as engine:
+    with running_engine(net, limits | {"approximate": approximate}) as engine:
         if top:
             ranked = engine.map(targets, case, k=top) if targets else engine.mpe(case, k=top)
         elif mpe:
@@ -76,14 +78,16 @@ def query(
     if top:
         _print_ranked(ranked, case.observed, as_json)
     elif mpe:
-        _print_assignment(best, case.observed, as_json)
+        _print_assignment(best, case.observed, as_json, approximate)
     elif uai:
         from diffbayes.formats.uai import mar_text, pr_text
 
+        if not posterior.exact:
+            note("This answer is approximate. The UAI format has no place for its errors; --json has.")
         marginals = [posterior.array(v) for v in posterior]
         print(mar_text(marginals) if uai is UaiTask.MAR else pr_text(posterior.log_evidence), end="")
     else:
-        print_posterior(posterior, as_json)
+        print_posterior(posterior, as_json, approximate)
 
 
 def _log_text(name: str, logarithm: float) -> str:
@@ -91,15 +95,22 @@ def _log_text(name: str, logarithm: float) -> str:
     return f"{plain}log {name} = {round(logarithm, 12) + 0.0:.7g}"
 
 
-def print_posterior(posterior: "Posterior", as_json: bool) -> None:
+def print_posterior(posterior: "Posterior", as_json: bool, with_accuracy: bool = False) -> None:
     if as_json:
         marginals = {str(v): {str(s): p for s, p in posterior[v].items()} for v in posterior}
-        print_json({"log_evidence": posterior.log_evidence, "marginals": marginals})
+        accuracy = _accuracy_values(posterior) if with_accuracy else {}
+        print_json({"log_evidence": posterior.log_evidence, "marginals": marginals} | accuracy)
         return
     rows: list[tuple[object, ...]] = []
     for v in posterior:
         if v in posterior.evidence:
             rows.append((v, str(posterior.evidence[v]), "given", ""))
+        elif not posterior.exact:
+            errors = posterior.error(v)
+            rows += [
+                ("" if at else v, str(s), f"{p:.4g} +/- {errors[s]:.2g}", bar(p))
+                for at, (s, p) in enumerate(posterior[v].items())
+            ]
         else:
             rows += [
                 ("" if at else v, str(s), f"{p:.7g}", bar(p))
@@ -107,6 +118,21 @@ def print_posterior(posterior: "Posterior", as_json: bool) -> None:
             ]
     print_table(["variable", "state", "probability", ""], rows)
     print(_log_text("P(evidence)" if isinstance(posterior.net, BayesNet) else "Z", posterior.log_evidence))
+    if not posterior.exact:
+        lower, upper = posterior.log_evidence_bounds
+        errors_text = "The errors are at 95%" if posterior.reliable else "The sample is too poor to trust"
+        print(f"Approximate. {errors_text}, and the logarithm lies between {lower:.7g} and {upper:.7g}.")
+    elif with_accuracy:
+        print("Exact.")
+
+
+def _accuracy_values(posterior: "Posterior") -> dict[str, object]:
+    return {
+        "exact": posterior.exact,
+        "reliable": posterior.reliable,
+        "log_evidence_bounds": [b if math.isfinite(b) else None for b in posterior.log_evidence_bounds],
+        "errors": {str(v): {str(s): e for s, e in posterior.error(v).items()} for v in posterior},
+    }
 
 
 def _assignment_values(best: "Assignment") -> dict[str, object]:
@@ -130,13 +156,23 @@ def _print_ranked(ranked: list["Assignment"], findings: dict[Label, Label], as_j
         print_table(["rank", "log P", "P / best", "differs from the best in"], rows)
 
 
-def _print_assignment(best: "Assignment", findings: dict[Label, Label], as_json: bool) -> None:
+def _print_assignment(
+    best: "Assignment", findings: dict[Label, Label], as_json: bool, with_accuracy: bool = False
+) -> None:
     if as_json:
-        print_json(_assignment_values(best))
+        print_json(
+            _assignment_values(best) | ({"exact": best.exact, "gap": best.gap} if with_accuracy else {})
+        )
         return
     rows = [(str(v), str(state), "given" if v in findings else "") for v, state in best.assignment.items()]
     print_table(["variable", "state", ""], rows)
     print(_log_text("P(these states, evidence)", best.log_probability))
+    if not best.exact:
+        print(
+            f"Approximate. The best joint state's logarithm is at most {best.log_probability + best.gap:.7g}."
+        )
+    elif with_accuracy:
+        print("Proven to be the most probable.")
 
 
 def info(

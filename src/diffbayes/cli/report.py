@@ -13,6 +13,7 @@ from diffbayes.cli.evidence import (
     takes_evidence,
 )
 from diffbayes.cli.options import (
+    ApproximateOption,
     CandidateOption,
     SchedulerOption,
     load_any,
@@ -72,6 +73,7 @@ def report(
     candidate: CandidateOption = None,
     forget: ForgetOption = False,
     order: OrderOption = None,
+    approximate: ApproximateOption = False,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
@@ -102,6 +104,8 @@ def report(
         load_any(model, None if data or reading.encoding == "utf-8" else reading.encoding), model
     )
 
+    if not isinstance(loaded, Network) or data is not None:
+        _refuse("is for the report on one case of a network", {"--approximate": approximate})
     if isinstance(loaded, InfluenceDiagram):
         unfit = {
             "a table": data,
@@ -150,7 +154,7 @@ def report(
             raise ValueError(
                 "a report needs a --target; to draw the network without one, save as .svg or .png"
             )
-        with running_engine(net, limits) as engine:
+        with running_engine(net, limits | {"approximate": approximate}) as engine:
             if is_picture:
                 plot.network(engine, findings, targets, most=most).save(output)
             else:

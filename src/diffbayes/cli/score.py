@@ -5,7 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
-from diffbayes.cli.options import NetworkArgument, SchedulerOption, load_network, uses_engine
+from diffbayes.cli.options import (
+    ApproximateOption,
+    NetworkArgument,
+    SchedulerOption,
+    load_network,
+    uses_engine,
+)
 from diffbayes.cli.table_options import (
     AllColumnsOption,
     EmptyRowsOption,
@@ -38,6 +44,7 @@ def score(
         str | None, typer.Option(metavar="NAME", help="Of the network file; --encoding is the table's.")
     ] = None,
     scheduler: SchedulerOption = None,
+    approximate: ApproximateOption = False,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
@@ -67,5 +74,6 @@ def score(
         for name in (reader.columns[v] for v in targets if v in reader.columns):
             note(f"The column {name!r} counts as findings on that target; --keep {name!r} leaves it unread.")
         kept = table.names if all_columns else reader.others
-        scorer = Scorer(Engine(net, **limits), reader, targets or net.variables, kept, given.parsed(net))
+        engine = Engine(net, **limits, approximate=approximate)
+        scorer = Scorer(engine, reader, targets or net.variables, kept, given.parsed(net))
         answer_rows(table, scorer, network, output, keep_empty, verbatim, scheduler)

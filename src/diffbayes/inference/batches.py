@@ -1,15 +1,18 @@
 """One query for each row of coded findings."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from diffbayes.contraction.batch import Batch, BatchResult
+from diffbayes.contraction.batch import Batch
+from diffbayes.errors import TooLargeError
 from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence, Interventions, Likelihoods, entries_of, likelihood_weights
-from diffbayes.inference.results import BatchPosterior
+from diffbayes.inference.results import Accuracy, BatchPosterior
+from diffbayes.inference.wide import Fallback
 from diffbayes.network import Label
 from diffbayes.network.labels import is_missing
 
@@ -24,6 +27,7 @@ def query_rows(
     targets: Iterable[Label] | None,
     likelihoods: Likelihoods,
     do: Interventions,
+    fallback: Fallback,
     index: "pd.Index | None" = None,
 ) -> BatchPosterior:
     """`indices` is (rows, variables) positions of states, with -1 for unobserved."""
@@ -63,30 +67,19 @@ def query_rows(
         active_for=lambda seen: None if targets is None else compiled.relevant(seen | flags),
         likelihoods=weights,
     )
-    if (
+    result, accuracies = None, list[Accuracy | None]()
+    if not (
         compiled.is_grouped
         and len(indices)
         and groups.needs_several(compiled, groups.Case(*batch.known(0)), asked)
     ):
-        result = _in_groups(compiled, batch, asked)
-    else:
-        result = batch.sums()
+        with suppress(TooLargeError):
+            result = batch.sums()
+    if result is None:
+        result, accuracies = fallback.rows(compiled, batch, asked)
     ends = dict(zip(net.variables, np.cumsum(flags * sizes).tolist(), strict=False))
     spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
-    return BatchPosterior(net, spans, result.states, result.log_totals, index)
-
-
-def _in_groups(compiled: CompiledNetwork, batch: Batch, targets: list[Label]) -> BatchResult:
-    wanted, count = np.repeat(compiled.flags(targets), compiled.problem.graph.sizes), len(batch.indices)
-    result = BatchResult(np.empty(count), np.empty((wanted.sum(), count)), np.empty(0))
-    for row in range(count):
-        result.log_totals[row], states, _ = groups.marginals(
-            compiled, groups.Case(*batch.known(row)), targets
-        )
-        result.states[:, row] = states[wanted] if result.log_totals[row] > -np.inf else np.nan
-        if compiled.problem.progress:
-            compiled.problem.progress(row + 1, count)
-    return result
+    return BatchPosterior(net, spans, result.states, result.log_totals, index, accuracies)
 
 
 def _refuse_other_index(name: Label, likelihood: object, index: "pd.Index | None") -> None:

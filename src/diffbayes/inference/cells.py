@@ -24,7 +24,7 @@ class Cells:
     def __init__(
         self, engine: "Engine", frame: pd.DataFrame, columns: dict[Label, Label], unseen: Unseen
     ) -> None:
-        net, self.engine, self.frame, self.columns = engine.net, engine, frame, columns
+        net, self.engine, self.frame, self.columns = engine.net, engine.exact_only(), frame, columns
         self.schema, self._numbers = Schema.of_network(net), net.variable_labels.positions
         self._states = self.schema.rows(frame, columns, None, unseen).states
         self._holders: dict[Label, list[tuple[list[int], np.ndarray | NoisyNode]]] = {

@@ -1,11 +1,13 @@
-"""The engine: every exact query on one network."""
+"""The engine: every query on one network."""
 
 import copy
 import math
 import operator
+import time
 import warnings
 from collections.abc import Iterable, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self, TypeAlias, overload
 
 import numpy as np
@@ -21,9 +23,10 @@ from diffbayes.inference import groups
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods
-from diffbayes.inference.most_probable import most_probable
+from diffbayes.inference.most_probable import check_count, likeliest_of_joint, most_probable
 from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, LogDerivatives, Posterior
 from diffbayes.inference.sampling import sample_indices
+from diffbayes.inference.wide import Fallback
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.labels import distinct_labels
 from diffbayes.network.noisy import NoisyNode
@@ -41,12 +44,15 @@ Targets: TypeAlias = Iterable[Label] | Label | None
 
 
 class Engine:
-    """Exact inference on one network. Plans once; safe to share between threads, and to pickle.
+    """Inference on one network. Plans once; safe to share between threads, and to pickle.
 
     `memory_limit` bounds a query's working memory, in bytes (default: half of the machine's). A query that
     needs more is answered in parts, unless that is estimated to take more than `time_limit` seconds: then it
     raises `TooLargeError`. `threads` defaults to this process's share of the cores. Long queries and batches
     call `progress(done, total)`.
+
+    With `approximate`, a `query`, a row of a batch or an `mpe` that would be refused takes `time_limit` by
+    the clock instead, and says how wrong its answer may be. `seed` seeds its sampling. All else stays exact.
 
     Every query takes three kinds of evidence. `evidence` maps variables to their observed states; None and
     NaN are unobserved. In `likelihoods` a variable has a weight for each state, as a sequence or by name, or
@@ -66,6 +72,8 @@ class Engine:
         time_limit: float = 600,
         threads: int | None = None,
         progress: Progress | None = None,
+        approximate: bool = False,
+        seed: int = 0,
     ) -> None:
         if not isinstance(net, Network):
             raise TypeError(f"an Engine needs a BayesNet or a MarkovNet, not {type(net).__name__}")
@@ -74,13 +82,34 @@ class Engine:
             raise ValueError(
                 f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}"
             )
-        self.net = net
+        if operator.index(seed) < 0:
+            raise ValueError(f"`seed` cannot be negative: {seed}")
+        if approximate and time_limit == math.inf:
+            raise ValueError("`approximate` needs a finite `time_limit`")
+        self.net, self._fallback = net, Fallback(approximate, int(seed), is_offered=True)
         self.limits = Limits(memory_limit, time_limit, threads or 0)
         self._compiled = CompiledNetwork(net, self.limits, progress)
-        self.plan = Plan.of(self._compiled.problem.tree)
-        """The cost of the whole network. Findings and targets only lower it."""
         self._prior: sums.ContractionResult | None = None
         self._schema: Schema | None = None
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The cost of the whole network. Findings and targets only lower it."""
+        return Plan.of(self._compiled.problem.tree)
+
+    @property
+    def approximate(self) -> bool:
+        """Whether queries beyond the limits are estimated, and not refused."""
+        return self._fallback.approximate
+
+    def exact_only(self) -> Self:
+        """An engine with the same plan and limits that never approximates."""
+        other = copy.copy(self)
+        other._fallback = Fallback()
+        return other
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"plan": self.plan} | vars(self)  # planned here, so that no copy has to
 
     def __repr__(self) -> str:
         return f"<Engine: {len(self.net.variables):,} variables, {self.plan}>"
@@ -93,15 +122,27 @@ class Engine:
         do: Interventions = None,
     ) -> Posterior:
         """The posterior of each target (default: every variable), and log P(evidence)."""
-        net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
+        net, case, started = self.net, Evidence(self.net, evidence, likelihoods, do), time.monotonic()
         asked = None if targets is None else net.named(targets)
         compiled = self._compiled.under(case, asked)
+        try:
+            result = self._marginals(compiled, case, asked)
+        except TooLargeError as refusal:
+            return self._fallback.query(compiled, case, asked, refusal, started)
+        if result.log_total == -math.inf:
+            raise case.impossible()
+        spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
+        return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers)
+
+    def _marginals(
+        self, compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None
+    ) -> sums.ContractionResult:
         problem, weights = compiled.problem, compiled.weights(case)
         if compiled.is_quick:
             result = sums.whole_marginals(problem, weights)
         elif compiled.is_grouped:
             result = groups.marginals(
-                compiled, groups.Case.of(compiled, case), net.variables if asked is None else asked
+                compiled, groups.Case.of(compiled, case), self.net.variables if asked is None else asked
             )
         elif asked is None and not (case.observed or case.variables):
             # The costliest query, since nothing can be sliced out, and always the same.
@@ -110,10 +151,7 @@ class Engine:
         else:
             wanted = problem.leaves(False, True if asked is None else compiled.flags(asked))
             result = sums.marginals(problem, weights, compiled.active(case, asked), wanted)
-        if result.log_total == -math.inf:
-            raise case.impossible()
-        spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
-        return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers)
+        return result
 
     def query_batch(
         self,
@@ -136,7 +174,9 @@ class Engine:
         columns = variable_columns(self.net.variable_labels, list(frame.columns))
         codes = self._schema.codes(frame, columns, unseen)
         unseen.report()
-        batch = query_rows(self._compiled, list(columns), codes.T, targets, likelihoods, do, frame.index)
+        batch = query_rows(
+            self._compiled, list(columns), codes.T, targets, likelihoods, do, self._fallback, frame.index
+        )
         if len(impossible := np.flatnonzero(batch.log_evidence == -np.inf)):
             warnings.warn(
                 f"{len(impossible)} of {len(batch)} rows have impossible evidence and get NaN; "
@@ -156,7 +196,13 @@ class Engine:
     ) -> BatchPosterior:
         """`query_batch`, without its warning, for (rows, variables) positions of states; -1 is unobserved."""
         return query_rows(
-            self._compiled, self._distinct(variables), np.asarray(indices), targets, likelihoods, do
+            self._compiled,
+            self._distinct(variables),
+            np.asarray(indices),
+            targets,
+            likelihoods,
+            do,
+            self._fallback,
         )
 
     def impute(self, frame: "Frame") -> "pd.DataFrame":
@@ -187,6 +233,10 @@ class Engine:
     ) -> np.ndarray:
         """The joint posterior of `variables`, with one axis for each in the order asked."""
         asked, case = self._distinct(variables), Evidence(self.net, evidence, likelihoods, do)
+        return self._joint(asked, case)[0]
+
+    def _joint(self, asked: list[Label], case: Evidence) -> tuple[np.ndarray, float]:
+        """With log P(evidence)."""
         shape = [len(self.net.states[v]) for v in asked]
         if (needed := 32 * math.prod(shape)) > self.limits.memory:
             raise TooLargeError(
@@ -204,7 +254,7 @@ class Engine:
             raise case.impossible()
         start = compiled.problem.graph.entry_starts[extra]
         table = result.entries[start : start + math.prod(shape)].reshape(shape)
-        return np.asarray(table / table.sum())
+        return np.asarray(table / table.sum()), result.log_total
 
     @overload
     def mpe(
@@ -269,7 +319,19 @@ class Engine:
     def _most_probable(
         self, asked: list[Label] | None, case: Evidence, k: int | None
     ) -> Assignment | list[Assignment]:
-        found = most_probable(self._compiled.under(case, asked), case, asked, k)
+        compiled, started = self._compiled.under(case, asked), time.monotonic()
+        check_count(k, len(self.net.variables if asked is None else asked))
+        try:
+            found = most_probable(compiled, case, asked, k)
+        except TooLargeError as refusal:
+            if asked is None and k is None:
+                return self._fallback.mpe(compiled, case, refusal, started)
+            found = []
+            if asked is not None:  # a joint leaves the planner free to sum these variables out at any step
+                with suppress(TooLargeError):
+                    found = likeliest_of_joint(self.net, asked, *self._joint(asked, case), k or 1)
+            if not found:
+                raise self._fallback.excluding(refusal, "some variables alone, or to the k best") from None
         return found[0] if k is None else found
 
     def sample(

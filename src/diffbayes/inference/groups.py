@@ -1,4 +1,4 @@
-"""Answers for many variables of a network with noisy nodes, a group at a time.
+"""Answers for many variables of a wide network, a group at a time.
 
 In a diagnostic network, the findings that are unobserved, or retracted, join all causes together, though any
 few of them cost next to nothing.
@@ -6,6 +6,7 @@ few of them cost next to nothing.
 
 import math
 from collections.abc import Callable, Sequence
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from diffbayes.contraction.problem import Part, Problem
 from diffbayes.contraction.sums import ContractionResult
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
-from diffbayes.network import Label
+from diffbayes.network import BayesNet, Label
 
 _GROUP_COST = 1e7  # what setting up one more group takes, in the planner's nanoseconds
 _FIRST_GROUP = 1024
@@ -38,6 +39,31 @@ def marginals(compiled: CompiledNetwork, case: Case, targets: Sequence[Label]) -
     return _Groups(compiled, case, compiled.problem.no_leaves, False).answer(targets, sums.marginals, 0.0)
 
 
+def marginals_together(compiled: CompiledNetwork, case: Case, targets: Sequence[Label]) -> ContractionResult:
+    """As `marginals`, but only a network with noisy nodes is split."""
+    if compiled.is_grouped:
+        return marginals(compiled, case, targets)
+    problem, flags = compiled.problem, compiled.flags(targets)
+    active = compiled.relevant(flags | case.given)
+    return sums.marginals(problem, case.weights, active, problem.leaves(False, flags))
+
+
+def marginals_apart(
+    compiled: CompiledNetwork, case: Case, targets: Sequence[Label]
+) -> ContractionResult | None:
+    """As `marginals`, for targets that were refused together. None if groups would not do either."""
+    if not isinstance(net := compiled.net, BayesNet) or len(targets) < 2:
+        return None
+    depths: dict[Label, int] = {}
+    for v in TopologicalSorter(net.parents).static_order():
+        depths[v] = max((depths[u] + 1 for u in net.parents[v]), default=0)
+    # The deepest are the likeliest to be out of reach, and they bring their ancestors along.
+    ordered = sorted(targets, key=depths.__getitem__, reverse=True)
+    grouping = _Groups(compiled, case, compiled.problem.no_leaves, False)
+    found = grouping.cover(ordered)
+    return grouping.answer_each(found, sums.marginals, 0.0) if len(found) > 1 else None
+
+
 def needs_several(compiled: CompiledNetwork, case: Case, targets: Sequence[Label]) -> bool:
     """Whether `marginals` would take more than one group."""
     return len(_Groups(compiled, case, compiled.problem.no_leaves, False).split(list(targets))) > 1
@@ -57,10 +83,13 @@ class _Groups:
         self.weights, self.given = case
 
     def answer(self, variables: Sequence[Label], run: Sum, nothing: float) -> ContractionResult:
+        return self.answer_each(self.split(list(variables)), run, nothing)
+
+    def answer_each(self, groups: list[list[Label]], run: Sum, nothing: float) -> ContractionResult:
         problem, log_total = self.compiled.problem, -math.inf
         states = np.full(len(self.weights), nothing)
         entries = np.full(len(problem.entries) if self.factors.any() else 0, nothing)
-        for group in self.split(list(variables)):
+        for group in groups:
             part, wanted = self._part(group)
             log_total, own_states, own_entries = run(part.problem, self.weights[part.states], None, wanted)
             asked = np.repeat(wanted[part.problem.factors :], part.problem.graph.sizes)
@@ -100,3 +129,22 @@ class _Groups:
                 return [variables]  # which is refused, unless a better plan is found
         is_split = len(groups) > 1 and (len(variables) > _FIRST_GROUP or total < self._cost(variables))
         return groups if is_split else [variables]
+
+    def cover(self, variables: list[Label]) -> list[list[Label]]:
+        """Groups that each cost little more than their first variable; none, if they would take too long."""
+        groups, size, left = list[list[Label]](), 2, 1e9 * self.compiled.problem.limits.seconds
+        positions = self.compiled.net.variable_labels.positions
+        while variables:
+            cost = first = self._cost(variables[:1])
+            if first > left:
+                return []
+            while size > 1 and (cost := self._cost(variables[:size])) > 2 * first + _GROUP_COST:
+                cost, size = first, size // 2
+            if (left := left - cost - _GROUP_COST) < 0:
+                return []
+            needed = self.compiled.flags(variables[:size]) | self.given
+            leaves = self.compiled.problem.with_units(self.compiled.relevant(needed))
+            reached = leaves[self.compiled.problem.factors :].tolist()
+            groups.append([v for v in variables if reached[positions[v]]])
+            variables, size = [v for v in variables if not reached[positions[v]]], 2 * size
+        return groups

@@ -1,6 +1,6 @@
 """Answers. They hold flat arrays and make labels on demand."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -53,10 +53,18 @@ def _statistic(
     return intervals.typed(np.asarray(found))
 
 
+class Accuracy(NamedTuple):
+    """Of one approximate answer."""
+
+    errors: np.ndarray  # laid out as its probabilities
+    bounds: tuple[float, float]
+    reliable: bool
+
+
 class Posterior(Mapping[Label, dict[Label, float]]):
     """The targets' distributions given one case: `posterior[variable][state]` is a probability."""
 
-    __slots__ = ("_numbers", "_spans", "_values", "evidence", "log_evidence", "net")
+    __slots__ = ("_accuracy", "_numbers", "_spans", "_values", "evidence", "log_evidence", "net")
 
     def __init__(
         self,
@@ -66,7 +74,9 @@ class Posterior(Mapping[Label, dict[Label, float]]):
         log_evidence: float,
         evidence: dict[Label, Label],
         numbers: dict[Label, float],
+        accuracy: Accuracy | None = None,
     ) -> None:
+        self._accuracy = accuracy
         self.net, self._spans, self._values, self._numbers = net, spans, values, numbers
         self.log_evidence = log_evidence
         """The natural logarithm of P(evidence); for a Markov network, of Z with the evidence applied."""
@@ -76,6 +86,27 @@ class Posterior(Mapping[Label, dict[Label, float]]):
     def array(self, variable: Label) -> np.ndarray:
         """The probabilities in the order of `net.states[variable]`."""
         return self._values[self._spans.get(variable) or _span(self.net, self._spans, variable)]
+
+    @property
+    def exact(self) -> bool:
+        """False for estimates, which only an engine with `approximate=True` gives."""
+        return self._accuracy is None
+
+    @property
+    def reliable(self) -> bool:
+        """False if the sample was too poor to estimate the errors, which then span every probability."""
+        return self._accuracy is None or self._accuracy.reliable
+
+    @property
+    def log_evidence_bounds(self) -> tuple[float, float]:
+        """A lower bound that holds with probability 99.9%, and a certain upper one. Equal if exact."""
+        return self._accuracy.bounds if self._accuracy else (self.log_evidence, self.log_evidence)
+
+    def error(self, variable: Label) -> dict[Label, float]:
+        """For each state, half the width of a 95% interval around its probability. 0 if exact."""
+        states, span = self[variable], _span(self.net, self._spans, variable)
+        errors = self._accuracy.errors[span].tolist() if self._accuracy else [0.0] * len(states)
+        return dict(zip(states, errors, strict=True))
 
     def mean(self, variable: Label) -> Any:
         """The expected value of an interval variable, or of one whose states are numbers."""
@@ -128,7 +159,11 @@ class Posterior(Mapping[Label, dict[Label, float]]):
         for v in list(self)[:MAX_VARIABLES]:
             named, rest = likeliest({self.evidence[v]: 1.0} if v in self.evidence else self[v], MAX_STATES)
             shown[v] = [*named.items(), (f"({len(rest):,} others)", sum(rest))] if rest else [*named.items()]
-        return f"Posterior (log P(evidence) = {self.log_evidence + 0.0:.6g})", shown, len(self) - len(shown)
+        title = f"Posterior (log P(evidence) = {self.log_evidence + 0.0:.6g})"
+        if not self.exact:
+            worst = max((max(self.error(v).values()) for v in self), default=0.0)
+            title += f", approximate: {f'errors up to {worst:.2g}' if self.reliable else 'too poor to trust'}"
+        return title, shown, len(self) - len(shown)
 
 
 class BatchPosterior:
@@ -141,7 +176,9 @@ class BatchPosterior:
         values: np.ndarray,
         log_evidence: np.ndarray,
         index: "pd.Index | None" = None,
+        accuracies: Sequence[Accuracy | None] = (),
     ) -> None:
+        self._accuracies = {row: each for row, each in enumerate(accuracies) if each}
         self.net, self._spans, self._values, self._index = net, spans, values, index
         self.targets = tuple(spans)
         self.log_evidence = log_evidence
@@ -149,6 +186,32 @@ class BatchPosterior:
     def array(self, variable: Label) -> np.ndarray:
         """(rows, states), in the order of `net.states[variable]`."""
         return self._values[_span(self.net, self._spans, variable)].T
+
+    @property
+    def exact(self) -> np.ndarray:
+        """As `Posterior.exact` for each row."""
+        return ~np.isin(np.arange(len(self)), list(self._accuracies))
+
+    @property
+    def reliable(self) -> np.ndarray:
+        """As `Posterior.reliable` for each row."""
+        poor = [row for row, each in self._accuracies.items() if not each.reliable]
+        return ~np.isin(np.arange(len(self)), poor)
+
+    @property
+    def log_evidence_bounds(self) -> np.ndarray:
+        """(rows, 2), as `Posterior.log_evidence_bounds`."""
+        bounds = np.column_stack([self.log_evidence, self.log_evidence])
+        for row, each in self._accuracies.items():
+            bounds[row] = each.bounds
+        return bounds
+
+    def error(self, variable: Label) -> np.ndarray:
+        """(rows, states), as `Posterior.error`."""
+        errors, span = np.zeros(self.array(variable).shape), _span(self.net, self._spans, variable)
+        for row, each in self._accuracies.items():
+            errors[row] = each.errors[span]
+        return errors
 
     def mean(self, variable: Label) -> np.ndarray:
         """As `Posterior.mean` for each row. Where the row has a value, it is the mean of its interval."""
@@ -171,7 +234,20 @@ class BatchPosterior:
         return len(self.log_evidence)
 
     def __repr__(self) -> str:
-        return f"<BatchPosterior: {len(self):,} rows, {len(self.targets):,} targets>"
+        estimated = f" ({len(self._accuracies):,} approximate)" if self._accuracies else ""
+        return f"<BatchPosterior: {len(self):,} rows{estimated}, {len(self.targets):,} targets>"
+
+
+def accuracy_columns(batch: BatchPosterior) -> dict[str, np.ndarray]:
+    """What a table of answers that may be approximate has beside the probabilities, by name."""
+    errors = {
+        f"{v}={state} error": column
+        for v in batch.targets
+        for state, column in zip(batch.net.states[v], batch.error(v).T, strict=True)
+    }
+    lower, upper = batch.log_evidence_bounds.T
+    flags = {"exact": batch.exact, "reliable": batch.reliable}
+    return errors | flags | {"log_evidence_lower": lower, "log_evidence_upper": upper}
 
 
 @dataclass(frozen=True)
@@ -181,6 +257,17 @@ class Assignment:
     assignment: dict[Label, Label]
     log_probability: float
     """Of the assignment and the evidence together."""
+    gap: float = 0.0
+    """No assignment's log probability is higher by more than this. Above 0 only with `approximate=True`."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether it is proven that no assignment is more probable."""
+        return not self.gap
+
+    def __repr__(self) -> str:
+        gap = "" if self.exact else f", gap={self.gap!r}"
+        return f"Assignment(assignment={self.assignment!r}, log_probability={self.log_probability!r}{gap})"
 
 
 @dataclass(frozen=True)

@@ -148,6 +148,9 @@ def network(
         description += f". Shown: {caption}"
     keys = ["dashed: direction undecided"] if any(stroke.is_dashed for stroke in strokes) else []
     keys += [] if strengths is None else ["thin: seldom found in resamples"]
+    if isinstance(posterior, Posterior) and not posterior.exact:
+        worst = max((max(posterior.error(v).values()) for v in places if v in posterior), default=0.0)
+        keys += [f"approximate: {f'errors up to {worst:.2g}' if posterior.reliable else 'too poor to trust'}"]
     return Picture(_draw(boxes, layout, strokes, "; ".join(filter(None, [caption, *keys]))), description)
 
 

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 import numpy as np
 
 from diffbayes import plot
 from diffbayes.analysis import explain, rank_observations
+from diffbayes.analysis.hypotheses import open_question
 from diffbayes.analysis.tornado import tornado_bars
+from diffbayes.errors import ImpossibleEvidenceError, TooLargeError
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
@@ -58,16 +61,21 @@ def case_report(
     )
     described = [v for v in dict.fromkeys([*asked, *case.variables]) if about[v].description]
     # The drawing of a large network makes room for the findings in the order given.
-    weights = [(v, abs(weight)) for question in questions for v, weight in question.why["weight"].items()]
+    explained = [question.why for question in questions if question.why is not None]
+    weights = [(v, abs(weight)) for why in explained for v, weight in why["weight"].items()]
     ranked = [v for v, _ in sorted(weights, key=lambda pair: -pair[1]) if v in case.observed]
     case.observed = dict.fromkeys(ranked) | case.observed
-    drawing = plot.network(engine, case, asked)
+    try:
+        drawing, has_bars = plot.network(engine.exact_only(), case, asked), True
+    except TooLargeError:
+        drawing, has_bars = plot.network(engine, case, asked, bars=False), False
     return render(
         "case.html",
         questions=questions,
         findings=findings,
         set_to=set_to,
         drawing=drawing,
+        has_bars=has_bars,
         source=source,
         about=about,
         described=described,
@@ -80,26 +88,42 @@ class _Question:
     def __init__(
         self, engine: Engine, target: Label, evidence: Evidence, state: Label, candidates: list[Label] | None
     ) -> None:
+        open_question(engine, target, evidence, None, None)
         self.engine, self.target, self.evidence, self.candidates = engine, target, evidence, candidates
-        self.why = explain(engine, target, evidence, state=state)
-        posterior, prior = self.why.attrs["posterior"], engine.query(None, [target], do=evidence.do)[target]
+        try:
+            self.posterior = engine.query(evidence, [target])
+        except ImpossibleEvidenceError:
+            with suppress(TooLargeError):
+                explain(engine, target, evidence)  # whose error names the findings at fault
+            raise
+        self.prior = engine.query(None, [target], do=evidence.do) if evidence.findings() else self.posterior
+        posterior, prior = self.posterior[target], self.prior[target]
         self.now, self.before = _chances(posterior), _chances(prior)
         self.most_probable = max(posterior, key=posterior.__getitem__)
         rises = {s: p - prior[s] for s, p in posterior.items() if p > prior[s] * (1 + _ROUNDING)}
-        if state is None and rises and (risen := max(rises, key=rises.__getitem__)) != self.most_probable:
-            self.why = explain(engine, target, evidence, state=risen)
-        self.state = self.why.attrs["state"]
+        labels = engine.net.state_labels(target)
+        risen = max(rises, key=rises.__getitem__, default=self.most_probable)
+        self.state = risen if state is None else labels.labels[labels.index(state)]
         self.claim = engine.net.annotations.shown_setting((target, self.state))
-        self.reasons = Reasons(self.why, _MAX_BARS, engine.net.annotations)
         self.is_directed = isinstance(engine.net, BayesNet)
+        # Each section below needs more than the answer does, and is None where that is out of reach.
+        self.why, self.observations, self.tornado = None, None, None
+        if not self.posterior.exact:
+            return
+        with suppress(TooLargeError):
+            self.why = explain(engine, target, evidence, state=self.state)
+            self.reasons = Reasons(self.why, _MAX_BARS, engine.net.annotations)
+        with suppress(TooLargeError):
+            self.observations = self._observations()
         if self.is_directed:
-            found = tornado_bars(engine, target, self.state, evidence, 2, _MAX_ROWS)
-            self.tornado = with_titles(found, engine.net.annotations)
-            self.tornado_chart = draw_tornado(self.tornado)
+            with suppress(TooLargeError):
+                found = tornado_bars(engine, target, self.state, evidence, 2, _MAX_ROWS)
+                self.tornado = with_titles(found, engine.net.annotations)
+                self.tornado_chart = draw_tornado(self.tornado)
 
     def states(self) -> Iterator[tuple[list[Label], Chance, Chance]]:
         """Each state now and before. The least probable of many come last, together."""
-        named, _ = likeliest(self.why.attrs["posterior"], _MAX_BARS)
+        named, _ = likeliest(self.posterior[self.target], _MAX_BARS)
         yield from (([state], self.now[state], self.before[state]) for state in named)
         if others := [state for state in self.now if state not in named]:
             now, before = (sum(each[state].share for state in others) for each in (self.now, self.before))
@@ -107,19 +131,22 @@ class _Question:
 
     def doubts(self) -> Iterator[tuple[tuple[Label, Label], float]]:
         """The findings that the others make very unlikely, each with its chance."""
+        if self.why is None:
+            return
         ranked = self.why.sort_values("surprise", ascending=False, kind="stable")
         for variable, value, surprise in ranked[["value", "surprise"]].itertuples():
             if math.exp(-surprise) * len(self.engine.net.states[variable]) < _SURPRISING:
                 yield (variable, value), max(math.exp(-surprise), math.ulp(0))
 
-    def observations(self) -> list[tuple[Label, float]]:
+    def _observations(self) -> list[tuple[Label, float, list[dict[str, object] | None]]]:
         """The variables worth observing, each with the share of the uncertainty that it would remove."""
         shares = rank_observations(self.engine, self.target, self.evidence, candidates=self.candidates)[
             "share"
         ]
-        return list(shares[shares >= _MIN_SHARE].head(_MAX_ROWS).items())
+        best = shares[shares >= _MIN_SHARE].head(_MAX_ROWS)
+        return [(v, share, list(self._telling_results(v))) for v, share in best.items()]
 
-    def telling_results(self, variable: Label) -> Iterator[dict[str, object] | None]:
+    def _telling_results(self, variable: Label) -> Iterator[dict[str, object] | None]:
         """The states of `variable` that lower and raise the answer most, each weighed by its chance."""
         states, joint = self.engine.net.states, self.engine.joint([variable, self.target], self.evidence)
         column = states[self.target].index(self.state)

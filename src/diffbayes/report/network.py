@@ -43,7 +43,7 @@ def network_report(
     The arcs' strengths come from `arc_strength` on so many `resamples`, perhaps on a Dask `client`; 0 leaves
     them out. Rows are called by `row_word` and their label in the index. `source` names the table.
     """
-    engine = net if isinstance(net, Engine) else Engine(net)
+    engine = (net if isinstance(net, Engine) else Engine(net)).exact_only()
     if not isinstance(engine.net, BayesNet):
         raise ValueError("the report on a table needs a Bayesian network, not a Markov network")
     net = engine.net

@@ -10,6 +10,7 @@ from diffbayes.cli.tables.rowwise import Task
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
 from diffbayes.inference import Engine, Evidence
+from diffbayes.inference.results import accuracy_columns
 from diffbayes.network.labels import Label
 
 _WORK_PER_CALL = 1e10  # multiply-adds: some seconds, so that progress shows
@@ -23,9 +24,10 @@ class Scorer(Task):
         self, engine: Engine, reader: TableReader, targets: Iterable[Label], kept: Sequence[str], given: Given
     ) -> None:
         net, self.engine, self.targets, self.do = engine.net, engine, engine.net.named(targets), given.do
-        super().__init__(
-            reader, kept, [*(f"{v}={s}" for v in self.targets for s in net.states[v]), "log_evidence"]
-        )
+        names = [f"{v}={s}" for v in self.targets for s in net.states[v]]
+        if engine.approximate:
+            names += accuracy_columns(engine.query_indices([], np.empty((0, 0), int), self.targets))
+        super().__init__(reader, kept, [*names, "log_evidence"])
         self.max_rows = max(
             int(min(_WORK_PER_CALL / max(engine.plan.multiply_adds, 1), self.max_rows)), _FEWEST_ROWS
         )
@@ -36,4 +38,7 @@ class Scorer(Task):
         variables = list(self.reader.columns)
         codes = self.reader.schema.codes(self.reader.frame(chunk), {v: v for v in variables}, unseen)
         batch = self.engine.query_indices(variables, codes.T, self.targets, self.likelihoods, self.do)
-        return [*(column for target in self.targets for column in batch.array(target).T), batch.log_evidence]
+        columns = [column for target in self.targets for column in batch.array(target).T]
+        if self.engine.approximate:
+            columns += accuracy_columns(batch).values()
+        return [*columns, batch.log_evidence]

@@ -26,6 +26,7 @@ _NOISE = 0.7
 # EmOptions effort, as a multiple of the cost that it could save, and as a ceiling.
 _WHOLE_PATIENCE, _WHOLE_EFFORT = 10.0, 1.5e8
 _CASE_PATIENCE, _CASE_EFFORT = 0.3, 2e9
+_PLANNING_SHARE = 0.05  # of the time limit
 _MAX_SEARCH_GAIN = 1e4  # no longer search is expected to divide a greedy tree's cost by more
 _MOVE_COST = 110.0
 _MOVES_TO_SETTLE = 20_000  # for each step of the tree; longer annealing finds nothing more
@@ -92,8 +93,9 @@ def plan_case(
     A tree that no search would bring within `seconds` is given as it is, so that it can be refused at once.
     """
     hopeless = 1e9 * seconds * _MAX_SEARCH_GAIN
+    effort = min(_CASE_EFFORT, max(1e9 * seconds * _PLANNING_SHARE, _WHOLE_EFFORT))
     if whole is None:
-        return search(graph, counts, active, _CASE_PATIENCE, _CASE_EFFORT, None, late, hopeless, ranks)
+        return search(graph, counts, active, _CASE_PATIENCE, effort, None, late, hopeless, ranks)
     tree = restrict(graph, whole.pairs, counts, active)
     # The less a case differs from the whole, the likelier it is that the long search for that still serves.
     saving = tree.cost - STEP_COST * len(tree.pairs)
@@ -101,7 +103,7 @@ def plan_case(
     patience = _CASE_PATIENCE * differs
     if patience * saving <= 1e5:
         return tree
-    return search(graph, counts, active, patience, _CASE_EFFORT, tree, None, hopeless, ranks)
+    return search(graph, counts, active, patience, effort, tree, None, hopeless, ranks)
 
 
 def search(

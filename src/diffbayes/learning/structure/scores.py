@@ -99,7 +99,9 @@ class Scorer:
         count = len(rows.sizes)
         self.rows, self.copies, self.score = rows, copies, score
         self.scoring = Scoring(
-            SetCounter.of(rows, max(max_entries, largest_table(rows.weights.sum() / copies), int(rows.sizes.max()))),
+            SetCounter.of(
+                rows, max(max_entries, largest_table(rows.weights.sum() / copies), int(rows.sizes.max()))
+            ),
             SCORES.index(score.name),
             float(rows.weights.sum() / copies),
             1 / copies,

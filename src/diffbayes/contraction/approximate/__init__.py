@@ -1,0 +1,1 @@
+"""Bounds, estimates and searches for products that are too wide to sum or maximise exactly."""

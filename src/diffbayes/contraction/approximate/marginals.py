@@ -1,0 +1,93 @@
+"""Estimates of a sum and its marginals, within limits on time and memory."""
+
+import math
+import threading
+import time
+
+import numpy as np
+
+from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
+from diffbayes.contraction.approximate.clock import Clock
+from diffbayes.contraction.approximate.minibuckets import fit_buckets
+from diffbayes.contraction.approximate.reduced import Reduced, reduce_case
+from diffbayes.contraction.approximate.sampler import Sampler
+from diffbayes.contraction.approximate.tally import Estimate, Tally
+from diffbayes.contraction.problem import Problem
+from diffbayes.runtime.threads import thread_count, thread_map
+
+_ENTRY_BYTES = 40  # a mini-bucket's entry, its part of two messages, and room to work
+_ENTRIES_A_SECOND = 4e5  # of the limit, so that a pass takes a few hundredths of it
+_MOST_ENTRIES = 3e7
+_VARIABLES_A_SECOND = 700  # of the limit, for which one more order is tried
+_MOST_ORDERS = 6
+_TUNING_SHARE = 0.3
+_MOST_PASSES = 50
+_LEAST_GAIN = 0.01
+_RUNS = 80  # that are meant to fit in the time
+_LONGEST_RUN = 0.5  # seconds, between looks at Ctrl-C and at the progress
+_FEWEST_PARTICLES, _MOST_PARTICLES = 16, 1 << 14
+_SMALL_ERROR = 1e-4
+_RUNS_BETWEEN_CHECKS = 32
+
+
+def estimate(
+    problem: Problem, weights: np.ndarray, core: np.ndarray, clock: Clock, seed: int
+) -> Estimate | None:
+    """The sum and every marginal, or None if the sum is proven to be zero.
+
+    Each factor outside the `core` leaves must be a distribution of the first variable in its scope.
+    """
+    if (case := reduce_case(problem, weights, core)) is None:
+        return None
+    bound = _tuned_bound(case, problem.limits.memory, clock)
+    if (upper := bound.least_bound) == -math.inf:
+        return None
+    is_summed = not bound.cutset
+    sampler = Sampler(problem, case, bound, ~core[: problem.factors])
+    del bound, case
+    found = _sample(sampler, problem, clock, seed).estimate(upper)
+    return found._replace(log_total=upper, bounds=(upper, upper)) if is_summed else found
+
+
+def _tuned_bound(case: Reduced, memory: float, clock: Clock) -> WeightedMiniBuckets:
+    sizes = case.sizes
+    entries = min(memory / _ENTRY_BYTES, clock.seconds * _ENTRIES_A_SECOND, _MOST_ENTRIES)
+    attempts = int(min(1 + clock.seconds * _VARIABLES_A_SECOND / max(len(sizes), 1), _MOST_ORDERS))
+    buckets = fit_buckets(sizes, list(case.tables), entries, attempts)
+    stop, left = clock.left * (1 - _TUNING_SHARE), clock.left
+    bound = WeightedMiniBuckets(case, buckets)
+    for _ in range(_MOST_PASSES if bound.cutset else 0):
+        clock.report()
+        took, left = left - clock.left, clock.left
+        if left - took < stop or bound.log_bound == -math.inf or abs(bound.tighten()) < _LEAST_GAIN:
+            break
+    return bound
+
+
+def _sample(sampler: Sampler, problem: Problem, clock: Clock, seed: int) -> Tally:
+    """Independent runs of one size, until the time is up or every error is small."""
+    room = problem.limits.memory / 2 / sampler.particle_bytes
+    in_time = min(clock.seconds / _RUNS, _LONGEST_RUN) / sampler.particle_seconds
+    count = int(max(_FEWEST_PARTICLES, min(room, in_time, _MOST_PARTICLES)))
+    threads = int(max(1, min(thread_count(problem.limits.threads), room / count)))
+    tally, lock, stopped = Tally(sampler.uncertain), threading.Lock(), threading.Event()
+
+    def run_share(thread: int) -> None:
+        rng = np.random.default_rng([seed, thread])
+        quickest = math.inf  # the first run may have to load or compile the kernels
+        while not stopped.is_set():
+            before = time.monotonic()
+            run = sampler.run(count, rng)
+            quickest = min(quickest, time.monotonic() - before)
+            with lock:
+                tally.add(run)
+                is_due = len(tally.log_totals) % _RUNS_BETWEEN_CHECKS == 0
+                if is_due and tally.reliable and tally.marginals()[1].max(initial=0) < _SMALL_ERROR:
+                    stopped.set()
+                if not thread:
+                    clock.report()
+            if clock.left < quickest:
+                break
+
+    thread_map(run_share, range(threads), threads, stopped)
+    return tally

@@ -1,0 +1,62 @@
+"""One case of a problem as plain tables of logarithms, over the states that can still contribute."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.contraction.domains import drop_unsupported, weighted_states
+from diffbayes.contraction.problem import Problem
+
+
+class Reduced(NamedTuple):
+    """The logarithm of a term is `constant` plus one entry of each table."""
+
+    states: dict[int, np.ndarray]  # those that each variable keeps
+    tables: dict[tuple[int, ...], np.ndarray]  # by scope, without the variables that keep one state
+    constant: float
+
+    @property
+    def sizes(self) -> dict[int, int]:
+        """Of the variables that keep several states."""
+        return {v: len(kept) for v, kept in self.states.items() if len(kept) > 1}
+
+    def log_term(self, choice: dict[int, int]) -> float:
+        """For a position among the kept states of each variable in `sizes`."""
+        entries = (table[tuple(choice[v] for v in scope)] for scope, table in self.tables.items())
+        return self.constant + math.fsum(entries)
+
+
+def reduce_case(problem: Problem, weights: np.ndarray, active: np.ndarray) -> Reduced | None:
+    """The product of the `active` leaves, or None if it is plainly zero everywhere."""
+    graph, domains = problem.graph, weighted_states(problem.graph, weights)
+    factors = active[: problem.factors]
+    if not (domains.counts.all() and drop_unsupported(graph, problem.entries, factors, domains)):
+        return None
+    sizes, starts, members = graph.sizes.tolist(), graph.starts.tolist(), graph.members.tolist()
+    counts, state_starts = domains.counts.tolist(), graph.state_starts.tolist()
+    variables = np.flatnonzero(active[problem.factors :]).tolist()
+    states = {v: domains.states[state_starts[v] : state_starts[v] + counts[v]] for v in variables}
+    firsts = {v: int(kept[0]) if len(kept) == 1 else slice(None) for v, kept in states.items()}
+    tables, constants = dict[tuple[int, ...], np.ndarray](), list[float]()
+
+    def add(scope: list[int], flat: np.ndarray) -> None:
+        shape = [sizes[v] for v in scope]
+        table = flat[: math.prod(shape)].reshape(shape)[tuple(firsts[v] for v in scope)]
+        free = tuple(v for v in scope if counts[v] > 1)
+        for axis, v in enumerate(free):
+            if counts[v] < sizes[v]:
+                table = table.take(states[v], axis)
+        if not free or table.min() == table.max():
+            constants.append(table.flat[0])
+        else:
+            tables[free] = tables.get(free, 0.0) + np.log(table)
+
+    with np.errstate(divide="ignore"):
+        for at in np.flatnonzero(factors).tolist():
+            add(members[starts[at] : starts[at + 1]], problem.entries[graph.entry_starts[at] :])
+        is_weighted = np.logical_or.reduceat((weights != 0) & (weights != 1), graph.state_starts[:-1])
+        for v in np.flatnonzero(is_weighted & active[problem.factors :]).tolist():
+            add([v], weights[state_starts[v] :])
+        constant = float(np.log(constants).sum())
+    return Reduced(states, tables, constant) if constant > -math.inf else None

@@ -1,0 +1,114 @@
+"""What independent runs of a sampler say together: estimates, their errors, and whether to trust them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.contraction.approximate.sampler import Run
+
+_FEWEST_RUNS = 10  # effective ones, for their spread to say anything
+_UNSEEN = 3.0  # what none of n draws showed has a probability below 3 / n, at 95%
+_RISK = 1e-3  # that the lower bound fails
+_STAKES = np.array([1.0, 0.9, 0.5, 0.1])
+_WIDEST_GAP = 60.0
+
+
+class Estimate(NamedTuple):
+    log_total: float  # NaN if no term above zero was found
+    bounds: tuple[float, float]
+    marginals: np.ndarray
+    errors: np.ndarray  # half the width of a 95% interval
+    reliable: bool
+
+
+class Tally:
+    """Each run counts in proportion to its estimate of the sum."""
+
+    def __init__(self, uncertain: np.ndarray) -> None:
+        self.log_totals: list[float] = []
+        self._uncertain, self._log_unit, self._survivors = uncertain, -math.inf, 0
+        self._weight, self._squares, self._founder_squares = 0.0, 0.0, 0.0
+        # The marginals: alone, times the weight, times its square, and their squares times that.
+        self._plain, self._weighted, self._first, self._second = np.zeros((4, len(uncertain)))
+
+    def add(self, run: Run) -> None:
+        self.log_totals.append(run.log_total)
+        if run.log_total == -math.inf:
+            return
+        if run.log_total > self._log_unit:
+            self._rescale(math.exp(self._log_unit - run.log_total))
+            self._log_unit = run.log_total
+        weight = math.exp(run.log_total - self._log_unit)
+        self._survivors += 1
+        self._weight += weight
+        self._squares += weight**2
+        self._founder_squares += weight**2 * run.squares
+        self._plain += run.marginals
+        self._weighted += weight * run.marginals
+        self._first += weight**2 * run.marginals
+        self._second += (weight * run.marginals) ** 2
+
+    def _rescale(self, by: float) -> None:
+        self._weight *= by
+        self._weighted *= by
+        self._squares *= by**2
+        self._founder_squares *= by**2
+        self._first *= by**2
+        self._second *= by**2
+
+    @property
+    def effective_runs(self) -> float:
+        return self._weight**2 / self._squares if self._survivors else 0.0
+
+    @property
+    def reliable(self) -> bool:
+        """Where a few of very many runs hold the weight, the next may well outweigh them all."""
+        return self.effective_runs >= max(_FEWEST_RUNS, len(self.log_totals) ** 0.5)
+
+    def marginals(self) -> tuple[np.ndarray, np.ndarray]:
+        """With their errors. If those cannot be estimated, each interval holds every probability."""
+        if not self._survivors:
+            return np.full(len(self._plain), np.nan), np.ones(len(self._plain))
+        if not self.reliable:  # the plain mean is biased, but it does not rest on one run
+            means = np.minimum(self._plain / self._survivors, 1.0)
+            return means, np.maximum(means, 1 - means) * self._uncertain
+        means, freedom = np.minimum(self._weighted / self._weight, 1.0), self.effective_runs - 1
+        spread = np.maximum(self._second - 2 * means * self._first + means**2 * self._squares, 0.0)
+        deviation = np.sqrt(spread * (freedom + 1) / freedom) / self._weight
+        quantile = 1.96 + 2.37 / freedom + 2.82 / freedom**2  # of Student's t, by its series
+        errors = quantile * deviation + _UNSEEN * self._founder_squares / self._weight**2
+        return means, np.minimum(errors, np.maximum(means, 1 - means)) * self._uncertain
+
+    def estimate(self, upper: float) -> Estimate:
+        """`upper` is a bound on the logarithm of the sum."""
+        if not self._survivors:
+            return Estimate(math.nan, (-math.inf, upper), *self.marginals(), False)
+        log_mean = min(self._log_unit + math.log(self._weight / len(self.log_totals)), upper)
+        lower = lower_bound(np.array(self.log_totals), log_mean)
+        return Estimate(log_mean, (lower, upper), *self.marginals(), self.reliable)
+
+
+def lower_bound(logs: np.ndarray, most: float) -> float:
+    """On the logarithm of the mean of what has these `logs`, whatever its distribution. At most `most`.
+
+    A gambler who stakes a share of their wealth on each value, at a price that is no less than the mean,
+    multiplies it by 1 / risk with no more than that chance (Ville's inequality). This is the highest price
+    at which such gamblers did so.
+    """
+
+    def is_refuted(price: float) -> bool:
+        with np.errstate(divide="ignore"):
+            kept, staked = np.log(1 - _STAKES[:, None]), np.log(_STAKES[:, None])
+        wealth = np.logaddexp(kept, staked + logs - price).sum(axis=1)
+        return bool(np.logaddexp.reduce(wealth) >= math.log(len(_STAKES) / _RISK))
+
+    low, high = most - _WIDEST_GAP, most
+    if not is_refuted(low):
+        low = logs[logs > -np.inf].min() - _WIDEST_GAP
+        if not is_refuted(low):
+            return -math.inf
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_refuted(middle) else (low, middle)
+    return float(low)
