@@ -8,9 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import diffbayes as db
+from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.clock import Clock
-from diffbayes.contraction.approximate.minibuckets import fit_buckets, partition, total_entries
+from diffbayes.contraction.approximate.minibuckets import better_buckets, partition, total_entries
 from diffbayes.contraction.approximate.reduced import reduce_case
 from diffbayes.contraction.approximate.sampler import Run, Sampler
 from diffbayes.contraction.approximate.tally import Tally, lower_bound
@@ -34,7 +35,7 @@ def prepared(net, evidence, likelihoods=None, limit=4):
     core = problem.with_units(compiled.active(case, []))
     reduced = reduce_case(problem, compiled.weights(case), core)
     bound = WeightedMiniBuckets(reduced, partition(reduced.sizes, list(reduced.tables), limit))
-    return bound, lambda: Sampler(problem, reduced, bound, ~core[: problem.factors])
+    return bound, lambda: Sampler(problem, reduced, bound, Barren(problem, ~core[: problem.factors]))
 
 
 def sampled(sampler, runs, count, seed=0):
@@ -121,7 +122,7 @@ def test_the_lower_bound_holds_for_heavy_tails_and_is_tight_for_light_ones():
 
 def test_mini_buckets_keep_to_their_room():
     scopes = [[8 * r + c for r, c in scope] for scope, _ in grid(8).factors]
-    buckets = fit_buckets(dict.fromkeys(range(64), 2), scopes, 2000, 6)
+    *_, buckets = better_buckets(dict.fromkeys(range(64), 2), scopes, 2000)
     assert len(buckets) == 64
     assert 500 < total_entries(buckets) <= 2000
 

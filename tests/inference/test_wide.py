@@ -37,13 +37,13 @@ def assert_covers(posterior, net, joint):
 
 
 def test_all_marginals_come_in_groups_where_the_whole_is_too_wide():
-    net = pairs(26)
+    net = pairs(36)
     engine = db.Engine(net, 1e6, time_limit=1)
     posterior, batch = engine.query({"r0": 1}), engine.query_batch(pd.DataFrame({"r0": [1]}))
     assert posterior.exact
     assert batch.exact.all()
-    priors = {v: net.tables[v] for v in net.variables[:26]} | {"r0": [0, 1]}
-    for v in net.variables[26:]:
+    priors = {v: net.tables[v] for v in net.variables[:36]} | {"r0": [0, 1]}
+    for v in net.variables[36:]:
         expected = np.einsum("cab,a,b->c", net.tables[v], *(priors[u] for u in net.parents[v]))
         assert_allclose([posterior.array(v), batch.array(v)[0]], [expected] * 2)
     assert_allclose(posterior.log_evidence, math.log(net.tables["r0"][1]))
@@ -195,7 +195,7 @@ def test_a_diagnosis_network_reaches_its_published_value(data):
     pytest.importorskip("pytoulbar2")
     path = data / "formats" / "uai-mpe" / "Promedas_58.uai"
     net, states = db.load(path), list(map(int, path.with_suffix(".uai.MAP").read_text().split()[2:]))
-    best = db.Engine(net, 100, approximate=True).mpe(db.load_evidence(f"{path}.evid"))
+    best = db.Engine(net, 100, time_limit=10, approximate=True).mpe(db.load_evidence(f"{path}.evid"))
     assert best.exact
     known = sum(math.log(table[tuple(states[v] for v in scope)]) for scope, table in net.factors)
     assert_allclose(best.log_probability, known)

@@ -52,7 +52,7 @@ def marginals_apart(
     compiled: CompiledNetwork, case: Case, targets: Sequence[Label]
 ) -> ContractionResult | None:
     """As `marginals`, for targets that were refused together. None if groups would not do either."""
-    if not isinstance(net := compiled.net, BayesNet) or len(targets) < 2:
+    if not isinstance(net := compiled.net, BayesNet) or len(targets) < 2 or compiled.is_grouped:
         return None
     depths: dict[Label, int] = {}
     for v in TopologicalSorter(net.parents).static_order():

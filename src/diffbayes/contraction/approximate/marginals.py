@@ -6,9 +6,10 @@ import time
 
 import numpy as np
 
+from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.clock import Clock
-from diffbayes.contraction.approximate.minibuckets import fit_buckets
+from diffbayes.contraction.approximate.minibuckets import better_buckets
 from diffbayes.contraction.approximate.reduced import Reduced, reduce_case
 from diffbayes.contraction.approximate.sampler import Sampler
 from diffbayes.contraction.approximate.tally import Estimate, Tally
@@ -18,9 +19,7 @@ from diffbayes.runtime.threads import thread_count, thread_map
 _ENTRY_BYTES = 40  # a mini-bucket's entry, its part of two messages, and room to work
 _ENTRIES_A_SECOND = 4e5  # of the limit, so that a pass takes a few hundredths of it
 _MOST_ENTRIES = 3e7
-_VARIABLES_A_SECOND = 700  # of the limit, for which one more order is tried
-_MOST_ORDERS = 6
-_TUNING_SHARE = 0.3
+_ORDERING_SHARE, _TUNING_SHARE = 0.08, 0.35  # of the time that is left
 _MOST_PASSES = 50
 _LEAST_GAIN = 0.01
 _RUNS = 80  # that are meant to fit in the time
@@ -39,11 +38,12 @@ def estimate(
     """
     if (case := reduce_case(problem, weights, core)) is None:
         return None
+    barren = Barren(problem, ~core[: problem.factors])
     bound = _tuned_bound(case, problem.limits.memory, clock)
     if (upper := bound.least_bound) == -math.inf:
         return None
     is_summed = not bound.cutset
-    sampler = Sampler(problem, case, bound, ~core[: problem.factors])
+    sampler = Sampler(problem, case, bound, barren)
     del bound, case
     found = _sample(sampler, problem, clock, seed).estimate(upper)
     return found._replace(log_total=upper, bounds=(upper, upper)) if is_summed else found
@@ -52,8 +52,10 @@ def estimate(
 def _tuned_bound(case: Reduced, memory: float, clock: Clock) -> WeightedMiniBuckets:
     sizes = case.sizes
     entries = min(memory / _ENTRY_BYTES, clock.seconds * _ENTRIES_A_SECOND, _MOST_ENTRIES)
-    attempts = int(min(1 + clock.seconds * _VARIABLES_A_SECOND / max(len(sizes), 1), _MOST_ORDERS))
-    buckets = fit_buckets(sizes, list(case.tables), entries, attempts)
+    stop, orders = clock.left * (1 - _ORDERING_SHARE), better_buckets(sizes, list(case.tables), entries)
+    buckets = next(orders)
+    while clock.left > stop and (better := next(orders, None)):
+        buckets = better
     stop, left = clock.left * (1 - _TUNING_SHARE), clock.left
     bound = WeightedMiniBuckets(case, buckets)
     for _ in range(_MOST_PASSES if bound.cutset else 0):

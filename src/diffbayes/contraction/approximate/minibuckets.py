@@ -5,10 +5,11 @@ The order is chosen along with the splits. Its graph therefore stays sparse, how
 
 import heapq
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 _CROWDED = 48  # neighbours, beyond which counting the fill-in takes longer than it is worth
+_MOST_ATTEMPTS = 6
 _SIZE_SHARE = 0.3
 _AFTER_ALL_THAT_FIT = 1e3
 
@@ -27,14 +28,15 @@ def total_entries(buckets: Buckets) -> int:
     return sum(mini.entries for minis in buckets.values() for mini in minis)
 
 
-def fit_buckets(
-    sizes: Mapping[int, int], scopes: Sequence[Collection[int]], entries: float, attempts: int
-) -> Buckets:
-    """The fewest splits found for about so many `entries` in all. A table is never split."""
+def better_buckets(
+    sizes: Mapping[int, int], scopes: Sequence[Collection[int]], entries: float
+) -> Iterator[Buckets]:
+    """After each attempt, the fewest splits so far for about so many `entries`. A table is never split."""
     # Few buckets reach the limit, so the first one tried leaves room to raise it.
     limit = max(entries / max(len(sizes), 1), 4.0)
     best = latest = partition(sizes, scopes, limit)
-    for _ in range(attempts - 1):
+    yield best
+    for _ in range(_MOST_ATTEMPTS):
         if not _splits(best):
             break
         room = entries / total_entries(latest)
@@ -42,7 +44,7 @@ def fit_buckets(
         latest = partition(sizes, scopes, limit)
         if total_entries(latest) <= max(entries, total_entries(best)) and _splits(latest) < _splits(best):
             best = latest
-    return best
+        yield best
 
 
 def _splits(buckets: Buckets) -> int:

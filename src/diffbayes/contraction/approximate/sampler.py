@@ -1,13 +1,13 @@
 """One run of sequential Monte Carlo on a cutset, with the mini-buckets as its proposal."""
 
 import math
-from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.contraction.approximate.barren import Barren, ranges
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
-from diffbayes.contraction.approximate.particles import Particles, Table, count_states, extend, make_steps
+from diffbayes.contraction.approximate.particles import Particles, count_states, extend
 from diffbayes.contraction.approximate.reduced import Reduced
 from diffbayes.contraction.problem import Problem
 
@@ -23,43 +23,25 @@ class Run(NamedTuple):
 
 
 class Sampler:
-    """Draws the cutset, then the rest of the `case` from its exact conditionals, then the `barren` factors.
+    """Draws the cutset, then the rest of the `case` from its exact conditionals, then what is `barren`."""
 
-    Each of those is a distribution of the first variable in its scope, on which nothing in `case` depends.
-    """
-
-    def __init__(
-        self, problem: Problem, case: Reduced, bound: WeightedMiniBuckets, barren: np.ndarray
-    ) -> None:
+    def __init__(self, problem: Problem, case: Reduced, bound: WeightedMiniBuckets, barren: Barren) -> None:
         graph, self._log_bound, self._cutset = problem.graph, bound.log_bound, len(bound.cutset)
         order, self._steps = bound.proposal()
-        sizes, starts, members = graph.sizes.tolist(), graph.starts.tolist(), graph.members.tolist()
-        factors = {members[starts[at]]: at for at in np.flatnonzero(barren).tolist()}
-        scopes = {v: members[starts[at] : starts[at + 1]] for v, at in factors.items()}
-        sorter = TopologicalSorter({v: scope[1:] for v, scope in scopes.items()})
-        needed = list(sorter.static_order())
-        later = [v for v in needed if v in scopes]
-        fixed = [v for v, kept in case.states.items() if len(kept) == 1]
-        given = [v for v in needed if v not in scopes]
-        variables = [*order, *(v for v in given if len(case.states[v]) == 1), *later]
-        rows, offsets = {v: at for at, v in enumerate(variables)}, graph.entry_starts.tolist()
-        tables = [
-            [Table(offsets[factors[v]], [rows[u] for u in scopes[v]], [sizes[u] for u in scopes[v]])]
-            for v in later
-        ]
-        self._barren = make_steps([rows[v] for v in later], tables, problem.entries)
+        given, state_starts = barren.given.tolist(), graph.state_starts
+        inner = order + [v for v in given if len(case.states[v]) == 1]
+        variables, rows = np.append(np.array(inner, np.int64), barren.variables), np.zeros_like(graph.sizes)
+        rows[variables] = np.arange(len(variables))
+        self._barren = barren.steps(rows)
         # The barren tables have every state, and those of the mini-buckets only the kept ones.
-        self._renumbered = [(rows[v], case.states[v]) for v in given if len(case.states[v]) < sizes[v]]
+        self._renumbered = [(rows[v], case.states[v]) for v in given if len(case.states[v]) < graph.sizes[v]]
 
-        state_starts = graph.state_starts.tolist()
-        places = [
-            [state_starts[v] + s for s in (range(sizes[v]) if v in scopes else case.states[v].tolist())]
-            for v in variables
-        ]
-        self._sum_starts = np.cumsum([0, *map(len, places)])
-        self._places = np.array([place for own in places for place in own], np.int64)
-        self._certain = np.array([state_starts[v] + case.states[v][0] for v in fixed], np.int64)
-        self._dtype = np.dtype(np.uint8 if max(sizes, default=0) <= 256 else np.int32)
+        places = [state_starts[v] + case.states[v] for v in inner]
+        self._sum_starts = np.cumsum([0, *map(len, places), *self._barren.sizes.tolist()])
+        self._places = np.concatenate([*places, ranges(state_starts[barren.variables], self._barren.sizes)])
+        fixed = [state_starts[v] + kept[0] for v, kept in case.states.items() if len(kept) == 1]
+        self._certain = np.array(fixed, np.int64)
+        self._dtype = np.dtype(np.uint8 if graph.sizes.max(initial=0) <= 256 else np.int32)
         self.uncertain = np.zeros(state_starts[-1], bool)
         """Flags the states whose probability is not known to be 0 or 1."""
         self.uncertain[self._places] = np.repeat(np.diff(self._sum_starts) > 1, np.diff(self._sum_starts))

@@ -28,6 +28,8 @@ _WHOLE_PATIENCE, _WHOLE_EFFORT = 10.0, 1.5e8
 _CASE_PATIENCE, _CASE_EFFORT = 0.3, 2e9
 _PLANNING_SHARE = 0.05  # of the time limit
 _MAX_SEARCH_GAIN = 1e4  # no longer search is expected to divide a greedy tree's cost by more
+# On a graph this wide, a greedy order takes many times the effort that is counted for it.
+_WIDE_COST, _MOST_WIDE_ORDERS = 1e11, 48
 _MOVE_COST = 110.0
 _MOVES_TO_SETTLE = 20_000  # for each step of the tree; longer annealing finds nothing more
 
@@ -141,6 +143,9 @@ def search(
         elif attempt == len(_HEURISTICS) and best.cost > hopeless:
             return best
         elif spent + greedy_effort > budget() * (0.4 if attempt else 1):
+            break
+        elif attempt >= _MOST_WIDE_ORDERS and best.cost > _WIDE_COST:
+            spent = 0.6 * budget()
             break
         heuristic = _HEURISTICS[attempt % len(_HEURISTICS)]
         if attempt >= len(_HEURISTICS):

@@ -1,0 +1,55 @@
+"""The variables on which no evidence depends. Each is drawn from its own table, after its parents."""
+
+import numpy as np
+
+from diffbayes.contraction.approximate.particles import Steps
+from diffbayes.contraction.problem import Problem
+
+
+class Barren:
+    """Each of the flagged factors is a distribution of the first variable in its scope."""
+
+    def __init__(self, problem: Problem, flags: np.ndarray) -> None:
+        self._problem, graph = problem, problem.graph
+        self._factors = _parents_first(graph.starts.tolist(), graph.members.tolist(), np.flatnonzero(flags))
+        self.variables = graph.members[graph.starts[self._factors]]
+        self._counts = np.diff(graph.starts)[self._factors] - 1
+        self._parents = graph.members[ranges(graph.starts[self._factors] + 1, self._counts)]
+        self.given = np.setdiff1d(self._parents, self.variables)
+        """Their parents that are not barren."""
+
+    def steps(self, rows: np.ndarray) -> Steps:
+        """`rows` has each variable's row among the particles."""
+        graph, ends = self._problem.graph, self._counts.cumsum()
+        strides, running = np.empty(len(self._parents), np.int64), np.ones(len(ends), np.int64)
+        for back in range(1, self._counts.max(initial=0) + 1):
+            has = self._counts >= back
+            strides[ends[has] - back] = running[has]
+            running[has] *= graph.sizes[self._parents[ends[has] - back]]
+        return Steps(
+            rows=rows[self.variables],
+            sizes=graph.sizes[self.variables],
+            table_starts=np.arange(len(ends) + 1),
+            tables=np.column_stack([graph.entry_starts[self._factors], running]),
+            axis_starts=np.append(0, ends),
+            axes=np.column_stack([rows[self._parents], strides]),
+            values=self._problem.entries,
+        )
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """So many numbers from each start on, end to end."""
+    return np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+
+
+def _parents_first(starts: list[int], members: list[int], factors: np.ndarray) -> np.ndarray:
+    waiting, order = {members[starts[at]]: at for at in factors.tolist()}, list[int]()
+    pending = list(waiting)
+    while pending:
+        if (v := pending.pop()) in waiting:
+            at = waiting[v]
+            if parents := [u for u in members[starts[at] + 1 : starts[at + 1]] if u in waiting]:
+                pending += [v, *parents]
+            else:
+                order.append(waiting.pop(v))
+    return np.array(order, np.int64)
