@@ -12,9 +12,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from diffbayes.classifiers.choosing import Costs, DecisionRule, Threshold
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
-from diffbayes.classifiers.fitted.networks import unused_name
+from diffbayes.classifiers.fitted.importance import information_shares
+from diffbayes.classifiers.fitted.networks import Networks, unused_name
 from diffbayes.classifiers.fitted.packed import PackedNetwork
+from diffbayes.classifiers.fitted.retraction import retract
+from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.classifiers.training.columns import feature_columns
 from diffbayes.classifiers.training.sample import Bins, Sample
 from diffbayes.classifiers.training.weights import class_factors, split_weights
@@ -22,7 +26,7 @@ from diffbayes.data.frames import Frame
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.discretizers.estimator import TableEstimator, as_table, has_names
-from diffbayes.discretizers.targets import checked_weights, encode_classes
+from diffbayes.discretizers.targets import checked_weights, class_order, encode_classes
 from diffbayes.network import BayesNet, Label, Labels
 from diffbayes.runtime.threads import thread_map
 
@@ -38,6 +42,8 @@ class Learned(NamedTuple):
     first_bins: Bins  # before any feature was cut again
     exponents: np.ndarray | None = None
     intercepts: np.ndarray | float = 0.0
+    trees: PackedTrees | None = None
+    importances: np.ndarray | None = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -81,7 +87,15 @@ class Classifier(ClassifierMixin, TableEstimator):
         self._finish_fit(X, schema)
         self._adopt(
             FittedEnsemble(
-                schema, target, classes, tuple(learned.members), learned.exponents, learned.intercepts
+                schema,
+                target,
+                classes,
+                tuple(learned.members),
+                learned.exponents,
+                learned.intercepts,
+                learned.trees,
+                learned.importances,
+                class_order(y, classes),
             ),
             learned.first_bins,
         )
@@ -96,10 +110,17 @@ class Classifier(ClassifierMixin, TableEstimator):
         """P(class | row) in the order of `classes_`. Missing values and unknown categories are summed out."""
         return np.exp(self.predict_log_proba(X))
 
-    def predict(self, X: Frame) -> np.ndarray:
-        """The most probable class of each row; the first in `classes_` if several tie."""
-        best = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    def predict(self, X: Frame, *, threshold: Threshold = None, costs: Costs = None) -> np.ndarray:
+        """The most probable class of each row; the first in `classes_` if several tie.
+
+        With `threshold={class: p}`, that class wherever its probability is p or more, and elsewhere the most
+        probable other one. For the second of two classes, a plain number will do.
+
+        With `costs`, the class of least expected cost. They map a class to the cost of missing it, or a pair
+        (true, predicted) to the cost of that outcome. Other mistakes cost 1.
+        """
+        logs = self.predict_log_proba(X)
+        return self.classes_[DecisionRule.of(self.classes_, threshold, costs).choose(logs)]
 
     def evidence(self, row: Frame) -> list[dict[str, Label]]:
         """One row as findings for each of `networks_`: column name to state, without the missing values.
@@ -115,25 +136,58 @@ class Classifier(ClassifierMixin, TableEstimator):
         Gives the findings by column name, the class log-probabilities (1 + findings, classes), and the
         members' mean log P(known features) (1 + findings). `row` is as for `evidence`.
         """
-        values = self._encode_row(row)
-        fitted = self.ensemble_
-        findings = fitted.findings(values)
-        rows = np.tile(values, (1 + len(findings), 1))
-        rows[np.arange(1, len(rows)), list(findings)] = np.nan
-        named = {fitted.schema.names[at]: state for at, state in findings.items()}
-        return named, *fitted.log_posteriors_and_evidence(rows)
+        values = self._encode_row(row)[None]
+        pairs = zip(self.schema_.names, self.ensemble_.findings(values)[0], strict=True)
+        findings = {name: state for name, state in pairs if state is not None}
+        return findings, *retract(self.ensemble_, values, self._threads)
+
+    def retractions_by_row(self, X: Frame) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        """`retractions` for a table. The findings are a frame of states, with None for a missing value.
+
+        The two arrays have an entry for each row whole, and then for each finding, row by row.
+        """
+        check_is_fitted(self)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        values = self._encode_loosely(as_table(X), has_names(X))
+        findings = pd.DataFrame(self.ensemble_.findings(values), index, list(self.schema_.names), object)
+        return findings, *retract(self.ensemble_, values, self._threads)
+
+    def score(self, X: Frame, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the rows whose class is predicted."""
+        check_is_fitted(self)
+        if isinstance(self.classes_[0], pd.Interval):  # which scikit-learn's metrics refuse
+            is_right = self.predict(X) == np.asarray(y, object)
+            return float(np.average(is_right, weights=checked_weights(sample_weight, len(is_right))))
+        return float(super().score(X, y, sample_weight))
 
     @property
-    def networks_(self) -> list[BayesNet]:
-        """Every member as an ordinary network, built on first use."""
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of what the boosted trees' splits gain.
+
+        In a classifier without trees, its share of the columns' mutual information with the class.
+        """
         check_is_fitted(self)
-        return [self.ensemble_.network(at) for at in range(len(self.ensemble_.members))]
+        measured = self.ensemble_.importances
+        return information_shares(self.ensemble_) if measured is None else measured.copy()
+
+    @property
+    def ordered_classes_(self) -> np.ndarray | None:
+        """The classes from lowest to highest if the target was ordered, else None. `classes_` is sorted."""
+        check_is_fitted(self)
+        order = self.ensemble_.class_order
+        return None if order is None else self.classes_[list(order)]
+
+    @property
+    def networks_(self) -> Sequence[BayesNet]:
+        """Every member as an ordinary network, built when it is asked for."""
+        check_is_fitted(self)
+        return Networks(self.ensemble_.network, len(self.ensemble_.member_bins))
 
     @property
     def network_(self) -> BayesNet:
         """The network of a classifier that has just one."""
         check_is_fitted(self)
-        if (count := len(self.ensemble_.members)) > 1:
+        if (count := len(self.networks_)) > 1:
             raise AttributeError(f"this {type(self).__name__} has {count} networks; take one of networks_")
         return self.ensemble_.network(0)
 
@@ -154,7 +208,7 @@ class Classifier(ClassifierMixin, TableEstimator):
     def member_cuts_(self) -> list[list[np.ndarray]]:
         """The cuts of each of `networks_`."""
         check_is_fitted(self)
-        return [self._numeric_cuts(member.bins) for member in self.ensemble_.members]
+        return [self._numeric_cuts(bins) for bins in self.ensemble_.member_bins]
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         raise NotImplementedError
@@ -166,7 +220,6 @@ class Classifier(ClassifierMixin, TableEstimator):
 
     def _encode_row(self, row: Frame) -> np.ndarray:
         check_is_fitted(self)
-        names, unseen = self.schema_.names, Unseen()
         if isinstance(row, dict):
             row = pd.Series(row, dtype=object)
         given = (
@@ -176,14 +229,25 @@ class Classifier(ClassifierMixin, TableEstimator):
         )
         if len(given) != 1:
             raise ValueError(f"expected one row, not {len(given)}")
-        if isinstance(row, pd.Series) or (has_names(row) and self._was_named):
-            known = Labels([*names, self.target_name_], "column")
-            given = given.rename(columns=lambda name: known.spelled(str(name))).reindex(columns=list(names))
-        elif given.shape[1] != len(names):
-            raise ValueError(f"the row has {given.shape[1]} values for {len(names)} columns")
-        values = self.schema_.values(given, unseen)[0]
+        if isinstance(row, pd.Series):
+            given = self._by_name(given)
+        return self._encode_loosely(given, has_names(row))[0]
+
+    def _encode_loosely(self, table: pd.DataFrame, is_named: bool) -> np.ndarray:
+        """As `_encode`, but named columns may come in any order, be left out, or include the target."""
+        names, unseen = self.schema_.names, Unseen()
+        if is_named and self._was_named:
+            table = self._by_name(table)
+        elif table.shape[1] != len(names):
+            raise ValueError(f"the row has {table.shape[1]} values for {len(names)} columns")
+        values = self.schema_.values(table, unseen)
         unseen.report()
         return values
+
+    def _by_name(self, table: pd.DataFrame) -> pd.DataFrame:
+        known = Labels([*self.schema_.names, self.target_name_], "column")
+        table = table.rename(columns=lambda name: known.spelled(str(name)))
+        return table.reindex(columns=list(self.schema_.names))
 
     def _numeric_cuts(self, bins: Bins) -> list[np.ndarray]:
         pairs = zip(bins.cuts, self.categories_, strict=True)
