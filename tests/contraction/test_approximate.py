@@ -137,3 +137,12 @@ def test_toulbar2_proves_the_largest_term(seed):
     found = largest_term(reduced, Clock(time.monotonic(), 600), 0)
     assert found.gap == 0
     assert_allclose([math.exp(found.log_term), joint[tuple(found.states.values())]], joint.max())
+
+
+def test_a_proposal_that_finds_far_more_than_the_others_is_not_trusted():
+    tally = Tally(np.ones(2, bool))
+    for log_total, reliable in [(0.0, True), (5.0, False), (5.1, True)]:
+        tally.start_proposal()
+        for _ in range(50):
+            tally.add(Run(log_total, np.array([0.3, 0.7]), 1e-6))
+        assert tally.reliable == reliable

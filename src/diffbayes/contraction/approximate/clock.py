@@ -12,10 +12,15 @@ class Clock(NamedTuple):
     started: float  # by `time.monotonic`
     seconds: float
     progress: Progress | None = None
+    kept: float = 0.0  # seconds, for what comes after
 
     @property
     def left(self) -> float:
-        return self.started + self.seconds * (1 - _RESERVE) - time.monotonic()
+        return self.started + self.seconds * (1 - _RESERVE) - self.kept - time.monotonic()
+
+    def until(self, share: float) -> "Clock":
+        """One that runs out after this share of the time that is left."""
+        return self._replace(kept=self.kept + (1 - share) * max(self.left, 0))
 
     def report(self) -> None:
         if self.progress:

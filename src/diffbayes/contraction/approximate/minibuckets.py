@@ -5,12 +5,13 @@ The order is chosen along with the splits. Its graph therefore stays sparse, how
 
 import heapq
 import math
+import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 _CROWDED = 48  # neighbours, beyond which counting the fill-in takes longer than it is worth
 _MOST_ATTEMPTS = 6
-_SIZE_SHARE = 0.3
+_SIZE_SHARE, _NOISE = 0.3, 0.7
 _AFTER_ALL_THAT_FIT = 1e3
 
 
@@ -29,19 +30,19 @@ def total_entries(buckets: Buckets) -> int:
 
 
 def better_buckets(
-    sizes: Mapping[int, int], scopes: Sequence[Collection[int]], entries: float
+    sizes: Mapping[int, int], scopes: Sequence[Collection[int]], entries: float, variant: int = 0
 ) -> Iterator[Buckets]:
     """After each attempt, the fewest splits so far for about so many `entries`. A table is never split."""
     # Few buckets reach the limit, so the first one tried leaves room to raise it.
     limit = max(entries / max(len(sizes), 1), 4.0)
-    best = latest = partition(sizes, scopes, limit)
+    best = latest = partition(sizes, scopes, limit, variant)
     yield best
     for _ in range(_MOST_ATTEMPTS):
         if not _splits(best):
             break
         room = entries / total_entries(latest)
         limit *= max(room, 2) if room > 1 else 0.9 * room
-        latest = partition(sizes, scopes, limit)
+        latest = partition(sizes, scopes, limit, variant)
         if total_entries(latest) <= max(entries, total_entries(best)) and _splits(latest) < _splits(best):
             best = latest
         yield best
@@ -51,8 +52,15 @@ def _splits(buckets: Buckets) -> int:
     return sum(map(len, buckets.values())) - len(buckets)
 
 
-def partition(sizes: Mapping[int, int], scopes: Sequence[Collection[int]], limit: float) -> Buckets:
-    """Eliminate by min-fill, with at most `limit` entries in a mini-bucket unless one table has more."""
+def partition(
+    sizes: Mapping[int, int], scopes: Sequence[Collection[int]], limit: float, variant: int = 0
+) -> Buckets:
+    """Eliminate by min-fill, with at most `limit` entries in a mini-bucket unless one table has more.
+
+    Each `variant` above 0 perturbs the order in its own way.
+    """
+    rng = random.Random(variant)
+    jitter = {v: _NOISE * rng.random() if variant else 0.0 for v in sizes}
     items = [frozenset(scope) for scope in scopes]
     holders, neighbours = {v: set[int]() for v in sizes}, {v: {v} for v in sizes}
     logs, log_limit = {v: math.log(size) for v, size in sizes.items()}, math.log(limit)
@@ -69,7 +77,7 @@ def partition(sizes: Mapping[int, int], scopes: Sequence[Collection[int]], limit
         fill_in = (len(around) ** 2 - sum([len(around & neighbours[u]) for u in around])) / 2
         log_size = sum(map(logs.__getitem__, around))
         late = _AFTER_ALL_THAT_FIT if log_size > log_limit and fill_in else 0.0
-        return late + math.log1p(fill_in) + _SIZE_SHARE * log_size
+        return late + math.log1p(fill_in) + _SIZE_SHARE * log_size + jitter[v]
 
     for item in range(len(items)):
         enter(item)

@@ -8,6 +8,7 @@ import numpy as np
 from diffbayes.contraction.approximate.sampler import Run
 
 _FEWEST_RUNS = 10  # effective ones, for their spread to say anything
+_DISAGREEMENT = math.log(2)
 _UNSEEN = 3.0  # what none of n draws showed has a probability below 3 / n, at 95%
 _RISK = 1e-3  # that the lower bound fails
 _STAKES = np.array([1.0, 0.9, 0.5, 0.1])
@@ -27,10 +28,15 @@ class Tally:
 
     def __init__(self, uncertain: np.ndarray) -> None:
         self.log_totals: list[float] = []
+        self._proposal_starts: list[int] = []
         self._uncertain, self._log_unit, self._survivors = uncertain, -math.inf, 0
         self._weight, self._squares, self._founder_squares = 0.0, 0.0, 0.0
         # The marginals: alone, times the weight, times its square, and their squares times that.
         self._plain, self._weighted, self._first, self._second = np.zeros((4, len(uncertain)))
+
+    def start_proposal(self) -> None:
+        """The runs from here on have another proposal."""
+        self._proposal_starts.append(len(self.log_totals))
 
     def add(self, run: Run) -> None:
         self.log_totals.append(run.log_total)
@@ -62,9 +68,23 @@ class Tally:
         return self._weight**2 / self._squares if self._survivors else 0.0
 
     @property
+    def log_mean(self) -> float:
+        return (
+            self._log_unit + math.log(self._weight / len(self.log_totals)) if self._survivors else -math.inf
+        )
+
+    def _proposals_agree(self) -> bool:
+        """Whether at least two are near the highest estimate. A proposal that misses a region falls short."""
+        parts = [part for part in np.split(np.array(self.log_totals), self._proposal_starts) if len(part)]
+        means = sorted(np.logaddexp.reduce(part) - math.log(len(part)) for part in parts)
+        return len(means) < 2 or bool(means[-1] - means[-2] < _DISAGREEMENT)
+
+    @property
     def reliable(self) -> bool:
         """Where a few of very many runs hold the weight, the next may well outweigh them all."""
-        return self.effective_runs >= max(_FEWEST_RUNS, len(self.log_totals) ** 0.5)
+        return (
+            self.effective_runs >= max(_FEWEST_RUNS, len(self.log_totals) ** 0.5) and self._proposals_agree()
+        )
 
     def marginals(self) -> tuple[np.ndarray, np.ndarray]:
         """With their errors. If those cannot be estimated, each interval holds every probability."""
@@ -84,7 +104,7 @@ class Tally:
         """`upper` is a bound on the logarithm of the sum."""
         if not self._survivors:
             return Estimate(math.nan, (-math.inf, upper), *self.marginals(), False)
-        log_mean = min(self._log_unit + math.log(self._weight / len(self.log_totals)), upper)
+        log_mean = min(self.log_mean, upper)
         lower = lower_bound(np.array(self.log_totals), log_mean)
         return Estimate(log_mean, (lower, upper), *self.marginals(), self.reliable)
 
