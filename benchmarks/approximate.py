@@ -32,6 +32,7 @@ from diffbayes.inference.wide import estimate_marginals
 
 MEMORY_SHARE = 0.25  # of what the exact plan for the case needs
 ROUNDING = 1e-6  # of the published marginals
+NETWORKS = ("munin1", "link", "barley")
 PEERS = (
     "LoopyBeliefPropagation",
     "GibbsSampling",
@@ -100,7 +101,7 @@ def peer_error(network, method, findings, exact, seconds):
 def networks(times):
     print(markdown_header("Network", *titles(times), "pyAgrum's best", "its error"))
     ratios = []
-    for name in ("munin1", "link", "barley"):
+    for name in NETWORKS:
         net = db.load(network_path(name))
         findings = as_findings(draw_cases(net, 1, "leaves"))[0]
         exact = db.Engine(net).query(findings)
