@@ -170,7 +170,7 @@ class Problem:
         `foldable` leaves that are down to one number are multiplied beforehand, and take no step.
         """
         graph, active = self.graph, self.with_units(active)
-        if (domains := self._domains(weights, active, keep_zeros)) is None:
+        if (domains := self.domains(weights, active, keep_zeros)) is None:
             return None
         folded: tuple[float, np.ndarray] | None = None
         if foldable is not None:
@@ -192,14 +192,15 @@ class Problem:
 
     def rough_cost(self, weights: np.ndarray, *, keep_zeros: bool) -> float:
         """Of the job for all leaves, by the first greedy order that is found. Infinite without one."""
-        if (domains := self._domains(weights, self.all_leaves, keep_zeros)) is None:
+        if (domains := self.domains(weights, self.all_leaves, keep_zeros)) is None:
             return 0.0
         if self._is_hopeless(domains.counts, self.all_leaves):
             return math.inf
         tree = search(self.graph, domains.counts, self.all_leaves, 0, 0, ranks=self.ranks)
         return math.inf if tree is None else tree.cost
 
-    def _domains(self, weights: np.ndarray, active: np.ndarray, keep_zeros: bool) -> Domains | None:
+    def domains(self, weights: np.ndarray, active: np.ndarray, keep_zeros: bool) -> Domains | None:
+        """The states that can still contribute, or None if the sum is plainly zero."""
         domains = weighted_states(self.graph, weights)
         checked = active[: self.factors] & self.constants if keep_zeros else active[: self.factors]
         if not domains.counts.all():

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.domains import drop_unsupported, weighted_states
 from diffbayes.contraction.problem import Problem
 
 
@@ -29,9 +28,9 @@ class Reduced(NamedTuple):
 
 def reduce_case(problem: Problem, weights: np.ndarray, active: np.ndarray) -> Reduced | None:
     """The product of the `active` leaves, or None if it is plainly zero everywhere."""
-    graph, domains = problem.graph, weighted_states(problem.graph, weights)
+    graph, domains = problem.graph, problem.domains(weights, active, keep_zeros=False)
     factors = active[: problem.factors]
-    if not (domains.counts.all() and drop_unsupported(graph, problem.entries, factors, domains)):
+    if domains is None:
         return None
     sizes, starts, members = graph.sizes.tolist(), graph.starts.tolist(), graph.members.tolist()
     counts, state_starts = domains.counts.tolist(), graph.state_starts.tolist()
