@@ -64,7 +64,6 @@ def _queries() -> None:
     db.Engine(_lattice(12)).case({0: 1}).query(1)
     wide = db.Engine(_lattice(40), approximate=True, time_limit=1)
     wide.query({1599: 1}, 0)
-    wide.mpe({1599: 1})
 
 
 def _time() -> None:
