@@ -10,7 +10,7 @@ def test_query_lists_the_best_explanations():
     arguments = ["query", "asia", "-e", "dysp=yes", "-t", "lung", "-t", "bronc", "--top", 3]
     expected = db.Engine(db.examples.asia()).map(["lung", "bronc"], {"dysp": "yes"}, k=3)
     assert json.loads(run_cli(*arguments, "--mpe", "--json").out) == {
-        "assignments": list(map(vars, expected))
+        "assignments": [{"assignment": e.assignment, "log_probability": e.log_probability} for e in expected]
     }
     assert run_cli(*arguments, "--mpe").out.splitlines()[-1].rstrip().endswith("lung=yes")
     assert "--top needs --mpe" in run_cli(*arguments).err

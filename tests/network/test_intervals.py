@@ -32,7 +32,8 @@ def test_a_number_finds_its_interval_in_a_case_a_batch_and_a_command(value, stat
     assert ENGINE.query_batch(rows).array("ill")[:, 1] == pytest.approx([expected, 0.27])
     db.save(NET, tmp_path / "net.json")
     rows[:1].to_csv(tmp_path / "rows.csv", index=False)
-    assert f",{expected}," in run_cli("score", tmp_path / "net.json", tmp_path / "rows.csv", "-t", "ill").out
+    scores = run_cli("score", tmp_path / "net.json", tmp_path / "rows.csv", "-t", "ill").out
+    assert float(scores.splitlines()[1].split(",")[1]) == pytest.approx(expected)
     assert f" {expected} " in run_cli("query", tmp_path / "net.json", "-e", f"age={value}", "-t", "ill").out
 
 

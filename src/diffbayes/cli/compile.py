@@ -82,7 +82,7 @@ def _learning() -> None:
     frame = _table()
     for method in ("orders", "tabu", "pc"):
         net = db.learn_network(frame, method=method)
-    db.score_structure(net, frame)
+    db.score_structure(net, frame.dropna())
     db.fit_tables(net.parents, frame)
 
 
