@@ -93,6 +93,7 @@ def _classifiers() -> None:
     classes = frame.pop("grade")
     for model in (BayesNetClassifier(), TAN(), KDBLd()):
         model.fit(frame, classes).predict_proba(frame)
+        _ = model.networks_[-1]  # of the first model, a tree
 
 
 _PARTS: dict[str, Callable[[], None]] = {
