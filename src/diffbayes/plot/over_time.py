@@ -75,7 +75,12 @@ def _lines(axes: Axes, times: np.ndarray, values: np.ndarray, states: list[str])
         axes.plot(times, column, color=colour, linestyle=style, linewidth=1.3, marker=marker, markersize=3)[0]
         for column, (colour, style) in zip(values.T, cycle(_LINES), strict=False)
     ]
-    axes.legend(lines, states, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=LABEL_SIZE)
+    # The names are set afterwards, since older Matplotlib drops one that starts with an underscore.
+    legend = axes.legend(
+        lines, ["-"] * len(lines), loc="center left", bbox_to_anchor=(1, 0.5), fontsize=LABEL_SIZE
+    )
+    for text, state in zip(legend.get_texts(), states, strict=True):
+        text.set_text(state)
     axes.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")

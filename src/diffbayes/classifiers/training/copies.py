@@ -27,7 +27,7 @@ def observations(data: LabelledRows) -> np.ndarray:
         counts, states = family_counts(data, [data.class_at, feature]), data.states[feature, repeated]
         log_expected += np.log(np.where(states < 0, totals, counts[labels, states]) / totals)
     # Features that come with more than one class were observed more than once.
-    patterns = np.unique(data.states[:-1, repeated], axis=1, return_inverse=True)[1]
+    patterns = np.unique(data.states[:-1, repeated], axis=1, return_inverse=True)[1].ravel()
     by_chance = (
         (log_expected >= 0) | (np.bincount(patterns)[patterns] > 1) | (weights >= _LARGE_SHARE * totals)
     )
