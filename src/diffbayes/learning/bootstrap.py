@@ -14,6 +14,7 @@ import pandas as pd
 from diffbayes.data.frames import Frame
 from diffbayes.data.rows import CodedRows
 from diffbayes.learning.discovery import Discovery, Options
+from diffbayes.learning.raw_table import search_order
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.pc import extension
 from diffbayes.learning.structure.search import Search
@@ -59,7 +60,7 @@ def arc_strength(
     discovery = Discovery.of(frame, options, searches=1 if client else resamples)
     rows = discovery.run(Stage()).rows if discovery.table.free else discovery.table.rows
     resampler, seeds = (
-        _Resampler(rows, discovery.table.rows, discovery.with_trends(discovery.table.rows)),
+        _Resampler(rows, discovery.table.rows, discovery.with_trends()),
         discovery.rng.integers(2**63, size=resamples).tolist(),
     )
     graphs, stopped = list[Parents](), threading.Event()
@@ -107,7 +108,7 @@ def averaged_structure(strengths: pd.DataFrame, threshold: float = 0.5) -> DAG:
     names = list(
         dict.fromkeys([*strengths.attrs.get("variables", ()), *strengths["parent"], *strengths["child"]])
     )
-    numbers = {name: at for at, name in enumerate(sorted(names, key=lambda v: (str(v), repr(v))))}
+    numbers = {name: at for at, name in enumerate(search_order(names))}
     strong = strengths[strengths["strength"] >= threshold].sort_values(
         ["strength", "direction"], ascending=False, kind="stable"
     )

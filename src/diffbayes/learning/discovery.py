@@ -128,15 +128,15 @@ class Discovery:
             return Step(edges, list(binning.starts.values()), found.gain - binning.cost, lambda: result)
 
         best = _ROUNDS.run(list(binning.starts.values()), step).best
-        if (search := self.with_trends(self.table.rows)).trends:
+        if (search := self.with_trends()).trends:
             return best._replace(
                 found=search.run(best.rows, self.rng, stage.part(0.95, 1), best.found.parents)
             )
         return best
 
-    def with_trends(self, atoms: CodedRows) -> Search:
+    def with_trends(self) -> Search:
         """The search for when the cuts are settled. Only the default score lets a trend stand for a table."""
-        trends = Trends.of(atoms, self.table.free if self.search.score.name == "sparse" else [])
+        trends = Trends.of(self.table.rows, self.table.free if self.search.score.name == "sparse" else [])
         return replace(self.search, trends=trends if len(trends.correlations) > 1 else None)
 
     def dag(self, found: Found) -> DAG:

@@ -58,7 +58,7 @@ class RawTable:
         if not variables.columns:
             raise ValueError("the table has no column to learn from")
 
-        order = sorted(variables.columns, key=lambda v: (str(v), repr(v)))
+        order = search_order(variables.columns)
         schema = Schema(tuple(variables.columns[v] for v in order))
         rows = schema.rows(frame, {v: v for v in order}, shares, Unseen()).distinct(range(len(order)))
         # Counting is slower when neighbouring rows are alike.
@@ -72,6 +72,11 @@ class RawTable:
         """The variables whose cuts are to be learned."""
         free = set(self.variables.free)
         return [at for at, name in enumerate(self.names) if name in free]
+
+
+def search_order(names: Iterable[Label]) -> list[Label]:
+    """An order that depends on the names alone, whatever their types."""
+    return sorted(names, key=lambda name: (str(name), repr(name)))
 
 
 def _is_empty(cells: pd.Series) -> bool:

@@ -1,7 +1,6 @@
 """The score of a given graph."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,8 +28,10 @@ def score_structure(
     compare.
     """
     dag, scoring = DAG(structure), Score(score.lower(), equivalent_sample_size)
-    (rows,) = coded_rows(structure, as_pandas(frame), None, bins, weights)[1].gather(replace)
-    if not len(rows := rows.reweighted(rows.weights)):
+    (rows,) = coded_rows(structure, as_pandas(frame), None, bins, weights)[1].gather(
+        lambda part: part.reweighted(part.weights)
+    )
+    if not len(rows):
         raise ValueError("the table has no rows")
     for at in np.flatnonzero(rows.states.min(axis=1) < 0):
         raise ValueError(f"a score needs complete rows, but {dag.variables[at]!r} has empty cells")
