@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.runtime.jit import kernel, subroutine
+from diffbayes.runtime.jit import inlined, kernel, subroutine
 
 MAX_STATES = 127  # states are held as single bytes
 TARGETS = 3  # more are projected onto so many, which makes the search as quick for any number of classes
@@ -28,6 +28,11 @@ class TreeRows(NamedTuple):
     width: int  # how many of the targets are in use
 
 
+class _Histogram(NamedTuple):
+    sums: np.ndarray  # of the targets by state, with the missing in the last line
+    found: np.ndarray  # room to list the states that have any
+
+
 class _Split(NamedTuple):
     gain: float
     low: int
@@ -46,7 +51,9 @@ def grow_tree(data: TreeRows, spec: TreeSpec, seed: np.ndarray, gains: np.ndarra
     most = 2 * min(spec.leaves, max(len(rows), 1)) - 1
     nodes, spans = np.zeros((most, 4), np.int32), np.zeros((most, 3), np.int64)
     features, others = np.arange(len(data.states)), np.empty_like(rows)
-    histogram = np.zeros((MAX_STATES + 1, 1 + TARGETS), np.float32)
+    histogram = _Histogram(
+        np.zeros((MAX_STATES + 1, 1 + TARGETS), np.float32), np.empty(MAX_STATES, np.uint8)
+    )
     spans[0, 1], count = len(rows), 1
     for node in range(most):
         if node == count or count == most:
@@ -98,51 +105,59 @@ def _is_settled(data: TreeRows, rows: np.ndarray, spec: TreeSpec) -> bool:
     return True
 
 
-@subroutine
-def _fill(histogram: np.ndarray, data: TreeRows, feature: int, rows: np.ndarray) -> tuple[int, int]:
-    """Add up the targets by state, with the missing in the last line. Gives the first and last found."""
+@inlined
+def _fill(histogram: _Histogram, data: TreeRows, feature: int, rows: np.ndarray) -> int:
+    """Add up the targets by state, and count the states found. Deep in a tree those are few."""
     states, targets, first, last = data.states[feature], data.targets, np.uint8(MAX_STATES), np.int8(-1)
+    (sums, found), count = histogram, np.uint64(0)
     for row in rows:
         state = states[row]
         line = np.uint8(state & MAX_STATES)
         first, last = min(first, line), max(last, state)
-        histogram[line, 0] += targets[row, 0]
-        histogram[line, 1] += targets[row, 1]
+        sums[line, 0] += targets[row, 0]
+        sums[line, 1] += targets[row, 1]
         if data.width > 1:
-            histogram[line, 2] += targets[row, 2]
-            histogram[line, 3] += targets[row, 3]
-    return int(first), int(last)
+            sums[line, 2] += targets[row, 2]
+            sums[line, 3] += targets[row, 3]
+    for state in range(np.uint64(first), np.uint64(last + 1)):
+        found[count] = state
+        count += np.uint64(sums[state, 0] > 0)
+    return int(count)
 
 
-@subroutine
+@inlined
 def _best_split(
-    data: TreeRows, feature: int, rows: np.ndarray, spec: TreeSpec, histogram: np.ndarray, seed: np.ndarray
+    data: TreeRows, feature: int, rows: np.ndarray, spec: TreeSpec, histogram: _Histogram, seed: np.ndarray
 ) -> _Split:
     """One category against the rest, or the best of some evenly spaced cuts. Leaves `histogram` empty."""
-    first, last = _fill(histogram, data, feature, rows)
+    states, sums = histogram.found[: _fill(histogram, data, feature, rows)], histogram.sums
+    best, nominal, chance = _Split(0.0, 0, 0, 0.0), data.nominal[feature], uniform(seed)
+    if not len(states):
+        return best
     whole = whole_a = whole_b = whole_c = 0.0
-    for state in range(np.uint64(first), np.uint64(last + 1)):
-        whole, whole_a = whole + histogram[state, 0], whole_a + histogram[state, 1]
-        whole_b, whole_c = whole_b + histogram[state, 2], whole_c + histogram[state, 3]
+    for state in states:
+        whole, whole_a = whole + sums[state, 0], whole_a + sums[state, 1]
+        whole_b, whole_c = whole_b + sums[state, 2], whole_c + sums[state, 3]
     unsplit = (whole_a**2 + whole_b**2 + whole_c**2) / (whole + spec.ridge)
-    best, nominal = _Split(0.0, 0, 0, 0.0), data.nominal[feature]
-    stride = 1.0 if nominal else max(1.0, (last - first) / spec.cuts)
-    due, weight, a, b, c = first + stride * uniform(seed), 0.0, 0.0, 0.0, 0.0
-    for state in range(first, last + 1):
-        line = np.uint64(state)
+    stride = 1.0 if nominal else max(1.0, (states[-1] - states[0]) / spec.cuts)
+    due, weight, a, b, c = states[0] + stride * chance, 0.0, 0.0, 0.0, 0.0
+    for at in range(len(states)):
+        state, following = states[at], states[min(at + 1, len(states) - 1)]
         if nominal:
             weight = a = b = c = 0.0
-        weight, a = weight + histogram[line, 0], a + histogram[line, 1]
-        b, c = b + histogram[line, 2], c + histogram[line, 3]
-        histogram[line, 0] = histogram[line, 1] = histogram[line, 2] = histogram[line, 3] = 0.0
-        if state + 1 <= due:
+        weight, a = weight + sums[state, 0], a + sums[state, 1]
+        b, c = b + sums[state, 2], c + sums[state, 3]
+        sums[state, 0] = sums[state, 1] = sums[state, 2] = sums[state, 3] = 0.0
+        if not nominal and (following <= due or following == state):
             continue
-        due += stride
+        low, high = (int(state), int(state)) if nominal else (0, int(due))
+        while due < following:
+            due += stride
         if min(weight, whole - weight) >= spec.least_weight:
             rest = (whole_a - a) ** 2 + (whole_b - b) ** 2 + (whole_c - c) ** 2
             gain = (a * a + b * b + c * c) / (weight + spec.ridge) + rest / (whole - weight + spec.ridge)
-            if gain - unsplit > best.gain + 1e-9 and (nominal or state < last):
-                best = _Split(gain - unsplit, state if nominal else 0, state, weight / whole)
+            if gain - unsplit > best.gain + 1e-9:
+                best = _Split(gain - unsplit, low, high, weight / whole)
     return best
 
 
