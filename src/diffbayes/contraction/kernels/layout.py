@@ -12,8 +12,12 @@ from diffbayes.contraction.kernels.program import (
     ALONG_SUM,
     FACTOR,
     INDICATOR,
+    MAX_TILE,
     NODE,
     SCALES,
+    SCATTERED,
+    WHOLE_ROWS,
+    WHOLE_TILES,
     Program,
 )
 from diffbayes.contraction.kernels.simd import WIDTH
@@ -22,7 +26,10 @@ from diffbayes.runtime.jit import inlined, kernel, subroutine
 
 _LINE = 8  # float64s in a cache line
 _SMALL = 16 * WIDTH
-_BLOCK = 4096  # entries of one operand that an output row should draw on, to stay in the nearest cache
+_TILE = 1024  # entries that a tile should have at least
+_REUSE = 8  # rows that should share each load of an operand
+_LEFT, _RIGHT, _BOTH = 1, 2, 3  # who has an axis of a step's output
+_IN_TILE = 4
 
 
 class _Scratch(NamedTuple):
@@ -31,6 +38,7 @@ class _Scratch(NamedTuple):
     axes: np.ndarray  # by tree node, fastest first
     strides: np.ndarray  # by variable: in left, right and output; 0 if absent
     loop: np.ndarray  # the axes of the outer loop of the node under way
+    roles: np.ndarray  # by axis of its output: who has it, or 0 if it is inner; and whether it is in the tile
 
 
 @kernel
@@ -48,6 +56,7 @@ def lay_out(
         np.empty((count, MAX_AXES), np.int32),
         np.zeros((3, len(domains.counts)), np.int64),
         np.empty(MAX_AXES, np.int32),
+        np.empty(MAX_AXES, np.int64),
     )
     nodes, tree_wanted = np.zeros(2 * len(tree.pairs) + 1, NODE), np.zeros(count, np.bool_)
     _inherit(tree, wanted, varying, lanes, tree_wanted, scratch.lanes)
@@ -59,16 +68,16 @@ def lay_out(
 
 @subroutine
 def _offsets_room(tree: Tree, counts: np.ndarray, lanes: int) -> int:
-    """A bound on the length of all tables of offsets, from where `_split_loop` and `_choose_axes` stop."""
+    """A bound on the length of all tables of offsets, from where `_split_leaf` and `_choose_tile` stop."""
     room = 0.0
     for node in range(len(tree.widths)):
         size, longest = tree.entries[node] * lanes, 1
-        if size > _SMALL:
+        if size > _TILE:
             for axis in range(tree.widths[node]):
                 longest = max(longest, counts[tree.scopes[node, axis]])
-            run = max(size**0.5, _SMALL) * longest + lanes
-            size = min(size, run)
-        room += 7 * size + 3 if size else 0
+            run, tiles = max(size**0.5, _SMALL) * longest + lanes, size / min(_TILE, max(MAX_TILE // longest, 1))
+            size = min(size, run + MAX_TILE) + 3 * tiles
+        room += size + 5 if size else 0
     return int(room) + 1
 
 
@@ -101,21 +110,19 @@ def _place_nodes(
             nodes[parent].right = position
 
         if at < leaves:
-            node.kind, outer_axes = FACTOR if at < factors else INDICATOR, tree.widths[at]
-            for axis in range(outer_axes):
-                scratch.loop[axis] = scratch.axes[at, axis]
+            node.kind = FACTOR if at < factors else INDICATOR
+            ends = _split_leaf(node, scratch, tree.widths[at]), tree.widths[at]
         else:
-            outer_axes = _choose_axes(node, tree, scratch)
-        low_axes = _split_loop(node, scratch, outer_axes)
+            ends = _choose_axes(node, tree, scratch)
         node.offsets = used
-        used += node.low + node.high if at < leaves else node.inner + 3 * (node.low + node.high)
+        used += node.low + node.high if at < leaves else node.inner + node.low + 3 * node.high
         if used > len(offsets):
             raise AssertionError("the tables of offsets have outgrown their bound")
 
         if at < leaves:
-            _leaf_offsets(node, graph, domains, lanes, scratch, (low_axes, outer_axes), offsets)
+            _leaf_offsets(node, graph, domains, lanes, scratch, ends, offsets)
         else:
-            _step_offsets(node, tree, scratch, (low_axes, outer_axes), offsets)
+            _step_offsets(node, tree, scratch, ends, offsets)
             for child in (node.left, node.right):  # tree nodes still, until each is given its position
                 pending[depth, 0], pending[depth, 1], pending[depth, 2] = child, position, child == node.left
                 depth += 1
@@ -141,14 +148,13 @@ def _inherit(
 
 
 @inlined
-def _split_loop(node: Any, scratch: _Scratch, outer_axes: int) -> int:
-    """Split the outer loop into `high` runs of `low`; returns how many of its axes the runs cover."""
-    is_leaf, low_axes = node.kind <= INDICATOR, 0
-    node.low, outer = (node.lanes, node.size) if is_leaf else (1, node.size // node.inner)
-    while low_axes < outer_axes and (not low_axes or node.low < 4 * WIDTH or node.low**2 < outer):
-        node.low *= scratch.counts[scratch.loop[low_axes]]
+def _split_leaf(node: Any, scratch: _Scratch, width: int) -> int:
+    """Split a leaf into `high` runs of `low`, for short tables. Returns how many axes the runs cover."""
+    node.low, low_axes = node.lanes, 0
+    while low_axes < width and (not low_axes or node.low < 4 * WIDTH or node.low**2 < node.size):
+        node.low *= scratch.counts[scratch.axes[node.id, low_axes]]
         low_axes += 1
-    node.high = 1 if low_axes == outer_axes else outer // node.low
+    node.high = 1 if low_axes == width else node.size // node.low
     return low_axes
 
 
@@ -166,7 +172,7 @@ def _allocate(nodes: np.ndarray, lanes: int) -> int:
                 room, operand.stack = _whole_lines(operand.size) * operand.wanted, 1 - node.stack
                 operand.adjoint = falling + room if operand.stack else rising
                 rising, falling = (rising, falling + room) if operand.stack else (rising + room, falling)
-            arena, row = max(arena, rising + falling), max(row, node.inner)
+            arena, row = max(arena, rising + falling), max(row, node.inner * node.low)
         room = _whole_lines(node.size) * node.wanted
         rising, falling = (rising, falling - room) if node.stack else (rising - room, falling)
     start = _whole_lines(row)
@@ -184,79 +190,113 @@ def _whole_lines(size: int) -> int:
 
 
 @inlined
-def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> int:
-    """Choose a step's kind, its operands' axis orders and its outer `loop`; returns the loop's length."""
-    counts, tree_lanes, axes, strides, loop = scratch
+def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
+    """Choose a step's kind, its operands' axis orders and its outer `loop`.
+
+    Returns how many axes of that loop are in the tile, and how many it has.
+    """
+    counts, tree_lanes, axes, strides, loop, roles = scratch
     out, step = node.id, node.id - (len(tree.widths) - len(tree.pairs))
-    left, right = tree.pairs[step, 0], tree.pairs[step, 1]
+    left, right, width = tree.pairs[step, 0], tree.pairs[step, 1], tree.widths[out]
     if tree.entries[left] * tree_lanes[left] < tree.entries[right] * tree_lanes[right]:
         left, right = right, left
     for side, child in ((0, left), (1, right)):
         for axis in range(tree.widths[child]):
             strides[side, tree.scopes[child, axis]] = 1
 
-    # The output's axes fall in three groups, numbered by who has them: left 1, right 2, both 3.
-    stride, left_only, right_only, both, fastest_group = node.lanes, 1, 1, 1, 0
-    for axis in range(tree.widths[out]):
+    stride, left_only, right_only, both = node.lanes, 1, 1, 1
+    for axis in range(width):
         v = axes[out, axis]
         strides[2, v] = stride
         stride *= counts[v]
-        group = strides[0, v] + 2 * strides[1, v]
-        left_only *= counts[v] if group == 1 else 1
-        right_only *= counts[v] if group == 2 else 1
-        both *= counts[v] if group == 3 else 1
-        fastest_group = fastest_group or group
+        role = roles[axis] = strides[0, v] + 2 * strides[1, v]
+        left_only *= counts[v] if role == _LEFT else 1
+        right_only *= counts[v] if role == _RIGHT else 1
+        both *= counts[v] if role == _BOTH else 1
     node.summed = int(tree.multiplies[step] / tree.entries[out] + 0.5)
-    inner_group, best = 0, 0
-    for group, size in ((1, left_only), (2, right_only), (3, both)):
-        merit = size if size < 2 * WIDTH else 2 * WIDTH + (group == fastest_group)
+    inner_role, best = 0, 0
+    for role, size in ((_LEFT, left_only), (_RIGHT, right_only), (_BOTH, both)):
+        merit = size if size < 2 * WIDTH else 2 * WIDTH + (role == roles[0])
         if merit > best:
-            inner_group, best = group, merit
+            inner_role, best = role, merit
     if node.lanes > 1:
-        inner_group = (tree_lanes[left] > 1) + 2 * (tree_lanes[right] > 1)
+        inner_role = (tree_lanes[left] > 1) + 2 * (tree_lanes[right] > 1)
     elif best < node.summed and best < WIDTH // 2:
-        inner_group = 0
-    node.kind = ALONG_SUM if inner_group == 0 else ALONG_BOTH if inner_group == 3 else ALONG_LEFT
+        inner_role = 0
+    node.kind = ALONG_SUM if inner_role == 0 else ALONG_BOTH if inner_role == _BOTH else ALONG_LEFT
 
     node.inner = node.lanes
-    for axis in range(tree.widths[out] if node.lanes == 1 else 0):
+    for axis in range(width if node.lanes == 1 else 0):
         v = axes[out, axis]
-        short = node.inner < 2 * WIDTH or (node.inner < _SMALL and node.inner * node.summed < _BLOCK // 2)
-        if short and strides[0, v] + 2 * strides[1, v] == inner_group:
-            loop[MAX_AXES - 1 - node.inner_axes] = v
+        if roles[axis] == inner_role and (node.inner < 2 * WIDTH or node.inner * counts[v] <= _SMALL):
+            loop[MAX_AXES - 1 - node.inner_axes], roles[axis] = v, 0
             node.inner, node.inner_axes = node.inner * counts[v], node.inner_axes + 1
-            strides[2, v] = -strides[2, v]  # a mark, until `_step_offsets`
     left_side = 0
-    if inner_group == 2:
+    if inner_role == _RIGHT:
         left, right, left_side = right, left, 1
     node.left, node.right = left, right
-
-    # Run fastest along what shares the output's cache lines, then along what reuses the left operand.
-    outer_axes = 0
-    for rank in range(3):
-        for axis in range(tree.widths[out]):
-            v = axes[out, axis]
-            if strides[2, v] > 0 and rank == (0 if strides[2, v] < _LINE else 1 + strides[left_side, v]):
-                loop[outer_axes] = v
-                outer_axes += 1
+    low_axes, outer_axes = _order_loop(node, scratch, width, _RIGHT if left_side else _LEFT)
 
     for side, child in ((left_side, left), (1 - left_side, right)):
-        width = 0
+        filled = 0
         for axis in range(node.inner_axes if child == left or node.kind == ALONG_BOTH else 0):
-            axes[child, width] = loop[MAX_AXES - 1 - axis]
-            width += 1
+            axes[child, filled] = loop[MAX_AXES - 1 - axis]
+            filled += 1
         node.summed_axes = 0
         for axis in range(tree.widths[left]):
             if strides[2, tree.scopes[left, axis]] == 0:
-                axes[child, width] = tree.scopes[left, axis]
-                width, node.summed_axes = width + 1, node.summed_axes + 1
+                axes[child, filled] = tree.scopes[left, axis]
+                filled, node.summed_axes = filled + 1, node.summed_axes + 1
         for axis in range(outer_axes):
             if strides[side, loop[axis]]:
-                axes[child, width] = loop[axis]
-                width += 1
-        for axis in range(width):
+                axes[child, filled] = loop[axis]
+                filled += 1
+        for axis in range(filled):
             strides[side, axes[child, axis]] = 0
-    return outer_axes
+    return low_axes, outer_axes
+
+
+@inlined
+def _order_loop(node: Any, scratch: _Scratch, width: int, left_role: int) -> tuple[int, int]:
+    """The tile's axes come first, as its panels want them; then those that reuse the larger operand."""
+    counts, own, roles = scratch.counts, scratch.axes[node.id], scratch.roles
+    in_tile, low_axes = 0, 0
+    if node.size > _TILE:
+        in_tile = _IN_TILE
+        _choose_tile(node, scratch, width, left_role)
+    rights = lefts = panels = 1
+    for role in (_BOTH - left_role, left_role, _BOTH):
+        size = 1
+        for axis in range(width):
+            if roles[axis] == role + in_tile:
+                scratch.loop[low_axes], low_axes, size = own[axis], low_axes + 1, size * counts[own[axis]]
+        rights, lefts, panels = lefts, panels, size
+    node.rights, node.lefts, node.panels, node.low, node.high = rights, lefts, panels, rights * lefts * panels, 1
+    outer_axes = low_axes
+    for role in (_RIGHT, _LEFT, _BOTH):
+        for axis in range(width if in_tile else 0):
+            if roles[axis] == role:
+                scratch.loop[outer_axes], outer_axes = own[axis], outer_axes + 1
+                node.high *= counts[own[axis]]
+    return low_axes, outer_axes
+
+
+@inlined
+def _choose_tile(node: Any, scratch: _Scratch, width: int, left_role: int) -> None:
+    """Take what shares the output's cache lines, then enough to reuse each operand, then any to fill up."""
+    counts, own, roles, tile = scratch.counts, scratch.axes[node.id], scratch.roles, node.inner
+    for turn in range(4):
+        role, taken = _BOTH - left_role if turn == 1 else left_role, 1
+        for axis in range(width):
+            taken *= counts[own[axis]] if roles[axis] == role + _IN_TILE else 1
+        for axis in range(width):
+            count = counts[own[axis]]
+            if turn == 0:
+                is_due = scratch.strides[2, own[axis]] < _LINE
+            else:
+                is_due = tile < _TILE if turn == 3 else roles[axis] == role and taken * turn < _REUSE
+            if is_due and 0 < roles[axis] < _IN_TILE and tile * count <= MAX_TILE:
+                roles[axis], tile, taken = roles[axis] + _IN_TILE, tile * count, taken * count
 
 
 @inlined
@@ -264,32 +304,35 @@ def _step_offsets(
     node: Any, tree: Tree, scratch: _Scratch, ends: tuple[int, int], offsets: np.ndarray
 ) -> None:
     """Fill a step's offset tables, and leave `strides` clear for the next node."""
-    (counts, _, axes, strides, loop), (low_axes, outer_axes) = scratch, ends
-    for side, child in ((0, node.left), (1, node.right)):
-        stride = node.lanes if side == 0 or node.kind == ALONG_BOTH else 1
-        for axis in range(tree.widths[child]):
-            strides[side, axes[child, axis]] = stride
-            stride *= counts[axes[child, axis]]
-
-    at, filled = node.offsets, node.lanes
+    (counts, _, axes, strides, loop, _), (low_axes, outer_axes) = scratch, ends
+    at, filled, in_order = node.offsets, node.lanes, True
     for lane in range(filled):
         offsets[at + lane] = lane
-    node.contiguous = 1
     for axis in range(node.inner_axes):
         v = axes[node.left, axis]
-        node.contiguous &= -strides[2, v] == filled
-        filled = _add_axis(offsets, at, filled, counts[v], -strides[2, v])
-    at += filled
-    for first, end in ((0, low_axes), (low_axes, outer_axes)):
-        for side in range(3):
-            offsets[at], filled = 0, 1
-            for axis in range(first, end):
-                filled = _add_axis(offsets, at, filled, counts[loop[axis]], strides[side, loop[axis]])
-            at += filled
+        in_order &= strides[2, v] == filled
+        filled = _add_axis(offsets, at, filled, counts[v], strides[2, v])
+    node.order, at = WHOLE_ROWS if in_order and filled >= _LINE else SCATTERED, at + filled
+    offsets[at], filled = 0, 1
+    for axis in range(low_axes):
+        in_order &= strides[2, loop[axis]] == filled * node.inner
+        filled = _add_axis(offsets, at, filled, counts[loop[axis]], strides[2, loop[axis]])
+    node.order, at = WHOLE_TILES if in_order else node.order, at + filled
 
-    for side, tensor in ((0, node.left), (1, node.right), (2, node.id)):
+    offsets[at] = offsets[at + node.high] = offsets[at + 2 * node.high] = 0
+    for side in range(3 if node.high > 1 else 0):
+        tensor = (node.left, node.right, node.id)[side]
+        stride = node.lanes if side != 1 or node.kind == ALONG_BOTH else 1
         for axis in range(tree.widths[tensor]):
-            strides[side, axes[tensor, axis]] = 0
+            strides[0, axes[tensor, axis]] = stride
+            stride *= counts[axes[tensor, axis]]
+        filled = 1
+        for axis in range(low_axes, outer_axes):
+            filled = _add_axis(offsets, at + side * node.high, filled, counts[loop[axis]], strides[0, loop[axis]])
+        for axis in range(tree.widths[tensor]):
+            strides[0, axes[tensor, axis]] = 0
+    for axis in range(tree.widths[node.id]):
+        strides[2, axes[node.id, axis]] = 0
 
 
 @inlined
@@ -310,7 +353,7 @@ def _leaf_offsets(
     ends: tuple[int, int],
     offsets: np.ndarray,
 ) -> None:
-    (_, _, _, strides, loop), (low_axes, outer_axes) = scratch, ends
+    strides, (low_axes, outer_axes) = scratch.strides, ends
     start, end = graph.starts[node.id], graph.starts[node.id + 1]
     if node.kind == FACTOR:
         node.source, stride = graph.entry_starts[node.id], 1
@@ -327,7 +370,7 @@ def _leaf_offsets(
         for lane in range(filled):
             offsets[at + lane] = lane
         for axis in range(first, last):
-            v = loop[axis]
+            v = scratch.axes[node.id, axis]
             states = graph.state_starts[v]
             for kept in range(1, domains.counts[v]):
                 shift = (domains.states[states + kept] - domains.states[states]) * strides[0, v]

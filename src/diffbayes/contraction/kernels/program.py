@@ -2,7 +2,10 @@
 
 A step computes `out[o, i] = sum over k of left[o, k, i] * right[o, k, i]`, where an operand may lack some
 of the outer axes `o`. Every tensor is read by one step only, so that step chooses its axis order, with `i`
-contiguous; the step that writes it follows a table of offsets.
+contiguous.
+
+The outer axes are run in `high` tiles of `low` rows. A tile is a few dense matrix products, its panels, and
+fits the cache. It is computed in a buffer, and copied from there into the order that its reader wants.
 """
 
 from typing import NamedTuple
@@ -14,6 +17,12 @@ FACTOR, INDICATOR = 0, 1
 ALONG_LEFT = 2  # inner axes that only the left operand has
 ALONG_BOTH = 3  # inner axes that both have
 ALONG_SUM = 4  # no inner axis: each output is a dot product
+
+# How much of a tile lies in the output as it does in the buffer.
+SCATTERED, WHOLE_ROWS, WHOLE_TILES = range(3)
+
+MAX_TILE = 1 << 14
+"""Entries, unless one row has more."""
 
 # What a sweep notes for each node: bounds on its non-zero entries, and what each lane was scaled by.
 LOWER, UPPER, RESCALED, SCALES = range(4)
@@ -40,8 +49,11 @@ NODE = np.dtype(
             "inner_axes",
             "summed",
             "summed_axes",
-            "contiguous",  # whether the inner axes are also the output's fastest
-            "low",  # the outer loop is `high` runs of `low`, so that its offset tables stay short
+            "rights",  # a tile's rows run over so many that only the right operand tells apart,
+            "lefts",  # then those of the left alone,
+            "panels",  # and then those of both
+            "order",
+            "low",
             "high",
             "offsets",  # where the node's tables start in `Program.offsets`
         )
@@ -51,9 +63,9 @@ NODE = np.dtype(
 
 class Program(NamedTuple):
     nodes: np.ndarray  # children before parents, the root last
-    # A leaf has `low`, then `high` offsets into its source. A step has `inner` offsets into its output,
-    # then `low` offsets for each of left, right and output, then `high` offsets for each.
+    # A leaf has `low`, then `high` offsets into its source. A step has `inner` and then `low`
+    # offsets into its output, then `high` offsets for each of left, right and output.
     offsets: np.ndarray
     axes: np.ndarray  # by tree node, fastest first
     widths: np.ndarray
-    workspace: int  # float64s; it starts with room for one row of any step
+    workspace: int  # float64s; it starts with the buffer, which has room for one tile of any step

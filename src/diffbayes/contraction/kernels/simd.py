@@ -2,7 +2,7 @@
 
 Loops that LLVM vectorises by itself fall back to scalar code on the short rows that most steps have. These
 operations take a `count` and touch only that many lanes; other lanes read as zero. LLVM lowers them to
-whatever the processor offers. Nothing here checks bounds.
+whatever the processor offers. Bounds are checked only when Numba checks its own.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from numba.extending import intrinsic, models, register_model
 WIDTH = 16
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-_FLOATS, _INTEGERS = ir.VectorType(ir.DoubleType(), WIDTH), ir.VectorType(_INT64, WIDTH)
+_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _ZEROS, _ALIGNMENT = _FLOATS([0.0] * WIDTH), _INT32(8)
 
 
@@ -31,7 +31,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 _VECTOR = _VectorType("diffbayes.vector")
-_DATA, _INDEX, _AT = types.float64[::1], types.int64[::1], types.int64
+_DATA, _AT = types.float64[::1], types.int64
 
 
 def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -39,10 +39,12 @@ def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def decorate(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-            values = [
-                context.make_array(kind)(context, builder, value).data if kind in (_DATA, _INDEX) else value
-                for kind, value in zip(signature.args, cgutils.unpack_tuple(builder, packed[0]), strict=True)
-            ]
+            values = cgutils.unpack_tuple(builder, packed[0])
+            if signature.args[0] == _DATA:
+                array = context.make_array(_DATA)(context, builder, values[0])
+                values[0] = array.data
+                if context.enable_boundscheck:
+                    _check_bounds(context, builder, array.nitems, *values[1:3])
             result = emit(builder, *values)
             return context.get_dummy_value() if signature.return_type == types.void else result
 
@@ -53,6 +55,17 @@ def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
         return intrinsic(declare)
 
     return decorate
+
+
+def _check_bounds(context: Any, builder: Any, length: Any, at: Any, count: Any = None) -> None:
+    count = _INT64(1) if count is None else _at_most_width(builder, count)
+    with builder.if_then(builder.icmp_signed(">", count, _INT64(0))):
+        for place in (at, builder.add(at, builder.sub(count, _INT64(1)))):
+            cgutils.do_boundscheck(context, builder, place, length)
+
+
+def _at_most_width(builder: Any, count: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", count, _INT64(WIDTH)), count, _INT64(WIDTH))
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any, fastmath: tuple[str, ...] = ()) -> Any:
@@ -67,21 +80,12 @@ def _repeat(builder: Any, value: Any) -> Any:
 
 
 def _mask(builder: Any, count: Any) -> Any:
-    count = builder.select(builder.icmp_signed("<", count, _INT64(WIDTH)), count, _INT64(WIDTH))
-    lanes = ir.VectorType(_INT32, WIDTH)(list(range(WIDTH)))
+    count, lanes = _at_most_width(builder, count), ir.VectorType(_INT32, WIDTH)(list(range(WIDTH)))
     return builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(count, _INT32)))
 
 
-def _load(builder: Any, kind: Any, suffix: str, data: Any, at: Any, count: Any) -> Any:
-    pointer = builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
-    mask = _mask(builder, count)
-    return _call(builder, f"masked.load.v{WIDTH}{suffix}.p0", kind, pointer, _ALIGNMENT, mask, kind(None))
-
-
-def _pointers(builder: Any, data: Any, base: Any, index: Any, at: Any, count: Any) -> Any:
-    offsets = builder.shl(_load(builder, _INTEGERS, "i64", index, at, count), _INTEGERS([3] * WIDTH))
-    start = _repeat(builder, builder.ptrtoint(builder.gep(data, [base]), _INT64))
-    return builder.inttoptr(builder.add(start, offsets), ir.VectorType(data.type, WIDTH))
+def _address(builder: Any, data: Any, at: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [at]), _FLOATS.as_pointer())
 
 
 @_operation(_VECTOR(types.float64))
@@ -89,34 +93,27 @@ def splat(builder: Any, value: Any) -> Any:
     return _repeat(builder, value)
 
 
+@_operation(_VECTOR(_DATA, _AT))
+def spread(builder: Any, data: Any, at: Any) -> Any:
+    """`splat(data[at])`."""
+    return _repeat(builder, builder.load(builder.gep(data, [at])))
+
+
 @_operation(_VECTOR(_DATA, _AT, _AT))
 def load(builder: Any, data: Any, at: Any, count: Any) -> Any:
-    return _load(builder, _FLOATS, "f64", data, at, count)
+    pointer, mask = _address(builder, data, at), _mask(builder, count)
+    return _call(builder, f"masked.load.v{WIDTH}f64.p0", _FLOATS, pointer, _ALIGNMENT, mask, _ZEROS)
 
 
 @_operation(types.void(_DATA, _AT, _AT, _VECTOR))
 def store(builder: Any, data: Any, at: Any, count: Any, vector: Any) -> None:
-    pointer = builder.bitcast(builder.gep(data, [at]), _FLOATS.as_pointer())
-    mask = _mask(builder, count)
+    pointer, mask = _address(builder, data, at), _mask(builder, count)
     _call(builder, f"masked.store.v{WIDTH}f64.p0", ir.VoidType(), vector, pointer, _ALIGNMENT, mask)
 
 
-@_operation(_VECTOR(_DATA, _AT, _INDEX, _AT, _AT))
-def gather(builder: Any, data: Any, base: Any, index: Any, at: Any, count: Any) -> Any:
-    """Lane i reads `data[base + index[at + i]]`."""
-    pointers, mask = _pointers(builder, data, base, index, at, count), _mask(builder, count)
-    return _call(
-        builder, f"masked.gather.v{WIDTH}f64.v{WIDTH}p0", _FLOATS, pointers, _ALIGNMENT, mask, _ZEROS
-    )
-
-
-@_operation(types.void(_DATA, _AT, _INDEX, _AT, _AT, _VECTOR))
-def scatter(builder: Any, data: Any, base: Any, index: Any, at: Any, count: Any, vector: Any) -> None:
-    """Lane i writes `data[base + index[at + i]]`."""
-    pointers, mask = _pointers(builder, data, base, index, at, count), _mask(builder, count)
-    _call(
-        builder, f"masked.scatter.v{WIDTH}f64.v{WIDTH}p0", ir.VoidType(), vector, pointers, _ALIGNMENT, mask
-    )
+@_operation(_VECTOR(_VECTOR, _VECTOR))
+def add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b)
 
 
 @_operation(_VECTOR(_VECTOR, _VECTOR))
@@ -150,6 +147,23 @@ def smaller_unless_zero(builder: Any, a: Any, b: Any) -> Any:
 def lane_sum(builder: Any, a: Any) -> Any:
     zero = ir.DoubleType()(-0.0)
     return _call(builder, f"vector.reduce.fadd.v{WIDTH}f64", zero.type, zero, a, fastmath=("reassoc",))
+
+
+@_operation(_VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR))
+def lane_sums(builder: Any, *vectors: Any) -> Any:
+    """The `lane_sum` of each of four, in the first lanes. Together they take half as long."""
+
+    def pick(a: Any, b: Any, lanes: list[int]) -> Any:
+        return builder.shuffle_vector(a, b, ir.VectorType(_INT32, len(lanes))(lanes))
+
+    def fold(a: Any, b: Any, lanes: list[int], apart: int) -> Any:
+        return builder.fadd(pick(a, b, lanes), pick(a, b, [lane + apart for lane in lanes]))
+
+    a, b, c, d = (fold(each, each, [*range(8)], 8) for each in vectors)
+    pairs = [0, 8, 2, 10, 4, 12, 6, 14]
+    halves = fold(fold(a, b, pairs, 1), fold(c, d, pairs, 1), [0, 1, 8, 9, 4, 5, 12, 13], 2)
+    sums = fold(halves, halves, [0, 1, 2, 3], 4)
+    return pick(sums, sums.type([0.0] * 4), [min(lane, 4) for lane in range(WIDTH)])
 
 
 @_operation(types.float64(_VECTOR))

@@ -1,144 +1,118 @@
-"""One step of a program, forwards and backwards. Nearly all the time of a large query is spent here."""
+"""One step of a program, forwards and backwards, a tile at a time."""
 
 from typing import Any
 
 import numpy as np
 
-from diffbayes.contraction.kernels.program import ALONG_BOTH, ALONG_LEFT, ALONG_SUM
-from diffbayes.contraction.kernels.simd import (
-    WIDTH,
-    gather,
-    lane_sum,
-    load,
-    multiply_add,
-    scatter,
-    splat,
-    store,
-)
-from diffbayes.runtime.jit import subroutine
+from diffbayes.contraction.kernels.panels import Shape, Strided, combine, dot_products
+from diffbayes.contraction.kernels.program import ALONG_BOTH, ALONG_SUM, WHOLE_ROWS, WHOLE_TILES
+from diffbayes.contraction.kernels.simd import WIDTH, load, store
+from diffbayes.runtime.jit import inlined, subroutine
+
+_LONG_LOOP = 8
+
+
+@inlined
+def _tile_starts(node: Any, offsets: np.ndarray, high: int) -> tuple[int, int, int]:
+    at = node.offsets + node.inner + node.low + high
+    return offsets[at], offsets[at + node.high], offsets[at + 2 * node.high]
 
 
 @subroutine
 def row_starts(node: Any, offsets: np.ndarray, high: int, low: int) -> tuple[int, int, int]:
     """Where one turn of a step's outer loop starts in the left operand, the right one and the output."""
-    lows, highs = node.low, node.high
-    at_low = node.offsets + node.inner + low
-    at_high = node.offsets + node.inner + 3 * lows + high
+    a, b, c = _tile_starts(node, offsets, high)
+    left_row, right_row = divmod(np.uint32(low), np.uint32(node.rights))
+    right_row += np.uint32(left_row) // np.uint32(node.lefts) * node.rights
     return (
-        offsets[at_high] + offsets[at_low],
-        offsets[at_high + highs] + offsets[at_low + lows],
-        offsets[at_high + 2 * highs] + offsets[at_low + 2 * lows],
+        a + int(left_row) * node.summed * node.inner,
+        b + int(right_row) * node.summed * (node.inner if node.kind == ALONG_BOTH else 1),
+        c + offsets[node.offsets + node.inner + low],
     )
 
 
 @subroutine
 def multiply_and_sum(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.ndarray) -> None:
-    kind, inner, summed, contiguous = node.kind, node.inner, node.summed, node.contiguous
+    inner, summed, lefts, rights = node.inner, node.summed, node.lefts, node.rights
+    varies = node.kind == ALONG_BOTH
+    right_step = inner if varies else 1
     for high in range(node.high):
-        for low in range(node.low):
-            a, b, c = row_starts(node, offsets, high, low)
-            a, b, c = a + left.value, b + right.value, c + node.value
-            if kind == ALONG_SUM:
-                total = splat(0.0)
-                for k in range(0, summed, WIDTH):
-                    total = multiply_add(load(work, a + k, summed - k), load(work, b + k, summed - k), total)
-                work[c] = lane_sum(total)
-                continue
-            for i in range(0, inner, WIDTH):
-                count, total = inner - i, splat(0.0)
-                if kind == ALONG_LEFT:
-                    for k in range(summed):
-                        total = multiply_add(load(work, a + k * inner + i, count), splat(work[b + k]), total)
-                else:
-                    for k in range(summed):
-                        at = k * inner + i
-                        total = multiply_add(load(work, a + at, count), load(work, b + at, count), total)
-                if contiguous:
-                    store(work, c + i, count, total)
-                else:
-                    scatter(work, c, offsets, node.offsets + i, count, total)
+        a, b, c = _tile_starts(node, offsets, high)
+        a, b, c = a + left.value, b + right.value, c + node.value
+        tile = c if node.order == WHOLE_TILES else 0
+        for _ in range(node.panels):
+            if node.kind == ALONG_SUM:
+                dot_products(work, Shape(1, lefts, rights, summed), tile, a, b, False)
+            else:
+                out, x = Strided(tile, rights * inner, inner, 0), Strided(a, summed * inner, 0, inner)
+                y = Strided(b, 0, summed * right_step, right_step)
+                combine(work, Shape(lefts, rights, summed, inner), out, x, y, varies, False)
+            a, b = a + lefts * summed * inner, b + rights * summed * right_step
+            tile += lefts * rights * inner
+        if node.order != WHOLE_TILES:
+            _copy_tile(node, offsets, work, c, True)
 
 
 @subroutine
-def pass_back(
-    node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.ndarray, derivatives: bool
-) -> None:
-    """The wanted operands' derivatives, from the output's. Never divides: tables hold zeros.
-
-    Unless `derivatives`, a derivative is left out where the value is zero: no marginal depends on it.
-    """
-    kind, inner, summed, contiguous = node.kind, node.inner, node.summed, node.contiguous
+def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.ndarray) -> None:
+    """The wanted operands' derivatives, from the output's. Never divides: tables hold zeros."""
+    inner, summed, lefts, rights = node.inner, node.summed, node.lefts, node.rights
+    varies = node.kind == ALONG_BOTH
+    right_step, block = inner if varies else 1, summed * inner
     to_left, to_right = left.adjoint - left.value, right.adjoint - right.value
-    left_block, right_block = summed * inner, summed * inner if kind == ALONG_BOTH else summed
-    # The loop meets each operand's blocks in order, so they are cleared just before use, while in cache.
-    left_cleared = left.value if left.wanted else left.value + left.size
-    right_cleared = right.value if right.wanted else right.value + right.size
-    left_wanted, right_wanted = left.wanted, right.wanted
+    # The loop meets each operand's panels in order, so the first visit sets them and later ones add.
+    left_reached = right_reached = 0
     for high in range(node.high):
-        for low in range(node.low):
-            a, b, c = row_starts(node, offsets, high, low)
-            a, b, c = a + left.value, b + right.value, c + node.adjoint
-            if a >= left_cleared:
-                _clear(work, a + to_left, left_block)
-                left_cleared = a + left_block
-            if b >= right_cleared:
-                _clear(work, b + to_right, right_block)
-                right_cleared = b + right_block
-
-            if kind == ALONG_SUM:
-                if work[c] != 0:
-                    if left_wanted:
-                        _add_multiple(work, a + to_left, b, work[c], summed)
-                    if right_wanted:
-                        _add_multiple(work, b + to_right, a, work[c], summed)
-                continue
-            if not contiguous:
-                for i in range(0, inner, WIDTH):
-                    store(work, i, inner - i, gather(work, c, offsets, node.offsets + i, inner - i))
-                c = 0
-            for k in range(summed):
-                row = a + k * inner
-                if kind == ALONG_BOTH:
-                    if left_wanted:
-                        _add_product(work, row + to_left, b + k * inner, c, inner)
-                    if right_wanted:
-                        _add_product(work, b + k * inner + to_right, row, c, inner)
-                elif derivatives or work[b + k] != 0:
-                    if left_wanted:
-                        _add_multiple(work, row + to_left, c, work[b + k], inner)
-                    if right_wanted:
-                        work[b + k + to_right] += _dot(work, row, c, inner)
+        a, b, c = _tile_starts(node, offsets, high)
+        a, b, tile = a + left.value, b + right.value, c + node.adjoint
+        if node.order != WHOLE_TILES:
+            _copy_tile(node, offsets, work, tile, False)
+            tile = 0
+        for _ in range(node.panels):
+            for side in range(0 if left.wanted else 1, 2 if right.wanted else 1):
+                adding = b < right_reached if side else a < left_reached
+                if node.kind == ALONG_SUM:
+                    own, other = (rights, lefts) if side else (lefts, rights)
+                    shape = Shape(1, own, other, summed)
+                    out = Strided(b + to_right if side else a + to_left, 0, summed, 0)
+                    x = Strided(a if side else b, 0, 0, summed)
+                    y = Strided(tile, 0, 1, rights) if side else Strided(tile, 0, rights, 1)
+                elif not side:
+                    shape, out = Shape(lefts, summed, rights, inner), Strided(a + to_left, block, inner, 0)
+                    x, y = Strided(tile, rights * inner, 0, inner), Strided(b, 0, right_step, summed * right_step)
+                elif varies:
+                    shape, out = Shape(rights, summed, lefts, inner), Strided(b + to_right, block, inner, 0)
+                    x, y = Strided(tile, inner, 0, rights * inner), Strided(a, 0, inner, block)
+                else:
+                    dot_products(work, Shape(lefts, rights, summed, inner), b + to_right, tile, a, adding)
+                    continue
+                combine(work, shape, out, x, y, varies, adding)
+            a, b = a + lefts * block, b + rights * summed * right_step
+            tile += lefts * rights * inner
+        left_reached, right_reached = max(left_reached, a), max(right_reached, b)
 
 
-@subroutine
-def _clear(work: np.ndarray, at: int, length: int) -> None:
-    for i in range(0, length, WIDTH):
-        store(work, at + i, length - i, splat(0.0))
-
-
-@subroutine
-def _add_multiple(work: np.ndarray, to: int, x: int, factor: float, length: int) -> None:
-    for i in range(0, length, WIDTH):
-        count = length - i
-        store(
-            work,
-            to + i,
-            count,
-            multiply_add(load(work, x + i, count), splat(factor), load(work, to + i, count)),
-        )
-
-
-@subroutine
-def _add_product(work: np.ndarray, to: int, x: int, y: int, length: int) -> None:
-    for i in range(0, length, WIDTH):
-        count = length - i
-        total = multiply_add(load(work, x + i, count), load(work, y + i, count), load(work, to + i, count))
-        store(work, to + i, count, total)
-
-
-@subroutine
-def _dot(work: np.ndarray, x: int, y: int, length: int) -> float:
-    total = splat(0.0)
-    for i in range(0, length, WIDTH):
-        total = multiply_add(load(work, x + i, length - i), load(work, y + i, length - i), total)
-    return lane_sum(total)
+@inlined
+def _copy_tile(node: Any, offsets: np.ndarray, work: np.ndarray, start: int, is_out: bool) -> None:
+    """Between the buffer and the tile at `start`. Plain moves are quicker than scatter instructions."""
+    inner, rows, row_offsets = node.inner, node.low, node.offsets + node.inner
+    if node.order == WHOLE_ROWS:
+        for row in range(rows):
+            near, far = row * inner, start + offsets[np.uint64(row_offsets + row)]
+            source, to = (near, far) if is_out else (far, near)
+            for i in range(0, inner, WIDTH):
+                store(work, to + i, inner - i, load(work, source + i, inner - i))
+        return
+    # The rows have what else shares the output's cache lines, so they go fastest unless they are few.
+    slow, fast = (inner, node.offsets, 1), (rows, row_offsets, inner)
+    if rows < min(inner, _LONG_LOOP):
+        slow, fast = fast, slow
+    for turn in range(slow[0]):
+        near, base = turn * slow[2], start + offsets[np.uint64(slow[1] + turn)]
+        for at in range(fast[1], fast[1] + fast[0]):
+            far = np.uint64(base + offsets[np.uint64(at)])
+            if is_out:
+                work[far] = work[np.uint64(near)]
+            else:
+                work[np.uint64(near)] = work[far]
+            near += fast[2]

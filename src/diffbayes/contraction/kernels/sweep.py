@@ -12,7 +12,7 @@ import numpy as np
 
 from diffbayes.contraction.kernels import simd
 from diffbayes.contraction.kernels.program import FACTOR, INDICATOR, LOWER, RESCALED, SCALES, UPPER
-from diffbayes.contraction.kernels.simd import WIDTH, gather, load, splat, store
+from diffbayes.contraction.kernels.simd import WIDTH, load, splat, store
 from diffbayes.contraction.kernels.steps import multiply_and_sum, pass_back
 from diffbayes.runtime.jit import in_place_kernel, subroutine
 
@@ -105,7 +105,7 @@ def sweep(
             if node.kind > INDICATOR:
                 if control[STOP]:
                     return False
-                pass_back(node, nodes[node.left], nodes[node.right], offsets, work, derivatives)
+                pass_back(node, nodes[node.left], nodes[node.right], offsets, work)
                 control[PROGRESS] += 2 * node.size * node.summed
             elif node.kind == INDICATOR and not derivatives:
                 if not _write_marginals(node, offsets, work, state_out, start + node.source):
@@ -124,8 +124,8 @@ def _copy_leaf(
     length = node.low
     for high in range(node.high):
         base, to = start + offsets[node.offsets + length + high], node.value + high * length
-        for i in range(0, length, WIDTH):
-            store(work, to + i, length - i, gather(source, base, offsets, node.offsets + i, length - i))
+        for i in range(length):
+            work[np.uint64(to + i)] = source[np.uint64(base + offsets[np.uint64(node.offsets + i)])]
     return _bounds(work, node.value, node.size)
 
 

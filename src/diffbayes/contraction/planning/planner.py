@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from diffbayes.contraction.factor_graph import FactorGraph
+from diffbayes.contraction.kernels.program import MAX_TILE
 from diffbayes.contraction.planning.annealing import anneal
 from diffbayes.contraction.planning.elimination import Heuristic, greedy_pairs
 from diffbayes.contraction.planning.tree import MAX_AXES, STEP_COST, Tree, restrict
@@ -23,7 +24,7 @@ _HEURISTICS = (
     Heuristic(edge_power=1.0, size_share=10.0, noise=0.0),  # min-size
 )
 _NOISE = 0.7
-# EmOptions effort, as a multiple of the cost that it could save, and as a ceiling.
+# Search effort, as a multiple of the cost that it could save, and as a ceiling.
 _WHOLE_PATIENCE, _WHOLE_EFFORT = 10.0, 1.5e8
 _CASE_PATIENCE, _CASE_EFFORT = 0.3, 2e9
 _PLANNING_SHARE = 0.05  # of the time limit
@@ -58,8 +59,9 @@ class Plan:
 
 
 def memory_of(tree: Tree, lanes: int = 1) -> int:
-    """Bytes for every value, as many derivatives, and each node's notes, padding and offsets."""
-    return int(16 * lanes * tree.entries.sum() + (1024 + 16 * lanes) * len(tree.pairs))
+    """Bytes for every value, as many derivatives, one tile, and each node's notes, padding and offsets."""
+    entries = lanes * float(tree.entries.sum())
+    return int(16 * entries + 8 * min(entries / 2, MAX_TILE) + (1024 + 16 * lanes) * len(tree.pairs))
 
 
 def plan_whole(graph: FactorGraph, ranks: np.ndarray | None = None) -> Tree | None:
