@@ -1,7 +1,7 @@
 """Many cases of one problem: side by side in vector lanes, or one by one where slicing each pays better."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.contraction import circuit as circuits
+from diffbayes.contraction.kernels.cases import Planned, sum_each
 from diffbayes.contraction.kernels.layout import lay_out
 from diffbayes.contraction.kernels.program import Program
 from diffbayes.contraction.kernels.simd import WIDTH
 from diffbayes.contraction.kernels.sweep import SweepInputs, SweepOutputs, sweep
 from diffbayes.contraction.kernels.terms import Circuit, CodedCases, evaluate_rows, write_findings
-from diffbayes.contraction.planning.planner import memory_of
+from diffbayes.contraction.planning.planner import memory_of, worth_searching
 from diffbayes.contraction.planning.tree import STEP_COST, Tree, restrict
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
@@ -23,12 +24,15 @@ from diffbayes.runtime.threads import thread_count, thread_map
 
 _CACHE_BYTES = 1 << 20
 _MAX_LANE_BYTES = 1 << 28
+_MAX_CASE_BYTES = 1 << 24  # a case that needs more takes far longer than Python's part in it
+_FEWEST_COMPILED = 8  # rows that repay loading the kernel for them
 _CHUNK_CELLS = 1 << 17  # weights made at once, so that they are still in cache when swept
 _CHUNK_COST = 5e7  # between looks at Ctrl-C and at the progress
-_ROW_COST = 6e4  # Python's part in a case of its own
+_ROW_COST = 2e4  # of a case of its own, apart from its steps
 _CHOICE_COST = 1e5  # of comparing the methods
 _FRESH_BYTE_COST = 0.25  # of memory that is touched for the first time
 _THREAD_COST = 1e6
+_MANY_ROWS = 100
 _KEPT_PROGRAMS = 16
 
 
@@ -49,14 +53,14 @@ class _Method(NamedTuple):
 class Batch:
     """Cases in which row `r` fixes variable `observed[j]` at state `indices[r, j]`, unless that is negative.
 
-    `active_for` gives the leaves that matter when the variables flagged are observed.
+    `active_for` gives the leaves that matter when the variables flagged are observed; without it, all do.
     """
 
     problem: Problem
     observed: np.ndarray
     indices: np.ndarray
     wanted: np.ndarray
-    active_for: Callable[[np.ndarray], np.ndarray | None]
+    active_for: Callable[[np.ndarray], np.ndarray | None] | None
     shares: np.ndarray | None = None  # how many times each row counts towards the factors' marginals
     likelihoods: Sequence[tuple[int, np.ndarray]] = ()  # a variable, and (rows, states) weights for it
     circuit: Circuit | None = None  # the problem's, if it has one
@@ -127,13 +131,18 @@ class Batch:
 
     def known(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """The row's weights, and flags for the variables of which it says anything."""
+        return self._weights(slice(row, row + 1), 1).ravel(), self._seen(row)
+
+    def _seen(self, row: int) -> np.ndarray:
         seen = self._weighted.copy()
         seen[self.observed] |= self.indices[row] >= 0
-        return self._weights(slice(row, row + 1), 1).ravel(), seen
+        return seen
+
+    def _active(self, row: int) -> np.ndarray | None:
+        return self.active_for(self._seen(row)) if self.active_for else None
 
     def _case(self, row: int) -> tuple[np.ndarray, np.ndarray | None]:
-        weights, seen = self.known(row)
-        return weights, self.active_for(seen)
+        return self._weights(slice(row, row + 1), 1).ravel(), self._active(row)
 
     def _choose_method(self) -> _Method:
         if self.circuit is None or self.likelihoods or self._tables_wanted:
@@ -151,7 +160,7 @@ class Batch:
         problem, graph, count = self.problem, self.problem.graph, len(self.indices)
         seen = self._weighted.copy()
         seen[self.observed] = True
-        active = self.active_for(seen)
+        active = self.active_for(seen) if self.active_for else None
         leaves, lane_cost = problem.with_units(active), np.inf
         if problem.tree is None:
             tree = problem.plan(graph.sizes, leaves)
@@ -164,7 +173,7 @@ class Batch:
             filled, fresh = count + -count % WIDTH, _FRESH_BYTE_COST * memory_of(tree, WIDTH)
             lane_cost = (_lane_cost(tree) * filled + fresh) / count
         if tree is None or lane_cost > _ROW_COST + STEP_COST * len(tree.pairs) / 2:
-            probes = {0, count // 2, count - 1}
+            probes = {0, count // 2, count - 1} if count > _MANY_ROWS else {0}
             cases = (self._case(row) for row in sorted(probes))
             found = (problem.job(*case, threaded=False, foldable=problem.all_leaves) for case in cases)
             jobs = [job for job in found if job]
@@ -211,8 +220,27 @@ class Batch:
             entries += added
         return in_range
 
+    def _sweep_cheap(self, rows: slice, result: BatchResult) -> Iterable[int]:
+        """Answer the rows for which the whole plan serves, and give the others."""
+        problem, count = self.problem, rows.stop - rows.start
+        if problem.tree is None or self._tables_wanted or len(self.indices) < _FEWEST_COMPILED:
+            return range(rows.start, rows.stop)
+        most = min(worth_searching(problem.all_leaves), 1e9 * problem.limits.seconds)
+        planned = Planned(problem.graph, problem.entries, problem.supports, problem.tree.pairs, most)
+        weights = self._weights(rows, 1).reshape(count, -1)
+        actives = np.array([problem.with_units(self._active(row)) for row in range(rows.start, rows.stop)])
+        room = min(memory_of(problem.tree), problem.limits.memory, _MAX_CASE_BYTES)
+        with problem.workspaces.borrowed(size := int(room // 8)) as work:
+            states = np.zeros_like(weights)
+            logs = result.log_totals[rows] = sum_each(
+                planned, weights, actives, self.wanted, work[:size], states
+            )
+        states[logs == -np.inf] = np.nan
+        result.states[:, rows] = states.T[self._wanted_states]
+        return (rows.start + np.flatnonzero(np.isnan(logs))).tolist()
+
     def _sweep_each(self, rows: slice, result: BatchResult, entries: np.ndarray) -> None:
-        for row in range(rows.start, rows.stop):
+        for row in self._sweep_cheap(rows, result):
             sums = marginals(self.problem, *self._case(row), self.wanted)
             possible, result.log_totals[row] = sums.log_total > -np.inf, sums.log_total
             result.states[:, row] = sums.states[self._wanted_states] if possible else np.nan
@@ -222,4 +250,6 @@ class Batch:
 
 def _lane_cost(tree: Tree) -> float:
     """A row's share of a sweep in lanes, where every vector is full and nothing is scattered."""
-    return float(0.5 * tree.multiplies.sum() + 1.5 * tree.entries.sum() + 10 * len(tree.pairs))
+    entries = tree.entries.sum()
+    each = 1.5 if 8 * WIDTH * entries < 4 * _CACHE_BYTES else 6.0
+    return float(0.5 * tree.multiplies.sum() + each * entries + 10 * len(tree.pairs))

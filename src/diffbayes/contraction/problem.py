@@ -104,12 +104,16 @@ class Problem:
 
     def _set_entries(self, entries: np.ndarray) -> None:
         self.entries = entries
-        vars(self).pop("_supports", None)
+        vars(self).pop("supports", None)
 
     @cached_property
-    def _supports(self) -> Supports | None:
+    def supports(self) -> Supports:
         has_zeros = np.minimum.reduceat(self.entries, self.graph.entry_starts[:-1]) == 0
-        return pack_supports(self.graph, self.entries, has_zeros) if has_zeros.any() else None
+        if has_zeros.any():
+            return pack_supports(self.graph, self.entries, has_zeros)
+        return Supports(
+            np.zeros(0, np.int64), np.zeros(self.factors + 1, np.int64), np.full(self.factors, -1)
+        )
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "workspaces": Workspaces(), "programs": {}, "progress": None}
@@ -205,9 +209,9 @@ class Problem:
         checked = active[: self.factors] & self.constants if keep_zeros else active[: self.factors]
         if not domains.counts.all():
             return None
-        if (keep_zeros and not checked.any()) or self._supports is None:
+        if (keep_zeros and not checked.any()) or not len(self.supports.bits):
             return domains
-        return domains if drop_unsupported(self.graph, self._supports, checked, domains) else None
+        return domains if drop_unsupported(self.graph, self.supports, checked, domains) else None
 
     def program(self, job: Job, number: int, wanted: np.ndarray) -> tuple[Program, Domains] | None:
         """The program for one slice of a job, or None if the slice is empty."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from diffbayes.contraction.kernels.sweep import PROGRESS, STOP
 from diffbayes.contraction.planning.slicing import Job
+from diffbayes.runtime.memory import machine_memory
 
 Result = TypeVar("Result")
 Progress = Callable[[float, float], None]
@@ -17,7 +18,7 @@ Progress = Callable[[float, float], None]
 LONG_COST = 2e8
 """A dearer job runs beside a thread that watches for Ctrl-C."""
 _REPORT_SECONDS = 0.1
-_MAX_KEPT_BYTES = 1 << 27
+_MAX_KEPT_BYTES = machine_memory() // 64  # memory that is fresh takes longer to touch than to compute in
 
 
 class Workspaces:

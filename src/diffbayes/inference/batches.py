@@ -63,7 +63,7 @@ def query_rows(
         observed,
         indices,
         wanted=compiled.problem.leaves(False, flags),
-        active_for=lambda seen: None if targets is None else compiled.relevant(seen | flags),
+        active_for=None if targets is None else lambda seen: compiled.relevant(seen | flags),
         likelihoods=weights,
         circuit=compiled.circuit,
     )

@@ -441,7 +441,7 @@ class Engine:
         problem, observed = self._compiled.problem, np.flatnonzero(rows.states.max(axis=1, initial=-1) >= 0)
         indices = rows.states if len(observed) == len(rows.states) else rows.states[observed]
         # Leaving out what no finding depends on changes EM's path, but not its objective.
-        active_for = self._compiled.relevant if self._compiled.is_grouped else lambda _: None
+        active_for = self._compiled.relevant if self._compiled.is_grouped else None
         wanted = self._compiled.parameter_leaves()
         result = Batch(problem, observed, indices.T, wanted, active_for, rows.weights).sums()
         entries = result.entries[: problem.graph.entry_starts[len(self.net.parameters)]]

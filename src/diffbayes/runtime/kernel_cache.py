@@ -89,7 +89,9 @@ class _Files:
             stream.write(self._digest(pickled) + pickled)
 
     def _path(self, key: Any) -> Path:
-        variant = repr((key, numba.__version__, numba.config.BOUNDSCHECK, sys.implementation.cache_tag)).encode()
+        variant = repr(
+            (key, numba.__version__, numba.config.BOUNDSCHECK, sys.implementation.cache_tag)
+        ).encode()
         return self._folder / f"{self._name}.{_STAMP}.{hashlib.sha256(variant).hexdigest()[:12]}.nbc"
 
     def _digest(self, pickled: bytes) -> bytes:

@@ -75,7 +75,10 @@ def _offsets_room(tree: Tree, counts: np.ndarray, lanes: int) -> int:
         if size > _TILE:
             for axis in range(tree.widths[node]):
                 longest = max(longest, counts[tree.scopes[node, axis]])
-            run, tiles = max(size**0.5, _SMALL) * longest + lanes, size / min(_TILE, max(MAX_TILE // longest, 1))
+            run, tiles = (
+                max(size**0.5, _SMALL) * longest + lanes,
+                size / min(_TILE, max(MAX_TILE // longest, 1)),
+            )
             size = min(size, run + MAX_TILE) + 3 * tiles
         room += size + 5 if size else 0
     return int(room) + 1
@@ -271,7 +274,13 @@ def _order_loop(node: Any, scratch: _Scratch, width: int, left_role: int) -> tup
             if roles[axis] == role + in_tile:
                 scratch.loop[low_axes], low_axes, size = own[axis], low_axes + 1, size * counts[own[axis]]
         rights, lefts, panels = lefts, panels, size
-    node.rights, node.lefts, node.panels, node.low, node.high = rights, lefts, panels, rights * lefts * panels, 1
+    node.rights, node.lefts, node.panels, node.low, node.high = (
+        rights,
+        lefts,
+        panels,
+        rights * lefts * panels,
+        1,
+    )
     outer_axes = low_axes
     for role in (_RIGHT, _LEFT, _BOTH):
         for axis in range(width if in_tile else 0):
@@ -328,7 +337,9 @@ def _step_offsets(
             stride *= counts[axes[tensor, axis]]
         filled = 1
         for axis in range(low_axes, outer_axes):
-            filled = _add_axis(offsets, at + side * node.high, filled, counts[loop[axis]], strides[0, loop[axis]])
+            filled = _add_axis(
+                offsets, at + side * node.high, filled, counts[loop[axis]], strides[0, loop[axis]]
+            )
         for axis in range(tree.widths[tensor]):
             strides[0, axes[tensor, axis]] = 0
     for axis in range(tree.widths[node.id]):

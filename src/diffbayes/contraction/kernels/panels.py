@@ -73,7 +73,11 @@ def dot_products(work: np.ndarray, shape: Shape, out: int, x: int, y: int, addin
         for term in range(0, terms, 4):
             a = b = c = d = splat(0.0)
             taken = min(4, terms - term)
-            second, third, fourth = min(1, taken - 1) * length, min(2, taken - 1) * length, (taken - 1) * length
+            second, third, fourth = (
+                min(1, taken - 1) * length,
+                min(2, taken - 1) * length,
+                (taken - 1) * length,
+            )
             for batch in range(batches):
                 x_at, y_at = x + (batch * rows + row) * length, y + (batch * terms + term) * length
                 for i in range(0, length, WIDTH):

@@ -79,7 +79,10 @@ def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.nd
                     y = Strided(tile, 0, 1, rights) if side else Strided(tile, 0, rights, 1)
                 elif not side:
                     shape, out = Shape(lefts, summed, rights, inner), Strided(a + to_left, block, inner, 0)
-                    x, y = Strided(tile, rights * inner, 0, inner), Strided(b, 0, right_step, summed * right_step)
+                    x, y = (
+                        Strided(tile, rights * inner, 0, inner),
+                        Strided(b, 0, right_step, summed * right_step),
+                    )
                 elif varies:
                     shape, out = Shape(rights, summed, lefts, inner), Strided(b + to_right, block, inner, 0)
                     x, y = Strided(tile, inner, 0, rights * inner), Strided(a, 0, inner, block)

@@ -19,7 +19,7 @@ def anneal(tree: Tree, counts: np.ndarray, moves: int, hottest: float, negligibl
     temperature that falls from `hottest` to zero. Steps below the `negligible` share of the cost are left
     alone. Afterwards the steps are out of order and `tree.cost` is stale: `restrict` mends both.
     """
-    pairs, scopes, widths, entries, multiplies, _ = tree
+    pairs, scopes, widths, entries, multiplies, _, _ = tree
     leaves = len(widths) - len(pairs)
     places = np.zeros(len(counts), np.uint8)
     scope = np.empty(2 * MAX_AXES, np.int32)

@@ -14,7 +14,7 @@ from diffbayes.contraction.factor_graph import FactorGraph
 from diffbayes.contraction.kernels.program import MAX_TILE
 from diffbayes.contraction.planning.annealing import anneal
 from diffbayes.contraction.planning.elimination import Heuristic, greedy_pairs
-from diffbayes.contraction.planning.tree import MAX_AXES, STEP_COST, Tree, restrict
+from diffbayes.contraction.planning.tree import MAX_AXES, Tree, restrict
 from diffbayes.errors import bytes_text
 
 _HEURISTICS = (
@@ -102,12 +102,22 @@ def plan_case(
         return search(graph, counts, active, _CASE_PATIENCE, effort, None, late, hopeless, ranks)
     tree = restrict(graph, whole.pairs, counts, active)
     # The less a case differs from the whole, the likelier it is that the long search for that still serves.
-    saving = tree.cost - STEP_COST * len(tree.pairs)
+    saving = tree.reducible
     differs = 1 if _CASE_PATIENCE * saving > _WHOLE_EFFORT else (1 - min(1, tree.cost / whole.cost)) ** 0.5
     patience = _CASE_PATIENCE * differs
-    if patience * saving <= 1e5:
+    if patience * saving <= _least_effort(active):
         return tree
     return search(graph, counts, active, patience, effort, tree, None, hopeless, ranks)
+
+
+def worth_searching(active: np.ndarray) -> float:
+    """The `reducible` cost up to which `plan_case` keeps the tree that it cut from the whole."""
+    return _least_effort(active) / _CASE_PATIENCE
+
+
+def _least_effort(active: np.ndarray) -> float:
+    """That can find anything: a search passes over the whole tree several times."""
+    return 1e5 + 300 * len(active)
 
 
 def search(
@@ -130,7 +140,7 @@ def search(
     """
 
     def budget() -> float:
-        return min(most_effort, patience * (best.cost - STEP_COST * len(best.pairs))) if best else most_effort
+        return min(most_effort, patience * best.reducible) if best else most_effort
 
     def after_greedy(heuristic: Heuristic, seed: int, order: np.ndarray | None) -> Tree | None:
         pairs = greedy_pairs(graph, counts, active, heuristic, seed, late, order)
@@ -164,7 +174,11 @@ def search(
     if moves > 1e5:
         best = improve(graph, best, counts, active, int(moves / 10))
         moves = (budget() - spent) / _MOVE_COST - moves / 10
-    return improve(graph, best, counts, active, int(moves)) if moves > 1e3 + len(active) else best
+    return (
+        improve(graph, best, counts, active, int(moves))
+        if moves * _MOVE_COST > _least_effort(active)
+        else best
+    )
 
 
 def improve(graph: FactorGraph, tree: Tree, counts: np.ndarray, active: np.ndarray, moves: int) -> Tree:

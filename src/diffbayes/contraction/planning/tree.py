@@ -11,7 +11,7 @@ MAX_AXES = 64
 """Axes have two states or more (others are left out), so a wider tensor is beyond any memory."""
 
 # Rough nanoseconds, for a forward and a reverse sweep together. Only their ratios steer the planner.
-MULTIPLY_COST = 0.5
+MULTIPLY_COST = 0.3
 ENTRY_COST = 4.0
 STEP_COST = 600.0
 
@@ -25,6 +25,7 @@ class Tree(NamedTuple):
     entries: np.ndarray  # (nodes,) 0 for a leaf that is left out
     multiplies: np.ndarray  # (steps,)
     cost: float  # infinite if a tensor has too many axes; the other fields then mean nothing
+    reducible: float  # the part of the cost that depends on the order
 
 
 @kernel
@@ -64,7 +65,7 @@ def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: 
     run_end = np.empty(leaves + steps, np.int64)
     seen_at = np.full(len(counts), -1, np.int64)
     scalars = stack
-    made, scalar_count, cost = 0, 0, 0.0
+    made, scalar_count, fixed, reducible = 0, 0, 0.0, 0.0
     for position in range(len(visits) - 1, -1, -1):
         node = new = visits[position]
         width, size = 0, 1.0
@@ -77,6 +78,7 @@ def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: 
                 if counts[v] > 1:
                     scopes[new, width] = v
                     width, size = width + 1, size * counts[v]
+            fixed += ENTRY_COST * size
         else:
             run_end[node] = run_end[pairs[node - leaves, 0]]
             left, right = becomes[pairs[node - leaves, 0]], becomes[pairs[node - leaves, 1]]
@@ -94,13 +96,12 @@ def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: 
                     multiplies[made] *= counts[v]
                     if first_use[v] < position or last_use[v] > run_end[node]:
                         if width == MAX_AXES:
-                            return Tree(new_pairs, scopes, widths, entries, multiplies, np.inf)
+                            return Tree(new_pairs, scopes, widths, entries, multiplies, np.inf, np.inf)
                         scopes[new, width] = v
                         width, size = width + 1, size * counts[v]
-            cost += MULTIPLY_COST * multiplies[made]
+            reducible += MULTIPLY_COST * multiplies[made] + ENTRY_COST * size
             made += 1
         widths[new], entries[new] = width, size
-        cost += ENTRY_COST * size
         if width:
             becomes[node] = new
         else:
@@ -113,6 +114,7 @@ def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: 
         product = leaves + made
         entries[product] = 1
         made += 1
-    nodes = leaves + made
-    cost += STEP_COST * made
-    return Tree(new_pairs[:made], scopes[:nodes], widths[:nodes], entries[:nodes], multiplies[:made], cost)
+    nodes, cost = leaves + made, fixed + reducible + STEP_COST * made
+    return Tree(
+        new_pairs[:made], scopes[:nodes], widths[:nodes], entries[:nodes], multiplies[:made], cost, reducible
+    )
