@@ -102,7 +102,7 @@ def read_index():
         pd.read_csv(data_folder() / folder / "index.csv", index_col="name") for folder in ("tables", "mixed")
     )
     mixed = mixed[["rows"]].assign(suite="mixed", target="target")
-    return pd.concat([mixed, tables]).fillna("")
+    return pd.concat([mixed, tables]).fillna({"also_nominal": ""})
 
 
 def set_aside():

@@ -12,6 +12,7 @@ import numpy as np
 
 import diffbayes as db
 from benchmarks.peers import Agrum, as_findings, draw_cases, markdown_header, markdown_row, network_path
+from diffbayes.cli.compile import compile_kernels
 
 CASES, CHANGES, PEER_CHANGES, TARGETS = 5, 20, 2, 5
 
@@ -82,7 +83,10 @@ def main():
     parser.add_argument("networks", nargs="*", default=["munin", "pigs", "link"])
     parser.add_argument("--no-peer", action="store_true", help="leave pyAgrum out")
     options = parser.parse_args()
-    print(markdown_header("Network", "Finding", "Live", "Fresh", "pyAgrum", "Gain over fresh"))
+    compile_kernels(["queries"])
+    print(
+        markdown_header("Network", "Finding", "Live", "Fresh", "pyAgrum", "Gain over fresh", "Over pyAgrum")
+    )
     for name in options.networks:
         engine, rng = db.Engine(db.load(network_path(name)), threads=1), np.random.default_rng(0)
         network = None if options.no_peer else Agrum.load(network_path(name))[0]
@@ -103,7 +107,7 @@ def main():
                     np.testing.assert_allclose(answers[: len(expected)], expected, atol=1e-6)
                 times.append((ours, plain, theirs))
             ours, plain, theirs = (1e3 * np.mean(times, axis=0)).tolist()
-            print(markdown_row(name, kind, ours, plain, theirs, plain / ours), flush=True)
+            print(markdown_row(name, kind, ours, plain, theirs, plain / ours, theirs / ours), flush=True)
 
 
 if __name__ == "__main__":

@@ -102,7 +102,8 @@ def best_of_agrum(network, cases, seconds):
 def measure(name, options):
     path = network_path(name)
     net, load = timed(db.load, path)
-    engine, plan = timed(db.Engine, net)
+    engine, build = timed(db.Engine, net)
+    plan = build + timed(lambda: engine.plan)[1]
     cases = as_findings(draw_cases(net, MAX_CASES + 1, options.observed))
     row = {"load": load, "plan": plan, "pyAgrum load": np.nan, "pyAgrum": np.nan, "pgmpy": np.nan}
     differences = []
@@ -144,7 +145,7 @@ def main():
     import_peers()
     names = options.networks or sorted(p.name.split(".")[0] for p in (data_folder() / "networks").iterdir())
     for warm in (db.load(network_path(name)) for name in ("barley", "asia")):
-        answer_batch(db.Engine(warm), draw_cases(warm, 2))  # loads every kernel, outside the timings
+        answer_batch(db.Engine(warm), draw_cases(warm, 16))  # loads every kernel, outside the timings
 
     columns = ["load", "plan", "query", "batch of 50", "batch", "pyAgrum load", "pyAgrum", "pgmpy"]
     print(markdown_header("network", *columns, "query gain", "batch gain", "batch rows", "difference"))

@@ -45,7 +45,7 @@ def main():
     copying, multiplying = quickest(np.copyto, source.copy(), source), quickest(np.dot, square, square)
     print(f"Memory: {2 * source.nbytes / copying / 1e9:.1f} GB/s, read plus written")
     print(f"BLAS: {len(square) ** 3 / multiplying / 1e9:.1f} G multiply-adds/s\n")
-    db.Engine(db.load(network_path("barley")))
+    db.Engine(db.load(network_path("barley"))).query()  # loads the kernels
     titles = [
         "multiply-adds (M)",
         "planned in (s)",
@@ -58,8 +58,9 @@ def main():
     print(markdown_header("network", *titles))
     for name in COSTLIEST:
         net = db.load(network_path(name))
-        engine, planning = timed(db.Engine, net, threads=1)
-        problem, ours = engine._compiled.problem, engine.plan.multiply_adds
+        engine = db.Engine(net, threads=1)
+        plan, planning = timed(getattr, engine, "plan")
+        problem, ours = engine._compiled.problem, plan.multiply_adds
         seconds = quickest(whole_marginals, problem, np.ones(engine.net.state_count))
         # A value is written and read twice; a derivative, once each.
         traffic = 5 * 8 * problem.tree.entries.sum()

@@ -9,7 +9,8 @@ from distributed import Client, LocalCluster
 import diffbayes as db
 from diffbayes import cluster
 from diffbayes.classifiers import TAN
-from diffbayes.runtime.partitions import map_in_order
+from diffbayes.cli.tables import rowwise
+from diffbayes.runtime.partitions import map_in_order, workers_see
 from tests.helpers import run_cli
 
 NET = db.examples.asia()
@@ -114,6 +115,41 @@ def test_commands_give_the_same_with_a_scheduler(client, cases, tmp_path):
     for name, options in {"here.json": [], "there.json": there}.items():
         assert run_cli("learn", "asia", folder, "-o", tmp_path / name, *options).code == 0
     assert_same_tables(db.load(tmp_path / "there.json"), db.load(tmp_path / "here.json"))
+
+
+@pytest.mark.parametrize("are_shared", [True, False])
+def test_workers_read_and_write_the_parts_that_they_can_reach(
+    client, cases, tmp_path, monkeypatch, are_shared
+):
+    monkeypatch.chdir(tmp_path)
+    dd.from_pandas(cases.assign(id=cases.index), npartitions=12).to_parquet("cases", write_index=False)
+    if not are_shared:
+        monkeypatch.setattr(rowwise, "workers_see", lambda *_: False)
+    command = ["score", "asia", "cases", "-t", "lung", "-o"]
+    assert run_cli(*command, "here.parquet").code == 0
+    (tmp_path / "scores").mkdir()
+    assert run_cli(*command, "scores", "--scheduler", client.scheduler.address).code == 0
+    assert len(list((tmp_path / "scores").iterdir())) == (12 if are_shared else 1)
+    pd.testing.assert_frame_equal(pd.read_parquet("scores"), pd.read_parquet("here.parquet"))
+    assert "not empty" in run_cli(*command, "scores").err
+
+
+def test_a_part_that_fails_on_a_worker_is_named_and_leaves_nothing(client, cases, tmp_path):
+    dd.from_pandas(cases, npartitions=3).to_parquet(tmp_path / "cases", write_index=False)
+    damaged = tmp_path / "cases" / "part.2.parquet"
+    damaged.write_bytes(b"PAR1" + bytes(200) + damaged.read_bytes()[204:])
+    (tmp_path / "out").mkdir()
+    result = run_cli(
+        "score", "asia", tmp_path / "cases", "-o", tmp_path / "out", "--scheduler", client.scheduler.address
+    )
+    assert result.code == 1
+    assert "part.2.parquet" in result.err
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_a_file_that_is_not_there_is_not_seen_by_workers(client, tmp_path):
+    assert workers_see(client, [tmp_path])
+    assert not workers_see(client, [tmp_path, tmp_path / "absent"])
 
 
 def test_probabilities_of_integer_classes_can_be_written_to_parquet(tmp_path):

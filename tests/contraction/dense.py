@@ -11,14 +11,14 @@ from diffbayes.contraction.problem import Problem
 class Dense:
     """A random product of factors, with each table scaled by up to 10 ** `spread`."""
 
-    def __init__(self, seed, spread=0):
+    def __init__(self, seed, spread=0, least_size=4000, widest=4):
         self.rng = rng = np.random.default_rng(seed)
         self.sizes = []
-        while math.prod(self.sizes) < 4000:
+        while math.prod(self.sizes) < least_size:
             self.sizes.append(int(rng.choice([1, 2, 2, 3, 5, 9, 19, 37])))
         count = len(self.sizes)
         self.scopes = [
-            rng.permutation(count)[: rng.integers(0, 5)].tolist() for _ in range(rng.integers(1, 7))
+            rng.permutation(count)[: rng.integers(0, widest + 1)].tolist() for _ in range(rng.integers(1, 7))
         ]
         self.leaves = [*self.scopes, *([v] for v in range(count))]
         shapes = [[self.sizes[v] for v in scope] for scope in self.leaves]

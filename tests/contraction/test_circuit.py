@@ -38,7 +38,7 @@ def test_rows_are_shares_of_the_dense_product(seed, count):
     problem, rng, factors = dense.problem(threads=2), dense.rng, len(dense.scopes)
     observed, targets = np.flatnonzero(rng.random(len(dense.sizes)) < 0.6), rng.random(len(dense.sizes)) < 0.7
     indices = rng.integers(-1, problem.graph.sizes[observed], (count, len(observed)))
-    batch = Batch(problem, observed, indices, problem.leaves(False, targets), lambda _: None)
+    batch = Batch(problem, observed, indices, problem.leaves(False, targets), None)
     batch.circuit = unroll(problem.graph, problem.tree, problem.entries)
     with mock.patch.object(circuit, "lane_cost", return_value=1.0):
         result = batch.sums()

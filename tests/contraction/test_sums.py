@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from diffbayes.contraction import batch, sums
@@ -67,17 +67,17 @@ def test_the_largest_term_is_found(make, seed):
 
 
 @pytest.mark.parametrize("lane_cost", [1.0, 1e30], ids=["lanes", "one by one"])
-@given(seeds, st.sampled_from([0, 250]), st.sampled_from([1, 17, 70]))
-def test_rows_give_what_single_cases_do(lane_cost, seed, spread, count):
+@given(seeds, st.sampled_from([0, 250]), st.sampled_from([1, 17, 70]), st.booleans())
+def test_rows_give_what_single_cases_do(lane_cost, seed, spread, count, with_tables):
     dense = Dense(seed, spread)
     problem, rng = dense.problem(threads=2), dense.rng
     observed = np.flatnonzero(rng.random(len(dense.sizes)) < 0.6)
     indices = rng.integers(-1, problem.graph.sizes[observed], (count, len(observed)))
     targets, shares = rng.random(len(dense.sizes)) < 0.5, rng.random(count)
-    wanted = problem.leaves(True, targets)
+    wanted = problem.leaves(with_tables, targets)
     with mock.patch.object(batch, "_lane_cost", return_value=lane_cost):
-        result = batch.Batch(problem, observed, indices, wanted, lambda _: None, shares).sums()
-    entries = np.zeros(len(problem.entries))
+        result = batch.Batch(problem, observed, indices, wanted, None, shares).sums()
+    entries = np.zeros(len(problem.entries) if with_tables else 0)
     for row, cells in enumerate(indices):
         given = dict(zip(observed, cells, strict=True))
         parts = [(np.arange(n) == given.get(v)) | (given.get(v, -1) < 0) for v, n in enumerate(dense.sizes)]
@@ -85,8 +85,18 @@ def test_rows_give_what_single_cases_do(lane_cost, seed, spread, count):
         assert result.log_totals[row] == pytest.approx(single.log_total, abs=1e-11)
         states = single.states[np.repeat(targets, dense.sizes)] if single.log_total > -math.inf else np.nan
         np.testing.assert_allclose(result.states[:, row], states, atol=1e-12)
-        entries += shares[row] * single.entries
+        entries += shares[row] * single.entries[: len(entries)]
     np.testing.assert_allclose(result.entries, entries, atol=1e-11)
+
+
+@given(seeds)
+def test_steps_of_many_tiles_give_the_dense_products_shares_and_its_largest_term(seed):
+    dense = Dense(seed, least_size=60_000, widest=9)
+    problem, product = dense.problem(), dense.product()
+    assume(product.any())
+    result = sums.marginals(problem, dense.weights, None, problem.leaves(True, True))
+    dense.check(result, [dense.onto(leaf, product) / product.sum() for leaf in range(len(dense.leaves))])
+    assert product[tuple(maximise(problem, dense.weights, None)[1])] == pytest.approx(product.max())
 
 
 def test_one_table_may_span_more_than_float64_can_rescale():

@@ -64,6 +64,22 @@ def test_a_change_runs_a_small_part_of_the_steps():
     assert 0 < np.mean(case._sums._held.program.nodes["kept"] == 0) < 0.1
 
 
+def test_a_revised_finding_needs_no_new_job_where_no_zero_rules_states_out():
+    net = grid(6, states=3)
+    engine, findings = as_if_large(db.Engine(net)), {(row, (2 * row) % 6): 0 for row in range(6)}
+    case, jobs = engine.case(findings), []
+    case.query([])
+    for at, v in enumerate([*findings] * 2):
+        findings[v] = 1 + at // 6
+        case.update({v: findings[v]})
+        found, expected = case.query(), engine.query(findings)
+        assert found.log_evidence == pytest.approx(expected.log_evidence)
+        for u in net.variables:
+            np.testing.assert_allclose(found.array(u), expected.array(u), atol=1e-12)
+        jobs.append(case._sums._held.job)
+    assert all(job is jobs[0] for job in jobs)
+
+
 def test_kept_steps_keep_their_scale():
     findings = {at: at % 2 for at in range(2000)}
     case = db.Engine(naive_bayes(2001)).case(findings)

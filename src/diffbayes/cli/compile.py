@@ -35,7 +35,7 @@ def compile_kernels(
 def _lattice(side: int) -> db.BayesNet:
     """Each variable depends on two neighbours.
 
-    With a side of 12 it is too wide for the small networks' paths.
+    With a side of 14 it is too wide for the small networks' paths.
     """
     rng = np.random.default_rng(0)
     parents = {v: [p for p in (v - 1 if v % side else -1, v - side) if p >= 0] for v in range(side * side)}
@@ -61,7 +61,12 @@ def _queries() -> None:
     engine.mpe(findings, k=2)
     engine.map(["lung", "tub"], findings)
     db.sensitivity(engine, "lung", "yes", findings)
-    db.Engine(_lattice(12)).case({0: 1}).query(1)
+    large = db.Engine(_lattice(14))
+    large.query_batch(large.sample(20, seed=0).iloc[:, ::3])
+    case = large.case({0: 1})
+    for state in (1, 0):
+        case.update({0: state})
+        case.query(1)
     wide = db.Engine(_lattice(40), approximate=True, time_limit=1)
     wide.query({1599: 1}, 0)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.contraction.factor_graph import FactorGraph
 from diffbayes.contraction.kernels.layout import lay_out
 from diffbayes.contraction.kernels.program import INDICATOR, Program
 from diffbayes.contraction.kernels.sweep import PROGRESS
@@ -14,9 +15,9 @@ from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import LONG_COST, Workspaces, new_control
 from diffbayes.contraction.sums import ContractionResult, linear_sweep, one_case
 from diffbayes.errors import TooLargeError
-from diffbayes.runtime.jit import in_place_kernel
+from diffbayes.runtime.jit import in_place_kernel, inlined
 
-_OPEN_COST = 2.0  # how much dearer a job may get by keeping all states of the variables that have changed
+_OPEN_COST = 2.0  # how much dearer a job may get by keeping states for later changes
 _RETRY_SHARE = 0.9  # of the states of a case that was too costly to hold
 
 
@@ -26,6 +27,7 @@ class _Held(NamedTuple):
     work: np.ndarray
     positions: np.ndarray  # of each variable's indicator in the program; -1 if it has one state left
     excluded: np.ndarray  # the weights that must be zero for the program to serve
+    slices: np.ndarray | None  # the one state of each sliced variable, or -1; None if these cannot change
 
 
 class Incremental:
@@ -37,38 +39,45 @@ class Incremental:
         self._held: _Held | None = None
         self._weights: np.ndarray | None = None  # of the last call
         self._is_swept = False  # whether the workspace has every value for those
-        self._changing: dict[int, None] = {}  # variables, the latest last
+        self._changing: dict[int, None] = {}  # variables that have gained a state, the latest last
         self._plan_below = math.inf  # a new plan may pay once fewer states than this have a weight
         self._last_cost = 0.0  # of the last sweep
         self._narrow_cost = 0.0  # of the last job with no variable kept open
+        self._is_movable: bool | None = None  # whether jobs let findings be revised; None before the first is
 
     def marginals(self, weights: np.ndarray, targets: np.ndarray) -> ContractionResult | None:
         """Of the variables numbered in `targets`. None if this case has to be answered afresh."""
         is_swept, self._is_swept = self._is_swept, False
         before, self._weights = weights if self._weights is None else self._weights, weights
-        changed = self._variable_of[weights != before]
-        for v in changed.tolist():
+        places = (weights != before).nonzero()[0]
+        earlier, changed = self._held, self._variable_of[places]
+        if earlier is not None and not self._fits(earlier, weights):
+            if self._is_movable is None and weights[earlier.job.settled].min(initial=1) == 0:
+                self._is_movable = self._moving_pays(weights != 0)
+            self._held, self._plan_below = None, math.inf
+        widened = set(changed[before[places] == 0].tolist())
+        # Most findings are revised once only, and a job that is used once costs more than a fresh answer.
+        is_one_off = self._held is None and not (self._is_movable or widened <= self._changing.keys())
+        for v in widened if self._held is None or not self._is_movable else ():
             self._changing[v] = self._changing.pop(v, None)
-        earlier, held = self._held, self._serving(weights)
+        held = None if is_one_off else self._serving(weights)
         if held is None:
             return None
         _mark_paths(held.program.nodes, held.positions, is_swept and held is earlier, changed, targets)
+        if held.slices is not None:
+            _move_slices(self.problem.graph, held.program.nodes, weights, held.slices)
         (inputs, out), control = one_case(self.problem, weights, False), new_control()
         if (logs := linear_sweep(held.program, inputs, False, held.work, out, control)) is None:
             return None
         self._is_swept, self._last_cost = True, MULTIPLY_COST * control[PROGRESS]
-        settled = weights[held.job.settled]
-        out.states[held.job.settled] = 1.0
-        log_total = logs[0] + held.job.log_scale + np.log(settled).sum() if settled.all() else -math.inf
-        return ContractionResult(float(log_total), out.states, out.entries)
+        log_total = logs[0] + held.job.log_scale + _settle(held.job.settled, weights, out.states)
+        return ContractionResult(log_total, out.states, out.entries)
 
     def _serving(self, weights: np.ndarray) -> _Held | None:
-        """The held job if it still serves, unless new findings allow a far cheaper one."""
-        held, states = self._held, int(np.count_nonzero(weights))
-        if held is not None and weights[held.excluded].any():
-            held, self._held, self._plan_below = None, None, math.inf
+        """The held job, unless there is none or new findings allow a far cheaper one."""
+        held = self._held
         is_cheap = held is not None and self._last_cost < STEP_COST * len(held.job.tree.pairs)
-        if is_cheap or states >= self._plan_below:
+        if is_cheap or (states := int(np.count_nonzero(weights))) >= self._plan_below:
             return held
         try:
             job, allowed = self._plan(weights != 0)
@@ -84,6 +93,24 @@ class Incremental:
             self._held = self._hold(job, allowed)
         self._plan_below = states
         return self._held
+
+    def _fits(self, held: _Held, weights: np.ndarray) -> bool:
+        if np.count_nonzero(weights[held.excluded]):
+            return False
+        return held.slices is None or _are_single(self.problem.graph.state_starts, held.slices, weights)
+
+    def _moving_pays(self, allowed: np.ndarray) -> bool:
+        """A job that no zero has cut down has the same shape whichever states the findings have."""
+        if self.problem.constants.any():
+            return False
+        try:
+            job = self.problem.job(1.0 * allowed, keep_zeros=True, threaded=False)
+        except TooLargeError:
+            return False
+        if job is None or job.halved or job.tree.cost > min(_OPEN_COST * self._narrow_cost, LONG_COST):
+            return False
+        self._changing.clear()
+        return True
 
     def _plan(self, allowed: np.ndarray) -> tuple[Job | None, np.ndarray]:
         """A job that also allows every state of the latest variables to change, as many as cost little."""
@@ -112,6 +139,8 @@ class Incremental:
         return (job, wider) if job and is_cheap else None
 
     def _job(self, allowed: np.ndarray) -> Job | None:
+        if self._is_movable:
+            return self.problem.job(1.0 * allowed, keep_zeros=True, threaded=False)
         return self.problem.job(1.0 * allowed, threaded=False, foldable=self.problem.all_leaves)
 
     def _hold(self, job: Job, allowed: np.ndarray) -> _Held:
@@ -122,7 +151,12 @@ class Incremental:
         positions = np.full(len(problem.graph.sizes), -1)
         indicators = np.flatnonzero(program.nodes["kind"] == INDICATOR)
         positions[program.nodes["id"][indicators] - problem.factors] = indicators
-        return _Held(job, program, Workspaces().take(program.workspace), positions, np.flatnonzero(~allowed))
+        slices, (counts, states) = None, job.domains
+        if self._is_movable:
+            slices = np.where(counts == 1, states[problem.graph.state_starts[:-1]], -1)
+            allowed = allowed | (counts == 1)[self._variable_of]
+        work = Workspaces().take(program.workspace)
+        return _Held(job, program, work, positions, np.flatnonzero(~allowed), slices)
 
 
 @in_place_kernel
@@ -133,10 +167,62 @@ def _mark_paths(
     for at in range(len(nodes)):
         nodes[at].kept, nodes[at].wanted = is_swept, False
     for v in changed:
-        at = positions[v]
-        while at >= 0 and nodes[at].kept:
-            nodes[at].kept, at = False, nodes[at].parent
+        _mark_changed(nodes, positions[v])
     for v in targets:
         at = positions[v]
         while at >= 0 and not nodes[at].wanted:
             nodes[at].wanted, at = True, nodes[at].parent
+
+
+@in_place_kernel
+def _settle(places: np.ndarray, weights: np.ndarray, marginals: np.ndarray) -> float:
+    """For the variables that the job leaves out: their marginals, and the logarithm of their weights."""
+    total = 0.0
+    for place in places:
+        marginals[place] = 1.0
+        total += np.log(weights[place]) if weights[place] != 1 else 0.0
+    return total
+
+
+@in_place_kernel
+def _are_single(state_starts: np.ndarray, slices: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether each sliced variable still has one state at most."""
+    for v in range(len(slices)):
+        count = 0
+        for place in range(state_starts[v], state_starts[v + 1] if slices[v] >= 0 else 0):
+            count += weights[place] != 0
+        if count > 1:
+            return False
+    return True
+
+
+@in_place_kernel
+def _move_slices(graph: FactorGraph, nodes: np.ndarray, weights: np.ndarray, slices: np.ndarray) -> None:
+    """Have the leaves read each sliced variable's present state, and the next sweep go up from those."""
+    for v in range(len(slices)):
+        start = graph.state_starts[v]
+        if slices[v] < 0 or weights[start + slices[v]] != 0:
+            continue
+        for state in range(graph.sizes[v]):
+            if weights[start + state] != 0:
+                _shift_leaves(graph, nodes, v, state - slices[v])
+                slices[v] = state
+
+
+@inlined
+def _shift_leaves(graph: FactorGraph, nodes: np.ndarray, v: int, by: int) -> None:
+    for position in range(len(nodes)):
+        leaf, stride = nodes[position], 1
+        if leaf.kind > INDICATOR:
+            continue
+        for member in range(graph.starts[leaf.id + 1] - 1, graph.starts[leaf.id] - 1, -1):
+            if graph.members[member] == v:
+                leaf.source += by * stride
+                _mark_changed(nodes, position)
+            stride *= graph.sizes[graph.members[member]]
+
+
+@inlined
+def _mark_changed(nodes: np.ndarray, at: int) -> None:
+    while at >= 0 and nodes[at].kept:
+        nodes[at].kept, at = False, nodes[at].parent

@@ -1,6 +1,5 @@
 """Findings, likelihoods and interventions, checked against a network and turned into one weight a state."""
 
-import copy
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Set
@@ -10,8 +9,8 @@ import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError, brief, listed
 from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Label, Network
-from diffbayes.network.base import PlacedState
 from diffbayes.network.causal import deciding_arcs
+from diffbayes.network.findings import PlacedState
 from diffbayes.network.labels import is_missing
 
 Findings: TypeAlias = "Mapping[Label, Label] | Evidence | None"
@@ -45,13 +44,13 @@ class Evidence:
         self.intervened: list[Label] = []
         self.distributions: dict[Label, np.ndarray] = {}
         """Of the interventions that do not set one state."""
-        self.weights = net.unit_weights.copy()
+        self.weights = net._findings.ones.copy()
         """The product of all these, laid out as `net.spans` says."""
         if isinstance(findings, Evidence):
             if findings.net is not net and findings.net.states != net.states:
                 raise ValueError("this evidence is about another network")
             for name in ("observed", "numbers", "likelihoods", "intervened", "distributions", "weights"):
-                setattr(self, name, copy.copy(getattr(findings, name)))
+                setattr(self, name, getattr(findings, name).copy())
             findings = None
         if do is not None:
             for name, value in entries_of(do, "do"):
@@ -103,6 +102,16 @@ class Evidence:
         held.likelihoods[variable] = self.likelihoods.get(variable, 1.0) * states
         return held
 
+    def revised(self, findings: Mapping[Label, Label]) -> "Evidence":
+        """The same, but for these findings, which must be on variables without an intervention."""
+        other = Evidence(self.net, self)
+        for v in findings:
+            other.observed.pop(v, None)
+            other.numbers.pop(v, None)
+            other.weights[self.net.spans[v]] = self.likelihoods.get(v, 1.0)
+        other._observe(findings.items())
+        return other
+
     def warn_if_undecided(self, targets: Iterable[Label] | None) -> None:
         """If the interventions' effect on the targets (None is all) rests on an undecided arc."""
         if isinstance(net := self.net, BayesNet) and net.undecided:
@@ -128,7 +137,7 @@ class Evidence:
         )
 
     def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
-        exact, observed = self.net.exact_findings, self.observed
+        exact, observed = self.net._findings.exact, self.observed
         weights: Any = self.weights.data  # writing through a memoryview takes a third of NumPy's time
         for finding in findings:
             try:
@@ -155,7 +164,7 @@ class Evidence:
         position = labels.index(value)
         if variable in net.intervals and (number := net.intervals[variable].number(value)) is not None:
             self.numbers[variable] = number
-        return net.placed(variable, position)
+        return net._findings.by_place[net.spans[variable].start + position]
 
     def _weigh(self, variable: Label, likelihood: Any) -> None:
         if variable in self.likelihoods:

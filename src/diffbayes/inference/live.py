@@ -39,17 +39,19 @@ class LiveCase:
         do: Interventions = None,
     ) -> None:
         """Add or replace evidence; None as a value retracts it. After an error the case is as it was."""
-        findings = self._merged(self._findings, evidence, "evidence")
-        case = Evidence(
-            self._compiled.net,
-            findings,
-            self._merged(self._case.likelihoods, likelihoods, "likelihoods"),
-            self._merged(self._case.do, do, "do"),
-        )
-        self._findings = {
-            v: value for v, value in findings.items() if value is not None or v in case.observed
-        }
-        self._case = case
+        changes, case = self._merged({}, evidence, "evidence"), self._case
+        if likelihoods is None and do is None and changes.keys().isdisjoint(case.intervened):
+            self._case = case.revised(changes)
+        else:
+            weighed, done = (
+                self._merged(case.likelihoods, likelihoods, "likelihoods"),
+                self._merged(case.do, do, "do"),
+            )
+            self._case = Evidence(case.net, self._findings | changes, weighed, done)
+        for v, value in changes.items():
+            self._findings[v] = value
+            if value is None and v not in self._case.observed:
+                del self._findings[v]
 
     def _merged(self, held: Mapping[Label, Any], changes: Any, what: str) -> dict[Label, Any]:
         given = () if changes is None else entries_of(changes, what)

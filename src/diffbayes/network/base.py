@@ -1,8 +1,7 @@
 """What Bayesian and Markov networks share: labelled variables and non-negative factors."""
 
-from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate, combinations
 from types import MappingProxyType
 
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 from diffbayes.errors import NetworkError
 from diffbayes.network.annotations import Annotations
 from diffbayes.network.display import MAX_VARIABLES, html_cell, html_table, some, text_table
+from diffbayes.network.findings import FindingIndex
 from diffbayes.network.intervals import IntervalLabels, Intervals
 from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
 
@@ -20,9 +20,6 @@ COLUMN_TOLERANCE = 1e-3
 
 Factor = tuple[tuple[Label, ...], np.ndarray]
 """A scope, and a table with one axis for each of its variables."""
-
-PlacedState = tuple[Label, Label, slice, array, int]
-"""A variable, one of its states, its span in a flat array, as many zeros, and the state's place."""
 
 
 class Network(Immutable):
@@ -80,24 +77,8 @@ class Network(Immutable):
         return sum(map(len, self.states.values()))
 
     @cached_property
-    def unit_weights(self) -> np.ndarray:
-        """A one for each state: no evidence."""
-        return frozen(np.ones(self.state_count))
-
-    def placed(self, variable: Label, position: int) -> PlacedState:
-        """All that it takes to observe the variable in the state at this position."""
-        states, span = self.states[variable], self.spans[variable]
-        return variable, states[position], span, _zeros(len(states)), span.start + position
-
-    @cached_property
-    def exact_findings(self) -> dict[tuple[Label, Label], PlacedState]:
-        """By (variable, state). An interval variable has only its names: a number is a value of it."""
-        return {
-            (v, state): self.placed(v, position)
-            for v, states in self.states.items()
-            for position, state in enumerate(states)
-            if isinstance(state, str) or v not in self.intervals
-        }
+    def _findings(self) -> FindingIndex:
+        return FindingIndex(self.states, self.spans, self.intervals)
 
     def by_factor(self, entries: np.ndarray) -> list[np.ndarray]:
         """Views of a flat array with one number for each table entry, shaped as the `parameters`."""
@@ -173,11 +154,6 @@ class Network(Immutable):
 
     def __hash__(self) -> int:
         return hash(self.variables)
-
-
-@lru_cache(256)
-def _zeros(count: int) -> array:
-    return array("d", bytes(8 * count))
 
 
 def checked_states(labels: Iterable[Label], variable: Label) -> tuple[Label, ...]:

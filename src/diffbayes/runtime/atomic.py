@@ -55,3 +55,18 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A hidden folder inside the empty one at `path`. Its files move out only if the block ends well."""
+    if any(path.iterdir()):
+        raise OSError(errno.ENOTEMPTY, "The folder is not empty", str(path))
+    draft = path.resolve() / f".{secrets.token_hex(8)}.part"
+    draft.mkdir()
+    try:
+        yield draft
+        for file in list(draft.glob("[!.]*")):
+            file.rename(path / file.name)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

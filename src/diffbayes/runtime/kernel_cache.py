@@ -22,6 +22,7 @@ from diffbayes.runtime.atomic import atomic_write
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^ *(?:from|import) (diffbayes[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 _JIT = re.compile(r"diffbayes\.runtime(?:\.| import .*)jit\b")
+_CHECKS_BOUNDS = bool(vars(numba.config)["BOUNDSCHECK"])
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -89,9 +90,7 @@ class _Files:
             stream.write(self._digest(pickled) + pickled)
 
     def _path(self, key: Any) -> Path:
-        variant = repr(
-            (key, numba.__version__, numba.config.BOUNDSCHECK, sys.implementation.cache_tag)
-        ).encode()
+        variant = repr((key, numba.__version__, _CHECKS_BOUNDS, sys.implementation.cache_tag)).encode()
         return self._folder / f"{self._name}.{_STAMP}.{hashlib.sha256(variant).hexdigest()[:12]}.nbc"
 
     def _digest(self, pickled: bytes) -> bytes:

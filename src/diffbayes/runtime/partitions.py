@@ -1,7 +1,9 @@
 """Data in parts, in this process or on Dask: the same calls serve both."""
 
+import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from diffbayes.runtime.threads import single_threaded
@@ -95,3 +97,20 @@ def map_in_order(client: Any, function: Callable[[Item], Result], items: Iterabl
 
 def _apply(function: Callable[[Item], Result], item: _Constant) -> Result:
     return as_worker(function, item())
+
+
+def workers_see(client: Any, paths: Sequence[Path]) -> bool:
+    """Whether every worker finds at these absolute paths what this process does."""
+    own = _fingerprints(paths)
+    return None not in own and all(found == own for found in client.run(_fingerprints, paths).values())
+
+
+def _fingerprints(paths: Sequence[Path]) -> list[tuple[int, int] | None]:
+    """An older copy on a worker's own disk must not pass for the file."""
+
+    def fingerprint(path: Path) -> tuple[int, int] | None:
+        if not os.access(path, os.R_OK | os.W_OK if os.path.isdir(path) else os.R_OK):
+            return None
+        return path.stat().st_size, path.stat().st_mtime_ns
+
+    return list(map(fingerprint, paths))

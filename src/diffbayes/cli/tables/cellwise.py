@@ -53,7 +53,9 @@ class Imputer(Task):
             with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # a typed file keeps its types
                 if is_text or not pa.types.is_string(chunk.cells[name].type):
                     columns[name] = filled.cast(chunk.cells[name].type)
-        return Answer(pa.table(columns), unseen, [chunk.place(row) for row in impossible.tolist()])
+        return Answer(
+            pa.table(columns), len(chunk), unseen, [chunk.place(row) for row in impossible.tolist()]
+        )
 
 
 def _as_written(values: np.ndarray, source: pa.DataType) -> pa.Array:

@@ -1,12 +1,14 @@
 """What `score` and `predict` share: each row in gives one row out, chunk by chunk, in any process."""
 
+import os
 import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +21,19 @@ from diffbayes.cli.terminal import note, progress_bar
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk, TableFile, write_table
 from diffbayes.datafiles.chunks import CHUNK_CELLS
+from diffbayes.datafiles.parquet import Part, parquet_parts
 from diffbayes.datafiles.reading import Progress
 from diffbayes.errors import counted, listed
-from diffbayes.runtime.partitions import map_in_order
+from diffbayes.runtime.atomic import atomic_folder
+from diffbayes.runtime.overwrite import refuse_overwrite
+from diffbayes.runtime.partitions import map_in_order, workers_see
+
+_MAX_SENT_CELLS = 16 * CHUNK_CELLS  # of the answers to one part, which come back whole
 
 
 class Answer(NamedTuple):
-    cells: pa.Table
+    cells: pa.Table | None  # None if a worker has written them
+    rows: int
     unseen: Unseen
     impossible: list[str]  # the places of such rows
 
@@ -55,6 +63,7 @@ class Task:
         cells = pa.table([*chunk.cells.select(self.kept).columns, *added], [*self.kept, *self.names])
         return Answer(
             cells,
+            len(cells),
             unseen,
             [chunk.place(row) for row in np.flatnonzero(np.isneginf(np.asarray(added[-1]))).tolist()],
         )
@@ -72,24 +81,68 @@ def answer_rows(
     """Stream `table` through `task`. `source` is the file of the network or model."""
     rows, impossible, first, unseen = 0, 0, list[str](), Unseen()
     retype = partial(sheet_values, options=table.options) if table.has_layout else None
-    with (
-        scheduler_client(scheduler) as client,
-        write_table(output, [source, table.path], verbatim, retype) as write,
-        progress_bar(table.path) as report,
-    ):
+    with ExitStack() as stack:
+        client, folder, file = stack.enter_context(scheduler_client(scheduler)), None, output
+        if output is not None and output.is_dir():
+            refuse_overwrite(output, [table.path])
+            folder = stack.enter_context(atomic_folder(output))
+            file = folder / _part_name(0)
+        parts, workers_write = _for_workers(client, table, task, folder)
+        if not workers_write:
+            write = stack.enter_context(write_table(file, [source, table.path], verbatim, retype))
+        report = stack.enter_context(progress_bar(table.path))
         if task.reader.others:
             note(f"Passing through, unread: {listed(task.reader.others, most=100)}.")
         # Rows that scroll past on the terminal would tear the bar.
-        chunks = _pieces(table, task, keep_empty, None if output is None and sys.stdout.isatty() else report)
-        for answer in map(task, chunks) if client is None else map_in_order(client, task, chunks):
-            write(answer.cells)
-            rows, unseen = rows + len(answer.cells), unseen + answer.unseen
+        progress = None if output is None and sys.stdout.isatty() else report
+        if parts:
+            work = partial(_answer_part, task, folder if workers_write else None)
+            answers, total = (
+                map_in_order(client, work, enumerate(parts)),
+                sum(len(part.rows) for part in parts),
+            )
+        else:
+            chunks = _pieces(table, task, keep_empty, progress)
+            answers = map(task, chunks) if client is None else map_in_order(client, task, chunks)
+        for answer in answers:
+            if answer.cells is not None:
+                write(answer.cells)
+            rows, unseen = rows + answer.rows, unseen + answer.unseen
             impossible, first = impossible + len(answer.impossible), first or answer.impossible[:1]
+            if parts and progress:
+                progress(rows / total, 1)
         unseen.report()
     if impossible:
         warn_of_rows(impossible, f"impossible evidence, {task.of_impossible}", first[0])
     if output is not None:
         note(f"Wrote {counted(rows, 'row')} to {output}.")
+
+
+def _part_name(number: int) -> str:
+    return f"part.{number:06}.parquet"
+
+
+def _for_workers(client: Any, table: TableFile, task: Task, folder: Path | None) -> tuple[list[Part], bool]:
+    """The parts that workers can read themselves, if any, and whether they can also write to the `folder`."""
+    if client is None or not os.path.isdir(table.path):
+        return [], False
+    parts = parquet_parts(table.path, table.options)[1]
+    if not (parts and workers_see(client, sorted({part.path for part in parts}))):
+        return [], False
+    if folder is not None and workers_see(client, [folder]):
+        return parts, True
+    cells = max(len(part.rows) for part in parts) * (len(task.kept) + len(task.names))
+    return parts if cells <= _MAX_SENT_CELLS else [], False
+
+
+def _answer_part(task: Task, folder: Path | None, numbered: tuple[int, Part]) -> Answer:
+    number, part = numbered
+    tables, unseen, impossible = list[Any](), Unseen(), list[str]()
+    with nullcontext(tables.append) if folder is None else write_table(folder / _part_name(number)) as write:
+        for answer in (task(piece) for chunk in part.chunks() for piece in chunk.split(task.max_rows)):
+            write(answer.cells)
+            unseen, impossible = unseen + answer.unseen, impossible + answer.impossible
+    return Answer(pa.concat_tables(tables) if tables else None, len(part.rows), unseen, impossible)
 
 
 def _pieces(
