@@ -1,14 +1,16 @@
 """Approximate answers against known ones, and against pyAgrum's loopy propagation and samplers.
 
-DIFFBAYES_DATA=... python -m benchmarks.approximate [uai] [networks] [mpe] [--seconds 1 4]
+DIFFBAYES_DATA=... python -m benchmarks.approximate [uai] [networks] [mpe] [scale] [--seconds 1 4]
 """
 
 import argparse
 import math
 import sys
+import threading
 import time
 
 import numpy as np
+import psutil
 
 import diffbayes as db
 from benchmarks.peers import (
@@ -23,14 +25,17 @@ from benchmarks.peers import (
     within,
 )
 from benchmarks.uai import published
+from diffbayes.cli.compile import compile_kernels
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.planning.planner import memory_of
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.inference import Evidence, groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.wide import estimate_marginals
+from tests.helpers import grid, two_layers
 
 MEMORY_SHARE = 0.25  # of what the exact plan for the case needs
+SCALE_MEMORY = 2e8
 ROUNDING = 1e-6  # of the published marginals
 NETWORKS = ("munin1", "link", "barley")
 PEERS = (
@@ -135,15 +140,65 @@ def mpe(times):
             yield path.stem
 
 
+def large_cases():
+    net = grid(60)
+    yield "60 x 60 grid, a tenth observed", net, possible_evidence(net), 10
+    net = two_layers(600, 4000, 10)
+    yield "noisy-OR, 150 positive findings", net, {f"f{at}": 1 for at in range(150)}, 20
+
+
+def possible_evidence(net):
+    rng = np.random.default_rng(0)
+    return {v: int(rng.integers(2)) for v in net.variables if rng.random() < 0.1}
+
+
+def scale(_):
+    """No truth is known, so a second seed stands in: two estimates should differ within their errors."""
+    print(markdown_header("Case", "limit, s", "took, s", "added MB", "stated error", "two seeds agree"))
+    for name, net, findings, seconds in large_cases():
+        answers, times, process = [], [], psutil.Process()
+        for seed in range(2):
+            engine = db.Engine(net, SCALE_MEMORY, time_limit=seconds, approximate=True, seed=seed)
+            before = process.memory_info().rss
+            (answer, took), peak = with_peak(process, timed, engine.query, findings)
+            answers.append(
+                [
+                    np.array([[*each(v).values()] for v in net.variables])
+                    for each in (answer.get, answer.error)
+                ]
+            )
+            times.append((took, peak - before))
+        ((one, errors), (other, other_errors)), (took, added) = answers, np.max(times, axis=0).tolist()
+        agreed = (np.abs(one - other) <= np.hypot(errors, other_errors))[errors > 0].mean()
+        stated = float(errors[errors > 0].mean()) if answer.reliable else "too poor"
+        print(markdown_row(name, seconds, took, added / 1e6, stated, f"{agreed:.0%}"), flush=True)
+        if took > seconds or added > SCALE_MEMORY:
+            yield name
+
+
+def with_peak(process, function, *arguments):
+    """The result, and the most resident memory seen meanwhile."""
+    done, seen = threading.Event(), [0]
+
+    def watch():
+        while not done.wait(0.05):
+            seen.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    result = function(*arguments)
+    done.set()
+    return result, max(seen)
+
+
 def main():
-    parts = {"uai": uai, "networks": networks, "mpe": mpe}
+    parts = {"uai": uai, "networks": networks, "mpe": mpe, "scale": scale}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seconds", nargs="+", type=float, default=[1, 4])
     options = parser.parse_args()
-    estimated(db.examples.asia(), {"dysp": "yes"}, 0.1)  # loads the kernels
+    compile_kernels(["queries"])
     if wrong := [name for part in options.parts for name in parts[part](options.seconds)]:
-        sys.exit(f"errors or bounds did not hold: {', '.join(wrong)}")
+        sys.exit(f"errors, bounds or limits did not hold: {', '.join(wrong)}")
 
 
 if __name__ == "__main__":

@@ -64,11 +64,12 @@ def _queries() -> None:
     large = db.Engine(_lattice(14))
     large.query_batch(large.sample(20, seed=0).iloc[:, ::3])
     case = large.case({0: 1})
-    for state in (1, 0):
+    for state in (1, 0, 1):
         case.update({0: state})
         case.query(1)
     wide = db.Engine(_lattice(40), approximate=True, time_limit=1)
-    wide.query({1599: 1}, 0)
+    for _ in range(2):  # the first spends its time compiling, and does not get as far as Gibbs sampling
+        wide.query(dict.fromkeys(range(1599, 0, -17), 1), 0)
 
 
 def _time() -> None:

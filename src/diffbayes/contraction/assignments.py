@@ -23,7 +23,7 @@ def maximise(
 
     With `over`, the other variables are summed out first, and their states in the result mean nothing.
     """
-    job = problem.job(weights, active, late=over)
+    job = problem.job(weights, active, late=over, in_logs=True)
     maximised = problem.all_leaves if over is None else over
 
     def run(number: int, control: np.ndarray) -> Scored | None:

@@ -22,7 +22,7 @@ def largest_terms(
     problem: Problem, weights: np.ndarray, active: np.ndarray | None, over: np.ndarray | None, count: int
 ) -> list[Scored]:
     """As `maximise`, for the `count` largest terms, or all that are not zero. States are of `over` alone."""
-    job = problem.job(weights, active, late=over)
+    job = problem.job(weights, active, late=over, in_logs=True)
     maximised = np.ones(len(problem.graph.sizes), bool) if over is None else over
     starts = problem.graph.state_starts[:-1][maximised]
 

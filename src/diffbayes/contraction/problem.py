@@ -27,6 +27,7 @@ from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.runtime.threads import thread_count
 
 _MANY_VARIABLES = 4000
+_LOG_SLOWNESS = 3.0  # of a forward sweep on logarithms, beside both sweeps on plain numbers
 
 
 class Part(NamedTuple):
@@ -166,6 +167,7 @@ class Problem:
         late: np.ndarray | None = None,
         threaded: bool = True,
         foldable: np.ndarray | None = None,
+        in_logs: bool = False,
     ) -> Job | None:
         """The work for one case, or None if its sum is plainly zero.
 
@@ -188,7 +190,7 @@ class Problem:
                 f"this query needs {bytes_text(math.inf)} of memory (memory_limit is "
                 f"{bytes_text(self.limits.memory)}). Add findings or ask for fewer targets."
             )
-        job = Job(tree, domains, active)
+        job = Job(tree, domains, active, slowness=_LOG_SLOWNESS if in_logs else 1.0)
         if folded:
             job = job._replace(log_scale=folded[0], settled=folded[1])
         threads = thread_count(self.limits.threads) if threaded and tree.cost >= MIN_SHARED_COST else 1

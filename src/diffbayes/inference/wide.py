@@ -143,7 +143,8 @@ def estimate_marginals(
     problem, (marginals, errors) = compiled.problem, np.zeros((2, len(case.weights)))
     part = problem.part(compiled.relevant(compiled.flags(targets) | case.given))
     core = problem.with_units(compiled.relevant(case.given))[part.leaves]
-    if (found := estimate(part.problem, case.weights[part.states], core, clock, seed)) is None:
+    auxiliary = np.flatnonzero(part.leaves[problem.factors :]) >= len(compiled.net.variables)
+    if (found := estimate(part.problem, case.weights[part.states], core, auxiliary, clock, seed)) is None:
         return Estimate(-math.inf, (-math.inf, -math.inf), marginals, errors, True)
     marginals[part.states], errors[part.states] = found.marginals, found.errors
     most = math.inf

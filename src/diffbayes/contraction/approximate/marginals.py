@@ -9,6 +9,7 @@ import numpy as np
 from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.clock import Clock
+from diffbayes.contraction.approximate.gibbs import Averages, Chains
 from diffbayes.contraction.approximate.minibuckets import better_buckets
 from diffbayes.contraction.approximate.reduced import Reduced, reduce_case
 from diffbayes.contraction.approximate.sampler import Sampler
@@ -21,6 +22,7 @@ _ENTRY_BYTES = 40  # a mini-bucket's entry, its part of two messages, and room t
 _ENTRIES_A_SECOND = 4e5  # of the limit, so that a pass takes a few hundredths of it
 _MOST_ENTRIES = 3e7
 _ORDERING_SHARE, _TUNING_SHARE = 0.08, 0.35  # of the time that is left
+_TRIAL_SHARE = 0.25
 _FIRST_PASSES, _MOST_PASSES = 2, 50  # the first gain the most
 _PROPOSALS = 3
 _VARIABLES_A_SECOND = 300  # of the limit, beyond which one proposal needs all the time
@@ -34,9 +36,9 @@ _RUNS_BETWEEN_CHECKS = 32
 
 
 def estimate(
-    problem: Problem, weights: np.ndarray, core: np.ndarray, clock: Clock, seed: int
+    problem: Problem, weights: np.ndarray, core: np.ndarray, unread: np.ndarray, clock: Clock, seed: int
 ) -> Estimate | None:
-    """The sum and every marginal, or None if the sum is proven to be zero.
+    """The sum and the marginals of all but the `unread` variables, or None if the sum is proven to be zero.
 
     Each factor outside the `core` leaves must be a distribution of the first variable in its scope.
     """
@@ -45,9 +47,9 @@ def estimate(
     barren = Barren(problem, ~core[: problem.factors])
     # All runs of one proposal may miss the same region and agree. Proposals from other orders would show it.
     rounds = _PROPOSALS if len(case.sizes) <= _VARIABLES_A_SECOND * clock.seconds else 1
-    tally, upper, seconds = None, math.inf, clock.seconds / rounds
+    tally, upper, seconds = None, math.inf, clock.seconds / max(rounds, 2)
     for variant in range(rounds):
-        own = clock.until(1 / (rounds - variant))
+        own = clock.until(1 / (rounds - variant) if rounds > 1 else 0.5)
         bound = _tuned_bound(case, problem.limits.memory, own, seconds, variant)
         if (upper := min(upper, bound.least_bound)) == -math.inf:
             return None
@@ -57,16 +59,28 @@ def estimate(
         tally = tally or Tally(sampler.uncertain)
         tally.start_proposal()
         _sample(sampler, tally, problem.limits, own, [seed, variant])
-        if variant == 0 and own_upper - tally.log_mean < _SAFE_GAP:  # no weight can be far above the mean
-            if clock.left > 0:
-                _sample(sampler, tally, problem.limits, clock, [seed, rounds])
-            break
-        if is_summed or clock.left <= 0:
+        is_close = variant == 0 and own_upper - tally.log_mean < _SAFE_GAP  # no weight is far above the mean
+        if variant == 0 and not (is_close or tally.reliable) and clock.left > 0:
+            found = tally.estimate(upper)
+            chains = Chains.of(problem, case, barren, unread, found.marginals, [seed, rounds + 1])
+            if chains and (averages := _averages(chains, clock, rounds > 1)):
+                return found._replace(marginals=averages.marginals, errors=averages.errors, reliable=True)
+            del chains
+        if (is_close or rounds == 1) and clock.left > 0:
+            _sample(sampler, tally, problem.limits, clock, [seed, rounds])
+        if is_close or is_summed or clock.left <= 0:
             break
         del sampler
     assert tally is not None
     found = tally.estimate(upper)
     return found._replace(log_total=upper, bounds=(upper, upper)) if is_summed else found
+
+
+def _averages(chains: Chains, clock: Clock, is_on_trial: bool) -> Averages | None:
+    """On trial, chains that do not mix soon leave the rest of the time to other proposals."""
+    if is_on_trial and not chains.run(clock.until(_TRIAL_SHARE)):
+        return None
+    return chains.run(clock)
 
 
 def _tuned_bound(

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.runtime.jit import kernel
+from diffbayes.runtime.jit import inlined, kernel
 
 _BLOCK = 256
 _LEAST_WEIGHT = 1e-100
+_STEP_COST, _ENTRY_COST, _AXIS_COST = 10.0, 3.0, 0.5  # nanoseconds
 
 
 class Table(NamedTuple):
@@ -29,6 +30,12 @@ class Steps(NamedTuple):
     axis_starts: np.ndarray  # (tables + 1,)
     axes: np.ndarray  # (axes, 2) the row and the stride of each other variable
     values: np.ndarray
+
+
+def seconds_for(steps: Steps) -> float:
+    """Roughly, for one particle."""
+    entries = float(steps.sizes @ np.diff(steps.table_starts))
+    return 1e-9 * (_STEP_COST * (len(steps.rows) + 1) + _ENTRY_COST * entries + _AXIS_COST * len(steps.axes))
 
 
 class Particles(NamedTuple):
@@ -82,14 +89,7 @@ def extend(
         total_weight, squares = 0.0, 0.0
         for block in range(0, len(weights), _BLOCK):
             count = min(_BLOCK, len(weights) - block)
-            for table in range(tables):
-                own, offset = places[table], steps.tables[start + table, 0]
-                for at in range(count):
-                    own[at] = offset
-                for axis in range(steps.axis_starts[start + table], steps.axis_starts[start + table + 1]):
-                    given, stride = states[steps.axes[axis, 0], block : block + count], steps.axes[axis, 1]
-                    for at in range(count):
-                        own[at] += stride * given[at]
+            _find_lines(steps, start, states, block, count, places[:tables])
             for at in range(count):
                 total, weight = 0.0, weights[block + at]
                 for state in range(size):
@@ -110,6 +110,66 @@ def extend(
         if weighted and (total_weight < _LEAST_WEIGHT or 2 * total_weight**2 < len(weights) * squares):
             return step + 1
     return last
+
+
+@inlined
+def _find_lines(
+    steps: Steps, start: int, states: np.ndarray, first: int, count: int, places: np.ndarray
+) -> None:
+    """Where the tables from `start` on have the entries for `count` particles from the `first` on."""
+    for table in range(len(places)):
+        own, offset = places[table], steps.tables[start + table, 0]
+        for at in range(count):
+            own[at] = offset
+        for axis in range(steps.axis_starts[start + table], steps.axis_starts[start + table + 1]):
+            given, stride = states[steps.axes[axis, 0], first : first + count], steps.axes[axis, 1]
+            for at in range(count):
+                own[at] += stride * given[at]
+
+
+@kernel
+def redraw(
+    steps: Steps,
+    turns: int,
+    states: np.ndarray,
+    sums: np.ndarray,
+    sum_starts: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """Take all steps so many times, and add each one's distribution to `sums`, (states, particles)."""
+    count, values = states.shape[1], steps.values
+    most_tables = largest = 1
+    for step in range(len(steps.rows)):
+        most_tables = max(most_tables, steps.table_starts[step + 1] - steps.table_starts[step])
+        largest = max(largest, steps.sizes[step])
+    places, shares, totals = (
+        np.empty((most_tables, count), np.int64),
+        np.empty((largest, count)),
+        np.empty(count),
+    )
+    for turn in range(turns * len(steps.rows)):
+        step = turn % len(steps.rows)
+        row, size, start = steps.rows[step], steps.sizes[step], steps.table_starts[step]
+        tables = steps.table_starts[step + 1] - start
+        _find_lines(steps, start, states, 0, count, places[:tables])
+        for state in range(size):
+            for table in range(tables):
+                shift = state * steps.tables[start + table, 1]
+                for at in range(count):
+                    shares[state, at] = values[np.uint64(places[table, at] + shift)] * (
+                        shares[state, at] if table else 1.0
+                    )
+            for at in range(count):
+                totals[at] = shares[state, at] + (totals[at] if state else 0.0)
+        for state in range(sum_starts[row + 1] - sum_starts[row]):
+            for at in range(count):
+                sums[sum_starts[row] + state, at] += shares[state, at] / totals[at]
+        for at in range(count):
+            point, reached, drawn = rng.random() * totals[at], 0.0, 0
+            for state in range(size - 1):
+                reached += shares[state, at]
+                drawn += reached <= point
+            states[row, at] = drawn
 
 
 @kernel

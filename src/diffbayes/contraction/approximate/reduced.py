@@ -1,5 +1,6 @@
 """One case of a problem as plain tables of logarithms, over the states that can still contribute."""
 
+import heapq
 import math
 from typing import NamedTuple
 
@@ -24,6 +25,46 @@ class Reduced(NamedTuple):
         """For a position among the kept states of each variable in `sizes`."""
         entries = (table[tuple(choice[v] for v in scope)] for scope, table in self.tables.items())
         return self.constant + math.fsum(entries)
+
+    def summed_over(self, variables: list[int], most_entries: float) -> "Reduced | None":
+        """Without these variables, smallest product first. None if the new tables outgrow `most_entries`."""
+        tables, sizes, constant = dict(self.tables), self.sizes, self.constant
+        holders = {v: set[tuple[int, ...]]() for v in variables}
+
+        def hold(scope: tuple[int, ...]) -> None:
+            for v in holders.keys() & scope:
+                holders[v].add(scope)
+
+        def entries(v: int) -> int:
+            return math.prod(sizes[u] for u in {v}.union(*holders[v]))
+
+        for scope in tables:
+            hold(scope)
+        waiting = sorted((entries(v), v) for v in variables)
+        while waiting:
+            before, v = heapq.heappop(waiting)
+            if (size := entries(v)) > before:
+                heapq.heappush(waiting, (size, v))
+                continue
+            if size > most_entries:
+                return None
+            scopes = sorted(holders.pop(v))
+            rest = tuple(sorted(set().union(*scopes) - {v}))
+            logs = np.zeros([sizes[u] for u in (v, *rest)])
+            for scope in scopes:
+                table, axes = tables.pop(scope), [scope.index(u) for u in (v, *rest) if u in scope]
+                logs += table.transpose(axes).reshape([sizes[u] if u in scope else 1 for u in (v, *rest)])
+                most_entries += table.size
+                for u in holders.keys() & scope:
+                    holders[u].discard(scope)
+            logs, most_entries = np.logaddexp.reduce(logs), most_entries - size / sizes[v]
+            if rest:
+                tables[rest] = tables.get(rest, 0.0) + logs
+                hold(rest)
+            else:
+                constant += float(logs)
+        gone = set(variables)
+        return Reduced({v: kept for v, kept in self.states.items() if v not in gone}, tables, constant)
 
 
 def reduce_case(problem: Problem, weights: np.ndarray, active: np.ndarray) -> Reduced | None:

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.approximate.barren import Barren, ranges
+from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
-from diffbayes.contraction.approximate.particles import Particles, count_states, extend
+from diffbayes.contraction.approximate.layout import Layout
+from diffbayes.contraction.approximate.particles import Particles, count_states, extend, seconds_for
 from diffbayes.contraction.approximate.reduced import Reduced
 from diffbayes.contraction.problem import Problem
 
 _ROWS_AT_ONCE = 64
-# Rough nanoseconds for one particle.
-_STEP_COST, _ENTRY_COST, _AXIS_COST = 10.0, 3.0, 0.5
 
 
 class Run(NamedTuple):
@@ -26,42 +25,22 @@ class Sampler:
     """Draws the cutset, then the rest of the `case` from its exact conditionals, then what is `barren`."""
 
     def __init__(self, problem: Problem, case: Reduced, bound: WeightedMiniBuckets, barren: Barren) -> None:
-        graph, self._log_bound, self._cutset = problem.graph, bound.log_bound, len(bound.cutset)
+        self._log_bound, self._cutset = bound.log_bound, len(bound.cutset)
         order, self._steps = bound.proposal()
-        given, state_starts = barren.given.tolist(), graph.state_starts
-        inner = order + [v for v in given if len(case.states[v]) == 1]
-        variables, rows = np.append(np.array(inner, np.int64), barren.variables), np.zeros_like(graph.sizes)
-        rows[variables] = np.arange(len(variables))
-        self._barren = barren.steps(rows)
-        # The barren tables have every state, and those of the mini-buckets only the kept ones.
-        self._renumbered = [(rows[v], case.states[v]) for v in given if len(case.states[v]) < graph.sizes[v]]
-
-        places = [state_starts[v] + case.states[v] for v in inner]
-        self._sum_starts = np.cumsum([0, *map(len, places), *self._barren.sizes.tolist()])
-        self._places = np.concatenate([*places, ranges(state_starts[barren.variables], self._barren.sizes)])
-        fixed = [state_starts[v] + kept[0] for v, kept in case.states.items() if len(kept) == 1]
-        self._certain = np.array(fixed, np.int64)
-        self._dtype = np.dtype(np.uint8 if graph.sizes.max(initial=0) <= 256 else np.int32)
-        self.uncertain = np.zeros(state_starts[-1], bool)
-        """Flags the states whose probability is not known to be 0 or 1."""
-        self.uncertain[self._places] = np.repeat(np.diff(self._sum_starts) > 1, np.diff(self._sum_starts))
-        self.particle_bytes = (len(variables) + _ROWS_AT_ONCE) * self._dtype.itemsize + 64
-        self.particle_seconds = 1e-9 * sum(
-            _STEP_COST * (len(steps.rows) + 1)
-            + _ENTRY_COST * float(steps.sizes @ np.diff(steps.table_starts))
-            + _AXIS_COST * len(steps.axes)
-            for steps in (self._steps, self._barren)
-        )
+        layout = self._layout = Layout(problem.graph, case, order, barren)
+        self.uncertain = layout.uncertain
+        self.particle_bytes = (layout.rows + _ROWS_AT_ONCE) * layout.dtype.itemsize + 64
+        self.particle_seconds = seconds_for(self._steps) + seconds_for(layout.barren)
 
     def run(self, count: int, rng: np.random.Generator) -> Run:
-        states, weights = np.zeros((len(self._sum_starts) - 1, count), self._dtype), np.ones(count)
-        particles = Particles(states, weights, np.zeros(len(self._places)), self._sum_starts)
-        marginals, founders = np.zeros(len(self.uncertain)), np.arange(count)
+        layout, weights, founders = self._layout, np.ones(count), np.arange(count)
+        states = np.zeros((layout.rows, count), layout.dtype)
+        particles = Particles(states, weights, np.zeros(len(layout.places)), layout.sum_starts)
         log_total, done = self._log_bound, 0
         while done < self._cutset:
             done = extend(self._steps, done, self._cutset, particles, True, rng)
             if not (total := weights.sum()) > 0:
-                return Run(-math.inf, marginals, 0.0)
+                return Run(-math.inf, np.zeros(len(self.uncertain)), 0.0)
             log_total += math.log(total) - math.log(count)
             weights /= total
             if done < self._cutset:
@@ -73,12 +52,12 @@ class Sampler:
         weights /= weights.sum()
         count_states(particles, self._cutset)
         extend(self._steps, self._cutset, len(self._steps.rows), particles, False, rng)
-        for row, kept in self._renumbered:
+        for row, kept in layout.renumbered:
             states[row] = kept[states[row]]
-        extend(self._barren, 0, len(self._barren.rows), particles, False, rng)
-        marginals[self._places] = particles.sums
-        marginals[self._certain] = 1.0
-        return Run(log_total, marginals, float((np.bincount(founders, weights) ** 2).sum()))
+        extend(layout.barren, 0, len(layout.barren.rows), particles, False, rng)
+        return Run(
+            log_total, layout.marginals(particles.sums), float((np.bincount(founders, weights) ** 2).sum())
+        )
 
 
 def _systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

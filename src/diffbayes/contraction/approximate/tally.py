@@ -9,10 +9,12 @@ from diffbayes.contraction.approximate.sampler import Run
 
 _FEWEST_RUNS = 10  # effective ones, for their spread to say anything
 _DISAGREEMENT = math.log(2)
-_UNSEEN = 3.0  # what none of n draws showed has a probability below 3 / n, at 95%
+UNSEEN = 3.0  # what none of n draws showed has a probability below 3 / n, at 95%
 _RISK = 1e-3  # that the lower bound fails
 _STAKES = np.array([1.0, 0.9, 0.5, 0.1])
 _WIDEST_GAP = 60.0
+_POWERS = np.array([[1.0], [0.5], [0.25], [0.1], [0.0]])
+_FEWEST_TEMPERED = 3
 
 
 class Estimate(NamedTuple):
@@ -31,8 +33,9 @@ class Tally:
         self._proposal_starts: list[int] = []
         self._uncertain, self._log_unit, self._survivors = uncertain, -math.inf, 0
         self._weight, self._squares, self._founder_squares = 0.0, 0.0, 0.0
-        # The marginals: alone, times the weight, times its square, and their squares times that.
-        self._plain, self._weighted, self._first, self._second = np.zeros((4, len(uncertain)))
+        # The marginals: times the weight, times its square, and their squares times that.
+        self._weighted, self._first, self._second = np.zeros((3, len(uncertain)))
+        self._tempered = np.zeros((len(_POWERS), len(uncertain)))  # times each power of the weight
 
     def start_proposal(self) -> None:
         """The runs from here on have another proposal."""
@@ -43,19 +46,21 @@ class Tally:
         if run.log_total == -math.inf:
             return
         if run.log_total > self._log_unit:
-            self._rescale(math.exp(self._log_unit - run.log_total))
+            self._rescale(self._log_unit - run.log_total)
             self._log_unit = run.log_total
         weight = math.exp(run.log_total - self._log_unit)
         self._survivors += 1
         self._weight += weight
         self._squares += weight**2
         self._founder_squares += weight**2 * run.squares
-        self._plain += run.marginals
+        self._tempered += np.exp(_POWERS * (run.log_total - self._log_unit)) * run.marginals
         self._weighted += weight * run.marginals
         self._first += weight**2 * run.marginals
         self._second += (weight * run.marginals) ** 2
 
-    def _rescale(self, by: float) -> None:
+    def _rescale(self, log_by: float) -> None:
+        by = math.exp(log_by)
+        self._tempered *= np.exp(_POWERS * log_by) if self._survivors else 0.0
         self._weight *= by
         self._weighted *= by
         self._squares *= by**2
@@ -89,16 +94,23 @@ class Tally:
     def marginals(self) -> tuple[np.ndarray, np.ndarray]:
         """With their errors. If those cannot be estimated, each interval holds every probability."""
         if not self._survivors:
-            return np.full(len(self._plain), np.nan), np.ones(len(self._plain))
-        if not self.reliable:  # the plain mean is biased, but it does not rest on one run
-            means = np.minimum(self._plain / self._survivors, 1.0)
+            return np.full(len(self._uncertain), np.nan), np.ones(len(self._uncertain))
+        if not self.reliable:
+            means = self._tempered_means()
             return means, np.maximum(means, 1 - means) * self._uncertain
         means, freedom = np.minimum(self._weighted / self._weight, 1.0), self.effective_runs - 1
         spread = np.maximum(self._second - 2 * means * self._first + means**2 * self._squares, 0.0)
         deviation = np.sqrt(spread * (freedom + 1) / freedom) / self._weight
-        quantile = 1.96 + 2.37 / freedom + 2.82 / freedom**2  # of Student's t, by its series
-        errors = quantile * deviation + _UNSEEN * self._founder_squares / self._weight**2
+        errors = t_quantile(freedom) * deviation + UNSEEN * self._founder_squares / self._weight**2
         return means, np.minimum(errors, np.maximum(means, 1 - means)) * self._uncertain
+
+    def _tempered_means(self) -> np.ndarray:
+        """By the highest power of the weights that does not rest on one or two runs. Lower is more biased."""
+        logs = np.array(self.log_totals)
+        weights = np.exp(_POWERS * (logs[logs > -np.inf] - self._log_unit))
+        is_spread = weights.sum(axis=1) ** 2 >= _FEWEST_TEMPERED * (weights**2).sum(axis=1)
+        at = is_spread.argmax() if is_spread.any() else -1
+        return np.minimum(self._tempered[at] / weights[at].sum(), 1.0)
 
     def estimate(self, upper: float) -> Estimate:
         """`upper` is a bound on the logarithm of the sum."""
@@ -107,6 +119,11 @@ class Tally:
         log_mean = min(self.log_mean, upper)
         lower = lower_bound(np.array(self.log_totals), log_mean)
         return Estimate(log_mean, (lower, upper), *self.marginals(), self.reliable)
+
+
+def t_quantile(freedom: float) -> float:
+    """Of Student's t for a 95% interval, by its series."""
+    return 1.96 + 2.37 / freedom + 2.82 / freedom**2
 
 
 def lower_bound(logs: np.ndarray, most: float) -> float:

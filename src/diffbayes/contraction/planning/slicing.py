@@ -34,6 +34,7 @@ class Job(NamedTuple):
     threads: int = 1
     log_scale: float = 0.0  # of the leaves that are down to one number, and left out of the tree
     settled: np.ndarray = _NO_PLACES  # the places of those among the weights
+    slowness: float = 1.0  # of the kernel that will run it
 
 
 def slice_domains(graph: FactorGraph, job: Job, number: int) -> Domains | None:
@@ -90,7 +91,7 @@ def _elapsed(job: Job) -> float:
 
 
 def _within_time(job: Job, whole: Job, limits: Limits) -> Job:
-    seconds = (job.tree.cost + _SLICE_COST) * job.slices / 1e9
+    seconds = (job.slowness * job.tree.cost + _SLICE_COST) * job.slices / 1e9
     if seconds <= limits.seconds:
         return job
     lead = (

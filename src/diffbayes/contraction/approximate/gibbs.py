@@ -1,0 +1,153 @@
+"""Gibbs sampling, for cases too far from any proposal for importance weights.
+
+It is only used where every joint state is possible, so that chains can start anywhere and reach anything.
+Whether they do is checked: a chain must forget, in the second half of its run, where it was in the first.
+"""
+
+import math
+import threading
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from diffbayes.contraction.approximate.barren import Barren
+from diffbayes.contraction.approximate.clock import Clock
+from diffbayes.contraction.approximate.layout import Layout
+from diffbayes.contraction.approximate.particles import Steps, Table, make_steps, redraw, seconds_for
+from diffbayes.contraction.approximate.reduced import Reduced
+from diffbayes.contraction.approximate.tally import UNSEEN, t_quantile
+from diffbayes.contraction.problem import Problem
+from diffbayes.runtime.threads import thread_count, thread_map
+
+_CHAINS = 32  # for each thread
+_SUM_BYTES = 48  # for each state and chain: two halves, and room to compare them
+_LOG_RANGE = 600.0  # that the product of one variable's tables may span
+_TURN_SECONDS = 1e-3
+_BURN_IN = 0.2  # of the time
+_FEWEST_TURNS = 8  # in each half
+_SIGNIFICANT = 4.0  # standard errors
+_MOST_STUCK = 0.1  # of the states
+
+
+class Averages(NamedTuple):
+    marginals: np.ndarray
+    errors: np.ndarray
+
+
+class _Half(NamedTuple):
+    means: np.ndarray  # (states, chains)
+    turns: int
+
+
+class Chains:
+    """Half of them start at random, and half from a guess at the marginals."""
+
+    def __init__(
+        self, steps: Steps, layout: Layout, guess: np.ndarray, threads: int, seed: list[int]
+    ) -> None:
+        self._steps, self._layout = steps, layout
+        self._rngs = [np.random.default_rng([*seed, thread]) for thread in range(threads)]
+        self._states = [self._start(guess[layout.places], rng) for rng in self._rngs]
+        # The barren variables are drawn once a turn, and should take no more than half of it.
+        self._sweeps = math.ceil(
+            max(seconds_for(layout.barren), _TURN_SECONDS / _CHAINS) / seconds_for(steps)
+        )
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        case: Reduced,
+        barren: Barren,
+        unread: np.ndarray,
+        guess: np.ndarray,
+        seed: list[int],
+    ) -> Self | None:
+        """None if zeros remain once the `unread` variables are summed out, or if memory is short."""
+        memory = problem.limits.memory
+        summed = case.summed_over([v for v in case.sizes if unread[v]], memory / 4 / 24)
+        if summed is None or (steps := _conditionals(summed)) is None:
+            return None
+        layout = Layout(problem.graph, case, list(summed.sizes), barren, unread)
+        each = _CHAINS * (_SUM_BYTES * len(layout.places) + layout.rows * layout.dtype.itemsize)
+        threads = int(min(thread_count(problem.limits.threads), 0.75 * memory / each))
+        return cls(steps, layout, guess, threads, seed) if threads else None
+
+    def _start(self, guess: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        starts, count = self._layout.sum_starts, len(self._steps.rows)
+        states = np.zeros((self._layout.rows, _CHAINS), self._layout.dtype)
+        ends = np.append(0, np.nan_to_num(guess[: starts[count]]).cumsum())
+        points = rng.uniform(ends[starts[:count], None], ends[starts[1 : count + 1], None], (count, _CHAINS))
+        sizes = self._steps.sizes[:, None]
+        states[:count] = (np.searchsorted(ends, points) - 1 - starts[:count, None]).clip(0, sizes - 1)
+        states[:count, ::2] = rng.integers(sizes, size=(count, _CHAINS // 2))
+        return states
+
+    def run(self, clock: Clock) -> Averages | None:
+        """Go on until the clock ends. None if the chains have not mixed in that time."""
+        stopped = threading.Event()
+
+        def halves(thread: int) -> list[_Half]:
+            return [self._advance(thread, clock.until(share), stopped) for share in (_BURN_IN, 0.5, 1.0)][1:]
+
+        parts = thread_map(halves, range(len(self._rngs)), len(self._rngs), stopped)
+        if min(half.turns for part in parts for half in part) < _FEWEST_TURNS:
+            return None
+        first, second = (np.hstack([part[at].means for part in parts]) for at in range(2))
+        draws = _CHAINS * sum(half.turns for part in parts for half in part)
+        means, errors, is_stuck = _compare(first, second)
+        if is_stuck[: self._layout.sum_starts[len(self._steps.rows)]].mean() > _MOST_STUCK:
+            return None
+        spread = np.zeros(len(self._layout.uncertain))
+        spread[self._layout.places] = np.minimum(errors + UNSEEN / draws, np.maximum(means, 1 - means))
+        return Averages(self._layout.marginals(means), spread * self._layout.uncertain)
+
+    def _advance(self, thread: int, clock: Clock, stopped: threading.Event) -> _Half:
+        layout, states, rng = self._layout, self._states[thread], self._rngs[thread]
+        sums, turns, took = np.zeros((len(layout.places), _CHAINS)), 0, 0.0
+        while (left := clock.left) > took and not stopped.is_set():
+            redraw(self._steps, self._sweeps, states, sums, layout.sum_starts, rng)
+            own = states.copy() if layout.renumbered else states
+            for row, kept in layout.renumbered:
+                own[row] = kept[own[row]]
+            redraw(layout.barren, 1, own, sums, layout.sum_starts, rng)
+            turns, took = turns + 1, left - clock.left
+            if not thread:
+                clock.report()
+        sums[: layout.sum_starts[len(self._steps.rows)]] /= self._sweeps
+        sums /= max(turns, 1)
+        return _Half(sums, turns)
+
+
+def _conditionals(case: Reduced) -> Steps | None:
+    """A step for each variable, with all tables that have it."""
+    sizes = case.sizes
+    rows, spans = {v: at for at, v in enumerate(sizes)}, dict.fromkeys(sizes, 0.0)
+    own, values, offset = {v: list[Table]() for v in sizes}, list[np.ndarray](), 0
+    for scope, logs in [*case.tables.items(), *(((v,), np.zeros(size)) for v, size in sizes.items())]:
+        if (least := logs.min()) == -math.inf:
+            return None
+        table, most = Table(offset, [rows[v] for v in scope], list(logs.shape)), logs.max()
+        for v in scope if least < most or not own[scope[0]] else ():
+            own[v].append(table)
+            spans[v] += most - least
+        values.append(np.exp(logs - most).ravel())
+        offset += logs.size
+    if not sizes or max(spans.values()) > _LOG_RANGE:
+        return None
+    return make_steps(list(rows.values()), list(own.values()), np.concatenate(values))
+
+
+def _compare(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From the halves' means by state and chain: the estimates, their errors, and where chains are stuck.
+
+    What a chain's halves have in common is its own bias. That does not average out, so it adds to the error.
+    """
+    chains, means = first.shape[1], (first.mean(axis=1) + second.mean(axis=1)) / 2
+    first, second = first - means[:, None], second - means[:, None]
+    lasting = np.einsum("sc,sc->s", first, second) / chains
+    variance = (np.einsum("sc,sc->s", first, first) + np.einsum("sc,sc->s", second, second)) / (2 * chains)
+    is_stuck = lasting > _SIGNIFICANT * (variance - lasting) / math.sqrt(chains) + 1e-12
+    deviation = np.sqrt(np.maximum(variance + lasting, 0) / 2 / (chains - 1))
+    errors = t_quantile(chains - 1) * deviation + 2 * np.sqrt(np.where(is_stuck, lasting, 0.0))
+    return np.minimum(means, 1.0), errors, is_stuck
