@@ -7,13 +7,17 @@ QUICK_TESTS = tests/autodiff tests/data tests/classifiers/test_base.py tests/cli
 	tests/cli/test_score.py tests/datafiles tests/discretizers tests/inference/test_batches.py tests/plot \
 	tests/report/test_case.py tests/runtime tests/test_cluster.py
 
-.PHONY: demo test test-lowest lint docs bench-setup
+.PHONY: demo test test-bounds test-lowest lint docs bench-setup
 
 demo: $(VENV)/.core
 	$(BIN)/diffbayes query asia -e smoke=yes -e xray=yes
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto
+
+# The kernels against enumeration, with every index checked. They compile once more for it.
+test-bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto tests/contraction tests/inference
 
 # uv installs no bytecode, and without it each subprocess is slow to start.
 test-lowest: $(VENV)/.lowest

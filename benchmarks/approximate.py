@@ -47,13 +47,13 @@ PEERS = (
 )
 
 
-def estimated(net, findings, seconds):
+def estimated(net, findings, seconds, seed=0):
     """By the sampler itself: an engine would answer many of these exactly, in slices."""
     whole = CompiledNetwork(net, Limits(math.inf, math.inf, 1), None)
     case = groups.Case.of(whole, Evidence(net, findings))
     memory = MEMORY_SHARE * memory_of(whole.problem.job(case.weights).tree)
     compiled = CompiledNetwork(net, Limits(memory, seconds, 1), None)
-    return estimate_marginals(compiled, case, net.variables, Clock(time.monotonic(), seconds), 0)
+    return estimate_marginals(compiled, case, net.variables, Clock(time.monotonic(), seconds), seed)
 
 
 def judged(net, findings, truth, log_total, times):

@@ -8,9 +8,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import diffbayes as db
+from diffbayes.contraction.approximate.annealer import Annealer
 from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.clock import Clock
+from diffbayes.contraction.approximate.conditionals import Conditionals
+from diffbayes.contraction.approximate.gibbs import Chains
+from diffbayes.contraction.approximate.layout import Layout
 from diffbayes.contraction.approximate.minibuckets import better_buckets, partition, total_entries
 from diffbayes.contraction.approximate.reduced import reduce_case
 from diffbayes.contraction.approximate.sampler import Run, Sampler
@@ -26,6 +30,7 @@ from tests.helpers import (
     possible_evidence,
     random_network,
     random_noisy_network,
+    two_layers,
 )
 
 
@@ -146,3 +151,105 @@ def test_a_proposal_that_finds_far_more_than_the_others_is_not_trusted():
         for _ in range(50):
             tally.add(Run(log_total, np.array([0.3, 0.7]), 1e-6))
         assert tally.reliable == reliable
+
+
+class Ticks:
+    """A clock that runs out after so many looks, so that a test does the same work on any machine."""
+
+    def __init__(self, looks=200):
+        self.looks = looks
+
+    @property
+    def left(self):
+        self.looks -= 1
+        return 100.0 + self.looks if self.looks > 0 else 0.0
+
+    def until(self, share):
+        return Ticks(self.looks * share)
+
+    def report(self):
+        pass
+
+
+def for_local_moves(net, evidence):
+    compiled, case = CompiledNetwork(net, Limits(1e9, 1, 1), None), Evidence(net, evidence)
+    problem = compiled.problem
+    core = problem.with_units(compiled.active(case, []))
+    reduced, barren = (
+        reduce_case(problem, compiled.weights(case), core),
+        Barren(problem, ~core[: problem.factors]),
+    )
+    unread = np.arange(len(problem.graph.sizes)) >= len(net.variables)
+    found = Conditionals.of(reduced, unread, 1e9)
+    return (
+        found,
+        lambda *unread_rows: Layout(problem.graph, reduced, found.order, barren, *unread_rows),
+        unread,
+    )
+
+
+def gibbs(net, evidence):
+    conditionals, layout, unread = for_local_moves(net, evidence)
+    guess = np.ones(len(layout().uncertain))
+    return Chains.of(conditionals.steps, layout(unread), Limits(1e9, 1, 2), guess, [0]).run(Ticks(100))
+
+
+def true_marginals(net, evidence):
+    joint = enumerate_joint(net, evidence)
+    return np.concatenate([marginal(net, joint, v) for v in net.variables]) / joint.sum(), math.log(
+        joint.sum()
+    )
+
+
+def test_the_errors_of_gibbs_sampling_cover_the_truth():
+    covered = []
+    for seed in range(4):
+        noisy = two_layers(6, 6, 3, seed), {"f0": 1, "f1": 1, "f2": 0}
+        for net, evidence in (
+            noisy,
+            (grid(3, seed, 3), {(1, 1): 0, (1, 2): 2}),
+            (spin_glass(seed, 9, 0.4), {}),
+        ):
+            found, (truth, _) = gibbs(net, evidence), true_marginals(net, evidence)
+            misses, errors = np.abs(found.marginals[: len(truth)] - truth), found.errors[: len(truth)]
+            assert errors.max() < 0.05
+            assert (misses <= 2.5 * errors + 1e-12).all()
+            covered += list((misses <= errors)[errors > 0])
+    assert np.mean(covered) > 0.9
+
+
+def test_chains_that_stay_in_their_mode_give_no_answer_and_annealing_weighs_the_modes():
+    agree = np.array([[1, 1e-3], [1e-3, 1]])
+    factors = [((u, v), agree) for u in range(8) for v in range(u)] + [((0,), np.array([9.0, 1.0]))]
+    net = db.MarkovNet(dict.fromkeys(range(8), (0, 1)), factors)
+    assert gibbs(net, {}) is None
+    conditionals, layout, _ = for_local_moves(net, {})
+    found = sampled(Annealer(conditionals, layout(), np.linspace(0.1, 1, 40) ** 3), 30, 200).estimate(
+        math.inf
+    )
+    assert found.reliable
+    assert (np.abs(found.marginals - [0.9, 0.1] * 8) <= 1.5 * found.errors).all()
+    assert found.errors.max() < 0.05
+    assert found.log_total == pytest.approx(math.log(10), abs=0.1)
+
+
+def test_annealing_finds_the_sum_of_a_network_with_findings_and_barren_variables():
+    net, evidence = two_layers(6, 6, 3), {"f0": 1, "f1": 1, "f2": 0}
+    conditionals, layout, _ = for_local_moves(net, evidence)
+    annealer = Annealer.of(conditionals, layout(), Clock(time.monotonic() + 1e3, 1), [0])
+    assert (np.diff(annealer._powers) > 0).all()
+    assert annealer._powers[-1] == 1
+    found = sampled(Annealer(conditionals, layout(), np.linspace(0.05, 1, 20)), 30, 300).estimate(0.0)
+    truth, log_total = true_marginals(net, evidence)
+    assert found.log_total == pytest.approx(log_total, abs=0.1)
+    assert (np.abs(found.marginals[: len(truth)] - truth) <= 2 * found.errors[: len(truth)] + 1e-12).all()
+
+
+def test_local_moves_are_not_tried_where_a_zero_could_trap_them():
+    assert for_local_moves(db.examples.asia(), {"dysp": "yes"})[0] is None
+
+
+def test_without_splits_the_mini_buckets_give_the_exact_marginals():
+    net = spin_glass(0)
+    found = prepared(net, {}, limit=1e9)[0].marginals()
+    assert_allclose(np.concatenate([found[v] for v in net.variables]), true_marginals(net, {})[0])

@@ -28,7 +28,6 @@ def pairs(roots):
 
 
 def assert_covers(posterior, net, joint):
-    assert not posterior.exact
     lower, upper = posterior.log_evidence_bounds
     assert lower - 1e-9 <= math.log(joint.sum()) <= upper + 1e-9
     for v in posterior:
@@ -106,6 +105,7 @@ def test_estimates_and_search_under_every_kind_of_evidence(net):
     engine = db.Engine(net, **TINY, approximate=True, progress=lambda *done: reports.append(done))
     posterior = engine.query(likelihoods=likelihoods, do=do)
     assert_covers(posterior, net, joint)
+    assert not posterior.exact
     assert "approximate" in repr(posterior)
     assert reports
     assert_covers(engine.query(None, [weighed], likelihoods, do), net, joint)
@@ -150,31 +150,33 @@ def test_each_row_of_a_batch_says_what_it_is():
     net = db.examples.asia()
     frame = pd.DataFrame({"lung": [None, "yes"], "either": ["yes", "no"]})
     with pytest.warns(RuntimeWarning, match="impossible"):
-        batch = db.Engine(net, **TINY, approximate=True).query_batch(frame, ["tub", "smoke"])
+        batch = db.Engine(net, **TINY, approximate=True).query_batch(frame, ["xray", "smoke"])
     joint = enumerate_joint(net, {"either": "yes"})
     assert batch.exact.tolist() == [False, True]
     assert batch.log_evidence[1] == -math.inf
     assert batch.log_evidence_bounds[0, 1] >= math.log(joint.sum()) - 1e-9
     for v in batch.targets:
-        assert (abs(batch.array(v)[0] - marginal(net, joint, v) / joint.sum()) <= 3 * batch.error(v)[0]).all()
+        misses = abs(batch.array(v)[0] - marginal(net, joint, v) / joint.sum())
+        assert (misses <= 3 * batch.error(v)[0] + 1e-12).all()
+    assert not batch.error("smoke").any()  # the evidence depends on it, and all that is summed exactly
 
 
 def test_the_command_line_shows_that_an_answer_is_approximate(tmp_path):
     limits = ["--memory-limit", "100", "--time-limit", "0.1"]
-    query = ["query", "asia", "-e", "dysp=yes", "-t", "lung", *limits]
+    query = ["query", "asia", "-e", "dysp=yes", "-t", "xray", *limits]
     assert "--approximate" in run_cli(*query).err
     assert "+/-" in run_cli(*query, "--approximate").out
     answer = json.loads(run_cli(*query, "--approximate", "--json").out)
     assert answer["exact"] is False
-    assert answer["errors"]["lung"]["yes"] > 0
-    (cases := tmp_path / "cases.csv").write_text("dysp,xray\nyes,no\n")
+    assert answer["errors"]["xray"]["yes"] > 0
+    (cases := tmp_path / "cases.csv").write_text("dysp,smoke\nyes,no\n")
     assert (
-        run_cli("score", "asia", cases, "-t", "lung", *limits, "--approximate", "-o", tmp_path / "o.csv").code
+        run_cli("score", "asia", cases, "-t", "xray", *limits, "--approximate", "-o", tmp_path / "o.csv").code
         == 0
     )
     row = pd.read_csv(tmp_path / "o.csv").iloc[0]
     assert str(row["exact"]).lower() == "false"
-    assert row["lung=yes error"] > 0
+    assert row["xray=yes error"] > 0
     pytest.importorskip("pytoulbar2")
     assert "Proven" in run_cli("query", "asia", "--mpe", "--memory-limit", "100", "--approximate").out
 

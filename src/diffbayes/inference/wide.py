@@ -103,7 +103,8 @@ class Fallback(NamedTuple):
         if not self.approximate:
             raise self._offering(refusal, "estimates with their errors") from None
         found = estimate_marginals(compiled, case, targets, clock, self.seed)
-        return found, found.log_total == -math.inf
+        is_summed = found.bounds[0] == found.bounds[1] and found.reliable and not found.errors.any()
+        return found, is_summed
 
     def mpe(
         self, compiled: CompiledNetwork, case: Evidence, refusal: TooLargeError, started: float

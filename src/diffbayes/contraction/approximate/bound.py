@@ -75,7 +75,7 @@ class WeightedMiniBuckets:
     def tighten(self) -> float:
         """One pass back and one forth. Returns by how much the bound fell, which may be negative."""
         before = self.log_bound
-        self._backward()
+        self._backward(self.cutset)
         self._forward(self.cutset[::-1], reweigh=True)
         if self.log_bound > before:
             self._step /= 2
@@ -121,14 +121,20 @@ class WeightedMiniBuckets:
         for node, weight in zip(nodes, weights, strict=True):
             node.weight = weight / total
 
-    def _backward(self) -> None:
-        for v in self.cutset:
+    def marginals(self) -> dict[int, np.ndarray]:
+        """Over the kept states. They are exact if there is no cutset."""
+        self._backward(list(reversed(self._buckets)))
+        beliefs = {v: (nodes[0].table * nodes[0].outside).sum(axis=1) for v, nodes in self._buckets.items()}
+        return {v: belief / belief.sum() for v, belief in beliefs.items()}
+
+    def _backward(self, variables: list[int]) -> None:
+        for v in variables:
             for node in self._buckets[v]:
                 belief = node.table * node.outside
                 if len(self._buckets[v]) > 1:
                     node.entropy = -float((belief * np.log(np.maximum(node.table, 1e-300))).sum())
                 for child, shape in node.children:
-                    if child.is_sampled:
+                    if child.is_sampled or not self.cutset:
                         axes = tuple(axis for axis, size in enumerate(shape) if size == 1)
                         child.outside = belief.reshape(node.shape).sum(axis=axes).ravel()
 

@@ -10,22 +10,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.layout import Layout
-from diffbayes.contraction.approximate.particles import Steps, Table, make_steps, redraw, seconds_for
-from diffbayes.contraction.approximate.reduced import Reduced
+from diffbayes.contraction.approximate.particles import Steps, redraw, seconds_for
 from diffbayes.contraction.approximate.tally import UNSEEN, t_quantile
-from diffbayes.contraction.problem import Problem
+from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.runtime.threads import thread_count, thread_map
 
 _CHAINS = 32  # for each thread
 _SUM_BYTES = 48  # for each state and chain: two halves, and room to compare them
-_LOG_RANGE = 600.0  # that the product of one variable's tables may span
 _TURN_SECONDS = 1e-3
 _BURN_IN = 0.2  # of the time
 _FEWEST_TURNS = 8  # in each half
-_SIGNIFICANT = 4.0  # standard errors
+_SIGNIFICANT = 3.5  # standard errors
 _MOST_STUCK = 0.1  # of the states
 
 
@@ -55,22 +52,11 @@ class Chains:
 
     @classmethod
     def of(
-        cls,
-        problem: Problem,
-        case: Reduced,
-        barren: Barren,
-        unread: np.ndarray,
-        guess: np.ndarray,
-        seed: list[int],
+        cls, steps: Steps, layout: Layout, limits: Limits, guess: np.ndarray, seed: list[int]
     ) -> Self | None:
-        """None if zeros remain once the `unread` variables are summed out, or if memory is short."""
-        memory = problem.limits.memory
-        summed = case.summed_over([v for v in case.sizes if unread[v]], memory / 4 / 24)
-        if summed is None or (steps := _conditionals(summed)) is None:
-            return None
-        layout = Layout(problem.graph, case, list(summed.sizes), barren, unread)
+        """None if memory is short."""
         each = _CHAINS * (_SUM_BYTES * len(layout.places) + layout.rows * layout.dtype.itemsize)
-        threads = int(min(thread_count(problem.limits.threads), 0.75 * memory / each))
+        threads = int(min(thread_count(limits.threads), 0.75 * limits.memory / each))
         return cls(steps, layout, guess, threads, seed) if threads else None
 
     def _start(self, guess: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -119,25 +105,6 @@ class Chains:
         return _Half(sums, turns)
 
 
-def _conditionals(case: Reduced) -> Steps | None:
-    """A step for each variable, with all tables that have it."""
-    sizes = case.sizes
-    rows, spans = {v: at for at, v in enumerate(sizes)}, dict.fromkeys(sizes, 0.0)
-    own, values, offset = {v: list[Table]() for v in sizes}, list[np.ndarray](), 0
-    for scope, logs in [*case.tables.items(), *(((v,), np.zeros(size)) for v, size in sizes.items())]:
-        if (least := logs.min()) == -math.inf:
-            return None
-        table, most = Table(offset, [rows[v] for v in scope], list(logs.shape)), logs.max()
-        for v in scope if least < most or not own[scope[0]] else ():
-            own[v].append(table)
-            spans[v] += most - least
-        values.append(np.exp(logs - most).ravel())
-        offset += logs.size
-    if not sizes or max(spans.values()) > _LOG_RANGE:
-        return None
-    return make_steps(list(rows.values()), list(own.values()), np.concatenate(values))
-
-
 def _compare(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From the halves' means by state and chain: the estimates, their errors, and where chains are stuck.
 
@@ -147,7 +114,7 @@ def _compare(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
     first, second = first - means[:, None], second - means[:, None]
     lasting = np.einsum("sc,sc->s", first, second) / chains
     variance = (np.einsum("sc,sc->s", first, first) + np.einsum("sc,sc->s", second, second)) / (2 * chains)
-    is_stuck = lasting > _SIGNIFICANT * (variance - lasting) / math.sqrt(chains) + 1e-12
+    is_stuck = lasting > variance * math.tanh(_SIGNIFICANT / math.sqrt(chains)) + 1e-12  # Fisher's z
     deviation = np.sqrt(np.maximum(variance + lasting, 0) / 2 / (chains - 1))
     errors = t_quantile(chains - 1) * deviation + 2 * np.sqrt(np.where(is_stuck, lasting, 0.0))
     return np.minimum(means, 1.0), errors, is_stuck

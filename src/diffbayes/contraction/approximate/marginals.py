@@ -3,17 +3,21 @@
 import math
 import threading
 import time
+from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.contraction.approximate.annealer import Annealer
 from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.clock import Clock
-from diffbayes.contraction.approximate.gibbs import Averages, Chains
+from diffbayes.contraction.approximate.conditionals import Conditionals
+from diffbayes.contraction.approximate.gibbs import Chains
+from diffbayes.contraction.approximate.layout import Layout
 from diffbayes.contraction.approximate.minibuckets import better_buckets
 from diffbayes.contraction.approximate.reduced import Reduced, reduce_case
 from diffbayes.contraction.approximate.sampler import Sampler
-from diffbayes.contraction.approximate.tally import Estimate, Tally
+from diffbayes.contraction.approximate.tally import DISAGREEMENT, Estimate, Tally
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.runtime.threads import thread_count, thread_map
@@ -22,10 +26,10 @@ _ENTRY_BYTES = 40  # a mini-bucket's entry, its part of two messages, and room t
 _ENTRIES_A_SECOND = 4e5  # of the limit, so that a pass takes a few hundredths of it
 _MOST_ENTRIES = 3e7
 _ORDERING_SHARE, _TUNING_SHARE = 0.08, 0.35  # of the time that is left
-_TRIAL_SHARE = 0.25
+_TRIAL_SHARE = 0.15  # for chains to show that they mix
 _FIRST_PASSES, _MOST_PASSES = 2, 50  # the first gain the most
 _PROPOSALS = 3
-_VARIABLES_A_SECOND = 300  # of the limit, beyond which one proposal needs all the time
+_VARIABLES_A_SECOND = 300  # of the limit, beyond which two proposals need all the time
 _SAFE_GAP = 5.0
 _LEAST_GAIN = 0.01
 _RUNS = 80  # that are meant to fit in the time
@@ -44,43 +48,98 @@ def estimate(
     """
     if (case := reduce_case(problem, weights, core)) is None:
         return None
-    barren = Barren(problem, ~core[: problem.factors])
-    # All runs of one proposal may miss the same region and agree. Proposals from other orders would show it.
-    rounds = _PROPOSALS if len(case.sizes) <= _VARIABLES_A_SECOND * clock.seconds else 1
-    tally, upper, seconds = None, math.inf, clock.seconds / max(rounds, 2)
-    for variant in range(rounds):
-        own = clock.until(1 / (rounds - variant) if rounds > 1 else 0.5)
-        bound = _tuned_bound(case, problem.limits.memory, own, seconds, variant)
-        if (upper := min(upper, bound.least_bound)) == -math.inf:
-            return None
-        is_summed, own_upper = not bound.cutset, bound.log_bound
-        sampler = Sampler(problem, case, bound, barren)
-        del bound
-        tally = tally or Tally(sampler.uncertain)
-        tally.start_proposal()
-        _sample(sampler, tally, problem.limits, own, [seed, variant])
-        is_close = variant == 0 and own_upper - tally.log_mean < _SAFE_GAP  # no weight is far above the mean
-        if variant == 0 and not (is_close or tally.reliable) and clock.left > 0:
-            found = tally.estimate(upper)
-            chains = Chains.of(problem, case, barren, unread, found.marginals, [seed, rounds + 1])
-            if chains and (averages := _averages(chains, clock, rounds > 1)):
-                return found._replace(marginals=averages.marginals, errors=averages.errors, reliable=True)
-            del chains
-        if (is_close or rounds == 1) and clock.left > 0:
-            _sample(sampler, tally, problem.limits, clock, [seed, rounds])
-        if is_close or is_summed or clock.left <= 0:
-            break
-        del sampler
-    assert tally is not None
-    found = tally.estimate(upper)
-    return found._replace(log_total=upper, bounds=(upper, upper)) if is_summed else found
+    return _Estimator(
+        problem, case, Barren(problem, ~core[: problem.factors]), unread, clock, seed
+    ).estimate()
 
 
-def _averages(chains: Chains, clock: Clock, is_on_trial: bool) -> Averages | None:
-    """On trial, chains that do not mix soon leave the rest of the time to other proposals."""
-    if is_on_trial and not chains.run(clock.until(_TRIAL_SHARE)):
-        return None
-    return chains.run(clock)
+class _Estimator(NamedTuple):
+    problem: Problem
+    case: Reduced
+    barren: Barren
+    unread: np.ndarray
+    clock: Clock
+    seed: int
+
+    def estimate(self) -> Estimate | None:
+        problem, case, barren, _, clock, seed = self
+        is_small = len(case.sizes) <= _VARIABLES_A_SECOND * clock.seconds
+        rounds, tally, upper = _PROPOSALS if is_small else 2, None, math.inf
+        for variant in range(rounds):
+            own = clock.until(1 / (rounds - variant))
+            bound = _tuned_bound(case, problem.limits.memory, own, clock.seconds / rounds, variant)
+            if (upper := min(upper, bound.least_bound)) == -math.inf:
+                return None
+            if not bound.cutset:
+                return self._summed(bound)
+            own_upper, sampler = bound.log_bound, Sampler(problem, case, bound, barren)
+            del bound
+            tally = tally or Tally(sampler.uncertain)
+            tally.start_proposal()
+            _sample(sampler, tally, problem.limits, own, [seed, variant])
+            if variant == 0 and own_upper - tally.log_mean < _SAFE_GAP:  # no weight is far above the mean
+                if clock.left > 0:
+                    _sample(sampler, tally, problem.limits, clock, [seed, rounds])
+                return tally.estimate(upper)
+            del sampler
+            # All runs of one proposal may miss the same region and agree. Another method would show it, or
+            # else a proposal from another order.
+            if clock.left <= 0:
+                break
+            is_due = variant == 0 and (is_small or not tally.reliable)
+            if is_due and (conditionals := Conditionals.of(case, self.unread, problem.limits.memory)):
+                return self._by_local_moves(conditionals, tally, upper, is_small)
+        assert tally is not None
+        return tally.estimate(upper, is_doubted=variant == 0)
+
+    def _summed(self, bound: WeightedMiniBuckets) -> Estimate:
+        """All that the evidence depends on fits, so only the barren variables are left to sample."""
+        exact, log_total = bound.marginals(), bound.log_bound
+        sampler = Sampler(self.problem, self.case, bound, self.barren)
+        places = {v: self.problem.graph.state_starts[v] + self.case.states[v] for v in exact}
+        for own in places.values():
+            sampler.uncertain[own] = False
+        tally = Tally(sampler.uncertain)
+        if sampler.uncertain.any():
+            _sample(sampler, tally, self.problem.limits, self.clock, [self.seed])
+        else:
+            tally.add(sampler.run(1, np.random.default_rng(self.seed)))
+        marginals, errors = tally.marginals()
+        for v, own in places.items():
+            marginals[own] = exact[v]
+        return Estimate(
+            log_total, (log_total, log_total), marginals, errors, tally.reliable or not errors.any()
+        )
+
+    def _by_local_moves(
+        self, conditionals: Conditionals, first: Tally, upper: float, is_small: bool
+    ) -> Estimate:
+        """By Gibbs sampling or, if the chains do not mix and time is left, by annealing."""
+        (problem, case, barren, unread, clock, seed), doubted = self, first.estimate(upper, is_doubted=True)
+        layout = Layout(problem.graph, case, conditionals.order, barren, unread)
+        chains = Chains.of(
+            conditionals.steps, layout, problem.limits, doubted.marginals, [seed, _PROPOSALS + 1]
+        )
+        if (
+            chains
+            and (not is_small or chains.run(clock.until(_TRIAL_SHARE)))
+            and (means := chains.run(clock))
+        ):
+            return doubted._replace(marginals=means.marginals, errors=means.errors, reliable=True)
+        del chains
+        layout = Layout(problem.graph, case, conditionals.order, barren)
+        if (annealer := Annealer.of(conditionals, layout, clock, [seed, _PROPOSALS + 2])) is None:
+            return doubted
+        second = Tally(layout.uncertain)
+        _sample(annealer, second, problem.limits, clock, [seed, _PROPOSALS + 3])
+        lead = second.log_mean - first.log_mean  # a sampler that misses a region falls short
+        if abs(lead) < DISAGREEMENT and first.reliable and not second.reliable:
+            return first.estimate(upper)
+        return (
+            doubted
+            if lead < -DISAGREEMENT and second.log_mean < doubted.bounds[0]
+            else second.estimate(upper)
+        )
 
 
 def _tuned_bound(
@@ -106,7 +165,7 @@ def _tuned_bound(
     return bound
 
 
-def _sample(sampler: Sampler, tally: Tally, limits: Limits, clock: Clock, seed: list[int]) -> None:
+def _sample(sampler: Sampler | Annealer, tally: Tally, limits: Limits, clock: Clock, seed: list[int]) -> None:
     """Independent runs of one size, until the time is up or every error is small."""
     room = limits.memory / 2 / sampler.particle_bytes
     in_time = min(clock.seconds / _RUNS, _LONGEST_RUN) / sampler.particle_seconds

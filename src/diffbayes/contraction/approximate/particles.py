@@ -173,6 +173,32 @@ def redraw(
 
 
 @kernel
+def log_terms(steps: Steps, logs: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Each particle's sum of the tables' `logs`. A table comes in the step of each of its variables."""
+    count = states.shape[1]
+    totals, places = np.zeros(count), np.empty((1, count), np.int64)
+    for step in range(len(steps.rows)):
+        own = states[steps.rows[step]]
+        for table in range(steps.table_starts[step], steps.table_starts[step + 1]):
+            is_first = True
+            for axis in range(steps.axis_starts[table], steps.axis_starts[table + 1]):
+                is_first &= steps.axes[axis, 0] > steps.rows[step]
+            if not is_first:
+                continue
+            _find_lines(steps, table, states, 0, count, places)
+            for at in range(count):
+                totals[at] += logs[np.uint64(places[0, at] + steps.tables[table, 1] * own[at])]
+    return totals
+
+
+def systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As many particles as there are, each in proportion to its weight."""
+    ends = weights.cumsum()
+    points = (np.arange(len(ends)) + 1 - rng.random()) / len(ends)
+    return np.searchsorted(ends / ends[-1], points)
+
+
+@kernel
 def count_states(particles: Particles, rows: int) -> None:
     """Add each particle's weight to the sums of its states in the first `rows`."""
     for row in range(rows):

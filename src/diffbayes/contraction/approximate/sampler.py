@@ -8,7 +8,12 @@ import numpy as np
 from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.layout import Layout
-from diffbayes.contraction.approximate.particles import Particles, count_states, extend, seconds_for
+from diffbayes.contraction.approximate.particles import (
+    count_states,
+    extend,
+    seconds_for,
+    systematic,
+)
 from diffbayes.contraction.approximate.reduced import Reduced
 from diffbayes.contraction.problem import Problem
 
@@ -19,6 +24,10 @@ class Run(NamedTuple):
     log_total: float  # of an unbiased estimate of the sum; -inf if no particle was left
     marginals: np.ndarray  # laid out as the problem's weights
     squares: float  # of the shares of the weight that the descendants of each first particle have, summed
+
+    @classmethod
+    def of(cls, log_total: float, marginals: np.ndarray, founders: np.ndarray, weights: np.ndarray) -> "Run":
+        return cls(log_total, marginals, float((np.bincount(founders, weights) ** 2).sum()))
 
 
 class Sampler:
@@ -33,9 +42,8 @@ class Sampler:
         self.particle_seconds = seconds_for(self._steps) + seconds_for(layout.barren)
 
     def run(self, count: int, rng: np.random.Generator) -> Run:
-        layout, weights, founders = self._layout, np.ones(count), np.arange(count)
-        states = np.zeros((layout.rows, count), layout.dtype)
-        particles = Particles(states, weights, np.zeros(len(layout.places)), layout.sum_starts)
+        particles, founders = self._layout.particles(count), np.arange(count)
+        states, weights = particles.states, particles.weights
         log_total, done = self._log_bound, 0
         while done < self._cutset:
             done = extend(self._steps, done, self._cutset, particles, True, rng)
@@ -44,7 +52,7 @@ class Sampler:
             log_total += math.log(total) - math.log(count)
             weights /= total
             if done < self._cutset:
-                chosen = _systematic(weights, rng)
+                chosen = systematic(weights, rng)
                 for start in range(0, done, _ROWS_AT_ONCE):
                     rows = slice(start, min(start + _ROWS_AT_ONCE, done))
                     states[rows] = states[rows].take(chosen, axis=1)
@@ -52,16 +60,4 @@ class Sampler:
         weights /= weights.sum()
         count_states(particles, self._cutset)
         extend(self._steps, self._cutset, len(self._steps.rows), particles, False, rng)
-        for row, kept in layout.renumbered:
-            states[row] = kept[states[row]]
-        extend(layout.barren, 0, len(layout.barren.rows), particles, False, rng)
-        return Run(
-            log_total, layout.marginals(particles.sums), float((np.bincount(founders, weights) ** 2).sum())
-        )
-
-
-def _systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As many particles as there are, each in proportion to its weight."""
-    ends = weights.cumsum()
-    points = (np.arange(len(ends)) + 1 - rng.random()) / len(ends)
-    return np.searchsorted(ends / ends[-1], points)
+        return Run.of(log_total, self._layout.finish(particles, rng), founders, weights)

@@ -8,7 +8,7 @@ import numpy as np
 from diffbayes.contraction.approximate.sampler import Run
 
 _FEWEST_RUNS = 10  # effective ones, for their spread to say anything
-_DISAGREEMENT = math.log(2)
+DISAGREEMENT = math.log(2)
 UNSEEN = 3.0  # what none of n draws showed has a probability below 3 / n, at 95%
 _RISK = 1e-3  # that the lower bound fails
 _STAKES = np.array([1.0, 0.9, 0.5, 0.1])
@@ -82,7 +82,7 @@ class Tally:
         """Whether at least two are near the highest estimate. A proposal that misses a region falls short."""
         parts = [part for part in np.split(np.array(self.log_totals), self._proposal_starts) if len(part)]
         means = sorted(np.logaddexp.reduce(part) - math.log(len(part)) for part in parts)
-        return len(means) < 2 or bool(means[-1] - means[-2] < _DISAGREEMENT)
+        return len(means) < 2 or bool(means[-1] - means[-2] < DISAGREEMENT)
 
     @property
     def reliable(self) -> bool:
@@ -91,11 +91,11 @@ class Tally:
             self.effective_runs >= max(_FEWEST_RUNS, len(self.log_totals) ** 0.5) and self._proposals_agree()
         )
 
-    def marginals(self) -> tuple[np.ndarray, np.ndarray]:
+    def marginals(self, is_doubted: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """With their errors. If those cannot be estimated, each interval holds every probability."""
         if not self._survivors:
             return np.full(len(self._uncertain), np.nan), np.ones(len(self._uncertain))
-        if not self.reliable:
+        if is_doubted or not self.reliable:
             means = self._tempered_means()
             return means, np.maximum(means, 1 - means) * self._uncertain
         means, freedom = np.minimum(self._weighted / self._weight, 1.0), self.effective_runs - 1
@@ -112,13 +112,18 @@ class Tally:
         at = is_spread.argmax() if is_spread.any() else -1
         return np.minimum(self._tempered[at] / weights[at].sum(), 1.0)
 
-    def estimate(self, upper: float) -> Estimate:
-        """`upper` is a bound on the logarithm of the sum."""
+    def estimate(self, upper: float, is_doubted: bool = False) -> Estimate:
+        """`upper` is a bound on the logarithm of the sum.
+
+        What `is_doubted` is not reliable, however it looks.
+        """
         if not self._survivors:
             return Estimate(math.nan, (-math.inf, upper), *self.marginals(), False)
         log_mean = min(self.log_mean, upper)
         lower = lower_bound(np.array(self.log_totals), log_mean)
-        return Estimate(log_mean, (lower, upper), *self.marginals(), self.reliable)
+        return Estimate(
+            log_mean, (lower, upper), *self.marginals(is_doubted), self.reliable and not is_doubted
+        )
 
 
 def t_quantile(freedom: float) -> float:
