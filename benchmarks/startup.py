@@ -79,7 +79,7 @@ def main():
     names = range(20_000)
     tables = {v: [[0.9, 0.2], [0.1, 0.8]] if v else [0.5, 0.5] for v in names}
     chain = db.BayesNet({v: [v - 1] if v else [] for v in names}, tables)
-    print(f"Planning a chain of 20,000 variables: {timed(db.Engine, chain)[1]:.2f} s")
+    print(f"Planning a chain of 20,000 variables: {timed(lambda: db.Engine(chain).plan)[1]:.2f} s")
     print(f"Numba's own memory, with one function compiled: {medians(NUMBA_ALONE)[1]:.0f} MB\n")
 
     titles = ["first answer (s)", "pyAgrum", "peak (MB)", "pyAgrum", "process (s)", "pyAgrum"]

@@ -64,6 +64,8 @@ class CompiledNetwork:
         self._by_owner = np.argsort(self.owners, kind="stable")
         self._owner_starts = np.searchsorted(self.owners[self._by_owner], np.arange(len(sizes) + 1))
         self._last_cut: tuple[list[Label], CompiledNetwork] | None = None
+        self.prior: sums.ContractionResult | None = None
+        """The marginals without evidence: the costliest query, and always the same."""
 
     @cached_property
     def is_quick(self) -> bool:
@@ -94,7 +96,7 @@ class CompiledNetwork:
     def with_problem(self, problem: Problem) -> "CompiledNetwork":
         other = copy.copy(self)
         # A circuit has the tables' numbers in it, and these may be used too briefly to repay a new one.
-        other.problem, other._last_cut, other.circuit = problem, None, None
+        other.problem, other._last_cut, other.circuit, other.prior = problem, None, None, None
         return other
 
     def under(self, evidence: Evidence, targets: Iterable[Label] | None = None) -> "CompiledNetwork":

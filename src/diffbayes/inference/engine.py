@@ -7,31 +7,30 @@ import time
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.contraction import circuit, sums
 from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.planner import Plan
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.running import Progress
 from diffbayes.errors import TooLargeError, bytes_text
-from diffbayes.inference import groups
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.compiled import CompiledNetwork
+from diffbayes.inference.derivatives import gradients, log_derivatives
 from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods
+from diffbayes.inference.joint import joint
 from diffbayes.inference.live import LiveCase
+from diffbayes.inference.marginals import marginals
 from diffbayes.inference.most_probable import check_count, likeliest_of_joint, most_probable
 from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, LogDerivatives, Posterior
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.inference.wide import Fallback
-from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network import Label, Network
 from diffbayes.network.labels import distinct_labels
-from diffbayes.network.noisy import NoisyNode
-from diffbayes.network.on_demand import TablesOnDemand
 from diffbayes.runtime.memory import machine_memory
 
 if TYPE_CHECKING:
@@ -90,7 +89,6 @@ class Engine:
         self.net, self._fallback = net, Fallback(approximate, int(seed), is_offered=True)
         self.limits = Limits(memory_limit, time_limit, threads or 0)
         self._compiled = CompiledNetwork(net, self.limits, progress)
-        self._prior: sums.ContractionResult | None = None
         self._schema: Schema | None = None
 
     @cached_property
@@ -127,34 +125,13 @@ class Engine:
         asked = None if targets is None else net.named(targets)
         compiled = self._compiled.under(case, asked)
         try:
-            result = self._marginals(compiled, case, asked)
+            result = marginals(compiled, case, asked)
         except TooLargeError as refusal:
             return self._fallback.query(compiled, case, asked, refusal, started)
         if result.log_total == -math.inf:
             raise case.impossible()
         spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
         return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers)
-
-    def _marginals(
-        self, compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None
-    ) -> sums.ContractionResult:
-        problem, weights = compiled.problem, compiled.weights(case)
-        if compiled.circuit and (unrolled := circuit.marginals(compiled.circuit, weights)):
-            result = unrolled
-        elif compiled.is_quick:
-            result = sums.whole_marginals(problem, weights)
-        elif compiled.is_grouped:
-            result = groups.marginals(
-                compiled, groups.Case.of(compiled, case), self.net.variables if asked is None else asked
-            )
-        elif asked is None and not (case.observed or case.variables):
-            # The costliest query, since nothing can be sliced out, and always the same.
-            self._prior = self._prior or sums.marginals(problem, weights, None, problem.leaves(False, True))
-            result = self._prior._replace(states=self._prior.states.copy())
-        else:
-            wanted = problem.leaves(False, True if asked is None else compiled.flags(asked))
-            result = sums.marginals(problem, weights, compiled.active(case, asked), wanted)
-        return result
 
     def case(
         self,
@@ -247,28 +224,7 @@ class Engine:
     ) -> np.ndarray:
         """The joint posterior of `variables`, with one axis for each in the order asked."""
         asked, case = self._distinct(variables), Evidence(self.net, evidence, likelihoods, do)
-        return self._joint(asked, case)[0]
-
-    def _joint(self, asked: list[Label], case: Evidence) -> tuple[np.ndarray, float]:
-        """With log P(evidence)."""
-        shape = [len(self.net.states[v]) for v in asked]
-        if (needed := 32 * math.prod(shape)) > self.limits.memory:
-            raise TooLargeError(
-                f"the joint of these {len(asked)} variables needs {bytes_text(needed)} of memory "
-                f"(memory_limit is {bytes_text(self.limits.memory)})"
-            )
-        compiled = CompiledNetwork(self.net, self.limits, self._compiled.problem.progress, asked)
-        compiled.problem.tree = None  # one case is planned for itself alone
-        compiled, extra = compiled.under(case, asked), compiled.extra_factor
-        wanted = compiled.problem.leaves(np.arange(extra + 1) == extra, False)
-        result = sums.marginals(
-            compiled.problem, compiled.weights(case), compiled.active(case, asked), wanted
-        )
-        if result.log_total == -math.inf:
-            raise case.impossible()
-        start = compiled.problem.graph.entry_starts[extra]
-        table = result.entries[start : start + math.prod(shape)].reshape(shape)
-        return np.asarray(table / table.sum()), result.log_total
+        return joint(self._compiled, asked, case)[0]
 
     @overload
     def mpe(
@@ -343,7 +299,7 @@ class Engine:
             found = []
             if asked is not None:  # a joint leaves the planner free to sum these variables out at any step
                 with suppress(TooLargeError):
-                    found = likeliest_of_joint(self.net, asked, *self._joint(asked, case), k or 1)
+                    found = likeliest_of_joint(self.net, asked, *joint(self._compiled, asked, case), k or 1)
             if not found:
                 raise self._fallback.excluding(refusal, "some variables alone, or to the k best") from None
         return found[0] if k is None else found
@@ -386,33 +342,7 @@ class Engine:
         self, evidence: Findings = None, likelihoods: Likelihoods = None, do: Interventions = None
     ) -> Gradients:
         """The derivatives of log P(evidence) by every indicator and every table entry."""
-        net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
-        logs = self.log_derivatives(case, net.variables, tables=True)
-        if logs.log_evidence == -math.inf:
-            raise case.impossible()
-        with np.errstate(over="ignore"):
-            states, entries = (
-                np.exp(logs.states - logs.log_evidence),
-                np.exp(logs.entries - logs.log_evidence),
-            )
-        for v, distribution in case.distributions.items():  # it takes the table's place, and is no indicator
-            states[net.spans[v]] *= distribution
-        indicators = {v: states[span] for v, span in net.spans.items()}
-        if isinstance(net, BayesNet) and net.noisy:
-            found = net.definitions_from(entries)
-            plain = {v: each for v, each in found.items() if isinstance(each, np.ndarray)}
-            noisy = {v: each for v, each in found.items() if isinstance(each, NoisyNode)}
-            expanded = TablesOnDemand(found, plain, partial(self._expanded_gradient, net, case))
-            return Gradients(logs.log_evidence, indicators, expanded, noisy)
-        tables = {net.owners.get(at, at): table for at, table in enumerate(net.by_factor(entries))}
-        return Gradients(logs.log_evidence, indicators, tables)
-
-    def _expanded_gradient(self, net: BayesNet, case: Evidence, variable: Label) -> np.ndarray:
-        expanded = net.replace(tables=net.definitions | {variable: net.tables[variable]})
-        engine = Engine(
-            expanded, self.limits.memory, time_limit=self.limits.seconds, threads=self.limits.threads
-        )
-        return engine.gradients(case).tables[variable]
+        return gradients(self._compiled, Evidence(self.net, evidence, likelihoods, do))
 
     def log_derivatives(
         self, evidence: Evidence, variables: Sequence[Label], *, tables: bool
@@ -421,20 +351,7 @@ class Engine:
 
         Only their and the evidence's ancestors take part. A table that an intervention replaces has none.
         """
-        compiled = self._compiled.under(evidence, variables)
-        problem = compiled.problem
-        wanted = problem.leaves(tables, compiled.flags(variables))
-        wanted[len(self.net.parameters) : problem.factors] = False
-        wanted[compiled.factors_of(evidence.intervened)] = False
-        if compiled.is_grouped:
-            case = groups.Case.of(compiled, evidence)
-            logs = groups.log_derivatives(compiled, case, variables, wanted)
-        else:
-            weights, active = compiled.weights(evidence), compiled.active(evidence, variables)
-            logs = sums.log_derivatives(problem, weights, active, wanted)
-        if tables and not len(logs.entries):  # interventions have replaced every table
-            logs = logs._replace(entries=np.full(len(problem.entries), -np.inf))
-        return LogDerivatives(*logs)
+        return log_derivatives(self._compiled, evidence, variables, tables)
 
     def expected_counts(self, rows: "CodedRows") -> tuple[np.ndarray, float]:
         """Each table entry's expected count in rows over all variables, and their log-likelihood."""
@@ -450,10 +367,7 @@ class Engine:
     def with_entries(self, entries: np.ndarray) -> Self:
         """An engine with the same plan for other table entries, flat as in `net.by_factor`. `net` stays."""
         other = copy.copy(self)
-        other._compiled, other._prior = (
-            self._compiled.with_problem(self._compiled.problem.with_entries(entries)),
-            None,
-        )
+        other._compiled = self._compiled.with_problem(self._compiled.problem.with_entries(entries))
         return other
 
     def _distinct(self, names: Sequence[Label]) -> list[Label]:

@@ -64,11 +64,9 @@ class DAG(Immutable):
     def from_arcs(cls, arcs: Iterable[Arc], variables: Iterable[Label] = ()) -> "DAG":
         """The graph of these (parent, child) pairs. `variables` come first, and need not have an arc."""
         parents: dict[Label, dict[Label, None]] = {v: {} for v in distinct_labels(variables, "variables")}
-        for arc in arcs:
-            if not isinstance(arc, tuple | list) or len(arc) != 2:
-                raise NetworkError(f"an arc is a (parent, child) pair, not {arc!r}")
-            parents.setdefault(arc[0], {})
-            parents.setdefault(arc[1], {})[arc[0]] = None
+        for parent, child in map(checked_arc, arcs):
+            parents.setdefault(parent, {})
+            parents.setdefault(child, {})[parent] = None
         return cls(parents)
 
     def to_networkx(self) -> "networkx.DiGraph":
@@ -186,6 +184,12 @@ class DAG(Immutable):
 
     def __repr__(self) -> str:
         return f"<DAG: {len(self):,} variables, {len(self.arcs):,} arcs>"
+
+
+def checked_arc(arc: object) -> Arc:
+    if not isinstance(arc, tuple | list) or len(arc) != 2:
+        raise NetworkError(f"an arc is a (parent, child) pair, not {arc!r}")
+    return arc[0], arc[1]
 
 
 def _predecessors(graph: object) -> dict[Label, list[Label]]:

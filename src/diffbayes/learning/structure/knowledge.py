@@ -11,6 +11,7 @@ import numpy as np
 from diffbayes.errors import NetworkError, listed
 from diffbayes.learning.structure.scores import MAX_PARENTS
 from diffbayes.network import DAG, Label, Labels, Structure
+from diffbayes.network.dag import checked_arc
 from diffbayes.network.equivalence import Arc
 
 Parents: TypeAlias = list[list[int]]
@@ -97,11 +98,7 @@ def topological_order(parents: Parents, preferred: Iterable[int]) -> list[int]:
 
 
 def _numbered(labels: Labels, arcs: Iterable[Arc]) -> list[tuple[int, int]]:
-    arcs = list(arcs)
-    for arc in arcs:
-        if not isinstance(arc, tuple | list) or len(arc) != 2:
-            raise NetworkError(f"an arc is a (parent, child) pair, not {arc!r}")
-    return sorted({(labels.index(parent), labels.index(child)) for parent, child in arcs})
+    return sorted({(labels.index(parent), labels.index(child)) for parent, child in map(checked_arc, arcs)})
 
 
 def _ranks(labels: Labels, tiers: Tiers) -> np.ndarray:

@@ -1,0 +1,24 @@
+"""The exact marginals of one case, by the quickest way that the network allows."""
+
+from diffbayes.contraction import circuit, sums
+from diffbayes.inference import groups
+from diffbayes.inference.compiled import CompiledNetwork
+from diffbayes.inference.evidence import Evidence
+from diffbayes.network import Label
+
+
+def marginals(compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None) -> sums.ContractionResult:
+    """Of the `asked` variables at least; None is all."""
+    problem, weights = compiled.problem, compiled.weights(case)
+    if compiled.circuit and (unrolled := circuit.marginals(compiled.circuit, weights)):
+        return unrolled
+    if compiled.is_quick:
+        return sums.whole_marginals(problem, weights)
+    if compiled.is_grouped:
+        targets = compiled.net.variables if asked is None else asked
+        return groups.marginals(compiled, groups.Case.of(compiled, case), targets)
+    wanted = problem.leaves(False, True if asked is None else compiled.flags(asked))
+    if asked is None and not (case.observed or case.variables):
+        compiled.prior = compiled.prior or sums.marginals(problem, weights, None, wanted)
+        return compiled.prior._replace(states=compiled.prior.states.copy())
+    return sums.marginals(problem, weights, compiled.active(case, asked), wanted)
