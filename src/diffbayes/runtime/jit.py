@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.types import unliteral
 
 from diffbayes.runtime.kernel_cache import KernelCache
 
@@ -28,8 +29,16 @@ def in_place_kernel(function: Function) -> Function:
     return _cached(function, _OPTIONS | {"_nrt": False})
 
 
-def _cached(function: Function, options: dict[str, Any]) -> Function:
+def _dispatcher(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Numba would compile a callee anew for each constant that an argument has, or starts out with."""
     dispatcher: Any = numba.njit(**options)(function)
+    for_types = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda types, named: for_types(tuple(map(unliteral, types)), named)
+    return dispatcher
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    dispatcher = _dispatcher(function, options)
     with suppress(RuntimeError):  # neither the package nor the user's cache folder can be written
         dispatcher._cache = KernelCache(function)  # where cache=True would put Numba's own
     return cast(Function, dispatcher)
@@ -40,9 +49,9 @@ def subroutine(function: Function) -> Function:
 
     Leaving out the Python wrapper and reference counts makes it quicker to compile and to call.
     """
-    return cast(Function, numba.njit(**_SUBROUTINE_OPTIONS)(function))
+    return cast(Function, _dispatcher(function, _SUBROUTINE_OPTIONS))
 
 
 def inlined(function: Function) -> Function:
     """A `subroutine` that is merged into its caller. A call would copy seven words for each array."""
-    return cast(Function, numba.njit(**_SUBROUTINE_OPTIONS, forceinline=True)(function))
+    return cast(Function, _dispatcher(function, _SUBROUTINE_OPTIONS | {"forceinline": True}))

@@ -76,7 +76,7 @@ def sum_out(feature: int, state: int, known: int, least: float, tables: Tables, 
             receiver = parent
     if receiver < 0:
         return FINISHED
-    return DELIVERED if _deliver(feature, receiver, known, least, tables, scratch) else REFUSED
+    return DELIVERED if _deliver(feature, receiver, known, least, (features, parents), scratch) else REFUSED
 
 
 @subroutine
@@ -136,9 +136,16 @@ def _write_message(feature: int, state: int, known: int, packed: Tables, scratch
 
 
 @subroutine
-def _deliver(sender: int, receiver: int, known: int, least: float, tables: Tables, scratch: Scratch) -> bool:
+def _deliver(
+    sender: int,
+    receiver: int,
+    known: int,
+    least: float,
+    shapes: tuple[np.ndarray, np.ndarray],
+    scratch: Scratch,
+) -> bool:
     """Multiply the message into the receiver's inbox, (contexts, states, groups). False if it cannot be."""
-    (features, parents, _, _, _), (seen, inboxes, bounds, message, cells, scales) = tables, scratch
+    (features, parents), (seen, inboxes, bounds, message, cells, scales) = shapes, scratch
     groups, unmatched = len(scales), 0
     for at in range(parents.shape[1]):
         unmatched += parents[sender, at] >= 0 and seen[parents[sender, at]] < 0

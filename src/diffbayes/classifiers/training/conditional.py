@@ -115,7 +115,8 @@ def _descend(
                     design.lines[np.uint64(state)],
                     design.factors[np.uint64(state)],
                 )
-            scores[:] = 0
+            for group in range(groups):
+                scores[group] = 0
             for at in range(count + 1):
                 line, factor = used[at], factors[at]
                 for group in range(groups):

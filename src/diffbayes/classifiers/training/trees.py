@@ -207,7 +207,8 @@ def _share_inside(
 def _backed_off(nodes: np.ndarray, leaves: _Leaves, shares: np.ndarray, strength: float) -> np.ndarray:
     """P(class | node)."""
     chances = np.empty(leaves.sums.shape)
-    chances[0] = shares
+    for label in range(len(shares)):  # assigning an array would take seconds longer to compile
+        chances[0, label] = shares[label]
     for node in range(len(nodes)):
         first = nodes[node, CHILD]
         if first:

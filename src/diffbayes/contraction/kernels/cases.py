@@ -1,7 +1,7 @@
 """Many cases in one call, each cut down, laid out and swept by itself. Threads then never wait for Python."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,9 +37,6 @@ def sum_each(
     graph, entries, supports, pairs, most_reducible = planned
     log_totals, control = np.full(len(weights), -np.inf), np.zeros(8, np.int64)
     foldable, no_leaves = np.ones(len(wanted), np.bool_), np.zeros(len(wanted), np.bool_)
-    # For a literal, Numba would compile `lay_out` and `sweep` once more.
-    one: Any = np.int64(1)
-    derivatives: Any = np.bool_(False)
     for row in range(len(weights)):
         own, active = weights[row], actives[row]
         domains = weighted_states(graph, own)
@@ -54,11 +51,11 @@ def sum_each(
         log_totals[row], tree = np.nan, restrict(graph, pairs, domains.counts, active)
         if tree.reducible > most_reducible:
             continue
-        program = lay_out(graph, tree, domains, wanted, no_leaves, one)
-        inputs = SweepInputs(entries, own, np.ones(1), one)
+        program = lay_out(graph, tree, domains, wanted, no_leaves, 1)
+        inputs = SweepInputs(entries, own, np.ones(1), 1)
         out = SweepOutputs(np.empty(1), np.zeros(1), marginals[row], entries[:0])
         if program.workspace <= len(work) and sweep(
-            program.nodes, program.offsets, inputs, derivatives, work, out, control
+            program.nodes, program.offsets, inputs, False, work, out, control
         ):
             fraction, power = math.frexp(out.mantissas[0])
             log_totals[row] = np.log(2 * fraction) + (out.exponents[0] + power - 1) * math.log(2) + log_scale

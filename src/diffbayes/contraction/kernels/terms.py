@@ -212,7 +212,7 @@ def evaluate_rows(
         write_findings(
             starts,
             CodedCases(cases.observed, cases.codes, first, first + count),
-            np.int64(WIDTH),
+            WIDTH,
             work[WIDTH:],
         )
 
@@ -256,9 +256,7 @@ def _places(terms: np.ndarray, at: int) -> tuple[int, int, int]:
 
 
 @in_place_kernel
-def write_findings(
-    state_starts: np.ndarray, cases: CodedCases, lanes: int | np.int64, weights: np.ndarray
-) -> None:
+def write_findings(state_starts: np.ndarray, cases: CodedCases, lanes: int, weights: np.ndarray) -> None:
     """Set the observed variables' part of the `weights`, which are flat (blocks, states, lanes)."""
     for first in range(cases.first, cases.stop, lanes):
         block, count = (first - cases.first) * state_starts[-1], min(lanes, cases.stop - first)
