@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -137,3 +138,16 @@ def test_learn_updates_a_discovered_network_but_for_its_fixed_tables():
     np.testing.assert_array_equal(more.tables["ill"], net.tables["ill"])
     assert more.experience["ward"].sum() == pytest.approx(net.experience["ward"].sum() + 800)
     assert (more.intervals, more.undecided, more.notation) == (net.intervals, net.undecided, net.notation)
+
+
+def test_impute_gives_every_part_of_a_folder_the_same_types():
+    tables = {"x": [0.1, 0.1, 0.8], "y": [0.3, 0.7], "n": [0.5, 0.5]}
+    states, cuts = {"x": ["1", "2", "3+"], "y": ["a", "b"]}, {"n": db.Intervals([1], low=0, high=2.5)}
+    db.save(db.BayesNet(dict.fromkeys(tables, ()), tables, states, cuts=cuts), "small.json")
+    Path("parts").mkdir()
+    for at, last in enumerate([2, None]):
+        cells = pd.array([1, last], "Int64")
+        pd.DataFrame({"x": cells, "y": None, "n": cells}).to_parquet(f"parts/{at}.parquet")
+    assert run_cli("impute", "small.json", "parts", "-o", "whole.parquet").code == 0
+    expected = {"x": ["1", "2", "1", "3+"], "y": ["b"] * 4, "n": [1, 2, 1, pytest.approx(1.125)]}
+    assert pd.read_parquet("whole.parquet").to_dict("list") == expected

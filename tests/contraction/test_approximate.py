@@ -171,27 +171,22 @@ class Ticks:
         pass
 
 
-def for_local_moves(net, evidence):
+def for_local_moves(net, evidence, limit=4):
     compiled, case = CompiledNetwork(net, Limits(1e9, 1, 1), None), Evidence(net, evidence)
     problem = compiled.problem
     core = problem.with_units(compiled.active(case, []))
-    reduced, barren = (
-        reduce_case(problem, compiled.weights(case), core),
-        Barren(problem, ~core[: problem.factors]),
-    )
+    reduced = reduce_case(problem, compiled.weights(case), core)
     unread = np.arange(len(problem.graph.sizes)) >= len(net.variables)
-    found = Conditionals.of(reduced, unread, 1e9)
-    return (
-        found,
-        lambda *unread_rows: Layout(problem.graph, reduced, found.order, barren, *unread_rows),
-        unread,
-    )
+    if (found := Conditionals.of(reduced, unread, 1e9)) is None:
+        return None
+    layout = Layout(problem.graph, reduced, found.order, Barren(problem, ~core[: problem.factors]), unread)
+    return found, layout, prepared(net, evidence, limit=limit)[1]()
 
 
 def gibbs(net, evidence):
-    conditionals, layout, unread = for_local_moves(net, evidence)
-    guess = np.ones(len(layout().uncertain))
-    return Chains.of(conditionals.steps, layout(unread), Limits(1e9, 1, 2), guess, [0]).run(Ticks(100))
+    conditionals, layout, sampler = for_local_moves(net, evidence)
+    draws = sampler.draw(conditionals.order, 64, np.random.default_rng(0))
+    return Chains.of(conditionals.steps, layout, Limits(1e9, 1, 2), draws, [0]).run(Ticks(100))
 
 
 def true_marginals(net, evidence):
@@ -223,10 +218,8 @@ def test_chains_that_stay_in_their_mode_give_no_answer_and_annealing_weighs_the_
     factors = [((u, v), agree) for u in range(8) for v in range(u)] + [((0,), np.array([9.0, 1.0]))]
     net = db.MarkovNet(dict.fromkeys(range(8), (0, 1)), factors)
     assert gibbs(net, {}) is None
-    conditionals, layout, _ = for_local_moves(net, {})
-    found = sampled(Annealer(conditionals, layout(), np.linspace(0.1, 1, 40) ** 3), 30, 200).estimate(
-        math.inf
-    )
+    conditionals, _, sampler = for_local_moves(net, {})
+    found = sampled(Annealer(conditionals, sampler, np.linspace(0.1, 1, 40) ** 3), 30, 200).estimate(math.inf)
     assert found.reliable
     assert (np.abs(found.marginals - [0.9, 0.1] * 8) <= 1.5 * found.errors).all()
     assert found.errors.max() < 0.05
@@ -234,19 +227,29 @@ def test_chains_that_stay_in_their_mode_give_no_answer_and_annealing_weighs_the_
 
 
 def test_annealing_finds_the_sum_of_a_network_with_findings_and_barren_variables():
-    net, evidence = two_layers(6, 6, 3), {"f0": 1, "f1": 1, "f2": 0}
-    conditionals, layout, _ = for_local_moves(net, evidence)
-    annealer = Annealer.of(conditionals, layout(), Clock(time.monotonic() + 1e3, 1), [0])
+    net, evidence = grid(4), {(2, 3): 1, (3, 1): 0}
+    conditionals, _, sampler = for_local_moves(net, evidence)
+    annealer = Annealer.of(conditionals, sampler, Clock(time.monotonic() + 1e3, 1), [0])
     assert (np.diff(annealer._powers) > 0).all()
     assert annealer._powers[-1] == 1
-    found = sampled(Annealer(conditionals, layout(), np.linspace(0.05, 1, 20)), 30, 300).estimate(0.0)
+    found = sampled(Annealer(conditionals, sampler, np.linspace(0.05, 1, 20)), 30, 300).estimate(0.0)
     truth, log_total = true_marginals(net, evidence)
     assert found.log_total == pytest.approx(log_total, abs=0.1)
     assert (np.abs(found.marginals[: len(truth)] - truth) <= 2 * found.errors[: len(truth)] + 1e-12).all()
 
 
+def test_a_narrow_mode_that_local_moves_never_find_is_not_lost():
+    tree = [((20, c), np.array([[0.5, 0.5], [0.001, 0.999]])) for c in range(21, 81)]
+    factors = [*spin_glass(0, 8, 0.2).factors, ((20,), np.array([0.7, 0.3])), *tree]
+    net = db.MarkovNet(dict.fromkeys([20, *range(8), *range(21, 81)], (0, 1)), factors)
+    assert gibbs(net, {}) is None
+    conditionals, _, sampler = for_local_moves(net, {})
+    found = sampled(Annealer(conditionals, sampler, np.linspace(0.1, 1, 10)), 20, 50).marginals()[0]
+    assert_allclose(found[:2], [0.7, 0.3])
+
+
 def test_local_moves_are_not_tried_where_a_zero_could_trap_them():
-    assert for_local_moves(db.examples.asia(), {"dysp": "yes"})[0] is None
+    assert for_local_moves(db.examples.asia(), {"dysp": "yes"}) is None
 
 
 def test_without_splits_the_mini_buckets_give_the_exact_marginals():

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.types import unliteral
+from numba.extending import intrinsic
 
 from diffbayes.runtime.kernel_cache import KernelCache
 
@@ -55,3 +56,17 @@ def subroutine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A `subroutine` that is merged into its caller. A call would copy seven words for each array."""
     return cast(Function, _dispatcher(function, _SUBROUTINE_OPTIONS | {"forceinline": True}))
+
+
+@intrinsic
+def short_loops(typing_context: Any) -> Any:
+    """Call this first in a function whose loops take few turns.
+
+    LLVM then does not unroll or vectorise them.
+    """
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return numba.void(), generate

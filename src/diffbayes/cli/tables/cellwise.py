@@ -11,8 +11,10 @@ from diffbayes.cli.tables.reader import TableReader
 from diffbayes.cli.tables.rowwise import Answer, Task
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
+from diffbayes.datafiles.chunks import TEXT
 from diffbayes.inference import Engine
 from diffbayes.inference.cells import Cells
+from diffbayes.network import Label
 
 _ROWS_AT_ONCE = 20_000  # a row with gaps may cost a query for each of its cells
 
@@ -49,13 +51,24 @@ class Imputer(Task):
                 numbers = np.array(read)
                 numbers[rows] = values
                 filled = _as_written(numbers, columns[name].type)
-            columns[name] = filled
-            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):  # a typed file keeps its types
-                if is_text or not pa.types.is_string(chunk.cells[name].type):
-                    columns[name] = filled.cast(chunk.cells[name].type)
+            columns[name] = self._typed(filled, v, chunk.cells[name].type, is_text)
         return Answer(
             pa.table(columns), len(chunk), unseen, [chunk.place(row) for row in impossible.tolist()]
         )
+
+    def _typed(self, filled: pa.Array, variable: Label, source: pa.DataType, is_text: bool) -> pa.Array:
+        """In the `source` type if that holds any value that could be filled in, so that all chunks agree."""
+        column = self.reader.schema.by_name[variable]
+        if is_text:
+            possible = pa.array(list(map(str, column.categories)), pa.string())
+        else:
+            is_whole = column.intervals is not None and column.intervals.whole
+            possible = pa.array([1.0 if is_whole else 0.5]) if column.kind == "number" else filled[:0]
+        if (is_text or source not in TEXT) and not pa.types.is_null(source):
+            with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                possible.cast(source)
+                return filled.cast(source, safe=not pa.types.is_temporal(source))
+        return filled.cast(pa.string()) if is_text else filled
 
 
 def _as_written(values: np.ndarray, source: pa.DataType) -> pa.Array:

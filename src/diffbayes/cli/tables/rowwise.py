@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from diffbayes.datafiles import Chunk, TableFile, write_table
 from diffbayes.datafiles.chunks import CHUNK_CELLS
 from diffbayes.datafiles.parquet import Part, parquet_parts
 from diffbayes.datafiles.reading import Progress
-from diffbayes.errors import counted, listed
+from diffbayes.errors import FormatError, counted, listed
 from diffbayes.runtime.atomic import atomic_folder
 from diffbayes.runtime.overwrite import refuse_overwrite
 from diffbayes.runtime.partitions import map_in_order, workers_see
@@ -32,7 +32,7 @@ _MAX_SENT_CELLS = 16 * CHUNK_CELLS  # of the answers to one part, which come bac
 
 
 class Answer(NamedTuple):
-    cells: pa.Table | None  # None if a worker has written them
+    cells: pa.Table  # without rows, if a worker has written them
     rows: int
     unseen: Unseen
     impossible: list[str]  # the places of such rows
@@ -80,6 +80,7 @@ def answer_rows(
 ) -> None:
     """Stream `table` through `task`. `source` is the file of the network or model."""
     rows, impossible, first, unseen = 0, 0, list[str](), Unseen()
+    schema: pa.Schema | None = None
     retype = partial(sheet_values, options=table.options) if table.has_layout else None
     with ExitStack() as stack:
         client, folder, file = stack.enter_context(scheduler_client(scheduler)), None, output
@@ -105,8 +106,12 @@ def answer_rows(
             chunks = _pieces(table, task, keep_empty, progress)
             answers = map(task, chunks) if client is None else map_in_order(client, task, chunks)
         for answer in answers:
-            if answer.cells is not None:
+            if not workers_write:
                 write(answer.cells)
+            elif (schema := schema or answer.cells.schema) != answer.cells.schema:
+                raise FormatError(
+                    "its parts give answers of different types; write to one CSV file", table.path
+                )
             rows, unseen = rows + answer.rows, unseen + answer.unseen
             impossible, first = impossible + len(answer.impossible), first or answer.impossible[:1]
             if parts and progress:
@@ -142,7 +147,7 @@ def _answer_part(task: Task, folder: Path | None, numbered: tuple[int, Part]) ->
         for answer in (task(piece) for chunk in part.chunks() for piece in chunk.split(task.max_rows)):
             write(answer.cells)
             unseen, impossible = unseen + answer.unseen, impossible + answer.impossible
-    return Answer(pa.concat_tables(tables) if tables else None, len(part.rows), unseen, impossible)
+    return Answer(pa.concat_tables(tables or [answer.cells[:0]]), len(part.rows), unseen, impossible)
 
 
 def _pieces(
@@ -151,7 +156,7 @@ def _pieces(
     # By default a row of empty cells is a case of which nothing is known, unless the table has other
     # columns, such as an id, that a case would have filled.
     before, keep_empty = 0.0, not task.reader.others if keep_empty is None else keep_empty
-    for chunk in naming_totals(table, table.chunks(keep_empty=keep_empty)):
+    for chunk in _filled(naming_totals(table, table.chunks(keep_empty=keep_empty))):
         after = chunk.progress or 0
         for at, piece in enumerate(chunk.split(task.max_rows)):
             if progress:
@@ -159,6 +164,17 @@ def _pieces(
                 progress(share, None if chunk.progress is None else 1)
             yield piece
         before = after
+
+
+def _filled(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Those that have rows, since the first sets the output's types; or else one without."""
+    is_empty = True
+    for chunk in chunks:
+        if len(chunk):
+            is_empty = False
+            yield chunk
+    if is_empty:
+        yield chunk
 
 
 def warn_of_rows(count: int, what: str, first_place: str) -> None:

@@ -11,16 +11,13 @@ import numpy as np
 
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.conditionals import Conditionals
-from diffbayes.contraction.approximate.layout import Layout
 from diffbayes.contraction.approximate.particles import (
-    Particles,
-    count_states,
     log_terms,
     redraw,
     seconds_for,
     systematic,
 )
-from diffbayes.contraction.approximate.sampler import Run
+from diffbayes.contraction.approximate.sampler import Run, Sampler
 
 _PILOT_PARTICLES = 32
 _PILOT_STEP = 1.0  # the spread of the log weights that one rise in the power may cause
@@ -29,22 +26,26 @@ _RUNS = 40  # that are meant to fit in the time
 
 
 class Annealer:
-    def __init__(self, conditionals: Conditionals, layout: Layout, powers: np.ndarray) -> None:
-        self._conditionals, self._layout, self._powers = conditionals, layout, powers
-        self._no_sums, steps = np.zeros(layout.rows + 1, np.int64), conditionals.steps
-        self.uncertain = layout.uncertain
-        scratch = np.diff(steps.table_starts).max() + steps.sizes.max() + 8
-        self.particle_bytes = 2 * layout.rows * layout.dtype.itemsize + 8 * int(scratch)
-        self.particle_seconds = len(powers) * seconds_for(steps) / 2 + seconds_for(layout.barren)
+    """Only the `sampler`'s cutset is taken from the particles. It draws the rest exactly, given that."""
+
+    def __init__(self, conditionals: Conditionals, sampler: Sampler, powers: np.ndarray) -> None:
+        self._conditionals, self._sampler, self._powers = conditionals, sampler, powers
+        steps, rows = conditionals.steps, {v: row for row, v in enumerate(conditionals.order)}
+        self._no_sums, self._cutset = np.zeros(len(rows) + 1, np.int64), [rows[v] for v in sampler.cutset]
+        scratch = np.diff(steps.table_starts).max() + steps.sizes.max()
+        self.particle_bytes = sampler.particle_bytes + len(rows) * sampler.dtype.itemsize + 8 * int(scratch)
+        self.particle_seconds = len(powers) * seconds_for(steps) / 2 + sampler.particle_seconds
 
     @classmethod
-    def of(cls, conditionals: Conditionals, layout: Layout, clock: Clock, seed: list[int]) -> Self | None:
+    def of(cls, conditionals: Conditionals, sampler: Sampler, clock: Clock, seed: list[int]) -> Self | None:
         """A pilot run spaces the powers. None if the time allows too few of them."""
-        pilot, powers, rng = cls(conditionals, layout, np.ones(1)), [0.0], np.random.default_rng(seed)
+        if not set(sampler.cutset) <= set(conditionals.order):
+            return None
+        pilot, powers, rng = cls(conditionals, sampler, np.ones(1)), [0.0], np.random.default_rng(seed)
         sweeps = clock.left / _RUNS / seconds_for(conditionals.steps)
         # As many powers as particles, unless Python's part would then take most of the time.
         count = int(min(math.sqrt(max(sweeps, 0)), clock.left / _RUNS / _SWEEP_SECONDS / 4))
-        states = pilot._at_random(_PILOT_PARTICLES, rng).states
+        states = pilot._at_random(_PILOT_PARTICLES, rng)
         while powers[-1] < 1:
             if len(powers) > count:
                 return None
@@ -55,12 +56,11 @@ class Annealer:
             )
             pilot._sweep(states, powers[-1], rng)
         spaced = np.interp(np.linspace(0, 1, count + 1), np.linspace(0, 1, len(powers)), powers)
-        return cls(conditionals, layout, spaced[1:])
+        return cls(conditionals, sampler, spaced[1:])
 
-    def _at_random(self, count: int, rng: np.random.Generator) -> Particles:
-        particles = self._layout.particles(count)
-        self._sweep(particles.states, 0.0, rng)
-        return particles
+    def _at_random(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        sizes = self._conditionals.steps.sizes[:, None]
+        return rng.integers(sizes, size=(len(sizes), count), dtype=self._sampler.dtype)
 
     def _sweep(self, states: np.ndarray, power: float, rng: np.random.Generator) -> None:
         steps = self._conditionals.steps._replace(values=np.exp(power * self._conditionals.logs))
@@ -68,10 +68,9 @@ class Annealer:
 
     def run(self, count: int, rng: np.random.Generator) -> Run:
         _, steps, table_logs, log_scale = self._conditionals
-        particles, founders = self._at_random(count, rng), np.arange(count)
-        states, weights, before = particles.states, particles.weights, 0.0
+        states, founders = self._at_random(count, rng), np.arange(count)
+        weights, before = np.full(count, 1 / count), 0.0
         log_total = log_scale + float(np.log(steps.sizes).sum())
-        weights /= count
         for power in self._powers.tolist():
             logs = (power - before) * log_terms(steps, table_logs, states) + np.log(weights)
             top, before = logs.max(), power
@@ -82,5 +81,6 @@ class Annealer:
                 chosen = systematic(weights, rng)
                 states[:], founders, weights[:] = states.take(chosen, axis=1), founders[chosen], 1 / count
             self._sweep(states, power, rng)
-        count_states(particles, len(steps.rows))
-        return Run.of(log_total, self._layout.finish(particles, rng), founders, weights)
+        return Run.of(
+            log_total, self._sampler.marginals_given(states[self._cutset], weights, rng), founders, weights
+        )

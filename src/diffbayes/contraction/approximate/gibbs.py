@@ -37,14 +37,14 @@ class _Half(NamedTuple):
 
 
 class Chains:
-    """Half of them start at random, and half from a guess at the marginals."""
+    """Half of them start at random, and half at some of the given `draws`, (variables, count)."""
 
     def __init__(
-        self, steps: Steps, layout: Layout, guess: np.ndarray, threads: int, seed: list[int]
+        self, steps: Steps, layout: Layout, draws: np.ndarray, threads: int, seed: list[int]
     ) -> None:
         self._steps, self._layout = steps, layout
         self._rngs = [np.random.default_rng([*seed, thread]) for thread in range(threads)]
-        self._states = [self._start(guess[layout.places], rng) for rng in self._rngs]
+        self._states = [self._start(draws, rng) for rng in self._rngs]
         # The barren variables are drawn once a turn, and should take no more than half of it.
         self._sweeps = math.ceil(
             max(seconds_for(layout.barren), _TURN_SECONDS / _CHAINS) / seconds_for(steps)
@@ -52,21 +52,17 @@ class Chains:
 
     @classmethod
     def of(
-        cls, steps: Steps, layout: Layout, limits: Limits, guess: np.ndarray, seed: list[int]
+        cls, steps: Steps, layout: Layout, limits: Limits, draws: np.ndarray, seed: list[int]
     ) -> Self | None:
         """None if memory is short."""
         each = _CHAINS * (_SUM_BYTES * len(layout.places) + layout.rows * layout.dtype.itemsize)
         threads = int(min(thread_count(limits.threads), 0.75 * limits.memory / each))
-        return cls(steps, layout, guess, threads, seed) if threads else None
+        return cls(steps, layout, draws, threads, seed) if threads else None
 
-    def _start(self, guess: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        starts, count = self._layout.sum_starts, len(self._steps.rows)
-        states = np.zeros((self._layout.rows, _CHAINS), self._layout.dtype)
-        ends = np.append(0, np.nan_to_num(guess[: starts[count]]).cumsum())
-        points = rng.uniform(ends[starts[:count], None], ends[starts[1 : count + 1], None], (count, _CHAINS))
-        sizes = self._steps.sizes[:, None]
-        states[:count] = (np.searchsorted(ends, points) - 1 - starts[:count, None]).clip(0, sizes - 1)
-        states[:count, ::2] = rng.integers(sizes, size=(count, _CHAINS // 2))
+    def _start(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        states, count = self._layout.particles(_CHAINS).states, len(draws)
+        states[:count, ::2] = rng.integers(self._steps.sizes[:, None], size=(count, _CHAINS // 2))
+        states[:count, 1::2] = rng.choice(draws, _CHAINS // 2, axis=1)
         return states
 
     def run(self, clock: Clock) -> Averages | None:

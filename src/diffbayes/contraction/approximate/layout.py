@@ -3,7 +3,7 @@
 import numpy as np
 
 from diffbayes.contraction.approximate.barren import Barren, ranges
-from diffbayes.contraction.approximate.particles import Particles, extend
+from diffbayes.contraction.approximate.particles import Particles
 from diffbayes.contraction.approximate.reduced import Reduced
 from diffbayes.contraction.factor_graph import FactorGraph
 
@@ -46,13 +46,6 @@ class Layout:
     def particles(self, count: int) -> Particles:
         states = np.zeros((self.rows, count), self.dtype)
         return Particles(states, np.ones(count), np.zeros(len(self.places)), self.sum_starts)
-
-    def finish(self, particles: Particles, rng: np.random.Generator) -> np.ndarray:
-        """Draw the barren variables, once the others have been counted, and give all marginals."""
-        for row, kept in self.renumbered:
-            particles.states[row] = kept[particles.states[row]]
-        extend(self.barren, 0, len(self.barren.rows), particles, False, rng)
-        return self.marginals(particles.sums)
 
     def marginals(self, sums: np.ndarray) -> np.ndarray:
         """Laid out as the problem's weights."""

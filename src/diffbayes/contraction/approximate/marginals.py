@@ -12,7 +12,7 @@ from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.conditionals import Conditionals
-from diffbayes.contraction.approximate.gibbs import Chains
+from diffbayes.contraction.approximate.gibbs import Averages, Chains
 from diffbayes.contraction.approximate.layout import Layout
 from diffbayes.contraction.approximate.minibuckets import better_buckets
 from diffbayes.contraction.approximate.reduced import Reduced, reduce_case
@@ -26,6 +26,7 @@ _ENTRY_BYTES = 40  # a mini-bucket's entry, its part of two messages, and room t
 _ENTRIES_A_SECOND = 4e5  # of the limit, so that a pass takes a few hundredths of it
 _MOST_ENTRIES = 3e7
 _ORDERING_SHARE, _TUNING_SHARE = 0.08, 0.35  # of the time that is left
+_STARTING_RUNS = 4  # from which chains take their first states
 _TRIAL_SHARE = 0.15  # for chains to show that they mix
 _FIRST_PASSES, _MOST_PASSES = 2, 50  # the first gain the most
 _PROPOSALS = 3
@@ -81,14 +82,14 @@ class _Estimator(NamedTuple):
                 if clock.left > 0:
                     _sample(sampler, tally, problem.limits, clock, [seed, rounds])
                 return tally.estimate(upper)
-            del sampler
             # All runs of one proposal may miss the same region and agree. Another method would show it, or
             # else a proposal from another order.
             if clock.left <= 0:
                 break
             is_due = variant == 0 and (is_small or not tally.reliable)
             if is_due and (conditionals := Conditionals.of(case, self.unread, problem.limits.memory)):
-                return self._by_local_moves(conditionals, tally, upper, is_small)
+                return self._by_local_moves(conditionals, sampler, tally, upper, is_small)
+            del sampler
         assert tally is not None
         return tally.estimate(upper, is_doubted=variant == 0)
 
@@ -112,34 +113,48 @@ class _Estimator(NamedTuple):
         )
 
     def _by_local_moves(
-        self, conditionals: Conditionals, first: Tally, upper: float, is_small: bool
+        self, conditionals: Conditionals, sampler: Sampler, first: Tally, upper: float, is_small: bool
     ) -> Estimate:
         """By Gibbs sampling or, if the chains do not mix and time is left, by annealing."""
-        (problem, case, barren, unread, clock, seed), doubted = self, first.estimate(upper, is_doubted=True)
-        layout = Layout(problem.graph, case, conditionals.order, barren, unread)
-        chains = Chains.of(
-            conditionals.steps, layout, problem.limits, doubted.marginals, [seed, _PROPOSALS + 1]
-        )
-        if (
-            chains
-            and (not is_small or chains.run(clock.until(_TRIAL_SHARE)))
-            and (means := chains.run(clock))
-        ):
-            return doubted._replace(marginals=means.marginals, errors=means.errors, reliable=True)
-        del chains
-        layout = Layout(problem.graph, case, conditionals.order, barren)
-        if (annealer := Annealer.of(conditionals, layout, clock, [seed, _PROPOSALS + 2])) is None:
+        doubted = first.estimate(upper, is_doubted=True)
+        if means := self._by_gibbs(conditionals, sampler, is_small):
+            return _reconciled(
+                doubted._replace(marginals=means.marginals, errors=means.errors, reliable=True), first
+            )
+        if (annealer := Annealer.of(conditionals, sampler, self.clock, [self.seed, _PROPOSALS + 2])) is None:
             return doubted
-        second = Tally(layout.uncertain)
-        _sample(annealer, second, problem.limits, clock, [seed, _PROPOSALS + 3])
+        second = Tally(sampler.uncertain)
+        _sample(annealer, second, self.problem.limits, self.clock, [self.seed, _PROPOSALS + 3])
         lead = second.log_mean - first.log_mean  # a sampler that misses a region falls short
-        if abs(lead) < DISAGREEMENT and first.reliable and not second.reliable:
+        if lead > DISAGREEMENT:
+            return second.estimate(upper)
+        if lead < -DISAGREEMENT and second.log_mean < doubted.bounds[0]:
+            return doubted
+        if first.reliable and not second.reliable:
             return first.estimate(upper)
-        return (
-            doubted
-            if lead < -DISAGREEMENT and second.log_mean < doubted.bounds[0]
-            else second.estimate(upper)
+        return _reconciled(second.estimate(upper), first)
+
+    def _by_gibbs(self, conditionals: Conditionals, sampler: Sampler, is_small: bool) -> Averages | None:
+        problem, case, barren, unread, clock, seed = self
+        rng = np.random.default_rng([seed, _PROPOSALS + 4])
+        draws = np.hstack(
+            [sampler.draw(conditionals.order, _FEWEST_PARTICLES, rng) for _ in range(_STARTING_RUNS)]
         )
+        layout = Layout(problem.graph, case, conditionals.order, barren, unread)
+        chains = Chains.of(conditionals.steps, layout, problem.limits, draws, [seed, _PROPOSALS + 1])
+        if chains is None or (is_small and not chains.run(clock.until(_TRIAL_SHARE))):
+            return None
+        return chains.run(clock)
+
+
+def _reconciled(found: Estimate, other: Tally) -> Estimate:
+    """Where two methods that both seem sound are far apart, the error spans the answers of both."""
+    if not (found.reliable and other.reliable):
+        return found
+    marginals, errors = other.marginals()
+    apart = np.abs(marginals - found.marginals)
+    is_contested = (found.errors > 0) & (apart > 2 * (errors + found.errors))
+    return found._replace(errors=np.where(is_contested, apart + errors, found.errors))
 
 
 def _tuned_bound(

@@ -9,6 +9,7 @@ from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.layout import Layout
 from diffbayes.contraction.approximate.particles import (
+    Particles,
     count_states,
     extend,
     seconds_for,
@@ -36,19 +37,47 @@ class Sampler:
     def __init__(self, problem: Problem, case: Reduced, bound: WeightedMiniBuckets, barren: Barren) -> None:
         self._log_bound, self._cutset = bound.log_bound, len(bound.cutset)
         order, self._steps = bound.proposal()
+        self.cutset, self._rows = bound.cutset, {v: row for row, v in enumerate(order)}
         layout = self._layout = Layout(problem.graph, case, order, barren)
-        self.uncertain = layout.uncertain
+        self.uncertain, self.dtype = layout.uncertain, layout.dtype
         self.particle_bytes = (layout.rows + _ROWS_AT_ONCE) * layout.dtype.itemsize + 64
         self.particle_seconds = seconds_for(self._steps) + seconds_for(layout.barren)
 
     def run(self, count: int, rng: np.random.Generator) -> Run:
-        particles, founders = self._layout.particles(count), np.arange(count)
+        particles = self._layout.particles(count)
+        log_total, founders = self._draw_cutset(particles, rng)
+        if log_total == -math.inf:
+            return Run(log_total, np.zeros(len(self.uncertain)), 0.0)
+        return Run.of(log_total, self._complete(particles, rng), founders, particles.weights)
+
+    def draw(self, variables: list[int], count: int, rng: np.random.Generator) -> np.ndarray:
+        """(variables, count) joint states from one run, as positions among the kept states."""
+        particles = self._layout.particles(count)
+        if self._draw_cutset(particles, rng)[0] == -math.inf:
+            return particles.states[: len(variables)]
+        extend(self._steps, self._cutset, len(self._steps.rows), particles, False, rng)
+        return particles.states[
+            np.ix_([self._rows[v] for v in variables], systematic(particles.weights, rng))
+        ]
+
+    def marginals_given(
+        self, cutset: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """From another method's states of the `cutset`, whose `weights` add up to 1."""
+        particles = self._layout.particles(len(weights))._replace(weights=weights)
+        particles.states[: self._cutset] = cutset
+        return self._complete(particles, rng)
+
+    def _draw_cutset(self, particles: Particles, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+        """The logarithm of an estimate of the sum, and the first particle from which each descends."""
+        count = len(particles.weights)
+        founders = np.arange(count)
         states, weights = particles.states, particles.weights
         log_total, done = self._log_bound, 0
         while done < self._cutset:
             done = extend(self._steps, done, self._cutset, particles, True, rng)
             if not (total := weights.sum()) > 0:
-                return Run(-math.inf, np.zeros(len(self.uncertain)), 0.0)
+                return -math.inf, founders
             log_total += math.log(total) - math.log(count)
             weights /= total
             if done < self._cutset:
@@ -58,6 +87,12 @@ class Sampler:
                     states[rows] = states[rows].take(chosen, axis=1)
                 founders, weights[:] = founders[chosen], 1.0
         weights /= weights.sum()
+        return log_total, founders
+
+    def _complete(self, particles: Particles, rng: np.random.Generator) -> np.ndarray:
         count_states(particles, self._cutset)
         extend(self._steps, self._cutset, len(self._steps.rows), particles, False, rng)
-        return Run.of(log_total, self._layout.finish(particles, rng), founders, weights)
+        for row, kept in self._layout.renumbered:
+            particles.states[row] = kept[particles.states[row]]
+        extend(self._layout.barren, 0, len(self._layout.barren.rows), particles, False, rng)
+        return self._layout.marginals(particles.sums)

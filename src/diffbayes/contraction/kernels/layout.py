@@ -22,7 +22,7 @@ from diffbayes.contraction.kernels.program import (
 )
 from diffbayes.contraction.kernels.simd import WIDTH
 from diffbayes.contraction.planning.tree import MAX_AXES, Tree
-from diffbayes.runtime.jit import inlined, kernel, subroutine
+from diffbayes.runtime.jit import inlined, kernel, short_loops, subroutine
 
 _LINE = 8  # float64s in a cache line
 _SMALL = 16 * WIDTH
@@ -49,6 +49,7 @@ def lay_out(
 
     The `varying` indicators hold `lanes` cases side by side. What depends on none of them is computed once.
     """
+    short_loops()
     count = len(tree.widths)
     scratch = _Scratch(
         domains.counts,
@@ -69,6 +70,7 @@ def lay_out(
 @subroutine
 def _offsets_room(tree: Tree, counts: np.ndarray, lanes: int) -> int:
     """A bound on the length of all tables of offsets, from where `_split_leaf` and `_choose_tile` stop."""
+    short_loops()
     room = 0.0
     for node in range(len(tree.widths)):
         size, longest = tree.entries[node] * lanes, 1
@@ -99,6 +101,7 @@ def _place_nodes(
 
     A row of `pending` has a tree node, its parent's position, and whether it is the left operand.
     """
+    short_loops()
     (wanted, lanes), used, depth = needs, 0, 1
     leaves, factors = len(graph.starts) - 1, len(graph.entry_starts) - 1
     pending[0, 0], pending[0, 1] = len(tree.widths) - 1, -1
@@ -142,6 +145,7 @@ def _inherit(
     all_lanes: np.ndarray,
 ) -> None:
     """A step is wanted, or has lanes, if either operand is or has."""
+    short_loops()
     for leaf in range(len(wanted)):
         all_wanted[leaf], all_lanes[leaf] = wanted[leaf], lanes if varying[leaf] else 1
     for step in range(len(tree.pairs)):
@@ -153,10 +157,13 @@ def _inherit(
 @inlined
 def _split_leaf(node: Any, scratch: _Scratch, width: int) -> int:
     """Split a leaf into `high` runs of `low`, for short tables. Returns how many axes the runs cover."""
+    short_loops()
     node.low, low_axes = node.lanes, 0
     while low_axes < width and (not low_axes or node.low < 4 * WIDTH or node.low**2 < node.size):
-        node.low *= scratch.counts[scratch.axes[node.id, low_axes]]
-        low_axes += 1
+        longer = node.low * scratch.counts[scratch.axes[node.id, low_axes]]
+        if low_axes and longer > max(_TILE, node.size // node.low):
+            break
+        node.low, low_axes = longer, low_axes + 1
     node.high = 1 if low_axes == width else node.size // node.low
     return low_axes
 
@@ -167,6 +174,7 @@ def _allocate(nodes: np.ndarray, lanes: int) -> int:
 
     Derivatives live on two stacks that grow towards each other: a step reads one and writes the other.
     """
+    short_loops()
     rising, falling, arena, row = _whole_lines(lanes), 0, _LINE * lanes, lanes
     for position in range(len(nodes) - 1, -1, -1):
         node = nodes[position]
@@ -198,6 +206,7 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
 
     Returns how many axes of that loop are in the tile, and how many it has.
     """
+    short_loops()
     counts, tree_lanes, axes, strides, loop, roles = scratch
     out, step = node.id, node.id - (len(tree.widths) - len(tree.pairs))
     left, right, width = tree.pairs[step, 0], tree.pairs[step, 1], tree.widths[out]
@@ -262,6 +271,7 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
 @inlined
 def _order_loop(node: Any, scratch: _Scratch, width: int, left_role: int) -> tuple[int, int]:
     """The tile's axes come first, as its panels want them; then those that reuse the larger operand."""
+    short_loops()
     counts, own, roles = scratch.counts, scratch.axes[node.id], scratch.roles
     in_tile, low_axes = 0, 0
     if node.size > _TILE:
@@ -293,6 +303,7 @@ def _order_loop(node: Any, scratch: _Scratch, width: int, left_role: int) -> tup
 @inlined
 def _choose_tile(node: Any, scratch: _Scratch, width: int, left_role: int) -> None:
     """Take what shares the output's cache lines, then enough to reuse each operand, then any to fill up."""
+    short_loops()
     counts, own, roles, tile = scratch.counts, scratch.axes[node.id], scratch.roles, node.inner
     for turn in range(4):
         role, taken = _BOTH - left_role if turn == 1 else left_role, 1
@@ -313,6 +324,7 @@ def _step_offsets(
     node: Any, tree: Tree, scratch: _Scratch, ends: tuple[int, int], offsets: np.ndarray
 ) -> None:
     """Fill a step's offset tables, and leave `strides` clear for the next node."""
+    short_loops()
     (counts, _, axes, strides, loop, _), (low_axes, outer_axes) = scratch, ends
     at, filled, in_order = node.offsets, node.lanes, True
     for lane in range(filled):
@@ -349,6 +361,7 @@ def _step_offsets(
 @inlined
 def _add_axis(offsets: np.ndarray, at: int, filled: int, count: int, stride: int) -> int:
     """Extend the table of `filled` offsets at `at` by a slower axis; returns its new length."""
+    short_loops()
     for slot in range(at + filled, at + filled * count):
         offsets[slot] = offsets[slot - filled] + stride
     return filled * count
@@ -364,6 +377,7 @@ def _leaf_offsets(
     ends: tuple[int, int],
     offsets: np.ndarray,
 ) -> None:
+    short_loops()
     strides, (low_axes, outer_axes) = scratch.strides, ends
     start, end = graph.starts[node.id], graph.starts[node.id + 1]
     if node.kind == FACTOR:
