@@ -52,6 +52,8 @@ def _table() -> "pd.DataFrame":
 
 
 def _queries() -> None:
+    from diffbayes.inference.wide import compile_samplers
+
     engine, findings = db.Engine(db.examples.asia()), {"xray": "yes"}
     engine.query(findings)
     engine.query(findings, likelihoods={"smoke": [1e-300, 1], "dysp": [1e-300, 1]})  # in logarithms
@@ -67,9 +69,7 @@ def _queries() -> None:
     for state in (1, 0, 1):
         case.update({0: state})
         case.query(1)
-    wide = db.Engine(_lattice(40), approximate=True, time_limit=1)
-    for _ in range(2):  # the first spends its time compiling, and does not get as far as Gibbs sampling
-        wide.query(dict.fromkeys(range(1599, 0, -17), 1), 0)
+    compile_samplers()
 
 
 def _time() -> None:

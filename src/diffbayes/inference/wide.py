@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.contraction.approximate import particles
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.marginals import estimate
 from diffbayes.contraction.approximate.reduced import reduce_case
@@ -154,6 +155,19 @@ def estimate_marginals(
         most = float(np.log(np.maximum(largest, 1)).sum())
     log_total, lower, upper = np.minimum([found.log_total, *found.bounds], most).tolist()
     return Estimate(log_total, (lower, upper), marginals, errors, found.reliable)
+
+
+def compile_samplers() -> None:
+    """Run each of their kernels once. Which of them a query reaches depends on the clock."""
+    steps, rng = (
+        particles.make_steps([0], [[particles.Table(0, [0], [2])]], np.ones(2)),
+        np.random.default_rng(0),
+    )
+    one = particles.Particles(np.zeros((1, 1), np.uint8), np.ones(1), np.zeros(2), np.array([0, 2]))
+    particles.extend(steps, 0, 1, one, False, rng)
+    particles.count_states(one, 1)
+    particles.redraw(steps, 1, one.states, np.zeros((2, 1)), one.sum_starts, rng)
+    particles.log_terms(steps, steps.values, one.states)
 
 
 def _exact(result: ContractionResult) -> Estimate:

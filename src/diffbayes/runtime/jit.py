@@ -58,15 +58,13 @@ def inlined(function: Function) -> Function:
     return cast(Function, _dispatcher(function, _SUBROUTINE_OPTIONS | {"forceinline": True}))
 
 
-@intrinsic
-def short_loops(typing_context: Any) -> Any:
-    """Call this first in a function whose loops take few turns.
-
-    LLVM then does not unroll or vectorise them.
-    """
-
+def _for_size(typing_context: Any) -> Any:
     def generate(context: Any, builder: Any, *_: Any) -> Any:
         builder.function.attributes.add("optsize")
         return context.get_dummy_value()
 
     return numba.void(), generate
+
+
+short_loops = cast(Callable[[], None], intrinsic(_for_size))
+"""Call this in a function whose loops take few turns. Unrolling those would only slow its compiling."""

@@ -30,6 +30,7 @@ class Annealer:
 
     def __init__(self, conditionals: Conditionals, sampler: Sampler, powers: np.ndarray) -> None:
         self._conditionals, self._sampler, self._powers = conditionals, sampler, powers
+        self.uncertain = sampler.uncertain
         steps, rows = conditionals.steps, {v: row for row, v in enumerate(conditionals.order)}
         self._no_sums, self._cutset = np.zeros(len(rows) + 1, np.int64), [rows[v] for v in sampler.cutset]
         scratch = np.diff(steps.table_starts).max() + steps.sizes.max()

@@ -123,7 +123,7 @@ class _Estimator(NamedTuple):
             )
         if (annealer := Annealer.of(conditionals, sampler, self.clock, [self.seed, _PROPOSALS + 2])) is None:
             return doubted
-        second = Tally(sampler.uncertain)
+        second = Tally(annealer.uncertain)
         _sample(annealer, second, self.problem.limits, self.clock, [self.seed, _PROPOSALS + 3])
         lead = second.log_mean - first.log_mean  # a sampler that misses a region falls short
         if lead > DISAGREEMENT:

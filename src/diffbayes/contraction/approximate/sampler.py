@@ -56,9 +56,7 @@ class Sampler:
         if self._draw_cutset(particles, rng)[0] == -math.inf:
             return particles.states[: len(variables)]
         extend(self._steps, self._cutset, len(self._steps.rows), particles, False, rng)
-        return particles.states[
-            np.ix_([self._rows[v] for v in variables], systematic(particles.weights, rng))
-        ]
+        return particles.states[[self._rows[v] for v in variables]][:, systematic(particles.weights, rng)]
 
     def marginals_given(
         self, cutset: np.ndarray, weights: np.ndarray, rng: np.random.Generator
