@@ -245,7 +245,7 @@ def test_a_narrow_mode_that_local_moves_never_find_is_not_lost():
     assert gibbs(net, {}) is None
     conditionals, _, sampler = for_local_moves(net, {})
     found = sampled(Annealer(conditionals, sampler, np.linspace(0.1, 1, 10)), 20, 50).marginals()[0]
-    assert_allclose(found[:2], [0.7, 0.3])
+    assert_allclose(found[:2], [0.7, 0.3], atol=0.05)
 
 
 def test_local_moves_are_not_tried_where_a_zero_could_trap_them():

@@ -57,6 +57,20 @@ def test_derivatives_are_the_product_of_the_other_leaves_even_if_the_sum_is_zero
 
 
 @given(seeds)
+def test_derivatives_by_findings_are_the_same_in_parts(seed):
+    dense = Dense(seed)
+    problem, wanted = dense.problem(), dense.problem().leaves(False, True)
+    problem.tree = problem.tree._replace(reducible=problem.tree.cost)
+    falling = [(1e12, 1e12), (1e10, 1e10), (1e8, 0)]
+    with mock.patch.object(problem, "cut_cost", side_effect=falling):
+        logs = sums.log_derivatives(problem, dense.weights, None, wanted)
+    indicators = range(len(dense.scopes), len(dense.leaves))
+    expected = np.concatenate([dense.onto(leaf, dense.product(without=leaf)) for leaf in indicators])
+    np.testing.assert_allclose(np.exp(logs.states), expected, rtol=1e-10)
+    assert math.exp(logs.log_total) == pytest.approx(dense.product().sum())
+
+
+@given(seeds)
 def test_the_largest_term_is_found(make, seed):
     dense = Dense(seed)
     product, best = dense.product(), maximise(make(dense), dense.weights, None)

@@ -32,6 +32,7 @@ _ROW_COST = 2e4  # of a case of its own, apart from its steps
 _CHOICE_COST = 1e5  # of comparing the methods
 _FRESH_BYTE_COST = 0.25  # of memory that is touched for the first time
 _THREAD_COST = 1e6
+_CHUNKS_A_THREAD = 6
 _MANY_ROWS = 100
 _KEPT_PROGRAMS = 16
 
@@ -92,12 +93,17 @@ class Batch:
         threads = thread_count(problem.limits.threads)
         threads = max(1, int(min(threads, problem.limits.memory / memory, count * row_cost / _THREAD_COST)))
         most_rows = min(_CHUNK_CELLS / (1 + problem.graph.state_starts[-1]), _CHUNK_COST / row_cost)
-        chunk = lanes * max(1, int(min(most_rows, count / threads + lanes - 1) // lanes))
+        # Rows that go one by one differ in cost, so threads take them as they come. Sums of tables keep a
+        # fixed order, and with that their last digits.
+        is_queued = runs is None and threads > 1 and not self._tables_wanted
+        share = count / threads / (_CHUNKS_A_THREAD if is_queued else 1)
+        chunk = lanes * max(1, int(min(most_rows, share + lanes - 1) // lanes))
         starts, done, stopped = range(0, count, chunk), [0] * threads, threading.Event()
+        queue = iter(starts)
 
         def run_share(thread: int) -> np.ndarray:
             entries = self._no_entries()
-            for start in starts[thread::threads]:
+            for start in queue if is_queued else starts[thread::threads]:
                 rows = slice(start, min(start + chunk, count))
                 if stopped.is_set():
                     break

@@ -205,6 +205,14 @@ class Problem:
         tree = search(self.graph, domains.counts, self.all_leaves, 0, 0, ranks=self.ranks)
         return math.inf if tree is None else tree.cost
 
+    def cut_cost(self, weights: np.ndarray, active: np.ndarray | None) -> tuple[float, float]:
+        """The cost, and its reducible part, of the whole tree when it is cut down to a case."""
+        assert self.tree is not None
+        if (domains := self.domains(weights, active := self.with_units(active), False)) is None:
+            return 0.0, 0.0
+        tree = restrict(self.graph, self.tree.pairs, domains.counts, active)
+        return tree.cost, tree.reducible
+
     def domains(self, weights: np.ndarray, active: np.ndarray, keep_zeros: bool) -> Domains | None:
         """The states that can still contribute, or None if the sum is plainly zero."""
         domains = weighted_states(self.graph, weights)

@@ -18,6 +18,7 @@ LOG_2 = math.log(2)
 _ONE_SHARE, _NOTHING, _UNWATCHED = np.ones(1), np.zeros(0), new_control()
 # What cutting a plan down to one case takes, apart from its steps.
 JOB_COST = 4e4
+_PART_COST = 3e5  # of one more job for derivatives, with the logarithms of its results
 
 
 class ContractionResult(NamedTuple):
@@ -95,7 +96,46 @@ def log_derivatives(
     problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
 ) -> ContractionResult:
     """The logarithm of the sum's derivative by each entry of the `wanted` leaves, zero entries included."""
+    first, *others = (
+        _log_derivatives(problem, weights, active, part) for part in _parts(problem, weights, active, wanted)
+    )
+    for other in others:
+        np.maximum(first.states, other.states, out=first.states)
+    return first
 
+
+def _parts(
+    problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
+) -> list[np.ndarray]:
+    """The `wanted` leaves, in as many parts as cost least.
+
+    A finding is sliced out of all parts but its own.
+    """
+    tree, best = problem.tree, [wanted]
+    if tree is None or tree.reducible < tree.cost / 2 or wanted[: problem.factors].any():
+        return best
+    has_zeros = np.minimum.reduceat(weights, problem.graph.state_starts[:-1]) == 0
+    findings, least = problem.factors + np.flatnonzero(has_zeros & wanted[problem.factors :]), math.inf
+    for count in (1, 2, 3, 5, 8):
+        if count > len(findings) - (count == 1):
+            break
+        parts = [problem.no_leaves.copy() for _ in range(count)]
+        parts[0] |= wanted
+        parts[0][findings] = False
+        for at, part in enumerate(parts):
+            part[findings[at::count]] = True
+        cost, reducible = problem.cut_cost(kept_states(problem, weights, parts[0]), active)
+        if (cost := count * (cost + _PART_COST)) >= least:
+            break
+        best, least = parts, cost
+        if count * reducible < least / 2:  # the steps, which each part repeats, now take most of the time
+            break
+    return best
+
+
+def _log_derivatives(
+    problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
+) -> ContractionResult:
     def merge(a: ContractionResult, b: ContractionResult) -> ContractionResult:
         log_total = float(np.logaddexp(a.log_total, b.log_total))
         return ContractionResult(
