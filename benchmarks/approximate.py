@@ -56,14 +56,19 @@ def estimated(net, findings, seconds, seed=0):
     return estimate_marginals(compiled, case, net.variables, Clock(time.monotonic(), seconds), seed)
 
 
+def coverage(misses, errors):
+    """Answers that are exact and right do not count, unless all are."""
+    is_covered = misses <= errors + ROUNDING
+    counted = is_covered[(errors > 0) | ~is_covered]
+    return counted.mean() if len(counted) else 1.0
+
+
 def judged(net, findings, truth, log_total, times):
     """The cells of a row; the last mean error; and whether the errors and bounds held."""
     hidden = np.concatenate([[v not in findings] * len(net.states[v]) for v in net.variables])
     runs = [estimated(net, findings, seconds) for seconds in times]
     misses = [np.abs(run.marginals - truth) for run in runs]
-    covered = [
-        (miss <= run.errors + ROUNDING)[run.errors > 0].mean() for run, miss in zip(runs, misses, strict=True)
-    ]
+    covered = [coverage(miss, run.errors) for run, miss in zip(runs, misses, strict=True)]
     slack = 1e-5 * max(1, abs(log_total))
     holds = all(run.bounds[0] - slack <= log_total <= run.bounds[1] + slack for run in runs)
     errors, last = [float(miss[hidden].mean()) for miss in misses], runs[-1]

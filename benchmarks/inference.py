@@ -41,6 +41,12 @@ def answer(engine, findings):
     return {v: posterior.array(v) for v in engine.net.variables}
 
 
+def planned(net):
+    engine = db.Engine(net)
+    _ = engine.plan
+    return engine
+
+
 def answer_batch(engine, frame):
     batch = engine.query_batch(frame)
     return {v: batch.array(v) for v in engine.net.variables}
@@ -102,8 +108,7 @@ def best_of_agrum(network, cases, seconds):
 def measure(name, options):
     path = network_path(name)
     net, load = timed(db.load, path)
-    engine, build = timed(db.Engine, net)
-    plan = build + timed(lambda: engine.plan)[1]
+    engine, plan = timed(planned, net)
     cases = as_findings(draw_cases(net, MAX_CASES + 1, options.observed))
     row = {"load": load, "plan": plan, "pyAgrum load": np.nan, "pyAgrum": np.nan, "pgmpy": np.nan}
     differences = []
@@ -119,7 +124,7 @@ def measure(name, options):
     passes, deadline = [], time.perf_counter() + options.seconds
     while time.perf_counter() < deadline:
         passes.append(
-            mean_time(lambda: functools.partial(answer, db.Engine(net)), cases if cases[0] else cases[:6])
+            mean_time(lambda: functools.partial(answer, planned(net)), cases if cases[0] else cases[:6])
         )
     row["query"] = statistics.mean(passes)
     row["batch"], row["batch of 50"], rows = np.nan, np.nan, 0

@@ -23,6 +23,7 @@ def measure(diseases, findings, report):
 
     net = timed("Build the network", lambda: two_layers(diseases, findings, 10))
     engine = timed("Build its engine", lambda: db.Engine(net, threads=1))
+    timed("Plan, which the first query does", lambda: engine.plan)
     causes, signs = net.variables[:diseases], net.variables[diseases:]
     case = {v: int(at < POSITIVE) for at, v in enumerate(signs[: POSITIVE + NEGATIVE])}
     suspect = net.parents[signs[0]][0]
