@@ -97,7 +97,7 @@ def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.nd
 
 @inlined
 def _copy_tile(node: Any, offsets: np.ndarray, work: np.ndarray, start: int, is_out: bool) -> None:
-    """Between the buffer and the tile at `start`. Plain moves are quicker than scatter instructions."""
+    """Between the buffer and the tile at `start`."""
     inner, rows, row_offsets = node.inner, node.low, node.offsets + node.inner
     if node.order == WHOLE_ROWS:
         for row in range(rows):
