@@ -116,8 +116,10 @@ def _parts(
         return best
     has_zeros = np.minimum.reduceat(weights, problem.graph.state_starts[:-1]) == 0
     findings, least = problem.factors + np.flatnonzero(has_zeros & wanted[problem.factors :]), math.inf
+    if len(findings) < 2:
+        return best
     for count in (1, 2, 3, 5, 8):
-        if count > len(findings) - (count == 1):
+        if count > len(findings):
             break
         parts = [problem.no_leaves.copy() for _ in range(count)]
         parts[0] |= wanted

@@ -80,7 +80,6 @@ def answer_rows(
 ) -> None:
     """Stream `table` through `task`. `source` is the file of the network or model."""
     rows, impossible, first, unseen = 0, 0, list[str](), Unseen()
-    schema: pa.Schema | None = None
     retype = partial(sheet_values, options=table.options) if table.has_layout else None
     with ExitStack() as stack:
         client, folder, file = stack.enter_context(scheduler_client(scheduler)), None, output
@@ -97,25 +96,15 @@ def answer_rows(
         # Rows that scroll past on the terminal would tear the bar.
         progress = None if output is None and sys.stdout.isatty() else report
         if parts:
-            work = partial(_answer_part, task, folder if workers_write else None)
-            answers, total = (
-                map_in_order(client, work, enumerate(parts)),
-                sum(len(part.rows) for part in parts),
-            )
+            answers = _from_workers(client, task, parts, folder if workers_write else None, progress)
         else:
             chunks = _pieces(table, task, keep_empty, progress)
             answers = map(task, chunks) if client is None else map_in_order(client, task, chunks)
         for answer in answers:
             if not workers_write:
                 write(answer.cells)
-            elif (schema := schema or answer.cells.schema) != answer.cells.schema:
-                raise FormatError(
-                    "its parts give answers of different types; write to one CSV file", table.path
-                )
             rows, unseen = rows + answer.rows, unseen + answer.unseen
             impossible, first = impossible + len(answer.impossible), first or answer.impossible[:1]
-            if parts and progress:
-                progress(rows / total, 1)
         unseen.report()
     if impossible:
         warn_of_rows(impossible, f"impossible evidence, {task.of_impossible}", first[0])
@@ -138,6 +127,22 @@ def _for_workers(client: Any, table: TableFile, task: Task, folder: Path | None)
         return parts, True
     cells = max(len(part.rows) for part in parts) * (len(task.kept) + len(task.names))
     return parts if cells <= _MAX_SENT_CELLS else [], False
+
+
+def _from_workers(
+    client: Any, task: Task, parts: list[Part], folder: Path | None, progress: Progress | None
+) -> Iterator[Answer]:
+    """Each part's answer, in order. With a `folder`, the workers write the rows there."""
+    done, total, schema = 0, sum(len(part.rows) for part in parts), None
+    for answer in map_in_order(client, partial(_answer_part, task, folder), enumerate(parts)):
+        if folder is not None and (schema := schema or answer.cells.schema) != answer.cells.schema:
+            raise FormatError(
+                "its parts give answers of different types; write to one CSV file", parts[0].root
+            )
+        yield answer
+        done += answer.rows
+        if progress:
+            progress(done / total, 1)
 
 
 def _answer_part(task: Task, folder: Path | None, numbered: tuple[int, Part]) -> Answer:
