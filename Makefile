@@ -5,7 +5,7 @@ LOWEST = $(VENV)/lowest
 # Tests that go through every dependency in about two minutes.
 QUICK_TESTS = tests/autodiff tests/data tests/classifiers/test_base.py tests/cli/test_fit.py tests/cli/test_query.py \
 	tests/cli/test_score.py tests/datafiles tests/discretizers tests/inference/test_batches.py tests/plot \
-	tests/report/test_case.py tests/runtime tests/test_cluster.py
+	tests/report/test_case.py tests/kernels tests/runtime tests/test_cluster.py
 
 .PHONY: demo test test-bounds test-lowest lint docs bench-setup
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from diffbayes.classifiers.training.families import Groups, add_left_out, fit_family
-from diffbayes.learning.parameters import smoothing as module
+from diffbayes.classifiers.training.families import add_left_out, fit_family
+from diffbayes.kernels import smoothing as module
+from diffbayes.kernels.classifiers.families import Groups
 
 
 def counted(states, labels, smoothing, weights=None):

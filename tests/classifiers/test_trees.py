@@ -8,9 +8,9 @@ from sklearn.tree import DecisionTreeRegressor
 from diffbayes.classifiers.fitted.networks import tree_network
 from diffbayes.classifiers.training.fine import FineData
 from diffbayes.classifiers.training.sample import Sample
-from diffbayes.classifiers.training.splitting import CHILD, FEATURE, HIGH, TreeRows, TreeSpec, grow_tree
 from diffbayes.classifiers.training.trees import fit_boosted, fit_forest
 from diffbayes.data.schema import Column, Schema
+from diffbayes.kernels.classifiers.splitting import CHILD, FEATURE, HIGH, TreeRows, TreeSpec, grow_tree
 from tests.helpers import enumerate_joint, marginal
 
 

@@ -4,12 +4,13 @@ import sys
 from tests.helpers import run_cli
 
 UNUSED_KERNELS = """
-import importlib
+import importlib, pkgutil
+from diffbayes import kernels
 from diffbayes.cli.compile import compile_kernels
-from diffbayes.runtime.kernel_cache import KernelCache, kernel_sources
+from diffbayes.kernels.cache import KernelCache
 
 compile_kernels()
-for module in kernel_sources():
+for _, module, _ in pkgutil.walk_packages(kernels.__path__, "diffbayes.kernels."):
     for name, item in vars(importlib.import_module(module)).items():
         if isinstance(getattr(item, "_cache", None), KernelCache) and not item.signatures:
             print(module, name)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from diffbayes.contraction import circuit
 from diffbayes.contraction.batch import Batch
-from diffbayes.contraction.kernels.terms import unroll
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
+from diffbayes.kernels.contraction.terms import unroll
 from tests.contraction.dense import Dense
 
 seeds, LIMITS = st.integers(0, 100_000), Limits(1e9, 600, 1)

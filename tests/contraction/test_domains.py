@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffbayes.contraction.domains import drop_unsupported, pack_supports, weighted_states
-from diffbayes.contraction.factor_graph import flat_entries, make_graph
+from diffbayes.kernels.contraction.domains import drop_unsupported, pack_supports, weighted_states
+from diffbayes.kernels.contraction.factor_graph import flat_entries, make_graph
 
 SMALL = st.lists(st.integers(1, 5), min_size=1, max_size=4)
 AROUND_A_WORD = st.lists(st.sampled_from([2, 63, 64, 65, 130]), min_size=1, max_size=2)

@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from diffbayes.contraction.kernels.simd import WIDTH, lane_sum, lane_sums, load, store
+from diffbayes.kernels.contraction.simd import WIDTH, lane_sum, lane_sums, load, store
 
 
 def test_four_vectors_are_summed_at_once():

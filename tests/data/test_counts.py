@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import mutual_info_score
 
-from diffbayes.data.counts import family_counts
 from diffbayes.data.information import conditional_information, mutual_information
-from diffbayes.data.rows import CodedRows
+from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.rows import CodedRows
 
 
 def random_rows(seed):

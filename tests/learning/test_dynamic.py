@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import diffbayes as db
-from diffbayes.data.rows import CodedRows
 from diffbayes.data.schema import Schema
 from diffbayes.inference.chains import ChainEngine, step_limits
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.temporal.queries import complete_variables
 from diffbayes.temporal.sequences import Sequences
 from tests.temporal.models import findings, hmm, random_dynamic, umbrella, with_gaps

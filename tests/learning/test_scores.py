@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy.special import gammaln
 
 import diffbayes as db
-from diffbayes.data.rows import CodedRows
+from diffbayes.kernels.learning.trends import Trends
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.scores import SCORES, Score, Scorer
-from diffbayes.learning.structure.trends import Trends
 from tests.helpers import all_dags
 
 GRAPH = {"a": [], "b": ["a"], "c": ["b"], "d": ["a", "c"]}

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import diffbayes as db
-from diffbayes.data.rows import CodedRows
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.scores import Score, Scorer
 from tests.helpers import all_dags, grid, random_network
 

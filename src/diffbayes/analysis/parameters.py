@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from diffbayes.analysis.covariation import covariation
 from diffbayes.analysis.entry_names import EntryNames
 from diffbayes.analysis.hypotheses import open_question
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
+from diffbayes.kernels.analysis.covariation import covariation
 from diffbayes.network import BayesNet, Label
 
 _ROUNDING = 1e-9

@@ -11,7 +11,7 @@ from diffbayes.autodiff.noisy import Arrays, unfolded
 from diffbayes.autodiff.order import Order, plan_steps
 from diffbayes.autodiff.scaled import log_total
 from diffbayes.autodiff.tape import make_tape
-from diffbayes.contraction.factor_graph import UNIT_FACTORS
+from diffbayes.kernels.contraction.factor_graph import UNIT_FACTORS
 from diffbayes.network import DAG, Labels, Structure
 
 

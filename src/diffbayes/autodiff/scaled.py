@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from diffbayes.autodiff.tape import Tape
-from diffbayes.contraction.factor_graph import UNIT_FACTORS
+from diffbayes.kernels.contraction.factor_graph import UNIT_FACTORS
 
 _LAST_RESORT = 2**30
 _HEADROOM = 28  # powers of two left between the derivative by a zero entry and overflow

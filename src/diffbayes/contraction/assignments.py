@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from diffbayes.contraction.kernels.backtrack import backtrack
-from diffbayes.contraction.kernels.logspace import log_forward, log_results
-from diffbayes.contraction.kernels.sweep import STOP
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import fold_slices
 from diffbayes.contraction.sums import linear_sweep, one_case
+from diffbayes.kernels.contraction.backtrack import backtrack
+from diffbayes.kernels.contraction.logspace import log_forward, log_results
+from diffbayes.kernels.contraction.sweep import STOP
 
 _CELLS_AT_ONCE = 1 << 20
 

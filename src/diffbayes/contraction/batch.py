@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.contraction import circuit as circuits
-from diffbayes.contraction.kernels.cases import Planned, sum_each
-from diffbayes.contraction.kernels.layout import lay_out
-from diffbayes.contraction.kernels.program import Program
-from diffbayes.contraction.kernels.simd import WIDTH
-from diffbayes.contraction.kernels.sweep import SweepInputs, SweepOutputs, sweep
-from diffbayes.contraction.kernels.terms import Circuit, CodedCases, evaluate_rows, write_findings
 from diffbayes.contraction.planning.planner import memory_of, worth_searching
-from diffbayes.contraction.planning.tree import STEP_COST, Tree, restrict
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
 from diffbayes.contraction.sums import LOG_2, marginals
+from diffbayes.kernels.contraction.cases import Planned, sum_each
+from diffbayes.kernels.contraction.layout import lay_out
+from diffbayes.kernels.contraction.program import Program
+from diffbayes.kernels.contraction.simd import WIDTH
+from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
+from diffbayes.kernels.contraction.terms import Circuit, CodedCases, evaluate_rows, write_findings
+from diffbayes.kernels.contraction.tree import STEP_COST, Tree, restrict
 from diffbayes.runtime.threads import thread_count, thread_map
 
 _CACHE_BYTES = 1 << 20

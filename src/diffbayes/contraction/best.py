@@ -9,13 +9,13 @@ import heapq
 import numpy as np
 
 from diffbayes.contraction.assignments import Scored
-from diffbayes.contraction.domains import Domains
-from diffbayes.contraction.kernels.logspace import log_forward, log_results
-from diffbayes.contraction.kernels.program import Program
-from diffbayes.contraction.kernels.ranking import backtrack_ranked
-from diffbayes.contraction.kernels.sweep import STOP
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import fold_slices
+from diffbayes.kernels.contraction.domains import Domains
+from diffbayes.kernels.contraction.logspace import log_forward, log_results
+from diffbayes.kernels.contraction.program import Program
+from diffbayes.kernels.contraction.ranking import backtrack_ranked
+from diffbayes.kernels.contraction.sweep import STOP
 
 
 def largest_terms(

@@ -6,15 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from diffbayes.contraction.kernels import recursion
-from diffbayes.contraction.kernels.recursion import Answers, Messages, Rows
-from diffbayes.contraction.kernels.transfer import (
-    Transfers,
-    transfer_forward,
-)
 from diffbayes.contraction.planned_slice import BLOCK_COST, NO_TARGETS, PlannedSlice, part_of
 from diffbayes.contraction.repeats import best_by_kind, smooth_by_kind, transfers_of
 from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.kernels.contraction import recursion
+from diffbayes.kernels.contraction.recursion import Answers, Messages, Rows
+from diffbayes.kernels.contraction.transfer import Transfers, transfer_forward
 
 
 class Chain(PlannedSlice):

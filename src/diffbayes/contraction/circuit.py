@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from diffbayes.contraction.kernels.simd import WIDTH
-from diffbayes.contraction.kernels.terms import CEILING, FLOOR, OUT, Circuit, evaluate, unroll
 from diffbayes.contraction.planning.planner import memory_of
-from diffbayes.contraction.planning.tree import STEP_COST
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.sums import JOB_COST, ContractionResult
+from diffbayes.kernels.contraction.simd import WIDTH
+from diffbayes.kernels.contraction.terms import CEILING, FLOOR, OUT, Circuit, evaluate, unroll
+from diffbayes.kernels.contraction.tree import STEP_COST
 
 _MAX_MULTIPLIES = 1 << 19  # unrolling this many takes a few milliseconds
 _UNROLL_BYTES = 36  # for each multiplication, at most

@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.factor_graph import FactorGraph
-from diffbayes.contraction.kernels.layout import lay_out
-from diffbayes.contraction.kernels.program import INDICATOR, Program
-from diffbayes.contraction.kernels.sweep import PROGRESS
 from diffbayes.contraction.planning.slicing import Job
-from diffbayes.contraction.planning.tree import MULTIPLY_COST, STEP_COST
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import LONG_COST, Workspaces, new_control
 from diffbayes.contraction.sums import ContractionResult, linear_sweep, one_case
 from diffbayes.errors import TooLargeError
-from diffbayes.runtime.jit import in_place_kernel, inlined
+from diffbayes.kernels.contraction.layout import lay_out
+from diffbayes.kernels.contraction.paths import are_single, mark_paths, move_slices, settle
+from diffbayes.kernels.contraction.program import INDICATOR, Program
+from diffbayes.kernels.contraction.sweep import PROGRESS
+from diffbayes.kernels.contraction.tree import MULTIPLY_COST, STEP_COST
 
 _OPEN_COST = 2.0  # how much dearer a job may get by keeping states for later changes
 _RETRY_SHARE = 0.9  # of the states of a case that was too costly to hold
@@ -63,14 +62,14 @@ class Incremental:
         held = None if is_one_off else self._serving(weights)
         if held is None:
             return None
-        _mark_paths(held.program.nodes, held.positions, is_swept and held is earlier, changed, targets)
+        mark_paths(held.program.nodes, held.positions, is_swept and held is earlier, changed, targets)
         if held.slices is not None:
-            _move_slices(self.problem.graph, held.program.nodes, weights, held.slices)
+            move_slices(self.problem.graph, held.program.nodes, weights, held.slices)
         (inputs, out), control = one_case(self.problem, weights, False), new_control()
         if (logs := linear_sweep(held.program, inputs, False, held.work, out, control)) is None:
             return None
         self._is_swept, self._last_cost = True, MULTIPLY_COST * control[PROGRESS]
-        log_total = logs[0] + held.job.log_scale + _settle(held.job.settled, weights, out.states)
+        log_total = logs[0] + held.job.log_scale + settle(held.job.settled, weights, out.states)
         return ContractionResult(log_total, out.states, out.entries)
 
     def _serving(self, weights: np.ndarray) -> _Held | None:
@@ -97,7 +96,7 @@ class Incremental:
     def _fits(self, held: _Held, weights: np.ndarray) -> bool:
         if np.count_nonzero(weights[held.excluded]):
             return False
-        return held.slices is None or _are_single(self.problem.graph.state_starts, held.slices, weights)
+        return held.slices is None or are_single(self.problem.graph.state_starts, held.slices, weights)
 
     def _moving_pays(self, allowed: np.ndarray) -> bool:
         """A job that no zero has cut down has the same shape whichever states the findings have."""
@@ -157,72 +156,3 @@ class Incremental:
             allowed = allowed | (counts == 1)[self._variable_of]
         work = Workspaces().take(program.workspace)
         return _Held(job, program, work, positions, np.flatnonzero(~allowed), slices)
-
-
-@in_place_kernel
-def _mark_paths(
-    nodes: np.ndarray, positions: np.ndarray, is_swept: bool, changed: np.ndarray, targets: np.ndarray
-) -> None:
-    """Have the next sweep go up from the `changed` variables alone, and come down to the `targets`."""
-    for at in range(len(nodes)):
-        nodes[at].kept, nodes[at].wanted = is_swept, False
-    for v in changed:
-        _mark_changed(nodes, positions[v])
-    for v in targets:
-        at = positions[v]
-        while at >= 0 and not nodes[at].wanted:
-            nodes[at].wanted, at = True, nodes[at].parent
-
-
-@in_place_kernel
-def _settle(places: np.ndarray, weights: np.ndarray, marginals: np.ndarray) -> float:
-    """For the variables that the job leaves out: their marginals, and the logarithm of their weights."""
-    total = 0.0
-    for place in places:
-        marginals[place] = 1.0
-        total += np.log(weights[place]) if weights[place] != 1 else 0.0
-    return total
-
-
-@in_place_kernel
-def _are_single(state_starts: np.ndarray, slices: np.ndarray, weights: np.ndarray) -> bool:
-    """Whether each sliced variable still has one state at most."""
-    for v in range(len(slices)):
-        count = 0
-        for place in range(state_starts[v], state_starts[v + 1] if slices[v] >= 0 else 0):
-            count += weights[place] != 0
-        if count > 1:
-            return False
-    return True
-
-
-@in_place_kernel
-def _move_slices(graph: FactorGraph, nodes: np.ndarray, weights: np.ndarray, slices: np.ndarray) -> None:
-    """Have the leaves read each sliced variable's present state, and the next sweep go up from those."""
-    for v in range(len(slices)):
-        start = graph.state_starts[v]
-        if slices[v] < 0 or weights[start + slices[v]] != 0:
-            continue
-        for state in range(graph.sizes[v]):
-            if weights[start + state] != 0:
-                _shift_leaves(graph, nodes, v, state - slices[v])
-                slices[v] = state
-
-
-@inlined
-def _shift_leaves(graph: FactorGraph, nodes: np.ndarray, v: int, by: int) -> None:
-    for position in range(len(nodes)):
-        leaf, stride = nodes[position], 1
-        if leaf.kind > INDICATOR:
-            continue
-        for member in range(graph.starts[leaf.id + 1] - 1, graph.starts[leaf.id] - 1, -1):
-            if graph.members[member] == v:
-                leaf.source += by * stride
-                _mark_changed(nodes, position)
-            stride *= graph.sizes[graph.members[member]]
-
-
-@inlined
-def _mark_changed(nodes: np.ndarray, at: int) -> None:
-    while at >= 0 and nodes[at].kept:
-        nodes[at].kept, at = False, nodes[at].parent

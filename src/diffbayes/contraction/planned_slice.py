@@ -7,16 +7,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from diffbayes.contraction.kernels import recursion
-from diffbayes.contraction.kernels.layout import lay_out
-from diffbayes.contraction.kernels.recursion import Answers, Messages, Rows, Scratch, Stages
-from diffbayes.contraction.kernels.sweep import SweepInputs, SweepOutputs
 from diffbayes.contraction.planning.planner import memory_of, search
 from diffbayes.contraction.planning.slicing import Limits
-from diffbayes.contraction.planning.tree import Tree
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
 from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.kernels.contraction import recursion
+from diffbayes.kernels.contraction.layout import lay_out
+from diffbayes.kernels.contraction.recursion import Answers, Messages, Rows, Scratch, Stages
+from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs
+from diffbayes.kernels.contraction.tree import Tree
 
 _BYTES_AN_ENTRY = 128  # of a message: the copies of it in the entries, their logarithms and derivatives
 _PATIENCE, _EFFORT = 1e3, 1.5e8  # a slice's plan serves many rows

@@ -7,7 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.domains import (
+from diffbayes.contraction.planning.planner import plan_case, plan_whole, search
+from diffbayes.contraction.planning.slicing import MIN_SHARED_COST, Job, Limits, fit_limits, slice_domains
+from diffbayes.contraction.planning.width_bound import is_too_wide
+from diffbayes.contraction.running import Progress, Workspaces
+from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.kernels.contraction.domains import (
     Domains,
     Supports,
     drop_unsupported,
@@ -15,15 +20,16 @@ from diffbayes.contraction.domains import (
     pack_supports,
     weighted_states,
 )
-from diffbayes.contraction.factor_graph import UNIT_FACTORS, FactorGraph, flat_entries, make_graph, subgraph
-from diffbayes.contraction.kernels.layout import lay_out
-from diffbayes.contraction.kernels.program import Program
-from diffbayes.contraction.planning.planner import plan_case, plan_whole, search
-from diffbayes.contraction.planning.slicing import MIN_SHARED_COST, Job, Limits, fit_limits, slice_domains
-from diffbayes.contraction.planning.tree import Tree, restrict
-from diffbayes.contraction.planning.width_bound import is_too_wide
-from diffbayes.contraction.running import Progress, Workspaces
-from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.kernels.contraction.factor_graph import (
+    UNIT_FACTORS,
+    FactorGraph,
+    flat_entries,
+    make_graph,
+    subgraph,
+)
+from diffbayes.kernels.contraction.layout import lay_out
+from diffbayes.kernels.contraction.program import Program
+from diffbayes.kernels.contraction.tree import Tree, restrict
 from diffbayes.runtime.threads import thread_count
 
 _MANY_VARIABLES = 4000

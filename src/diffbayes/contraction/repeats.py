@@ -7,16 +7,16 @@ import math
 
 import numpy as np
 
-from diffbayes.contraction.kernels import recursion
-from diffbayes.contraction.kernels.recursion import Answers, Messages, Rows
-from diffbayes.contraction.kernels.transfer import (
+from diffbayes.contraction.planned_slice import BLOCK_COST, NO_TARGETS, PlannedSlice, part_of
+from diffbayes.kernels.contraction import recursion
+from diffbayes.kernels.contraction.recursion import Answers, Messages, Rows
+from diffbayes.kernels.contraction.transfer import (
     LEAST_ENTRY,
     Transfers,
     transfer_backward,
     transfer_best,
     transfer_forward,
 )
-from diffbayes.contraction.planned_slice import BLOCK_COST, NO_TARGETS, PlannedSlice, part_of
 
 _MATRIX_BYTES = 1 << 26
 _MAX_KEYS = 1 << 20

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from diffbayes.contraction.kernels.sweep import PROGRESS, STOP
 from diffbayes.contraction.planning.slicing import Job
+from diffbayes.kernels.contraction.sweep import PROGRESS, STOP
 from diffbayes.runtime.memory import machine_memory
 
 Result = TypeVar("Result")

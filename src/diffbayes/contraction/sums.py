@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.kernels.layout import lay_out
-from diffbayes.contraction.kernels.logspace import log_forward, log_results, log_reverse
-from diffbayes.contraction.kernels.program import Program
-from diffbayes.contraction.kernels.sweep import STOP, SweepInputs, SweepOutputs, sweep
 from diffbayes.contraction.planning.planner import memory_of
-from diffbayes.contraction.planning.tree import STEP_COST
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import fold_slices, new_control
+from diffbayes.kernels.contraction.layout import lay_out
+from diffbayes.kernels.contraction.logspace import log_forward, log_results, log_reverse
+from diffbayes.kernels.contraction.program import Program
+from diffbayes.kernels.contraction.sweep import STOP, SweepInputs, SweepOutputs, sweep
+from diffbayes.kernels.contraction.tree import STEP_COST
 
 LOG_2 = math.log(2)
 _ONE_SHARE, _NOTHING, _UNWATCHED = np.ones(1), np.zeros(0), new_control()

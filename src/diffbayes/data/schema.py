@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from diffbayes.data.frames import Kind, as_list, column_arrays, factorize, is_blank, kind_of, place_of
 from diffbayes.data.numbers import as_numbers, observed_range
-from diffbayes.data.rows import CodedRows
 from diffbayes.data.unseen import Finding, Unseen
 from diffbayes.errors import UnknownLabelError, brief, listed
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.network import BayesNet, Intervals, Label, Labels, Network
 from diffbayes.network.base import checked_table
 from diffbayes.network.intervals import IntervalLabels

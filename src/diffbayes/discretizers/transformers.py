@@ -9,11 +9,11 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from diffbayes.data.frames import Frame
-from diffbayes.data.rows import effective_weights
 from diffbayes.data.schema import Column, Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.discretizers.estimator import TableEstimator
 from diffbayes.discretizers.targets import checked_weights, encode_classes
+from diffbayes.kernels.rows import effective_weights
 from diffbayes.learning.discretization.column import SortedColumn
 from diffbayes.learning.discretization.mdlp import mdlp_cuts
 from diffbayes.learning.discretization.unsupervised import quantile_cuts, uniform_cuts

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.contraction.chain import Chain
-from diffbayes.contraction.kernels.recursion import Messages, Rows
 from diffbayes.contraction.planned_slice import Slice
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.errors import TooLargeError, listed
+from diffbayes.kernels.contraction.recursion import Messages, Rows
 from diffbayes.network import Label
 from diffbayes.network.slices import Slices
 from diffbayes.runtime.memory import machine_memory

@@ -8,16 +8,15 @@ import numpy as np
 
 from diffbayes.contraction import sums
 from diffbayes.contraction.circuit import circuit_of
-from diffbayes.contraction.factor_graph import FactorGraph
-from diffbayes.contraction.kernels.terms import Circuit
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import Progress
 from diffbayes.inference.evidence import Evidence
+from diffbayes.kernels.contraction.relevance import relevant_leaves
+from diffbayes.kernels.contraction.terms import Circuit
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.base import Factor
 from diffbayes.network.decomposition import decomposed
-from diffbayes.runtime.jit import kernel
 
 _WIDE_COST = 1e8
 
@@ -129,7 +128,7 @@ class CompiledNetwork:
         """The leaves that the `needed` variables depend on, which are their ancestors'; None for all."""
         if not self.net.owners:
             return None
-        return _relevant_leaves(self.problem.graph, self._by_owner, self._owner_starts, needed)
+        return relevant_leaves(self.problem.graph, self._by_owner, self._owner_starts, needed)
 
 
 def _owned_factors(net: Network) -> tuple[list[Factor], list[int]]:
@@ -160,30 +159,3 @@ def _cause_by_cause(scopes: list[list[int]], real: int, first_gate: int, variabl
     for _, before, level in scopes[first_gate:]:
         ranks[before] = ranks[level]
     return np.array(ranks)
-
-
-@kernel
-def _relevant_leaves(
-    graph: FactorGraph, by_owner: np.ndarray, owner_starts: np.ndarray, needed: np.ndarray
-) -> np.ndarray:
-    factors = len(by_owner)
-    active, pending, count = (
-        np.zeros(factors + len(needed), np.bool_),
-        np.empty(factors + len(needed), np.int64),
-        0,
-    )
-    for leaf in range(owner_starts[0]):  # the factors without an owner
-        active[by_owner[leaf]], pending[count], count = True, by_owner[leaf], count + 1
-    for v in range(len(needed)):
-        if needed[v]:
-            active[factors + v], pending[count], count = True, factors + v, count + 1
-    while count:
-        count -= 1
-        leaf = pending[count]
-        is_factor = leaf < factors
-        starts, index = (graph.starts, leaf) if is_factor else (owner_starts, leaf - factors)
-        for at in range(starts[index], starts[index + 1]):
-            other = factors + graph.members[at] if is_factor else by_owner[at]
-            if not active[other]:
-                active[other], pending[count], count = True, other, count + 1
-    return active

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from diffbayes.contraction.factor_graph import make_graph
 from diffbayes.contraction.planning.planner import Plan, search
+from diffbayes.kernels.contraction.factor_graph import make_graph
 
 
 def multiply_adds(sizes: Sequence[int], scopes: Sequence[Sequence[int]]) -> float:

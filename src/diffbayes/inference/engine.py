@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from diffbayes.data.frames import Frame
-    from diffbayes.data.rows import CodedRows
     from diffbayes.data.schema import Schema
+    from diffbayes.kernels.rows import CodedRows
 
 Targets: TypeAlias = Iterable[Label] | Label | None
 

@@ -16,9 +16,9 @@ import numpy as np
 from diffbayes.contraction import sums
 from diffbayes.contraction.planning.planner import memory_of, plan_in_order, search
 from diffbayes.contraction.planning.slicing import Limits
-from diffbayes.contraction.planning.tree import Tree
 from diffbayes.contraction.problem import Problem
 from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.network import Label
 from diffbayes.network.base import Factor
 from diffbayes.runtime.memory import machine_memory

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.approximate import particles
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.marginals import estimate
 from diffbayes.contraction.approximate.reduced import reduce_case
@@ -23,6 +22,7 @@ from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.results import Accuracy, Assignment, Posterior
+from diffbayes.kernels.contraction import particles
 from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.progress import Stage
 

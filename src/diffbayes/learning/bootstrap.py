@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import Frame
-from diffbayes.data.rows import CodedRows
+from diffbayes.kernels.learning.trends import Trends
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discovery import Discovery, Options
 from diffbayes.learning.raw_table import search_order
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.pc import extension
 from diffbayes.learning.structure.search import Search
-from diffbayes.learning.structure.trends import Trends
 from diffbayes.network import DAG
 from diffbayes.runtime.partitions import map_in_order
 from diffbayes.runtime.progress import Stage

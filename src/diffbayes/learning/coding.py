@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from diffbayes.data.frames import Frame, as_pandas, variable_columns
-from diffbayes.data.rows import CodedRows
 from diffbayes.data.schema import Column, Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import NetworkError
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.columns import Variables
 from diffbayes.learning.discretization.blanket import Binning
 from diffbayes.learning.discretization.numeric import Bins, NumericColumn

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.data.frames import Frame, as_pandas
-from diffbayes.data.rows import CodedRows
 from diffbayes.errors import counted
+from diffbayes.kernels.learning.trends import Trends
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discretization.blanket import Binning
 from diffbayes.learning.discretization.numeric import Bins
 from diffbayes.learning.discretization.rounds import Rounds, Step
@@ -21,7 +22,6 @@ from diffbayes.learning.raw_table import RawTable
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, Tiers
 from diffbayes.learning.structure.scores import Score
 from diffbayes.learning.structure.search import METHODS, Found, Search, refuse_hopeless
-from diffbayes.learning.structure.trends import Trends
 from diffbayes.network import DAG, BayesNet, Label, Structure
 from diffbayes.network.equivalence import Arc, equivalence_class
 from diffbayes.runtime.partitions import Partitions

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from diffbayes.data.categories import tally
 from diffbayes.data.frames import is_blank
 from diffbayes.data.identifiers import is_identifier, is_row_index
-from diffbayes.data.rows import CodedRows, effective_weights
 from diffbayes.data.schema import Schema, row_weights
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import listed
+from diffbayes.kernels.rows import CodedRows, effective_weights
 from diffbayes.learning.columns import Variables
 from diffbayes.learning.discretization.numeric import Bins, NumericColumn
 from diffbayes.network import Label, Labels

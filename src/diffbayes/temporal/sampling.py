@@ -7,9 +7,9 @@ import pandas as pd
 
 from diffbayes.data.frames import as_column, state_frame
 from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.kernels.ancestral import Draws, draw_rows
 from diffbayes.network.slices import Slices
 from diffbayes.runtime.memory import machine_memory
-from diffbayes.temporal.ancestral import Draws, draw_rows
 
 _ID = "sequence"
 

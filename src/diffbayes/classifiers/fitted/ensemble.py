@@ -1,6 +1,5 @@
 """All that a fitted classifier predicts with."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property, reduce
@@ -17,8 +16,8 @@ from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.classifiers.training.sample import Bins
 from diffbayes.data.schema import Schema
 from diffbayes.inference import Engine
+from diffbayes.kernels.classifiers.pooling import normalised, sum_known
 from diffbayes.network import BayesNet, Label
-from diffbayes.runtime.jit import kernel
 from diffbayes.runtime.threads import thread_map
 
 CELLS_AT_ONCE = 1 << 19
@@ -117,7 +116,7 @@ class FittedEnsemble:
 
         rest: np.ndarray | float = 0.0
         if np.ndim(self.intercepts):
-            rest = _sum_known(values, np.asarray(self.intercepts))
+            rest = sum_known(values, np.asarray(self.intercepts))
         if self.trees and self.exponents is not None:
             rest += self.trees.scores(states_in(self.trees.bins), self.exponents[len(self.members) :])
         return (self._log_joint(at, states_in(each.bins)) for at, each in enumerate(self.members)), rest
@@ -132,9 +131,9 @@ class FittedEnsemble:
         if self.exponents is not None:
             exponents = self.exponents[: len(self.members)]
             pooled = sum(exponent * logs for exponent, logs in zip(exponents, joints, strict=True)) + rest
-            return _normalised(pooled + (1 - exponents.sum()) * np.log(self.members[0].class_prior))
-        total = reduce(np.logaddexp, map(_normalised, joints))
-        return total if len(self.members) == 1 else _normalised(total)
+            return normalised(pooled + (1 - exponents.sum()) * np.log(self.members[0].class_prior))
+        total = reduce(np.logaddexp, map(normalised, joints))
+        return total if len(self.members) == 1 else normalised(total)
 
     def _ask_engine(self, at: int, states: np.ndarray) -> np.ndarray:
         if at not in self._engines:
@@ -158,31 +157,3 @@ class FittedEnsemble:
 def _blocks(values: np.ndarray) -> list[np.ndarray]:
     step = max(64, CELLS_AT_ONCE // values.shape[1])
     return [values[start : start + step] for start in range(0, len(values) or 1, step)]
-
-
-@kernel
-def _sum_known(values: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-    """Each row's sum of the intercepts of the features that it has."""
-    sums = np.zeros((len(values), intercepts.shape[1]))
-    for row in range(len(values)):
-        for feature in range(values.shape[1]):
-            if values[row, feature] == values[row, feature]:
-                for label in range(sums.shape[1]):
-                    sums[row, label] += intercepts[feature, label]
-    return sums
-
-
-@kernel
-def _normalised(logs: np.ndarray) -> np.ndarray:
-    """The log-softmax of each row, in place. SciPy's takes longer than the look-up itself."""
-    for row in range(len(logs)):
-        top, total = -np.inf, 0.0
-        for label in range(logs.shape[1]):
-            top = max(top, logs[row, label])
-        for label in range(logs.shape[1]):
-            logs[row, label] -= top
-            total += math.exp(logs[row, label]) if logs[row, label] > -50 else 0.0
-        log_total = math.log(total)
-        for label in range(logs.shape[1]):
-            logs[row, label] -= log_total
-    return logs

@@ -1,41 +1,10 @@
-"""P(class, a row's known features) from a member's tables, without building its network.
-
-A complete family costs one look-up, with the groups as vector lanes. One with missing values first passes
-through `sum_out`. Products are kept as plain numbers beside a lower bound, and are moved into logarithms
-before they could underflow.
-"""
-
-import math
-from typing import NamedTuple
+"""P(class, a row's known features) from a member's tables, without building its network."""
 
 import numpy as np
 
-from diffbayes.classifiers.fitted.marginalization import (
-    COARSE,
-    FINISHED,
-    ISOLATED,
-    PARENT_SIZE,
-    REFUSED,
-    SIZE,
-    SMALL,
-    TABLE,
-    Scratch,
-    Tables,
-    multiply,
-    prepare,
-    sum_out,
-)
 from diffbayes.classifiers.fitted.packed import PackedNetwork
-from diffbayes.runtime.jit import kernel, subroutine
-
-_NEARLY_SMALL = SMALL**0.7
-
-
-class _ClassTerms(NamedTuple):
-    prior: np.ndarray  # of each group
-    least_prior: float
-    group_starts: np.ndarray  # of each class
-    isolated_tables: np.ndarray
+from diffbayes.kernels.classifiers.lookup import ClassTerms, score_rows
+from diffbayes.kernels.classifiers.marginalization import Scratch, Tables
 
 
 def look_up(member: PackedNetwork, states: np.ndarray) -> np.ndarray:
@@ -45,132 +14,22 @@ def look_up(member: PackedNetwork, states: np.ndarray) -> np.ndarray:
     """
     logs = np.zeros((len(states), member.classes))
     group_starts = np.searchsorted(member.group_classes, np.arange(member.classes + 1))
-    classes = _ClassTerms(member.prior, member.prior.min(), group_starts, member.isolated_tables)
-    _score_rows(states, member.order, member.floors, classes, *prepare(member), logs)
+    classes = ClassTerms(member.prior, member.prior.min(), group_starts, member.isolated_tables)
+    score_rows(states, member.order, member.floors, classes, *_prepare(member), logs)
     return logs
 
 
-@kernel
-def _score_rows(
-    states: np.ndarray,
-    order: np.ndarray,
-    floors: np.ndarray,
-    terms: _ClassTerms,
-    packed: Tables,
-    scratch: Scratch,
-    logs: np.ndarray,
-) -> None:
-    (features, parents, coarse, _, _), (seen, _, bounds, message, _, scales) = packed, scratch
-    prior, least_prior, group_starts, isolated_tables = terms
-    count, groups, classes, product = len(order), len(prior), logs.shape[1], np.empty(len(prior))
-    lines, line_floors = np.empty(count, np.int64), np.empty(count)
-    for row in range(len(states)):
-        for group in range(groups):
-            product[group] = prior[group]
-        for column in range(count):
-            state = states[row, column]
-            seen[column] = coarse[np.uint64(features[column, COARSE] + state)] if state >= 0 else -1
-            bounds[column] = 0.0
-        bound, scaled, whole = least_prior, False, 0
-        for rank in range(count - 1, -1, -1):
-            feature = np.uint64(order[rank])
-            state = states[row, feature]
-            if state < 0 and bounds[feature] == 0:
-                continue  # nothing known depends on it, so it sums to 1
-            if features[feature, ISOLATED]:
-                for label in range(classes):
-                    logs[row, label] += math.log(
-                        isolated_tables[features[feature, TABLE] + state * classes + label]
-                    )
-                continue
-            context, stride, is_whole = 0, 1, state >= 0
-            for at in range(parents.shape[1]):
-                if parents[feature, at] >= 0:
-                    parent = np.uint64(parents[feature, at])
-                    is_whole &= seen[parent] >= 0
-                    context += max(seen[parent], 0) * stride
-                    stride *= features[parent, PARENT_SIZE]
-            if is_whole:
-                lines[whole] = features[feature, TABLE] + (context * features[feature, SIZE] + state) * groups
-                line_floors[whole] = floors[feature]
-                whole += 1
-                continue
-            least, scaled = floors[feature] if state >= 0 else bounds[feature], True
-            outcome = sum_out(order[rank], state, context, least, packed, scratch)
-            if outcome == REFUSED:
-                logs[row, 0] = np.nan
-                break
-            if outcome == FINISHED:
-                multiply(product, 0, message, context * groups, groups)
-                bound *= least
-                if bound < SMALL:
-                    bound = _rescale(product, scales)
-        scaled |= _multiply_lines(product, scales, bound, packed, lines[:whole], line_floors)
-        _sum_groups(product, scales, scaled, group_starts, logs[row])
-
-
-@subroutine
-def _multiply_lines(
-    product: np.ndarray,
-    scales: np.ndarray,
-    bound: float,
-    packed: Tables,
-    lines: np.ndarray,
-    floors: np.ndarray,
-) -> bool:
-    """Multiply by the lines of `tables` that start at `lines`, four in a pass. True if `scales` was used."""
-    tables, unit = packed.entries, packed.unit
-    done, scaled, unit_4 = 0, False, unit * unit * unit * unit
-    while done < len(lines):
-        least = 0.0
-        if done + 4 <= len(lines):
-            least = floors[done] * floors[done + 1] * floors[done + 2] * floors[done + 3]
-        if least >= SMALL:
-            a, b, c, d = lines[done], lines[done + 1], lines[done + 2], lines[done + 3]
-            for lane in range(len(product)):
-                pair = np.float64(tables[np.uint64(a + lane)]) * tables[np.uint64(b + lane)]
-                other = np.float64(tables[np.uint64(c + lane)]) * tables[np.uint64(d + lane)]
-                product[lane] *= pair * other * unit_4
-            done += 4
-        else:
-            a, least = lines[done], floors[done]
-            for lane in range(len(product)):
-                product[lane] *= tables[np.uint64(a + lane)] * unit
-            done += 1
-        bound *= least
-        if bound < SMALL:
-            bound, scaled = _rescale(product, scales), True
-    return scaled
-
-
-@subroutine
-def _rescale(product: np.ndarray, scales: np.ndarray) -> float:
-    """Move the small entries into `scales`, and give the least that is left."""
-    least = 1.0
-    for group in range(len(product)):
-        if product[group] < _NEARLY_SMALL:
-            scales[group] += math.log(product[group])
-            product[group] = 1.0
-        least = min(least, product[group])
-    return least
-
-
-@subroutine
-def _sum_groups(
-    product: np.ndarray, scales: np.ndarray, scaled: bool, group_starts: np.ndarray, logs: np.ndarray
-) -> None:
-    """Add to `logs` the logarithm of each class's sum over its groups, and clear `scales`."""
-    for label in range(len(logs)):
-        start, stop = np.uint64(group_starts[label]), np.uint64(group_starts[label + 1])
-        top, total = 0.0, 0.0
-        if scaled:
-            top = -np.inf
-            for group in range(start, stop):
-                top = max(top, scales[group])
-            for group in range(start, stop):
-                if scales[group] < top:
-                    product[group] *= math.exp(scales[group] - top) if scales[group] > top - 400 else 0.0
-                scales[group] = 0.0
-        for group in range(start, stop):
-            total += product[group]
-        logs[label] += top + math.log(total)
+def _prepare(member: PackedNetwork) -> tuple[Tables, Scratch]:
+    sizes, parent_sizes, contexts, _, table_starts = member.layout
+    groups = len(member.group_classes)
+    is_parent = np.zeros(len(sizes) + 1, bool)
+    is_parent[member.parents] = True
+    lines = contexts * parent_sizes * is_parent[:-1]
+    offsets = table_starts, member.bins.starts[:-1], (np.cumsum(lines) - lines) * groups
+    features = np.column_stack([sizes, parent_sizes, member.isolated, *offsets, np.argsort(member.order)])
+    cells = np.empty((2, max(contexts.max(), lines.max())), np.int64)
+    inboxes, message = np.empty(lines.sum() * groups), np.empty(contexts.max() * groups)
+    scratch = Scratch(
+        np.empty(len(sizes), np.int64), inboxes, np.empty(len(sizes)), message, cells, np.zeros(groups)
+    )
+    return Tables(features, member.parents, member.coarse, member.tables, member.unit), scratch

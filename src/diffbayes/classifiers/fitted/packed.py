@@ -8,10 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from diffbayes.classifiers.training.sample import Bins
+from diffbayes.kernels.classifiers.packing import WHOLE, round_running_sums
 from diffbayes.network import DAG
-from diffbayes.runtime.jit import kernel
-
-_WHOLE = np.iinfo(np.uint16).max
 
 
 class Layout(NamedTuple):
@@ -86,7 +84,7 @@ class PackedNetwork:
 
     @property
     def unit(self) -> float:
-        return 1 / _WHOLE if self.tables.dtype == np.uint16 else 1.0
+        return 1 / WHOLE if self.tables.dtype == np.uint16 else 1.0
 
     @property
     def classes(self) -> int:
@@ -115,19 +113,5 @@ class PackedNetwork:
 def compact(table: np.ndarray) -> np.ndarray:
     """Probabilities (contexts, states, groups) as whole parts of 65,535, none zero, that add up exactly."""
     parts = np.empty(table.shape, np.uint16)
-    _round_running_sums(table, parts)
+    round_running_sums(table, parts)
     return parts
-
-
-@kernel
-def _round_running_sums(table: np.ndarray, parts: np.ndarray) -> None:
-    contexts, states, groups = table.shape
-    sums = np.empty(groups)
-    for context in range(contexts):
-        for group in range(groups):
-            sums[group] = 0.5
-        for state in range(states):
-            for group in range(groups):
-                before = np.int32(sums[group])
-                sums[group] += table[context, state, group] * (_WHOLE - states)
-                parts[context, state, group] = np.int32(sums[group]) - before + 1

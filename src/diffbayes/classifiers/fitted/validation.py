@@ -9,12 +9,12 @@ import numpy as np
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.fitted.trees import PackedTrees
-from diffbayes.classifiers.training.families import MIN_PROBABILITY
 from diffbayes.classifiers.training.sample import Bins
-from diffbayes.classifiers.training.splitting import CHILD, FEATURE
 from diffbayes.data.frames import Kind
 from diffbayes.data.schema import Schema
 from diffbayes.errors import FormatError
+from diffbayes.kernels.classifiers.families import MIN_PROBABILITY
+from diffbayes.kernels.classifiers.splitting import CHILD, FEATURE
 
 _ROUNDING = 1e-9
 _MAX_DEPTH = 64

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from diffbayes.classifiers.training.sample import LabelledRows
-from diffbayes.data.counts import family_counts
+from diffbayes.kernels.counts import family_counts
 
 _LARGE_SHARE = 0.2  # of a class: a fold that held all of such a row out would miss a whole kind of row
 

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from diffbayes.classifiers.training.copies import observations, unmerged, without_copies
 from diffbayes.classifiers.training.cross_validation import thinned
 from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
-from diffbayes.data.counts import family_counts
+from diffbayes.kernels.counts import family_counts
 from diffbayes.learning.discretization.column import SortedColumn
 from diffbayes.learning.discretization.unsupervised import quantile_positions
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from diffbayes.classifiers.training.binned import BinnedData
-from diffbayes.classifiers.training.families import Groups
-from diffbayes.runtime.jit import kernel
+from diffbayes.kernels.classifiers.clustering import move_to_means, nearest
+from diffbayes.kernels.classifiers.families import Groups
 
 _MAX_A_CLASS = 60
 _REFINEMENTS = 2
@@ -40,45 +40,6 @@ def _cluster(points: np.ndarray, weights: np.ndarray, count: int, rng: np.random
         missing, values = np.isnan(centres[axis]), some[::-1, axis]
         centres[axis, missing] = np.resize(values[~np.isnan(values)], missing.sum())
     for _ in range(_REFINEMENTS):
-        _move_to_means(centres, some, weights[drawn], _nearest(some, centres))
-    clusters = _nearest(points, centres)
+        move_to_means(centres, some, weights[drawn], nearest(some, centres))
+    clusters = nearest(points, centres)
     return (np.cumsum(np.bincount(clusters) > 0) - 1)[clusters]
-
-
-@kernel
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Of the (axes, count) `centres`. Plain loops and not BLAS, whose rounding changes with its threads."""
-    axes, count = centres.shape
-    distances, clusters = np.empty(count, np.float32), np.empty(len(points), np.int64)
-    for row in range(len(points)):
-        for cluster in range(count):
-            distances[cluster] = 0.0
-        for axis in range(axes):
-            value = points[row, axis]
-            if value == value:
-                for cluster in range(count):
-                    offset = centres[axis, cluster] - value
-                    distances[cluster] += offset * offset
-        nearest = row % count  # rows with nothing but missing values spread evenly
-        for cluster in range(count):
-            if distances[cluster] < distances[nearest]:
-                nearest = cluster
-        clusters[row] = nearest
-    return clusters
-
-
-@kernel
-def _move_to_means(
-    centres: np.ndarray, points: np.ndarray, weights: np.ndarray, clusters: np.ndarray
-) -> None:
-    axes, count = centres.shape
-    sums, masses = np.zeros((count, axes)), np.zeros((count, axes))
-    for row in range(len(points)):
-        for axis in range(axes):
-            if points[row, axis] == points[row, axis]:
-                sums[clusters[row], axis] += weights[row] * points[row, axis]
-                masses[clusters[row], axis] += weights[row]
-    for cluster in range(count):
-        for axis in range(axes):
-            if masses[cluster, axis]:
-                centres[axis, cluster] = sums[cluster, axis] / masses[cluster, axis]

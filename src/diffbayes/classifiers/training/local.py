@@ -9,7 +9,6 @@ import numpy as np
 
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training.discretization_state import DiscretizationState
-from diffbayes.classifiers.training.families import Family
 from diffbayes.classifiers.training.sample import Bins
 from diffbayes.classifiers.training.structure import (
     MAX_TABLE_ENTRIES,
@@ -17,14 +16,13 @@ from diffbayes.classifiers.training.structure import (
     learn,
     table_entries,
 )
+from diffbayes.kernels.classifiers.families import Family
+from diffbayes.kernels.classifiers.guard import squared_errors
 from diffbayes.learning.discretization.rounds import MIN_GAIN, Outcome, Round, Rounds, Step
 from diffbayes.network import DAG
-from diffbayes.runtime.jit import kernel
 
 Cutter = Callable[[int, np.ndarray], np.ndarray]
 """From a feature and a label for each row, to the feature's cuts."""
-
-_SOFTENING = 0.5
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class _Guard:
         self.current, self.structure = current, structure
         self.families = current.fit(structure, structure)
         self.scores = current.left_out_scores(self.families)
-        self.errors = _squared_errors(self.scores, current.sample.labels)
+        self.errors = squared_errors(self.scores, current.sample.labels)
 
     @property
     def score(self) -> float:
@@ -100,7 +98,7 @@ class _Guard:
         current.set_cuts(feature, cuts)
         families = current.fit(self.structure, touched)
         current.add_scores(scores, families)
-        errors = _squared_errors(scores, current.sample.labels)
+        errors = squared_errors(scores, current.sample.labels)
         gains = (self.errors - errors) * current.sample.weights
         if (
             gains.sum()
@@ -110,23 +108,6 @@ class _Guard:
             self.scores, self.errors = scores, errors
         else:
             current.set_cuts(feature, old_cuts, old_states)
-
-
-@kernel
-def _squared_errors(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    errors = np.empty(len(labels))
-    for row in range(len(labels)):
-        top, total, squares, own = -np.inf, 0.0, 0.0, 0.0
-        for label in range(scores.shape[1]):
-            top = max(top, scores[row, label])
-        for label in range(scores.shape[1]):
-            logit = _SOFTENING * (scores[row, label] - top)
-            if logit > -25:
-                odds = math.exp(logit)
-                total, squares = total + odds, squares + odds * odds
-                own += odds * (label == labels[row])
-        errors[row] = squares / (total * total) - 2 * own / total + 1
-    return errors
 
 
 def joint_labels(current: DiscretizationState, parents: Sequence[int]) -> np.ndarray:

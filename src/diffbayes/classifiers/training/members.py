@@ -6,9 +6,10 @@ import numpy as np
 
 from diffbayes.classifiers.fitted.packed import PackedNetwork, compact
 from diffbayes.classifiers.training.binned import BinnedData, coarse_states, coarsen
-from diffbayes.classifiers.training.families import Groups, fit_family
+from diffbayes.classifiers.training.families import fit_family
 from diffbayes.classifiers.training.latent_classes import find_latent_classes
 from diffbayes.classifiers.training.structure import Parents, k_tree
+from diffbayes.kernels.classifiers.families import Groups
 from diffbayes.network import DAG
 
 _LATENT_PSEUDO_COUNT = 0.1

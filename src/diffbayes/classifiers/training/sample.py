@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from diffbayes.classifiers.training.families import MIN_PROBABILITY
-from diffbayes.data.rows import CodedRows
+from diffbayes.kernels.classifiers.binning import find_states
+from diffbayes.kernels.classifiers.families import MIN_PROBABILITY
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discretization.column import SortedColumn
-from diffbayes.runtime.jit import kernel
 
 MAX_LINKED_CATEGORIES = 100
 _MAX_CELLS_KEPT_SORTED = 1 << 23
@@ -43,7 +43,7 @@ class Bins:
     def states(self, values: np.ndarray) -> np.ndarray:
         """The state of each cell of `values` (rows, features); -1 if missing."""
         states = np.empty(values.shape, np.int32)
-        _find_states(np.require(values, requirements=["C", "W"]), self.limits, self.starts, states)
+        find_states(np.require(values, requirements=["C", "W"]), self.limits, self.starts, states)
         return states
 
 
@@ -113,7 +113,7 @@ class Sample:
             return column.states(cuts, len(self.values))
         states = np.empty((len(self.values), 1), np.int32)
         values = np.array(self.values[:, feature, None])
-        _find_states(values, np.append(cuts, np.inf), np.array([0, len(cuts) + 1]), states)
+        find_states(values, np.append(cuts, np.inf), np.array([0, len(cuts) + 1]), states)
         return states[:, 0]
 
     def coded(self, cuts: Sequence[np.ndarray]) -> LabelledRows:
@@ -122,16 +122,3 @@ class Sample:
             states[feature] = self.states(feature, cuts[feature])
         states[-1] = self.labels
         return LabelledRows(states, np.array([*(len(each) + 1 for each in cuts), self.classes]), self.weights)
-
-
-@kernel
-def _find_states(values: np.ndarray, limits: np.ndarray, starts: np.ndarray, states: np.ndarray) -> None:
-    for row in range(values.shape[0]):
-        for feature in range(values.shape[1]):
-            value = values[row, feature]
-            low, span = starts[feature], starts[feature + 1] - starts[feature]
-            while span > 1:  # a binary search without a branch that depends on the value
-                half = span >> 1
-                low += half * (limits[np.uint64(low + half - 1)] <= value)
-                span -= half
-            states[row, feature] = low - starts[feature] if value == value else -1

@@ -9,7 +9,7 @@ from numbers import Real
 
 import numpy as np
 
-from diffbayes.data.rows import effective_weights
+from diffbayes.kernels.rows import effective_weights
 from diffbayes.network import Label, Labels
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from diffbayes.cli.tables.reader import TableReader
 from diffbayes.cli.tables.totals import without_totals
 from diffbayes.cli.terminal import note
-from diffbayes.data.rows import CodedRows
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk, TableFile
 from diffbayes.datafiles.cells import read_numbers
 from diffbayes.datafiles.reading import Progress
 from diffbayes.errors import FormatError, listed
+from diffbayes.kernels.rows import CodedRows
 
 
 def read_cases(

@@ -11,13 +11,8 @@ import numpy as np
 
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.conditionals import Conditionals
-from diffbayes.contraction.approximate.particles import (
-    log_terms,
-    redraw,
-    seconds_for,
-    systematic,
-)
 from diffbayes.contraction.approximate.sampler import Run, Sampler
+from diffbayes.kernels.contraction.particles import log_terms, redraw, seconds_for, systematic
 
 _PILOT_PARTICLES = 32
 _PILOT_STEP = 1.0  # the spread of the log weights that one rise in the power may cause

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from diffbayes.contraction.approximate.particles import Steps
 from diffbayes.contraction.problem import Problem
+from diffbayes.kernels.contraction.particles import Steps
 
 
 class Barren:

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from diffbayes.contraction.approximate.minibuckets import Buckets, total_entries
-from diffbayes.contraction.approximate.particles import Steps, Table, make_steps
 from diffbayes.contraction.approximate.reduced import Reduced
+from diffbayes.kernels.contraction.particles import Steps, Table, make_steps
 
 _LEAST_BELIEF = 1e-12  # keeps the shifts finite
 _LEAST_WEIGHT = 0.01

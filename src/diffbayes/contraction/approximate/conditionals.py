@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from diffbayes.contraction.approximate.particles import Steps, Table, make_steps
 from diffbayes.contraction.approximate.reduced import Reduced
+from diffbayes.kernels.contraction.particles import Steps, Table, make_steps
 
 _LOG_RANGE = 600.0  # that the product of one variable's tables may span
 _ENTRY_BYTES = 100  # a quarter of the memory holds each entry three times

@@ -12,9 +12,9 @@ import numpy as np
 
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.layout import Layout
-from diffbayes.contraction.approximate.particles import Steps, redraw, seconds_for
 from diffbayes.contraction.approximate.tally import UNSEEN, t_quantile
 from diffbayes.contraction.planning.slicing import Limits
+from diffbayes.kernels.contraction.particles import Steps, redraw, seconds_for
 from diffbayes.runtime.threads import thread_count, thread_map
 
 _CHAINS = 32  # for each thread

@@ -3,9 +3,9 @@
 import numpy as np
 
 from diffbayes.contraction.approximate.barren import Barren, ranges
-from diffbayes.contraction.approximate.particles import Particles
 from diffbayes.contraction.approximate.reduced import Reduced
-from diffbayes.contraction.factor_graph import FactorGraph
+from diffbayes.kernels.contraction.factor_graph import FactorGraph
+from diffbayes.kernels.contraction.particles import Particles
 
 
 class Layout:

@@ -8,15 +8,9 @@ import numpy as np
 from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.layout import Layout
-from diffbayes.contraction.approximate.particles import (
-    Particles,
-    count_states,
-    extend,
-    seconds_for,
-    systematic,
-)
 from diffbayes.contraction.approximate.reduced import Reduced
 from diffbayes.contraction.problem import Problem
+from diffbayes.kernels.contraction.particles import Particles, count_states, extend, seconds_for, systematic
 
 _ROWS_AT_ONCE = 64
 

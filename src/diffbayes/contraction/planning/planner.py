@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from diffbayes.contraction.factor_graph import FactorGraph
-from diffbayes.contraction.kernels.program import MAX_TILE
-from diffbayes.contraction.planning.annealing import anneal
-from diffbayes.contraction.planning.elimination import Heuristic, greedy_pairs
-from diffbayes.contraction.planning.tree import MAX_AXES, Tree, restrict
 from diffbayes.errors import bytes_text
+from diffbayes.kernels.contraction.annealing import anneal
+from diffbayes.kernels.contraction.elimination import Heuristic, greedy_pairs
+from diffbayes.kernels.contraction.factor_graph import FactorGraph
+from diffbayes.kernels.contraction.program import MAX_TILE
+from diffbayes.kernels.contraction.tree import MAX_AXES, Tree, restrict
 
 _HEURISTICS = (
     Heuristic(edge_power=1.0, size_share=0.01, noise=0.0),  # weighted min-fill

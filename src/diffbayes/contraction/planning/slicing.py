@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.domains import Domains
-from diffbayes.contraction.factor_graph import FactorGraph
 from diffbayes.contraction.planning.planner import improve, memory_of
-from diffbayes.contraction.planning.tree import ENTRY_COST, MULTIPLY_COST, Tree, restrict
 from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.kernels.contraction.domains import Domains
+from diffbayes.kernels.contraction.factor_graph import FactorGraph
+from diffbayes.kernels.contraction.tree import ENTRY_COST, MULTIPLY_COST, Tree, restrict
 
 MIN_SHARED_COST = 4e6  # below this, starting threads takes most of what they save
 _SLICE_COST = 1e5  # Python's part in running one slice

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from diffbayes.contraction.factor_graph import FactorGraph
-from diffbayes.contraction.planning.tree import MAX_AXES
+from diffbayes.kernels.contraction.factor_graph import FactorGraph
+from diffbayes.kernels.contraction.tree import MAX_AXES
 
 
 def is_too_wide(graph: FactorGraph, counts: np.ndarray, active: np.ndarray, merged: np.ndarray) -> bool:

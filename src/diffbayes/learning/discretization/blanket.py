@@ -12,13 +12,13 @@ from functools import cache, partial
 import numpy as np
 from scipy.special import gammaln
 
-from diffbayes.data.counts import add_counts, extend_contexts, family_counts
-from diffbayes.data.information import X_LOG_X, x_log_x
-from diffbayes.data.rows import CodedRows
+from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.information import X_LOG_X
+from diffbayes.kernels.learning.merging import blanket_contexts, entropy_changes
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discretization.unsupervised import quantile_positions
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.scores import Score, largest_table
-from diffbayes.runtime.jit import kernel
 
 _MAX_BINS = 32
 
@@ -64,7 +64,9 @@ class Binning:
         for told, known in families:
             for sign, members in ((1, [*known, *told]), (-1, known)):
                 cells = math.prod(rows.sizes[members].tolist())
-                contexts = _contexts(rows.states, rows.sizes, np.array(members, int), np.array(told, int))
+                contexts = blanket_contexts(
+                    rows.states, rows.sizes, np.array(members, int), np.array(told, int)
+                )
                 if cells > len(rows):
                     contexts = np.unique(np.append(contexts, -1), return_inverse=True)[1][:-1] - 1
                 (sums, used), total = _span_sums(states, atoms, contexts, rows.weights)
@@ -95,18 +97,6 @@ def _cut_costs(atoms: int) -> np.ndarray:
     return gammaln(atoms) - gammaln(cuts + 1) - gammaln(atoms - cuts)
 
 
-@kernel
-def _contexts(states: np.ndarray, sizes: np.ndarray, members: np.ndarray, needed: np.ndarray) -> np.ndarray:
-    """The joint state of `members` in each row that has the `needed` variables too."""
-    contexts = np.zeros(states.shape[1], np.int64)
-    for member in members:
-        extend_contexts(contexts, states[member], sizes[member])
-    for member in needed:
-        for row in range(len(contexts)):
-            contexts[row] = contexts[row] if states[member, row] >= 0 else -1
-    return contexts
-
-
 def _span_sums(
     atoms: np.ndarray, count: int, contexts: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, float]:
@@ -115,34 +105,8 @@ def _span_sums(
     The first is of n log n, and the second counts the contexts that occur.
     """
     counts = np.zeros((max(contexts.max() + 1, 1), count))
-    changes = _changes(counts, atoms, contexts, weights, X_LOG_X)
+    changes = entropy_changes(counts, atoms, contexts, weights, X_LOG_X)
     return changes.cumsum(axis=1).cumsum(axis=2)[:, :-1], float(counts.sum())
-
-
-@kernel
-def _changes(
-    counts: np.ndarray, atoms: np.ndarray, contexts: np.ndarray, weights: np.ndarray, table: np.ndarray
-) -> np.ndarray:
-    """The sums as differences along both axes: a context changes them only at the atoms that it fills."""
-    count = counts.shape[1]
-    add_counts(counts.ravel(), contexts, atoms, count, weights)
-    changes, filled = np.zeros((2, count + 1, count + 1)), np.empty(count + 1, np.int64)
-    for line in counts:
-        size, low = 0, 0
-        for atom in range(count):
-            filled[size], size = atom, size + (line[atom] > 0)
-        for start in range(size):
-            high, total, before = filled[start] + 1, 0.0, 0.0
-            changes[1, low, high] += 1
-            changes[1, high, high] -= 1
-            for atom in filled[start:size]:
-                total += line[atom]
-                term = x_log_x(total, table)
-                changes[0, low, atom + 1] += term - before
-                changes[0, high, atom + 1] -= term - before
-                before = term
-            low = high
-    return changes
 
 
 def _best_partitions(gains: np.ndarray, most: int) -> list[np.ndarray]:

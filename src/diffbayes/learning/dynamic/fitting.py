@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from diffbayes.data.counts import family_counts
 from diffbayes.data.frames import variable_columns
-from diffbayes.data.rows import CodedRows
 from diffbayes.data.schema import Schema
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference.chains import ChainEngine, step_limits
+from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.coding import States
 from diffbayes.learning.discretization.numeric import Bins
 from diffbayes.learning.dynamic.windows import blank_network, slice_columns

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.data.counts import family_counts
-from diffbayes.data.rows import CodedRows
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference import Engine
+from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.partitions import Partitions
 

@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.data.counts import family_counts
-from diffbayes.data.information import X_LOG_X, g_statistic
-from diffbayes.data.rows import CodedRows
-from diffbayes.learning.parameters.smoothing import NO_KERNELS, back_off, empty_levels
+from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.information import X_LOG_X, g_statistic
+from diffbayes.kernels.rows import CodedRows
+from diffbayes.kernels.smoothing import NO_KERNELS, back_off, empty_levels
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.base import checked_table
 from diffbayes.runtime.partitions import Partitions

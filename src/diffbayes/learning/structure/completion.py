@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from diffbayes.data.counts import family_counts
-from diffbayes.data.rows import CodedRows
 from diffbayes.inference.blanket import given_blanket
+from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.knowledge import Parents
 
 _COPIES = 4

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from diffbayes.errors import NetworkError, listed
-from diffbayes.learning.structure.scores import MAX_PARENTS
+from diffbayes.kernels.learning.scores import MAX_PARENTS
 from diffbayes.network import DAG, Label, Labels, Structure
 from diffbayes.network.dag import checked_arc
 from diffbayes.network.equivalence import Arc

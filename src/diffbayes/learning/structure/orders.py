@@ -9,10 +9,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from diffbayes.learning.structure.grow_shrink import Chooser
+from diffbayes.kernels.learning.grow_shrink import Chooser
+from diffbayes.kernels.learning.moves import ORDER, PARENTS, Ordering, climb, perturb, perturbations, settle
+from diffbayes.kernels.learning.scores import MAX_PARENTS, TIE
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, topological_order
-from diffbayes.learning.structure.moves import ORDER, PARENTS, Ordering, climb, perturb, perturbations, settle
-from diffbayes.learning.structure.scores import MAX_PARENTS, TIE, Scorer
+from diffbayes.learning.structure.scores import Scorer
 from diffbayes.runtime.progress import Stage
 
 _FIRST_CANDIDATES = 6

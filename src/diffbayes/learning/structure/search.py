@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.data.counts import family_counts
-from diffbayes.data.rows import CodedRows
 from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.learning.trends import Trends
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.completion import Completion
 from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.orders import search_orders
 from diffbayes.learning.structure.pc import Test, g_test, score_test, search_pc
 from diffbayes.learning.structure.scores import Score, Scorer
 from diffbayes.learning.structure.tabu import search_tabu
-from diffbayes.learning.structure.trends import Trends
 from diffbayes.learning.structure.width import within_cost
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.progress import Stage

@@ -4,8 +4,9 @@ from collections import deque
 
 import numpy as np
 
+from diffbayes.kernels.learning.scores import TIE
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, topological_order
-from diffbayes.learning.structure.scores import TIE, Scorer
+from diffbayes.learning.structure.scores import Scorer
 from diffbayes.runtime.progress import Stage
 
 _MEMORY = 10  # steps for which a pair of variables is left alone, and steps without a new best before the end

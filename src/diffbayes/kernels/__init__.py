@@ -1,0 +1,1 @@
+"""All Numba code. It works on plain arrays, and imports nothing of the domain."""

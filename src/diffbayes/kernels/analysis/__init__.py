@@ -1,0 +1,1 @@
+"""The loops over table entries that the analyses need."""

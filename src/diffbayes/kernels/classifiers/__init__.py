@@ -1,0 +1,1 @@
+"""The loops that train classifiers and predict with them."""

@@ -1,0 +1,26 @@
+"""The score that guards local discretization."""
+
+import math
+
+import numpy as np
+
+from diffbayes.kernels.jit import kernel
+
+_SOFTENING = 0.5
+
+
+@kernel
+def squared_errors(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    errors = np.empty(len(labels))
+    for row in range(len(labels)):
+        top, total, squares, own = -np.inf, 0.0, 0.0, 0.0
+        for label in range(scores.shape[1]):
+            top = max(top, scores[row, label])
+        for label in range(scores.shape[1]):
+            logit = _SOFTENING * (scores[row, label] - top)
+            if logit > -25:
+                odds = math.exp(logit)
+                total, squares = total + odds, squares + odds * odds
+                own += odds * (label == labels[row])
+        errors[row] = squares / (total * total) - 2 * own / total + 1
+    return errors

@@ -1,0 +1,84 @@
+"""Local improvement of a contraction tree: simulated annealing over rotations."""
+
+import math
+
+import numpy as np
+
+from diffbayes.kernels.contraction.tree import ENTRY_COST, MAX_AXES, MULTIPLY_COST, Tree
+from diffbayes.kernels.jit import kernel
+
+_ROUNDS = 50
+_IN_MOVED, _IN_PARENT, _COUNTED = 1, 2, 4
+
+
+@kernel
+def anneal(tree: Tree, counts: np.ndarray, moves: int, hottest: float, negligible: float, seed: int) -> None:
+    """Try about `moves` rotations, ((kept, moved), sibling) -> ((kept, sibling), moved), in place.
+
+    A rotation changes two steps only, and is judged by the ratio of their cost after and before, at a
+    temperature that falls from `hottest` to zero. Steps below the `negligible` share of the cost are left
+    alone. Afterwards the steps are out of order and `tree.cost` is stale: `restrict` mends both.
+    """
+    pairs, scopes, widths, entries, multiplies, _, _ = tree
+    leaves = len(widths) - len(pairs)
+    places = np.zeros(len(counts), np.uint8)
+    scope = np.empty(2 * MAX_AXES, np.int32)
+    costly = np.empty(len(pairs), np.int64)
+    random = seed
+    for turn in range(_ROUNDS):
+        temperature = hottest * (1 - (turn + 1) / _ROUNDS) ** 2
+        total, candidates = 0.0, 0
+        for step in range(len(pairs)):
+            total += MULTIPLY_COST * multiplies[step] + ENTRY_COST * entries[leaves + step]
+        for step in range(len(pairs)):
+            touched = entries[leaves + step] + entries[pairs[step, 0]] + entries[pairs[step, 1]]
+            if MULTIPLY_COST * multiplies[step] + ENTRY_COST * touched >= negligible * total:
+                costly[candidates] = step
+                candidates += 1
+        for move in range(moves // _ROUNDS if candidates else 0):
+            # Knuth's linear congruential generator: plans must not depend on a library's version.
+            random = random * 6364136223846793005 + 1442695040888963407
+            step, side, inner_side = costly[move % candidates], random >> 62 & 1, random >> 61 & 1
+            if pairs[step, side] < leaves:
+                side = 1 - side
+            child, sibling = pairs[step, side], pairs[step, 1 - side]
+            if child < leaves:
+                continue
+            inner, parent = child - leaves, leaves + step
+            moved, kept = pairs[inner, inner_side], pairs[inner, 1 - inner_side]
+
+            for at in range(widths[moved]):
+                places[scopes[moved, at]] = _IN_MOVED
+            for at in range(widths[parent]):
+                places[scopes[parent, at]] |= _IN_PARENT
+            width, size, inner_multiplies, outer_multiplies = 0, 1.0, 1.0, entries[moved]
+            for node in (kept, sibling):
+                for at in range(widths[node]):
+                    v = scopes[node, at]
+                    place = places[v]
+                    if place & _COUNTED:
+                        continue
+                    places[v] = place | _COUNTED
+                    inner_multiplies *= counts[v]
+                    if place:
+                        scope[width] = v
+                        width, size = width + 1, size * counts[v]
+                        if not place & _IN_MOVED:
+                            outer_multiplies *= counts[v]
+            for node in (moved, kept, sibling):
+                for at in range(widths[node]):
+                    places[scopes[node, at]] = 0
+
+            before = MULTIPLY_COST * (multiplies[inner] + multiplies[step]) + ENTRY_COST * entries[child]
+            after = MULTIPLY_COST * (inner_multiplies + outer_multiplies) + ENTRY_COST * size
+            if width > MAX_AXES:
+                continue
+            if after > before:
+                chance = ((random >> 30 & 0x3FFFFFFF) + 1) / 2.0**30
+                if math.log(after / before) >= -temperature * math.log(chance):
+                    continue
+            pairs[inner, inner_side], pairs[step, 1 - side] = sibling, moved
+            multiplies[inner], multiplies[step] = inner_multiplies, outer_multiplies
+            widths[child], entries[child] = width, size
+            for at in range(width):
+                scopes[child, at] = scope[at]

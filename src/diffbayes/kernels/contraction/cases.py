@@ -1,0 +1,64 @@
+"""Many cases in one call, each cut down, laid out and swept by itself. Threads then never wait for Python."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.kernels.contraction.domains import Supports, drop_unsupported, fold_scalars, weighted_states
+from diffbayes.kernels.contraction.factor_graph import FactorGraph
+from diffbayes.kernels.contraction.layout import lay_out
+from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
+from diffbayes.kernels.contraction.tree import restrict
+from diffbayes.kernels.jit import kernel
+
+
+class Planned(NamedTuple):
+    graph: FactorGraph
+    entries: np.ndarray
+    supports: Supports
+    pairs: np.ndarray  # of the whole tree
+    most_reducible: float  # a dearer case deserves a plan of its own
+
+
+@kernel
+def sum_each(
+    planned: Planned,
+    weights: np.ndarray,
+    actives: np.ndarray,
+    wanted: np.ndarray,
+    work: np.ndarray,
+    marginals: np.ndarray,
+) -> np.ndarray:
+    """Each row's log sum, and the `wanted` indicators' part of its `marginals`, which start as zeros.
+
+    NaN for a case that is too dear, too large for `work` or out of range. `actives` are overwritten.
+    """
+    graph, entries, supports, pairs, most_reducible = planned
+    log_totals, control = np.full(len(weights), -np.inf), np.zeros(8, np.int64)
+    foldable, no_leaves = np.ones(len(wanted), np.bool_), np.zeros(len(wanted), np.bool_)
+    for row in range(len(weights)):
+        own, active = weights[row], actives[row]
+        domains = weighted_states(graph, own)
+        if not (
+            domains.counts.all()
+            and drop_unsupported(graph, supports, active[: len(supports.packed)], domains)
+        ):
+            continue
+        log_scale, settled = fold_scalars(graph, (entries, own), domains, foldable, active)
+        if log_scale == -np.inf:
+            continue
+        log_totals[row], tree = np.nan, restrict(graph, pairs, domains.counts, active)
+        if tree.reducible > most_reducible:
+            continue
+        program = lay_out(graph, tree, domains, wanted, no_leaves, 1)
+        inputs = SweepInputs(entries, own, np.ones(1), 1)
+        out = SweepOutputs(np.empty(1), np.zeros(1), marginals[row], entries[:0])
+        if program.workspace <= len(work) and sweep(
+            program.nodes, program.offsets, inputs, False, work, out, control
+        ):
+            fraction, power = math.frexp(out.mantissas[0])
+            log_totals[row] = np.log(2 * fraction) + (out.exponents[0] + power - 1) * math.log(2) + log_scale
+            for place in settled:
+                marginals[row, place] = 1.0
+    return log_totals

@@ -1,0 +1,91 @@
+"""Small dense matrix products within one workspace. Four rows at a time stay in registers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.kernels.contraction.simd import WIDTH, add, lane_sums, load, multiply_add, splat, spread, store
+from diffbayes.kernels.jit import inlined
+
+
+class Shape(NamedTuple):
+    batches: int
+    rows: int
+    terms: int
+    length: int  # of the contiguous axis
+
+
+class Strided(NamedTuple):
+    """Where a matrix starts, and how far it moves for each batch, row and term."""
+
+    at: int
+    batch: int
+    row: int
+    term: int
+
+
+@inlined
+def combine(
+    work: np.ndarray, shape: Shape, out: Strided, x: Strided, y: Strided, y_varies: bool, adding: bool
+) -> None:
+    """`out[b, r, i] = sum over t of x[b, t, i] * y[b, r, t, i]`. Unless `y_varies`, y lacks the axis `i`."""
+    for batch in range(shape.batches):
+        for i in range(0, shape.length, WIDTH):
+            count, row = shape.length - i, 0
+            x_at, y_at = x.at + batch * x.batch + i, y.at + batch * y.batch + (i if y_varies else 0)
+            to, before = out.at + batch * out.batch + i, count if adding else 0
+            while row + 2 < shape.rows:
+                last = min(3, shape.rows - row - 1)  # of three rows, the last is computed twice
+                a, b = load(work, to, before), load(work, to + out.row, before)
+                c, d = load(work, to + 2 * out.row, before), load(work, to + last * out.row, before)
+                for term in range(shape.terms):
+                    shared, at = load(work, x_at + term * x.term, count), y_at + term * y.term
+                    if y_varies:
+                        a = multiply_add(shared, load(work, at, count), a)
+                        b = multiply_add(shared, load(work, at + y.row, count), b)
+                        c = multiply_add(shared, load(work, at + 2 * y.row, count), c)
+                        d = multiply_add(shared, load(work, at + last * y.row, count), d)
+                    else:
+                        a = multiply_add(shared, spread(work, at), a)
+                        b = multiply_add(shared, spread(work, at + y.row), b)
+                        c = multiply_add(shared, spread(work, at + 2 * y.row), c)
+                        d = multiply_add(shared, spread(work, at + last * y.row), d)
+                store(work, to, count, a)
+                store(work, to + out.row, count, b)
+                store(work, to + 2 * out.row, count, c)
+                store(work, to + last * out.row, count, d)
+                row, to, y_at = row + 4, to + 4 * out.row, y_at + 4 * y.row
+            while row < shape.rows:
+                a = load(work, to, before)
+                for term in range(shape.terms):
+                    at = y_at + term * y.term
+                    other = load(work, at, count) if y_varies else spread(work, at)
+                    a = multiply_add(load(work, x_at + term * x.term, count), other, a)
+                store(work, to, count, a)
+                row, to, y_at = row + 1, to + out.row, y_at + y.row
+
+
+@inlined
+def dot_products(work: np.ndarray, shape: Shape, out: int, x: int, y: int, adding: bool) -> None:
+    """`out[r, t] = sum over b and i of x[b, r, i] * y[b, t, i]`. All three are dense."""
+    batches, rows, terms, length = shape
+    for row in range(rows):
+        for term in range(0, terms, 4):
+            a = b = c = d = splat(0.0)
+            taken = min(4, terms - term)
+            second, third, fourth = (
+                min(1, taken - 1) * length,
+                min(2, taken - 1) * length,
+                (taken - 1) * length,
+            )
+            for batch in range(batches):
+                x_at, y_at = x + (batch * rows + row) * length, y + (batch * terms + term) * length
+                for i in range(0, length, WIDTH):
+                    count = length - i
+                    shared = load(work, x_at + i, count)
+                    a = multiply_add(shared, load(work, y_at + i, count), a)
+                    b = multiply_add(shared, load(work, y_at + second + i, count), b)
+                    c = multiply_add(shared, load(work, y_at + third + i, count), c)
+                    d = multiply_add(shared, load(work, y_at + fourth + i, count), d)
+            to = out + row * terms + term
+            store(work, to, taken, add(lane_sums(a, b, c, d), load(work, to, taken if adding else 0)))

@@ -1,0 +1,207 @@
+"""Drawing one variable after another for many particles at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.kernels.jit import inlined, kernel
+
+_BLOCK = 256
+_LEAST_WEIGHT = 1e-100
+_STEP_COST, _ENTRY_COST, _AXIS_COST = 10.0, 3.0, 0.5  # nanoseconds
+
+
+class Table(NamedTuple):
+    """In C order from `offset` on. Each axis belongs to the variable in one row of the particles."""
+
+    offset: int
+    rows: list[int]
+    shape: list[int]
+
+
+class Steps(NamedTuple):
+    """Each step draws one row, in proportion to the product of its tables given the rows before it."""
+
+    rows: np.ndarray
+    sizes: np.ndarray
+    table_starts: np.ndarray  # (steps + 1,)
+    tables: np.ndarray  # (tables, 2) the offset in `values`, and the stride of the step's own variable
+    axis_starts: np.ndarray  # (tables + 1,)
+    axes: np.ndarray  # (axes, 2) the row and the stride of each other variable
+    values: np.ndarray
+
+
+def seconds_for(steps: Steps) -> float:
+    """Roughly, for one particle."""
+    entries = float(steps.sizes @ np.diff(steps.table_starts))
+    return 1e-9 * (_STEP_COST * (len(steps.rows) + 1) + _ENTRY_COST * entries + _AXIS_COST * len(steps.axes))
+
+
+class Particles(NamedTuple):
+    states: np.ndarray  # (rows, particles)
+    weights: np.ndarray
+    sums: np.ndarray  # the weight on each state of each row
+    sum_starts: np.ndarray  # (rows + 1,)
+
+
+def make_steps(rows: Sequence[int], steps: Sequence[Sequence[Table]], values: np.ndarray) -> Steps:
+    sizes, table_starts, axis_starts = list[int](), [0], [0]
+    tables, axes = list[tuple[int, int]](), list[tuple[int, int]]()
+    for row, step in zip(rows, steps, strict=True):
+        for table in step:
+            stride = 1
+            for other, size in zip(table.rows[::-1], table.shape[::-1], strict=True):
+                if other == row:
+                    tables.append((table.offset, stride))
+                else:
+                    axes.append((other, stride))
+                stride *= size
+            axis_starts.append(len(axes))
+        sizes.append(step[0].shape[step[0].rows.index(row)])
+        table_starts.append(len(tables))
+    return Steps(
+        rows=np.array(rows, np.int64),
+        sizes=np.array(sizes, np.int64),
+        table_starts=np.array(table_starts, np.int64),
+        tables=np.array(tables, np.int64).reshape(-1, 2),
+        axis_starts=np.array(axis_starts, np.int64),
+        axes=np.array(axes, np.int64).reshape(-1, 2),
+        values=values,
+    )
+
+
+@kernel
+def extend(
+    steps: Steps, first: int, last: int, particles: Particles, weighted: bool, rng: np.random.Generator
+) -> int:
+    """Take the steps from `first` up to `last`, and return the number of the next.
+
+    If `weighted`, each multiplies the weights by the sum that it draws from, and this stops early when they
+    call for resampling. Otherwise those sums are 1, and each step adds its distributions to `particles.sums`.
+    """
+    states, weights, sums, values = particles.states, particles.weights, particles.sums, steps.values
+    for step in range(first, last):
+        row, size, start = steps.rows[step], steps.sizes[step], steps.table_starts[step]
+        tables, sum_start = steps.table_starts[step + 1] - start, particles.sum_starts[row]
+        places, shares = np.empty((tables, _BLOCK), np.int64), np.empty(size)
+        strides = steps.tables[start : start + tables, 1]
+        total_weight, squares = 0.0, 0.0
+        for block in range(0, len(weights), _BLOCK):
+            count = min(_BLOCK, len(weights) - block)
+            _find_lines(steps, start, states, block, count, places[:tables])
+            for at in range(count):
+                total, weight = 0.0, weights[block + at]
+                for state in range(size):
+                    share = values[places[0, at] + state * strides[0]]
+                    for table in range(1, tables):
+                        share *= values[places[table, at] + state * strides[table]]
+                    total += share
+                    shares[state] = total
+                    if not weighted:
+                        sums[sum_start + state] += weight * share
+                point, drawn = rng.random() * total, 0
+                for state in range(size - 1):
+                    drawn += shares[state] <= point
+                states[row, block + at] = drawn
+                if weighted:
+                    weight = weights[block + at] = weight * total
+                    total_weight, squares = total_weight + weight, squares + weight * weight
+        if weighted and (total_weight < _LEAST_WEIGHT or 2 * total_weight**2 < len(weights) * squares):
+            return step + 1
+    return last
+
+
+@inlined
+def _find_lines(
+    steps: Steps, start: int, states: np.ndarray, first: int, count: int, places: np.ndarray
+) -> None:
+    """Where the tables from `start` on have the entries for `count` particles from the `first` on."""
+    for table in range(len(places)):
+        own, offset = places[table], steps.tables[start + table, 0]
+        for at in range(count):
+            own[at] = offset
+        for axis in range(steps.axis_starts[start + table], steps.axis_starts[start + table + 1]):
+            given, stride = states[steps.axes[axis, 0], first : first + count], steps.axes[axis, 1]
+            for at in range(count):
+                own[at] += stride * given[at]
+
+
+@kernel
+def redraw(
+    steps: Steps,
+    turns: int,
+    states: np.ndarray,
+    sums: np.ndarray,
+    sum_starts: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """Take all steps so many times, and add each one's distribution to `sums`, (states, particles)."""
+    count, values = states.shape[1], steps.values
+    most_tables = largest = 1
+    for step in range(len(steps.rows)):
+        most_tables = max(most_tables, steps.table_starts[step + 1] - steps.table_starts[step])
+        largest = max(largest, steps.sizes[step])
+    places, shares, totals = (
+        np.empty((most_tables, count), np.int64),
+        np.empty((largest, count)),
+        np.empty(count),
+    )
+    for turn in range(turns * len(steps.rows)):
+        step = turn % len(steps.rows)
+        row, size, start = steps.rows[step], steps.sizes[step], steps.table_starts[step]
+        tables = steps.table_starts[step + 1] - start
+        _find_lines(steps, start, states, 0, count, places[:tables])
+        for state in range(size):
+            for table in range(tables):
+                shift = state * steps.tables[start + table, 1]
+                for at in range(count):
+                    shares[state, at] = values[np.uint64(places[table, at] + shift)] * (
+                        shares[state, at] if table else 1.0
+                    )
+            for at in range(count):
+                totals[at] = shares[state, at] + (totals[at] if state else 0.0)
+        for state in range(sum_starts[row + 1] - sum_starts[row]):
+            for at in range(count):
+                sums[sum_starts[row] + state, at] += shares[state, at] / totals[at]
+        for at in range(count):
+            point, reached, drawn = rng.random() * totals[at], 0.0, 0
+            for state in range(size - 1):
+                reached += shares[state, at]
+                drawn += reached <= point
+            states[row, at] = drawn
+
+
+@kernel
+def log_terms(steps: Steps, logs: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Each particle's sum of the tables' `logs`. A table comes in the step of each of its variables."""
+    count = states.shape[1]
+    totals, places = np.zeros(count), np.empty((1, count), np.int64)
+    for step in range(len(steps.rows)):
+        own = states[steps.rows[step]]
+        for table in range(steps.table_starts[step], steps.table_starts[step + 1]):
+            is_first = True
+            for axis in range(steps.axis_starts[table], steps.axis_starts[table + 1]):
+                is_first &= steps.axes[axis, 0] > steps.rows[step]
+            if not is_first:
+                continue
+            _find_lines(steps, table, states, 0, count, places)
+            for at in range(count):
+                totals[at] += logs[np.uint64(places[0, at] + steps.tables[table, 1] * own[at])]
+    return totals
+
+
+def systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As many particles as there are, each in proportion to its weight."""
+    ends = weights.cumsum()
+    points = (np.arange(len(ends)) + 1 - rng.random()) / len(ends)
+    return np.searchsorted(ends / ends[-1], points)
+
+
+@kernel
+def count_states(particles: Particles, rows: int) -> None:
+    """Add each particle's weight to the sums of its states in the first `rows`."""
+    for row in range(rows):
+        start = particles.sum_starts[row]
+        for at in range(len(particles.weights)):
+            particles.sums[start + particles.states[row, at]] += particles.weights[at]

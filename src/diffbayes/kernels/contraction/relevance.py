@@ -1,0 +1,33 @@
+"""The leaves on which some variables depend."""
+
+import numpy as np
+
+from diffbayes.kernels.contraction.factor_graph import FactorGraph
+from diffbayes.kernels.jit import kernel
+
+
+@kernel
+def relevant_leaves(
+    graph: FactorGraph, by_owner: np.ndarray, owner_starts: np.ndarray, needed: np.ndarray
+) -> np.ndarray:
+    factors = len(by_owner)
+    active, pending, count = (
+        np.zeros(factors + len(needed), np.bool_),
+        np.empty(factors + len(needed), np.int64),
+        0,
+    )
+    for leaf in range(owner_starts[0]):  # the factors without an owner
+        active[by_owner[leaf]], pending[count], count = True, by_owner[leaf], count + 1
+    for v in range(len(needed)):
+        if needed[v]:
+            active[factors + v], pending[count], count = True, factors + v, count + 1
+    while count:
+        count -= 1
+        leaf = pending[count]
+        is_factor = leaf < factors
+        starts, index = (graph.starts, leaf) if is_factor else (owner_starts, leaf - factors)
+        for at in range(starts[index], starts[index + 1]):
+            other = factors + graph.members[at] if is_factor else by_owner[at]
+            if not active[other]:
+                active[other], pending[count], count = True, other, count + 1
+    return active

@@ -1,0 +1,121 @@
+"""One step of a program, forwards and backwards, a tile at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from diffbayes.kernels.contraction.panels import Shape, Strided, combine, dot_products
+from diffbayes.kernels.contraction.program import ALONG_BOTH, ALONG_SUM, WHOLE_ROWS, WHOLE_TILES
+from diffbayes.kernels.contraction.simd import WIDTH, load, store
+from diffbayes.kernels.jit import inlined, subroutine
+
+_LONG_LOOP = 8
+
+
+@inlined
+def _tile_starts(node: Any, offsets: np.ndarray, high: int) -> tuple[int, int, int]:
+    at = node.offsets + node.inner + node.low + high
+    return offsets[at], offsets[at + node.high], offsets[at + 2 * node.high]
+
+
+@subroutine
+def row_starts(node: Any, offsets: np.ndarray, high: int, low: int) -> tuple[int, int, int]:
+    """Where one turn of a step's outer loop starts in the left operand, the right one and the output."""
+    a, b, c = _tile_starts(node, offsets, high)
+    left_row, right_row = divmod(np.uint32(low), np.uint32(node.rights))
+    right_row += np.uint32(left_row) // np.uint32(node.lefts) * node.rights
+    return (
+        a + int(left_row) * node.summed * node.inner,
+        b + int(right_row) * node.summed * (node.inner if node.kind == ALONG_BOTH else 1),
+        c + offsets[node.offsets + node.inner + low],
+    )
+
+
+@subroutine
+def multiply_and_sum(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.ndarray) -> None:
+    inner, summed, lefts, rights = node.inner, node.summed, node.lefts, node.rights
+    varies = node.kind == ALONG_BOTH
+    right_step = inner if varies else 1
+    for high in range(node.high):
+        a, b, c = _tile_starts(node, offsets, high)
+        a, b, c = a + left.value, b + right.value, c + node.value
+        tile = c if node.order == WHOLE_TILES else 0
+        for _ in range(node.panels):
+            if node.kind == ALONG_SUM:
+                dot_products(work, Shape(1, lefts, rights, summed), tile, a, b, False)
+            else:
+                out, x = Strided(tile, rights * inner, inner, 0), Strided(a, summed * inner, 0, inner)
+                y = Strided(b, 0, summed * right_step, right_step)
+                combine(work, Shape(lefts, rights, summed, inner), out, x, y, varies, False)
+            a, b = a + lefts * summed * inner, b + rights * summed * right_step
+            tile += lefts * rights * inner
+        if node.order != WHOLE_TILES:
+            _copy_tile(node, offsets, work, c, True)
+
+
+@subroutine
+def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.ndarray) -> None:
+    """The wanted operands' derivatives, from the output's. Never divides: tables hold zeros."""
+    inner, summed, lefts, rights = node.inner, node.summed, node.lefts, node.rights
+    varies = node.kind == ALONG_BOTH
+    right_step, block = inner if varies else 1, summed * inner
+    to_left, to_right = left.adjoint - left.value, right.adjoint - right.value
+    # The loop meets each operand's panels in order, so the first visit sets them and later ones add.
+    left_reached = right_reached = 0
+    for high in range(node.high):
+        a, b, c = _tile_starts(node, offsets, high)
+        a, b, tile = a + left.value, b + right.value, c + node.adjoint
+        if node.order != WHOLE_TILES:
+            _copy_tile(node, offsets, work, tile, False)
+            tile = 0
+        for _ in range(node.panels):
+            for side in range(0 if left.wanted else 1, 2 if right.wanted else 1):
+                adding = b < right_reached if side else a < left_reached
+                if node.kind == ALONG_SUM:
+                    own, other = (rights, lefts) if side else (lefts, rights)
+                    shape = Shape(1, own, other, summed)
+                    out = Strided(b + to_right if side else a + to_left, 0, summed, 0)
+                    x = Strided(a if side else b, 0, 0, summed)
+                    y = Strided(tile, 0, 1, rights) if side else Strided(tile, 0, rights, 1)
+                elif not side:
+                    shape, out = Shape(lefts, summed, rights, inner), Strided(a + to_left, block, inner, 0)
+                    x, y = (
+                        Strided(tile, rights * inner, 0, inner),
+                        Strided(b, 0, right_step, summed * right_step),
+                    )
+                elif varies:
+                    shape, out = Shape(rights, summed, lefts, inner), Strided(b + to_right, block, inner, 0)
+                    x, y = Strided(tile, inner, 0, rights * inner), Strided(a, 0, inner, block)
+                else:
+                    dot_products(work, Shape(lefts, rights, summed, inner), b + to_right, tile, a, adding)
+                    continue
+                combine(work, shape, out, x, y, varies, adding)
+            a, b = a + lefts * block, b + rights * summed * right_step
+            tile += lefts * rights * inner
+        left_reached, right_reached = max(left_reached, a), max(right_reached, b)
+
+
+@inlined
+def _copy_tile(node: Any, offsets: np.ndarray, work: np.ndarray, start: int, is_out: bool) -> None:
+    """Between the buffer and the tile at `start`."""
+    inner, rows, row_offsets = node.inner, node.low, node.offsets + node.inner
+    if node.order == WHOLE_ROWS:
+        for row in range(rows):
+            near, far = row * inner, start + offsets[np.uint64(row_offsets + row)]
+            source, to = (near, far) if is_out else (far, near)
+            for i in range(0, inner, WIDTH):
+                store(work, to + i, inner - i, load(work, source + i, inner - i))
+        return
+    # The rows have what else shares the output's cache lines, so they go fastest unless they are few.
+    slow, fast = (inner, node.offsets, 1), (rows, row_offsets, inner)
+    if rows < min(inner, _LONG_LOOP):
+        slow, fast = fast, slow
+    for turn in range(slow[0]):
+        near, base = turn * slow[2], start + offsets[np.uint64(slow[1] + turn)]
+        for at in range(fast[1], fast[1] + fast[0]):
+            far = np.uint64(base + offsets[np.uint64(at)])
+            if is_out:
+                work[far] = work[np.uint64(near)]
+            else:
+                work[np.uint64(near)] = work[far]
+            near += fast[2]

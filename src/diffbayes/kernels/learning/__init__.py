@@ -1,0 +1,1 @@
+"""The loops of structure search and of discretization."""

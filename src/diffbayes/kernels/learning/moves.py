@@ -1,0 +1,197 @@
+"""An order of the variables with the best graph that follows it, and the moves that change both."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.learning.grow_shrink import Chooser, choose
+from diffbayes.kernels.learning.scores import TIE, Scoring
+
+ORDER, POSITION, OFFERED, PARENTS, DECISIVE = range(5)
+
+_MOVED_AT_ONCE = (2, 6)
+
+
+class Ordering(NamedTuple):
+    """Two variables are related if either is a candidate of the other. Only their order matters."""
+
+    starts: np.ndarray  # where each variable's lines of `related` start
+    related: np.ndarray  # the other; its bit among this one's candidates, or 0; this one's among the other's
+    state: np.ndarray  # (5, variables): ORDER, POSITION, and the masks that `choose` takes and gives
+    scores: np.ndarray
+    queue: np.ndarray  # the variables that wait for a move, as a ring
+    is_queued: np.ndarray
+    ends: np.ndarray  # of the queue
+
+    @classmethod
+    def of(cls, candidates: list[list[int]], order: list[int]) -> "Ordering":
+        count, position = len(order), np.argsort(order).tolist()
+        bits: list[dict[int, list[int]]] = [{} for _ in order]
+        for v, own in enumerate(candidates):
+            for place, u in enumerate(own):
+                bits[v].setdefault(u, [u, 0, 0])[1] = bits[u].setdefault(v, [v, 0, 0])[2] = 1 << place
+        offered = [
+            sum(1 << place for place, u in enumerate(own) if position[u] < position[v])
+            for v, own in enumerate(candidates)
+        ]
+        return cls(
+            np.cumsum([0, *map(len, bits)]),
+            np.array([line for own in bits for line in own.values()], np.int64).reshape(-1, 3),
+            np.array([order, position, offered, [0] * count, [0] * count], np.int64),
+            np.full(count, -np.inf),
+            np.zeros(count, np.int64),
+            np.zeros(count, bool),
+            np.zeros(2, np.int64),
+        )
+
+
+@kernel
+def settle(scoring: Scoring, chooser: Chooser, ordering: Ordering, variables: np.ndarray) -> None:
+    """Choose the parents of these variables, and let them wait for a move."""
+    for v in variables:
+        _update(scoring, chooser, ordering, v)
+        _enqueue(ordering, v)
+
+
+@kernel
+def climb(scoring: Scoring, chooser: Chooser, ordering: Ordering, most: int) -> bool:
+    """Move waiting variables to their best places, at most so many. Says whether any still waits."""
+    ends = ordering.ends
+    for _ in range(most):
+        if ends[0] == ends[1]:
+            break
+        v = ordering.queue[ends[0] % len(ordering.queue)]
+        ends[0] += 1
+        _move(scoring, chooser, ordering, v, -1.0)
+        ordering.is_queued[v] = False
+    return ends[0] != ends[1]
+
+
+@kernel
+def perturb(scoring: Scoring, chooser: Chooser, ordering: Ordering, chances: np.ndarray) -> None:
+    """For each line of uniform `chances`: move a few neighbours at random, climb, and undo a loss."""
+    state, scores = ordering.state.ravel(), ordering.scores
+    kept_state, kept_scores = np.empty_like(state), np.empty_like(scores)
+    for line in chances:
+        _copy(state, scores, kept_state, kept_scores)
+        v = int(line[0] * len(scores))
+        for step in range(_MOVED_AT_ONCE[0] + int(line[1] * (_MOVED_AT_ONCE[1] - _MOVED_AT_ONCE[0] + 1))):
+            following = _neighbour(ordering, v, line[2 + 2 * step])
+            _move(scoring, chooser, ordering, v, line[3 + 2 * step])
+            v = following
+        climb(scoring, chooser, ordering, 100 * len(scores))
+        gain = 0.0
+        for v in range(len(scores)):
+            gain += scores[v] - kept_scores[v]
+        if gain < -TIE:
+            _copy(kept_state, kept_scores, state, scores)
+
+
+def perturbations(rng: np.random.Generator, count: int) -> np.ndarray:
+    return rng.random((count, 2 + 2 * _MOVED_AT_ONCE[1]))
+
+
+@subroutine
+def _copy(state: np.ndarray, scores: np.ndarray, to_state: np.ndarray, to_scores: np.ndarray) -> None:
+    for at in range(len(state)):
+        to_state[at] = state[at]
+    for at in range(len(scores)):
+        to_scores[at] = scores[at]
+
+
+@subroutine
+def _neighbour(ordering: Ordering, v: int, chance: float) -> int:
+    """One of the parents and children of `v`, or itself if it has none."""
+    parents, count = ordering.state[PARENTS], 0
+    for picking in range(2):
+        chosen, count = int(chance * count) if picking else -1, 0
+        for at in range(ordering.starts[v], ordering.starts[v + 1]):
+            u, its_bit, own_bit = ordering.related[at, 0], ordering.related[at, 1], ordering.related[at, 2]
+            if parents[v] & its_bit or parents[u] & own_bit:
+                if count == chosen:
+                    return u
+                count += 1
+    return v
+
+
+@subroutine
+def _move(scoring: Scoring, chooser: Chooser, ordering: Ordering, v: int, chance: float) -> None:
+    """To its best place among the related variables, or with a `chance` from 0 to 1 to a random one."""
+    related = ordering.related[ordering.starts[v] : ordering.starts[v + 1]]
+    order, position, offered = ordering.state[ORDER], ordering.state[POSITION], ordering.state[OFFERED]
+    decisive = ordering.state[DECISIVE]
+    _sort(related, position)
+    present, first, last = 0, 0, len(related)  # a place is the number of related variables before it
+    for at in range(len(related)):
+        present += position[related[at, 0]] < position[v]
+        if chooser.required[v] & related[at, 1]:
+            first = at + 1
+        if chooser.required[related[at, 0]] & related[at, 2]:
+            last = min(last, at)
+
+    place, best = present if chance < 0 else first + int(chance * (last - first + 1)), TIE
+    for step in range(-1, 2 if chance < 0 else -1, 2):
+        mask, score, own_decisive, of_others = offered[v], ordering.scores[v], decisive[v], 0.0
+        for to in range(present + step, first - 1 if step < 0 else last + 1, step):
+            passed = to if step < 0 else to - 1
+            u, mask = related[passed, 0], mask ^ related[passed, 1]
+            if decisive[u] & related[passed, 2]:
+                of_others += (
+                    choose(scoring, chooser, u, offered[u] ^ related[passed, 2])[0] - ordering.scores[u]
+                )
+            if own_decisive & related[passed, 1]:
+                score, _, own_decisive = choose(scoring, chooser, v, mask)
+            gain = of_others + score - ordering.scores[v]
+            if gain > best:
+                place, best = to, gain
+    if place == present:
+        return
+
+    step, goal = (
+        (-1, position[related[place, 0]]) if place < present else (1, position[related[place - 1, 0]])
+    )
+    for at in range(position[v], goal, step):
+        order[at] = order[at + step]
+        position[order[at]] = at
+    order[goal], position[v] = v, goal
+    for at in range(min(place, present), max(place, present)):
+        offered[v] ^= related[at, 1]
+        offered[related[at, 0]] ^= related[at, 2]
+        if decisive[related[at, 0]] & related[at, 2]:
+            _update(scoring, chooser, ordering, related[at, 0])
+    _update(scoring, chooser, ordering, v)
+
+
+@subroutine
+def _sort(related: np.ndarray, position: np.ndarray) -> None:
+    """By insertion: the lines are nearly in order from the last time."""
+    for end in range(1, len(related)):
+        at = end
+        while at and position[related[at - 1, 0]] > position[related[at, 0]]:
+            for field in range(3):
+                related[at - 1, field], related[at, field] = related[at, field], related[at - 1, field]
+            at -= 1
+
+
+@subroutine
+def _update(scoring: Scoring, chooser: Chooser, ordering: Ordering, v: int) -> None:
+    """Choose its parents anew. If they change, it and its old and new parents wait for a move."""
+    before = ordering.state[PARENTS, v]
+    ordering.scores[v], after, ordering.state[DECISIVE, v] = choose(
+        scoring, chooser, v, ordering.state[OFFERED, v]
+    )
+    if after != before:
+        ordering.state[PARENTS, v], place = after, 0
+        while (before | after) >> place:
+            if (before | after) >> place & 1:
+                _enqueue(ordering, chooser.candidates[v, place])
+            place += 1
+        _enqueue(ordering, v)
+
+
+@subroutine
+def _enqueue(ordering: Ordering, v: int) -> None:
+    if not ordering.is_queued[v]:
+        ordering.queue[ordering.ends[1] % len(ordering.queue)], ordering.is_queued[v] = v, True
+        ordering.ends[1] += 1

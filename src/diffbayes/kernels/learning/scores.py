@@ -1,0 +1,132 @@
+"""A family's score as the difference of two sets' scores, which are cached."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.learning.bitsets import SetCounter, count_set
+from diffbayes.kernels.learning.trends import Trends, trend_gain
+
+MAX_PARENTS = 62
+TIE = 2.0**-20
+"""A smaller gain is none."""
+
+_SPARSE, _QNML, _BIC, _BDEU = range(4)
+GRAIN = 2.0**24
+_EMPTY_KEY = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Scoring(NamedTuple):
+    """What kernels need to score families."""
+
+    counter: SetCounter
+    kind: int
+    rows: float
+    unit: float  # how many rows a weight of 1 stands for
+    prior: float
+    arc_cost: float
+    terms: np.ndarray  # x log x
+    keys: np.ndarray  # a set's key is the XOR of its members'
+    cache: np.ndarray
+    trends: Trends
+    alone: np.ndarray  # each variable's score without parents, if it has trends
+    factor: np.ndarray  # scratch
+
+
+@kernel
+def one_family_score(scoring: Scoring, family: np.ndarray) -> float:
+    return family_score(scoring, family)
+
+
+@kernel
+def additions(scoring: Scoring, family: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    gains, present = np.full(len(allowed), -np.inf), family_score(scoring, family[:-1])
+    for other in range(len(allowed)):
+        is_new = allowed[other]
+        for member in family[:-1]:
+            is_new &= member != other
+        if is_new:
+            family[-1] = other
+            gains[other] = family_score(scoring, family) - present
+    return gains
+
+
+@subroutine
+def family_score(scoring: Scoring, family: np.ndarray) -> float:
+    """Of a variable followed by its parents. It is quickest when only the last parent changes."""
+    key, cells = _EMPTY_KEY, 1.0
+    for at in range(1, len(family)):
+        key, cells = key ^ scoring.keys[family[at]], cells * scoring.counter.sizes[family[at]]
+    if cells * scoring.counter.sizes[family[0]] > len(scoring.counter.table):
+        return -np.inf
+    # A trend must not speak for a table that the rows cannot fill.
+    has_trend = len(family) > 1 and cells * scoring.counter.sizes[family[0]] <= 2 * scoring.trends.rows
+    total, mask = 0.0, np.uint64(len(scoring.cache) - 1)
+    for slot in range(2):  # the parents, and then the whole family
+        entry = scoring.cache[key & mask]
+        if entry.key != key:
+            entry.key, entry.score = key, _set_score(scoring, family[1 - slot :], key, cells, slot)
+        total += entry.score if slot else -entry.score
+        key, cells = key ^ scoring.keys[family[0]], cells * scoring.counter.sizes[family[0]]
+    if has_trend:
+        total = max(
+            total, scoring.alone[family[0]] + _rounded(trend_gain(scoring.trends, family, scoring.factor))
+        )
+    return total - scoring.arc_cost * (len(family) - 1)
+
+
+@subroutine
+def _set_score(scoring: Scoring, members: np.ndarray, key: np.uint64, cells: float, slot: int) -> float:
+    found, used, total, unit = scoring.counter.found, 1, 0.0, scoring.unit
+    if len(members):
+        used = count_set(scoring.counter, members[:-1], members[-1], slot, key ^ scoring.keys[members[-1]])
+    else:
+        found[0] = scoring.rows / unit
+    if scoring.kind == _BDEU:
+        prior = scoring.prior / cells
+        for at in range(used):
+            total += _rounded(math.lgamma(found[at] * unit + prior))
+        return total - used * _rounded(math.lgamma(prior))
+    for at in range(used):
+        count = found[at]
+        is_listed = count < len(scoring.terms) and count == int(count)
+        total += scoring.terms[int(count)] if is_listed else _rounded(count * math.log(count))
+    return _rounded(total * unit - _cost(scoring.kind, scoring.rows, len(members), cells, float(used)))
+
+
+@subroutine
+def _rounded(nats: float) -> float:
+    return np.rint(nats * GRAIN) / GRAIN
+
+
+@subroutine
+def _complexity(kind: int, rows: float, cells: float) -> float:
+    """BIC's, or the multinomial regret as Szpankowski and Weinberger (2012) approximate it."""
+    if kind >= _BIC or cells == 1:
+        return (cells - 1) / 2 * math.log(max(rows, 1.0))
+    ratio = cells / rows
+    c = 0.5 + 0.5 * math.sqrt(1 + 4 / ratio)
+    return rows * (math.log(ratio) + (ratio + 2) * math.log(c) - 1 / c) - 0.5 * math.log(c + 2 / ratio)
+
+
+@subroutine
+def _cost(kind: int, rows: float, members: int, cells: float, used: float) -> float:
+    cost = _complexity(kind, rows, cells)
+    if kind == _SPARSE and 0 < used < cells:
+        which = math.lgamma(cells + 1) - math.lgamma(used + 1) - math.lgamma(cells - used + 1)
+        cost = min(cost, which + _complexity(kind, rows, used))
+    if (
+        kind == _SPARSE
+    ):  # qNML lets noise into a thin table, and rewards it once most rows are alone in theirs
+        cost += 2 * used * used / rows + (rows * max(members - 1, 0) if used > rows / 2 else 0.0)
+    return cost
+
+
+@kernel
+def costs(kind: int, rows: float, members: int, cells: np.ndarray, used: np.ndarray) -> np.ndarray:
+    result = np.empty(len(cells))
+    for at in range(len(cells)):
+        result[at] = _cost(kind, rows, members, cells[at], used[at])
+    return result
