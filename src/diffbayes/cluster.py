@@ -42,7 +42,7 @@ def score(
 
     An `approximate` engine adds each probability's error, `exact`, `reliable` and the bounds on the last.
     """
-    asked = list(engine.net.variables) if targets is None else engine.net.named(targets)
+    asked = list(engine.net.variables) if targets is None else engine.net._named(targets)
     query = partial(engine.query_batch, targets=asked, likelihoods=likelihoods, do=do)
     score_part = partial(_score, with_errors=engine.approximate)
     return frame.map_partitions(score_part, constant(query), meta=score_part(frame._meta, query))

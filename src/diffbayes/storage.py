@@ -72,7 +72,7 @@ def _loadable_diagram(diagram: InfluenceDiagram, format: str) -> InfluenceDiagra
     budget = EntryBudget()
     for table in diagram.utilities.values():
         budget.spend(table.shape)
-    _loadable(diagram.at_random, format, budget)
+    _loadable(diagram._at_random, format, budget)
     return diagram
 
 

@@ -45,7 +45,7 @@ class Enumeration:
         self.weight = np.ones([len(diagram.states[v]) for v in self.axes])
         for v in self.axes:
             if v not in diagram.decisions:
-                self.weight *= self.spread(diagram.at_random.tables[v], [v, *diagram.parents[v]])
+                self.weight *= self.spread(diagram._at_random.tables[v], [v, *diagram.parents[v]])
         for v, state in (evidence or {}).items():
             self.weight *= self.spread(np.array([s == state for s in diagram.states[v]]), [v])
         for v, weights in (likelihoods or {}).items():

@@ -17,7 +17,7 @@ def moved(diagram, row, entry):
         table = diagram.utilities[v].copy()
         table[at] = entry
     else:
-        table, state = diagram.at_random.tables[v].copy(), diagram.states[v].index(row.state)
+        table, state = diagram._at_random.tables[v].copy(), diagram.states[v].index(row.state)
         table[:, *at] *= (1 - entry) / (1 - row.value)
         table[state, *at] = entry
     builder.set_table(v, table)

@@ -17,7 +17,7 @@ def random_case(diagram, seed):
     made = diagram.decisions[:1] if len(diagram.decisions) > 1 and rng.random() < 0.4 else ()
     late = diagram.graph.descendants([d for d in diagram.decisions if d not in made])
     early = [v for v in diagram.states if v not in late and v not in diagram.decisions]
-    drawn = db.Engine(diagram.at_random).sample(1, seed=seed).iloc[0]
+    drawn = db.Engine(diagram._at_random).sample(1, seed=seed).iloc[0]
     evidence = {v: drawn[v] for v in [*made, *(v for v in early if rng.random() < 0.25)]}
     return evidence, {v: rng.random(len(diagram.states[v])) for v in early if rng.random() < 0.2}
 
@@ -114,7 +114,7 @@ def test_what_cannot_be_answered_is_refused_by_name(arguments, message):
 def test_calls_for_networks_and_for_diagrams_refuse_the_other(tmp_path):
     with pytest.raises(TypeError, match="add_decision"):
         db.decide(db.examples.asia())
-    cases = db.Engine(OIL.at_random).sample(5, seed=0)
+    cases = db.Engine(OIL._at_random).sample(5, seed=0)
     for call in (db.Engine, db.DAG, lambda d: db.fit_tables(d, cases), lambda d: db.explain(d, "oil")):
         with pytest.raises(TypeError, match="InfluenceDiagram"):
             call(OIL)

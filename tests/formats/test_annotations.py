@@ -115,7 +115,7 @@ def test_hugins_captions_are_read_and_its_y_axis_is_turned(tmp_path):
 def test_hugins_interval_nodes_take_numbers(tmp_path):
     declaration = '("" "" ""); subtype = interval; state_values = (0 0 5 infinity)'
     net = load_text(tmp_path, "net", changed(NET, "(off low high)", declaration))
-    assert [net.state_labels("hose").index(x) for x in (0, 1e-9, 5, 99)] == [0, 1, 2, 2]
+    assert [net._state_labels("hose").index(x) for x in (0, 1e-9, 5, 99)] == [0, 1, 2, 2]
     assert "state_values = (0 0 5 infinity);" in save_quietly(net, tmp_path / "a.net").read_text()
 
 

@@ -203,7 +203,7 @@ def test_a_memory_limit_is_kept_by_slicing(wide):
 
 def test_threads_inside_a_query_change_nothing(wide):
     engine = db.Engine(wide[0].net, threads=4)
-    assert engine._compiled.problem.job(np.ones(engine.net.state_count)).threads > 1
+    assert engine._compiled.problem.job(np.ones(engine.net._state_count)).threads > 1
     assert_same(engine.query({(15, 15): 1}), wide[1])
 
 

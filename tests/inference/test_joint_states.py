@@ -78,7 +78,7 @@ def test_draws_from_slices_have_the_posterior_frequencies():
     table = np.random.default_rng(0).random((12, 12, 12)) ** 4
     net = db.MarkovNet(dict.fromkeys("abc", range(12)), [(list("abc"), table)])
     engine = db.Engine(net, 12_000)
-    assert engine._compiled.problem.job(np.ones(engine.net.state_count)).halved
+    assert engine._compiled.problem.job(np.ones(engine.net._state_count)).halved
     assert_frequencies(engine.sample(200_000, seed=0), net, table)
 
 

@@ -28,7 +28,7 @@ def test_expected_counts_are_those_of_the_unrolled_network_added_up(seed):
     sizes = np.array([len(states) for states in net.states.values()])
     each, total = db.Engine(net).expected_counts(CodedRows(np.array(row, np.int32), sizes, np.full(1, 2.0)))
     added = [np.zeros(tied.table.shape) for tied in dbn.tied]
-    for (v, step), table in zip(net.variables, net.by_factor(each), strict=True):
+    for (v, step), table in zip(net.variables, net._by_factor(each), strict=True):
         added[dbn.serving(step)[v]] += table
     assert np.allclose(counts, np.concatenate([table.ravel() for table in added]))
     assert logs.sum() == pytest.approx(total, abs=1e-9)

@@ -17,8 +17,8 @@ class EntryNames:
         tables, places = _runs(heights * widths)
         states, columns = np.divmod(places, widths.astype(np.int32)[tables])
         owners = [scope[0] for scope, _ in net.parameters]
-        states += np.array([net.spans[v].start for v in owners])[tables]
-        variables = np.array([net.variable_labels.positions[v] for v in owners], np.int32)[tables]
+        states += np.array([net._spans[v].start for v in owners])[tables]
+        variables = np.array([net._variable_labels.positions[v] for v in owners], np.int32)[tables]
         codes: dict[Label, int] = {}
         shared = [codes.setdefault(s, len(codes)) for own in net.states.values() for s in own]
         self._variables = labelled(variables, net.variables)
@@ -49,8 +49,8 @@ def _settings(net: BayesNet) -> Settings:
     texts += [*(f"{text} alone" for text in texts), "leak"] if net.noisy else []
     encoded, axes = [f"{text}, ".encode(errors="replace") for text in texts], []
     for (v, *parents), _ in net.parameters:
-        shift = net.state_count if v in net.noisy else 0
-        own = [(shift + net.spans[p].start, len(net.states[p])) for p in parents]
+        shift = net._state_count if v in net.noisy else 0
+        own = [(shift + net._spans[p].start, len(net.states[p])) for p in parents]
         axes.append([(len(texts) - 1, 1)] if v in net.noisy and not parents else own)
     return Settings(
         np.frombuffer(bytearray().join(encoded), np.uint8),

@@ -87,7 +87,7 @@ def explain(
 
 
 def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -> pd.DataFrame:
-    labels, findings, spans = engine.net.state_labels(target), case.findings(), engine.net.spans
+    labels, findings, spans = engine.net._state_labels(target), case.findings(), engine.net._spans
     with_all, without = np.empty(len(labels.labels)), np.empty((len(findings), len(labels.labels)))
     sizes = np.array([len(engine.net.states[v]) for v in findings], np.int64)
     places = [place for v in findings for place in range(spans[v].start, spans[v].stop)]

@@ -44,13 +44,13 @@ def rank_observations(
     >>> rank_observations(db.Engine(db.examples.asia()), "lung", {"dysp": "yes"}).index[:2].tolist()
     ['either', 'xray']
     """
-    targets = engine.net.named(target) if isinstance(engine, Engine) else [target]
+    targets = engine.net._named(target) if isinstance(engine, Engine) else [target]
     if not targets:
         raise ValueError("there must be at least one target")
     for each in targets:
         _, case = open_question(engine, each, evidence, likelihoods, do)
     net, settled = engine.net, {*targets, *case.observed}
-    allowed = set(net.variables if candidates is None else net.named(candidates))
+    allowed = set(net.variables if candidates is None else net._named(candidates))
     rows = [v for v in net.variables if v in allowed and v not in settled]
     prices = {}
     for name, cost in (costs or {}).items():

@@ -63,7 +63,7 @@ def sensitivity(
         raise ValueError("sensitivity needs a Bayesian network; for a Markov network, use `gradients`")
     if goal is not None and not 0 <= goal <= 1:
         raise ValueError(f"the goal must be a probability, not {goal}")
-    position = net.state_labels(target).index(state)
+    position = net._state_labels(target).index(state)
     chosen = np.arange(len(net.states[target])) == position
     halves = [
         engine.log_derivatives(case.within(target, held), [], tables=True) for held in (chosen, ~chosen)
@@ -97,7 +97,7 @@ def sensitivity(
     ranked[leading] = np.copysign(rank[leading], ranked[leading])
     order = np.concatenate([leading[np.argsort(rank[leading], kind="stable")], np.flatnonzero(~matters)])
     if net.noisy:
-        order = order[net.adjustable()[order]]
+        order = order[net._adjustable()[order]]
 
     numbers = {name: column.take(order) for name, column in numbers.items()}
     del values, derivatives, new_values, rank, ranked, leading, fractions, exponents  # room for the names

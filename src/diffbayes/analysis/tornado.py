@@ -48,7 +48,7 @@ def tornado_bars(
         )
     if not 1 < factor < np.inf:
         raise ValueError(f"the factor must be above 1, not {factor}")
-    state = net.state_labels(target).spelled(state)
+    state = net._state_labels(target).spelled(state)
     answer = engine.exact_only().query(case, [target])[target][state]
     if answer == 0:
         return Tornado(target, state, answer, factor, [])
@@ -82,7 +82,7 @@ def _gradients(engine: Engine, case: Evidence, target: Label) -> list[np.ndarray
     """Of log P(evidence), by each of the `parameters`; zero for those of barren variables."""
     logs = engine.log_derivatives(case, [target], tables=True)
     with np.errstate(over="ignore"):
-        return engine.net.by_factor(np.exp(logs.entries - logs.log_evidence))
+        return engine.net._by_factor(np.exp(logs.entries - logs.log_evidence))
 
 
 def _growth(columns: np.ndarray, gradient: np.ndarray, factor: float) -> np.ndarray:

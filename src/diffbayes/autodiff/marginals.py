@@ -17,9 +17,9 @@ from diffbayes.autodiff.polynomial import flat_operands
 from diffbayes.autodiff.scaled import log_total
 from diffbayes.autodiff.tape import Tape, make_tape
 from diffbayes.errors import ImpossibleEvidenceError
+from diffbayes.labels import is_missing
 from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
-from diffbayes.network.labels import is_missing
-from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.nodes.noisy import NoisyNode
 
 
 def make_evidence_vectors(cardinality: Mapping[Label, int], evidence: Arrays) -> dict[Label, jax.Array]:

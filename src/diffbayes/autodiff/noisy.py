@@ -7,8 +7,8 @@ import jax
 
 from diffbayes.errors import NetworkError
 from diffbayes.network import DAG, Label, Structure
-from diffbayes.network.decomposition import decomposed
-from diffbayes.network.noisy import Cause, NoisyNode, NoisyTable
+from diffbayes.network.nodes.noisy import Cause, NoisyNode
+from diffbayes.network.nodes.noisy_table import NoisyTable
 
 Arrays = Mapping[Label, Any]
 
@@ -25,7 +25,7 @@ def unfolded(structure: Structure, params: Arrays) -> tuple[DAG, Arrays]:
         if isinstance(node, NoisyNode):
             if node.variable != v or set(node.causes) != set(dag.parents[v]):
                 raise NetworkError(f"the table of {v!r} is {node!r}, which does not fit its parents", v)
-            chain = decomposed(node, positions)
+            chain = node.decomposed(positions)
             for scope, table in chain.parameters + chain.gates:
                 parents[scope[0]], tables[scope[0]] = scope[1:], table
     return DAG(parents), tables

@@ -76,7 +76,7 @@ def explain(
         (variable,), states = parse_targets(model, [target])
         if states and state is not None:
             raise ValueError("give the state in --target or in --state, not in both")
-        chosen = states.get(variable, _spelled(model.state_labels(variable), state))
+        chosen = states.get(variable, _spelled(model._state_labels(variable), state))
         with running_engine(model, limits) as engine:
             frame = analysis.explain(engine, variable, given.about(model), state=chosen)
     about = frame.attrs
@@ -143,7 +143,7 @@ def next_observation(
     from diffbayes import analysis
 
     net = load_network(network, encoding)
-    targets, costs = net.named([net.variable(name, loose=True) for name in target]), parse_costs(net, cost)
+    targets, costs = net._named([net.variable(name, loose=True) for name in target]), parse_costs(net, cost)
     candidates = [net.variable(name, loose=True) for name in candidate] if candidate else None
     with running_engine(net, limits) as engine:
         frame = analysis.rank_observations(

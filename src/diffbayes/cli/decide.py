@@ -69,7 +69,7 @@ def decide(
 
     if not isinstance(model := load_any(diagram, encoding), InfluenceDiagram):
         raise ValueError(f"{diagram} has no decision or utility nodes, so there is nothing to decide")
-    net, asked = model.at_random, {"evidence": given.about(model.at_random), **limits}
+    net, asked = model._at_random, {"evidence": given.about(model._at_random), **limits}
     asked |= {"remember": not forget, "order": spelled_nodes(model, order)}
     frames: dict[str, pd.DataFrame] = {}
     with compile_notice():

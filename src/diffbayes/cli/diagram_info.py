@@ -13,7 +13,7 @@ def print_diagram(diagram: InfluenceDiagram, name: str | None, as_json: bool) ->
     if name is not None:
         v = Labels(nodes, "variable").spelled(name, loose=True)
         if diagram.kinds[v] == "chance":
-            return print_variable(diagram.at_random, v, as_json)
+            return print_variable(diagram._at_random, v, as_json)
         if diagram.kinds[v] == "utility":
             return _print_utility(diagram, v, as_json)
         nodes = (v,)

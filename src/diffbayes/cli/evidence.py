@@ -74,7 +74,7 @@ takes_evidence = option_group("given", EvidenceOptions)
 
 
 def _value(net: Network, variable: Label, text: str, option: str) -> object:
-    labels = net.state_labels(variable)
+    labels = net._state_labels(variable)
     # A value that holds a comma goes in double quotes.
     parts = next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), [])
     if option == "--one-of":
@@ -92,7 +92,7 @@ def split_setting(net: Network, text: str, option: str) -> tuple[Label, str]:
     cuts = [at for at, character in enumerate(text) if character == "="]
     if not cuts:
         raise ValueError(f"{option} needs a variable, an = sign and a value, not {text!r}")
-    known = [at for at in cuts if net.variable_labels.find(text[:at], loose=True) is not None]
+    known = [at for at in cuts if net._variable_labels.find(text[:at], loose=True) is not None]
     cut = known[-1] if known else cuts[0]
     return net.variable(text[:cut], loose=True), text[cut + 1 :]
 
@@ -107,7 +107,7 @@ def parse_findings(
         pairs += [(net.variable(name), str(state)) for name, state in load_evidence(file).items()]
     findings, keep_numbers = dict[Label, Label](), option == "--evidence"
     for variable, text in pairs:
-        labels = net.state_labels(variable)
+        labels = net._state_labels(variable)
         state = labels.spelled(text, loose=True)
         is_number = (
             keep_numbers and variable in net.intervals and net.intervals[variable].number(text) is not None
@@ -123,7 +123,7 @@ def parse_targets(net: Network, texts: list[str]) -> tuple[list[Label], dict[Lab
     """The targets, and the states of those given as VAR=STATE."""
     targets, states = [], dict[Label, Label]()
     for text in texts:
-        if "=" in text and net.variable_labels.find(text, loose=True) is None:
+        if "=" in text and net._variable_labels.find(text, loose=True) is None:
             ((variable, state),) = parse_findings(net, [text], option="--target").items()
             if states.setdefault(variable, state) != state:
                 raise ValueError(f"--target names two states of {variable}; choose one")

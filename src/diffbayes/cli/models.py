@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from diffbayes import classifiers
-from diffbayes.network.labels import Labels
+from diffbayes.labels import Labels
 
 _NAMES = Labels(classifiers.__all__, "model")
 _MODEL = re.compile(r"""\s*([\w-]+)\s*(\((?:"[^"]*"|'[^']*'|[^()"'])*\))?\s*(?:,|$)""")

@@ -198,7 +198,7 @@ def _draw_diagram(
 
     if not (diagram.utilities or any(given)):
         return plot.diagram(diagram, most=most)
-    return plot.diagram(decide(diagram, given.about(diagram.at_random), **options), most=most)
+    return plot.diagram(decide(diagram, given.about(diagram._at_random), **options), most=most)
 
 
 def _diagram_page(
@@ -211,7 +211,7 @@ def _diagram_page(
 ) -> str:
     from diffbayes.report import decision_report
 
-    net = diagram.at_random
+    net = diagram._at_random
     return decision_report(
         diagram,
         given.about(net),

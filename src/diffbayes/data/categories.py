@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import factorize, is_blank
-from diffbayes.network.labels import Label, plain
+from diffbayes.labels import Label, plain
 
 
 class Tally(NamedTuple):

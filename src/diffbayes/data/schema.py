@@ -15,10 +15,10 @@ from diffbayes.data.numbers import as_numbers, observed_range
 from diffbayes.data.unseen import Finding, Unseen
 from diffbayes.errors import UnknownLabelError, brief, listed
 from diffbayes.kernels.rows import CodedRows
+from diffbayes.labels import meaning
 from diffbayes.network import BayesNet, Intervals, Label, Labels, Network
 from diffbayes.network.base import checked_table
 from diffbayes.network.intervals import IntervalLabels
-from diffbayes.network.labels import meaning
 
 _FEW_CELLS = 400  # looking each up is then quicker than finding the distinct ones first
 

@@ -17,7 +17,7 @@ from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.columns import typed_frame
 from diffbayes.datafiles.delimited import read_delimited
 from diffbayes.errors import FormatError, counted
-from diffbayes.network.labels import Labels
+from diffbayes.labels import Labels
 
 Progress = Callable[[float, float | None], None]
 

@@ -16,7 +16,7 @@ from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.header import HEAD_ROWS, Header
 from diffbayes.datafiles.xlsx import check_sheet
 from diffbayes.errors import FormatError, counted, listed
-from diffbayes.network.labels import Labels
+from diffbayes.labels import Labels
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _MAX_CELLS = 100_000_000

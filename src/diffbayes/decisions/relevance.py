@@ -1,12 +1,12 @@
 """What matters to one decision, from the graph alone (Shachter, 1998; Lauritzen and Nilsson, 2001)."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from diffbayes.decisions.situation import Situation
+from diffbayes.graph.walks import bayes_ball, reachable
 from diffbayes.network import Label
 from diffbayes.network.base import Factor
-from diffbayes.network.causal import reachable
 
 
 class Stage(NamedTuple):
@@ -41,25 +41,11 @@ class Relevance:
         own = [u for u, (members, _) in utilities.items() if not affected.isdisjoint(members)]
         known = self._situation.known[decision]
         given = {decision, *known, *self._situation.observed}
-        visited, nodes = self._bayes_ball([v for u in own for v in utilities[u][0]], given)
+        targets = [v for u in own for v in utilities[u][0]]
+        visited, nodes = bayes_ball(self._parents, self._children, targets, given)
         return Stage(decision, own, tuple([v for v in known if v in visited]), nodes, affected)
 
     def discard(self, nodes: set[Label]) -> None:
         """Leave out nodes that no longer lie above any utility."""
         for parent in {parent for v in nodes for parent in self._parents[v]} - nodes:
             self._children[parent] = [child for child in self._children[parent] if child not in nodes]
-
-    def _bayes_ball(self, targets: Iterable[Label], given: set[Label]) -> tuple[set[Label], list[Label]]:
-        """The nodes that the ball visits, and those from which it goes on to the parents."""
-        rising, falling = list(targets), list[Label]()
-        visited, tops, bottoms = set[Label](), dict[Label, None](), set[Label]()
-        while rising or falling:
-            from_child = bool(rising)
-            visited.add(v := rising.pop() if from_child else falling.pop())
-            if from_child != (v in given) and v not in tops:
-                tops[v] = None
-                rising += self._parents[v]
-            if v not in given and v not in bottoms:
-                bottoms.add(v)
-                falling += self._children[v]
-        return visited, list(tops)

@@ -16,10 +16,10 @@ from diffbayes.decisions.situation import Question, Situation
 from diffbayes.decisions.solution import solved
 from diffbayes.decisions.solver import Strategy, gain, solve
 from diffbayes.errors import TooLargeError
+from diffbayes.graph.walks import reachable
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.inference.expectation import Expectation, checked_limits
 from diffbayes.network import InfluenceDiagram, Label, Labels
-from diffbayes.network.causal import reachable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -107,7 +107,7 @@ class _Study:
             *situation.known.values(), *(members for members, _ in situation.utilities.values())
         )
         used = (used | reachable(used, situation.parents)) - {*diagram.decisions, *self.case.intervened}
-        count = sum(table.size for scope, table in diagram.at_random.parameters if scope[0] in used)
+        count = sum(table.size for scope, table in diagram._at_random.parameters if scope[0] in used)
         if (count := count + sum(table.size for table in diagram.utilities.values())) > MAX_ENTRIES:
             raise TooLargeError(
                 f"the decisions depend on {count:,} probabilities and utilities, past the limit of "
@@ -116,7 +116,7 @@ class _Study:
         return [v for v in diagram.variables if v in used or v in diagram.utilities]
 
     def probabilities(self, v: Label) -> Iterator[_Entry]:
-        net = self.diagram.at_random
+        net = self.diagram._at_random
         own = [(scope, table) for scope, table in net.parameters if scope[0] == v]
         for number, ((_, *parents), table) in enumerate(own):
             for *column, state in np.ndindex(*table.shape[1:], len(table)) if len(table) > 1 else ():

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.errors import listed
+from diffbayes.graph.walks import reachable
 from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods
 from diffbayes.inference.expectation import Expectation, Limits, expectation
 from diffbayes.network import InfluenceDiagram, Label, Labels
 from diffbayes.network.base import Factor
-from diffbayes.network.causal import reachable
-from diffbayes.network.decomposition import decomposed
 
 
 class Rule(NamedTuple):
@@ -109,7 +108,7 @@ class Question(NamedTuple):
         for named in (evidence, likelihoods, do):
             for u in filter(named.__contains__, diagram.utilities) if isinstance(named, Mapping) else ():
                 raise ValueError(f"{u!r} is a utility node, which can be neither observed nor set")
-        case = Evidence(diagram.at_random, evidence, likelihoods, do)
+        case = Evidence(diagram._at_random, evidence, likelihoods, do)
         ordered = _natural_order(diagram, remember) if order is None else _checked_order(diagram, order)
         question = cls(diagram, case, ordered, remember, limits)
         question._refuse_the_future()
@@ -121,12 +120,12 @@ class Question(NamedTuple):
 
     def situation(self, extra: Mapping[Label, Label] | None = None) -> Situation:
         """`extra` has, for some decisions, one more variable that they see."""
-        net, case = self.diagram.at_random, self.case
+        net, case = self.diagram._at_random, self.case
         parents = dict(net.parents)
         factors = {v: self._factors(v) for v, kind in self.diagram.kinds.items() if kind == "chance"}
         for v in case.intervened:
             parents[v], factors[v] = (), [((v,), case.distributions[v])] if v in case.distributions else []
-        observed = {v: net.state_labels(v).positions[state] for v, state in case.observed.items()}
+        observed = {v: net._state_labels(v).positions[state] for v, state in case.observed.items()}
         for v, weights in case.likelihoods.items():
             parents[child := object()], factors[child], observed[child] = (v,), [((v,), weights)], 0
         known, earlier, is_open = {}, list[Label](), set(self.open)
@@ -145,10 +144,8 @@ class Question(NamedTuple):
         return Situation(sizes, parents, factors, utilities, observed, known, self.remember, self.limits)
 
     def _factors(self, v: Label) -> list[Factor]:
-        net = self.diagram.at_random
-        if v not in net.noisy:
-            return [((v, *net.parents[v]), net.tables[v])]
-        chain = decomposed(net.noisy[v], net.variable_labels.positions)
+        net = self.diagram._at_random
+        chain = net._nodes[v].decomposed(net._variable_labels.positions)
         return [*chain.parameters, *chain.gates]
 
     def _refuse_the_future(self) -> None:
@@ -158,7 +155,7 @@ class Question(NamedTuple):
             if kinds[v] == "decision" and v in case.likelihoods:
                 raise ValueError(f"{v!r} is a decision, so it takes one option, and no likelihood")
             if kinds[v] == "chance" and v not in case.intervened:
-                above = self.diagram.decisions_above[v]
+                above = self.diagram._decisions_above[v]
                 if waiting := [d for d in is_open if d in above]:
                     raise ValueError(
                         f"{v!r} cannot be known yet: it comes after {listed(waiting)}, still to be decided. "
@@ -168,7 +165,7 @@ class Question(NamedTuple):
 
 def _natural_order(diagram: InfluenceDiagram, remember: bool) -> tuple[Label, ...]:
     """As the arcs demand, and otherwise as declared."""
-    above, waiting, placed = diagram.decisions_above, list(diagram.decisions), dict[Label, None]()
+    above, waiting, placed = diagram._decisions_above, list(diagram.decisions), dict[Label, None]()
     while waiting:
         placed[first := next(d for d in waiting if above[d] <= placed.keys())] = None
         waiting.remove(first)
@@ -196,6 +193,6 @@ def _checked_order(diagram: InfluenceDiagram, names: Iterable[Label]) -> tuple[L
     if len(order) != len(diagram.decisions) or len(set(order)) < len(order):
         raise ValueError(f"`order` must name each decision once: {listed(diagram.decisions)}")
     for at, d in enumerate(order):
-        for later in filter(diagram.decisions_above[d].__contains__, order[at:]):
+        for later in filter(diagram._decisions_above[d].__contains__, order[at:]):
             raise ValueError(f"`order` puts {d!r} before {later!r}, but arcs lead from {later!r} to {d!r}")
     return tuple(order)

@@ -111,7 +111,7 @@ class Solution:
     @cached_property
     def network(self) -> BayesNet:
         """The Bayesian network in which each decision follows its policy. It does not hold the evidence."""
-        net, situation, rules = self.diagram.at_random, self._situation, dict(self._strategy.rules)
+        net, situation, rules = self.diagram._at_random, self._situation, dict(self._strategy.rules)
         for d in filter(situation.observed.__contains__, self.diagram.decisions):
             rules[d] = Rule((), np.array(situation.observed[d]))
         return net.replace(
@@ -155,7 +155,7 @@ class Solution:
 
     def _labelled(self, d: Label) -> "pd.DataFrame":
         parents = self._strategy.rules[d].parents
-        labels = list(map(self.diagram.at_random.state_labels, (d, *parents)))
+        labels = list(map(self.diagram._at_random._state_labels, (d, *parents)))
         frame = Family(d, parents, labels).frame(self._values(d)[1].T)
         return frame if parents else frame.set_axis(["now"])
 

@@ -30,7 +30,7 @@ from diffbayes.network import (
 from diffbayes.network.annotations import BLANK
 from diffbayes.network.diagram import utility_as_parent
 from diffbayes.network.family import Table
-from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.nodes.node import Node
 from diffbayes.network.variable import Kind, Variable
 
 
@@ -41,12 +41,14 @@ class _Unedited(NetworkBuilder):
         return tuple(parents)
 
     def _with_table(self, own: Variable, table: Table) -> Variable:
-        return own._replace(table=cast("np.ndarray | NoisyNode", table))
+        return (
+            own._replace(node=table) if isinstance(table, Node) else own.with_table(cast(np.ndarray, table))
+        )
 
-    def _complete_table(self, own: Variable) -> np.ndarray | NoisyNode:
-        if own.table is None:
+    def _complete(self, own: Variable) -> Node:
+        if own.node is None:
             raise NetworkError("it has no table: is the file cut short?", own.name)
-        return own.table
+        return own.node
 
     def set_annotations(self, annotations: Annotations) -> None:
         self._about = annotations
@@ -154,7 +156,7 @@ class FileBuilder:
         table = self.rows.mended(child, table, text, weights)
         self._builder.set_table(child, table, parents=self._parents[child])
 
-    def set_noisy(self, node: NoisyNode) -> None:
+    def set_node(self, node: Node) -> None:
         self._builder.set_table(node.variable, node, parents=self._parents[node.variable])
 
     def kind(self, name: str) -> Kind:

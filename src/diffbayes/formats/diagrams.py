@@ -36,7 +36,7 @@ def uniform(states: Sequence[Label]) -> np.ndarray:
 
 def skeleton(diagram: InfluenceDiagram, *, lay_out: bool = True) -> BayesNet:
     """With `lay_out`, every node has a position, since the skeleton lacks the arcs to find one by."""
-    net, about = diagram.at_random, diagram.annotations
+    net, about = diagram._at_random, diagram.annotations
     if lay_out:
         positions, _ = placed_by(diagram.graph, about, negative=True)
         about = replace(about, variables={v: replace(about[v], position=at) for v, at in positions.items()})

@@ -14,10 +14,10 @@ from diffbayes.formats.builder import shaped
 from diffbayes.formats.limits import MAX_NESTING, EntryBudget
 from diffbayes.formats.rows import RowMender
 from diffbayes.formats.text import decode
+from diffbayes.labels import distinct_labels, plain
 from diffbayes.network import Annotation, Annotations, BayesNet, Intervals, Label, MarkovNet, Network
 from diffbayes.network.annotations import BLANK
-from diffbayes.network.labels import distinct_labels, plain
-from diffbayes.network.noisy import Cause, NoisyNode
+from diffbayes.network.nodes.noisy import Cause, NoisyNode
 
 
 def encode_label(label: Label, _depth: int = 0) -> Any:

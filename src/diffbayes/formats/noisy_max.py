@@ -13,7 +13,7 @@ from diffbayes.formats.builder import FileBuilder, shaped
 from diffbayes.formats.text import number_rows, parse_numbers
 from diffbayes.formats.xmltree import Element
 from diffbayes.network import COLUMN_TOLERANCE
-from diffbayes.network.noisy import Cause, NoisyNode
+from diffbayes.network.nodes.noisy import Cause, NoisyNode
 
 ORDER_KEY = "diffbayes_states"
 """The property that lists the states in the network's order, where that is not GeNIe's."""
@@ -25,7 +25,7 @@ def read(node: Element, parents: Sequence[str], builder: FileBuilder) -> None:
         builder.budget.spend(found.shape)  # a parent has no off state, so it can only be a plain table
         builder.set_table(found.variable, found.expanded())
     else:
-        builder.set_noisy(found)
+        builder.set_node(found)
     for item in node.all("property"):
         # Another tool may have changed the states since.
         if item.attributes.get("id") == ORDER_KEY and sorted(item.text.split()) == sorted(found.states):

@@ -49,7 +49,7 @@ def from_document(document: Any) -> Slices:
             if v in transitions[start - 1]:
                 raise FormatError(f"it has two tables that start at step {start}")
             parents = decode_label(_list(entry, "parents"))
-            family = (v, *(lagged(name, first.variable_labels, v)[0] for name in parents))
+            family = (v, *(lagged(name, first._variable_labels, v)[0] for name in parents))
             transitions[start - 1][v] = list(parents), _table(entry, family, dict(first.states), budget)
         v = None
         static = list(decode_label(_list(document, "static"))) if "static" in document else []

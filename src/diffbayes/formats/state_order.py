@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from diffbayes.network import BayesNet, Label
-from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.nodes.noisy import NoisyNode
 
 
 def reordered_tables(

@@ -140,7 +140,7 @@ def as_bayes_net(
 
 
 def write(net: Network) -> Iterator[str]:
-    position = net.variable_labels.positions
+    position = net._variable_labels.positions
     sizes = [len(net.states[v]) for v in net.variables]
     if sum(sizes) > MAX_STATES:
         raise FormatError(f"{sum(sizes):,} states in all are past the limit of {MAX_STATES:,}")

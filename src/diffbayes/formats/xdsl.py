@@ -18,7 +18,7 @@ from diffbayes.formats.text import child_last, number_rows, parse_numbers
 from diffbayes.formats.xmltree import DECLARATION, Element, escape, parse_xml
 from diffbayes.network import DAG, Annotations, BayesNet, InfluenceDiagram
 from diffbayes.network.display import showable
-from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.nodes.noisy import NoisyNode
 from diffbayes.network.slices import Slices
 from diffbayes.network.variable import Kind
 

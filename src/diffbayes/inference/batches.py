@@ -13,8 +13,8 @@ from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence, Interventions, Likelihoods, entries_of, likelihood_weights
 from diffbayes.inference.results import Accuracy, BatchPosterior
 from diffbayes.inference.wide import Fallback
+from diffbayes.labels import is_missing
 from diffbayes.network import Label
-from diffbayes.network.labels import is_missing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,7 @@ def query_rows(
 ) -> BatchPosterior:
     """`indices` is (rows, variables) positions of states, with -1 for unobserved."""
     net, sizes = compiled.net, compiled.problem.graph.sizes
-    observed = np.array([net.variable_labels.positions[v] for v in variables], np.int64)
+    observed = np.array([net._variable_labels.positions[v] for v in variables], np.int64)
     if indices.shape[1:] != observed.shape or (indices.size and indices.dtype.kind not in "iu"):
         raise ValueError(
             f"need integers of shape (rows, {len(observed)}), not {indices.dtype} {indices.shape}"
@@ -42,7 +42,7 @@ def query_rows(
         raise ValueError(f"the column of {variables[wrong.argmax()]!r} has a position that is no state")
 
     shared = Evidence(net, do=do)
-    given = [(v, shared.weights[net.spans[v]]) for v in shared.variables]
+    given = [(v, shared.weights[net._spans[v]]) for v in shared.variables]
     for name, likelihood in entries_of({} if likelihoods is None else likelihoods, "likelihoods"):
         if not is_missing(likelihood):
             _refuse_other_index(name, likelihood, index)
@@ -50,11 +50,11 @@ def query_rows(
                 (net.variable(name), likelihood_weights(net, net.variable(name), likelihood, len(indices)))
             )
     weights = [
-        (net.variable_labels.positions[v], np.broadcast_to(vector, (len(indices), vector.shape[-1])))
+        (net._variable_labels.positions[v], np.broadcast_to(vector, (len(indices), vector.shape[-1])))
         for v, vector in given
     ]
 
-    asked = list(net.variables) if targets is None else net.named(targets)
+    asked = list(net.variables) if targets is None else net._named(targets)
     if shared.intervened:
         compiled = compiled.under(shared, [*asked, *variables, *(v for v, _ in given)])
     flags = compiled.flags(asked)
@@ -77,7 +77,7 @@ def query_rows(
             result = batch.sums()
     if result is None:
         result, accuracies = fallback.rows(compiled, batch, asked)
-    spans = net.spans
+    spans = net._spans
     if targets is not None:
         ends = dict(zip(net.variables, np.cumsum(flags * sizes).tolist(), strict=False))
         spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.nodes.node import Node
 
 
 def given_blanket(
     variable: int,
-    factors: Iterable[tuple[Sequence[int], np.ndarray | NoisyNode]],
+    factors: Iterable[tuple[Sequence[int], Node]],
     states: np.ndarray,
     rows: np.ndarray,
 ) -> np.ndarray:
@@ -19,14 +19,8 @@ def given_blanket(
     """
     logs = np.zeros((len(rows), 1))
     with np.errstate(divide="ignore", invalid="ignore"):
-        for scope, table in factors:
-            if isinstance(table, NoisyNode):
-                own = np.arange(table.shape[scope.index(variable)])[None]
-                logs = logs + table.log_entries(
-                    [own if u == variable else states[u][rows, None] for u in scope]
-                )
-                continue
-            others = tuple(states[u][rows] for u in scope if u != variable)
-            logs = logs + np.log(np.moveaxis(table, scope.index(variable), -1)[others])
+        for scope, node in factors:
+            own = np.arange(node.shape[scope.index(variable)])[None]
+            logs = logs + node.log_entries([own if u == variable else states[u][rows, None] for u in scope])
         odds = np.exp(logs - logs.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)

@@ -12,7 +12,8 @@ from diffbayes.data.unseen import Unseen
 from diffbayes.errors import counted
 from diffbayes.inference.blanket import given_blanket
 from diffbayes.network import BayesNet, Label
-from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.nodes.node import Node
+from diffbayes.network.nodes.table import TableNode
 
 if TYPE_CHECKING:
     from diffbayes.inference.engine import Engine
@@ -25,24 +26,22 @@ class Cells:
         self, engine: "Engine", frame: pd.DataFrame, columns: dict[Label, Label], unseen: Unseen
     ) -> None:
         net, self.engine, self.frame, self.columns = engine.net, engine.exact_only(), frame, columns
-        self.schema, self._numbers = Schema.of_network(net), net.variable_labels.positions
+        self.schema, self._numbers = Schema.of_network(net), net._variable_labels.positions
         self._states = self.schema.rows(frame, columns, None, unseen).states
-        self._holders: dict[Label, list[tuple[list[int], np.ndarray | NoisyNode]]] = {
-            v: [] for v in net.variables
-        }
-        for scope, table in (
-            [((v, *net.parents[v]), table) for v, table in net.definitions.items()]
+        self._holders: dict[Label, list[tuple[list[int], Node]]] = {v: [] for v in net.variables}
+        for scope, node in (
+            [((v, *net.parents[v]), node) for v, node in net._nodes.items()]
             if isinstance(net, BayesNet)
-            else net.factors
+            else [(scope, TableNode(None, scope, table)) for scope, table in net.factors]
         ):
             members = [self._numbers[u] for u in scope]
             for v in scope:
-                self._holders[v].append((members, table))
+                self._holders[v].append((members, node))
 
     @classmethod
     def of(cls, engine: "Engine", frame: Frame) -> "Cells":
         frame, unseen = as_pandas(frame), Unseen()
-        cells = cls(engine, frame, variable_columns(engine.net.variable_labels, list(frame.columns)), unseen)
+        cells = cls(engine, frame, variable_columns(engine.net._variable_labels, list(frame.columns)), unseen)
         unseen.report()
         return cells
 
@@ -57,7 +56,7 @@ class Cells:
         for other in {u for scope, _ in factors for u in scope}:
             is_shielded &= self._states[other, rows] >= 0
         probabilities = np.empty((len(rows), len(self.engine.net.states[variable])))
-        factors = factors or [([own], np.ones(probabilities.shape[1]))]
+        factors = factors or [([own], TableNode(variable, (), np.ones(probabilities.shape[1])))]
         probabilities[is_shielded] = given_blanket(own, factors, self._states, rows[is_shielded])
         if not is_shielded.all():
             others = [v for v in self.columns if v != variable]

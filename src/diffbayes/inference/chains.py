@@ -49,7 +49,7 @@ class ChainEngine:
     """
 
     def __init__(self, net: Slices, complete: Collection[Label], limits: Limits) -> None:
-        self.net, self._positions = net, net.first.variable_labels.positions
+        self.net, self._positions = net, net.first._variable_labels.positions
         used = sorted({(self._positions[v], lag) for tied in net.tied for v, lag in tied.parents if lag})
         self._known = [(v, lag) for v, lag in used if net.variables[v] in complete]
         self._longest = dict(used)

@@ -16,7 +16,6 @@ from diffbayes.kernels.contraction.relevance import relevant_leaves
 from diffbayes.kernels.contraction.terms import Circuit
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.base import Factor
-from diffbayes.network.decomposition import decomposed
 
 _WIDE_COST = 1e8
 
@@ -38,7 +37,7 @@ class CompiledNetwork:
         progress: Progress | None,
         extra_scope: Sequence[Label] | None = None,
     ) -> None:
-        self.net, numbers = net, dict(net.variable_labels.positions)
+        self.net, numbers = net, dict(net._variable_labels.positions)
         sizes = [len(states) for states in net.states.values()]
         factors, owners = _owned_factors(net)
         for scope, table in factors:
@@ -53,7 +52,7 @@ class CompiledNetwork:
         added = [] if extra_scope is None else [[numbers[v] for v in extra_scope]]
         # A variable that owns nothing still needs a factor to be summed out in, when its children are left
         # out.
-        added += [[v] for v in sorted(set(range(len(net.variables))) - set(owners))] if net.owners else []
+        added += [[v] for v in sorted(set(range(len(net.variables))) - set(owners))] if net._owners else []
         ones = [np.ones([sizes[v] for v in scope]) for scope in added]
         self.problem = Problem(sizes, scopes + added, tables + ones, limits, progress)
         self.problem.constants[len(net.parameters) : len(factors)] = True
@@ -89,7 +88,7 @@ class CompiledNetwork:
 
     def flags(self, variables: Iterable[Label]) -> np.ndarray:
         flags = np.zeros(len(self.problem.graph.sizes), bool)
-        flags[[self.net.variable_labels.positions[v] for v in variables]] = True
+        flags[[self.net._variable_labels.positions[v] for v in variables]] = True
         return flags
 
     def with_problem(self, problem: Problem) -> "CompiledNetwork":
@@ -126,23 +125,18 @@ class CompiledNetwork:
 
     def relevant(self, needed: np.ndarray) -> np.ndarray | None:
         """The leaves that the `needed` variables depend on, which are their ancestors'; None for all."""
-        if not self.net.owners:
+        if not self.net._owners:
             return None
         return relevant_leaves(self.problem.graph, self._by_owner, self._owner_starts, needed)
 
 
 def _owned_factors(net: Network) -> tuple[list[Factor], list[int]]:
     """The parameters and then the gates, and the number of each one's owner, or -1."""
-    numbers = net.variable_labels.positions
-    if not (isinstance(net, BayesNet) and net.noisy):
-        owners = [numbers[net.owners[at]] if at in net.owners else -1 for at in range(len(net.factors))]
-        return list(net.factors), owners
-    chains = {v: decomposed(node, numbers) for v, node in net.noisy.items()}
-    owned = [
-        (factor, numbers[v])
-        for v in net.variables
-        for factor in (chains[v].parameters if v in chains else [((v, *net.parents[v]), net.tables[v])])
-    ]
+    numbers = net._variable_labels.positions
+    if not isinstance(net, BayesNet):
+        return list(net.factors), [-1] * len(net.factors)
+    chains = {v: node.decomposed(numbers) for v, node in net._nodes.items()}
+    owned = [(factor, numbers[v]) for v, chain in chains.items() for factor in chain.parameters]
     owned += [(gate, numbers[v]) for v, chain in chains.items() for gate in chain.gates]
     return [factor for factor, _ in owned], [owner for _, owner in owned]
 

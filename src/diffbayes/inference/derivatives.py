@@ -13,7 +13,6 @@ from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.results import Gradients, LogDerivatives
 from diffbayes.network import BayesNet, Label
-from diffbayes.network.noisy import NoisyNode
 from diffbayes.network.on_demand import TablesOnDemand
 
 
@@ -47,16 +46,17 @@ def gradients(whole: CompiledNetwork, case: Evidence) -> Gradients:
             np.exp(logs.entries - logs.log_evidence),
         )
     for v, distribution in case.distributions.items():  # it takes the table's place, and is no indicator
-        states[net.spans[v]] *= distribution
-    indicators = {v: states[span] for v, span in net.spans.items()}
-    if isinstance(net, BayesNet) and net.noisy:
-        found = net.definitions_from(entries)
-        plain = {v: each for v, each in found.items() if isinstance(each, np.ndarray)}
-        noisy = {v: each for v, each in found.items() if isinstance(each, NoisyNode)}
-        expanded = TablesOnDemand(found, plain, partial(_expanded_gradient, net, whole.problem.limits, case))
-        return Gradients(logs.log_evidence, indicators, expanded, noisy)
-    tables = {net.owners.get(at, at): table for at, table in enumerate(net.by_factor(entries))}
-    return Gradients(logs.log_evidence, indicators, tables)
+        states[net._spans[v]] *= distribution
+    indicators = {v: states[span] for v, span in net._spans.items()}
+    if not isinstance(net, BayesNet):
+        return Gradients(logs.log_evidence, indicators, dict(enumerate(net._by_factor(entries))))
+    found = net._nodes_from(entries)
+    plain = {v: node.expanded() for v, node in found.items() if node.is_table}
+    others = {v: node for v, node in found.items() if v not in plain}
+    expand = partial(_expanded_gradient, net, whole.problem.limits, case)
+    return Gradients(
+        logs.log_evidence, indicators, TablesOnDemand(found, plain, expand) if others else plain, others
+    )
 
 
 def _expanded_gradient(net: BayesNet, limits: Limits, case: Evidence, variable: Label) -> np.ndarray:

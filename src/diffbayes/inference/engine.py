@@ -29,8 +29,8 @@ from diffbayes.inference.most_probable import check_count, likeliest_of_joint, m
 from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, LogDerivatives, Posterior
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.inference.wide import Fallback
+from diffbayes.labels import distinct_labels
 from diffbayes.network import Label, Network
-from diffbayes.network.labels import distinct_labels
 from diffbayes.runtime.memory import machine_memory
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Engine:
     ) -> Posterior:
         """The posterior of each target (default: every variable), and log P(evidence)."""
         net, case, started = self.net, Evidence(self.net, evidence, likelihoods, do), time.monotonic()
-        asked = None if targets is None else net.named(targets)
+        asked = None if targets is None else net._named(targets)
         compiled = self._compiled.under(case, asked)
         try:
             result = marginals(compiled, case, asked)
@@ -130,7 +130,7 @@ class Engine:
             return self._fallback.query(compiled, case, asked, refusal, started)
         if result.log_total == -math.inf:
             raise case.impossible()
-        spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
+        spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
         return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers)
 
     def case(
@@ -162,7 +162,7 @@ class Engine:
 
         frame, unseen = as_pandas(frame), Unseen()
         self._schema = self._schema or Schema.of_network(self.net)
-        columns = variable_columns(self.net.variable_labels, as_list(frame.columns))
+        columns = variable_columns(self.net._variable_labels, as_list(frame.columns))
         codes = self._schema.codes(frame, columns, unseen)
         unseen.report()
         batch = query_rows(
@@ -284,7 +284,7 @@ class Engine:
     ) -> Assignment | list[Assignment]:
         """The most probable state of `variables` together, with the others summed out. `k` is as in `mpe`."""
         case = Evidence(self.net, evidence, likelihoods, do)
-        return self._most_probable(self.net.named(variables), case, k)
+        return self._most_probable(self.net._named(variables), case, k)
 
     def _most_probable(
         self, asked: list[Label] | None, case: Evidence, k: int | None
@@ -329,7 +329,7 @@ class Engine:
         draws = sample_indices(self._compiled.under(case), case, n, rng)
         frame = state_frame(self.net.states, draws)
         for v, intervals in self.net.intervals.items() if numbers else ():
-            at = self.net.variable_labels.positions[v]
+            at = self.net._variable_labels.positions[v]
             values = (
                 np.full(n, case.numbers[v])
                 if v in case.numbers
@@ -365,11 +365,11 @@ class Engine:
         return entries, float(result.log_totals @ rows.weights)
 
     def with_entries(self, entries: np.ndarray) -> Self:
-        """An engine with the same plan for other table entries, flat as in `net.by_factor`. `net` stays."""
+        """An engine with the same plan for other table entries, flat as in `net._by_factor`. `net` stays."""
         other = copy.copy(self)
         other._compiled = self._compiled.with_problem(self._compiled.problem.with_entries(entries))
         return other
 
     def _distinct(self, names: Sequence[Label]) -> list[Label]:
         """Variables that each stand for an axis, so that a repeat is an error."""
-        return list(distinct_labels(self.net.variable_labels.named(names), "variables"))
+        return list(distinct_labels(self.net._variable_labels.named(names), "variables"))

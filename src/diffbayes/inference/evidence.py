@@ -1,17 +1,16 @@
 """Findings, likelihoods and interventions, checked against a network and turned into one weight a state."""
 
 import math
-import warnings
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError, brief, listed
+from diffbayes.graph.causal import deciding_arcs, warn_of_undecided
+from diffbayes.labels import is_missing
 from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Label, Network
-from diffbayes.network.causal import deciding_arcs
 from diffbayes.network.findings import PlacedState
-from diffbayes.network.labels import is_missing
 
 Findings: TypeAlias = "Mapping[Label, Label] | Evidence | None"
 """A state for each observed variable. None and NaN are unobserved."""
@@ -45,7 +44,7 @@ class Evidence:
         self.distributions: dict[Label, np.ndarray] = {}
         """Of the interventions that do not set one state."""
         self.weights = net._findings.ones.copy()
-        """The product of all these, laid out as `net.spans` says."""
+        """The product of all these, laid out as `net._spans` says."""
         if isinstance(findings, Evidence):
             if findings.net is not net and findings.net.states != net.states:
                 raise ValueError("this evidence is about another network")
@@ -83,7 +82,7 @@ class Evidence:
         """Of the states that its finding allows; 1 without a likelihood."""
         if variable not in self.likelihoods:
             return 1.0
-        return float(self.likelihoods[variable][self.weights[self.net.spans[variable]] > 0].max())
+        return float(self.likelihoods[variable][self.weights[self.net._spans[variable]] > 0].max())
 
     def interventions(self) -> dict[Label, Label]:
         """What was set: a state, or a distribution in words."""
@@ -98,7 +97,7 @@ class Evidence:
     def within(self, variable: Label, states: np.ndarray) -> "Evidence":
         """The same, with the variable held to the flagged `states` as well."""
         held = Evidence(self.net, self)
-        held.weights[self.net.spans[variable]] *= states
+        held.weights[self.net._spans[variable]] *= states
         held.likelihoods[variable] = self.likelihoods.get(variable, 1.0) * states
         return held
 
@@ -108,7 +107,7 @@ class Evidence:
         for v in findings:
             other.observed.pop(v, None)
             other.numbers.pop(v, None)
-            other.weights[self.net.spans[v]] = self.likelihoods.get(v, 1.0)
+            other.weights[self.net._spans[v]] = self.likelihoods.get(v, 1.0)
         other._observe(findings.items())
         return other
 
@@ -117,13 +116,7 @@ class Evidence:
         if isinstance(net := self.net, BayesNet) and net.undecided:
             effects = None if targets is None else {*targets, *self.variables}
             if arcs := deciding_arcs(net.dag.arcs, net.undecided, self.intervened, effects):
-                named = ", ".join(f"{parent!r} -> {child!r}" for parent, child in arcs[:_MAX_QUOTED])
-                warnings.warn(
-                    f"the effect of this intervention depends on the direction of {named}, which the data "
-                    "could "
-                    "not tell; if you know it, learn the network with tiers or a required arc",
-                    stacklevel=4,
-                )
+                warn_of_undecided(arcs, "the effect of this intervention", stacklevel=4)
 
     def impossible(self) -> ImpossibleEvidenceError:
         parts = [f"{v}={state}" for v, state in self.observed.items()]
@@ -158,25 +151,25 @@ class Evidence:
     def _interpreted(self, name: Label, value: Label) -> PlacedState | None:
         """For a finding that is not spelled as the network has it. None if it is missing."""
         net, variable = self.net, self.net.variable(name)
-        labels = net.state_labels(variable)
+        labels = net._state_labels(variable)
         if is_missing(value) and value not in labels.positions:
             return None
         position = labels.index(value)
         if variable in net.intervals and (number := net.intervals[variable].number(value)) is not None:
             self.numbers[variable] = number
-        return net._findings.by_place[net.spans[variable].start + position]
+        return net._findings.by_place[net._spans[variable].start + position]
 
     def _weigh(self, variable: Label, likelihood: Any) -> None:
         if variable in self.likelihoods:
             raise ValueError(f"{variable!r} has two likelihoods")
         vector = self.likelihoods[variable] = likelihood_weights(self.net, variable, likelihood)
-        self.weights[self.net.spans[variable]] *= vector
+        self.weights[self.net._spans[variable]] *= vector
 
     def _intervene(self, variable: Label, value: Any) -> None:
-        labels = self.net.state_labels(variable)
+        labels = self.net._state_labels(variable)
         if is_missing(value) and value not in labels.positions:
             return
-        if not self.net.owners:
+        if not self.net._owners:
             raise ValueError("`do` needs a Bayesian network: a Markov network has no arcs to cut")
         if variable in self.intervened:
             raise ValueError(f"{variable!r} has two interventions")
@@ -191,7 +184,7 @@ class Evidence:
                 f"{what} must be a state, or probabilities that sum to 1, not to {vector.sum():g}"
             )
         self.distributions[variable] = vector / vector.sum()
-        self.weights[self.net.spans[variable]] *= self.distributions[variable]
+        self.weights[self.net._spans[variable]] *= self.distributions[variable]
 
 
 def entries_of(mapping: Any, what: str) -> Iterable[tuple[Label, Any]]:
@@ -215,7 +208,7 @@ def _state_weights(
     net: Network, variable: Label, given: Any, what: str, rows: tuple[int, ...], unnamed: float | None
 ) -> np.ndarray:
     """A state that a mapping leaves out gets `unnamed`. For a likelihood no default is safe."""
-    labels = net.state_labels(variable)
+    labels = net._state_labels(variable)
     count = len(labels.labels)
     if isinstance(given, Set):
         given = np.isin(np.arange(count), [labels.index(state) for state in given])

@@ -6,7 +6,6 @@ few of them cost next to nothing.
 
 import math
 from collections.abc import Callable, Sequence
-from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +54,7 @@ def marginals_apart(
     if not isinstance(net := compiled.net, BayesNet) or len(targets) < 2 or compiled.is_grouped:
         return None
     depths: dict[Label, int] = {}
-    for v in TopologicalSorter(net.parents).static_order():
+    for v in net.dag.order:
         depths[v] = max((depths[u] + 1 for u in net.parents[v]), default=0)
     # The deepest are the likeliest to be out of reach, and they bring their ancestors along.
     ordered = sorted(targets, key=depths.__getitem__, reverse=True)
@@ -133,7 +132,7 @@ class _Groups:
     def cover(self, variables: list[Label]) -> list[list[Label]]:
         """Groups that each cost little more than their first variable; none, if they would take too long."""
         groups, size, left = list[list[Label]](), 2, 1e9 * self.compiled.problem.limits.seconds
-        positions = self.compiled.net.variable_labels.positions
+        positions = self.compiled.net._variable_labels.positions
         while variables:
             cost = first = self._cost(variables[:1])
             if first > left:

@@ -60,15 +60,15 @@ class LiveCase:
     def query(self, targets: Iterable[Label] | Label | None = None) -> Posterior:
         """What `engine.query` gives for the present evidence. Fewer targets are less work."""
         net, case = self._compiled.net, self._case
-        asked = None if targets is None else net.named(targets)
+        asked = None if targets is None else net._named(targets)
         whole = self._compiled
         if whole.is_grouped or whole.problem.tree is None or whole.circuit:
             return self._afresh(case, asked)
         compiled = whole.under(case, asked)
         if self._sums is None or self._sums.problem is not compiled.problem:
             self._sums = Incremental(compiled.problem)
-        spans = net.spans if asked is None else {v: net.spans[v] for v in asked}
-        numbers = np.array([net.variable_labels.positions[v] for v in spans], np.int64)
+        spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
+        numbers = np.array([net._variable_labels.positions[v] for v in spans], np.int64)
         if (result := self._sums.marginals(compiled.weights(case), numbers)) is None:
             return self._afresh(case, asked)
         if result.log_total == -math.inf:

@@ -40,7 +40,7 @@ def most_probable(
         found = largest_terms(problem, weights, active, over, k)
     if not found:
         raise case.impossible()
-    order = sorted(variables, key=net.variable_labels.positions.__getitem__)
+    order = sorted(variables, key=net._variable_labels.positions.__getitem__)
     positions = ((dict(zip(order, states.tolist(), strict=True)), log) for log, states in found)
     return [Assignment({v: net.states[v][at[v]] for v in variables}, log) for at, log in positions]
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from diffbayes.errors import UnknownLabelError
+from diffbayes.labels import meaning
 from diffbayes.network import Label, Network
 from diffbayes.network.display import (
     MAX_STATES,
@@ -18,8 +19,7 @@ from diffbayes.network.display import (
     text_table,
 )
 from diffbayes.network.intervals import LEVELS, Intervals
-from diffbayes.network.labels import meaning
-from diffbayes.network.noisy import NoisyNode
+from diffbayes.network.nodes.node import Node
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -281,12 +281,12 @@ class Gradients:
     log_evidence: float
     indicators: dict[Label, np.ndarray]
     tables: Mapping[Label, np.ndarray]
-    noisy: dict[Label, NoisyNode] = field(default_factory=dict)
+    noisy: dict[Label, Node] = field(default_factory=dict)
 
 
 class LogDerivatives(NamedTuple):
     """Logarithms of P(evidence) and of its derivatives, which may lie far outside the range of a float."""
 
     log_evidence: float
-    states: np.ndarray  # laid out as `net.spans` says
-    entries: np.ndarray  # as `net.by_factor` takes them; empty unless asked for
+    states: np.ndarray  # laid out as `net._spans` says
+    entries: np.ndarray  # as `net._by_factor` takes them; empty unless asked for

@@ -57,7 +57,7 @@ class Fallback(NamedTuple):
         if not found.reliable:
             warnings.warn(f"{_POOR}; {_REMEDY}", RuntimeWarning, stacklevel=3)
         accuracy = None if is_exact else Accuracy(found.errors, found.bounds, found.reliable)
-        spans = {v: net.spans[v] for v in targets}
+        spans = {v: net._spans[v] for v in targets}
         return Posterior(net, spans, found.marginals, found.log_total, case.observed, case.numbers, accuracy)
 
     def rows(
@@ -113,8 +113,10 @@ class Fallback(NamedTuple):
         if not self.approximate:
             raise self._offering(refusal, "the best joint state that a search finds") from None
         net, limits, progress = compiled.net, compiled.problem.limits, compiled.problem.progress
-        if isinstance(net, BayesNet) and net.noisy:  # a search cannot sum the auxiliary variables out
-            entries = sum(math.prod(len(net.states[u]) for u in (v, *net.parents[v])) for v in net.noisy)
+        if (
+            isinstance(net, BayesNet) and compiled.has_auxiliaries
+        ):  # a search cannot sum the auxiliary variables out
+            entries = sum(math.prod(node.shape) for node in net._nodes.values() if not node.is_table)
             if entries * _SEARCHED_ENTRY_BYTES > limits.memory:
                 raise TooLargeError(
                     "`approximate` searches noisy nodes as plain tables, and these do not fit in "

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from diffbayes.data.frames import Frame, as_pandas
 from diffbayes.errors import counted
+from diffbayes.graph.equivalence import Arc, equivalence_class
 from diffbayes.kernels.learning.trends import Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discretization.blanket import Binning
@@ -23,7 +24,6 @@ from diffbayes.learning.structure.knowledge import Knowledge, Parents, Tiers
 from diffbayes.learning.structure.scores import Score
 from diffbayes.learning.structure.search import METHODS, Found, Search, refuse_hopeless
 from diffbayes.network import DAG, BayesNet, Label, Structure
-from diffbayes.network.equivalence import Arc, equivalence_class
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.runtime.progress import Stage
 from diffbayes.temporal import DynamicNet

@@ -15,10 +15,10 @@ from diffbayes.data.schema import Schema, row_weights
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import listed
 from diffbayes.kernels.rows import CodedRows, effective_weights
+from diffbayes.labels import distinct_labels, is_missing
 from diffbayes.learning.columns import Variables
 from diffbayes.learning.discretization.numeric import Bins, NumericColumn
 from diffbayes.network import Label, Labels
-from diffbayes.network.labels import distinct_labels, is_missing
 
 _MAX_WHOLE_STATES = 12  # as many as there are months
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from numbers import Real
 
 from diffbayes.errors import NetworkError, brief
-from diffbayes.network.labels import Label, Labels
+from diffbayes.labels import Label, Labels
 
 Position = tuple[float, float]
 

@@ -1,25 +1,40 @@
 """What Bayesian and Markov networks share: labelled variables and non-negative factors."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, combinations
 from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
+from diffbayes.labels import Immutable, Label, Labels, distinct_labels
 from diffbayes.network.annotations import Annotations
 from diffbayes.network.display import MAX_VARIABLES, html_cell, html_table, some, text_table
 from diffbayes.network.findings import FindingIndex
 from diffbayes.network.intervals import IntervalLabels, Intervals
-from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
+
+if TYPE_CHECKING:
+    from diffbayes.network.builder import NetworkBuilder
 
 COLUMN_TOLERANCE = 1e-3
 """A column whose sum is this close to 1 is renormalised; any other is refused."""
 
 Factor = tuple[tuple[Label, ...], np.ndarray]
 """A scope, and a table with one axis for each of its variables."""
+
+
+class Editable:
+    """A model that a `NetworkBuilder` can start from."""
+
+    _builder: ClassVar[Callable[[Any], "NetworkBuilder"]]
+    """The builder puts itself here, since it imports the models that it builds."""
+
+    def edit(self) -> "NetworkBuilder":
+        """A builder that starts from this model, which stays as it is."""
+        return Editable._builder(self)
 
 
 class Network(Immutable):
@@ -29,22 +44,22 @@ class Network(Immutable):
     states: Mapping[Label, tuple[Label, ...]]
     parameters: tuple[Factor, ...]
     """The numbers that define the network: its factors, but a noisy node's own in place of its table."""
-    owners: Mapping[int, Label] = MappingProxyType({})
+    _owners: Mapping[int, Label] = MappingProxyType({})
     """By a factor's position: the variable of whose conditional distribution it is a part, if any."""
     intervals: Mapping[Label, Intervals] = MappingProxyType({})
     """Of the variables that stand for a number, a date or a duration."""
     annotations: Annotations = Annotations()
     """Titles, descriptions, positions and notes. Networks that differ only in these are equal."""
-    variable_labels: Labels
-    _state_labels: dict[Label, Labels]
+    _variable_labels: Labels
+    _known_labels: dict[Label, Labels]
 
     def __init__(self, states: Mapping[Label, tuple[Label, ...]], factors: Iterable[Factor]) -> None:
         vars(self).update(
             variables=tuple(states),
             states=MappingProxyType(dict(states)),
             parameters=tuple(factors),
-            variable_labels=Labels(states, "variable"),
-            _state_labels={},
+            _variable_labels=Labels(states, "variable"),
+            _known_labels={},
         )
 
     @cached_property
@@ -54,11 +69,11 @@ class Network(Immutable):
 
     def variable(self, name: Label, *, loose: bool = False) -> Label:
         """The variable that `name` spells; see `Labels.find`."""
-        return self.variable_labels.spelled(name, loose=loose)
+        return self._variable_labels.spelled(name, loose=loose)
 
-    def named(self, names: Iterable[Label] | Label) -> list[Label]:
+    def _named(self, names: Iterable[Label] | Label) -> list[Label]:
         """The variables that `names` spells, each once. One name alone need not be in a list."""
-        return list(dict.fromkeys(self.variable_labels.named(names)))
+        return list(dict.fromkeys(self._variable_labels.named(names)))
 
     @property
     def cuts(self) -> dict[Label, np.ndarray]:
@@ -66,21 +81,21 @@ class Network(Immutable):
         return {v: intervals.typed(intervals.cuts) for v, intervals in self.intervals.items()}
 
     @cached_property
-    def spans(self) -> dict[Label, slice]:
+    def _spans(self) -> dict[Label, slice]:
         """Where each variable's states are in a flat array with one number for each state."""
         starts = list(accumulate(map(len, self.states.values()), initial=0))
         return dict(zip(self.variables, map(slice, starts, starts[1:]), strict=False))
 
     @cached_property
-    def state_count(self) -> int:
+    def _state_count(self) -> int:
         """Of all variables together."""
         return sum(map(len, self.states.values()))
 
     @cached_property
     def _findings(self) -> FindingIndex:
-        return FindingIndex(self.states, self.spans, self.intervals)
+        return FindingIndex(self.states, self._spans, self.intervals)
 
-    def by_factor(self, entries: np.ndarray) -> list[np.ndarray]:
+    def _by_factor(self, entries: np.ndarray) -> list[np.ndarray]:
         """Views of a flat array with one number for each table entry, shaped as the `parameters`."""
         ends = accumulate(table.size for _, table in self.parameters)
         return [
@@ -88,17 +103,17 @@ class Network(Immutable):
             for end, (_, t) in zip(ends, self.parameters, strict=True)
         ]
 
-    def state_labels(self, variable: Label) -> Labels:
+    def _state_labels(self, variable: Label) -> Labels:
         """The look-up for one variable's states."""
-        if variable not in self._state_labels:
+        if variable not in self._known_labels:
             states, owner, intervals = self.states[variable], f"of {variable!r}", self.intervals.get(variable)
             labels = (
                 Labels(states, "state", owner)
                 if intervals is None
                 else IntervalLabels(states, owner, intervals)
             )
-            self._state_labels[variable] = labels
-        return self._state_labels[variable]
+            self._known_labels[variable] = labels
+        return self._known_labels[variable]
 
     def __str__(self) -> str:
         return text_table(*self._overview())
@@ -122,7 +137,7 @@ class Network(Immutable):
     @cached_property
     def links(self) -> tuple[tuple[Label, Label], ...]:
         """The lines of a drawing: each two variables that share a factor."""
-        position = self.variable_labels.positions.__getitem__
+        position = self._variable_labels.positions.__getitem__
         pairs = (pair for scope, _ in self.factors for pair in combinations(sorted(scope, key=position), 2))
         return tuple(dict.fromkeys(pairs))
 

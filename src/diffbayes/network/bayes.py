@@ -1,6 +1,5 @@
 """The Bayesian network."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain
@@ -11,23 +10,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
+from diffbayes.graph.dag import DAG, Structure
+from diffbayes.graph.equivalence import Arc
+from diffbayes.labels import Label, Labels
 from diffbayes.network.annotations import Annotations
-from diffbayes.network.base import COLUMN_TOLERANCE, Factor, Network, checked_states, checked_table, frozen
-from diffbayes.network.dag import DAG, Structure
-from diffbayes.network.equivalence import Arc
+from diffbayes.network.base import Editable, Factor, Network, checked_states, checked_table, frozen
 from diffbayes.network.family import Family
 from diffbayes.network.intervals import Intervals
-from diffbayes.network.labels import Label, Labels
-from diffbayes.network.noisy import Noisy, NoisyNode
+from diffbayes.network.nodes.node import Definition, Node
+from diffbayes.network.nodes.noisy import NoisyNode
+from diffbayes.network.nodes.table import as_definition
 from diffbayes.network.on_demand import TablesOnDemand
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from diffbayes.network.builder import NetworkBuilder
 
-
-class BayesNet(Network):
+class BayesNet(Network, Editable):
     """A discrete Bayesian network. Immutable.
 
     `parents` is a `DAG`, or maps every variable to its parents. `tables[v]` has `v` on axis 0 and then its
@@ -44,77 +43,70 @@ class BayesNet(Network):
     parents: Mapping[Label, tuple[Label, ...]]
     tables: Mapping[Label, np.ndarray]
     """That of a noisy node is expanded when it is read, and raises `TooLargeError` if it does not fit."""
-    noisy: Mapping[Label, NoisyNode]
-    """The noisy-OR and noisy-MAX nodes, with their own parameters."""
-    undecided: frozenset[Arc]
-    """Of a learned network: the arcs whose direction the data could not tell."""
+    _nodes: Mapping[Label, Node]
     experience: Mapping[Label, np.ndarray]
     """Of learned tables: for each joint state of the parents, how many rows its column is worth."""
     notation: Mapping[str, Any] | None
     """Of a network learned from a file: how that spelled its values, for reading others alike."""
+    learning: Mapping[str, Any] | None
+    """Of a learned network: the knowledge and the weights that it was learned with, as plain data."""
 
     def __init__(
         self,
         parents: Structure,
-        tables: Mapping[Label, ArrayLike | Noisy],
+        tables: Mapping[Label, ArrayLike | Definition],
         states: Mapping[Label, Iterable[Label]] | None = None,
         cuts: Mapping[Label, ArrayLike | Intervals] | None = None,
         *,
-        undecided: Iterable[Arc] = (),
+        undecided: Iterable[Arc] | None = None,
         experience: Mapping[Label, ArrayLike] | None = None,
         notation: Mapping[str, Any] | None = None,
         annotations: Annotations | None = None,
+        learning: Mapping[str, Any] | None = None,
     ) -> None:
-        dag, intervals = DAG(parents), {v: checked_intervals(given, v) for v, given in (cuts or {}).items()}
-        states = {v: each.labels for v, each in intervals.items() if v not in (states or ())} | dict(
-            states or {}
-        )
-        if (undecided := frozenset(undecided)) and not undecided <= set(dag.arcs):
-            raise NetworkError("an undecided arc is not among the network's arcs")
-        variables, graph, known = dag.variables, dag.parents, Labels(dag, "variable")
+        dag = DAG(parents, undecided=undecided)
+        intervals = {v: checked_intervals(given, v) for v, given in (cuts or {}).items()}
+        states = dict(states or {})
+        states |= {v: each.labels for v, each in intervals.items() if v not in states}
+        known = Labels(dag, "variable")
         known.refuse_others(tables, "a table is given for an")
         known.refuse_others(states, "states are given for an")
-
-        arrays, labels, noisy = {}, {}, {}
-        for v in variables:
-            if v not in tables:
-                raise NetworkError(f"{v!r} has no table", v)
-            if isinstance(table := tables[v], Noisy):
-                labels[v], noisy[v] = checked_states(states.get(v, table.states), v), table
-                continue
-            arrays[v] = checked_table(table, f"the table of {v!r}", v)
-            count = len(arrays[v]) if arrays[v].ndim else 1
-            labels[v] = checked_states(states[v] if v in states else range(count), v)
+        for v in (v for v in dag if v not in tables):
+            raise NetworkError(f"{v!r} has no table", v)
+        given = {v: as_definition(tables[v], v) for v in dag}
+        labels = {v: checked_states(states[v] if v in states else given[v].default_states, v) for v in dag}
         for v, each in intervals.items():
             each.check_states(labels[v], v)
         if annotations is not None:
             annotations.check(labels)
             vars(self).update(annotations=annotations)
-        nodes = {v: table.bound(v, graph[v], labels) for v, table in noisy.items()}
-        for v in arrays:
-            shape = tuple(len(labels[member]) for member in (v, *graph[v]))
-            if arrays[v].shape != shape:
-                raise NetworkError(
-                    f"the table of {v!r} has shape {arrays[v].shape}, but the axes {(v, *graph[v])} "
-                    f"need shape {shape}",
-                    v,
-                )
-            arrays[v] = frozen(_normalised(arrays[v], v, graph[v], labels))
-
-        worth = {
-            v: frozen(checked_table(n, f"the experience of {v!r}", v)) for v, n in (experience or {}).items()
-        }
-        for v in (v for v in worth if v not in arrays or worth[v].shape != arrays[v].shape[1:]):
-            raise NetworkError(f"the experience of {v!r} needs one number for each column of its table", v)
-
-        own = (nodes[v].parameters if v in nodes else [((v, *graph[v]), arrays[v])] for v in variables)
-        super().__init__(labels, chain.from_iterable(own))
-        readable = TablesOnDemand(variables, arrays, lambda v: nodes[v].expanded()) if nodes else arrays
-        vars(self).update(noisy=MappingProxyType(nodes), experience=MappingProxyType(worth))
+        nodes = {v: given.pop(v).bound(v, dag.parents[v], labels) for v in dag}
+        super().__init__(labels, chain.from_iterable(node.parameters for node in nodes.values()))
         vars(self).update(
-            dag=dag, parents=graph, owners=dict(enumerate(variables)), tables=MappingProxyType(readable)
+            dag=dag,
+            parents=dag.parents,
+            tables=MappingProxyType(TablesOnDemand(dag, {}, lambda v: nodes[v].expanded())),
+            experience=MappingProxyType(_checked_experience(experience or {}, nodes)),
+            intervals=MappingProxyType(intervals),
+            notation=notation,
+            learning=learning,
+            _nodes=nodes,
+            _owners=dict(enumerate(dag)),
         )
-        vars(self).update(intervals=MappingProxyType(intervals), undecided=undecided, notation=notation)
+
+    @property
+    def undecided(self) -> frozenset[Arc]:
+        """Of a learned network: the arcs whose direction the data could not tell."""
+        return self.dag.undecided
+
+    @cached_property
+    def noisy(self) -> Mapping[Label, NoisyNode]:
+        """The noisy-OR and noisy-MAX nodes, with their own parameters."""
+        return MappingProxyType({v: node for v, node in self._nodes.items() if isinstance(node, NoisyNode)})
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return all(node.is_table for node in self._nodes.values())
 
     @cached_property
     def factors(self) -> tuple[Factor, ...]:
@@ -122,28 +114,33 @@ class BayesNet(Network):
         return tuple(((v, *self.parents[v]), table) for v, table in self.tables.items())
 
     @property
-    def definitions(self) -> dict[Label, np.ndarray | NoisyNode]:
+    def definitions(self) -> dict[Label, Any]:
         """As `tables`, but with the noisy nodes in their own form: what to build a changed network from."""
-        return {v: self.noisy[v] if v in self.noisy else self.tables[v] for v in self.variables}
+        return {v: node.definition for v, node in self._nodes.items()}
 
-    def adjustable(self) -> np.ndarray:
-        """Flat, for each entry of the `parameters`: False for a noisy node's cause in its off state."""
-        flags = np.ones(sum(table.size for _, table in self.parameters), bool)
-        for (scope, _), own in zip(self.parameters, self.by_factor(flags), strict=True):
-            if scope[0] in self.noisy and len(scope) > 1:
-                cause = self.noisy[scope[0]].causes[scope[1]]
-                own[:, cause.states.index(cause.off)] = False
-        return flags
+    def _adjustable(self) -> np.ndarray:
+        """Flat, for each entry of the `parameters`: whether it may be changed."""
+        columns = chain.from_iterable(node.adjustable() for node in self._nodes.values())
+        pairs = zip(columns, self.parameters, strict=True)
+        flags = (np.broadcast_to(own, table.shape).ravel() for own, (_, table) in pairs)
+        return np.concatenate([np.ones(0, bool), *flags])
 
-    def definitions_from(self, entries: np.ndarray) -> dict[Label, np.ndarray | NoisyNode]:
-        """As `definitions`, with other numbers: one for each entry of the `parameters`, flat."""
+    def _nodes_from(self, entries: np.ndarray) -> dict[Label, Node]:
+        """With other numbers: one for each entry of the `parameters`, flat."""
         own: dict[Label, list[np.ndarray]] = {v: [] for v in self.variables}
-        for (scope, _), table in zip(self.parameters, self.by_factor(entries), strict=True):
+        for (scope, _), table in zip(self.parameters, self._by_factor(entries), strict=True):
             own[scope[0]].append(table)
-        return {v: self.noisy[v].with_parameters(t) if v in self.noisy else t[0] for v, t in own.items()}
+        return {v: self._nodes[v].with_parameters(tables) for v, tables in own.items()}
+
+    def _definitions_from(self, entries: np.ndarray) -> dict[Label, Any]:
+        return {v: node.definition for v, node in self._nodes_from(entries).items()}
 
     def __eq__(self, other: object) -> bool:
-        return self.noisy == other.noisy and super().__eq__(other) if isinstance(other, BayesNet) else False
+        return (
+            isinstance(other, BayesNet)
+            and list(self.states.items()) == list(other.states.items())
+            and self._nodes == other._nodes
+        )
 
     __hash__ = Network.__hash__
 
@@ -154,18 +151,14 @@ class BayesNet(Network):
         """A network like this one, with other values for some of the constructor's arguments."""
         if "tables" in parts:
             parts.setdefault("experience", None)
+        if "parents" in parts and not (dag := DAG(parts["parents"])).undecided:
+            parts.setdefault("undecided", self.undecided.intersection(dag.arcs))
         return BayesNet(**self._parts() | parts)
-
-    def edit(self) -> "NetworkBuilder":
-        """A builder that starts from this network, which stays as it is."""
-        from diffbayes.network.builder import NetworkBuilder  # which imports this module
-
-        return NetworkBuilder(self)
 
     def table(self, variable: Label) -> "pd.DataFrame":
         """A variable's table, with a row for each joint state of its parents and a column for each state."""
         v = self.variable(variable)
-        labels = [self.state_labels(member) for member in (v, *self.parents[v])]
+        labels = [self._state_labels(member) for member in (v, *self.parents[v])]
         return Family(v, self.parents[v], labels).frame(self.tables[v])
 
     def _parts(self) -> dict[str, Any]:
@@ -176,7 +169,7 @@ class BayesNet(Network):
             "experience": self.experience,
         }
         parts = {name: dict(mapping) for name, mapping in mappings.items()}
-        extras = {"undecided": self.undecided, "notation": self.notation, "annotations": self.annotations}
+        extras = {"learning": self.learning, "notation": self.notation, "annotations": self.annotations}
         return {**parts, **extras, "parents": self.dag}
 
     @cached_property
@@ -199,22 +192,11 @@ def checked_intervals(given: ArrayLike | Intervals, variable: Label) -> Interval
         raise NetworkError(f"of {variable!r}, {error}", variable) from None
 
 
-def _normalised(
-    table: np.ndarray, variable: Label, parents: Sequence[Label], states: Mapping[Label, Sequence[Label]]
-) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        sums = table.sum(axis=0)
-    excess = np.abs(sums - 1)
-    # Columns that are right to rounding stay as they are, so saving and loading changes no bit.
-    rounding = 2 * len(table) * sys.float_info.epsilon
-    if (worst := excess.max()) <= rounding:
-        return table
-    if worst > COLUMN_TOLERANCE + rounding:
-        column = np.unravel_index(np.argmax(excess), excess.shape)
-        given = ", ".join(f"{p}={states[p][int(at)]}" for p, at in zip(parents, column, strict=True))
-        raise NetworkError(
-            f"the probabilities of {variable!r}{given and ' given ' + given} sum to {sums[column]:.6g}, "
-            f"not 1 (tolerance {COLUMN_TOLERANCE})",
-            variable,
-        )
-    return table / np.where(excess > rounding, sums, 1.0)
+def _checked_experience(
+    given: Mapping[Label, ArrayLike], nodes: Mapping[Label, Node]
+) -> dict[Label, np.ndarray]:
+    worth = {v: frozen(checked_table(rows, f"the experience of {v!r}", v)) for v, rows in given.items()}
+    for v, rows in worth.items():
+        if not (v in nodes and nodes[v].is_table and rows.shape == nodes[v].shape[1:]):
+            raise NetworkError(f"the experience of {v!r} needs one number for each column of its table", v)
+    return worth

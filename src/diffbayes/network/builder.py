@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, brief, counted
+from diffbayes.graph.dag import DAG
+from diffbayes.graph.equivalence import Arc
+from diffbayes.labels import Label, Labels, distinct_labels, plain
 from diffbayes.network.annotations import BLANK, Annotation, Annotations, Position
-from diffbayes.network.base import checked_states
+from diffbayes.network.base import Editable, checked_states
 from diffbayes.network.bayes import BayesNet, checked_intervals
-from diffbayes.network.dag import DAG
 from diffbayes.network.diagram import InfluenceDiagram, utility_as_parent
-from diffbayes.network.equivalence import Arc
 from diffbayes.network.family import Family, Row, Rows, Table, distribution, is_keyed
 from diffbayes.network.intervals import Intervals
-from diffbayes.network.labels import Label, Labels, distinct_labels, plain
-from diffbayes.network.noisy import Noisy, NoisyNode, NoisyTable
+from diffbayes.network.nodes.node import Definition, Node
+from diffbayes.network.nodes.noisy import NoisyNode
+from diffbayes.network.nodes.noisy_table import NoisyTable
 from diffbayes.network.utility import COLUMN, UtilityFamily, checked_number
 from diffbayes.network.variable import Variable
 
@@ -46,16 +48,16 @@ class NetworkBuilder:
         self._variables: dict[Label, Variable] = {}
         self._about = Annotations()
         self._undecided: set[Arc] = set()
-        self._notation: Mapping[str, Any] | None = None
         self._origin = net if isinstance(net, BayesNet) else None
         if isinstance(net, InfluenceDiagram):
             self._about = net.annotations
             self._store(_nodes_of(net))
         elif net is not None:
-            self._about, self._undecided, self._notation = net.annotations, set(net.undecided), net.notation
+            self._about = net.annotations
+            self._undecided = set(net.undecided)
             self._store(
-                Variable(v, net.states[v], net.parents[v], table, net.intervals.get(v), net.annotations[v])
-                for v, table in net.definitions.items()
+                Variable(v, net.states[v], net.parents[v], node, net.intervals.get(v), net.annotations[v])
+                for v, node in net._nodes.items()
             )
 
     def add(
@@ -153,13 +155,13 @@ class NetworkBuilder:
     def set_rows(self, variable: Label, rows: Rows) -> None:
         """Replace some rows of a table, given as a mapping or a frame. The others stay."""
         own = self._find(variable)
-        if isinstance(own.table, NoisyNode):
+        if isinstance(own.node, NoisyNode):
             raise NetworkError(f"{own.name!r} is a noisy node, which has no rows; use `set_cause`", own.name)
         if not is_keyed(rows):
             raise NetworkError(f"the rows of {own.name!r} must be a mapping or a frame", own.name)
         family = self._family(own)
-        table = family.with_rows(family.unset() if own.table is None else own.table, rows)
-        self._store([own._replace(table=table)])
+        table = family.with_rows(family.unset() if own.node is None else own.node.expanded(), rows)
+        self._store([own.with_table(table)])
 
     def set_cause(self, variable: Label, cause: Label, effect: object, *, off: Label = None) -> None:
         """Set the effect of one parent on a noisy node, as `noisy_or` or `noisy_max` takes it.
@@ -169,14 +171,14 @@ class NetworkBuilder:
         own, parent = self._find(variable), self._find(cause)
         if parent.name not in own.parents:
             own = self._linked(parent, own)
-        if not isinstance(node := own.table, NoisyNode):
+        if not isinstance(node := own.node, NoisyNode):
             raise NetworkError(f"{own.name!r} is not a noisy node; use `set_rows`", own.name)
         offs = {own.name: node.levels[0], parent.name: node.causes[parent.name].off if off is None else off}
         parts = effect.values() if isinstance(effect, Mapping) else [effect]
         is_or = len(own.states) == 2 and all(isinstance(part, Real) for part in parts)
         alone = NoisyTable({parent.name: effect}, 0 if is_or else None, offs, binary=is_or)
         bound = alone.bound(own.name, [parent.name], {own.name: own.states, parent.name: parent.states})
-        self._store([own._replace(table=replace(node, causes={**node.causes, **bound.causes}))])
+        self._store([own._replace(node=replace(node, causes={**node.causes, **bound.causes}))])
 
     def add_arc(self, parent: Label, child: Label) -> None:
         """Add a last parent. It has no effect until `set_rows`, `set_table` or `set_cause` gives it one."""
@@ -278,10 +280,8 @@ class NetworkBuilder:
     def table(self, variable: Label) -> "pd.DataFrame":
         """As `BayesNet.table`. The rows that are still to be given hold NaN."""
         own = self._find(variable)
-        family, table = self._family(own), own.table
-        if isinstance(table, NoisyNode):
-            table = table.expanded()
-        return family.frame(family.unset() if table is None else table)
+        family = self._family(own)
+        return family.frame(family.unset() if own.node is None else own.node.expanded())
 
     def build(self) -> BayesNet | InfluenceDiagram:
         """The network or the influence diagram as it stands. The builder can be changed further."""
@@ -293,11 +293,11 @@ class NetworkBuilder:
         utilities = [own for own in nodes if own.kind == "utility"]
         return InfluenceDiagram(
             {own.name: own.parents for own in nodes},
-            {own.name: self._complete_table(own) for own in nodes if own.kind == "chance"},
+            {own.name: self._complete(own).definition for own in nodes if own.kind == "chance"},
             {own.name: own.states for own in nodes if own.kind != "utility"},
             {own.name: own.intervals for own in nodes if own.intervals is not None},
             decisions=[own.name for own in nodes if own.kind == "decision"],
-            utilities={own.name: np.asarray(self._complete_table(own))[0] for own in utilities},
+            utilities={own.name: self._complete(own).expanded()[0] for own in utilities},
             weights={own.name: own.weight for own in utilities},
             annotations=replace(self._about, variables={own.name: own.annotation for own in nodes}),
         )
@@ -311,18 +311,20 @@ class NetworkBuilder:
                     f"{own.name!r} is a {own.kind} node, which a BayesNet cannot have", own.name
                 )
         dag = DAG({v: own.parents for v, own in variables.items()})
+        origin = self._origin or BayesNet({}, {})
         return BayesNet(
             dag,
-            {v: self._complete_table(own) for v, own in variables.items()},
+            {v: self._complete(own).definition for v, own in variables.items()},
             {v: own.states for v, own in variables.items()},
             {v: own.intervals for v, own in variables.items() if own.intervals is not None},
             undecided=self._undecided.intersection(dag.arcs),
             experience={
                 v: rows
-                for v, rows in (self._origin.experience.items() if self._origin else ())
-                if v in variables and self._origin and variables[v].table is self._origin.tables[v]
+                for v, rows in origin.experience.items()
+                if v in variables and self._complete(variables[v]).definition is origin.tables[v]
             },
-            notation=self._notation,
+            notation=origin.notation,
+            learning=origin.learning,
             annotations=replace(
                 self._about,
                 variables={v: own.annotation for v, own in variables.items() if own.annotation is not BLANK},
@@ -374,10 +376,10 @@ class NetworkBuilder:
         self._variables.update({each.name: each for each in changed})
 
     def _with_table(self, own: Variable, table: Table) -> Variable:
-        if isinstance(table, Noisy) and own.kind == "chance":
+        if isinstance(table, Definition) and own.kind == "chance":
             states = {own.name: own.states} | {p: self._variables[p].states for p in own.parents}
-            return own._replace(table=table.bound(own.name, own.parents, states))
-        return own._replace(table=self._family(own).table(table))
+            return own._replace(node=table.bound(own.name, own.parents, states))
+        return own.with_table(self._family(own).table(table))
 
     def _linked(self, parent: Variable, child: Variable) -> Variable:
         if parent.kind == "utility":
@@ -389,10 +391,10 @@ class NetworkBuilder:
         return child.with_parent(parent)
 
     def _cut(self, parent: Variable, child: Variable, given: "Row | None") -> Variable:
-        if given is None and not child.depends_on(parent.name):
+        if given is None and not (child.node and child.node.depends_on(parent.name)):
             given = {parent.states[0]: 1}
-        elif given is None and not parent.parents and parent.table is not None:
-            given = parent.table.leak if isinstance(parent.table, NoisyNode) else parent.table
+        elif given is None and not parent.parents and parent.node is not None:
+            given = parent.node.expanded()
         elif given is None:
             raise NetworkError(
                 f"the rows of {child.name!r} differ by {parent.name!r}; say with `given` for which of its "
@@ -419,34 +421,24 @@ class NetworkBuilder:
         own = own._replace(intervals=intervals, annotation=own.annotation.for_states(same))
         self._store(each.renamed({}, {own.name: names}) for each in (own, *children))
 
-    def _complete_table(self, own: Variable) -> np.ndarray | NoisyNode:
-        if own.table is None:
+    def _complete(self, own: Variable) -> Node:
+        if own.node is None:
             raise NetworkError(f"{own.name!r} has no table; give it one with `set_table`", own.name)
-        if isinstance(own.table, NoisyNode):
-            for parent, cause in own.table.causes.items():
-                for at in np.flatnonzero(np.isnan(cause.table[0])):
-                    raise NetworkError(
-                        f"the effect of {parent}={cause.states[at]} on {own.name!r} is missing; give it with "
-                        "`set_cause`",
-                        own.name,
-                    )
-        elif (unset := np.isnan(own.table[0])).any():
-            first, *others = np.argwhere(unset).tolist()
-            more = f", as are {len(others):,} more" if others else ""
-            raise NetworkError(
-                f"{self._family(own).row_name(first)} is missing{more}; use `set_rows`", own.name
-            )
-        return own.table
+        own.node.refuse_unset(lambda index: self._family(own).row_name(index))
+        return own.node
+
+
+Editable._builder = NetworkBuilder
 
 
 def _nodes_of(diagram: InfluenceDiagram) -> Iterator[Variable]:
-    net, tables = diagram.at_random, diagram.at_random.definitions
+    net = diagram._at_random
     for v, kind in diagram.kinds.items():
         states, about = net.states.get(v, (COLUMN,)), diagram.annotations[v]
         own = Variable(v, states, diagram.parents[v], None, net.intervals.get(v), about, kind)
         if kind == "utility":
-            own = own._replace(table=diagram.utilities[v][None], weight=diagram.weights[v])
-        yield own._replace(table=tables[v]) if kind == "chance" else own
+            own = own.with_table(diagram.utilities[v][None])._replace(weight=diagram.weights[v])
+        yield own._replace(node=net._nodes[v]) if kind == "chance" else own
 
 
 def _annotated(own: Variable, **parts: Any) -> Variable:

@@ -9,26 +9,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, counted, listed
+from diffbayes.graph.dag import DAG, Structure
+from diffbayes.graph.walks import reachable
+from diffbayes.labels import Immutable, Label, Labels, distinct_labels
 from diffbayes.network.annotations import Annotations
-from diffbayes.network.base import checked_states, frozen
+from diffbayes.network.base import Editable, checked_states, frozen
 from diffbayes.network.bayes import BayesNet, checked_intervals
-from diffbayes.network.causal import reachable
-from diffbayes.network.dag import DAG, Structure
 from diffbayes.network.display import MAX_VARIABLES, some, text_table
 from diffbayes.network.family import Family
 from diffbayes.network.intervals import Intervals
-from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
-from diffbayes.network.noisy import Noisy
+from diffbayes.network.nodes.node import Definition
 from diffbayes.network.utility import COLUMN, checked_number, checked_utilities
 from diffbayes.network.variable import Kind
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from diffbayes.network.builder import NetworkBuilder
 
-
-class InfluenceDiagram(Immutable):
+class InfluenceDiagram(Immutable, Editable):
     """Chance, decision and utility nodes, from `load` or a `NetworkBuilder`, for `decide`. Immutable.
 
     `parents` has every node, and a decision's parents are what is known when it is made. `tables`, `states`
@@ -49,13 +47,13 @@ class InfluenceDiagram(Immutable):
     """Of each utility in the total; 1 unless given."""
     annotations: Annotations
     graph: DAG
-    at_random: BayesNet
+    _at_random: BayesNet
     """The chance and decision nodes as a network, in which each decision is made blindly and uniformly."""
 
     def __init__(
         self,
         parents: Structure,
-        tables: Mapping[Label, ArrayLike | Noisy],
+        tables: Mapping[Label, ArrayLike | Definition],
         states: Mapping[Label, Iterable[Label]],
         cuts: Mapping[Label, ArrayLike | Intervals] | None = None,
         *,
@@ -80,12 +78,12 @@ class InfluenceDiagram(Immutable):
             values[u] = frozen(checked_utilities(utilities[u], u, graph.parents[u], shape))
             factors[u] = checked_number(weights.get(u, 1.0), f"the weight of {u!r}", u)
         vars(self).update(variables=graph.variables, parents=graph.parents, states=net.states, graph=graph)
-        vars(self).update(kinds=MappingProxyType(kinds), decisions=tuple(options), at_random=net)
+        vars(self).update(kinds=MappingProxyType(kinds), decisions=tuple(options), _at_random=net)
         vars(self).update(utilities=MappingProxyType(values), weights=MappingProxyType(factors))
         vars(self).update(annotations=about)
 
     @cached_property
-    def decisions_above(self) -> Mapping[Label, frozenset[Label]]:
+    def _decisions_above(self) -> Mapping[Label, frozenset[Label]]:
         """For each node, the decisions from which a directed path leads to it."""
         above = dict.fromkeys(self.variables, frozenset[Label]())
         for d in self.decisions:
@@ -95,38 +93,32 @@ class InfluenceDiagram(Immutable):
 
     def to_network(self, choices: Mapping[Label, Label]) -> BayesNet:
         """The Bayesian network in which every decision has the option that `choices` names."""
-        net, known = self.at_random, Labels(self.decisions, "decision")
+        net, known = self._at_random, Labels(self.decisions, "decision")
         chosen = {known.spelled(name): option for name, option in choices.items()}
         if unmade := [d for d in self.decisions if d not in chosen]:
             raise ValueError(f"`choices` has no option for {listed(unmade)}; `decide` finds the best ones")
         tables = {
-            d: (np.arange(len(net.states[d])) == net.state_labels(d).index(option)).astype(float)
+            d: (np.arange(len(net.states[d])) == net._state_labels(d).index(option)).astype(float)
             for d, option in chosen.items()
         }
         return net.replace(tables=net.definitions | tables)
 
     def table(self, variable: Label) -> "pd.DataFrame":
         """A chance node's probabilities or a utility node's utilities, as in `BayesNet.table`."""
-        v, net = Labels(self.variables, "variable").spelled(variable), self.at_random
+        v, net = Labels(self.variables, "variable").spelled(variable), self._at_random
         if self.kinds[v] == "decision":
             raise ValueError(f"{v!r} is a decision, which has no table; `decide` finds its policy")
         if self.kinds[v] == "chance":
             return net.table(v)
-        labels = [Labels([COLUMN], "state"), *map(net.state_labels, self.parents[v])]
+        labels = [Labels([COLUMN], "state"), *map(net._state_labels, self.parents[v])]
         frame = Family(v, self.parents[v], labels).frame(self.utilities[v][None])
         return frame if self.parents[v] else frame.set_axis([COLUMN])
-
-    def edit(self) -> "NetworkBuilder":
-        """A builder that starts from this diagram, which stays as it is."""
-        from diffbayes.network.builder import NetworkBuilder  # which imports this module
-
-        return NetworkBuilder(self)
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, InfluenceDiagram)
             and list(self.parents.items()) == list(other.parents.items())
-            and (self.kinds, self.weights, self.at_random) == (other.kinds, other.weights, other.at_random)
+            and (self.kinds, self.weights, self._at_random) == (other.kinds, other.weights, other._at_random)
             and all(np.array_equal(table, other.utilities[u]) for u, table in self.utilities.items())
         )
 
@@ -134,7 +126,7 @@ class InfluenceDiagram(Immutable):
         return hash(self.variables)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        net = self.at_random
+        net = self._at_random
         tables = {v: table for v, table in net.definitions.items() if self.kinds[v] == "chance"}
         parts: dict[str, Any] = {"utilities": dict(self.utilities), "weights": dict(self.weights)}
         build = partial(type(self), decisions=self.decisions, annotations=self.annotations, **parts)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from html import escape
 
-from diffbayes.network.labels import Label
+from diffbayes.labels import Label
 
 MAX_VARIABLES = 40
 MAX_STATES = 10

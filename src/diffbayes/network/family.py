@@ -1,6 +1,5 @@
 """A variable with its parents: its conditional table from the ways that people write one, and as a frame."""
 
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
@@ -8,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.errors import NetworkError, TooLargeError, UnknownLabelError, brief
+from diffbayes.errors import NetworkError, UnknownLabelError, brief
+from diffbayes.labels import Label, Labels
 from diffbayes.network.base import COLUMN_TOLERANCE, checked_table
-from diffbayes.network.labels import Label, Labels
-from diffbayes.network.noisy import MAX_EXPANDED, Noisy
+from diffbayes.network.nodes.node import Definition
+from diffbayes.network.nodes.table import refuse_huge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,7 @@ Row: TypeAlias = "ArrayLike | Mapping[Label, float] | Label"
 """A probability for each state in order, or those of some states by name, or the state that is certain."""
 
 Rows: TypeAlias = "Mapping[Label, Row] | pd.DataFrame"
-Table: TypeAlias = "ArrayLike | Rows | Callable[..., Row] | Noisy"
+Table: TypeAlias = "ArrayLike | Rows | Callable[..., Row] | Definition"
 
 
 class Family(NamedTuple):
@@ -174,11 +174,3 @@ def _is_tuple_state(given: Row, states: Labels) -> bool:
 def is_keyed(given: Table) -> bool:
     pandas = sys.modules.get("pandas")  # there can be no frame unless it is loaded
     return isinstance(given, Mapping) or (pandas is not None and isinstance(given, pandas.DataFrame))
-
-
-def refuse_huge(variable: Label, shape: Sequence[int]) -> None:
-    if math.prod(shape) > MAX_EXPANDED or len(shape) > 64:
-        raise TooLargeError(
-            f"with {len(shape) - 1:,} parents, the table of {variable!r} would be past the limit of "
-            f"{MAX_EXPANDED:,} entries; a `noisy_or` or a `noisy_max` has no such limit"
-        )

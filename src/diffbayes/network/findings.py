@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 
 import numpy as np
 
-from diffbayes.network.labels import Label
+from diffbayes.labels import Label
 
 PlacedState = tuple[Label, Label, slice, array, int]
 """A variable, one of its states, its span in a flat array, as many zeros, and the state's place."""

@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from diffbayes.errors import NetworkError, UnknownLabelError
-from diffbayes.network.labels import Label, Labels, meaning, plain
+from diffbayes.labels import Label, Labels, meaning, plain
 
 Scale: TypeAlias = Literal["number", "date", "duration"]
 

@@ -6,8 +6,8 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError
+from diffbayes.labels import Label, distinct_labels
 from diffbayes.network.base import Network, checked_states, checked_table, frozen
-from diffbayes.network.labels import Label, distinct_labels
 
 
 class MarkovNet(Network):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
-from diffbayes.network.labels import Label
+from diffbayes.labels import Label
 
 
 class TablesOnDemand(Mapping[Label, np.ndarray]):

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from diffbayes.errors import NetworkError, brief
+from diffbayes.graph.dag import DAG
+from diffbayes.labels import Immutable, Label, Labels, distinct_labels
 from diffbayes.network.base import frozen
 from diffbayes.network.bayes import BayesNet
 from diffbayes.network.builder import NetworkBuilder
-from diffbayes.network.dag import DAG
-from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
 
 MAX_LAG = 1000
 
@@ -81,7 +81,10 @@ class Slices(Immutable):
             raise TypeError(f"the first slice must be a BayesNet, not {type(first).__name__}")
         if not first.variables:
             raise NetworkError("the first slice has no variables")
-        first, kept = first.replace(tables=dict(first.tables)) if first.noisy else first, first.named(static)
+        first, kept = (
+            first.replace(tables=dict(first.tables)) if not first._is_plain else first,
+            first._named(static),
+        )
         later = {(v, 1): Tied(v, 1, ((v, 1),), frozen(np.eye(len(first.states[v])))) for v in kept}
         several: Sequence[Any] = transition if isinstance(transition, list | tuple) else [transition]
         for position, given in enumerate(several):
@@ -91,7 +94,7 @@ class Slices(Immutable):
                     raise NetworkError(f"{name!r} is static, so it cannot have a transition", name)
                 if later.setdefault((tied.variable, tied.start), tied) is not tied:
                     raise NetworkError(f"{name!r} has two tables that start at step {tied.start}", name)
-        positions = first.variable_labels.positions
+        positions = first._variable_labels.positions
         tables = [
             Tied(v, 0, tuple((u, 0) for u in first.parents[v]), first.tables[v]) for v in first.variables
         ]
@@ -161,7 +164,7 @@ class Slices(Immutable):
 def _definitions(given: Transition, first: BayesNet) -> Mapping[Label, Any]:
     if isinstance(given, BayesNet):
         for name, states in given.states.items():
-            if states != first.states[v := lagged(name, first.variable_labels, "the transition")[0]]:
+            if states != first.states[v := lagged(name, first._variable_labels, "the transition")[0]]:
                 raise NetworkError(
                     f"{name!r} has other states in the transition than {v!r} in the first slice", v
                 )
@@ -183,7 +186,7 @@ def _checked(first: BayesNet, v: Label, definition: Any, earliest: int) -> Tied:
     if is_earlier(definition[0]):
         raise NetworkError(f"the parents of {v!r} must be a list, such as [{definition[0]!r}]", v)
     names = distinct_labels(definition[0], f"parents of {v!r}", v)
-    parents = tuple(lagged(name, first.variable_labels, v) for name in names)
+    parents = tuple(lagged(name, first._variable_labels, v) for name in names)
     if (v, 0) in parents:
         raise NetworkError(f"{v!r} is its own parent; in the slice before, it is {(v, -1)!r}", v)
     family = NetworkBuilder()

@@ -8,8 +8,8 @@ from typing import cast
 import numpy as np
 
 from diffbayes.errors import NetworkError, brief
+from diffbayes.labels import Label
 from diffbayes.network.family import Family, Row, Rows, Table, is_keyed
-from diffbayes.network.labels import Label
 
 COLUMN = "utility"
 MAX_UTILITY = 1e150

@@ -11,12 +11,12 @@ from matplotlib.patches import PathPatch, Polygon, Rectangle
 from matplotlib.path import Path
 
 from diffbayes.errors import counted
+from diffbayes.graph.equivalence import Arc
 from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, InfluenceDiagram, Label, Network
 from diffbayes.network.display import likeliest
-from diffbayes.network.equivalence import Arc
 from diffbayes.plot.layout import Layout, Line, arrange, neighbourhood
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, PALE_ORANGE, house_style
@@ -116,7 +116,7 @@ def network(
     if isinstance(evidence, str | list):
         raise TypeError("`evidence` must map variables to states; name the targets with targets=")
     case = Evidence(net, source.evidence if isinstance(source, Posterior) else evidence, likelihoods, do)
-    findings, marked = dict.fromkeys(case.variables), [] if targets is None else net.named(targets)
+    findings, marked = dict.fromkeys(case.variables), [] if targets is None else net._named(targets)
     if isinstance(source, Posterior) and not marked and len(source) < len(net.variables):
         marked = list(source)
 

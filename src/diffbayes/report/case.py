@@ -48,12 +48,12 @@ def case_report(
     engine = engine if isinstance(engine, Engine) else Engine(engine)
     states = {engine.net.variable(variable): state for variable, state in (states or {}).items()}
     asked, case = (
-        engine.net.named([] if targets is None else targets),
+        engine.net._named([] if targets is None else targets),
         Evidence(engine.net, evidence, likelihoods, do),
     )
     if not asked:
         raise ValueError("a report needs at least one target")
-    observable = None if candidates is None else engine.net.named(candidates)
+    observable = None if candidates is None else engine.net._named(candidates)
     questions = [_Question(engine, target, case, states.get(target), observable) for target in asked]
     about = engine.net.annotations
     findings, set_to = (
@@ -101,7 +101,7 @@ class _Question:
         self.now, self.before = _chances(posterior), _chances(prior)
         self.most_probable = max(posterior, key=posterior.__getitem__)
         rises = {s: p - prior[s] for s, p in posterior.items() if p > prior[s] * (1 + _ROUNDING)}
-        labels = engine.net.state_labels(target)
+        labels = engine.net._state_labels(target)
         risen = max(rises, key=rises.__getitem__, default=self.most_probable)
         self.state = risen if state is None else labels.labels[labels.index(state)]
         self.claim = engine.net.annotations.shown_setting((target, self.state))

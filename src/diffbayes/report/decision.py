@@ -30,7 +30,7 @@ def decision_report(
     `options` are `decide`'s.
     """
     best = decide(diagram, evidence, likelihoods, do, **options)
-    case = Evidence(diagram.at_random, evidence, likelihoods, do)
+    case = Evidence(diagram._at_random, evidence, likelihoods, do)
     options["order"] = best.order  # any doubt about it has been told
     rows = {d: [row for row in best.rows(d) if row.probability > 0] for d in best.decisions}
     policy = {
@@ -53,7 +53,7 @@ def decision_report(
             ranges = list(frame[~is_twin.astype(bool)].head(_RANGES).itertuples())
         except (TooLargeError, ValueError) as error:
             obstacles["ranges"] = str(error).partition(";")[0]
-    about, asked = diagram.annotations, diagram.at_random.named(targets)
+    about, asked = diagram.annotations, diagram._at_random._named(targets)
     return render(
         "decision.html",
         best=best,

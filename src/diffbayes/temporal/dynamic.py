@@ -68,7 +68,7 @@ class DynamicNet(Slices):
         if step is not None and step < 0:
             raise ValueError(f"steps are counted from 0, so there is no step {step}")
         tied = self.tied[self.serving(self.order if step is None else step)[self.first.variable(variable)]]
-        labels = [self.first.state_labels(v) for v, _ in tied.family]
+        labels = [self.first._state_labels(v) for v, _ in tied.family]
         return Family(tied.variable, tuple(map(spelled, tied.parents)), labels).frame(tied.table)
 
     def unroll(self, steps: int, names: str | None = None) -> BayesNet:

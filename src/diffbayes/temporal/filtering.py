@@ -38,7 +38,7 @@ class Filter:
         complete: Iterable[Label] = (),
         **limits: float,
     ) -> None:
-        self.net, self._complete, self._limits = net, frozenset(net.first.named(complete)), limits
+        self.net, self._complete, self._limits = net, frozenset(net.first._named(complete)), limits
         self._engine = engine_for(net, self._complete, step_limits(**limits))
         self._belief = self._engine.start()
         self.log_likelihood = 0.0

@@ -32,7 +32,7 @@ def complete_variables(net: Slices, indices: np.ndarray) -> frozenset[Label]:
 
 
 def asked(net: BayesNet, targets: "Targets") -> list[Label]:
-    return list(net.variables) if targets is None else net.named(targets)
+    return list(net.variables) if targets is None else net._named(targets)
 
 
 def spans_of(net: BayesNet, targets: Sequence[Label]) -> dict[Label, slice]:

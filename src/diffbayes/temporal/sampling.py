@@ -38,7 +38,7 @@ def sample(
 
 
 def _draws(net: Slices) -> Draws:
-    positions = net.first.variable_labels.positions
+    positions = net.first._variable_labels.positions
     sums = [np.moveaxis(tied.table, 0, -1).cumsum(axis=-1) for tied in net.tied]
     stages = ((net.serving(step), net.within(step).order) for step in range(net.order + 1))
     return Draws(

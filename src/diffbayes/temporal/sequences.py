@@ -11,8 +11,8 @@ from diffbayes.data.frames import Frame, as_pandas, is_blank, place_of, variable
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import TooLargeError, brief
+from diffbayes.labels import distinct_labels, is_missing, meaning
 from diffbayes.network import Label, Labels
-from diffbayes.network.labels import distinct_labels, is_missing, meaning
 
 MAX_SKIPPED = 10_000_000
 """Of the steps that have no row, in all."""

@@ -8,7 +8,7 @@ from diffbayes.data.categories import in_order, tally
 from diffbayes.data.frames import kind_of
 from diffbayes.data.schema import Column
 from diffbayes.discretizers.estimator import column_position
-from diffbayes.network.labels import Label, plain
+from diffbayes.labels import Label, plain
 
 _MANY_CATEGORIES = 1024  # with more, those seen once are identifiers and are not kept
 _MAX_CATEGORY_ENTRIES = 1 << 19  # categories times classes

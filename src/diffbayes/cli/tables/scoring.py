@@ -11,7 +11,7 @@ from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.results import accuracy_columns
-from diffbayes.network.labels import Label
+from diffbayes.labels import Label
 
 _WORK_PER_CALL = 1e10  # multiply-adds: some seconds, so that progress shows
 _FEWEST_ROWS = 256
@@ -23,7 +23,7 @@ class Scorer(Task):
     def __init__(
         self, engine: Engine, reader: TableReader, targets: Iterable[Label], kept: Sequence[str], given: Given
     ) -> None:
-        net, self.engine, self.targets, self.do = engine.net, engine, engine.net.named(targets), given.do
+        net, self.engine, self.targets, self.do = engine.net, engine, engine.net._named(targets), given.do
         names = [f"{v}={s}" for v in self.targets for s in net.states[v]]
         if engine.approximate:
             names += accuracy_columns(engine.query_indices([], np.empty((0, 0), int), self.targets))
@@ -32,7 +32,7 @@ class Scorer(Task):
             int(min(_WORK_PER_CALL / max(engine.plan.multiply_adds, 1), self.max_rows)), _FEWEST_ROWS
         )
         case = Evidence(net, given.findings, given.likelihoods)
-        self.likelihoods = {v: case.weights[net.spans[v]] for v in case.variables}
+        self.likelihoods = {v: case.weights[net._spans[v]] for v in case.variables}
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
         variables = list(self.reader.columns)

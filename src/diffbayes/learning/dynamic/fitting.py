@@ -11,13 +11,13 @@ from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference.chains import ChainEngine, step_limits
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.rows import CodedRows
+from diffbayes.labels import distinct_labels
 from diffbayes.learning.coding import States
 from diffbayes.learning.discretization.numeric import Bins
 from diffbayes.learning.dynamic.windows import blank_network, slice_columns
 from diffbayes.learning.parameters.em import EmOptions, Iteration, maximise
 from diffbayes.learning.parameters.priors import Prior, pseudo_counts
 from diffbayes.network import BayesNet, Label, Labels
-from diffbayes.network.labels import distinct_labels
 from diffbayes.network.slices import Lagged, is_earlier, lagged
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.temporal import DynamicNet
@@ -69,12 +69,12 @@ def fit_tied(
     if isinstance(prior, Mapping):
         named = {net.first.variable(name): counts for name, counts in prior.items()}
         prior = {(v, tied.start): named[v] for v, tied in zip(owners, net.tied, strict=True) if v in named}
-    size, positions = sum(tied.table.size for tied in net.tied), families.variable_labels.positions
+    size, positions = sum(tied.table.size for tied in net.tied), families._variable_labels.positions
     scopes = ([positions[v] for v in scope] for scope, _ in families.parameters)
     seen = np.concatenate([family_counts(rows, scope).ravel() for scope in scopes])
     adjustable = np.arange(len(seen)) < size
     for tied, flags, counts in zip(
-        net.tied, families.by_factor(adjustable), families.by_factor(seen), strict=False
+        net.tied, families._by_factor(adjustable), families._by_factor(seen), strict=False
     ):
         if tied.start and tied.variable in net.static:
             flags[...] = False
@@ -96,7 +96,7 @@ def fit_tied(
 
         entries, _, history = maximise(families, adjustable, (0 * seen, seen), expected, pseudo, options)
 
-    tables = {tied[:2]: table for tied, table in zip(net.tied, families.by_factor(entries), strict=False)}
+    tables = {tied[:2]: table for tied, table in zip(net.tied, families._by_factor(entries), strict=False)}
     first = net.first.replace(tables={v: tables[v, 0] for v in net.variables}, experience=None)
     transitions = [
         {v: (parents, tables[v, at + 1]) for v, (parents, _) in own.items()}
@@ -114,7 +114,7 @@ def _families(net: DynamicNet, sequences: Sequences, indices: np.ndarray) -> tup
     def root(member: Lagged) -> Label:
         return *member, "steps back"
 
-    positions, steps = net.first.variable_labels.positions, sequences.steps
+    positions, steps = net.first._variable_labels.positions, sequences.steps
     parents, tables, columns = {}, {}, []
     for v, start, own, table in net.tied:
         end = min(

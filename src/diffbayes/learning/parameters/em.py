@@ -48,10 +48,10 @@ def learn_entries(
     net: BayesNet, cases: Partitions, prior: np.ndarray, options: EmOptions
 ) -> tuple[np.ndarray, np.ndarray, list[Iteration]]:
     """From partitions of `CodedRows`: the best entries, the counts that they expect, and every iteration."""
-    adjustable = net.adjustable()
+    adjustable = net._adjustable()
     complete, partial = np.sum(cases.gather(_seen_counts, cases.shared(net)), axis=0)
     for (scope, table), seen, flags in zip(
-        net.parameters, net.by_factor(complete + partial), net.by_factor(adjustable), strict=True
+        net.parameters, net._by_factor(complete + partial), net._by_factor(adjustable), strict=True
     ):
         if scope[0] in (options.fixed or ()):
             flags[...] = False
@@ -98,7 +98,7 @@ def maximise(
         return entries, complete, [_scored(0, 0, entries, complete, prior, 0.0)]
 
     rng = np.random.default_rng(options.seed)
-    hidden = not all(counts.any() for counts in net.by_factor(complete + partial))
+    hidden = not all(counts.any() for counts in net._by_factor(complete + partial))
     restarts = options.restarts or (_RESTARTS_IF_HIDDEN if hidden else 1)
     history: list[Iteration] = []
     best = -np.inf, False, prior, complete
@@ -152,7 +152,7 @@ def _distinct_rows(rows: CodedRows) -> CodedRows:
 def _seen_counts(rows: CodedRows, net: BayesNet) -> np.ndarray:
     """(2, entries): counts from the complete rows, and from other rows that have the entry's family."""
     complete = replace(rows, weights=rows.weights * (rows.states >= 0).all(axis=0))
-    families = [[net.variable_labels.positions[v] for v in scope] for scope, _ in net.parameters]
+    families = [[net._variable_labels.positions[v] for v in scope] for scope, _ in net.parameters]
     parts = (complete, _incomplete_rows(rows))
     return np.array(
         [np.concatenate([family_counts(part, family).ravel() for family in families]) for part in parts]
@@ -166,6 +166,6 @@ def _expected_counts(rows: CodedRows, engine: Engine, entries: np.ndarray) -> tu
 def _column_numbers(net: BayesNet) -> np.ndarray:
     """For each entry, a number that it shares with the rest of its column."""
     numbers = np.arange(sum(table.size for _, table in net.parameters))
-    for table in net.by_factor(numbers):
+    for table in net._by_factor(numbers):
         table[1:] = table[:1]
     return numbers

@@ -153,7 +153,7 @@ def fitted(
     entries, counts, history = learn_entries(blank, rows, prior, options)
     empty = {
         v: np.mean(table.sum(axis=0) < 0.5)
-        for v, table in blank.definitions_from(counts).items()
+        for v, table in blank._definitions_from(counts).items()
         if isinstance(table, np.ndarray)
     }
     thin = sorted((v for v in empty if empty[v] > 0.5), key=lambda v: -empty[v])
@@ -164,9 +164,9 @@ def fitted(
             "fewer rows",
             stacklevel=4,
         )
-    worth, fixed = blank.definitions_from(counts + prior), options.fixed or ()
+    worth, fixed = blank._definitions_from(counts + prior), options.fixed or ()
     experience = {
         v: own.sum(axis=0) for v, own in worth.items() if isinstance(own, np.ndarray) and v not in fixed
     }
     experience |= {v: blank.experience[v] for v in fixed if v in blank.experience}
-    return blank.replace(tables=blank.definitions_from(entries), experience=experience), history
+    return blank.replace(tables=blank._definitions_from(entries), experience=experience), history

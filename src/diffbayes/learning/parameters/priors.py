@@ -41,7 +41,7 @@ def pseudo_counts(net: BayesNet, rows: Partitions, prior: Prior) -> np.ndarray:
 
 def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict[Label, np.ndarray]:
     """Each table's estimate without its least telling parent, times the best strength for it."""
-    numbers = net.variable_labels.positions
+    numbers = net._variable_labels.positions
 
     def count(families: list[tuple[Label, ...]]) -> dict[tuple[Label, ...], np.ndarray]:
         parts = rows.gather(_count, [[numbers[v] for v in family] for family in families]) if families else []

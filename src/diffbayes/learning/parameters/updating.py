@@ -39,7 +39,7 @@ def update_tables(
     """
     if not isinstance(net, BayesNet):
         raise TypeError(f"only a BayesNet has tables to update, not a {type(net).__name__}")
-    options = EmOptions(progress=progress, fixed=net.named(fixed))
+    options = EmOptions(progress=progress, fixed=net._named(fixed))
     return updated(net, coded_rows(net, frame, None, None, weights)[1], experience, options)[0]
 
 

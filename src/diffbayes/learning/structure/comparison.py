@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from diffbayes.errors import NetworkError, listed
+from diffbayes.graph.equivalence import Arc
 from diffbayes.network import DAG, Label, Structure
-from diffbayes.network.equivalence import Arc
 
 _Marks: TypeAlias = dict[frozenset[Label], Arc | None]
 

@@ -8,6 +8,7 @@ from diffbayes.inference.blanket import given_blanket
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.knowledge import Parents
+from diffbayes.network.nodes.table import TableNode
 
 _COPIES = 4
 _MAX_ROWS = 100_000  # beyond this, the noise of a single draw no longer matters
@@ -47,7 +48,7 @@ class Completion:
             for u in scope:
                 holders[u].append(scope[0])
         for _ in range(_SWEEPS if self.missing else 0):
-            factors = [(scope, self._table(scope)) for scope in scopes]
+            factors = [(scope, TableNode(scope[0], scope[1:], self._table(scope))) for scope in scopes]
             for v, at in self.missing.items():
                 self._draw(v, given_blanket(v, (factors[u] for u in holders[v]), self.rows.states, at))
 

@@ -9,10 +9,10 @@ from typing import TypeAlias
 import numpy as np
 
 from diffbayes.errors import NetworkError, listed
+from diffbayes.graph.dag import checked_arc
+from diffbayes.graph.equivalence import Arc
 from diffbayes.kernels.learning.scores import MAX_PARENTS
 from diffbayes.network import DAG, Label, Labels, Structure
-from diffbayes.network.dag import checked_arc
-from diffbayes.network.equivalence import Arc
 
 Parents: TypeAlias = list[list[int]]
 """Of each variable, by number."""

@@ -1,5 +1,7 @@
 import itertools
+import pickle
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -70,3 +72,39 @@ def test_every_query_names_the_undecided_arc(ask):
     )
     with pytest.warns(UserWarning, match="'a' -> 'b'"):
         ask(db.Engine(net), {"a": 0})
+
+
+def test_undecided_arcs_stay_with_the_graph():
+    dag = db.DAG({"a": [], "b": ["a"], "c": ["b"]}, undecided=[("a", "b")])
+    net = db.BayesNet(dag, {"a": [0.5, 0.5], "b": [[0.9, 0.2], [0.1, 0.8]], "c": [[0.9, 0.2], [0.1, 0.8]]})
+    copies = [db.DAG(dag), db.DAG(net), pickle.loads(pickle.dumps(dag)), net.edit().build().dag]
+    copies += [pickle.loads(pickle.dumps(net)).dag, net.replace(parents=dict(net.parents)).dag]
+    assert [each.undecided for each in copies] == [{("a", "b")}] * 6
+    assert not net.replace(undecided=()).undecided
+    with pytest.raises(ValueError, match=r"undecided arc \('b', 'a'\)"):
+        db.DAG(dag, undecided=[("b", "a")])
+
+
+@pytest.mark.filterwarnings("ignore:no set will do")
+@pytest.mark.parametrize("seed", range(40))
+def test_adjustment_sets_are_those_that_all_equivalent_graphs_share(seed):
+    rng = np.random.default_rng(seed)
+    plain = db.DAG.from_arcs(
+        [arc for arc in itertools.combinations(range(5), 2) if rng.random() < 0.5], range(5)
+    )
+    loose = [arc for arc in plain.arcs if frozenset(arc) in plain.cpdag().edges]
+    equivalent = []
+    for steps in itertools.product((1, -1), repeat=len(loose)):
+        turned = [arc[::step] for arc, step in zip(loose, steps, strict=True)]
+        with suppress(ValueError):
+            other = db.DAG.from_arcs([*set(plain.arcs) - set(loose), *turned], range(5))
+            equivalent += [other] if other.cpdag() == plain.cpdag() else []
+    for cause, effect in itertools.permutations(range(5), 2):
+        each = [set(map(frozenset, other.adjustment_sets(cause, effect))) for other in equivalent]
+        found = db.DAG(plain, undecided=loose).adjustment_sets(cause, effect)
+        assert set(map(frozenset, found)) == set.intersection(*each)
+
+
+def test_an_undecided_arc_that_leaves_no_adjustment_set_is_named():
+    with pytest.warns(UserWarning, match="direction of 'a' -> 'b'"):
+        assert db.DAG({"a": [], "b": ["a"]}, undecided=[("a", "b")]).adjustment_sets("a", "b") == []

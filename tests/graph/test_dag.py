@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import diffbayes as db
-from diffbayes.network.equivalence import equivalence_class
+from diffbayes.graph.equivalence import equivalence_class
 from tests.helpers import all_dags, enumerate_joint, marginal, random_network
 
 seeds = st.integers(0, 100_000)

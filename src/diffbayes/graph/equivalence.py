@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from diffbayes.network.labels import Label
+from diffbayes.labels import Label
 
 Arc = tuple[Label, Label]
 

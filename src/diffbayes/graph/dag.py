@@ -2,14 +2,15 @@
 
 import graphlib
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
 from diffbayes.errors import NetworkError
-from diffbayes.network.causal import back_door_sets, reachable
-from diffbayes.network.equivalence import CPDAG, Arc, equivalence_class
-from diffbayes.network.labels import Immutable, Label, Labels, distinct_labels
+from diffbayes.graph.causal import back_door_sets, deciding_arcs, warn_of_undecided
+from diffbayes.graph.equivalence import CPDAG, Arc, equivalence_class
+from diffbayes.graph.walks import bayes_ball, reachable
+from diffbayes.labels import Immutable, Label, Labels, distinct_labels
 
 if TYPE_CHECKING:
     import networkx
@@ -35,6 +36,7 @@ class DAG(Immutable):
     """A directed acyclic graph, from any `Structure`. Immutable.
 
     `parents` keeps the order given. Two graphs are equal if they have the same variables and arcs.
+    `undecided` marks arcs that could as well point the other way. By default they are those of `structure`.
 
     >>> dag = DAG.from_arcs([("rain", "wet"), ("sprinkler", "wet")])
     >>> dag.independent("rain", "sprinkler"), dag.independent("rain", "sprinkler", given=["wet"])
@@ -43,13 +45,22 @@ class DAG(Immutable):
 
     variables: tuple[Label, ...]
     parents: Mapping[Label, tuple[Label, ...]]
+    undecided: frozenset[Arc] = frozenset()
+    """Of a learned graph: the arcs whose direction the data could not tell."""
 
-    def __init__(self, structure: Structure) -> None:
+    def __init__(self, structure: Structure, *, undecided: Iterable[Arc] | None = None) -> None:
         if not isinstance(structure, DAG | Mapping):
             structure = structure.dag if isinstance(structure, _Network) else _predecessors(structure)
         if isinstance(structure, DAG):
             vars(self).update(vars(structure))
-            return
+        else:
+            self._set_parents(structure)
+        if undecided is not None:
+            vars(self).update(undecided=frozenset(map(checked_arc, undecided)))
+            for arc in self.undecided.difference(self.arcs) if self.undecided else ():
+                raise NetworkError(f"the undecided arc {arc!r} is not among the graph's arcs")
+
+    def _set_parents(self, structure: Mapping[Label, Iterable[Label]]) -> None:
         variables = distinct_labels(structure, "variables")
         parents = {v: distinct_labels(structure[v], f"parents of {v!r}", v) for v in variables}
         vars(self).update(variables=variables, parents=MappingProxyType(parents))
@@ -128,19 +139,7 @@ class DAG(Immutable):
         sources, goals, blocked = (set(self._labels.named(names)) for names in (a, b, given))
         for shared in sources & goals | blocked & (sources | goals):
             raise ValueError(f"{shared!r} can be in only one of a, b and given")
-        # Shachter's Bayes ball. The flag says that it arrived from a child.
-        pending = [(v, True) for v in sources]
-        visited = set(pending)
-        while pending:
-            v, from_child = pending.pop()
-            if v in goals:
-                return False
-            moves = set() if v in blocked else {(child, False) for child in self.children[v]}
-            if from_child != (v in blocked):
-                moves.update((parent, True) for parent in self.parents[v])
-            pending += moves - visited
-            visited |= moves
-        return True
+        return goals.isdisjoint(bayes_ball(self.parents, self.children, sources, blocked).visited)
 
     def adjustment_sets(
         self, cause: Label, effect: Label, hidden: Iterable[Label] | Label = (), *, most: int = 100
@@ -148,7 +147,8 @@ class DAG(Immutable):
         """The minimal sets that block every back-door path from `cause` to `effect`, the smallest first.
 
         None has a `hidden` variable. The list is empty if there is no such set, and has the empty set if
-        nothing needs adjusting for. The search ends when it has found `most`.
+        nothing needs adjusting for. The search ends when it has found `most`. If the effect depends on the
+        direction of an `undecided` arc, no set is right for both directions, and a warning names the arc.
 
         >>> DAG({"age": [], "drug": ["age"], "cure": ["age", "drug"]}).adjustment_sets("drug", "cure")
         [{'age'}]
@@ -156,6 +156,9 @@ class DAG(Immutable):
         cause, effect = self._labels.spelled(cause), self._labels.spelled(effect)
         if cause == effect:
             raise ValueError(f"{cause!r} cannot be both the cause and the effect")
+        if arcs := deciding_arcs(self.arcs, self.undecided, [cause], [effect]):
+            warn_of_undecided(arcs, f"no set will do, since the effect of {cause!r}", stacklevel=2)
+            return []
         return back_door_sets(
             self.parents, cause, effect, {*self._labels.named(hidden), *self.descendants([cause])}, most
         )
@@ -180,7 +183,7 @@ class DAG(Immutable):
         return hash(frozenset(self.arcs))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self.parents),)
+        return partial(type(self), undecided=self.undecided), (dict(self.parents),)
 
     def __repr__(self) -> str:
         return f"<DAG: {len(self):,} variables, {len(self.arcs):,} arcs>"

@@ -1,23 +1,14 @@
 """What a graph says of interventions: what to adjust for, and where an undecided arc matters."""
 
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 
-from diffbayes.network.equivalence import Arc
-from diffbayes.network.labels import Label
+from diffbayes.graph.equivalence import Arc
+from diffbayes.graph.walks import reachable
+from diffbayes.labels import Label
 
-Links = Mapping[Label, Iterable[Label]]
-
-
-def reachable(sources: Iterable[Label], links: Links, barred: Collection[Label] = ()) -> set[Label]:
-    """By one link or more, without entering a `barred` variable."""
-    found: set[Label] = set()
-    pending = list(sources)
-    while pending:
-        fresh = [v for v in links[pending.pop()] if v not in found and v not in barred]
-        found.update(fresh)
-        pending += fresh
-    return found
+_MAX_QUOTED = 8
 
 
 def back_door_sets(
@@ -79,3 +70,12 @@ def deciding_arcs(
         if effects is None or not reached.isdisjoint(effects):
             found.append(arc)
     return found
+
+
+def warn_of_undecided(arcs: Sequence[Arc], lead: str, stacklevel: int) -> None:
+    named = ", ".join(f"{parent!r} -> {child!r}" for parent, child in arcs[:_MAX_QUOTED])
+    warnings.warn(
+        f"{lead} depends on the direction of {named}, which the data could not tell; "
+        "if you know it, learn the network with tiers or a required arc",
+        stacklevel=stacklevel + 1,
+    )

@@ -1,0 +1,1 @@
+"""Directed acyclic graphs with their undecided arcs: order, separation, equivalence and adjustment."""

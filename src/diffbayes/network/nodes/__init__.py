@@ -1,0 +1,1 @@
+"""The kinds of distribution that a node may have, behind one interface."""

@@ -1,0 +1,133 @@
+"""The interface of a node: the distribution of one variable, given its parents."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from diffbayes.labels import Label
+from diffbayes.network.base import Factor
+
+MAX_EXPANDED = 50_000_000
+"""The most entries that a table may have."""
+
+States: TypeAlias = Mapping[Label, Sequence[Label]]
+Names: TypeAlias = Mapping[Label, Label]
+
+
+class Decomposition(NamedTuple):
+    """Conditional tables, each of the first variable in its scope, whose product is the node's table once
+    their auxiliary variables are summed out.
+    """
+
+    parameters: list[Factor]  # the tables of `node.parameters`, in their order
+    gates: list[Factor]  # constants
+
+
+class Definition(ABC):
+    """What may stand in the place of a table."""
+
+    @property
+    @abstractmethod
+    def default_states(self) -> Sequence[Label]:
+        """Of a variable that is given none."""
+
+    @abstractmethod
+    def bound(self, variable: Label, parents: Sequence[Label], states: States) -> "Node":
+        """Checked and frozen as the distribution of `variable`."""
+
+
+class Node(Definition):
+    """Immutable. In a builder, a column of NaN is still to be given."""
+
+    variable: Label
+    is_table: ClassVar[bool] = False
+    """Whether its one parameter is its table, so that rows can simply be counted into it."""
+    setting_text: ClassVar[str] = "{}"
+    """How a column of a parameter is described, around a parent's state."""
+    no_setting_text: ClassVar[str] = ""
+    """How a parameter without parents is described."""
+
+    @property
+    def definition(self) -> Any:
+        """What to give a `BayesNet` to get this node."""
+        return self
+
+    @property
+    def summary(self) -> str:
+        """A sentence that says how to read the parameters, if they need one."""
+        return ""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """Of the expanded table."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> list[Factor]:
+        """The numbers that define it, as tables of the variable whose columns are distributions."""
+
+    @abstractmethod
+    def with_parameters(self, tables: Sequence[np.ndarray]) -> Self:
+        """The same node with other numbers, in the order of `parameters`. They are not checked."""
+
+    def adjustable(self) -> list[np.ndarray]:
+        """For each column of each of the `parameters`: whether it may be changed."""
+        return [np.ones(table.shape[1:], bool) for _, table in self.parameters]
+
+    @abstractmethod
+    def expanded(self) -> np.ndarray:
+        """The plain table. Raises `TooLargeError` if it would have over `MAX_EXPANDED` entries."""
+
+    def decomposed(self, positions: Mapping[Label, int]) -> Decomposition:
+        """What an engine contracts. `positions` is the network's order of variables."""
+        return Decomposition(self.parameters, [])
+
+    @abstractmethod
+    def log_entries(self, index: Sequence[np.ndarray]) -> np.ndarray:
+        """The logarithms of `expanded()[index]`, for arrays with as many axes each, without expanding."""
+
+    @abstractmethod
+    def draw(self, parents: Sequence[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
+        """The position of a random state for each of `count` rows of the parents' positions."""
+
+    # How it follows the changes of a builder.
+
+    @abstractmethod
+    def renamed(self, variables: Names, states: Mapping[Label, Names]) -> Self:
+        """With new names for some variables and, by a variable's old name, for some of its states."""
+
+    @abstractmethod
+    def with_state(self, states: tuple[Label, ...], at: int, share: float, source: int | None) -> Self:
+        """The new state, `states[at]`, takes its `share` from the state at `source`, or else from all."""
+
+    @abstractmethod
+    def without_state(self, states: tuple[Label, ...], at: int, heir: int | None) -> Self:
+        """With only `states` left. The lost probability goes to `heir`, or else to all in proportion."""
+
+    @abstractmethod
+    def following(self, parent: Label, states: tuple[Label, ...], sources: Sequence[int | None]) -> Self:
+        """For a parent's new `states`. Each has the rows of the old state at its source, if it has one."""
+
+    @abstractmethod
+    def with_parent(self, parent: Label, states: tuple[Label, ...]) -> Self:
+        """With a last parent that has no effect."""
+
+    @abstractmethod
+    def without_parent(self, parent: Label, weights: np.ndarray) -> Self:
+        """Averaged over the parent's states."""
+
+    @abstractmethod
+    def refuse_unset(self, row_name: Callable[[Sequence[int]], str]) -> None:
+        """Raise if a column is still to be given. `row_name` words a joint state of the parents."""
+
+    def depends_on(self, parent: Label) -> bool:
+        """Whether its numbers differ between the parent's states."""
+        for scope, table in self.parameters:
+            if parent in scope:
+                first, *others = np.moveaxis(table, scope.index(parent), 0)
+                if not all(np.array_equal(each, first, equal_nan=True) for each in others):
+                    return True
+        return False

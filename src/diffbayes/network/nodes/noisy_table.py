@@ -1,0 +1,130 @@
+"""Noisy nodes as people write them: `noisy_or` and `noisy_max`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from diffbayes.errors import NetworkError, UnknownLabelError, brief, listed
+from diffbayes.labels import Label, Labels
+from diffbayes.network.base import checked_table
+from diffbayes.network.nodes.node import Definition, States
+from diffbayes.network.nodes.noisy import Cause, NoisyNode, check_parents
+
+
+def noisy_or(
+    causes: Mapping[Label, float | Mapping[Label, float]],
+    leak: float = 0.0,
+    *,
+    off: Mapping[Label, Label] | None = None,
+) -> "NoisyTable":
+    """A table for a variable with two states, which each parent can turn on regardless of the others.
+
+    `causes` has, for each parent, the probability that it alone would do so: one number, or one for each of
+    its states but the off state. `leak` is the probability that something else does. Each variable's first
+    state is its off state, unless `off` maps the variable (a parent, or the child itself) to another.
+
+    >>> from diffbayes import BayesNet
+    >>> tables = {"pump": [0.9, 0.1], "drip": noisy_or({"pump": 0.5}, leak=0.2)}
+    >>> BayesNet({"pump": [], "drip": ["pump"]}, tables).tables["drip"].round(3).tolist()
+    [[0.8, 0.4], [0.2, 0.6]]
+    """
+    return NoisyTable(_copied(causes, "causes"), leak, _copied(off or {}, "off"), binary=True)
+
+
+def noisy_max(
+    causes: Mapping[Label, Any], leak: Any = None, *, off: Mapping[Label, Label] | None = None
+) -> "NoisyTable":
+    """A table for a graded variable, which takes the highest of the levels that its parents bring about.
+
+    `causes` has, for each parent, the distribution of the level that it alone would bring about, or a mapping
+    from each of its states but the off state to one. `leak` is that of all other causes. A distribution lists
+    the child's states in order, or names some and leaves the rest to the off state. `off` is as in
+    `noisy_or`. The child's levels rise from its off state, which must be its first or its last.
+    """
+    return NoisyTable(_copied(causes, "causes"), leak, _copied(off or {}, "off"), binary=False)
+
+
+def _copied(given: Mapping[Label, Any], what: str) -> dict[Label, Any]:
+    if not isinstance(given, Mapping):
+        raise TypeError(f"`{what}` must be a mapping with variables as keys, not {type(given).__name__}")
+    return dict(given)
+
+
+@dataclass(frozen=True)
+class NoisyTable(Definition):
+    """What `noisy_or` and `noisy_max` were given. It becomes a `NoisyNode` once the states are known."""
+
+    causes: Mapping[Label, Any]
+    leak: Any
+    off: Mapping[Label, Label]
+    binary: bool
+
+    @property
+    def default_states(self) -> range:
+        given = [self.leak, *self.causes.values()]
+        given += [each for cause in given if isinstance(cause, Mapping) for each in cause.values()]
+        lengths = (len(each) for each in given if isinstance(each, list | tuple | np.ndarray))
+        return range(2 if self.binary else next(lengths, 2))
+
+    def bound(self, variable: Label, parents: Sequence[Label], states: States) -> NoisyNode:
+        check_parents(variable, parents, self.causes)
+        family = Labels([variable, *parents], "variable")
+        family.refuse_others(self.off, f"the noisy table of {variable!r} has an off state for an", variable)
+        try:
+            return self._node(variable, parents, states).bound(variable, parents, states)
+        except UnknownLabelError as error:
+            raise NetworkError(f"the noisy table of {variable!r} has an {error}", variable) from None
+
+    def _node(self, variable: Label, parents: Sequence[Label], states: States) -> NoisyNode:
+        child = Labels(states[variable], "state", f"of {variable!r}")
+        own, lowest = child.labels, self._off_position(variable, child)
+        if self.binary and len(own) != 2:
+            raise NetworkError(f"a noisy-OR needs 2 states, but {variable!r} has {len(own)}", variable)
+        if 0 < lowest < len(own) - 1:
+            raise NetworkError(f"the off state of {variable!r} must be its first or its last", variable)
+
+        def column(given: Any, what: str) -> list[float]:
+            if self.binary:
+                if not (isinstance(given, Real) and 0 <= float(given) <= 1):
+                    raise NetworkError(f"{what} must be a probability, not {brief(given)}", variable)
+                return [1 - float(given), float(given)][:: -1 if lowest else 1]
+            return _listed_distribution(given, child, lowest, what, variable)
+
+        nothing, causes = [float(at == lowest) for at in range(len(own))], {}
+        for p in parents:
+            labels, given = Labels(states[p], "state", f"of {p!r}"), self.causes[p]
+            off, what = self._off_position(p, labels), f"the effect of {p!r} on {variable!r}"
+            if isinstance(given, Mapping) and (
+                self.binary or not all(isinstance(each, Real) for each in given.values())
+            ):
+                named = {labels.index(s): column(each, f"{what} in {s!r}") for s, each in given.items()}
+                if absent := [s for at, s in enumerate(labels.labels) if at not in named and at != off]:
+                    raise NetworkError(
+                        f"{what} is not given for {listed(absent)}; its off state is {labels.labels[off]!r}",
+                        variable,
+                    )
+            else:
+                named = dict.fromkeys(set(range(len(labels.labels))) - {off}, column(given, what))
+            table = np.array([named.get(at, nothing) for at in range(len(labels.labels))]).T
+            causes[p] = Cause(labels.labels, labels.labels[off], table)
+        leak = nothing if self.leak is None else column(self.leak, f"the leak of {variable!r}")
+        return NoisyNode(variable, own, own[::-1] if lowest else own, np.array(leak), causes)
+
+    def _off_position(self, variable: Label, states: Labels) -> int:
+        return states.index(self.off[variable]) if variable in self.off else 0
+
+
+def _listed_distribution(given: Any, states: Labels, lowest: int, what: str, variable: Label) -> list[float]:
+    named = {states.index(state): p for state, p in given.items()} if isinstance(given, Mapping) else None
+    count = len(states.labels)
+    column = checked_table(
+        given if named is None else [named.get(s, 0) for s in range(count)], what, variable
+    )
+    if column.shape != (count,):
+        raise NetworkError(f"{what} must be {count} probabilities, not {brief(given)}", variable)
+    if named is not None and lowest not in named:
+        column[lowest] = max(0.0, 1 - column.sum())
+    return column.tolist()
