@@ -9,8 +9,8 @@ from distributed import Client, LocalCluster
 import diffbayes as db
 from diffbayes import cluster
 from diffbayes.classifiers import TAN
-from diffbayes.cli.tables import rowwise
 from diffbayes.runtime.partitions import map_in_order, workers_see
+from diffbayes.streaming import workers as streaming_workers
 from tests.helpers import run_cli
 
 NET = db.examples.asia()
@@ -124,7 +124,7 @@ def test_workers_read_and_write_the_parts_that_they_can_reach(
     monkeypatch.chdir(tmp_path)
     dd.from_pandas(cases.assign(id=cases.index), npartitions=12).to_parquet("cases", write_index=False)
     if not are_shared:
-        monkeypatch.setattr(rowwise, "workers_see", lambda *_: False)
+        monkeypatch.setattr(streaming_workers, "workers_see", lambda *_: False)
     command = ["score", "asia", "cases", "-t", "lung", "-o"]
     assert run_cli(*command, "here.parquet").code == 0
     (tmp_path / "scores").mkdir()

@@ -1,6 +1,7 @@
 """The errors that callers may want to tell apart, and the wording that messages share."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from os import PathLike
 
@@ -18,6 +19,10 @@ def listed(names: Sequence[object], most: int = 12) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def warn_of_rows(count: int, what: str, first_place: str) -> None:
+    warnings.warn(f"{counted(count, 'row')} with {what}. The first is {first_place}.", stacklevel=2)
 
 
 def bytes_text(count: float) -> str:

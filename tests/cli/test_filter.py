@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import diffbayes as db
-from diffbayes.cli.tables import rowwise
+from diffbayes.streaming import tasks
 from tests.helpers import run_cli
 from tests.temporal.models import hmm, umbrella
 
@@ -16,7 +16,7 @@ from tests.temporal.models import hmm, umbrella
 @pytest.fixture(autouse=True)
 def frame(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(rowwise, "CHUNK_CELLS", 50)
+    monkeypatch.setattr(tasks, "CHUNK_CELLS", 50)
     db.save(umbrella(), "net.json")
     frame = umbrella().sample(40, 3, seed=0).drop(columns="rain").assign(day=np.tile(np.arange(40), 3))
     frame = frame.sample(90, random_state=0).sort_values("day", kind="stable")
@@ -58,7 +58,7 @@ def test_an_empty_row_is_a_step():
 
 
 def test_a_long_table_is_charted(monkeypatch):
-    monkeypatch.setattr(rowwise, "CHUNK_CELLS", 4000)
+    monkeypatch.setattr(tasks, "CHUNK_CELLS", 4000)
     umbrella().sample(3000, seed=0)[["umbrella"]].to_csv("long.csv", index=False)
     answers("long.csv", "--chart", "chart.svg")
     assert "step (means of 4 rows)" in Path("chart.svg").read_text()

@@ -25,9 +25,9 @@ from sklearn.model_selection import (
 
 import diffbayes as db
 from diffbayes.classifiers import KDB, TAN, BayesNetClassifier, NaiveBayes
-from diffbayes.cli.tables.predicting import Predictor
-from diffbayes.cli.tables.reader import feature_reader
 from diffbayes.datafiles import open_table
+from diffbayes.streaming.reader import feature_reader
+from diffbayes.streaming.tasks import Predictor
 from tests.helpers import run_cli
 
 FEATURES = ["height", "shop", "day", "colour"]
@@ -163,7 +163,7 @@ def test_a_chunk_can_be_predicted_in_another_process():
     fit()
     model = db.load("model.json")
     with open_table("people.csv") as table:
-        predictor, chunk = Predictor(model, feature_reader(model, table), ["id"]), table.whole()
+        predictor, chunk = Predictor(model, feature_reader(model, table), None, None), table.whole()
     assert pickle.loads(pickle.dumps(predictor))(chunk).cells == predictor(chunk).cells
 
 

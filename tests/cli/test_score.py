@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import diffbayes as db
-from diffbayes.cli.evidence import Given
-from diffbayes.cli.tables.reader import TableReader
-from diffbayes.cli.tables.scoring import Scorer
 from diffbayes.data.schema import Schema
 from diffbayes.datafiles import delimited, open_table
+from diffbayes.inference import Evidence
+from diffbayes.streaming.reader import TableReader
+from diffbayes.streaming.tasks import Scorer
 from tests.helpers import enumerate_joint, marginal, possible_evidence, random_network, run_cli
 
 CLEAN = "id,smoke,xray\n007,yes,yes\n008,,no\n009,,\n"
@@ -195,8 +195,7 @@ def test_a_chunk_can_be_answered_in_another_process():
                 db.Engine(net),
                 TableReader(Schema.of_network(net), table, "variable"),
                 ["lung"],
-                [],
-                Given({}, {}, {}),
+                Evidence(net),
             ),
             table.whole(),
         )

@@ -61,9 +61,10 @@ def explain(
     """
     from diffbayes import analysis
 
-    model = load_model(network, None if data or reading.encoding == "utf-8" else reading.encoding)
+    encoding = None if data or reading.encoding == "utf-8" else reading.encoding
+    model = load_model(network, encoding, ["network", "classifier"])
     if not isinstance(model, Network):
-        from diffbayes.cli.tables.explaining import read_row
+        from diffbayes.streaming.judging import read_row
 
         if data is None or any(given):
             raise ValueError("a classifier takes its findings from a table: explain MODEL DATA --row N")

@@ -4,30 +4,31 @@ Command modules import pandas, scikit-learn and the extras inside their function
 for them.
 """
 
+import logging
 import os
 import re
 import signal
 import sys
 import warnings
+from functools import cache
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from diffbayes import __version__
 from diffbayes.cli.analyse import explain, next_observation, sensitivity
-from diffbayes.cli.cells import impute, surprise
 from diffbayes.cli.compile import compile_kernels
 from diffbayes.cli.convert import convert
 from diffbayes.cli.decide import decide
 from diffbayes.cli.discover import discover
+from diffbayes.cli.evaluate import evaluate
 from diffbayes.cli.filter import filter_steps
-from diffbayes.cli.fit import evaluate, fit
+from diffbayes.cli.fit import fit
 from diffbayes.cli.learn import learn
-from diffbayes.cli.predict import predict
 from diffbayes.cli.query import info, query
 from diffbayes.cli.report import report
+from diffbayes.cli.rows import impute, predict, score, surprise
 from diffbayes.cli.sample import sample
-from diffbayes.cli.score import score
 from diffbayes.cli.streams import guard_streams
 from diffbayes.cli.terminal import note
 
@@ -79,10 +80,14 @@ def _options(
     pass
 
 
+@cache
+def _flags() -> set[str]:
+    commands = getattr(typer.main.get_command(app), "commands", {}).values()
+    return {flag for command in commands for parameter in command.params for flag in parameter.opts}
+
+
 def _with_flags(message: object) -> str:
     """The library names an option as Python does, `sheet` or `dates=day-first`; here it is a flag."""
-    commands = getattr(typer.main.get_command(app), "commands", {}).values()
-    flags = {flag for command in commands for parameter in command.params for flag in parameter.opts}
 
     def spelled(option: re.Match[str]) -> str:
         if option[0] == "`frequency_weights=False`":
@@ -90,7 +95,7 @@ def _with_flags(message: object) -> str:
         if option[0] == "`remember=False`":
             return "--forget"
         flag = f"--{option[1].replace('_', '-')}"
-        return " ".join(filter(None, [flag, option[2]])) if flag in flags else option[0]
+        return " ".join(filter(None, [flag, option[2]])) if flag in _flags() else option[0]
 
     return re.sub(r"`(\w+)(?:=([^`]*))?`", spelled, str(message))
 
@@ -104,6 +109,11 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     note(f"warning: {_with_flags(message)}")
 
 
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(_with_flags(record.getMessage()))
+
+
 def _run() -> None:
     try:
         app(prog_name="diffbayes")
@@ -115,6 +125,9 @@ def main() -> None:
     """Run a command. Bad input ends in one message on standard error and exit status 1."""
     guard_streams()
     warnings.showwarning = _show_warning
+    library = logging.getLogger("diffbayes")
+    library.handlers = [_Notes()]
+    library.setLevel(logging.INFO)
     # Leaving through an exception lets unfinished output files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

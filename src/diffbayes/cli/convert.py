@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from diffbayes.cli.options import EncodingOption, load_any
+from diffbayes.cli.options import EncodingOption, load_model
 from diffbayes.cli.terminal import note
 from diffbayes.formats.files import FORMATS, format_of, naming_errors
 from diffbayes.network import InfluenceDiagram, Network
@@ -46,7 +46,7 @@ def convert(
             f"{target} is the source; other tools' own settings in it would be lost, so name another file"
         )
     if source_format is None:
-        model = load_any(source, encoding)
+        model = load_model(source, encoding)
     else:
         model = load(source, format=source_format, encoding=encoding)
     if steps is not None:

@@ -8,7 +8,7 @@ import typer
 from diffbayes.cli.knowledge import KnowledgeOptions, takes_knowledge
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
 from diffbayes.cli.terminal import compile_notice, note, print_table, progress_bar
-from diffbayes.errors import FormatError, counted
+from diffbayes.errors import counted
 
 
 @reads_table
@@ -47,33 +47,20 @@ def discover(
 
     It prints each variable's parents. A parent in brackets could as well be a child: the data do not tell.
     """
-    from diffbayes.cli.tables.cases import row_weights
-    from diffbayes.cli.tables.columns import chosen_columns, describe_columns, learned_columns
-    from diffbayes.cli.tables.totals import without_totals
     from diffbayes.datafiles import open_table
     from diffbayes.formats.files import format_of
     from diffbayes.learning import learn_network
     from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.storage import save
+    from diffbayes.streaming.examples import read_examples
 
     format_of(output, None)
     refuse_overwrite(output, filter(None, [data, known.path, known.start]))
     output.parent.stat()  # before the work, not after it
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as report:
-        ignore, categorical, numeric = chosen_columns(table, **columns)
-        weights = None if weights is None else table.column(weights)
-        (chunk,) = without_totals(table, [table.whole(report)])
-    if not len(chunk):
-        raise FormatError("the table has a header but no rows", table.path)
-    names = [name for name in table.names if name != weights and name not in ignore]
-    frame, notation, missing_words = learned_columns(chunk, names, categorical, numeric)
-    if frame.columns.empty:
-        raise FormatError("there is no column to learn from", table.path)
-    note(f"{counted(len(frame), 'row')}, {counted(int(frame.isna().sum().sum()), 'missing value')}.")
-    describe_columns(frame, missing_words)
-
+        frame, _, shares, notation = read_examples(table, None, weights, progress=report, **columns)
     options = known.about(list(frame.columns), notation["left_out"])
-    options |= {"weights": row_weights(chunk, weights), "frequency_weights": frequency_weights}
+    options |= {"weights": shares, "frequency_weights": frequency_weights}
     options |= {"method": method.lower(), "score": score, "alpha": alpha, "seed": seed, "threads": threads}
     with compile_notice(), progress_bar("Searching") as report:
         report(0, 1)

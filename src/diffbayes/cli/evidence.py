@@ -17,14 +17,6 @@ if TYPE_CHECKING:
 Settings = list[str] | None
 
 
-class Given(NamedTuple):
-    """In the order that `Evidence` takes them."""
-
-    findings: dict[Label, Label]
-    likelihoods: dict[Label, Any]
-    do: dict[Label, Any]
-
-
 class EvidenceOptions(NamedTuple):
     evidence: Annotated[
         Settings, typer.Option("--evidence", "-e", metavar="VAR=STATE", help="A finding. Repeatable.")
@@ -47,30 +39,25 @@ class EvidenceOptions(NamedTuple):
     def about(self, net: Network) -> "Evidence":
         from diffbayes.inference import Evidence  # loads Numba, which --help need not wait for
 
-        return Evidence(net, *self.parsed(net))
-
-    def parsed(self, net: Network) -> Given:
-        given = Given(parse_findings(net, self.evidence, self.evidence_file), {}, {})
-        for option, texts in (
-            ("--likelihood", self.likelihood),
-            ("--one-of", self.one_of),
-            ("--do", self.do),
-        ):
-            for text in texts or ():
-                variable, values = split_setting(net, text, option)
-                chosen, value = (
-                    given.do if option == "--do" else given.likelihoods,
-                    _value(net, variable, values, option),
-                )
-                if chosen.setdefault(variable, value) is not value:
-                    raise ValueError(
-                        f"{variable!r} has two {'interventions' if option == '--do' else 'likelihoods'}"
-                    )
-        return given
+        likelihoods = _settings(
+            net, {"--likelihood": self.likelihood, "--one-of": self.one_of}, "likelihoods"
+        )
+        do = _settings(net, {"--do": self.do}, "interventions")
+        return Evidence(net, parse_findings(net, self.evidence, self.evidence_file), likelihoods, do)
 
 
 takes_evidence = option_group("given", EvidenceOptions)
 """Gives a command -e and its kin, as `EvidenceOptions` in its parameter `given`."""
+
+
+def _settings(net: Network, by_option: dict[str, Settings], what: str) -> dict[Label, Any]:
+    values = {}
+    for option, texts in by_option.items():
+        for variable, text in (split_setting(net, text, option) for text in texts or ()):
+            if variable in values:
+                raise ValueError(f"{variable!r} has two {what}")
+            values[variable] = _value(net, variable, text, option)
+    return values
 
 
 def _value(net: Network, variable: Label, text: str, option: str) -> object:

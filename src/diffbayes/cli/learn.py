@@ -51,7 +51,6 @@ def learn(
     reading: Any,
 ) -> None:
     """Learn a network's tables from cases: by counting, or by EM where cells or whole columns are missing."""
-    from diffbayes.cli.tables.cases import read_cases
     from diffbayes.data.schema import Schema
     from diffbayes.datafiles import open_table
     from diffbayes.errors import counted
@@ -62,6 +61,7 @@ def learn(
     from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
+    from diffbayes.streaming.examples import read_cases
 
     if (prior is not None or restarts) if update else (fixed or experience is not None):
         raise ValueError("--fixed and --experience are for --update, and --prior and --restarts are not")

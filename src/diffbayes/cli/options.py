@@ -4,27 +4,30 @@ import functools
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from diffbayes.cli.terminal import compile_notice, progress_bar
 from diffbayes.examples import DIAGRAMS, EXAMPLES
-from diffbayes.network import InfluenceDiagram, Network
+from diffbayes.network import InfluenceDiagram, Label, Network
 from diffbayes.temporal import DynamicNet
 
 if TYPE_CHECKING:
-    from diffbayes.classifiers.base import Classifier
     from diffbayes.inference import Engine
-    from diffbayes.storage import Model
 
+Command = Callable[..., Any]
 NetworkArgument = Annotated[
     str,
     typer.Argument(
         help=f"A BIF, XMLBIF, NET, XDSL, UAI or JSON file (also .gz), or an example: {', '.join(EXAMPLES)}."
     ),
+]
+TargetsOption = Annotated[
+    list[str] | None,
+    typer.Option("--target", "-t", metavar="VAR", help="A variable to answer. Repeatable. Default: all."),
 ]
 CandidateOption = Annotated[
     list[str] | None,
@@ -46,53 +49,37 @@ SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Of a Dask cluster to work on. Default: this process.")
 ]
 
+_KINDS: dict[str, tuple[type, str]] = {
+    "network": (Network, "a plain network, which `diffbayes query` and `diffbayes score` answer"),
+    "dynamic network": (
+        DynamicNet,
+        "a dynamic network, which `diffbayes filter` follows and `diffbayes convert --steps N` unrolls",
+    ),
+    "influence diagram": (InfluenceDiagram, "an influence diagram, which `diffbayes decide` solves"),
+    "classifier": (object, "a classifier, for `diffbayes predict`; `diffbayes convert` exports its network"),
+}
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
-def load_any(source: str, encoding: str | None = None) -> "Model":
-    """The model in a file; the name of a built-in example will do."""
+def load_model(source: str, encoding: str | None = None, takes: Collection[str] = _KINDS) -> Any:
+    """The model in a file, or a built-in example, if it is of one of the kinds that the command `takes`."""
     from diffbayes.storage import load
 
-    if source.lower() in EXAMPLES and not os.path.isfile(source):
-        return EXAMPLES[source.lower()]()
-    if source.lower() in DIAGRAMS and not os.path.isfile(source):
-        return DIAGRAMS[source.lower()]()
-    return load(source, encoding=encoding)
-
-
-def load_model(source: str, encoding: str | None = None) -> "Network | Classifier":
-    return _plain_model(load_any(source, encoding), source)
-
-
-def timeless(model: "Model", source: str) -> "Network | InfluenceDiagram | Classifier":
-    if isinstance(model, DynamicNet):
-        raise ValueError(
-            f"{source} holds a dynamic network, which this command does not take; `diffbayes filter` follows "
-            "it through a table, and `diffbayes convert --steps N` unrolls it into a plain network"
-        )
-    return model
-
-
-def _plain_model(model: "Model", source: str) -> "Network | Classifier":
-    if isinstance(model := timeless(model, source), InfluenceDiagram):
-        raise ValueError(
-            f"{source} holds an influence diagram, which this command does not take; `diffbayes decide` "
-            "gives "
-            "its best policy, and with --target the posteriors under that"
-        )
+    example = None if os.path.isfile(source) else (EXAMPLES | DIAGRAMS).get(source.lower())
+    model = load(source, encoding=encoding) if example is None else example()
+    kind = next(kind for kind, (its_type, _) in _KINDS.items() if isinstance(model, its_type))
+    if kind not in takes:
+        wanted = " or ".join(takes)
+        raise ValueError(f"{source} is no {wanted}: it holds {_KINDS[kind][1]}")
     return model
 
 
 def load_network(source: str, encoding: str | None = None) -> Network:
-    return as_network(load_any(source, encoding), source)
+    return load_model(source, encoding, ["network"])
 
 
-def as_network(model: "Model", source: str) -> Network:
-    if not isinstance(model := _plain_model(model, source), Network):
-        raise ValueError(
-            f"{source} holds a classifier, not a network; use `predict`, or `convert` it to a network file"
-        )
-    return model
+def variables_named(net: Network, names: list[str] | None) -> list[Label] | None:
+    return [net.variable(name, loose=True) for name in names] if names else None
 
 
 def parse_size(text: str) -> float:
@@ -102,20 +89,22 @@ def parse_size(text: str) -> float:
     return float(number) * (1024 if binary else 1000) ** ("kmgt".index(prefix.lower()) + 1 if prefix else 0)
 
 
-def option_group(
-    name: str, build: Callable[..., Any]
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """A decorator that gives a command the options of `build`, and their result as its parameter `name`."""
-    shared = inspect.signature(build).parameters
+def option_group(name: str, build: Command, without: str = "") -> Callable[[Command], Command]:
+    """A decorator that gives a command the options of `build`, and their result as its parameter `name`.
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+    A result that is a context manager is entered for as long as the command runs.
+    """
+    shared = {option: p for option, p in inspect.signature(build).parameters.items() if option != without}
+
+    def decorate(command: Command) -> Command:
         own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
         parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
 
         @functools.wraps(command)
-        def with_options(**given: Any) -> None:
+        def with_options(**given: Any) -> Any:
             built = build(**{option: given.pop(option) for option in shared})
-            command(**given, **{name: built})
+            with built if isinstance(built, AbstractContextManager) else nullcontext(built) as value:
+                return command(**given, **{name: value})
 
         with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         with_options.__annotations__ = {p.name: p.annotation for p in parameters}
@@ -151,13 +140,10 @@ def running_engine(net: Network, limits: dict[str, Any]) -> Iterator["Engine"]:
         yield Engine(net, **limits, progress=report)
 
 
-@contextmanager
-def scheduler_client(address: str | None) -> Iterator[Any]:
+def scheduler_client(address: str | None) -> AbstractContextManager[Any]:
     """A connection to the Dask scheduler at `address`, if there is one."""
     if address is None:
-        yield None
-        return
+        return nullcontext()
     from diffbayes.cluster import connect
 
-    with connect(address) as client:
-        yield client
+    return connect(address)

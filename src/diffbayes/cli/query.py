@@ -8,20 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from diffbayes.cli.diagram_info import print_diagram
-from diffbayes.cli.evidence import (
-    EvidenceOptions,
-    takes_evidence,
-)
+from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
 from diffbayes.cli.options import (
     ApproximateOption,
     EncodingOption,
     JsonOption,
     NetworkArgument,
-    as_network,
-    load_any,
+    TargetsOption,
+    load_model,
     load_network,
     running_engine,
     uses_engine,
+    variables_named,
 )
 from diffbayes.cli.terminal import bar, note, print_json, print_table, printable
 from diffbayes.cli.variable import print_variable
@@ -41,10 +39,7 @@ class UaiTask(StrEnum):
 @takes_evidence
 def query(
     network: NetworkArgument,
-    target: Annotated[
-        list[str] | None,
-        typer.Option("--target", "-t", metavar="VAR", help="A variable to answer. Repeatable. Default: all."),
-    ] = None,
+    target: TargetsOption = None,
     mpe: Annotated[
         bool, typer.Option("--mpe", help="Give the most probable joint state of the targets instead.")
     ] = False,
@@ -67,7 +62,7 @@ def query(
     if top and not mpe:
         raise ValueError("--top needs --mpe")
     net = load_network(network, encoding)
-    case, targets = given.about(net), [net.variable(name, loose=True) for name in target] if target else None
+    case, targets = given.about(net), variables_named(net, target)
     with running_engine(net, limits | {"approximate": approximate}) as engine:
         if top:
             ranked = engine.map(targets, case, k=top) if targets else engine.mpe(case, k=top)
@@ -182,7 +177,10 @@ def info(
     encoding: EncodingOption = None,
 ) -> None:
     """List a network's variables, states and parents, and what a query costs; or print one table."""
-    if isinstance(model := load_any(network, encoding), InfluenceDiagram):
+    model = load_model(
+        network, encoding, ["network", "influence diagram", *([] if as_json else ["dynamic network"])]
+    )
+    if isinstance(model, InfluenceDiagram):
         print_diagram(model, variable, as_json)
         return
     if isinstance(model, DynamicNet) and not as_json:
@@ -193,7 +191,7 @@ def info(
         )
         print("\n".join(map(printable, text.split("\n"))))
         return
-    net = as_network(model, network)
+    net = model
     if variable is not None:
         print_variable(net, net.variable(variable, loose=True), as_json)
         return

@@ -16,10 +16,9 @@ from diffbayes.cli.options import (
     ApproximateOption,
     CandidateOption,
     SchedulerOption,
-    load_any,
+    load_model,
     running_engine,
     scheduler_client,
-    timeless,
     uses_engine,
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
@@ -101,9 +100,8 @@ def report(
     else:
         _refuse("is for the .html report on a network", {"--candidate": candidate})
     # With a table, --encoding is the table's. A network's default is whatever its format declares.
-    loaded = timeless(
-        load_any(model, None if data or reading.encoding == "utf-8" else reading.encoding), model
-    )
+    encoding = None if data or reading.encoding == "utf-8" else reading.encoding
+    loaded = load_model(model, encoding, ["network", "influence diagram", "classifier"])
 
     if not isinstance(loaded, Network) or data is not None:
         _refuse("is for the report on one case of a network", {"--approximate": approximate})
@@ -225,15 +223,14 @@ def _diagram_page(
 def _table_page(
     engine: "Engine", data: str, keep: list[str], reading: Any, resamples: int | None, client: Any
 ) -> str:
-    from diffbayes.cli.tables.reader import TableReader
-    from diffbayes.cli.tables.totals import without_totals
     from diffbayes.data.schema import Schema
     from diffbayes.datafiles import open_table
     from diffbayes.report import network_report
+    from diffbayes.streaming.reader import TableReader, whole_cases
 
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
         reader = TableReader(Schema.of_network(engine.net), table, "variable", keep)
-        (chunk,) = without_totals(table, [table.whole(progress)])
+        chunk = whole_cases(table, progress)
     with progress_bar("Resampling") as progress:
         return network_report(
             engine,
@@ -255,9 +252,9 @@ def _classifier_page(
     focus: str | None,
     reading: Any,
 ) -> str:
-    from diffbayes.cli.tables.explaining import position_of_line, read_labelled
     from diffbayes.datafiles import open_table
     from diffbayes.report import classifier_report
+    from diffbayes.streaming.judging import position_of_line, read_labelled
 
     if len(targets) > 1:
         raise ValueError("a classifier has one --target, the column of classes")

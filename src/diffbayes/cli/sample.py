@@ -5,17 +5,8 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from diffbayes.cli.evidence import (
-    EvidenceOptions,
-    takes_evidence,
-)
-from diffbayes.cli.options import (
-    EncodingOption,
-    NetworkArgument,
-    load_network,
-    running_engine,
-    uses_engine,
-)
+from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
+from diffbayes.cli.options import EncodingOption, NetworkArgument, load_network, running_engine, uses_engine
 from diffbayes.cli.table_options import OutputOption, VerbatimOption
 
 _CELLS_AT_ONCE = 1 << 22

@@ -1,13 +1,18 @@
 """The options of every command that reads or writes a table."""
 
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from diffbayes.cli.options import option_group
+from diffbayes.cli.options import SchedulerOption, option_group, scheduler_client
+from diffbayes.cli.terminal import compile_notice, progress_bar
 from diffbayes.errors import UnseenValueWarning
 
 TableArgument = Annotated[
@@ -27,17 +32,6 @@ OutputOption = Annotated[
 KeepOption = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Pass this column through unread, whatever its name. Repeatable."),
-]
-AllColumnsOption = Annotated[
-    bool,
-    typer.Option("--all-columns", help="Copy every input column to the output, also those that were read."),
-]
-EmptyRowsOption = Annotated[
-    bool | None,
-    typer.Option(
-        "--keep-empty-rows/--skip-empty-rows",
-        help="Whether a row of empty cells is answered. Default: only if no column is passed through.",
-    ),
 ]
 VerbatimOption = Annotated[
     bool, typer.Option("--verbatim", help="In CSV, put no ' before text that a spreadsheet would run.")
@@ -116,6 +110,45 @@ def _read_options(
 
 reads_table = option_group("reading", _read_options)
 """Gives a command --encoding and its kin, as `ReadOptions` in its parameter `reading`."""
+
+
+@reads_table
+@contextmanager
+def _stream(
+    table: TableArgument,
+    output: OutputOption = None,
+    keep: KeepOption = None,
+    all_columns: Annotated[
+        bool, typer.Option("--all-columns", help="Copy the columns that were read to the output too.")
+    ] = False,
+    keep_empty: Annotated[
+        bool | None,
+        typer.Option("--keep-empty-rows/--skip-empty-rows", help="Whether a row of empty cells is answered."),
+    ] = None,
+    verbatim: VerbatimOption = False,
+    scheduler: SchedulerOption = None,
+    *,
+    reading: Any,
+) -> Iterator[Any]:
+    from diffbayes.streaming import TableStream
+
+    with scheduler_client(scheduler) as client, compile_notice(), progress_bar(table) as report:
+        yield TableStream(
+            table,
+            output,
+            reading,
+            keep=keep or (),
+            all_columns=all_columns,
+            keep_empty=keep_empty,
+            verbatim=verbatim,
+            client=client,
+            # Rows that scroll past on the terminal would tear the bar.
+            progress=None if output is None and sys.stdout.isatty() else report,
+        )
+
+
+streams_table = partial(option_group, "stream", _stream)
+"""Gives a command a table, -o and their kin, as a `TableStream` in its parameter `stream`."""
 
 
 def _column_choices(

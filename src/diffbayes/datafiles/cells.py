@@ -89,6 +89,15 @@ def read_numbers(
     return numbers, mark
 
 
+def read_weights(chunk: Chunk, name: str | None) -> np.ndarray | None:
+    if name is None:
+        return None
+    weights = read_numbers(chunk, name)[0]
+    if (wrong := ~(weights >= 0)).any():
+        raise ValueError(f"{chunk.place(int(wrong.argmax()))}: the weight in {name!r} must be 0 or more")
+    return weights
+
+
 def is_percent(chunk: Chunk, name: str) -> bool:
     return chunk.cells[name].type in TEXT and without_unit(measurements(chunk, name)[:1000])[1] == "%"
 

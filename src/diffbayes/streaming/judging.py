@@ -1,4 +1,4 @@
-"""Rows of a table for a classifier to explain: one of them, or all with their true classes."""
+"""Rows of a table to explain or to judge a classifier by: one of them, or all with their true classes."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.classifiers.base import Classifier
-from diffbayes.cli.tables.reader import feature_reader, row_index
-from diffbayes.cli.tables.rowwise import warn_of_rows
 from diffbayes.data.schema import Column
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk, ReadOptions, TableFile, open_table
 from diffbayes.datafiles.cells import read_labels
 from diffbayes.datafiles.reading import Progress
-from diffbayes.errors import counted
+from diffbayes.errors import counted, warn_of_rows
 from diffbayes.network import Label, Labels
+from diffbayes.streaming.reader import feature_reader, row_index, whole_cases
 
 
 def read_row(model: Classifier, path: str, number: int, options: ReadOptions) -> pd.DataFrame:
@@ -37,22 +36,16 @@ def read_labelled(
     if target is None and Labels(table.names, "column").find(model.target_name_, loose=True) is not None:
         target = model.target_name_
     reader = feature_reader(model, table, keep if target is None else [*keep, target])
-    chunk = table.whole(progress)
-    if not len(chunk):
-        raise ValueError(f"{table.path}: the table has a header but no rows")
-    features, classes = reader.features(chunk), model.ensemble_.class_labels
-    return (
-        chunk,
-        features,
-        None if target is None else _true_classes(reader.as_fitted(chunk), table.column(target), classes),
-    )
+    chunk, classes = reader.as_fitted(whole_cases(table, progress)), model.ensemble_.class_labels
+    truth = None if target is None else _true_classes(chunk, table.column(target), classes)
+    return chunk, reader.features(chunk), truth
 
 
 def position_of_line(chunk: Chunk, line: int) -> int:
     if line not in chunk.rows:
         first, last = chunk.rows[[0, -1]]
         raise ValueError(
-            f"--line {line}: {chunk.path} has no row there; its rows are on {chunk.unit}s {first} to {last}"
+            f"`line={line}`: {chunk.path} has no row there; its rows are on {chunk.unit}s {first} to {last}"
         )
     return int((chunk.rows == line).argmax())
 
@@ -64,10 +57,8 @@ def _true_classes(chunk: Chunk, column: str, classes: list[Label]) -> np.ndarray
     positions = known.codes(cells, unseen)
     if not unseen.recognised:
         unseen.report()
-    truth, is_new = (
-        np.array([*classes, None], dtype=object)[positions],
-        (positions < 0) & cells.notna().to_numpy(),
-    )
+    truth = np.array([*classes, None], dtype=object)[positions]
+    is_new = (positions < 0) & cells.notna().to_numpy()
     truth[is_new] = cells[is_new].astype(str)
     if is_new.any():
         what = "a class that the model has never seen, counted as a mistake"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any
 
-from diffbayes.datafiles import ReadOptions
+from diffbayes.datafiles.chunks import ReadOptions
 
 _CODE = re.compile(r"0\d+|\d{16,}")
 _BOOLEANS = {"true": True, "false": False}

@@ -1,9 +1,9 @@
 """Finding a model's columns in a table, and reading them as the model knows them."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,16 @@ from diffbayes.data.frames import match_columns
 from diffbayes.data.identifiers import has_id_name
 from diffbayes.data.schema import Column, Schema
 from diffbayes.datafiles import Chunk, TableFile
+from diffbayes.datafiles import Column as FileColumn
 from diffbayes.datafiles.cells import is_percent, read_dates, read_labels, read_numbers
-from diffbayes.datafiles.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST
+from diffbayes.datafiles.reading import Progress
+from diffbayes.datafiles.totals import without_totals
 from diffbayes.errors import FormatError, UnknownLabelError, counted, listed
+from diffbayes.formats.notation import Notation
 from diffbayes.network import Labels
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
-
-_SPELLINGS = {"number": (None, ".", ","), "date": (None, DAY_FIRST, MONTH_FIRST, YEAR_FIRST)}
 
 
 class TableReader:
@@ -39,15 +40,15 @@ class TableReader:
         keep: Iterable[str] = (),
         expected: Iterable[str] = (),
     ) -> None:
-        self.schema, self._notation = schema, _checked(schema.notation)
-        kept, harmless = set(map(table.column, keep)), {*expected, *self._notation["left_out"]}
+        self.schema, self._notation = schema, Notation.of(schema.notation)
+        kept, harmless = set(map(table.column, keep)), {*expected, *self._notation.left_out}
         names = [name for name in table.names if name not in kept]
         try:
             match = match_columns(
                 Labels(schema.names, what), names, lambda n: n in harmless or has_id_name(n)
             )
         except UnknownLabelError as error:
-            advice = "--keep passes a column through unread; see also --header-row and --separator."
+            advice = "`keep` passes a column through unread; see also `header_row` and `separator`."
             raise FormatError(f"{error} {advice}", table.path) from None
         if not match.columns:
             raise FormatError(f"every column that is a {what} is left unread", table.path)
@@ -68,11 +69,11 @@ class TableReader:
         return self.frame(chunk).reindex(columns=list(self.schema.names))
 
     def as_fitted(self, chunk: Chunk) -> Chunk:
-        """The chunk, to be read with the --missing and --not-missing that the model was fitted with."""
+        """The chunk, to be read with the words for missing values that the model was fitted with."""
         given, fitted = chunk.options, self._notation
-        missing = (*given.missing, *(word for word in fitted["missing"] if word not in given.not_missing))
-        options = replace(given, missing=missing, not_missing=(*given.not_missing, *fitted["not_missing"]))
-        return replace(chunk, options=replace(options, century=given.century or fitted["century"]))
+        missing = (*given.missing, *(word for word in fitted.missing if word not in given.not_missing))
+        options = replace(given, missing=missing, not_missing=(*given.not_missing, *fitted.not_missing))
+        return replace(chunk, options=replace(options, century=given.century or fitted.century))
 
     def _read(self, chunk: Chunk, name: str, column: Column) -> pd.Categorical | np.ndarray:
         if column.kind == "category" or (
@@ -81,12 +82,12 @@ class TableReader:
             return read_labels(chunk, name, column)
         if column.kind == "duration" or pa.types.is_duration(chunk.cells[name].type):
             return chunk.cells[name].to_numpy()
-        spelling = self._notation["columns"].get(column.name, (None, None))[1]
+        spelling = self._notation.spelling(column.name)
         if column.kind == "date":
             return read_dates(chunk, name, spelling)[0]
         # A file with another separator comes from another program or country, and may have another mark.
-        spelling = spelling if self._notation["separator"] == chunk.options.separator else None
-        numbers, fractions = read_numbers(chunk, name, spelling)[0], self._notation["fractions"]
+        spelling = spelling if self._notation.separator == chunk.options.separator else None
+        numbers, fractions = read_numbers(chunk, name, spelling)[0], self._notation.fractions
         # 5.3% is read as 0.053, which is right only beside other percentages or fractions.
         if is_percent(chunk, name) and column.name not in fractions:
             raise FormatError(
@@ -102,26 +103,26 @@ def row_index(chunk: Chunk) -> pd.Index:
     return pd.Index(chunk.rows, name=f"{chunk.path}, {chunk.unit}")
 
 
-def _checked(notation: Mapping[str, Any] | None) -> Mapping[str, Any]:
-    """A model fitted in Python has no notation; one from a file may have anything."""
-    plain: dict[str, Any] = {"separator": None, "century": None, "columns": {}, "fractions": {}}
-    try:
-        notation = {**plain, "missing": [], "not_missing": [], "left_out": [], **(notation or {})}
-        words = (
-            notation["missing"]
-            + notation["not_missing"]
-            + notation["left_out"]
-            + [*notation["fractions"].keys()]
-        )
-        if (
-            isinstance(notation["century"], int | None)
-            and all(isinstance(word, str) for word in [*words, notation["separator"] or ""])
-            and all(spelling in _SPELLINGS[kind] for kind, spelling in notation["columns"].values())
-        ):
-            return notation
-    except (TypeError, KeyError, ValueError, AttributeError):
-        pass
-    raise FormatError("the model's record of how its table was read is damaged")
+def whole_cases(table: TableFile, progress: Progress | None) -> Chunk:
+    """All rows, to learn from or to judge a model by."""
+    (chunk,) = without_totals(table, [table.whole(progress)])
+    if not len(chunk):
+        raise FormatError("the table has a header but no rows", table.path)
+    return chunk
+
+
+def notation_of(
+    chunk: Chunk, frame: pd.DataFrame, columns: list[FileColumn], left_out: list[str]
+) -> Notation:
+    """For a model that learns from `frame`, which holds some of the chunk's `columns`."""
+    options = chunk.options
+    spellings = {
+        str(c.name): [c.kind, c.spelling] for c in columns if c.kind != "category" and c.name in frame
+    }
+    percent = {name: is_percent(chunk, name) for name, (kind, _) in spellings.items() if kind == "number"}
+    fractions = {name: is_it for name, is_it in percent.items() if is_it or frame[name].abs().max() <= 1}
+    words = list(options.missing), list(options.not_missing)
+    return Notation(options.separator, options.century, *words, spellings, fractions, left_out)
 
 
 def feature_reader(model: "Classifier", table: TableFile, keep: Iterable[str] = ()) -> TableReader:

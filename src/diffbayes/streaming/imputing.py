@@ -1,26 +1,18 @@
-"""Each cell of a table given the rest of its row, chunk by chunk."""
+"""Filling the empty cells of a chunk."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from diffbayes.cli.tables.reader import TableReader
-from diffbayes.cli.tables.rowwise import Answer, Task
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
 from diffbayes.datafiles.chunks import TEXT
 from diffbayes.inference import Engine
-from diffbayes.inference.cells import Cells
 from diffbayes.network import Label
-
-_ROWS_AT_ONCE = 20_000  # a row with gaps may cost a query for each of its cells
-
-
-def cells_of(engine: Engine, reader: TableReader, chunk: Chunk, unseen: Unseen) -> Cells:
-    return Cells(engine, reader.frame(chunk), {v: v for v in reader.columns}, unseen)
+from diffbayes.streaming.reader import TableReader
+from diffbayes.streaming.tasks import Answer, Task, cells_of
 
 
 class Imputer(Task):
@@ -31,13 +23,13 @@ class Imputer(Task):
 
     of_impossible = "left as they were"
 
-    def __init__(self, engine: Engine, reader: TableReader, names: Sequence[str]) -> None:
-        super().__init__(reader, (), names)
+    def __init__(self, engine: Engine, reader: TableReader) -> None:
+        super().__init__(reader, ())
         self.engine = engine
 
     def __call__(self, chunk: Chunk) -> Answer:
         cells = cells_of(self.engine, self.reader, chunk, unseen := Unseen())
-        (guesses, impossible), columns = cells.guesses(), {name: chunk.cells[name] for name in self.names}
+        (guesses, impossible), columns = cells.guesses(), {name: chunk.cells[name] for name in self.kept}
         for v, name in self.reader.columns.items():
             read, (rows, values) = cells.frame[v], guesses.get(v, (np.empty(0, int), []))
             is_text = isinstance(read.dtype, pd.CategoricalDtype)
@@ -75,23 +67,3 @@ def _as_written(values: np.ndarray, source: pa.DataType) -> pa.Array:
     if values.dtype.kind == "M" and pa.types.is_string(source):
         return pa.array(np.datetime_as_string(values, unit="auto"), mask=np.isnat(values))
     return pa.array(values, from_pandas=True)
-
-
-class Doubter(Task):
-    """Answers with each cell's surprise, the strangest variable, and the mean."""
-
-    def __init__(self, engine: Engine, reader: TableReader, kept: Sequence[str]) -> None:
-        super().__init__(
-            reader, kept, [*(f"surprise:{v}" for v in reader.columns), "strangest", "mean_surprise"]
-        )
-        self.engine, self.max_rows = engine, min(self.max_rows, _ROWS_AT_ONCE)
-
-    def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
-        nats = cells_of(self.engine, self.reader, chunk, unseen).surprise()
-        names = np.array(list(map(str, nats.columns)), object)[nats.fillna(-1).to_numpy().argmax(axis=1)]
-        strangest = pa.array(names, pa.string(), mask=nats.isna().all(axis=1).to_numpy())
-        return [
-            *(pa.array(line, from_pandas=True) for line in nats.to_numpy().T),
-            strangest,
-            pa.array(nats.mean(axis=1)),
-        ]

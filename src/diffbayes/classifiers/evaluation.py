@@ -112,7 +112,7 @@ def _splits(truth: np.ndarray, labels: pd.Index, folds: Folds) -> list[tuple[np.
     counts = np.bincount(truth)
     if counts.max() < folds.parts:
         largest = counted(int(counts.max()), "row")
-        raise ValueError(f"the largest class has {largest}, too few for {folds.parts} folds; see --folds")
+        raise ValueError(f"the largest class has {largest}, too few for {folds.parts} folds; see `folds`")
     if rare := labels[counts < folds.parts].tolist():
         warnings.warn(f"some classes have fewer rows than there are folds: {listed(rare)}.", stacklevel=2)
     with warnings.catch_warnings():

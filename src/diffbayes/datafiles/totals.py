@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.datafiles import Chunk, TableFile
 from diffbayes.datafiles.cells import MISSING_WORDS, measurements
+from diffbayes.datafiles.chunks import Chunk
 from diffbayes.datafiles.numbers import plain_numbers
+from diffbayes.datafiles.reading import TableFile
 
 _LABEL = re.compile(r"((grand|sub)\W?)?(total[se]?|totaal|sum|summe|gesamt|average|mean)( ?[:(].*)?", re.I)
 _BLANK = {None, *MISSING_WORDS}

@@ -10,14 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from diffbayes.cli.tables.reader import TableReader, row_index
-from diffbayes.cli.tables.rowwise import Task
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
 from diffbayes.datafiles.cells import read_numbers
 from diffbayes.errors import FormatError
 from diffbayes.network import Label
 from diffbayes.runtime.atomic import atomic_write
+from diffbayes.streaming.reader import TableReader, row_index
+from diffbayes.streaming.tasks import Task
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.filtering import Filter
 from diffbayes.temporal.sequences import refuse_long_gaps, sequence_numbers, whole_times
@@ -34,7 +34,7 @@ class Trace:
         if path.suffix.lower() not in (".svg", ".png"):
             raise ValueError(f"{path}: a picture is saved as .svg or .png")
         if len(targets) > MAX_PANELS:
-            raise ValueError(f"a chart shows at most {MAX_PANELS} variables; choose them with --target")
+            raise ValueError(f"a chart shows at most {MAX_PANELS} variables; choose them with `target`")
         self._path, self._columns = path, [(v, state) for v in targets for state in net.states[v]]
         self._sums, self._rows, self._run = np.zeros((_MAX_KEPT, 2 + len(self._columns))), 0, 1
 
@@ -64,14 +64,11 @@ class Follower(Task):
         net: DynamicNet,
         reader: TableReader,
         targets: Sequence[Label],
-        kept: Sequence[str],
         keys: tuple[str | None, str | None],
         options: Mapping[str, Any],
         trace: Trace | None,
     ) -> None:
-        super().__init__(
-            reader, kept, [*(f"{v}={s}" for v in targets for s in net.states[v]), "log_evidence"]
-        )
+        super().__init__(reader, [*(f"{v}={s}" for v in targets for s in net.states[v]), "log_evidence"])
         self._net, self._targets, (self._id, self._time) = net, targets, keys
         self._options, self._trace, self._traced = options, trace, ""
         self._filters: dict[str, Filter] = {}
@@ -122,7 +119,7 @@ class Follower(Task):
         try:
             saved = json.loads(path.read_bytes())
             if saved["keys"] != [self._id, self._time]:
-                raise FormatError("the state was written with another --id or --time", path)
+                raise FormatError("the state was written with another `id` or `time`", path)
             for key, each in saved["sequences"].items():
                 self._filters[key], self._times[key] = (
                     self._net.filter(state=each, **self._options),

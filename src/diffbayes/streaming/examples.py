@@ -1,0 +1,150 @@
+"""A table file as the rows that a model learns from."""
+
+import logging
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from diffbayes.data.identifiers import counts_rows, is_identifier, is_row_index
+from diffbayes.data.schema import Schema
+from diffbayes.data.unseen import Unseen
+from diffbayes.datafiles import Chunk, TableFile, typed_frame
+from diffbayes.datafiles.cells import read_weights
+from diffbayes.datafiles.reading import Progress
+from diffbayes.datafiles.totals import without_totals
+from diffbayes.errors import FormatError, counted, listed, warn_of_rows
+from diffbayes.kernels.rows import CodedRows
+from diffbayes.streaming.reader import TableReader, notation_of, whole_cases
+
+_MANY_CATEGORIES = 50
+_log = logging.getLogger(__name__)
+
+
+class Examples(NamedTuple):
+    frame: pd.DataFrame
+    classes: pd.Series  # empty without a target
+    weights: np.ndarray | None
+    notation: dict[str, Any]  # how the file was read, for the model to keep
+
+
+def read_examples(
+    table: TableFile,
+    target: str | None = None,
+    weights: str | None = None,
+    ignore: Iterable[str] = (),
+    categorical: Iterable[str] = (),
+    numeric: Iterable[str] = (),
+    progress: Progress | None = None,
+) -> Examples:
+    """The rows that have a `target`, if one is named. Says what each column was taken for.
+
+    Empty columns and ids are left out, unless they are given a kind.
+    """
+    target, weights = (None if name is None else table.column(name) for name in (target, weights))
+    ignore, categorical, numeric = ({*map(table.column, names)} for names in (ignore, categorical, numeric))
+    if both := sorted(categorical & numeric):
+        raise ValueError(f"{listed(both)} cannot be both `categorical` and `numeric`")
+    if f"{target} (2)" in {*table.names} - ignore:
+        reason = f"several columns are called {target!r}; rename one, or add `ignore='{target} (2)'`"
+        raise FormatError(reason, table.path)
+    chunk = whole = whole_cases(table, progress)
+    classes, words = pd.Series(), {}
+    if target is not None:
+        chunk, classes = _labelled_rows(whole, target, target in categorical)
+        words[target] = _words_in(whole, target, ~np.isin(whole.rows, chunk.rows))
+    names = [name for name in table.names if name not in {target, weights, *ignore}]
+    frame, columns = typed_frame(replace(chunk, cells=chunk.cells.select(names)), categorical, numeric)
+    words |= {name: _words_in(chunk, name, frame[name].isna().to_numpy()) for name in names}
+    chosen = categorical | numeric
+    frame = frame[[name for name in names if name in chosen or _is_feature(frame[name], len(names) == 1)]]
+    if frame.columns.empty:
+        job = "learn" if target is None else f"predict {target!r}"
+        raise FormatError(f"there is no column to {job} from", table.path)
+    _describe(frame, classes, words)
+    notation = notation_of(chunk, frame, columns, left_out=sorted({*table.names} - {target, *frame}))
+    return Examples(frame, classes, read_weights(chunk, weights), asdict(notation))
+
+
+def read_cases(
+    table: TableFile, schema: Schema, weights: str | None, unread: Sequence[str], progress: Progress
+) -> list[CodedRows]:
+    """One partition for each chunk, to learn a network's tables. Says what is left over on either side."""
+    weights, unseen = None if weights is None else table.column(weights), Unseen()
+    reader = TableReader(schema, table, "variable", [*unread, weights] if weights else unread)
+    columns = {v: v for v in reader.columns}
+    cases = [
+        schema.rows(reader.frame(chunk), columns, read_weights(chunk, weights), unseen)
+        for chunk in without_totals(table, table.chunks(progress))
+    ]
+    if not any(map(len, cases)):
+        raise FormatError("the table has a header but no rows", table.path)
+    unseen.report()
+    if others := [name for name in reader.others if name != weights]:
+        _log.info(f"Not variables, so not used: {listed(others, most=100)}.")
+    if hidden := [v for v in schema.names if v not in unseen.recognised]:
+        _log.info(f"No values, so learned as hidden: {listed(hidden, most=100)}.")
+    return cases
+
+
+def _labelled_rows(chunk: Chunk, target: str, forced: bool) -> tuple[Chunk, pd.Series]:
+    classes = typed_frame(replace(chunk, cells=chunk.cells.select([target])), [target])[0][target]
+    unlabelled = classes.isna().to_numpy()
+    if unlabelled.all():
+        raise FormatError(f"the target column {target!r} has no values", chunk.path)
+    if unlabelled.any():
+        first = chunk.place(int(unlabelled.argmax()))
+        warn_of_rows(unlabelled.sum(), f"no class in {target!r}, left out", first)
+        chunk, classes = chunk.take(np.flatnonzero(~unlabelled)), classes.dropna().reset_index(drop=True)
+    labels = classes.unique().tolist()
+    if len(labels) < 2:
+        raise FormatError(f"the target {target!r} has one class only, {listed(labels)}", chunk.path)
+    fractions = pd.Series(labels).astype(str).str.fullmatch(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?")
+    if not forced and (fractions.mean() > 0.5 or len(labels) > max(20, len(classes) / 2)):
+        raise FormatError(
+            f"the target {target!r} looks continuous, with {len(labels):,} different values in "
+            f"{len(classes):,} rows, but must hold classes. If it does, add `categorical={target!r}`.",
+            chunk.path,
+        )
+    return chunk, classes.cat.remove_unused_categories()
+
+
+def _describe(frame: pd.DataFrame, classes: pd.Series, missing_words: dict[str, str]) -> None:
+    size = f"{counted(len(frame), 'row')}, {counted(int(frame.isna().sum().sum()), 'missing value')}."
+    _log.info(size if classes.empty else f"{size} Classes: {listed(classes.cat.categories.tolist())}.")
+    for title, kind in {"Numbers": "number", "Dates": "datetime", "Categories": "category"}.items():
+        if names := frame.iloc[:0].select_dtypes(kind).columns.tolist():
+            _log.info(f"{title}: {listed(names)}.")
+    if lines := [f"  {name!r}: {words}" for name, words in missing_words.items() if words]:
+        _log.info("\n".join(["Taken as missing, unless named with `not_missing=WORD`:", *lines]))
+
+
+def _words_in(chunk: Chunk, name: str, rows: np.ndarray) -> str:
+    """How often the column has each word in the rows of a mask. An empty cell or a stored NaN is no word."""
+    cells = Counter(chunk.cells[name].filter(rows).drop_null().to_pylist())
+    words = [(str(cell), count) for cell, count in cells.most_common() if cell == cell]
+    return ", ".join(f"{word!r} in {counted(count, 'row')}" for word, count in words if word.strip())
+
+
+def _is_feature(column: pd.Series, alone: bool) -> bool:
+    name = column.name
+    if column.isna().all():
+        warnings.warn(f"left out the column {name!r}, which is empty.", stacklevel=2)
+        return False
+    if is_identifier(column) or (is_row_index(column) and not alone):
+        option = "numeric" if column.dtype == np.float64 else "categorical"
+        message = f"left out the column {name!r}, which looks like an id; `{option}={name!r}` keeps it."
+        warnings.warn(message, stacklevel=2)
+        return False
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.nunique() > _MANY_CATEGORIES:
+        some = listed(column.cat.categories[:3].tolist())
+        message = f"the column {name!r} has {column.nunique():,} categories, such as {some}"
+        warnings.warn(f"{message}; `ignore` leaves it out and `numeric` reads numbers.", stacklevel=2)
+    if counts_rows(column):
+        message = f"the column {name!r} goes up by one in each row; if it is an id, add `ignore={name!r}`."
+        warnings.warn(message, stacklevel=2)
+    return True

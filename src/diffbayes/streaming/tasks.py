@@ -1,0 +1,121 @@
+"""What a model answers for one chunk of rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from diffbayes.data.unseen import Unseen
+from diffbayes.datafiles import Chunk
+from diffbayes.datafiles.chunks import CHUNK_CELLS
+from diffbayes.inference import Engine, Evidence
+from diffbayes.inference.cells import Cells
+from diffbayes.inference.results import accuracy_columns
+from diffbayes.network import Label
+from diffbayes.streaming.reader import TableReader
+
+if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
+    from diffbayes.classifiers.choosing import Costs, Threshold
+
+_WORK_PER_CALL = 1e10  # multiply-adds: some seconds, so that progress shows
+_FEWEST_ROWS = 256
+_DOUBTED_AT_ONCE = 20_000  # rows; one with gaps may cost a query for each of its cells
+
+
+class Answer(NamedTuple):
+    cells: pa.Table  # without rows, if a worker has written them
+    rows: int
+    unseen: Unseen
+    impossible: list[str]  # the places of such rows
+
+
+class Task:
+    """Gives a chunk's `kept` columns, then the answers called `names`. It holds no file, and pickles."""
+
+    of_impossible = "answered with nan and -inf"
+    kept: Sequence[str] = ()
+
+    def __init__(self, reader: TableReader, names: Sequence[str]) -> None:
+        self.reader, self.names = reader, names
+        self.max_rows = max(CHUNK_CELLS // max(len(names), 1), 1)
+
+    def pass_through(self, kept: Sequence[str]) -> None:
+        self.kept = kept
+        name, count = Counter([*kept, *self.names]).most_common(1)[0]
+        if count > 1:
+            raise ValueError(f"the output would have two columns called {name!r}; rename that of the input")
+
+    def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
+        raise NotImplementedError
+
+    def __call__(self, chunk: Chunk) -> Answer:
+        added = self.answer(chunk, unseen := Unseen())
+        cells = pa.table([*chunk.cells.select(self.kept).columns, *added], [*self.kept, *self.names])
+        impossible = np.flatnonzero(np.isneginf(np.asarray(added[-1])))
+        return Answer(cells, len(cells), unseen, list(map(chunk.place, impossible.tolist())))
+
+
+class Scorer(Task):
+    """Answers with one column for each state of each target, and log P(evidence)."""
+
+    def __init__(self, engine: Engine, reader: TableReader, targets: Sequence[Label], case: Evidence) -> None:
+        self.engine, self.targets, self.do = engine, targets, case.do
+        states = engine.net.states
+        names = [f"{v}={s}" for v in targets for s in states[v]]
+        if engine.approximate:
+            names += accuracy_columns(engine.query_indices([], np.empty((0, 0), int), targets))
+        super().__init__(reader, [*names, "log_evidence"])
+        affordable = _WORK_PER_CALL / max(engine.plan.multiply_adds, 1)
+        self.max_rows = max(int(min(affordable, self.max_rows)), _FEWEST_ROWS)
+        self.likelihoods = {
+            v: case.likelihoods.get(v, 1.0) * np.array([s == case.observed.get(v, s) for s in states[v]])
+            for v in case.findings()
+        }
+
+    def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
+        variables = list(self.reader.columns)
+        codes = self.reader.schema.codes(self.reader.frame(chunk), {v: v for v in variables}, unseen)
+        batch = self.engine.query_indices(variables, codes.T, self.targets, self.likelihoods, self.do)
+        columns = [column for target in self.targets for column in batch.array(target).T]
+        if self.engine.approximate:
+            columns += accuracy_columns(batch).values()
+        return [*columns, batch.log_evidence]
+
+
+class Predictor(Task):
+    """Answers with the chosen class, and one column for each class."""
+
+    def __init__(
+        self, model: "Classifier", reader: TableReader, threshold: "Threshold", costs: "Costs"
+    ) -> None:
+        from diffbayes.classifiers.choosing import DecisionRule  # loads scikit-learn
+
+        super().__init__(reader, ["prediction", *(f"{model.target_name_}={c}" for c in model.classes_)])
+        self.model, self.rule = model, DecisionRule.of(model.classes_, threshold, costs)
+
+    def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
+        values = self.model.schema_.values(self.reader.features(chunk), unseen)
+        logs = self.model.ensemble_.log_posteriors(values, self.model._threads)
+        return [pa.array(self.model.ensemble_.class_labels).take(self.rule.choose(logs)), *np.exp(logs).T]
+
+
+class Doubter(Task):
+    """Answers with each cell's surprise, the strangest variable, and the mean."""
+
+    def __init__(self, engine: Engine, reader: TableReader) -> None:
+        super().__init__(reader, [*(f"surprise:{v}" for v in reader.columns), "strangest", "mean_surprise"])
+        self.engine, self.max_rows = engine, min(self.max_rows, _DOUBTED_AT_ONCE)
+
+    def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
+        nats = cells_of(self.engine, self.reader, chunk, unseen).surprise()
+        names = np.array(list(map(str, nats.columns)), object)[nats.fillna(-1).to_numpy().argmax(axis=1)]
+        strangest = pa.array(names, pa.string(), mask=nats.isna().all(axis=1).to_numpy())
+        by_cell = [pa.array(line, from_pandas=True) for line in nats.to_numpy().T]
+        return [*by_cell, strangest, pa.array(nats.mean(axis=1))]
+
+
+def cells_of(engine: Engine, reader: TableReader, chunk: Chunk, unseen: Unseen) -> Cells:
+    return Cells(engine, reader.frame(chunk), {v: v for v in reader.columns}, unseen)
