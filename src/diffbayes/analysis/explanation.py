@@ -93,7 +93,7 @@ def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -
     places = [place for v in findings for place in range(spans[v].start, spans[v].stop)]
     for at, held in enumerate(np.eye(len(with_all))):
         # The derivative by a finding's weights does not depend on the finding.
-        with_all[at], logs, _ = engine.log_derivatives(
+        with_all[at], logs, _ = engine._log_derivatives(
             case.within(target, held), list(findings), tables=False
         )
         with np.errstate(divide="ignore"):

@@ -66,7 +66,7 @@ def sensitivity(
     position = net._state_labels(target).index(state)
     chosen = np.arange(len(net.states[target])) == position
     halves = [
-        engine.log_derivatives(case.within(target, held), [], tables=True) for held in (chosen, ~chosen)
+        engine._log_derivatives(case.within(target, held), [], tables=True) for held in (chosen, ~chosen)
     ]
     if engine not in _entries:
         _entries[engine] = _Entries.of(net)

@@ -80,7 +80,7 @@ def tornado_bars(
 
 def _gradients(engine: Engine, case: Evidence, target: Label) -> list[np.ndarray]:
     """Of log P(evidence), by each of the `parameters`; zero for those of barren variables."""
-    logs = engine.log_derivatives(case, [target], tables=True)
+    logs = engine._log_derivatives(case, [target], tables=True)
     with np.errstate(over="ignore"):
         return engine.net._by_factor(np.exp(logs.entries - logs.log_evidence))
 

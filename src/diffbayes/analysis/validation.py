@@ -23,14 +23,14 @@ def validate(net: Network | Engine, frame: Frame) -> pd.DataFrame:
     >>> float(validate(net, db.Engine(net).sample(100, seed=0)).loc["either", "accuracy"])
     1.0
     """
-    return cell_scores(Cells.of(net if isinstance(net, Engine) else Engine(net), frame))
+    return cell_scores((net if isinstance(net, Engine) else Engine(net))._cells(frame))
 
 
 def cell_scores(cells: Cells) -> pd.DataFrame:
-    marginals, lines = cells.engine.query(targets=list(cells.columns)), []
+    marginals, lines = cells.priors(), []
     for v in cells.columns:
         rows, states, probabilities = cells.predictions(v)
-        own, marginal = np.nan_to_num(probabilities[np.arange(len(rows)), states]), marginals.array(v)
+        own, marginal = np.nan_to_num(probabilities[np.arange(len(rows)), states]), marginals[v]
         with np.errstate(divide="ignore", invalid="ignore"):
             losses = [0.0 - np.log(own), 0.0 - np.log(marginal[states])]
             hits = [(probabilities.argmax(axis=1) == states) & (own > 0), marginal.argmax() == states]

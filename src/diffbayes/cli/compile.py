@@ -65,10 +65,6 @@ def _queries() -> None:
     db.sensitivity(engine, "lung", "yes", findings)
     large = db.Engine(_lattice(14))
     large.query_batch(large.sample(20, seed=0).iloc[:, ::3])
-    case = large.case({0: 1})
-    for state in (1, 0, 1):
-        case.update({0: state})
-        case.query(1)
     compile_samplers()
 
 

@@ -1,33 +1,47 @@
 """Each cell of a table given the rest of its row: filling the empty ones, and doubting the others."""
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import Frame, as_column, as_pandas, factorize, is_blank, variable_columns
-from diffbayes.data.schema import Column, Schema
+from diffbayes.data.schema import Column
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import counted
+from diffbayes.inference.batch_evidence import BatchEvidence
+from diffbayes.inference.batches import query_rows
 from diffbayes.inference.blanket import given_blanket
+from diffbayes.inference.wide import Fallback
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.nodes.table import TableNode
-
-if TYPE_CHECKING:
-    from diffbayes.inference.engine import Engine
 
 
 class Cells:
     """A frame, and the states of a network's variables in it. `columns` gives each variable's column."""
 
     def __init__(
-        self, engine: "Engine", frame: pd.DataFrame, columns: dict[Label, Label], unseen: Unseen
+        self,
+        engine: Any,
+        frame: Frame,
+        columns: dict[Label, Label] | None,
+        unseen: Unseen | None,
     ) -> None:
-        net, self.engine, self.frame, self.columns = engine.net, engine.exact_only(), frame, columns
-        self.schema, self._numbers = Schema.of_network(net), net._variable_labels.positions
-        self._states = self.schema.rows(frame, columns, None, unseen).states
+        self._engine, compiled, schema = engine, engine._compiled, engine._schema
+        net = self.net = compiled.net
+        self._compiled = compiled
+        self._numbers = net._variable_labels.positions
+        self.schema = schema
+        self.frame = as_pandas(frame)
+        self.columns = (
+            variable_columns(net._variable_labels, list(self.frame)) if columns is None else columns
+        )
+        noted = Unseen() if unseen is None else unseen
+        self._states = schema.rows(self.frame, self.columns, None, noted).states
+        if unseen is None:
+            noted.report()
         self._holders: dict[Label, list[tuple[list[int], Node]]] = {v: [] for v in net.variables}
         for scope, node in (
             [((v, *net.parents[v]), node) for v, node in net._nodes.items()]
@@ -38,15 +52,15 @@ class Cells:
             for v in scope:
                 self._holders[v].append((members, node))
 
-    @classmethod
-    def of(cls, engine: "Engine", frame: Frame) -> "Cells":
-        frame, unseen = as_pandas(frame), Unseen()
-        cells = cls(engine, frame, variable_columns(engine.net._variable_labels, list(frame.columns)), unseen)
-        unseen.report()
-        return cells
-
     def some(self, rows: np.ndarray) -> "Cells":
-        return Cells(self.engine, self.frame.iloc[rows], self.columns, Unseen())
+        return Cells(self._engine, self.frame.iloc[rows], self.columns, Unseen())
+
+    def priors(self) -> dict[Label, np.ndarray]:
+        """The distribution of each variable that has a column, without evidence."""
+        batch = query_rows(
+            self._compiled, BatchEvidence(self.net, [], np.empty((1, 0))), self.columns, Fallback()
+        )
+        return {v: batch.array(v)[0] for v in self.columns}
 
     def predictions(self, variable: Label) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows that have the variable; its states there; and its distribution given the rest of each."""
@@ -55,7 +69,7 @@ class Cells:
         is_shielded = np.ones(len(rows), bool)
         for other in {u for scope, _ in factors for u in scope}:
             is_shielded &= self._states[other, rows] >= 0
-        probabilities = np.empty((len(rows), len(self.engine.net.states[variable])))
+        probabilities = np.empty((len(rows), len(self.net.states[variable])))
         factors = factors or [([own], TableNode(variable, (), np.ones(probabilities.shape[1])))]
         probabilities[is_shielded] = given_blanket(own, factors, self._states, rows[is_shielded])
         if not is_shielded.all():
@@ -102,7 +116,7 @@ class Cells:
 
     def _query(self, given: list[Label], rows: np.ndarray, targets: list[Label]) -> Any:
         states = self._states[np.ix_(np.array([self._numbers[v] for v in given], int), rows)]
-        return self.engine.query_indices(given, states.T, targets)
+        return query_rows(self._compiled, BatchEvidence(self.net, given, states.T), targets, Fallback())
 
 
 def _is_empty(cells: pd.Series) -> np.ndarray:

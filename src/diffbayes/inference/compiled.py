@@ -83,9 +83,6 @@ class CompiledNetwork:
             return np.concatenate([evidence.weights, self._auxiliary_weights])
         return evidence.weights
 
-    def parameter_leaves(self) -> np.ndarray:
-        return self.problem.leaves(np.ones(len(self.net.parameters), bool), False)
-
     def flags(self, variables: Iterable[Label]) -> np.ndarray:
         flags = np.zeros(len(self.problem.graph.sizes), bool)
         flags[[self.net._variable_labels.positions[v] for v in variables]] = True
@@ -99,7 +96,7 @@ class CompiledNetwork:
 
     def under(self, evidence: Evidence, targets: Iterable[Label] | None = None) -> "CompiledNetwork":
         """The network with the arcs cut that the evidence's interventions cut. The plan is kept."""
-        if not evidence.intervened:
+        if not evidence.do:
             return self
         evidence.warn_if_undecided(targets)
         last = self._last_cut

@@ -5,10 +5,10 @@ import math
 import operator
 import time
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeAlias, overload
+from typing import TYPE_CHECKING, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,10 +18,11 @@ from diffbayes.contraction.planning.planner import Plan
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.running import Progress
 from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.inference.batch_evidence import BatchEvidence
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.derivatives import gradients, log_derivatives
-from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods
+from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods, Targets
 from diffbayes.inference.joint import joint
 from diffbayes.inference.live import LiveCase
 from diffbayes.inference.marginals import marginals
@@ -38,9 +39,9 @@ if TYPE_CHECKING:
 
     from diffbayes.data.frames import Frame
     from diffbayes.data.schema import Schema
+    from diffbayes.data.unseen import Unseen
+    from diffbayes.inference.cells import Cells
     from diffbayes.kernels.rows import CodedRows
-
-Targets: TypeAlias = Iterable[Label] | Label | None
 
 
 class Engine:
@@ -89,7 +90,6 @@ class Engine:
         self.net, self._fallback = net, Fallback(approximate, int(seed), is_offered=True)
         self.limits = Limits(memory_limit, time_limit, threads or 0)
         self._compiled = CompiledNetwork(net, self.limits, progress)
-        self._schema: Schema | None = None
 
     @cached_property
     def plan(self) -> Plan:
@@ -139,8 +139,8 @@ class Engine:
         likelihoods: Likelihoods = None,
         do: Interventions = None,
     ) -> LiveCase:
-        """A case to `update` and `query` in turn, which computes again only what a change reaches."""
-        case = LiveCase(self._compiled, self.query)
+        """A case to `update` and `query` in turn, which keeps its evidence in between."""
+        case = LiveCase(self.net, self.query)
         case.update(evidence, likelihoods, do)
         return case
 
@@ -156,18 +156,8 @@ class Engine:
         A likelihood may differ by row: a (rows, states) array, or a frame with a column for each state. An
         impossible row gets NaN and -inf, and a warning counts such rows.
         """
-        from diffbayes.data.frames import as_list, as_pandas, variable_columns
-        from diffbayes.data.schema import Schema
-        from diffbayes.data.unseen import Unseen
-
-        frame, unseen = as_pandas(frame), Unseen()
-        self._schema = self._schema or Schema.of_network(self.net)
-        columns = variable_columns(self.net._variable_labels, as_list(frame.columns))
-        codes = self._schema.codes(frame, columns, unseen)
-        unseen.report()
-        batch = query_rows(
-            self._compiled, list(columns), codes.T, targets, likelihoods, do, self._fallback, frame.index
-        )
+        cases = BatchEvidence.of_frame(self.net, self._schema, frame, likelihoods, do)
+        batch = query_rows(self._compiled, cases, targets, self._fallback)
         if len(impossible := np.flatnonzero(batch.log_evidence == -np.inf)):
             warnings.warn(
                 f"{len(impossible)} of {len(batch)} rows have impossible evidence and get NaN; "
@@ -186,15 +176,8 @@ class Engine:
         do: Interventions = None,
     ) -> BatchPosterior:
         """`query_batch`, without its warning, for (rows, variables) positions of states; -1 is unobserved."""
-        return query_rows(
-            self._compiled,
-            self._distinct(variables),
-            np.asarray(indices),
-            targets,
-            likelihoods,
-            do,
-            self._fallback,
-        )
+        cases = BatchEvidence(self.net, self._distinct(variables), np.asarray(indices), likelihoods, do)
+        return query_rows(self._compiled, cases, targets, self._fallback)
 
     def impute(self, frame: "Frame") -> "pd.DataFrame":
         """The table with each empty cell filled from the rest of its row.
@@ -202,18 +185,14 @@ class Engine:
         A cell gets the likeliest state, or for an interval variable the mean, which is whole if its values
         are.
         """
-        from diffbayes.inference.cells import Cells
-
-        return Cells.of(self, frame).imputed()
+        return self._cells(frame).imputed()
 
     def surprise(self, frame: "Frame") -> "pd.DataFrame":
         """For each cell, -log P(its state | the rest of its row), in nats. NaN for an empty cell.
 
         A row's mean does not depend on how many cells it has, as its log evidence does.
         """
-        from diffbayes.inference.cells import Cells
-
-        return Cells.of(self, frame).surprise()
+        return self._cells(frame).surprise()
 
     def joint(
         self,
@@ -344,7 +323,7 @@ class Engine:
         """The derivatives of log P(evidence) by every indicator and every table entry."""
         return gradients(self._compiled, Evidence(self.net, evidence, likelihoods, do))
 
-    def log_derivatives(
+    def _log_derivatives(
         self, evidence: Evidence, variables: Sequence[Label], *, tables: bool
     ) -> LogDerivatives:
         """One sweep for the derivatives of P(evidence) by the weights of `variables`, and by the `tables`.
@@ -353,22 +332,46 @@ class Engine:
         """
         return log_derivatives(self._compiled, evidence, variables, tables)
 
-    def expected_counts(self, rows: "CodedRows") -> tuple[np.ndarray, float]:
-        """Each table entry's expected count in rows over all variables, and their log-likelihood."""
-        problem, observed = self._compiled.problem, np.flatnonzero(rows.states.max(axis=1, initial=-1) >= 0)
+    def _expected_counts(self, rows: "CodedRows", entries: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each table entry's expected count in rows over all variables, and their log-likelihood.
+
+        The `entries`, flat as in `net._by_factor`, take the place of the network's own.
+        """
+        problem = self._compiled.problem.with_entries(entries)
+        observed = np.flatnonzero(rows.states.max(axis=1, initial=-1) >= 0)
         indices = rows.states if len(observed) == len(rows.states) else rows.states[observed]
         # Leaving out what no finding depends on changes EM's path, but not its objective.
         active_for = self._compiled.relevant if self._compiled.is_grouped else None
-        wanted = self._compiled.parameter_leaves()
+        wanted = problem.leaves(np.ones(len(self.net.parameters), bool), False)
         result = Batch(problem, observed, indices.T, wanted, active_for, rows.weights).sums()
-        entries = result.entries[: problem.graph.entry_starts[len(self.net.parameters)]]
-        return entries, float(result.log_totals @ rows.weights)
+        return result.entries[: len(entries)], float(result.log_totals @ rows.weights)
 
     def with_entries(self, entries: np.ndarray) -> Self:
-        """An engine with the same plan for other table entries, flat as in `net._by_factor`. `net` stays."""
+        """An engine with the same plan for other table entries."""
         other = copy.copy(self)
         other._compiled = self._compiled.with_problem(self._compiled.problem.with_entries(entries))
         return other
+
+    def expected_counts(self, rows: "CodedRows") -> tuple[np.ndarray, float]:
+        """Under the engine's own entries."""
+        problem = self._compiled.problem
+        return self._expected_counts(
+            rows, problem.entries[: problem.graph.entry_starts[len(self.net.parameters)]]
+        )
+
+    def _cells(
+        self, frame: "Frame", columns: dict[Label, Label] | None = None, unseen: "Unseen | None" = None
+    ) -> "Cells":
+        """Unless given, each variable's column is found by its name, and unknown values are warned of."""
+        from diffbayes.inference.cells import Cells
+
+        return Cells(self, frame, columns, unseen)
+
+    @cached_property
+    def _schema(self) -> "Schema":
+        from diffbayes.data.schema import Schema
+
+        return Schema.of_network(self.net)
 
     def _distinct(self, names: Sequence[Label]) -> list[Label]:
         """Variables that each stand for an axis, so that a repeat is an error."""

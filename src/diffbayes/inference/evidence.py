@@ -18,6 +18,8 @@ Likelihoods: TypeAlias = Mapping[Label, Any] | None
 """For each variable: a weight for each state, by position or by name, or the set of states it may have."""
 Interventions: TypeAlias = Mapping[Label, Any] | None
 """For each variable: the state that it is set to, or a probability for each state, by position or by name."""
+Targets: TypeAlias = Iterable[Label] | Label | None
+"""The variables to answer; None is all."""
 
 _MAX_QUOTED = 8
 
@@ -25,7 +27,7 @@ _MAX_QUOTED = 8
 class Evidence:
     """All that is known of one case. Every query takes one in place of its `evidence`."""
 
-    __slots__ = ("distributions", "intervened", "likelihoods", "net", "numbers", "observed", "weights")
+    __slots__ = ("distributions", "do", "likelihoods", "net", "numbers", "observed", "weights")
 
     def __init__(
         self,
@@ -40,7 +42,8 @@ class Evidence:
         self.numbers: dict[Label, float] = {}
         """Of the interval variables that were given as plain values."""
         self.likelihoods: dict[Label, np.ndarray] = {}
-        self.intervened: list[Label] = []
+        self.do: dict[Label, Any] = {}
+        """The interventions: a state or a plain value as it was given, or a distribution."""
         self.distributions: dict[Label, np.ndarray] = {}
         """Of the interventions that do not set one state."""
         self.weights = net._findings.ones.copy()
@@ -48,7 +51,7 @@ class Evidence:
         if isinstance(findings, Evidence):
             if findings.net is not net and findings.net.states != net.states:
                 raise ValueError("this evidence is about another network")
-            for name in ("observed", "numbers", "likelihoods", "intervened", "distributions", "weights"):
+            for name in ("observed", "numbers", "likelihoods", "do", "distributions", "weights"):
                 setattr(self, name, getattr(findings, name).copy())
             findings = None
         if do is not None:
@@ -67,16 +70,13 @@ class Evidence:
         return list({**self.observed, **self.likelihoods, **self.distributions})
 
     @property
-    def do(self) -> dict[Label, Any]:
-        """The interventions alone."""
-        return {
-            v: self.distributions[v] if v in self.distributions else self.observed[v] for v in self.intervened
-        }
+    def intervened(self) -> list[Label]:
+        return list(self.do)
 
     def findings(self) -> dict[Label, Label]:
         """What was observed and could be retracted: a state, or a likelihood in words. Not interventions."""
         found = {v: self._in_words(v, weights) for v, weights in self.likelihoods.items()} | self.observed
-        return {v: value for v, value in found.items() if v not in self.intervened or v in self.distributions}
+        return {v: value for v, value in found.items() if v not in self.do or v in self.distributions}
 
     def largest_likelihood(self, variable: Label) -> float:
         """Of the states that its finding allows; 1 without a likelihood."""
@@ -86,7 +86,8 @@ class Evidence:
 
     def interventions(self) -> dict[Label, Label]:
         """What was set: a state, or a distribution in words."""
-        return self.do | {v: self._in_words(v, weights) for v, weights in self.distributions.items()}
+        words = {v: self._in_words(v, weights) for v, weights in self.distributions.items()}
+        return {v: words[v] if v in words else self.observed[v] for v in self.do}
 
     def _in_words(self, variable: Label, weights: np.ndarray) -> str:
         pairs = [(str(state), w) for state, w in zip(self.net.states[variable], weights, strict=True) if w]
@@ -100,16 +101,6 @@ class Evidence:
         held.weights[self.net._spans[variable]] *= states
         held.likelihoods[variable] = self.likelihoods.get(variable, 1.0) * states
         return held
-
-    def revised(self, findings: Mapping[Label, Label]) -> "Evidence":
-        """The same, but for these findings, which must be on variables without an intervention."""
-        other = Evidence(self.net, self)
-        for v in findings:
-            other.observed.pop(v, None)
-            other.numbers.pop(v, None)
-            other.weights[self.net._spans[v]] = self.likelihoods.get(v, 1.0)
-        other._observe(findings.items())
-        return other
 
     def warn_if_undecided(self, targets: Iterable[Label] | None) -> None:
         """If the interventions' effect on the targets (None is all) rests on an undecided arc."""
@@ -155,8 +146,9 @@ class Evidence:
         if is_missing(value) and value not in labels.positions:
             return None
         position = labels.index(value)
-        if variable in net.intervals and (number := net.intervals[variable].number(value)) is not None:
-            self.numbers[variable] = number
+        number = net.intervals[variable].number(value) if variable in net.intervals else None
+        if number is not None and self.numbers.setdefault(variable, number) != number:
+            raise ImpossibleEvidenceError(f"the evidence is impossible: {variable} is given two values")
         return net._findings.by_place[net._spans[variable].start + position]
 
     def _weigh(self, variable: Label, likelihood: Any) -> None:
@@ -171,10 +163,10 @@ class Evidence:
             return
         if not self.net._owners:
             raise ValueError("`do` needs a Bayesian network: a Markov network has no arcs to cut")
-        if variable in self.intervened:
+        if variable in self.do:
             raise ValueError(f"{variable!r} has two interventions")
-        self.intervened.append(variable)
         if isinstance(value, str) or not isinstance(value, Iterable) or labels.find(value) is not None:
+            self.do[variable] = value
             self._observe([(variable, value)])
             return
         what = f"the intervention on {variable!r}"
@@ -183,7 +175,7 @@ class Evidence:
             raise ValueError(
                 f"{what} must be a state, or probabilities that sum to 1, not to {vector.sum():g}"
             )
-        self.distributions[variable] = vector / vector.sum()
+        self.do[variable] = self.distributions[variable] = vector / vector.sum()
         self.weights[self.net._spans[variable]] *= self.distributions[variable]
 
 

@@ -33,9 +33,9 @@ def _span(net: Network, spans: Mapping[Label, slice], name: Label) -> slice:
 
 
 def _statistic(
-    net: Network, name: Label, probabilities: np.ndarray, level: float | None, known: Mapping[Label, float]
+    net: Network, name: Label, probabilities: np.ndarray, level: float | None, numbers: Mapping[Label, Any]
 ) -> np.ndarray:
-    """The quantile at `level`, or without one the mean."""
+    """The quantile at `level`, or without one the mean. A case that has a plain value gets that."""
     variable = net.variable(name)
     if level is not None and not 0 <= level <= 1:
         raise ValueError(f"a quantile's level must be from 0 to 1, not {level}")
@@ -47,10 +47,12 @@ def _statistic(
         quantiles = np.repeat(points[:, None], len(LEVELS), axis=1)
         intervals = Intervals(points[1:], points[0], points[-1], quantiles=quantiles, means=points)
         probabilities = probabilities[..., order]
-    if variable in known:
-        return intervals.typed(np.array(known[variable]))
-    found = intervals.mean(probabilities) if level is None else intervals.quantile(probabilities, level)
-    return intervals.typed(np.asarray(found))
+    is_possible = ~np.isnan(probabilities[..., 0])
+    found = np.where(is_possible, numbers.get(variable, np.nan), np.nan)
+    if (is_open := is_possible & np.isnan(found)).any():
+        rest = probabilities[is_open]
+        found[is_open] = intervals.mean(rest) if level is None else intervals.quantile(rest, level)
+    return intervals.typed(found)
 
 
 class Accuracy(NamedTuple):
@@ -177,7 +179,9 @@ class BatchPosterior:
         log_evidence: np.ndarray,
         index: "pd.Index | None" = None,
         accuracies: Sequence[Accuracy | None] = (),
+        numbers: Mapping[Label, np.ndarray] | None = None,
     ) -> None:
+        self._numbers = numbers or {}
         self._accuracies = {row: each for row, each in enumerate(accuracies) if each}
         self.net, self._spans, self._values, self._index = net, spans, values, index
         self.targets = tuple(spans)
@@ -214,12 +218,12 @@ class BatchPosterior:
         return errors
 
     def mean(self, variable: Label) -> np.ndarray:
-        """As `Posterior.mean` for each row. Where the row has a value, it is the mean of its interval."""
-        return _statistic(self.net, variable, self.array(variable), None, {})
+        """As `Posterior.mean` for each row."""
+        return _statistic(self.net, variable, self.array(variable), None, self._numbers)
 
     def quantile(self, variable: Label, level: float) -> np.ndarray:
         """As `Posterior.quantile` for each row."""
-        return _statistic(self.net, variable, self.array(variable), level, {})
+        return _statistic(self.net, variable, self.array(variable), level, self._numbers)
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with the input's index, and a (variable, state) column for each target's states."""

@@ -47,7 +47,7 @@ def network_report(
     if not isinstance(engine.net, BayesNet):
         raise ValueError("the report on a table needs a Bayesian network, not a Markov network")
     net = engine.net
-    cells = Cells.of(engine, frame)
+    cells = engine._cells(frame)
     scores = cell_scores(cells).query("rows > 0")
     if scores.empty:
         raise ValueError("the table has no value of any variable")
@@ -85,7 +85,7 @@ def _strangest_rows(cells: Cells) -> Iterator[tuple[Label, list[_Cell]]]:
     """Each row's label, and its strangest cells."""
     nats = cells.surprise().reset_index(drop=True)
     rows = nats.mean(axis=1).nlargest(_STRANGE_ROWS).dropna().index
-    few, states = cells.some(rows.to_numpy()), cells.engine.net.states
+    few, states = cells.some(rows.to_numpy()), cells.net.states
     found: list[list[_Cell]] = [[] for _ in rows]
     for v, name in cells.columns.items():
         for at, state, probabilities in zip(*few.predictions(v), strict=True):
