@@ -11,6 +11,8 @@ from pathlib import Path
 
 import griffe
 
+import diffbayes
+
 PAGE = Path(__file__).with_name("api.md")
 SOURCE = PAGE.parents[1] / "src"
 MODULES = [
@@ -24,9 +26,6 @@ MODULES = [
     "report",
     "cluster",
 ]
-RESULTS = ["inference.Posterior", "inference.BatchPosterior", "inference.Assignment", "inference.Gradients"]
-RESULTS += ["inference.LiveCase"]
-RESULTS += ["learning.structure.comparison.Comparison", "decisions.Solution", "temporal.filtering.Filter"]
 INTRODUCTION = """# API reference
 
 `make docs` generates this page from the signatures and docstrings in the source, so make changes there.
@@ -35,6 +34,8 @@ Classifiers and discretizers also have the methods that they inherit from scikit
 
 def public_names(module: griffe.Module) -> list[griffe.Object]:
     """Those in `__all__`; without one, the functions and classes that the module defines."""
+    if module.parent is None:  # whose `__all__` is computed
+        return [module[f"{home}.{name}"] for name, home in sorted(diffbayes._HOMES.items())]
     if module.exports is not None:
         return [module[name] for name in module.exports if not module[name].is_module]
     defined = [each for each in module.members.values() if each.is_public and not each.is_alias]
@@ -93,12 +94,6 @@ def reference(source: Path = SOURCE) -> str:
     package, parts, missing = griffe.load("diffbayes", search_paths=[source]), [INTRODUCTION], []
     for module in (package[name] if name else package for name in MODULES):
         parts += section(module.path, docstring(module, missing), public_names(module), missing)
-    parts += section(
-        "Results",
-        "Queries, `Engine.case`, `compare`, `decide` and `DynamicNet.filter` give these.",
-        [package[path] for path in RESULTS],
-        missing,
-    )
     if missing:
         sys.exit("These public names have no docstring:\n" + "\n".join(missing))
     return "\n\n".join(parts) + "\n"

@@ -1,109 +1,52 @@
 """Exact inference and classifiers for discrete Bayesian networks."""
 
+# ruff: noqa: F403
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from diffbayes import examples
-from diffbayes.errors import FormatError, ImpossibleEvidenceError, TooLargeError, UnseenValueWarning
-from diffbayes.network import (
-    DAG,
-    Annotation,
-    Annotations,
-    BayesNet,
-    InfluenceDiagram,
-    Intervals,
-    MarkovNet,
-    NetworkBuilder,
-    noisy_max,
-    noisy_or,
-)
-
-if TYPE_CHECKING:
-    from diffbayes.analysis import explain, rank_observations, sensitivity, validate
-    from diffbayes.decisions import decide, decision_sensitivity, value_of_information
-    from diffbayes.formats import from_pgmpy, from_pyagrum, load_evidence
-    from diffbayes.inference import Engine
-    from diffbayes.learning import (
-        arc_strength,
-        averaged_structure,
-        compare,
-        fit_tables,
-        learn_network,
-        learn_structure,
-        score_structure,
-        update_tables,
-    )
-    from diffbayes.storage import load, save
-    from diffbayes.temporal import DynamicNet
+from diffbayes import examples as examples
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "DAG",
-    "Annotation",
-    "Annotations",
-    "BayesNet",
-    "DynamicNet",
-    "Engine",
-    "FormatError",
-    "ImpossibleEvidenceError",
-    "InfluenceDiagram",
-    "Intervals",
-    "MarkovNet",
-    "NetworkBuilder",
-    "TooLargeError",
-    "UnseenValueWarning",
-    "arc_strength",
-    "averaged_structure",
-    "compare",
-    "decide",
-    "decision_sensitivity",
-    "examples",
-    "explain",
-    "fit_tables",
-    "from_pgmpy",
-    "from_pyagrum",
-    "learn_network",
-    "learn_structure",
-    "load",
-    "load_evidence",
-    "noisy_max",
-    "noisy_or",
-    "rank_observations",
-    "save",
-    "score_structure",
-    "sensitivity",
-    "update_tables",
-    "validate",
-    "value_of_information",
-]
-
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
-_HOMES = {
-    "analysis": ("explain", "rank_observations", "sensitivity", "validate"),
-    "decisions": ("decide", "decision_sensitivity", "value_of_information"),
-    "formats": ("from_pgmpy", "from_pyagrum", "load_evidence"),
-    "inference": ("Engine",),
-    "learning": (
-        "arc_strength",
-        "averaged_structure",
-        "compare",
-        "fit_tables",
-        "learn_network",
-        "learn_structure",
-        "score_structure",
-        "update_tables",
-    ),
-    "storage": ("load", "save"),
-    "temporal": ("DynamicNet",),
+_NAMES_BY_HOME = {
+    "analysis": "explain rank_observations sensitivity validate",
+    "decisions": "Solution decide decision_sensitivity value_of_information",
+    "errors": "FormatError ImpossibleEvidenceError NetworkError TooLargeError UnknownLabelError "
+    "UnseenValueWarning",
+    "formats": "from_pgmpy from_pyagrum load_evidence",
+    "graph.equivalence": "CPDAG",
+    "inference": "Assignment BatchPosterior Engine Gradients LiveCase Posterior",
+    "learning": "Comparison arc_strength averaged_structure compare fit_tables learn_network learn_structure "
+    "score_structure update_tables",
+    "network": "DAG Annotation Annotations BayesNet InfluenceDiagram Intervals MarkovNet NetworkBuilder "
+    "noisy_max noisy_or",
+    "storage": "load save",
+    "temporal": "DynamicNet Filter",
 }
+_HOMES = {name: home for home, names in _NAMES_BY_HOME.items() for name in names.split()}
+
+__all__ = sorted([*_HOMES, "examples"])
+
+if TYPE_CHECKING:  # type checkers and editors run no code, and find the same names here
+    from diffbayes.analysis import *
+    from diffbayes.decisions import *
+    from diffbayes.errors import *
+    from diffbayes.formats import *
+    from diffbayes.graph.equivalence import CPDAG as CPDAG
+    from diffbayes.inference import *
+    from diffbayes.learning import *
+    from diffbayes.network import *
+    from diffbayes.storage import load as load
+    from diffbayes.storage import save as save
+    from diffbayes.temporal import *
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return globals().setdefault(name, getattr(import_module(f"diffbayes.{home}"), name))
-    raise AttributeError(f"module 'diffbayes' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'diffbayes' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(f"diffbayes.{_HOMES[name]}"), name))
 
 
 def __dir__() -> list[str]:

@@ -47,8 +47,8 @@ def test_a_tornado_swings_a_noisy_nodes_own_parameters():
     checked = 0
     for net, target, evidence in map(question, range(20)):
         for bar in tornado_bars(db.Engine(net), target, "s0", evidence, 2, 10).widest:
-            assert bar.noisy == (bar.variable in net.noisy)
-            if bar.noisy:
+            if bar.variable in net.noisy:
+                assert bar.phrase == ("from {} alone" if bar.given else "from other causes")
                 raised, checked = 2 * bar.value / (1 + bar.value), checked + 1
                 assert_allclose(answer_with(net, *bar[:3], raised, target, evidence), bar.raised)
     assert checked > 10

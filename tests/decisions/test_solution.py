@@ -200,3 +200,11 @@ def test_the_policy_is_the_one_that_netica_saved(data):
     assert best.choices == {"Test": "No"}
     rules = best.policy["Instruction"]["choice"].to_dict()
     assert rules == {("Yes", "Pass"): "Tier1", ("Yes", "Fail"): "Tier2", ("No", "Unknown"): "Tier1"}
+
+
+def test_one_frame_has_every_decisions_policy():
+    frame = db.decide(OIL).to_frame().set_index(["decision", "given"])
+    assert len(frame) == 5
+    assert frame.loc["test", ""].tolist() == ["yes", pytest.approx(22.5), pytest.approx(1)]
+    row = frame.loc["drill", "test=yes, result=diffuse"]
+    assert row.tolist() == ["no", pytest.approx(-10), pytest.approx(0.41)]

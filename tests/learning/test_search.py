@@ -226,3 +226,13 @@ def test_all_rows_find_the_weak_arc_that_the_sample_for_exploring_misses(monkeyp
     frame[1] = frame[1].where(rng.random(20_000) < 0.2, frame[0])
     frame[2] = frame[2].where(rng.random(20_000) < 0.94, frame[1])
     assert db.learn_structure(frame).cpdag().edges == {frozenset((0, 1)), frozenset((1, 2))}
+
+
+def test_an_undecided_arc_has_no_direction_even_in_a_collider():
+    truth = db.DAG.from_arcs([("a", "c"), ("b", "c"), ("c", "d")])
+    found = db.compare(db.DAG({**truth.parents, "d": ["a"]}, undecided=[("b", "c")]), truth)
+    assert found.to_frame().values.tolist() == [
+        ["a", "d", "extra"],
+        ["c", "d", "missing"],
+        ["b", "c", "misoriented"],
+    ]

@@ -7,12 +7,12 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from diffbayes.analysis.hypotheses import open_question
+from diffbayes.analysis.hypotheses import as_engine, open_question
 from diffbayes.data.frames import Frame
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
-from diffbayes.network import Label, Labels
+from diffbayes.network import Label, Labels, Network
 
 _log_sum = np.logaddexp.reduce
 
@@ -43,7 +43,7 @@ class _Transformer(Protocol):
 
 
 def explain(
-    engine: Engine | FittedClassifier | Pipeline,
+    engine: Network | Engine | FittedClassifier | Pipeline,
     target: Label,
     evidence: Findings = None,
     *,
@@ -69,11 +69,12 @@ def explain(
     a Pipeline that ends in a classifier, the findings are the cells that reach it.
 
     >>> import diffbayes as db
-    >>> why = explain(db.Engine(db.examples.asia()), "lung", {"smoke": "yes", "xray": "yes"})
+    >>> why = explain(db.examples.asia(), "lung", {"smoke": "yes", "xray": "yes"})
     >>> why["without:yes"].round(3).to_dict()
     {'xray': 0.1, 'smoke': 0.489}
     """
-    if isinstance(engine, Engine) or not isinstance(engine, FittedClassifier | Pipeline):
+    if isinstance(engine, Network | Engine) or not isinstance(engine, FittedClassifier | Pipeline):
+        engine = as_engine(engine)
         return _explain_case(engine, *open_question(engine, target, evidence, likelihoods, do), state)
     if likelihoods or do:
         raise ValueError("a classifier takes a row alone; for likelihoods or do, ask one of its networks_")
@@ -120,11 +121,9 @@ def _last_step(model: object, rows: Frame) -> tuple[FittedClassifier, Frame, Seq
         if len(model.steps) > 1:
             if not _is_table(rows):
                 rows = pd.DataFrame([rows]) if isinstance(rows, Mapping | pd.Series) else [rows]
-            index, rows, columns = (
-                rows.index if isinstance(rows, pd.DataFrame) else None,
-                model[:-1].transform(rows),
-                None,
-            )
+            index = rows.index if isinstance(rows, pd.DataFrame) else None
+            rows = model[:-1].transform(rows)
+            columns = None
             if isinstance(rows, np.ndarray):
                 with suppress(AttributeError):  # not every transformer names its output
                     columns = model[:-1].get_feature_names_out().tolist()

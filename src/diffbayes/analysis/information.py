@@ -8,12 +8,12 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from diffbayes.analysis.hypotheses import open_question
+from diffbayes.analysis.hypotheses import as_engine, open_question
 from diffbayes.errors import ImpossibleEvidenceError, TooLargeError
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
-from diffbayes.network import Label
+from diffbayes.network import Label, Network
 
 _ROUNDING = 1e-14  # of the entropy; less than this is what independent variables get from rounding
 _MAX_JOINT_STATES = 2**14
@@ -22,7 +22,7 @@ _log_sum = np.logaddexp.reduce
 
 
 def rank_observations(
-    engine: Engine,
+    engine: Network | Engine,
     target: Targets,
     evidence: Findings = None,
     *,
@@ -41,10 +41,11 @@ def rank_observations(
     - With `costs`: `cost`, which is 1 for an unlisted variable, and `bits_per_cost`, which orders the rows.
 
     >>> import diffbayes as db
-    >>> rank_observations(db.Engine(db.examples.asia()), "lung", {"dysp": "yes"}).index[:2].tolist()
+    >>> rank_observations(db.examples.asia(), "lung", {"dysp": "yes"}).index[:2].tolist()
     ['either', 'xray']
     """
-    targets = engine.net._named(target) if isinstance(engine, Engine) else [target]
+    engine = as_engine(engine)
+    targets = engine.net._named(target)
     if not targets:
         raise ValueError("there must be at least one target")
     for each in targets:

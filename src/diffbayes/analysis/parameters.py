@@ -1,40 +1,23 @@
 """How an answer depends on each number in the tables."""
 
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from diffbayes.analysis.entry_names import EntryNames
-from diffbayes.analysis.hypotheses import open_question
+from diffbayes.analysis.entries import Entries
+from diffbayes.analysis.hypotheses import as_engine, open_question
 from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.kernels.analysis.covariation import covariation
-from diffbayes.network import BayesNet, Label
+from diffbayes.network import BayesNet, Label, Network
 
 _ROUNDING = 1e-9
-
-
-class _Entries(NamedTuple):
-    """What every call on one engine shares. Naming all entries takes longer than the sweeps."""
-
-    values: np.ndarray
-    shapes: np.ndarray  # each table's states and columns
-    names: EntryNames
-
-    @classmethod
-    def of(cls, net: BayesNet) -> "_Entries":
-        values = np.concatenate([table.ravel() for _, table in net.parameters])
-        shapes = np.array([(len(table), table.size // len(table)) for _, table in net.parameters])
-        return cls(values, shapes, EntryNames(net))
-
-
-_entries = WeakKeyDictionary[Engine, _Entries]()
+_entries = WeakKeyDictionary[Engine, Entries]()  # naming all entries takes longer than the sweeps
 
 
 def sensitivity(
-    engine: Engine,
+    engine: Network | Engine,
     target: Label,
     state: Label,
     evidence: Findings = None,
@@ -53,10 +36,11 @@ def sensitivity(
     NaN if no probability would do, and `change` is the difference. The smallest change then comes first.
 
     >>> import diffbayes as db
-    >>> top = sensitivity(db.Engine(db.examples.asia()), "lung", "yes", {"smoke": "yes"}, goal=0.3).iloc[0]
+    >>> top = sensitivity(db.examples.asia(), "lung", "yes", {"smoke": "yes"}, goal=0.3).iloc[0]
     >>> top["variable"], top["given"], round(abs(float(top["change"])), 3)
     ('lung', 'smoke=yes', 0.2)
     """
+    engine = as_engine(engine)
     target, case = open_question(engine, target, evidence, likelihoods, do)
     net = engine.net
     if not isinstance(net, BayesNet):
@@ -69,8 +53,9 @@ def sensitivity(
         engine._log_derivatives(case.within(target, held), [], tables=True) for held in (chosen, ~chosen)
     ]
     if engine not in _entries:
-        _entries[engine] = _Entries.of(net)
-    values, shapes, names = _entries[engine]
+        _entries[engine] = Entries(net)
+    entries = _entries[engine]
+    values = entries.values
     log_total = np.logaddexp(halves[0].log_evidence, halves[1].log_evidence)
     if log_total == -np.inf:
         raise case.impossible()
@@ -78,13 +63,11 @@ def sensitivity(
     log_yes, log_no = (half.log_evidence - log_total for half in halves)
     partials = (halves[0].entries[: len(values)] - log_total, halves[1].entries[: len(values)] - log_total)
     aim = np.nan if goal is None else goal
-    derivatives, new_values = covariation(shapes, values, partials, (log_yes, log_no), aim)
+    derivatives, new_values = covariation(entries.shapes, values, partials, (log_yes, log_no), aim)
     del halves, partials
     numbers, rank = {"value": values, "derivative": derivatives}, -np.abs(derivatives)
     if goal is not None:
-        if abs(goal - np.exp(log_yes)) <= _ROUNDING * goal and abs(1 - goal - np.exp(log_no)) <= _ROUNDING * (
-            1 - goal
-        ):
+        if np.allclose(np.exp([log_yes, log_no]), [goal, 1 - goal], rtol=_ROUNDING, atol=0):
             new_values = values
         numbers |= {"new_value": new_values, "change": new_values - values}
         rank = np.where(np.isnan(new_values), np.inf, np.abs(numbers["change"]))
@@ -96,11 +79,10 @@ def sensitivity(
     ranked = numbers["derivative" if goal is None else "change"]
     ranked[leading] = np.copysign(rank[leading], ranked[leading])
     order = np.concatenate([leading[np.argsort(rank[leading], kind="stable")], np.flatnonzero(~matters)])
-    if net.noisy:
-        order = order[net._adjustable()[order]]
+    order = order[entries.adjustable[order]]
 
     numbers = {name: column.take(order) for name, column in numbers.items()}
     del values, derivatives, new_values, rank, ranked, leading, fractions, exponents  # room for the names
-    frame = pd.DataFrame(names.of(order) | numbers, copy=False)
+    frame = pd.DataFrame(entries.names(order) | numbers, copy=False)
     frame.attrs.update(target=target, state=net.states[target][position], probability=float(np.exp(log_yes)))
     return frame

@@ -24,8 +24,8 @@ class TornadoBar(NamedTuple):
     value: float
     lowered: float
     raised: float
-    noisy: bool = False
-    """Whether it is a noisy node's parameter: what the cause `given` does alone or, without one, the leak."""
+    phrase: str
+    """How the node words `given` in a sentence, as a template for `str.format`."""
 
 
 class Tornado(NamedTuple):
@@ -58,7 +58,8 @@ def tornado_bars(
     for ((v, *parents), table), overall, if_so in zip(net.parameters, *gradients, strict=True):
         if not overall.any():
             continue
-        columns = table.reshape(len(table), -1)
+        node, columns = net._nodes[v], table.reshape(len(table), -1)
+        phrase = node.setting_phrase if parents else node.no_setting_phrase
         lowered, raised = (
             answer * _growth(columns, if_so, by) / _growth(columns, overall, by)
             for by in (1 / factor, factor)
@@ -71,9 +72,7 @@ def tornado_bars(
                 setting = zip(parents, np.unravel_index(column, table.shape[1:]), strict=True)
                 given = {parent: net.states[parent][position] for parent, position in setting}
                 value, low, high = (float(array[at]) for array in (columns, lowered, raised))
-                found.append(
-                    TornadoBar(v, net.states[v][rows[column]], given, value, low, high, v in net.noisy)
-                )
+                found.append(TornadoBar(v, net.states[v][rows[column]], given, value, low, high, phrase))
     found.sort(key=lambda bar: -abs(bar.raised - bar.lowered))
     return Tornado(target, state, answer, factor, found[:most])
 

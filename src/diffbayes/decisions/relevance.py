@@ -27,10 +27,7 @@ class Relevance:
         self._situation = situation
         # With memory, whoever sees a decision has seen its parents, so the arcs between them add nothing.
         self._parents = situation.parents if situation.remembers else {**situation.parents, **situation.known}
-        live = {*situation.observed, *situation.known}.union(
-            *situation.known.values(), *(members for members, _ in situation.utilities.values())
-        )
-        live |= reachable(live, self._parents)
+        live = situation.live()
         self._children: dict[Label, list[Label]] = {v: [] for v in self._parents if v in live}
         for v in self._children:
             for parent in self._parents[v]:

@@ -16,7 +16,6 @@ from diffbayes.decisions.situation import Question, Situation
 from diffbayes.decisions.solution import solved
 from diffbayes.decisions.solver import Strategy, gain, solve
 from diffbayes.errors import TooLargeError
-from diffbayes.graph.walks import reachable
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.inference.expectation import Expectation, checked_limits
 from diffbayes.network import InfluenceDiagram, Label, Labels
@@ -96,17 +95,14 @@ class _Study:
 
     def nodes(self, names: Iterable[Label] | None) -> list[Label]:
         """By default, all whose tables take part in the expected utility."""
-        diagram, situation = self.diagram, self.situation
+        diagram = self.diagram
         if names is not None:
             named = list(dict.fromkeys(Labels(diagram.variables, "variable").named(names)))
             for v in named:
                 if diagram.kinds[v] == "decision" or v in self.case.intervened:
                     raise ValueError(f"{v!r} is decided or set, so it has no table to vary")
             return named
-        used = {*situation.observed}.union(
-            *situation.known.values(), *(members for members, _ in situation.utilities.values())
-        )
-        used = (used | reachable(used, situation.parents)) - {*diagram.decisions, *self.case.intervened}
+        used = self.situation.live() - {*diagram.decisions, *self.case.intervened}
         count = sum(table.size for scope, table in diagram._at_random.parameters if scope[0] in used)
         if (count := count + sum(table.size for table in diagram.utilities.values())) > MAX_ENTRIES:
             raise TooLargeError(
@@ -116,18 +112,14 @@ class _Study:
         return [v for v in diagram.variables if v in used or v in diagram.utilities]
 
     def probabilities(self, v: Label) -> Iterator[_Entry]:
-        net = self.diagram._at_random
-        own = [(scope, table) for scope, table in net.parameters if scope[0] == v]
-        for number, ((_, *parents), table) in enumerate(own):
-            for *column, state in np.ndindex(*table.shape[1:], len(table)) if len(table) > 1 else ():
-                given = self._given(parents, column)
-                if v in net.noisy:
-                    if parents and net.states[parents[0]][column[0]] == net.noisy[v].causes[parents[0]].off:
-                        continue
-                    given = f"{given} alone" if parents else "leak"
-                value, moved = float(table[state, *column]), self._mover(v, number, state, column)
-                ends = (self._probability_end(moved, value, limit) for limit in (0.0, 1.0))
-                yield _Entry(v, net.states[v][state], given, value, *ends)
+        node, states = self.diagram._at_random._nodes[v], self.diagram.states
+        parameters = zip(node.parameters, node.columns(states), node.adjustable(), strict=True)
+        for number, ((_, table), texts, adjustable) in enumerate(parameters):
+            for column, given in zip(np.ndindex(table.shape[1:]), texts, strict=True):
+                for state in range(len(table)) if len(table) > 1 and adjustable[column] else ():
+                    value, moved = float(table[state, *column]), self._mover(v, number, state, column)
+                    ends = (self._probability_end(moved, value, limit) for limit in (0.0, 1.0))
+                    yield _Entry(v, states[v][state], given, value, *ends)
 
     def utilities(self, u: Label) -> Iterator[_Entry]:
         for index, value in np.ndenumerate(self.diagram.utilities[u]):
@@ -137,7 +129,9 @@ class _Study:
     def _given(self, parents: Iterable[Label], index: Iterable[int]) -> str:
         return ", ".join(f"{p}={self.diagram.states[p][at]}" for p, at in zip(parents, index, strict=True))
 
-    def _mover(self, v: Label, number: int, state: int, column: list[int]) -> Callable[[float], Situation]:
+    def _mover(
+        self, v: Label, number: int, state: int, column: Iterable[int]
+    ) -> Callable[[float], Situation]:
         """The situation as a function of one entry of the variable's factor at `number`."""
         factors = self.situation.factors
         scope, table = factors[v][number]

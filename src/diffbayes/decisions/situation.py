@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,13 @@ class Situation:
         needed = {*scope, *self.observed}.union(*(members for members, _ in utilities))
         needed |= reachable(needed, self.parents)
         return self.expect(filter(needed.__contains__, self.parents), utilities, scope)
+
+    def live(self) -> set[Label]:
+        """The nodes that a utility, a finding or an open decision depends on."""
+        used = {*self.observed, *self.known}.union(
+            *self.known.values(), *(members for members, _ in self.utilities.values())
+        )
+        return used | reachable(used, self.parents)
 
     def given(self, factor: Factor) -> Factor:
         """The factor without the axes of observed variables."""
@@ -122,7 +129,11 @@ class Question(NamedTuple):
         """`extra` has, for some decisions, one more variable that they see."""
         net, case = self.diagram._at_random, self.case
         parents = dict(net.parents)
-        factors = {v: self._factors(v) for v, kind in self.diagram.kinds.items() if kind == "chance"}
+        factors = {
+            v: list(chain(*node.decomposed(net._variable_labels.positions)))
+            for v, node in net._nodes.items()
+            if self.diagram.kinds[v] == "chance"
+        }
         for v in case.intervened:
             parents[v], factors[v] = (), [((v,), case.distributions[v])] if v in case.distributions else []
         observed = {v: net._state_labels(v).positions[state] for v, state in case.observed.items()}
@@ -142,11 +153,6 @@ class Question(NamedTuple):
         }
         sizes = {v: len(states) for v, states in net.states.items()}
         return Situation(sizes, parents, factors, utilities, observed, known, self.remember, self.limits)
-
-    def _factors(self, v: Label) -> list[Factor]:
-        net = self.diagram._at_random
-        chain = net._nodes[v].decomposed(net._variable_labels.positions)
-        return [*chain.parameters, *chain.gates]
 
     def _refuse_the_future(self) -> None:
         """Conditioning on what a decision affects would let it choose the cases in which it is judged."""
@@ -180,8 +186,7 @@ def _natural_order(diagram: InfluenceDiagram, remember: bool) -> tuple[Label, ..
             if one not in above[other] and sees[one] != sees[other]:
                 warnings.warn(
                     f"no arcs say whether {one!r} or {other!r} is decided first, so {one!r} is, and "
-                    f"{other!r} "
-                    "remembers what it saw; to settle that, add an arc or give `order`",
+                    f"{other!r} remembers what it saw; to settle that, add an arc or give `order`",
                     stacklevel=4,
                 )
                 break

@@ -108,6 +108,18 @@ class Solution:
                 options = dict(zip(states[d], row.tolist(), strict=True))
                 yield Row(dict(zip(rule.parents, key, strict=True)), states[d][at], float(p), options)
 
+    def to_frame(self) -> "pd.DataFrame":
+        """The rows of every decision's `policy` in one frame. `given` is the case, as text."""
+        import pandas as pd
+
+        lines = [
+            (d, ", ".join(f"{v}={s}" for v, s in given.items()), choice, options[choice], probability)
+            for d in self.decisions
+            for given, choice, probability, options in self.rows(d)
+        ]
+        columns = ["decision", "given", "choice", "expected_utility", "probability"]
+        return pd.DataFrame(lines, columns=columns, dtype=object).astype(dict.fromkeys(columns[3:], float))
+
     @cached_property
     def network(self) -> BayesNet:
         """The Bayesian network in which each decision follows its policy. It does not hold the evidence."""

@@ -5,9 +5,10 @@ from diffbayes.learning.discovery import learn_network, learn_structure
 from diffbayes.learning.parameters.fitting import fit_tables
 from diffbayes.learning.parameters.updating import update_tables
 from diffbayes.learning.scoring import score_structure
-from diffbayes.learning.structure.comparison import compare
+from diffbayes.learning.structure.comparison import Comparison, compare
 
 __all__ = [
+    "Comparison",
     "arc_strength",
     "averaged_structure",
     "compare",

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from diffbayes.analysis.hypotheses import as_engine
 from diffbayes.analysis.tornado import Tornado, TornadoBar, tornado_bars
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
@@ -77,7 +78,7 @@ def tornado(
     Each bar spans the exact answers with that entry's odds divided and multiplied by `factor`, while the rest
     of its column keeps its proportions. Entries of 0 and 1 stay as they are.
     """
-    engine = engine if isinstance(engine, Engine) else Engine(engine)
+    engine = as_engine(engine)
     found = tornado_bars(engine, target, state, Evidence(engine.net, evidence, likelihoods, do), factor, most)
     return draw_tornado(with_titles(found, engine.net.annotations))
 
@@ -131,10 +132,7 @@ def _label(text: str, lines: int) -> str:
 def _entry_label(bar: TornadoBar) -> str:
     entry = _label(f"{fine_percent(bar.value)} for {_setting(bar.variable, bar.state)}", 2)
     given = ", ".join(_setting(*pair) for pair in bar.given.items())
-    if bar.noisy:
-        cause = f"from {given} alone" if given else "from other causes"
-        return f"{entry}\n{_label(cause, 3)}"
-    return f"{entry}\n{_label(f'when {given}', 3)}" if given else entry
+    return f"{entry}\n{_label(bar.phrase.format(given), 3)}" if bar.phrase else entry
 
 
 def _bar_chart(title: str, labels: Sequence[str], if_empty: str, extra: float = 30) -> tuple[Figure, Axes]:

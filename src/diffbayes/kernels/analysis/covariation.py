@@ -1,8 +1,7 @@
 """Moving one table entry while the rest of its column keeps its proportions.
 
-P(state, evidence) and P(other states, evidence) are then both linear in the entry. All is in logarithms,
-unless a column's numbers are near enough in size, and no sum is taken apart again, since the two may differ
-by hundreds of orders of magnitude.
+P(state, evidence) and P(other states, evidence) are then both linear in the entry. All is in logarithms, and
+no sum is taken apart again, since the two may differ by hundreds of orders of magnitude.
 """
 
 import math
@@ -10,13 +9,11 @@ import sys
 
 import numpy as np
 
-from diffbayes.kernels.jit import inlined, kernel, subroutine
+from diffbayes.kernels.jit import kernel, subroutine
 
 _LOG_LARGEST = math.log(sys.float_info.max) - 1e-9
 _ROUNDING = 1e-14  # for each unit of a logarithm's size
 _LOST_CHANGE = 1e-4  # of a new value's distance from 1
-# Within these, every product in a column stays far from the ends of float64.
-_PLAIN_LOG_RANGE, _PLAIN_LEAST_ENTRY = 300.0, 1e-100
 
 
 @kernel
@@ -35,16 +32,6 @@ def covariation(
     derivatives, new_values, start = np.zeros(len(values)), np.full(len(values), np.nan), 0
     for table in range(len(shapes)):
         states, columns = shapes[table, 0], shapes[table, 1]
-        whole = slice(start, start + states * columns)
-        if goal != goal and _without_logs(
-            values[whole],
-            (partials[0][whole], partials[1][whole]),
-            totals,
-            np.empty((5, states)),
-            derivatives[whole],
-        ):
-            start = whole.stop
-            continue
         logs, rest, rivals = np.empty(states), np.empty(states), np.empty((2, states))
         of_columns, elsewhere = np.full((2, columns), -np.inf), np.empty((2, columns))
         for half in range(2 if goal == goal else 0):
@@ -69,70 +56,6 @@ def covariation(
                     new_values[own][state] = _solve(goal, _add(y, b), _add(n, d), _add(y, a), _add(n, c))
         start += states * columns
     return derivatives, new_values
-
-
-@subroutine
-def _without_logs(
-    values: np.ndarray,
-    partials: tuple[np.ndarray, np.ndarray],
-    totals: tuple[float, float],
-    scratch: np.ndarray,
-    derivatives: np.ndarray,
-) -> bool:
-    """One table's derivatives in plain numbers, a column at a time.
-
-    False if some column's range is too wide.
-    """
-    states, own = scratch.shape[1], scratch[:2]
-    columns = len(values) // states
-    for column in range(columns if states > 1 else 0):
-        entries, top, bottom = values[column::columns], -np.inf, np.inf
-        for half in range(2):
-            for state in range(states):
-                log = own[half, state] = partials[half][column + state * columns] + totals[1 - half]
-                top, bottom = max(top, log), min(bottom, log if log > -np.inf else bottom)
-        if top == -np.inf:
-            continue
-        if top - bottom > _PLAIN_LOG_RANGE or abs(top) > _PLAIN_LOG_RANGE:
-            return False
-        for state in range(states):
-            if 0 < entries[state] < _PLAIN_LEAST_ENTRY:
-                return False
-            for half in range(2):
-                own[half, state] = math.exp(own[half, state] - top) if own[half, state] > -np.inf else 0.0
-        _column_derivatives(entries, scratch, top, derivatives[column::columns])
-    return True
-
-
-@inlined
-def _column_derivatives(entries: np.ndarray, scratch: np.ndarray, log_unit: float, out: np.ndarray) -> None:
-    """The first two rows of `scratch` have each half's partials, times the other half, in that unit."""
-    yes, no, before, unit = scratch[0], scratch[1], scratch[2:], math.exp(log_unit)
-    rest = rest_yes = rest_no = 0.0
-    for at in range(len(entries)):
-        before[0, at], before[1, at], before[2, at] = rest, rest_yes, rest_no
-        rest, rest_yes, rest_no = (
-            rest + entries[at],
-            rest_yes + entries[at] * yes[at],
-            rest_no + entries[at] * no[at],
-        )
-    rest = rest_yes = rest_no = 0.0
-    for at in range(len(entries) - 1, -1, -1):
-        others, rival_yes, rival_no = before[0, at] + rest, before[1, at] + rest_yes, before[2, at] + rest_no
-        if others == 0:  # beside an entry of 1, the others move in equal parts
-            for other in range(len(entries)):
-                if other != at:
-                    others, rival_yes, rival_no = others + 1, rival_yes + yes[other], rival_no + no[other]
-        gain, loss = yes[at] + rival_no / others, no[at] + rival_yes / others
-        gap, larger = abs(gain - loss), max(gain, loss)
-        # As in `_difference`; the first test only saves the logarithm.
-        if gap > 1e-9 * larger or (gap and gap > _ROUNDING * (4 + abs(log_unit + math.log(larger))) * larger):
-            out[at] = (gain - loss) * unit
-        rest, rest_yes, rest_no = (
-            rest + entries[at],
-            rest_yes + entries[at] * yes[at],
-            rest_no + entries[at] * no[at],
-        )
 
 
 @subroutine

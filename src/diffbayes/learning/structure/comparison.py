@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import pandas as pd
+
 from diffbayes.errors import NetworkError, listed
 from diffbayes.graph.equivalence import Arc
 from diffbayes.network import DAG, Label, Structure
@@ -26,9 +28,17 @@ class Comparison:
     misoriented: tuple[Arc, ...]
     """The arcs of the first graph that the second's class turns, or where only one class has a direction."""
 
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each arc that differs: its `parent`, its `child` and the `difference`."""
+        arcs = {"extra": self.extra, "missing": self.missing, "misoriented": self.misoriented}
+        lines = [(*arc, difference) for difference, own in arcs.items() for arc in own]
+        return pd.DataFrame(lines, columns=["parent", "child", "difference"], dtype=object)
+
 
 def compare(structure: Structure, truth: Structure) -> Comparison:
     """Compare two graphs of the same variables, as far as data could tell them apart.
+
+    An arc that a graph marks as `undecided` has no direction.
 
     >>> compare({"a": [], "b": ["a"], "c": []}, {"a": ["b"], "b": [], "c": ["b"]}).missing
     (('b', 'c'),)
@@ -53,5 +63,5 @@ def compare(structure: Structure, truth: Structure) -> Comparison:
 
 
 def _marks(dag: DAG) -> _Marks:
-    cpdag = dag.cpdag()
-    return {**dict.fromkeys(cpdag.edges), **{frozenset(arc): arc for arc in cpdag.arcs}}
+    directed = {frozenset(arc): arc for arc in dag.cpdag().arcs - dag.undecided}
+    return dict.fromkeys(map(frozenset, dag.arcs)) | directed

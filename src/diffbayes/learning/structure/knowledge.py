@@ -85,18 +85,6 @@ class Knowledge:
         ]
 
 
-def topological_order(parents: Parents, preferred: Iterable[int]) -> list[int]:
-    """The `preferred` variables in order, with the ancestors of each brought before it."""
-    order: dict[int, None] = {}
-    pending = list(preferred)[::-1]
-    while pending:
-        if waiting := [u for u in parents[pending[-1]] if u not in order]:
-            pending += waiting
-        else:
-            order.setdefault(pending.pop())
-    return list(order)
-
-
 def _numbered(labels: Labels, arcs: Iterable[Arc]) -> list[tuple[int, int]]:
     return sorted({(labels.index(parent), labels.index(child)) for parent, child in map(checked_arc, arcs)})
 

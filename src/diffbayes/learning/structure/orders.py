@@ -9,10 +9,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from diffbayes.graph.dag import DAG
 from diffbayes.kernels.learning.grow_shrink import Chooser
 from diffbayes.kernels.learning.moves import ORDER, PARENTS, Ordering, climb, perturb, perturbations, settle
 from diffbayes.kernels.learning.scores import MAX_PARENTS, TIE
-from diffbayes.learning.structure.knowledge import Knowledge, Parents, topological_order
+from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.scores import Scorer
 from diffbayes.runtime.progress import Stage
 
@@ -37,7 +38,8 @@ def search_orders(
     count, at_once = len(start), max(1, _ROWS_A_CALL // len(scorer.rows))
     candidates = _Candidates(knowledge)
     candidates.add((u, v) for v, own in enumerate(start) for u in own)
-    order = topological_order(start, np.lexsort([rng.random(count), knowledge.tiers]).tolist())
+    preferred = np.lexsort([rng.random(count), knowledge.tiers]).tolist()
+    order = list(DAG({v: start[v] for v in preferred}).order)
     parents, efforts = (start, (0, 0)) if only_climbs else ([[] for _ in start], _PERTURBATIONS)
     height = -np.inf
     for done, effort in enumerate(efforts):

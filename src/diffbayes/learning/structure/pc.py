@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from diffbayes.data.information import dependence
-from diffbayes.learning.structure.knowledge import Knowledge, Parents, topological_order
+from diffbayes.graph.walks import reachable
+from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.scores import MAX_TABLE_ENTRIES, Scorer
 from diffbayes.runtime.progress import Stage
 
@@ -76,7 +77,7 @@ def extension(adjacent: list[set[int]], arcs: Iterable[tuple[int, int]]) -> Pare
     """
     directed: Parents = [[] for _ in adjacent]
     for parent, v in arcs:
-        if parent not in directed[v] and v not in topological_order(directed, [parent]):
+        if parent not in directed[v] and v not in reachable([parent], directed):
             directed[v].append(parent)
     left = {v: set(own) for v, own in enumerate(adjacent)}
     parents: Parents = [[] for _ in adjacent]

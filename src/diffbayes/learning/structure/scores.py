@@ -72,7 +72,8 @@ class Scorer:
         trends: Trends | None = None,
     ) -> None:
         count = len(rows.sizes)
-        self.rows, self.copies, self.score = rows, copies, score
+        self.rows = rows
+        self.copies = copies
         self.scoring = Scoring(
             SetCounter.of(
                 rows, max(max_entries, largest_table(rows.weights.sum() / copies), int(rows.sizes.max()))

@@ -4,8 +4,9 @@ from collections import deque
 
 import numpy as np
 
+from diffbayes.graph.walks import reachable
 from diffbayes.kernels.learning.scores import TIE
-from diffbayes.learning.structure.knowledge import Knowledge, Parents, topological_order
+from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.scores import Scorer
 from diffbayes.runtime.progress import Stage
 
@@ -58,7 +59,7 @@ def _best_step(parents: Parents, gains: np.ndarray, recent: deque[tuple[int, int
         child, parent = best
         if parent in parents[child]:
             return [best]
-        if child not in topological_order(parents, (u for u in parents[parent] if u != child)):
+        if child not in reachable((u for u in parents[parent] if u != child), parents):
             return [best, (parent, child)] if child in parents[parent] else [best]
         options[best] = -np.inf
     return []

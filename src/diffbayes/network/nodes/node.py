@@ -1,7 +1,8 @@
 """The interface of a node: the distribution of one variable, given its parents."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -48,6 +49,9 @@ class Node(Definition):
     """How a column of a parameter is described, around a parent's state."""
     no_setting_text: ClassVar[str] = ""
     """How a parameter without parents is described."""
+    setting_phrase: ClassVar[str] = "when {}"
+    no_setting_phrase: ClassVar[str] = ""
+    """The same two within a sentence."""
 
     @property
     def definition(self) -> Any:
@@ -72,6 +76,13 @@ class Node(Definition):
     @abstractmethod
     def with_parameters(self, tables: Sequence[np.ndarray]) -> Self:
         """The same node with other numbers, in the order of `parameters`. They are not checked."""
+
+    def columns(self, states: States) -> Iterator[Iterator[str]]:
+        """For each of the `parameters`: how its columns are described, with the last parent fastest."""
+        for (_, *parents), _ in self.parameters:
+            settings = product(*([f"{p}={state}" for state in states[p]] for p in parents))
+            text = self.setting_text if parents else self.no_setting_text
+            yield map(text.format, map(", ".join, settings))
 
     def adjustable(self) -> list[np.ndarray]:
         """For each column of each of the `parameters`: whether it may be changed."""

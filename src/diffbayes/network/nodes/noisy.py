@@ -36,6 +36,8 @@ class NoisyNode(Node):
     causes: Mapping[Label, Cause]
     setting_text = "{} alone"
     no_setting_text = "leak"
+    setting_phrase = "from {} alone"
+    no_setting_phrase = "from other causes"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "causes", MappingProxyType(dict(self.causes)))
