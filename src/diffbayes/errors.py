@@ -38,7 +38,18 @@ class ImpossibleEvidenceError(ValueError):
 
 
 class TooLargeError(MemoryError):
-    """The job needs more memory or time than it is allowed. Raised before the memory is allocated."""
+    """The job needs more memory or time than it is allowed. Raised before the memory is allocated.
+
+    `reason` says what it would take. `advice`, which may be empty, says in sentences what to do.
+    """
+
+    def __init__(self, reason: str, advice: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.advice = advice
+
+    def __str__(self) -> str:
+        return f"{self.reason}. {self.advice}" if self.advice else self.reason
 
 
 class UnknownLabelError(KeyError, ValueError):
@@ -61,7 +72,12 @@ class NetworkError(ValueError):
 
 
 class FormatError(ValueError):
-    """A file that cannot be read, or a model that a format cannot hold."""
+    """A file that cannot be read, or a model that a format cannot hold.
+
+    `reason` says what is wrong at `path`, `line` and `variable`. `advice`, if any, says what to do.
+    """
+
+    advice = ""
 
     def __init__(
         self,
@@ -80,4 +96,11 @@ class FormatError(ValueError):
             "" if self.variable is None else f"variable {self.variable!r}",
         ]
         where = ", ".join(filter(None, place))
-        return f"{where}: {self.reason}" if where else self.reason
+        text = f"{self.reason}. {self.advice}" if self.advice else self.reason
+        return f"{where}: {text}" if where else text
+
+
+class EncodingError(FormatError):
+    """A network's file that is not in the encoding that it was read with."""
+
+    advice = "Name the file's encoding, such as cp1252 or utf-16, with `encoding`."

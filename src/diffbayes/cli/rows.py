@@ -16,7 +16,7 @@ from diffbayes.cli.options import (
     variables_named,
 )
 from diffbayes.cli.table_options import streams_table
-from diffbayes.errors import FormatError
+from diffbayes.errors import EncodingError
 from diffbayes.network import Label, Labels
 from diffbayes.runtime.overwrite import refuse_overwrite
 
@@ -36,8 +36,8 @@ def _engine(network: str, encoding: str | None, stream: "TableStream", **options
     refuse_overwrite(stream.output, [network])
     try:
         return Engine(load_network(network, encoding), **options)
-    except FormatError as error:
-        error.reason = error.reason.replace("`encoding`", "`network_encoding`")
+    except EncodingError as error:
+        error.advice = "Name the file's encoding, such as cp1252 or utf-16, with --network-encoding."
         raise
 
 

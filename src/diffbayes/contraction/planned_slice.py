@@ -95,7 +95,8 @@ class PlannedSlice:
         if (needed := 8 * count * states) > self.limits.memory:
             raise TooLargeError(
                 f"the posteriors of {count:,} steps need {bytes_text(needed)} of memory (memory_limit is "
-                f"{bytes_text(self.limits.memory)}). Ask for fewer targets."
+                f"{bytes_text(self.limits.memory)})",
+                "Ask for fewer targets.",
             )
         return Answers(
             targets, np.empty(count), np.empty((count, states)), np.zeros(self._start if tables else 0)

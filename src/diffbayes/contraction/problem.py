@@ -194,7 +194,8 @@ class Problem:
         if tree is None:
             raise TooLargeError(
                 f"this query needs {bytes_text(math.inf)} of memory (memory_limit is "
-                f"{bytes_text(self.limits.memory)}). Add findings or ask for fewer targets."
+                f"{bytes_text(self.limits.memory)})",
+                "Add findings or ask for fewer targets.",
             )
         job = Job(tree, domains, active, slowness=_LOG_SLOWNESS if in_logs else 1.0)
         if folded:

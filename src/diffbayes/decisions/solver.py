@@ -68,11 +68,9 @@ def _induction(situation: Situation, rules: dict[Label, Rule]) -> Situation:
         try:
             values, magnitudes = _option_values(situation, stage, [utilities.pop(u) for u in stage.utilities])
         except TooLargeError as error:
-            hint = ". Without memory, `remember=False`, it may need less" if situation.remembers else ""
-            raise TooLargeError(
-                f"the policy of {stage.decision!r} depends on {len(stage.parents):,} variables, and "
-                f"{str(error).partition('. Add')[0]}{hint}"
-            ) from None
+            hint = "Without memory, `remember=False`, it may need less." if situation.remembers else ""
+            size = f"the policy of {stage.decision!r} depends on {len(stage.parents):,} variables"
+            raise TooLargeError(f"{size}, and {error.reason}", hint) from None
         choices, best = _best(values, magnitudes)
         rules[stage.decision], utilities[stage.decision] = Rule(stage.parents, choices), (stage.parents, best)
         del known[stage.decision]

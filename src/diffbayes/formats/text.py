@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from diffbayes.errors import FormatError, brief
+from diffbayes.errors import EncodingError, FormatError, brief
 
 _STRING = r'"(?P<content>[^"\\]*+(?:\\.[^"\\]*+)*+)(?P<closed>"?)'
 _SPACE = re.compile(r"\s|\Z")
@@ -31,11 +31,8 @@ def decode(content: bytes, encoding: str | None) -> str:
     except LookupError:
         raise FormatError(f"{encoding!r} is not the name of a text encoding") from None
     except UnicodeError as error:
-        raise FormatError(
-            f"this is not {encoding or 'UTF-8'} text. Name the file's encoding, such as cp1252 or utf-16, "
-            "with `encoding`",
-            line=content.count(b"\n", 0, getattr(error, "start", 0)) + 1,
-        ) from None
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise EncodingError(f"this is not {encoding or 'UTF-8'} text", line=line) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.removeprefix("\ufeff")

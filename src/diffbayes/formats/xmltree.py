@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 from xml.parsers import expat
 
-from diffbayes.errors import FormatError
+from diffbayes.errors import EncodingError, FormatError
 from diffbayes.formats.limits import MAX_NESTING
 from diffbayes.formats.text import decode
 
@@ -88,12 +88,11 @@ def parse_xml(content: bytes, encoding: str | None) -> Element:
         if reason in _CUT_SHORT:
             reason += ": is the file cut short?"
         elif reason in _MISDECLARED and not content.isascii():
-            reason += ". If the file is not in the encoding it declares, name the right one with `encoding`"
+            reason += ", or not in the encoding that it declares"
+            raise EncodingError(f"not valid XML: {reason}", line=error.lineno) from None
         raise FormatError(f"not valid XML: {reason}", line=error.lineno) from None
     except (ValueError, LookupError) as error:
-        raise FormatError(
-            f"cannot use the declared encoding ({error}); name one with `encoding`", line=1
-        ) from None
+        raise EncodingError(f"cannot use the declared encoding ({error})", line=1) from None
     return path[0].children[0]
 
 

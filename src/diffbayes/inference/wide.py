@@ -177,7 +177,7 @@ def _exact(result: ContractionResult) -> Estimate:
 
 
 def _extended(refusal: TooLargeError, sentence: str) -> TooLargeError:
-    return TooLargeError(f"{str(refusal).rstrip('.')}. {sentence}")
+    return TooLargeError(refusal.reason, f"{refusal.advice} {sentence}".lstrip())
 
 
 def _report(stage: Stage, done: float, total: float) -> None:

@@ -52,7 +52,7 @@ def decision_report(
             is_twin = frame.duplicated(["variable", "given"]) & frame["variable"].map(binary.__contains__)
             ranges = list(frame[~is_twin.astype(bool)].head(_RANGES).itertuples())
         except (TooLargeError, ValueError) as error:
-            obstacles["ranges"] = str(error).partition(";")[0]
+            obstacles["ranges"] = error.reason
     about, asked = diagram.annotations, diagram._at_random._named(targets)
     return render(
         "decision.html",

@@ -61,7 +61,7 @@ def network_report(
             options: dict[str, Any] = {"threads": engine.limits.threads, "progress": progress, "keep": names}
             strengths = arc_strength(table, resamples, client=client, **options)
         except TooLargeError as error:
-            warnings.warn(f"the arcs' strengths are left out: {str(error).partition(';')[0]}", stacklevel=2)
+            warnings.warn(f"the arcs' strengths are left out: {error.reason}", stacklevel=2)
     found = {} if strengths is None else {(u, v): s for u, v, s, _ in strengths.itertuples(index=False)}
     arcs = {arc: found.get(arc, 0.0) for arc in net.dag.arcs if strengths is not None and {*arc} <= {*names}}
     joined = set(map(frozenset, net.dag.arcs))

@@ -98,8 +98,8 @@ def _within_time(job: Job, whole: Job, limits: Limits) -> Job:
         _needs(whole, limits) + ", and in parts" if memory_of(whole.tree) > limits.memory else _needs(whole)
     )
     raise TooLargeError(
-        f"{lead} it would take {seconds:.3g} s or more (time_limit is {limits.seconds:g} s). "
-        "Raise the limits, add findings or ask for fewer targets."
+        f"{lead} it would take {seconds:.3g} s or more (time_limit is {limits.seconds:g} s)",
+        "Raise the limits, add findings or ask for fewer targets.",
     )
 
 

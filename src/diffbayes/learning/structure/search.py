@@ -95,12 +95,14 @@ def refuse_hopeless(columns: int, rows: int, searches: int, time_limit: float) -
     """By the time that searches usually take on one thread."""
     size = f"{columns:,} columns and {rows:,} rows"
     if (needed := _BYTES_A_PAIR * columns**2 + 24 * columns * rows) > machine_memory():
-        raise TooLargeError(f"a search on {size} needs {bytes_text(needed)} of memory; take fewer of either")
+        raise TooLargeError(
+            f"a search on {size} needs {bytes_text(needed)} of memory", "Take fewer of either."
+        )
     seconds = searches * max(rows, 1000) * columns * (_SECONDS_A_PAIR * columns + _SECONDS_A_VARIABLE)
     if not seconds <= time_limit:
         raise TooLargeError(
-            f"learning from {size} would take about {seconds:,.0f} seconds; take fewer of either, or raise "
-            f"`time_limit` from {time_limit:,.0f}"
+            f"learning from {size} would take about {seconds:,.0f} seconds",
+            f"Take fewer of either, or raise `time_limit` from {time_limit:,.0f}.",
         )
 
 
