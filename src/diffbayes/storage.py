@@ -78,7 +78,7 @@ def _loadable_diagram(diagram: InfluenceDiagram, format: str) -> InfluenceDiagra
 
 def _loadable_slices(net: Slices) -> Slices:
     budget = EntryBudget()
-    for tied in net.tied:
+    for tied in net._tied:
         budget.spend(tied.table.shape)
     return net
 

@@ -29,7 +29,7 @@ def test_every_file_loads_whole_or_is_refused_by_name(data):
             continue
         net, findings = db.load(path), path.with_suffix(".uai.evid")
         if isinstance(net, db.DynamicNet):
-            assert len(net.tied) == len(re.findall(DECLARATION, path.read_bytes())), path
+            assert len(net._tied) == len(re.findall(DECLARATION, path.read_bytes())), path
         elif path.suffix != ".uai":
             notes = len(net.annotations.notes) if path.parent.name == "netica" else 0
             assert len(net.variables) + notes == len(re.findall(DECLARATION, path.read_bytes())), path

@@ -27,9 +27,9 @@ def test_expected_counts_are_those_of_the_unrolled_network_added_up(seed):
     row = [[net.states[v].index(seen[v]) if v in seen else -1] for v in net.variables]
     sizes = np.array([len(states) for states in net.states.values()])
     each, total = db.Engine(net).expected_counts(CodedRows(np.array(row, np.int32), sizes, np.full(1, 2.0)))
-    added = [np.zeros(tied.table.shape) for tied in dbn.tied]
+    added = [np.zeros(tied.table.shape) for tied in dbn._tied]
     for (v, step), table in zip(net.variables, net._by_factor(each), strict=True):
-        added[dbn.serving(step)[v]] += table
+        added[dbn._serving(step)[v]] += table
     assert np.allclose(counts, np.concatenate([table.ravel() for table in added]))
     assert logs.sum() == pytest.approx(total, abs=1e-9)
 

@@ -17,7 +17,7 @@ def test_a_noisy_or_with_more_causes_than_a_table_could_have_is_recovered():
     node = db.fit_tables(blank, frame).noisy["y"]
     assert_allclose([cause.table[1, 1] for cause in node.causes.values()], strengths, atol=0.15)
     assert_allclose(node.leak[1], 0.05, atol=0.015)
-    with pytest.raises(ValueError, match="noisy node 'y' must be a number"):
+    with pytest.raises(ValueError, match="'y' has no plain table, so its prior must be a number"):
         db.fit_tables(blank, frame, prior={"y": [1, 1]})
 
 

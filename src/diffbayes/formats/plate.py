@@ -111,7 +111,7 @@ def write(net: Slices, lines: Iterator[str]) -> Iterator[str]:
 
 def _later_tables(net: Slices, ids: dict[Label, str]) -> Iterator[str]:
     so_far = {v: [(u, 0) for u in net.first.parents[v]] for v in net.variables}
-    for tied in (tied for tied in net.tied if tied.start and tied.variable not in net.static):
+    for tied in (tied for tied in net._tied if tied.start and tied.variable not in net.static):
         added, parents = [u for u, lag in tied.parents if lag == tied.start], so_far[tied.variable]
         parents += [(u, tied.start) for u in added]
         if not added or set(tied.parents) != set(parents) or set(added) & set(net.static):

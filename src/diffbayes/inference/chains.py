@@ -50,7 +50,7 @@ class ChainEngine:
 
     def __init__(self, net: Slices, complete: Collection[Label], limits: Limits) -> None:
         self.net, self._positions = net, net.first._variable_labels.positions
-        used = sorted({(self._positions[v], lag) for tied in net.tied for v, lag in tied.parents if lag})
+        used = sorted({(self._positions[v], lag) for tied in net._tied for v, lag in tied.parents if lag})
         self._known = [(v, lag) for v, lag in used if net.variables[v] in complete]
         self._longest = dict(used)
         self._interface = [
@@ -64,9 +64,9 @@ class ChainEngine:
         self._sizes = [len(states) for states in net.states.values()]
         shape = Slice(
             sizes=[self._sizes[v] for v, _ in members],
-            scopes=[[numbers[self._positions[v], lag] for v, lag in tied.family] for tied in net.tied],
-            tables=[tied.table for tied in net.tied],
-            stages=[list(net.serving(step).values()) for step in range(net.order + 1)],
+            scopes=[[numbers[self._positions[v], lag] for v, lag in tied.family] for tied in net._tied],
+            tables=[tied.table for tied in net._tied],
+            stages=[list(net._serving(step).values()) for step in range(net.order + 1)],
             past=[numbers[member] for member in self._interface],
             future=[numbers[v, lag - 1] for v, lag in self._interface],
         )

@@ -67,7 +67,7 @@ class Slices(Immutable):
     """The network of step 0. It has the states, cuts and annotations of all steps."""
     static: tuple[Label, ...]
     """The variables that keep their state of step 0."""
-    tied: tuple[Tied, ...]
+    _tied: tuple[Tied, ...]
     """Every table once, with the step from which it serves."""
 
     def __init__(
@@ -81,10 +81,9 @@ class Slices(Immutable):
             raise TypeError(f"the first slice must be a BayesNet, not {type(first).__name__}")
         if not first.variables:
             raise NetworkError("the first slice has no variables")
-        first, kept = (
-            first.replace(tables=dict(first.tables)) if not first._is_plain else first,
-            first._named(static),
-        )
+        if not first._is_plain:
+            first = first.replace(tables=dict(first.tables))
+        kept = first._named(static)
         later = {(v, 1): Tied(v, 1, ((v, 1),), frozen(np.eye(len(first.states[v])))) for v in kept}
         several: Sequence[Any] = transition if isinstance(transition, list | tuple) else [transition]
         for position, given in enumerate(several):
@@ -100,11 +99,11 @@ class Slices(Immutable):
         ]
         tables += sorted(later.values(), key=lambda tied: (tied.start, positions[tied.variable]))
         vars(self).update(
-            first=first, static=tuple(sorted(kept, key=positions.__getitem__)), tied=tuple(tables)
+            first=first, static=tuple(sorted(kept, key=positions.__getitem__)), _tied=tuple(tables)
         )
         for step in sorted({tied.start for tied in later.values()}):
             try:
-                self.within(step)
+                self._within(step)
             except NetworkError as error:
                 raise NetworkError(f"within step {step}, {error}", error.variable) from None
 
@@ -121,40 +120,38 @@ class Slices(Immutable):
     @cached_property
     def parents(self) -> Mapping[Label, tuple[Label, ...]]:
         """Of each variable, once all its earlier slices exist."""
-        return {tied.variable: tuple(map(spelled, tied.parents)) for tied in self.tied}
+        return {tied.variable: tuple(map(spelled, tied.parents)) for tied in self._tied}
 
     @property
     def order(self) -> int:
         """The step from which all slices are alike."""
-        return self.tied[-1].start
+        return self._tied[-1].start
 
     @property
     def transitions(self) -> list[dict[Label, tuple[tuple[Label, ...], np.ndarray]]]:
         """The parents and tables that take over at steps 1, 2 and so on, as the constructor takes them."""
         found: list[dict[Label, Any]] = [{} for _ in range(self.order)]
-        for v, start, parents, table in self.tied:
+        for v, start, parents, table in self._tied:
             if start and v not in self.static:
                 found[start - 1][v] = tuple(map(spelled, parents)), table
         return found
 
-    def serving(self, step: int) -> dict[Label, int]:
-        """The position in `tied` of each variable's table at this step."""
-        return {tied.variable: at for at, tied in enumerate(self.tied) if tied.start <= step}
+    def _serving(self, step: int) -> dict[Label, int]:
+        """The position in `_tied` of each variable's table at this step."""
+        return {tied.variable: at for at, tied in enumerate(self._tied) if tied.start <= step}
 
-    def within(self, step: int) -> DAG:
+    def _within(self, step: int) -> DAG:
         """The arcs inside one slice."""
         return DAG(
-            {v: [u for u, lag in self.tied[at].parents if not lag] for v, at in self.serving(step).items()}
+            {v: [u for u, lag in self._tied[at].parents if not lag] for v, at in self._serving(step).items()}
         )
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Slices)
-            and (self.first, self.static, len(self.tied)) == (other.first, other.static, len(other.tied))
-            and all(
-                a[:3] == b[:3] and np.array_equal(a.table, b.table)
-                for a, b in zip(self.tied, other.tied, strict=True)
-            )
+        if not isinstance(other, Slices) or (self.first, self.static) != (other.first, other.static):
+            return False
+        return len(self._tied) == len(other._tied) and all(
+            a[:3] == b[:3] and np.array_equal(a.table, b.table)
+            for a, b in zip(self._tied, other._tied, strict=True)
         )
 
     def __hash__(self) -> int:

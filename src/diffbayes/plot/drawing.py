@@ -188,13 +188,9 @@ def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[Stroke], capt
     key = [look for look in (_TARGET, _FINDING, _INTERVENTION) if any(box.look is look for box in boxes)]
     key_widths = [text_width(look.meaning, _SIZE) + 30 for look in key]
     width = max(layout.width, sum(key_widths) + text_width(caption, _SIZE))
-    left, bottom = (layout.width - width) / 2, -24 if key or caption else 0
-    figure = Figure(((width + 2 * _MARGIN) / 72, (layout.height - bottom + 2 * _MARGIN) / 72))
-    axes = figure.add_axes((0, 0, 1, 1))
-    axes.set_axis_off()
-    axes.set(xlim=(left - _MARGIN, left + width + _MARGIN), ylim=(bottom - _MARGIN, layout.height + _MARGIN))
-    for line, stroke in zip(layout.lines, strokes, strict=True):
-        draw_line(axes, line, stroke)
+    left = (layout.width - width) / 2
+    bottom = -24 if key or caption else 0
+    figure, axes = canvas(layout, strokes, width, bottom)
     for box, centre in zip(boxes, layout.centres, strict=True):
         _draw_box(axes, box, centre)
     for look, room in zip(key, key_widths, strict=True):
@@ -205,7 +201,19 @@ def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[Stroke], capt
     return figure
 
 
-def draw_line(axes: Axes, line: Line, stroke: Stroke) -> None:
+def canvas(layout: Layout, strokes: Sequence[Stroke], width: float, bottom: float) -> tuple[Figure, Axes]:
+    """A figure with the layout's lines, centred in this `width`, and with room down to `bottom`."""
+    left = (layout.width - width) / 2
+    figure = Figure(((width + 2 * _MARGIN) / 72, (layout.height - bottom + 2 * _MARGIN) / 72))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    axes.set(xlim=(left - _MARGIN, left + width + _MARGIN), ylim=(bottom - _MARGIN, layout.height + _MARGIN))
+    for line, stroke in zip(layout.lines, strokes, strict=True):
+        _draw_line(axes, line, stroke)
+    return figure, axes
+
+
+def _draw_line(axes: Axes, line: Line, stroke: Stroke) -> None:
     path = Path(line.curve, [Path.MOVETO] + [Path.CURVE4] * (len(line.curve) - 1))
     patch = PathPatch(path, fill=False, color=GREY, linewidth=stroke.width, clip_on=False)
     axes.add_artist(patch).set(linestyle=(0, (4, 2.5)) if stroke.is_dashed else "solid")

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, Patch, Polygon
 
 from diffbayes.decisions import Solution
 from diffbayes.errors import counted
 from diffbayes.network import InfluenceDiagram, Label
-from diffbayes.plot.drawing import Stroke, draw_line
+from diffbayes.plot.drawing import Stroke, canvas
 from diffbayes.plot.layout import arrange, neighbourhood
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import GREY, INK, PALE_BLUE, PALE_GREY, PALE_ORANGE, house_style
@@ -18,7 +17,7 @@ from diffbayes.plot.text_layout import fitted, text_width
 from diffbayes.plot.wording import amount
 
 _MAX_DRAWN = 60
-_SIZE, _ROW, _MARGIN, _WIDEST = 9, 12, 8, 110
+_SIZE, _ROW, _WIDEST = 9, 12, 110
 
 
 class _Shape(NamedTuple):
@@ -80,16 +79,12 @@ def diagram(model: InfluenceDiagram | Solution, *, most: int | None = None) -> P
         [node.shape.name for node in nodes],
     )
     caption = f"{len(shown):,} of {len(graph):,} nodes" if is_part else ""
-    width, bottom = max(layout.width, text_width(caption, _SIZE)), -20 if caption else 0
-    figure = Figure(((width + 2 * _MARGIN) / 72, (layout.height - bottom + 2 * _MARGIN) / 72))
-    axes = figure.add_axes((0, 0, 1, 1))
-    axes.set_axis_off()
-    axes.set(xlim=(-_MARGIN, width + _MARGIN), ylim=(bottom - _MARGIN, layout.height + _MARGIN))
-    for line, (_, child) in zip(layout.lines, arcs, strict=True):
-        draw_line(axes, line, Stroke(0.9, model.kinds[child] == "decision"))
+    bottom = -20 if caption else 0
+    strokes = [Stroke(0.9, model.kinds[child] == "decision") for _, child in arcs]
+    figure, axes = canvas(layout, strokes, max(layout.width, text_width(caption, _SIZE)), bottom)
     for node, centre in zip(nodes, layout.centres, strict=True):
         _draw_node(axes, node, centre)
-    axes.text(0, bottom, caption, size=_SIZE)
+    axes.text(layout.width / 2, bottom, caption, size=_SIZE, ha="center")
     description = (
         f"An influence diagram of {len(graph):,} nodes, with {counted(len(model.decisions), 'decision')}"
     )

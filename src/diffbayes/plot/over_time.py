@@ -1,13 +1,11 @@
 """Posteriors over time."""
 
 from collections.abc import Iterable
-from itertools import cycle
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from diffbayes.errors import counted, listed
@@ -54,15 +52,10 @@ def timeline(
     for v, axes in zip(shown, panels, strict=True):
         own = [at for at, (name, _) in enumerate(frame.columns) if name == v]
         states = [fitted(frame.columns[at][1], _NAME_WIDTH, LABEL_SIZE) for at in own]
-        (_lines if len(own) <= len(_LINES) else _shades)(
-            axes, index.to_numpy()[starts], means[:, own], states
-        )
+        draw = _lines if len(own) <= len(_LINES) else _shades
+        draw(axes, index.to_numpy()[starts], means[:, own], states)
         axes.set_title(fitted(v, 400, TEXT_SIZE), loc="left", size=TEXT_SIZE)
-    if index.dtype.kind == "M":
-        panels[-1].xaxis.set(
-            major_locator=(days := AutoDateLocator()), major_formatter=ConciseDateFormatter(days)
-        )
-    else:
+    if index.dtype.kind != "M":
         panels[-1].xaxis.set_major_locator(MaxNLocator(integer=index.dtype.kind != "f"))
     unit = fitted("step" if index.name is None else index.name, 300, TEXT_SIZE)
     panels[-1].set_xlabel(unit if width == 1 else f"{unit} (means of {width:,} rows)")
@@ -73,7 +66,7 @@ def _lines(axes: Axes, times: np.ndarray, values: np.ndarray, states: list[str])
     marker = "o" if len(times) <= 40 else None
     lines = [
         axes.plot(times, column, color=colour, linestyle=style, linewidth=1.3, marker=marker, markersize=3)[0]
-        for column, (colour, style) in zip(values.T, cycle(_LINES), strict=False)
+        for column, (colour, style) in zip(values.T, _LINES, strict=False)
     ]
     # The names are set afterwards, since older Matplotlib drops one that starts with an underscore.
     legend = axes.legend(

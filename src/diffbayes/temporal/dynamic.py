@@ -1,7 +1,7 @@
 """The dynamic Bayesian network. Its methods load pandas and the engine only when they are called."""
 
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
@@ -11,7 +11,7 @@ from diffbayes.errors import TooLargeError, bytes_text, counted
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.display import MAX_VARIABLES, some, text_table
 from diffbayes.network.family import Family
-from diffbayes.network.slices import Slices, Transition, spelled
+from diffbayes.network.slices import Slices, spelled
 from diffbayes.runtime.memory import machine_memory
 
 if TYPE_CHECKING:
@@ -54,20 +54,11 @@ class DynamicNet(Slices):
     [0.818, 0.883]
     """
 
-    def __init__(
-        self,
-        first: BayesNet,
-        transition: "Transition | Sequence[Transition]",
-        *,
-        static: Iterable[Label] = (),
-    ) -> None:
-        super().__init__(first, transition, static=static)
-
     def table(self, variable: Label, step: int | None = None) -> "pd.DataFrame":
         """As `BayesNet.table`, at this step or else once all earlier slices exist."""
         if step is not None and step < 0:
             raise ValueError(f"steps are counted from 0, so there is no step {step}")
-        tied = self.tied[self.serving(self.order if step is None else step)[self.first.variable(variable)]]
+        tied = self._tied[self._serving(self.order if step is None else step)[self.first.variable(variable)]]
         labels = [self.first._state_labels(v) for v, _ in tied.family]
         return Family(tied.variable, tuple(map(spelled, tied.parents)), labels).frame(tied.table)
 
@@ -78,7 +69,7 @@ class DynamicNet(Slices):
         """
         if operator.index(steps) < 1:
             raise ValueError(f"the number of steps must be at least 1, not {steps}")
-        size = sum(16 * self.tied[at].table.size + _BYTES_A_VARIABLE for at in self.serving(steps).values())
+        size = sum(16 * self._tied[at].table.size + _BYTES_A_VARIABLE for at in self._serving(steps).values())
         if size * steps > machine_memory() / 2:
             raise TooLargeError(f"unrolling {steps:,} steps needs {bytes_text(size * steps)} of memory")
 
@@ -87,11 +78,11 @@ class DynamicNet(Slices):
 
         parents, tables, states, cuts = {}, {}, {}, {}
         for step in range(steps):
-            for v, at in self.serving(step).items():
+            for v, at in self._serving(step).items():
                 if (own := name(v, step)) in parents:
                     raise ValueError(f"the format {names!r} gives two variables the name {own!r}")
-                parents[own] = [name(u, step - lag) for u, lag in self.tied[at].parents]
-                tables[own], states[own] = self.tied[at].table, self.states[v]
+                parents[own] = [name(u, step - lag) for u, lag in self._tied[at].parents]
+                tables[own], states[own] = self._tied[at].table, self.states[v]
                 if v in self.first.intervals:
                     cuts[own] = self.first.intervals[v]
         return BayesNet(parents, tables, states, cuts, notation=self.first.notation)
@@ -167,7 +158,7 @@ class DynamicNet(Slices):
         return partial(DynamicNet, static=list(self.static)), (self.first, self.transitions)
 
     def __repr__(self) -> str:
-        lags = [lag for at in self.serving(self.order).values() for _, lag in self.tied[at].parents]
+        lags = [lag for at in self._serving(self.order).values() for _, lag in self._tied[at].parents]
         arcs = f"{counted(lags.count(0), 'arc')} within a slice, {len(lags) - lags.count(0):,} between slices"
         return f"<DynamicNet: {counted(len(self.variables), 'variable')}, {arcs}>"
 
@@ -181,5 +172,5 @@ class DynamicNet(Slices):
         )
 
     def _parent_names(self, v: Label) -> list[str]:
-        parents = self.tied[self.serving(self.order)[v]].parents
+        parents = self._tied[self._serving(self.order)[v]].parents
         return [f"{u}[t-{lag}]" if lag else str(u) for u, lag in parents]

@@ -161,8 +161,8 @@ class Filter:
 
 @lru_cache(maxsize=4)
 def _fingerprint(net: Slices, complete: frozenset[Label]) -> str:
-    shape = list(net.states.items()), [tied[:3] for tied in net.tied], [v in complete for v in net.variables]
+    shape = list(net.states.items()), [tied[:3] for tied in net._tied], [v in complete for v in net.variables]
     digest = hashlib.sha256(repr(shape).encode(errors="backslashreplace"))
-    for tied in net.tied:
+    for tied in net._tied:
         digest.update(tied.table.astype("<f8").tobytes())
     return digest.hexdigest()[:16]

@@ -39,12 +39,12 @@ def sample(
 
 def _draws(net: Slices) -> Draws:
     positions = net.first._variable_labels.positions
-    sums = [np.moveaxis(tied.table, 0, -1).cumsum(axis=-1) for tied in net.tied]
-    stages = ((net.serving(step), net.within(step).order) for step in range(net.order + 1))
+    sums = [np.moveaxis(tied.table, 0, -1).cumsum(axis=-1) for tied in net._tied]
+    stages = ((net._serving(step), net._within(step).order) for step in range(net.order + 1))
     return Draws(
         order=np.array([[serving[v] for v in order] for serving, order in stages]),
-        starts=np.cumsum([0, *(len(tied.family) for tied in net.tied)]),
-        members=np.array([(positions[v], lag) for tied in net.tied for v, lag in tied.family]),
+        starts=np.cumsum([0, *(len(tied.family) for tied in net._tied)]),
+        members=np.array([(positions[v], lag) for tied in net._tied for v, lag in tied.family]),
         entry_starts=np.cumsum([0, *(table.size for table in sums)]),
         cumulative=np.concatenate([(table / table[..., -1:]).ravel() for table in sums]),
         sizes=np.array([len(states) for states in net.states.values()]),

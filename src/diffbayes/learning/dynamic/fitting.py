@@ -65,16 +65,16 @@ def fit_tied(
 ) -> tuple[DynamicNet, list[Iteration]]:
     """Without `options`, each table is counted from the steps that have its whole family, with no EM."""
     families, rows = _families(net, sequences, indices)
-    owners = [tied.variable for tied in net.tied]
+    owners = [tied.variable for tied in net._tied]
     if isinstance(prior, Mapping):
         named = {net.first.variable(name): counts for name, counts in prior.items()}
-        prior = {(v, tied.start): named[v] for v, tied in zip(owners, net.tied, strict=True) if v in named}
-    size, positions = sum(tied.table.size for tied in net.tied), families._variable_labels.positions
+        prior = {(v, tied.start): named[v] for v, tied in zip(owners, net._tied, strict=True) if v in named}
+    size, positions = sum(tied.table.size for tied in net._tied), families._variable_labels.positions
     scopes = ([positions[v] for v in scope] for scope, _ in families.parameters)
     seen = np.concatenate([family_counts(rows, scope).ravel() for scope in scopes])
     adjustable = np.arange(len(seen)) < size
     for tied, flags, counts in zip(
-        net.tied, families._by_factor(adjustable), families._by_factor(seen), strict=False
+        net._tied, families._by_factor(adjustable), families._by_factor(seen), strict=False
     ):
         if tied.start and tied.variable in net.static:
             flags[...] = False
@@ -96,7 +96,7 @@ def fit_tied(
 
         entries, _, history = maximise(families, adjustable, (0 * seen, seen), expected, pseudo, options)
 
-    tables = {tied[:2]: table for tied, table in zip(net.tied, families._by_factor(entries), strict=False)}
+    tables = {tied[:2]: table for tied, table in zip(net._tied, families._by_factor(entries), strict=False)}
     first = net.first.replace(tables={v: tables[v, 0] for v in net.variables}, experience=None)
     transitions = [
         {v: (parents, tables[v, at + 1]) for v, (parents, _) in own.items()}
@@ -116,14 +116,14 @@ def _families(net: DynamicNet, sequences: Sequences, indices: np.ndarray) -> tup
 
     positions, steps = net.first._variable_labels.positions, sequences.steps
     parents, tables, columns = {}, {}, []
-    for v, start, own, table in net.tied:
+    for v, start, own, table in net._tied:
         end = min(
-            (other.start for other in net.tied if other.variable == v and other.start > start),
+            (other.start for other in net._tied if other.variable == v and other.start > start),
             default=len(steps),
         )
         parents[v, start], tables[v, start] = list(map(root, own)), table
         columns.append(np.where((start <= steps) & (steps < end), indices[:, positions[v]], -1))
-    for v, lag in dict.fromkeys(member for tied in net.tied for member in tied.parents):
+    for v, lag in dict.fromkeys(member for tied in net._tied for member in tied.parents):
         parents[root((v, lag))], tables[root((v, lag))] = (
             [],
             np.full(len(net.states[v]), 1 / len(net.states[v])),

@@ -55,13 +55,13 @@ def learn_entries(
     ):
         if scope[0] in (options.fixed or ()):
             flags[...] = False
-            if scope[0] not in net.noisy and seen[table == 0].any():
+            if net._nodes[scope[0]].is_table and seen[table == 0].any():
                 raise ImpossibleEvidenceError(
                     f"some rows are impossible under the fixed table of {scope[0]!r}"
                 )
-    if net.noisy:  # no row shows what each cause did, so the counts only give EM its start
+    if not net._is_plain:  # no row shows what each parameter did, so the counts only give EM its start
         complete, partial = np.zeros(len(complete)), complete + partial
-    incomplete = cases.map(_distinct_rows if net.noisy else _incomplete_rows)
+    incomplete = cases.map(_incomplete_rows if net._is_plain else _distinct_rows)
     if not any(incomplete.gather(len)):
         return maximise(net, adjustable, (complete, partial), None, prior, options)
     shipped = incomplete.shared(Engine(net))

@@ -24,12 +24,12 @@ def pseudo_counts(net: BayesNet, rows: Partitions, prior: Prior) -> np.ndarray:
     if not isinstance(prior, Mapping):
         prior = {} if isinstance(prior, str) else dict.fromkeys(net.variables, prior)
     given: dict[Label, ArrayLike] = {net.variable(name): counts for name, counts in prior.items()}
-    given = dict.fromkeys(net.noisy, 1.0) | given
+    given = {v: 1.0 for v, node in net._nodes.items() if not node.is_table} | given
     tables = _backed_off(net, rows, [v for v in net.variables if v not in given])
     for v, counts in given.items():
         tables[v] = checked_table(counts, f"the prior of {v!r}", v)
-        if tables[v].ndim and v in net.noisy:
-            raise ValueError(f"the prior of the noisy node {v!r} must be a number")
+        if tables[v].ndim and not net._nodes[v].is_table:
+            raise ValueError(f"{v!r} has no plain table, so its prior must be a number")
         if tables[v].ndim and tables[v].shape != (shape := net.tables[v].shape):
             raise ValueError(
                 f"the prior of {v!r} must be a number or have shape {shape}, not {tables[v].shape}"
