@@ -22,11 +22,14 @@ def test_expected_counts_are_those_of_the_unrolled_network_added_up(seed):
     frame, net = with_gaps(dbn.sample(steps, seed=seed), seed), dbn.unroll(steps)
     indices = Sequences.of(frame).encoded(Schema.of_network(dbn.first))
     engine = ChainEngine(dbn, complete_variables(dbn, indices), step_limits())
-    counts, logs = engine.expected_counts(np.tile(np.arange(steps), 2), np.tile(indices, (2, 1)))
+    tied = np.concatenate([each.table.ravel() for each in dbn._tied])
+    counts, logs = engine.expected_counts(np.tile(np.arange(steps), 2), np.tile(indices, (2, 1)), tied)
     seen = findings(frame)
     row = [[net.states[v].index(seen[v]) if v in seen else -1] for v in net.variables]
     sizes = np.array([len(states) for states in net.states.values()])
-    each, total = db.Engine(net).expected_counts(CodedRows(np.array(row, np.int32), sizes, np.full(1, 2.0)))
+    entries = np.concatenate([table.ravel() for _, table in net.parameters])
+    rows = CodedRows(np.array(row, np.int32), sizes, np.full(1, 2.0))
+    each, total = db.Engine(net)._expected_counts(rows, entries)
     added = [np.zeros(tied.table.shape) for tied in dbn._tied]
     for (v, step), table in zip(net.variables, net._by_factor(each), strict=True):
         added[dbn._serving(step)[v]] += table

@@ -139,6 +139,14 @@ def test_a_wide_interface_is_refused_unless_it_is_observed():
         dbn.filter()
 
 
+def test_an_observed_number_is_its_own_mean():
+    first = db.BayesNet({"heat": []}, {"heat": [0.5, 0.5]}, cuts={"heat": db.Intervals([50], 0, 100)})
+    dbn = db.DynamicNet(first, {"heat": ([("heat", -1)], np.eye(2))})
+    frame = pd.DataFrame({"heat": [20, None]})
+    for answer in (dbn.filter(frame), dbn.smooth(frame), dbn.filter().extend(frame)):
+        assert answer.mean("heat").tolist() == [20, 25]
+
+
 def test_an_empty_frame_gives_empty_answers():
     frame = pd.DataFrame({"umbrella": [], "unit": []})
     assert (

@@ -7,11 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from diffbayes.cli.decide import ForgetOption, OrderOption, spelled_nodes
-from diffbayes.cli.evidence import (
-    EvidenceOptions,
-    parse_targets,
-    takes_evidence,
-)
+from diffbayes.cli.evidence import EvidenceOptions, parse_targets, takes_evidence
 from diffbayes.cli.options import (
     ApproximateOption,
     CandidateOption,
@@ -20,11 +16,13 @@ from diffbayes.cli.options import (
     running_engine,
     scheduler_client,
     uses_engine,
+    variables_named,
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
 from diffbayes.network import InfluenceDiagram, Network
 from diffbayes.runtime.atomic import atomic_write
+from diffbayes.runtime.overwrite import refuse_overwrite
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
@@ -87,67 +85,63 @@ def report(
     influence diagram: what to do, and how firm that is. Needs the extra "plot".
     """
     from diffbayes import plot
+    from diffbayes.decisions import decide
     from diffbayes.inference import Engine
-    from diffbayes.runtime.overwrite import refuse_overwrite
+    from diffbayes.report import case_report, decision_report
 
     if output.suffix.lower() not in _PAGES + _PICTURES:
         raise ValueError(f"{output}: a report is saved as .html, and a drawing as .svg or .png")
     is_picture = output.suffix.lower() in _PICTURES
     refuse_overwrite(output, filter(None, [model, data, given.evidence_file]))
     output.parent.stat()  # before the work, not after it
-    if not is_picture:
-        _refuse("is for a drawing, saved as .svg or .png", {"--most": most})
-    else:
-        _refuse("is for the .html report on a network", {"--candidate": candidate})
     # With a table, --encoding is the table's. A network's default is whatever its format declares.
     encoding = None if data or reading.encoding == "utf-8" else reading.encoding
     loaded = load_model(model, encoding, ["network", "influence diagram", "classifier"])
 
-    if not isinstance(loaded, Network) or data is not None:
-        _refuse("is for the report on one case of a network", {"--approximate": approximate})
-    if isinstance(loaded, Network | InfluenceDiagram) or is_picture:
-        _refuse("is for the .html report on a classifier", {"--focus": focus})
+    is_diagram, is_network = isinstance(loaded, InfluenceDiagram), isinstance(loaded, Network)
+    is_classifier = not (is_diagram or is_network or is_picture)
+    is_fit = is_network and data is not None and not is_picture
+    of_table = {"a table": data, "--line": line, "--keep": keep}
+    of_fit = {"--resamples": resamples, "--scheduler": scheduler}
+    of_case = {"--evidence": any(given), "--target": target, "--line": line}
+    of_network = {"--evidence": any(given), "--candidate": candidate}
+    for applies, options, reason in (
+        (not is_picture, {"--most": most}, "for a drawing, saved as .svg or .png"),
+        (is_picture, {"--candidate": candidate}, "for the .html report on a network"),
+        (data or not is_network, {"--approximate": approximate}, "for the report on one case of a network"),
+        (not is_classifier, {"--focus": focus}, "for the .html report on a classifier"),
+        (is_diagram, of_table | of_fit, "not for an influence diagram"),
+        (is_diagram and is_picture, {"--target": target}, "not for the drawing of an influence diagram"),
+        (not is_diagram, {"--forget": forget, "--order": order}, "for an influence diagram"),
+        (is_fit, of_case, "not for the report on a network and a table"),
+        (not is_fit, of_fit, "for the report on a network and a table"),
+        (is_classifier, of_network, f"for a network, but {model} holds a classifier"),
+        (not (is_fit or is_classifier), of_table, "for an .html report on a table"),
+    ):
+        if applies and (flag := next(filter(options.get, options), None)):
+            raise ValueError(f"{flag} is {reason}")
+
+    source = Path(model).name
+    made: str | Picture
     if isinstance(loaded, InfluenceDiagram):
-        unfit = {
-            "a table": data,
-            "--line": line,
-            "--keep": keep,
-            "--resamples": resamples,
-            "--scheduler": scheduler,
-        }
-        _refuse("is not for an influence diagram", unfit)
-        options = {"remember": not forget, "order": spelled_nodes(loaded, order), **limits}
+        solving = {"remember": not forget, "order": spelled_nodes(loaded, order), **limits}
+        findings = given.about(loaded._at_random)
         with compile_notice():
             if is_picture:
-                _refuse("is not for the drawing of an influence diagram", {"--target": target})
-                _draw_diagram(loaded, given, options, most).save(output)
+                best = decide(loaded, findings, **solving) if loaded.utilities or any(given) else loaded
+                made = plot.diagram(best, most=most)
             else:
-                _write(output, _diagram_page(loaded, given, options, target, candidate, Path(model).name))
-        note(f"Wrote {output}.")
-        return
-    _refuse("is for an influence diagram", {"--forget": forget, "--order": order})
-    if isinstance(loaded, Network) and data is not None and not is_picture:
-        others = {"--evidence": any(given), "--target": target, "--line": line}
-        _refuse("is not for the report on a network and a table", others)
+                targets = parse_targets(loaded._at_random, target or [])[0]
+                solving["candidates"] = spelled_nodes(loaded, candidate)
+                made = decision_report(loaded, findings, targets=targets, source=source, **solving)
+    elif isinstance(loaded, Network) and data is not None:
         with compile_notice(), scheduler_client(scheduler) as client:
-            _write(
-                output, _table_page(Engine(loaded, **limits), data, keep or [], reading, resamples, client)
-            )
-        note(f"Wrote {output}.")
-        return
-    _refuse(
-        "is for the report on a network and a table", {"--resamples": resamples, "--scheduler": scheduler}
-    )
-    if not isinstance(loaded, Network) and not is_picture:
-        _refuse(
-            f"is for a network, but {model} holds a classifier",
-            {"--evidence": any(given), "--candidate": candidate},
-        )
+            made = _table_page(Engine(loaded, **limits), data, keep or [], reading, resamples, client)
+    elif not isinstance(loaded, Network) and not is_picture:
         if data is None:
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
-        _write(output, _classifier_page(loaded, data, target or [], line, keep or [], focus, reading))
+        made = _classifier_page(loaded, data, target or [], line, keep or [], focus, reading)
     else:
-        _refuse("is for an .html report on a table", {"a table": data, "--line": line, "--keep": keep})
         net = loaded if isinstance(loaded, Network) else _only_network(loaded, model)
         findings = given.about(net)
         targets, states = parse_targets(net, target or [])
@@ -157,27 +151,16 @@ def report(
             )
         with running_engine(net, limits | {"approximate": approximate}) as engine:
             if is_picture:
-                plot.network(engine, findings, targets, most=most).save(output)
+                made = plot.network(engine, findings, targets, most=most)
             else:
-                from diffbayes.report import case_report
-
-                candidates = [net.variable(name, loose=True) for name in candidate] if candidate else None
-                page = case_report(
-                    engine, targets, findings, states=states, source=Path(model).name, candidates=candidates
-                )
-                _write(output, page)
+                among = variables_named(net, candidate)
+                made = case_report(engine, targets, findings, states=states, source=source, candidates=among)
+    if isinstance(made, str):
+        with atomic_write(output) as stream:
+            stream.write(made.encode())
+    else:
+        made.save(output)
     note(f"Wrote {output}.")
-
-
-def _refuse(reason: str, given: dict[str, Any]) -> None:
-    for option, value in given.items():
-        if value:
-            raise ValueError(f"{option} {reason}")
-
-
-def _write(output: Path, page: str) -> None:
-    with atomic_write(output) as stream:
-        stream.write(page.encode())
 
 
 def _only_network(classifier: "Classifier", path: str) -> Network:
@@ -186,38 +169,6 @@ def _only_network(classifier: "Classifier", path: str) -> Network:
             f"{path} pools {count} networks; in Python, diffbayes.plot.network draws any of its networks_"
         )
     return classifier.network_
-
-
-def _draw_diagram(
-    diagram: InfluenceDiagram, given: EvidenceOptions, options: dict[str, Any], most: int | None
-) -> "Picture":
-    from diffbayes import plot
-    from diffbayes.decisions import decide
-
-    if not (diagram.utilities or any(given)):
-        return plot.diagram(diagram, most=most)
-    return plot.diagram(decide(diagram, given.about(diagram._at_random), **options), most=most)
-
-
-def _diagram_page(
-    diagram: InfluenceDiagram,
-    given: EvidenceOptions,
-    options: dict[str, Any],
-    targets: list[str] | None,
-    candidates: list[str] | None,
-    source: str,
-) -> str:
-    from diffbayes.report import decision_report
-
-    net = diagram._at_random
-    return decision_report(
-        diagram,
-        given.about(net),
-        targets=parse_targets(net, targets or [])[0],
-        candidates=spelled_nodes(diagram, candidates),
-        source=source,
-        **options,
-    )
 
 
 def _table_page(

@@ -1,19 +1,18 @@
 """A dynamic network in the integer terms of a chain of contractions."""
 
-import copy
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from diffbayes.contraction.chain import Chain
-from diffbayes.contraction.planned_slice import Slice
+from diffbayes.contraction.planned_slice import NO_TARGETS, Slice
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.errors import TooLargeError, listed
+from diffbayes.inference.expectation import checked_limits
 from diffbayes.kernels.contraction.recursion import Messages, Rows
 from diffbayes.network import Label
 from diffbayes.network.slices import Slices
-from diffbayes.runtime.memory import machine_memory
 
 _NO_LIKELIHOODS = np.empty((0, 0))
 
@@ -35,10 +34,7 @@ class StepAnswers(NamedTuple):
 def step_limits(memory_limit: float | None = None, time_limit: float = 600, **others: float) -> Limits:
     if others:
         raise TypeError(f"there is no option {min(others)!r} here")
-    memory_limit = machine_memory() // 2 if memory_limit is None else memory_limit
-    if not (memory_limit > 0 and time_limit > 0):
-        raise ValueError(f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}")
-    return Limits(memory_limit, time_limit, 1)
+    return checked_limits(memory_limit, time_limit, 1)
 
 
 class ChainEngine:
@@ -122,15 +118,12 @@ class ChainEngine:
         logs, states = self._chain.best(self._rows(steps, indices))
         return logs == -np.inf, states[:, : len(self._sizes)]
 
-    def expected_counts(self, steps: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each entry of the tied tables, flat; and each row's log evidence."""
-        out = self._chain.smooth(self._rows(steps, indices), self._numbers(()), tables=True)
+    def expected_counts(
+        self, steps: np.ndarray, indices: np.ndarray, entries: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each of these `entries` of the tied tables, flat; and each row's log evidence."""
+        out = self._chain.with_entries(entries).smooth(self._rows(steps, indices), NO_TARGETS, tables=True)
         return out.counts, out.log_totals
-
-    def with_entries(self, entries: np.ndarray) -> "ChainEngine":
-        other = copy.copy(self)
-        other._chain = self._chain.with_entries(entries)
-        return other
 
     def _numbers(self, targets: Sequence[Label]) -> np.ndarray:
         return np.array([self._positions[v] for v in targets], np.int64)

@@ -2,19 +2,20 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch, Polygon, Rectangle
 from matplotlib.path import Path
 
+from diffbayes.analysis.hypotheses import as_engine
 from diffbayes.errors import counted
 from diffbayes.graph.equivalence import Arc
 from diffbayes.inference import Engine, Evidence, Posterior
-from diffbayes.inference.engine import Targets
-from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, Targets
 from diffbayes.network import BayesNet, InfluenceDiagram, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.plot.layout import Layout, Line, arrange, neighbourhood
@@ -22,9 +23,6 @@ from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, PALE_ORANGE, house_style
 from diffbayes.plot.text_layout import fitted, text_width
 from diffbayes.plot.wording import percent
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _Marginals = Mapping[Label, Mapping[Label, float]]
 
@@ -87,7 +85,7 @@ def network(
     do: Interventions = None,
     most: int | None = None,
     bars: bool = True,
-    strengths: "pd.DataFrame | None" = None,
+    strengths: pd.DataFrame | None = None,
 ) -> Picture:
     """The network with each variable's posterior as bars, and the findings and `targets` marked.
 
@@ -129,7 +127,7 @@ def network(
 
     posterior: _Marginals = source if bars and isinstance(source, Posterior) else {}
     if bars and not isinstance(source, Posterior):
-        posterior = (source if isinstance(source, Engine) else Engine(net)).query(case, list(places))
+        posterior = as_engine(source).query(case, list(places))
     boxes = [
         _box(v, case, posterior, v in marked, sum(u not in shown for u in neighbours[v])) for v in places
     ]
@@ -155,7 +153,7 @@ def network(
 
 
 def _strokes(
-    links: Sequence[Arc], undecided: Collection[Arc], strengths: "pd.DataFrame | None"
+    links: Sequence[Arc], undecided: Collection[Arc], strengths: pd.DataFrame | None
 ) -> list[Stroke]:
     if strengths is None:
         return [Stroke(0.9, link in undecided) for link in links]

@@ -8,12 +8,11 @@ import numpy as np
 
 from diffbayes import plot
 from diffbayes.analysis import explain, rank_observations
-from diffbayes.analysis.hypotheses import open_question
+from diffbayes.analysis.hypotheses import as_engine, open_question
 from diffbayes.analysis.tornado import tornado_bars
 from diffbayes.errors import ImpossibleEvidenceError, TooLargeError
 from diffbayes.inference import Engine, Evidence
-from diffbayes.inference.engine import Targets
-from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, Targets
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.plot.reasons import draw_tornado, with_titles
@@ -45,20 +44,17 @@ def case_report(
     unless `states` has another. `source` names the network. Only the `candidates` (default: all variables)
     are advised as observations.
     """
-    engine = engine if isinstance(engine, Engine) else Engine(engine)
+    engine = as_engine(engine)
     states = {engine.net.variable(variable): state for variable, state in (states or {}).items()}
-    asked, case = (
-        engine.net._named([] if targets is None else targets),
-        Evidence(engine.net, evidence, likelihoods, do),
-    )
+    asked = engine.net._named([] if targets is None else targets)
+    case = Evidence(engine.net, evidence, likelihoods, do)
     if not asked:
         raise ValueError("a report needs at least one target")
     observable = None if candidates is None else engine.net._named(candidates)
     questions = [_Question(engine, target, case, states.get(target), observable) for target in asked]
     about = engine.net.annotations
-    findings, set_to = (
-        list(map(about.shown_setting, each.items())) for each in (case.findings(), case.interventions())
-    )
+    findings = list(map(about.shown_setting, case.findings().items()))
+    set_to = list(map(about.shown_setting, case.interventions().items()))
     described = [v for v in dict.fromkeys([*asked, *case.variables]) if about[v].description]
     # The drawing of a large network makes room for the findings in the order given.
     explained = [question.why for question in questions if question.why is not None]
@@ -69,17 +65,8 @@ def case_report(
         drawing, has_bars = plot.network(engine.exact_only(), case, asked), True
     except TooLargeError:
         drawing, has_bars = plot.network(engine, case, asked, bars=False), False
-    return render(
-        "case.html",
-        questions=questions,
-        findings=findings,
-        set_to=set_to,
-        drawing=drawing,
-        has_bars=has_bars,
-        source=source,
-        about=about,
-        described=described,
-    )
+    facts = {"questions": questions, "drawing": drawing, "has_bars": has_bars, "described": described}
+    return render("case.html", source=source, about=about, findings=findings, set_to=set_to, **facts)
 
 
 class _Question:
@@ -140,10 +127,8 @@ class _Question:
 
     def _observations(self) -> list[tuple[Label, float, list[dict[str, object] | None]]]:
         """The variables worth observing, each with the share of the uncertainty that it would remove."""
-        shares = rank_observations(self.engine, self.target, self.evidence, candidates=self.candidates)[
-            "share"
-        ]
-        best = shares[shares >= _MIN_SHARE].head(_MAX_ROWS)
+        ranked = rank_observations(self.engine, self.target, self.evidence, candidates=self.candidates)
+        best = ranked["share"][ranked["share"] >= _MIN_SHARE].head(_MAX_ROWS)
         return [(v, share, list(self._telling_results(v))) for v, share in best.items()]
 
     def _telling_results(self, variable: Label) -> Iterator[dict[str, object] | None]:

@@ -109,7 +109,7 @@ class Follower(Task):
         refuse_long_gaps(gaps.sum(dtype=float) - len(gaps))
         places, steps = np.cumsum(gaps) - 1, np.full((gaps.sum(), indices.shape[1]), -1, np.int32)
         steps[places] = indices
-        logs, marginals = own.advance(steps, self._targets, index.repeat(gaps))
+        logs, marginals = own._advance(steps, self._targets, index.repeat(gaps))
         self._times[key], self._traced = int(times[-1]), self._traced or key
         if self._trace is not None and key == self._traced:
             self._trace.add(times, marginals[places])

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from diffbayes.data.frames import Frame
     from diffbayes.inference import BatchPosterior
-    from diffbayes.inference.engine import Targets
+    from diffbayes.inference.evidence import Targets
     from diffbayes.temporal.filtering import Filter
 
 _BYTES_A_VARIABLE = 2000  # of an unrolled network, beside its table

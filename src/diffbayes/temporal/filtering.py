@@ -5,24 +5,20 @@ import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import Frame
-from diffbayes.data.schema import Schema
 from diffbayes.errors import TooLargeError
 from diffbayes.inference import BatchPosterior, Evidence, Posterior
 from diffbayes.inference.chains import Belief, StepAnswers, step_limits
-from diffbayes.inference.evidence import Findings, Likelihoods
+from diffbayes.inference.evidence import Findings, Likelihoods, Targets
 from diffbayes.network import Label
 from diffbayes.network.slices import Slices
-from diffbayes.temporal.queries import asked, engine_for, impossible_at, spans_of
+from diffbayes.temporal.queries import asked, coded, engine_for, impossible_at, spans_of
 from diffbayes.temporal.sequences import MAX_SKIPPED, Sequences
-
-if TYPE_CHECKING:
-    from diffbayes.inference.engine import Targets
 
 
 class Filter:
@@ -52,7 +48,7 @@ class Filter:
         return self._belief.steps
 
     def update(
-        self, evidence: Findings = None, targets: "Targets" = None, likelihoods: Likelihoods = None
+        self, evidence: Findings = None, targets: Targets = None, likelihoods: Likelihoods = None
     ) -> Posterior:
         """Take the next step's findings, and give its posteriors.
 
@@ -64,18 +60,21 @@ class Filter:
         states = [
             first.states[v].index(case.observed[v]) if v in case.observed else -1 for v in first.variables
         ]
-        logs, marginals = self.advance(np.array([states], np.int32), variables, weights=case.weights[None])
+        logs, marginals = self._advance(np.array([states], np.int32), variables, weights=case.weights[None])
         return Posterior(
             first, spans_of(first, variables), marginals[0], logs.item(), case.observed, case.numbers
         )
 
-    def extend(self, frame: Frame, targets: "Targets" = None) -> BatchPosterior:
+    def extend(self, frame: Frame, targets: Targets = None) -> BatchPosterior:
         """`update` for each row of a frame in turn, in compiled code."""
         first, variables, rows = self.net.first, asked(self.net.first, targets), Sequences.of(frame)
-        logs, marginals = self.advance(rows.encoded(Schema.of_network(first)), variables, rows.frame.index)
-        return BatchPosterior(first, spans_of(first, variables), marginals.T, logs, rows.frame.index)
+        indices, numbers = coded(first, rows)
+        logs, marginals = self._advance(indices, variables, rows.frame.index)
+        return BatchPosterior(
+            first, spans_of(first, variables), marginals.T, logs, rows.frame.index, (), numbers
+        )
 
-    def predict(self, steps: int = 1, targets: "Targets" = None) -> BatchPosterior:
+    def predict(self, steps: int = 1, targets: Targets = None) -> BatchPosterior:
         """The posteriors of the next `steps` steps, a row for each. The filter stays where it is."""
         if operator.index(steps) < 0:
             raise ValueError(f"the number of steps cannot be negative: {steps}")
@@ -90,7 +89,7 @@ class Filter:
         index = pd.RangeIndex(self.steps, self.steps + steps, name="step")
         return BatchPosterior(first, spans_of(first, variables), marginals.T, np.zeros(steps), index)
 
-    def advance(
+    def _advance(
         self,
         indices: np.ndarray,
         targets: Sequence[Label],

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,12 @@ from diffbayes.data.frames import Frame, state_frame
 from diffbayes.data.schema import Schema
 from diffbayes.errors import ImpossibleEvidenceError, counted
 from diffbayes.inference import BatchPosterior
+from diffbayes.inference.batch_evidence import BatchEvidence
 from diffbayes.inference.chains import ChainEngine, StepAnswers, step_limits
+from diffbayes.inference.evidence import Targets
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.slices import Slices
 from diffbayes.temporal.sequences import Sequences
-
-if TYPE_CHECKING:
-    from diffbayes.inference.engine import Targets
 
 engine_for = lru_cache(maxsize=4)(ChainEngine)
 """Planning takes longer than a short sequence does, so the last few plans are kept."""
@@ -31,13 +29,22 @@ def complete_variables(net: Slices, indices: np.ndarray) -> frozenset[Label]:
     )
 
 
-def asked(net: BayesNet, targets: "Targets") -> list[Label]:
+def asked(net: BayesNet, targets: Targets) -> list[Label]:
     return list(net.variables) if targets is None else net._named(targets)
 
 
 def spans_of(net: BayesNet, targets: Sequence[Label]) -> dict[Label, slice]:
     ends = accumulate(len(net.states[v]) for v in targets)
     return {v: slice(end - len(net.states[v]), end) for v, end in zip(targets, ends, strict=True)}
+
+
+def coded(net: BayesNet, sequences: Sequences) -> tuple[np.ndarray, dict[Label, np.ndarray]]:
+    """(steps, variables) positions of states, with -1 for unobserved; and the rows' plain numbers."""
+    cases = BatchEvidence.of_frame(net, Schema.of_network(net), sequences.frame, None, None)
+    indices = np.full((len(sequences.steps), len(net.variables)), -1, np.int32)
+    for v, column in zip(cases.variables, cases.indices.T, strict=True):
+        indices[sequences.places, net._variable_labels.positions[v]] = column
+    return indices, cases.numbers
 
 
 class Query:
@@ -47,13 +54,13 @@ class Query:
         self, net: Slices, frame: Frame, id: Label = None, time: Label = None, **limits: float
     ) -> None:
         self.net, self.sequences = net.first, Sequences.of(frame, id, time)
-        self.indices = self.sequences.encoded(Schema.of_network(net.first))
+        self.indices, self.numbers = coded(net.first, self.sequences)
         self.engine = engine_for(net, complete_variables(net, self.indices), step_limits(**limits))
 
     def posteriors(
         self,
         method: Callable[[ChainEngine, np.ndarray, np.ndarray, list[Label]], StepAnswers],
-        targets: "Targets",
+        targets: Targets,
     ) -> BatchPosterior:
         sequences, variables = self.sequences, asked(self.net, targets)
         logs, marginals = method(self.engine, sequences.steps, self.indices, variables)
@@ -66,7 +73,9 @@ class Query:
                 stacklevel=3,
             )
         rows, spans = sequences.places, spans_of(self.net, variables)
-        return BatchPosterior(self.net, spans, marginals[rows].T, logs[rows], sequences.frame.index)
+        return BatchPosterior(
+            self.net, spans, marginals[rows].T, logs[rows], sequences.frame.index, (), self.numbers
+        )
 
     def path(self) -> pd.DataFrame:
         sequences = self.sequences

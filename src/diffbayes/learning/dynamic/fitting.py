@@ -89,7 +89,7 @@ def fit_tied(
         engine = ChainEngine(net, complete_variables(net, indices), step_limits())
 
         def expected(entries: np.ndarray) -> tuple[np.ndarray, float]:
-            counts, logs = engine.with_entries(entries[:size]).expected_counts(sequences.steps, indices)
+            counts, logs = engine.expected_counts(sequences.steps, indices, entries[:size])
             if logs.min() == -np.inf:
                 raise impossible_at(sequences.place(logs == -np.inf))
             return np.append(counts, np.zeros(len(entries) - size)), float(logs.sum())

@@ -160,7 +160,7 @@ def _seen_counts(rows: CodedRows, net: BayesNet) -> np.ndarray:
 
 
 def _expected_counts(rows: CodedRows, engine: Engine, entries: np.ndarray) -> tuple[np.ndarray, float]:
-    return engine.with_entries(entries).expected_counts(rows)
+    return engine._expected_counts(rows, entries)
 
 
 def _column_numbers(net: BayesNet) -> np.ndarray:
