@@ -144,7 +144,7 @@ def test_an_observed_number_is_its_own_mean():
     dbn = db.DynamicNet(first, {"heat": ([("heat", -1)], np.eye(2))})
     frame = pd.DataFrame({"heat": [20, None]})
     for answer in (dbn.filter(frame), dbn.smooth(frame), dbn.filter().extend(frame)):
-        assert answer.mean("heat").tolist() == [20, 25]
+        assert answer.mean("heat") == pytest.approx([20, 25])
 
 
 def test_an_empty_frame_gives_empty_answers():
