@@ -51,8 +51,10 @@ def decision_report(
             binary = [v for v, states in diagram.states.items() if len(states) == 2]
             is_twin = frame.duplicated(["variable", "given"]) & frame["variable"].map(binary.__contains__)
             ranges = list(frame[~is_twin.astype(bool)].head(_RANGES).itertuples())
-        except (TooLargeError, ValueError) as error:
+        except TooLargeError as error:
             obstacles["ranges"] = error.reason
+        except ValueError as error:  # without memory, no policy may be provably best
+            obstacles["ranges"] = str(error)
     about, asked = diagram.annotations, diagram._at_random._named(targets)
     return render(
         "decision.html",
