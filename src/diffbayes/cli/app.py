@@ -24,8 +24,9 @@ from diffbayes.cli.discover import discover
 from diffbayes.cli.evaluate import evaluate
 from diffbayes.cli.filter import filter_steps
 from diffbayes.cli.fit import fit
+from diffbayes.cli.info import info
 from diffbayes.cli.learn import learn
-from diffbayes.cli.query import info, query
+from diffbayes.cli.query import query
 from diffbayes.cli.report import report
 from diffbayes.cli.rows import impute, predict, score, surprise
 from diffbayes.cli.sample import sample
@@ -114,13 +115,6 @@ class _Notes(logging.Handler):
         note(_with_flags(record.getMessage()))
 
 
-def _run() -> None:
-    try:
-        app(prog_name="diffbayes")
-    finally:
-        sys.stdout.flush()
-
-
 def main() -> None:
     """Run a command. Bad input ends in one message on standard error and exit status 1."""
     guard_streams()
@@ -131,7 +125,10 @@ def main() -> None:
     # Leaving through an exception lets unfinished output files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        _run()
+        try:
+            app(prog_name="diffbayes")
+        finally:
+            sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         sys.exit(1)
     except OSError as error:

@@ -1,13 +1,10 @@
-"""`diffbayes query` and `diffbayes info`."""
+"""`diffbayes query`."""
 
 import math
-from dataclasses import asdict
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from diffbayes.cli.diagram_info import print_diagram
 from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
 from diffbayes.cli.options import (
     ApproximateOption,
@@ -15,24 +12,16 @@ from diffbayes.cli.options import (
     JsonOption,
     NetworkArgument,
     TargetsOption,
-    load_model,
     load_network,
     running_engine,
     uses_engine,
     variables_named,
 )
-from diffbayes.cli.terminal import bar, note, print_json, print_table, printable
-from diffbayes.cli.variable import print_variable
-from diffbayes.network import BayesNet, InfluenceDiagram, Label
-from diffbayes.temporal import DynamicNet
+from diffbayes.cli.terminal import bar, note, print_json, print_table
+from diffbayes.network import BayesNet, Label
 
 if TYPE_CHECKING:
     from diffbayes.inference import Assignment, Posterior
-
-
-class UaiTask(StrEnum):
-    MAR = "MAR"
-    PR = "PR"
 
 
 @uses_engine
@@ -48,7 +37,8 @@ def query(
     ] = None,
     as_json: JsonOption = False,
     uai: Annotated[
-        UaiTask | None, typer.Option(case_sensitive=False, help="Print the UAI competition's output.")
+        Literal["MAR", "PR"] | None,
+        typer.Option(case_sensitive=False, help="Print the UAI competition's output."),
     ] = None,
     encoding: EncodingOption = None,
     approximate: ApproximateOption = False,
@@ -64,14 +54,12 @@ def query(
     net = load_network(network, encoding)
     case, targets = given.about(net), variables_named(net, target)
     with running_engine(net, limits | {"approximate": approximate}) as engine:
-        if top:
-            ranked = engine.map(targets, case, k=top) if targets else engine.mpe(case, k=top)
-        elif mpe:
-            best = engine.map(targets, case) if targets else engine.mpe(case)
+        if mpe:
+            best: Any = engine.map(targets, case, k=top) if targets else engine.mpe(case, k=top)
         else:
-            posterior = engine.query(case, [] if uai is UaiTask.PR else targets)
+            posterior = engine.query(case, [] if uai == "PR" else targets)
     if top:
-        _print_ranked(ranked, case.observed, as_json)
+        _print_ranked(best, case.observed, as_json)
     elif mpe:
         _print_assignment(best, case.observed, as_json, approximate)
     elif uai:
@@ -80,7 +68,7 @@ def query(
         if not posterior.exact:
             note("This answer is approximate. The UAI format has no place for its errors; --json has.")
         marginals = [posterior.array(v) for v in posterior]
-        print(mar_text(marginals) if uai is UaiTask.MAR else pr_text(posterior.log_evidence), end="")
+        print(mar_text(marginals) if uai == "MAR" else pr_text(posterior.log_evidence), end="")
     else:
         print_posterior(posterior, as_json, approximate)
 
@@ -100,17 +88,11 @@ def print_posterior(posterior: "Posterior", as_json: bool, with_accuracy: bool =
     for v in posterior:
         if v in posterior.evidence:
             rows.append((v, str(posterior.evidence[v]), "given", ""))
-        elif not posterior.exact:
-            errors = posterior.error(v)
-            rows += [
-                ("" if at else v, str(s), f"{p:.4g} +/- {errors[s]:.2g}", bar(p))
-                for at, (s, p) in enumerate(posterior[v].items())
-            ]
-        else:
-            rows += [
-                ("" if at else v, str(s), f"{p:.7g}", bar(p))
-                for at, (s, p) in enumerate(posterior[v].items())
-            ]
+            continue
+        errors = posterior.error(v)
+        for at, (s, p) in enumerate(posterior[v].items()):
+            text = f"{p:.7g}" if posterior.exact else f"{p:.4g} +/- {errors[s]:.2g}"
+            rows.append(("" if at else v, str(s), text, bar(p)))
     print_table(["variable", "state", "probability", ""], rows)
     print(_log_text("P(evidence)" if isinstance(posterior.net, BayesNet) else "Z", posterior.log_evidence))
     if not posterior.exact:
@@ -168,57 +150,3 @@ def _print_assignment(
         )
     elif with_accuracy:
         print("Proven to be the most probable.")
-
-
-def info(
-    network: NetworkArgument,
-    variable: Annotated[str | None, typer.Argument(help="A variable whose table to print instead.")] = None,
-    as_json: JsonOption = False,
-    encoding: EncodingOption = None,
-) -> None:
-    """List a network's variables, states and parents, and what a query costs; or print one table."""
-    model = load_model(
-        network, encoding, ["network", "influence diagram", *([] if as_json else ["dynamic network"])]
-    )
-    if isinstance(model, InfluenceDiagram):
-        print_diagram(model, variable, as_json)
-        return
-    if isinstance(model, DynamicNet) and not as_json:
-        text = (
-            str(model)
-            if variable is None
-            else model.table(model.first.variable(variable, loose=True)).to_string()
-        )
-        print("\n".join(map(printable, text.split("\n"))))
-        return
-    net = model
-    if variable is not None:
-        print_variable(net, net.variable(variable, loose=True), as_json)
-        return
-    with running_engine(net, {}) as engine:
-        plan = engine.plan
-    parents = net.parents if isinstance(net, BayesNet) else dict.fromkeys(net.variables, ())
-    if as_json:
-        print_json(
-            {
-                "kind": type(net).__name__,
-                "table_entries": sum(table.size for _, table in net.parameters),
-                "plan": asdict(plan) if math.isfinite(plan.width) else None,
-                "variables": {
-                    str(v): {"states": net.states[v], "parents": parents[v]} for v in net.variables
-                },
-            }
-        )
-        return
-    about = net.annotations
-    for text in filter(None, (about.title, about.description)):
-        print(printable(text))
-    print(f"{repr(net)[1:-1]}\nPlan: {plan}\n")
-    rows = [
-        (str(v), *(", ".join(map(str, part[v])) for part in (net.states, parents))) for v in net.variables
-    ]
-    header = ["variable", "states", "parents"]
-    if any(about[v].title for v in about):
-        titles = (" ".join(about[v].title.split()) for v in net.variables)
-        header, rows = [*header, "title"], [(*row, title) for row, title in zip(rows, titles, strict=True)]
-    print_table(header, rows)

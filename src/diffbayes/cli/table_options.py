@@ -4,10 +4,9 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -36,17 +35,8 @@ KeepOption = Annotated[
 VerbatimOption = Annotated[
     bool, typer.Option("--verbatim", help="In CSV, put no ' before text that a spreadsheet would run.")
 ]
-
-
-class _Decimal(StrEnum):
-    point = "point"
-    comma = "comma"
-
-
-class _Dates(StrEnum):
-    day_first = "day-first"
-    month_first = "month-first"
-    year_first = "year-first"
+_Decimal = Literal["point", "comma"]
+_Dates = Literal["day-first", "month-first", "year-first"]
 
 
 def _read_options(
@@ -101,7 +91,7 @@ def _read_options(
         sheet=sheet,
         century=century,
         decimal=decimal,
-        dates=dates.value if dates else None,
+        dates=dates,
         missing=tuple(missing or ()),
         not_missing=tuple(not_missing or ()),
         exact_case=exact_case,

@@ -1,0 +1,102 @@
+"""`diffbayes info`: a model's variables, or what it says of one of them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import compress, product
+from typing import Annotated, Any
+
+import typer
+
+from diffbayes.cli.options import EncodingOption, JsonOption, NetworkArgument, load_model, running_engine
+from diffbayes.cli.terminal import print_json, print_table, printable
+from diffbayes.network import BayesNet, InfluenceDiagram, Label, Labels, Network
+from diffbayes.temporal import DynamicNet
+
+
+def info(
+    network: NetworkArgument,
+    variable: Annotated[str | None, typer.Argument(help="A variable whose table to print instead.")] = None,
+    as_json: JsonOption = False,
+    encoding: EncodingOption = None,
+) -> None:
+    """List a network's variables, states and parents, and what a query costs; or print one table."""
+    only_as_text = [] if as_json else ["dynamic network"]
+    model = load_model(network, encoding, ["network", "influence diagram", *only_as_text])
+    v = None if variable is None else Labels(model.variables, "variable").spelled(variable, loose=True)
+    if isinstance(model, DynamicNet):
+        print(printable(model if v is None else model.table(v).to_string()))
+    elif v is None:
+        _print_overview(model, model.variables, as_json)
+    elif isinstance(model, Network):
+        _print_node(model, v, as_json)
+    elif model.kinds[v] == "chance":
+        _print_node(model._at_random, v, as_json)
+    elif model.kinds[v] == "utility":
+        _print_utility(model, v, as_json)
+    else:
+        _print_overview(model, [v], as_json)
+
+
+def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label], as_json: bool) -> None:
+    parents, about = getattr(model, "parents", {}), model.annotations  # a Markov network has no parents
+    facts: dict[Label, dict[str, Any]] = {
+        v: {"states": model.states.get(v, ()), "parents": parents.get(v, ())} for v in variables
+    }
+    document: dict[str, Any] = {"kind": type(model).__name__}
+    lines = [about.title, about.description, repr(model)[1:-1]]
+    if isinstance(model, InfluenceDiagram):
+        facts = {v: {"kind": model.kinds[v], **own} for v, own in facts.items()}
+    else:
+        with running_engine(model, {}) as engine:
+            plan = engine.plan
+        document["table_entries"] = sum(table.size for _, table in model.parameters)
+        document["plan"] = asdict(plan) if math.isfinite(plan.width) else None
+        lines.append(f"Plan: {plan}")
+    if as_json:
+        return print_json(document | {"variables": {str(v): own for v, own in facts.items()}})
+    print(printable("\n".join(filter(None, lines))), end="\n\n")
+    if any(about[v].title for v in about):
+        facts = {v: own | {"title": " ".join(about[v].title.split())} for v, own in facts.items()}
+    rows = [
+        [str(v), *(cell if isinstance(cell, str) else ", ".join(map(str, cell)) for cell in own.values())]
+        for v, own in facts.items()
+    ]
+    print_table(["variable", *next(iter(facts.values()), ())], rows)
+
+
+def _print_node(net: Network, v: Label, as_json: bool) -> None:
+    if not isinstance(net, BayesNet):
+        raise ValueError(f"{v!r} has no table of its own, since this is a Markov network")
+    about, node, rows = net.annotations[v], net._nodes[v], []
+    for ((_, *parents), table), is_free in zip(node.parameters, node.adjustable(), strict=True):
+        columns = zip(_joint_states(net, parents), table.reshape(len(table), -1).T.tolist(), strict=True)
+        rows += compress(columns, is_free.flat)
+    rows.sort(key=lambda row: not row[0])  # a column without parents, such as a leak, comes last
+    if as_json:
+        facts = {"states": net.states[v], "parents": net.parents[v], "noisy": v in net.noisy}
+        listed = [{"given": given, "probabilities": row} for given, row in rows]
+        return print_json(facts | {"title": about.title, "description": about.description, "rows": listed})
+    heading = f"{v}: {about.title}" if about.title else str(v)
+    print(printable("\n".join(filter(None, [heading, about.description, node.summary]))))
+    lines = []
+    for given, row in rows:
+        cause = ", ".join(f"{parent}={state}" for parent, state in given.items())
+        key = map(str, given.values()) if node.is_table else [cause or f"({node.no_setting_text})"]
+        lines.append([*key, *row])
+    print_table([*map(str, net.parents[v] if node.is_table else ["cause"]), *net.states[v]], lines, digits=7)
+
+
+def _print_utility(diagram: InfluenceDiagram, u: Label, as_json: bool) -> None:
+    parents, weight = diagram.parents[u], diagram.weights[u]
+    rows = list(zip(_joint_states(diagram, parents), diagram.utilities[u].ravel().tolist(), strict=True))
+    if as_json:
+        listed = [{"given": given, "utility": amount} for given, amount in rows]
+        return print_json({"parents": parents, "weight": weight, "rows": listed})
+    print(printable(u if weight == 1 else f"{u}, which counts {weight:g} times"))
+    print_table([*parents, "utility"], [[*map(str, given.values()), x] for given, x in rows], digits=7)
+
+
+def _joint_states(model: Network | InfluenceDiagram, parents: Sequence[Label]) -> Iterator[dict[str, Label]]:
+    for states in product(*(model.states[parent] for parent in parents)):
+        yield dict(zip(map(str, parents), states, strict=True))
