@@ -12,7 +12,7 @@ from diffbayes.datafiles.chunks import TEXT
 from diffbayes.inference import Engine
 from diffbayes.network import Label
 from diffbayes.streaming.reader import TableReader
-from diffbayes.streaming.tasks import Answer, Task, cells_of
+from diffbayes.streaming.tasks import Answer, Task
 
 
 class Imputer(Task):
@@ -28,7 +28,7 @@ class Imputer(Task):
         self.engine = engine
 
     def __call__(self, chunk: Chunk) -> Answer:
-        cells = cells_of(self.engine, self.reader, chunk, unseen := Unseen())
+        cells = self.engine._cells(self.reader.frame(chunk), None, unseen := Unseen())
         (guesses, impossible), columns = cells.guesses(), {name: chunk.cells[name] for name in self.kept}
         for v, name in self.reader.columns.items():
             read, (rows, values) = cells.frame[v], guesses.get(v, (np.empty(0, int), []))

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from diffbayes.analysis.hypotheses import as_engine
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk, ReadOptions, TableFile, open_table, write_table
@@ -18,8 +19,7 @@ from diffbayes.datafiles.totals import naming_totals
 from diffbayes.datafiles.writing import AnyPath
 from diffbayes.errors import counted, listed, warn_of_rows
 from diffbayes.inference import Engine, Evidence
-from diffbayes.inference.engine import Targets
-from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, Targets
 from diffbayes.network import Network
 from diffbayes.runtime.atomic import atomic_folder
 from diffbayes.runtime.overwrite import refuse_overwrite
@@ -67,7 +67,7 @@ class TableStream:
         do: Interventions = None,
     ) -> int:
         """Write the targets' posteriors for each row. The other arguments hold for every row."""
-        engine = net if isinstance(net, Engine) else Engine(net)
+        engine = as_engine(net)
         asked = [] if targets is None else engine.net._named(targets)
         case = Evidence(engine.net, evidence, likelihoods, do)
         with open_table(self.source, self.options) as table:
@@ -85,14 +85,14 @@ class TableStream:
 
     def impute(self, net: Network | Engine) -> int:
         """Write the same table with its empty cells filled, as `Engine.impute` fills them."""
-        engine = net if isinstance(net, Engine) else Engine(net)
+        engine = as_engine(net)
         with open_table(self.source, self.options) as table:
             imputer = Imputer(engine, self._reader(engine.net, table))
             return replace(self, all_columns=True, keep_empty=bool(self.keep_empty))._answer(table, imputer)
 
     def surprise(self, net: Network | Engine) -> int:
         """Write -log P(cell | rest of the row) for each variable, the strangest of them, and the mean."""
-        engine = net if isinstance(net, Engine) else Engine(net)
+        engine = as_engine(net)
         with open_table(self.source, self.options) as table:
             doubter = Doubter(engine, self._reader(engine.net, table))
             return replace(self, keep_empty=bool(self.keep_empty))._answer(table, doubter)

@@ -11,7 +11,6 @@ from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
 from diffbayes.datafiles.chunks import CHUNK_CELLS
 from diffbayes.inference import Engine, Evidence
-from diffbayes.inference.cells import Cells
 from diffbayes.inference.results import accuracy_columns
 from diffbayes.network import Label
 from diffbayes.streaming.reader import TableReader
@@ -110,12 +109,8 @@ class Doubter(Task):
         self.engine, self.max_rows = engine, min(self.max_rows, _DOUBTED_AT_ONCE)
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
-        nats = cells_of(self.engine, self.reader, chunk, unseen).surprise()
+        nats = self.engine._cells(self.reader.frame(chunk), None, unseen).surprise()
         names = np.array(list(map(str, nats.columns)), object)[nats.fillna(-1).to_numpy().argmax(axis=1)]
         strangest = pa.array(names, pa.string(), mask=nats.isna().all(axis=1).to_numpy())
         by_cell = [pa.array(line, from_pandas=True) for line in nats.to_numpy().T]
         return [*by_cell, strangest, pa.array(nats.mean(axis=1))]
-
-
-def cells_of(engine: Engine, reader: TableReader, chunk: Chunk, unseen: Unseen) -> Cells:
-    return Cells(engine, reader.frame(chunk), {v: v for v in reader.columns}, unseen)
