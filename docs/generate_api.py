@@ -22,6 +22,7 @@ MODULES = [
     "discretizers",
     "autodiff",
     "datafiles",
+    "streaming",
     "plot",
     "report",
     "cluster",

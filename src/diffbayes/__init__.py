@@ -13,8 +13,8 @@ __version__ = "0.1.0"
 _NAMES_BY_HOME = {
     "analysis": "explain rank_observations sensitivity validate",
     "decisions": "Solution decide decision_sensitivity value_of_information",
-    "errors": "FormatError ImpossibleEvidenceError NetworkError TooLargeError UnknownLabelError "
-    "UnseenValueWarning",
+    "errors": "CycleError EncodingError FormatError ImpossibleEvidenceError NetworkError TooLargeError "
+    "UnknownLabelError UnseenValueWarning",
     "formats": "from_pgmpy from_pyagrum load_evidence",
     "graph.equivalence": "CPDAG",
     "inference": "Assignment BatchPosterior Engine Gradients LiveCase Posterior",

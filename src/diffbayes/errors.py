@@ -71,6 +71,19 @@ class NetworkError(ValueError):
         self.variable = variable
 
 
+class CycleError(NetworkError):
+    """Arcs that form a `cycle`: a list of variables that ends with its first."""
+
+    def __init__(self, cycle: Sequence[object], arcs: str = "the arcs") -> None:
+        ValueError.__init__(self, cycle, arcs)  # the arguments with which pickle makes it again
+        self.cycle = cycle
+        self.variable = cycle[0]
+
+    def __str__(self) -> str:
+        shown = " -> ".join(map(repr, self.cycle[:20])) + (" -> ..." if len(self.cycle) > 20 else "")
+        return f"{self.args[1]} form a cycle: {shown}"
+
+
 class FormatError(ValueError):
     """A file that cannot be read, or a model that a format cannot hold.
 

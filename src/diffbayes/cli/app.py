@@ -120,7 +120,7 @@ def main() -> None:
     guard_streams()
     warnings.showwarning = _show_warning
     library = logging.getLogger("diffbayes")
-    library.handlers = [_Notes()]
+    library.addHandler(notes := _Notes())
     library.setLevel(logging.INFO)
     # Leaving through an exception lets unfinished output files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -128,6 +128,7 @@ def main() -> None:
         try:
             app(prog_name="diffbayes")
         finally:
+            library.removeHandler(notes)
             sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         sys.exit(1)

@@ -68,7 +68,8 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
 def _print_node(net: Network, v: Label, as_json: bool) -> None:
     if not isinstance(net, BayesNet):
         raise ValueError(f"{v!r} has no table of its own, since this is a Markov network")
-    about, node, rows = net.annotations[v], net._nodes[v], []
+    about, node = net.annotations[v], net._nodes[v]
+    rows: list[tuple[dict[str, Label], list[float]]] = []
     for ((_, *parents), table), is_free in zip(node.parameters, node.adjustable(), strict=True):
         columns = zip(_joint_states(net, parents), table.reshape(len(table), -1).T.tolist(), strict=True)
         rows += compress(columns, is_free.flat)

@@ -107,7 +107,8 @@ class _Study:
         if (count := count + sum(table.size for table in diagram.utilities.values())) > MAX_ENTRIES:
             raise TooLargeError(
                 f"the decisions depend on {count:,} probabilities and utilities, past the limit of "
-                f"{MAX_ENTRIES:,}; name those to study with `variables`"
+                f"{MAX_ENTRIES:,}",
+                "Name those to study with `variables`.",
             )
         return [v for v in diagram.variables if v in used or v in diagram.utilities]
 

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkable
 
-from diffbayes.errors import NetworkError
+from diffbayes.errors import CycleError, NetworkError
 from diffbayes.graph.causal import back_door_sets, deciding_arcs, warn_of_undecided
 from diffbayes.graph.equivalence import CPDAG, Arc, equivalence_class
 from diffbayes.graph.walks import bayes_ball, reachable
@@ -110,9 +110,7 @@ class DAG(Immutable):
         try:
             return tuple(graphlib.TopologicalSorter(self.parents).static_order())
         except graphlib.CycleError as error:
-            cycle = error.args[1]
-            shown = list(map(repr, cycle)) if len(cycle) <= 20 else [*map(repr, cycle[:20]), "..."]
-            raise NetworkError(f"the arcs form a cycle: {' -> '.join(shown)}", cycle[0]) from None
+            raise CycleError(error.args[1]) from None
 
     @cached_property
     def _labels(self) -> Labels:

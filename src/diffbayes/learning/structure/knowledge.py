@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from diffbayes.errors import NetworkError, listed
+from diffbayes.errors import CycleError, NetworkError, listed
 from diffbayes.graph.dag import checked_arc
 from diffbayes.graph.equivalence import Arc
 from diffbayes.kernels.learning.scores import MAX_PARENTS
@@ -109,5 +109,5 @@ def _ranks(labels: Labels, tiers: Tiers) -> np.ndarray:
 def _refuse_cycle(names: Sequence[Label], parents: Parents, which: str) -> None:
     try:
         DAG({name: [names[u] for u in own] for name, own in zip(names, parents, strict=True)})
-    except NetworkError as error:
-        raise NetworkError(str(error).replace("the arcs", f"the {which} arcs", 1), error.variable) from None
+    except CycleError as error:
+        raise CycleError(error.cycle, f"the {which} arcs") from None
