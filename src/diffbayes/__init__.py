@@ -23,7 +23,8 @@ _NAMES_BY_HOME = {
     "network": "DAG Annotation Annotations BayesNet InfluenceDiagram Intervals MarkovNet NetworkBuilder "
     "noisy_max noisy_or",
     "storage": "load save",
-    "temporal": "DynamicNet Filter",
+    "temporal": "DynamicNet",
+    "temporal.filtering": "Filter",
 }
 _HOMES = {name: home for home, names in _NAMES_BY_HOME.items() for name in names.split()}
 
@@ -41,6 +42,7 @@ if TYPE_CHECKING:  # type checkers and editors run no code, and find the same na
     from diffbayes.storage import load as load
     from diffbayes.storage import save as save
     from diffbayes.temporal import *
+    from diffbayes.temporal.filtering import Filter as Filter
 
 
 def __getattr__(name: str) -> Any:
