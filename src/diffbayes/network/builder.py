@@ -1,18 +1,18 @@
 """Building a Bayesian network by hand, and revising one."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, brief, counted
 from diffbayes.graph.dag import DAG
-from diffbayes.graph.equivalence import Arc
 from diffbayes.labels import Label, Labels, distinct_labels, plain
-from diffbayes.network.annotations import BLANK, Annotation, Annotations, Position
+from diffbayes.network.annotations import Annotation, Annotations, Position
+from diffbayes.network.assembly import assembled, variables_of
 from diffbayes.network.base import Editable, checked_states
 from diffbayes.network.bayes import BayesNet, checked_intervals
 from diffbayes.network.diagram import InfluenceDiagram, utility_as_parent
@@ -45,20 +45,10 @@ class NetworkBuilder:
     def __init__(self, net: BayesNet | InfluenceDiagram | None = None) -> None:
         if not isinstance(net, BayesNet | InfluenceDiagram | None):
             raise TypeError(f"a builder starts from a BayesNet, not a {type(net).__name__}")
-        self._variables: dict[Label, Variable] = {}
-        self._about = Annotations()
-        self._undecided: set[Arc] = set()
-        self._origin = net if isinstance(net, BayesNet) else None
-        if isinstance(net, InfluenceDiagram):
-            self._about = net.annotations
-            self._store(_nodes_of(net))
-        elif net is not None:
-            self._about = net.annotations
-            self._undecided = set(net.undecided)
-            self._store(
-                Variable(v, net.states[v], net.parents[v], node, net.intervals.get(v), net.annotations[v])
-                for v, node in net._nodes.items()
-            )
+        self._variables = {} if net is None else variables_of(net)
+        self._about = Annotations() if net is None else net.annotations
+        self._origin = net if isinstance(net, BayesNet) else BayesNet({}, {})
+        self._undecided = set(self._origin.undecided)
 
     def add(
         self,
@@ -285,51 +275,31 @@ class NetworkBuilder:
 
     def build(self) -> BayesNet | InfluenceDiagram:
         """The network or the influence diagram as it stands. The builder can be changed further."""
-        is_plain = all(own.kind == "chance" for own in self._variables.values())
-        return self.build_network() if is_plain else self._diagram()
-
-    def _diagram(self) -> InfluenceDiagram:
-        nodes = self._variables.values()
-        utilities = [own for own in nodes if own.kind == "utility"]
-        return InfluenceDiagram(
-            {own.name: own.parents for own in nodes},
-            {own.name: self._complete(own).definition for own in nodes if own.kind == "chance"},
-            {own.name: own.states for own in nodes if own.kind != "utility"},
-            {own.name: own.intervals for own in nodes if own.intervals is not None},
-            decisions=[own.name for own in nodes if own.kind == "decision"],
-            utilities={own.name: self._complete(own).expanded()[0] for own in utilities},
-            weights={own.name: own.weight for own in utilities},
-            annotations=replace(self._about, variables={own.name: own.annotation for own in nodes}),
+        variables = self._variables
+        origin = self._origin
+        nodes = {v: self._complete(own) for v, own in variables.items() if own.kind != "decision"}
+        arcs = ((parent, v) for v, own in variables.items() for parent in own.parents)
+        return assembled(
+            variables.values(),
+            self._about,
+            undecided=self._undecided.intersection(arcs),
+            experience={
+                v: rows
+                for v, rows in origin.experience.items()
+                if v in nodes and nodes[v].definition is origin.tables[v]
+            },
+            notation=origin.notation,
+            learning=origin.learning,
         )
 
     def build_network(self) -> BayesNet:
         """As `build`, where only a `BayesNet` will do: a decision or a utility is an error."""
-        variables = self._variables
-        for own in variables.values():
+        for own in self._variables.values():
             if own.kind != "chance":
                 raise NetworkError(
                     f"{own.name!r} is a {own.kind} node, which a BayesNet cannot have", own.name
                 )
-        dag = DAG({v: own.parents for v, own in variables.items()})
-        origin = self._origin or BayesNet({}, {})
-        return BayesNet(
-            dag,
-            {v: self._complete(own).definition for v, own in variables.items()},
-            {v: own.states for v, own in variables.items()},
-            {v: own.intervals for v, own in variables.items() if own.intervals is not None},
-            undecided=self._undecided.intersection(dag.arcs),
-            experience={
-                v: rows
-                for v, rows in origin.experience.items()
-                if v in variables and self._complete(variables[v]).definition is origin.tables[v]
-            },
-            notation=origin.notation,
-            learning=origin.learning,
-            annotations=replace(
-                self._about,
-                variables={v: own.annotation for v, own in variables.items() if own.annotation is not BLANK},
-            ),
-        )
+        return cast(BayesNet, self.build())
 
     def __repr__(self) -> str:
         return f"<NetworkBuilder: {counted(len(self._variables), 'variable')}>"
@@ -429,16 +399,6 @@ class NetworkBuilder:
 
 
 Editable._builder = NetworkBuilder
-
-
-def _nodes_of(diagram: InfluenceDiagram) -> Iterator[Variable]:
-    net = diagram._at_random
-    for v, kind in diagram.kinds.items():
-        states, about = net.states.get(v, (COLUMN,)), diagram.annotations[v]
-        own = Variable(v, states, diagram.parents[v], None, net.intervals.get(v), about, kind)
-        if kind == "utility":
-            own = own.with_table(diagram.utilities[v][None])._replace(weight=diagram.weights[v])
-        yield own._replace(node=net._nodes[v]) if kind == "chance" else own
 
 
 def _annotated(own: Variable, **parts: Any) -> Variable:
