@@ -34,11 +34,11 @@ class Models:
 
     def learning(self, frame):
         """What each row says of x, read off the table that it alone would give."""
-        states, (name, _) = self.net.states, self.net.variables
-        net = db.fit_tables(
-            {name: [], "row": [name]}, frame.assign(row=range(len(frame))), {name: states[name]}, prior=1
-        )
-        return net.tables["row"]
+        net = self.net.edit()
+        net.remove("y")
+        name, rows = self.net.variables[0], range(len(frame))
+        net.add("row", rows, parents=[name], table=np.full((len(rows), 3), 1 / len(rows)))
+        return db.fit_tables(net.build(), frame.assign(row=rows), prior=1).tables["row"]
 
     def classify(self, frame):
         return self.classifier.predict_proba(frame)
@@ -59,7 +59,7 @@ class Models:
             v: [s if isinstance(s, str | int | float) else str(s) for s in ss]
             for v, ss in self.net.states.items()
         }
-        return self._command("score", db.BayesNet(self.net, self.net.tables, states), frame)
+        return self._command("score", self.net.replace(states=states), frame)
 
     def predict(self, frame):
         return self._command("predict", self.classifier, frame)
@@ -151,8 +151,9 @@ def test_infinity_is_refused_among_numbers_and_is_a_state_of_its_own_among_state
     ):
         with pytest.raises(ValueError, match=r"infinit"):
             call(rows)
+    rows = column([1, -np.inf])
     net = db.fit_tables({"x": []}, rows)
-    assert net.states["x"] == (-np.inf, 1.5)
+    assert net.states["x"] == (-np.inf, 1)
     assert db.Engine(net).query_batch(rows).array("x").tolist() == [[0, 1], [1, 0]]
 
 

@@ -126,7 +126,7 @@ def test_whole_weights_are_repeated_rows_and_the_scale_of_others_changes_nothing
     assert db.learn_network(frame, weights=np.full(300, 50), frequency_weights=False) == db.learn_network(
         frame
     )
-    with pytest.warns(UserWarning, match="each row counts that many times"):
+    with pytest.raises(ValueError, match="`frequency_weights`"):
         db.learn_network(frame, weights=np.full(300, 50))
 
 

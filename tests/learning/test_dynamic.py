@@ -122,7 +122,7 @@ def test_a_given_structure_gets_cuts_for_its_numbers():
     ("call", "message"),
     [
         (lambda frame: db.fit_tables({"rain": []}, frame, id="umbrella"), "earlier slices"),
-        (lambda frame: db.fit_tables(umbrella(), frame, weights=[1, 1]), "independent rows"),
+        (lambda frame: db.fit_tables(umbrella(), frame, weights=[1] * 99), "one weight for each"),
         (lambda frame: db.fit_tables(umbrella(), frame, {"rain": [0, 1]}), "keeps its states"),
         (lambda frame: db.fit_tables(umbrella(), frame[:0]), "no rows"),
         (

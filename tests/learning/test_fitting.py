@@ -126,6 +126,7 @@ def test_a_thin_table_keeps_a_rare_outcome_rare_and_says_that_it_is_thin(missing
         {"age": [], "region": [], "sex": [], "ill": ["region", "age", "sex"]},
     )
     rows = pd.DataFrame(rng.integers(0, [12, 40, 2], (500, 3)), columns=["age", "region", "sex"])
+    rows["region"] = rows["region"].astype("category")
     rows["ill"] = rng.random(500) < np.where(rows["age"] > 8, 0.25, 0.02)
     rate, rows = rows["ill"].mean(), rows.mask(rng.random(rows.shape) < missing)
     with pytest.warns(UserWarning, match="most of the table of 'ill' has no data"):

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -13,18 +13,21 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from diffbayes.classifiers.choosing import Costs, DecisionRule, Threshold
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.importance import information_shares
 from diffbayes.classifiers.fitted.networks import Networks, unused_name
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.fitted.retraction import retract
 from diffbayes.classifiers.fitted.trees import PackedTrees
-from diffbayes.classifiers.training.columns import feature_columns
-from diffbayes.classifiers.training.sample import Bins, Sample
+from diffbayes.classifiers.training.columns import chosen_columns, feature_columns
+from diffbayes.classifiers.training.sample import Sample
 from diffbayes.classifiers.training.weights import class_factors, split_weights
 from diffbayes.data.frames import Frame
+from diffbayes.data.identifiers import id_columns
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
+from diffbayes.data.weights import lists_combinations
 from diffbayes.discretizers.estimator import TableEstimator, as_table, has_names
 from diffbayes.discretizers.targets import checked_weights, class_order, encode_classes
 from diffbayes.network import BayesNet, Label, Labels
@@ -53,8 +56,10 @@ class Classifier(ClassifierMixin, TableEstimator):
     categorical_features: Iterable[Label] | None = None
     class_weight: Mapping[Label, float] | str | None = None
     """A factor on the prior of each class, or "balanced" for equal priors."""
-    frequency_weights: bool = False
-    """Whether `sample_weight` counts repeats of a row. By default only its proportions matter."""
+    frequency_weights: bool | None = None
+    """Whether `sample_weight` counts repeats of a row. By default it does in a table of counts alone."""
+    keep: Iterable[Label] = ()
+    """The columns that are features even if they look like ids."""
     n_jobs: int | None = None
 
     def fit(
@@ -75,11 +80,16 @@ class Classifier(ClassifierMixin, TableEstimator):
         classes, labels = encode_classes(y, weights)
         if not weights.all():
             table, labels, weights = table[weights > 0], labels[weights > 0], weights[weights > 0]
-        schema = Schema(feature_columns(table, self.categorical_features, len(classes)), notation)
+        schema, values = self._features(table, has_names(X), len(classes))
+        schema = replace(schema, notation=notation)
         counts = [len(column.categories) if column.kind == "category" else None for column in schema.columns]
-        weights, factors = split_weights(weights, labels, self.frequency_weights)
+        are_counts = self.frequency_weights
+        if are_counts is None:  # scikit-learn's weights are relative, so doubt is no error here
+            is_whole = weights.max() > 1 and not (weights % 1).any()
+            are_counts = is_whole and lists_combinations(pd.DataFrame(np.c_[values, labels]), weights)
+        weights, factors = split_weights(weights, labels, are_counts)
         factors *= class_factors(self.class_weight, classes.tolist(), factors * np.bincount(labels, weights))
-        sample = Sample(schema.values(table, Unseen()), counts, labels, len(classes), weights, factors)
+        sample = Sample(values, counts, labels, len(classes), weights, factors)
         learned = self._learn(sample, schema.names, progress or (lambda done, total: None))
 
         name = getattr(y, "name", None)
@@ -209,6 +219,19 @@ class Classifier(ClassifierMixin, TableEstimator):
         """The cuts of each of `networks_`."""
         check_is_fitted(self)
         return [self._numeric_cuts(bins) for bins in self.ensemble_.member_bins]
+
+    def _features(self, table: pd.DataFrame, is_named: bool, classes: int) -> tuple[Schema, np.ndarray]:
+        """The columns and their values, in which an id is a constant. An array's maker has left those out."""
+        names, nominal = list(table.columns), None
+        kept = chosen_columns(self.keep, names, "keep")
+        if self.categorical_features is not None:
+            nominal = chosen_columns(self.categorical_features, names, "categorical_features")
+        ids = id_columns(table, kept.union(nominal or ())) if is_named else []
+        schema = Schema(feature_columns(table, nominal, ids, classes))
+        values = schema.values(table, Unseen())
+        if numeric_ids := [name for name in ids if schema.by_name[name].kind != "category"]:
+            values = np.where(table.columns.isin(numeric_ids), 0.0, values)
+        return schema, values
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         raise NotImplementedError

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from diffbayes.classifiers.base import Classifier, Learned, Progress
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training import structure
 from diffbayes.classifiers.training.discretization_state import DiscretizationState
 from diffbayes.classifiers.training.local import LocalDiscretizer, merge_histories
-from diffbayes.classifiers.training.sample import Bins, Sample
+from diffbayes.classifiers.training.sample import Sample
 from diffbayes.classifiers.training.structure import Learner
 from diffbayes.discretizers.estimator import column_position
 from diffbayes.learning.discretization.mdlp import mdlp_cuts

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+_RANKINGS = roc_auc_score, average_precision_score
+
 
 class Ranking(NamedTuple):
     """How well probabilities tell a class from the rest."""
@@ -23,15 +25,17 @@ class Difference(NamedTuple):
     p_value: float
 
 
-def default_focus(truth: np.ndarray, classes: int) -> int | None:
+def default_focus(truth: np.ndarray, classes: int, weights: np.ndarray | float = 1.0) -> int | None:
     """The rarer of two classes. Of more, none stands out."""
-    return int((truth == 1).sum() <= (truth == 0).sum()) if classes == 2 else None
+    return int(np.sum(weights * (truth == 1)) <= np.sum(weights * (truth == 0))) if classes == 2 else None
 
 
-def ranking(truth: np.ndarray, probabilities: np.ndarray, focus: int | None) -> Ranking | None:
+def ranking(
+    truth: np.ndarray, probabilities: np.ndarray, focus: int | None, weights: np.ndarray | None = None
+) -> Ranking | None:
     """For the class at `focus`, or the mean over the classes. None if no class can be judged."""
     found = [
-        (roc_auc_score(is_it, probabilities[:, at]), average_precision_score(is_it, probabilities[:, at]))
+        [measure(is_it, probabilities[:, at], sample_weight=weights) for measure in _RANKINGS]
         for at in (range(probabilities.shape[1]) if focus is None else [focus])
         if 0 < (is_it := truth == at).sum() < len(truth)
     ]

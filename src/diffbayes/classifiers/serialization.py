@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from diffbayes.classifiers import classic, ensemble
 from diffbayes.classifiers.base import Classifier
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.fitted.trees import PackedTrees
 from diffbayes.classifiers.fitted.validation import check_ensemble, require
-from diffbayes.classifiers.training.sample import Bins
 from diffbayes.data.schema import Column, Schema
 from diffbayes.discretizers.options import check_options
 from diffbayes.errors import FormatError

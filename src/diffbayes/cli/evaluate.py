@@ -3,12 +3,14 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
-from diffbayes.cli.fit import DEFAULT_MODEL, MODELS, Seed, Settings, Target, examples_in
+from diffbayes.cli.fit import DEFAULT_MODEL, MODELS, Seed, Settings, Target, examples_in, prepare
 from diffbayes.cli.options import JsonOption
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
 from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable, progress_bar
+from diffbayes.cli.weights import takes_weights
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.evaluation import Evaluation
@@ -26,6 +28,7 @@ _MEASURES = {
 
 @reads_table
 @chooses_columns
+@takes_weights
 def evaluate(
     data: TableArgument,
     target: Target,
@@ -47,6 +50,7 @@ def evaluate(
     as_json: JsonOption = False,
     seed: Seed = 0,
     *,
+    weighting: dict[str, Any],
     columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
@@ -60,14 +64,27 @@ def evaluate(
     from diffbayes.network import Labels
 
     models, plan = make_models(model or [DEFAULT_MODEL], settings or (), seed), Folds(folds, repeats, seed)
-    examples = examples_in(data, reading, target, columns)
+    examples = examples_in(data, reading, target, columns | weighting)
+    for each in models.values():
+        prepare(each, examples)
     labels, rows = examples.classes.cat.categories.tolist(), len(examples.classes)
-    at = default_focus(examples.classes.cat.codes.to_numpy(), len(labels))
+    at = default_focus(examples.classes.cat.codes.to_numpy(), len(labels), examples.weights)
     if focus is not None:
         at = Labels(labels, "class").index(focus, loose=True)
     with compile_notice(), progress_bar("Cross-validating") as report:
-        results = cross_validate(models, examples.frame, examples.classes, plan, at, report)
-    baseline, differences = int(examples.classes.value_counts().max()) / rows, compare(results, plan)
+        results = cross_validate(
+            models,
+            examples.frame,
+            examples.classes,
+            examples.weights,
+            examples.frequency_weights,
+            plan,
+            at,
+            report,
+        )
+    by_class = np.bincount(examples.classes.cat.codes, examples.weights)
+    baseline = float(by_class.max() / by_class.sum())
+    differences = compare(results, plan)
     if as_json:
         scores = {title: asdict(result) for title, result in results.items()}
         for title, by_measure in differences.items():

@@ -9,8 +9,10 @@ import typer
 
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
+from diffbayes.cli.weights import takes_weights
 
 if TYPE_CHECKING:
+    from diffbayes.classifiers.base import Classifier
     from diffbayes.streaming.examples import Examples
 
 DEFAULT_MODEL = "BayesNetClassifier"
@@ -26,16 +28,25 @@ Settings = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For every random choice.")]
 
 
-def examples_in(data: str, reading: Any, target: str, columns: dict[str, Any]) -> "Examples":
+def examples_in(data: str, reading: Any, target: str | None, options: dict[str, Any]) -> "Examples":
     from diffbayes.datafiles import open_table
     from diffbayes.streaming.examples import read_examples
 
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as report:
-        return read_examples(table, target, progress=report, **columns)
+        return read_examples(table, target, progress=report, **options)
+
+
+def prepare(model: "Classifier", examples: "Examples") -> None:
+    """Tell the model what has been settled about the table."""
+    if (examples.weights != 1).any():
+        model.set_params(frequency_weights=examples.frequency_weights)
+    if examples.kept:
+        model.set_params(keep=examples.kept)
 
 
 @reads_table
 @chooses_columns
+@takes_weights
 def fit(
     data: TableArgument,
     target: Target,
@@ -47,6 +58,7 @@ def fit(
     settings: Settings = None,
     seed: Seed = 0,
     *,
+    weighting: dict[str, Any],
     columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
@@ -65,10 +77,11 @@ def fit(
     (title, classifier), *others = make_models([model], settings or (), seed).items()
     if others:
         raise ValueError("fit takes one --model; `diffbayes evaluate` compares several")
-    examples = examples_in(data, reading, target, columns)
+    examples = examples_in(data, reading, target, columns | weighting)
+    prepare(classifier, examples)
     with compile_notice(), progress_bar(f"Fitting {title}") as report:
         report(0, None)
-        classifier.fit(examples.frame, examples.classes, progress=report, notation=examples.notation)
+        classifier.fit(examples.frame, examples.classes, examples.weights, report, examples.notation)
     if output is not None:
         save(classifier, output)
         note(f"Saved {title} to {output}.")

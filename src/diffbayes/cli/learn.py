@@ -8,10 +8,12 @@ import typer
 from diffbayes.cli.options import SchedulerOption, load_network, scheduler_client
 from diffbayes.cli.table_options import TableArgument, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
+from diffbayes.cli.weights import takes_weights
 from diffbayes.network import BayesNet
 
 
 @reads_table
+@takes_weights
 def learn(
     network: Annotated[
         str,
@@ -24,7 +26,6 @@ def learn(
     prior: Annotated[
         float | None, typer.Option(help="The pseudo-count of every entry. Default: shrink to fewer parents.")
     ] = None,
-    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How often each row counts.")] = None,
     ignore: Annotated[
         list[str] | None,
         typer.Option("--ignore", "--keep", metavar="COLUMN", help="Leave this column unread. Repeatable."),
@@ -48,16 +49,19 @@ def learn(
     seed: Annotated[int, typer.Option(min=0, help="For EM's starting points.")] = 0,
     scheduler: SchedulerOption = None,
     *,
+    weighting: dict[str, Any],
     reading: Any,
 ) -> None:
     """Learn a network's tables from cases: by counting, or by EM where cells or whole columns are missing."""
     from diffbayes.data.schema import Schema
+    from diffbayes.data.weights import as_learned
     from diffbayes.datafiles import open_table
     from diffbayes.errors import counted
     from diffbayes.formats.files import format_of
     from diffbayes.learning.parameters.em import EmOptions
     from diffbayes.learning.parameters.fitting import fit_rows
     from diffbayes.learning.parameters.updating import updated
+    from diffbayes.learning.record import with_weights
     from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
@@ -71,7 +75,11 @@ def learn(
     if not isinstance(structure, BayesNet):
         raise ValueError(f"{network} is a Markov network; only a Bayesian network's tables can be learned")
     with open_table(data, reading) as table, progress_bar(data) as report:
-        cases = read_cases(table, Schema.of_network(structure), weights, ignore or [], report)
+        weights, are_counts = as_learned(structure, table.names if update else (), **weighting)
+        if are_counts is None and prior == 0:
+            are_counts = True  # without a prior, the scale of the weights changes no table
+        schema = Schema.of_network(structure)
+        cases, are_counts = read_cases(table, schema, ignore or [], report, weights, are_counts)
     with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
         kept = [structure.variable(name, loose=True) for name in fixed or ()] if update else None
         search = EmOptions(restarts, max_iterations, tolerance, seed, report, kept)
@@ -80,7 +88,7 @@ def learn(
             net, history = updated(structure, parts, experience, search)
         else:
             net, history = fit_rows(structure, parts, "backoff" if prior is None else prior, search)
-    save(net, output)
+    save(with_weights(net, weights, None if prior == 0 else are_counts), output)
     best = max(history, key=lambda iteration: iteration.objective)
     method = f"EM in {counted(best.iteration, 'iteration')}" if len(history) > 1 else "counting"
     rows = counted(sum(map(len, cases)), "row")

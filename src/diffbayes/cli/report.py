@@ -20,6 +20,7 @@ from diffbayes.cli.options import (
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
+from diffbayes.cli.weights import takes_weights
 from diffbayes.network import InfluenceDiagram, Network
 from diffbayes.runtime.atomic import atomic_write
 from diffbayes.runtime.overwrite import refuse_overwrite
@@ -35,6 +36,7 @@ _PAGES, _PICTURES = (".html", ".htm"), (".svg", ".png")
 @reads_table
 @uses_engine
 @takes_evidence
+@takes_weights
 def report(
     model: Annotated[str, typer.Argument(help="A network file, an example's name, or a saved classifier.")],
     output: Annotated[
@@ -75,6 +77,7 @@ def report(
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
+    weighting: dict[str, Any],
     reading: Any,
 ) -> None:
     """Write one offline page that explains a network's answer, or a classifier on a table.
@@ -101,7 +104,7 @@ def report(
     is_diagram, is_network = isinstance(loaded, InfluenceDiagram), isinstance(loaded, Network)
     is_classifier = not (is_diagram or is_network or is_picture)
     is_fit = is_network and data is not None and not is_picture
-    of_table = {"a table": data, "--line": line, "--keep": keep}
+    of_table = {"a table": data, "--line": line, "--keep": keep, "--weights": weighting["weights"]}
     of_fit = {"--resamples": resamples, "--scheduler": scheduler}
     of_case = {"--evidence": any(given), "--target": target, "--line": line}
     of_network = {"--evidence": any(given), "--candidate": candidate}
@@ -136,7 +139,9 @@ def report(
                 made = decision_report(loaded, findings, targets=targets, source=source, **solving)
     elif isinstance(loaded, Network) and data is not None:
         with compile_notice(), scheduler_client(scheduler) as client:
-            made = _table_page(Engine(loaded, **limits), data, keep or [], reading, resamples, client)
+            made = _table_page(
+                Engine(loaded, **limits), data, keep or [], reading, resamples, client, weighting
+            )
     elif not isinstance(loaded, Network) and not is_picture:
         if data is None:
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
@@ -172,20 +177,32 @@ def _only_network(classifier: "Classifier", path: str) -> Network:
 
 
 def _table_page(
-    engine: "Engine", data: str, keep: list[str], reading: Any, resamples: int | None, client: Any
+    engine: "Engine",
+    data: str,
+    keep: list[str],
+    reading: Any,
+    resamples: int | None,
+    client: Any,
+    weighting: dict[str, Any],
 ) -> str:
     from diffbayes.data.schema import Schema
+    from diffbayes.data.weights import as_learned
     from diffbayes.datafiles import open_table
+    from diffbayes.datafiles.cells import read_weights
     from diffbayes.report import network_report
     from diffbayes.streaming.reader import TableReader, whole_cases
 
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
-        reader = TableReader(Schema.of_network(engine.net), table, "variable", keep)
+        weights, frequency_weights = as_learned(engine.net, table.names, **weighting)
+        unread = keep if weights is None else [*keep, weights]
+        reader = TableReader(Schema.of_network(engine.net), table, "variable", unread)
         chunk = whole_cases(table, progress)
     with progress_bar("Resampling") as progress:
         return network_report(
             engine,
             reader.frame(chunk),
+            weights=read_weights(chunk, None if weights is None else table.column(weights)),
+            frequency_weights=frequency_weights,
             resamples=50 if resamples is None else resamples,
             source="" if data == "-" else os.path.basename(os.path.abspath(data)),
             row_word=chunk.unit,

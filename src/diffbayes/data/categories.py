@@ -1,41 +1,50 @@
 """The categories that a column of training rows shows."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import factorize, is_blank
 from diffbayes.labels import Label, plain
+from diffbayes.runtime.partitions import Partitions, is_partitioned
 
 
-class Tally(NamedTuple):
+class _Tally(NamedTuple):
     """The values of a column, or of one partition of it, with the number of rows that hold each."""
 
     counts: dict[Label, int]
     declared: bool  # whether the column's type lists them, in an order of its own
 
 
-def tally(cells: pd.Series) -> Tally:
+def tallies(frame: Any, sources: Mapping[Label, Label]) -> dict[Label, dict[Label, int]]:
+    """For each variable, the categories of its column in a pandas or Dask frame, and how many rows hold each.
+
+    They are in the order that the column declares, or else sorted.
+    """
+    by_part = Partitions.of(frame).gather(lambda part: [_tally(part[name]) for name in sources.values()])
+    found = {}
+    for (v, name), *parts in zip(sources.items(), *by_part, strict=True):
+        if is_partitioned(frame):
+            parts = [_before_dask(frame, name, part) for part in parts]
+        counts: Counter[Label] = Counter()
+        for part in parts:
+            counts.update(part.counts)
+        is_declared = all(part.declared and list(part.counts) == list(counts) for part in parts)
+        found[v] = {label: counts[label] for label in (counts if is_declared else _in_order(counts))}
+    return found
+
+
+def _tally(cells: pd.Series) -> _Tally:
     codes, values = factorize(cells)
     counts = np.bincount(codes.astype(np.intp) + 1, minlength=len(values) + 1)[1:].tolist()
     found = {plain(value): count for value, count in zip(values, counts, strict=True) if not is_blank(value)}
-    return Tally(found, isinstance(cells.dtype, pd.CategoricalDtype))
+    return _Tally(found, isinstance(cells.dtype, pd.CategoricalDtype))
 
 
-def merged(tallies: Sequence[Tally]) -> dict[Label, int]:
-    """The counts of all partitions, in the order that they all declare, or else sorted."""
-    counts: Counter[Label] = Counter()
-    for part in tallies:
-        counts.update(part.counts)
-    if all(part.declared and list(part.counts) == list(counts) for part in tallies):
-        return dict(counts)
-    return {label: counts[label] for label in in_order(counts)}
-
-
-def in_order(labels: Iterable[Label]) -> list[Label]:
+def _in_order(labels: Iterable[Label]) -> list[Label]:
     """Numbers by size, then the rest as text."""
     labels = list(labels)
     if all(isinstance(label, float) and label.is_integer() for label in labels):
@@ -43,7 +52,7 @@ def in_order(labels: Iterable[Label]) -> list[Label]:
     return sorted(labels, key=lambda v: (0, v, "") if isinstance(v, int | float) else (1, 0, str(v)))
 
 
-def before_dask(frame: "pd.DataFrame", name: Label, found: Tally) -> Tally:
+def _before_dask(frame: Any, name: Label, found: _Tally) -> _Tally:
     """The values as pandas has them.
 
     Dask turns every column of objects into text, booleans and integers too.

@@ -1,7 +1,8 @@
 """Any frame as a pandas one, what its columns hold, and which column is which."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from numbers import Number
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import narwhals as nw
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from diffbayes.errors import UnknownLabelError, listed
+from diffbayes.labels import is_missing
 from diffbayes.network import Intervals, Label, Labels
 
 Frame: TypeAlias = Any
@@ -17,7 +19,7 @@ Frame: TypeAlias = Any
 Kind: TypeAlias = Literal["category", "number", "date", "duration"]
 
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("string", "boolean", "categorical", "bytes", "interval"), "category"),
+    **dict.fromkeys(("string", "boolean", "categorical", "bytes", "interval", "time", "period"), "category"),
     **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
     **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
 }
@@ -39,13 +41,22 @@ def as_pandas(frame: Frame) -> pd.DataFrame:
 def kind_of(cells: pd.Series) -> Kind:
     """By the column's type or, if that is `object`, its values'."""
     inferred = pd.api.types.infer_dtype(cells)
-    if inferred in ("mixed", "mixed-integer") and any(isinstance(cell, str | tuple) for cell in cells):
+    if inferred in ("mixed", "mixed-integer") and any(map(_is_label, cells.dropna())):
         return "category"
     return _KINDS.get(inferred, "number")
 
 
+def _is_label(cell: object) -> bool:
+    return isinstance(cell, Hashable) and not isinstance(cell, Number | np.bool_)
+
+
 def is_blank(value: Label) -> bool:
     return isinstance(value, str) and not value.strip()
+
+
+def is_empty(cells: pd.Series) -> bool:
+    """Whether every cell is null or blank."""
+    return all(is_missing(cell) or is_blank(cell) for cell in cells.array)
 
 
 def factorize(cells: pd.Series) -> tuple[np.ndarray, list[Label]]:

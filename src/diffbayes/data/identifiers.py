@@ -1,13 +1,17 @@
 """Telling the columns that identify rows from those that describe them."""
 
 import re
+import warnings
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
+from diffbayes.data.bins import FEW_VALUES
 from diffbayes.data.frames import kind_of
+from diffbayes.errors import listed
+from diffbayes.labels import Label
 
-_FEW_VALUES = 12
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key|nr|no\.?)|id[\W_].*|index|row(.?(id|n\w*))?|#|column \d+|unnamed: \d+"
     r"|__index_level_\d+__|__null_dask_index__)|.*[a-z](Id|ID)"
@@ -17,6 +21,20 @@ _GROUP_NAME = re.compile(
     r"(?i:(.*[\W_]|user|customer)?(id|uuid|guid)|id[\W_].*"
     r"|(subj(ect)?|patient|participant|respondent|person)[\W_]?(id|no\.?|nr|number)?)|.*[a-z](Id|ID)"
 )
+
+
+def id_columns(frame: pd.DataFrame, kept: Collection[Label]) -> list[Label]:
+    """The ids that are not to be `kept`, which a warning names. A table of nothing else has none."""
+    ids = [name for name, cells in frame.items() if name not in kept and is_id(cells)]
+    if len(ids) in (0, frame.shape[1]):
+        return []
+    warnings.warn(f"left out {listed(ids, most=100)}, which look like ids; `keep` keeps one", stacklevel=3)
+    return ids
+
+
+def is_id(cells: pd.Series) -> bool:
+    is_numbering = _is_whole(cells) and cells.is_unique and is_row_index(cells.sort_values())
+    return is_numbering or is_identifier(cells)
 
 
 def has_id_name(name: str) -> bool:
@@ -31,17 +49,17 @@ def is_identifier(column: pd.Series) -> bool:
     name = str(column.name)
     if (
         isinstance(column.dtype, pd.CategoricalDtype)
-        and len(column.dtype.categories) <= _FEW_VALUES
+        and len(column.dtype.categories) <= FEW_VALUES
         and not has_id_name(name)
     ):
         return False
     values, is_text = column.dropna(), kind_of(column) == "category"
     if not (is_text or _is_whole(values)):
         return False
-    if _GROUP_NAME.fullmatch(name) and values.nunique() > _FEW_VALUES:
+    if _GROUP_NAME.fullmatch(name) and values.nunique() > FEW_VALUES:
         return True
     named = has_id_name(name) and not _UNNAMED_FEATURE.fullmatch(name)
-    return (named or (is_text and len(values) > _FEW_VALUES)) and values.nunique() > 0.9 * len(values) > 0
+    return (named or (is_text and len(values) > FEW_VALUES)) and values.nunique() > 0.9 * len(values) > 0
 
 
 def is_row_index(column: pd.Series) -> bool:
@@ -57,7 +75,7 @@ def is_row_index(column: pd.Series) -> bool:
 
 def counts_rows(column: pd.Series) -> bool:
     """Whether a typed column goes up by one from each row to the next, but for some rows taken out."""
-    if len(column) <= _FEW_VALUES or not _is_whole(column):
+    if len(column) <= FEW_VALUES or not _is_whole(column):
         return False
     steps = np.diff(column.to_numpy(np.float64))
     return bool((steps >= 1).all() and np.mean(steps == 1) > 0.9)
@@ -67,5 +85,6 @@ def _is_whole(values: pd.Series) -> bool:
     return (
         values.dtype.kind in "iuf"
         and not values.hasnans
+        and not (values.iloc[:100].to_numpy(np.float64) % 1).any()  # which settles it for most measurements
         and bool((values.to_numpy(np.float64) % 1 == 0).all())
     )

@@ -8,16 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from diffbayes.data.frames import Kind, as_list, column_arrays, factorize, is_blank, kind_of, place_of
 from diffbayes.data.numbers import as_numbers, observed_range
+from diffbayes.data.rows import Rows
 from diffbayes.data.unseen import Finding, Unseen
 from diffbayes.errors import UnknownLabelError, brief, listed
-from diffbayes.kernels.rows import CodedRows
 from diffbayes.labels import meaning
 from diffbayes.network import BayesNet, Intervals, Label, Labels, Network
-from diffbayes.network.base import checked_table
 from diffbayes.network.intervals import IntervalLabels
 
 _FEW_CELLS = 400  # looking each up is then quicker than finding the distinct ones first
@@ -148,17 +146,18 @@ class Schema:
         return codes
 
     def rows(
-        self, frame: pd.DataFrame, columns: Mapping[Label, Label], weights: ArrayLike | None, unseen: Unseen
-    ) -> CodedRows:
+        self, frame: pd.DataFrame, columns: Mapping[Label, Label], weights: np.ndarray | None, unseen: Unseen
+    ) -> Rows:
         """As `codes`, over all our columns: one that the frame lacks is missing in every row."""
-        shares = row_weights(frame, weights)
-        states = np.full((len(self.columns), len(frame)), -1, np.int32)
-        for line, column in zip(states, self.columns, strict=True):
+        states, numbers = np.full((len(self.columns), len(frame)), -1, np.int32), {}
+        for at, column in enumerate(self.columns):
             if column.name in columns:
-                line[:] = column.codes(frame[columns[column.name]], unseen)
-        return CodedRows(
-            states, np.array([max(len(c.categories), 1) for c in self.columns], np.int64), shares
-        )
+                cells = frame[columns[column.name]]
+                states[at] = column.codes(cells, unseen)
+                if column.intervals is not None and not column.names_states(cells):
+                    numbers[at] = column.numbers(cells)
+        sizes = np.array([max(len(column.categories), 1) for column in self.columns], np.int64)
+        return Rows(states, sizes, np.ones(len(frame)) if weights is None else np.array(weights), numbers)
 
     def values(self, frame: pd.DataFrame, unseen: Unseen) -> np.ndarray:
         """(rows, columns) float64 from a frame of all our columns, in order. A category is its position."""
@@ -176,15 +175,3 @@ class Schema:
             else:
                 line[:] = column.numbers(cells)
         return values
-
-
-def row_weights(frame: pd.DataFrame, weights: ArrayLike | None) -> np.ndarray:
-    """One checked weight for each row, from a sequence or from the name of a column."""
-    if weights is None:
-        return np.ones(len(frame))
-    shares = checked_table(
-        frame[weights] if isinstance(weights, str) else weights, "the column of row weights"
-    )
-    if shares.shape != (len(frame),):
-        raise ValueError(f"need one weight for each of the {len(frame)} rows, not shape {shares.shape}")
-    return shares

@@ -1,11 +1,12 @@
 """Networks from data."""
 
 from diffbayes.learning.bootstrap import arc_strength, averaged_structure
-from diffbayes.learning.discovery import learn_network, learn_structure
-from diffbayes.learning.parameters.fitting import fit_tables
+from diffbayes.learning.discovery import learn_structure
+from diffbayes.learning.networks import learn_network
 from diffbayes.learning.parameters.updating import update_tables
 from diffbayes.learning.scoring import score_structure
 from diffbayes.learning.structure.comparison import Comparison, compare
+from diffbayes.learning.tables import fit_tables
 
 __all__ = [
     "Comparison",

@@ -14,8 +14,7 @@ import pandas as pd
 from diffbayes.data.frames import Frame
 from diffbayes.kernels.learning.trends import Trends
 from diffbayes.kernels.rows import CodedRows
-from diffbayes.learning.discovery import Discovery, Options
-from diffbayes.learning.raw_table import search_order
+from diffbayes.learning.discovery import Discovery, Options, search_order
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.pc import extension
 from diffbayes.learning.structure.search import Search
@@ -58,11 +57,9 @@ def arc_strength(
     if not (isinstance(resamples, Integral) and resamples >= 1):
         raise ValueError(f"`resamples` must be a whole number from 1, not {resamples!r}")
     discovery = Discovery.of(frame, options, searches=1 if client else resamples)
-    rows = discovery.run(Stage()).rows if discovery.table.free else discovery.table.rows
-    resampler, seeds = (
-        _Resampler(rows, discovery.table.rows, discovery.with_trends()),
-        discovery.rng.integers(2**63, size=resamples).tolist(),
-    )
+    rows = discovery.run(Stage()).rows if discovery.free else discovery.rows
+    resampler = _Resampler(rows, discovery.rows, discovery.with_trends())
+    seeds = discovery.rng.integers(2**63, size=resamples).tolist()
     graphs, stopped = list[Parents](), threading.Event()
 
     def check(*_: float) -> None:
@@ -84,7 +81,7 @@ def arc_strength(
         undecided = set(discovery.undecided(graph))
         for arc in ((u, v) for v, own in enumerate(graph) for u in own):
             halves.update({arc: 1, arc[::-1]: 1} if arc in undecided else {arc: 2, arc[::-1]: 0})
-    names, joined = discovery.table.names, {arc: count + halves[arc[::-1]] for arc, count in halves.items()}
+    names, joined = discovery.names, {arc: count + halves[arc[::-1]] for arc, count in halves.items()}
     ranked = sorted(halves, key=lambda arc: (-joined[arc], sorted(arc), -halves[arc], arc))
     result = pd.DataFrame(
         [
@@ -93,7 +90,7 @@ def arc_strength(
         ],
         columns=["parent", "child", "strength", "direction"],
     )
-    result.attrs["variables"] = list(discovery.table.variables.columns)
+    result.attrs["variables"] = list(discovery.table.columns)
     return result
 
 
@@ -101,34 +98,26 @@ def averaged_structure(strengths: pd.DataFrame, threshold: float = 0.5) -> DAG:
     """The graph of the arcs in the result of `arc_strength` that are at least so strong.
 
     The strongest get their usual direction first. An arc is never given a direction that it had in no
-    resample.
+    resample. It is `undecided` unless two thirds of the resamples that have it give it this direction.
     """
     if not 0 <= threshold <= 1:
         raise ValueError(f"the threshold must be from 0 to 1, not {threshold}")
     names = list(
         dict.fromkeys([*strengths.attrs.get("variables", ()), *strengths["parent"], *strengths["child"]])
     )
-    numbers = {name: at for at, name in enumerate(search_order(names))}
+    labels = search_order(names)
+    numbers = {name: at for at, name in enumerate(labels)}
     strong = strengths[strengths["strength"] >= threshold].sort_values(
         ["strength", "direction"], ascending=False, kind="stable"
     )
-    directions = {
-        (numbers[parent], numbers[child]): direction
-        for parent, child, direction in zip(
-            strong["parent"], strong["child"], strong["direction"], strict=True
-        )
-    }
+    lines = strong[["parent", "child", "direction"]].itertuples(index=False)
+    directions = {(numbers[parent], numbers[child]): direction for parent, child, direction in lines}
     adjacent: list[set[int]] = [set() for _ in names]
     for u, v in directions:
         adjacent[u].add(v)
         adjacent[v].add(u)
-    graph, labels = (
-        extension(adjacent, [arc for arc in directions if directions[arc] >= _DECIDED]),
-        list(numbers),
-    )
-    return DAG(
-        {
-            name: [labels[u] for u in graph[v] if directions.get((v, u), 0) < 1]
-            for name, v in ((name, numbers[name]) for name in names)
-        }
-    )
+    graph = extension(adjacent, [arc for arc in directions if directions[arc] >= _DECIDED])
+    arcs = [(u, v) for v, own in enumerate(graph) for u in own if directions.get((v, u), 0) < 1]
+    undecided = [(u, v) for u, v in arcs if directions.get((u, v), 0) < _DECIDED]
+    dag = DAG.from_arcs([(labels[u], labels[v]) for u, v in arcs], names)
+    return DAG(dag, undecided=[(labels[u], labels[v]) for u, v in undecided])

@@ -4,30 +4,32 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypedDict, Unpack, overload
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from diffbayes.data.bins import Bins
 from diffbayes.data.frames import Frame, as_pandas
+from diffbayes.data.table import Table
 from diffbayes.errors import counted
 from diffbayes.graph.equivalence import Arc, equivalence_class
 from diffbayes.kernels.learning.trends import Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discretization.blanket import Binning
-from diffbayes.learning.discretization.numeric import Bins
 from diffbayes.learning.discretization.rounds import Rounds, Step
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.parameters.fitting import fit_rows, refuse_large_tables, uniform_network
-from diffbayes.learning.raw_table import RawTable
+from diffbayes.learning.record import search_record, with_weights
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, Tiers
 from diffbayes.learning.structure.scores import Score
 from diffbayes.learning.structure.search import METHODS, Found, Search, refuse_hopeless
-from diffbayes.network import DAG, BayesNet, Label, Structure
+from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.runtime.progress import Stage
-from diffbayes.temporal import DynamicNet
-from diffbayes.temporal.sequences import Sequences
+
+TABLE_OPTIONS = ("bins", "keep", "weights", "frequency_weights")
+"""The `Options` that are those of `Table.of`."""
 
 _ROUNDS = Rounds(iterative=True, max_iterations=8, convergence="score", tolerance=1.0)
 _ALPHA = 0.01
@@ -79,7 +81,10 @@ class Discovered(NamedTuple):
 class Discovery:
     """A table, and how to search it."""
 
-    table: RawTable
+    table: Table
+    names: list[Label]  # in the order of the search
+    rows: CodedRows  # distinct, with the variables in that order
+    record: dict[str, Any]
     search: Search
     rng: np.random.Generator
     stage: Stage
@@ -99,17 +104,27 @@ class Discovery:
             raise ValueError("`max_cost` must be positive, and `alpha` between 0 and 1")
         refuse_hopeless(frame.shape[1], len(frame), searches, o["time_limit"])
 
-        table = RawTable.of(frame, o["bins"], o["weights"], o["frequency_weights"], o["keep"])
-        known = o["require"] or (), o["forbid"] or (), o["tiers"] or (), o["max_parents"], o["start"]
+        table = Table.of(frame, **{name: o[name] for name in TABLE_OPTIONS})
+        names = search_order(table.columns)
+        for key in ("require", "forbid"):  # read twice, and perhaps iterators
+            o[key] = list(o[key] or ())
+        known = o["require"], o["forbid"], o["tiers"] or (), o["max_parents"], o["start"]
         level = o["alpha"] or (None if o["score"] else _ALPHA)
-        test = partial(_named_test, o["test"], table.names) if o["test"] else level
-        knowledge = Knowledge.of(table.names, table.unused, *known)
+        test = partial(_named_test, o["test"], names) if o["test"] else level
+        knowledge = Knowledge.of(names, table.unused, *known)
         search = Search(knowledge, o["method"], score, test, o["max_cost"], o["threads"])
-        return cls(table, search, np.random.default_rng(o["seed"]), Stage(o["progress"]))
+        rng, record = np.random.default_rng(o["seed"]), search_record(o, table)
+        return cls(table, names, _search_rows(table, names), record, search, rng, Stage(o["progress"]))
+
+    @property
+    def free(self) -> list[int]:
+        """The variables whose cuts are to be learned."""
+        free = set(self.table.free)
+        return [at for at, name in enumerate(self.names) if name in free]
 
     def run(self, stage: Stage) -> Discovered:
         """Search, cut again, and so on while the score rises."""
-        binning, graphs = Binning(self.table.rows, self.table.free), list[Parents]()
+        binning, graphs = Binning(self.rows, self.free), list[Parents]()
         self._refuse_large_required(binning.rows)
         if not binning.starts:
             return Discovered(self.search.run(binning.rows, self.rng, stage), {}, binning.rows)
@@ -136,12 +151,12 @@ class Discovery:
 
     def with_trends(self) -> Search:
         """The search for when the cuts are settled. Only the default score lets a trend stand for a table."""
-        trends = Trends.of(self.table.rows, self.table.free if self.search.score.name == "sparse" else [])
+        trends = Trends.of(self.rows, self.free if self.search.score.name == "sparse" else [])
         return replace(self.search, trends=trends if len(trends.correlations) > 1 else None)
 
     def dag(self, found: Found) -> DAG:
         """In the order of the frame's columns. Warns of the arcs that the bound on the cost removed."""
-        names = self.table.names
+        names = self.names
         if found.removed:
             some = ", ".join(f"{names[u]!r} -> {names[v]!r}" for u, v in found.removed[:3])
             warnings.warn(
@@ -150,7 +165,8 @@ class Discovery:
                 stacklevel=3,
             )
         parents = {name: [names[u] for u in own] for name, own in zip(names, found.parents, strict=True)}
-        return DAG({name: parents[name] for name in self.table.variables.columns})
+        undecided = [(names[u], names[v]) for u, v in self.undecided(found.parents)]
+        return DAG({name: parents[name] for name in self.table.columns}, undecided=undecided)
 
     def undecided(self, parents: Parents) -> list[tuple[int, int]]:
         """The arcs that neither the data nor the knowledge give a direction."""
@@ -158,11 +174,25 @@ class Discovery:
         return [(u, v) for v, own in enumerate(parents) for u in own if frozenset((u, v)) in edges]
 
     def _refuse_large_required(self, rows: CodedRows) -> None:
-        names, required = self.table.names, self.search.knowledge.required
+        names, required = self.names, self.search.knowledge.required
         sizes = dict(zip(names, rows.sizes.tolist(), strict=True))
         refuse_large_tables(
             {v: [sizes[v], *(sizes[names[u]] for u in own)] for v, own in zip(names, required, strict=True)}
         )
+
+
+def search_order(names: Iterable[Label]) -> list[Label]:
+    """An order that depends on the names alone, whatever their types."""
+    return sorted(names, key=lambda name: (str(name), repr(name)))
+
+
+def _search_rows(table: Table, names: list[Label]) -> CodedRows:
+    """The distinct rows, in an order that depends on that of neither the frame's columns nor its rows."""
+    order = np.array([*map(Labels(table.columns, "column").index, names)])
+    (rows,) = table.rows.gather(lambda part: part.distinct(order))
+    # Counting is slower when neighbouring rows are alike.
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    return CodedRows(rows.states[np.ix_(order, shuffled)], rows.sizes[order], rows.weights[shuffled])
 
 
 def _named_test(
@@ -181,53 +211,12 @@ def learn_structure(frame: Frame, **options: Unpack[Options]) -> DAG:
     return discovery.dag(discovery.run(discovery.stage).found)
 
 
-@overload
-def learn_network(frame: Frame, **options: Unpack[Options]) -> BayesNet: ...
-@overload
-def learn_network(
-    frame: Frame, *, lags: int, id: Label = None, time: Label = None, **options: Unpack[Options]
-) -> DynamicNet: ...
-def learn_network(
-    frame: Frame, *, lags: int | None = None, id: Label = None, time: Label = None, **options: Unpack[Options]
-) -> BayesNet | DynamicNet:
-    """A network from a pandas, polars or Arrow table: cuts for its numbers and dates, arcs, and tables.
-
-    Every row counts, also with empty cells. Columns that are empty or look like ids are left out with a
-    warning, unless they are named in `keep`.
-
-    - `require` and `forbid` are (parent, child) pairs. No arc leads from one of the `tiers`, which are lists
-      of columns, to an earlier one; `...` is the tier of all other columns. `max_parents` limits each
-      variable's parents, and `start` is a structure to search from.
-    - `bins` takes the place of learned cuts: a number of quantile bins, or for some columns a number or a
-      list of cuts. By default, a column of up to 12 different whole numbers keeps them as its states.
-    - `weights` are one for each row, or the name of a column. They are counts if all are whole, and otherwise
-      relative; `frequency_weights` says which.
-    - `method` is "orders", "tabu" or "pc", and `score` is "sparse", "qnml", "bic" or "bdeu", the last with
-    its `equivalent_sample_size`. PC-stable goes by a G-test at the level `alpha` (0.01), by the `score` if
-    one is named, or by `test(a, b, given)`, which says whether two variables are independent.
-    - `max_cost` bounds a query's multiply-adds (1e8). The weakest arcs beyond it go, with a warning.
-    - A search that is estimated to take over `time_limit` seconds (3,600) is refused. It uses `seed` (0) and
-      `threads`, and calls `progress(done, total)`.
-    - With `lags`, the rows are steps, and the result is a `DynamicNet` whose parents lie up to that many
-    steps back. `id` and `time` are as that class describes them, and an arc may start at `(name, -1)`.
-
-    >>> import diffbayes as db
-    >>> rows = db.Engine(db.examples.asia()).sample(5000, seed=0)
-    >>> sorted(learn_network(rows).parents["either"])
-    ['lung', 'tub']
-    """
-    if lags is not None:
-        from diffbayes.learning.dynamic.discovery import learn_dynamic  # which imports this module
-
-        return learn_dynamic(Sequences.of(frame, id, time), lags, options)
-    if id is not None or time is not None:
-        raise ValueError("`id` and `time` are for sequences; give `lags` too")
+def learn_static(frame: Frame, options: Options) -> BayesNet:
+    """`learn_network` without `lags`."""
     discovery = Discovery.of(frame, options)
-    (found, starts, rows), names = discovery.run(discovery.stage.part(0, 0.9)), discovery.table.names
-    dag, columns = (
-        discovery.dag(found),
-        discovery.table.variables.finished({names[v]: starts[v] for v in starts}),
-    )
+    found, starts, rows = discovery.run(discovery.stage.part(0, 0.9))
+    dag, names = discovery.dag(found), discovery.names
+    columns = discovery.table.finished({names[v]: starts[v] for v in starts})
     # In the search's order, so that not even rounding depends on the frame's.
     blank = uniform_network(DAG({v: dag.parents[v] for v in names}), columns)
     stage = discovery.stage.part(0.9, 1)
@@ -236,6 +225,5 @@ def learn_network(
     )
     net = fit_rows(blank, Partitions([rows]), "backoff", em)[0]
     stage(1)
-    return net.replace(
-        parents=dag, undecided=[(names[u], names[v]) for u, v in discovery.undecided(found.parents)]
-    )
+    net = net.replace(parents=dag, undecided=dag.undecided, learning=discovery.record)
+    return with_weights(net, options.get("weights"), discovery.table.frequency_weights)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from diffbayes.data.bins import Bins
 from diffbayes.data.frames import Frame, as_pandas
-from diffbayes.learning.coding import coded_rows
-from diffbayes.learning.discretization.numeric import Bins
+from diffbayes.learning.coding import coded_table
 from diffbayes.learning.parameters.fitting import refuse_large_tables
 from diffbayes.learning.structure.scores import Score, Scorer
 from diffbayes.network import DAG, Labels, Structure
@@ -21,16 +21,18 @@ def score_structure(
     equivalent_sample_size: float = 1.0,
     bins: Bins = None,
     weights: ArrayLike | None = None,
+    frequency_weights: bool | None = None,
 ) -> float:
     """A graph's "sparse", "qnml", "bic" or "bdeu" score on complete rows, in nats. Higher is better.
 
-    The variables' states, `bins` and `weights` are as in `fit_tables`. Only scores on the same states
+    The variables' states, `bins` and the weights are as in `fit_tables`. Only scores on the same states
     compare.
     """
     dag, scoring = DAG(structure), Score(score.lower(), equivalent_sample_size)
-    (rows,) = coded_rows(structure, as_pandas(frame), None, bins, weights)[1].gather(
-        lambda part: part.reweighted(part.weights)
+    table = coded_table(
+        structure, as_pandas(frame), None, bins, weights=weights, frequency_weights=frequency_weights
     )
+    (rows,) = table.rows.gather(lambda part: part)
     if not len(rows):
         raise ValueError("the table has no rows")
     for at in np.flatnonzero(rows.states.min(axis=1) < 0):

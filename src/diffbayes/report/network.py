@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from diffbayes.analysis.validation import cell_scores
-from diffbayes.data.frames import Frame
+from diffbayes.data.frames import Frame, as_pandas
+from diffbayes.data.weights import WEIGHT, as_learned, in_rows, weighed
 from diffbayes.errors import TooLargeError
 from diffbayes.inference import Engine
 from diffbayes.inference.cells import Cells
 from diffbayes.learning import arc_strength
+from diffbayes.learning.record import search_options
 from diffbayes.network import BayesNet, Label
 from diffbayes.report.page import render
 
@@ -32,6 +35,8 @@ def network_report(
     net: BayesNet | Engine,
     frame: Frame,
     *,
+    weights: ArrayLike | None = None,
+    frequency_weights: bool | None = None,
     resamples: int = 50,
     source: str = "",
     row_word: str = "row",
@@ -42,13 +47,18 @@ def network_report(
 
     The arcs' strengths come from `arc_strength` on so many `resamples`, perhaps on a Dask `client`; 0 leaves
     them out. Rows are called by `row_word` and their label in the index. `source` names the table.
+    The resamples are searched with the knowledge that the network was learned with, and by default with its
+    column of `weights`.
     """
     engine = (net if isinstance(net, Engine) else Engine(net)).exact_only()
     if not isinstance(engine.net, BayesNet):
         raise ValueError("the report on a table needs a Bayesian network, not a Markov network")
     net = engine.net
-    cells = engine._cells(frame)
-    scores = cell_scores(cells).query("rows > 0")
+    frame = as_pandas(frame)
+    weights, frequency_weights = as_learned(net, frame.columns, weights, frequency_weights)
+    frame = weighed(frame, weights)
+    cells, shares = engine._cells(frame.drop(columns=WEIGHT)), frame[WEIGHT].to_numpy()
+    scores = cell_scores(cells, shares, frequency_weights).query("rows > 0")
     if scores.empty:
         raise ValueError("the table has no value of any variable")
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -57,8 +67,11 @@ def network_report(
     strengths, names = None, list(scores.index)
     if resamples and len(names) > 1:
         table = cells.frame[[cells.columns[v] for v in names]].set_axis(scores.index, axis=1)
+        are_counts = in_rows(frame, list(cells.columns.values()), frequency_weights)[1]
+        options = search_options(net, names)
+        options |= {"weights": shares, "frequency_weights": are_counts}
+        options |= {"threads": engine.limits.threads, "progress": progress, "keep": names}
         try:
-            options: dict[str, Any] = {"threads": engine.limits.threads, "progress": progress, "keep": names}
             strengths = arc_strength(table, resamples, client=client, **options)
         except TooLargeError as error:
             warnings.warn(f"the arcs' strengths are left out: {error.reason}", stacklevel=2)
@@ -75,6 +88,7 @@ def network_report(
         "scores": scores,
     }
     facts |= {"strengths": strengths, "arcs": arcs, "absent": list(absent.values()), "resamples": resamples}
+    facts["has_knowledge"] = any((net.learning or {}).get(key) for key in ("require", "forbid", "tiers"))
     strange = list(_strangest_rows(cells))
     return render(
         "network.html", rows=len(cells.frame), source=source, row_word=row_word, strange=strange, **facts

@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from diffbayes.data.identifiers import counts_rows, is_identifier, is_row_index
+from diffbayes.data.identifiers import counts_rows, is_id, is_identifier
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
+from diffbayes.data.weights import are_counts, row_weights
 from diffbayes.datafiles import Chunk, TableFile, typed_frame
 from diffbayes.datafiles.cells import read_weights
 from diffbayes.datafiles.reading import Progress
 from diffbayes.datafiles.totals import without_totals
 from diffbayes.errors import FormatError, counted, listed, warn_of_rows
-from diffbayes.kernels.rows import CodedRows
+from diffbayes.kernels.rows import CodedRows, effective_weights
 from diffbayes.streaming.reader import TableReader, notation_of, whole_cases
 
 _MANY_CATEGORIES = 50
@@ -28,7 +29,9 @@ _log = logging.getLogger(__name__)
 class Examples(NamedTuple):
     frame: pd.DataFrame
     classes: pd.Series  # empty without a target
-    weights: np.ndarray | None
+    weights: np.ndarray  # all above 0
+    frequency_weights: bool
+    kept: list[str]  # the columns that stay as they are, whatever they look like
     notation: dict[str, Any]  # how the file was read, for the model to keep
 
 
@@ -36,6 +39,7 @@ def read_examples(
     table: TableFile,
     target: str | None = None,
     weights: str | None = None,
+    frequency_weights: bool | None = None,
     ignore: Iterable[str] = (),
     categorical: Iterable[str] = (),
     numeric: Iterable[str] = (),
@@ -53,6 +57,11 @@ def read_examples(
         reason = f"several columns are called {target!r}; rename one, or add `ignore='{target} (2)'`"
         raise FormatError(reason, table.path)
     chunk = whole = whole_cases(table, progress)
+    if weights is not None:
+        counted_rows = np.flatnonzero(
+            row_weights(pd.DataFrame(index=whole.rows), read_weights(whole, weights))
+        )
+        chunk = whole = whole.take(counted_rows)
     classes, words = pd.Series(), {}
     if target is not None:
         chunk, classes = _labelled_rows(whole, target, target in categorical)
@@ -61,34 +70,56 @@ def read_examples(
     frame, columns = typed_frame(replace(chunk, cells=chunk.cells.select(names)), categorical, numeric)
     words |= {name: _words_in(chunk, name, frame[name].isna().to_numpy()) for name in names}
     chosen = categorical | numeric
-    frame = frame[[name for name in names if name in chosen or _is_feature(frame[name], len(names) == 1)]]
+    used = [name for name in names if name in chosen or _is_feature(frame[name], len(names) == 1)]
+    frame = frame[used]
     if frame.columns.empty:
         job = "learn" if target is None else f"predict {target!r}"
         raise FormatError(f"there is no column to {job} from", table.path)
     _describe(frame, classes, words)
     notation = notation_of(chunk, frame, columns, left_out=sorted({*table.names} - {target, *frame}))
-    return Examples(frame, classes, read_weights(chunk, weights), asdict(notation))
+    shares = row_weights(frame, read_weights(chunk, weights))
+    if frequency_weights is None:
+        frequency_weights = weights is None or _are_counts(chunk, [*used, *filter(None, [target])], weights)
+    return Examples(frame, classes, shares, frequency_weights, sorted(chosen & {*used}), asdict(notation))
 
 
 def read_cases(
-    table: TableFile, schema: Schema, weights: str | None, unread: Sequence[str], progress: Progress
-) -> list[CodedRows]:
-    """One partition for each chunk, to learn a network's tables. Says what is left over on either side."""
+    table: TableFile,
+    schema: Schema,
+    unread: Sequence[str],
+    progress: Progress,
+    weights: str | None,
+    frequency_weights: bool | None,
+) -> tuple[list[CodedRows], bool]:
+    """One partition for each chunk, to learn a network's tables; and whether the weights were counts.
+
+    Says what is left over on either side.
+    """
     weights, unseen = None if weights is None else table.column(weights), Unseen()
     reader = TableReader(schema, table, "variable", [*unread, weights] if weights else unread)
-    columns = {v: v for v in reader.columns}
-    cases = [
-        schema.rows(reader.frame(chunk), columns, read_weights(chunk, weights), unseen)
-        for chunk in without_totals(table, table.chunks(progress))
-    ]
-    if not any(map(len, cases)):
+    columns, cases = {v: v for v in reader.columns}, list[CodedRows]()
+    for chunk in filter(len, without_totals(table, table.chunks(progress))):
+        cases.append(schema.rows(reader.frame(chunk), columns, read_weights(chunk, weights), unseen))
+        if frequency_weights is None:
+            frequency_weights = weights is None or _are_counts(chunk, [*reader.columns.values()], weights)
+    if not cases:
         raise FormatError("the table has a header but no rows", table.path)
+    if not (shares := np.concatenate([part.weights for part in cases])).any():
+        raise FormatError("the table has no rows with a weight above zero", table.path)
+    if not frequency_weights:
+        factor = effective_weights(shares).sum() / shares.sum()
+        cases = [replace(part, weights=part.weights * factor) for part in cases]
     unseen.report()
     if others := [name for name in reader.others if name != weights]:
         _log.info(f"Not variables, so not used: {listed(others, most=100)}.")
     if hidden := [v for v in schema.names if v not in unseen.recognised]:
         _log.info(f"No values, so learned as hidden: {listed(hidden, most=100)}.")
-    return cases
+    return cases, bool(frequency_weights)
+
+
+def _are_counts(chunk: Chunk, names: list[str], weights: str) -> bool:
+    cells = chunk.cells.drop_columns(weights).to_pandas(ignore_metadata=True)
+    return are_counts(cells, names, row_weights(cells, read_weights(chunk, weights)))
 
 
 def _labelled_rows(chunk: Chunk, target: str, forced: bool) -> tuple[Chunk, pd.Series]:
@@ -135,7 +166,7 @@ def _is_feature(column: pd.Series, alone: bool) -> bool:
     if column.isna().all():
         warnings.warn(f"left out the column {name!r}, which is empty.", stacklevel=2)
         return False
-    if is_identifier(column) or (is_row_index(column) and not alone):
+    if is_identifier(column) if alone else is_id(column):
         option = "numeric" if column.dtype == np.float64 else "categorical"
         message = f"left out the column {name!r}, which looks like an id; `{option}={name!r}` keeps it."
         warnings.warn(message, stacklevel=2)

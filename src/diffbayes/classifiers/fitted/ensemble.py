@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.fitted.lookup import look_up
 from diffbayes.classifiers.fitted.networks import state_names, to_network, tree_network
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.fitted.trees import PackedTrees
-from diffbayes.classifiers.training.sample import Bins
 from diffbayes.data.schema import Schema
 from diffbayes.inference import Engine
 from diffbayes.kernels.classifiers.pooling import normalised, sum_known

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from diffbayes.classifiers.training.sample import Bins
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.kernels.classifiers.packing import WHOLE, round_running_sums
 from diffbayes.network import DAG
 

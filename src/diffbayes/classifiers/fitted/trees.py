@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from diffbayes.classifiers.training.sample import Bins
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.kernels.classifiers.leaves import Walk, add_scores, allowed_states, measure
 from diffbayes.kernels.classifiers.splitting import CHILD, FEATURE
 

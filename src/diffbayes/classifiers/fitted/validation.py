@@ -6,10 +6,10 @@ from typing import get_args
 
 import numpy as np
 
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.fitted.ensemble import FittedEnsemble
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.fitted.trees import PackedTrees
-from diffbayes.classifiers.training.sample import Bins
 from diffbayes.data.frames import Kind
 from diffbayes.data.schema import Schema
 from diffbayes.errors import FormatError

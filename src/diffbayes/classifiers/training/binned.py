@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.training.fine import FineData
-from diffbayes.classifiers.training.sample import Bins, LabelledRows
+from diffbayes.classifiers.training.sample import LabelledRows
+from diffbayes.data.bins import quantile_positions
 from diffbayes.data.information import conditional_information, mutual_information
 from diffbayes.kernels.classifiers.families import Groups
 from diffbayes.kernels.smoothing import NO_KERNELS
-from diffbayes.learning.discretization.unsupervised import quantile_positions
 
 COARSE_BINS = (3, 10)
 BANDWIDTHS = np.array([0.1, 0.17, 0.28, 0.45, 0.7])  # in standard deviations of a feature's normal score

@@ -1,12 +1,12 @@
-"""Which columns of a training table a classifier takes as nominal, and which of their categories it keeps."""
+"""A classifier's columns: the kinds that its user overrules, and the categories that it keeps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from diffbayes.data.categories import in_order, tally
-from diffbayes.data.frames import kind_of
+from diffbayes.data.categories import tallies
 from diffbayes.data.schema import Column
+from diffbayes.data.table import column_kinds
 from diffbayes.discretizers.estimator import column_position
 from diffbayes.labels import Label, plain
 
@@ -15,52 +15,48 @@ _MAX_CATEGORY_ENTRIES = 1 << 19  # categories times classes
 
 
 def feature_columns(
-    table: pd.DataFrame, categorical: Iterable[Label] | None, classes: int
+    table: pd.DataFrame, nominal: Collection[str] | None, ids: Collection[str], classes: int
 ) -> tuple[Column, ...]:
-    """`categorical` is None to go by the columns' types, "all", or the nominal columns."""
-    chosen, columns = _chosen_columns(categorical, list(table.columns)), []
-    for at, (name, cells) in enumerate(table.items()):
-        nominal = kind_of(cells) == "category"
-        if chosen is not None:
-            nominal = at in chosen or (nominal and _holds_words(cells))
-        columns.append(_nominal_column(name, cells, classes) if nominal else Column.of_numbers(name, cells))
+    """Without `nominal` columns it goes by their types. No category of the `ids` is kept."""
+    kinds = column_kinds(table, {name: name for name in table.columns})
+    found = tallies(table, {v: v for v in kinds if kinds[v] == "category" or v in (nominal or ())})
+    columns = []
+    for name, cells in table.items():
+        counts = {label: count for label, count in found.get(name, {}).items() if count}
+        if name in found and (nominal is None or name in nominal or _has_words(counts)):
+            columns.append(_nominal_column(name, {} if name in ids else counts, classes))
+        else:
+            columns.append(Column.of_numbers(name, cells))
     return tuple(columns)
 
 
-def _chosen_columns(categorical: Iterable[Label] | None, names: Sequence[str]) -> set[int] | None:
-    if categorical is None:
-        return None
-    if isinstance(categorical, str):
-        if categorical == "all":
-            return set(range(len(names)))
-        categorical = [categorical]
-    columns = list(map(plain, categorical))
+def chosen_columns(chosen: Iterable[Label], names: Sequence[str], option: str) -> set[str]:
+    """From an `option` that is "all", or gives columns by name, by position or by a flag for each."""
+    if isinstance(chosen, str):
+        chosen = names if chosen == "all" else [chosen]
+    columns = list(map(plain, chosen))
     if columns and all(isinstance(column, bool) for column in columns):
         if len(columns) != len(names):
-            raise ValueError(f"categorical_features has {len(columns)} flags for {len(names)} columns")
-        return {at for at, flag in enumerate(columns) if flag}
-    return {column_position(column, names, "categorical_features") for column in columns}
+            raise ValueError(f"{option} has {len(columns)} flags for {len(names)} columns")
+        return {name for name, flag in zip(names, columns, strict=True) if flag}
+    return {names[column_position(column, names, option)] for column in columns}
 
 
-def _holds_words(cells: pd.Series) -> bool:
-    labels = pd.Series([label for label, count in tally(cells).counts.items() if count], dtype=object)
-    return bool(pd.to_numeric(labels, errors="coerce").isna().any())
+def _has_words(labels: Iterable[Label]) -> bool:
+    texts = pd.Series(list(map(_as_json, labels)), dtype=object)
+    return bool(pd.to_numeric(texts, errors="coerce").isna().any())
 
 
-def _nominal_column(name: str, cells: pd.Series, classes: int) -> Column:
-    # Labels are of the types that JSON keeps.
-    found = {
-        v if isinstance(v, str | int | float) else str(v): n for v, n in tally(cells).counts.items() if n
-    }
-    counts = {label: found[label] for label in in_order(found)}
+def _as_json(label: Label) -> Label:
+    return label if isinstance(label, str | int | float) else str(label)
+
+
+def _nominal_column(name: str, found: Mapping[Label, int], classes: int) -> Column:
+    counts = {_as_json(label): count for label, count in found.items()}
     kept = set(counts)
     if len(counts) > _MANY_CATEGORIES:
         repeated = sorted((label for label in counts if counts[label] > 1), key=lambda label: -counts[label])
         kept = set(repeated[: max(_MANY_CATEGORIES, _MAX_CATEGORY_ENTRIES // classes)])
     novel = sum(count for label, count in counts.items() if count == 1 or label not in kept)
-    return Column(
-        name,
-        "category",
-        tuple(filter(kept.__contains__, counts)),
-        novel / sum(counts.values()) if counts else 1.0,
-    )
+    novelty = novel / sum(counts.values()) if counts else 1.0
+    return Column(name, "category", tuple(label for label in counts if label in kept), novelty)

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training.families import add_left_out, fit_family
-from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
+from diffbayes.classifiers.training.sample import LabelledRows, Sample
 from diffbayes.kernels.classifiers.families import Family, Groups
 from diffbayes.network import DAG
 

@@ -7,12 +7,13 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.training.copies import observations, unmerged, without_copies
 from diffbayes.classifiers.training.cross_validation import thinned
-from diffbayes.classifiers.training.sample import Bins, LabelledRows, Sample
+from diffbayes.classifiers.training.sample import LabelledRows, Sample
+from diffbayes.data.bins import quantile_positions
 from diffbayes.kernels.counts import family_counts
 from diffbayes.learning.discretization.column import SortedColumn
-from diffbayes.learning.discretization.unsupervised import quantile_positions
 
 QUANTILE_BINS = (8, 24)
 _EVEN_BINS = 32

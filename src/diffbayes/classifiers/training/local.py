@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from diffbayes.classifiers.fitted.cuts import Bins
 from diffbayes.classifiers.fitted.packed import PackedNetwork
 from diffbayes.classifiers.training.discretization_state import DiscretizationState
-from diffbayes.classifiers.training.sample import Bins
 from diffbayes.classifiers.training.structure import (
     MAX_TABLE_ENTRIES,
     Learner,

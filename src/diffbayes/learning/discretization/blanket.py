@@ -12,11 +12,11 @@ from functools import cache, partial
 import numpy as np
 from scipy.special import gammaln
 
+from diffbayes.data.bins import quantile_positions
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.merging import blanket_contexts, entropy_changes
 from diffbayes.kernels.rows import CodedRows
-from diffbayes.learning.discretization.unsupervised import quantile_positions
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.scores import Score, largest_table
 

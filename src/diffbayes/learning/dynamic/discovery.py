@@ -4,13 +4,20 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from diffbayes.data.schema import Schema
-from diffbayes.learning.discovery import learn_network, learn_structure
+from diffbayes.data.table import Table
+from diffbayes.learning.discovery import learn_static, learn_structure
 from diffbayes.learning.dynamic.fitting import fit_tied
-from diffbayes.learning.dynamic.windows import at_all_lags, blank_network, slice_columns, window_frame
-from diffbayes.learning.raw_table import RawTable
+from diffbayes.learning.dynamic.windows import (
+    at_all_lags,
+    blank_network,
+    slice_columns,
+    weighed_steps,
+    window_frame,
+)
 from diffbayes.network import DAG, Label, Labels
 from diffbayes.network.slices import MAX_LAG, Lagged, lagged, spelled
 from diffbayes.temporal import DynamicNet
@@ -23,8 +30,7 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
     """`learn_network` with `lags`."""
     if not (isinstance(lags, Integral) and 1 <= lags <= MAX_LAG):
         raise ValueError(f"`lags` must be a whole number from 1 to {MAX_LAG:,}, not {lags!r}")
-    if options.get("weights") is not None:
-        raise ValueError("`weights` are for independent rows, not for sequences")
+    sequences, weights = weighed_steps(sequences, options.get("weights"), options.get("frequency_weights"))
     if (count := sequences.frame.shape[1] * (lags + 1)) > _MAX_COLUMNS:
         raise ValueError(
             f"these columns at {lags} `lags` are {count:,} variables; the limit is {_MAX_COLUMNS:,}"
@@ -34,13 +40,15 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
             f"no sequence has more than {lags} steps, so `lags={lags}` has nothing to learn from"
         )
 
-    table = RawTable.of(sequences.frame, options.get("bins"), None, None, options.get("keep", ()))
-    columns = table.variables.finished({})
+    counted: dict[str, Any] = {"weights": weights, "frequency_weights": True}
+    table = Table.of(sequences.frame, bins=options.get("bins"), keep=options.get("keep", ()), **counted)
+    columns = table.finished({})
     names, variables = {v: v for v in columns}, Labels(columns, "column")
     members = [(v, lag) for lag in range(lags + 1) for v in columns]
     present, past = list(columns), [spelled(member) for member in members[len(columns) :]]
-    search = {
+    search: Any = {
         **options,
+        **counted,
         "keep": [*present, *past],
         "tiers": [past, *(options.get("tiers") or [...])],
         "forbid": [*(options.get("forbid") or ()), *((u, v) for v in past for u in (*present, *past))],
@@ -53,14 +61,12 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         # A first search cuts each lag by itself. Its arcs then choose one set of cuts for all lags.
         bins = at_all_lags(options.get("bins"), Labels(sequences.frame.columns, "column"), members)
         whole = window_frame(sequences, names, members)
-        first = learn_network(whole, **search | {"bins": bins, "progress": None})
-        cuts = {v: first.cuts[v] for v in table.variables.free}
-        tied = slice_columns(parents_in(first.dag), sequences, names, None, None)
+        first = learn_static(whole, search | {"bins": bins, "progress": None})
+        cuts = {v: first.cuts[v] for v in table.free}
+        tied = slice_columns(parents_in(first.dag), sequences, names, None, None, weights)
         cuts |= {v: intervals.typed(intervals.cuts) for v in cuts if (intervals := tied[v].intervals)}
-        given = {v: column.intervals for v, column in columns.items() if v in table.variables.numeric}
-        columns = RawTable.of(sequences.frame[present], given | cuts, None, None, present).variables.finished(
-            {}
-        )
+        given = {v: column.intervals for v, column in columns.items() if v in table.numeric}
+        columns = Table.of(sequences.frame[present], bins=given | cuts, keep=present, **counted).finished({})
 
     indices = sequences.encoded(Schema(tuple(columns.values())), names)
     usable, coded = sequences.steps >= lags, dict[Label, pd.Categorical]()
@@ -70,5 +76,7 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
             codes, [f"s{state}" for state in range(len(columns[v].categories))]
         )
     window = pd.DataFrame(coded).set_axis(pd.Index([*present, *past], tupleize_cols=False), axis=1)
-    dag = learn_structure(window, **search | {"bins": None})
-    return fit_tied(blank_network(parents_in(dag), columns), sequences, indices, "backoff", None)[0]
+    of_steps = np.zeros(len(indices))
+    of_steps[sequences.places] = weights
+    dag = learn_structure(window, **search | {"bins": None, "weights": of_steps[usable]})
+    return fit_tied(blank_network(parents_in(dag), columns), sequences, indices, weights, "backoff", None)[0]

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from diffbayes.data.bins import Bins
 from diffbayes.data.frames import variable_columns
 from diffbayes.data.schema import Schema
 from diffbayes.errors import ImpossibleEvidenceError
@@ -13,8 +15,7 @@ from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.labels import distinct_labels
 from diffbayes.learning.coding import States
-from diffbayes.learning.discretization.numeric import Bins
-from diffbayes.learning.dynamic.windows import blank_network, slice_columns
+from diffbayes.learning.dynamic.windows import blank_network, slice_columns, weighed_steps
 from diffbayes.learning.parameters.em import EmOptions, Iteration, maximise
 from diffbayes.learning.parameters.priors import Prior, pseudo_counts
 from diffbayes.network import BayesNet, Label, Labels
@@ -34,19 +35,25 @@ def is_dynamic(structure: object) -> bool:
 
 
 def fit_dynamic(
-    structure: Any, sequences: Sequences, states: States | None, bins: Bins, prior: Prior, options: EmOptions
+    structure: Any,
+    sequences: Sequences,
+    states: States | None,
+    bins: Bins,
+    prior: Prior,
+    options: EmOptions,
+    **weighting: Any,
 ) -> tuple[DynamicNet, list[Iteration]]:
     """`fit_tables` for a structure that `is_dynamic`."""
     if not len(sequences.steps):
         raise ValueError("the table has no rows")
+    sequences, weights = weighed_steps(sequences, **weighting)
     if isinstance(structure, DynamicNet):
         if states is not None or bins is not None:
             raise ValueError(
                 "a DynamicNet keeps its states and cuts; to change them, fit its `parents` instead"
             )
-        return fit_tied(
-            structure, sequences, sequences.encoded(Schema.of_network(structure.first)), prior, options
-        )
+        indices = sequences.encoded(Schema.of_network(structure.first))
+        return fit_tied(structure, sequences, indices, weights, prior, options)
 
     variables = Labels(structure, "variable")
     parents = {
@@ -54,17 +61,26 @@ def fit_dynamic(
         for v, own in structure.items()
     }
     columns = variable_columns(variables, list(sequences.frame.columns))
-    blank = blank_network(parents, slice_columns(parents, sequences, columns, states, bins))
-    return fit_tied(
-        blank, sequences, sequences.encoded(Schema.of_network(blank.first), columns), prior, options
-    )
+    blank = blank_network(parents, slice_columns(parents, sequences, columns, states, bins, weights))
+    indices = sequences.encoded(Schema.of_network(blank.first), columns)
+    return fit_tied(blank, sequences, indices, weights, prior, options)
 
 
 def fit_tied(
-    net: DynamicNet, sequences: Sequences, indices: np.ndarray, prior: Prior, options: EmOptions | None
+    net: DynamicNet,
+    sequences: Sequences,
+    indices: np.ndarray,
+    weights: np.ndarray,
+    prior: Prior,
+    options: EmOptions | None,
 ) -> tuple[DynamicNet, list[Iteration]]:
     """Without `options`, each table is counted from the steps that have its whole family, with no EM."""
-    families, rows = _families(net, sequences, indices)
+    latest = np.zeros(len(indices), np.int64)  # a step without a row weighs as the last one with a row
+    latest[sequences.places] = np.arange(len(indices))[sequences.places]
+    of_steps = np.zeros(len(indices))
+    of_steps[sequences.places] = weights
+    of_steps = of_steps[np.maximum.accumulate(latest)]
+    families, rows = _families(net, sequences, indices, of_steps)
     owners = [tied.variable for tied in net._tied]
     if isinstance(prior, Mapping):
         named = {net.first.variable(name): counts for name, counts in prior.items()}
@@ -87,12 +103,24 @@ def fit_tied(
         entries, _, history = maximise(families, adjustable, (counts, 0 * counts), None, pseudo, EmOptions())
     else:
         engine = ChainEngine(net, complete_variables(net, indices), step_limits())
+        if (changes := (np.diff(of_steps, prepend=0) != 0) & (sequences.steps > 0)).any():
+            raise ValueError(
+                "with empty cells or hidden variables a sequence has one weight, but that of "
+                f"{sequences.place(changes)} differs from the one before"
+            )
+        groups = pd.Series(of_steps).groupby(of_steps).indices
 
         def expected(entries: np.ndarray) -> tuple[np.ndarray, float]:
-            counts, logs = engine.expected_counts(sequences.steps, indices, entries[:size])
+            counts, logs = np.zeros(len(entries)), np.zeros(len(indices))
+            for weight, own in groups.items():
+                if weight:
+                    found, logs[own] = engine.expected_counts(
+                        sequences.steps[own], indices[own], entries[:size]
+                    )
+                    counts[:size] += weight * found
             if logs.min() == -np.inf:
                 raise impossible_at(sequences.place(logs == -np.inf))
-            return np.append(counts, np.zeros(len(entries) - size)), float(logs.sum())
+            return counts, float(logs @ of_steps)
 
         entries, _, history = maximise(families, adjustable, (0 * seen, seen), expected, pseudo, options)
 
@@ -105,7 +133,9 @@ def fit_tied(
     return DynamicNet(first, transitions, static=list(net.static)), history
 
 
-def _families(net: DynamicNet, sequences: Sequences, indices: np.ndarray) -> tuple[BayesNet, CodedRows]:
+def _families(
+    net: DynamicNet, sequences: Sequences, indices: np.ndarray, weights: np.ndarray
+) -> tuple[BayesNet, CodedRows]:
     """A network of each tied table once, and then their parents as roots; and a row for each step.
 
     With it, counting, priors and EM are those of a plain network.
@@ -130,4 +160,4 @@ def _families(net: DynamicNet, sequences: Sequences, indices: np.ndarray) -> tup
         )
         columns.append(sequences.earlier(indices[:, positions[v]], lag))
     sizes = np.array([len(table) for table in tables.values()])
-    return BayesNet(parents, tables), CodedRows(np.array(columns, np.int32), sizes, np.ones(len(steps)))
+    return BayesNet(parents, tables), CodedRows(np.array(columns, np.int32), sizes, weights)

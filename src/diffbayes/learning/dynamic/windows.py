@@ -1,18 +1,37 @@
 """Sequences as plain rows, in which each step has its earlier steps beside it as more columns."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from diffbayes.data.bins import Bins
 from diffbayes.data.schema import Column
-from diffbayes.learning.coding import States, coded_rows
-from diffbayes.learning.discretization.numeric import Bins
+from diffbayes.data.weights import WEIGHT, in_rows, row_weights, weighed
+from diffbayes.learning.coding import States, coded_table
+from diffbayes.learning.parameters.fitting import refuse_large_tables, uniform_network
 from diffbayes.network import DAG, Label, Labels
 from diffbayes.network.slices import Lagged, spelled
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.sequences import Sequences
+
+
+def weighed_steps(
+    sequences: Sequences,
+    weights: ArrayLike | None,
+    frequency_weights: bool | None,
+    scale_matters: bool = True,
+) -> tuple[Sequences, np.ndarray]:
+    """The sequences without their column of weights, and how many rows' evidence each row is."""
+    shares = row_weights(sequences.frame, weights)
+    frame = weighed(sequences.frame, weights)
+    names = [name for name in frame.columns if name != WEIGHT]
+    counts = np.zeros(len(shares))
+    counts[shares > 0] = in_rows(frame, names, frequency_weights, scale_matters)[0][WEIGHT]
+    return replace(sequences, frame=sequences.frame[names]), counts
 
 
 def window_frame(
@@ -47,6 +66,7 @@ def slice_columns(
     columns: Mapping[Label, Label],
     states: States | None,
     bins: Bins,
+    weights: np.ndarray,
 ) -> dict[Label, Column]:
     """Each variable's states at all steps. Numbers are cut against their neighbours, earlier and later."""
     children = dict.fromkeys(
@@ -56,14 +76,13 @@ def slice_columns(
     members = list(dict.fromkeys([*families, *(member for own in families.values() for member in own)]))
     window = {spelled(member): list(map(spelled, families.get(member, ()))) for member in members}
     states, bins = (at_all_lags(given, Labels(parents, "variable"), members) for given in (states, bins))
-    found = coded_rows(window, window_frame(sequences, columns, members), states, bins, None)[0]
+    frame = window_frame(sequences, columns, members)
+    found = coded_table(window, frame, states, bins, weights=weights, frequency_weights=True).columns
     return {v: found[v] for v in parents}
 
 
 def blank_network(parents: Mapping[Label, Sequence[Lagged]], columns: Mapping[Label, Column]) -> DynamicNet:
     """With uniform tables. Until a variable's farthest parent exists, it has those that do."""
-    from diffbayes.learning.parameters.fitting import refuse_large_tables, uniform_network  # they import this
-
     sizes = {v: len(column.categories) for v, column in columns.items()}
     refuse_large_tables({v: [sizes[v], *(sizes[u] for u, _ in own)] for v, own in parents.items()})
     first = uniform_network(DAG({v: [u for u, lag in own if not lag] for v, own in parents.items()}), columns)

@@ -8,13 +8,14 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.data.frames import Frame
+from diffbayes.data.frames import Frame, as_pandas
+from diffbayes.data.weights import as_learned
 from diffbayes.errors import listed
-from diffbayes.learning.coding import coded_rows
+from diffbayes.learning.coding import coded_table
 from diffbayes.learning.parameters.em import EmOptions, Iteration
 from diffbayes.learning.parameters.fitting import fitted
 from diffbayes.network import BayesNet, Label
-from diffbayes.runtime.partitions import Partitions
+from diffbayes.runtime.partitions import Partitions, is_partitioned
 
 
 def update_tables(
@@ -24,13 +25,14 @@ def update_tables(
     fixed: Iterable[Label] | Label = (),
     experience: float | Mapping[Label, float] | None = None,
     weights: ArrayLike | None = None,
+    frequency_weights: bool | None = None,
     progress: Callable[[float, float], None] | None = None,
 ) -> BayesNet:
     """The network after more rows: its tables are the prior, but those of `fixed` variables stay.
 
     A learned network knows how many rows each column of its tables is worth. For any other, or to let the new
-    rows count for more, `experience` says so: for all variables, or for some. Cuts stay as they are. The rest
-    is as in `fit_tables`.
+    rows count for more, `experience` says so: for all variables, or for some. Cuts stay as they are. The
+    weights are by default those of the column that it was learned with. The rest is as in `fit_tables`.
 
     >>> import pandas as pd
     >>> coin = BayesNet({"coin": []}, {"coin": [0.5, 0.5]})
@@ -40,7 +42,10 @@ def update_tables(
     if not isinstance(net, BayesNet):
         raise TypeError(f"only a BayesNet has tables to update, not a {type(net).__name__}")
     options = EmOptions(progress=progress, fixed=net._named(fixed))
-    return updated(net, coded_rows(net, frame, None, None, weights)[1], experience, options)[0]
+    frame = frame if is_partitioned(frame) else as_pandas(frame)
+    weights, frequency_weights = as_learned(net, frame.columns, weights, frequency_weights)
+    table = coded_table(net, frame, weights=weights, frequency_weights=frequency_weights)
+    return updated(net, table.rows, experience, options)[0]
 
 
 def updated(

@@ -14,14 +14,16 @@ from diffbayes.data.frames import kind_of
 from diffbayes.data.numbers import as_numbers, observed_range
 from diffbayes.data.schema import Column
 from diffbayes.errors import NetworkError
-from diffbayes.learning.discretization.unsupervised import quantile_positions
 from diffbayes.network import Intervals, Label, Labels
 from diffbayes.network.intervals import LEVELS, Scale
 
 Bins: TypeAlias = int | Mapping[Label, int | ArrayLike | Intervals] | None
 """How many bins of like weight each numeric column gets; or for some columns that number, or their cuts."""
 
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+FEW_VALUES = 12
+"""As many as there are months."""
+
+_ROUNDING = 1e-9
 _MAX_ATOMS = 128
 _TIME_UNITS = (86400, 3600, 60)
 
@@ -34,24 +36,30 @@ class NumericColumn(NamedTuple):
     kind: Scale
 
     @classmethod
-    def of(cls, cells: pd.Series, weights: np.ndarray, *, forced: bool) -> "NumericColumn | None":
-        """None for a column of categories, unless it is `forced` to be read as numbers."""
-        kind = kind_of(cells)
-        if kind in ("category", "number"):
-            if not forced and pd.api.types.infer_dtype(cells) not in _NUMBERS:
-                return None
-            kind = "number"
+    def of(cls, cells: pd.Series, weights: np.ndarray, kind: Scale) -> "NumericColumn":
         if cells.dtype.kind == "f":  # the encoder refuses infinity, if the column is cut
             cells = cells.mask(np.isinf(cells.to_numpy(np.float64, na_value=np.nan)))
         numbers = as_numbers(cells, cells.name, kind)
-        known = (numbers == numbers) & (weights > 0)
+        known = numbers == numbers
         return cls.merged([cls(numbers[known], weights[known], kind)])
 
     @classmethod
     def merged(cls, parts: Sequence["NumericColumn"]) -> "NumericColumn":
+        """Of a column from those of its partitions."""
         positions, values = pd.factorize(np.concatenate([part.values for part in parts]), sort=True)
         masses = np.bincount(positions, np.concatenate([part.masses for part in parts]))
-        return cls(values, masses, max(parts, key=lambda part: len(part.values)).kind)
+        return cls(values, masses, parts[0].kind)
+
+    def are_states(self, bins: int | None) -> bool:
+        """Whether the values stay as they are: a few whole numbers, or no more than the `bins` asked for."""
+        if bins:
+            return len(self.values) <= bins
+        return len(self.values) <= FEW_VALUES and self.kind == "number" and not (self.values % 1).any()
+
+    @property
+    def are_levels(self) -> bool:
+        """Whether a few values keep coming back, as doses do. Each then has an interval to itself."""
+        return len(self.values) <= min(FEW_VALUES, math.sqrt(self.masses.sum()))
 
     def atoms(self, name: Label, bins: int | ArrayLike | Intervals | None) -> Column:
         """With the cuts that `bins` asks for; without any, with fine ones for a search to choose from."""
@@ -61,7 +69,7 @@ class NumericColumn(NamedTuple):
         if isinstance(bins, Integral):
             above = quantile_positions(self.masses, int(bins))
             cuts = [self._between(*self.values[at - 1 : at + 1].tolist()) for at in above]
-            return interval_column(name, replace(intervals, cuts=cuts))
+            return _interval_column(name, replace(intervals, cuts=cuts))
         try:
             if not isinstance(bins, Intervals):
                 bins = Intervals([intervals.number(cut) for cut in bins], kind=self.kind)  # type: ignore[union-attr]
@@ -73,7 +81,7 @@ class NumericColumn(NamedTuple):
             end for end in (intervals.low, intervals.high, bins.low, bins.high, *bins.cuts) if end is not None
         ]
         low, high = float(min(ends, default=0)), float(max(ends, default=0))
-        return interval_column(name, replace(bins, low=low, high=high, whole=intervals.whole))
+        return _interval_column(name, replace(bins, low=low, high=high, whole=intervals.whole))
 
     def described(self, atoms: Column, starts: np.ndarray | None) -> Column:
         """With bins that start at these atoms, or all, and with how the values are spread in each."""
@@ -90,7 +98,7 @@ class NumericColumn(NamedTuple):
             shares = masses / masses.sum()
             quantiles[at] = values[np.searchsorted(shares.cumsum()[:-1], LEVELS - 1e-12)]
             means[at] = values @ shares
-        return interval_column(atoms.name, replace(even, quantiles=quantiles, means=means))
+        return _interval_column(atoms.name, replace(even, quantiles=quantiles, means=means))
 
     def _between(self, below: float, above: float) -> float:
         """The roundest number that is over `below` and at most `above`."""
@@ -103,7 +111,7 @@ class NumericColumn(NamedTuple):
         return float(next((cut + 0.0 for cut in near if below < cut <= above), above))
 
 
-def interval_column(name: Label, intervals: Intervals) -> Column:
+def _interval_column(name: Label, intervals: Intervals) -> Column:
     return Column(name, intervals.kind, intervals.labels, 0.0, intervals)
 
 
@@ -138,3 +146,34 @@ def bins_by_name(bins: Bins, names: Labels) -> tuple[int | None, dict[Label, int
         if each is not None and not (isinstance(each, Integral) and int(each) >= 1):
             raise ValueError(f"`bins` must be a whole number from 1, or a mapping from columns, not {each!r}")
     return count, named
+
+
+def quantile_positions(masses: np.ndarray, bins: int, shift: float = 0.0) -> np.ndarray:
+    """Where each bin but the first starts, when `masses` are split into `bins` runs of like weight.
+
+    A mass that could fill a bin gets one to itself, and the others share the remaining bins.
+    `shift` moves the quantiles by that part of a bin.
+    """
+    if len(masses) <= bins:
+        return np.arange(1, len(masses))
+    share = masses.sum() / bins
+    heavy = np.flatnonzero(masses >= share * (1 - _ROUNDING))
+    while 0 < len(heavy) < bins:
+        share = np.delete(masses, heavy).sum() / (bins - len(heavy))
+        before, heavy = heavy, np.flatnonzero(masses >= share * (1 - _ROUNDING))
+        if len(heavy) <= len(before):
+            break
+    capped = np.minimum(masses, share)
+    below = np.concatenate([[0], np.cumsum(capped)])
+    quantiles = (np.arange(1, bins) + shift - _ROUNDING) * below[-1] / bins
+    positions = np.searchsorted(below[:-1] + capped / 2, quantiles)
+    chosen = sorted({0, len(masses), *positions.tolist(), *heavy.tolist(), *(heavy + 1).tolist()})
+
+    # Cuts around heavy masses may be too many. Those after one go last, the heaviest's last of all.
+    while len(chosen) > bins + 1:
+        protection = np.zeros(len(masses) + 1)
+        protection[heavy] = share / 2
+        protection[heavy + 1] = masses[heavy]
+        merged = below[chosen[2:]] - below[chosen[:-2]]
+        del chosen[1 + np.lexsort([merged, protection[chosen[1:-1]]])[0]]
+    return np.array(chosen[1:-1], dtype=np.int64)

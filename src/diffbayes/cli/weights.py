@@ -1,0 +1,24 @@
+"""The options that give rows weights."""
+
+from typing import Annotated, Any
+
+import typer
+
+from diffbayes.cli.options import option_group
+
+
+def _weighting(
+    weights: Annotated[str | None, typer.Option(metavar="COLUMN", help="How much each row counts.")] = None,
+    frequency_weights: Annotated[
+        bool | None,
+        typer.Option(
+            "--frequency-weights/--relative-weights",
+            help="Whether the weights are counts, or only say how rows compare. Default: as the table shows.",
+        ),
+    ] = None,
+) -> dict[str, Any]:
+    return {"weights": weights, "frequency_weights": frequency_weights}
+
+
+takes_weights = option_group("weighting", _weighting)
+"""Gives a command --weights and its kin, as keyword arguments in its parameter `weighting`."""
