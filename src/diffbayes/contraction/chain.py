@@ -18,7 +18,7 @@ class Chain(PlannedSlice):
     """Runs a slice over sequences, in blocks of rows."""
 
     def filter(self, rows: Rows, targets: np.ndarray, carried: Messages) -> Answers:
-        """Each row's marginals given the rows up to it. `carried` enters the first and leaves the last."""
+        """Each row's marginals given the rows up to it. `carried` moves on with the rows."""
         out, transfers = self.answers(len(rows.steps), targets), transfers_of(self, rows, targets)
         for block in self._blocks(rows):
             self._forward(rows, block, carried, self.message(0), out, transfers)
@@ -91,9 +91,9 @@ class Chain(PlannedSlice):
         transfers: Transfers | None,
     ) -> None:
         done = 0
-        if transfers and not carried.in_logs[0]:
+        if transfers and not carried.in_logs.any():
             own = transfers._replace(kinds=transfers.kinds[block])
-            done = transfer_forward(own, rows.steps[block], carried.values[0], kept.values, _some(out, block))
+            done = transfer_forward(own, part_of(rows, block), carried.values, kept.values, _some(out, block))
         if (rest := slice(block.start + done, block.stop)).start < block.stop:
             kept = Messages(kept.values[done:], kept.in_logs[done:])
             self.run(recursion.forward, out, True, part_of(rows, rest), carried, kept, _some(out, rest))

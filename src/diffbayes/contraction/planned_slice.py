@@ -149,8 +149,5 @@ class PlannedSlice:
 
 
 def part_of(rows: Rows, which: slice | np.ndarray) -> Rows:
-    return Rows(
-        rows.steps[which],
-        rows.indices[which],
-        rows.likelihoods[which] if len(rows.likelihoods) else rows.likelihoods,
-    )
+    likelihoods = rows.likelihoods[which] if len(rows.likelihoods) else rows.likelihoods
+    return Rows(rows.steps[which], rows.indices[which], likelihoods, rows.owners[which])

@@ -50,7 +50,7 @@ def smooth_by_kind(planned: PlannedSlice, rows: Rows, transfers: Transfers, out:
     if not _fits_one_call(planned, count) or transfers.log_scales.min() < math.log(LEAST_ENTRY):
         return False
     kept, totals = np.empty((count, size)), out._replace(marginals=np.empty((count, 0)))
-    if transfer_forward(transfers, rows.steps, np.ones(size), kept, totals) < count:
+    if transfer_forward(transfers, rows, np.ones((1, size)), kept, totals) < count:
         return False
     if out.log_totals.min() == -np.inf:
         return False

@@ -135,4 +135,6 @@ class ChainEngine:
             longer = np.concatenate([recent, indices])
             earlier = [longer[len(recent) - lag : len(longer) - lag, v] for v, lag in self._known]
             indices = np.column_stack([indices, *earlier])
-        return Rows(steps, np.ascontiguousarray(indices, np.int32), _NO_LIKELIHOODS)
+        return Rows(
+            steps, np.ascontiguousarray(indices, np.int32), _NO_LIKELIHOODS, np.zeros(len(steps), np.int64)
+        )

@@ -47,6 +47,7 @@ class Rows(NamedTuple):
     steps: np.ndarray  # each row's place in its sequence
     indices: np.ndarray  # (rows, the first variables) a state, or -1
     likelihoods: np.ndarray  # (rows or 0, the first states)
+    owners: np.ndarray  # which of the carried messages each row moves on
 
 
 class Messages(NamedTuple):
@@ -63,22 +64,24 @@ class Answers(NamedTuple):
 
 @kernel
 def forward(stages: Stages, s: Scratch, rows: Rows, carried: Messages, kept: Messages, out: Answers) -> None:
-    """Move the one message `carried` over the rows. `kept`, unless empty, gets that which enters each."""
-    message, size = carried.values[0], carried.values.shape[1]
+    """Move the `carried` messages over their rows. `kept`, unless empty, gets that which enters each row."""
+    size = carried.values.shape[1]
     for row in range(len(rows.steps)):
+        own = rows.owners[row]
+        message = carried.values[own]
         if rows.steps[row] == 0:
             _one_state(message, 0)
-            carried.in_logs[0] = False
+            carried.in_logs[own] = False
         if len(kept.in_logs):
-            kept.in_logs[row] = carried.in_logs[0]
+            kept.in_logs[row] = carried.in_logs[own]
             for at in range(size):
                 kept.values[row, at] = message[at]
         for at in range(size):
             s.inputs.entries[s.past + size + at] = 1.0
-        log_total, in_logs = _contract(stages, s, rows, row, message, carried.in_logs[0], False)
+        log_total, in_logs = _contract(stages, s, rows, row, message, carried.in_logs[own], False)
         out.log_totals[row] = log_total
         _read_answers(s, log_total, in_logs, out, row, 0.0)
-        carried.in_logs[0] = _read_message(s, s.past + size, log_total, in_logs, message)
+        carried.in_logs[own] = _read_message(s, s.past + size, log_total, in_logs, message)
 
 
 @kernel

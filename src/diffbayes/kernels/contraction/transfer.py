@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.contraction.recursion import Answers
+from diffbayes.kernels.contraction.recursion import Answers, Rows
 from diffbayes.kernels.contraction.simd import WIDTH, lane_sum, load, multiply, multiply_add, splat, store
 from diffbayes.kernels.jit import kernel
 
@@ -25,33 +25,35 @@ class Transfers(NamedTuple):
 
 @kernel
 def transfer_forward(
-    transfers: Transfers, steps: np.ndarray, message: np.ndarray, kept: np.ndarray, out: Answers
+    transfers: Transfers, rows: Rows, messages: np.ndarray, kept: np.ndarray, out: Answers
 ) -> int:
-    """As `recursion.forward`. Returns how many rows were done before the message grew too wide in range."""
+    """As `recursion.forward`. Returns how many rows were done before a message grew too wide in range."""
     _, size, width = transfers.matrices.shape
     matrices, product = transfers.matrices.ravel(), np.empty(width)
+    steps, owners = rows.steps, rows.owners
     for row in range(len(steps)):
+        own = np.uint64(owners[row])
         for at in range(size if steps[row] == 0 else 0):
-            message[at] = at == 0
+            messages[own, at] = at == 0
         is_wide = False
         for at in range(size):
-            is_wide |= (message[at] > 0) & (message[at] < _LEAST_MESSAGE)
+            is_wide |= (messages[own, at] > 0) & (messages[own, at] < _LEAST_MESSAGE)
         if is_wide:
             return row
         for at in range(size if len(kept) else 0):
-            kept[row, at] = message[at]
+            kept[row, at] = messages[own, at]
         kind = transfers.kinds[row]
         for i in range(0, width, WIDTH):
             total = splat(0.0)
             for k in range(size):
                 line = load(matrices, (kind * size + k) * width + i, width - i)
-                total = multiply_add(line, splat(message[k]), total)
+                total = multiply_add(line, splat(messages[own, k]), total)
             store(product, i, width - i, total)
         whole = product[0]
         out.log_totals[row] = np.log(whole) + transfers.log_scales[kind]
         scale = 1 / whole if whole > 0 else 0.0
         for at in range(size):
-            message[at] = product[1 + at] * scale
+            messages[own, at] = product[1 + at] * scale
         for at in range(width - 1 - size):
             out.marginals[row, at] = product[1 + size + at] / whole
     return len(steps)
