@@ -27,7 +27,7 @@ from benchmarks.peers import (
 from benchmarks.uai import published
 from diffbayes.cli.compile import compile_kernels
 from diffbayes.contraction.approximate.clock import Clock
-from diffbayes.contraction.planning.planner import memory_of
+from diffbayes.contraction.paths import memory_of
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.inference import Evidence, groups
 from diffbayes.inference.compiled import CompiledNetwork

@@ -61,7 +61,9 @@ def main():
         engine = db.Engine(net, threads=1)
         plan, planning = timed(getattr, engine, "plan")
         problem, ours = engine._compiled.problem, plan.multiply_adds
-        seconds = quickest(whole_marginals, problem, np.ones(engine.net._state_count))
+        seconds = quickest(
+            whole_marginals, problem, np.ones(engine.net._state_count), problem.leaves(False, True)
+        )
         # A value is written and read twice; a derivative, once each.
         traffic = 5 * 8 * problem.tree.entries.sum()
         theirs, searching = cotengra_multiply_adds(net)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffbayes.contraction import circuit
+from diffbayes.contraction import paths, sums
 from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
@@ -18,12 +18,16 @@ from tests.contraction.dense import Dense
 seeds, LIMITS = st.integers(0, 100_000), Limits(1e9, 600, 1)
 
 
+def circuit_of(problem):
+    return paths.circuit_of(problem.graph, problem.tree, problem.entries, problem.limits.memory)
+
+
 @given(seeds, st.sampled_from([0, 20]))
 def test_marginals_are_shares_of_the_dense_product(seed, spread):
     dense = Dense(seed, spread)
     problem, product = dense.problem(), dense.product()
     unrolled = unroll(problem.graph, problem.tree, problem.entries)
-    result = circuit.marginals(unrolled, dense.weights)
+    result = sums.circuit_marginals(unrolled, dense.weights)
     if not product.any():
         assert result is None or result.log_total == -math.inf
         return
@@ -40,7 +44,7 @@ def test_rows_are_shares_of_the_dense_product(seed, count):
     indices = rng.integers(-1, problem.graph.sizes[observed], (count, len(observed)))
     batch = Batch(problem, observed, indices, problem.leaves(False, targets), None)
     batch.circuit = unroll(problem.graph, problem.tree, problem.entries)
-    with mock.patch.object(circuit, "lane_cost", return_value=1.0):
+    with mock.patch.object(paths, "CHOICE_COST", math.inf):
         result = batch.sums()
     for row in {0, count // 2, count - 1}:
         given = dict(zip(observed, indices[row], strict=True))
@@ -56,14 +60,14 @@ def test_rows_are_shares_of_the_dense_product(seed, count):
 
 def test_zeros_have_no_terms():
     dense, sparse = (Problem([9, 9], [[0, 1]], [table], LIMITS) for table in (np.ones((9, 9)), np.eye(9)))
-    assert len(circuit.circuit_of(sparse).terms) <= 19 < 81 <= len(circuit.circuit_of(dense).terms)
+    assert len(circuit_of(sparse).terms) <= 19 < 81 <= len(circuit_of(dense).terms)
 
 
 @pytest.mark.parametrize("extreme", [1e-200, 1e200])
 def test_numbers_that_could_leave_the_range_are_left_to_the_sweeps(extreme):
     table = np.array([extreme, 1.0])
-    assert circuit.circuit_of(Problem([2], [[0], [0]], [table, table], LIMITS)) is None
-    assert circuit.circuit_of(Problem([2, 2], [[0], [1]], [table, table], LIMITS)) is None
-    unrolled = circuit.circuit_of(Problem([2], [[0]], [table], LIMITS))
-    assert circuit.marginals(unrolled, np.ones(2)).states == pytest.approx(table / table.sum(), abs=0)
-    assert circuit.marginals(unrolled, table) is None
+    assert circuit_of(Problem([2], [[0], [0]], [table, table], LIMITS)) is None
+    assert circuit_of(Problem([2, 2], [[0], [1]], [table, table], LIMITS)) is None
+    unrolled = circuit_of(Problem([2], [[0]], [table], LIMITS))
+    assert sums.circuit_marginals(unrolled, np.ones(2)).states == pytest.approx(table / table.sum(), abs=0)
+    assert sums.circuit_marginals(unrolled, table) is None

@@ -6,11 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffbayes.contraction.planning.planner import Plan, improve, plan_whole
+from diffbayes.contraction.planning.planner import Plan, improve, plan_whole, restrict
 from diffbayes.errors import bytes_text
 from diffbayes.kernels.contraction.elimination import Heuristic, greedy_pairs
 from diffbayes.kernels.contraction.factor_graph import make_graph
-from diffbayes.kernels.contraction.tree import restrict
 
 
 def lattice(side):

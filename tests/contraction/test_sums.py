@@ -8,9 +8,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from diffbayes.contraction import batch, sums
-from diffbayes.contraction.assignments import maximise
-from diffbayes.contraction.planning.planner import memory_of
+from diffbayes.contraction import batch, paths, sums
+from diffbayes.contraction.assignments import largest_terms
+from diffbayes.contraction.paths import memory_of
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.errors import TooLargeError
@@ -73,11 +73,11 @@ def test_derivatives_by_findings_are_the_same_in_parts(seed):
 @given(seeds)
 def test_the_largest_term_is_found(make, seed):
     dense = Dense(seed)
-    product, best = dense.product(), maximise(make(dense), dense.weights, None)
+    product, best = dense.product(), largest_terms(make(dense), dense.weights, None, None, 1)
     if product.any():
-        assert math.exp(best[0]) == pytest.approx(product.max()) == product[tuple(best[1])]
+        assert math.exp(best[0][0]) == pytest.approx(product.max()) == product[tuple(best[0][1])]
     else:
-        assert best is None
+        assert best == []
 
 
 @pytest.mark.parametrize("lane_cost", [1.0, 1e30], ids=["lanes", "one by one"])
@@ -89,7 +89,7 @@ def test_rows_give_what_single_cases_do(lane_cost, seed, spread, count, with_tab
     indices = rng.integers(-1, problem.graph.sizes[observed], (count, len(observed)))
     targets, shares = rng.random(len(dense.sizes)) < 0.5, rng.random(count)
     wanted = problem.leaves(with_tables, targets)
-    with mock.patch.object(batch, "_lane_cost", return_value=lane_cost):
+    with mock.patch.object(paths, "_lane_cost", return_value=lane_cost):
         result = batch.Batch(problem, observed, indices, wanted, None, shares).sums()
     entries = np.zeros(len(problem.entries) if with_tables else 0)
     for row, cells in enumerate(indices):
@@ -110,7 +110,9 @@ def test_steps_of_many_tiles_give_the_dense_products_shares_and_its_largest_term
     assume(product.any())
     result = sums.marginals(problem, dense.weights, None, problem.leaves(True, True))
     dense.check(result, [dense.onto(leaf, product) / product.sum() for leaf in range(len(dense.leaves))])
-    assert product[tuple(maximise(problem, dense.weights, None)[1])] == pytest.approx(product.max())
+    assert product[tuple(largest_terms(problem, dense.weights, None, None, 1)[0][1])] == pytest.approx(
+        product.max()
+    )
 
 
 def test_one_table_may_span_more_than_float64_can_rescale():

@@ -13,8 +13,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import diffbayes as db
-from diffbayes.contraction import batch
-from diffbayes.network import Network
+from diffbayes.contraction import paths
 from tests.helpers import as_if_large, enumerate_joint, marginal, random_network, run_cli
 
 TARGET = "v0"
@@ -90,7 +89,7 @@ def test_batches_with_likelihoods_that_differ_by_row(mix, lane_cost, targets):
     by_row = np.random.default_rng(0).random((19, len(mix.net.states["v2"])))
     frame = pd.DataFrame([mix.evidence] * 19, pd.RangeIndex(19))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batch, "_lane_cost", lambda _: lane_cost)
+        patch.setattr(paths, "_lane_cost", lambda _: lane_cost)
         rest = {v: weights for v, weights in mix.likelihoods.items() if v != "v2"}
         by_row *= mix.likelihoods.get("v2", 1)
         found = mix.engine().query_batch(frame, targets, rest | {"v2": by_row}, mix.do)
@@ -194,23 +193,6 @@ def test_jax_takes_likelihoods(mix):
     }
     total, found = marginal_probs(mix.net, dict(mix.net.tables), indices, likelihoods=mix.likelihoods)
     close([total, *found[TARGET]], [mix.joint().sum(), *mix.posterior(TARGET)], 1e-5)
-
-
-def test_a_variable_may_own_several_factors_or_none():
-    rng = np.random.default_rng(0)
-    table, part = rng.dirichlet([1, 1], 3).T, rng.random(2)
-    factors = [
-        (("c", "b"), np.array([[0.3, 0.6], [0.7, 0.4]])),
-        (("b",), part),
-        (("b", "a"), table / part[:, None]),
-    ]
-    net = Network({"a": (0, 1, 2), "b": (0, 1), "c": (0, 1)}, factors)
-    vars(net)["owners"] = {0: "c", 1: "b", 2: "b"}
-    engine = as_if_large(db.Engine(net))
-    close(engine.query(None, "a").array("a"), 1 / 3)
-    close(engine.query({"a": 1}, "b").array("b"), table[:, 1])
-    close(engine.query({"c": 0}, "b").array("b") * (table.sum(1) @ [0.3, 0.6]), table.sum(1) * [0.3, 0.6])
-    close(engine.query({"a": 1}, "c", do={"b": [0.5, 0.5]}).array("c"), [0.45, 0.55])
 
 
 ASIA = db.examples.asia()

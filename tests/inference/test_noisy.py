@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import diffbayes as db
-from diffbayes.contraction import problem
+from diffbayes.contraction import paths, problem
 from diffbayes.inference import compiled, groups
 from tests.helpers import (
     enumerate_joint,
@@ -25,9 +25,9 @@ def path(request, monkeypatch):
     """Small networks down each of the paths that large ones take."""
     if request.param != "whole":
         monkeypatch.setattr(compiled.CompiledNetwork, "is_quick", False)
-        monkeypatch.setattr(compiled, "circuit_of", lambda _: None)
+        monkeypatch.setattr(paths, "circuit_of", lambda *_: None)
     if request.param == "grouped":
-        monkeypatch.setattr(compiled, "_WIDE_COST", 0)
+        monkeypatch.setattr(paths, "WIDE_COST", 0)
         monkeypatch.setattr(groups, "_FIRST_GROUP", 1)
         monkeypatch.setattr(problem, "_MANY_VARIABLES", 0)
 

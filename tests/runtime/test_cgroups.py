@@ -4,7 +4,6 @@ import os
 import sys
 
 import proclimits
-import psutil
 import pytest
 
 from diffbayes.runtime import threads
@@ -56,5 +55,7 @@ def test_a_limit_on_any_level_holds(tmp_path, monkeypatch, version, limited):
         monkeypatch.setattr(f"proclimits._cgroup.{name}", tmp_path / name)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
     monkeypatch.setenv("OMP_NUM_THREADS", "64")
-    expected = (psutil.virtual_memory().total, 16) if limited is None else (2**28, 3)
+    expected = (
+        (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), 16) if limited is None else (2**28, 3)
+    )
     assert (machine_memory(), threads.thread_count()) == expected

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from diffbayes.autodiff.noisy import unfolded
-from diffbayes.contraction.planning.planner import plan_whole
+from diffbayes.contraction.planning.planner import plan_whole, restrict
 from diffbayes.errors import NetworkError, TooLargeError, bytes_text
 from diffbayes.kernels.contraction.factor_graph import UNIT_FACTORS, make_graph
-from diffbayes.kernels.contraction.tree import restrict
 from diffbayes.network import DAG, Label, Structure
 
 Order = tuple[tuple[int, int], ...]

@@ -8,46 +8,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction import circuit as circuits
-from diffbayes.contraction.planning.planner import memory_of, worth_searching
+from diffbayes.contraction import paths
+from diffbayes.contraction.paths import RowPath, memory_of
+from diffbayes.contraction.planning.planner import restrict, worth_searching
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
 from diffbayes.contraction.sums import LOG_2, marginals
 from diffbayes.kernels.contraction.cases import Planned, sum_each
-from diffbayes.kernels.contraction.layout import lay_out
 from diffbayes.kernels.contraction.program import Program
-from diffbayes.kernels.contraction.simd import WIDTH
 from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
 from diffbayes.kernels.contraction.terms import Circuit, CodedCases, evaluate_rows, write_findings
-from diffbayes.kernels.contraction.tree import STEP_COST, Tree, restrict
+from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.runtime.threads import thread_count, thread_map
 
-_CACHE_BYTES = 1 << 20
-_MAX_LANE_BYTES = 1 << 28
 _MAX_CASE_BYTES = 1 << 24  # a case that needs more takes far longer than Python's part in it
 _FEWEST_COMPILED = 8  # rows that repay loading the kernel for them
-_CHUNK_CELLS = 1 << 17  # weights made at once, so that they are still in cache when swept
-_CHUNK_COST = 5e7  # between looks at Ctrl-C and at the progress
-_ROW_COST = 2e4  # of a case of its own, apart from its steps
-_CHOICE_COST = 1e5  # of comparing the methods
-_FRESH_BYTE_COST = 0.25  # of memory that is touched for the first time
-_THREAD_COST = 1e6
-_CHUNKS_A_THREAD = 6
-_MANY_ROWS = 100
-_KEPT_PROGRAMS = 16
 
 
 class BatchResult(NamedTuple):
     log_totals: np.ndarray  # (rows,)
     states: np.ndarray  # (states of the wanted variables, rows); NaN where the sum is zero
     entries: np.ndarray  # the factors' marginals, added up over the rows whose sum is not zero
-
-
-class _Method(NamedTuple):
-    runs: Circuit | Program | None  # None is one row at a time
-    lanes: int
-    row_cost: float
-    memory: float  # of a thread
 
 
 @dataclass
@@ -84,20 +65,20 @@ class Batch:
         result = BatchResult(np.empty(count), np.empty((len(self._wanted_states), count)), self._no_entries())
         if not count:
             return result
-        runs, lanes, row_cost, memory = self._choose_method()
-        if isinstance(runs, Circuit) and count * row_cost < _THREAD_COST:
-            self._run_circuit(runs, slice(0, count), result)
+        circuit = None if self.likelihoods or self._tables_wanted else self.circuit
+        memory, needs_all = problem.limits.memory, bool(self._wanted_variables.all())
+        path = paths.for_rows(count, memory, circuit, needs_all, self._shared_tree, self._own_path)
+        if isinstance(path.runs, Circuit) and count * path.row_cost < paths.THREAD_COST:
+            self._run_circuit(path.runs, path.memory, slice(0, count), result)
             if problem.progress:
                 problem.progress(count, count)
             return result
-        threads = thread_count(problem.limits.threads)
-        threads = max(1, int(min(threads, problem.limits.memory / memory, count * row_cost / _THREAD_COST)))
-        most_rows = min(_CHUNK_CELLS / (1 + problem.graph.state_starts[-1]), _CHUNK_COST / row_cost)
+        program = self._lay_out(path.runs, path.lanes) if isinstance(path.runs, Tree) else None
+        threads = path.threads(count, thread_count(problem.limits.threads), memory)
         # Rows that go one by one differ in cost, so threads take them as they come. Sums of tables keep a
         # fixed order, and with that their last digits.
-        is_queued = runs is None and threads > 1 and not self._tables_wanted
-        share = count / threads / (_CHUNKS_A_THREAD if is_queued else 1)
-        chunk = lanes * max(1, int(min(most_rows, share + lanes - 1) // lanes))
+        is_queued = path.runs is None and threads > 1 and not self._tables_wanted
+        chunk = path.chunk(count / threads, problem.graph.state_starts[-1], is_queued)
         starts, done, stopped = range(0, count, chunk), [0] * threads, threading.Event()
         queue = iter(starts)
 
@@ -107,9 +88,9 @@ class Batch:
                 rows = slice(start, min(start + chunk, count))
                 if stopped.is_set():
                     break
-                if isinstance(runs, Circuit):
-                    self._run_circuit(runs, rows, result)
-                elif runs is None or not self._sweep_lanes(runs, lanes, rows, result, entries):
+                if isinstance(path.runs, Circuit):
+                    self._run_circuit(path.runs, path.memory, rows, result)
+                elif program is None or not self._sweep_lanes(program, path.lanes, rows, result, entries):
                     self._sweep_each(rows, result, entries)
                 done[thread] += rows.stop - start
                 if problem.progress and not thread:
@@ -150,62 +131,34 @@ class Batch:
     def _case(self, row: int) -> tuple[np.ndarray, np.ndarray | None]:
         return self._weights(slice(row, row + 1), 1).ravel(), self._active(row)
 
-    def _choose_method(self) -> _Method:
-        if self.circuit is None or self.likelihoods or self._tables_wanted:
-            return self._choose_sweeps()
-        memory, cost = 8 * circuits.lane_workspace(self.circuit), circuits.lane_cost(self.circuit)
-        if memory > self.problem.limits.memory:
-            return self._choose_sweeps()
-        whole = _Method(self.circuit, WIDTH, cost, memory)
-        # Sweeps can only win by leaving out what the targets do not need.
-        if cost * len(self.indices) < _CHOICE_COST or self._wanted_variables.all():
-            return whole
-        return min(whole, self._choose_sweeps(), key=lambda method: method.row_cost)
-
-    def _choose_sweeps(self) -> _Method:
-        problem, graph, count = self.problem, self.problem.graph, len(self.indices)
+    @cached_property
+    def _ever_seen(self) -> np.ndarray:
         seen = self._weighted.copy()
         seen[self.observed] = True
-        active = self.active_for(seen) if self.active_for else None
-        leaves, lane_cost = problem.with_units(active), np.inf
+        return seen
+
+    def _shared_tree(self) -> Tree | None:
+        problem, graph = self.problem, self.problem.graph
+        active = self.active_for(self._ever_seen) if self.active_for else None
         if problem.tree is None:
-            tree = problem.plan(graph.sizes, leaves)
-        elif active is None:
-            tree = problem.tree
-        else:
-            tree = restrict(graph, problem.tree.pairs, graph.sizes, leaves)
-        if tree is not None and memory_of(tree, WIDTH) <= min(problem.limits.memory, _MAX_LANE_BYTES):
-            # A few rows pay for the empty lanes of the last block, and for the workspace.
-            filled, fresh = count + -count % WIDTH, _FRESH_BYTE_COST * memory_of(tree, WIDTH)
-            lane_cost = (_lane_cost(tree) * filled + fresh) / count
-        if tree is None or lane_cost > _ROW_COST + STEP_COST * len(tree.pairs) / 2:
-            probes = {0, count // 2, count - 1} if count > _MANY_ROWS else {0}
-            cases = (self._case(row) for row in sorted(probes))
-            found = (problem.job(*case, threaded=False, foldable=problem.all_leaves) for case in cases)
-            jobs = [job for job in found if job]
-            row_cost = _ROW_COST + sum(job.tree.cost * job.slices for job in jobs) / len(probes)
-            if tree is None or row_cost < lane_cost:
-                return _Method(None, 1, row_cost, max((memory_of(job.tree) for job in jobs), default=1))
+            return problem.plan(graph.sizes, problem.with_units(active))
+        if active is None:
+            return problem.tree
+        return restrict(graph, problem.tree.pairs, graph.sizes, problem.with_units(active))
 
-        lanes = WIDTH
-        while lanes < min(4 * WIDTH, len(self.indices)) and memory_of(tree, 2 * lanes) <= min(
-            _CACHE_BYTES, problem.limits.memory
-        ):
-            lanes *= 2
-        varying = problem.leaves(False, seen) | (self.wanted & problem.leaves(False, True))
-        key = (lanes, varying.tobytes(), self.wanted.tobytes(), active is None or active.tobytes())
-        if (program := problem.programs.get(key)) is None:
-            if len(problem.programs) >= _KEPT_PROGRAMS:
-                problem.programs.clear()
-            program = lay_out(graph, tree, problem.all_states(), self.wanted, varying, lanes)
-            problem.programs[key] = program
-        return _Method(program, lanes, lane_cost, memory_of(tree, lanes))
+    def _own_path(self, row: int) -> RowPath:
+        if job := self.problem.job(*self._case(row), threaded=False, foldable=self.problem.all_leaves):
+            return RowPath(None, 1, job.tree.cost * job.slices, memory_of(job.tree))
+        return RowPath(None, 1, 0.0, 1)
 
-    def _run_circuit(self, circuit: Circuit, rows: slice, result: BatchResult) -> None:
+    def _lay_out(self, tree: Tree, lanes: int) -> Program:
+        varying = self.problem.leaves(False, self._ever_seen | self._wanted_variables)
+        return self.problem.whole_program(tree, self.wanted, varying, lanes)
+
+    def _run_circuit(self, circuit: Circuit, memory: float, rows: slice, result: BatchResult) -> None:
         cases = CodedCases(self.observed, self._codes, rows.start, rows.stop)
-        work = self.problem.workspaces.take(circuits.lane_workspace(circuit))
-        evaluate_rows(circuit, cases, self._wanted_variables, work, result.log_totals, result.states)
-        self.problem.workspaces.give_back(work)
+        with self.problem.workspaces.borrowed(int(memory) // 8) as work:
+            evaluate_rows(circuit, cases, self._wanted_variables, work, result.log_totals, result.states)
 
     def _sweep_lanes(
         self, program: Program, lanes: int, rows: slice, result: BatchResult, entries: np.ndarray
@@ -232,7 +185,9 @@ class Batch:
         if problem.tree is None or self._tables_wanted or len(self.indices) < _FEWEST_COMPILED:
             return range(rows.start, rows.stop)
         most = min(worth_searching(problem.all_leaves), 1e9 * problem.limits.seconds)
-        planned = Planned(problem.graph, problem.entries, problem.supports, problem.tree.pairs, most)
+        planned = Planned(
+            problem.graph, problem.entries, problem.supports, problem.tree.pairs, paths.SWEEP, most
+        )
         weights = self._weights(rows, 1).reshape(count, -1)
         actives = np.array([problem.with_units(self._active(row)) for row in range(rows.start, rows.stop)])
         room = min(memory_of(problem.tree), problem.limits.memory, _MAX_CASE_BYTES)
@@ -252,10 +207,3 @@ class Batch:
             result.states[:, row] = sums.states[self._wanted_states] if possible else np.nan
             if possible and self._tables_wanted:
                 entries += sums.entries * (1 if self.shares is None else self.shares[row])
-
-
-def _lane_cost(tree: Tree) -> float:
-    """A row's share of a sweep in lanes, where every vector is full and nothing is scattered."""
-    entries = tree.entries.sum()
-    each = 1.5 if 8 * WIDTH * entries < 4 * _CACHE_BYTES else 6.0
-    return float(0.5 * tree.multiplies.sum() + each * entries + 10 * len(tree.pairs))

@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from diffbayes.contraction.planned_slice import BLOCK_COST, NO_TARGETS, PlannedSlice, part_of
+from diffbayes.contraction.paths import UNWATCHED_COST
+from diffbayes.contraction.planned_slice import NO_TARGETS, PlannedSlice, part_of
 from diffbayes.contraction.repeats import best_by_kind, smooth_by_kind, transfers_of
-from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.errors import TooLargeError
 from diffbayes.kernels.contraction import recursion
 from diffbayes.kernels.contraction.recursion import Answers, Messages, Rows
 from diffbayes.kernels.contraction.transfer import Transfers, transfer_forward
@@ -57,7 +58,7 @@ class Chain(PlannedSlice):
                 f"these {count:,} steps would take about {seconds:,.0f} s (time_limit is "
                 f"{self.limits.seconds:g})"
             )
-        length = max(1, int(min(BLOCK_COST / self.cost, self.kept_rows)))
+        length = max(1, int(min(UNWATCHED_COST / self.cost, self.kept_rows)))
         return [slice(start, min(start + length, count)) for start in range(0, count, length)]
 
     def _backwards(
@@ -66,11 +67,7 @@ class Chain(PlannedSlice):
         """The blocks from last to first, each with the messages that enter its rows."""
         blocks, carried, saved = self._blocks(rows), self.message(), []
         keeps_all = len(rows.steps) <= self.kept_rows
-        if (needed := 8 * self.size * len(blocks)) > self.limits.memory:
-            raise TooLargeError(
-                f"going back over {len(rows.steps):,} steps needs {bytes_text(needed)} of memory "
-                f"(memory_limit is {bytes_text(self.limits.memory)})"
-            )
+        self.limits.check_memory(f"going back over {len(rows.steps):,} steps", 8 * self.size * len(blocks))
         for block in blocks:
             kept = self.message(block.stop - block.start if keeps_all else 0)
             saved.append(kept if keeps_all else copy.deepcopy(carried))

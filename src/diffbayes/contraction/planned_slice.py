@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from diffbayes.contraction.planning.planner import memory_of, search
+from diffbayes.contraction.paths import memory_of
+from diffbayes.contraction.planning.planner import search
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
-from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.kernels.contraction import recursion
 from diffbayes.kernels.contraction.layout import lay_out
 from diffbayes.kernels.contraction.recursion import Answers, Messages, Rows, Scratch, Stages
@@ -21,8 +21,6 @@ from diffbayes.kernels.contraction.tree import Tree
 _BYTES_AN_ENTRY = 128  # of a message: the copies of it in the entries, their logarithms and derivatives
 _PATIENCE, _EFFORT = 1e3, 1.5e8  # a slice's plan serves many rows
 _KEPT_BYTES = 1 << 28  # of messages; beyond it they are computed a second time on the way back
-BLOCK_COST = 5e8
-"""Of the rows between two looks at Ctrl-C."""
 NO_TARGETS = np.empty(0, np.int64)
 
 
@@ -42,7 +40,7 @@ class PlannedSlice:
 
     def __init__(self, shape: Slice, limits: Limits) -> None:
         self.size, self.limits = math.prod(shape.sizes[v] for v in shape.past), limits
-        self._refuse_over(_BYTES_AN_ENTRY * min(self.size, 2**64))
+        limits.check_memory("one step", _BYTES_AN_ENTRY * min(self.size, 2**64))
         messages = [np.ones(self.size)] * 2
         problem = Problem(
             shape.sizes, [*shape.scopes, shape.past, shape.future], [*shape.tables, *messages], limits
@@ -63,19 +61,13 @@ class PlannedSlice:
                 active[self._tables : problem.factors] = True
                 planned[tables] = search(problem.graph, problem.graph.sizes, active, _PATIENCE, _EFFORT)
             tree = planned[tables]
-            self._refuse_over(math.inf if tree is None else memory_of(tree) + _BYTES_AN_ENTRY * self.size)
-            assert tree is not None
+            if tree is None:
+                raise limits.too_large("one step", math.inf)
+            limits.check_memory("one step", memory_of(tree) + _BYTES_AN_ENTRY * self.size)
             self.trees.append(tree)
         self.cost = float(max(tree.cost for tree in self.trees))
         """Rough nanoseconds for one row."""
         self._stages: dict[bytes, tuple[Stages, int]] = {}
-
-    def _refuse_over(self, needed: float) -> None:
-        if needed > self.limits.memory:
-            raise TooLargeError(
-                f"one step needs {bytes_text(needed)} of memory (memory_limit is "
-                f"{bytes_text(self.limits.memory)})"
-            )
 
     def _set_entries(self, entries: np.ndarray) -> None:
         with np.errstate(divide="ignore"):
@@ -92,12 +84,8 @@ class PlannedSlice:
 
     def answers(self, count: int, targets: np.ndarray, tables: bool = False) -> Answers:
         states = int(self.graph.sizes[targets].sum())
-        if (needed := 8 * count * states) > self.limits.memory:
-            raise TooLargeError(
-                f"the posteriors of {count:,} steps need {bytes_text(needed)} of memory (memory_limit is "
-                f"{bytes_text(self.limits.memory)})",
-                "Ask for fewer targets.",
-            )
+        what = f"keeping the posteriors of {count:,} steps"
+        self.limits.check_memory(what, 8 * count * states, "Ask for fewer targets.")
         return Answers(
             targets, np.empty(count), np.empty((count, states)), np.zeros(self._start if tables else 0)
         )

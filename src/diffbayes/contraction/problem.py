@@ -1,17 +1,17 @@
 """A product of factors, planned once, and the jobs that each case makes of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.planning.planner import plan_case, plan_whole, search
-from diffbayes.contraction.planning.slicing import MIN_SHARED_COST, Job, Limits, fit_limits, slice_domains
+from diffbayes.contraction.paths import LOG_SLOWNESS, MIN_SHARED_COST
+from diffbayes.contraction.planning.planner import plan_case, plan_whole, restrict, search
+from diffbayes.contraction.planning.slicing import Job, Limits, fit_limits, slice_domains
 from diffbayes.contraction.planning.width_bound import is_too_wide
-from diffbayes.contraction.running import Progress, Workspaces
-from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.contraction.running import Progress, Result, Workspaces, fold_slices
 from diffbayes.kernels.contraction.domains import (
     Domains,
     Supports,
@@ -29,11 +29,11 @@ from diffbayes.kernels.contraction.factor_graph import (
 )
 from diffbayes.kernels.contraction.layout import lay_out
 from diffbayes.kernels.contraction.program import Program
-from diffbayes.kernels.contraction.tree import Tree, restrict
+from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.runtime.threads import thread_count
 
 _MANY_VARIABLES = 4000
-_LOG_SLOWNESS = 3.0  # of a forward sweep on logarithms, beside both sweeps on plain numbers
+_KEPT_PROGRAMS = 16
 
 
 class Part(NamedTuple):
@@ -43,6 +43,15 @@ class Part(NamedTuple):
     leaves: np.ndarray
     states: np.ndarray
     entries: np.ndarray
+
+
+class Sweep(NamedTuple):
+    """One slice of a job, laid out, with the memory to run it in."""
+
+    program: Program
+    domains: Domains
+    work: np.ndarray
+    control: np.ndarray
 
 
 class Problem:
@@ -192,12 +201,8 @@ class Problem:
                 return None
         tree = self.plan(domains.counts, active, late)
         if tree is None:
-            raise TooLargeError(
-                f"this query needs {bytes_text(math.inf)} of memory (memory_limit is "
-                f"{bytes_text(self.limits.memory)})",
-                "Add findings or ask for fewer targets.",
-            )
-        job = Job(tree, domains, active, slowness=_LOG_SLOWNESS if in_logs else 1.0)
+            raise self.limits.too_large("this query", math.inf, "Add findings or ask for fewer targets.")
+        job = Job(tree, domains, active, slowness=LOG_SLOWNESS if in_logs else 1.0)
         if folded:
             job = job._replace(log_scale=folded[0], settled=folded[1])
         threads = thread_count(self.limits.threads) if threaded and tree.cost >= MIN_SHARED_COST else 1
@@ -230,14 +235,40 @@ class Problem:
             return domains
         return domains if drop_unsupported(self.graph, self.supports, checked, domains) else None
 
-    def program(self, job: Job, number: int, wanted: np.ndarray) -> tuple[Program, Domains] | None:
-        """The program for one slice of a job, or None if the slice is empty."""
-        tree, domains = job.tree, slice_domains(self.graph, job, number) if job.halved else job.domains
-        if domains is None:
+    def fold(
+        self,
+        job: Job | None,
+        wanted: np.ndarray,
+        run: Callable[[Sweep], Result],
+        merge: Callable[[Result, Result], Result],
+    ) -> Result | None:
+        """Merge what `run` gives for each slice of the job. None if there is no job or no slice."""
+        if job is None:
             return None
-        if job.halved:
-            tree = restrict(self.graph, tree.pairs, domains.counts, job.active)
-        return lay_out(self.graph, tree, domains, wanted, self.no_leaves, 1), domains
+
+        def run_slice(number: int, control: np.ndarray) -> Result | None:
+            domains = slice_domains(self.graph, job, number) if job.halved else job.domains
+            if domains is None:
+                return None
+            tree = (
+                restrict(self.graph, job.tree.pairs, domains.counts, job.active) if job.halved else job.tree
+            )
+            program = lay_out(self.graph, tree, domains, wanted, self.no_leaves, 1)
+            with self.workspaces.borrowed(program.workspace) as work:
+                return run(Sweep(program, domains, work, control))
+
+        return fold_slices(job, run_slice, merge, self.progress)
+
+    def whole_program(self, tree: Tree, wanted: np.ndarray, varying: np.ndarray, lanes: int) -> Program:
+        """For all states of the tree's leaves. It is kept for later cases."""
+        key = (lanes, wanted.tobytes(), varying.tobytes(), (tree.entries > 0).tobytes())
+        if (program := self.programs.get(key)) is None:
+            if len(self.programs) >= _KEPT_PROGRAMS:
+                self.programs.clear()
+            program = self.programs[key] = lay_out(
+                self.graph, tree, self.all_states(), wanted, varying, lanes
+            )
+        return program
 
     def all_states(self) -> Domains:
         return weighted_states(self.graph, np.ones(self.graph.state_starts[-1]))

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from diffbayes.contraction.planned_slice import BLOCK_COST, NO_TARGETS, PlannedSlice, part_of
+from diffbayes.contraction.paths import UNWATCHED_COST
+from diffbayes.contraction.planned_slice import NO_TARGETS, PlannedSlice, part_of
 from diffbayes.kernels.contraction import recursion
 from diffbayes.kernels.contraction.recursion import Answers, Messages, Rows
 from diffbayes.kernels.contraction.transfer import (
@@ -20,7 +21,7 @@ from diffbayes.kernels.contraction.transfer import (
 
 _MATRIX_BYTES = 1 << 26
 _MAX_KEYS = 1 << 20
-_MAX_COST = 10 * BLOCK_COST  # of one kernel call, which Ctrl-C cannot stop
+_MAX_COST = 25 * UNWATCHED_COST  # of one kernel call, which Ctrl-C cannot stop
 
 
 def transfers_of(planned: PlannedSlice, rows: Rows, targets: np.ndarray) -> Transfers | None:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from diffbayes.contraction.paths import UNWATCHED_COST
 from diffbayes.contraction.planning.slicing import Job
 from diffbayes.kernels.contraction.sweep import PROGRESS, STOP
 from diffbayes.runtime.memory import machine_memory
@@ -15,8 +16,6 @@ Result = TypeVar("Result")
 Progress = Callable[[float, float], None]
 """Called with the work done and the work in all."""
 
-LONG_COST = 2e8
-"""A dearer job runs beside a thread that watches for Ctrl-C."""
 _REPORT_SECONDS = 0.1
 _MAX_KEPT_BYTES = machine_memory() // 64  # memory that is fresh takes longer to touch than to compute in
 
@@ -27,26 +26,19 @@ class Workspaces:
     def __init__(self) -> None:
         self._free: list[np.ndarray] = []  # pop and append are atomic: no lock for a fork to leave held
 
-    def take(self, size: int) -> np.ndarray:
-        try:
-            work = self._free.pop()
-            if len(work) >= size:
-                return work
-            del work
-        except IndexError:
-            pass
-        work = np.empty(size + 8)
-        return work[-work.ctypes.data % 64 // 8 :]  # vectors that straddle cache lines load at half speed
-
-    def give_back(self, work: np.ndarray) -> None:
-        if work.nbytes <= _MAX_KEPT_BYTES:
-            self._free.append(work)
-
     @contextmanager
     def borrowed(self, size: int) -> Iterator[np.ndarray]:
-        work = self.take(size)
+        try:
+            work = self._free.pop()
+        except IndexError:
+            work = np.empty(0)
+        if len(work) < size:
+            del work  # or both would be held at once
+            work = np.empty(size + 8)
+            work = work[-work.ctypes.data % 64 // 8 :]  # vectors that straddle cache lines load at half speed
         yield work
-        self.give_back(work)
+        if work.nbytes <= _MAX_KEPT_BYTES:
+            self._free.append(work)
 
 
 def new_control() -> np.ndarray:
@@ -72,7 +64,7 @@ def fold_slices(
         return total
 
     controls = [new_control() for _ in range(job.threads)]
-    if job.threads == 1 and job.tree.cost * job.slices < LONG_COST:
+    if job.threads == 1 and job.tree.cost * job.slices < UNWATCHED_COST:
         return run_share(0)
 
     # Python sees Ctrl-C only between kernels, so this thread stays outside them.

@@ -1,24 +1,24 @@
 """The sum for one case, with its marginals or its derivatives."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.planning.planner import memory_of
-from diffbayes.contraction.problem import Problem
-from diffbayes.contraction.running import fold_slices, new_control
-from diffbayes.kernels.contraction.layout import lay_out
+from diffbayes.contraction.paths import PART_COST
+from diffbayes.contraction.problem import Problem, Sweep
+from diffbayes.contraction.running import new_control
+from diffbayes.kernels.contraction.domains import Domains
 from diffbayes.kernels.contraction.logspace import log_forward, log_results, log_reverse
-from diffbayes.kernels.contraction.program import Program
 from diffbayes.kernels.contraction.sweep import STOP, SweepInputs, SweepOutputs, sweep
-from diffbayes.kernels.contraction.tree import STEP_COST
+from diffbayes.kernels.contraction.terms import Circuit, evaluate
 
 LOG_2 = math.log(2)
-_ONE_SHARE, _NOTHING, _UNWATCHED = np.ones(1), np.zeros(0), new_control()
-# What cutting a plan down to one case takes, apart from its steps.
-JOB_COST = 4e4
-_PART_COST = 3e5  # of one more job for derivatives, with the logarithms of its results
+_ONE_SHARE = np.ones(1)
+_NOTHING = np.zeros(0)
+_UNCUT = Domains(_NOTHING, _NOTHING)
+_UNWATCHED = new_control()
 
 
 class ContractionResult(NamedTuple):
@@ -29,36 +29,19 @@ class ContractionResult(NamedTuple):
     entries: np.ndarray
 
 
-def is_quick(problem: Problem) -> bool:
-    """Whether running the whole plan as it stands is quicker than cutting it down for a case."""
-    tree = problem.tree
-    if tree is None or memory_of(tree) > problem.limits.memory:
-        return False
-    fixed = STEP_COST * len(tree.pairs)
-    return bool(tree.cost - fixed < JOB_COST + fixed < 1e8)
+def circuit_marginals(circuit: Circuit, weights: np.ndarray) -> ContractionResult | None:
+    """Every variable's marginal, or None if the weights are too extreme for the circuit."""
+    states = np.empty(len(weights))
+    log_total = evaluate(*circuit, weights, states)
+    return None if math.isnan(log_total) else ContractionResult(log_total, states, _NOTHING)
 
 
-def whole_marginals(problem: Problem, weights: np.ndarray) -> ContractionResult:
-    """Every variable's marginal from the whole plan, which must be quick: one kernel call."""
-    program = problem.programs.get(None)
-    if program is None:
-        assert problem.tree is not None
-        wanted, domains = problem.leaves(False, True), problem.all_states()
-        program = lay_out(problem.graph, problem.tree, domains, wanted, problem.no_leaves, 1)
-        problem.programs[None] = program
-    return _run(problem, program, weights, False, False, _UNWATCHED)
-
-
-def whole_shares(problem: Problem, weights: np.ndarray, factor: int) -> ContractionResult:
-    """As `whole_marginals`, but for the entries of one factor."""
-    program = problem.programs.get(key := ("factor", factor))
-    if program is None:
-        assert problem.tree is not None
-        wanted = problem.no_leaves.copy()
-        wanted[factor] = True
-        program = lay_out(problem.graph, problem.tree, problem.all_states(), wanted, problem.no_leaves, 1)
-        problem.programs[key] = program
-    return _run(problem, program, weights, True, False, _UNWATCHED)
+def whole_marginals(problem: Problem, weights: np.ndarray, wanted: np.ndarray) -> ContractionResult:
+    """As `marginals`, from the whole plan, which must be quick: one kernel call."""
+    assert problem.tree is not None
+    program = problem.whole_program(problem.tree, wanted, problem.no_leaves, 1)
+    with problem.workspaces.borrowed(program.workspace) as work:
+        return _run(problem, weights, wanted, False, Sweep(program, _UNCUT, work, _UNWATCHED))
 
 
 def marginals(
@@ -79,14 +62,8 @@ def marginals(
     foldable = ~wanted
     foldable[problem.factors :] = True  # a variable's only state has the whole share
     job = problem.job(weights, active, foldable=foldable)
-    tables_wanted = bool(wanted[: problem.factors].any())
-
-    def run(number: int, control: np.ndarray) -> ContractionResult | None:
-        assert job is not None
-        laid_out = problem.program(job, number, wanted)
-        return laid_out and _run(problem, laid_out[0], weights, tables_wanted, False, control)
-
-    if job is None or (result := fold_slices(job, run, merge, problem.progress)) is None:
+    result = problem.fold(job, wanted, partial(_run, problem, weights, wanted, False), merge)
+    if job is None or result is None:
         return ContractionResult(-math.inf, np.full(len(weights), np.nan), np.zeros(len(problem.entries)))
     result.states[job.settled] = 1.0
     return ContractionResult(result.log_total + job.log_scale, result.states, result.entries)
@@ -127,7 +104,7 @@ def _parts(
         for at, part in enumerate(parts):
             part[findings[at::count]] = True
         cost, reducible = problem.cut_cost(kept_states(problem, weights, parts[0]), active)
-        if (cost := count * (cost + _PART_COST)) >= least:
+        if (cost := count * (cost + PART_COST)) >= least:
             break
         best, least = parts, cost
         if count * reducible < least / 2:  # the steps, which each part repeats, now take most of the time
@@ -147,17 +124,12 @@ def _log_derivatives(
     kept = kept_states(problem, weights, wanted)
     tables_wanted = bool(wanted[: problem.factors].any())
     # A state that zeros rule out, whatever the wanted weights are, has no derivative by those either.
-    if (job := problem.job(kept, active, keep_zeros=tables_wanted, foldable=~wanted)) is None:
+    job = problem.job(kept, active, keep_zeros=tables_wanted, foldable=~wanted)
+    result = problem.fold(job, wanted, partial(_run, problem, weights, wanted, True), merge)
+    if job is None or result is None:
         return ContractionResult(
             -math.inf, np.full(len(weights), -np.inf), np.full(len(problem.entries), -np.inf)
         )
-
-    def run(number: int, control: np.ndarray) -> ContractionResult | None:
-        laid_out = problem.program(job, number, wanted)
-        return laid_out and _run(problem, laid_out[0], weights, tables_wanted, True, control)
-
-    result = fold_slices(job, run, merge, problem.progress)
-    assert result is not None
     return ContractionResult(
         result.log_total + job.log_scale, result.states + job.log_scale, result.entries + job.log_scale
     )
@@ -169,27 +141,20 @@ def kept_states(problem: Problem, weights: np.ndarray, wanted: np.ndarray) -> np
 
 
 def linear_sweep(
-    program: Program,
-    inputs: SweepInputs,
-    derivatives: bool,
-    work: np.ndarray,
-    out: SweepOutputs,
-    control: np.ndarray,
-) -> tuple[float, float] | None:
-    """Sweep one case. Gives the logarithms of the sum and of the derivatives' unit; None if out of range."""
+    problem: Problem, weights: np.ndarray, laid_out: Sweep, *, tables: bool, derivatives: bool
+) -> tuple[float, float, SweepOutputs] | None:
+    """The logarithms of the sum and of the derivatives' unit, and the outputs. None if out of range."""
+    program, _, work, control = laid_out
+    inputs = SweepInputs(problem.entries, weights, _ONE_SHARE, 1)
+    entries = np.zeros(len(problem.entries)) if tables else _NOTHING
+    out = SweepOutputs(np.empty(1), np.zeros(1), np.zeros(len(weights)), entries)
     if not sweep(program.nodes, program.offsets, inputs, derivatives, work, out, control):
         return None
     (fraction, power), exponent = math.frexp(out.mantissas[0]), out.exponents.item()
     if fraction == 0:
-        return -math.inf, exponent * LOG_2
+        return -math.inf, exponent * LOG_2, out
     log_total = math.log(2 * fraction) + (exponent + power - 1) * LOG_2
-    return log_total, log_total
-
-
-def one_case(problem: Problem, weights: np.ndarray, tables_wanted: bool) -> tuple[SweepInputs, SweepOutputs]:
-    entries = np.zeros(len(problem.entries)) if tables_wanted else _NOTHING
-    out = SweepOutputs(np.empty(1), np.zeros(1), np.zeros(len(weights)), entries)
-    return SweepInputs(problem.entries, weights, _ONE_SHARE, 1), out
+    return log_total, log_total, out
 
 
 def _log(values: np.ndarray) -> np.ndarray:
@@ -200,34 +165,25 @@ def _log(values: np.ndarray) -> np.ndarray:
 
 
 def _run(
-    problem: Problem,
-    program: Program,
-    weights: np.ndarray,
-    tables: bool,
-    derivatives: bool,
-    control: np.ndarray,
+    problem: Problem, weights: np.ndarray, wanted: np.ndarray, derivatives: bool, laid_out: Sweep
 ) -> ContractionResult:
     """Marginals, or with `derivatives` their logarithms; in log space if float64 is too narrow."""
-    inputs, out = one_case(problem, weights, tables)
-    work, states, entries = problem.workspaces.take(program.workspace), out.states, out.entries
-    logs = linear_sweep(program, inputs, derivatives, work, out, control)
-    if in_logs := logs is None:
-        states[:], entries[:] = -np.inf, -np.inf
-        log_forward(program, problem.entries, weights, problem.no_leaves, work, control)
-        logs = (-math.inf, 0.0) if control[STOP] else log_results(program, work)
-        log_reverse(program, work, states, entries, control)
-    problem.workspaces.give_back(work)
-    assert logs is not None
-    if not (in_logs or derivatives):
-        return ContractionResult(logs[0], states, entries)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    tables = bool(np.count_nonzero(wanted[: problem.factors]))
+    if linear := linear_sweep(problem, weights, laid_out, tables=tables, derivatives=derivatives):
+        log_total, log_unit, out = linear
         if derivatives:
-            return ContractionResult(
-                logs[0], *((x if in_logs else _log(x)) + logs[1] for x in (states, entries))
-            )
-        states, entries = (
-            np.exp(states + np.log(weights)),
-            np.exp(entries + np.log(problem.entries[: len(entries)])),
-        )
+            return ContractionResult(log_total, _log(out.states) + log_unit, _log(out.entries) + log_unit)
+        return ContractionResult(log_total, out.states, out.entries)
+    program, _, work, control = laid_out
+    states = np.full(len(weights), -np.inf)
+    entries = np.full(len(problem.entries) if tables else 0, -np.inf)
+    log_forward(program, problem.entries, weights, problem.no_leaves, work, control)
+    log_total, log_unit = (-math.inf, 0.0) if control[STOP] else log_results(program, work)
+    log_reverse(program, work, states, entries, control)
+    if derivatives:
+        return ContractionResult(log_total, states + log_unit, entries + log_unit)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        states = np.exp(states + np.log(weights))
+        entries = np.exp(entries + np.log(problem.entries[: len(entries)]))
         totals = np.repeat(np.add.reduceat(states, problem.graph.state_starts[:-1]), problem.graph.sizes)
-    return ContractionResult(logs[0], states / np.where(totals > 0, totals, 1), entries)
+    return ContractionResult(log_total, states / np.where(totals > 0, totals, 1), entries)

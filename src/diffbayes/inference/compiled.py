@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from diffbayes.contraction import sums
-from diffbayes.contraction.circuit import circuit_of
+from diffbayes.contraction import paths, sums
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import Progress
@@ -16,8 +15,6 @@ from diffbayes.kernels.contraction.relevance import relevant_leaves
 from diffbayes.kernels.contraction.terms import Circuit
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.base import Factor
-
-_WIDE_COST = 1e8
 
 
 class CompiledNetwork:
@@ -50,9 +47,6 @@ class CompiledNetwork:
         tables = [table for _, table in factors]
         self.extra_factor = len(factors)
         added = [] if extra_scope is None else [[numbers[v] for v in extra_scope]]
-        # A variable that owns nothing still needs a factor to be summed out in, when its children are left
-        # out.
-        added += [[v] for v in sorted(set(range(len(net.variables))) - set(owners))] if net._owners else []
         ones = [np.ones([sizes[v] for v in scope]) for scope in added]
         self.problem = Problem(sizes, scopes + added, tables + ones, limits, progress)
         self.problem.constants[len(net.parameters) : len(factors)] = True
@@ -67,16 +61,17 @@ class CompiledNetwork:
 
     @cached_property
     def is_quick(self) -> bool:
-        return sums.is_quick(self.problem)
+        return paths.is_quick(self.problem.tree, self.problem.limits.memory)
 
     @cached_property
     def circuit(self) -> Circuit | None:
-        return circuit_of(self.problem)
+        problem = self.problem
+        return paths.circuit_of(problem.graph, problem.tree, problem.entries, problem.limits.memory)
 
     @cached_property
     def is_grouped(self) -> bool:
         """Whether noisy nodes may be what makes it costly, so that `groups` should answer."""
-        return self.has_auxiliaries and (self.problem.tree is None or self.problem.tree.cost > _WIDE_COST)
+        return self.has_auxiliaries and paths.is_wide(self.problem.tree)
 
     def weights(self, evidence: Evidence) -> np.ndarray:
         if self.has_auxiliaries:

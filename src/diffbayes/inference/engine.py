@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.planner import Plan
-from diffbayes.contraction.planning.slicing import Limits
+from diffbayes.contraction.planning.slicing import checked_limits
 from diffbayes.contraction.running import Progress
 from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.inference.batch_evidence import BatchEvidence
@@ -78,17 +78,12 @@ class Engine:
     ) -> None:
         if not isinstance(net, Network):
             raise TypeError(f"an Engine needs a BayesNet or a MarkovNet, not {type(net).__name__}")
-        memory_limit = machine_memory() // 2 if memory_limit is None else memory_limit
-        if not (memory_limit > 0 and time_limit > 0):
-            raise ValueError(
-                f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}"
-            )
+        self.limits = checked_limits(memory_limit, time_limit, threads)
         if operator.index(seed) < 0:
             raise ValueError(f"`seed` cannot be negative: {seed}")
         if approximate and time_limit == math.inf:
             raise ValueError("`approximate` needs a finite `time_limit`")
         self.net, self._fallback = net, Fallback(approximate, int(seed), is_offered=True)
-        self.limits = Limits(memory_limit, time_limit, threads or 0)
         self._compiled = CompiledNetwork(net, self.limits, progress)
 
     @cached_property
@@ -271,7 +266,7 @@ class Engine:
         compiled, started = self._compiled.under(case, asked), time.monotonic()
         check_count(k, len(self.net.variables if asked is None else asked))
         try:
-            found = most_probable(compiled, case, asked, k)
+            found = most_probable(compiled, case, asked, k or 1)
         except TooLargeError as refusal:
             if asked is None and k is None:
                 return self._fallback.mpe(compiled, case, refusal, started)

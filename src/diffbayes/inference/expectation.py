@@ -14,21 +14,19 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.contraction import sums
-from diffbayes.contraction.planning.planner import memory_of, plan_in_order, search
-from diffbayes.contraction.planning.slicing import Limits
+from diffbayes.contraction.paths import MAX_KEPT_COST, SEARCH_COST, memory_of
+from diffbayes.contraction.planning.planner import plan_in_order, search
+from diffbayes.contraction.planning.slicing import Limits, checked_limits
 from diffbayes.contraction.problem import Problem
-from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.network import Label
 from diffbayes.network.base import Factor
-from diffbayes.runtime.memory import machine_memory
 
 __all__ = ["Expectation", "Limits", "checked_limits", "expectation"]
 
 _SIGNS = np.array([[1.0], [-1.0]])
 _MAX_AXES = 62  # NumPy's 64, less the selector and a spare
 _MAX_KEPT_ENTRIES = 50_000  # of a problem whose plan is kept, so that the kept ones stay small
-_SEARCH_COST, _MAX_KEPT_COST = 2e5, 5e5  # of a greedy search, and of a plan that is run as it stands
 
 
 class Expectation(NamedTuple):
@@ -43,23 +41,13 @@ class Expectation(NamedTuple):
     """The same for their absolute values, to which the rounding in `value` is proportional."""
 
 
-def checked_limits(memory_limit: float | None, time_limit: float, threads: int | None) -> Limits:
-    memory_limit = machine_memory() // 2 if memory_limit is None else memory_limit
-    if not (memory_limit > 0 and time_limit > 0):
-        raise ValueError(f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}")
-    return Limits(memory_limit, time_limit, threads or 0)
-
-
 def expectation(
     factors: Sequence[Factor], utilities: Sequence[Factor], scope: Mapping[Label, int], limits: Limits
 ) -> Expectation:
     """`scope` has the number of states of each of its variables, which need not be in any factor."""
     shape, count = tuple(scope.values()), 1 + 2 * len(utilities)
     if (needed := 40 * count * math.prod(shape)) > limits.memory or len(shape) > _MAX_AXES:
-        raise TooLargeError(
-            f"a table over {len(shape):,} variables needs {bytes_text(min(needed, 1e300))} of memory "
-            f"(memory_limit is {bytes_text(limits.memory)})"
-        )
+        raise limits.too_large(f"a table over {len(shape):,} variables", min(needed, 1e300))
     if not (factors or scope or any(members for members, _ in utilities)):  # all is known
         amounts = [float(table) for _, table in utilities]
         return Expectation(0.0, np.array(1.0), np.array(sum(amounts)), np.array(sum(map(abs, amounts))))
@@ -100,7 +88,9 @@ def _shares(
     """The share of the sum that each entry of the first factor has."""
     weights = np.ones(sum(sizes))
     if len(entries) <= _MAX_KEPT_ENTRIES and (quick := quick_plan(sizes, scopes, limits)):
-        return sums.whole_shares(quick.with_entries(entries), weights, 0)
+        return sums.whole_marginals(
+            quick.with_entries(entries), weights, quick.leaves(np.ones(1, bool), False)
+        )
     problem = _blank(sizes, scopes, limits)
     problem.tree = None  # one case is planned for itself alone
     problem = problem.with_entries(entries)
@@ -112,10 +102,10 @@ def quick_plan(sizes: tuple[int, ...], scopes: tuple[tuple[int, ...], ...], limi
     """Planning is most of a small sum's time, and the same shapes return at each stage and in each case."""
     problem = _blank(sizes, scopes, limits)
     tree: Tree | None = plan_in_order(problem.graph)
-    if tree and tree.cost > _SEARCH_COST:
+    if tree and tree.cost > 2 * SEARCH_COST:
         tree = search(problem.graph, problem.graph.sizes, problem.all_leaves, 0, 0)
     problem.tree = tree
-    return problem if tree and tree.cost < _MAX_KEPT_COST and memory_of(tree) < limits.memory else None
+    return problem if tree and tree.cost < MAX_KEPT_COST and memory_of(tree) < limits.memory else None
 
 
 def _blank(sizes: tuple[int, ...], scopes: tuple[tuple[int, ...], ...], limits: Limits) -> Problem:

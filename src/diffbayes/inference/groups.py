@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.contraction import sums
+from diffbayes.contraction.paths import GROUP_COST
 from diffbayes.contraction.problem import Part, Problem
 from diffbayes.contraction.sums import ContractionResult
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
 from diffbayes.network import BayesNet, Label
 
-_GROUP_COST = 1e7  # what setting up one more group takes, in the planner's nanoseconds
 _FIRST_GROUP = 1024
 _GROWTH = 1.1
 
@@ -119,11 +119,11 @@ class _Groups:
         groups, start, size, total = list[list[Label]](), 0, _FIRST_GROUP, 0.0
         while start < len(variables):
             group = variables[start : start + size]
-            if (cost := self._cost(group)) > 2 * alone + _GROUP_COST and len(group) > 1:
+            if (cost := self._cost(group)) > 2 * alone + GROUP_COST and len(group) > 1:
                 size = len(group) // 2
                 continue
             groups.append(group)
-            start, size, total = start + size, math.ceil(size * _GROWTH), total + cost + _GROUP_COST
+            start, size, total = start + size, math.ceil(size * _GROWTH), total + cost + GROUP_COST
             if total > 1e9 * self.compiled.problem.limits.seconds:
                 return [variables]  # which is refused, unless a better plan is found
         is_split = len(groups) > 1 and (len(variables) > _FIRST_GROUP or total < self._cost(variables))
@@ -137,9 +137,9 @@ class _Groups:
             cost = first = self._cost(variables[:1])
             if first > left:
                 return []
-            while size > 1 and (cost := self._cost(variables[:size])) > 2 * first + _GROUP_COST:
+            while size > 1 and (cost := self._cost(variables[:size])) > 2 * first + GROUP_COST:
                 cost, size = first, size // 2
-            if (left := left - cost - _GROUP_COST) < 0:
+            if (left := left - cost - GROUP_COST) < 0:
                 return []
             needed = self.compiled.flags(variables[:size]) | self.given
             leaves = self.compiled.problem.with_units(self.compiled.relevant(needed))

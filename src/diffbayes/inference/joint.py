@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from diffbayes.contraction import sums
-from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
 from diffbayes.network import Label
@@ -15,11 +14,7 @@ def joint(whole: CompiledNetwork, asked: list[Label], case: Evidence) -> tuple[n
     """With log P(evidence)."""
     net, limits = whole.net, whole.problem.limits
     shape = [len(net.states[v]) for v in asked]
-    if (needed := 32 * math.prod(shape)) > limits.memory:
-        raise TooLargeError(
-            f"the joint of these {len(asked)} variables needs {bytes_text(needed)} of memory "
-            f"(memory_limit is {bytes_text(limits.memory)})"
-        )
+    limits.check_memory(f"the joint of these {len(asked)} variables", 32 * math.prod(shape))
     compiled = CompiledNetwork(net, limits, whole.problem.progress, asked)
     compiled.problem.tree = None  # one case is planned for itself alone
     compiled, extra = compiled.under(case, asked), compiled.extra_factor

@@ -1,6 +1,6 @@
 """The exact marginals of one case, by the quickest way that the network allows."""
 
-from diffbayes.contraction import circuit, sums
+from diffbayes.contraction import sums
 from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
@@ -10,10 +10,10 @@ from diffbayes.network import Label
 def marginals(compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None) -> sums.ContractionResult:
     """Of the `asked` variables at least; None is all."""
     problem, weights = compiled.problem, compiled.weights(case)
-    if compiled.circuit and (unrolled := circuit.marginals(compiled.circuit, weights)):
+    if compiled.circuit and (unrolled := sums.circuit_marginals(compiled.circuit, weights)):
         return unrolled
     if compiled.is_quick:
-        return sums.whole_marginals(problem, weights)
+        return sums.whole_marginals(problem, weights, problem.leaves(False, True))
     if compiled.is_grouped:
         targets = compiled.net.variables if asked is None else asked
         return groups.marginals(compiled, groups.Case.of(compiled, case), targets)

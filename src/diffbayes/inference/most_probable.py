@@ -5,8 +5,7 @@ import operator
 
 import numpy as np
 
-from diffbayes.contraction.assignments import maximise
-from diffbayes.contraction.best import largest_terms
+from diffbayes.contraction.assignments import largest_terms
 from diffbayes.errors import TooLargeError
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
@@ -25,19 +24,14 @@ def check_count(k: int | None, variables: int) -> None:
 
 
 def most_probable(
-    compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None, k: int | None
+    compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None, k: int
 ) -> list[Assignment]:
-    """The `k` best states of the `asked` variables, best first. None is all variables, and the best alone."""
+    """The `k` best states of the `asked` variables, best first. None is all variables."""
     net, problem = compiled.net, compiled.problem
     variables = net.variables if asked is None else asked
     # Auxiliary variables are summed out: one joint state may come about in several ways.
     over = compiled.flags(variables) if asked is not None or compiled.has_auxiliaries else None
-    weights, active = compiled.weights(case), compiled.active(case, asked)
-    if k is None:
-        best = maximise(problem, weights, active, over)
-        found = [] if best is None else [(best[0], best[1] if over is None else best[1][over])]
-    else:
-        found = largest_terms(problem, weights, active, over, k)
+    found = largest_terms(problem, compiled.weights(case), compiled.active(case, asked), over, k)
     if not found:
         raise case.impossible()
     order = sorted(variables, key=net._variable_labels.positions.__getitem__)

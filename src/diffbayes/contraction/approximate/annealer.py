@@ -12,7 +12,8 @@ import numpy as np
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.conditionals import Conditionals
 from diffbayes.contraction.approximate.sampler import Run, Sampler
-from diffbayes.kernels.contraction.particles import log_terms, redraw, seconds_for, systematic
+from diffbayes.contraction.paths import particle_seconds
+from diffbayes.kernels.contraction.particles import log_terms, redraw, systematic
 
 _PILOT_PARTICLES = 32
 _PILOT_STEP = 1.0  # the spread of the log weights that one rise in the power may cause
@@ -30,7 +31,7 @@ class Annealer:
         self._no_sums, self._cutset = np.zeros(len(rows) + 1, np.int64), [rows[v] for v in sampler.cutset]
         scratch = np.diff(steps.table_starts).max() + steps.sizes.max()
         self.particle_bytes = sampler.particle_bytes + len(rows) * sampler.dtype.itemsize + 8 * int(scratch)
-        self.particle_seconds = len(powers) * seconds_for(steps) / 2 + sampler.particle_seconds
+        self.particle_seconds = len(powers) * particle_seconds(steps) / 2 + sampler.particle_seconds
 
     @classmethod
     def of(cls, conditionals: Conditionals, sampler: Sampler, clock: Clock, seed: list[int]) -> Self | None:
@@ -38,7 +39,7 @@ class Annealer:
         if not set(sampler.cutset) <= set(conditionals.order):
             return None
         pilot, powers, rng = cls(conditionals, sampler, np.ones(1)), [0.0], np.random.default_rng(seed)
-        sweeps = clock.left / _RUNS / seconds_for(conditionals.steps)
+        sweeps = clock.left / _RUNS / particle_seconds(conditionals.steps)
         # As many powers as particles, unless Python's part would then take most of the time.
         count = int(min(math.sqrt(max(sweeps, 0)), clock.left / _RUNS / _SWEEP_SECONDS / 4))
         states = pilot._at_random(_PILOT_PARTICLES, rng)

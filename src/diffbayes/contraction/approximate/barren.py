@@ -1,5 +1,7 @@
 """The variables on which no evidence depends. Each is drawn from its own table, after its parents."""
 
+from graphlib import TopologicalSorter
+
 import numpy as np
 
 from diffbayes.contraction.problem import Problem
@@ -11,7 +13,10 @@ class Barren:
 
     def __init__(self, problem: Problem, flags: np.ndarray) -> None:
         self._problem, graph = problem, problem.graph
-        self._factors = _parents_first(graph.starts.tolist(), graph.members.tolist(), np.flatnonzero(flags))
+        starts, members = graph.starts.tolist(), graph.members.tolist()
+        factors = {members[starts[at]]: at for at in np.flatnonzero(flags).tolist()}
+        order = TopologicalSorter({v: members[starts[at] + 1 : starts[at + 1]] for v, at in factors.items()})
+        self._factors = np.array([factors[v] for v in order.static_order() if v in factors], np.int64)
         self.variables = graph.members[graph.starts[self._factors]]
         self._counts = np.diff(graph.starts)[self._factors] - 1
         self._parents = graph.members[ranges(graph.starts[self._factors] + 1, self._counts)]
@@ -40,16 +45,3 @@ class Barren:
 def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """So many numbers from each start on, end to end."""
     return np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-
-
-def _parents_first(starts: list[int], members: list[int], factors: np.ndarray) -> np.ndarray:
-    waiting, order = {members[starts[at]]: at for at in factors.tolist()}, list[int]()
-    pending = list(waiting)
-    while pending:
-        if (v := pending.pop()) in waiting:
-            at = waiting[v]
-            if parents := [u for u in members[starts[at] + 1 : starts[at + 1]] if u in waiting]:
-                pending += [v, *parents]
-            else:
-                order.append(waiting.pop(v))
-    return np.array(order, np.int64)

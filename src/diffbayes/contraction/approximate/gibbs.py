@@ -13,8 +13,9 @@ import numpy as np
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.approximate.layout import Layout
 from diffbayes.contraction.approximate.tally import UNSEEN, t_quantile
+from diffbayes.contraction.paths import particle_seconds
 from diffbayes.contraction.planning.slicing import Limits
-from diffbayes.kernels.contraction.particles import Steps, redraw, seconds_for
+from diffbayes.kernels.contraction.particles import Steps, redraw
 from diffbayes.runtime.threads import thread_count, thread_map
 
 _CHAINS = 32  # for each thread
@@ -47,7 +48,7 @@ class Chains:
         self._states = [self._start(draws, rng) for rng in self._rngs]
         # The barren variables are drawn once a turn, and should take no more than half of it.
         self._sweeps = math.ceil(
-            max(seconds_for(layout.barren), _TURN_SECONDS / _CHAINS) / seconds_for(steps)
+            max(particle_seconds(layout.barren), _TURN_SECONDS / _CHAINS) / particle_seconds(steps)
         )
 
     @classmethod

@@ -9,8 +9,9 @@ from diffbayes.contraction.approximate.barren import Barren
 from diffbayes.contraction.approximate.bound import WeightedMiniBuckets
 from diffbayes.contraction.approximate.layout import Layout
 from diffbayes.contraction.approximate.reduced import Reduced
+from diffbayes.contraction.paths import particle_seconds
 from diffbayes.contraction.problem import Problem
-from diffbayes.kernels.contraction.particles import Particles, count_states, extend, seconds_for, systematic
+from diffbayes.kernels.contraction.particles import Particles, count_states, extend, systematic
 
 _ROWS_AT_ONCE = 64
 
@@ -35,7 +36,7 @@ class Sampler:
         layout = self._layout = Layout(problem.graph, case, order, barren)
         self.uncertain, self.dtype = layout.uncertain, layout.dtype
         self.particle_bytes = (layout.rows + _ROWS_AT_ONCE) * layout.dtype.itemsize + 64
-        self.particle_seconds = seconds_for(self._steps) + seconds_for(layout.barren)
+        self.particle_seconds = particle_seconds(self._steps) + particle_seconds(layout.barren)
 
     def run(self, count: int, rng: np.random.Generator) -> Run:
         particles = self._layout.particles(count)

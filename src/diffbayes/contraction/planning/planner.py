@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from diffbayes.contraction.paths import MOVE_COST, SWEEP, memory_of, search_cost
 from diffbayes.errors import bytes_text
 from diffbayes.kernels.contraction.annealing import anneal
 from diffbayes.kernels.contraction.elimination import Heuristic, greedy_pairs
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
-from diffbayes.kernels.contraction.program import MAX_TILE
-from diffbayes.kernels.contraction.tree import MAX_AXES, Tree, restrict
+from diffbayes.kernels.contraction.tree import MAX_AXES, Tree, priced_tree
 
 _HEURISTICS = (
     Heuristic(edge_power=1.0, size_share=0.01, noise=0.0),  # weighted min-fill
@@ -31,7 +31,6 @@ _PLANNING_SHARE = 0.05  # of the time limit
 _MAX_SEARCH_GAIN = 1e4  # no longer search is expected to divide a greedy tree's cost by more
 # On a graph this wide, a greedy order takes many times the effort that is counted for it.
 _WIDE_COST, _MOST_WIDE_ORDERS = 1e11, 48
-_MOVE_COST = 110.0
 _MOVES_TO_SETTLE = 20_000  # for each step of the tree; longer annealing finds nothing more
 
 
@@ -58,10 +57,9 @@ class Plan:
         return f"width {self.width}, {self.multiply_adds:,} multiply-adds, memory {bytes_text(self.memory)}"
 
 
-def memory_of(tree: Tree, lanes: int = 1) -> int:
-    """Bytes for every value, as many derivatives, one tile, and each node's notes, padding and offsets."""
-    entries = lanes * float(tree.entries.sum())
-    return int(16 * entries + 8 * min(entries / 2, MAX_TILE) + (1024 + 16 * lanes) * len(tree.pairs))
+def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: np.ndarray) -> Tree:
+    """The tree that `pairs` gives for the `active` leaves, when variable `v` has `counts[v]` states."""
+    return priced_tree(graph, pairs, counts, active, SWEEP)
 
 
 def plan_whole(graph: FactorGraph, ranks: np.ndarray | None = None) -> Tree | None:
@@ -105,19 +103,14 @@ def plan_case(
     saving = tree.reducible
     differs = 1 if _CASE_PATIENCE * saving > _WHOLE_EFFORT else (1 - min(1, tree.cost / whole.cost)) ** 0.5
     patience = _CASE_PATIENCE * differs
-    if patience * saving <= _least_effort(active):
+    if patience * saving <= search_cost(len(active)):
         return tree
     return search(graph, counts, active, patience, effort, tree, None, hopeless, ranks)
 
 
 def worth_searching(active: np.ndarray) -> float:
     """The `reducible` cost up to which `plan_case` keeps the tree that it cut from the whole."""
-    return _least_effort(active) / _CASE_PATIENCE
-
-
-def _least_effort(active: np.ndarray) -> float:
-    """That can find anything: a search passes over the whole tree several times."""
-    return 1e5 + 300 * len(active)
+    return search_cost(len(active)) / _CASE_PATIENCE
 
 
 def search(
@@ -146,7 +139,7 @@ def search(
         pairs = greedy_pairs(graph, counts, active, heuristic, seed, late, order)
         return best if pairs is None else _cheaper(best, restrict(graph, pairs, counts, active))
 
-    greedy_effort = 1e5 + 2e3 * np.count_nonzero(counts > 1) + 300 * len(active)
+    greedy_effort = search_cost(len(active), int(np.count_nonzero(counts > 1)))
     spent = 0.0
     for attempt in itertools.count():
         if best is None:
@@ -169,14 +162,14 @@ def search(
     assert best is not None
     if late is not None:  # a rotation could move a late variable forward
         return best
-    moves = (budget() - spent) / _MOVE_COST
+    moves = (budget() - spent) / MOVE_COST
     # A quick descent first: it often lowers the cost, and so the effort that the rest deserves.
     if moves > 1e5:
         best = improve(graph, best, counts, active, int(moves / 10))
-        moves = (budget() - spent) / _MOVE_COST - moves / 10
+        moves = (budget() - spent) / MOVE_COST - moves / 10
     return (
         improve(graph, best, counts, active, int(moves))
-        if moves * _MOVE_COST > _least_effort(active)
+        if moves * MOVE_COST > search_cost(len(active))
         else best
     )
 
@@ -185,7 +178,7 @@ def improve(graph: FactorGraph, tree: Tree, counts: np.ndarray, active: np.ndarr
     """The tree after annealing, if that made it cheaper. More moves reach hotter, and to smaller steps."""
     moves = min(moves, _MOVES_TO_SETTLE * len(tree.pairs))
     trial = restrict(graph, tree.pairs, counts, active)
-    anneal(trial, counts, moves, min(0.6, 0.1 * (moves / 1e3) ** 0.3), min(1e-2, 20 / moves), moves)
+    anneal(trial, counts, moves, min(0.6, 0.1 * (moves / 1e3) ** 0.3), min(1e-2, 20 / moves), moves, SWEEP)
     return _cheaper(tree, restrict(graph, trial.pairs, counts, active)) or tree
 
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.planning.planner import improve, memory_of
+from diffbayes.contraction.paths import MIN_SHARED_COST, SLICE_COST, SWEEP, memory_of
+from diffbayes.contraction.planning.planner import improve, restrict
 from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.kernels.contraction.domains import Domains
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
-from diffbayes.kernels.contraction.tree import ENTRY_COST, MULTIPLY_COST, Tree, restrict
+from diffbayes.kernels.contraction.tree import Tree
+from diffbayes.runtime.memory import machine_memory
 
-MIN_SHARED_COST = 4e6  # below this, starting threads takes most of what they save
-_SLICE_COST = 1e5  # Python's part in running one slice
 _MAX_MOVES = 200_000
 _NO_PLACES = np.zeros(0, np.int64)
 
@@ -21,6 +21,21 @@ class Limits(NamedTuple):
     memory: float  # bytes
     seconds: float  # of one core, as estimated beforehand
     threads: int
+
+    def too_large(self, what: str, needed: float, advice: str = "") -> TooLargeError:
+        limit = bytes_text(self.memory)
+        return TooLargeError(f"{what} needs {bytes_text(needed)} of memory (memory_limit is {limit})", advice)
+
+    def check_memory(self, what: str, needed: float, advice: str = "") -> None:
+        if needed > self.memory:
+            raise self.too_large(what, needed, advice)
+
+
+def checked_limits(memory_limit: float | None, time_limit: float, threads: int | None) -> Limits:
+    memory_limit = machine_memory() // 2 if memory_limit is None else memory_limit
+    if not (memory_limit > 0 and time_limit > 0):
+        raise ValueError(f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}")
+    return Limits(memory_limit, time_limit, threads or 0)
 
 
 class Job(NamedTuple):
@@ -87,25 +102,24 @@ def _share(job: Job, limits: Limits) -> Job:
 
 
 def _elapsed(job: Job) -> float:
-    return (job.tree.cost + _SLICE_COST) * math.ceil(job.slices / job.threads)
+    return (job.tree.cost + SLICE_COST) * math.ceil(job.slices / job.threads)
 
 
 def _within_time(job: Job, whole: Job, limits: Limits) -> Job:
-    seconds = (job.slowness * job.tree.cost + _SLICE_COST) * job.slices / 1e9
+    seconds = (job.slowness * job.tree.cost + SLICE_COST) * job.slices / 1e9
     if seconds <= limits.seconds:
         return job
-    lead = (
-        _needs(whole, limits) + ", and in parts" if memory_of(whole.tree) > limits.memory else _needs(whole)
-    )
+    lead = f"this query needs {bytes_text(memory_of(whole.tree))} of memory and"
+    if memory_of(whole.tree) > limits.memory:
+        lead = f"{_needs(whole, limits)}, and in parts"
     raise TooLargeError(
         f"{lead} it would take {seconds:.3g} s or more (time_limit is {limits.seconds:g} s)",
         "Raise the limits, add findings or ask for fewer targets.",
     )
 
 
-def _needs(job: Job, limits: Limits | None = None) -> str:
-    limit = f" (memory_limit is {bytes_text(limits.memory)})" if limits else " and"
-    return f"this query needs {bytes_text(memory_of(job.tree))} of memory{limit}"
+def _needs(job: Job, limits: Limits) -> str:
+    return limits.too_large("this query", memory_of(job.tree)).reason
 
 
 def _halve(
@@ -118,9 +132,9 @@ def _halve(
     # A step's variables are those of its operands and its output, each of which is in two of the three
     # or in all; halving the sum is near enough.
     work = np.zeros(len(tree.widths))
-    work[tree.pairs] += tree.multiplies[:, None] * MULTIPLY_COST / 2
-    work[-len(tree.pairs) :] += tree.multiplies * MULTIPLY_COST / 2
-    work += tree.entries * ENTRY_COST
+    work[tree.pairs] += tree.multiplies[:, None] * SWEEP.multiply / 2
+    work[-len(tree.pairs) :] += tree.multiplies * SWEEP.multiply / 2
+    work += tree.entries * SWEEP.entry
     merit = np.bincount(variables, work[holders], len(counts)) / tree.cost
     if for_memory:
         merit += np.bincount(variables, tree.entries[holders], len(counts)) / tree.entries.sum()

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from diffbayes.kernels.contraction.tree import ENTRY_COST, MAX_AXES, MULTIPLY_COST, Tree
+from diffbayes.kernels.contraction.tree import MAX_AXES, Prices, Tree
 from diffbayes.kernels.jit import kernel
 
 _ROUNDS = 50
@@ -12,12 +12,14 @@ _IN_MOVED, _IN_PARENT, _COUNTED = 1, 2, 4
 
 
 @kernel
-def anneal(tree: Tree, counts: np.ndarray, moves: int, hottest: float, negligible: float, seed: int) -> None:
+def anneal(
+    tree: Tree, counts: np.ndarray, moves: int, hottest: float, negligible: float, seed: int, prices: Prices
+) -> None:
     """Try about `moves` rotations, ((kept, moved), sibling) -> ((kept, sibling), moved), in place.
 
     A rotation changes two steps only, and is judged by the ratio of their cost after and before, at a
     temperature that falls from `hottest` to zero. Steps below the `negligible` share of the cost are left
-    alone. Afterwards the steps are out of order and `tree.cost` is stale: `restrict` mends both.
+    alone. Afterwards the steps are out of order and `tree.cost` is stale: `priced_tree` mends both.
     """
     pairs, scopes, widths, entries, multiplies, _, _ = tree
     leaves = len(widths) - len(pairs)
@@ -29,10 +31,10 @@ def anneal(tree: Tree, counts: np.ndarray, moves: int, hottest: float, negligibl
         temperature = hottest * (1 - (turn + 1) / _ROUNDS) ** 2
         total, candidates = 0.0, 0
         for step in range(len(pairs)):
-            total += MULTIPLY_COST * multiplies[step] + ENTRY_COST * entries[leaves + step]
+            total += prices.multiply * multiplies[step] + prices.entry * entries[leaves + step]
         for step in range(len(pairs)):
             touched = entries[leaves + step] + entries[pairs[step, 0]] + entries[pairs[step, 1]]
-            if MULTIPLY_COST * multiplies[step] + ENTRY_COST * touched >= negligible * total:
+            if prices.multiply * multiplies[step] + prices.entry * touched >= negligible * total:
                 costly[candidates] = step
                 candidates += 1
         for move in range(moves // _ROUNDS if candidates else 0):
@@ -69,8 +71,8 @@ def anneal(tree: Tree, counts: np.ndarray, moves: int, hottest: float, negligibl
                 for at in range(widths[node]):
                     places[scopes[node, at]] = 0
 
-            before = MULTIPLY_COST * (multiplies[inner] + multiplies[step]) + ENTRY_COST * entries[child]
-            after = MULTIPLY_COST * (inner_multiplies + outer_multiplies) + ENTRY_COST * size
+            before = prices.multiply * (multiplies[inner] + multiplies[step]) + prices.entry * entries[child]
+            after = prices.multiply * (inner_multiplies + outer_multiplies) + prices.entry * size
             if width > MAX_AXES:
                 continue
             if after > before:

@@ -9,7 +9,7 @@ from diffbayes.kernels.contraction.domains import Supports, drop_unsupported, fo
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.layout import lay_out
 from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
-from diffbayes.kernels.contraction.tree import restrict
+from diffbayes.kernels.contraction.tree import Prices, priced_tree
 from diffbayes.kernels.jit import kernel
 
 
@@ -18,6 +18,7 @@ class Planned(NamedTuple):
     entries: np.ndarray
     supports: Supports
     pairs: np.ndarray  # of the whole tree
+    prices: Prices
     most_reducible: float  # a dearer case deserves a plan of its own
 
 
@@ -34,7 +35,7 @@ def sum_each(
 
     NaN for a case that is too dear, too large for `work` or out of range. `actives` are overwritten.
     """
-    graph, entries, supports, pairs, most_reducible = planned
+    graph, entries, supports, pairs, prices, most_reducible = planned
     log_totals, control = np.full(len(weights), -np.inf), np.zeros(8, np.int64)
     foldable, no_leaves = np.ones(len(wanted), np.bool_), np.zeros(len(wanted), np.bool_)
     for row in range(len(weights)):
@@ -48,7 +49,7 @@ def sum_each(
         log_scale, settled = fold_scalars(graph, (entries, own), domains, foldable, active)
         if log_scale == -np.inf:
             continue
-        log_totals[row], tree = np.nan, restrict(graph, pairs, domains.counts, active)
+        log_totals[row], tree = np.nan, priced_tree(graph, pairs, domains.counts, active, prices)
         if tree.reducible > most_reducible:
             continue
         program = lay_out(graph, tree, domains, wanted, no_leaves, 1)

@@ -108,7 +108,7 @@ def _place_nodes(
     for position in range(len(nodes) - 1, -1, -1):
         depth -= 1
         node, at, parent = nodes[position], pending[depth, 0], pending[depth, 1]
-        node.id, node.parent, node.lanes, node.wanted = at, parent, scratch.lanes[at], wanted[at]
+        node.id, node.lanes, node.wanted = at, scratch.lanes[at], wanted[at]
         node.size = int(tree.entries[at]) * node.lanes
         if parent >= 0 and pending[depth, 2]:
             nodes[parent].left = position

@@ -9,7 +9,6 @@ from diffbayes.kernels.jit import inlined, kernel
 
 _BLOCK = 256
 _LEAST_WEIGHT = 1e-100
-_STEP_COST, _ENTRY_COST, _AXIS_COST = 10.0, 3.0, 0.5  # nanoseconds
 
 
 class Table(NamedTuple):
@@ -30,12 +29,6 @@ class Steps(NamedTuple):
     axis_starts: np.ndarray  # (tables + 1,)
     axes: np.ndarray  # (axes, 2) the row and the stride of each other variable
     values: np.ndarray
-
-
-def seconds_for(steps: Steps) -> float:
-    """Roughly, for one particle."""
-    entries = float(steps.sizes @ np.diff(steps.table_starts))
-    return 1e-9 * (_STEP_COST * (len(steps.rows) + 1) + _ENTRY_COST * entries + _AXIS_COST * len(steps.axes))
 
 
 class Particles(NamedTuple):

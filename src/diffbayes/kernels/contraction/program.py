@@ -35,11 +35,9 @@ NODE = np.dtype(
             "id",  # in the tree
             "left",  # positions in the program
             "right",
-            "parent",  # -1 for the root
             "size",
             "lanes",  # cases side by side, as the fastest axis
             "wanted",  # whether its derivative is needed
-            "kept",  # whether the workspace still has its value, from the sweep before
             "value",  # offsets in the workspace
             "adjoint",
             "stack",  # which of the two its derivative is on

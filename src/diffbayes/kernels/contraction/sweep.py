@@ -52,8 +52,7 @@ def sweep(
     """Run the program on each block of `lanes` cases. Returns False if stopped, or if float64 is too narrow.
 
     The wanted leaves get their marginals: each entry times the derivative of the sum's logarithm. With
-    `derivatives` (one case only) they get those themselves or, if the sum is zero, those of the sum over
-    `2**exponents[0]`.
+    `derivatives` they get those themselves or, if the sum is zero, those of the sum over `2**exponents[r]`.
     """
     (entries, weights, shares, lanes), (mantissas, exponents, state_out, entry_out) = inputs, out
     root, blocks = nodes[len(nodes) - 1], len(shares) // lanes
@@ -61,10 +60,6 @@ def sweep(
         first, start = block * lanes, block * (len(weights) // blocks)
         for position in range(len(nodes)):
             node = nodes[position]
-            if node.kept:
-                if work[node.notes + RESCALED]:
-                    exponents[first] += 1 - math.frexp(work[node.notes + SCALES])[1]
-                continue
             if node.kind == FACTOR:
                 least, most = _copy_leaf(node, offsets, entries, node.source, work)
             elif node.kind == INDICATOR:
@@ -111,7 +106,7 @@ def sweep(
                 if not _write_marginals(node, offsets, work, state_out, start + node.source):
                     return False
             elif not _add_leaf(
-                node, offsets, work, entry_out if node.kind == FACTOR else state_out, derivatives
+                node, offsets, work, entry_out if node.kind == FACTOR else state_out[start:], derivatives
             ):
                 return False
     return True

@@ -10,10 +10,13 @@ from diffbayes.kernels.jit import kernel
 MAX_AXES = 64
 """Axes have two states or more (others are left out), so a wider tensor is beyond any memory."""
 
-# Rough nanoseconds, for a forward and a reverse sweep together. Only their ratios steer the planner.
-MULTIPLY_COST = 0.3
-ENTRY_COST = 4.0
-STEP_COST = 600.0
+
+class Prices(NamedTuple):
+    """What a sweep takes for each multiplication, each entry of a tensor, and each step."""
+
+    multiply: float
+    entry: float
+    step: float
 
 
 class Tree(NamedTuple):
@@ -29,7 +32,9 @@ class Tree(NamedTuple):
 
 
 @kernel
-def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: np.ndarray) -> Tree:
+def priced_tree(
+    graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: np.ndarray, prices: Prices
+) -> Tree:
     """The tree that `pairs` gives for the `active` leaves, when variable `v` has `counts[v]` states.
 
     Each variable is summed out as early as possible. Tensors that are left with no axis are multiplied
@@ -78,7 +83,7 @@ def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: 
                 if counts[v] > 1:
                     scopes[new, width] = v
                     width, size = width + 1, size * counts[v]
-            fixed += ENTRY_COST * size
+            fixed += prices.entry * size
         else:
             run_end[node] = run_end[pairs[node - leaves, 0]]
             left, right = becomes[pairs[node - leaves, 0]], becomes[pairs[node - leaves, 1]]
@@ -99,7 +104,7 @@ def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: 
                             return Tree(new_pairs, scopes, widths, entries, multiplies, np.inf, np.inf)
                         scopes[new, width] = v
                         width, size = width + 1, size * counts[v]
-            reducible += MULTIPLY_COST * multiplies[made] + ENTRY_COST * size
+            reducible += prices.multiply * multiplies[made] + prices.entry * size
             made += 1
         widths[new], entries[new] = width, size
         if width:
@@ -114,7 +119,7 @@ def restrict(graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: 
         product = leaves + made
         entries[product] = 1
         made += 1
-    nodes, cost = leaves + made, fixed + reducible + STEP_COST * made
+    nodes, cost = leaves + made, fixed + reducible + prices.step * made
     return Tree(
         new_pairs[:made], scopes[:nodes], widths[:nodes], entries[:nodes], multiplies[:made], cost, reducible
     )
