@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,10 +10,12 @@ from sklearn.metrics import (
     roc_auc_score,
 )
 
+import diffbayes as db
 from diffbayes.classifiers import TAN, NaiveBayes
 from diffbayes.report import classifier_report, features
 from diffbayes.report.answers import Answers
 from diffbayes.report.features import Features
+from tests.helpers import run_cli
 from tests.plot.awkward import NAMES, awkward_table
 from tests.report.pages import Page
 
@@ -141,3 +145,33 @@ def test_classes_that_are_intervals_are_reported():
     assert (
         f"gets {model.score(X, y):.1%} of these" in Page(classifier_report(model, X, y, focus="(0, 1]")).text
     )
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_a_table_of_counts_gets_the_report_of_its_cases(labelled):
+    X, y = repeating_table(2, rows=300)
+    model = NaiveBayes().fit(X, y)
+    counts = X.assign(y=y).value_counts(sort=False).reset_index()
+    cases = counts.loc[counts.index.repeat(counts["count"])]
+    report = partial(classifier_report, model, rows=[], frequency_weights=True)
+    short = Page(report(counts[X.columns], counts["y"] if labelled else None, weights=counts["count"]))
+    long = Page(report(cases[X.columns], cases["y"] if labelled else None))
+    assert short.rows == long.rows
+    assert short.text.partition("counted below.")[2] == long.text.partition("NaiveBayes.")[2] != ""
+
+
+def test_the_command_weighs_rows_as_scikit_learn_does(tmp_path):
+    X, y = repeating_table(1)
+    weights = np.where(y, 0.5, 3.5) * (np.arange(len(y)) % 7)
+    X.assign(y=y, w=weights).to_csv(tmp_path / "t.csv", index=False)
+    db.save(model := NaiveBayes().fit(X, pd.Series(y, name="y")), tmp_path / "m.json")
+    result = run_cli(
+        "report", tmp_path / "m.json", tmp_path / "t.csv", "--weights", "W", "-o", tmp_path / "r.html"
+    )
+    assert result.code == 0, result.err
+    text = Page((tmp_path / "r.html").read_text("utf-8")).text
+    assert f"gets {model.score(X, y, weights):.1%} of" in text
+    assert (
+        f"in {roc_auc_score(y, model.predict_proba(X)[:, 1], sample_weight=weights):.1%} of all such" in text
+    )
+    assert f"worth {weights.sum() ** 2 / (weights @ weights):.0f} rows" in text

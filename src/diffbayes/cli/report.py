@@ -145,7 +145,7 @@ def report(
     elif not isinstance(loaded, Network) and not is_picture:
         if data is None:
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
-        made = _classifier_page(loaded, data, target or [], line, keep or [], focus, reading)
+        made = _classifier_page(loaded, data, target or [], line, keep or [], focus, reading, **weighting)
     else:
         net = loaded if isinstance(loaded, Network) else _only_network(loaded, model)
         findings = given.about(net)
@@ -219,16 +219,21 @@ def _classifier_page(
     keep: list[str],
     focus: str | None,
     reading: Any,
+    weights: str | None,
+    frequency_weights: bool | None,
 ) -> str:
     from diffbayes.datafiles import open_table
+    from diffbayes.datafiles.cells import read_weights
     from diffbayes.report import classifier_report
     from diffbayes.streaming.judging import position_of_line, read_labelled
 
     if len(targets) > 1:
         raise ValueError("a classifier has one --target, the column of classes")
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
+        weights = None if weights is None else table.column(weights)
+        unread = keep if weights is None else [*keep, weights]
         chunk, features, truth = read_labelled(
-            classifier, table, targets[0] if targets else None, keep, progress
+            classifier, table, targets[0] if targets else None, unread, progress
         )
     if truth is None:
         note(f"{data} has no column {classifier.target_name_!r}, so nothing is scored; see --target.")
@@ -238,6 +243,8 @@ def _classifier_page(
             classifier,
             features,
             truth,
+            weights=read_weights(chunk, weights),
+            frequency_weights=frequency_weights,
             rows=None if lines is None else [position_of_line(chunk, line) for line in lines],
             focus=focus,
             source="" if data == "-" else os.path.basename(os.path.abspath(data)),

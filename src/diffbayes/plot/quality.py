@@ -9,6 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from diffbayes.data.weights import row_weights
 from diffbayes.network import Label
 from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import BLUE, GREY, INK, PALE_BLUE, chart, house_style
@@ -34,9 +35,10 @@ def bands_of(probabilities: np.ndarray) -> np.ndarray:
     return np.minimum((probabilities * _BANDS).astype(int), _BANDS - 1)
 
 
-def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Reliability:
-    used, bands, rows = np.unique(bands_of(confidence), return_inverse=True, return_counts=True)
-    claimed, right = (np.bincount(bands, values) / rows for values in (confidence, is_right))
+def reliability(confidence: np.ndarray, is_right: np.ndarray, counts: np.ndarray | int = 1) -> Reliability:
+    used, bands = np.unique(bands_of(confidence), return_inverse=True)
+    rows = np.bincount(bands, counts * np.ones(len(bands)))
+    claimed, right = (np.bincount(bands, counts * values) / rows for values in (confidence, is_right))
     return Reliability((used + 0.5) / _BANDS, rows, claimed, right, *plausible_range(right, rows))
 
 
@@ -56,31 +58,35 @@ def class_labels(y: Any, rows: int | None = None) -> np.ndarray:
     return labels
 
 
-def _labelled(y: Any, predicted: np.ndarray, classes: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The true classes and which are known. Labels such as 1 and "1" would look like a model never right."""
+def _labelled(y: Any, predicted: np.ndarray, classes: Any, counts: Any) -> tuple[np.ndarray, ...]:
+    """The true classes, which rows count, and how much each of those does.
+
+    Labels such as 1 and "1" would look like a model that is never right.
+    """
     truth, texts = class_labels(y, len(predicted)), {str(label): label for label in set(classes)}
-    if not (known := pd.notna(truth)).any():
+    counts = row_weights(pd.DataFrame(index=range(len(truth))), counts)
+    if not (known := pd.notna(truth) & (counts > 0)).any():
         raise ValueError("no row has a true class")
     for label in set(truth[known]):
         if (namesake := texts.get(str(label), label)) != label:
             raise ValueError(f"the true class {label!r} and the predicted {namesake!r} differ in type")
-    return truth, known
+    return truth, known, counts[known]
 
 
 @house_style()
-def calibration(y: Any, probabilities: Any, classes: Sequence[Label]) -> Picture:
+def calibration(y: Any, probabilities: Any, classes: Sequence[Label], *, counts: Any = None) -> Picture:
     """How often the most probable class is right, against the probability that it was given.
 
     `probabilities` is as from `predict_proba`, with a column for each of `classes`. Rows whose class in `y`
-    is missing are left out. The whiskers are 95% intervals.
+    is missing are left out. The whiskers are 95% intervals. `counts` says how many cases each row stands for.
     """
     probabilities = np.asarray(probabilities, dtype=float)
     is_probability = (probabilities >= 0) & (probabilities < 1.001)
     if probabilities.shape[1:] != (len(classes),) or not is_probability.all():
         raise ValueError(f"expected probabilities of shape (rows, {len(classes)}), as from predict_proba")
     predicted = class_labels(classes)[probabilities.argmax(axis=1)]
-    truth, known = _labelled(y, predicted, classes)
-    bands = reliability(probabilities.max(axis=1)[known], (truth == predicted)[known])
+    truth, known, counts = _labelled(y, predicted, classes, counts)
+    bands = reliability(probabilities.max(axis=1)[known], (truth == predicted)[known], counts)
 
     title = "Is it right as often as it claims?"
     figure = chart(title, 330, 460)
@@ -94,7 +100,7 @@ def calibration(y: Any, probabilities: Any, classes: Sequence[Label]) -> Picture
     top.grid()
     figure.legend(loc="outside lower center", ncols=2)
     bars = bottom.bar(bands.middles, bands.rows, 0.9 / _BANDS, color=PALE_BLUE)
-    bottom.bar_label(bars, [f"{rows:,}" for rows in bands.rows], size=8, padding=2)
+    bottom.bar_label(bars, [f"{rows:,.0f}" for rows in bands.rows], size=8, padding=2)
     bottom.set(xlabel="Probability given to the predicted class", ylabel="Rows", yticks=[], xlim=(start, 1))
     bottom.set_ylim(0, 1.4 * bands.rows.max())
     bottom.xaxis.set_major_locator(MaxNLocator(_BANDS, steps=[1, 10]))
@@ -103,28 +109,28 @@ def calibration(y: Any, probabilities: Any, classes: Sequence[Label]) -> Picture
 
 
 @house_style()
-def confusion(y: Any, predicted: Any, order: Iterable[Label] | None = None) -> Picture:
+def confusion(y: Any, predicted: Any, order: Iterable[Label] | None = None, *, counts: Any = None) -> Picture:
     """The number of rows for each true and predicted class, shaded by their share of the true class.
 
     Rows with a missing `y` are left out. Of more than 26 classes, the rarest share a row and a column.
-    The classes are sorted, or come in this `order`.
+    The classes are sorted, or come in this `order`. `counts` says how many cases each row stands for.
     """
     predicted = class_labels(predicted)
-    truth, known = _labelled(y, predicted, predicted)
+    truth, known, of_rows = _labelled(y, predicted, predicted, counts)
     labels, codes = commonest(np.concatenate([truth[known], predicted[known]]), _MAX_CLASSES, order)
-    counts = np.zeros((codes.max() + 1, codes.max() + 1), int)
-    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
+    counts = np.zeros((codes.max() + 1, codes.max() + 1))
+    np.add.at(counts, tuple(codes.reshape(2, -1)), of_rows)
     size = 10 if len(counts) <= 12 else 7.5
     names = [fitted(name, _NAME_WIDTH, size) for name in [*labels, "(others)"][: len(counts)]]
 
     widest_name = max(text_width(name, size) for name in names)
-    cell = max(text_width(f"{counts.max():,}", size) + 8, min(96, 400 / len(names)))
+    cell = max(text_width(f"{counts.max():,.0f}", size) + 8, min(96, 400 / len(names)))
     is_upright = widest_name > cell - 6
     title = "Which classes are taken for which"
     height = len(names) * min(cell * 0.75, 40) + 40 + (widest_name if is_upright else size)
     figure = chart(title, max(height, 130), max(len(names) * cell + widest_name + 44, 280))
     axes = figure.add_subplot()
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), np.finfo(float).tiny)
     shade = LinearSegmentedColormap.from_list("share", ["white", "#005a8e"])
     for (row, column), count in np.ndenumerate(counts):
         is_right = row == column < len(labels)
@@ -133,7 +139,7 @@ def confusion(y: Any, predicted: Any, order: Iterable[Label] | None = None) -> P
             square = Rectangle((column - 0.5, row - 0.5), 1, 1, fc=shade(depth), clip_on=False)
             axes.add_artist(square).set(ec=INK if is_right else "none", zorder=2 if is_right else 1)
             ink = "white" if depth > 0.72 else "black"
-            axes.text(column, row, f"{count:,}", ha="center", va="center", size=size, color=ink)
+            axes.text(column, row, f"{count:,.0f}", ha="center", va="center", size=size, color=ink)
     axes.set_xticks(range(len(names)), names, size=size, rotation=90 if is_upright else 0)
     axes.set_yticks(range(len(names)), names, size=size)
     axes.set(xlim=(-0.5, len(names) - 0.5), ylim=(len(names) - 0.5, -0.5))

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from diffbayes.analysis import explain
+from diffbayes.data.weights import WEIGHT, in_rows, row_weights, weighed
 from diffbayes.network import Label, Labels
 from diffbayes.plot.quality import class_labels
 from diffbayes.report.reasons import Reasons
@@ -14,15 +16,25 @@ if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
 
 _MAX_BARS = 8
+_MAX_CASES = 100_000  # of a table of counts; more would not change a picture
 
 
 class Answers:
     """`values` is the `table` as the model encodes it. `truth` has None where a row's class is not known.
 
-    `focus` is the position of the class that the reader has asked about, if any.
+    `focus` is the position of the class that the reader has asked about, if any. `counts` says how
+    many rows each is worth.
     """
 
-    def __init__(self, model: "Classifier", X: Any, y: Any = None, focus: Label = None) -> None:
+    def __init__(
+        self,
+        model: "Classifier",
+        X: Any,
+        y: Any = None,
+        focus: Label = None,
+        weights: ArrayLike | None = None,
+        frequency_weights: bool | None = None,
+    ) -> None:
         self.model, self.values = model, model._encode(X)
         self.table = model._aligned(X).set_axis(model.ensemble_.schema.names, axis=1)
         self.classes = class_labels(model.classes_.tolist())
@@ -43,13 +55,27 @@ class Answers:
         spelled = {c: self.classes[at] for c in set(self.truth) - {None} if (at := names.find(c)) is not None}
         self.truth[:] = [spelled.get(label, label) for label in self.truth]
         self.known, self.is_right = pd.notna(self.truth), self.truth == self.predicted
+        self.counts = row_weights(self.table, weights)
+        if weights is not None:
+            cells = pd.DataFrame(self.values).assign(truth=self.truth)
+            counted = in_rows(weighed(cells, self.counts), list(cells), frequency_weights)[0][WEIGHT]
+            self.counts = counted.reindex(cells.index, fill_value=0).to_numpy()
+        self.is_weighted = bool((self.counts != 1).any())
+
+    def cases(self) -> np.ndarray:
+        """Positions of rows, each as often as it counts, to be read as an unweighted table."""
+        ends = np.cumsum(self.counts)
+        size = round(min(ends[-1], max(len(ends), _MAX_CASES))) or 1
+        return ends.searchsorted((np.arange(size) + 0.5) * ends[-1] / size)
 
     def log_posteriors(self, values: np.ndarray) -> np.ndarray:
         return self.model.ensemble_.log_posteriors(values, self.model._threads)
 
     def predictions(self) -> list[tuple[object, int, float]]:
         """Each class that is predicted, commonest first, with its rows and their mean probability."""
-        groups = pd.Series(self.confidence).groupby(self.predicted, sort=False).agg(["size", "mean"])
+        rows = pd.DataFrame({"size": self.counts, "mean": self.counts * self.confidence})
+        groups = rows.groupby(self.predicted, sort=False).sum().query("size > 0")
+        groups["mean"] /= groups["size"]
         return list(groups.sort_values("size", ascending=False, kind="stable").itertuples())
 
     def telling_rows(self) -> dict[int, str]:

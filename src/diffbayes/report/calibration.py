@@ -3,6 +3,7 @@
 A verdict is "sound", "vague" (too few rows), "high" or "low" (the probabilities are), or "uneven" (both).
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,20 +33,25 @@ def overall_verdict(bands: Reliability) -> str:
     return "uneven" if abs(excess) < _CLOSE_ENOUGH else "high" if excess > 0 else "low"
 
 
-def judge_class(label: Label, chances: np.ndarray, is_member: np.ndarray, classes: int) -> ClassCalibration:
+def judge_class(
+    label: Label, chances: np.ndarray, is_member: np.ndarray, classes: int, counts: np.ndarray | int = 1
+) -> ClassCalibration:
     """The class's probabilities against its rows: in all, and then in each band of probability."""
-    rows, expected, level = int(is_member.sum()), float(chances.sum()), _FALSE_ALARMS / classes
+    rows, expected = float(np.sum(counts * is_member)), float(np.sum(counts * chances))
+    errors = partial(_errors_beyond_chance, chances, is_member, counts, _FALSE_ALARMS / classes)
     allowed = _CLOSE_FOR_A_CLASS * max(rows, 1)
-    if _errors_beyond_chance(chances, is_member, np.zeros(len(chances), int), level) > allowed:
+    if errors(np.zeros(len(chances), int)) > allowed:
         verdict = "high" if expected > rows else "low"
-    elif _errors_beyond_chance(chances, is_member, bands_of(chances), level) > allowed:
+    elif errors(bands_of(chances)) > allowed:
         verdict = "uneven"
     else:
         verdict = "vague" if abs(expected - rows) > max(_TOO_VAGUE * rows, 0.5) else "sound"
-    return ClassCalibration(label, rows, expected, verdict)
+    return ClassCalibration(label, round(rows), expected, verdict)
 
 
-def _errors_beyond_chance(chances: np.ndarray, hits: np.ndarray, groups: np.ndarray, level: float) -> float:
+def _errors_beyond_chance(
+    chances: np.ndarray, hits: np.ndarray, counts: np.ndarray | int, level: float, groups: np.ndarray
+) -> float:
     """By how many rows the probabilities miss, over the groups where they miss by more than chance would.
 
     Unlikely rows that hit and likely rows that miss are each about a Poisson count, so their difference has
@@ -54,9 +60,11 @@ def _errors_beyond_chance(chances: np.ndarray, hits: np.ndarray, groups: np.ndar
     from scipy.stats import skellam  # slow to load, and a case does not need it
 
     is_likely = chances > 0.5
-    surplus = np.bincount(groups, hits) - np.bincount(groups, is_likely)
+    surplus = np.round(np.bincount(groups, counts * hits) - np.bincount(groups, counts * is_likely))
     gains, losses = np.where(is_likely, 0, chances), np.where(is_likely, 1 - chances, 0)
-    means = [np.bincount(groups, each) + 1e-9 for each in (gains, losses)]  # SciPy refuses a mean of 0
+    means = [
+        np.bincount(groups, counts * each) + 1e-9 for each in (gains, losses)
+    ]  # SciPy refuses a mean of 0
     tails = np.minimum(skellam.cdf(surplus, *means), skellam.sf(surplus - 1, *means))
     is_beyond = 2 * tails < level / np.count_nonzero(np.bincount(groups))
-    return float(np.abs(np.bincount(groups, hits - chances))[is_beyond].sum())
+    return float(np.abs(np.bincount(groups, counts * (hits - chances)))[is_beyond].sum())

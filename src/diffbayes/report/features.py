@@ -29,12 +29,13 @@ class Features:
     """
 
     def __init__(self, answers: Answers) -> None:
-        self._answers, names, (rows, columns) = answers, answers.table.columns, answers.table.shape
+        self._answers, self._cases = answers, answers.cases()
+        names, columns = answers.table.columns, answers.table.shape[1]
         affordable = _MAX_CELLS / columns / len(answers.model.ensemble_.members)  # rows to predict, in all
         size = int(np.clip(affordable / columns, _MIN_SAMPLED, _MAX_SAMPLED))
-        shuffled = np.random.default_rng(0).permutation(rows)
+        shuffled = np.random.default_rng(0).permutation(self._cases)
         is_empty = answers.table.isna().all().to_numpy()
-        self.sampled, self.empty = min(size, rows), names[is_empty].tolist()
+        self.sampled, self.empty = min(size, len(shuffled)), names[is_empty].tolist()
         weighed, self.left_out = np.flatnonzero(~is_empty), 0
         if len(weighed) > max(affordable / _MIN_SAMPLED, _SHORTLIST):
             scores = [_association(answers, shuffled[:_MAX_SAMPLED], at) for at in weighed.tolist()]
@@ -49,14 +50,14 @@ class Features:
 
     def details(self) -> Iterator[dict[str, object]]:
         """For the weightiest: a picture of its `cuts`, or how each of its categories divides into classes."""
-        answers = self._answers
+        answers, table = self._answers, self._answers.table.iloc[self._cases]
         for feature in self.used.index[:_IN_DETAIL]:
-            column, at = answers.table[feature], answers.table.columns.get_loc(feature)
-            is_true = (answers.known & column.notna().to_numpy()).any()
-            classes = answers.truth if is_true else answers.predicted
+            column, at = table[feature], table.columns.get_loc(feature)
+            is_true = (answers.known[self._cases] & column.notna().to_numpy()).any()
+            classes = (answers.truth if is_true else answers.predicted)[self._cases]
             facts: dict[str, object]
             if answers.model.categories_[at] is None:
-                facts = {"cuts": plot.cuts(answers.model, answers.table, classes, at)}
+                facts = {"cuts": plot.cuts(answers.model, table, classes, at)}
             else:
                 facts = _categories(column, classes, answers)
             yield {"feature": feature, "is_true": is_true, **facts}
@@ -101,7 +102,11 @@ def _categories(column: pd.Series, classes: np.ndarray, answers: Answers) -> dic
     pairs = pd.DataFrame({"category": column.to_numpy(object), "class": classes}).dropna()
     groups, sizes = pairs.groupby("category", sort=False)["class"], pairs["category"].value_counts()
     shown = sizes.head(_MAX_CATEGORIES).items()
-    rows = [(label, size, groups.get_group(label).value_counts(normalize=True)) for label, size in shown]
+    scale = answers.counts.sum() / len(column)
+    rows = [
+        (label, round(size * scale), groups.get_group(label).value_counts(normalize=True))
+        for label, size in shown
+    ]
     is_few = pairs["class"].nunique() <= _MAX_CLASS_COLUMNS
     order = answers.model.ordered_classes_
     labels = commonest(pairs["class"].to_numpy(), _MAX_CLASS_COLUMNS, order)[0] if is_few else []

@@ -17,33 +17,50 @@ class Quality:
     """`classes` has a row for each true class, commonest first; `mistakes` counts (true, predicted) pairs."""
 
     def __init__(self, answers: Answers) -> None:
-        known = answers.known
+        known = answers.known & (answers.counts > 0)
         pairs = pd.DataFrame({"true": answers.truth, "predicted": answers.predicted}, dtype=object)[known]
-        confidence, is_right = answers.confidence[known], answers.is_right[known]
-        self.rows, self.accuracy, self.confidence = len(pairs), is_right.mean(), confidence.mean()
-        self.expected_accuracy = plausible_range(self.accuracy, self.rows)
-        self.mistakes = pairs[~is_right].value_counts()
-        self.classes = pairs["true"].value_counts().to_frame("rows")
-        for column, labels in (("hits", pairs["true"][is_right]), ("called", pairs["predicted"])):
-            self.classes[column] = labels.value_counts().reindex(self.classes.index, fill_value=0)
-        self.classes["recall"] = self.classes["hits"] / self.classes["rows"]
+        confidence, is_right, counts = (
+            answers.confidence[known],
+            answers.is_right[known],
+            answers.counts[known],
+        )
+        pairs = pairs.assign(rows=counts, hits=counts * is_right)
+        self.rows = round(counts.sum())
+        self.accuracy = np.average(is_right, weights=counts)
+        self.confidence = np.average(confidence, weights=counts)
+        self.expected_accuracy = plausible_range(self.accuracy, counts.sum())
+        mistakes = pairs[~is_right].groupby(["true", "predicted"], sort=False)["rows"].sum()
+        self.mistakes = mistakes.sort_values(ascending=False, kind="stable").round().astype(int)
+        classes = pairs.groupby("true", sort=False)[["rows", "hits"]].sum()
+        classes["called"] = (
+            pairs.groupby("predicted", sort=False)["rows"].sum().reindex(classes.index, fill_value=0)
+        )
+        classes["recall"] = classes["hits"] / classes["rows"]
+        classes["share"] = classes["rows"] / counts.sum()
+        classes["rows"] = classes["rows"].round().astype(int)
+        self.classes = classes.sort_values("share", ascending=False, kind="stable")
         self.unseen = self.classes["rows"][~self.classes.index.isin(answers.classes)]
         self.never_predicted = self.classes["rows"][self.classes["called"] == 0].drop(self.unseen.index)
-        self.verdict = overall_verdict(reliability(confidence, is_right))
+        self.verdict = overall_verdict(reliability(confidence, is_right, counts))
         codes = pd.Index(answers.classes, dtype=object).get_indexer(pairs["true"])
         self.calibration = [
-            judge_class(label, answers.probabilities[known, at], codes == at, len(answers.classes))
+            judge_class(label, answers.probabilities[known, at], codes == at, len(answers.classes), counts)
             for at, label in enumerate(answers.classes)
         ]
         self.balanced_accuracy = self.classes["recall"].mean()
-        self.focus = default_focus(codes, len(answers.classes)) if answers.focus is None else answers.focus
-        self._codes, self._probabilities = codes, np.exp(answers.log_probabilities[known])
-        self.ranking = ranking(codes, self._probabilities, self.focus)
+        self.focus = (
+            default_focus(codes, len(answers.classes), counts) if answers.focus is None else answers.focus
+        )
+        self._codes, self._counts = codes, counts
+        self._probabilities = np.exp(answers.log_probabilities[known])
+        self.ranking = ranking(codes, self._probabilities, self.focus, counts)
 
     def thresholds(self) -> Iterator[tuple[float, int, float, float]]:
         """Each threshold that picks further rows for the `focus`, their number, recall and precision."""
-        is_it, before = self._codes == self.focus, 0
+        of_class, before = self._counts * (self._codes == self.focus), 0
         for threshold in _THRESHOLDS:
-            picked = is_it[self._probabilities[:, self.focus] >= threshold]
-            if len(picked) > before:
-                yield threshold, (before := len(picked)), picked.sum() / is_it.sum(), picked.mean()
+            is_picked = self._probabilities[:, self.focus] >= threshold
+            picked, found = self._counts[is_picked].sum(), of_class[is_picked].sum()
+            if picked > before:
+                yield threshold, round(picked), found / of_class.sum(), found / picked
+            before = picked
