@@ -5,20 +5,20 @@ import warnings
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats import diagram_json, json, slices_json
 from diffbayes.formats.files import FilePath, format_of, naming_errors, read_bytes, write_text
-from diffbayes.formats.limits import EntryBudget
-from diffbayes.formats.networks import READERS, diagram_text, network_text, slices_text
-from diffbayes.network import BayesNet, InfluenceDiagram, Network
+from diffbayes.formats.json import dynamic, networks
+from diffbayes.formats.json.values import parse, render
+from diffbayes.formats.networks import AnyNetwork, network_text, read_network, refuse_unloadable
+from diffbayes.network import BayesNet, InfluenceDiagram, MarkovNet
 from diffbayes.network.slices import Slices
 from diffbayes.temporal import DynamicNet
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
 
-Model: TypeAlias = "Network | InfluenceDiagram | DynamicNet | Classifier"
+Model: TypeAlias = "BayesNet | MarkovNet | InfluenceDiagram | DynamicNet | Classifier"
 
-VERSION = 2
+VERSION = 3
 """Of the JSON format. Files of every earlier version must go on loading."""
 
 
@@ -32,14 +32,14 @@ def load(path: FilePath, *, format: str | None = None, encoding: str | None = No
     os.stat(path)  # a mistyped name is a missing file, not an unknown format
     with naming_errors(path):
         format = format_of(path, format)
+        content = read_bytes(path)
         if format == "json":
-            return _from_document(json.parse(read_bytes(path), encoding))
-        model = READERS[format](read_bytes(path), encoding)
-        return _dynamic(model) if isinstance(model, Slices) else model
-
-
-def _dynamic(slices: Slices) -> DynamicNet:
-    return DynamicNet(slices.first, slices.transitions, static=list(slices.static))
+            model = _from_document(parse(content, encoding))
+        else:
+            model = read_network(content, format, encoding)
+    if isinstance(model, Slices):
+        return DynamicNet(model.first, model.transitions, static=list(model.static))
+    return model
 
 
 def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
@@ -48,7 +48,7 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
     The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
     The other formats hold a classifier's network alone, and a warning says what else they lose.
     """
-    if not isinstance(model, Network | InfluenceDiagram | DynamicNet):
+    if not isinstance(model, AnyNetwork):
         from diffbayes.classifiers.base import Classifier  # loads scikit-learn
 
         if not isinstance(model, Classifier):
@@ -58,47 +58,14 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
     with naming_errors(path):
         format = format_of(path, format)
         if format == "json":
-            write_text(path, json.render(_to_document(model)))
-        elif isinstance(model, DynamicNet):
-            write_text(path, slices_text(_loadable_slices(model), format))
-        elif isinstance(model, InfluenceDiagram):
-            write_text(path, diagram_text(_loadable_diagram(model, format), format))
+            write_text(path, render(_to_document(model)))
         else:
-            net = model if isinstance(model, Network) else _network_of(model)
-            write_text(path, network_text(_loadable(net, format), format))
+            write_text(
+                path, network_text(model if isinstance(model, AnyNetwork) else _network_of(model), format)
+            )
 
 
-def _loadable_diagram(diagram: InfluenceDiagram, format: str) -> InfluenceDiagram:
-    budget = EntryBudget()
-    for table in diagram.utilities.values():
-        budget.spend(table.shape)
-    _loadable(diagram._at_random, format, budget)
-    return diagram
-
-
-def _loadable_slices(net: Slices) -> Slices:
-    budget = EntryBudget()
-    for tied in net._tied:
-        budget.spend(tied.table.shape)
-    return net
-
-
-def _loadable(net: Network, format: str, budget: EntryBudget | None = None) -> Network:
-    budget = budget or EntryBudget()
-    expanded = net.noisy if isinstance(net, BayesNet) and format not in ("json", "xdsl") else {}
-    for scope, table in net.parameters:
-        if not (scope and scope[0] in expanded):
-            budget.spend(table.shape)
-    for v, node in expanded.items():
-        try:
-            budget.spend(node.shape)
-        except FormatError as error:
-            reason = f"the {format} format has no noisy nodes, and {error.reason}; save as .xdsl or .json"
-            raise FormatError(reason, variable=v) from None
-    return net
-
-
-def _network_of(classifier: "Classifier") -> Network:
+def _network_of(classifier: "Classifier") -> BayesNet:
     if (count := len(classifier.networks_)) > 1:
         raise FormatError(
             f"this {type(classifier).__name__} combines {count} networks, and only .json holds them all. "
@@ -107,21 +74,21 @@ def _network_of(classifier: "Classifier") -> Network:
     if classifier.ensemble_.exponents is not None:
         warnings.warn(
             "a network cannot hold the classifier's temperature and intercepts, so its posteriors are not "
-            "the "
-            "classifier's predictions, and are usually more extreme",
+            "the classifier's predictions, and are usually more extreme",
             stacklevel=3,
         )
     return classifier.networks_[0]
 
 
 def _to_document(model: Model) -> dict[str, Any]:
-    if isinstance(model, Network):
-        kind = "bayesnet" if isinstance(model, BayesNet) else "markovnet"
-        content = json.network_to_document(_loadable(model, "json"))
-    elif isinstance(model, DynamicNet):
-        kind, content = "dynamicnet", slices_json.to_document(_loadable_slices(model))
-    elif isinstance(model, InfluenceDiagram):
-        kind, content = "diagram", diagram_json.to_document(_loadable_diagram(model, "json"))
+    if isinstance(model, AnyNetwork):
+        refuse_unloadable(model, "json")
+    if isinstance(model, BayesNet | InfluenceDiagram):
+        kind, content = "bayesnet" if isinstance(model, BayesNet) else "diagram", networks.to_document(model)
+    elif isinstance(model, MarkovNet):
+        kind, content = "markovnet", networks.markov_to_document(model)
+    elif isinstance(model, Slices):
+        kind, content = "dynamicnet", dynamic.to_document(model)
     else:
         from diffbayes.classifiers.serialization import to_document  # loads scikit-learn
 
@@ -129,7 +96,7 @@ def _to_document(model: Model) -> dict[str, Any]:
     return {"format": "diffbayes", "version": VERSION, "kind": kind, "model": content}
 
 
-def _from_document(document: object) -> Model:
+def _from_document(document: object) -> "AnyNetwork | Classifier":
     if not isinstance(document, dict) or document.get("format") != "diffbayes":
         raise FormatError('this JSON was not saved by diffbayes: it lacks "format": "diffbayes"')
     version, kind, content = (document.get(key) for key in ("version", "kind", "model"))
@@ -141,12 +108,12 @@ def _from_document(document: object) -> Model:
         )
     if not isinstance(content, dict):
         raise FormatError('"model" must be an object')
-    if kind in ("bayesnet", "markovnet"):
-        return json.network_from_document(content, directed=kind == "bayesnet")
-    if kind == "diagram":
-        return diagram_json.from_document(content)
+    if kind in ("bayesnet", "diagram"):
+        return networks.from_document(content)
+    if kind == "markovnet":
+        return networks.markov_from_document(content)
     if kind == "dynamicnet":
-        return _dynamic(slices_json.from_document(content))
+        return dynamic.from_document(content)
     if kind != "classifier":
         raise FormatError('"kind" must be "bayesnet", "markovnet", "diagram", "dynamicnet" or "classifier"')
     from diffbayes.classifiers.serialization import from_document  # loads scikit-learn

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import diffbayes as db
-from diffbayes.formats.json import decode_label, encode_label
+from diffbayes.formats.json.values import decode_label, encode_label
 from tests.formats.samples import GARDEN, assert_refused, changed
 
 SAVED = Path(__file__).with_name("garden-version-1.json")
@@ -45,7 +45,7 @@ def test_a_file_of_version_1_still_loads():
     ("old", "new", "reason", "line", "variable"),
     [
         ('"diffbayes"', '"other"', "not saved by diffbayes", None, None),
-        ('"version": 1', '"version": 3', "version 3, but this diffbayes reads up to 2", None, None),
+        ('"version": 1', '"version": 4', "version 4, but this diffbayes reads up to 3", None, None),
         ('"version": 1', '"version": true', "whole number", None, None),
         ('"version": 1', '"version": 1, "version": 1', "duplicate: 'version'", None, None),
         ('"bayesnet"', '"os.system"', '"kind" must be', None, None),
@@ -79,3 +79,14 @@ def test_a_learned_network_of_version_2_opens_whole(tmp_path):
     assert posterior.quantile("seen", 0.5) == datetime.datetime(2021, 7, 23)
     db.save(net, tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_text())["model"] == json.loads(path.read_text())["model"]
+
+
+def test_the_record_of_learning_keeps_its_types(tmp_path):
+    learning = {
+        "tiers": [["rain", ("t", 0)], [1]],
+        "required": (("rain", "wet"),),
+        "bins": {5: [0.5]},
+        "w": None,
+    }
+    db.save(GARDEN.replace(learning=learning), tmp_path / "a.json")
+    assert repr(db.load(tmp_path / "a.json").learning) == repr(learning)

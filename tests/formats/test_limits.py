@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import diffbayes as db
-from diffbayes.formats import files, limits
+from diffbayes.formats import files
+from diffbayes.formats.common import limits
 from tests.formats.mutations import damaged_file, originals, outcome
 from tests.formats.samples import BIF, EXTENSIONS, GARDEN, NET, assert_refused, load_text, save_quietly
 

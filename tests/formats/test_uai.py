@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import diffbayes as db
-from diffbayes.formats.uai import mar_text, pr_text
+from diffbayes.formats.uai.queries import mar_text, pr_text
 from tests.formats.samples import GARDEN, UAI, assert_refused, changed, load_text, numbered
 from tests.helpers import enumerate_joint
 

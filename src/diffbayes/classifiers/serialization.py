@@ -19,7 +19,12 @@ from diffbayes.classifiers.fitted.validation import check_ensemble, require
 from diffbayes.data.schema import Column, Schema
 from diffbayes.discretizers.options import check_options
 from diffbayes.errors import FormatError
-from diffbayes.formats.json import decode_label, encode_label, intervals_from_document, intervals_to_document
+from diffbayes.formats.json.values import (
+    decode_label,
+    encode_label,
+    intervals_from_document,
+    intervals_to_document,
+)
 from diffbayes.network import Label
 
 _TYPES: dict[str, type[Classifier]] = {

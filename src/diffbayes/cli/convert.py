@@ -57,11 +57,10 @@ def convert(
     note(f"wrote {target}")
 
 
-def _member(model: Model, number: int) -> Network:
-    if isinstance(model, InfluenceDiagram):
-        raise ValueError("--member is for a classifier, but this is an influence diagram")
-    if isinstance(model, DynamicNet):
-        raise ValueError("--member is for a classifier, but this is a dynamic network")
+def _member(model: Model, number: int) -> Model:
+    if isinstance(model, InfluenceDiagram | DynamicNet):
+        kind = "a dynamic network" if isinstance(model, DynamicNet) else "an influence diagram"
+        raise ValueError(f"--member is for a classifier, but this is {kind}")
     networks = [model] if isinstance(model, Network) else model.networks_
     if number >= len(networks):
         raise ValueError(f"--member must be from 0 to {len(networks) - 1}, not {number}")

@@ -63,7 +63,7 @@ def query(
     elif mpe:
         _print_assignment(best, case.observed, as_json, approximate)
     elif uai:
-        from diffbayes.formats.uai import mar_text, pr_text
+        from diffbayes.formats.uai.queries import mar_text, pr_text
 
         if not posterior.exact:
             note("This answer is approximate. The UAI format has no place for its errors; --json has.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from diffbayes.errors import FormatError
-from diffbayes.formats.limits import MAX_BYTES
+from diffbayes.formats.common.limits import MAX_BYTES
 from diffbayes.runtime.atomic import atomic_write
 
 FilePath = str | os.PathLike[str]

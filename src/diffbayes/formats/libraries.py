@@ -1,61 +1,24 @@
 """Networks from the objects of pgmpy and pyAgrum. Neither library is imported."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from diffbayes.errors import NetworkError, listed
-from diffbayes.formats.levels import intervals_between, state_numbers
+from diffbayes.formats.common.levels import intervals_between, state_numbers
 from diffbayes.network import BayesNet, Label, NetworkBuilder
 
 _DISCRETIZED, _LABELIZED = 0, 1  # pyAgrum's VarType; its other types are kinds of number
 
 
-@runtime_checkable
-class _TabularCpd(Protocol):
-    variables: Sequence[Label]
-    state_names: Mapping[Label, Sequence[Label]]
-    values: np.ndarray
-
-
-@runtime_checkable
-class _PgmpyModel(Protocol):
-    nodes: Iterable[Label]
-
-    def get_cpds(self, node: Label) -> object: ...
-    def get_parents(self, node: Label) -> Sequence[Label]: ...
-
-
-class _AgrumVariable(Protocol):
-    def name(self) -> str: ...
-    def description(self) -> str: ...
-    def labels(self) -> Sequence[str]: ...
-    def varType(self) -> int: ...
-    def ticks(self) -> Sequence[float]: ...
-
-
-class _AgrumTensor(Protocol):
-    names: Sequence[str]
-
-    def toarray(self) -> np.ndarray: ...
-
-
-@runtime_checkable
-class _AgrumNetwork(Protocol):
-    def nodes(self) -> Iterable[int]: ...
-    def variable(self, node: int) -> _AgrumVariable: ...
-    def cpt(self, node: int) -> _AgrumTensor: ...
-    def generateCPTs(self) -> None: ...  # never called; an influence diagram has all the others
-
-
-def from_pgmpy(model: object) -> BayesNet:
+def from_pgmpy(model: Any) -> BayesNet:
     """The network of a pgmpy `DiscreteBayesianNetwork` whose variables all have a `TabularCPD`."""
-    if not isinstance(model, _PgmpyModel):
+    if not hasattr(model, "get_cpds"):
         raise TypeError(f"from_pgmpy takes a DiscreteBayesianNetwork, not a {type(model).__name__}")
     builder, cpds = NetworkBuilder(), {}
     for v in model.nodes:
-        if not isinstance(cpd := model.get_cpds(v), _TabularCpd):
+        if not hasattr(cpd := model.get_cpds(v), "state_names"):
             raise NetworkError(f"{v!r} has no TabularCPD", v)
         if set(cpd.variables[1:]) != set(model.get_parents(v)):
             raise NetworkError(f"the CPD of {v!r} is not over the parents that it has in the graph", v)
@@ -74,12 +37,12 @@ def from_pgmpy(model: object) -> BayesNet:
     return builder.build_network()
 
 
-def from_pyagrum(model: object) -> BayesNet:
+def from_pyagrum(model: Any) -> BayesNet:
     """The network of a pyAgrum `BayesNet`.
 
     Discretized variables become intervals, and the states of range, integer and numerical variables numbers.
     """
-    if not isinstance(model, _AgrumNetwork):
+    if not hasattr(model, "generateCPTs"):  # an influence diagram has all that is called below
         raise TypeError(f"from_pyagrum takes a pyagrum.BayesNet, not a {type(model).__name__}")
     builder, nodes = NetworkBuilder(), sorted(model.nodes())
     for variable in map(model.variable, nodes):

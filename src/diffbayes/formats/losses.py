@@ -2,7 +2,7 @@
 
 import warnings
 
-from diffbayes.network import BayesNet
+from diffbayes.network import BayesNet, InfluenceDiagram
 
 _TITLES, _DESCRIPTIONS, _POSITIONS, _NOTES = "titles", "descriptions", "positions", "notes"
 _STATE_TITLES, _STATE_VALUES, _INTERVALS = "titles of states", "values of states", "intervals"
@@ -19,8 +19,10 @@ _HELD = {
 }
 
 
-def warn_of_losses(net: BayesNet, format: str) -> None:
-    about, variables = net.annotations, net.annotations.variables.values()
+def warn_of_losses(model: BayesNet | InfluenceDiagram, format: str) -> None:
+    net = model if isinstance(model, BayesNet) else model._at_random
+    about = model.annotations
+    variables = about.variables.values()
     present = {
         _TITLES: about.title or any(each.title for each in variables),
         _DESCRIPTIONS: about.description or any(each.description for each in variables),
@@ -36,9 +38,14 @@ def warn_of_losses(net: BayesNet, format: str) -> None:
         "counts of the rows behind the tables": net.experience,
         _NOISY: net.noisy,
         "record of how the data file spelled its values": net.notation,
+        "record of how it was learned": net.learning,
     }
     if lost := [part for part, found in present.items() if found and part not in _HELD[format]]:
         parts = lost[0] if len(lost) == 1 else f"{', '.join(lost[:-1])} and {lost[-1]}"
         warnings.warn(
             f"the {format} format loses the network's {parts}; .json keeps everything", stacklevel=2
+        )
+    if format != "xdsl" and isinstance(model, InfluenceDiagram) and set(model.weights.values()) - {1}:
+        warnings.warn(
+            f"the {format} format has no weights, so each utility is written times its own", stacklevel=2
         )

@@ -2,73 +2,91 @@
 
 import warnings
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError
-from diffbayes.formats import bif, hugin, netica, plate, uai, xdsl, xmlbif
-from diffbayes.formats.diagrams import skeleton
+from diffbayes.formats.bif import reading as bif_reading
+from diffbayes.formats.bif import writing as bif_writing
+from diffbayes.formats.bif import xmlbif
+from diffbayes.formats.common.limits import EntryBudget
+from diffbayes.formats.common.rows import RowMender
 from diffbayes.formats.files import EXTENSIONS, FilePath, extension_of, naming_errors, read_bytes
+from diffbayes.formats.genie import reading as genie_reading
+from diffbayes.formats.genie import writing as genie_writing
+from diffbayes.formats.hugin import reading as hugin_reading
+from diffbayes.formats.hugin import writing as hugin_writing
 from diffbayes.formats.losses import warn_of_losses
-from diffbayes.formats.rows import RowMender
-from diffbayes.network import BayesNet, InfluenceDiagram, Label, Network
+from diffbayes.formats.netica import reading as netica_reading
+from diffbayes.formats.netica import writing as netica_writing
+from diffbayes.formats.uai import networks as uai
+from diffbayes.formats.uai import queries as uai_queries
+from diffbayes.network import BayesNet, InfluenceDiagram, Label, MarkovNet, Network
+from diffbayes.network.assembly import variables_of
 from diffbayes.network.slices import Slices
 
-READERS: dict[str, Callable[[bytes, str | None], Network | InfluenceDiagram | Slices]] = {
-    "bif": bif.read,
-    "bif-quoted": bif.read,
-    "xmlbif": xmlbif.read,
-    "net": hugin.read,
-    "oobn": hugin.read,
-    "xdsl": xdsl.read,
-    "dne": netica.read,
-    "uai": uai.read,
-}
-_DIAGRAM_WRITERS = {
-    "xmlbif": xmlbif.write,
-    "net": hugin.write,
-    "oobn": hugin.write_class,
-    "xdsl": xdsl.write,
-    "dne": netica.write,
-}
-_BAYES_WRITERS: dict[str, Callable[[BayesNet], Iterator[str]]] = {
-    "bif": bif.write,
-    "bif-quoted": bif.write_quoted,
-    **_DIAGRAM_WRITERS,
+AnyNetwork = BayesNet | MarkovNet | InfluenceDiagram | Slices
+
+_LANGUAGES: dict[str, tuple[Callable[[bytes, str | None], AnyNetwork], Callable[[Any], Iterator[str]]]] = {
+    "bif": (bif_reading.read, bif_writing.write),
+    "bif-quoted": (bif_reading.read, bif_writing.write_quoted),
+    "xmlbif": (xmlbif.read, xmlbif.write),
+    "net": (hugin_reading.read, hugin_writing.write),
+    "oobn": (hugin_reading.read, hugin_writing.write_class),
+    "xdsl": (genie_reading.read, genie_writing.write),
+    "dne": (netica_reading.read, netica_writing.write),
+    "uai": (uai.read, uai.write),
 }
 
 
-def network_text(net: Network, format: str) -> Iterator[str]:
+def read_network(content: bytes, format: str, encoding: str | None) -> AnyNetwork:
+    read, _ = _LANGUAGES[format]
+    return read(content, encoding)
+
+
+def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
     """The text of the file, in pieces."""
-    if not net.variables:
+    if not model.variables:
         raise FormatError("a network with no variables can only be saved as .json")
-    if isinstance(net, BayesNet):
-        warn_of_losses(net, format)
-    if format == "uai":
-        return uai.write(net)
-    return _BAYES_WRITERS[format](net if isinstance(net, BayesNet) else _directed(net, format))
-
-
-def diagram_text(diagram: InfluenceDiagram, format: str) -> Iterator[str]:
-    if format not in _DIAGRAM_WRITERS:
-        raise FormatError(
-            f"the {format} format has no decisions or utilities; save as .json, .xdsl, .net, .xml or .dne"
-        )
-    warn_of_losses(net := skeleton(diagram), format)
-    if format != "xdsl" and any(weight != 1 for weight in diagram.weights.values()):
-        warnings.warn(
-            f"the {format} format has no weights, so each utility is written times its own", stacklevel=2
-        )
-    return _DIAGRAM_WRITERS[format](net, diagram)
-
-
-def slices_text(net: Slices, format: str) -> Iterator[str]:
-    if format != "xdsl":
+    if isinstance(model, Slices) and format != "xdsl":
         raise FormatError(
             f"the {format} format has no dynamic networks; save as .json or .xdsl, or unroll some `steps` "
             "first"
         )
-    return plate.write(net, network_text(net.first, format))
+    if isinstance(model, InfluenceDiagram) and format in ("bif", "bif-quoted", "uai"):
+        raise FormatError(
+            f"the {format} format has no decisions or utilities; save as .json, .xdsl, .net, .xml or .dne"
+        )
+    refuse_unloadable(model, format)
+    if not isinstance(model, MarkovNet):
+        warn_of_losses(model.first if isinstance(model, Slices) else model, format)
+    elif format != "uai":
+        model = _directed(model, format)
+    _, write = _LANGUAGES[format]
+    return write(model)
+
+
+def refuse_unloadable(model: AnyNetwork, format: str) -> None:
+    """Raise if its file would be past the limit on entries."""
+    budget = EntryBudget()
+    if isinstance(model, Slices):
+        tables = [tied.table for tied in model._tied]
+    elif isinstance(model, MarkovNet):
+        tables = [table for _, table in model.factors]
+    else:
+        tables = []
+        for node in (own.node for own in variables_of(model).values() if own.node):
+            if node.is_table or format in ("json", "xdsl"):
+                tables += [table for _, table in node.parameters]
+                continue
+            try:
+                budget.spend(node.shape)
+            except FormatError as error:
+                reason = f"the {format} format has no noisy nodes, and {error.reason}; save as .xdsl or .json"
+                raise FormatError(reason, variable=node.variable) from None
+    for table in tables:
+        budget.spend(table.shape)
 
 
 def _directed(net: Network, format: str) -> BayesNet:
@@ -99,6 +117,6 @@ def load_evidence(path: FilePath, *, encoding: str | None = None) -> dict[Label,
 
     In UAI both are positions, counted from 0.
     """
-    language = netica if EXTENSIONS.get(extension_of(path)) == "dne" else uai
+    language = netica_reading if EXTENSIONS.get(extension_of(path)) == "dne" else uai_queries
     with naming_errors(path):
         return language.read_evidence(read_bytes(path), encoding)

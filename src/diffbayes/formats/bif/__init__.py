@@ -1,0 +1,1 @@
+"""The Bayesian Interchange Format, as plain text and as XML."""

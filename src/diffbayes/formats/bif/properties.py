@@ -1,0 +1,18 @@
+"""The free-text properties of a variable in BIF and XMLBIF, which hold its position and its note."""
+
+from collections.abc import Iterable
+
+from diffbayes.formats.common.layout import position_in, position_text
+from diffbayes.formats.common.notes import NOTE_KEY
+from diffbayes.network.annotations import BLANK, Annotation
+
+
+def read_properties(texts: Iterable[str]) -> tuple[str, Annotation]:
+    values = {key.strip(): value.strip() for key, _, value in (text.partition("=") for text in texts)}
+    position = position_in(values["position"]) if "position" in values else None
+    return values.get(NOTE_KEY, ""), Annotation(position=position) if position else BLANK
+
+
+def properties_of(annotation: Annotation, note: str) -> list[tuple[str, str]]:
+    values = {"position": position_text(annotation.position) if annotation.position else "", NOTE_KEY: note}
+    return [(key, value) for key, value in values.items() if value]

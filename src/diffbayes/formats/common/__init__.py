@@ -1,0 +1,1 @@
+"""What several formats share: syntax, limits, stand-ins for names, and the model that is being read."""

@@ -1,0 +1,1 @@
+"""GeNIe's XDSL: cpt, deterministic, noisymax, decision, utility and mau nodes, and the temporal plate."""

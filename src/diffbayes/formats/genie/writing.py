@@ -1,0 +1,62 @@
+"""Writing XDSL files."""
+
+import re
+from collections.abc import Iterator
+from html import escape
+
+from diffbayes.formats.common.layout import placed
+from diffbayes.formats.common.names import Dialect, spell
+from diffbayes.formats.common.notes import NOTE_KEY
+from diffbayes.formats.common.states import restated
+from diffbayes.formats.common.xmltree import DECLARATION
+from diffbayes.formats.genie import mau, plate, tables
+from diffbayes.formats.genie.extensions import attribute, extensions
+from diffbayes.formats.genie.noisy_max import ORDER_KEY
+from diffbayes.network import BayesNet, InfluenceDiagram
+from diffbayes.network.display import showable
+from diffbayes.network.nodes.noisy import NoisyNode
+from diffbayes.network.slices import Slices
+from diffbayes.network.variable import Variable
+
+_ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_DIALECT = Dialect("XDSL", _ID.fullmatch, _ID.fullmatch, showable=showable, only_tables=False)
+
+
+def write(model: BayesNet | InfluenceDiagram | Slices) -> Iterator[str]:
+    first = model.first if isinstance(model, Slices) else model
+    changing = set(model.variables) - set(model.static) if isinstance(model, Slices) else set()
+    about = placed(first)
+    spelled = dict(zip(first.variables, spell(first, _DIALECT, about), strict=True))
+    variables = {own.name: own for own, _ in spelled.values()}
+    orders = {
+        name: own.node.levels[::-1]
+        for name, own in variables.items()
+        if isinstance(own.node, NoisyNode) and own.node.levels[::-1] != own.states
+    }
+    falling = restated(variables, orders)
+    yield f'{DECLARATION}<smile version="1.0" id="Network">\n  <nodes>\n'
+    for v in (first.dag if isinstance(first, BayesNet) else first.graph).order:
+        own, note = spelled[v]
+        properties = {ORDER_KEY: " ".join(own.states) if own.name in orders else "", NOTE_KEY: note}
+        yield from _node(falling[own.name], properties, v in changing)
+    yield from mau.lines(list(variables.values()))
+    yield "  </nodes>\n"
+    if isinstance(model, Slices):
+        yield from plate.lines(model, {v: own for v, (own, _) in spelled.items()})
+    yield from extensions(about, variables.values())
+    yield "</smile>\n"
+
+
+def _node(own: Variable, properties: dict[str, str], changes: bool) -> Iterator[str]:
+    tag = tables.tag_of(own)
+    dynamic = f' dynamic="{plate.PLATE}"' if changes else ""
+    yield f'    <{tag} id="{own.name}"{dynamic}>\n'
+    for state in () if own.kind == "utility" else own.states:
+        title = own.annotation.state_titles[state]
+        label = "" if title == state else f' label="{attribute(title)}"'
+        yield f'      <state id="{state}"{label} />\n'
+    yield from tables.lines(own, own.parents)
+    for key, text in properties.items():
+        if text:
+            yield f'      <property id="{key}">{escape(text)}</property>\n'
+    yield f"    </{tag}>\n"

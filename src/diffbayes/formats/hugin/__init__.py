@@ -1,0 +1,1 @@
+"""Hugin's NET language, which SamIam, GeNIe and bnlearn also write."""

@@ -1,0 +1,154 @@
+"""Reading NET files, also with their nodes inside one class."""
+
+from functools import partial
+from itertools import pairwise
+
+from diffbayes.errors import FormatError, brief
+from diffbayes.formats.common.blocks import Block, parse_blocks
+from diffbayes.formats.common.builder import FileBuilder
+from diffbayes.formats.common.layout import position_in, upside_down
+from diffbayes.formats.common.levels import intervals_between, state_numbers
+from diffbayes.formats.common.limits import MAX_NESTING
+from diffbayes.formats.common.notes import NOTE_KEY, facts_in, true_text
+from diffbayes.formats.common.text import FAMILY, MaskedText, decode, is_number, parse_numbers, split_names
+from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram, Label
+from diffbayes.network.annotations import Position
+from diffbayes.network.variable import Kind
+
+_NOT_PARENTHESES = bytes(set(range(256)) - set(b"()"))
+_UNSUPPORTED = {
+    "continuous": "continuous nodes",
+    "function": "function nodes",
+    "instance": "instances of classes (object-oriented networks)",
+    "temporal": "temporal networks",
+}
+_NODES: dict[str, Kind] = {"node": "chance", "decision": "decision", "utility": "utility"}
+_OTHER_ATTRIBUTES = {"experience", "fading", "model_nodes", "model_data", "samples_per_interval"}
+
+
+def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
+    source = MaskedText(decode(content, encoding), r"%[^\n]*", "%")
+    file = parse_blocks(source, lambda block: next(iter(_header(source, block)[1]), None))
+    for place in file.places.values():
+        raise source.unexpected("a whole net, node or potential block", place)
+    with FileBuilder(source.line) as builder:
+        about = Block("net", "", 0)
+        for at, block in enumerate(file.all("class")):
+            builder.at(block.place)
+            if at:
+                raise FormatError("several classes (object-oriented networks) are not supported")
+            about.fields |= block.fields
+            file.blocks += block.blocks
+            file.blocks.remove(block)
+        blocks = [(*_header(source, block), block) for block in file.blocks]
+        found = {b.place: position_in(b.word("position")) for kind, _, b in blocks if kind in _NODES}
+        positions = upside_down({place: point for place, point in found.items() if point})  # y points up
+        for kind, names, block in blocks:
+            for inner in block.blocks:
+                raise source.unexpected("'name = value;' or '}'", inner.place, *names[:1])
+            if kind == "net":
+                about.fields |= block.fields
+            elif kind in _NODES:
+                _declare(source, builder, block, names[0], _NODES[kind], positions.get(block.place))
+        for kind, names, block in blocks:
+            if kind == "potential":
+                _read_potential(source, builder, block, *names)
+        builder.at(None)
+        title, description, note = _captions(source, about)
+        true = partial(true_text, facts_in(note))
+        return builder.model(Annotations(true("title", title), true("description", description)))
+
+
+def _header(source: MaskedText, block: Block) -> tuple[str, list[str]]:
+    """The kind of a block, and the variables that it is about."""
+    kind = block.kind
+    words = split_names(block.header)
+    if kind == "discrete" and words:
+        kind = words.pop(0).lower()
+    if kind in _UNSUPPORTED:
+        name = words[-1] if words and kind != "instance" else None
+        reason = f"{_UNSUPPORTED[kind]} are not supported"
+        raise FormatError(reason, line=source.line(block.place), variable=name)
+    if kind in ("net", "class"):
+        return kind, []
+    if kind in _NODES and len(words) == 1:
+        return kind, source.unmask(words)
+    family = FAMILY.fullmatch(block.header)
+    if kind == "potential" and family and len(split_names(family[1])) == 1:
+        return kind, source.unmask(split_names(f"{family[1]} {family[2]}"))
+    raise source.unexpected("'net', 'node NAME' or 'potential (CHILD | PARENTS)'", block.place)
+
+
+def _read_potential(source: MaskedText, builder: FileBuilder, block: Block, name: str, *parents: str) -> None:
+    shape = builder.open_table(name, parents, block.place)
+    if (kind := builder.variables[name].kind) == "decision":  # any data are a policy that Hugin found
+        return
+    if _words(source, block, "model_data"):
+        # Hugin generates the table from the expressions, and any `data` may be out of date.
+        raise FormatError("tables given by expressions (model_data) are not supported")
+    if "data" in block.fields:
+        builder.at(block.places["data"], name)
+        # Hugin takes a row as weights, such as (10 90), and normalises it.
+        builder.set_numbers(name, parse_numbers(_flattened(block.fields["data"])), weights=True)
+    elif kind == "utility":
+        raise FormatError("it has no 'data', so its utilities are unknown")
+    elif strangers := sorted(block.fields.keys() - _OTHER_ATTRIBUTES):
+        raise FormatError(f"it has no 'data', but has {brief(strangers[0])}: a misspelling?")
+    else:
+        builder.set_table(name, builder.rows.uniform(name, shape))
+
+
+def _flattened(text: str) -> str:
+    """A value without its parentheses, which only group."""
+    signs, depth = text.encode(errors="replace").translate(None, _NOT_PARENTHESES), 0
+    while b"()" in signs and depth < MAX_NESTING:
+        signs, depth = signs.replace(b"()", b""), depth + 1
+    if b"()" in signs:
+        raise FormatError(f"parentheses are nested past the limit of {MAX_NESTING} levels")
+    if signs:
+        raise FormatError("the parentheses do not match")
+    return text.replace("(", " ").replace(")", " ").replace(",", " ")
+
+
+def _words(source: MaskedText, block: Block, name: str) -> list[str]:
+    return source.unmask(_flattened(block.fields[name]).split()) if name in block.fields else []
+
+
+def _captions(source: MaskedText, block: Block) -> list[str]:
+    """The title, the description and the note."""
+    return [source.prose(block.word(key)) for key in ("label", "hr_desc", NOTE_KEY)]
+
+
+def _declare(
+    source: MaskedText, builder: FileBuilder, node: Block, name: str, kind: Kind, position: Position | None
+) -> None:
+    builder.at(node.place, name)
+    labels = _words(source, node, "states")
+    subtype = source.prose(node.word("subtype"))
+    words = _words(source, node, "state_values")
+    # Numbered, interval and boolean nodes may leave their labels empty, as may a node just drawn.
+    unlabelled: list[Label] = []
+    intervals, values = None, {}
+    if subtype == "interval" and words:
+        intervals = intervals_between(parse_numbers(" ".join(words)))
+        unlabelled = [f"{low} - {high}" for low, high in pairwise(words)]
+    elif subtype == "number" and words:
+        unlabelled = state_numbers(words)
+    elif not any(labels):
+        unlabelled = ["false", "true"] if subtype == "boolean" else words
+    if labels and unlabelled and len(labels) != len(unlabelled):
+        raise FormatError(f"it has {len(labels):,} states, but values for {len(unlabelled):,}")
+    states: list[Label] = labels if any(labels) else unlabelled or [str(at) for at in range(len(labels))]
+    if subtype == "number" and words and any(labels):
+        if all(map(is_number, labels)) and list(map(float, labels)) == unlabelled:
+            states = unlabelled
+        else:
+            values = dict(zip(labels, unlabelled, strict=True))
+    titles = {
+        state: source.prose(node.fields[key])
+        for at, state in enumerate(states)
+        if (key := f"hr_state_{at}") in node.fields
+    }
+    title, description, note = _captions(source, node)
+    annotation = Annotation(title, description, position, titles, values)
+    builder.declare(name, states, node.place, note, annotation, intervals, kind)

@@ -1,0 +1,1 @@
+"""The library's own format. Nothing in a document is ever run."""

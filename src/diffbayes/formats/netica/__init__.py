@@ -1,0 +1,1 @@
+"""Netica's DNET files: nature, decision and utility nodes, and constant nodes as notes."""
