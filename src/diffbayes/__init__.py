@@ -17,7 +17,7 @@ _NAMES_BY_HOME = {
     "UnknownLabelError UnseenValueWarning",
     "formats": "from_pgmpy from_pyagrum load_evidence",
     "graph.equivalence": "CPDAG",
-    "inference": "Assignment BatchPosterior Engine Gradients LiveCase Posterior",
+    "inference": "Assignment BatchPosterior Engine Gradients Joint LiveCase Posterior",
     "learning": "Comparison arc_strength averaged_structure compare fit_tables learn_network learn_structure "
     "score_structure update_tables",
     "network": "DAG Annotation Annotations BayesNet InfluenceDiagram Intervals MarkovNet NetworkBuilder "

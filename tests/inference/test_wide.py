@@ -1,6 +1,6 @@
 """Queries beyond the limits: exact in groups, approximate, or refused.
 
-The sampler stops by a clock here, so these tests hold however few runs it makes.
+The sampler stops by a clock. Tests of its accuracy put `ticking` in its place.
 """
 
 import json
@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import diffbayes as db
+from tests.contraction.clocks import ticking
 from tests.helpers import enumerate_joint, grid, marginal, random_noisy_network, run_cli
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*too poor")
@@ -27,12 +28,29 @@ def pairs(roots):
     return db.BayesNet(parents, {v: rng.dirichlet([1, 1], [2] * len(p)).T for v, p in parents.items()})
 
 
-def assert_covers(posterior, net, joint):
-    lower, upper = posterior.log_evidence_bounds
-    assert lower - 1e-9 <= math.log(joint.sum()) <= upper + 1e-9
-    for v in posterior:
-        misses = np.abs(posterior.array(v) - marginal(net, joint, v) / joint.sum())
-        assert (misses <= 3 * np.array(list(posterior.error(v).values())) + 1e-9).all()
+def assert_covers(posteriors, net, joint):
+    """The errors of a poor sample span everything, so it covers whatever it says. Few may be poor."""
+    assert np.mean([posterior.reliable for posterior in posteriors]) >= 0.9, "too often unreliable"
+    for posterior in posteriors:
+        lower, upper = posterior.log_evidence_bounds
+        assert lower - 1e-9 <= math.log(joint.sum()) <= upper + 1e-9
+        for v in posterior:
+            errors = np.array(list(posterior.error(v).values()))
+            misses = np.abs(posterior.array(v) - marginal(net, joint, v) / joint.sum())
+            assert (misses <= 2 * errors + 1e-9).all()
+            assert errors.max() < 0.1 or not posterior.reliable
+
+
+def test_samples_that_are_too_often_poor_do_not_count_as_covering():
+    net = grid(3)
+    with ticking(0.2):
+        poor = db.Engine(net, **TINY, approximate=True).query({(2, 2): 0})
+    with ticking(4e-4):
+        sound = db.Engine(net, **TINY, approximate=True).query({(2, 2): 0})
+    joint = enumerate_joint(net, {(2, 2): 0})
+    assert_covers([sound] * 9 + [poor], net, joint)
+    with pytest.raises(AssertionError, match="too often unreliable"):
+        assert_covers([sound] * 3 + [poor], net, joint)
 
 
 def test_all_marginals_come_in_groups_where_the_whole_is_too_wide():
@@ -103,12 +121,14 @@ def test_estimates_and_search_under_every_kind_of_evidence(net):
     joint = enumerate_joint(db.BayesNet(dict(net.parents) | {cut: []}, tables, net.states), None, likelihoods)
     reports = []
     engine = db.Engine(net, **TINY, approximate=True, progress=lambda *done: reports.append(done))
-    posterior = engine.query(likelihoods=likelihoods, do=do)
-    assert_covers(posterior, net, joint)
+    with ticking(4e-4):
+        posterior = engine.query(likelihoods=likelihoods, do=do)
+        alone = engine.query(None, [weighed], likelihoods, do)
+    assert_covers([posterior, alone], net, joint)
+    assert posterior.to_frame()["error"][weighed].to_dict() == posterior.error(weighed)
     assert not posterior.exact
     assert "approximate" in repr(posterior)
     assert reports
-    assert_covers(engine.query(None, [weighed], likelihoods, do), net, joint)
 
     pytest.importorskip("pytoulbar2")
     if not net.noisy:

@@ -7,8 +7,8 @@ import jax
 
 from diffbayes.errors import NetworkError
 from diffbayes.network import DAG, Label, Structure
+from diffbayes.network.nodes.node import Definition, Node
 from diffbayes.network.nodes.noisy import Cause, NoisyNode
-from diffbayes.network.nodes.noisy_table import NoisyTable
 
 Arrays = Mapping[Label, Any]
 
@@ -16,14 +16,16 @@ Arrays = Mapping[Label, Any]
 def unfolded(structure: Structure, params: Arrays) -> tuple[DAG, Arrays]:
     """The same network in plain tables. Auxiliary variables come after the others."""
     dag = DAG(structure)
-    if not any(isinstance(table, NoisyNode | NoisyTable) for table in params.values()):
+    if not any(isinstance(table, Definition) for table in params.values()):
         return dag, params
     parents, tables, positions = dict(dag.parents), dict(params), {v: at for at, v in enumerate(dag)}
     for v in dag:
-        if isinstance(node := params.get(v), NoisyTable):
-            raise NetworkError(f"put the noisy table of {v!r} in a BayesNet, and pass its `definitions`", v)
-        if isinstance(node, NoisyNode):
-            if node.variable != v or set(node.causes) != set(dag.parents[v]):
+        if isinstance(node := params.get(v), Definition):
+            if not isinstance(node, Node):
+                raise NetworkError(
+                    f"put the noisy table of {v!r} in a BayesNet, and pass its `definitions`", v
+                )
+            if node.variable != v or {u for scope, _ in node.parameters for u in scope[1:]} != {*parents[v]}:
                 raise NetworkError(f"the table of {v!r} is {node!r}, which does not fit its parents", v)
             chain = node.decomposed(positions)
             for scope, table in chain.parameters + chain.gates:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import Frame, as_column, as_pandas, factorize, is_blank, variable_columns
-from diffbayes.data.schema import Column
+from diffbayes.data.schema import Column, Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import counted
 from diffbayes.inference.batch_evidence import BatchEvidence
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.blanket import given_blanket
+from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.wide import Fallback
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.nodes.node import Node
@@ -24,12 +25,12 @@ class Cells:
 
     def __init__(
         self,
-        engine: Any,
+        compiled: CompiledNetwork,
+        schema: Schema,
         frame: Frame,
         columns: dict[Label, Label] | None,
         unseen: Unseen | None,
     ) -> None:
-        self._engine, compiled, schema = engine, engine._compiled, engine._schema
         net = self.net = compiled.net
         self._compiled = compiled
         self._numbers = net._variable_labels.positions
@@ -53,7 +54,7 @@ class Cells:
                 self._holders[v].append((members, node))
 
     def some(self, rows: np.ndarray) -> "Cells":
-        return Cells(self._engine, self.frame.iloc[rows], self.columns, Unseen())
+        return Cells(self._compiled, self.schema, self.frame.iloc[rows], self.columns, Unseen())
 
     def priors(self) -> dict[Label, np.ndarray]:
         """The distribution of each variable that has a column, without evidence."""

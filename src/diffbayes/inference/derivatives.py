@@ -40,23 +40,23 @@ def gradients(whole: CompiledNetwork, case: Evidence) -> Gradients:
     logs = log_derivatives(whole, case, net.variables, tables=True)
     if logs.log_evidence == -math.inf:
         raise case.impossible()
+    count = whole.problem.graph.entry_starts[len(net.parameters)]
     with np.errstate(over="ignore"):
-        states, entries = (
-            np.exp(logs.states - logs.log_evidence),
-            np.exp(logs.entries - logs.log_evidence),
-        )
+        states = np.exp(logs.states - logs.log_evidence)
+        entries = np.exp(logs.entries[:count] - logs.log_evidence)
     for v, distribution in case.distributions.items():  # it takes the table's place, and is no indicator
         states[net._spans[v]] *= distribution
     indicators = {v: states[span] for v, span in net._spans.items()}
     if not isinstance(net, BayesNet):
-        return Gradients(logs.log_evidence, indicators, dict(enumerate(net._by_factor(entries))))
+        return Gradients(
+            logs.log_evidence, indicators, dict(enumerate(net._by_factor(entries))), {}, net, entries
+        )
     found = net._nodes_from(entries)
     plain = {v: node.expanded() for v, node in found.items() if node.is_table}
     others = {v: node for v, node in found.items() if v not in plain}
     expand = partial(_expanded_gradient, net, whole.problem.limits, case)
-    return Gradients(
-        logs.log_evidence, indicators, TablesOnDemand(found, plain, expand) if others else plain, others
-    )
+    tables = TablesOnDemand(found, plain, expand) if others else plain
+    return Gradients(logs.log_evidence, indicators, tables, others, net, entries)
 
 
 def _expanded_gradient(net: BayesNet, limits: Limits, case: Evidence, variable: Label) -> np.ndarray:

@@ -27,7 +27,14 @@ from diffbayes.inference.joint import joint
 from diffbayes.inference.live import LiveCase
 from diffbayes.inference.marginals import marginals
 from diffbayes.inference.most_probable import check_count, likeliest_of_joint, most_probable
-from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, LogDerivatives, Posterior
+from diffbayes.inference.results import (
+    Assignment,
+    BatchPosterior,
+    Gradients,
+    Joint,
+    LogDerivatives,
+    Posterior,
+)
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.inference.wide import Fallback
 from diffbayes.labels import distinct_labels
@@ -120,13 +127,13 @@ class Engine:
         asked = None if targets is None else net._named(targets)
         compiled = self._compiled.under(case, asked)
         try:
-            result = marginals(compiled, case, asked)
+            result, accuracy = marginals(compiled, case, asked), None
         except TooLargeError as refusal:
-            return self._fallback.query(compiled, case, asked, refusal, started)
+            result, accuracy = self._fallback.query(compiled, case, asked, refusal, started)
         if result.log_total == -math.inf:
             raise case.impossible()
         spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
-        return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers)
+        return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers, accuracy)
 
     def case(
         self,
@@ -195,10 +202,10 @@ class Engine:
         evidence: Findings = None,
         likelihoods: Likelihoods = None,
         do: Interventions = None,
-    ) -> np.ndarray:
+    ) -> Joint:
         """The joint posterior of `variables`, with one axis for each in the order asked."""
         asked, case = self._distinct(variables), Evidence(self.net, evidence, likelihoods, do)
-        return joint(self._compiled, asked, case)[0]
+        return Joint(joint(self._compiled, asked, case)[0], {v: self.net.states[v] for v in asked})
 
     @overload
     def mpe(
@@ -341,26 +348,13 @@ class Engine:
         result = Batch(problem, observed, indices.T, wanted, active_for, rows.weights).sums()
         return result.entries[: len(entries)], float(result.log_totals @ rows.weights)
 
-    def with_entries(self, entries: np.ndarray) -> Self:
-        """An engine with the same plan for other table entries."""
-        other = copy.copy(self)
-        other._compiled = self._compiled.with_problem(self._compiled.problem.with_entries(entries))
-        return other
-
-    def expected_counts(self, rows: "CodedRows") -> tuple[np.ndarray, float]:
-        """Under the engine's own entries."""
-        problem = self._compiled.problem
-        return self._expected_counts(
-            rows, problem.entries[: problem.graph.entry_starts[len(self.net.parameters)]]
-        )
-
     def _cells(
         self, frame: "Frame", columns: dict[Label, Label] | None = None, unseen: "Unseen | None" = None
     ) -> "Cells":
         """Unless given, each variable's column is found by its name, and unknown values are warned of."""
         from diffbayes.inference.cells import Cells
 
-        return Cells(self, frame, columns, unseen)
+        return Cells(self._compiled, self._schema, frame, columns, unseen)
 
     @cached_property
     def _schema(self) -> "Schema":

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import product
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from diffbayes.errors import UnknownLabelError
 from diffbayes.labels import meaning
-from diffbayes.network import Label, Network
+from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import (
     MAX_STATES,
     MAX_VARIABLES,
@@ -53,6 +55,15 @@ def _statistic(
         rest = probabilities[is_open]
         found[is_open] = intervals.mean(rest) if level is None else intervals.quantile(rest, level)
     return intervals.typed(found)
+
+
+def _labelled(net: Network, spans: Mapping[Label, slice]) -> tuple["pd.MultiIndex", list[int]]:
+    """Each variable with each of its states, and their places."""
+    import pandas as pd
+
+    pairs = [(v, state) for v in spans for state in net.states[v]]
+    places = [at for span in spans.values() for at in range(span.start, span.stop)]
+    return pd.MultiIndex.from_tuples(pairs, names=["variable", "state"]), places
 
 
 class Accuracy(NamedTuple):
@@ -117,6 +128,14 @@ class Posterior(Mapping[Label, dict[Label, float]]):
     def quantile(self, variable: Label, level: float) -> Any:
         """The value below which such a variable lies with probability `level`."""
         return _statistic(self.net, variable, self.array(variable), level, self._numbers).item()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each variable and state, with its `probability` and, unless exact, its `error`."""
+        import pandas as pd
+
+        index, places = _labelled(self.net, self._spans)
+        errors = {"error": self._accuracy.errors[places]} if self._accuracy else {}
+        return pd.DataFrame({"probability": self._values[places], **errors}, index)
 
     def __getitem__(self, variable: Label) -> dict[Label, float]:
         states = self.net.states.get(variable) or self.net.states[self.net.variable(variable)]
@@ -229,9 +248,7 @@ class BatchPosterior:
         """A pandas frame with the input's index, and a (variable, state) column for each target's states."""
         import pandas as pd
 
-        pairs = [(v, state) for v in self.targets for state in self.net.states[v]]
-        places = [at for span in self._spans.values() for at in range(span.start, span.stop)]
-        columns = pd.MultiIndex.from_tuples(pairs, names=["variable", "state"])
+        columns, places = _labelled(self.net, self._spans)
         return pd.DataFrame(self._values[places].T, index=self._index, columns=columns, copy=False)
 
     def __len__(self) -> int:
@@ -254,6 +271,40 @@ def accuracy_columns(batch: BatchPosterior) -> dict[str, np.ndarray]:
     return errors | flags | {"log_evidence_lower": lower, "log_evidence_upper": upper}
 
 
+class Joint(np.ndarray):
+    """An array of probabilities with an axis for each of some variables.
+
+    What is computed from it has no labels.
+    """
+
+    states: Mapping[Label, tuple[Label, ...]] = MappingProxyType({})
+    """The variable of each axis, with its states."""
+
+    def __new__(cls, probabilities: np.ndarray, states: dict[Label, tuple[Label, ...]]) -> Self:
+        joint = probabilities.view(cls)
+        joint.states = states
+        return joint
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each joint state, with its `probability`. The index has a level for each variable."""
+        import pandas as pd
+
+        if len(self.states) != self.ndim:
+            raise ValueError("a part or a copy of a joint has no labels; call `to_frame` on the joint itself")
+        levels = [pd.Index(states, tupleize_cols=False) for states in self.states.values()]
+        index = pd.MultiIndex.from_product(levels, names=list(self.states)) if levels else None
+        return pd.DataFrame({"probability": np.asarray(self).ravel()}, index)
+
+    def __array_wrap__(self, array: np.ndarray, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Joint, (np.asarray(self), dict(self.states))
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
 @dataclass(frozen=True)
 class Assignment:
     """The most probable states of some variables."""
@@ -268,6 +319,13 @@ class Assignment:
     def exact(self) -> bool:
         """Whether it is proven that no assignment is more probable."""
         return not self.gap
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each variable, with its `state`."""
+        import pandas as pd
+
+        index = pd.Index(list(self.assignment), name="variable", tupleize_cols=False)
+        return pd.Series(list(self.assignment.values()), index, object).to_frame("state")
 
     def __repr__(self) -> str:
         gap = "" if self.exact else f", gap={self.gap!r}"
@@ -285,7 +343,27 @@ class Gradients:
     log_evidence: float
     indicators: dict[Label, np.ndarray]
     tables: Mapping[Label, np.ndarray]
-    noisy: dict[Label, Node] = field(default_factory=dict)
+    noisy: dict[Label, Node]
+    _net: Network = field(repr=False)
+    _entries: np.ndarray = field(repr=False)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each indicator and each parameter: `kind`, `variable`, `state`, `given`, `derivative`."""
+        import pandas as pd
+
+        net = self._net
+        rows = [("indicator", v, state, "") for v in self.indicators for state in net.states[v]]
+        for scope, _ in net.parameters:
+            given = [
+                ", ".join(each) for each in product(*([f"{u}={s}" for s in net.states[u]] for u in scope[1:]))
+            ]
+            if isinstance(net, BayesNet):
+                node = net._nodes[scope[0]]
+                given = [node.setting_text.format(text) if text else node.no_setting_text for text in given]
+            own = [(scope[0], state) for state in net.states[scope[0]]] if scope else [(None, None)]
+            rows += [("parameter", *each, text) for each in own for text in given]
+        frame = pd.DataFrame(rows, columns=["kind", "variable", "state", "given"], dtype=object)
+        return frame.assign(derivative=np.concatenate([*self.indicators.values(), self._entries]))
 
 
 class LogDerivatives(NamedTuple):

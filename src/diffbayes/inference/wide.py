@@ -21,7 +21,7 @@ from diffbayes.errors import TooLargeError
 from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.results import Accuracy, Assignment, Posterior
+from diffbayes.inference.results import Accuracy, Assignment
 from diffbayes.kernels.contraction import particles
 from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.progress import Stage
@@ -29,6 +29,9 @@ from diffbayes.runtime.progress import Stage
 _SEARCHED_ENTRY_BYTES = 100  # on its way to toulbar2, and there
 _POOR = "the sample is too poor to trust, so the errors span every probability"
 _REMEDY = "raise `time_limit` or `memory_limit`"
+
+Answer = tuple[ContractionResult, Accuracy | None]
+"""An exact one has no accuracy."""
 
 
 class Fallback(NamedTuple):
@@ -43,22 +46,18 @@ class Fallback(NamedTuple):
         asked: Sequence[Label] | None,
         refusal: TooLargeError,
         started: float,
-    ) -> Posterior:
-        net, problem = compiled.net, compiled.problem
-        targets = net.variables if asked is None else asked
+    ) -> Answer:
+        problem = compiled.problem
+        targets = compiled.net.variables if asked is None else asked
         clock = Clock(started, problem.limits.seconds, problem.progress)
-        found, is_exact = self._marginals(compiled, groups.Case.of(compiled, case), targets, refusal, clock)
-        if found.log_total == -math.inf:
-            raise case.impossible()
+        found, accuracy = self._marginals(compiled, groups.Case.of(compiled, case), targets, refusal, clock)
         if math.isnan(found.log_total):
             raise TooLargeError(
                 f"no sample agreed with the evidence, which may be impossible; {_REMEDY}"
             ) from None
-        if not found.reliable:
+        if accuracy and not accuracy.reliable:
             warnings.warn(f"{_POOR}; {_REMEDY}", RuntimeWarning, stacklevel=3)
-        accuracy = None if is_exact else Accuracy(found.errors, found.bounds, found.reliable)
-        spans = {v: net._spans[v] for v in targets}
-        return Posterior(net, spans, found.marginals, found.log_total, case.observed, case.numbers, accuracy)
+        return found, accuracy
 
     def rows(
         self,
@@ -66,7 +65,7 @@ class Fallback(NamedTuple):
         batch: Batch,
         targets: list[Label],
     ) -> tuple[BatchResult, list[Accuracy | None]]:
-        """Row by row, each within the limits. Exact rows have no accuracy."""
+        """Row by row, each within the limits."""
         problem, count = compiled.problem, len(batch.indices)
         wanted = np.repeat(compiled.flags(targets), problem.graph.sizes)
         result = BatchResult(np.empty(count), np.empty((wanted.sum(), count)), np.empty(0))
@@ -76,14 +75,12 @@ class Fallback(NamedTuple):
             progress = Stage(problem.progress).part(row / count, (row + 1) / count)
             clock = Clock(time.monotonic(), problem.limits.seconds, partial(_report, progress))
             try:
-                found, is_exact = _exact(groups.marginals_together(compiled, case, targets)), True
+                found, accuracy = groups.marginals_together(compiled, case, targets), None
             except TooLargeError as refusal:
-                found, is_exact = self._marginals(compiled, case, targets, refusal, clock)
+                found, accuracy = self._marginals(compiled, case, targets, refusal, clock)
             result.log_totals[row] = found.log_total
-            result.states[:, row] = found.marginals[wanted] if found.log_total > -math.inf else np.nan
-            accuracies.append(
-                None if is_exact else Accuracy(found.errors[wanted], found.bounds, found.reliable)
-            )
+            result.states[:, row] = found.states[wanted] if found.log_total > -math.inf else np.nan
+            accuracies.append(accuracy and accuracy._replace(errors=accuracy.errors[wanted]))
             progress(1)
         if poor := sum(not each.reliable for each in accuracies if each):
             warnings.warn(f"in {poor} of {count} rows {_POOR}; {_REMEDY}", RuntimeWarning, stacklevel=4)
@@ -96,16 +93,16 @@ class Fallback(NamedTuple):
         targets: Sequence[Label],
         refusal: TooLargeError,
         clock: Clock,
-    ) -> tuple[Estimate, bool]:
-        """The answer, and whether it is exact."""
+    ) -> Answer:
         with suppress(TooLargeError):
             if apart := groups.marginals_apart(compiled, case, targets):
-                return _exact(apart), True
+                return apart, None
         if not self.approximate:
             raise self._offering(refusal, "estimates with their errors") from None
         found = estimate_marginals(compiled, case, targets, clock, self.seed)
         is_summed = found.bounds[0] == found.bounds[1] and found.reliable and not found.errors.any()
-        return found, is_summed
+        accuracy = None if is_summed else Accuracy(found.errors, found.bounds, found.reliable)
+        return ContractionResult(found.log_total, found.marginals, np.empty(0)), accuracy
 
     def mpe(
         self, compiled: CompiledNetwork, case: Evidence, refusal: TooLargeError, started: float
@@ -113,9 +110,8 @@ class Fallback(NamedTuple):
         if not self.approximate:
             raise self._offering(refusal, "the best joint state that a search finds") from None
         net, limits, progress = compiled.net, compiled.problem.limits, compiled.problem.progress
-        if (
-            isinstance(net, BayesNet) and compiled.has_auxiliaries
-        ):  # a search cannot sum the auxiliary variables out
+        # A search cannot sum the auxiliary variables out.
+        if isinstance(net, BayesNet) and compiled.has_auxiliaries:
             entries = sum(math.prod(node.shape) for node in net._nodes.values() if not node.is_table)
             if entries * _SEARCHED_ENTRY_BYTES > limits.memory:
                 raise TooLargeError(
@@ -170,10 +166,6 @@ def compile_samplers() -> None:
     particles.count_states(one, 1)
     particles.redraw(steps, 1, one.states, np.zeros((2, 1)), one.sum_starts, rng)
     particles.log_terms(steps, steps.values, one.states)
-
-
-def _exact(result: ContractionResult) -> Estimate:
-    return Estimate(result.log_total, (result.log_total,) * 2, result.states, np.empty(0), True)
 
 
 def _extended(refusal: TooLargeError, sentence: str) -> TooLargeError:
