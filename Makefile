@@ -7,21 +7,30 @@ QUICK_TESTS = tests/autodiff tests/data tests/classifiers/test_base.py tests/cli
 	tests/cli/test_score.py tests/datafiles tests/discretizers tests/inference/test_batches.py tests/plot \
 	tests/report/test_case.py tests/kernels tests/runtime tests/test_cluster.py
 
-.PHONY: demo test test-bounds test-lowest lint docs bench-setup
+# uv installs no bytecode, and without it each process is slow to start.
+unexport PYTHONDONTWRITEBYTECODE
+# Each test worker has a core, so threads of BLAS's own would only wait for each other.
+test test-bounds test-lowest: export OPENBLAS_NUM_THREADS = 1
+
+.PHONY: demo compile test test-bounds test-lowest lint docs bench-setup
 
 demo: $(VENV)/.core
 	$(BIN)/diffbayes query asia -e smoke=yes -e xray=yes
 
-test: $(VENV)/.test
+# Before the test workers start, or each of them would compile the same kernels.
+compile: $(VENV)/.test
+	$(BIN)/diffbayes compile
+
+test: compile
 	$(BIN)/pytest -q -n auto
 
 # The kernels against enumeration, with every index checked. They compile once more for it.
 test-bounds: $(VENV)/.test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n auto tests/contraction tests/inference
 
-# uv installs no bytecode, and without it each subprocess is slow to start.
+# In one process, which compiles with the oldest Numba what these tests need, once.
 test-lowest: $(VENV)/.lowest
-	PYTHONDONTWRITEBYTECODE= $(LOWEST)/bin/pytest -q -n auto $(QUICK_TESTS)
+	$(LOWEST)/bin/pytest -q $(QUICK_TESTS)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -34,11 +43,12 @@ docs: $(VENV)/.test
 
 bench-setup: $(VENV)/.bench
 
-$(BIN)/python:
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
 
-$(VENV)/.core: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e .
+$(VENV)/.core: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(VENV) -e .
 	touch $@
 
 # The oldest versions that pyproject.toml allows, then today's test tools.
@@ -48,6 +58,6 @@ $(VENV)/.lowest: $(VENV)/.test
 	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis networkx openpyxl polars pytest pytest-xdist
 	touch $@
 
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -e ".[$*]"
+$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(VENV) -e ".[$*]"
 	touch $@
