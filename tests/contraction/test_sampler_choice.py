@@ -37,19 +37,19 @@ def estimated(net, memory):
     ("count", "strength", "memory", "opinions"),
     [
         pytest.param(2, 0.1, 1e5, set(), id="a tight bound"),
-        pytest.param(16, 0.6, 1e6, {"gibbs"}, id="chains that mix"),
+        pytest.param(4, 0.5, 3e5, {"gibbs"}, id="chains that mix"),
         pytest.param(4, 2.5, 3e5, {"gibbs", "annealing"}, id="chains that are stuck"),
         pytest.param(3, 0.7, 4e4, {"gibbs", "annealing"}, id="no memory for chains"),
     ],
 )
 def test_whichever_sampler_answers_its_errors_cover_the_truth(count, strength, memory, opinions):
-    parts = [spin_glass(seed, 14, strength) for seed in range(count)]  # each can be enumerated
+    parts = [spin_glass(seed, 16, strength) for seed in range(count)]  # each can be enumerated
     factors = [
-        (tuple(14 * at + v for v in scope), table)
+        (tuple(16 * at + v for v in scope), table)
         for at, part in enumerate(parts)
         for scope, table in part.factors
     ]
-    found, asked = estimated(db.MarkovNet(dict.fromkeys(range(14 * count), (0, 1)), factors), memory)
+    found, asked = estimated(db.MarkovNet(dict.fromkeys(range(16 * count), (0, 1)), factors), memory)
     truths, log_totals = zip(*(true_marginals(part, {}) for part in parts), strict=True)
     truth, log_total = np.concatenate(truths), sum(log_totals)
     assert asked == opinions

@@ -352,7 +352,9 @@ class Gradients:
         import pandas as pd
 
         net = self._net
-        rows = [("indicator", v, state, "") for v in self.indicators for state in net.states[v]]
+        rows: list[tuple[Label, ...]] = [
+            ("indicator", v, state, "") for v in self.indicators for state in net.states[v]
+        ]
         for scope, _ in net.parameters:
             given = [
                 ", ".join(each) for each in product(*([f"{u}={s}" for s in net.states[u]] for u in scope[1:]))
