@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
@@ -16,6 +16,7 @@ from diffbayes.errors import NetworkError, UnknownLabelError, listed
 Label = Any
 """The name of a variable or of a state: anything hashable."""
 
+_NO_AND_YES = [("no", "yes"), ("false", "true"), ("absent", "present")]
 _NUMPY_SCALARS = (np.number, np.bool_, np.str_)
 
 
@@ -55,6 +56,12 @@ def meaning(label: Label) -> Hashable:
     except (InvalidOperation, ValueError):
         return text
     return number if number.is_finite() and "_" not in text else text
+
+
+def false_position(states: Sequence[Label]) -> int | None:
+    """Of two states such as yes and no, in any order and letter case: which is the negative one."""
+    words = [meaning(state) for state in states]
+    return next((words.index(no) for no, yes in _NO_AND_YES if words in ([no, yes], [yes, no])), None)
 
 
 class Immutable:

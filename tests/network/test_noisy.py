@@ -87,3 +87,26 @@ def test_a_node_follows_changes_to_its_family():
     assert_allclose(changed.expanded()[:, 1], [[0.125, 0.5, 0.5], [0.875, 0.5, 0.5], [0, 0, 0]])
     with pytest.raises(NetworkError, match="needs 'ok', the off state of 'motor'"):
         node.adjusted(["motor"], states | {"motor": ["failed"]})
+
+
+@pytest.mark.parametrize("pair", [("no", "yes"), (False, True), ("Absent", "Present"), ("FALSE", "TRUE")])
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("is_added_later", [False, True])
+def test_the_off_state_is_found_in_either_order(pair, step, is_added_later):
+    off, on = pair
+    b = db.NetworkBuilder()
+    b.add("fault", pair[::-step], table={on: 0.2, off: 0.8})
+    b.add("alarm", pair[::step], table=db.noisy_or({}, leak=0.1))
+    if is_added_later:
+        b.set_cause("alarm", "fault", 0.5)
+    else:
+        b.set_table("alarm", db.noisy_or({"fault": 0.5}, leak=0.1), parents=["fault"])
+    posterior = db.Engine(b.build()).query({"alarm": on})
+    assert posterior["fault"][on] == pytest.approx(0.2 * 0.55 / (0.2 * 0.55 + 0.8 * 0.1))
+
+
+def test_the_one_state_that_a_cause_leaves_out_is_off():
+    b = db.NetworkBuilder()
+    b.add("running", ["yes", "no"], table=[0.9, 0.1])
+    b.add("alarm", ["no", "yes"], ["running"], db.noisy_or({"running": {"no": 0.75}}))
+    assert b.build().tables["alarm"][1].tolist() == [0, 0.75]

@@ -132,7 +132,7 @@ class NetworkBuilder:
         - an array with the variable on axis 0 and then its parents, as in `BayesNet`;
         - a mapping from the parents' states to rows, where `...` stands for any state that no other key has;
         - a frame as `BayesNet.table` gives it, whose parents may also be columns;
-        - a function that takes the parents' states and gives a row;
+        - a function that takes the parents' states, by name or else in order, and gives a row;
         - a `noisy_or` or a `noisy_max`.
 
         A row is a list of probabilities, a mapping from states to those, or the one state that is certain.
@@ -159,11 +159,13 @@ class NetworkBuilder:
         A `cause` that is not yet a parent becomes one. `off` names its off state, if that is to change.
         """
         own, parent = self._find(variable), self._find(cause)
-        if parent.name not in own.parents:
+        if is_new := parent.name not in own.parents:
             own = self._linked(parent, own)
         if not isinstance(node := own.node, NoisyNode):
             raise NetworkError(f"{own.name!r} is not a noisy node; use `set_rows`", own.name)
-        offs = {own.name: node.levels[0], parent.name: node.causes[parent.name].off if off is None else off}
+        offs = {own.name: node.levels[0]}
+        if off is not None or not is_new:
+            offs[parent.name] = node.causes[parent.name].off if off is None else off
         parts = effect.values() if isinstance(effect, Mapping) else [effect]
         is_or = len(own.states) == 2 and all(isinstance(part, Real) for part in parts)
         alone = NoisyTable({parent.name: effect}, 0 if is_or else None, offs, binary=is_or)

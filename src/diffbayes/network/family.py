@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 import numpy as np
@@ -12,6 +13,7 @@ from diffbayes.labels import Label, Labels
 from diffbayes.network.base import COLUMN_TOLERANCE, checked_table
 from diffbayes.network.nodes.node import Definition
 from diffbayes.network.nodes.table import refuse_huge
+from diffbayes.network.table_function import arguments, in_order
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,10 +45,7 @@ class Family(NamedTuple):
         if is_keyed(given):
             return self.with_rows(self.unset(), given)
         if callable(given):
-            table = self.unset()
-            for index in np.ndindex(self.shape[1:]):
-                table[:, *index] = self._row(self._called(given, index), index)
-            return table
+            return self._tabulated(in_order(given, self.parents, self.variable))
         if not self.parents:
             return self._row(given, ())
         table = checked_table(cast(ArrayLike, given), f"the table of {self.variable!r}", self.variable)
@@ -131,13 +130,18 @@ class Family(NamedTuple):
         except UnknownLabelError as error:
             raise NetworkError(f"{place}: {error}", self.variable) from None
 
-    def _called(self, function: Callable[..., Row], index: Sequence[int]) -> Row:
-        try:
-            return function(*(states.labels[at] for states, at in zip(self.labels[1:], index, strict=True)))
-        except Exception as error:
-            raise NetworkError(
-                f"the function failed on {self.row_name(index)}: {error!r}", self.variable
-            ) from error
+    def _tabulated(self, function: Callable[..., Row]) -> np.ndarray:
+        table = self.unset()
+        joint_states = product(*map(arguments, self.labels[1:]))
+        for index, states in zip(np.ndindex(self.shape[1:]), joint_states, strict=True):
+            try:
+                row = function(*states)
+            except Exception as error:
+                raise NetworkError(
+                    f"the function failed on {self.row_name(index)}: {error!r}", self.variable
+                ) from error
+            table[:, *index] = self._row(row, index)
+        return table
 
     def _row(self, given: Row, index: Sequence[int | None]) -> np.ndarray:
         return distribution(given, self.labels[0], self.row_name(index), self.variable)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from diffbayes.errors import NetworkError, TooLargeError, listed
-from diffbayes.labels import Label, Labels
+from diffbayes.labels import Label, Labels, false_position
 from diffbayes.network.base import Factor, checked_table, frozen
 from diffbayes.network.nodes.node import MAX_EXPANDED, Decomposition, Names, Node, States
 from diffbayes.network.nodes.table import bequeathed, drawn, is_huge, normalised, taken_from
@@ -205,7 +205,7 @@ class NoisyNode(Node):
 
         causes = {}
         for p in parents:
-            old = self.causes.get(p, Cause((), states[p][0], np.empty((0, 0))))
+            old = self.causes.get(p, Cause((), states[p][false_position(states[p]) or 0], np.empty((0, 0))))
             columns = dict(zip(old.states, old.table.T, strict=True))
             table = np.stack([moved(columns[s]) if s in columns else nothing for s in states[p]], axis=1)
             causes[p] = Cause(tuple(states[p]), old.off, table)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from diffbayes.errors import NetworkError, UnknownLabelError, brief, listed
-from diffbayes.labels import Label, Labels
+from diffbayes.labels import Label, Labels, false_position
 from diffbayes.network.base import checked_table
 from diffbayes.network.nodes.node import Definition, States
 from diffbayes.network.nodes.noisy import Cause, NoisyNode, check_parents
@@ -23,8 +23,9 @@ def noisy_or(
     """A table for a variable with two states, which each parent can turn on regardless of the others.
 
     `causes` has, for each parent, the probability that it alone would do so: one number, or one for each of
-    its states but the off state. `leak` is the probability that something else does. Each variable's first
-    state is its off state, unless `off` maps the variable (a parent, or the child itself) to another.
+    its states but the off state. `leak` is the probability that something else does. A variable's off
+    state is the negative one of yes and no, true and false, or present and absent, and otherwise its first.
+    `off` may map a variable (a parent, or the child itself) to another.
 
     >>> from diffbayes import BayesNet
     >>> tables = {"pump": [0.9, 0.1], "drip": noisy_or({"pump": 0.5}, leak=0.2)}
@@ -96,11 +97,14 @@ class NoisyTable(Definition):
         nothing, causes = [float(at == lowest) for at in range(len(own))], {}
         for p in parents:
             labels, given = Labels(states[p], "state", f"of {p!r}"), self.causes[p]
-            off, what = self._off_position(p, labels), f"the effect of {p!r} on {variable!r}"
+            what = f"the effect of {p!r} on {variable!r}"
+            off = self._off_position(p, labels)
             if isinstance(given, Mapping) and (
                 self.binary or not all(isinstance(each, Real) for each in given.values())
             ):
                 named = {labels.index(s): column(each, f"{what} in {s!r}") for s, each in given.items()}
+                if p not in self.off and len(named) == len(labels.labels) - 1:  # the state that is left out
+                    (off,) = set(range(len(labels.labels))).difference(named)
                 if absent := [s for at, s in enumerate(labels.labels) if at not in named and at != off]:
                     raise NetworkError(
                         f"{what} is not given for {listed(absent)}; its off state is {labels.labels[off]!r}",
@@ -114,7 +118,9 @@ class NoisyTable(Definition):
         return NoisyNode(variable, own, own[::-1] if lowest else own, np.array(leak), causes)
 
     def _off_position(self, variable: Label, states: Labels) -> int:
-        return states.index(self.off[variable]) if variable in self.off else 0
+        return (
+            states.index(self.off[variable]) if variable in self.off else false_position(states.labels) or 0
+        )
 
 
 def _listed_distribution(given: Any, states: Labels, lowest: int, what: str, variable: Label) -> list[float]:
