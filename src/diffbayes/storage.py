@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.files import FilePath, format_of, naming_errors, read_bytes, write_text
 from diffbayes.formats.json import dynamic, networks
+from diffbayes.formats.json.migration import migrate
 from diffbayes.formats.json.values import parse, render
 from diffbayes.formats.networks import AnyNetwork, network_text, read_network, refuse_unloadable
 from diffbayes.network import BayesNet, InfluenceDiagram, MarkovNet
@@ -108,6 +109,7 @@ def _from_document(document: object) -> "AnyNetwork | Classifier":
         )
     if not isinstance(content, dict):
         raise FormatError('"model" must be an object')
+    migrate(content, version)
     if kind in ("bayesnet", "diagram"):
         return networks.from_document(content)
     if kind == "markovnet":

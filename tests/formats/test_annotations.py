@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from urllib.parse import quote
 
 import numpy as np
 import pandas as pd
@@ -54,12 +55,32 @@ def test_any_text_stays_text(tmp_path_factory, format, title, description, state
         db.Intervals([3], 0, 9, whole=True, right_closed=True),
         db.Intervals([1.7e9], kind="date"),
         db.Intervals([], 1, 2),
+        db.Intervals([1], 0, 2, open_ends="high"),
+        db.Intervals([0, 1], 0, 1, right_closed=True),
     ],
 )
 def test_intervals_survive(tmp_path, format, intervals):
     net = db.BayesNet({"x": []}, {"x": np.full(len(intervals), 1 / len(intervals))}, cuts={"x": intervals})
     copy = trip(net, tmp_path, format)
     assert (copy, copy.intervals, copy.annotations) == (net, {"x": intervals}, db.Annotations())
+
+
+@pytest.mark.parametrize("extension", ["net", "dne"])
+@pytest.mark.parametrize("low", [None, -1])
+def test_right_closed_intervals_mean_the_same_to_other_tools(tmp_path, extension, low):
+    intervals = db.Intervals([-1, 0, 0.7, 18], low, 30, right_closed=True)
+    net = db.BayesNet({"x": []}, {"x": [0.2] * 5}, cuts={"x": intervals})
+    text = save_quietly(net, tmp_path / f"a.{extension}").read_text()
+    seen = load_text(tmp_path, extension, text.replace("diffbayes_names", "unknown")).intervals["x"]
+    assert not seen.right_closed
+    assert seen.positions(np.array([-1, -0.5, 0, 1e-9, 0.7, 18, 18.001])).tolist() == [0, 1, 1, 2, 2, 3, 4]
+
+
+def test_a_note_of_an_earlier_release_keeps_its_meaning(tmp_path):
+    note = "intervals.a6c900ad=" + quote('[[1,5],0,9,"number",false,true]')
+    declaration = f'(off low high); subtype = interval; state_values = (0 1 5 9); diffbayes_names = "{note}"'
+    intervals = load_text(tmp_path, "net", changed(NET, "(off low high)", declaration)).intervals["hose"]
+    assert intervals == db.Intervals([1, 5], 0, 9, right_closed=True, open_ends="both")
 
 
 @pytest.mark.parametrize("format", ["bif", "bif-quoted", "xmlbif"])

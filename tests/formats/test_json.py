@@ -77,8 +77,11 @@ def test_a_learned_network_of_version_2_opens_whole(tmp_path):
     posterior = db.Engine(net).query({"alert": "on"})
     assert (posterior["ill"][True], posterior.mean("age")) == pytest.approx((0.98547493825, 69.3634744595))
     assert posterior.quantile("seen", 0.5) == datetime.datetime(2021, 7, 23)
+    assert db.Engine(net).query({"age": 120}).evidence == {"age": ">=59"}
     db.save(net, tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text())["model"] == json.loads(path.read_text())["model"]
+    again = json.loads((tmp_path / "again.json").read_text())["model"]
+    assert [entry["intervals"].pop("open_ends") for entry in again["variables"][::2]] == ["both", "both"]
+    assert again == json.loads(path.read_text())["model"]
 
 
 def test_the_record_of_learning_keeps_its_types(tmp_path):

@@ -37,6 +37,10 @@ def test_falling_levels_are_put_in_order_with_their_tables(tmp_path):
     assert net.states["hose"] == ("high", "low", "off")
     assert np.array_equal(net.tables["wet"], GARDEN.tables["wet"][..., ::-1])
     assert db.Engine(net).query({"hose": 7, "rain": "no"})["wet"]["yes"] == pytest.approx(0.05)
+    found = [db.Engine(net).query({"hose": level}).evidence["hose"] for level in (0, 1, 5, 9)]
+    assert found == ["high", "low", "off", "off"]  # an interval holds its lower end
+    with pytest.raises(ValueError, match="declared range of 0 to 9"):
+        db.Engine(net).query({"hose": 10})
 
 
 def test_stored_findings_are_announced_and_read_as_evidence(tmp_path):

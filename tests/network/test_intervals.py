@@ -3,6 +3,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,7 +23,7 @@ ENGINE = db.Engine(NET)
 
 @pytest.mark.parametrize(
     ("value", "state"),
-    [(17.9, 0), (18, 1), (np.int8(64), 1), ("65", 2), (-5, 0), (1e9, 2), ("[18, 65)", 1)],
+    [(17.9, 0), (18, 1), (np.int8(64), 1), ("65", 2), (0, 0), (100, 2), ("[18, 65)", 1)],
 )
 def test_a_number_finds_its_interval_in_a_case_a_batch_and_a_command(value, state, tmp_path):
     expected = NET.tables["ill"][1, state]
@@ -113,3 +114,77 @@ def test_a_classifiers_network_takes_the_rows_own_numbers():
     engine = db.Engine(model.network_)
     assert dict(engine.query(X.iloc[0])) == dict(engine.query(model.evidence(X[:1])[0]))
     assert engine.sample(500, seed=0, numbers=True)["a"].between(X["a"].min(), X["a"].max()).all()
+
+
+@pytest.mark.parametrize("age", [-0.5, 100.01, "1e9"])
+def test_a_number_outside_a_declared_range_is_an_error(age, tmp_path):
+    rows = pd.DataFrame({"age": [50, age]})
+    for ask in (ENGINE.query, lambda case: ENGINE.query(do=case), lambda case: ENGINE.sample(1, case)):
+        with pytest.raises(ValueError, match=r"value of 'age' is .*declared range of 0 to 100"):
+            ask({"age": age})
+    for ask in (
+        ENGINE.query_batch,
+        ENGINE.impute,
+        lambda rows: db.fit_tables(NET, rows.assign(ill=0, day=None)),
+    ):
+        with pytest.raises(ValueError, match=r"'age' in row 1 is .*declared range of 0 to 100"):
+            ask(rows)
+    with pytest.raises(ValueError, match="declared range"):
+        ENGINE.query_batch(pd.DataFrame({"age": ["<18", age]}))
+    db.save(NET, tmp_path / "net.json")
+    assert "declared range" in run_cli("query", tmp_path / "net.json", "-e", f"age={age}").err
+
+
+def test_a_date_outside_its_range_is_shown_as_a_date():
+    with pytest.raises(ValueError, match=r"is 1970-03-01 .*range of 1970-01-01 .*to 1970-01-31"):
+        ENGINE.query({"day": "1970-03-01"})
+
+
+@pytest.mark.parametrize(
+    ("bins", "refused"),
+    [(None, []), ([3], []), (db.Intervals([3], low=0), [-9]), (db.Intervals([3], 0, 8), [-9, 99])],
+)
+def test_of_a_learned_variable_only_the_declared_ends_refuse(bins, refused):
+    rows = pd.DataFrame({"x": np.linspace(1, 5, 40)})
+    net = db.fit_tables({"x": []}, rows, bins=None if bins is None else {"x": bins})
+    for number, state in ((-9, 0), (99, -1)):
+        if number in refused:
+            with pytest.raises(ValueError, match="declared range"):
+                db.Engine(net).query({"x": number})
+            with pytest.raises(ValueError, match="in row 40"):
+                db.fit_tables({"x": []}, pd.DataFrame({"x": [*rows["x"], number]}), bins={"x": bins})
+        else:
+            assert db.Engine(net).query({"x": number}).evidence["x"] == net.states["x"][state]
+
+
+@pytest.mark.parametrize("right_closed", [False, True])
+def test_float32_values_meet_their_cuts_and_ends(right_closed):
+    low, *cuts, high = edges = [-0.1, 0.1, 0.1 + 0.2, 0.7, 5 / 6, 2.3, 36.7]
+    intervals = db.Intervals(cuts, low, high, right_closed=right_closed)
+    engine = db.Engine(db.BayesNet({"x": []}, {"x": np.full(6, 1 / 6)}, cuts={"x": intervals}))
+    expected = [0, 0, 1, 2, 3, 4, 5] if right_closed else [0, 1, 2, 3, 4, 5, 5]
+    narrow = pd.DataFrame({"x": edges}, dtype="float32")
+    for rows in (narrow, narrow.astype("Float32"), narrow.astype(float), pa.table(narrow)):
+        assert engine.query_batch(rows).array("x").argmax(axis=1).tolist() == expected
+    for values in (narrow["x"].to_numpy(), narrow["x"].tolist()):
+        assert [engine.query({"x": value}).array("x").argmax() for value in values] == expected
+    beside = np.nextafter(cuts, np.inf if right_closed else -np.inf)
+    assert intervals.positions(beside).tolist() == [at + right_closed for at in range(5)]
+
+
+def test_a_short_number_is_not_taken_for_a_cut_next_to_it():
+    assert db.Intervals([0.5 + 1e-9, 2**24 + 1]).positions(np.array([0.5, 2**24])).tolist() == [0, 1]
+
+
+def test_cuts_learned_from_float32_keep_its_values_apart():
+    doses = np.arange(1, 12) / 10
+    net = db.fit_tables({"x": []}, pd.DataFrame({"x": np.repeat(doses, 20)}, dtype="float32"))
+    assert net.intervals["x"].positions(doses.astype(np.float32).astype(float)).tolist() == list(range(11))
+
+
+def test_an_interval_without_an_end_matters_only_where_the_answer_lies_in_it():
+    engine = db.Engine(NET.replace(cuts={"age": db.Intervals([18, 65], low=0)}))
+    assert engine.query().quantile("age", 0.45) == pytest.approx(41.5)
+    assert engine.query(likelihoods={"age": [1, 0, 0]}).mean("age") == pytest.approx(9)
+    with pytest.raises(ValueError, match="'>=65', which has no end"):
+        engine.query().quantile("age", 0.9)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from diffbayes.data.numbers import as_numbers, observed_range
 from diffbayes.data.schema import Column
 from diffbayes.errors import NetworkError
 from diffbayes.network import Intervals, Label, Labels
-from diffbayes.network.intervals import LEVELS, Scale
+from diffbayes.network.intervals import LEVELS, Ends, Scale
 
 Bins: TypeAlias = int | Mapping[Label, int | ArrayLike | Intervals] | None
 """How many bins of like weight each numeric column gets; or for some columns that number, or their cuts."""
@@ -77,11 +77,18 @@ class NumericColumn(NamedTuple):
             raise ValueError(
                 f"the bins of {name!r} must be a count, or rising {self.kind}s to cut at"
             ) from None
-        ends = [
-            end for end in (intervals.low, intervals.high, bins.low, bins.high, *bins.cuts) if end is not None
-        ]
-        low, high = float(min(ends, default=0)), float(max(ends, default=0))
-        return _interval_column(name, replace(bins, low=low, high=high, whole=intervals.whole))
+        ends = [end for end in (intervals.low, intervals.high, *bins.edges) if end is not None]
+        ends = [float(end) for end in ends if math.isfinite(end)] or [0.0]
+        is_low_open = bins.low is None or bins.open_ends in ("low", "both")
+        is_high_open = bins.high is None or bins.open_ends in ("high", "both")
+        bins = replace(
+            bins,
+            low=min(ends) if is_low_open else bins.low,
+            high=max(ends) if is_high_open else bins.high,
+            whole=intervals.whole,
+            open_ends=get_args(Ends)[is_low_open + 2 * is_high_open],
+        )
+        return _interval_column(name, bins)
 
     def described(self, atoms: Column, starts: np.ndarray | None) -> Column:
         """With bins that start at these atoms, or all, and with how the values are spread in each."""
@@ -108,7 +115,11 @@ class NumericColumn(NamedTuple):
         near = (*times, *(round(middle, digits) for digits in range(coarsest, coarsest + 17)))
         if above - below == 1 and above % 1 == 0:
             return above
-        return float(next((cut + 0.0 for cut in near if below < cut <= above), above))
+        between = (cut + 0.0 for cut in near if below < cut <= above)
+        # A value that is a cut's float32 form would count as on it.
+        return float(
+            next((cut for cut in between if abs(cut) >= 2**23 or float(np.float32(cut)) != below), above)
+        )
 
 
 def _interval_column(name: Label, intervals: Intervals) -> Column:
@@ -134,7 +145,7 @@ def of_pandas_cut(name: Label, categories: Sequence[Label]) -> Column | None:
     low, *cuts, high = (
         x if x == x else None for x in as_numbers(edges.where(is_finite), name, kind).tolist()
     )
-    intervals = Intervals(cuts, low, high, kind, right_closed=index.closed == "right")
+    intervals = Intervals(cuts, low, high, kind, right_closed=index.closed == "right", open_ends="both")
     return Column(name, kind, tuple(map(str, sorted(categories))), 0.0, intervals)
 
 

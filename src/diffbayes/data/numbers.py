@@ -64,4 +64,4 @@ def observed_range(numbers: np.ndarray, kind: Scale) -> Intervals:
     if not len(known := numbers[numbers == numbers]):
         return Intervals((), kind=kind)
     whole = bool((known[:100] % 1 == 0).all() and (known == np.floor(known)).all())
-    return Intervals((), float(known.min()), float(known.max()), kind, whole)
+    return Intervals((), float(known.min()), float(known.max()), kind, whole, open_ends="both")

@@ -58,7 +58,9 @@ class Column:
     def codes(self, cells: pd.Series, unseen: Unseen) -> np.ndarray:
         """Each cell's position among the categories; -1 if missing, or unknown and noted in `unseen`."""
         if self.intervals is not None and not self.names_states(cells):
-            result = self.intervals.positions(self.numbers(cells))
+            numbers = self.numbers(cells)
+            self.intervals.refuse_outside(numbers, lambda at: f"{self.name!r} in {place_of(cells, at)}")
+            result = self.intervals.positions(numbers)
             unseen.recognised.update([self.name] if result.max(initial=-1) >= 0 else [])
             return result
         codes, values = factorize(cells)

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -12,10 +12,11 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from diffbayes.errors import NetworkError, UnknownLabelError
+from diffbayes.errors import NetworkError, UnknownLabelError, listed
 from diffbayes.labels import Label, Labels, meaning, plain
 
 Scale: TypeAlias = Literal["number", "date", "duration"]
+Ends: TypeAlias = Literal["neither", "low", "high", "both"]
 
 LEVELS = (1 - np.cos(np.linspace(0, math.pi, 33))) / 2
 """The probabilities at which an interval's quantiles are kept. They crowd at the ends, where tails lie."""
@@ -29,9 +30,10 @@ _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 class Intervals:
     """Rising `cuts` that make one interval more than there are of them. Times are seconds, dates since 1970.
 
-    A value on a cut goes up, unless `right_closed`. `low` and `high` bound the values that are given out; a
-    value beyond them is still taken in, by the first or the last interval. Values are spread evenly in each
-    interval, unless its `quantiles` at `LEVELS` and its `means` are known. With `whole` they are integers.
+    A value on a cut goes up, unless `right_closed`. `low` and `high` declare the range, and a value beyond
+    them is an error. At its `open_ends`, such a value counts for the first or the last interval instead: a
+    learned variable has both open. Values are spread evenly in each interval, unless its `quantiles` at
+    `LEVELS` and its `means` are known. With `whole` they are integers.
 
     >>> Intervals([18, 65]).labels
     ('<18', '[18, 65)', '>=65')
@@ -45,6 +47,7 @@ class Intervals:
     right_closed: bool = False
     quantiles: Any = None
     means: Any = None
+    open_ends: Ends = "neither"
 
     def __post_init__(self) -> None:
         try:
@@ -68,6 +71,8 @@ class Intervals:
             array.flags.writeable = False
         if self.kind not in get_args(Scale):
             raise NetworkError(f"intervals are of a number, a date or a duration, not of {self.kind!r}")
+        if self.open_ends not in get_args(Ends):
+            raise NetworkError(f"open_ends must be one of {listed(get_args(Ends))}, not {self.open_ends!r}")
         vars(self).update(arrays)
 
     def __eq__(self, other: object) -> bool:
@@ -119,13 +124,58 @@ class Intervals:
                 f"{variable!r} has {len(self)} intervals, and needs a name in text for each", variable
             )
 
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """`low`, the cuts and `high`. An end that is not given is infinite."""
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        return np.array([low, *self.cuts, high], float)
+
     def positions(self, numbers: np.ndarray) -> np.ndarray:
         """The interval of each number; -1 for NaN."""
-        return np.where(
-            np.isnan(numbers),
-            -1,
-            np.searchsorted(self.cuts, numbers, "left" if self.right_closed else "right"),
-        )
+        found = np.searchsorted(self.cuts, self._met(numbers), "left" if self.right_closed else "right")
+        return np.where(np.isnan(numbers), -1, found)
+
+    def refuse_outside(self, numbers: np.ndarray, subject: Callable[[int], str]) -> None:
+        """Raise if a number is beyond a declared end. `subject` starts the message, given its position."""
+        for end, limit, is_beyond in (("low", self.low, np.less), ("high", self.high, np.greater)):
+            if limit is None or self.open_ends in (end, "both"):
+                continue
+            suspects = np.flatnonzero(is_beyond(numbers, limit))
+            for at in suspects[is_beyond(self._met(numbers[suspects]), limit)][:1]:
+                value, start, stop = map(self._text, (numbers[at], *self.edges[[0, -1]]))
+                raise ValueError(f"{subject(at)} is {value}, outside its declared range of {start} to {stop}")
+
+    def _text(self, number: float) -> str:
+        if self.kind == "number" or math.isinf(number):
+            return f"{number:.15g}"
+        return str(self.typed(np.array(number)).item())
+
+    def _met(self, numbers: np.ndarray) -> np.ndarray:
+        """With each edge in the place of its float32 form: 0.7 for 0.699999988079071.
+
+        The value tells, and not the type, since pandas widens float32 whenever it takes a row out of a frame.
+        """
+        twins, edges = self._twins
+        if not len(twins):
+            return numbers
+        with np.errstate(over="ignore"):
+            if not np.any(np.asarray(numbers, np.float32) == numbers):
+                return numbers
+        at = np.searchsorted(twins[:-1], numbers)
+        return np.where(twins[at] == numbers, edges[at], numbers)
+
+    @cached_property
+    def _twins(self) -> tuple[np.ndarray, np.ndarray]:
+        """The edges that float32 cannot hold: as it has them, and as they are."""
+        edges = self.edges[np.abs(self.edges) < 2**23]  # beyond that it has only whole numbers
+        narrow = edges.astype(np.float32)
+        twins = narrow.astype(float)
+        # Not a number that stands for itself: a short one such as 0.5, or one that an edge just passes.
+        is_twin = (narrow.astype(str).astype(float) != twins) & ~np.isclose(twins, edges, rtol=1e-15, atol=0)
+        if self.quantiles is not None:  # nor the last value that an interval was learned with
+            is_twin &= ~np.isin(twins, self.quantiles[:-1, -1]) | self.right_closed
+        return twins[is_twin], edges[is_twin]
 
     def number(self, value: object) -> float | None:
         """A value of this kind, or text that spells one, on the scale of the cuts. None for anything else."""
@@ -154,9 +204,8 @@ class Intervals:
         """Under (..., intervals) probabilities."""
         if self.means is not None:
             return probabilities @ self.means
-        return probabilities @ self.value(np.arange(len(self))[:, None], (np.arange(64) + 0.5) / 64).mean(
-            axis=1
-        )
+        used = np.flatnonzero((probabilities > 0).reshape(-1, len(self)).any(axis=0))
+        return probabilities[..., used] @ self.value(used[:, None], (np.arange(64) + 0.5) / 64).mean(axis=1)
 
     def quantile(self, probabilities: np.ndarray, level: float) -> np.ndarray:
         """Under (..., intervals) probabilities."""
@@ -168,12 +217,14 @@ class Intervals:
 
     def value(self, positions: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """The value that lies at each level, from 0 to 1, within the interval at each position."""
-        if self.low is None or self.high is None:
-            raise ValueError(
-                "the first and the last interval have no end; give the intervals a low and a high"
-            )
-        edges = np.concatenate([[self.low], self.cuts, [self.high]])
-        least, most = edges[:-1].copy(), edges[1:].copy()
+        least = self.edges[:-1].copy()
+        most = self.edges[1:].copy()
+        for at in np.flatnonzero(np.isinf(least) | np.isinf(most)) if self.quantiles is None else ():
+            if np.any(positions == at):
+                raise ValueError(
+                    f"this depends on the values in the interval {self.labels[at]!r}, which has no end; ask "
+                    "for a quantile that lies elsewhere, or give the intervals a low and a high"
+                )
         if self.right_closed:
             least[1:] = np.nextafter(least[1:], np.inf)
         else:
@@ -226,6 +277,7 @@ class IntervalLabels(Labels):
             not (isinstance(value, str) and value in self.positions)
             and (number := self.intervals.number(value)) is not None
         ):
+            self.intervals.refuse_outside(np.array([number]), lambda _: f"the value{self.owner}")
             return int(self.intervals.positions(np.array(number)))
         return super().find(value, loose=loose)
 

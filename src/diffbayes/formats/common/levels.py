@@ -2,9 +2,12 @@
 
 import json
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+
+import numpy as np
 
 from diffbayes.errors import FormatError
 from diffbayes.formats.common.text import parse_numbers
@@ -12,25 +15,27 @@ from diffbayes.network import Intervals, Label
 from diffbayes.network.variable import Variable
 
 
-def intervals_between(edges: Sequence[float], *, right_closed: bool = False) -> Intervals:
-    """An interval of no width holds its one value, as it does in both tools."""
+def intervals_between(edges: Sequence[float]) -> Intervals:
+    """Each holds its lower edge. An interval of no width holds its one value, as it does in both tools."""
     if len(edges) < 2 or not all(low <= high for low, high in pairwise(edges)):
         raise FormatError("its intervals need two or more bounds, in order")
-    bounds = list(edges)
-    for at, (low, high) in enumerate(pairwise(edges)):
-        if low == high and right_closed:
-            bounds[at] = math.nextafter(high, -math.inf)
-        elif low == high:
-            bounds[at + 1] = math.nextafter(low, math.inf)
+    bounds = [edges[0], *(math.nextafter(b, math.inf) if a == b else b for a, b in pairwise(edges))]
     first, last = (None if math.isinf(end) else end for end in (bounds[0], bounds[-1]))
-    return Intervals(bounds[1:-1], first, last, right_closed=right_closed)
+    return Intervals(bounds[1:-1], first, last)
 
 
 def edges_of(intervals: Intervals) -> list[float]:
-    low = -math.inf if intervals.low is None else float(intervals.low)
-    high = math.inf if intervals.high is None else float(intervals.high)
-    bounds = [low, *intervals.cuts.tolist(), high]
+    """For tools whose intervals hold their lower edge. A right-closed cut moves up to the next number."""
+    low, *cuts, high = intervals.edges.tolist()
+    if intervals.right_closed:
+        cuts = [cut + max(math.ulp(cut), sys.float_info.min) for cut in cuts]  # some tools refuse a subnormal
+    bounds = [low, *cuts, max([high, *cuts])]
     return [low, *(a if math.nextafter(a, math.inf) == b else b for a, b in pairwise(bounds))]
+
+
+def have_same_edges(one: Intervals, other: Intervals) -> bool:
+    """But for the step by which `edges_of` moves a cut, which another tool may have rounded away."""
+    return len(one) == len(other) and np.allclose(one.edges, other.edges, rtol=1e-14, atol=1e-300)
 
 
 def levels_of(own: Variable) -> list[float]:
@@ -52,16 +57,18 @@ def without_quantiles(intervals: Intervals) -> Intervals:
 
 def intervals_text(intervals: Intervals) -> str:
     ends = [None if end is None else float(end) for end in (intervals.low, intervals.high)]
-    flags = [bool(intervals.whole), bool(intervals.right_closed)]
+    flags = [bool(intervals.whole), bool(intervals.right_closed), intervals.open_ends]
     return json.dumps([intervals.cuts.tolist(), *ends, intervals.kind, *flags], separators=(",", ":"))
 
 
 def intervals_in(text: str) -> Intervals:
     """The reverse of `intervals_text`. Raises ValueError."""
     try:
-        cuts, low, high, kind, whole, right_closed = json.loads(text)
+        cuts, low, high, kind, whole, right_closed, *more = json.loads(text)
         low, high = (None if end is None else float(end) for end in (low, high))
-        return Intervals(cuts, low, high, kind, bool(whole), bool(right_closed))
+        # A note without this part is from a release in which no end refused a number.
+        (open_ends,) = more or ["neither" if low is high is None else "both"]
+        return Intervals(cuts, low, high, kind, bool(whole), bool(right_closed), open_ends=open_ends)
     except (TypeError, OverflowError, RecursionError) as error:
         raise ValueError(str(error)) from None
 

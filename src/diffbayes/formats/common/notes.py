@@ -10,7 +10,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, urlencode
 
 from diffbayes.errors import FormatError
-from diffbayes.formats.common.levels import as_edges, intervals_in
+from diffbayes.formats.common.levels import have_same_edges, intervals_in
 from diffbayes.network import Annotation, Intervals, Label
 from diffbayes.network.variable import Variable
 
@@ -122,4 +122,4 @@ def _true_intervals(own: Variable, facts: Facts) -> Intervals | None:
         noted = intervals_in(text)
     except ValueError:
         raise FormatError(f"its {NOTE_KEY} property is damaged", variable=own.name) from None
-    return noted if shown is None or as_edges(noted) == shown else shown
+    return noted if shown is None or have_same_edges(noted, shown) else shown

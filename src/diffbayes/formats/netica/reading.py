@@ -161,7 +161,7 @@ class _Reader:
             edges = list(parse_numbers(" ".join(words)))
             falling = len(edges) > 1 and edges[0] > edges[-1]
             order = slice(None, None, -1 if falling else None)
-            intervals = intervals_between(edges[order], right_closed=falling)
+            intervals = intervals_between(edges[order])
             bounds = (sorted(pair) for pair in pairwise(edges))
             unnamed = [" to ".join(number_text(bound, "inf") for bound in pair) for pair in bounds]
         elif words:
