@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import diffbayes as db
@@ -41,6 +42,12 @@ def test_falling_levels_are_put_in_order_with_their_tables(tmp_path):
     assert found == ["high", "low", "off", "off"]  # an interval holds its lower end
     with pytest.raises(ValueError, match="declared range of 0 to 9"):
         db.Engine(net).query({"hose": 10})
+
+
+def test_named_states_have_the_mean_and_the_quantiles_of_their_values(tmp_path):
+    engine = db.Engine(load_text(tmp_path, "dne", changed(DNE, "high);", "high); levels = (30, 5, 30);")))
+    assert (engine.query().mean("hose"), engine.query().quantile("hose", 0.25)) == (pytest.approx(22.5), 5)
+    assert engine.query_batch(pd.DataFrame({"hose": ["high", "low"]})).mean("hose").tolist() == [30, 5]
 
 
 def test_stored_findings_are_announced_and_read_as_evidence(tmp_path):

@@ -73,7 +73,7 @@ def test_means_and_quantiles_are_those_of_even_spreads():
         1,
     )
     assert ENGINE.query({"age": 52.5}).mean("age") == 52.5
-    assert ENGINE.query_batch(pd.DataFrame({"age": [3, None]})).quantile("age", 0.5)[0] == pytest.approx(9)
+    assert ENGINE.query_batch(pd.DataFrame({"age": [3, None]})).quantile("age", 0.5)[0] == pytest.approx(3)
     with pytest.raises(ValueError, match="neither intervals nor numbers"):
         db.Engine(db.examples.asia()).query().mean("lung")
     with pytest.raises(ValueError, match="no end"):

@@ -42,13 +42,15 @@ def _statistic(
     if level is not None and not 0 <= level <= 1:
         raise ValueError(f"a quantile's level must be from 0 to 1, not {level}")
     if (intervals := net.intervals.get(variable)) is None:
-        values = [meaning(state) for state in net.states[variable]]
+        valued = net.annotations[variable].state_values
+        values = [meaning(valued.get(state, state)) for state in net.states[variable]]
         if not all(isinstance(value, Decimal) for value in values):
             raise ValueError(f"the states of {variable!r} are neither intervals nor numbers")
-        points, order = np.unique(np.array(values, float), return_index=True)
+        points, places = np.unique(np.array(values, float), return_inverse=True)
         quantiles = np.repeat(points[:, None], len(LEVELS), axis=1)
         intervals = Intervals(points[1:], points[0], points[-1], quantiles=quantiles, means=points)
-        probabilities = probabilities[..., order]
+        probabilities, of_states = np.zeros((*probabilities.shape[:-1], len(points))), probabilities
+        np.add.at(probabilities.T, places, of_states.T)  # several states may have one value
     is_possible = ~np.isnan(probabilities[..., 0])
     found = np.where(is_possible, numbers.get(variable, np.nan), np.nan)
     if (is_open := is_possible & np.isnan(found)).any():
