@@ -13,7 +13,7 @@ from diffbayes.contraction.paths import RowPath, memory_of
 from diffbayes.contraction.planning.planner import restrict, worth_searching
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
-from diffbayes.contraction.sums import LOG_2, marginals
+from diffbayes.contraction.sums import LOG_2, log_derivatives, marginals
 from diffbayes.kernels.contraction.cases import Planned, sum_each
 from diffbayes.kernels.contraction.program import Program
 from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
@@ -46,6 +46,7 @@ class Batch:
     shares: np.ndarray | None = None  # how many times each row counts towards the factors' marginals
     likelihoods: Sequence[tuple[int, np.ndarray]] = ()  # a variable, and (rows, states) weights for it
     circuit: Circuit | None = None  # the problem's, if it has one
+    retracts: bool = False  # whether a variable gets odds with its own finding retracted, not its marginal
 
     def __post_init__(self) -> None:
         self._wanted_variables = self.wanted[self.problem.factors :]
@@ -65,16 +66,14 @@ class Batch:
         result = BatchResult(np.empty(count), np.empty((len(self._wanted_states), count)), self._no_entries())
         if not count:
             return result
-        circuit = None if self.likelihoods or self._tables_wanted else self.circuit
-        memory, needs_all = problem.limits.memory, bool(self._wanted_variables.all())
-        path = paths.for_rows(count, memory, circuit, needs_all, self._shared_tree, self._own_path)
+        path = self._path()
         if isinstance(path.runs, Circuit) and count * path.row_cost < paths.THREAD_COST:
             self._run_circuit(path.runs, path.memory, slice(0, count), result)
             if problem.progress:
                 problem.progress(count, count)
             return result
         program = self._lay_out(path.runs, path.lanes) if isinstance(path.runs, Tree) else None
-        threads = path.threads(count, thread_count(problem.limits.threads), memory)
+        threads = path.threads(count, thread_count(problem.limits.threads), problem.limits.memory)
         # Rows that go one by one differ in cost, so threads take them as they come. Sums of tables keep a
         # fixed order, and with that their last digits.
         is_queued = path.runs is None and threads > 1 and not self._tables_wanted
@@ -91,7 +90,10 @@ class Batch:
                 if isinstance(path.runs, Circuit):
                     self._run_circuit(path.runs, path.memory, rows, result)
                 elif program is None or not self._sweep_lanes(program, path.lanes, rows, result, entries):
-                    self._sweep_each(rows, result, entries)
+                    if self.retracts:
+                        self._retract_each(rows, result)
+                    else:
+                        self._sweep_each(rows, result, entries)
                 done[thread] += rows.stop - start
                 if problem.progress and not thread:
                     problem.progress(sum(done), count)
@@ -100,6 +102,14 @@ class Batch:
         return result._replace(
             entries=np.sum(thread_map(run_share, range(threads), threads, stopped), axis=0)
         )
+
+    def _path(self) -> RowPath:
+        count, memory = len(self.indices), self.problem.limits.memory
+        if self.retracts and (tree := self._shared_tree()):
+            return paths.in_lanes(tree, count, memory) or RowPath(None, 1, tree.cost, memory_of(tree))
+        circuit = None if self.likelihoods or self._tables_wanted else self.circuit
+        needs_all = bool(self._wanted_variables.all())
+        return paths.for_rows(count, memory, circuit, needs_all, self._shared_tree, self._own_path)
 
     def _no_entries(self) -> np.ndarray:
         return np.zeros(len(self.problem.entries) if self._tables_wanted else 0)
@@ -166,11 +176,11 @@ class Batch:
         count, weights = rows.stop - rows.start, self._weights(rows, lanes)
         shares = np.zeros(len(weights) * lanes)
         shares[:count] = 1 if self.shares is None else self.shares[rows]
-        states, added = np.empty_like(weights), self._no_entries()
+        states, added = np.zeros_like(weights), self._no_entries()
         out = SweepOutputs(np.empty(len(shares)), np.zeros(len(shares)), states.ravel(), added)
         inputs = SweepInputs(self.problem.entries, weights.ravel(), shares, lanes)
         with self.problem.workspaces.borrowed(program.workspace) as work:
-            in_range = sweep(program.nodes, program.offsets, inputs, False, work, out, new_control())
+            in_range = sweep(program.nodes, program.offsets, inputs, self.retracts, work, out, new_control())
         if in_range:
             with np.errstate(divide="ignore"):
                 result.log_totals[rows] = (np.log(out.mantissas) + out.exponents * LOG_2)[:count]
@@ -207,3 +217,11 @@ class Batch:
             result.states[:, row] = sums.states[self._wanted_states] if possible else np.nan
             if possible and self._tables_wanted:
                 entries += sums.entries * (1 if self.shares is None else self.shares[row])
+
+    def _retract_each(self, rows: slice, result: BatchResult) -> None:
+        graph = self.problem.graph
+        for row in range(rows.start, rows.stop):
+            result.log_totals[row], logs, _ = log_derivatives(self.problem, *self._case(row), self.wanted)
+            tops = np.maximum.reduceat(logs, graph.state_starts[:-1]).repeat(graph.sizes)
+            with np.errstate(invalid="ignore"):
+                result.states[:, row] = np.exp(logs - tops)[self._wanted_states]

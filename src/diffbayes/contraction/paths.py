@@ -140,7 +140,7 @@ def for_rows(
     if tree is not None and (lanes := in_lanes(tree, count, memory)):
         paths.append(lanes)
     least = min((path.row_cost for path in paths), default=math.inf)
-    if tree is None or least > ROW_COST + SWEEP.step * len(tree.pairs) / 2:
+    if tree is None or least > _least_row_cost(tree):
         probes = [own_path(row) for row in ((0, count // 2, count - 1) if count > _MANY_ROWS else (0,))]
         cost = ROW_COST + sum(path.row_cost for path in probes) / len(probes)
         paths.append(RowPath(None, 1, cost, max(path.memory for path in probes)))
@@ -157,6 +157,19 @@ def in_lanes(tree: Tree, count: int, memory: float) -> RowPath | None:
     # A few rows pay for the empty lanes of the last block, and for the workspace.
     cost = _lane_cost(tree) * (count + -count % WIDTH) + FRESH_BYTE_COST * memory_of(tree, WIDTH)
     return RowPath(tree, lanes, cost / count, memory_of(tree, lanes))
+
+
+def retracts_together(tree: Tree | None, rows: int, findings: int, memory: float) -> bool:
+    """Whether the derivatives by so many findings beat a query without each, which slices the others out."""
+    if tree is None or memory_of(tree) > memory:
+        return False
+    together = path.row_cost if (path := in_lanes(tree, rows, memory)) else tree.cost + PART_COST
+    return rows * together < findings * _least_row_cost(tree)
+
+
+def _least_row_cost(tree: Tree) -> float:
+    """Of a row that is cut down by itself."""
+    return ROW_COST + SWEEP.step * len(tree.pairs) / 2
 
 
 def _lane_cost(tree: Tree) -> float:

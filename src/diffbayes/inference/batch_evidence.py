@@ -50,6 +50,12 @@ class BatchEvidence:
             self.numbers[v] = np.full(len(indices), number)
 
     @classmethod
+    def of_states(cls, net: Network, states: np.ndarray, likelihoods: Likelihoods = None) -> Self:
+        """From (variables, rows) positions for all of the network's variables."""
+        seen = np.flatnonzero(states.max(axis=1, initial=-1) >= 0)
+        return cls(net, [net.variables[at] for at in seen], states[seen].T, likelihoods)
+
+    @classmethod
     def of_frame(
         cls, net: Network, schema: "Schema", frame: "Frame", likelihoods: Likelihoods, do: Interventions
     ) -> Self:

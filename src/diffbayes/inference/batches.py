@@ -12,35 +12,37 @@ from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Targets
 from diffbayes.inference.results import Accuracy, BatchPosterior
 from diffbayes.inference.wide import Fallback
+from diffbayes.network import Label
+
+
+def batch_of(compiled: CompiledNetwork, cases: BatchEvidence, asked: list[Label] | None) -> Batch:
+    """For the `asked` variables; None is all."""
+    positions = compiled.net._variable_labels.positions
+    count = len(cases.indices)
+    flags = compiled.flags(compiled.net.variables if asked is None else asked)
+    return Batch(
+        compiled.problem,
+        np.array([positions[v] for v in cases.variables], np.int64),
+        cases.indices,
+        wanted=compiled.problem.leaves(False, flags),
+        active_for=None if asked is None else lambda seen: compiled.relevant(seen | flags),
+        likelihoods=[(positions[v], np.broadcast_to(w, (count, w.shape[-1]))) for v, w in cases.weights],
+        circuit=compiled.circuit,
+    )
 
 
 def query_rows(
     compiled: CompiledNetwork, cases: BatchEvidence, targets: Targets, fallback: Fallback
 ) -> BatchPosterior:
-    net, indices = compiled.net, cases.indices
-    positions = net._variable_labels.positions
-    observed = np.array([positions[v] for v in cases.variables], np.int64)
-    weights = [
-        (positions[v], np.broadcast_to(vector, (len(indices), vector.shape[-1])))
-        for v, vector in cases.weights
-    ]
+    net = compiled.net
     asked = list(net.variables) if targets is None else net._named(targets)
-    if cases.shared.intervened:
+    if cases.shared.do:
         compiled = compiled.under(cases.shared, [*asked, *cases.variables, *dict(cases.weights)])
-    flags = compiled.flags(asked)
-    batch = Batch(
-        compiled.problem,
-        observed,
-        indices,
-        wanted=compiled.problem.leaves(False, flags),
-        active_for=None if targets is None else lambda seen: compiled.relevant(seen | flags),
-        likelihoods=weights,
-        circuit=compiled.circuit,
-    )
+    batch = batch_of(compiled, cases, None if targets is None else asked)
     result, accuracies = None, list[Accuracy | None]()
     if not (
         compiled.is_grouped
-        and len(indices)
+        and len(cases.indices)
         and groups.needs_several(compiled, groups.Case(*batch.known(0)), asked)
     ):
         with suppress(TooLargeError):
@@ -50,7 +52,11 @@ def query_rows(
     spans = net._spans
     if targets is not None:
         ends = dict(
-            zip(net.variables, np.cumsum(flags * compiled.problem.graph.sizes).tolist(), strict=False)
+            zip(
+                net.variables,
+                np.cumsum(compiled.flags(asked) * compiled.problem.graph.sizes).tolist(),
+                strict=False,
+            )
         )
         spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
     return BatchPosterior(

@@ -1,7 +1,8 @@
 """Each cell of a table given the rest of its row: filling the empty ones, and doubting the others."""
 
 import warnings
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,19 @@ from diffbayes.inference.batch_evidence import BatchEvidence
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.blanket import given_blanket
 from diffbayes.inference.compiled import CompiledNetwork
+from diffbayes.inference.imputation import reconciled
+from diffbayes.inference.retraction import retracted
 from diffbayes.inference.wide import Fallback
-from diffbayes.network import BayesNet, Label
+from diffbayes.network import BayesNet, Intervals, Label
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.nodes.table import TableNode
+
+_TINY = 1e-60  # far below what any table means, while float64 holds a product of several
+
+
+class _Predicted(NamedTuple):
+    flags: np.ndarray  # (variables, rows)
+    probabilities: dict[int, np.ndarray]  # by variable: (its flagged rows, states)
 
 
 class Cells:
@@ -40,18 +50,29 @@ class Cells:
             variable_columns(net._variable_labels, list(self.frame)) if columns is None else columns
         )
         noted = Unseen() if unseen is None else unseen
-        self._states = schema.rows(self.frame, self.columns, None, noted).states
+        coded = schema.rows(self.frame, self.columns, None, noted)
+        self._states = coded.states
+        self._values = coded.numbers
         if unseen is None:
             noted.report()
-        self._holders: dict[Label, list[tuple[list[int], Node]]] = {v: [] for v in net.variables}
-        for scope, node in (
-            [((v, *net.parents[v]), node) for v, node in net._nodes.items()]
-            if isinstance(net, BayesNet)
-            else [(scope, TableNode(None, scope, table)) for scope, table in net.factors]
-        ):
-            members = [self._numbers[u] for u in scope]
-            for v in scope:
-                self._holders[v].append((members, node))
+
+    @cached_property
+    def _factors(self) -> list[tuple[list[int], Node]]:
+        net = self.net
+        if isinstance(net, BayesNet):
+            nodes = [((v, *net.parents[v]), node) for v, node in net._nodes.items()]
+        else:
+            nodes = [(scope, TableNode(None, scope, table)) for scope, table in net.factors if scope]
+            nodes += [((v,), TableNode(v, (), np.ones(len(own)))) for v, own in net.states.items()]
+        return [([self._numbers[v] for v in scope], node) for scope, node in nodes]
+
+    @cached_property
+    def _holders(self) -> list[list[tuple[list[int], Node]]]:
+        holders: list[list[tuple[list[int], Node]]] = [[] for _ in self._states]
+        for factor in self._factors:
+            for v in factor[0]:
+                holders[v].append(factor)
+        return holders
 
     def some(self, rows: np.ndarray) -> "Cells":
         return Cells(self._compiled, self.schema, self.frame.iloc[rows], self.columns, Unseen())
@@ -65,40 +86,101 @@ class Cells:
 
     def predictions(self, variable: Label) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows that have the variable; its states there; and its distribution given the rest of each."""
-        own, factors = self._numbers[variable], self._holders[variable]
+        own = self._numbers[variable]
         rows = np.flatnonzero(self._states[own] >= 0)
-        is_shielded = np.ones(len(rows), bool)
-        for other in {u for scope, _ in factors for u in scope}:
-            is_shielded &= self._states[other, rows] >= 0
         probabilities = np.empty((len(rows), len(self.net.states[variable])))
-        factors = factors or [([own], TableNode(variable, (), np.ones(probabilities.shape[1])))]
-        probabilities[is_shielded] = given_blanket(own, factors, self._states, rows[is_shielded])
-        if not is_shielded.all():
-            others = [v for v in self.columns if v != variable]
-            probabilities[~is_shielded] = self._query(others, rows[~is_shielded], [variable]).array(variable)
+        is_left = np.ones(len(rows), bool)
+        for flags, found in (self._beside_gaps, self._in_impossible_rows):
+            if own in found:
+                probabilities[flags[own, rows]] = found[own]
+                is_left &= ~flags[own, rows]
+        probabilities[is_left] = given_blanket(own, self._holders[own], self._states, rows[is_left])
         return rows, self._states[own, rows], probabilities
 
+    @cached_property
+    def _beside_gaps(self) -> _Predicted:
+        """The cells whose Markov blanket has a gap."""
+        is_seen = self._states >= 0
+        flags = np.zeros_like(is_seen)
+        for scope, _ in self._factors:
+            flags[scope] |= is_seen[scope] & ~is_seen[scope].all(axis=0)
+        return _Predicted(flags, retracted(self._compiled, self._states, flags))
+
+    @cached_property
+    def _in_impossible_rows(self) -> _Predicted:
+        """With every zero of the tables taken as tiny, so that a conflict spoils no cell outside it.
+
+        A cell is to blame, and gets 0, if another state would meet fewer zeros. If none is, all get NaN.
+        """
+        is_impossible = self._has_impossible_cell(self._beside_gaps)
+        for scope, node in self._factors:
+            if not all(table.all() for _, table in node.parameters):
+                rows = np.flatnonzero(self._states[scope].min(axis=0) >= 0)
+                with np.errstate(divide="ignore"):
+                    is_impossible[rows] |= node.log_entries([self._states[v, rows] for v in scope]) == -np.inf
+        flags = (self._states >= 0) & is_impossible
+        if not flags.any():
+            return _Predicted(flags, {})
+        problem = self._compiled.problem
+        entries = problem.entries[: problem.graph.entry_starts[len(self.net.parameters)]]
+        softened = self._compiled.with_problem(problem.with_entries(np.where(entries > 0, entries, _TINY)))
+        predicted = _Predicted(flags, retracted(softened, self._states, flags))
+        for own in predicted.probabilities.values():
+            own[own < _TINY**0.5] = 0.0
+        has_culprit = self._has_impossible_cell(predicted)
+        for v, own in predicted.probabilities.items():
+            own[~has_culprit[flags[v]]] = np.nan
+        return predicted
+
+    def _has_impossible_cell(self, predicted: _Predicted) -> np.ndarray:
+        found = np.zeros(len(self.frame), bool)
+        for v, probabilities in predicted.probabilities.items():
+            rows = np.flatnonzero(predicted.flags[v])
+            found[rows] |= ~(_of_states(probabilities, self._states[v, rows]) > 0)
+        return found
+
     def surprise(self) -> pd.DataFrame:
-        nats, places = (
-            np.full(self.frame.shape, np.nan),
-            {name: at for at, name in enumerate(self.frame.columns)},
-        )
+        nats = np.full(self.frame.shape, np.nan)
+        places = {name: at for at, name in enumerate(self.frame.columns)}
         for v, name in self.columns.items():
             rows, states, probabilities = self.predictions(v)
             with np.errstate(divide="ignore"):
-                nats[rows, places[name]] = 0.0 - np.log(probabilities[np.arange(len(rows)), states])
+                nats[rows, places[name]] = 0.0 - np.log(np.nan_to_num(_of_states(probabilities, states)))
+            if (values := self._values.get(self._numbers[v])) is not None:
+                nats[:, places[name]] += _tail_nats(self.net.intervals[v], values)
         return pd.DataFrame(nats, self.frame.index, self.frame.columns)
 
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
         """For each variable, the rows whose cell is empty and values for them; and the impossible rows."""
-        empty = {v: _is_empty(self.frame[name]) for v, name in self.columns.items()}
-        empty = {v: flags for v, flags in empty.items() if flags.any()}
-        rows = np.flatnonzero(np.any(list(empty.values()), axis=0)) if empty else np.empty(0, int)
-        batch, guesses = self._query(list(self.columns), rows, list(empty)), {}
+        gaps = np.zeros(self._states.shape, bool)
+        for v, name in self.columns.items():
+            gaps[self._numbers[v]] = _is_empty(self.frame[name]) & (self._states[self._numbers[v]] < 0)
+        rows = np.flatnonzero(gaps.any(axis=0))
+        states, gaps = self._states[:, rows], gaps[:, rows]
+        variables = [v for v in self.columns if gaps[self._numbers[v]].any()]
+        batch = query_rows(self._compiled, BatchEvidence.of_states(self.net, states), variables, Fallback())
         is_possible = batch.log_evidence > -np.inf
-        for v, flags in empty.items():
-            wanted, cells = flags[rows] & is_possible, self.frame[self.columns[v]]
-            guesses[v] = rows[wanted], _guesses(self.schema.by_name[v], cells, batch.array(v)[wanted])
+        gaps &= is_possible
+        filled, chances = states.copy(), np.ones(states.shape)
+        means = {}
+        for v in variables:
+            at = self._numbers[v]
+            probabilities = batch.array(v)[gaps[at]]
+            if at in self._values:
+                means[v] = _possible_means(self.net.intervals[v], probabilities)
+            best = self.net.intervals[v].positions(means[v]) if v in means else probabilities.argmax(axis=1)
+            filled[at, gaps[at]] = best
+            chances[at, gaps[at]] = _of_states(probabilities, best)
+        revised = reconciled(self._compiled, states, filled, chances)
+        guesses = {}
+        for v in variables:
+            at = self._numbers[v]
+            best = revised[at, gaps[at]]
+            if v in means:
+                values = _within(self.net.intervals[v], best, means[v])
+            else:
+                values = _spelled(self.schema.by_name[v], self.frame[self.columns[v]])[best]
+            guesses[v] = rows[gaps[at]], values
         return guesses, rows[~is_possible]
 
     def imputed(self) -> pd.DataFrame:
@@ -108,16 +190,24 @@ class Cells:
         if len(impossible):
             warnings.warn(
                 f"{counted(len(impossible), 'row')} with impossible evidence kept the empty cells; the "
-                "first is "
-                f"at position {impossible[0]}",
+                f"first is at position {impossible[0]}",
                 RuntimeWarning,
                 stacklevel=3,
             )
         return result
 
-    def _query(self, given: list[Label], rows: np.ndarray, targets: list[Label]) -> Any:
-        states = self._states[np.ix_(np.array([self._numbers[v] for v in given], int), rows)]
-        return query_rows(self._compiled, BatchEvidence(self.net, given, states.T), targets, Fallback())
+
+def _of_states(probabilities: np.ndarray, states: np.ndarray) -> np.ndarray:
+    return probabilities[np.arange(len(states)), states]
+
+
+def _tail_nats(intervals: Intervals, values: np.ndarray) -> np.ndarray:
+    """For values beyond the range that was learned: Cauchy's tail, in units of an average interval."""
+    if intervals.quantiles is None or intervals.low is None or intervals.high is None:
+        return np.zeros(len(values))
+    beyond = np.maximum(intervals.low - values, values - intervals.high).clip(0)
+    width = (intervals.high - intervals.low) / len(intervals) or 1.0
+    return 2 * np.log(np.hypot(beyond, width) / width)
 
 
 def _is_empty(cells: pd.Series) -> np.ndarray:
@@ -127,13 +217,24 @@ def _is_empty(cells: pd.Series) -> np.ndarray:
     return np.array([*map(is_blank, values), True])[codes]
 
 
-def _guesses(column: Column, cells: pd.Series, probabilities: np.ndarray) -> np.ndarray:
-    """The mean of a number, or else the likeliest state, spelled as the other cells spell it."""
-    if column.intervals is not None and not column.names_states(cells):
-        return as_column(column.intervals.rounded(column.intervals.mean(probabilities)), column.intervals)
+def _possible_means(intervals: Intervals, probabilities: np.ndarray) -> np.ndarray:
+    """A mean that falls between two modes, in an interval that cannot occur, gives way to the median."""
+    means = intervals.rounded(intervals.mean(probabilities))
+    is_impossible = _of_states(probabilities, intervals.positions(means)) == 0
+    means[is_impossible] = intervals.quantile(probabilities[is_impossible], 0.5)
+    return means
+
+
+def _within(intervals: Intervals, positions: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Each mean or, where another interval was chosen, the middle value of that."""
+    middles = intervals.value(positions, np.full(len(positions), 0.5))
+    return as_column(np.where(intervals.positions(means) == positions, means, middles), intervals)
+
+
+def _spelled(column: Column, cells: pd.Series) -> np.ndarray:
+    """The states, as the cells spell them."""
     spellings = {column.position(value): value for value in factorize(cells)[1]}
-    labels = np.fromiter((spellings.get(*pair) for pair in enumerate(column.categories)), object)
-    return labels[probabilities.argmax(axis=1)]
+    return np.fromiter((spellings.get(*pair) for pair in enumerate(column.categories)), object)
 
 
 def _filled(cells: pd.Series, rows: np.ndarray, values: np.ndarray) -> pd.Series:

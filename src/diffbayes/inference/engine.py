@@ -185,14 +185,16 @@ class Engine:
         """The table with each empty cell filled from the rest of its row.
 
         A cell gets the likeliest state, or for an interval variable the mean, which is whole if its values
-        are.
+        are. Where such guesses for one row do not go together, some give way to states that do.
         """
         return self._cells(frame).imputed()
 
     def surprise(self, frame: "Frame") -> "pd.DataFrame":
         """For each cell, -log P(its state | the rest of its row), in nats. NaN for an empty cell.
 
-        A row's mean does not depend on how many cells it has, as its log evidence does.
+        A row's mean does not depend on how many cells it has, as its log evidence does. In an impossible row
+        the cells to blame get infinity, or all do if no single one is. A number outside the range that was
+        learned gets more, the further out it is.
         """
         return self._cells(frame).surprise()
 
