@@ -23,8 +23,8 @@ def validate(
     """By variable: how well its cells are predicted from the rest of their rows, and from nothing.
 
     `rows` counts its cells that are not empty. `log_loss`, in nats, and `accuracy` are of the posterior; the
-    `marginal_` ones are of the network's distribution without evidence. A number counts as its interval. A
-    cell whose row is impossible even without it has an infinite loss.
+    `marginal_` ones are of the network's distribution without evidence. A number counts as its interval. In
+    an impossible row, the cells to blame have an infinite loss, as in `Engine.surprise`.
 
     `weights` are by default those of the column that the network was learned with. Whole ones count in
     `rows`, unless `frequency_weights` is False.

@@ -67,7 +67,8 @@ class BatchEvidence:
         columns = variable_columns(net._variable_labels, as_list(frame.columns))
         codes = schema.codes(frame, columns, unseen)
         unseen.report()
-        numbers = frame_numbers(schema, frame, {v: columns[v] for v in net.intervals if v in columns})
+        numeric = {v: columns[v] for v in net.intervals if v in columns}
+        numbers = frame_numbers(schema, frame, numeric) if numeric else None
         return cls(net, list(columns), codes.T, likelihoods, do, numbers, frame.index)
 
 

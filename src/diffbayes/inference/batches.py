@@ -19,7 +19,7 @@ def batch_of(compiled: CompiledNetwork, cases: BatchEvidence, asked: list[Label]
     """For the `asked` variables; None is all."""
     positions = compiled.net._variable_labels.positions
     count = len(cases.indices)
-    flags = compiled.flags(compiled.net.variables if asked is None else asked)
+    flags = compiled.own_variables if asked is None else compiled.flags(asked)
     return Batch(
         compiled.problem,
         np.array([positions[v] for v in cases.variables], np.int64),

@@ -43,6 +43,8 @@ class CompiledNetwork:
                 sizes.append(len(table))
         self._auxiliary_weights = np.ones(sum(sizes[len(net.variables) :]))
         self.has_auxiliaries = len(sizes) > len(net.variables)
+        self.own_variables = np.arange(len(sizes)) < len(net.variables)
+        """Flags for all but the auxiliary ones."""
         scopes = [[numbers[v] for v in scope] for scope, _ in factors]
         tables = [table for _, table in factors]
         self.extra_factor = len(factors)

@@ -33,7 +33,7 @@ def reconciled(
     net = compiled.net
     is_guess = filled != states
     rows = np.flatnonzero(np.count_nonzero(is_guess, axis=0) > 1)
-    guessed = np.flatnonzero(is_guess[:, rows].any(axis=1))
+    guessed = np.flatnonzero(is_guess[:, rows].any(axis=1)).tolist()
     likelihoods = {}
     for at in guessed:
         is_other = filled[at, rows, None] != np.arange(len(net.states[net.variables[at]]))
@@ -43,7 +43,7 @@ def reconciled(
     batch = batch_of(compiled, cases, [])
     result = filled.copy()
     best: dict[bytes, np.ndarray] = {}
-    for at in np.flatnonzero(_are_doubted(compiled, cases, filled[:, rows])):
+    for at in np.flatnonzero(_are_doubted(compiled, cases, filled[:, rows])).tolist():
         row = rows[at]
         if (key := states[:, row].tobytes() + filled[:, row].tobytes()) not in best:
             weights, known = batch.known(at)

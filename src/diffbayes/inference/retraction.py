@@ -20,7 +20,7 @@ def retracted(compiled: CompiledNetwork, states: np.ndarray, asked: np.ndarray) 
         return {}
     net, problem = compiled.net, compiled.problem
     rows = np.flatnonzero(asked.any(axis=0))
-    if not paths.retracts_together(problem.tree, len(rows), np.count_nonzero(asked), problem.limits.memory):
+    if not paths.retracts_together(problem.tree, len(rows), int(asked.sum()), problem.limits.memory):
         return {v: _alone(compiled, states[:, asked[v]], v) for v in variables}
     cases = BatchEvidence.of_states(net, states[:, rows])
     batch = batch_of(compiled, cases, [net.variables[v] for v in variables])
