@@ -159,3 +159,13 @@ def test_probabilities_of_integer_classes_can_be_written_to_parquet(tmp_path):
     found = pd.read_parquet(tmp_path / "out")
     assert found.columns.tolist() == ["0", "1"]
     np.testing.assert_array_equal(found, model.predict_proba(rows))
+
+
+def test_lazy_answers_are_of_the_model_as_it_was():
+    rows = pd.DataFrame({"x": np.arange(40.0)})
+    model, parts = TAN().fit(rows, rows["x"] >= 20), dd.from_pandas(rows, 2)
+    classes, chances = cluster.predict(model, parts), cluster.predict_proba(model, parts)
+    model.fit(rows, rows["x"] < 20)
+    assert (
+        classes.compute().tolist() == (chances.compute()["True"] > 0.5).tolist() == [False] * 20 + [True] * 20
+    )

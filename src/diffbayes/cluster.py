@@ -1,9 +1,11 @@
 """Scoring and prediction on Dask. For learning, give `fit_tables` a Dask frame.
 
 The functions on frames are lazy, and run on the current Dask client or else on threads. The engine, with its
-plan, or the classifier is one task, which each worker fetches once.
+plan, or the classifier is one task, which each worker fetches once. They answer for the model as it is when
+they are called, even if it is fitted again before the answers are computed.
 """
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -43,6 +45,7 @@ def score(
     An `approximate` engine adds each probability's error, `exact`, `reliable` and the bounds on the last.
     """
     asked = list(engine.net.variables) if targets is None else engine.net._named(targets)
+    likelihoods, do = copy.deepcopy((likelihoods, do))
     query = partial(engine.query_batch, targets=asked, likelihoods=likelihoods, do=do)
     score_part = partial(_score, with_errors=engine.approximate)
     return frame.map_partitions(score_part, constant(query), meta=score_part(frame._meta, query))
@@ -50,11 +53,13 @@ def score(
 
 def predict_proba(model: "Classifier", frame: dd.DataFrame) -> dd.DataFrame:
     """A fitted classifier's probabilities, with a column for each of `model.classes_`, named as text."""
+    model = copy.deepcopy(model)
     return frame.map_partitions(_probabilities, constant(model), meta=_probabilities(frame._meta, model))
 
 
 def predict(model: "Classifier", frame: dd.DataFrame) -> dd.Series:
     """A fitted classifier's most probable class for each row."""
+    model = copy.deepcopy(model)
     return frame.map_partitions(_classes, constant(model), meta=_classes(frame._meta, model))
 
 

@@ -11,6 +11,8 @@ from diffbayes.data.identifiers import is_identifier, is_row_index
         ("name", pd.Categorical([f"p{i}" for i in range(30)]), True),
         ("PassengerId", np.arange(30.0), True),
         ("column 1", np.arange(30.0), True),
+        *((name, np.arange(30.0) * 7919, True) for name in ("IDNum", "id number", "CaseNo", "record_num")),
+        *((name, np.arange(30.0) * 7919, False) for name in ("num", "num_words", "cell number", "idle")),
         ("income", np.arange(30.0) * 7, False),
         ("acid", np.arange(30.0), False),
         ("shop_id", np.arange(30.0) % 3, False),

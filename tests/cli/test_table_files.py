@@ -178,3 +178,50 @@ def test_percentages_and_plain_numbers_are_not_mixed_up(fitted, given, message, 
     assert run_cli("fit", "train.csv", "-t", "level", "-m", "TAN", "-o", "model.json").code == 0
     result = run_cli("predict", "model.json", "new.csv")
     assert (message in result.err, "a,high" in result.out) == (True, not message)
+
+
+def test_negative_durations_of_a_workbook_pass_through():
+    book = openpyxl.Workbook()
+    book.active.append(["overtime", "smoke"])
+    for minutes in (-90, -15, 1590):
+        book.active.append([datetime.timedelta(minutes=minutes), "yes"])
+    book.save("t.xlsx")
+    scored = pd.read_csv(io.StringIO(run("score", "asia", "t.xlsx", "-t", "lung").out))
+    assert scored["overtime"].tolist() == ["-1:30:00", "-0:15:00", "26:30:00"]
+
+
+def test_the_hidden_index_of_a_parquet_file_is_no_feature():
+    frame = pd.DataFrame({"x": ["a", "b"] * 20, "class": ["low"] * 30 + ["high"] * 10})
+    frame.set_axis([*range(30), *range(10)]).to_parquet("t.parquet")
+    run("fit", "t.parquet", "-t", "class", "-m", "NaiveBayes", "-o", "model.json")
+    assert db.load("model.json").feature_names_in_.tolist() == ["x"]
+
+
+NETICA = """// ~->[CASE-1]->~
+IDnum  NumCases smoke\txray /* a comment
+of two lines */
+1  600 yes yes  // the largest group
+2  300 no  no
+3  60  yes *
+4  40  *   no
+"""
+
+
+@pytest.mark.parametrize(("name", "skipped"), [("t.txt", 0), ("t.txt", 1), ("t.cas", 1)])
+def test_a_netica_case_file_counts_its_cases(name, skipped):
+    Path(name).write_text("".join(NETICA.splitlines(keepends=True)[skipped:]))
+    assert "1,000 cases" in run("discover", name, "-o", "net.json").err
+    net = db.load("net.json")
+    assert dict(net.states) == {"smoke": ("no", "yes"), "xray": ("no", "yes")}
+    run("learn", "net.json", name, "--prior", "0", "-o", "learned.json")
+    assert db.Engine(db.load("learned.json")).query()["smoke"]["yes"] == pytest.approx(0.66, abs=1e-3)
+    scored = pd.read_csv(io.StringIO(run("score", "asia", name, "-t", "smoke").out))
+    assert (scored["NumCases"].sum(), scored["smoke=yes"].round().tolist()) == (1000, [1, 0, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"), [("5 1 {yes,no} no", "'{yes' is not read"), ("5 1 no", "3 values")]
+)
+def test_what_a_netica_case_file_says_otherwise_is_refused(row, message):
+    Path("t.cas").write_text(NETICA + row)
+    assert f"t.cas, line 8: {message}" in run_cli("score", "asia", "t.cas").err

@@ -182,3 +182,34 @@ def test_three_pairs_of_digits_may_start_with_the_year(column):
         column(["24-01-15"])
     assert column(["24-01-15"], dates="year-first")[0] == pd.Timestamp("2024-01-15")
     assert column(["24-01-15"], dates="day-first")[0] == pd.Timestamp("2015-01-24")
+
+
+@pytest.mark.parametrize(
+    ("cells", "separator", "expected"),
+    [
+        (["$36,440", "$950"], ",", [36440, 950]),
+        (["-£1,200", "£3,000"], ";", [-1200, 3000]),
+        (["36.440 €", "950 €"], ";", [36440, 950]),
+        (["R$ 36.440", "R$ 1.000"], ",", [36440, 1000]),
+        (["$3.459", "$3.519"], ",", [3.459, 3.519]),
+        (["151.2%", "52.7%"], ",", [1.512, 0.527]),
+        (["-1:30", "-0:15", "2:00"], ",", [-1.5, -0.25, 2]),
+        (["00.00.00", "08.30.00", "09.06.00", "23.15.00"], ";", [0, 8.5, 9.1, 23.25]),
+    ],
+)
+def test_money_and_times_are_read_by_their_custom(column, cells, separator, expected):
+    assert column(cells, separator).tolist() == expected
+
+
+def test_a_sum_that_could_be_a_price_of_fuel_is_asked_about(column):
+    with pytest.raises(FormatError, match="`decimal=point`"):
+        column(["1,859 €", "1,799 €"])
+
+
+def test_dotted_dates_are_no_times_and_may_have_a_dotted_time(column):
+    with pytest.raises(FormatError, match=r"'00\.00\.00' is not a"):
+        column(["13.01.24", "14.01.24", "00.00.00"])
+    assert column(["31.01.2024 14.30.05", "1.2.2024 8.15"]).astype(str).tolist() == [
+        "2024-01-31 14:30:05",
+        "2024-02-01 08:15:00",
+    ]

@@ -140,3 +140,12 @@ def test_cells_and_line_numbers_survive_any_block_boundary(tmp_path_factory, row
         whole = pickle.loads(pickle.dumps(table.whole()))
     assert [(row["a"] or "", row["b"] or "") for row in whole.cells.to_pylist()] == rows
     assert whole.rows.tolist() == lines
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "windows-1252"])
+def test_the_encoding_that_failed_is_not_advised(read, encoding):
+    content = "land,n\nCuraçao,1\n".encode("mac-roman")
+    with pytest.raises(FormatError, match="`encoding=mac-roman`") as caught:
+        read(content, encoding=encoding)
+    assert ("`encoding=cp1252`" in str(caught.value)) == (encoding == "utf-8")
+    assert read(content, encoding="mac-roman")["land"][0] == "Curaçao"

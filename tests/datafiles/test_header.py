@@ -89,3 +89,11 @@ def test_a_sheet_takes_the_same_options(tmp_path):
     book.save(path := tmp_path / "t.xlsx")
     assert read_table(path, ReadOptions(skip_rows=1)).to_dict("list") == {"size": [1.5, 2.5], "count": [3, 7]}
     assert read_table(path, ReadOptions(no_header=True, skip_rows=2))["column 2"].tolist() == [3, 7]
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3])
+def test_three_rows_of_header_are_asked_about_above_few_cases_too(read, rows):
+    content = "done,Q1\nHow far,Your age?\nid:done,id:age\n" + "100,42\n" * rows
+    with pytest.raises(FormatError, match="`skip_rows=2`"):
+        read(content)
+    assert read(content, skip_rows=2)["Q1"].tolist() == [42] * rows

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from diffbayes import FormatError
+from diffbayes.data.frames import as_pandas
 from diffbayes.datafiles import read_table
 
 
@@ -58,3 +59,31 @@ def test_what_is_no_table_is_refused(tmp_path, read):
         read_table(tmp_path)
     with pytest.raises(FormatError, match=r"c\.parquet: cannot be read as Parquet"):
         read("x,y\n", "c.parquet")
+
+
+def test_a_stored_index_is_a_column_only_if_it_has_a_name(tmp_path):
+    frame, path = pd.DataFrame({"x": [1.5, 2.5, 3.5]}), tmp_path / "t.parquet"
+    for index, expected in [
+        (pd.Index([0, 1, 0]), {}),
+        (pd.Index(["a", "b", "a"], name="ward"), {"ward": ["a", "b", "a"]}),
+        (pd.RangeIndex(2001, 2007, 2, name="year"), {"year": [2001, 2003, 2005]}),
+    ]:
+        frame.set_axis(index).to_parquet(path, row_group_size=2)
+        for found in (read_table(path), as_pandas(pq.read_table(path))):
+            assert found.to_dict("list") == frame.to_dict("list") | expected
+    frame.set_axis([0, 1, 0]).to_parquet(path)
+    assert list(as_pandas(pl.read_parquet(path))) == ["x"]
+
+
+def test_only_a_declared_order_of_categories_is_kept(tmp_path):
+    cells, order, path = ["mid", "low", "high"], ["low", "mid", "high"], tmp_path / "t.parquet"
+    columns = {"enum": pl.Series(cells, dtype=pl.Enum(order)), "any": pl.Series(cells, dtype=pl.Categorical)}
+    pl.DataFrame(columns).write_parquet(path)
+    assert [cells.cat.categories.tolist() for _, cells in read_table(path).items()] == [order, sorted(order)]
+    pd.DataFrame({"x": pd.Categorical(cells, order)}).to_parquet(path)
+    assert read_table(path)["x"].cat.categories.tolist() == order
+
+
+def test_float32_is_the_number_that_was_typed(tmp_path):
+    pd.DataFrame({"x": np.float32([0.1, 2.7, np.nan])}).to_parquet(tmp_path / "t.parquet")
+    np.testing.assert_array_equal(read_table(tmp_path / "t.parquet")["x"], [0.1, 2.7, np.nan])

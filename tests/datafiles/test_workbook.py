@@ -1,4 +1,5 @@
 import datetime
+from zipfile import ZipFile
 
 import openpyxl
 import pandas as pd
@@ -112,3 +113,31 @@ def test_a_damaged_sheet_is_refused(tmp_path, read):
 def test_a_file_that_is_no_workbook_is_refused(read):
     with pytest.raises(FormatError, match="cannot be read as a spreadsheet"):
         read("a,b\n1,2\n", "t.xlsx")
+
+
+def test_a_cell_merged_down_a_column_of_an_ods_sheet_fills_its_rows(tmp_path):
+    def cell(text, more=""):
+        return (
+            f'<table:table-cell office:value-type="string" {more}><text:p>{text}</text:p></table:table-cell>'
+        )
+
+    rows = [
+        cell("name") + cell("ward"),
+        cell("Ann") + cell("north", 'table:number-rows-spanned="2"'),
+        cell("Bo") + "<table:covered-table-cell/>",
+        cell("Cy"),
+    ]
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("office", "table", "text")
+    )
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with ZipFile(path := tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet>"
+            f'<table:table table:name="S">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert read_table(path)["ward"].tolist() == ["north", "north", pytest.approx(float("nan"), nan_ok=True)]

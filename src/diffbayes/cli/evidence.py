@@ -1,6 +1,7 @@
 """Findings, likelihoods and interventions as every command takes them."""
 
 import csv
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from diffbayes.cli.options import option_group
-from diffbayes.errors import ImpossibleEvidenceError
-from diffbayes.network import Label, Network
+from diffbayes.errors import FormatError, ImpossibleEvidenceError
+from diffbayes.formats.notation import Notation, Style
+from diffbayes.network import COLUMN_TOLERANCE, Label, Network
 
 if TYPE_CHECKING:
     from diffbayes.inference import Evidence
@@ -61,17 +63,58 @@ def _settings(net: Network, by_option: dict[str, Settings], what: str) -> dict[L
 
 
 def _value(net: Network, variable: Label, text: str, option: str) -> object:
-    labels = net._state_labels(variable)
     # A value that holds a comma goes in double quotes.
     parts = next(csv.reader([text.replace("\n", " ").replace("\r", " ")], skipinitialspace=True), [])
+    labels = net._state_labels(variable)
     if option == "--one-of":
-        return {labels.spelled(part, loose=True) for part in parts}
-    if option == "--do" and (len(parts) < 2 or labels.find(text, loose=True) is not None):
-        return labels.spelled(text, loose=True)
+        return {labels.spelled(parse_value(net, variable, part)) for part in parts}
+    if option == "--do" and len(parts) < 2:
+        return parse_value(net, variable, parts[0] if parts and text.startswith('"') else text)
     try:
-        return [float(part) for part in parts]
+        numbers = [float(part) for part in parts]
     except ValueError:
-        raise ValueError(f"{option} needs numbers between commas for {variable}, not {text!r}") from None
+        numbers = []
+    is_distribution = len(numbers) == len(labels.labels) and abs(sum(numbers) - 1) <= COLUMN_TOLERANCE
+    if option == "--do" and (
+        not is_distribution or text in labels.positions or _style(net, variable).mark == ","
+    ):
+        try:
+            return parse_value(net, variable, text)  # such as 2,5 or $1,200
+        except ValueError:
+            if not numbers:
+                raise
+    if not numbers:
+        raise ValueError(f"{option} needs numbers between commas for {variable}, not {text!r}")
+    return numbers
+
+
+def parse_value(net: Network, variable: Label, text: str) -> Label:
+    """A state, or a value of an interval variable, in the notation of the table that `net` learned from."""
+    labels, style, intervals = net._state_labels(variable), _style(net, variable), net.intervals.get(variable)
+    is_number = intervals is not None and intervals.number(text) is not None
+    if (
+        text.strip() in labels.positions
+        or not re.search(r"\d", text)
+        or (intervals is None and style.is_plain)
+    ):
+        return labels.spelled(text, loose=True)
+    if not is_number and intervals is not None and labels.find(text, loose=True) is not None:
+        return labels.spelled(text, loose=True)
+    if is_number and style.unit != "%" and style.mark == ".":
+        return text
+    from diffbayes.streaming.reader import read_value  # loads pandas
+
+    try:
+        value = read_value(net, variable, text)
+    except FormatError as error:
+        cuts = [] if intervals is None else intervals.typed(intervals.cuts[:1]).tolist()
+        examples = " or ".join(map(repr, [*map(style.write, cuts), labels.labels[0]]))
+        raise ValueError(f"{variable}={text}: {error.reason}. Write it like {examples}.") from None
+    return value if intervals is not None else labels.spelled(value, loose=True)
+
+
+def _style(net: Network, variable: Label) -> Style:
+    return Notation.of(getattr(net, "notation", None)).style(variable)
 
 
 def split_setting(net: Network, text: str, option: str) -> tuple[Label, str]:
@@ -87,19 +130,19 @@ def split_setting(net: Network, text: str, option: str) -> tuple[Label, str]:
 def parse_findings(
     net: Network, settings: Iterable[str] | None, file: Path | None = None, option: str = "--evidence"
 ) -> dict[Label, Label]:
-    pairs = [split_setting(net, text, option) for text in settings or ()]
+    """The state of each variable; but a finding that is a number keeps it."""
+    texts = [split_setting(net, text, option) for text in settings or ()]
+    pairs = [(variable, parse_value(net, variable, text)) for variable, text in texts]
     if file is not None:
         from diffbayes.formats import load_evidence
 
         pairs += [(net.variable(name), str(state)) for name, state in load_evidence(file).items()]
-    findings, keep_numbers = dict[Label, Label](), option == "--evidence"
-    for variable, text in pairs:
-        labels = net._state_labels(variable)
-        state = labels.spelled(text, loose=True)
-        is_number = (
-            keep_numbers and variable in net.intervals and net.intervals[variable].number(text) is not None
-        )
-        if labels.spelled(findings.setdefault(variable, text if is_number else state)) != state:
+    findings = dict[Label, Label]()
+    for variable, value in pairs:
+        labels, intervals = net._state_labels(variable), net.intervals.get(variable)
+        state = labels.spelled(value, loose=True)
+        is_number = option == "--evidence" and intervals is not None and intervals.number(value) is not None
+        if labels.spelled(findings.setdefault(variable, value if is_number else state)) != state:
             raise ImpossibleEvidenceError(
                 f"the evidence is impossible: {variable} is given as {findings[variable]} and as {state}"
             )

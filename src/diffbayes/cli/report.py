@@ -193,7 +193,7 @@ def _table_page(
     from diffbayes.streaming.reader import TableReader, whole_cases
 
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
-        weights, frequency_weights = as_learned(engine.net, table.names, **weighting)
+        weights, frequency_weights = table.weighting(*as_learned(engine.net, table.names, **weighting))
         unread = keep if weights is None else [*keep, weights]
         reader = TableReader(Schema.of_network(engine.net), table, "variable", unread)
         chunk = whole_cases(table, progress)
@@ -201,7 +201,7 @@ def _table_page(
         return network_report(
             engine,
             reader.frame(chunk),
-            weights=read_weights(chunk, None if weights is None else table.column(weights)),
+            weights=read_weights(chunk, weights),
             frequency_weights=frequency_weights,
             resamples=50 if resamples is None else resamples,
             source="" if data == "-" else os.path.basename(os.path.abspath(data)),
@@ -230,7 +230,7 @@ def _classifier_page(
     if len(targets) > 1:
         raise ValueError("a classifier has one --target, the column of classes")
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
-        weights = None if weights is None else table.column(weights)
+        weights, frequency_weights = table.weighting(weights, frequency_weights)
         unread = keep if weights is None else [*keep, weights]
         chunk, features, truth = read_labelled(
             classifier, table, targets[0] if targets else None, unread, progress

@@ -29,12 +29,27 @@ def sample(
     limits: dict[str, Any],
 ) -> None:
     """Draw cases from the exact posterior."""
-    from diffbayes.datafiles import write_table
+    from diffbayes.datafiles.writing import is_delimited, write_table
+    from diffbayes.formats.notation import Notation
+    from diffbayes.streaming.styles import written
 
     net = load_network(network, encoding)
     findings, rng = given.about(net), np.random.default_rng(seed)
     at_once = max(1, _CELLS_AT_ONCE // (1 + len(net.variables)))
-    with running_engine(net, limits) as engine, write_table(output, [network], verbatim) as write:
+    notation = Notation.of(getattr(net, "notation", None))
+    measured = [v for v in notation.columns if v in net.states and (numbers or v not in net.intervals)]
+    styles = {
+        v: notation.style(v) for v in measured if is_delimited(output) and not notation.style(v).is_plain
+    }
+    semicolons = bool(styles) and notation.separator == ";"  # which tell readers what 1.234 means
+    with (
+        running_engine(net, limits) as engine,
+        write_table(output, [network], verbatim, semicolons=semicolons) as write,
+    ):
         for start in range(0, max(rows, 1), at_once):
             cases = engine.sample(min(at_once, rows - start), findings, rng, numbers=numbers)
-            write(cases.astype(dict.fromkeys(cases.columns[cases.dtypes == "O"], str)).rename(columns=str))
+            cases = cases.astype(dict.fromkeys(cases.columns[cases.dtypes == "O"], str))
+            for v, style in styles.items():
+                if cases[v].dtype.kind in "iufM":
+                    cases[v] = written(cases[v], style).to_pandas()
+            write(cases.rename(columns=str))

@@ -1,5 +1,6 @@
 """Any frame as a pandas one, what its columns hold, and which column is which."""
 
+import re
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from numbers import Number
@@ -24,18 +25,41 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("timedelta", "timedelta64"), "duration"),
 }
 _MISSPELLING_LIKENESS = 0.75
+_HIDDEN_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
 def as_pandas(frame: Frame) -> pd.DataFrame:
-    """Integers stay integers beside a null."""
+    """Integers stay integers beside a null. An index that pandas stored is a column if it has a name."""
     if isinstance(frame, pd.DataFrame):
         return frame
     table = nw.from_native(frame, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
         raise TypeError(f"the cases must be a pandas, polars or Arrow table, not {type(frame).__name__}")
-    return table.to_arrow().to_pandas(
-        types_mapper=lambda t: pd.ArrowDtype(t) if pa.types.is_integer(t) else None
+    cells = with_named_ranges(table.to_arrow())
+    return cells.drop_columns(list(filter(is_hidden_index, cells.column_names))).to_pandas(
+        ignore_metadata=True, types_mapper=lambda t: pd.ArrowDtype(t) if pa.types.is_integer(t) else None
     )
+
+
+def is_hidden_index(name: Label) -> bool:
+    """Whether the column is where pandas or Dask stored an index that had no name."""
+    return bool(_HIDDEN_INDEX.fullmatch(str(name)))
+
+
+def with_named_ranges(cells: pa.Table, skipped: int | None = None) -> pa.Table:
+    """With a column for a named index such as the years 2001, 2002, ..., which pandas stores as a range.
+
+    The rows are the whole table, or else come after `skipped` others.
+    """
+    for index in (cells.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index.get("name") not in (None, *cells.column_names):
+            values = range(index["start"], index["stop"], index["step"])
+            own = values if skipped is None else values[skipped : skipped + len(cells)]
+            if len(own) == len(cells):  # else rows were taken out since, and the range no longer tells
+                cells = cells.append_column(
+                    str(index["name"]), pa.array(np.arange(own.start, own.stop, own.step))
+                )
+    return cells
 
 
 def kind_of(cells: pd.Series) -> Kind:

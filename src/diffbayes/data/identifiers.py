@@ -8,18 +8,22 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.bins import FEW_VALUES
-from diffbayes.data.frames import kind_of
+from diffbayes.data.frames import is_hidden_index, kind_of
 from diffbayes.errors import listed
 from diffbayes.labels import Label
 
+# A number of these is a label; a number of anything else may be a count.
+_NUMBERED = (
+    "id|ident|case|record|rec|serial|seq|sample|order|invoice|ticket|account|acct|customer|cust|member"
+)
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid|key|nr|no\.?)|id[\W_].*|index|row(.?(id|n\w*))?|#|column \d+|unnamed: \d+"
-    r"|__index_level_\d+__|__null_dask_index__)|.*[a-z](Id|ID)"
+    rf"|({_NUMBERED})[\W_]?(id|no\.?|nr|num\.?|number|code|#))|.*[a-z](Id|ID|No|Nr)|ID[A-Z][a-z]\w*"
 )
 _UNNAMED_FEATURE = re.compile(r"column (?!1$)\d+")
 _GROUP_NAME = re.compile(
     r"(?i:(.*[\W_]|user|customer)?(id|uuid|guid)|id[\W_].*"
-    r"|(subj(ect)?|patient|participant|respondent|person)[\W_]?(id|no\.?|nr|number)?)|.*[a-z](Id|ID)"
+    r"|(id|subj(ect)?|patient|participant|respondent|person)[\W_]?(id|no\.?|nr|num|number)?)|.*[a-z](Id|ID)"
 )
 
 
@@ -38,7 +42,7 @@ def is_id(cells: pd.Series) -> bool:
 
 
 def has_id_name(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(name))
+    return bool(_ID_NAME.fullmatch(name)) or is_hidden_index(name)
 
 
 def is_identifier(column: pd.Series) -> bool:
@@ -46,7 +50,8 @@ def is_identifier(column: pd.Series) -> bool:
 
     Text must be nearly all different. Whole numbers may be measurements even so, and need a name like id too.
     """
-    name = str(column.name)
+    if is_hidden_index(name := str(column.name)):
+        return True
     if (
         isinstance(column.dtype, pd.CategoricalDtype)
         and len(column.dtype.categories) <= FEW_VALUES

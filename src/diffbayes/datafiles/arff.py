@@ -114,7 +114,7 @@ def _typed(chunk: Chunk, name: str, attribute: _Attribute) -> pa.Array:
         typed, what = _dates(text, *attribute.details[:1]), "a date in the declared pattern"
     else:
         labels = pa.array(attribute.details, pa.string())
-        typed = pa.DictionaryArray.from_arrays(pc.index_in(text, labels), labels)
+        typed = pa.DictionaryArray.from_arrays(pc.index_in(text, labels), labels, ordered=True)
         what = f"among the declared values, {listed(attribute.details)}"
     if (row := pc.index(pc.and_(text.is_valid(), typed.is_null()), True).as_py()) >= 0:
         raise chunk.error(row, name, f"{brief(text[row].as_py())} is not {what}")

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from diffbayes.datafiles.cells import SHEET_ERRORS, distinct_cells, missing_words, tidy
-from diffbayes.datafiles.chunks import Chunk, ReadOptions
+from diffbayes.datafiles.chunks import DECLARED, Chunk, ReadOptions
 from diffbayes.errors import listed
 
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0{1,2})?")
@@ -20,9 +20,11 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0{1,2})?")
 def read_categories(chunk: Chunk, name: str) -> pd.Categorical:
     """Spellings of one value become one category. A column of whole numbers gets integer labels."""
     labels, codes = distinct_cells(chunk, name)
-    if declared := pa.types.is_dictionary(chunk.cells[name].type):
+    field, declared = chunk.cells.schema.field(name), False
+    if pa.types.is_dictionary(field.type):
+        declared = field.type.ordered or field.metadata == DECLARED
         labels = [None if str(label) in chunk.options.missing else label for label in labels]
-    elif chunk.cells[name].type != pa.bool_():
+    elif field.type != pa.bool_():
         labels = _labels(name, [_text(label, chunk.options) for label in labels], codes, chunk.options)
     recoded, categories = pd.factorize(np.array(labels, dtype=object), sort=not declared)
     return pd.Categorical.from_codes(recoded[codes], categories.tolist())

@@ -14,13 +14,14 @@ from diffbayes.data.schema import Column
 from diffbayes.datafiles.chunks import TEXT, Chunk, ReadOptions
 from diffbayes.datafiles.dates import in_century, parse_dates
 from diffbayes.datafiles.numbers import decimal_mark, parse_numbers
-from diffbayes.datafiles.units import CLOCK, parse_hours, without_unit
+from diffbayes.datafiles.units import CLOCK, DOTTED_CLOCK, mark_of_money, parse_hours, without_unit
 from diffbayes.errors import FormatError, brief
 
 MISSING_WORDS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 SHEET_ERRORS = frozenset({"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"})
 # Among labels these may well be one: no symptom, sodium.
 MISSING_AMONG_NUMBERS = SHEET_ERRORS | {"None", "none", "NONE", "na", "Na", "N/a", "NAN", "Null", "NaT"}
+_PERCENT_DIGITS = 13  # 151.2% is the float 1.512, which a division misses by its last bit
 
 
 def missing_words(options: ReadOptions) -> frozenset[str]:
@@ -61,7 +62,7 @@ def _refuse_nan(chunk: Chunk, name: str, text: pa.Array, values: np.ndarray, wha
         others = f", nor are {len(rows) - 1:,} more cells" if len(rows) > 1 else ""
         reason = f"{brief(text[rows[0]].as_py())} is not {what}{others}"
         remedy = "Correct it, or name it with `missing` if it marks a missing value."
-        raise chunk.error(rows[0], name, f"{reason}. {remedy}{advice}")
+        raise chunk.error(rows[0], name, reason, remedy + advice)
 
 
 def read_numbers(
@@ -70,22 +71,25 @@ def read_numbers(
     """float64 with NaN for a missing value, and the column's decimal mark if it shows one."""
     column, mark = chunk.cells[name], None
     if is_numeric(column.type) or pa.types.is_boolean(column.type):
+        column = column.cast(pa.string()) if column.type == pa.float32() else column  # 0.1, not 0.10000000149
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
-    elif mostly(CLOCK, text := measurements(chunk, name)):
+    elif mostly(f"{CLOCK}|{DOTTED_CLOCK}", text := measurements(chunk, name)):
         numbers = parse_hours(text)
         _refuse_nan(chunk, name, text, numbers, "a time in hours and minutes", advice)
     else:
         bare, unit = without_unit(text)
-        mark = decimal_mark(chunk, name, bare, remembered)
-        numbers = np.asarray(parse_numbers(bare, mark or ".")) / (100 if unit == "%" else 1)
+        mark = decimal_mark(chunk, name, bare, remembered or mark_of_money(text, unit))
+        numbers = np.asarray(parse_numbers(bare, mark or "."))
+        if unit == "%":
+            numbers = np.round(numbers / 100, _PERCENT_DIGITS)
         feature = unit or ("a decimal comma" if mark == "," else "")
         _refuse_nan(chunk, name, text, numbers, f"a number with {feature}" if feature else "a number", advice)
     for word in chunk.options.missing:
         with suppress(ValueError):  # -999 is missing also where it is -999.0
             numbers = np.where(numbers == float(word), np.nan, numbers)
     if len(rows := np.flatnonzero(np.isinf(numbers))):
-        reason = f"the number is infinite. Correct it, or add `missing={numbers[rows[0]]}` if it is no value."
-        raise chunk.error(rows[0], name, reason)
+        advice = f"Correct it, or add `missing={numbers[rows[0]]}` if it is no value."
+        raise chunk.error(rows[0], name, "the number is infinite", advice)
     return numbers, mark
 
 
@@ -98,8 +102,13 @@ def read_weights(chunk: Chunk, name: str | None) -> np.ndarray | None:
     return weights
 
 
-def is_percent(chunk: Chunk, name: str) -> bool:
-    return chunk.cells[name].type in TEXT and without_unit(measurements(chunk, name)[:1000])[1] == "%"
+def unit_of(chunk: Chunk, name: str) -> str:
+    """The percent or currency sign of a column's numbers, if they have one."""
+    return (
+        without_unit(measurements(chunk, name).drop_null()[:1000])[1]
+        if chunk.cells[name].type in TEXT
+        else ""
+    )
 
 
 def read_dates(
@@ -110,7 +119,8 @@ def read_dates(
         return chunk.cells[name].cast(pa.timestamp("us"), safe=False).to_numpy(), None
     text = measurements(chunk, name)
     dates, order = parse_dates(chunk, name, text, chunk.options.dates or remembered)
-    _refuse_nan(chunk, name, text, dates, f"a {order} date (see `dates`)" if order else "a date", advice)
+    advice = f" `dates` gives another order.{advice}" if order else advice
+    _refuse_nan(chunk, name, text, dates, f"a {order} date" if order else "a date", advice)
     return in_century(chunk, name, text, dates), order
 
 

@@ -12,6 +12,8 @@ from diffbayes.errors import FormatError
 CHUNK_CELLS = 1 << 20
 """About how many cells a chunk holds, where the reader is free to choose."""
 TEXT = (pa.string(), pa.large_string(), pa.string_view())
+DECLARED = {b"order": b"declared"}
+"""The metadata of a field whose categories are listed in an order that someone chose."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Chunk:
     options: ReadOptions
     progress: float | None = None
     """The share of the file read so far, if its size is known."""
+    counts: str | None = None
+    """The column that says how many cases each row stands for, if the format has one."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -62,9 +66,11 @@ class Chunk:
         """The file, and the line or row in it, of the row at this position."""
         return f"{self.path}, {self.unit} {self.rows[row]}"
 
-    def error(self, row: int, column: str, reason: str) -> FormatError:
+    def error(self, row: int, column: str, reason: str, advice: str = "") -> FormatError:
         """An error that says where the cell is."""
-        return FormatError(reason, f"{self.place(row)}, column {column!r}")
+        error = FormatError(reason, f"{self.place(row)}, column {column!r}")
+        error.advice = advice
+        return error
 
     def take(self, positions: np.ndarray) -> Self:
         """The rows at these positions."""

@@ -14,7 +14,7 @@ from diffbayes.datafiles.cells import is_moment, is_numeric, measurements, mostl
 from diffbayes.datafiles.chunks import TEXT, Chunk
 from diffbayes.datafiles.dates import DATE
 from diffbayes.datafiles.numbers import NUMBER, plain_numbers
-from diffbayes.datafiles.units import CLOCK, without_unit
+from diffbayes.datafiles.units import CLOCK, are_dotted_times, without_unit
 from diffbayes.errors import listed
 
 Kind = Literal["number", "date", "category"]
@@ -62,6 +62,8 @@ def _kind(chunk: Chunk, name: str) -> Kind:
     if stored not in TEXT:
         return "date" if is_moment(stored) else "category"
     text = measurements(chunk, name).drop_null()
+    if are_dotted_times(text):
+        return "number"
     if mostly(DATE, text):
         return "date"
     if not len(text):

@@ -11,7 +11,7 @@ from diffbayes.errors import brief
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_TIME = r"(?:(?:T|,? +)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
+_TIME = r"(?:(?:T|,? +)\d\d?[:.]\d\d(?:[:.]\d\d(?:\.\d+)?)? ?(?:[ap]m|Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"
 _YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?"
 _YEAR_LAST = r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
 _NAMED = rf"\d\d?[- ]{_MONTH}[- ](?:\d\d|\d{{4}})|{_MONTH} \d\d?,? \d{{4}}"
@@ -26,6 +26,9 @@ _BY_ORDER = {DAY_FIRST: "%d %m %Y", MONTH_FIRST: "%m %d %Y", YEAR_FIRST: "%Y %m 
 def parse_dates(chunk: Chunk, name: str, text: pa.Array, order: str | None) -> tuple[np.ndarray, str | None]:
     """datetime64[us] in UTC, NaT for a cell that is no date, and the order of the parts if it mattered."""
     codes, values = pd.factorize(pc.if_else(pc.match_substring_regex(text, DATE), text, None).to_pandas())
+    written = values
+    values = values.str.replace(r"([T ]\d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3", regex=True)
+    values = values.str.replace(r"([T ]\d\d?)\.(\d\d)", r"\1:\2", regex=True)
     unordered = np.asarray(values.str.match(_YEAR_LAST), dtype=bool)
     dates = np.full(len(values) + 1, np.datetime64("NaT", "us"))
     dates[:-1][~unordered] = _parse(values[~unordered], _AS_WRITTEN, _UNAMBIGUOUS)
@@ -37,10 +40,10 @@ def parse_dates(chunk: Chunk, name: str, text: pa.Array, order: str | None) -> t
     best, *rivals = (way for way in readings if failures[way] == min(failures.values()))
     dates[:-1][unordered] = readings[best]
     for rival in rivals:
-        for cell in values[(readings[best] != readings[rival]) & ~np.isnat(readings[best])]:
+        for cell in written[unordered][(readings[best] != readings[rival]) & ~np.isnat(readings[best])]:
             choices = " or ".join(f"`dates={way}`" for way in (best, *rivals))
-            reason = f"the date {brief(cell)} can be read in several orders; say which with {choices}"
-            raise chunk.error(pc.index(text, cell).as_py(), name, reason)
+            reason = f"the date {brief(cell)} can be read in several orders"
+            raise chunk.error(pc.index(text, cell).as_py(), name, reason, f"Say which with {choices}.")
     return dates[codes], None if rivals else best
 
 
@@ -54,8 +57,8 @@ def in_century(chunk: Chunk, name: str, text: pa.Array, dates: np.ndarray) -> np
         return months + (12 * shifts).astype("timedelta64[M]") + (dates - months)
     for row in np.flatnonzero(short & (years >= 2030))[:1]:
         reason = f"{brief(text[row].as_py())} could be in {years[row] - 100} or {years[row]}"
-        advice = "give the earliest year that two digits stand for, such as `century=1900` or `century=2000`"
-        raise chunk.error(row, name, f"{reason}; {advice}")
+        advice = "Give the earliest year that two digits stand for, such as `century=1900` or `century=2000`."
+        raise chunk.error(row, name, reason, advice)
     return dates
 
 

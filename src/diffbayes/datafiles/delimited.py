@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from diffbayes.datafiles import netica
 from diffbayes.datafiles.chunks import Chunk, ReadOptions, text_table
 from diffbayes.datafiles.header import HEAD_ROWS, Header, Row
 from diffbayes.datafiles.text import open_text, read_lines
@@ -36,6 +37,9 @@ def read_delimited(path: str, options: ReadOptions) -> Generator[Chunk, None, No
         lines = read_lines(text, _BLOCK_CHARACTERS, path)
         if lines and "\0" in lines[0]:
             raise UnicodeError  # UTF-16 without its mark, or no text at all
+        if path.lower().removesuffix(".gz").endswith(".cas") or netica.MARK.search("".join(lines[:3])):
+            yield from netica.read_cases(chain(lines, text), path, options)
+            return
         if hint := _EXCEL_HINT.fullmatch(lines[0]) if lines else None:
             lines[0] = "\n"
         separator = options.separator or (hint[1] if hint else _separator(lines, options.header_row or 1))

@@ -93,7 +93,8 @@ def _compared(rows: Sequence[Sequence[str]]) -> Counter[str]:
         values = [value for value in below if value not in _NO_EVIDENCE]
         if cell in _NO_EVIDENCE or not values:
             continue
-        if 2 * sum(1 for value in values[:15] if _FIGURE.fullmatch(value)) > len(values[:15]):
+        lower = values[len(values) // 2 :][:15]  # in a short table, the upper ones may be more headings
+        if 2 * sum(1 for value in lower if _FIGURE.fullmatch(value)) > len(lower):
             relations["figure" if _FIGURE.fullmatch(cell) else "word above figures"] += 1
         elif cell in values:
             relations["usual word" if len(set(values)) > 1 else "only word"] += 1

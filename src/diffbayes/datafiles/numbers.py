@@ -48,7 +48,7 @@ def _shown_mark(text: pa.Array) -> str | None:
 
 
 @lru_cache(1)  # each column of a wide table may ask
-def _marks_in(chunk: Chunk) -> set[str]:
+def marks_in(chunk: Chunk) -> set[str]:
     texts = (column[:_SAMPLE].cast(pa.string()) for column in chunk.cells.columns if column.type in TEXT)
     return set(filter(None, map(_shown_mark, texts)))
 
@@ -65,7 +65,7 @@ def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None
         return mark
     if (row := pc.index(pc.match_substring_regex(text, _EITHER_WAY), True).as_py()) < 0:
         return "."
-    marks, cell = _marks_in(chunk), text[row].as_py()
+    marks, cell = marks_in(chunk), text[row].as_py()
     if "." in cell and chunk.options.separator != ";":
         # A point is a decimal point to nearly every program that does not separate cells by semicolons.
         if marks != {","} and remembered != ",":
@@ -74,5 +74,5 @@ def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None
         return next(iter(marks))
     if remembered and marks <= {remembered}:
         return remembered
-    advice = "say which with `decimal=point` or `decimal=comma`"
-    raise chunk.error(row, name, f"{brief(cell)} could have a decimal mark or a thousands mark; {advice}")
+    advice = "Say which with `decimal=point` or `decimal=comma`."
+    raise chunk.error(row, name, f"{brief(cell)} could have a decimal mark or a thousands mark", advice)

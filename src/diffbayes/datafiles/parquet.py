@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from diffbayes.datafiles.chunks import CHUNK_CELLS, Chunk, ReadOptions
+from diffbayes.data.frames import with_named_ranges
+from diffbayes.datafiles.chunks import CHUNK_CELLS, DECLARED, Chunk, ReadOptions
 from diffbayes.errors import FormatError, listed
 
 SUFFIXES = (".parquet", ".parq", ".pq")
@@ -55,7 +56,8 @@ def parquet_parts(path: str, options: ReadOptions) -> tuple[pa.Schema, list[Part
     files, schemas, groups = parquet_files(root) if root.is_dir() else [root], [], []
     for file in files:
         with _naming(file), open(file, "rb") as stream, pq.ParquetFile(stream) as source:
-            schemas.append(_with_partition(source.schema_arrow.empty_table(), file, root).schema)
+            empty = with_named_ranges(_declared(source.schema_arrow).empty_table(), 0)
+            schemas.append(_with_partition(empty, file, root).schema)
             sizes = [source.metadata.row_group(at).num_rows for at in range(source.num_row_groups)]
         if odd := sorted(set(schemas[0].names) ^ set(schemas[-1].names)):
             raise FormatError(f"its columns differ from those of {files[0].name}: {listed(odd)}", file)
@@ -90,7 +92,8 @@ def _read_groups(parts: list[Part], source: pq.ParquetFile) -> Iterator[Chunk]:
     first = rows.start
     for batch in source.iter_batches(max(CHUNK_CELLS // len(schema), 1024), groups, use_threads=False):
         batch.validate(full=True)
-        cells = _with_partition(pa.table(batch), file, root).select(schema.names).cast(schema)
+        cells = with_named_ranges(pa.table(batch), first - 1)
+        cells = _with_partition(cells, file, root).select(schema.names).cast(schema)
         yield Chunk(cells, first + np.arange(len(cells)), str(file), "row", options)
         first += len(cells)
 
@@ -103,6 +106,14 @@ def _naming(file: Path) -> Iterator[None]:
         if isinstance(error, MemoryError) or getattr(error, "filename", None):
             raise
         raise FormatError(f"cannot be read as Parquet: {error}", file) from None
+
+
+def _declared(schema: pa.Schema) -> pa.Schema:
+    """With a mark on pandas's categoricals. Other programs list categories as the rows bring them."""
+    columns = (schema.pandas_metadata or {}).get("columns", ())
+    listed_by_pandas = {c.get("field_name") for c in columns if c.get("pandas_type") == "categorical"}
+    fields = [field.with_metadata(DECLARED) if field.name in listed_by_pandas else field for field in schema]
+    return pa.schema(fields, schema.metadata)
 
 
 def _with_partition(cells: pa.Table, file: Path, root: Path) -> pa.Table:

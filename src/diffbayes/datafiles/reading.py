@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from diffbayes.data.frames import is_hidden_index
 from diffbayes.datafiles import parquet, workbook
 from diffbayes.datafiles.arff import read_arff
 from diffbayes.datafiles.chunks import Chunk, ReadOptions
@@ -29,11 +30,20 @@ class TableFile:
         first = next(chunks)  # a reader gives at least one, which may have no rows
         self.path, self.options, self.has_layout = path, first.options, has_layout
         self.names: list[str] = first.cells.column_names
+        self._counts = first.counts
         self._chunks = chain([first], chunks)
 
     def column(self, name: str) -> str:
         """The column that `name` spells, in any letter case."""
         return self.names[Labels(self.names, "column", f"in {self.path}").index(name, loose=True)]
+
+    def weighting(
+        self, weights: str | None, frequency_weights: bool | None
+    ) -> tuple[str | None, bool | None]:
+        """The column of weights, and whether they are counts: as given, or else as the format says."""
+        column = self._counts if weights is None else self.column(weights)
+        is_declared = column is not None and column == self._counts and frequency_weights is None
+        return column, True if is_declared else frequency_weights
 
     def chunks(self, progress: Progress | None = None, keep_empty: bool = False) -> Iterator[Chunk]:
         """At least one chunk, which may have no rows.
@@ -86,4 +96,6 @@ def read_table(
     """A whole table as float64, datetime64 and categorical columns, with NaN for missing values."""
     with open_table(path, options) as table:
         chosen = [[table.column(name) for name in names] for names in (categorical, numeric)]
-        return typed_frame(table.whole(), *chosen)[0]
+        chunk = table.whole()
+    shown = [name for name in table.names if not is_hidden_index(name)]
+    return typed_frame(replace(chunk, cells=chunk.cells.select(shown)), *chosen)[0]

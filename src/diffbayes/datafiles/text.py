@@ -14,6 +14,13 @@ from diffbayes.errors import FormatError
 
 LONGEST_LINE = 1 << 26
 """In characters. A file that is no table may hold no line end at all."""
+_USUAL = {
+    "utf-8": "most programs",
+    "cp1252": "Excel's CSV on Western Windows",
+    "utf-16": "Excel's Unicode text",
+    "mac-roman": "CSV (Macintosh)",
+    "cp850": "CSV (MS-DOS)",
+}
 
 
 @contextmanager
@@ -33,8 +40,9 @@ def open_text(path: str, encoding: str) -> Iterator[tuple[IO[str], Callable[[], 
         try:
             yield text, lambda: raw.tell() / size if size else None
         except UnicodeError:
-            advice = "Excel's CSV on Western Windows is `encoding=cp1252`, its Unicode text `encoding=utf-16`"
-            reason = f"the text is not {encoding.upper()}; name its encoding. {advice}"
+            failed = codecs.lookup(encoding).name.removesuffix("-sig")
+            others = [f"`encoding={name}` for {use}" for name, use in _USUAL.items() if name != failed]
+            reason = f"the text is not {encoding.upper()}; name its encoding, such as {', '.join(others)}"
             raise FormatError(reason, path) from None
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise FormatError(f"the gzip data is damaged: {error}", path) from None

@@ -14,7 +14,7 @@ import python_calamine as calamine
 
 from diffbayes.datafiles.chunks import Chunk, ReadOptions
 from diffbayes.datafiles.header import HEAD_ROWS, Header
-from diffbayes.datafiles.xlsx import check_sheet
+from diffbayes.datafiles.xlsx import check_sheet, ods_merges
 from diffbayes.errors import FormatError, counted, listed
 from diffbayes.labels import Labels
 
@@ -67,7 +67,8 @@ def _cells(sheet: calamine.CalamineSheet, path: str) -> list[list[Any]]:
     if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MAX_CELLS:
         raise FormatError(f"the sheet {sheet.name!r} spans more than the limit of {_MAX_CELLS:,} cells", path)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for (top, left), (bottom, right) in () if path.lower().endswith(".ods") else sheet.merged_cell_ranges:
+    merged = ods_merges(path, sheet.name) if path.lower().endswith(".ods") else sheet.merged_cell_ranges
+    for (top, left), (bottom, right) in merged:
         if left == right and top < len(rows) and left < len(rows[top]):
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
@@ -82,7 +83,8 @@ def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, datetime.timedelta):  # 26:30:00, not "1 day, 2:30:00"
-        return f"{cell // datetime.timedelta(hours=1)}:{str(cell).split(':', 1)[1]}"
+        hours, rest = divmod(abs(cell), datetime.timedelta(hours=1))
+        return f"{'-' if cell.days < 0 else ''}{hours}{str(rest).removeprefix('0')}"
     return str(cell).strip()
 
 

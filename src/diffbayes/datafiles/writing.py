@@ -32,7 +32,7 @@ AnyPath = str | os.PathLike[str]
 
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _FORMULA = r"^\s*[-=+@]"
-_SIGNED_NUMBER = r"^[-+]+([\d .,]*(\d[eE][-+]?\d+)?%?|inf)$|^[=@]$"
+_SIGNED_NUMBER = r"^[-+]+([\d\pZ.,:'\x{2019}\p{Sc}]*(\d[eE][-+]?\d+)?%?|inf)$|^[=@]$"
 _SHEET_ROWS, _SHEET_COLUMNS = 1 << 20, 1 << 14
 _DAY, _CLOCK = "yyyy-mm-dd", "hh:mm:ss"
 _TIME_FORMATS = {date: _DAY, time: _CLOCK, datetime: f"{_DAY} {_CLOCK}", pd.Timestamp: f"{_DAY} {_CLOCK}"}
@@ -40,32 +40,46 @@ _TIME_FORMATS = {date: _DAY, time: _CLOCK, datetime: f"{_DAY} {_CLOCK}", pd.Time
 
 @contextmanager
 def write_table(
-    path: AnyPath | None, inputs: Iterable[AnyPath] = (), verbatim: bool = False, retype: Retype | None = None
+    path: AnyPath | None,
+    inputs: Iterable[AnyPath] = (),
+    verbatim: bool = False,
+    retype: Retype | None = None,
+    semicolons: bool = False,
 ) -> Iterator[Callable[[pa.Table | pd.DataFrame], None]]:
     """Gives `write(rows)`, to call once or more with the same columns. The file appears whole or not at all.
 
     Without a path, CSV goes to standard output. In CSV and TSV, text that a spreadsheet would take for a
     formula gets an apostrophe in front, unless `verbatim`. In xlsx, `retype` gives the values that a
-    `string` column stands for.
+    `string` column stands for. With `semicolons`, those take the place of CSV's commas.
     """
     path = None if path is None or os.fspath(path) == "-" else path
     refuse_overwrite(path, inputs)
     name = Path(path or "").name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if not (suffix in _SEPARATORS or name.endswith((*parquet.SUFFIXES, ".xlsx"))):
+    suffix = suffix_of(path)
+    if not (is_delimited(path) or name.endswith((*parquet.SUFFIXES, ".xlsx"))):
         raise FormatError("a table is written as .csv or .tsv (also with .gz), .parquet or .xlsx", path)
     with ExitStack() as stack:
         stream: Any = None if path is None else stack.enter_context(atomic_write(path))
         if name.endswith(".gz"):
             stream = stack.enter_context(gzip.GzipFile("", "wb", 3, stream, mtime=0))
-        if suffix in _SEPARATORS:
+        if is_delimited(path):
             send = _to_standard_output if stream is None else stream.write
-            write = stack.enter_context(_delimited(send, _SEPARATORS[suffix], verbatim))
+            separator = _SEPARATORS[suffix].replace(",", ";" if semicolons else ",")
+            write = stack.enter_context(_delimited(send, separator, verbatim))
         elif suffix == ".xlsx":
             write = stack.enter_context(_workbook(stream, str(path), retype))
         else:
             write = _parquet(stream, stack)
         yield lambda rows: write(rows if isinstance(rows, pa.Table) else pa.table(dict(rows.items())))
+
+
+def suffix_of(path: AnyPath | None) -> str:
+    return Path(Path(path or "").name.lower().removesuffix(".gz")).suffix
+
+
+def is_delimited(path: AnyPath | None) -> bool:
+    """Whether a table that is written there is text."""
+    return suffix_of(path) in _SEPARATORS
 
 
 def _to_standard_output(data: pa.Buffer) -> None:

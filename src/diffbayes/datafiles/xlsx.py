@@ -1,7 +1,8 @@
-"""What calamine does not tell of an xlsx sheet: a stray cell far away, and formulas that have no value."""
+"""What calamine does not tell: in xlsx a stray cell and formulas without a value, in ods merged cells."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from xml.etree.ElementTree import fromstring
 from zipfile import ZipFile
 
@@ -9,6 +10,7 @@ from diffbayes.errors import FormatError, counted
 
 _CELL = rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>'
 _FORMULA = _CELL + rb"\s*<(?:\w+:)?f\b(?:[^>]*/>|[^<]*<[^>]*>)\s*(?:<(?:\w+:)?v\b[^>]*>([^<]*))?"
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def check_sheet(path: str, name: str) -> None:
@@ -37,3 +39,19 @@ def check_sheet(path: str, name: str) -> None:
         if b"" in values or (values == {b"0"} and re.search(rb'fullCalcOnLoad="(1|true)"', book)):
             reason = f"the formulas in column {column} have no saved values"
             raise FormatError(f"{reason}; open the file in a spreadsheet program and save it", place)
+
+
+def ods_merges(path: str, name: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and the last cell of each range that is merged over rows, as (row, column) from 0."""
+    with ZipFile(path) as archive:
+        xml = archive.read("content.xml")
+    sheets = fromstring(xml).iter(f"{_ODS}table") if b"number-rows-spanned" in xml else ()
+    top = 0
+    for row in (row for s in sheets if s.get(f"{_ODS}name") == name for row in s.iter(f"{_ODS}table-row")):
+        left = 0
+        for cell in row:
+            height, width = (int(cell.get(f"{_ODS}number-{way}-spanned", 1)) for way in ("rows", "columns"))
+            if height > 1:
+                yield (top, left), (top + height - 1, left + width - 1)
+            left += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+        top += int(row.get(f"{_ODS}number-rows-repeated", 1))

@@ -20,7 +20,8 @@ from diffbayes.datafiles.reading import Progress
 from diffbayes.datafiles.totals import without_totals
 from diffbayes.errors import FormatError, counted, listed, warn_of_rows
 from diffbayes.kernels.rows import CodedRows, effective_weights
-from diffbayes.streaming.reader import TableReader, notation_of, whole_cases
+from diffbayes.streaming.reader import TableReader, whole_cases
+from diffbayes.streaming.styles import notation_of
 
 _MANY_CATEGORIES = 50
 _log = logging.getLogger(__name__)
@@ -49,7 +50,8 @@ def read_examples(
 
     Empty columns and ids are left out, unless they are given a kind.
     """
-    target, weights = (None if name is None else table.column(name) for name in (target, weights))
+    target = None if target is None else table.column(target)
+    weights, frequency_weights = table.weighting(weights, frequency_weights)
     ignore, categorical, numeric = ({*map(table.column, names)} for names in (ignore, categorical, numeric))
     if both := sorted(categorical & numeric):
         raise ValueError(f"{listed(both)} cannot be both `categorical` and `numeric`")
@@ -80,6 +82,8 @@ def read_examples(
     shares = row_weights(frame, read_weights(chunk, weights))
     if frequency_weights is None:
         frequency_weights = weights is None or _are_counts(chunk, [*used, *filter(None, [target])], weights)
+    if weights is not None and frequency_weights:
+        _log.info(f"The column {weights!r} counts {counted(round(shares.sum()), 'case')}.")
     return Examples(frame, classes, shares, frequency_weights, sorted(chosen & {*used}), asdict(notation))
 
 
@@ -95,7 +99,8 @@ def read_cases(
 
     Says what is left over on either side.
     """
-    weights, unseen = None if weights is None else table.column(weights), Unseen()
+    weights, frequency_weights = table.weighting(weights, frequency_weights)
+    unseen = Unseen()
     reader = TableReader(schema, table, "variable", [*unread, weights] if weights else unread)
     columns, cases = {v: v for v in reader.columns}, list[CodedRows]()
     for chunk in filter(len, without_totals(table, table.chunks(progress))):

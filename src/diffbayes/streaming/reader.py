@@ -1,9 +1,10 @@
 """Finding a model's columns in a table, and reading them as the model knows them."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,17 +13,18 @@ import pyarrow as pa
 from diffbayes.data.frames import match_columns
 from diffbayes.data.identifiers import has_id_name
 from diffbayes.data.schema import Column, Schema
-from diffbayes.datafiles import Chunk, TableFile
-from diffbayes.datafiles import Column as FileColumn
-from diffbayes.datafiles.cells import is_percent, read_dates, read_labels, read_numbers
+from diffbayes.datafiles import Chunk, ReadOptions, TableFile
+from diffbayes.datafiles.cells import read_dates, read_labels, read_numbers, unit_of
 from diffbayes.datafiles.reading import Progress
 from diffbayes.datafiles.totals import without_totals
 from diffbayes.errors import FormatError, UnknownLabelError, counted, listed
 from diffbayes.formats.notation import Notation
-from diffbayes.network import Labels
+from diffbayes.network import Label, Labels, Network
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
+
+_FAR_TOO_LARGE = 32  # halfway to 1,000 times, which is what the wrong decimal mark makes of a number
 
 
 class TableReader:
@@ -40,8 +42,8 @@ class TableReader:
         keep: Iterable[str] = (),
         expected: Iterable[str] = (),
     ) -> None:
-        self.schema, self._notation = schema, Notation.of(schema.notation)
-        kept, harmless = set(map(table.column, keep)), {*expected, *self._notation.left_out}
+        self.schema, self.notation = schema, Notation.of(schema.notation)
+        kept, harmless = set(map(table.column, keep)), {*expected, *self.notation.left_out}
         names = [name for name in table.names if name not in kept]
         try:
             match = match_columns(
@@ -60,7 +62,7 @@ class TableReader:
     def frame(self, chunk: Chunk) -> pd.DataFrame:
         """The columns that the table has, under the schema's names."""
         chunk = self.as_fitted(chunk)
-        arrays = [self._read(chunk, name, self.schema.by_name[own]) for own, name in self.columns.items()]
+        arrays = [self.read(chunk, variable)[0] for variable in self.columns]
         frame = pd.DataFrame(dict(enumerate(arrays)), row_index(chunk), copy=False)
         return frame.set_axis(pd.Index(list(self.columns), tupleize_cols=False), axis=1)
 
@@ -70,32 +72,80 @@ class TableReader:
 
     def as_fitted(self, chunk: Chunk) -> Chunk:
         """The chunk, to be read with the words for missing values that the model was fitted with."""
-        given, fitted = chunk.options, self._notation
+        given, fitted = chunk.options, self.notation
         missing = (*given.missing, *(word for word in fitted.missing if word not in given.not_missing))
         options = replace(given, missing=missing, not_missing=(*given.not_missing, *fitted.not_missing))
         return replace(chunk, options=replace(options, century=given.century or fitted.century))
 
-    def _read(self, chunk: Chunk, name: str, column: Column) -> pd.Categorical | np.ndarray:
-        if column.kind == "category" or (
-            column.categories and column.names_states(chunk.cells[name][:1000].to_pandas())
-        ):
-            return read_labels(chunk, name, column)
-        if column.kind == "duration" or pa.types.is_duration(chunk.cells[name].type):
-            return chunk.cells[name].to_numpy()
-        spelling = self._notation.spelling(column.name)
-        if column.kind == "date":
-            return read_dates(chunk, name, spelling)[0]
+    def read(self, chunk: Chunk, variable: Label) -> tuple[Any, str | None]:
+        """One column of a chunk that is `as_fitted`, and its decimal mark or its order of day and month."""
+        column, spelling = self.schema.by_name[variable], self.notation.spelling(variable)
         # A file with another separator comes from another program or country, and may have another mark.
-        spelling = spelling if self._notation.separator == chunk.options.separator else None
-        numbers, fractions = read_numbers(chunk, name, spelling)[0], self._notation.fractions
-        # 5.3% is read as 0.053, which is right only beside other percentages or fractions.
-        if is_percent(chunk, name) and column.name not in fractions:
-            raise FormatError(
-                f"column {name!r} has % signs, but had plain numbers in training; drop them", chunk.path
-            )
-        if fractions.get(column.name) and (np.abs(numbers) > 1).any() and not is_percent(chunk, name):
-            raise FormatError(f"column {name!r} had percentages in training; add the % signs", chunk.path)
-        return numbers
+        if spelling in (".", ",") and self.notation.separator != chunk.options.separator:
+            spelling = None
+        return _read(chunk, self.columns[variable], column, self.notation, spelling)
+
+
+def read_value(net: Network, variable: Label, text: str) -> Any:
+    """What someone has typed, read as a cell of the network's own table would be."""
+    schema = Schema.of_network(net)
+    column, notation = schema.by_name[variable], Notation.of(schema.notation)
+    options = ReadOptions(separator=notation.separator, century=notation.century)
+    chunk = Chunk(pa.table({"value": [text]}), np.zeros(1, int), "", "", options)
+    spelling = notation.spelling(variable) or (
+        None if column.kind == "date" else notation.style(variable).mark
+    )
+    values = _read(chunk, "value", column, notation, spelling)[0]
+    return pd.to_timedelta(text) if column.kind == "duration" else pd.Index(values).tolist()[0]
+
+
+def _read(
+    chunk: Chunk, name: str, column: Column, notation: Notation, spelling: str | None
+) -> tuple[Any, str | None]:
+    kind = column.kind
+    if kind == "category" and not notation.style(column.name).is_plain:  # a few numbers are states
+        kind = notation.columns.get(column.name, [kind])[0]
+    elif (
+        kind != "category" and column.categories and column.names_states(chunk.cells[name][:1000].to_pandas())
+    ):
+        kind = "category"
+    if kind == "category":
+        return read_labels(chunk, name, column), None
+    if kind == "duration" or pa.types.is_duration(chunk.cells[name].type):
+        return chunk.cells[name].to_numpy(), None
+    if kind == "date":
+        return read_dates(chunk, name, spelling)
+    numbers, mark = read_numbers(chunk, name, spelling)
+    sizes, largest = np.abs(numbers[~np.isnan(numbers)]), _largest(column)
+    if mark and mark == spelling and len(sizes) and np.median(sizes) > _FAR_TOO_LARGE * largest:
+        # If the cells do not show their mark, as 2.001 does not, the model's makes thousands of them.
+        numbers, mark = read_numbers(chunk, name, "." if mark == "," else ",")
+    if len(sizes):
+        _check_unit(chunk, name, column, notation, np.nanmax(np.abs(numbers)))
+    return numbers, mark
+
+
+def _largest(column: Column) -> float:
+    """The size of the numbers that the model knows; infinite if it does not say."""
+    intervals = column.intervals
+    ends = column.categories if intervals is None else (intervals.low, intervals.high)
+    return max((abs(end) for end in ends if isinstance(end, int | float)), default=0) or math.inf
+
+
+def _check_unit(chunk: Chunk, name: str, column: Column, notation: Notation, size: float) -> None:
+    """5.3% is read as 0.053, which is right only beside other percentages or fractions."""
+    unit, learned = unit_of(chunk, name), notation.style(column.name).unit
+    if unit == "%" and column.name not in notation.fractions:
+        raise FormatError(
+            f"{column.name!r} has % signs, but had plain numbers in training; drop them", chunk.path
+        )
+    if unit and learned and not (unit.endswith(learned) or learned.endswith(unit)):  # US$ is $
+        raise FormatError(f"{column.name!r} is in {unit}, but was in {learned} in training", chunk.path)
+    # A fraction is below 1, unless the model knows larger ones; a percentage is 100 times what it knows.
+    largest = _largest(column)
+    limit = min(10 * largest, 2 * largest if 1 < largest < math.inf else 1)
+    if learned == "%" and not unit and size > limit:
+        raise FormatError(f"{column.name!r} had percentages in training; add the % signs", chunk.path)
 
 
 def row_index(chunk: Chunk) -> pd.Index:
@@ -109,20 +159,6 @@ def whole_cases(table: TableFile, progress: Progress | None) -> Chunk:
     if not len(chunk):
         raise FormatError("the table has a header but no rows", table.path)
     return chunk
-
-
-def notation_of(
-    chunk: Chunk, frame: pd.DataFrame, columns: list[FileColumn], left_out: list[str]
-) -> Notation:
-    """For a model that learns from `frame`, which holds some of the chunk's `columns`."""
-    options = chunk.options
-    spellings = {
-        str(c.name): [c.kind, c.spelling] for c in columns if c.kind != "category" and c.name in frame
-    }
-    percent = {name: is_percent(chunk, name) for name, (kind, _) in spellings.items() if kind == "number"}
-    fractions = {name: is_it for name, is_it in percent.items() if is_it or frame[name].abs().max() <= 1}
-    words = list(options.missing), list(options.not_missing)
-    return Notation(options.separator, options.century, *words, spellings, fractions, left_out)
 
 
 def feature_reader(model: "Classifier", table: TableFile, keep: Iterable[str] = ()) -> TableReader:

@@ -13,10 +13,11 @@ from diffbayes.analysis.hypotheses import as_engine
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk, ReadOptions, TableFile, open_table, write_table
+from diffbayes.datafiles.parquet import SUFFIXES
 from diffbayes.datafiles.passing import sheet_values
 from diffbayes.datafiles.reading import Progress
 from diffbayes.datafiles.totals import naming_totals
-from diffbayes.datafiles.writing import AnyPath
+from diffbayes.datafiles.writing import AnyPath, suffix_of
 from diffbayes.errors import counted, listed, warn_of_rows
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, Targets
@@ -84,11 +85,19 @@ class TableStream:
             return self._answer(table, Predictor(model, reader, threshold, costs))
 
     def impute(self, net: Network | Engine) -> int:
-        """Write the same table with its empty cells filled, as `Engine.impute` fills them."""
+        """Write the same table with its empty cells filled, as `Engine.impute` fills them.
+
+        Text is filled in the notation of its column, and semicolons between the cells stay.
+        """
         engine = as_engine(net)
         with open_table(self.source, self.options) as table:
-            imputer = Imputer(engine, self._reader(engine.net, table))
-            return replace(self, all_columns=True, keep_empty=bool(self.keep_empty))._answer(table, imputer)
+            is_parquet = self.output is not None and (
+                os.path.isdir(self.output) or suffix_of(self.output) in SUFFIXES
+            )
+            imputer = Imputer(engine, self._reader(engine.net, table), table.has_layout and is_parquet)
+            return replace(self, all_columns=True, keep_empty=bool(self.keep_empty))._answer(
+                table, imputer, table.options.separator == ";"
+            )
 
     def surprise(self, net: Network | Engine) -> int:
         """Write -log P(cell | rest of the row) for each variable, the strangest of them, and the mean."""
@@ -142,7 +151,7 @@ class TableStream:
     def _reader(self, net: Network, table: TableFile, *unread: str) -> TableReader:
         return TableReader(Schema.of_network(net), table, "variable", [*self.keep, *unread])
 
-    def _answer(self, table: TableFile, task: Task) -> int:
+    def _answer(self, table: TableFile, task: Task, semicolons: bool = False) -> int:
         task.pass_through(table.names if self.all_columns else task.reader.others)
         rows, impossible, first, unseen = 0, 0, list[str](), Unseen()
         retype = partial(sheet_values, options=table.options) if table.has_layout else None
@@ -154,7 +163,9 @@ class TableStream:
                 file = folder / part_name(0)
             parts, workers_write = parts_for_workers(self.client, table, task, folder)
             if not workers_write:
-                write = stack.enter_context(write_table(file, [table.path], self.verbatim, retype))
+                write = stack.enter_context(
+                    write_table(file, [table.path], self.verbatim, retype, semicolons)
+                )
             if task.reader.others:
                 _log.info(f"Passing through, unread: {listed(task.reader.others, most=100)}.")
             if parts:
