@@ -213,3 +213,12 @@ def test_dotted_dates_are_no_times_and_may_have_a_dotted_time(column):
         "2024-01-31 14:30:05",
         "2024-02-01 08:15:00",
     ]
+
+
+def test_full_width_characters_and_a_padding_of_nul_change_no_value(column):
+    def wide(text):
+        return "".join(chr(ord(character) + 0xFEE0) for character in text)
+
+    assert column(["1.5", wide("-20.25")]).tolist() == [1.5, -20.25]
+    with pytest.warns(UserWarning, match="as one category"):
+        assert column(["north", wide("north"), "north\0", "south"]).tolist() == ["north"] * 3 + ["south"]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from diffbayes.datafiles.cells import SHEET_ERRORS, distinct_cells, missing_words, tidy
+from diffbayes.datafiles.cells import SHEET_ERRORS, distinct_cells, missing_words, narrow, tidy
 from diffbayes.datafiles.chunks import DECLARED, Chunk, ReadOptions
 from diffbayes.errors import listed
 
@@ -57,7 +57,7 @@ def _usual_spellings(name: str, totals: Counter[str]) -> dict[str, str]:
     """
     by_letters = defaultdict(list)
     for text in sorted(totals, key=lambda text: (-totals[text], text.swapcase())):
-        by_letters[text.casefold()].append(text)
+        by_letters[narrow(text).casefold()].append(text)
     groups = [group for group in by_letters.values() if len(group) > 1]
     spelling = {text: text for text in totals}
     if any(map(_is_one_word, groups)):
@@ -75,6 +75,7 @@ def _usual_spellings(name: str, totals: Counter[str]) -> dict[str, str]:
 
 
 def _is_one_word(spellings: list[str]) -> bool:
+    spellings = list(map(narrow, spellings))
     word = spellings[0].lower()
     usual = (word, word.upper(), word.capitalize(), word.title())
     return (len(word) > 2 or word == "no") and all(spelling in usual for spelling in spellings)

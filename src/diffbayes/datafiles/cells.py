@@ -21,6 +21,7 @@ MISSING_WORDS = frozenset({"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan"
 SHEET_ERRORS = frozenset({"#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"})
 # Among labels these may well be one: no symptom, sodium.
 MISSING_AMONG_NUMBERS = SHEET_ERRORS | {"None", "none", "NONE", "na", "Na", "N/a", "NAN", "Null", "NaT"}
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # ASCII as East Asian keyboards type it
 _PERCENT_DIGITS = 13  # 151.2% is the float 1.512, which a division misses by its last bit
 
 
@@ -47,6 +48,11 @@ def measurements(chunk: Chunk, name: str) -> pa.Array:
         text = pc.utf8_trim_whitespace(chunk.cells[name].cast(pa.string()).combine_chunks())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         raise _unreadable(chunk, name) from None
+    if (
+        pc.string_is_ascii(text).false_count
+        and pc.any(pc.match_substring_regex(text, r"[\x{FF10}-\x{FF19}]")).as_py()
+    ):
+        text = pa.array([cell and narrow(cell) for cell in text.to_pylist()], pa.string())
     missing = missing_words(chunk.options) | MISSING_AMONG_NUMBERS.difference(chunk.options.not_missing)
     return pc.if_else(pc.is_in(text, pa.array(sorted(missing))), None, text)
 
@@ -150,8 +156,12 @@ def unguarded(cell: str) -> str:
 
 
 def tidy(cell: str) -> str:
-    """With plain single spaces, composed accents, and no apostrophe guarding against formulas."""
-    return " ".join(unicodedata.normalize("NFC", unguarded(cell)).split())
+    """With plain single spaces, composed accents, and no padding of NUL or guard against formulas."""
+    return " ".join(unicodedata.normalize("NFC", unguarded(cell.rstrip("\0"))).split())
+
+
+def narrow(text: str) -> str:
+    return text.translate(_NARROW)
 
 
 def read_labels(chunk: Chunk, name: str, known: Column) -> pd.Categorical:
@@ -167,7 +177,7 @@ def _label(cell: Any, known: Column, options: ReadOptions) -> Any:
     text = "" if cell is None or cell != cell else str(cell).strip()
     if not text or text in options.missing:
         return None
-    spellings = [cell, tidy(text)]
+    spellings = [cell, tidy(text), narrow(tidy(text))]
     if re.fullmatch(r"-?\d+,\d+", text) and (options.decimal == "," or not re.search(r",\d{3}$", text)):
         spellings.append(text.replace(",", "."))
     unknown = None if text in missing_words(options) else spellings[1]
