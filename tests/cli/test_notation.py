@@ -206,3 +206,9 @@ def test_an_empty_column_of_a_workbook_is_filled_with_dates():
     run("impute", "net.json", "gaps.xlsx", "-o", "filled.csv")
     days = read_table("filled.csv", ReadOptions(dates="day-first"))["x"]
     assert (days - pd.Series([day(24.5), day(74.5)])).abs().max() < timedelta(days=20)
+
+
+def test_whole_numbers_between_semicolons_need_no_notation():
+    save("t.csv", [["high" if at % 2 else "low", at % 2] for at in range(40)], ";")
+    run("discover", "t.csv", "-o", "net.json")
+    assert set(run("sample", "net.json", "-n", 50, "--seed", 0).split()) >= {"level,x", "low,0", "high,1"}

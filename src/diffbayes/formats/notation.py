@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any, Self
@@ -35,7 +35,7 @@ class Style:
     @property
     def is_plain(self) -> bool:
         """Whether it writes numbers as programs do."""
-        return not (self.unit or self.group or self.pattern) and self.mark == "."
+        return not (self.unit or self.group or self.pattern) and (self.mark == "." or self.decimals == 0)
 
     def write(self, value: float | datetime | timedelta) -> str:
         if isinstance(value, timedelta):
@@ -83,7 +83,9 @@ class Notation:
             own = cls(**{f.name: record[f.name] for f in fields(cls) if record and f.name in record})
             words = [*own.missing + own.not_missing + own.left_out, *own.fractions.keys()]
             styles = [Style(**style) for style in own.styles.values()]
-            words += [text for style in styles for text in astuple(style)[:-1]]
+            words += [
+                text for style in styles for text in (style.before, style.after, style.group, style.pattern)
+            ]
             if (
                 isinstance(own.century, int | None)
                 and all(style.mark in (".", ",") for style in styles)
