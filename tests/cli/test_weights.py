@@ -50,3 +50,14 @@ def test_every_command_reads_a_table_of_counts():
     found = json.loads(run(*COMMANDS["evaluate"], "--weights", "n"))["models"]["NaiveBayes"]
     assert found["accuracy"] == pytest.approx((frame["wet"] == frame["slip"]).mean())
     assert np.sum(found["confusion"]) == len(frame)
+
+
+def test_the_report_resamples_as_the_network_was_learned():
+    pytest.importorskip("pygraphviz")
+    from tests.report.pages import Page
+
+    counts_of(walks()).to_csv("t.csv", index=False)
+    run(*COMMANDS["discover"], "--weights", "n", "--require", "hour->wet")
+    run("report", "out.json", "t.csv", "-o", "page.html", "--resamples", 3)
+    arcs = {frozenset(row[:2]): row[2] for row in Page(Path("page.html").read_text("utf-8")).rows[:3]}
+    assert arcs[frozenset(["hour", "wet"])] == arcs[frozenset(["wet", "slip"])] == "100%"

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -60,6 +60,8 @@ class Classifier(ClassifierMixin, TableEstimator):
     """Whether `sample_weight` counts repeats of a row. By default it does in a table of counts alone."""
     keep: Iterable[Label] = ()
     """The columns that are features even if they look like ids."""
+    as_is: Iterable[Label] = ()
+    """The columns whose text is never numbers, and whose empty cells are never unticked boxes."""
     n_jobs: int | None = None
 
     def fit(
@@ -80,16 +82,26 @@ class Classifier(ClassifierMixin, TableEstimator):
         classes, labels = encode_classes(y, weights)
         if not weights.all():
             table, labels, weights = table[weights > 0], labels[weights > 0], weights[weights > 0]
-        schema, values = self._features(table, has_names(X), len(classes))
-        schema = replace(schema, notation=notation)
-        counts = [len(column.categories) if column.kind == "category" else None for column in schema.columns]
         are_counts = self.frequency_weights
         if are_counts is None:  # scikit-learn's weights are relative, so doubt is no error here
             is_whole = weights.max() > 1 and not (weights % 1).any()
-            are_counts = is_whole and lists_combinations(pd.DataFrame(np.c_[values, labels]), weights)
+            are_counts = is_whole and lists_combinations(_with_labels(table, labels), weights)
+        totals = np.bincount(labels, weights)
+        kept = self._chosen("keep", table) | self._chosen("categorical_features", table)
+        ids = id_columns(table, kept) if has_names(X) else []  # an array's maker has left them out
+        counts = weights if are_counts else np.ones(len(weights))
+        if (seen := self._observations(_with_labels(table, labels), counts)) is not counts:
+            weights = seen if are_counts else seen * weights
+            table, labels, weights = table[seen > 0], labels[seen > 0], weights[seen > 0]
+            ids += id_columns(table.drop(columns=ids), kept) if has_names(X) else []
+            are_counts = are_counts or (seen[seen > 0] == weights).all()
+        schema, values = self._features(table, ids, len(classes), notation)
+        sizes = [len(column.categories) if column.kind == "category" else None for column in schema.columns]
+        copied = totals / np.bincount(labels, weights)  # oversampling is meant to move the prior
         weights, factors = split_weights(weights, labels, are_counts)
+        factors *= copied
         factors *= class_factors(self.class_weight, classes.tolist(), factors * np.bincount(labels, weights))
-        sample = Sample(values, counts, labels, len(classes), weights, factors)
+        sample = Sample(values, sizes, labels, len(classes), weights, factors)
         learned = self._learn(sample, schema.names, progress or (lambda done, total: None))
 
         name = getattr(y, "name", None)
@@ -220,14 +232,20 @@ class Classifier(ClassifierMixin, TableEstimator):
         check_is_fitted(self)
         return [self._numeric_cuts(bins) for bins in self.ensemble_.member_bins]
 
-    def _features(self, table: pd.DataFrame, is_named: bool, classes: int) -> tuple[Schema, np.ndarray]:
-        """The columns and their values, in which an id is a constant. An array's maker has left those out."""
-        names, nominal = list(table.columns), None
-        kept = chosen_columns(self.keep, names, "keep")
-        if self.categorical_features is not None:
-            nominal = chosen_columns(self.categorical_features, names, "categorical_features")
-        ids = id_columns(table, kept.union(nominal or ())) if is_named else []
-        schema = Schema(feature_columns(table, nominal, ids, classes))
+    def _chosen(self, option: str, table: pd.DataFrame) -> set[str]:
+        given = getattr(self, option)
+        return set() if given is None else chosen_columns(given, list(table.columns), option)
+
+    def _observations(self, rows: pd.DataFrame, counts: np.ndarray) -> np.ndarray:
+        """How many observations each row is. The textbook classifiers count every one."""
+        return counts
+
+    def _features(
+        self, table: pd.DataFrame, ids: list[str], classes: int, notation: Mapping[str, Any] | None
+    ) -> tuple[Schema, np.ndarray]:
+        """The columns and their values, in which an id is a constant."""
+        nominal = None if self.categorical_features is None else self._chosen("categorical_features", table)
+        schema = Schema(feature_columns(table, nominal, ids, self._chosen("as_is", table), classes), notation)
         values = schema.values(table, Unseen())
         if numeric_ids := [name for name in ids if schema.by_name[name].kind != "category"]:
             values = np.where(table.columns.isin(numeric_ids), 0.0, values)
@@ -270,7 +288,7 @@ class Classifier(ClassifierMixin, TableEstimator):
     def _by_name(self, table: pd.DataFrame) -> pd.DataFrame:
         known = Labels([*self.schema_.names, self.target_name_], "column")
         table = table.rename(columns=lambda name: known.spelled(str(name)))
-        return table.reindex(columns=list(self.schema_.names))
+        return self.schema_.completed(table)
 
     def _numeric_cuts(self, bins: Bins) -> list[np.ndarray]:
         pairs = zip(bins.cuts, self.categories_, strict=True)
@@ -291,3 +309,7 @@ class Classifier(ClassifierMixin, TableEstimator):
             return result
 
         return thread_map(counted, items, self._threads)
+
+
+def _with_labels(table: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
+    return table.assign(**{unused_name("class", table.columns): pd.Categorical(labels)})

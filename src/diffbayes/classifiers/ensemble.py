@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,6 +24,7 @@ from diffbayes.classifiers.training.roster import (
     score,
 )
 from diffbayes.classifiers.training.sample import LabelledRows, Sample
+from diffbayes.data.copies import without_copies
 
 
 @dataclass(eq=False, repr=False)
@@ -46,6 +48,8 @@ class BayesNetClassifier(Classifier):
 
     n_estimators: int = 150
     random_state: int | np.random.RandomState | None = 0
+    keep_repeats: bool = False
+    """Whether rows count even where they repeat far more often than chance allows."""
 
     @property
     def temperature_(self) -> float:
@@ -68,8 +72,12 @@ class BayesNetClassifier(Classifier):
         check_is_fitted(self)
         return np.asarray(self.ensemble_.exponents)
 
+    def _observations(self, rows: pd.DataFrame, counts: np.ndarray) -> np.ndarray:
+        return counts if self.keep_repeats else without_copies(rows, counts)
+
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
-        fine, seed = FineData.of(sample), check_random_state(self.random_state).randint(2**31)
+        fine = FineData.of(sample, self.keep_repeats)
+        seed = check_random_state(self.random_state).randint(2**31)
         binned, roster = BinnedData.of(fine, self._threads), Roster.of(self.n_estimators)
         validation, trial = CrossValidation(fine.data, fine.observations), roster.for_trial()
         total, done = roster.jobs + validation.folds * trial.jobs, 0

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from diffbayes.cli.assumptions import overrules
 from diffbayes.cli.fit import examples_in
 from diffbayes.cli.knowledge import KnowledgeOptions, takes_knowledge
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
@@ -17,6 +18,7 @@ from diffbayes.errors import counted
 @chooses_columns
 @takes_knowledge
 @takes_weights
+@overrules
 def discover(
     data: TableArgument,
     output: Annotated[
@@ -36,6 +38,7 @@ def discover(
     *,
     known: KnowledgeOptions,
     weighting: dict[str, Any],
+    overruled: dict[str, Any],
     columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
@@ -52,9 +55,10 @@ def discover(
     format_of(output, None)
     refuse_overwrite(output, filter(None, [data, known.path, known.start]))
     output.parent.stat()  # before the work, not after it
-    examples = examples_in(data, reading, None, columns | weighting)
+    examples = examples_in(data, reading, None, columns | weighting | overruled)
     options = known.about(list(examples.frame.columns), examples.notation["left_out"])
     options |= {"weights": examples.weights, "frequency_weights": examples.frequency_weights}
+    options |= {"as_is": examples.as_is, "keep_repeats": examples.keep_repeats}
     options |= {"method": method.lower(), "score": score, "alpha": alpha, "seed": seed, "threads": threads}
     options |= {"keep": list(examples.frame.columns), "max_cost": max_cost, "time_limit": time_limit}
     with compile_notice(), progress_bar("Searching") as report:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
+from diffbayes.cli.assumptions import overrules
 from diffbayes.cli.fit import DEFAULT_MODEL, MODELS, Seed, Settings, Target, examples_in, prepare
 from diffbayes.cli.options import JsonOption
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
@@ -29,6 +30,7 @@ _MEASURES = {
 @reads_table
 @chooses_columns
 @takes_weights
+@overrules
 def evaluate(
     data: TableArgument,
     target: Target,
@@ -51,6 +53,7 @@ def evaluate(
     seed: Seed = 0,
     *,
     weighting: dict[str, Any],
+    overruled: dict[str, Any],
     columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
@@ -64,7 +67,7 @@ def evaluate(
     from diffbayes.network import Labels
 
     models, plan = make_models(model or [DEFAULT_MODEL], settings or (), seed), Folds(folds, repeats, seed)
-    examples = examples_in(data, reading, target, columns | weighting)
+    examples = examples_in(data, reading, target, columns | weighting | overruled)
     for each in models.values():
         prepare(each, examples)
     labels, rows = examples.classes.cat.categories.tolist(), len(examples.classes)

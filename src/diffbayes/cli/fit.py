@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from diffbayes.cli.assumptions import overrules
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
 from diffbayes.cli.weights import takes_weights
@@ -40,13 +41,14 @@ def prepare(model: "Classifier", examples: "Examples") -> None:
     """Tell the model what has been settled about the table."""
     if (examples.weights != 1).any():
         model.set_params(frequency_weights=examples.frequency_weights)
-    if examples.kept:
-        model.set_params(keep=examples.kept)
+    told = {"keep": examples.kept, "as_is": examples.as_is, "keep_repeats": examples.keep_repeats}
+    model.set_params(**{name: told[name] for name in model.get_params() if told.get(name)})
 
 
 @reads_table
 @chooses_columns
 @takes_weights
+@overrules
 def fit(
     data: TableArgument,
     target: Target,
@@ -59,6 +61,7 @@ def fit(
     seed: Seed = 0,
     *,
     weighting: dict[str, Any],
+    overruled: dict[str, Any],
     columns: dict[str, list[str]],
     reading: Any,
 ) -> None:
@@ -77,7 +80,7 @@ def fit(
     (title, classifier), *others = make_models([model], settings or (), seed).items()
     if others:
         raise ValueError("fit takes one --model; `diffbayes evaluate` compares several")
-    examples = examples_in(data, reading, target, columns | weighting)
+    examples = examples_in(data, reading, target, columns | weighting | overruled)
     prepare(classifier, examples)
     with compile_notice(), progress_bar(f"Fitting {title}") as report:
         report(0, None)

@@ -34,6 +34,7 @@ class NumericColumn(NamedTuple):
     values: np.ndarray
     masses: np.ndarray
     kind: Scale
+    codes: tuple[float, ...] = ()  # that stood for missing values, and have been taken out
 
     @classmethod
     def of(cls, cells: pd.Series, weights: np.ndarray, kind: Scale) -> "NumericColumn":

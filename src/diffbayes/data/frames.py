@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from decimal import Decimal
 from numbers import Number
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -12,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from diffbayes.errors import UnknownLabelError, listed
-from diffbayes.labels import is_missing
+from diffbayes.labels import is_missing, meaning
 from diffbayes.network import Intervals, Label, Labels
 
 Frame: TypeAlias = Any
@@ -36,9 +37,14 @@ def as_pandas(frame: Frame) -> pd.DataFrame:
     if not isinstance(table, nw.DataFrame):
         raise TypeError(f"the cases must be a pandas, polars or Arrow table, not {type(frame).__name__}")
     cells = with_named_ranges(table.to_arrow())
-    return cells.drop_columns(list(filter(is_hidden_index, cells.column_names))).to_pandas(
+    result = cells.drop_columns(list(filter(is_hidden_index, cells.column_names))).to_pandas(
         ignore_metadata=True, types_mapper=lambda t: pd.ArrowDtype(t) if pa.types.is_integer(t) else None
     )
+    for at, dtype in enumerate(result.dtypes if cells.schema.pandas_metadata is None else ()):
+        # A dictionary lists its values as the rows brought them, unless it is ordered, as an Enum is.
+        if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
+            result.isetitem(at, result.iloc[:, at].cat.reorder_categories(in_order(dtype.categories)))
+    return result
 
 
 def is_hidden_index(name: Label) -> bool:
@@ -182,3 +188,13 @@ def as_column(numbers: np.ndarray, intervals: Intervals) -> np.ndarray:
         and (abs(numbers) < 2**62).all()
     )
     return numbers.astype(np.int64) if is_integer else intervals.typed(numbers)
+
+
+def in_order(labels: Iterable[Label]) -> list[Label]:
+    """Numbers by size, also where they are text, and then the rest as text."""
+    labels = list(labels)
+    if all(isinstance(label, float) and label.is_integer() for label in labels):
+        labels = list(map(int, labels))  # pandas turns integers into floats to make room for NaN
+    sizes = [meaning(label) if isinstance(label, str) else label for label in labels]
+    keys = [(0, size) if isinstance(size, int | float | Decimal) else (1, 0) for size in sizes]
+    return [labels[at] for at in sorted(range(len(labels)), key=lambda at: (keys[at], str(labels[at])))]

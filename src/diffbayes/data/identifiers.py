@@ -9,9 +9,11 @@ import pandas as pd
 
 from diffbayes.data.bins import FEW_VALUES
 from diffbayes.data.frames import is_hidden_index, kind_of
+from diffbayes.data.numbers import as_numbers, spelled_numbers
 from diffbayes.errors import listed
 from diffbayes.labels import Label
 
+_YEAR_2001 = 1e9
 # A number of these is a label; a number of anything else may be a count.
 _NUMBERED = (
     "id|ident|case|record|rec|serial|seq|sample|order|invoice|ticket|account|acct|customer|cust|member"
@@ -36,7 +38,23 @@ def id_columns(frame: pd.DataFrame, kept: Collection[Label]) -> list[Label]:
     return ids
 
 
+def is_time_stamp(cells: pd.Series) -> bool:
+    """Whether the column may say when a row was written: as a date, in seconds since 1970, or in steps."""
+    if kind_of(cells) == "date" or "stamp" in str(cells.name).lower():
+        return True
+    if cells.dtype.kind not in "iuf" or len(cells) <= FEW_VALUES or cells.hasnans:
+        return False
+    if cells.min() >= _YEAR_2001:
+        return True
+    # Sorting waits until the mean lies midway, as that of even steps does.
+    is_centred = np.isclose(cells.mean(), cells.min() / 2 + cells.max() / 2)
+    steps = np.diff(np.sort(cells.to_numpy(np.float64))) if is_centred else np.zeros(1)
+    return bool(steps[0] > 0 and np.allclose(steps, steps[0]))
+
+
 def is_id(cells: pd.Series) -> bool:
+    if (spelled := spelled_numbers(cells)) is not None and not spelled.words:
+        cells = pd.Series(as_numbers(cells, cells.name, "number"), name=cells.name)
     is_numbering = _is_whole(cells) and cells.is_unique and is_row_index(cells.sort_values())
     return is_numbering or is_identifier(cells)
 

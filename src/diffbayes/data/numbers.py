@@ -1,12 +1,44 @@
 """Columns of numbers, dates and durations as floats. Times are seconds, and dates count them from 1970."""
 
+import re
 from contextlib import suppress
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from diffbayes.data.frames import Kind, is_blank, kind_of, place_of
+from diffbayes.data.frames import Kind, factorize, kind_of, place_of
+from diffbayes.labels import meaning
 from diffbayes.network.intervals import Intervals, Scale
+
+_NO_NUMBER = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+_DIGITS_OF_A_CODE = re.compile(r"0\d+|\d{16,}")  # leading zeros, or more digits than float64 keeps
+_NAME_OF_A_CODE = re.compile(r"(?i:.*code|(.*[\W_])?(zip|plz|fips|id|no|nr))")
+_MOST_WORDS = 3
+
+
+class Spelled(NamedTuple):
+    numbers: dict[str, float]  # by their distinct spellings
+    words: set[str]  # the few cells that are no numbers
+
+
+def spelled_numbers(cells: pd.Series) -> Spelled | None:
+    """Of a column of text that is nearly all numbers. Codes, such as 007 or a postcode, are none."""
+    is_text = not isinstance(cells.dtype, pd.CategoricalDtype) and kind_of(cells) == "category"
+    if not is_text or _NAME_OF_A_CODE.fullmatch(str(cells.name)):
+        return None
+    found = Spelled({}, set())
+    for text in (str(value).strip() for value in factorize(cells)[1]):
+        if text.lower() in _NO_NUMBER:
+            continue
+        if isinstance(number := meaning(text), Decimal):
+            found.numbers[text] = float(number)
+        else:
+            found.words.add(text)
+        if len(found.words) > _MOST_WORDS or _DIGITS_OF_A_CODE.fullmatch(text):
+            return None
+    return found
 
 
 def as_numbers(cells: pd.Series, name: object, kind: Kind) -> np.ndarray:
@@ -34,7 +66,7 @@ def _plain_numbers(cells: pd.Series, name: object) -> np.ndarray:
         return cells.to_numpy(np.float64, na_value=np.nan)
     numbers = np.full(len(cells), np.nan)
     for row, (cell, is_missing) in enumerate(zip(cells.tolist(), cells.isna().tolist(), strict=True)):
-        if not is_missing and not is_blank(cell):
+        if not is_missing and str(cell).strip().lower() not in _NO_NUMBER:
             try:
                 numbers[row] = float(cell)
             except (TypeError, ValueError) as error:

@@ -18,6 +18,10 @@ from diffbayes.labels import meaning
 from diffbayes.network import BayesNet, Intervals, Label, Labels, Network
 from diffbayes.network.intervals import IntervalLabels
 
+UNTICKED = "(blank)"
+"""The state of a tick box that its empty cells stand for."""
+
+_UNKNOWN_TICK = "?"
 _FEW_CELLS = 400  # looking each up is then quicker than finding the distinct ones first
 
 
@@ -34,6 +38,8 @@ class Column:
 
     A classifier's column has its range here, without cuts.
     """
+    missing: tuple[float, ...] = ()
+    """The numbers that stand for a missing value."""
 
     @classmethod
     def of_numbers(cls, name: Label, cells: pd.Series) -> Self:
@@ -53,7 +59,17 @@ class Column:
 
     def numbers(self, cells: pd.Series) -> np.ndarray:
         kind = self.kind or ("duration" if kind_of(cells) == "duration" else "number")
-        return as_numbers(cells, self.name, kind)
+        numbers = as_numbers(cells, self.name, kind)
+        return np.where(np.isin(numbers, self.missing), np.nan, numbers) if self.missing else numbers
+
+    @cached_property
+    def _of_empty(self) -> int:
+        """The position that an empty cell has."""
+        return (
+            self.categories.index(UNTICKED)
+            if len(self.categories) == 2 and UNTICKED in self.categories
+            else -1
+        )
 
     def codes(self, cells: pd.Series, unseen: Unseen) -> np.ndarray:
         """Each cell's position among the categories; -1 if missing, or unknown and noted in `unseen`."""
@@ -65,7 +81,7 @@ class Column:
             return result
         codes, values = factorize(cells)
         positions = [self.position(value) for value in values]
-        result = np.array([-1 if at is None else at for at in (*positions, -1)], np.int32).take(
+        result = np.array([-1 if at is None else at for at in (*positions, self._of_empty)], np.int32).take(
             codes, mode="wrap"
         )
         if result.max(initial=-1) >= 0:
@@ -86,7 +102,11 @@ class Column:
     def exact_codes(self, array: Any) -> np.ndarray | list[int] | None:
         """`codes` for a categorical or short array in which every value is a category as it stands."""
         is_categorical = isinstance(array, pd.Categorical)
-        if self.intervals is not None or not (is_categorical or len(array) <= _FEW_CELLS):
+        if (
+            self.intervals is not None
+            or self._of_empty >= 0
+            or not (is_categorical or len(array) <= _FEW_CELLS)
+        ):
             return None
         values = as_list(array.categories if is_categorical else array)
         try:
@@ -104,12 +124,17 @@ class Column:
         )
 
     def position(self, value: Label) -> int | None:
-        """-1 for a blank, and None for a value that is no category, or could be several."""
+        """-1 for a missing value, and None for a value that is no category, or could be several."""
         try:
             position = self.labels.find(value, loose=True)
         except UnknownLabelError:
             position = None
-        return -1 if position is None and is_blank(value) else position
+        if position is not None:
+            return position
+        if is_blank(value):
+            return self._of_empty
+        is_unknown_tick = self._of_empty >= 0 and value == _UNKNOWN_TICK
+        return -1 if is_unknown_tick or (self.missing and meaning(value) in self.missing) else None
 
 
 @dataclass(frozen=True)
@@ -121,8 +146,11 @@ class Schema:
     @classmethod
     def of_network(cls, net: Network) -> Self:
         kinds: dict[Label, Kind] = {v: intervals.kind for v, intervals in net.intervals.items()}
+        codes = _recorded_codes(net)
         columns = (
-            Column(v, kinds.get(v, "category"), net.states[v], 0.0, net.intervals.get(v))
+            Column(
+                v, kinds.get(v, "category"), net.states[v], 0.0, net.intervals.get(v), codes.get(str(v), ())
+            )
             for v in net.variables
         )
         return cls(tuple(columns), net.notation if isinstance(net, BayesNet) else None)
@@ -134,6 +162,11 @@ class Schema:
     @cached_property
     def by_name(self) -> dict[Label, Column]:
         return dict(zip(self.names, self.columns, strict=True))
+
+    def completed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """With all our columns, in order. Nothing is known of one that the frame lacks, even a tick box."""
+        boxes = {c.name: _UNKNOWN_TICK for c in self.columns if c._of_empty >= 0 and c.name not in frame}
+        return frame.assign(**boxes).reindex(columns=list(self.names))
 
     def codes(self, frame: pd.DataFrame, columns: Mapping[Label, Label], unseen: Unseen) -> np.ndarray:
         """(len(columns), rows) state positions, -1 if missing. `columns` maps our names to the frame's."""
@@ -163,7 +196,7 @@ class Schema:
 
     def values(self, frame: pd.DataFrame, unseen: Unseen) -> np.ndarray:
         """(rows, columns) float64 from a frame of all our columns, in order. A category is its position."""
-        if all(column.kind in ("number", None) for column in self.columns) and all(
+        if all(column.kind in ("number", None) and not column.missing for column in self.columns) and all(
             isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes
         ):
             values = frame.to_numpy(np.float64)
@@ -177,3 +210,12 @@ class Schema:
             else:
                 line[:] = column.numbers(cells)
         return values
+
+
+def _recorded_codes(net: Network) -> dict[str, tuple[float, ...]]:
+    """By each variable's name as text: the numbers that were taken for missing values when it was learned."""
+    record = (net.learning if isinstance(net, BayesNet) else None) or {}
+    try:
+        return {name: tuple(map(float, own)) for name, own in record.get("codes", {}).items()}
+    except (AttributeError, TypeError, ValueError):
+        raise ValueError("the network's record of how it was learned is damaged") from None

@@ -1,25 +1,31 @@
 """From a table to variables: which columns count, what kind each is, and how much each row weighs."""
 
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from diffbayes.data.bins import Bins, NumericColumn, bins_by_name, of_pandas_cut
+from diffbayes.data.bins import FEW_VALUES, Bins, NumericColumn, bins_by_name, of_pandas_cut
 from diffbayes.data.categories import tallies
+from diffbayes.data.copies import without_copies
 from diffbayes.data.frames import Frame, Kind, as_pandas, is_empty, kind_of, variable_columns
 from diffbayes.data.identifiers import id_columns
+from diffbayes.data.numbers import Spelled, spelled_numbers
 from diffbayes.data.rows import Rows
 from diffbayes.data.schema import Column, Schema
+from diffbayes.data.strays import without_strays
 from diffbayes.data.unseen import Unseen
 from diffbayes.data.weights import WEIGHT, in_rows, weighed
 from diffbayes.errors import NetworkError, listed
-from diffbayes.labels import Label, Labels, distinct_labels
+from diffbayes.labels import Label, Labels, distinct_labels, meaning
 from diffbayes.runtime.partitions import Partitions, is_partitioned
+
+_MANY_CODES = 128  # more than ages or percentages have
+_MANY_NUMBERS = 32  # more than a scale with a word in it has
 
 
 @dataclass(frozen=True)
@@ -41,46 +47,40 @@ class Table:
         *,
         bins: Bins = None,
         keep: Iterable[Label] | Label = (),
+        as_is: Iterable[Label] | Label = (),
+        keep_repeats: bool | None = None,
         weights: ArrayLike | None = None,
         frequency_weights: bool | None = None,
         scale_matters: bool = True,
     ) -> "Table":
         """`variables` are those of a given structure, each with its states if it has any.
 
-        Without them, every column is a variable, unless it is empty or an id that is not to be kept.
+        Without them, every column is a variable, unless it is empty or an id that is not to be kept; and
+        copies of a row count once, unless the user has said `keep_repeats` or that weights are counts.
         """
         frame = frame if variables is not None and is_partitioned(frame) else as_pandas(frame)
         labels = Labels(distinct_labels(frame.columns, "columns"), "column")
         frame = weighed(frame, weights)
         names = [name for name in frame.columns if name != WEIGHT]
-        count, named = bins_by_name(bins, labels if variables is None else Labels(variables, "variable"))
-        unused = []
+        nameable = labels if variables is None else Labels(variables, "variable")
+        count, named = bins_by_name(bins, nameable)
+        as_is = set(nameable.named(as_is))
         if variables is None:
-            unused = _unused_columns(frame[names], {*labels.named(keep), *named})
+            kept = {*labels.named(keep), *named}
+            counts_once = not (frequency_weights if keep_repeats is None else keep_repeats)
+            frame, unused, frequency_weights = _cases(frame, kept, frequency_weights, counts_once)
             sources = {name: name for name in names if name not in unused}
             variables = dict.fromkeys(sources)
         else:
-            sources = variable_columns(Labels(variables, "variable"), names)
-        frame, frequency_weights = in_rows(frame, list(sources.values()), frequency_weights, scale_matters)
+            sources, unused = variable_columns(nameable, names), []
+            frame, frequency_weights = in_rows(frame, [*sources.values()], frequency_weights, scale_matters)
 
         known = {v: column for v, column in variables.items() if column is not None}
         for v in (v for v in variables if v not in known and v not in sources):
             raise NetworkError(f"{v!r} has no column; if it is hidden, give its states", v)
         unknown = {v: name for v, name in sources.items() if v not in known}
-        kinds = column_kinds(frame, unknown)
-        kinds |= {v: "number" for v in named if kinds.get(v) == "category"}
-        numeric = {
-            v: numbers
-            for v, numbers in _numeric_columns(frame, unknown, kinds).items()
-            if len(numbers.values) and (v in named or not numbers.are_states(count))
-        }
-        known |= {v: numbers.atoms(v, named.get(v, count)) for v, numbers in numeric.items()}
-        for v, counts in tallies(frame, {v: name for v, name in unknown.items() if v not in known}).items():
-            if not counts:
-                raise NetworkError(f"the column of {v!r} is empty; if it is hidden, give its states", v)
-            known[v] = of_pandas_cut(v, tuple(counts)) or Column(v, "category", tuple(counts))
-
-        schema = Schema(tuple(known[v] for v in variables))
+        found, numeric = _found_columns(frame, unknown, count, named, as_is)
+        schema = Schema(tuple(known.get(v) or found[v] for v in variables))
         parts = Partitions.of(frame)
         encoded = parts.map(_encoded, parts.shared(schema), sources)
         sum(encoded.gather(lambda part: part[1]), Unseen()).report()
@@ -89,28 +89,100 @@ class Table:
 
     def finished(self, starts: Mapping[Label, np.ndarray]) -> dict[Label, Column]:
         """`columns` with the bins of the free ones starting at these atoms."""
-        cut = {v: numbers.described(self.columns[v], starts.get(v)) for v, numbers in self.numeric.items()}
-        return self.columns | cut
+        columns = dict(self.columns)
+        for v, numbers in self.numeric.items():
+            columns[v] = replace(numbers.described(columns[v], starts.get(v)), missing=numbers.codes)
+        return columns
 
 
-def column_kinds(frame: Any, sources: Mapping[Label, Label]) -> dict[Label, Kind]:
-    """What each variable's column holds, in a pandas or Dask frame."""
-    by_part = Partitions.of(frame).gather(lambda part: [kind_of(part[name]) for name in sources.values()])
+def column_kinds(frame: Any, sources: Mapping[Label, Label], as_is: Collection[Label]) -> dict[Label, Kind]:
+    """What each variable's column holds, in a pandas or Dask frame.
+
+    Text is numbers if it spells them, unless it is to be taken `as_is`.
+    """
+    parts = Partitions.of(frame)
+    by_part = parts.gather(lambda part: [kind_of(part[name]) for name in sources.values()])
     # A partition without values passes for one of numbers.
-    return {
-        v: next((kind for kind in kinds if kind != "number"), "number")
-        for v, *kinds in zip(sources, *by_part, strict=True)
+    kinds: dict[Label, Kind] = {
+        v: next((kind for kind in own if kind != "number"), "number")
+        for v, *own in zip(sources, *by_part, strict=True)
     }
+    texts = [v for v in kinds if kinds[v] == "category" and v not in as_is]
+    by_part = parts.gather(lambda part: [spelled_numbers(part[sources[v]]) for v in texts])
+    if numbers := [v for v, *own in zip(texts, *by_part, strict=True) if _are_measurements(v, own)]:
+        message = f"read the text in {listed(numbers, most=100)} as numbers; `as_is` keeps it as categories"
+        warnings.warn(message, stacklevel=4)
+    return kinds | dict.fromkeys(numbers, "number")
 
 
-def _unused_columns(frame: pd.DataFrame, kept: set[Label]) -> list[Label]:
+def _are_measurements(name: Label, parts: list[Spelled | None]) -> bool:
+    """A few whole numbers are states anyway, and so are a few that only their spelling tells apart."""
+    spelled = [part for part in parts if part is not None]
+    if len(spelled) < len(parts):
+        return False
+    numbers = {text: number for part in spelled for text, number in part.numbers.items()}
+    values, words = set(numbers.values()), sorted(word for part in spelled for word in part.words)
+    if words and len(values) > _MANY_NUMBERS:
+        raise ValueError(
+            f"column {name!r} holds {len(values):,} different numbers, but also {listed(words)}. Make such "
+            "cells numbers or empty, or name the column in `as_is` if it holds categories"
+        )
+    has_fractions = (len(values) == len(numbers) or len(values) > FEW_VALUES) and any(
+        value % 1 for value in values
+    )
+    # So many whole numbers from 0 or 1, with hardly a gap, number things such as streets.
+    is_numbering = len(values) > _MANY_CODES and min(values) in (0, 1) and max(values) < 1.25 * len(values)
+    return not words and (has_fractions or (len(values) > FEW_VALUES and not is_numbering))
+
+
+def _cases(
+    frame: pd.DataFrame, kept: set[Label], frequency_weights: bool | None, counts_once: bool
+) -> tuple[pd.DataFrame, list[Label], bool]:
+    """A `weighed` frame `in_rows`, without its copies; its unused columns; whether its weights are counts."""
     if not len(frame):
         raise ValueError("the table has no rows")
-    if empty := [name for name, cells in frame.items() if is_empty(cells)]:
+    cells = frame.drop(columns=WEIGHT)
+    if empty := [name for name, column in cells.items() if is_empty(column)]:
         warnings.warn(f"left out the empty columns {listed(empty, most=100)}", stacklevel=5)
-    if len(empty) == frame.shape[1]:
+    if len(empty) == cells.shape[1]:
         raise ValueError("the table has no column to learn from")
-    return [*id_columns(frame.drop(columns=empty), kept), *empty]
+    ids = id_columns(cells.drop(columns=empty), kept)
+    names = [name for name in cells.columns if name not in (*ids, *empty)]
+    frame, are_counts = in_rows(frame, names, frequency_weights)
+    if counts_once:
+        weights = frame[WEIGHT].to_numpy()
+        counts = weights if are_counts else np.ones(len(frame))
+        seen = without_copies(cells.drop(columns=empty), counts)
+        if seen is not counts:
+            frame = frame.assign(**{WEIGHT: seen if are_counts else seen * weights})[seen > 0]
+            frame = frame if are_counts else in_rows(frame, names, False)[0]
+            ids += id_columns(frame[names], kept)  # which the copies had hidden
+    return frame, [*ids, *empty], are_counts
+
+
+def _found_columns(
+    frame: Any,
+    sources: Mapping[Label, Label],
+    count: int | None,
+    named: Mapping[Label, Any],
+    as_is: set[Label],
+) -> tuple[dict[Label, Column], dict[Label, NumericColumn]]:
+    """Each variable's states, and the values of those that are cut: into `count` bins, or as `named`."""
+    kinds = column_kinds(frame, sources, {*as_is, *named})
+    kinds |= {v: "number" for v in named if kinds.get(v) == "category"}
+    columns, numeric, strays = {}, {}, dict[Label, tuple[float, ...]]()
+    for v, numbers in _numeric_columns(frame, sources, kinds).items():
+        if v not in as_is:
+            numbers, strays[v] = without_strays(v, numbers)
+        if len(numbers.values) and (v in named or not numbers.are_states(count)):
+            numeric[v] = numbers
+            columns[v] = replace(numbers.atoms(v, named.get(v, count)), missing=strays.get(v, ()))
+    for v, counts in tallies(frame, {v: sources[v] for v in sources if v not in columns}, as_is).items():
+        missing = strays.get(v, ())
+        if not (states := tuple(label for label in counts if not (missing and meaning(label) in missing))):
+            raise NetworkError(f"the column of {v!r} is empty; if it is hidden, give its states", v)
+        columns[v] = of_pandas_cut(v, states) or Column(v, "category", states, missing=missing)
+    return columns, numeric
 
 
 def _numeric_columns(

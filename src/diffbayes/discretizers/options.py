@@ -32,9 +32,9 @@ _RULES: dict[str, tuple[Rule, ...]] = {
         ("n_estimators", "n_bins", "min_length", "mdlp_min_length", "max_iterations"), (_whole(1),)
     ),
     **dict.fromkeys(("max_depth", "mdlp_max_depth"), (_whole(1), _NONE)),
-    **dict.fromkeys(("guard", "iterative"), (_FLAG,)),
+    **dict.fromkeys(("guard", "iterative", "keep_repeats"), (_FLAG,)),
     "frequency_weights": (_FLAG, _NONE),
-    "keep": (("some columns", lambda v: isinstance(v, Iterable)),),
+    **dict.fromkeys(("keep", "as_is"), (("some columns", lambda v: isinstance(v, Iterable)),)),
     "categorical_features": (("'all' or some columns", lambda v: isinstance(v, Iterable)), _NONE),
     "class_weight": (
         _words("balanced"),

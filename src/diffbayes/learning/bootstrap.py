@@ -1,4 +1,8 @@
-"""How much to trust each arc: the search on resamples of the rows (Friedman, Goldszmidt and Wyner, 1999)."""
+"""How much to trust each arc: the search on resamples of the rows (Friedman, Goldszmidt and Wyner, 1999).
+
+Where rows differ, none is drawn twice. A copy would vouch for the accidents of its original, and give
+noise strong arcs.
+"""
 
 import threading
 from collections import Counter
@@ -23,6 +27,8 @@ from diffbayes.runtime.partitions import map_in_order
 from diffbayes.runtime.progress import Stage
 from diffbayes.runtime.threads import thread_map
 
+_SHARE = 0.8  # of the rows; an arc that has just enough evidence then comes back about as in a bootstrap
+_MANY_CASES = 10  # of each distinct row, among which a copy does not stand out
 _DECIDED = 2 / 3  # a direction in fewer resamples than this is left to the rest of the graph
 
 
@@ -33,14 +39,23 @@ class _Resampler:
     search: Search
 
     def __call__(self, seed: int, check: Callable[[float, float], None] | None = None) -> Parents:
-        rng, total = np.random.default_rng(seed), self.rows.weights.sum()
-        counts = rng.multinomial(max(round(total), 1), self.rows.weights / total).astype(np.float64)
+        rng = np.random.default_rng(seed)
+        counts = _resampled(self.rows.weights, rng)
         if (search := self.search).trends:
             straight = np.flatnonzero(search.trends.places >= 0).tolist()
             search = replace(
                 search, trends=Trends.of(self.atoms.reweighted(counts), straight, are_straight=True)
             )
         return search.run(self.rows.reweighted(counts), rng, Stage(check)).parents
+
+
+def _resampled(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """New weights for distinct rows: a bootstrap's if rows repeat anyway, and else most cases, once each."""
+    if weights.mean() >= _MANY_CASES:
+        return rng.multinomial(round(weights.sum()), weights / weights.sum()).astype(np.float64)
+    cases = np.ceil(weights - 1e-9).clip(1)
+    drawn = rng.binomial(cases.astype(np.int64), _SHARE) * (weights / cases)
+    return drawn if drawn.any() else weights
 
 
 def arc_strength(

@@ -28,7 +28,7 @@ from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.runtime.progress import Stage
 
-TABLE_OPTIONS = ("bins", "keep", "weights", "frequency_weights")
+TABLE_OPTIONS = ("bins", "keep", "as_is", "keep_repeats", "weights", "frequency_weights")
 """The `Options` that are those of `Table.of`."""
 
 _ROUNDS = Rounds(iterative=True, max_iterations=8, convergence="score", tolerance=1.0)
@@ -47,6 +47,8 @@ class Options(TypedDict, total=False):
     start: "Structure | None"
     bins: Bins
     keep: Iterable[Label] | Label
+    as_is: Iterable[Label] | Label
+    keep_repeats: bool | None
     weights: ArrayLike | None
     frequency_weights: bool | None
     method: str
@@ -63,6 +65,7 @@ class Options(TypedDict, total=False):
 
 _DEFAULTS: dict[str, Any] = dict.fromkeys(Options.__annotations__) | {
     "keep": (),
+    "as_is": (),
     "method": "orders",
     "equivalent_sample_size": 1.0,
     "max_cost": 1e8,
@@ -225,5 +228,7 @@ def learn_static(frame: Frame, options: Options) -> BayesNet:
     )
     net = fit_rows(blank, Partitions([rows]), "backoff", em)[0]
     stage(1)
-    net = net.replace(parents=dag, undecided=dag.undecided, learning=discovery.record)
+    net = net.replace(
+        parents=dag, undecided=dag.undecided, learning={**(net.learning or {}), **discovery.record}
+    )
     return with_weights(net, options.get("weights"), discovery.table.frequency_weights)

@@ -22,7 +22,9 @@ def learn_network(
     """A network from a pandas, polars or Arrow table: cuts for its numbers and dates, arcs, and tables.
 
     Every row counts, also with empty cells. Columns that are empty or look like ids are left out with a
-    warning, unless they are named in `keep`.
+    warning, unless they are named in `keep`. Warnings also name what else was assumed: that text is numbers,
+    that a column is a tick box or that a value is no measurement, which `as_is` overrules for some columns;
+    and that rows are copies, which `keep_repeats` overrules.
 
     - `require` and `forbid` are (parent, child) pairs. No arc leads from one of the `tiers`, which are lists
       of columns, to an earlier one; `...` is the tier of all other columns. `max_parents` limits each

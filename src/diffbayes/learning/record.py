@@ -25,6 +25,10 @@ def search_record(options: Mapping[str, Any], table: Table) -> dict[str, Any]:
     for key in ("require", "forbid", "tiers"):
         groups = options.get(key) or ()
         record[key] = [None if group is ... else [*map(str, names.named(group))] for group in groups]
+    record["as_is"] = [*map(str, names.named(options.get("as_is", ())))]
+    record["keep_repeats"] = bool(
+        options["frequency_weights" if options["keep_repeats"] is None else "keep_repeats"]
+    )
     record["bins"] = [str(v) for v in table.numeric if v not in table.free]
     return record
 
@@ -40,6 +44,8 @@ def search_options(net: BayesNet, variables: Collection[Label]) -> dict[str, Any
     try:
         for key in ("require", "forbid"):
             options[key] = [arc for arc in map(present, record.get(key, ())) if len(arc) == 2]
+        options["as_is"] = present(record.get("as_is", []))
+        options["keep_repeats"] = bool(record.get("keep_repeats"))
         options["tiers"] = [... if tier is None else present(tier) for tier in record.get("tiers", ())]
         options["bins"] = {v: net.intervals[v] for v in present(record.get("bins", [])) if v in net.intervals}
     except TypeError:

@@ -1,6 +1,6 @@
 """`fit_tables`: the tables of a given structure, from independent rows or from sequences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Real
 from typing import Any, Literal, TypedDict, Unpack, overload
 
@@ -22,6 +22,7 @@ from diffbayes.temporal.sequences import Sequences
 
 class _Options(TypedDict, total=False):
     bins: Bins
+    as_is: Iterable[Label] | Label
     prior: Prior
     weights: ArrayLike | None
     frequency_weights: bool | None
@@ -57,6 +58,7 @@ def fit_tables(
     states: States | None = None,
     *,
     bins: Bins = None,
+    as_is: Iterable[Label] | Label = (),
     prior: Prior = "backoff",
     weights: ArrayLike | None = None,
     frequency_weights: bool | None = None,
@@ -77,7 +79,7 @@ def fit_tables(
     parameters.
 
     Other columns of numbers or dates become what `learn_network` makes of them, with cuts that are learned
-    against their neighbours; `bins`, `weights` and `frequency_weights` are as there.
+    against their neighbours; `bins`, `as_is`, `weights` and `frequency_weights` are as there.
 
     By default each table is shrunk towards the same table with fewer parents. Any other `prior` is the
     Dirichlet pseudo-count of each entry: a number, or for some variables a number or a table. EM stops when
@@ -98,7 +100,7 @@ def fit_tables(
     net: BayesNet | DynamicNet
     if is_dynamic(parents):
         net, history = fit_dynamic(
-            parents, Sequences.of(frame, id, time), states, bins, prior, options, **weighting
+            parents, Sequences.of(frame, id, time), states, bins, prior, options, as_is, **weighting
         )
     elif id is not None or time is not None:
         raise ValueError(
@@ -106,7 +108,7 @@ def fit_tables(
         )
     else:
         assert not isinstance(parents, DynamicNet)
-        table = coded_table(parents, frame, states, bins, **weighting)
+        table = coded_table(parents, frame, states, bins, as_is=as_is, **weighting)
         blank = uniform_network(
             DAG(parents), table.columns, parents if isinstance(parents, BayesNet) else None
         )

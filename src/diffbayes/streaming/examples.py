@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from diffbayes.data.copies import without_repeated_ids
 from diffbayes.data.identifiers import counts_rows, is_id, is_identifier
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
@@ -32,7 +33,9 @@ class Examples(NamedTuple):
     classes: pd.Series  # empty without a target
     weights: np.ndarray  # all above 0
     frequency_weights: bool
-    kept: list[str]  # the columns that stay as they are, whatever they look like
+    kept: list[str]  # the columns that stay even if they look like ids
+    as_is: list[str]
+    keep_repeats: bool
     notation: dict[str, Any]  # how the file was read, for the model to keep
 
 
@@ -44,6 +47,8 @@ def read_examples(
     ignore: Iterable[str] = (),
     categorical: Iterable[str] = (),
     numeric: Iterable[str] = (),
+    as_is: Iterable[str] = (),
+    keep_repeats: bool = False,
     progress: Progress | None = None,
 ) -> Examples:
     """The rows that have a `target`, if one is named. Says what each column was taken for.
@@ -73,6 +78,7 @@ def read_examples(
     words |= {name: _words_in(chunk, name, frame[name].isna().to_numpy()) for name in names}
     chosen = categorical | numeric
     used = [name for name in names if name in chosen or _is_feature(frame[name], len(names) == 1)]
+    ids = frame[[name for name in names if name not in used and frame[name].notna().any()]]
     frame = frame[used]
     if frame.columns.empty:
         job = "learn" if target is None else f"predict {target!r}"
@@ -80,11 +86,19 @@ def read_examples(
     _describe(frame, classes, words)
     notation = notation_of(chunk, frame, columns, left_out=sorted({*table.names} - {target, *frame}))
     shares = row_weights(frame, read_weights(chunk, weights))
+    keep_repeats = keep_repeats or bool(frequency_weights)
     if frequency_weights is None:
         frequency_weights = weights is None or _are_counts(chunk, [*used, *filter(None, [target])], weights)
     if weights is not None and frequency_weights:
         _log.info(f"The column {weights!r} counts {counted(round(shares.sum()), 'case')}.")
-    return Examples(frame, classes, shares, frequency_weights, sorted(chosen & {*used}), asdict(notation))
+    if not keep_repeats:  # the learner looks for other copies, but does not get the ids
+        cells = frame if target is None else frame.join(classes)
+        is_new = without_repeated_ids(ids, cells, np.ones(len(frame))) > 0
+        frame, shares = frame[is_new], shares[is_new]
+        classes = classes if target is None else classes[is_new]
+    kept = sorted(chosen & {*used})
+    as_is = [name for name in map(table.column, as_is) if name in used]
+    return Examples(frame, classes, shares, frequency_weights, kept, as_is, keep_repeats, asdict(notation))
 
 
 def read_cases(

@@ -68,7 +68,7 @@ class TableReader:
 
     def features(self, chunk: Chunk) -> pd.DataFrame:
         """As `frame`, with all of the schema's columns in order."""
-        return self.frame(chunk).reindex(columns=list(self.schema.names))
+        return self.schema.completed(self.frame(chunk))
 
     def as_fitted(self, chunk: Chunk) -> Chunk:
         """The chunk, to be read with the words for missing values that the model was fitted with."""

@@ -15,11 +15,12 @@ _MAX_CATEGORY_ENTRIES = 1 << 19  # categories times classes
 
 
 def feature_columns(
-    table: pd.DataFrame, nominal: Collection[str] | None, ids: Collection[str], classes: int
+    table: pd.DataFrame, nominal: Collection[str] | None, ids: Collection[str], as_is: set[str], classes: int
 ) -> tuple[Column, ...]:
     """Without `nominal` columns it goes by their types. No category of the `ids` is kept."""
-    kinds = column_kinds(table, {name: name for name in table.columns})
-    found = tallies(table, {v: v for v in kinds if kinds[v] == "category" or v in (nominal or ())})
+    kinds = column_kinds(table, {name: name for name in table.columns}, as_is.union(nominal or ()))
+    kinds |= {name: "category" for name, cells in table.items() if name not in as_is and _has_ticks(cells)}
+    found = tallies(table, {v: v for v in kinds if kinds[v] == "category" or v in (nominal or ())}, as_is)
     columns = []
     for name, cells in table.items():
         counts = {label: count for label, count in found.get(name, {}).items() if count}
@@ -40,6 +41,10 @@ def chosen_columns(chosen: Iterable[Label], names: Sequence[str], option: str) -
             raise ValueError(f"{option} has {len(columns)} flags for {len(names)} columns")
         return {name for name, flag in zip(names, columns, strict=True) if flag}
     return {names[column_position(column, names, option)] for column in columns}
+
+
+def _has_ticks(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "iuf" and cells.hasnans and cells.dropna().unique().tolist() == [1]
 
 
 def _has_words(labels: Iterable[Label]) -> bool:

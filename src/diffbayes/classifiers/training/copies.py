@@ -1,6 +1,7 @@
-"""Telling rows that repeat by chance from rows that were copied, as oversampling and careless joins do.
+"""Rows that fall in the same bins: whether they are separate observations, which folds may split.
 
-Copies are one observation. Counted as several, or split between folds, they would vouch for each other.
+`data.copies` has taken out the exact copies of a table that has many. Near copies would vouch for each other
+just the same.
 """
 
 from dataclasses import replace
@@ -13,7 +14,7 @@ from diffbayes.kernels.counts import family_counts
 _LARGE_SHARE = 0.2  # of a class: a fold that held all of such a row out would miss a whole kind of row
 
 
-def observations(data: LabelledRows) -> np.ndarray:
+def observations(data: LabelledRows, keep_repeats: bool) -> np.ndarray:
     """How many independent observations each of the distinct rows stands for."""
     found = np.ones(len(data), np.int64)
     if not len(repeated := np.flatnonzero(data.weights >= 1.5)):
@@ -31,11 +32,12 @@ def observations(data: LabelledRows) -> np.ndarray:
     by_chance = (
         (log_expected >= 0) | (np.bincount(patterns)[patterns] > 1) | (weights >= _LARGE_SHARE * totals)
     )
+    by_chance |= keep_repeats
     found[repeated[by_chance]] = np.round(weights[by_chance]).clip(max=1e6)
     return found
 
 
-def without_copies(data: LabelledRows, counts: np.ndarray) -> LabelledRows:
+def per_observation(data: LabelledRows, counts: np.ndarray) -> LabelledRows:
     """Each class scaled down so that its typical observation weighs 1. `counts` are the `observations`."""
     weights = data.weights.copy()
     for rows in np.split(np.arange(len(data)), np.flatnonzero(np.diff(data.labels)) + 1):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from diffbayes.classifiers.fitted.cuts import Bins
-from diffbayes.classifiers.training.copies import observations, unmerged, without_copies
+from diffbayes.classifiers.training.copies import observations, per_observation, unmerged
 from diffbayes.classifiers.training.cross_validation import thinned
 from diffbayes.classifiers.training.sample import LabelledRows, Sample
 from diffbayes.data.bins import quantile_positions
@@ -39,11 +39,12 @@ class FineData:
     places: np.ndarray  # the same states' mean values, standardised
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
+    def of(cls, sample: Sample, keep_repeats: bool = False) -> Self:
         count = int(np.clip(np.sqrt(sample.total), *QUANTILE_BINS))
         cuts, quantiles, places = zip(*(_cut(sample, at, count) for at in sample.features), strict=True)
         data = sample.coded(cuts).distinct([-1, *sample.features])
-        data = without_copies(data, counts := observations(data))
+        counts = observations(data, keep_repeats)
+        data = per_observation(data, counts)
         masses = [family_counts(data, [at]) / data.weights.sum() + 1e-9 for at in sample.features]
         return cls(
             Bins.of(cuts),

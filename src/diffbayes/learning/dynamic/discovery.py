@@ -40,7 +40,8 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
             f"no sequence has more than {lags} steps, so `lags={lags}` has nothing to learn from"
         )
 
-    counted: dict[str, Any] = {"weights": weights, "frequency_weights": True}
+    counted: dict[str, Any] = {"weights": weights, "frequency_weights": True, "keep_repeats": True}
+    counted["as_is"] = options.get("as_is", ())
     table = Table.of(sequences.frame, bins=options.get("bins"), keep=options.get("keep", ()), **counted)
     columns = table.finished({})
     names, variables = {v: v for v in columns}, Labels(columns, "column")
@@ -61,7 +62,7 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         # A first search cuts each lag by itself. Its arcs then choose one set of cuts for all lags.
         bins = at_all_lags(options.get("bins"), Labels(sequences.frame.columns, "column"), members)
         whole = window_frame(sequences, names, members)
-        first = learn_static(whole, search | {"bins": bins, "progress": None})
+        first = learn_static(whole, search | {"bins": bins, "as_is": [*present, *past], "progress": None})
         cuts = {v: first.cuts[v] for v in table.free}
         tied = slice_columns(parents_in(first.dag), sequences, names, None, None, weights)
         cuts |= {v: intervals.typed(intervals.cuts) for v in cuts if (intervals := tied[v].intervals)}
@@ -78,5 +79,7 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
     window = pd.DataFrame(coded).set_axis(pd.Index([*present, *past], tupleize_cols=False), axis=1)
     of_steps = np.zeros(len(indices))
     of_steps[sequences.places] = weights
-    dag = learn_structure(window, **search | {"bins": None, "weights": of_steps[usable]})
+    dag = learn_structure(
+        window, **search | {"bins": None, "as_is": [*present, *past], "weights": of_steps[usable]}
+    )
     return fit_tied(blank_network(parents_in(dag), columns), sequences, indices, weights, "backoff", None)[0]

@@ -41,6 +41,7 @@ def fit_dynamic(
     bins: Bins,
     prior: Prior,
     options: EmOptions,
+    as_is: Any,
     **weighting: Any,
 ) -> tuple[DynamicNet, list[Iteration]]:
     """`fit_tables` for a structure that `is_dynamic`."""
@@ -61,7 +62,7 @@ def fit_dynamic(
         for v, own in structure.items()
     }
     columns = variable_columns(variables, list(sequences.frame.columns))
-    blank = blank_network(parents, slice_columns(parents, sequences, columns, states, bins, weights))
+    blank = blank_network(parents, slice_columns(parents, sequences, columns, states, bins, weights, as_is))
     indices = sequences.encoded(Schema.of_network(blank.first), columns)
     return fit_tied(blank, sequences, indices, weights, prior, options)
 

@@ -67,6 +67,7 @@ def slice_columns(
     states: States | None,
     bins: Bins,
     weights: np.ndarray,
+    as_is: Iterable[Label] | Label = (),
 ) -> dict[Label, Column]:
     """Each variable's states at all steps. Numbers are cut against their neighbours, earlier and later."""
     children = dict.fromkeys(
@@ -77,7 +78,10 @@ def slice_columns(
     window = {spelled(member): list(map(spelled, families.get(member, ()))) for member in members}
     states, bins = (at_all_lags(given, Labels(parents, "variable"), members) for given in (states, bins))
     frame = window_frame(sequences, columns, members)
-    found = coded_table(window, frame, states, bins, weights=weights, frequency_weights=True).columns
+    as_is = [*Labels(parents, "variable").named(as_is), *(spelled(member) for member in members if member[1])]
+    found = coded_table(
+        window, frame, states, bins, as_is=as_is, weights=weights, frequency_weights=True
+    ).columns
     return {v: found[v] for v in parents}
 
 

@@ -25,11 +25,11 @@ def uniform_network(dag: DAG, columns: Mapping[Label, Column], like: BayesNet | 
     refuse_large_tables(shapes)
     cuts = {v: intervals for v in dag if (intervals := columns[v].intervals) is not None}
     tables = {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()} | nodes
-    if like is None:
-        return BayesNet(dag, tables, labels, cuts)
-    return BayesNet(
-        dag, tables, labels, cuts, learning=like.learning, annotations=like.annotations.within(labels)
-    )
+    learning = {key: value for key, value in ((like and like.learning) or {}).items() if key != "codes"}
+    if codes := {str(v): list(columns[v].missing) for v in dag if columns[v].missing}:
+        learning["codes"] = codes  # which `Schema.of_network` reads
+    annotations = like.annotations.within(labels) if like else None
+    return BayesNet(dag, tables, labels, cuts, learning=learning or None, annotations=annotations)
 
 
 def refuse_large_tables(shapes: Mapping[Label, list[int]]) -> None:

@@ -1,0 +1,81 @@
+"""Numbers that are no measurements: codes for a missing value, such as -999, and slips."""
+
+import re
+import warnings
+
+import numpy as np
+
+from diffbayes.data.bins import FEW_VALUES, NumericColumn
+from diffbayes.data.numbers import observed_range
+from diffbayes.errors import counted
+from diffbayes.labels import Label
+
+_CODE = re.compile(r"-9|-?9+[7-9](\.(9+|25))?|-?(777|888)[78]*")
+_MOST_VALUES, _MOST_SHARE = 3, 0.001  # more than that are a kind of case, such as faults
+_FAR, _FAR_FOR_A_CODE = np.log(4), np.log(1.5)  # times as far from the middle as the next value
+_TAIL_GAPS = 8  # a tail leaves a gap so many times its usual one in e^-8 of all columns
+_STEPS_BELOW = 5  # that a lone negative value must lie below the others
+
+
+def without_strays(name: Label, column: NumericColumn) -> tuple[NumericColumn, tuple[float, ...]]:
+    """The column without such values, and those, which a warning names. One that repeats is a code."""
+    if not (flags := _stray_values(column)).any():
+        return column, ()
+    values, masses = column.values[flags], column.masses[flags]
+    shown = observed_range(values, column.kind).typed(values).tolist()
+    places = [
+        f"{value:{'.12g' if isinstance(value, float) else ''}} in {counted(max(round(mass), 1), 'row')}"
+        for value, mass in zip(shown[:_MOST_VALUES], masses.tolist(), strict=False)
+    ]
+    more = " and more" if len(values) > len(places) else ""
+    warnings.warn(
+        f"column {name!r} has {', '.join(places)}{more}, far from its other values. Such cells count as "
+        "missing; `as_is` takes a column's numbers as they are",
+        stacklevel=5,
+    )
+    codes = tuple(values[masses >= 2].tolist())
+    rest = NumericColumn(column.values[~flags], column.masses[~flags], column.kind, codes)
+    return rest, tuple(values.tolist())
+
+
+def _stray_values(column: NumericColumn) -> np.ndarray:
+    """Flags for the distinct values that are far from the rest, and are rare or look like codes.
+
+    What is far depends on how long the tail of the rest is (Hill, 1975), so incomes and sizes are safe.
+    """
+    values, masses = column.values, column.masses
+    flags = np.zeros(len(values), bool)
+    if len(values) < 3:
+        return flags
+    distances = np.abs(values / 2 - np.median(values / 2))  # halves, which cannot overflow
+    most = min(_MOST_VALUES + int(_MOST_SHARE * len(values)), len(values) - 2)
+    order = np.argsort(-distances, kind="stable")[: most + FEW_VALUES]
+    logs = np.log(distances[order].clip(np.finfo(float).tiny))
+    for count in np.flatnonzero(-np.diff(logs[: most + 1]) > _FAR_FOR_A_CODE) + 1:
+        far, gap = order[:count], logs[count - 1] - logs[count]
+        rest = logs[count : count + FEW_VALUES][distances[order[count : count + FEW_VALUES]] > 0]
+        is_code = np.array([_is_code(value) for value in values[far]]) & (column.kind == "number")
+        if len(rest) < FEW_VALUES:  # too few to show a tail
+            flags[far] |= is_code & (gap > _FAR) & (len(rest) > 0)
+        elif gap > _TAIL_GAPS * np.mean(rest[:-1] - rest[-1]):
+            is_code |= (values[far] < 0) & (values[far] % 1 == 0) & (gap > _FAR) & (column.kind == "number")
+            is_rare = masses[far[~is_code]].sum() <= _MOST_VALUES + _MOST_SHARE * masses.sum()
+            flags[far] |= is_code | (is_rare and gap > _FAR)
+    if column.kind == "number":
+        flags[:_MOST_VALUES] |= _negative_codes(values, masses)
+    return flags
+
+
+def _negative_codes(values: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """For the least values: whether they are whole and keep coming, in a column that is never negative."""
+    count, least = int(np.searchsorted(values, 0)), values[:_MOST_VALUES]
+    rest = values[count : count + FEW_VALUES]
+    if not 0 < count <= _MOST_VALUES or len(rest) < FEW_VALUES:
+        return np.zeros(len(least), bool)
+    is_apart = rest[0] - least > _STEPS_BELOW * np.median(np.diff(rest))
+    repeats = masses[:_MOST_VALUES] > 2
+    return (least < 0) & repeats & (np.array([*map(_is_code, least)]) | (is_apart & (least % 1 == 0)))
+
+
+def _is_code(value: float) -> bool:
+    return bool(_CODE.fullmatch(f"{value:.12g}"))

@@ -1,0 +1,155 @@
+"""What a table is taken to mean: codes and slips, tick boxes, numbers in text, and the order of states."""
+
+import warnings
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import diffbayes as db
+from diffbayes.classifiers import NaiveBayes
+from tests.helpers import run_cli
+
+GRAPH = {"size": [], "price": ["size"]}
+LEARNERS = [db.learn_network, lambda frame, **options: db.fit_tables(GRAPH, frame, **options)]
+SIZES = pd.DataFrame({"size": [50, 70, 90], "price": np.nan})
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def flats(count=600):
+    rng = np.random.default_rng(0)
+    size = rng.normal(70, 12, count).round()
+    return pd.DataFrame({"size": size, "price": (3 * size + rng.normal(0, 12, count)).round(1)})
+
+
+def prices(net):
+    return db.Engine(net).impute(SIZES)["price"].tolist()
+
+
+def with_price(value, rows):
+    frame = flats()
+    frame.loc[: rows - 1, "price"] = value
+    return frame
+
+
+@pytest.mark.parametrize("learn", LEARNERS)
+@pytest.mark.parametrize(
+    ("value", "rows"), [(48_213.5, 1), (-1e300, 1), (2100, 2), (9999, 30), (-999, 200), (-200, 90), (-1, 40)]
+)
+def test_a_slip_or_a_code_is_a_missing_value(learn, value, rows):
+    with pytest.warns(UserWarning, match=rf"'price' has \S+ in {rows} rows?, far from.*`as_is`"):
+        net = learn(with_price(value, rows))
+    assert prices(net) == prices(learn(with_price(np.nan, rows)))
+    assert prices(net) == pytest.approx([150, 210, 270], abs=15)
+    kept = learn(with_price(value, rows), as_is="price").intervals["price"]
+    assert value in (kept.low, kept.high)
+
+
+def test_a_saved_network_knows_its_codes_in_new_rows():
+    with_price(-999, 50).to_csv("t.csv", index=False)
+    assert "-999 in 50 rows" in run_cli("discover", "t.csv", "-o", "net.json").err
+    answers = (
+        db.Engine(db.load("net.json")).query_batch(pd.DataFrame({"price": [-999, np.nan]})).array("size")
+    )
+    np.testing.assert_array_equal(*answers)
+    assert "far from" not in run_cli("discover", "t.csv", "-o", "net.json", "--as-is", "price").err
+    assert db.load("net.json").intervals["price"].low == -999
+
+
+def test_a_code_is_no_state_of_a_scale():
+    frame = pd.DataFrame({"answer": [1, 2, 3, 4, 5, 99] * 10})
+    with pytest.warns(UserWarning, match="99 in 10 rows") as caught:
+        assert db.learn_network(frame).states["answer"] == (1, 2, 3, 4, 5)
+    assert len(caught) == 1
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.sampled_from([50, 2000]))
+def test_long_tails_and_real_clusters_are_left_alone(seed, count):
+    rng = np.random.default_rng(seed)
+    columns = {
+        "income": rng.lognormal(10, 1, count).round(),
+        "claim": rng.lognormal(6, 2, count) * (rng.random(count) < 0.4),
+        "change": rng.integers(-2, 30, count),
+        "shaking": rng.normal(1, 0.1, count) * np.where(np.arange(count) % 10, 1, 100),
+        "salary": rng.normal(50_000, 2000, count) * (np.arange(count) % 5 > 0),
+    }
+    with warnings.catch_warnings(action="error"):
+        db.fit_tables(dict.fromkeys(columns, ()), pd.DataFrame(columns), bins=2)
+
+
+def survey(tick="Bike", blank=None):
+    young = np.arange(400) % 2 == 0
+    rides = np.random.default_rng(0).random(400) < np.where(young, 0.8, 0.2)
+    return pd.DataFrame({"young": young, "bike": [tick if each else blank for each in rides]}), rides
+
+
+@pytest.mark.parametrize(("tick", "blank"), [("Bike", None), ("x", ""), (True, None), (1, np.nan)])
+def test_one_word_and_blanks_is_a_tick_box(tick, blank):
+    frame, rides = survey(tick, blank)
+    with pytest.warns(UserWarning, match="'bike' for tick boxes.*`as_is`"):
+        net, model = db.learn_network(frame), NaiveBayes().fit(frame[["bike"]], frame["young"])
+    assert net.states["bike"] == model.categories_[0] == ("(blank)", tick)
+    engine = db.Engine(net)
+    assert engine.query({"young": True})["bike"][tick] == pytest.approx(rides[::2].mean(), abs=0.01)
+    assert ((engine.query_batch(frame[["bike"]]).array("young")[:, 1] > 0.5) == rides).all()
+    assert (model.predict(frame[["bike"]]) == rides).all()
+    assert model.evidence({"young": True}) == [{}]
+    assert db.learn_network(frame, as_is=["bike"]).states["bike"] == (tick,)
+    assert NaiveBayes(as_is=["bike"]).fit(frame[["bike"]], rides).feature_importances_ == [0]
+
+
+def test_a_column_of_no_and_blanks_has_missing_values():
+    assert db.learn_network(survey("no")[0]).states["bike"] == ("no",)
+
+
+@pytest.mark.parametrize("learn", LEARNERS)
+def test_numbers_in_text_are_numbers(learn):
+    frame = with_price(np.nan, 5)
+    text = frame.astype(str).fillna("NA")
+    with pytest.warns(UserWarning, match="'size', 'price' as numbers; `as_is`"):
+        assert learn(text) == learn(frame)
+    with warnings.catch_warnings(action="ignore"):
+        assert len(learn(text, as_is="size").states["size"]) == frame["size"].nunique()
+    with pytest.raises(ValueError, match=r"'price' holds \d+ different numbers, but also 'ask'"):
+        learn(text.replace("NA", "ask"))
+
+
+@pytest.mark.filterwarnings("ignore:read the text")
+def test_dask_and_classifiers_read_numbers_in_text_too():
+    frame = flats().assign(price=lambda rows: rows["price"] + np.arange(600) / 1e6)
+    text, large = frame.astype(str), frame["size"] > 70
+    assert db.fit_tables(GRAPH, dd.from_pandas(text, 3)).states == db.fit_tables(GRAPH, frame).states
+    assert NaiveBayes().fit(text, large).network_ == NaiveBayes().fit(frame, large).network_
+
+
+def test_codes_in_text_stay_categories_in_the_order_of_their_numbers():
+    codes = np.arange(200) % 20
+    frame = pd.DataFrame({"zip": (codes + 10).astype(str), "shop": [f"{each:03}" for each in codes]})
+    net = db.learn_network(frame.assign(floor=(codes % 11).astype(str)), keep_repeats=True)
+    assert not net.intervals
+    assert net.states["floor"] == tuple(map(str, range(11)))
+
+
+@given(st.permutations(["low", "mid", "high", None, "low", "mid"]))
+@settings(max_examples=10)
+def test_an_enum_keeps_its_order_and_rows_set_none(values):
+    levels = ["low", "mid", "high"]
+    declared = pl.Series("x", values, pl.Enum(levels))
+    for table, states in (
+        (declared.to_frame(), levels),
+        (pl.Series("x", values, pl.Categorical).to_frame(), sorted(levels)),
+        (pa.table({"x": pa.array(values).dictionary_encode()}), sorted(levels)),
+    ):
+        assert list(db.learn_network(table).states["x"]) == states
+        assert list(NaiveBayes().fit(table, [0, 1] * 3).categories_[0]) == states
+    assert list(NaiveBayes().fit(np.zeros((5, 1)), declared.drop_nulls()).ordered_classes_) == levels

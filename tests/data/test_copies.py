@@ -1,0 +1,127 @@
+"""Rows that were copied are no new evidence, and rows that repeat by chance still are."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import log_loss
+
+import diffbayes as db
+from diffbayes.classifiers import BayesNetClassifier
+from diffbayes.data.copies import without_copies
+from tests.helpers import random_network, run_cli
+
+
+def noise(rows, columns, levels=0, seed=0):
+    rng, shape = np.random.default_rng(seed), (rows, columns)
+    return pd.DataFrame(rng.integers(levels, size=shape) if levels else rng.normal(size=shape)).add_prefix(
+        "c"
+    )
+
+
+def joined(frame):
+    return frame.loc[frame.index.repeat(np.random.default_rng(1).integers(1, 6, len(frame)))]
+
+
+def evidence(frame):
+    return without_copies(frame, np.ones(len(frame))).sum()
+
+
+REPEATS = {
+    "twice": lambda frame: pd.concat([frame, frame]),
+    "a third again": lambda frame: pd.concat([frame, frame[::3]]),
+    "joined": joined,
+}
+STAMPS = {
+    "none": lambda count: {},
+    "id": lambda count: {"id": np.arange(count)},
+    "text": lambda count: {"ref": [f"r{at}" for at in range(count)]},
+    "date": lambda count: {"saved": pd.date_range("2024-01-01", periods=count, freq="7s")},
+    "seconds": lambda count: {"saved": 1.7e9 + np.random.default_rng(2).uniform(0, 1e6, count)},
+}
+
+
+@pytest.mark.parametrize("stamp", STAMPS.values(), ids=STAMPS)
+@pytest.mark.parametrize("repeat", REPEATS.values(), ids=REPEATS)
+@pytest.mark.parametrize("levels", [0, 5])
+def test_copies_give_noise_no_arcs(levels, repeat, stamp):
+    frame = repeat(noise(200, 8, levels)).sample(frac=1, random_state=0)
+    frame = frame.assign(**stamp(len(frame)))
+    assert evidence(frame) == pytest.approx(200, abs=3)
+    assert not db.learn_structure(frame).arcs
+
+
+@pytest.mark.parametrize(("columns", "levels"), [(6, 4), (10, 2)])
+def test_a_join_shows_in_a_table_whose_rows_also_repeat_by_chance(columns, levels):
+    frame = joined(noise(500, columns, levels))
+    assert 300 < evidence(frame) < 600
+    assert not db.learn_structure(frame).arcs
+
+
+def test_a_double_export_gives_the_network_of_one_and_says_so():
+    for frame in (db.Engine(db.examples.asia()).sample(1000, seed=0), noise(100, 3).cumsum(axis=1)):
+        twice = pd.concat([frame, frame])
+        with pytest.warns(
+            UserWarning, match=f"{2 * len(frame):,} rows count as {len(frame):,}; `keep_repeats`"
+        ):
+            assert db.learn_network(twice) == db.learn_network(frame)
+        assert db.learn_network(twice, keep_repeats=True) == db.learn_network(
+            frame, weights=np.full(len(frame), 2), frequency_weights=True
+        )
+
+
+def test_an_id_shows_the_copies_among_rows_of_few_states(tmp_path):
+    frame = noise(300, 3, 2)
+    orders = joined(frame.assign(customer_id=np.arange(300))).assign(order_id=lambda rows: range(len(rows)))
+    assert db.learn_network(orders) == db.learn_network(frame)
+    orders.to_csv(tmp_path / "t.csv", index=False)
+    for options, rows in (([], 300), (["--keep-repeats"], len(orders))):
+        result = run_cli("discover", tmp_path / "t.csv", "-o", tmp_path / "net.json", *options)
+        assert ("--keep-repeats counts them all" in result.err) == (not options)
+        assert db.load(tmp_path / "net.json").experience["c0"].sum() == pytest.approx(rows, rel=0.2)
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 10**6), st.integers(2, 14), st.sampled_from([100, 1000, 5000]))
+def test_a_sample_of_a_network_has_no_copies(seed, variables, rows):
+    assert evidence(db.Engine(random_network(seed, variables)).sample(rows, seed=seed)) == rows
+
+
+def test_kinds_of_case_that_are_common_keep_their_share():
+    zeros = noise(600, 6).abs()
+    zeros[:200] = 0.0
+    design = pd.MultiIndex.from_product([range(3)] * 3).to_frame(index=False).add_prefix("c")
+    votes = noise(1500, 8, 2).assign(won=lambda rows: rows.sum(axis=1) > 4)
+    for frame in (zeros, pd.concat([design] * 10), votes):
+        assert evidence(frame) == len(frame)
+
+
+def test_the_order_of_rows_and_columns_does_not_choose_the_copy_that_stays():
+    frame = joined(noise(100, 4).cumsum(axis=1))
+    frame = frame.assign(**STAMPS["seconds"](len(frame)))
+    one, other = db.learn_network(frame), db.learn_network(frame.iloc[::-1, ::-1])
+    assert (one.dag, one.intervals) == (other.dag, other.intervals)
+
+
+@pytest.mark.parametrize("levels", [0, 4])
+def test_resampling_finds_no_strong_arc_in_noise(levels):
+    strengths = db.arc_strength(pd.concat([noise(300, 8, levels)] * 2), 10)
+    assert not db.averaged_structure(strengths).arcs
+
+
+@pytest.mark.parametrize("stamp", ["id", "date"])
+def test_copies_do_not_make_a_classifier_sure_of_noise(stamp):
+    frame = joined(noise(150, 6).assign(y=np.arange(150) % 2))
+    X, new = (
+        each.assign(**STAMPS[stamp](len(each))) for each in (frame.drop(columns="y"), noise(500, 6, seed=1))
+    )
+    model = BayesNetClassifier(20).fit(X, frame["y"])
+    assert log_loss(np.arange(500) % 2, model.predict_proba(new)) < 0.75
+
+
+def test_oversampling_still_moves_a_classifiers_prior():
+    frame = noise(200, 4).assign(y=np.arange(200) < 40)
+    frame = pd.concat([frame, *[frame[:40]] * 3])
+    model = BayesNetClassifier(1).fit(frame.drop(columns="y"), frame["y"])
+    assert model.predict_proba(noise(1, 4) * np.nan)[0] == pytest.approx([0.5, 0.5])
