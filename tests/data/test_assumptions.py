@@ -108,6 +108,12 @@ def test_one_word_and_blanks_is_a_tick_box(tick, blank):
     assert NaiveBayes(as_is=["bike"]).fit(frame[["bike"]], rides).feature_importances_ == [0]
 
 
+@pytest.mark.filterwarnings("ignore:took")
+def test_impute_ticks_no_box():
+    frame, _ = survey()
+    pd.testing.assert_frame_equal(db.Engine(db.learn_network(frame)).impute(frame), frame)
+
+
 def test_a_column_of_no_and_blanks_has_missing_values():
     assert db.learn_network(survey("no")[0]).states["bike"] == ("no",)
 
@@ -153,3 +159,13 @@ def test_an_enum_keeps_its_order_and_rows_set_none(values):
         assert list(db.learn_network(table).states["x"]) == states
         assert list(NaiveBayes().fit(table, [0, 1] * 3).categories_[0]) == states
     assert list(NaiveBayes().fit(np.zeros((5, 1)), declared.drop_nulls()).ordered_classes_) == levels
+
+
+def test_a_state_that_pandas_read_as_missing_is_named():
+    engine = db.Engine(db.BayesNet({"cover": []}, {"cover": [0.5, 0.5]}, {"cover": ["None", "Full"]}))
+    engine.sample(50, seed=0).to_csv("t.csv", index=False)
+    with pytest.warns(UserWarning, match="'cover'.*'None'.*keep_default_na=False"):
+        engine.query_batch(pd.read_csv("t.csv"))
+    with warnings.catch_warnings(action="error"):
+        engine.query_batch(pd.read_csv("t.csv", keep_default_na=False))
+        engine.query_batch(pd.read_csv("t.csv")[:3])

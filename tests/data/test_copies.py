@@ -76,10 +76,10 @@ def test_an_id_shows_the_copies_among_rows_of_few_states(tmp_path):
     orders = joined(frame.assign(customer_id=np.arange(300))).assign(order_id=lambda rows: range(len(rows)))
     assert db.learn_network(orders) == db.learn_network(frame)
     orders.to_csv(tmp_path / "t.csv", index=False)
-    for options, rows in (([], 300), (["--keep-repeats"], len(orders))):
+    for options, rows in (([], frame), (["--keep-repeats"], joined(frame))):
         result = run_cli("discover", tmp_path / "t.csv", "-o", tmp_path / "net.json", *options)
         assert ("--keep-repeats counts them all" in result.err) == (not options)
-        assert db.load(tmp_path / "net.json").experience["c0"].sum() == pytest.approx(rows, rel=0.2)
+        assert db.load(tmp_path / "net.json") == db.learn_network(rows, keep_repeats=True)
 
 
 @settings(max_examples=40)

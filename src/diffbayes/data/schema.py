@@ -1,5 +1,6 @@
 """The columns that a model knows, and the one encoder that turns a frame's cells into its terms."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +23,8 @@ UNTICKED = "(blank)"
 """The state of a tick box that its empty cells stand for."""
 
 _UNKNOWN_TICK = "?"
+_MISSING_TO_PANDAS = frozenset({"None", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"})
+_MANY_ROWS = 20  # fewer may well lack a state
 _FEW_CELLS = 400  # looking each up is then quicker than finding the distinct ones first
 
 
@@ -86,6 +89,7 @@ class Column:
         )
         if result.max(initial=-1) >= 0:
             unseen.recognised.add(self.name)
+            self._warn_of_lost_states(cells, result)
         if None in positions and (rows := np.array([at is None for at in (*positions, -1)])[codes]).any():
             row = int(rows.argmax())
             value = values[codes[row]]
@@ -94,6 +98,21 @@ class Column:
             first = f"{brief(value)} in {place_of(cells, row)}.{advice}"
             unseen.add(self.name, Finding(int(rows.sum()), first, self.novelty if alike else 0.0))
         return result
+
+    @cached_property
+    def _losable(self) -> list[int]:
+        """The positions of the states that pandas reads from a file as missing values."""
+        return [at for at, label in enumerate(self.categories) if label in _MISSING_TO_PANDAS]
+
+    def _warn_of_lost_states(self, cells: pd.Series, codes: np.ndarray) -> None:
+        if self._losable and len(cells) >= _MANY_ROWS and not isinstance(cells.dtype, pd.CategoricalDtype):
+            lost = [self.categories[at] for at in self._losable if at not in codes]
+            if lost and cells.hasnans:
+                warnings.warn(
+                    f"column {self.name!r} has empty cells and never the state {lost[0]!r}, which pandas "
+                    "reads as missing; if it came from a file, read that with keep_default_na=False",
+                    stacklevel=5,
+                )
 
     @cached_property
     def _exact(self) -> dict[Label, int]:
@@ -107,6 +126,8 @@ class Column:
             or self._of_empty >= 0
             or not (is_categorical or len(array) <= _FEW_CELLS)
         ):
+            return None
+        if self._losable and not is_categorical:
             return None
         values = as_list(array.categories if is_categorical else array)
         try:
