@@ -107,3 +107,23 @@ def pigs(months):
         b.add(f"health{t + 1}", ["ill", "well"], [health, treat], {k: [p, 1 - p] for k, p in ill.items()})
     b.add_utility("price", [f"health{months}"], [300, 1000])
     return b.build()
+
+
+def pumps(months):
+    """Two pumps in one climate, which break only if they are left worn. Parts have a price each month."""
+    b, states = db.NetworkBuilder(), ["new", "worn", "broken"]
+    b.add("climate", ["dry", "wet"], table=[0.5, 0.5])
+    wear = {("new", "wait"): [0.7, 0.3, 0], ("worn", "wait"): [0, 0.5, 0.5], ("broken", "wait"): "broken"}
+    for pump in "ab":
+        b.add(f"{pump}0", states, table=[1, 0, 0])
+    earlier = []
+    for t in range(months):
+        b.add(f"price{t}", ["low", "high"], ["climate"], [[0.3, 0.6], [0.7, 0.4]])
+        for pump in "ab":
+            state, act = f"{pump}{t}", f"mend_{pump}{t}"
+            b.add_decision(act, ["wait", "mend"], [state, *earlier])
+            b.add(f"{pump}{t + 1}", states, [state, act], {**wear, (..., "mend"): "new"})
+            b.add_utility(f"parts_{pump}{t}", [act, f"price{t}"], [[0, 0], [-1, -2]])
+            b.add_utility(f"loss_{pump}{t}", [f"{pump}{t + 1}"], [0, -1, -50])
+            earlier = [act]
+    return b.build()

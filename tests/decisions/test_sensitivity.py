@@ -18,17 +18,29 @@ def moved(diagram, row, entry):
         table[at] = entry
     else:
         table, state = diagram._at_random.tables[v].copy(), diagram.states[v].index(row.state)
-        table[:, *at] *= (1 - entry) / (1 - row.value)
+        rest = table[:, *at] * (np.arange(len(table)) != state)
+        rest = rest if rest.any() else np.arange(len(table)) != state
+        table[:, *at] = (1 - entry) * rest / rest.sum()
         table[state, *at] = entry
     builder.set_table(v, table)
     return builder.build()
 
 
+def with_certainties(diagram):
+    builder = diagram.edit()
+    for v in diagram.states.keys() - diagram.decisions:
+        table = diagram._at_random.tables[v]
+        likeliest = table == table.max(axis=0)
+        builder.set_table(v, likeliest / likeliest.sum(axis=0))
+    return builder.build()
+
+
 @pytest.mark.filterwarnings("ignore:no arcs say")
 def test_the_policy_is_best_just_inside_each_range_and_beaten_just_outside():
-    beaten = 0
-    for seed in range(16):
+    beaten = beaten_at_once = 0
+    for seed in range(24):
         diagram = random_diagram(seed, 5, 2)
+        diagram = with_certainties(diagram) if seed % 2 else diagram
         case = random_case(diagram, seed)
         best, frame = db.decide(diagram, *case), db.decision_sensitivity(diagram, *case)
         seen = {d: own for d, own in information(diagram, best.order, True).items() if d in best.decisions}
@@ -38,16 +50,29 @@ def test_the_policy_is_best_just_inside_each_range_and_beaten_just_outside():
             table = Enumeration(moved(diagram, row, entry), *case)
             return table.best(seen) - table.worth(best.network, best.decisions)
 
-        for row in frame.iloc[:: 1 + len(frame) // 12].itertuples():
-            if row.variable in diagram.states and row.value in (0, 1):
-                continue  # moving it makes new cases possible, for which the policy has no rule
+        is_certain = frame["state"].notna() & frame["value"].isin([0, 1])
+        for row in frame[is_certain | (frame.index % (1 + len(frame) // 12) == 0)].itertuples():
             for end, change, sign in ((row.low, row.below, -1), (row.high, row.above, 1)):
                 inside = sign * 1e4 if math.isinf(end) else end + (row.value - end) * 1e-4
                 assert regret(row, inside) < 1e-8, (seed, row)
                 if change:
                     assert regret(row, end + sign * 1e-4) > 1e-12, (seed, row)
                     beaten += 1
+                    beaten_at_once += is_certain[row.Index] and end == row.value
     assert beaten > 30
+    assert beaten_at_once > 3
+
+
+@pytest.mark.parametrize("options", [["pump", "close"], ["close", "pump"]])
+def test_a_range_ends_at_once_where_a_zero_hides_a_case_that_needs_another_choice(options):
+    b = db.NetworkBuilder()
+    b.add("leak", ["yes", "no"], table=[0, 1])
+    b.add("gauge", ["low", "normal"], ["leak"], np.eye(2))
+    b.add_decision("valve", options, ["gauge"])
+    b.add_utility("yield", ["valve", "leak"], {("pump", "yes"): -50, ("pump", "no"): 5, ("close", ...): 0})
+    frame = db.decision_sensitivity(b.build(), variables=["leak"]).set_index("state")
+    assert frame.loc["yes", ["low", "high", "above"]].tolist() == [0, 0, "valve=close if gauge=low"]
+    assert frame.loc["no", ["low", "high", "below"]].tolist() == [1, 1, "valve=close if gauge=low"]
 
 
 def test_the_oil_wildcatter():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import diffbayes as db
-from diffbayes.decisions import solver
-from tests.decisions.diagrams import Enumeration, information, pigs, random_diagram
+from diffbayes.decisions import outlooks, solver
+from tests.decisions.diagrams import Enumeration, information, pigs, pumps, random_diagram
 
 OIL = db.examples.oil_wildcatter()
 unordered = pytest.mark.filterwarnings("ignore:no arcs say")
@@ -45,25 +45,67 @@ def test_the_value_is_that_of_the_best_enumerated_policy(remember, noisy):
 
 
 @unordered
-def test_options_and_posteriors_are_those_of_the_joint_table():
-    for seed in range(60):
-        diagram = random_diagram(seed, 6, 2)
+@pytest.mark.parametrize(("remember", "enumerated"), [(True, 1024), (False, 1024), (False, 1)])
+def test_options_and_posteriors_are_those_of_the_joint_table(remember, enumerated, monkeypatch):
+    monkeypatch.setattr(solver, "MAX_ENUMERATED", enumerated)
+    monkeypatch.setattr(outlooks, "_STRIDE", 1)
+    unreached = 0
+    for seed in range(50):
+        diagram = random_diagram(seed, 7, 2 + seed % 3, noisy=seed % 5 == 0)
         evidence, likelihoods = random_case(diagram, seed)
-        best, table = db.decide(diagram, evidence, likelihoods), Enumeration(diagram, evidence, likelihoods)
+        best = db.decide(diagram, evidence, likelihoods, remember=remember)
+        table = Enumeration(diagram, evidence, likelihoods)
         joint, posterior = table.following(best.network, best.decisions), best.posterior()
         for v in diagram.states:
             assert posterior.array(v) == pytest.approx(table.onto(joint, [v]) / joint.sum())
-        assert sum(best.utilities.values()) == pytest.approx(best.expected_utility)
-        for d in best.decisions:
-            weight = table.following(best.network, [e for e in best.decisions if e != d])
+        for u, part in best.utilities.items():
+            utility = diagram.weights[u] * table.spread(diagram.utilities[u], diagram.parents[u])
+            assert part == pytest.approx((joint * utility).sum() / joint.sum())
+        for place, d in enumerate(best.decisions):
+            followed = table.following(best.network, [e for e in best.decisions if e != d])
+            blind = table.following(best.network, best.decisions[place + 1 :])
             rows = list(best.rows(d))
             assert sum(row.probability for row in rows) == pytest.approx(1)
+            assert len(rows) == np.count_nonzero(table.onto(blind, best.network.parents[d]))
             for row in rows:
                 at = tuple(diagram.states[v].index(state) for v, state in row.given.items())
+                weight = followed if row.probability else blind
                 mass, gains = (table.onto(x, [*row.given, d])[at] for x in (weight, weight * table.utility))
-                assert row.options[row.choice] == pytest.approx(max(row.options.values()))
-                assert row.probability == pytest.approx(mass[0] / joint.sum())
-                assert not row.probability or list(row.options.values()) == pytest.approx(gains / mass)
+                assert row.options[row.choice] == pytest.approx(max(row.options.values())), seed
+                assert row.probability == pytest.approx(table.onto(joint, row.given)[at] / joint.sum())
+                assert list(row.options.values()) == pytest.approx(gains / mass), seed
+                unreached += not row.probability
+    assert unreached > 10
+
+
+@pytest.mark.parametrize("enumerated", [1024, 1])
+def test_without_memory_the_choice_is_best_in_a_case_that_the_policy_avoids(enumerated, monkeypatch):
+    monkeypatch.setattr(solver, "MAX_ENUMERATED", enumerated)
+    b = db.NetworkBuilder()
+    b.add("demand", ["low", "middling", "high"], table=[0.3, 0.3, 0.4])
+    b.add_decision("site", ["north", "south"])
+    b.add_decision("depot", ["north", "south"], ["demand"])
+    b.add_decision("roof", ["straw", "tiles"], ["site"])
+    b.add_utility("haulage", ["demand", "depot"], [[1, 0], [0, 1], [1, 0]])
+    b.add_utility("worth", ["site", "depot", "roof"], [[[2, 9], [0, 7]], [[0, 7], [0, 7]]])
+    policy = db.decide(b.build(), remember=False).policy["roof"]
+    assert policy["choice"].tolist() == ["tiles", "tiles"]
+    assert policy["probability"].tolist() == [pytest.approx(1), 0]
+
+
+def test_the_work_for_all_policies_grows_as_the_number_of_decisions(monkeypatch):
+    def counted(factors, utilities, *rest):
+        tables[-1] += len(factors) + len(utilities)
+        return expectation(factors, utilities, *rest)
+
+    expectation, tables = outlooks.expectation, []
+    monkeypatch.setattr(outlooks, "expectation", counted)
+    for months in (20, 80):
+        tables.append(0)
+        best = db.decide(pumps(months))
+        assert (best.to_frame()["probability"] == 0).sum() > months
+        assert sum(best.utilities.values()) == pytest.approx(best.expected_utility)
+    assert tables[1] < 4.5 * tables[0]
 
 
 def test_the_oil_wildcatter():

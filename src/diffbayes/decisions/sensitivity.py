@@ -32,6 +32,7 @@ class _End(NamedTuple):
 
     value: float
     change: str = ""
+    opens_a_case: bool = False  # the change is only in a case that the entry's present value rules out
 
 
 class _Entry(NamedTuple):
@@ -61,7 +62,8 @@ def decision_sensitivity(
     A row has the entry's `variable`, `state` (None for a utility), `given` and `value`. `below` and `above`
     name the first choice that changes beyond each end, and are empty if none does. As a probability moves,
     the rest of its distribution keeps its proportions. The rows rise in `margin`: the distance to the nearest
-    change, which for a utility is a share of the widest range that any utility node has.
+    change, which for a utility is a share of the widest range that any utility node has. A change in a case
+    that only a 0 or a 1 rules out ends the range, but is no close call and does not count in the margin.
 
     `variables` limits the rows to some chance and utility nodes. The other arguments are `decide`'s.
     """
@@ -74,7 +76,8 @@ def decision_sensitivity(
     for v in study.nodes(variables):
         is_utility = v in diagram.utilities
         for *entry, value, low, high in study.utilities(v) if is_utility else study.probabilities(v):
-            margin = min((abs(end.value - value) for end in (low, high) if end.change), default=math.inf)
+            calls = [end.value for end in (low, high) if end.change and not end.opens_a_case]
+            margin = min((abs(end - value) for end in calls), default=math.inf)
             if is_utility and margin < math.inf:
                 margin *= abs(diagram.weights[v]) / spread
             rows.append((*entry, value, low.value, high.value, low.change, high.change, margin))
@@ -150,7 +153,7 @@ class _Study:
         return moved
 
     def _probability_end(self, moved: Callable[[float], Situation], value: float, limit: float) -> _End:
-        return _End(limit) if value == limit else self._crossing(moved, value, _End(limit))
+        return _End(limit) if value == limit else self._crossing(moved, value, limit, None)
 
     def _utility_end(self, u: Label, index: tuple[int, ...], sign: float) -> _End:
         situation, value = self.situation, float(self.diagram.utilities[u][index])
@@ -159,7 +162,7 @@ class _Study:
         unit[index] = self.diagram.weights[u]
         # Infinitely far out this entry is all that counts, so the winner there has the steepest line.
         alone = replace(situation, utilities={u: (parents, sign * unit)})
-        rival = _proven(solve(alone))
+        rival = _proven(solve(alone, in_every_row=False))
         if (slope := gain(rival.outcome, _worth(self.best, alone))) <= 0:
             return _End(sign * math.inf)
 
@@ -168,37 +171,39 @@ class _Study:
             return replace(situation, utilities={**situation.utilities, u: changed})
 
         entry = value + sign * self._lead_over(rival) / slope
-        return self._crossing(moved, value, _End(entry, self._change(self.best, rival)))
+        return self._crossing(moved, value, entry, rival)
 
-    def _crossing(self, moved: Callable[[float], Situation], value: float, far: _End) -> _End:
-        ours, end = self.best, far
+    def _crossing(
+        self, moved: Callable[[float], Situation], value: float, end: float, rival: Strategy | None
+    ) -> _End:
+        """The end of the range, which is no further than `end`. A `rival` is known to draw level there."""
         while True:
-            there = moved(end.value)
-            rival = _proven(solve(there))
-            if (ahead := gain(rival.outcome, _worth(ours, there))) <= 0:
-                return end
-            if not (change := self._change(ours, rival)):
-                # It differs only in cases that the move makes possible, of which ours says nothing.
-                if ours is not self.best:
-                    return end  # those cases are settled, so the rest is rounding
-                ours, end = rival, far
-                continue
+            there = moved(end)
+            winner = _proven(solve(there, in_every_row=False))
+            if (ahead := gain(winner.outcome, _worth(self.best, there))) <= 0:
+                break
+            rival = winner
             ahead *= math.exp(min(rival.outcome.log_total - self.best.outcome.log_total, 700))
             behind = self._lead_over(rival)
-            entry = value + (end.value - value) * behind / (behind + ahead)
-            is_last = entry in (value, end.value)  # a tie, or a step too small for a float
-            end = _End(entry, change)
+            entry = value + (end - value) * behind / (behind + ahead)
+            is_last = entry in (value, end)  # a tie, or a step too small for a float
+            end = entry
             if is_last:
-                return end
+                break
+        if rival is None:
+            return _End(end)
+        if change := self._change(rival, self.situation):
+            return _End(end, change)
+        return _End(end, self._change(rival, there), opens_a_case=True)
 
     def _lead_over(self, rival: Strategy) -> float:
         return max(gain(self.best.outcome, _worth(rival, self.situation)), 0.0)
 
-    def _change(self, ours: Strategy, rival: Strategy) -> str:
+    def _change(self, rival: Strategy, situation: Situation) -> str:
         """The first decision at which the rival departs from our policy, in its likeliest such row."""
-        followed = self.situation.following(rival.rules)
-        for d in self.situation.known:
-            rules = ours.rules[d], rival.rules[d]
+        followed = situation.following(rival.rules)
+        for d in situation.known:
+            rules = self.best.rules[d], rival.rules[d]
             if rules[0].parents == rules[1].parents and np.array_equal(rules[0].choices, rules[1].choices):
                 continue
             scope = tuple(dict.fromkeys([*rules[0].parents, *rules[1].parents]))

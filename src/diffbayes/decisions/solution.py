@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from diffbayes.decisions.outlooks import Outlooks
 from diffbayes.decisions.situation import Question, Rule, Situation
 from diffbayes.decisions.solver import Strategy, solve
 from diffbayes.inference import Engine, Posterior
@@ -77,6 +79,7 @@ class Solution:
         """Of all decisions, made or not."""
         self.decisions = tuple(self._situation.known)
         """The open ones, in the order in which they are made."""
+        self._open = Labels(self.decisions, "open decision")
         self.expected_utility = self._strategy.value
         """Of the best policy, given the evidence."""
         self.proven = self._strategy.proven
@@ -91,16 +94,16 @@ class Solution:
     @property
     def policy(self) -> Mapping[Label, "pd.DataFrame"]:
         """By decision: the best `choice`, its `expected_utility`, and the `probability` of each row."""
-        return _Frames(self.decisions, self._policy)
+        return _Frames(self._open, self._policy)
 
     @property
     def options(self) -> Mapping[Label, "pd.DataFrame"]:
         """By decision: the expected total utility of each option, if the later decisions are made best."""
-        return _Frames(self.decisions, self._options)
+        return _Frames(self._open, self._options)
 
     def rows(self, decision: Label) -> Iterator[Row]:
         """A decision's policy as tuples of `given`, `choice`, `probability` and `options`."""
-        d, states = Labels(self.decisions, "open decision").spelled(decision), self.diagram.states
+        d, states = self._open.spelled(decision), self.diagram.states
         rule, (probabilities, values) = self._strategy.rules[d], self._values(d)
         keys = product(*(states[parent] for parent in rule.parents))
         for key, at, p, row in zip(keys, rule.choices.flat, probabilities, values, strict=True):
@@ -140,8 +143,7 @@ class Solution:
     @cached_property
     def utilities(self) -> dict[Label, float]:
         """Each utility node's part of the expected utility, with its weight."""
-        followed = self._situation.following(self._strategy.rules)
-        return {u: float(followed.expect_all((), [own]).value) for u, own in followed.utilities.items()}
+        return dict(zip(self._situation.utilities, self._outlooks.utilities(), strict=True))
 
     def __repr__(self) -> str:
         rules, choices = self._strategy.rules, self.choices
@@ -152,17 +154,18 @@ class Solution:
         doubt = "" if self.proven else ", not proven best"
         return text_table(f"Solution (expected utility {self.expected_utility:.7g}{doubt})", rows, 0)
 
+    @cached_property
+    def _outlooks(self) -> Outlooks:
+        rules = self._strategy.rules
+        needed = {d: rules[d].parents for d in self.decisions}
+        return Outlooks(replace(self._situation, known=needed), rules)
+
     def _values(self, d: Label) -> tuple[np.ndarray, np.ndarray]:
         """Each row's probability, and (rows, options) expected utilities: NaN in a row that cannot occur."""
         if d not in self._found:
-            situation, rules, at = self._situation, self._strategy.rules, self.decisions.index(d)
-            scope, count = (*rules[d].parents, d), situation.sizes[d]
-            found = situation.following({e: rule for e, rule in rules.items() if e != d}).expect_all(scope)
+            reach, found = self._outlooks.of(d)
             values = np.where(found.probability > 0, found.value, np.nan)
-            if at and not found.probability.all():
-                blind = situation.following({e: rules[e] for e in self.decisions[at + 1 :]}).expect_all(scope)
-                values = np.where((found.probability == 0) & (blind.probability > 0), blind.value, values)
-            self._found[d] = found.probability.reshape(-1, count).sum(axis=1), values.reshape(-1, count)
+            self._found[d] = reach.sum(axis=-1).ravel(), values.reshape(-1, values.shape[-1])
         return self._found[d]
 
     def _labelled(self, d: Label) -> "pd.DataFrame":
@@ -191,8 +194,9 @@ def solved(question: Question, situation: Situation) -> Strategy:
 
 
 class _Frames(Mapping[Label, "pd.DataFrame"]):
-    def __init__(self, decisions: tuple[Label, ...], make: Callable[[Label], "pd.DataFrame"]) -> None:
-        self._decisions, self._make = Labels(decisions, "open decision"), make
+    def __init__(self, decisions: Labels, make: Callable[[Label], "pd.DataFrame"]) -> None:
+        self._decisions = decisions
+        self._make = make
 
     def __getitem__(self, decision: Label) -> "pd.DataFrame":
         return self._make(self._decisions.spelled(decision))

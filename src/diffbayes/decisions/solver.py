@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.decisions.outlooks import Outlooks
 from diffbayes.decisions.relevance import Relevance, Stage
 from diffbayes.decisions.situation import Rule, Situation
 from diffbayes.errors import TooLargeError
@@ -40,7 +41,8 @@ def gain(better: Expectation, worse: Expectation) -> float:
     return difference if abs(difference) > ROUNDING * (better.magnitude + worse.magnitude) else 0.0
 
 
-def solve(situation: Situation) -> Strategy:
+def solve(situation: Situation, *, in_every_row: bool = True) -> Strategy:
+    """Without `in_every_row`, a rule may be arbitrary in the rows that the others keep it from reaching."""
     rules = dict[Label, Rule]()
     while True:
         situation = _induction(situation, rules)
@@ -51,6 +53,9 @@ def solve(situation: Situation) -> Strategy:
         known = {d: relevance.stage(d, situation.utilities).parents for d in situation.known}
         if known == situation.known:
             rest = _search(situation)
+            if in_every_row:
+                needed = replace(situation, known={d: rest.rules[d].parents for d in known})
+                rest = _updated(needed, rest.rules)._replace(proven=rest.proven)
             return rest._replace(rules=rules | rest.rules)
         situation = replace(situation, known=known)
 
@@ -66,30 +71,37 @@ def _induction(situation: Situation, rules: dict[Label, Rule]) -> Situation:
         if (stage := next((s for s in stages if known.keys().isdisjoint(s.nodes)), None)) is None:
             break
         try:
-            values, magnitudes = _option_values(situation, stage, [utilities.pop(u) for u in stage.utilities])
+            found = _option_values(situation, stage, [utilities.pop(u) for u in stage.utilities])
         except TooLargeError as error:
             hint = "Without memory, `remember=False`, it may need less." if situation.remembers else ""
             size = f"the policy of {stage.decision!r} depends on {len(stage.parents):,} variables"
             raise TooLargeError(f"{size}, and {error.reason}", hint) from None
-        choices, best = _best(values, magnitudes)
-        rules[stage.decision], utilities[stage.decision] = Rule(stage.parents, choices), (stage.parents, best)
+        rules[stage.decision] = Rule(stage.parents, np.asarray(_are_best(found).argmax(axis=-1)))
+        utilities[stage.decision] = stage.parents, np.asarray(found.value.max(axis=-1))
         del known[stage.decision]
         relevance.discard(stage.affected)
     return replace(situation, utilities=utilities, known=known)
 
 
-def _option_values(situation: Situation, stage: Stage, utilities: list[Factor]) -> tuple[np.ndarray, ...]:
-    """The expected utilities and their magnitudes, by the stage's parents and then the option."""
+def _option_values(situation: Situation, stage: Stage, utilities: list[Factor]) -> Expectation:
+    """By the stage's parents and then the option."""
     if not utilities:
-        return tuple(np.zeros((2, situation.sizes[stage.decision])))
-    return situation.expect(stage.nodes, utilities, (*stage.parents, stage.decision))[2:]
+        return Expectation(0.0, *np.zeros((3, situation.sizes[stage.decision])))
+    return situation.expect(stage.nodes, utilities, (*stage.parents, stage.decision))
 
 
-def _best(values: np.ndarray, magnitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first option that is best but for rounding, so that ties fall alike, and the best value."""
+def _are_best(found: Expectation) -> np.ndarray:
+    """Flags the options that are best but for rounding, so that ties fall alike.
+
+    In a row that cannot occur, they are those that do best over all the other rows.
+    """
+    _, probability, values, magnitudes = found
+    if not probability.all():
+        rows = tuple(range(values.ndim - 1))
+        values = np.where(probability > 0, values, (probability * values).sum(axis=rows))
+        magnitudes = np.where(probability > 0, magnitudes, (probability * magnitudes).sum(axis=rows))
     slack = ROUNDING * magnitudes
-    is_best = values + slack >= (values - slack).max(axis=-1, keepdims=True)
-    return np.asarray(is_best.argmax(axis=-1)), np.asarray(values.max(axis=-1))
+    return values + slack >= (values - slack).max(axis=-1, keepdims=True)
 
 
 def _search(situation: Situation) -> Strategy:
@@ -113,7 +125,7 @@ def _search(situation: Situation) -> Strategy:
 def _each_policy(situation: Situation, decision: Label, shape: tuple[int, ...]) -> Iterator[Strategy]:
     for choices in product(range(situation.sizes[decision]), repeat=math.prod(shape)):
         rule = {decision: Rule(situation.known[decision], np.reshape(choices, shape))}
-        rest = solve(situation.following(rule))
+        rest = solve(situation.following(rule), in_every_row=False)
         yield rest._replace(rules=rest.rules | rule)
 
 
@@ -127,17 +139,24 @@ def _local_optima(situation: Situation, shapes: Mapping[Label, tuple[int, ...]])
 
 
 def _updated(situation: Situation, rules: dict[Label, Rule]) -> Strategy:
-    """Give each decision in turn its best rule beside the others', until a whole round gains nothing."""
-    before = None
+    """Give each decision in turn its best rule beside the others', until two rounds gain nothing.
+
+    The second of those changes no row that is reached, so that it settles the other rows for good.
+    """
+    before = situation.following(rules).expect_all()
+    is_settled = False
     while True:
-        for d, seen in reversed(list(situation.known.items())):
-            others = situation.following({e: rule for e, rule in rules.items() if e != d})
-            found = others.expect_all((*seen, d))
-            choices, _ = _best(found.value, found.magnitude)
-            if d in rules:  # a row that is not reached now may be after another decision changes
-                choices = np.where(found.probability[..., 0] > 0, choices, rules[d].choices)
-            rules[d] = Rule(seen, choices)
+        for d, (reach, found) in Outlooks(situation, rules).backwards():
+            are_best = _are_best(found)
+            choices = np.asarray(are_best.argmax(axis=-1))
+            if is_settled:
+                present = rules[d].choices
+                stays = np.take_along_axis(are_best & (reach > 0), present[..., None], axis=-1)[..., 0]
+                choices = np.where(stays, present, choices)
+            rules[d] = Rule(situation.known[d], choices)
         outcome = situation.following(rules).expect_all()
-        if before is not None and gain(outcome, before) <= 0:
+        has_gained = gain(outcome, before) > 0
+        if is_settled and not has_gained:
             return Strategy(rules, outcome, False)
+        is_settled = not has_gained
         before = outcome

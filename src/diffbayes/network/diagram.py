@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, counted, listed
 from diffbayes.graph.dag import DAG, Structure
-from diffbayes.graph.walks import reachable
 from diffbayes.labels import Immutable, Label, Labels, distinct_labels
 from diffbayes.network.annotations import Annotations
 from diffbayes.network.base import Editable, checked_states, frozen
@@ -85,10 +84,10 @@ class InfluenceDiagram(Immutable, Editable):
     @cached_property
     def _decisions_above(self) -> Mapping[Label, frozenset[Label]]:
         """For each node, the decisions from which a directed path leads to it."""
-        above = dict.fromkeys(self.variables, frozenset[Label]())
-        for d in self.decisions:
-            for v in reachable([d], self.graph.children):
-                above[v] |= {d}
+        above: dict[Label, frozenset[Label]] = {}
+        for v in self.graph.order:
+            own = frozenset(parent for parent in self.parents[v] if self.kinds[parent] == "decision")
+            above[v] = own.union(*(above[parent] for parent in self.parents[v]))
         return MappingProxyType(above)
 
     def to_network(self, choices: Mapping[Label, Label]) -> BayesNet:
