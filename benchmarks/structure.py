@@ -2,10 +2,13 @@
 
     DIFFBAYES_DATA=... python -m benchmarks.structure [PART ...]
 
-The parts are graphs, few, missing, scale, numbers, mixed and imputation; by default all. It needs `Rscript`,
-or the program named in $RSCRIPT, with bnlearn. Times are CPU seconds on one thread. Prints Markdown.
+The parts are published, graphs, few, missing, skipped, noise, scale, numbers, mixed and imputation; by default
+all. Those that have a peer (graphs, few and mixed) need `Rscript`, or the program named in $RSCRIPT, with
+bnlearn. Times are CPU seconds on one thread. Prints Markdown.
 """
 
+import gzip
+import json
 import os
 import subprocess
 import sys
@@ -35,11 +38,30 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 """
 
 
-def sample(name, rows, seed):
-    """The network, and rows with the columns shuffled and only the states that occur."""
-    net = db.load(network_path(name))
+def drawn(net, rows, seed):
+    """With the columns shuffled, and only the states that occur."""
     frame = db.Engine(net).sample(rows, seed=seed).sample(frac=1, axis=1, random_state=seed)
-    return net, frame.apply(lambda column: column.cat.remove_unused_categories())
+    return frame.apply(lambda column: column.cat.remove_unused_categories())
+
+
+def sample(name, rows, seed):
+    net = db.load(network_path(name))
+    return net, drawn(net, rows, seed)
+
+
+def published_networks():
+    """The discrete ones. In the file a table is flat, with the variable fastest."""
+    with gzip.open(data_folder() / "published.json.gz") as file:
+        studies = json.load(file)
+    for name, nodes in studies.items():
+        if all("states" in node for node in nodes.values()):
+            parents = {v: node["parents"] for v, node in nodes.items()}
+            states = {v: node["states"] for v, node in nodes.items()}
+            tables = {
+                v: np.reshape(node["table"], [len(states[u]) for u in (v, *parents[v])], order="F")
+                for v, node in nodes.items()
+            }
+            yield name, db.BayesNet(parents, {v: t / t.sum(axis=0) for v, t in tables.items()}, states)
 
 
 def cpu_timed(function, *arguments, **options):
@@ -94,6 +116,16 @@ def recovery(rows, learners):
     print(markdown_row("mean, geometric mean", *(f"{f1:.3f}, {seconds:.3f}" for f1, seconds in means)))
 
 
+def published():
+    print(markdown_header("F1, seconds", "500 rows", "5,000 rows"))
+    results = []
+    for name, net in published_networks():
+        runs = [[ours(drawn(net, rows, seed)) for seed in SEEDS] for rows in (500, 5000)]
+        results.append(np.mean([[(db.compare(dag, net).f1, s) for dag, s in own] for own in runs], axis=1))
+        print(markdown_row(name, *(f"{f1:.2f}, {seconds:.2f}" for f1, seconds in results[-1])), flush=True)
+    print(markdown_row("mean", *(f"{f1:.3f}, {seconds:.3f}" for f1, seconds in np.mean(results, axis=0))))
+
+
 def graphs():
     recovery(5000, {"diffbayes": ours, "bnlearn tabu": tabu, "pyAgrum": hill_climbing})
 
@@ -115,6 +147,34 @@ def missing():
             dag, seconds = ours(blanked(frame, share, 100 + seed))
             runs.append((db.compare(dag, net).f1, seconds))
         print(markdown_row(str(share), *(f"{x:.2f}" for x in np.mean(runs, axis=0))), flush=True)
+
+
+def skipped():
+    """500 complete rows, and then more that lack a random half of the columns."""
+    more = (0, 500, 5000)
+    print(markdown_header("F1, with so many rows that skip a block", *(f"{rows:,}" for rows in more)))
+    for name in ("child", "insurance", "alarm"):
+        runs = []
+        for seed in SEEDS:
+            net, frame = sample(name, 500 + more[-1], seed)
+            frame.iloc[500:, : frame.shape[1] // 2] = None
+            runs.append([db.compare(ours(frame[: 500 + rows])[0], net).f1 for rows in more])
+        print(markdown_row(name, *(f"{f1:.2f}" for f1 in np.mean(runs, axis=0))), flush=True)
+
+
+def noise():
+    """The mean number of arcs in 20 tables of 8 independent columns."""
+    kinds = {
+        "2 states": lambda rng, rows: rng.choice(["a", "b"], (rows, 8)),
+        "5 states": lambda rng, rows: rng.choice([*"abcde"], (rows, 8)),
+        "a state a row": lambda rng, rows: np.char.add("s", rng.integers(rows, size=(rows, 8)).astype(str)),
+        "numbers": lambda rng, rows: rng.normal(size=(rows, 8)),
+    }
+    print(markdown_header("rows", *kinds))
+    for rows in (2, 4, 6, 8, 12, 20, 30, 50, 100):
+        frames = [[pd.DataFrame(draw(np.random.default_rng(seed), rows)) for seed in range(20)] for draw in kinds.values()]
+        arcs = [np.mean([len(db.learn_structure(f, keep=list(f)).arcs) for f in own]) for own in frames]
+        print(markdown_row(str(rows), *(f"{mean:.2f}" for mean in arcs)), flush=True)
 
 
 def scale():
@@ -236,7 +296,8 @@ def imputation():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (graphs, few, missing, scale, numbers, mixed, imputation)}
+    every = (published, graphs, few, missing, skipped, noise, scale, numbers, mixed, imputation)
+    parts = {part.__name__: part for part in every}
     db.learn_network(blanked(simulated("linear", 200, 0)[1], 0.1, 0))  # loads the kernels
     for part in sys.argv[1:] or parts:
         parts[part]()
