@@ -2,9 +2,9 @@
 
     DIFFBAYES_DATA=... python -m benchmarks.structure [PART ...]
 
-The parts are published, graphs, few, missing, skipped, noise, scale, numbers, mixed and imputation; by default
-all. Those that have a peer (graphs, few and mixed) need `Rscript`, or the program named in $RSCRIPT, with
-bnlearn. Times are CPU seconds on one thread. Prints Markdown.
+The parts are published, graphs, few, missing, skipped, noise, scale, numbers, mixed and imputation; by
+default all. Those that have a peer (graphs, few and mixed) need `Rscript`, or the program named in $RSCRIPT,
+with bnlearn. Times are CPU seconds on one thread. Prints Markdown.
 """
 
 import gzip
@@ -116,14 +116,24 @@ def recovery(rows, learners):
     print(markdown_row("mean, geometric mean", *(f"{f1:.3f}, {seconds:.3f}" for f1, seconds in means)))
 
 
+def f1_scores(dag, truth):
+    """As `compare` has it, and with an edge that has the wrong mark counted as half right."""
+    found = db.compare(dag, truth)
+    return found.f1, found.f1 + len(found.misoriented) / (len(dag.arcs) + len(truth.dag.arcs))
+
+
 def published():
-    print(markdown_header("F1, seconds", "500 rows", "5,000 rows"))
+    print(markdown_header("F1, F1 with half credit, seconds", "500 rows", "5,000 rows"))
     results = []
+
+    def cells(figures):
+        return (", ".join(f"{x:.3f}" for x in own) for own in figures)
+
     for name, net in published_networks():
         runs = [[ours(drawn(net, rows, seed)) for seed in SEEDS] for rows in (500, 5000)]
-        results.append(np.mean([[(db.compare(dag, net).f1, s) for dag, s in own] for own in runs], axis=1))
-        print(markdown_row(name, *(f"{f1:.2f}, {seconds:.2f}" for f1, seconds in results[-1])), flush=True)
-    print(markdown_row("mean", *(f"{f1:.3f}, {seconds:.3f}" for f1, seconds in np.mean(results, axis=0))))
+        results.append(np.mean([[(*f1_scores(dag, net), s) for dag, s in own] for own in runs], axis=1))
+        print(markdown_row(name, *cells(results[-1])), flush=True)
+    print(markdown_row("mean", *cells(np.mean(results, axis=0))))
 
 
 def graphs():
@@ -172,7 +182,8 @@ def noise():
     }
     print(markdown_header("rows", *kinds))
     for rows in (2, 4, 6, 8, 12, 20, 30, 50, 100):
-        frames = [[pd.DataFrame(draw(np.random.default_rng(seed), rows)) for seed in range(20)] for draw in kinds.values()]
+        rngs = [np.random.default_rng(seed) for seed in range(20)]
+        frames = [[pd.DataFrame(draw(rng, rows)) for rng in rngs] for draw in kinds.values()]
         arcs = [np.mean([len(db.learn_structure(f, keep=list(f)).arcs) for f in own]) for own in frames]
         print(markdown_row(str(rows), *(f"{mean:.2f}" for mean in arcs)), flush=True)
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy.special import gammaln
 
 import diffbayes as db
-from diffbayes.kernels.learning.trends import Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.scores import SCORES, Score, Scorer
+from diffbayes.learning.structure.trends import find_trends
 from tests.helpers import all_dags
 
 GRAPH = {"a": [], "b": ["a"], "c": ["b"], "d": ["a", "c"]}
@@ -75,14 +75,14 @@ def by_the_book(rows, name, variable, parents):
         return (
             min(regret(total, cells.size), sparse)
             + 2 * used**2 / total
-            + total * max(members - 1, 0) * (used > total / 2)
+            + (total + 2 * used**2 / total) * max(members - 1, 0) * (used > total / 2)
         )
 
     return (
         likelihood
         - cost(counts, len(parents) + 1)
         + cost(totals, len(parents))
-        - (name == "sparse") * len(parents) * math.log(len(rows.sizes))
+        - (name == "sparse") * len(parents) * (math.log(len(rows.sizes)) + 60 / total)
     )
 
 
@@ -120,7 +120,7 @@ def test_a_trend_scores_as_the_regression_of_normal_scores():
     values = rng.normal(size=(4000, 3)) @ np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1.0]])
     ranks = values.argsort(axis=0).argsort(axis=0).T.astype(np.int32, order="C")
     atoms, bins = (CodedRows(ranks * n // 4000, np.full(3, n), np.ones(4000)) for n in (125, 2))
-    scorer = Scorer(bins, Score(), trends=Trends.of(atoms, range(3)))
+    scorer = Scorer(bins, Score(), trends=find_trends(atoms, range(3)))
     residual = np.linalg.lstsq(values[:, :2], values[:, 2])[1][0] / (values[:, 2] ** 2).sum()
     gain = scorer.family(2, [0, 1]) - scorer.family(2, [])
     assert gain == pytest.approx(-2000 * math.log(residual) - math.log(4000) - 2 * math.log(3), rel=0.02)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import diffbayes as db
 from diffbayes.kernels.rows import CodedRows
+from diffbayes.learning.structure import deadline
 from diffbayes.learning.structure.scores import Score, Scorer
 from tests.helpers import all_dags, grid, random_network
 
@@ -236,3 +237,120 @@ def test_an_undecided_arc_has_no_direction_even_in_a_collider():
         ["c", "d", "missing"],
         ["b", "c", "misoriented"],
     ]
+
+
+@pytest.mark.parametrize("rows", [2, 4, 7, 12, 20, 30])
+def test_a_tiny_table_of_noise_gets_no_arcs(rows):
+    rng = np.random.default_rng(rows)
+    tables = [np.char.add("s", rng.integers(states, size=(rows, 7)).astype(str)) for states in (2, 4, rows)]
+    for table in (*tables, rng.normal(size=(rows, 7))):
+        assert db.learn_structure(pd.DataFrame(table), keep=range(7)).arcs == ()
+
+
+def test_a_tiny_table_keeps_a_plain_dependence():
+    frame = pd.DataFrame({"switch": ["on", "off"] * 8, "lamp": ["lit", "dark"] * 8, "day": [*"aabb"] * 4})
+    assert db.learn_structure(frame).cpdag().edges == {frozenset(("switch", "lamp"))}
+
+
+def answers(names, count, rng):
+    """Each answer is the last one again in half of the rows, and otherwise random."""
+    columns = [rng.choice([*"wxyz"], count)]
+    for _ in names[1:]:
+        columns.append(np.where(rng.random(count) < 0.5, columns[-1], rng.choice([*"wxyz"], count)))
+    return pd.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def chain(names):
+    return set(map(frozenset, itertools.pairwise(names)))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("skipping", [200, 2000])
+def test_rows_that_skip_a_block_take_no_arc_away(method, skipping):
+    rng = np.random.default_rng(0)
+    frame = pd.concat([answers("abcdef", 200, rng), answers("pqr", 200 + skipping, rng)], axis=1)
+    found = set(map(frozenset, db.learn_structure(frame, method=method).arcs))
+    assert found == chain("abcdef") | chain("pqr")
+
+
+def test_blocks_that_no_row_has_together_each_keep_their_arcs():
+    rng = np.random.default_rng(0)
+    forms = ["abcd", "efgh", "ijkl", "mnop"]
+    frame = pd.concat([answers(form, 150, rng) for form in forms], ignore_index=True)
+    assert set(map(frozenset, db.learn_structure(frame).arcs)) == set().union(*map(chain, forms))
+
+
+def test_rows_that_skip_a_block_of_noise_invent_no_arcs():
+    frame = pd.DataFrame(np.random.default_rng(0).choice([*"xyz"], (3000, 8)))
+    frame.iloc[150:, :6] = None
+    assert db.learn_structure(frame).arcs == ()
+
+
+def test_rows_that_skip_some_numbers_leave_their_trends():
+    a, b, c, d, e = np.random.default_rng(0).normal(size=(5, 1200))
+    frame = pd.DataFrame({"a": a, "b": b, "c": c, "sum": a + b + c + d, "echo": a + b + c + d + e})
+    frame.iloc[300:, :3] = np.nan
+    assert set(db.learn_structure(frame).arcs) == {("a", "sum"), ("b", "sum"), ("c", "sum"), ("sum", "echo")}
+
+
+@given(seeds)
+def test_pc_finds_the_true_class_when_pairs_without_an_arc_are_forbidden(seed):
+    truth, rng = random_network(seed, 3 + seed % 7).dag, np.random.default_rng(seed)
+    apart = set(itertools.combinations(truth, 2)) - {*truth.arcs, *(arc[::-1] for arc in truth.arcs)}
+    forbid = [arc for pair in sorted(apart, key=str) if rng.random() < 0.5 for arc in (pair, pair[::-1])]
+    frame = pd.DataFrame(dict.fromkeys(truth, ("x", "y")))
+    dag = db.learn_structure(frame, method="pc", test=truth.independent, forbid=forbid)
+    assert dag.cpdag() == truth.cpdag()
+
+
+@pytest.mark.parametrize("method", ["orders", "tabu"])
+@pytest.mark.parametrize("scale", [1e9, 1e15])
+def test_a_search_on_huge_counts_ends_by_itself(method, scale):
+    frame = rows_of(db.examples.asia(), 500)
+    weights = np.random.default_rng(0).integers(scale, 3 * scale, 500)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "the search stopped")
+        dag = db.learn_structure(frame, weights=weights, frequency_weights=True, method=method, time_limit=20)
+    assert {"lung", "either"} in map(set, dag.arcs)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """One on which a second passes at each look. It tells how many have."""
+    seconds = itertools.count()
+    monkeypatch.setattr(deadline, "_now", lambda: next(seconds))
+    return lambda: next(seconds)
+
+
+@pytest.mark.parametrize("method", ["orders", "tabu"])
+@pytest.mark.parametrize("lags", [None, 1])
+def test_at_the_time_limit_a_search_gives_its_best_graph_so_far(method, lags, clock):
+    rng = np.random.default_rng(0)
+    frame = answers("abcdefgh", 400, rng).assign(x=rng.normal(size=400), y=rng.normal(size=400))
+    frame = frame.mask(rng.random(frame.shape) < 0.1)
+    with pytest.warns(UserWarning, match="stopped at `time_limit`"):
+        net = db.learn_network(frame, method=method, lags=lags, time_limit=16, require=[("x", "y")])
+    assert clock() < 32
+    assert "x" in net.parents["y"]
+    assert sum(map(len, net.parents.values())) > 2
+
+
+def test_at_the_time_limit_the_cost_is_still_bounded(clock):
+    with pytest.warns(UserWarning, match="time_limit|max_cost"):
+        net = db.learn_network(rows_of(grid(6, states=3), 5000), max_cost=2000, time_limit=3)
+    assert net.dag.arcs
+    assert db.Engine(net).plan.multiply_adds <= 2000
+
+
+def test_pc_has_no_graph_to_give_at_the_time_limit(clock):
+    with pytest.raises(db.TooLargeError, match="PC's tests did not end within `time_limit`"):
+        db.learn_structure(answers("abcdefgh", 400, np.random.default_rng(0)), method="pc", time_limit=10)
+
+
+def test_at_the_time_limit_the_finished_resamples_count(clock):
+    frame = answers("abc", 400, np.random.default_rng(0))
+    with pytest.warns(UserWarning, match=r"only \d+ of the 200 resamples"):
+        strengths = db.arc_strength(frame, time_limit=300, threads=1)
+    assert strengths["strength"].iloc[0] == 1
+    with pytest.raises(db.TooLargeError, match="no resample"):
+        db.arc_strength(frame, time_limit=2, threads=1)

@@ -31,7 +31,7 @@ def discover(
     alpha: Annotated[float | None, typer.Option(help="The level of pc's tests. Default: 0.01.")] = None,
     max_cost: Annotated[float, typer.Option(metavar="N", help="Of a query, in multiply-adds.")] = 1e8,
     time_limit: Annotated[
-        float, typer.Option(metavar="SECONDS", help="Refuse a search that is estimated to take longer.")
+        float, typer.Option(metavar="SECONDS", help="Stop the search then, or refuse it by its estimate.")
     ] = 3600,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For every random choice.")] = 0,
     threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,

@@ -5,10 +5,12 @@ noise strong arcs.
 """
 
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from numbers import Integral
 from typing import Any, Unpack
 
@@ -16,12 +18,13 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import Frame
-from diffbayes.kernels.learning.trends import Trends
+from diffbayes.errors import TooLargeError
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discovery import Discovery, Options, search_order
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.pc import extension
 from diffbayes.learning.structure.search import Search
+from diffbayes.learning.structure.trends import find_trends
 from diffbayes.network import DAG
 from diffbayes.runtime.partitions import map_in_order
 from diffbayes.runtime.progress import Stage
@@ -38,15 +41,19 @@ class _Resampler:
     atoms: CodedRows  # the same rows, with their numbers in fine bins
     search: Search
 
-    def __call__(self, seed: int, check: Callable[[float, float], None] | None = None) -> Parents:
+    def __call__(self, seed: int, check: Callable[[float, float], None] | None = None) -> Parents | None:
+        """None if the time is up before its search ends."""
+        if self.search.deadline.is_past():
+            return None
         rng = np.random.default_rng(seed)
         counts = _resampled(self.rows.weights, rng)
         if (search := self.search).trends:
             straight = np.flatnonzero(search.trends.places >= 0).tolist()
             search = replace(
-                search, trends=Trends.of(self.atoms.reweighted(counts), straight, are_straight=True)
+                search, trends=find_trends(self.atoms.reweighted(counts), straight, are_straight=True)
             )
-        return search.run(self.rows.reweighted(counts), rng, Stage(check)).parents
+        found = search.run(self.rows.reweighted(counts), rng, Stage(check))
+        return None if search.deadline.was_reached else found.parents
 
 
 def _resampled(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -67,7 +74,8 @@ def arc_strength(
     in which the arc points that way. An arc whose direction is undecided counts half. Each pair that was ever
     joined has two rows, and the strongest come first.
 
-    The options are those of `learn_network`. Cuts are learned once, from all rows.
+    The options are those of `learn_network`. Cuts are learned once, from all rows. At `time_limit`, the
+    resamples that are finished count.
     """
     if not (isinstance(resamples, Integral) and resamples >= 1):
         raise ValueError(f"`resamples` must be a whole number from 1, not {resamples!r}")
@@ -81,15 +89,26 @@ def arc_strength(
         if stopped.is_set():
             raise CancelledError
 
-    def note(graph: Parents) -> None:
-        graphs.append(graph)
+    def note(graph: Parents | None) -> None:
+        if graph is not None:
+            graphs.append(graph)
         discovery.stage(len(graphs) / resamples)
 
     if client is None:
         thread_map(lambda seed: note(resampler(seed, check)), seeds, discovery.search.threads, stopped)
     else:
-        for graph in map_in_order(client, resampler, seeds):
+        in_time = takewhile(lambda _: not discovery.search.deadline.is_past(), seeds)
+        for graph in map_in_order(client, resampler, in_time):
             note(graph)
+    if not graphs:
+        raise TooLargeError(
+            "no resample's search ended within `time_limit`", "Raise that, or take fewer columns."
+        )
+    if len(graphs) < resamples:
+        warnings.warn(
+            f"only {len(graphs):,} of the {resamples:,} resamples were searched within `time_limit`",
+            stacklevel=2,
+        )
 
     halves: Counter[tuple[int, int]] = Counter()
     for graph in graphs:
@@ -100,7 +119,7 @@ def arc_strength(
     ranked = sorted(halves, key=lambda arc: (-joined[arc], sorted(arc), -halves[arc], arc))
     result = pd.DataFrame(
         [
-            (names[u], names[v], joined[u, v] / (2 * resamples), halves[u, v] / joined[u, v])
+            (names[u], names[v], joined[u, v] / (2 * len(graphs)), halves[u, v] / joined[u, v])
             for u, v in ranked
         ],
         columns=["parent", "child", "strength", "direction"],

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
@@ -14,27 +15,30 @@ from diffbayes.data.frames import Frame, as_pandas
 from diffbayes.data.table import Table
 from diffbayes.errors import counted
 from diffbayes.graph.equivalence import Arc, equivalence_class
-from diffbayes.kernels.learning.trends import Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discretization.blanket import Binning
 from diffbayes.learning.discretization.rounds import Rounds, Step
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.parameters.fitting import fit_rows, refuse_large_tables, uniform_network
 from diffbayes.learning.record import search_record, with_weights
+from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, Tiers
 from diffbayes.learning.structure.scores import Score
 from diffbayes.learning.structure.search import METHODS, Found, Search, refuse_hopeless
+from diffbayes.learning.structure.trends import find_trends
 from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.runtime.progress import Stage
 
 TABLE_OPTIONS = ("bins", "keep", "as_is", "keep_repeats", "weights", "frequency_weights")
 """The `Options` that are those of `Table.of`."""
+TIME_LIMIT = 3600
 
 _ROUNDS = Rounds(iterative=True, max_iterations=8, convergence="score", tolerance=1.0)
 _ALPHA = 0.01
 _SHARE_OF_A_ROUND = 0.35  # of the progress that is left
 _EM_ITERATIONS, _EM_TOLERANCE = 30, 1e-4
+_SHARE_FOR_TABLES = 0.25  # of the time limit, even if the search has used it all
 
 
 class Options(TypedDict, total=False):
@@ -69,7 +73,7 @@ _DEFAULTS: dict[str, Any] = dict.fromkeys(Options.__annotations__) | {
     "method": "orders",
     "equivalent_sample_size": 1.0,
     "max_cost": 1e8,
-    "time_limit": 3600,
+    "time_limit": TIME_LIMIT,
     "seed": 0,
 }
 
@@ -93,7 +97,9 @@ class Discovery:
     stage: Stage
 
     @classmethod
-    def of(cls, frame: Frame, options: Options, searches: int = 1) -> "Discovery":
+    def of(
+        cls, frame: Frame, options: Options, searches: int = 1, deadline: Deadline | None = None
+    ) -> "Discovery":
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"there is no option {min(unknown)!r}")
         frame = as_pandas(frame)
@@ -105,6 +111,7 @@ class Discovery:
             raise ValueError("`alpha` and `test` are for `method=pc`")
         if not (o["max_cost"] > 0 and (o["alpha"] is None or 0 < o["alpha"] < 1)):
             raise ValueError("`max_cost` must be positive, and `alpha` between 0 and 1")
+        deadline = deadline or Deadline(o["time_limit"])
         refuse_hopeless(frame.shape[1], len(frame), searches, o["time_limit"])
 
         table = Table.of(frame, **{name: o[name] for name in TABLE_OPTIONS})
@@ -115,7 +122,7 @@ class Discovery:
         level = o["alpha"] or (None if o["score"] else _ALPHA)
         test = partial(_named_test, o["test"], names) if o["test"] else level
         knowledge = Knowledge.of(names, table.unused, *known)
-        search = Search(knowledge, o["method"], score, test, o["max_cost"], o["threads"])
+        search = Search(knowledge, o["method"], score, test, o["max_cost"], o["threads"], deadline)
         rng, record = np.random.default_rng(o["seed"]), search_record(o, table)
         return cls(table, names, _search_rows(table, names), record, search, rng, Stage(o["progress"]))
 
@@ -127,26 +134,31 @@ class Discovery:
 
     def run(self, stage: Stage) -> Discovered:
         """Search, cut again, and so on while the score rises."""
-        binning, graphs = Binning(self.rows, self.free), list[Parents]()
+        binning, steps = Binning(self.rows, self.free), list[Step[Discovered]]()
         self._refuse_large_required(binning.rows)
         if not binning.starts:
             return Discovered(self.search.run(binning.rows, self.rng, stage), {}, binning.rows)
+        is_late = self.search.deadline.is_past
+
+        def recut(parents: Parents, variables: Iterable[int]) -> None:
+            binning.recut(parents, self.search.score, takewhile(lambda _: not is_late(), variables))
 
         def step() -> Step[Discovered]:
-            if graphs:
-                binning.recut(graphs[-1], self.search.score)
-            done, then = (1 - (1 - _SHARE_OF_A_ROUND) ** (len(graphs) + more) for more in (0, 1))
-            found = self.search.run(binning.rows, self.rng, stage.part(done, then), *graphs[-1:])
-            graphs.append(found.parents)
+            last = steps[-1].model().found.parents if steps else None
+            if last:
+                recut(last, binning.starts)
+                if is_late():
+                    return steps[-1]  # which gains nothing, and so ends the rounds
+            done, then = (1 - (1 - _SHARE_OF_A_ROUND) ** (len(steps) + more) for more in (0, 1))
+            found = self.search.run(binning.rows, self.rng, stage.part(done, then), last)
             edges = {(u, v) for v, own in enumerate(found.parents) for u in own}
-            binning.recut(
-                found.parents, self.search.score, binning.starts.keys() - {v for arc in edges for v in arc}
-            )
+            recut(found.parents, binning.starts.keys() - {v for arc in edges for v in arc})
             result = Discovered(found, dict(binning.starts), binning.rows)
-            return Step(edges, list(binning.starts.values()), found.gain - binning.cost, lambda: result)
+            steps.append(Step(edges, [*binning.starts.values()], found.gain - binning.cost, lambda: result))
+            return steps[-1]
 
         best = _ROUNDS.run(list(binning.starts.values()), step).best
-        if (search := self.with_trends()).trends:
+        if not is_late() and (search := self.with_trends()).trends:
             return best._replace(
                 found=search.run(best.rows, self.rng, stage.part(0.95, 1), best.found.parents)
             )
@@ -154,12 +166,17 @@ class Discovery:
 
     def with_trends(self) -> Search:
         """The search for when the cuts are settled. Only the default score lets a trend stand for a table."""
-        trends = Trends.of(self.rows, self.free if self.search.score.name == "sparse" else [])
+        trends = find_trends(self.rows, self.free if self.search.score.name == "sparse" else [])
         return replace(self.search, trends=trends if len(trends.correlations) > 1 else None)
 
     def dag(self, found: Found) -> DAG:
-        """In the order of the frame's columns. Warns of the arcs that the bound on the cost removed."""
+        """In the order of the frame's columns. Warns if the limit on time or on cost has had a say."""
         names = self.names
+        if self.search.deadline.was_reached:
+            warnings.warn(
+                "the search stopped at `time_limit`, with the best graph so far; raise that to search on",
+                stacklevel=3,
+            )
         if found.removed:
             some = ", ".join(f"{names[u]!r} -> {names[v]!r}" for u, v in found.removed[:3])
             warnings.warn(
@@ -214,19 +231,28 @@ def learn_structure(frame: Frame, **options: Unpack[Options]) -> DAG:
     return discovery.dag(discovery.run(discovery.stage).found)
 
 
-def learn_static(frame: Frame, options: Options) -> BayesNet:
+def learn_static(frame: Frame, options: Options, deadline: Deadline | None = None) -> BayesNet:
     """`learn_network` without `lags`."""
-    discovery = Discovery.of(frame, options)
+    discovery = Discovery.of(frame, options, deadline=deadline)
     found, starts, rows = discovery.run(discovery.stage.part(0, 0.9))
     dag, names = discovery.dag(found), discovery.names
     columns = discovery.table.finished({names[v]: starts[v] for v in starts})
     # In the search's order, so that not even rounding depends on the frame's.
     blank = uniform_network(DAG({v: dag.parents[v] for v in names}), columns)
     stage = discovery.stage.part(0.9, 1)
+    deadline = discovery.search.deadline
+    deadline = Deadline(max(deadline.left, _SHARE_FOR_TABLES * deadline.seconds))
     em = EmOptions(
-        1, _EM_ITERATIONS, _EM_TOLERANCE, 0, lambda done, total: stage(done / total), is_quiet=True
+        restarts=1,
+        max_iterations=_EM_ITERATIONS,
+        tolerance=_EM_TOLERANCE,
+        progress=lambda done, total: stage(done / total),
+        is_late=deadline.is_past,
+        is_quiet=True,
     )
     net = fit_rows(blank, Partitions([rows]), "backoff", em)[0]
+    if deadline.was_reached:
+        warnings.warn("EM stopped at `time_limit`; `fit_tables` goes on from these tables", stacklevel=3)
     stage(1)
     net = net.replace(
         parents=dag, undecided=dag.undecided, learning={**(net.learning or {}), **discovery.record}

@@ -37,8 +37,9 @@ def learn_network(
       its `equivalent_sample_size`. PC-stable goes by a G-test at the level `alpha` (0.01), by the `score` if
       one is named, or by `test(a, b, given)`, which says whether two variables are independent.
     - `max_cost` bounds a query's multiply-adds (1e8). The weakest arcs beyond it go, with a warning.
-    - A search that is estimated to take over `time_limit` seconds (3,600) is refused. It uses `seed` (0) and
-      `threads`, and calls `progress(done, total)`.
+    - A search that is estimated to take over `time_limit` seconds (3,600) is refused. One that reaches
+      the limit stops there, with the best graph so far and a warning. It uses `seed` (0) and `threads`, and
+      calls `progress(done, total)`.
     - With `lags`, the rows are steps, and the result is a `DynamicNet` whose parents lie up to that many
       steps back. `id` and `time` are as that class describes them, and an arc may start at `(name, -1)`.
 

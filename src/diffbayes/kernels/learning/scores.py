@@ -14,7 +14,6 @@ TIE = 2.0**-20
 """A smaller gain is none."""
 
 _SPARSE, _QNML, _BIC, _BDEU = range(4)
-GRAIN = 2.0**24
 _EMPTY_KEY = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -27,6 +26,7 @@ class Scoring(NamedTuple):
     unit: float  # how many rows a weight of 1 stands for
     prior: float
     arc_cost: float
+    grains: float  # in a nat: a power of two. Every term is a whole number of them
     terms: np.ndarray  # x log x
     keys: np.ndarray  # a set's key is the XOR of its members'
     cache: np.ndarray
@@ -71,15 +71,18 @@ def family_score(scoring: Scoring, family: np.ndarray) -> float:
         total += entry.score if slot else -entry.score
         key, cells = key ^ scoring.keys[family[0]], cells * scoring.counter.sizes[family[0]]
     if has_trend:
-        total = max(
-            total, scoring.alone[family[0]] + _rounded(trend_gain(scoring.trends, family, scoring.factor))
-        )
+        gain = _rounded(trend_gain(scoring.trends, family, scoring.factor), scoring.grains)
+        for member in family:
+            if scoring.trends.are_patchy[member] and gain > -np.inf:
+                total = -np.inf
+        total = max(total, scoring.alone[family[0]] + gain)
     return total - scoring.arc_cost * (len(family) - 1)
 
 
 @subroutine
 def _set_score(scoring: Scoring, members: np.ndarray, key: np.uint64, cells: float, slot: int) -> float:
     found, used, total, unit = scoring.counter.found, 1, 0.0, scoring.unit
+    grains = scoring.grains
     if len(members):
         used = count_set(scoring.counter, members[:-1], members[-1], slot, key ^ scoring.keys[members[-1]])
     else:
@@ -87,18 +90,20 @@ def _set_score(scoring: Scoring, members: np.ndarray, key: np.uint64, cells: flo
     if scoring.kind == _BDEU:
         prior = scoring.prior / cells
         for at in range(used):
-            total += _rounded(math.lgamma(found[at] * unit + prior))
-        return total - used * _rounded(math.lgamma(prior))
+            total += _rounded(math.lgamma(found[at] * unit + prior), grains)
+        return total - used * _rounded(math.lgamma(prior), grains)
     for at in range(used):
         count = found[at]
         is_listed = count < len(scoring.terms) and count == int(count)
-        total += scoring.terms[int(count)] if is_listed else _rounded(count * math.log(count))
-    return _rounded(total * unit - _cost(scoring.kind, scoring.rows, len(members), cells, float(used)))
+        total += scoring.terms[int(count)] if is_listed else _rounded(count * math.log(count), grains)
+    return _rounded(
+        total * unit - _cost(scoring.kind, scoring.rows, len(members), cells, float(used)), grains
+    )
 
 
 @subroutine
-def _rounded(nats: float) -> float:
-    return np.rint(nats * GRAIN) / GRAIN
+def _rounded(nats: float, grains: float) -> float:
+    return np.rint(nats * grains) / grains
 
 
 @subroutine
@@ -117,10 +122,11 @@ def _cost(kind: int, rows: float, members: int, cells: float, used: float) -> fl
     if kind == _SPARSE and 0 < used < cells:
         which = math.lgamma(cells + 1) - math.lgamma(used + 1) - math.lgamma(cells - used + 1)
         cost = min(cost, which + _complexity(kind, rows, used))
-    if (
-        kind == _SPARSE
-    ):  # qNML lets noise into a thin table, and rewards it once most rows are alone in theirs
-        cost += 2 * used * used / rows + (rows * max(members - 1, 0) if used > rows / 2 else 0.0)
+    if kind == _SPARSE:
+        # qNML lets noise into a thin table, and rewards it once most rows are alone in theirs. Such a set
+        # pays for each member at least what that member would have paid alone.
+        thinness = 2 * used * used / rows
+        cost += thinness + ((rows + thinness) * max(members - 1, 0) if used > rows / 2 else 0.0)
     return cost
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from diffbayes.data.schema import Schema
 from diffbayes.data.table import Table
-from diffbayes.learning.discovery import learn_static, learn_structure
+from diffbayes.learning.discovery import TIME_LIMIT, Discovery, learn_static
 from diffbayes.learning.dynamic.fitting import fit_tied
 from diffbayes.learning.dynamic.windows import (
     at_all_lags,
@@ -18,6 +18,7 @@ from diffbayes.learning.dynamic.windows import (
     weighed_steps,
     window_frame,
 )
+from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.network import DAG, Label, Labels
 from diffbayes.network.slices import MAX_LAG, Lagged, lagged, spelled
 from diffbayes.temporal import DynamicNet
@@ -40,6 +41,7 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
             f"no sequence has more than {lags} steps, so `lags={lags}` has nothing to learn from"
         )
 
+    deadline = Deadline(options.get("time_limit", TIME_LIMIT))
     counted: dict[str, Any] = {"weights": weights, "frequency_weights": True, "keep_repeats": True}
     counted["as_is"] = options.get("as_is", ())
     table = Table.of(sequences.frame, bins=options.get("bins"), keep=options.get("keep", ()), **counted)
@@ -51,6 +53,7 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         **options,
         **counted,
         "keep": [*present, *past],
+        "as_is": [*present, *past],
         "tiers": [past, *(options.get("tiers") or [...])],
         "forbid": [*(options.get("forbid") or ()), *((u, v) for v in past for u in (*present, *past))],
     }
@@ -62,7 +65,7 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         # A first search cuts each lag by itself. Its arcs then choose one set of cuts for all lags.
         bins = at_all_lags(options.get("bins"), Labels(sequences.frame.columns, "column"), members)
         whole = window_frame(sequences, names, members)
-        first = learn_static(whole, search | {"bins": bins, "as_is": [*present, *past], "progress": None})
+        first = learn_static(whole, search | {"bins": bins, "progress": None}, Deadline(deadline.left / 2))
         cuts = {v: first.cuts[v] for v in table.free}
         tied = slice_columns(parents_in(first.dag), sequences, names, None, None, weights)
         cuts |= {v: intervals.typed(intervals.cuts) for v in cuts if (intervals := tied[v].intervals)}
@@ -79,7 +82,6 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
     window = pd.DataFrame(coded).set_axis(pd.Index([*present, *past], tupleize_cols=False), axis=1)
     of_steps = np.zeros(len(indices))
     of_steps[sequences.places] = weights
-    dag = learn_structure(
-        window, **search | {"bins": None, "as_is": [*present, *past], "weights": of_steps[usable]}
-    )
+    discovery = Discovery.of(window, search | {"bins": None, "weights": of_steps[usable]}, deadline=deadline)
+    dag = discovery.dag(discovery.run(discovery.stage).found)
     return fit_tied(blank_network(parents_in(dag), columns), sequences, indices, weights, "backoff", None)[0]

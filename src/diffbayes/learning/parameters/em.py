@@ -28,6 +28,7 @@ class EmOptions:
     seed: int | None = 0
     progress: Callable[[float, float], None] | None = None
     fixed: Collection[Label] | None = None  # given, EM starts from the prior, and leaves these tables alone
+    is_late: Callable[[], bool] = lambda: False  # asked after each iteration, to end early
     is_quiet: bool = False  # for callers who chose the structure and these limits themselves
 
     def __post_init__(self) -> None:
@@ -117,7 +118,7 @@ def maximise(
             )
             if options.progress:
                 options.progress(restart + (1 if settled else iteration / options.max_iterations), restarts)
-            if settled or iteration == options.max_iterations:
+            if settled or iteration == options.max_iterations or (iteration and options.is_late()):
                 break
             entries = normalised(counts + complete + prior)
         if objective > best[0]:

@@ -4,10 +4,14 @@ import math
 
 import numpy as np
 
+from diffbayes.data.information import dependence
+from diffbayes.graph.dag import DAG
 from diffbayes.inference.blanket import given_blanket
 from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.information import X_LOG_X, information
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.knowledge import Parents
+from diffbayes.learning.structure.scores import Score
 from diffbayes.network.nodes.table import TableNode
 
 _COPIES = 4
@@ -37,27 +41,69 @@ class Completion:
             v: np.flatnonzero(line < 0) for v, line in enumerate(self.rows.states) if line.min() < 0
         }
         self._frequencies = [family_counts(rows, [v]) + 1 / size for v, size in enumerate(rows.sizes)]
-        for v, at in self.missing.items():
-            self._draw(v, np.broadcast_to(self._frequencies[v], (len(at), rows.sizes[v])))
+        self._observed = rows
+        self._is_drawn = False
 
     def redraw(self, parents: Parents) -> None:
-        """Draw the missing cells again under this graph, whose tables follow the draws."""
+        """Draw the missing cells again under this graph, whose tables follow the draws.
+
+        The first tables are from the observed cells alone. Draws from less would water every arc down.
+        """
+        if not self.missing:
+            return
         scopes = [(v, *own) for v, own in enumerate(parents)]
         holders: Parents = [[] for _ in parents]
         for scope in scopes:
             for u in scope:
                 holders[u].append(scope[0])
-        for _ in range(_SWEEPS if self.missing else 0):
-            factors = [(scope, TableNode(scope[0], scope[1:], self._table(scope))) for scope in scopes]
+        for sweep in range(_SWEEPS):
+            if self._is_drawn or sweep >= _SWEEPS // 2:
+                factors = [(scope, self._node(scope, self.rows, self.copies)) for scope in scopes]
+            elif not sweep:
+                factors = [(scope, self._node(scope, self._observed, 1)) for scope in scopes]
+                for v in filter(self.missing.__contains__, DAG(dict(enumerate(parents))).order):
+                    self._draw(v, given_blanket(v, [factors[v]], self.rows.states, self.missing[v]))
             for v, at in self.missing.items():
                 self._draw(v, given_blanket(v, (factors[u] for u in holders[v]), self.rows.states, at))
+        self._is_drawn = True
 
-    def _table(self, scope: tuple[int, ...]) -> np.ndarray:
+    def _node(self, scope: tuple[int, ...], rows: CodedRows, copies: int) -> TableNode:
         prior = self._frequencies[scope[0]] / self._frequencies[scope[0]].sum()
-        counts = family_counts(self.rows, scope) / self.copies + prior.reshape(-1, *[1] * (len(scope) - 1))
-        return counts / counts.sum(axis=0)
+        counts = family_counts(rows, scope) / copies + prior.reshape(-1, *[1] * (len(scope) - 1))
+        return TableNode(scope[0], scope[1:], counts / counts.sum(axis=0))
 
     def _draw(self, variable: int, odds: np.ndarray) -> None:
         below = odds.cumsum(axis=1)
         chances = self._rng.random((len(odds), 1)) * below[:, -1:]
         self.rows.states[variable, self.missing[variable]] = (below[:, :-1] <= chances).sum(axis=1)
+
+
+def joined_by_pairs(rows: CodedRows, parents: Parents, score: Score) -> Parents:
+    """The graph with its parts joined by the best pairs, each judged on the rows that have both (Prim)."""
+    count = len(parents)
+    joined = [list(own) for own in parents]
+    strengths = np.full(count, -np.inf)  # of each variable's best link to those that are placed
+    partners = np.zeros(count, np.int64)
+    v, left = 0, np.arange(1, count)
+    while len(left):
+        nats, freedom = information(rows.states, rows.sizes, rows.weights, v, left, left[:0], X_LOG_X)
+        links = np.round(nats - freedom / 2, 6)  # less what chance gives
+        links[[u in parents[v] or v in parents[u] for u in left.tolist()]] = np.inf
+        partners[left[links > strengths[left]]] = v
+        strengths[left] = np.maximum(strengths[left], links)
+        v = int(left[strengths[left].argmax()])
+        left = left[left != v]
+        if 0 < strengths[v] < np.inf and _pays(rows, int(partners[v]), v, score):
+            joined[v].append(int(partners[v]))
+    return joined
+
+
+def _pays(rows: CodedRows, one: int, other: int, score: Score) -> bool:
+    counts = family_counts(rows, [one, other])
+    total = counts.sum()
+    gain = dependence(rows, one, other, ())[0] / 2 - score.arc_cost(len(rows.sizes), total)
+    for sign, own in ((-1, counts), (1, counts.sum(axis=0)), (1, counts.sum(axis=1))):
+        gain += (
+            sign * score.costs(total, own.ndim, np.array([own.size]), np.array([np.count_nonzero(own)]))[0]
+        )
+    return bool(gain > 0)

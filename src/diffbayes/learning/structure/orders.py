@@ -5,7 +5,9 @@ Each variable is moved to its best place (BOSS: Andrews, Ramsey, Sanchez-Romero,
 them.
 """
 
-from collections.abc import Iterable
+import sys
+import time
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from diffbayes.graph.dag import DAG
 from diffbayes.kernels.learning.grow_shrink import Chooser
 from diffbayes.kernels.learning.moves import ORDER, PARENTS, Ordering, climb, perturb, perturbations, settle
 from diffbayes.kernels.learning.scores import MAX_PARENTS, TIE
+from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.scores import Scorer
 from diffbayes.runtime.progress import Stage
@@ -21,7 +24,7 @@ _FIRST_CANDIDATES = 6
 _MORE_CANDIDATES = 2
 _PERTURBATIONS = (0, 1, 1, 2)  # for each variable, in each round
 _FEWEST_VARIABLES = 30  # smaller networks are perturbed as often as if they had so many
-_ROWS_A_CALL = 1 << 18  # times moves; between calls, Python looks at Ctrl-C and shows progress
+_SECONDS_A_CALL = 0.02  # between calls, Python looks at the clock and at Ctrl-C, and shows progress
 
 
 def search_orders(
@@ -31,11 +34,15 @@ def search_orders(
     rng: np.random.Generator,
     threads: int | None,
     progress: Stage,
+    deadline: Deadline,
     *,
     only_climbs: bool,
 ) -> Parents:
-    """A graph that is searched from the order of `start`. It `only_climbs` if that is known to be near."""
-    count, at_once = len(start), max(1, _ROWS_A_CALL // len(scorer.rows))
+    """A graph that is searched from the order of `start`. It `only_climbs` if that is known to be near.
+
+    Every variable gets parents once, whatever the `deadline`.
+    """
+    count = len(start)
     candidates = _Candidates(knowledge)
     candidates.add((u, v) for v, own in enumerate(start) for u in own)
     preferred = np.lexsort([rng.random(count), knowledge.tiers]).tolist()
@@ -52,22 +59,35 @@ def search_orders(
             Chooser.of(candidates.lists, knowledge.required, knowledge.max_parents),
             ordering,
         )
-        for some in np.array_split(rng.permutation(count), -(-count // at_once)):
-            settle(*search, some)
-        while climb(*search, at_once):
+        unsettled = rng.permutation(count)
+        for moves in _calls(count):
+            settle(*search, unsettled[moves])
+        for moves in _calls(sys.maxsize, deadline):
+            if not climb(*search, len(moves)):
+                break
             progress(done / len(efforts))
         total = effort * max(count, _FEWEST_VARIABLES)
-        for tried in range(0, total, at_once):
-            perturb(*search, perturbations(rng, min(at_once, total - tried)))
-            progress((done + tried / total) / len(efforts))
+        for moves in _calls(total, deadline):
+            perturb(*search, perturbations(rng, len(moves)))
+            progress((done + moves.start / total) / len(efforts))
         order, before, height = ordering.state[ORDER].tolist(), height, ordering.scores.sum()
         parents = [
             sorted(u for place, u in enumerate(own) if mask >> place & 1)
             for own, mask in zip(candidates.lists, ordering.state[PARENTS].tolist(), strict=True)
         ]
-        if height <= before + TIE and done > 1:
+        if (height <= before + TIE and done > 1) or (done + 1 < len(efforts) and deadline.is_past()):
             break
     return parents
+
+
+def _calls(moves: int, deadline: Deadline | None = None) -> Iterator[range]:
+    """The moves in parts of about `_SECONDS_A_CALL`. How they are parted changes no result."""
+    done, size = 0, 1
+    while done < moves and not (deadline and deadline.is_past()):
+        started = time.monotonic()
+        yield range(done, min(done + size, moves))
+        done += size
+        size = 2 * size if time.monotonic() - started < _SECONDS_A_CALL else max(size // 2, 1)
 
 
 class _Candidates:

@@ -9,7 +9,9 @@ import numpy as np
 from scipy.special import chdtrc
 
 from diffbayes.data.information import dependence
+from diffbayes.errors import TooLargeError
 from diffbayes.graph.walks import reachable
+from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.scores import MAX_TABLE_ENTRIES, Scorer
 from diffbayes.runtime.progress import Stage
@@ -38,30 +40,48 @@ def score_test(scorer: Scorer) -> Test:
     )
 
 
-def search_pc(independent: Test, knowledge: Knowledge, progress: Stage) -> Parents:
+def search_pc(independent: Test, knowledge: Knowledge, progress: Stage, deadline: Deadline) -> Parents:
     """A graph of the class that the tests point to. Where they contradict each other, the first wins."""
     allowed, required = knowledge.allowed, knowledge.required
     adjacent = [set(np.flatnonzero(line).tolist()) for line in allowed | allowed.T]
     separators: dict[tuple[int, int], tuple[int, ...]] = {}
+
+    def is_separated(a: int, b: int, others: Iterable[int], size: int) -> bool:
+        for given in combinations(sorted(others), size):
+            if deadline.is_past():  # until its tests are over, PC has no graph to give
+                raise TooLargeError(
+                    "PC's tests did not end within `time_limit`",
+                    "Raise that, lower `max_parents`, or take another `method`.",
+                )
+            if independent(a, b, given):
+                separators[a, b] = separators[b, a] = given
+                return True
+        return False
+
+    def collide(a: int, b: int, middle: int) -> bool:
+        """A pair that is forbidden both ways has never been tested, so its separator is sought here."""
+        if b in adjacent[a] or not (allowed[a, middle] or allowed[b, middle]):
+            return False
+        sizes = range(min(max(len(adjacent[a]), len(adjacent[b])), knowledge.max_parents) + 1)
+        searches = (is_separated(a, b, adjacent[end], size) for size in sizes for end in (a, b))
+        return ((a, b) in separators or any(searches)) and middle not in separators[a, b]
+
     for size in count():
         if size > knowledge.max_parents or all(len(own) <= size for own in adjacent):
             break
-        before = [sorted(own) for own in adjacent]  # fixed for each size, which is what makes it stable
+        before = [set(own) for own in adjacent]  # fixed for each size, which is what makes it stable
         for a, own in enumerate(before):
-            for b in own:
+            for b in sorted(own):
                 is_open = b in adjacent[a] and a not in required[b] and b not in required[a]
-                for given in combinations([u for u in own if u != b], size) if is_open else ():
-                    if (size or a < b) and independent(a, b, given):
-                        adjacent[a].remove(b)
-                        adjacent[b].remove(a)
-                        separators[a, b] = separators[b, a] = given
-                        break
+                if is_open and (size or a < b) and is_separated(a, b, own - {b} if size else (), size):
+                    adjacent[a].remove(b)
+                    adjacent[b].remove(a)
             progress(1 - (1 - a / len(before) / 2) / 2**size)
     colliding = (
         (parent, v)
         for v, own in enumerate(adjacent)
         for pair in combinations(sorted(own), 2)
-        if v not in separators.get(pair, (v,))
+        if collide(*pair, v)
         for parent in pair
     )
     known = [(u, v) for v, own in enumerate(required) for u in own]

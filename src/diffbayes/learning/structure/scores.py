@@ -1,20 +1,21 @@
 """Scores of a variable given its parents: sparse qNML, qNML, BIC and BDeu, in nats.
 
 Each is F(parents and variable) - F(parents) for a function F of sets. So equivalent graphs score alike, and
-one cache of sets serves all families. Terms are rounded to multiples of 2^-24, which floats add exactly: no
-result depends on the order in which cells were counted.
+one cache of sets serves all families. Terms are rounded to a grid on which floats add exactly. So no
+result depends on the order in which cells were counted, and no search goes round in circles on rounding.
 """
 
 import math
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.bitsets import SetCounter
-from diffbayes.kernels.learning.scores import GRAIN, Scoring, additions, costs, one_family_score
+from diffbayes.kernels.learning.scores import Scoring, additions, costs, one_family_score
 from diffbayes.kernels.learning.trends import MAX_MEMBERS, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.runtime.threads import thread_map
@@ -22,7 +23,8 @@ from diffbayes.runtime.threads import thread_map
 SCORES = ("sparse", "qnml", "bic", "bdeu")
 MAX_TABLE_ENTRIES = 1 << 19
 """A search gives no variable a larger table, unless required arcs do."""
-_TERMS = np.rint(X_LOG_X * GRAIN) / GRAIN
+_FINEST_GRID = 24  # bits after the point
+_FEW_ROWS = 60  # see `Score.arc_cost`
 _CACHE_ENTRY = np.dtype([("key", "u8"), ("score", "f8")])
 _WORTH_THREADS = 1 << 26  # cells that a scan reads
 
@@ -32,13 +34,17 @@ def largest_table(rows: float) -> int:
     return int(np.clip(4 * rows, 1 << 14, MAX_TABLE_ENTRIES))
 
 
+@cache
+def _terms(grains: float) -> np.ndarray:
+    return np.rint(X_LOG_X * grains) / grains
+
+
 @dataclass(frozen=True)
 class Score:
     """`name` is one of `SCORES`.
 
     qNML (Silander, Leppä-aho, Jääsaari and Roos, 2018) charges a set the regret of all its joint states. With
-    "sparse" it may instead say which of them occur, and pay for only those; and each arc costs the logarithm
-    of the number of variables.
+    "sparse" it may instead say which of them occur, and pay for only those; and each arc has a cost.
     """
 
     name: str = "sparse"
@@ -51,6 +57,15 @@ class Score:
             raise ValueError(
                 f"the equivalent sample size must be positive, not {self.equivalent_sample_size}"
             )
+
+    def arc_cost(self, variables: int, rows: float) -> float:
+        """Under "sparse", the nats that it takes to name the parent, and more where the rows are very few.
+
+        Chance alone makes some pairs agree in a handful of rows, and the regret is then too small to outweigh
+        that. The extra cost fades as AICc's correction does. At this size, nine in ten tables of noise with
+        up to 30 rows get no arc (`benchmarks.structure noise`).
+        """
+        return math.log(variables) + _FEW_ROWS / rows if self.name == "sparse" else 0.0
 
     def costs(self, rows: float, members: int, cells: np.ndarray, used: np.ndarray) -> np.ndarray:
         """What sets pay beside their log-likelihood, if `used` of their `cells` occur.
@@ -72,21 +87,23 @@ class Scorer:
         trends: Trends | None = None,
     ) -> None:
         count = len(rows.sizes)
+        total = float(rows.weights.sum())
+        largest_sum = (count + copies) * total * math.log(total + 2)
+        grains = 2.0 ** min(_FINEST_GRID, 52 - math.frexp(largest_sum)[1])
         self.rows = rows
         self.copies = copies
         self.scoring = Scoring(
-            SetCounter.of(
-                rows, max(max_entries, largest_table(rows.weights.sum() / copies), int(rows.sizes.max()))
-            ),
+            SetCounter.of(rows, max(max_entries, largest_table(total / copies), int(rows.sizes.max()))),
             SCORES.index(score.name),
-            float(rows.weights.sum() / copies),
+            total / copies,
             1 / copies,
             float(score.equivalent_sample_size),
-            round(math.log(count) * GRAIN) / GRAIN if score.name == "sparse" else 0.0,
-            _TERMS,
+            round(score.arc_cost(count, total / copies) * grains) / grains,
+            grains,
+            _terms(grains),
             np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64),
             np.zeros(1 << min((2048 * count).bit_length(), 21), _CACHE_ENTRY),
-            trends or Trends(np.full(count, -1), np.empty((0, 0)), 0.0),
+            trends or Trends(np.full(count, -1), np.empty((0, 0)), np.zeros(count, bool), 0.0, 0.0),
             np.zeros(count),
             np.empty((MAX_MEMBERS, MAX_MEMBERS)),
         )

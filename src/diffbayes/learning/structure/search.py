@@ -10,7 +10,8 @@ from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.learning.trends import Trends
 from diffbayes.kernels.rows import CodedRows
-from diffbayes.learning.structure.completion import Completion
+from diffbayes.learning.structure.completion import Completion, joined_by_pairs
+from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.orders import search_orders
 from diffbayes.learning.structure.pc import Test, g_test, score_test, search_pc
@@ -44,32 +45,48 @@ class Search:
     """For PC: a function, the level of a G-test, or None to go by the score."""
     max_cost: float
     threads: int | None
+    deadline: Deadline
     trends: Trends | None = None
 
     def run(
         self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None = None
     ) -> Found:
         """`last` is the result on much the same rows, to go on from."""
-        sizes, required = rows.sizes.tolist(), self.knowledge.required
         is_large = self.method == "orders" and len(rows) > 2 * _ROWS_TO_EXPLORE_ON <= rows.weights.sum()
+        is_complete = rows.states.min(axis=0, initial=0) >= 0
+        are_mostly_complete = 2 * rows.weights[is_complete].sum() >= rows.weights.sum()
+        is_first = last is None
+        some = None
         if is_large:
             some = rng.poisson(rows.weights * (_ROWS_TO_EXPLORE_ON / rows.weights.sum())).astype(np.float64)
-            last, stage = (
-                self.run(rows.reweighted(some), rng, stage.part(0, 0.3), last).parents,
-                stage.part(0.3, 1),
-            )
-        completion, parents = Completion(_without_empty_states(rows), rng), last or self.knowledge.start
+        elif is_first and is_complete.any() and not is_complete.all():
+            some = rows.weights * is_complete
+        if some is not None:
+            found = self.run(rows.reweighted(some), rng, stage.part(0, 0.3), last)
+            if (is_large or are_mostly_complete) and self.deadline.is_past():
+                return found
+            last, stage = found.parents, stage.part(0.3, 1)
+
+        sizes, required = rows.sizes.tolist(), self.knowledge.required
+        rows = _without_empty_states(rows)
+        completion, parents = Completion(rows, rng), last or self.knowledge.start
         largest = max(math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(required))
-        rounds = math.ceil(completion.rounds / 3) if last else completion.rounds
+        rounds = completion.rounds if is_first and not is_large else math.ceil(completion.rounds / 3)
         for at in range(rounds):
-            completion.redraw(parents)
+            if at and self.deadline.is_past():
+                break
+            is_joined = not at and is_first and not is_complete.all() and not is_large
+            completion.redraw(joined_by_pairs(rows, parents, self.score) if is_joined else parents)
             scorer = Scorer(completion.rows, self.score, completion.copies, largest, self.trends)
             start = [
                 own if scorer.family(v, own) > -math.inf else required[v] for v, own in enumerate(parents)
             ]
-            found = self._search(scorer, start, rng, stage.part(at / rounds, (at + 1) / rounds), is_large)
-            parents = within_cost(found, required, sizes, scorer, self.max_cost)
-        removed = [(u, v) for v, own in enumerate(found) for u in own if u not in parents[v]]
+            # Random moves take most of the time, and are of little use while the draws still change.
+            left = rounds - 1 - at
+            is_near = is_large or bool(left if are_mostly_complete else left % 2)
+            searched = self._search(scorer, start, rng, stage.part(at / rounds, (at + 1) / rounds), is_near)
+            parents = within_cost(searched, required, sizes, scorer, self.max_cost, self.deadline)
+        removed = [(u, v) for v, own in enumerate(searched) for u in own if u not in parents[v]]
         return Found(parents, scorer.gain(parents), removed)
 
     def _search(
@@ -77,14 +94,16 @@ class Search:
     ) -> Parents:
         knowledge = self.knowledge
         if self.method == "orders":
-            return search_orders(scorer, knowledge, start, rng, self.threads, progress, only_climbs=is_near)
+            return search_orders(
+                scorer, knowledge, start, rng, self.threads, progress, self.deadline, only_climbs=is_near
+            )
         if self.method == "tabu":
-            return search_tabu(scorer, knowledge, start, self.threads, progress)
+            return search_tabu(scorer, knowledge, start, self.threads, progress, self.deadline)
         if callable(self.test):
             test = self.test
         else:
             test = score_test(scorer) if self.test is None else g_test(scorer, self.test)
-        parents = search_pc(test, knowledge, progress)
+        parents = search_pc(test, knowledge, progress, self.deadline)
         for v, own in enumerate(parents):  # tests know no limit on parents
             own.sort(key=lambda u: (u not in knowledge.required[v], -scorer.family(v, [u])))
             del own[knowledge.max_parents :]

@@ -6,6 +6,7 @@ import numpy as np
 
 from diffbayes.graph.walks import reachable
 from diffbayes.kernels.learning.scores import TIE
+from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.scores import Scorer
 from diffbayes.runtime.progress import Stage
@@ -19,6 +20,7 @@ def search_tabu(
     start: Parents,
     threads: int | None,
     progress: Stage,
+    deadline: Deadline,
 ) -> Parents:
     parents, count = [list(own) for own in start], len(start)
     gains = scorer.scan(parents, knowledge.allowed, threads)  # of adding or removing each (child, parent)
@@ -35,7 +37,7 @@ def search_tabu(
         rescore(v, scanned=True)
     recent: deque[tuple[int, int]] = deque(maxlen=min(_MEMORY, count))
     best, best_height, height, stale, steps = [list(own) for own in parents], 0.0, 0.0, 0, 0
-    while stale < _MEMORY and (step := _best_step(parents, gains, recent)):
+    while stale < _MEMORY and (step := _best_step(parents, gains, recent)) and not deadline.is_past():
         height += sum(gains[child, parent] for child, parent in step)
         for child, parent in step:
             parents[child] = sorted({*parents[child]} ^ {parent})

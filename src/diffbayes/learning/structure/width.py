@@ -3,6 +3,7 @@
 import math
 
 from diffbayes.inference.cost import multiply_adds
+from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.scores import MAX_TABLE_ENTRIES, Scorer
 
@@ -10,7 +11,7 @@ _MAX_TRIALS = 256  # each plans the whole network, so beyond this many arcs they
 
 
 def within_cost(
-    parents: Parents, required: Parents, sizes: list[int], scorer: Scorer, max_cost: float
+    parents: Parents, required: Parents, sizes: list[int], scorer: Scorer, max_cost: float, deadline: Deadline
 ) -> Parents:
     """The graph without the weakest arcs that take a sweep over `max_cost` multiply-adds.
 
@@ -38,6 +39,8 @@ def within_cost(
             trial[v].append(parent)
         if cost(trial) < limit:
             kept = trial
+        elif deadline.is_past():  # only bisect for the strongest arcs that fit
+            pending = [group[len(group) // 2 :], group[: len(group) // 2]] if len(group) > 1 else []
         elif len(group) > max(1, len(arcs) // _MAX_TRIALS):
             pending += [group[len(group) // 2 :], group[: len(group) // 2]]
     return [sorted(own) for own in kept]
