@@ -9,6 +9,7 @@ from diffbayes.formats.files import FilePath, format_of, naming_errors, read_byt
 from diffbayes.formats.json import dynamic, networks
 from diffbayes.formats.json.migration import migrate
 from diffbayes.formats.json.values import parse, render
+from diffbayes.formats.losses import warn_of_unread
 from diffbayes.formats.networks import AnyNetwork, network_text, read_network, refuse_unloadable
 from diffbayes.network import BayesNet, InfluenceDiagram, MarkovNet
 from diffbayes.network.slices import Slices
@@ -47,7 +48,8 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
     """Write any model that `load` reads, keeping every bit of its numbers. All or nothing is written.
 
     The extension gives the format, unless `format` does; .gz compresses. JSON holds everything.
-    The other formats hold a classifier's network alone, and a warning says what else they lose.
+    The other formats hold a classifier's network alone, and a warning says what else they lose. Another
+    names what the model's original file held and `load` did not read.
     """
     if not isinstance(model, AnyNetwork):
         from diffbayes.classifiers.base import Classifier  # loads scikit-learn
@@ -58,6 +60,8 @@ def save(model: Model, path: FilePath, *, format: str | None = None) -> None:
             )
     with naming_errors(path):
         format = format_of(path, format)
+        if isinstance(model, AnyNetwork):
+            warn_of_unread((model.first if isinstance(model, Slices) else model).annotations)
         if format == "json":
             write_text(path, render(_to_document(model)))
         else:

@@ -29,7 +29,7 @@ def originals(folder):
         "bif": [samples.BIF, samples.QUOTED_BIF],
         "xmlbif": [samples.XMLBIF, samples.OLD_XMLBIF],
         "net": [samples.NET, f"class garden {{ inputs = (); {samples.NET} }}"],
-        "xdsl": [samples.GATES_XDSL],
+        "xdsl": [samples.GATES_XDSL, samples.DIAGNOSIS_XDSL],
         "dne": [samples.DNE, samples.GATES_DNE],
         "uai": [samples.UAI, samples.UAI.replace("BAYES", "MARKOV")],
         "evid": ["2 0 1 2 0\n", "1\n2 0 1 2 0\n"],

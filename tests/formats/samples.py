@@ -162,6 +162,27 @@ GATES_XDSL = XDSL.replace(
 </nodes>""",
 )
 
+DIAGNOSIS_XDSL = """\
+<smile version="1.0" id="Boiler" numsamples="10000">
+<properties><property id="author">R &amp; D</property></properties>
+<nodes>
+<cpt id="valve" diagtype="target" ranked="true">
+  <state id="ok"/><state id="stuck" fault="true"/><state id="worn" fault="true"/>
+  <probabilities>0.9 0.04 0.06</probabilities></cpt>
+<cpt id="lid"><state id="on"/><state id="off"/><probabilities>0.8 0.2</probabilities></cpt>
+<deterministic id="hiss" diagtype="observation" mandatory="true">
+  <state id="no" default="true"/><state id="yes"/><parents>valve</parents>
+  <resultingstates>no yes no</resultingstates><property id="from">Manual, p. &lt;7&gt;
+and 8</property></deterministic>
+</nodes>
+<observationcost>
+<node id="valve"><parents>lid</parents><cost>30 12.5</cost></node><node id="hiss"><cost>2</cost></node>
+</observationcost>
+<cases><case name="May &quot;24" category="night"><comment>Loud</comment>
+  <evidence node="hiss" state="yes"/><evidence node="lid" state="on"/></case><case name="empty"/></cases>
+</smile>
+"""
+
 DNE = """\
 // ~->[DNET-1]->~
 bnet garden {

@@ -90,7 +90,6 @@ def test_what_a_format_cannot_hold_is_refused_and_nothing_written(tmp_path):
         (" 0.6 0.4</probabilities></cpt>\n</dyn", "</probabilities></cpt>\n</dyn", "6 numbers, but needs 8"),
         ("0.7 0.3", "0.7 0.7", "variable 'rain'.*sum"),
         ('"umbrella" dynamic="plate"', '"umbrella" dynamic="later"', "line 5.*'later' is not supported"),
-        ("</nodes>", '<decision id="go"><state id="a"/></decision></nodes>', "decision or utility"),
     ],
 )
 def test_a_broken_plate_is_refused_with_its_place(tmp_path, old, new, message):
@@ -120,3 +119,58 @@ def test_genies_latch_holds_its_bit(data):
     dbn = db.load(data / "formats/xdsl/unsupported-dynamic-latch.xdsl")
     frame = pd.DataFrame({"S": np.arange(10) == 3, "R": np.arange(10) == 7})
     assert dbn.filter(frame).array("NOR1")[:, 0].tolist() == [0, 0, 0, 1, 1, 1, 1, 0, 0, 0]
+
+
+LEAK = """<smile><nodes>
+<cpt id="storm" dynamic="plate"><state id="yes"/><state id="no"/><probabilities>0.3 0.7</probabilities></cpt>
+<noisymax id="leak" dynamic="plate"><state id="yes"/><state id="no"/><parents>storm</parents>
+  <parameters>0.5 0.5  0 1  0 1</parameters></noisymax>
+</nodes><dynamic numslices="3">
+<noisymax id="leak" order="1"><parents>leak</parents><strengths>0 1 0 1</strengths>
+  <parameters>0.5 0.5  0 1  0.9 0.1  0 1  0 1</parameters></noisymax>
+</dynamic></smile>"""
+ROOF = """<smile><nodes>
+<cpt id="age"><state id="old"/><state id="new"/><probabilities>1 0</probabilities></cpt>
+<cpt id="roof" dynamic="plate"><state id="sound"/><state id="leaky"/><parents>age</parents>
+  <probabilities>0.5 0.5 1 0</probabilities></cpt>
+<decision id="work" dynamic="plate"><state id="mend"/><state id="leave"/><parents>roof</parents></decision>
+<utility id="bill" dynamic="plate"><parents>work</parents><utilities>-3 0</utilities></utility>
+<utility id="price" dynamic="terminal"><parents>roof</parents><utilities>20 0</utilities></utility>
+</nodes><dynamic numslices="3">
+<cpt id="roof" order="1"><parents>roof work</parents>
+  <probabilities>1 0 0.9 0.1 0.8 0.2 0 1  1 0 1 0 1 0 0 1</probabilities></cpt>
+</dynamic></smile>"""
+
+
+def test_temporal_arcs_may_lead_into_a_noisy_node(tmp_path):
+    dbn = loaded(tmp_path, LEAK)
+    found = db.Engine(dbn.unroll(2)).query()
+    assert found["leak", 0]["yes"] == pytest.approx(0.15)
+    assert found["leak", 1]["yes"] == pytest.approx(1 - 0.85 * (1 - 0.15 * 0.9))
+    with pytest.warns(UserWarning, match="numslices.*noisy"):
+        db.save(dbn, tmp_path / "b.xdsl")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_plate_with_decisions_is_unrolled(tmp_path):
+    diagram = loaded(tmp_path, ROOF)
+    assert diagram.decisions == ("work_0", "work_1", "work_2")
+    assert (diagram.parents["roof_2"], diagram.parents["price"]) == (("age", "roof_1", "work_1"), ("roof_2",))
+    sound, leaky = 20, 0  # by backward induction; nothing is worth doing at the last step
+    for _ in range(2):
+        sound, leaky = max(sound - 3, 0.9 * sound + 0.1 * leaky), max(0.8 * sound + 0.2 * leaky - 3, leaky)
+    assert db.decide(diagram).expected_utility == pytest.approx((sound + leaky) / 2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('numslices="3"', 'numslices="999999999"', "line 8: the number of slices must be .* to 20,000"),
+        (' dynamic="terminal"', "", "line 7, variable 'price': it has a parent in the temporal plate"),
+        ('id="price"', 'id="bill_1"', "'bill_1': it was already declared"),
+        ("0 0 1</prob", "0</prob", "line 9, variable 'roof_1'.*14 numbers"),
+    ],
+)
+def test_a_plate_that_cannot_be_unrolled_says_why(tmp_path, old, new, message):
+    with pytest.raises(db.FormatError, match=message):
+        loaded(tmp_path, ROOF.replace(old, new))

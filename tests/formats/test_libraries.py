@@ -40,3 +40,37 @@ def test_pyagrums_network_gives_its_own_posteriors():
 def test_anything_else_is_refused(convert):
     with pytest.raises(TypeError, match="not a BayesNet"):
         convert(GARDEN)
+
+
+NOISY = ["NoisyOR", "NoisyORNet", "NoisyAND", "Logit"]
+AGGREGATORS = ["OR", "AND", "MAX", "MIN", "SUM", "MEDIAN", "AMPLITUDE", "COUNT", "EXISTS", "FORALL"]
+
+
+def gate(kind, sizes, states=2):
+    gum = pytest.importorskip("pyagrum")
+    theirs = gum.BayesNet()
+    getattr(theirs, f"add{kind}")(gum.RangeVariable("y", "", 0, states - 1), *[0.1] * (kind in NOISY))
+    for at, size in enumerate(sizes):
+        theirs.generateCPT(theirs.add(f"p{at}", size))
+        if kind in NOISY:
+            theirs.addWeightedArc(f"p{at}", "y", 0.3 + 0.01 * at)
+        else:
+            theirs.addArc(f"p{at}", "y")
+    return theirs
+
+
+@pytest.mark.parametrize("kind", NOISY + AGGREGATORS)
+@pytest.mark.parametrize("sizes", [(), (2,), (2, 2, 2), (3, 2, 4), (3, 3)])
+def test_pyagrums_noisy_and_aggregator_nodes_have_its_entries(kind, sizes):
+    for states in (2,) if kind in (*NOISY, "OR", "AND", "EXISTS", "FORALL") else (2, 4):
+        table = (theirs := gate(kind, sizes, states)).cpt("y")
+        expected = [table.get(place) for place in table.loopIn()]
+        assert db.from_pyagrum(theirs).tables["y"].T.ravel() == pytest.approx(expected, abs=1e-14)
+
+
+def test_a_wide_noisy_or_stays_noisy_and_another_wide_node_is_named():
+    engine = db.Engine(db.from_pyagrum(gate("NoisyORNet", [2] * 40)))
+    case = {f"p{at}": int(at in (0, 30)) for at in range(40)}
+    assert engine.query(case)["y"][0] == pytest.approx(0.9 * 0.7 * 0.4)
+    with pytest.raises(db.TooLargeError, match="'y'"):
+        db.from_pyagrum(gate("AND", [2] * 40))

@@ -50,6 +50,33 @@ def test_named_states_have_the_mean_and_the_quantiles_of_their_values(tmp_path):
     assert engine.query_batch(pd.DataFrame({"hose": ["high", "low"]})).mean("hose").tolist() == [30, 5]
 
 
+def test_numcases_are_the_experience_of_each_row(tmp_path):
+    text = changed(DNE, "high);", "high); discrete = FALSE; levels = (9, 5, 1, 0); numcases = 4;")
+    net = load_text(tmp_path, "dne", changed(text, "hose);", "hose); numcases = ((1, 2, 3), (4, *, 6));"))
+    assert {v: rows.tolist() for v, rows in net.experience.items()} == {
+        "hose": 4,
+        "wet": [[3, 2, 1], [6, 0, 4]],
+    }
+    rows = pd.DataFrame({"rain": ["no"], "hose": [7], "wet": ["yes"]})
+    assert db.update_tables(net, rows, fixed="rain").tables["wet"][0, 1, 2] == pytest.approx(
+        (4 * 0.05 + 1) / 5
+    )
+
+
+@pytest.mark.filterwarnings("ignore:tables without data", "ignore:the file holds findings")
+def test_disconnected_links_and_deterministic_nodes_go_back_as_they_came(tmp_path):
+    text = changed(GATES_DNE, "node hose {", "param hose { kind = DISCONNECTED;")
+    net = load_text(tmp_path, "dne", changed(text, " probs = (0.5, 0.3);", ""))
+    assert db.Engine(net).query({"rain": "no", "hose": "low"})["wet"]["yes"] == pytest.approx(0.4)
+    written = " ".join(save_quietly(net, tmp_path / "a.dne").read_text().split())
+    assert "param hose { kind = DISCONNECTED;" in written
+    assert "functable = ((drum, drum, hiss), (none, hiss, hiss));" in written
+    assert db.load(tmp_path / "a.dne") == net
+    b = net.edit()
+    b.set_table("hose", [0.5, 0.3, 0.2])
+    assert db.load(save_quietly(b.build(), tmp_path / "a.dne")) == b.build()
+
+
 def test_stored_findings_are_announced_and_read_as_evidence(tmp_path):
     with pytest.warns(UserWarning, match="findings for 'sound', 'depth', 'count'"):
         load_text(tmp_path, "dne", GATES_DNE)

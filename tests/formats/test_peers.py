@@ -30,7 +30,8 @@ AWKWARD = network(
 )
 CAPTIONED = PLAIN.replace(
     states={**PLAIN.states, "d": [0, 1, 2, 4]},
-    cuts={"b-1": db.Intervals([1, 2], low=-1)},
+    experience={"c": [1, 2, 3, 4], "d": 10},
+    cuts={"b-1": db.Intervals([0, 2], low=-1, right_closed=True)},
     annotations=db.Annotations(
         "A title",
         'Two "lines";\nof 100%',
@@ -81,3 +82,30 @@ def test_pgmpy_gives_the_same_posteriors(tmp_path, format, reader, net):
     query = inference.VariableElimination(theirs).query
     posteriors = {key: query([node], evidence, show_progress=False).values for key, node in nodes.items()}
     assert_same_posteriors(net, posteriors, 1e-12)
+
+
+@pytest.mark.parametrize("extension", ["xdsl", "uai", "bif", "net", "bifxml"])
+def test_what_pyagrum_writes_has_its_tables(tmp_path, extension):
+    gum = pytest.importorskip("pyagrum")
+    gum.initRandom(1)
+    theirs = gum.fastBN("b[3]->d[2]<-a[2];c[4]->d;a->c<-b")
+    gum.saveBN(theirs, str(tmp_path / f"a.{extension}"))
+    net = db.load(tmp_path / f"a.{extension}")
+    for node in theirs.nodes():
+        table = theirs.cpt(node)
+        names = [theirs.idFromName(name) if extension == "uai" else name for name in table.names]
+        axes = [(names[0], *net.parents[names[0]]).index(name) for name in names]
+        assert np.allclose(net.tables[names[0]].transpose(axes), table.toarray().T, atol=1e-5)
+
+
+def test_pyagrums_markov_networks_have_its_factors(tmp_path):
+    gum = pytest.importorskip("pyagrum")
+    theirs = gum.MarkovRandomField()
+    for name, size in zip("abcd", (2, 3, 4, 2), strict=True):
+        theirs.add(name, size)
+    factors = [theirs.addFactor(names) for names in (["c", "a", "b"], ["d", "a"])]
+    theirs.generateFactors()
+    gum.saveMRF(theirs, str(tmp_path / "a.uai"))
+    scopes = ",".join("".join(factor.names[::-1]) for factor in factors)
+    expected = np.einsum(f"{scopes}->abcd", *(factor.toarray() for factor in factors))
+    assert np.allclose(enumerate_joint(db.load(tmp_path / "a.uai")), expected, atol=1e-5)

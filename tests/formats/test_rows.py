@@ -105,6 +105,7 @@ def test_noisy_max_parameters_may_be_rounded(tmp_path):
     assert net.tables["mud"][:, 1, 1] == pytest.approx([1 / 3] * 3)
 
 
+@pytest.mark.filterwarnings("ignore:this BAYES file")
 def test_rounded_uai_tables_keep_their_sums_until_they_are_converted(tmp_path):
     net = load_text(tmp_path, "uai", "BAYES 1 4 1 1 0 4 0.33 0.33 0.33 -6e-8")
     assert net.factors[0][1].tolist() == [0.33, 0.33, 0.33, 0]

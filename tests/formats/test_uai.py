@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -26,7 +27,8 @@ def test_conditional_tables_make_a_bayesian_network(tmp_path):
     ids=["declared", "weights", "nearly normalised", "cycle", "variable without a table", "constant"],
 )
 def test_other_tables_make_a_markov_network_that_keeps_its_z(tmp_path, text, z):
-    net = load_text(tmp_path, "uai", text)
+    with pytest.warns(UserWarning, match="no Bayesian network") if "BAYES" in text else nullcontext():
+        net = load_text(tmp_path, "uai", text)
     assert isinstance(net, db.MarkovNet)
     assert enumerate_joint(net).sum() == pytest.approx(z, rel=1e-14)
     for name in ("copy.uai", "copy.json"):
@@ -34,6 +36,7 @@ def test_other_tables_make_a_markov_network_that_keeps_its_z(tmp_path, text, z):
         assert db.load(tmp_path / name) == net
 
 
+@pytest.mark.filterwarnings("ignore:this BAYES file")
 def test_a_markov_network_converts_only_if_its_factors_are_conditional_tables(tmp_path):
     with pytest.warns(UserWarning, match="written as a Bayesian one"):
         db.save(load_text(tmp_path, "uai", UAI.replace("0.2 0.8", "0.2 0.7999")), tmp_path / "a.xmlbif")

@@ -44,7 +44,7 @@ class Variable(NamedTuple):
             states=tuple(own.values()),
             parents=tuple(variables.get(parent, parent) for parent in self.parents),
             node=self.node and self.node.renamed(variables, states),
-            annotation=self.annotation.for_states(own),
+            annotation=self.annotation.for_states(own)._for_others(variables, states),
         )
 
     def with_state(self, at: int, state: Label, share: float, source: int | None = None) -> "Variable":

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterable
 
+from diffbayes.errors import brief
+from diffbayes.formats.common.builder import FileBuilder
 from diffbayes.formats.common.layout import position_in, position_text
 from diffbayes.formats.common.notes import NOTE_KEY
 from diffbayes.network.annotations import BLANK, Annotation
 
+UNNAMED = "unknown"
+"""What a network without a name is called, as in bnlearn."""
 
-def read_properties(texts: Iterable[str]) -> tuple[str, Annotation]:
+
+def read_properties(texts: Iterable[str], builder: FileBuilder) -> tuple[str, Annotation]:
+    """The note and the position. The other properties go unread."""
     values = {key.strip(): value.strip() for key, _, value in (text.partition("=") for text in texts)}
+    builder.unread += [
+        f"the property {brief(key)}" for key in values if key not in ("", "position", NOTE_KEY)
+    ]
     position = position_in(values["position"]) if "position" in values else None
     return values.get(NOTE_KEY, ""), Annotation(position=position) if position else BLANK
 

@@ -9,10 +9,10 @@ from itertools import product
 import numpy as np
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats.bif.properties import read_properties
+from diffbayes.formats.bif.properties import UNNAMED, read_properties
 from diffbayes.formats.common.builder import FileBuilder, shaped
 from diffbayes.formats.common.text import C_COMMENT, FAMILY, MaskedText, decode, parse_numbers, split_names
-from diffbayes.network import BayesNet, InfluenceDiagram
+from diffbayes.network import Annotations, BayesNet, InfluenceDiagram
 
 _BLOCK = re.compile(r"[\s;]*+(network|variable|probability)\b([^{};]*+)\{", re.IGNORECASE)
 _BETWEEN_COMMAS = re.compile(r'(?:(?<=[^\s,])\([^()"]*+\)|[^,])++')
@@ -44,7 +44,8 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
         for kind, header, start, end in blocks:
             if kind == "probability":
                 reader.probability(header, start, end)
-        return builder.model()
+        names = (" ".join(reader.key(header[2])) for kind, header, *_ in blocks if kind == "network")
+        return builder.model(Annotations(name=next((name for name in names if name != UNNAMED), "")))
 
 
 class _Reader:
@@ -80,6 +81,7 @@ class _Reader:
         for statement in self.statements(_DECLARATION, start, end, "a property"):
             if statement["property"] is None:
                 raise self.source.unexpected("a property", statement.start())
+            read_properties([" ".join(self.key(statement["property"]))], self.builder)
 
     def statements(
         self, pattern: re.Pattern[str], start: int, end: int, expected: str
@@ -132,7 +134,7 @@ class _Reader:
                 states = self.names(statement["states"], count)
                 if len(states) != count:
                     raise FormatError(f"{count:,} states are declared, but {len(states):,} are listed")
-        self.builder.declare(words[0], states or (), place, *read_properties(properties))
+        self.builder.declare(words[0], states or (), place, *read_properties(properties, self.builder))
 
     def probability(self, header: re.Match[str], start: int, end: int) -> None:
         self.builder.at(header.start(1))
@@ -173,7 +175,8 @@ class _Reader:
         function = None
         for entry in self.statements(_ENTRY, start, end, "a row, 'table' or 'default' that ends in ';'"):
             if entry["property"] is not None:
-                words = " ".join(self.key(entry["property"])).replace("=", " ").lower().split()
+                read_properties([text := " ".join(self.key(entry["property"]))], self.builder)
+                words = text.replace("=", " ").lower().split()
                 function = " ".join(words[1:]) if words[:1] == ["function"] else function
                 continue
             self.builder.at(entry.start("numbers"), child)

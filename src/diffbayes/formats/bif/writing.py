@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from diffbayes.formats.bif.properties import properties_of
-from diffbayes.formats.common.names import Dialect, spell
+from diffbayes.formats.bif.properties import UNNAMED, properties_of
+from diffbayes.formats.common.names import Dialect, network_name, spell
 from diffbayes.formats.common.text import number_rows, quote, table_rows
 from diffbayes.network import BayesNet
 
@@ -20,7 +20,7 @@ def write(net: BayesNet) -> Iterator[str]:
     """The dialect that bnlearn, pgmpy and pyAgrum read: bare names and keyed rows."""
     spelled = spell(net, _BARE)
     states = {own.name: own.states for own, _ in spelled}
-    yield "network unknown {\n}\n"
+    yield f"network {network_name(net, _BARE) or UNNAMED} {{\n}}\n"
     for own, note in spelled:
         yield f"variable {own.name} {{\n"
         yield f"  type discrete [ {len(own.states)} ] {{ {', '.join(own.states)} }};\n"
@@ -38,7 +38,7 @@ def write(net: BayesNet) -> Iterator[str]:
 def write_quoted(net: BayesNet) -> Iterator[str]:
     """The dialect of JavaBayes: quoted names and flat tables."""
     spelled = spell(net, _QUOTED)
-    yield 'network "unknown" {\n}\n'
+    yield f"network {quote(network_name(net, _QUOTED) or UNNAMED)} {{\n}}\n"
     for own, note in spelled:
         yield f"variable {quote(own.name)} {{\n"
         yield f"  type discrete[{len(own.states)}] {{ {' '.join(map(quote, own.states))} }};\n"

@@ -4,15 +4,21 @@ from collections.abc import Iterator
 from html import escape
 
 from diffbayes.errors import FormatError, brief
-from diffbayes.formats.bif.properties import properties_of, read_properties
-from diffbayes.formats.common.builder import FileBuilder, shaped
-from diffbayes.formats.common.names import Dialect, spell
+from diffbayes.formats.bif.properties import UNNAMED, properties_of, read_properties
+from diffbayes.formats.common.builder import SAVED_POLICIES, FileBuilder, shaped
+from diffbayes.formats.common.names import Dialect, network_name, spell
 from diffbayes.formats.common.text import number_rows, parse_numbers, table_rows
-from diffbayes.formats.common.xmltree import DECLARATION, Element, parse_xml
-from diffbayes.network import BayesNet, InfluenceDiagram
+from diffbayes.formats.common.xmltree import DECLARATION, Element, parse_xml, unknown_parts
+from diffbayes.network import Annotations, BayesNet, InfluenceDiagram
 from diffbayes.network.variable import Kind
 
 _ROLES: dict[str, Kind] = {"decision": "decision", "utility": "utility"}
+_PARTS = {
+    "bif": "version network",
+    "network": "name property variable definition probability",
+    "variable": "type name outcome value property",
+    **dict.fromkeys(["definition", "probability"], "for given table property"),
+}
 
 
 def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
@@ -30,7 +36,15 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
                 raise FormatError(f"<{element.tag}> is not part of XMLBIF")
         for element in network.all("definition", "probability"):
             _read_table(element, root.attributes.get("version", "0.2").strip(), builder)
-        return builder.model()
+        for element in (network, *network.all("definition", "probability")):
+            read_properties(_properties(element), builder)
+        builder.unread += unknown_parts(root, _PARTS)
+        name = "".join(text for element in network.all("name") for text in element.pieces).strip()
+        return builder.model(Annotations(name="" if name == UNNAMED else name))
+
+
+def _properties(element: Element) -> list[str]:
+    return ["".join(item.pieces) for item in element.all("property")]
 
 
 def _read_variable(element: Element, builder: FileBuilder) -> None:
@@ -41,7 +55,7 @@ def _read_variable(element: Element, builder: FileBuilder) -> None:
         role = _ROLES.get(kind.lower(), role)
         if kind.lower() not in ("nature", "chance", "discrete", *_ROLES):
             raise FormatError(f"{kind} variables are not supported")
-    note, annotation = read_properties("".join(item.pieces) for item in element.all("property"))
+    note, annotation = read_properties(_properties(element), builder)
     states = [state.text for state in element.all("outcome", "value")]
     builder.declare(name, states, element.line, note.replace(":", "="), annotation, kind=role)
 
@@ -54,6 +68,7 @@ def _read_table(element: Element, version: str, builder: FileBuilder) -> None:
         if part.tag not in ("for", "given", "table", "property"):
             raise FormatError(f"<{part.tag}> is not supported here; give the whole <TABLE>", line=part.line)
     if (kind := builder.variables[child].kind) == "decision":  # any table is a policy that some tool found
+        builder.unread += [SAVED_POLICIES] if element.all("table") else []
         return
     # The two versions order a table differently, so a file that mixes them could mean either.
     if element.tag == "probability" and version not in ("0.1", "0.2") and len(shape) > 1:
@@ -73,8 +88,9 @@ def _holds(name: str) -> bool:
 
 
 def write(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
-    spelled = spell(model, Dialect("XMLBIF", _holds, _holds))
-    yield f'{DECLARATION}<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>\n'
+    spelled = spell(model, dialect := Dialect("XMLBIF", _holds, _holds))
+    name = escape(network_name(model, dialect) or UNNAMED)
+    yield f'{DECLARATION}<BIF VERSION="0.3">\n<NETWORK>\n<NAME>{name}</NAME>\n'
     for own, note in spelled:
         yield f'<VARIABLE TYPE="{_ROLES.get(own.kind, "nature")}">\n  <NAME>{escape(own.name)}</NAME>\n'
         for state in ["0"] if own.kind == "utility" else own.states:

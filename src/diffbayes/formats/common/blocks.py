@@ -1,7 +1,7 @@
 """The syntax that Hugin's NET and Netica's DNET share: nested blocks of `name = value;`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 from diffbayes.errors import FormatError, brief
@@ -25,6 +25,7 @@ class Block:
     header: str
     place: int
     fields: dict[str, str] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
     places: dict[str, int] = field(default_factory=dict)
     blocks: list["Block"] = field(default_factory=list)
 
@@ -38,6 +39,12 @@ class Block:
         """The items of a list, however it is nested. An empty one keeps its place."""
         text = self.fields.get(name, "").replace("(", " ").replace(")", " ")
         return [entry.strip() for entry in text.split(",")] if text.strip() else []
+
+    def others(self, known: Container[str]) -> list[str]:
+        """The names, as the file spells them, of the fields that are not `known` and hold anything."""
+        return [
+            self.spellings[n] for n, text in self.fields.items() if n not in known and text.strip("() \t\n")
+        ]
 
     def inner(self, kind: str, name: str) -> str:
         """A field of the first block of this kind that has it."""
@@ -73,6 +80,7 @@ def parse_blocks(source: MaskedText, variable_of: Callable[[Block], str | None])
                 raise fault(f"{brief(name)} lacks its ';'", place)
             block.fields[name] = value
             block.places[name] = place
+            block.spellings[name] = statement["name"]
         elif len(path) > MAX_NESTING:
             raise fault(f"blocks are nested past the limit of {MAX_NESTING} levels", place)
         else:

@@ -2,9 +2,10 @@
 
 import math
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from diffbayes.network.diagram import utility_as_parent
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.utility import COLUMN
 from diffbayes.network.variable import Kind, Variable
+
+SAVED_POLICIES = "the policies of decisions"
 
 
 class Reading:
@@ -64,6 +67,9 @@ class FileBuilder(Reading):
         self.variables: dict[Label, Variable] = {}
         self.state_orders: dict[Label, tuple[Label, ...]] = {}
         """Where the network's order of a variable's states is not the file's."""
+        self.unread: list[str] = []
+        """What the file holds and the model will not, in words that its author knows."""
+        self._experience: dict[Label, np.ndarray] = {}
         self._notes: dict[Label, str] = {}
         self._places: dict[Label, int] = {}
         self._opened: set[Label] = set()
@@ -90,6 +96,10 @@ class FileBuilder(Reading):
         self._places[name] = place
         if note:
             self._notes[name] = note
+
+    def annotate(self, name: str, **parts: Any) -> None:
+        own = self.variables[name]
+        self.variables[name] = own._replace(annotation=replace(own.annotation, **parts))
 
     def open_table(self, child: str, parents: Sequence[str], place: int, dense: bool = True) -> list[int]:
         """Start a variable's table, and give its shape: the child, then the parents. A utility has one state.
@@ -134,6 +144,13 @@ class FileBuilder(Reading):
         table = table if own.kind == "utility" else self.rows.mended(child, table, text, weights)
         self.variables[child] = own.with_table(table)
 
+    def set_experience(self, child: str, counts: Sequence[float]) -> None:
+        """How many rows each column of its table is worth: one number, or a flat list as for utilities."""
+        shape = [len(self.variables[parent].states) for parent in self.variables[child].parents]
+        if len(counts) not in (1, size := math.prod(shape)):
+            raise FormatError(f"it has {len(counts):,} counts of experience, but needs {size:,}")
+        self._experience[child] = np.broadcast_to(np.maximum(counts, 0), size).reshape(shape)
+
     def set_node(self, node: Node) -> None:
         self.variables[node.variable] = self.variables[node.variable]._replace(node=node)
 
@@ -148,14 +165,30 @@ class FileBuilder(Reading):
                 lacking = "utilities" if own.kind == "utility" else "table"
                 raise FormatError(f"it has no {lacking}: is the file cut short?")
         states = self.state_orders | without_padding(self.variables, self._notes)
-        variables = restored(restated(without_made_up_layout(self.variables), states), self._notes)
+        shown = restated(without_made_up_layout(self.variables), states)
+        variables = restored(shown, self._notes)
+        experience = {
+            own.name: self._experience_within(shown, name)
+            for name, own in zip(shown, variables, strict=True)
+            if name in self._experience
+        }
+        if experience and any(own.kind != "chance" for own in variables):
+            self.unread.append("the experience of its tables")
+        about = replace(about or Annotations(), unread=tuple(dict.fromkeys(self.unread)))
         try:
-            return assembled(variables, about or Annotations())
+            return assembled(variables, about, experience=experience)
         except NetworkError as error:
             for name, own in zip(self.variables, variables, strict=True):
                 if own.name == error.variable:
                     self.at(self._places[name], name)
             raise
+
+    def _experience_within(self, shown: Mapping[Label, Variable], child: Label) -> np.ndarray:
+        counts = self._experience[child]
+        for axis, parent in enumerate(shown[child].parents):
+            if shown[parent].states != (listed := self.variables[parent].states):
+                counts = counts.take([listed.index(state) for state in shown[parent].states], axis)
+        return counts
 
 
 def shaped(numbers: "array[float] | np.ndarray", shape: Sequence[int], *, child_fastest: bool) -> np.ndarray:

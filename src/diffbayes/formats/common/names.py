@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from diffbayes.errors import FormatError, listed
 from diffbayes.formats.common.levels import are_numbers, as_edges, intervals_text, without_quantiles
 from diffbayes.formats.common.notes import Captioner, intervals_key, note_of
@@ -78,7 +80,9 @@ def spell(
         changed = [(kind, shown, str(true)) for kind, shown, true in pairs if str(shown) != str(true)]
         changes += changed
         facts = {f"{kind}.{shown}": true for kind, shown, true in changed}
-        annotation = replace(about[v], state_values=_values(v, about[v], own.states) if numeric else {})
+        annotation = about[v]
+        if (values := _values(v, annotation, own.states) if numeric else {}) or annotation.state_values:
+            annotation = replace(annotation, state_values=values)
         if dialect.showable:
             captioner = Captioner(dialect.showable)
             annotation = _captioned(annotation, v, names[v], states[v], captioner)
@@ -106,6 +110,26 @@ def spell(
         )
     spelled = restated({names[v]: own.renamed(names, states) for v, own in variables.items()}, padded)
     return list(zip(spelled.values(), notes, strict=True))
+
+
+def network_name(model: BayesNet | InfluenceDiagram, dialect: Dialect) -> str:
+    """The name that it had in its file, or a stand-in for that; empty if it had none."""
+    if (name := model.annotations.name) and not dialect.holds_variable(name):
+        (name,) = _stand_ins([name], dialect.holds_variable, "n", dialect.longest)
+        warnings.warn(f"in {dialect.title}, the network's name becomes {name!r}", stacklevel=2)
+    return name
+
+
+def experience_of(
+    model: BayesNet | InfluenceDiagram, spelled: list[tuple[Variable, str]]
+) -> dict[str, np.ndarray]:
+    """The counts behind the tables, by the file's names and with its padding."""
+    known = model.experience if isinstance(model, BayesNet) else {}
+    return {
+        own.name: np.atleast_1d(np.broadcast_to(known[v], own.node.shape[1:]))
+        for v, (own, _) in zip(model.variables, spelled, strict=True)
+        if v in known and own.node
+    }
 
 
 def _written_states(own: Variable, dialect: Dialect, numeric: bool) -> list[Label]:

@@ -87,7 +87,7 @@ def restored(variables: Mapping[Label, Variable], notes: Mapping[Label, str]) ->
         raise FormatError(f"the {NOTE_KEY} properties give two variables the same name")
     found = []
     for v, own in variables.items():
-        if own.annotation.has_captions:
+        if own.annotation.title or own.annotation.description or own.annotation.state_titles:
             own = own._replace(annotation=_true_captions(own, facts.get(v, {})))
         if v in facts:
             own = own._replace(intervals=_true_intervals(own, facts[v]))

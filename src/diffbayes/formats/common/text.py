@@ -78,9 +78,9 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 def number_rows(table: np.ndarray, separator: str = " ") -> Iterator[str]:
-    """The table's last axis as text, row by row in C order. `repr` keeps every bit of a float64."""
+    """The table's last axis as text, row by row in C order. That keeps every bit of a float64."""
     for row in table.reshape(-1, table.shape[-1] if table.ndim else 1):
-        yield separator.join(map(repr, row.tolist()))
+        yield separator.join(map(str, row.tolist()))
 
 
 def table_rows(own: Variable) -> np.ndarray:
@@ -90,9 +90,17 @@ def table_rows(own: Variable) -> np.ndarray:
     return np.atleast_1d(table[0]) if own.kind == "utility" else child_last(table)
 
 
-def nested_rows(table: np.ndarray, comma: str = "") -> Iterator[str]:
-    """A table with a pair of parentheses for each axis, and a row on a line."""
-    counts, lead = table.shape[:-1], ""
+def resulting_states(own: Variable) -> np.ndarray | None:
+    """The position of the certain state in each row, if it came as a deterministic node and still is one."""
+    if own.annotation.form != "deterministic" or own.kind != "chance" or not (own.node and own.node.is_table):
+        return None
+    table = own.node.expanded()
+    return np.atleast_1d(table.argmax(axis=0)) if np.count_nonzero(table) == table[0].size else None
+
+
+def assignment(name: str, table: np.ndarray, comma: str = "") -> Iterator[str]:
+    """`name = table;` with a pair of parentheses for each axis, and a row on a line."""
+    counts, lead = table.shape[:-1], f"{name} ="
     rows = number_rows(table, f"{comma} ")
     for index, row in zip(product(*map(range, counts)), rows, strict=True):
         opened = closed = 1
@@ -102,6 +110,7 @@ def nested_rows(table: np.ndarray, comma: str = "") -> Iterator[str]:
             closed += 1
         yield f"{lead}\n    {'(' * opened:>{len(counts) + 1}}{row}{')' * closed}"
         lead = comma
+    yield ";\n"
 
 
 def child_last(table: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """XML as a tree of elements that know their line. Entities are refused, and nothing outside is fetched."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NoReturn
 from xml.parsers import expat
@@ -98,3 +99,19 @@ def parse_xml(content: bytes, encoding: str | None) -> Element:
     except (ValueError, LookupError) as error:
         raise EncodingError(f"cannot use the declared encoding ({error})", line=1) from None
     return path[0].children[0]
+
+
+def unknown_parts(element: Element, known: Mapping[str, str]) -> Iterator[str]:
+    """The attributes and elements within it that are not among the words that `known` has for each tag.
+
+    There, `name=value` is an attribute that is known only with that value, and `*` is any attribute.
+    """
+    words = known.get(element.tag, "").split()
+    for name, value in element.attributes.items():
+        if name not in words and f"{name}={value}" not in words and "*" not in words:
+            yield f"the {name} of <{element.tag}>"
+    for child in element.children:
+        if child.tag not in words:
+            yield f"<{child.tag}> in <{element.tag}>"
+        elif child.attributes or child.children:
+            yield from unknown_parts(child, known)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from html import escape
 
+from diffbayes.formats.common.builder import FileBuilder
 from diffbayes.formats.common.layout import position_in
 from diffbayes.formats.common.xmltree import Element
 from diffbayes.network import Annotation, Annotations
@@ -10,11 +11,12 @@ from diffbayes.network.annotations import Position
 from diffbayes.network.display import showable
 from diffbayes.network.variable import Variable
 
-_UNTITLED = "Network"
+UNTITLED = "Network"
+_NODE_SIZE = (100, 40)
 _FONT = '        <font color="000000" name="Arial" size="8" />\n'
 
 
-def read_annotations(root: Element) -> Annotations:
+def read_annotations(root: Element, builder: FileBuilder) -> Annotations:
     """By the nodes' ids, with titles as they are shown."""
     layouts = [layout for extensions in root.all("extensions") for layout in extensions.all("genie")]
     if not layouts:
@@ -22,6 +24,7 @@ def read_annotations(root: Element) -> Annotations:
     variables, notes, pending = {}, [], layouts[:1]
     for group in pending:
         pending += group.all("submodel")
+        builder.unread += ["submodels, with the positions in them"] if group is not layouts[0] else []
         for shape in group.all("node", "textbox"):
             texts = _texts(shape)
             # A submodel has a window of its own, so its positions would collide with the others.
@@ -29,11 +32,22 @@ def read_annotations(root: Element) -> Annotations:
             if shape.tag == "textbox":
                 notes.append(Annotation(texts.get("caption", ""), position=position))
             elif "id" in shape.attributes:
-                title, comment = texts.get("name", ""), texts.get("comment", "")
-                variables[shape.attributes["id"]] = Annotation(title, comment, position)
+                captions = texts.get("name", ""), texts.get("comment", "")
+                variables[shape.attributes["id"]] = Annotation(*captions, position)
+                if _size(texts.get("position", "")) not in (None, _NODE_SIZE):
+                    builder.unread.append("the sizes of nodes")
     title = layouts[0].attributes.get("name", "")
-    comment = _texts(layouts[0]).get("comment", "")
-    return Annotations("" if title == _UNTITLED else title, comment, variables, tuple(notes))
+    description = _texts(layouts[0]).get("comment", "")
+    return Annotations("" if title == UNTITLED else title, description, variables, tuple(notes))
+
+
+def _size(box: str) -> tuple[int, int] | None:
+    """To the nearest ten pixels, since `_box` may move a corner by one."""
+    corners = box.split()
+    first, last = position_in(" ".join(corners[:2])), position_in(" ".join(corners[2:]))
+    if first is None or last is None:
+        return None
+    return round(last[0] / 10 - first[0] / 10) * 10, round(last[1] / 10 - first[1] / 10) * 10
 
 
 def _texts(element: Element) -> dict[str, str]:
@@ -41,9 +55,9 @@ def _texts(element: Element) -> dict[str, str]:
 
 
 def extensions(about: Annotations, variables: Iterable[Variable]) -> Iterator[str]:
-    title = attribute(about.title or _UNTITLED)
+    title = attribute(about.title or UNTITLED)
     yield f'  <extensions>\n    <genie version="1.0" app="diffbayes" name="{title}">\n'
-    yield _comment(about.description, "      ")
+    yield comment(about.description, "      ")
     for own in variables:
         shown = own.annotation
         yield (
@@ -51,7 +65,7 @@ def extensions(about: Annotations, variables: Iterable[Variable]) -> Iterator[st
             f"        <name>{escape(shown.title)}</name>\n"
             '        <interior color="e5f6f7" />\n'
             '        <outline color="000080" />\n'
-            f"{_FONT}{_box(shown.position, 100, 40)}{_comment(shown.description, '        ')}"
+            f"{_FONT}{_box(shown.position, *_NODE_SIZE)}{comment(shown.description, '        ')}"
             "      </node>\n"
         )
     for note in about.notes:
@@ -66,7 +80,7 @@ def attribute(text: str) -> str:
     return escape(showable(text)).replace("\n", "&#10;").replace("\t", "&#9;")
 
 
-def _comment(text: str, indent: str) -> str:
+def comment(text: str, indent: str) -> str:
     return f"{indent}<comment>{escape(showable(text))}</comment>\n" if text else ""
 
 

@@ -8,6 +8,8 @@ from diffbayes.formats.common.text import parse_numbers
 from diffbayes.formats.common.xmltree import Element
 from diffbayes.network.variable import Variable
 
+TAGS = ("mau", "maux")
+
 
 def read(nodes: Sequence[Element], builder: FileBuilder) -> None:
     """Give each utility its weight in the total, which is the sum of those nodes that are in no other sum."""

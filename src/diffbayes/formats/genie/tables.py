@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.common.builder import Reading, certain, shaped
-from diffbayes.formats.common.text import number_rows, parse_numbers, table_rows
+from diffbayes.formats.common.text import number_rows, parse_numbers, resulting_states, table_rows
 from diffbayes.formats.common.xmltree import Element
 from diffbayes.formats.genie import noisy_max
 from diffbayes.network import Label
@@ -13,6 +13,8 @@ from diffbayes.network.nodes.node import Node, States
 from diffbayes.network.nodes.noisy import NoisyNode
 from diffbayes.network.nodes.table import TableNode
 from diffbayes.network.variable import Variable
+
+TAGS = ("cpt", "deterministic", "noisymax")
 
 
 def read(element: Element, states: Sequence[Label], parents: States, reading: Reading) -> Node:
@@ -44,7 +46,9 @@ def _results(element: Element, states: Sequence[Label], rows: int) -> list[int]:
 def tag_of(own: Variable) -> str:
     if own.kind != "chance":
         return own.kind
-    return "noisymax" if isinstance(own.node, NoisyNode) else "cpt"
+    if isinstance(own.node, NoisyNode):
+        return "noisymax"
+    return "cpt" if resulting_states(own) is None else "deterministic"
 
 
 def lines(own: Variable, parents: Sequence[str]) -> Iterator[str]:
@@ -53,6 +57,9 @@ def lines(own: Variable, parents: Sequence[str]) -> Iterator[str]:
         yield f"      <parents>{' '.join(parents)}</parents>\n"
     if isinstance(own.node, NoisyNode):
         yield from noisy_max.parameter_lines(own.node)
+    elif (positions := resulting_states(own)) is not None:
+        results = " ".join(own.states[at] for at in positions.flat)
+        yield f"      <resultingstates>{results}</resultingstates>\n"
     elif own.node:
         tag = "utilities" if own.kind == "utility" else "probabilities"
         yield f"      <{tag}>{' '.join(number_rows(table_rows(own)))}</{tag}>\n"

@@ -1,16 +1,16 @@
 """Writing XDSL files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from html import escape
 
 from diffbayes.formats.common.layout import placed
-from diffbayes.formats.common.names import Dialect, spell
+from diffbayes.formats.common.names import Dialect, network_name, spell
 from diffbayes.formats.common.notes import NOTE_KEY
 from diffbayes.formats.common.states import restated
 from diffbayes.formats.common.xmltree import DECLARATION
-from diffbayes.formats.genie import mau, plate, tables
-from diffbayes.formats.genie.extensions import attribute, extensions
+from diffbayes.formats.genie import diagnosis, mau, plate, tables
+from diffbayes.formats.genie.extensions import UNTITLED, attribute, extensions
 from diffbayes.formats.genie.noisy_max import ORDER_KEY
 from diffbayes.network import BayesNet, InfluenceDiagram
 from diffbayes.network.display import showable
@@ -34,7 +34,11 @@ def write(model: BayesNet | InfluenceDiagram | Slices) -> Iterator[str]:
         if isinstance(own.node, NoisyNode) and own.node.levels[::-1] != own.states
     }
     falling = restated(variables, orders)
-    yield f'{DECLARATION}<smile version="1.0" id="Network">\n  <nodes>\n'
+    name = network_name(first, _DIALECT) or UNTITLED
+    yield f'{DECLARATION}<smile version="1.0" id="{name}" numsamples="10000" discsamples="10000">\n'
+    if about.properties:
+        yield f"  <properties>\n{_properties(about.properties, '    ')}  </properties>\n"
+    yield "  <nodes>\n"
     for v in (first.dag if isinstance(first, BayesNet) else first.graph).order:
         own, note = spelled[v]
         properties = {ORDER_KEY: " ".join(own.states) if own.name in orders else "", NOTE_KEY: note}
@@ -43,20 +47,28 @@ def write(model: BayesNet | InfluenceDiagram | Slices) -> Iterator[str]:
     yield "  </nodes>\n"
     if isinstance(model, Slices):
         yield from plate.lines(model, {v: own for v, (own, _) in spelled.items()})
+    yield from diagnosis.cost_lines(falling)
+    yield from diagnosis.case_lines(about, falling)
     yield from extensions(about, variables.values())
     yield "</smile>\n"
 
 
-def _node(own: Variable, properties: dict[str, str], changes: bool) -> Iterator[str]:
+def _node(own: Variable, ours: Mapping[str, str], changes: bool) -> Iterator[str]:
     tag = tables.tag_of(own)
+    shown = own.annotation
     dynamic = f' dynamic="{plate.PLATE}"' if changes else ""
-    yield f'    <{tag} id="{own.name}"{dynamic}>\n'
+    yield f'    <{tag} id="{own.name}"{dynamic}{diagnosis.node_attributes(shown.diagnosis)}>\n'
     for state in () if own.kind == "utility" else own.states:
-        title = own.annotation.state_titles[state]
+        title = shown.state_titles[state]
         label = "" if title == state else f' label="{attribute(title)}"'
-        yield f'      <state id="{state}"{label} />\n'
+        yield f'      <state id="{state}"{label}{diagnosis.state_attributes(shown.diagnosis, state)} />\n'
     yield from tables.lines(own, own.parents)
-    for key, text in properties.items():
-        if text:
-            yield f'      <property id="{key}">{escape(text)}</property>\n'
+    yield _properties({**shown.properties, **{key: text for key, text in ours.items() if text}}, "      ")
     yield f"    </{tag}>\n"
+
+
+def _properties(properties: Mapping[str, str], indent: str) -> str:
+    pairs = properties.items()
+    return "".join(
+        f'{indent}<property id="{attribute(k)}">{escape(showable(text))}</property>\n' for k, text in pairs
+    )

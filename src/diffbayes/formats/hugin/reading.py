@@ -1,16 +1,19 @@
 """Reading NET files, also with their nodes inside one class."""
 
+import re
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.formats.common.blocks import Block, parse_blocks
-from diffbayes.formats.common.builder import FileBuilder
+from diffbayes.formats.common.builder import SAVED_POLICIES, FileBuilder
 from diffbayes.formats.common.layout import position_in, upside_down
 from diffbayes.formats.common.levels import intervals_between, state_numbers
 from diffbayes.formats.common.limits import MAX_NESTING
 from diffbayes.formats.common.notes import NOTE_KEY, facts_in, true_text
 from diffbayes.formats.common.text import FAMILY, MaskedText, decode, is_number, parse_numbers, split_names
+from diffbayes.formats.hugin.writing import NODE_SIZE, UNNAMED
 from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram, Label
 from diffbayes.network.annotations import Position
 from diffbayes.network.variable import Kind
@@ -24,6 +27,8 @@ _UNSUPPORTED = {
 }
 _NODES: dict[str, Kind] = {"node": "chance", "decision": "decision", "utility": "utility"}
 _OTHER_ATTRIBUTES = {"experience", "fading", "model_nodes", "model_data", "samples_per_interval"}
+_CAPTIONS = ("label", "hr_desc", NOTE_KEY)
+_SETTING = re.compile(r"HR(UNTIME)?_.*")
 
 
 def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
@@ -33,12 +38,13 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
         raise source.unexpected("a whole net, node or potential block", place)
     with FileBuilder(source.line) as builder:
         about = Block("net", "", 0)
+        name = ""
         for at, block in enumerate(file.all("class")):
             builder.at(block.place)
             if at:
                 raise FormatError("several classes (object-oriented networks) are not supported")
-            about.fields |= block.fields
-            file.blocks += block.blocks
+            name = "" if block.header == UNNAMED else block.header
+            file.blocks += [*block.blocks, replace(block, kind="net", blocks=[])]
             file.blocks.remove(block)
         blocks = [(*_header(source, block), block) for block in file.blocks]
         found = {b.place: position_in(b.word("position")) for kind, _, b in blocks if kind in _NODES}
@@ -48,6 +54,8 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
                 raise source.unexpected("'name = value;' or '}'", inner.place, *names[:1])
             if kind == "net":
                 about.fields |= block.fields
+                usual = ["node_size"] if block.word("node_size") == NODE_SIZE else []
+                _pass_over(builder, block, [*_CAPTIONS, *usual])
             elif kind in _NODES:
                 _declare(source, builder, block, names[0], _NODES[kind], positions.get(block.place))
         for kind, names, block in blocks:
@@ -56,7 +64,7 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
         builder.at(None)
         title, description, note = _captions(source, about)
         true = partial(true_text, facts_in(note))
-        return builder.model(Annotations(true("title", title), true("description", description)))
+        return builder.model(Annotations(true("title", title), true("description", description), name=name))
 
 
 def _header(source: MaskedText, block: Block) -> tuple[str, list[str]]:
@@ -82,7 +90,10 @@ def _header(source: MaskedText, block: Block) -> tuple[str, list[str]]:
 def _read_potential(source: MaskedText, builder: FileBuilder, block: Block, name: str, *parents: str) -> None:
     shape = builder.open_table(name, parents, block.place)
     if (kind := builder.variables[name].kind) == "decision":  # any data are a policy that Hugin found
+        builder.unread += [SAVED_POLICIES] if "data" in block.fields else []
+        _pass_over(builder, block, ["data"])
         return
+    _pass_over(builder, block, ["data", "experience"])
     if _words(source, block, "model_data"):
         # Hugin generates the table from the expressions, and any `data` may be out of date.
         raise FormatError("tables given by expressions (model_data) are not supported")
@@ -96,6 +107,16 @@ def _read_potential(source: MaskedText, builder: FileBuilder, block: Block, name
         raise FormatError(f"it has no 'data', but has {brief(strangers[0])}: a misspelling?")
     else:
         builder.set_table(name, builder.rows.uniform(name, shape))
+    if kind == "chance" and (counts := _words(source, block, "experience")):
+        builder.at(block.places["experience"], name)
+        builder.set_experience(name, parse_numbers(" ".join(counts)))
+
+
+def _pass_over(builder: FileBuilder, block: Block, read: list[str]) -> None:
+    for name in block.others(read):
+        builder.unread.append(
+            "Hugin's settings (HR_...)" if _SETTING.fullmatch(name) else f"the attribute {name}"
+        )
 
 
 def _flattened(text: str) -> str:
@@ -116,7 +137,7 @@ def _words(source: MaskedText, block: Block, name: str) -> list[str]:
 
 def _captions(source: MaskedText, block: Block) -> list[str]:
     """The title, the description and the note."""
-    return [source.prose(block.word(key)) for key in ("label", "hr_desc", NOTE_KEY)]
+    return [source.prose(block.word(key)) for key in _CAPTIONS]
 
 
 def _declare(
@@ -149,6 +170,9 @@ def _declare(
         for at, state in enumerate(states)
         if (key := f"hr_state_{at}") in node.fields
     }
+    read = ["states", "position", *_CAPTIONS, *(f"hr_state_{at}" for at in range(len(states)))]
+    is_numeric = subtype in ("interval", "number") and words
+    _pass_over(builder, node, [*read, "subtype", "state_values"] if is_numeric else read)
     title, description, note = _captions(source, node)
     annotation = Annotation(title, description, position, titles, values)
     builder.declare(name, states, node.place, note, annotation, intervals, kind)

@@ -6,13 +6,16 @@ from collections.abc import Iterator
 
 from diffbayes.formats.common.layout import placed, position_text, upside_down
 from diffbayes.formats.common.levels import are_numbers, levels_of, number_text
-from diffbayes.formats.common.names import Dialect, spell
+from diffbayes.formats.common.names import Dialect, experience_of, network_name, spell
 from diffbayes.formats.common.notes import NOTE_KEY, Captioner, note_of
-from diffbayes.formats.common.text import nested_rows, table_rows
+from diffbayes.formats.common.text import assignment, table_rows
 from diffbayes.network import Annotations, BayesNet, InfluenceDiagram
 from diffbayes.network.annotations import Position
 from diffbayes.network.display import showable
 from diffbayes.network.variable import Variable
+
+UNNAMED = "Network"
+NODE_SIZE = "(100 40)"
 
 _KINDS = "net|class|instance|temporal|discrete|continuous|node|decision|utility|function"
 _NAME = re.compile(rf"(?!(?:{_KINDS}|potential|states|data|experience)\Z)[A-Za-z_][A-Za-z0-9_]*")
@@ -33,6 +36,9 @@ def _showable(text: str) -> str:
     return _UNSAFE.sub(lambda keyword: keyword[0].capitalize(), text)
 
 
+_DIALECT = Dialect("Hugin NET", _NAME.fullmatch, _holds_state, None, _showable, numeric=True, two_states=True)
+
+
 def _attribute(name: str, shown: str) -> str:
     escaped = shown.replace("\n", "\\n").replace("\t", "\\t")
     return f'  {name} = "{escaped}";\n' if shown else ""
@@ -45,7 +51,8 @@ def write(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
 
 def write_class(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
     """What Hugin keeps in an .oobn file."""
-    yield f"class Network\n{{\n  inputs = ();\n  outputs = ();\n{_about(model.annotations)}"
+    yield f"class {network_name(model, _DIALECT) or UNNAMED}\n"
+    yield f"{{\n  inputs = ();\n  outputs = ();\n{_about(model.annotations)}"
     yield from _nodes_and_potentials(model)
     yield "}\n"
 
@@ -54,24 +61,22 @@ def _about(about: Annotations) -> str:
     captioner = Captioner(_showable)
     title = _attribute("label", captioner.text("title", about.title))
     description = _attribute("HR_Desc", captioner.text("description", about.description))
-    return f"  node_size = (100 40);\n{title}{description}{_attribute(NOTE_KEY, note_of(captioner.facts))}"
+    return f"  node_size = {NODE_SIZE};\n{title}{description}{_attribute(NOTE_KEY, note_of(captioner.facts))}"
 
 
 def _nodes_and_potentials(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
-    dialect = Dialect(
-        "Hugin NET", _NAME.fullmatch, _holds_state, None, _showable, numeric=True, two_states=True
-    )
-    spelled = spell(model, dialect, placed(model, negative=True))
+    spelled = spell(model, _DIALECT, placed(model, negative=True))
     positions = upside_down({own.name: at for own, _ in spelled if (at := own.annotation.position)})
     for own, note in spelled:
         yield from _node(own, note, positions[own.name])
+    experience = experience_of(model, spelled)
     for own, _ in spelled:
         given = f" | {' '.join(own.parents)}" if own.parents else ""
         yield f"\npotential ({own.name}{given})\n{{\n"
         if own.node:
-            yield "  data ="
-            yield from nested_rows(table_rows(own))
-            yield ";\n"
+            yield from assignment("  data", table_rows(own))
+        if own.name in experience:
+            yield from assignment("  experience", experience[own.name])
         yield "}\n"
 
 

@@ -6,24 +6,32 @@ from diffbayes.errors import FormatError
 from diffbayes.formats.common.builder import Reading
 from diffbayes.formats.common.limits import EntryBudget
 from diffbayes.formats.json import values
+from diffbayes.formats.json.annotations import (
+    annotation_from_document,
+    annotation_to_document,
+    annotations_from_document,
+    annotations_to_document,
+)
 from diffbayes.formats.json.nodes import node_from_document, node_to_document
-from diffbayes.formats.json.values import decode_label, encode_label, field_in, labels_in, list_in, table_in
+from diffbayes.formats.json.values import (
+    decode_label,
+    encode_label,
+    field_in,
+    labels_in,
+    list_in,
+    object_in,
+    table_in,
+)
 from diffbayes.labels import distinct_labels
-from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram, Label, MarkovNet
-from diffbayes.network.annotations import BLANK
+from diffbayes.network import BayesNet, InfluenceDiagram, Label, MarkovNet
 from diffbayes.network.assembly import assembled, variables_of
 from diffbayes.network.utility import COLUMN
 from diffbayes.network.variable import Kind, Variable
 
 
 def to_document(model: BayesNet | InfluenceDiagram) -> dict[str, Any]:
-    about = model.annotations
     entries = {v: _variable_to_document(own) for v, own in variables_of(model).items()}
-    extras: dict[str, Any] = {
-        "title": about.title,
-        "description": about.description,
-        "notes": list(map(_annotation_to_document, about.notes)),
-    }
+    extras = annotations_to_document(model.annotations)
     if isinstance(model, BayesNet):
         for v, rows in model.experience.items():
             entries[v]["experience"] = {"table": rows.ravel().tolist()}
@@ -45,7 +53,7 @@ def _variable_to_document(own: Variable) -> dict[str, Any]:
         del entry["states"]
     if own.intervals:
         entry["intervals"] = values.intervals_to_document(own.intervals)
-    return entry | _annotation_to_document(own.annotation, own.states)
+    return entry | annotation_to_document(own.annotation, own.states)
 
 
 def from_document(document: Any) -> BayesNet | InfluenceDiagram:
@@ -58,7 +66,7 @@ def from_document(document: Any) -> BayesNet | InfluenceDiagram:
             if (kind := entry.get("kind", "chance")) not in get_args(Kind):
                 raise FormatError('a node\'s "kind" must be "chance", "decision" or "utility"')
             intervals = values.intervals_from_document(entry["intervals"]) if "intervals" in entry else None
-            annotation = _annotation_from_document(entry, states[v])
+            annotation = annotation_from_document(entry, states[v])
             parents = labels_in(entry, "parents")
             own = Variable(v, states[v], parents, None, intervals, annotation, kind, entry.get("weight", 1.0))
             if kind != "decision":
@@ -67,17 +75,14 @@ def from_document(document: Any) -> BayesNet | InfluenceDiagram:
                 experience[v] = table_in(entry["experience"], parents, states, EntryBudget())
             variables.append(own)
         reading.at(None)
-        document = {"title": "", "description": "", "notes": [], "undecided": [], "learning": {}} | document
-        notes = tuple(map(_annotation_from_document, list_in(document, "notes")))
-        if not isinstance(document["learning"], dict):
-            raise FormatError("'learning' must be an object")
+        learning = {key: values.decode_data(part) for key, part in object_in(document, "learning").items()}
         return assembled(
             variables,
-            Annotations(document["title"], document["description"], notes=notes),
-            undecided=labels_in(document, "undecided"),
+            annotations_from_document(document),
+            undecided=labels_in({"undecided": []} | document, "undecided"),
             experience=experience,
             notation=document.get("notation"),
-            learning={key: values.decode_data(part) for key, part in document["learning"].items()} or None,
+            learning=learning or None,
         )
 
 
@@ -106,23 +111,3 @@ def _states(document: Any, reading: Reading) -> dict[Label, tuple[Label, ...]]:
         states[v] = (COLUMN,) if entry.get("kind") == "utility" else labels_in(entry, "states")
     reading.at(None)
     return states
-
-
-def _annotation_to_document(annotation: Annotation, states: tuple[Label, ...] = ()) -> dict[str, Any]:
-    """What is said of states goes in lists beside them, since the keys of an object could only be text."""
-    return {
-        name: [part.get(state) for state in states] if isinstance(part, dict) else part
-        for name, part in vars(annotation).items()
-        if part
-    }
-
-
-def _annotation_from_document(entry: Any, states: tuple[Label, ...] = ()) -> Annotation:
-    if not isinstance(entry, dict):
-        raise FormatError("a note must be an object")
-    parts = {name: entry[name] for name in ("title", "description", "position") if name in entry}
-    for name in entry.keys() & {"state_titles", "state_values"}:
-        if len(list_in(entry, name)) != len(states):
-            raise FormatError(f"{name!r} must have an entry for each state")
-        parts[name] = {s: part for s, part in zip(states, entry[name], strict=True) if part is not None}
-    return Annotation(**parts) if parts else BLANK

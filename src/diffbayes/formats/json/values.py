@@ -128,6 +128,13 @@ def list_in(document: Any, key: str) -> list[Any]:
     return document[key]
 
 
+def object_in(document: dict[str, Any], key: str) -> dict[str, Any]:
+    """Empty if there is none."""
+    if not isinstance(found := document.get(key, {}), dict):
+        raise FormatError(f"{key!r} must be an object")
+    return found
+
+
 def labels_in(document: Any, key: str) -> tuple[Label, ...]:
     return decode_label(list_in(document, key))
 

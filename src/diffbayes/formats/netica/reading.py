@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,18 +12,30 @@ import numpy as np
 
 from diffbayes.errors import FormatError, brief, listed
 from diffbayes.formats.common.blocks import Block, parse_blocks
-from diffbayes.formats.common.builder import FileBuilder, certain
+from diffbayes.formats.common.builder import SAVED_POLICIES, FileBuilder, certain
 from diffbayes.formats.common.layout import position_in
 from diffbayes.formats.common.levels import intervals_between, number_text, state_numbers
 from diffbayes.formats.common.limits import refuse_many_states
 from diffbayes.formats.common.notes import NOTE_KEY
 from diffbayes.formats.common.text import C_COMMENT, MaskedText, decode, parse_numbers
+from diffbayes.formats.netica.writing import DISPLAY, UNNAMED
 from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram, Intervals, Label
+from diffbayes.network.annotations import Form
 from diffbayes.network.variable import Kind
 
-_KINDS: dict[str, Kind] = {"NATURE": "chance", "DECISION": "decision", "UTILITY": "utility"}
+_KINDS: dict[str, Kind] = {
+    "NATURE": "chance",
+    "DECISION": "decision",
+    "UTILITY": "utility",
+    "DISCONNECTED": "chance",
+}
 _NOTE_KINDS = ("CONSTANT", "ASSUME")
 _UNKNOWN = ("@imposs", "@undef", "*")
+_READ = {
+    *("kind", "discrete", "chance", "states", "numstates", "statetitles", "levels", "parents", "delays"),
+    *("probs", "functable", "numcases", "title", "comment"),
+}
+_NOTE_NAME = re.compile(r"NOTE\d+")
 _POSITION = re.compile(r"#(\d{1,9})")
 
 
@@ -93,7 +105,9 @@ class _Reader:
         self.notes: dict[str, Annotation] = {}
 
     def network(self) -> BayesNet | InfluenceDiagram:
-        file = parse_blocks(self.source, lambda block: block.header if block.kind == "node" else None)
+        file = parse_blocks(
+            self.source, lambda block: block.header if block.kind in ("node", "param") else None
+        )
         with self.builder as builder:
             if len(nets := file.all("bnet")) != 1:
                 builder.at(nets[1].place if nets else None)
@@ -101,12 +115,27 @@ class _Reader:
             for definition in (*file.all("define"), *nets[0].all("define")):
                 builder.at(definition.place)
                 raise FormatError("inheritance ('define') is not supported; save the file anew in Netica")
-            for node in nets[0].all("node"):
-                self.declare(node)
+            self.pass_over(nets[0], {"title", "comment"})
+            for node in nets[0].blocks:
+                if node.kind in ("node", "param"):
+                    self.declare(node)
             for node in self.nodes:
                 self.table(node)
             title, comment = (self.source.prose(nets[0].word(name)) for name in ("title", "comment"))
-            return builder.model(Annotations(title, comment, notes=tuple(self.notes.values())))
+            name = "" if nets[0].header == UNNAMED else nets[0].header
+            return builder.model(Annotations(title, comment, notes=tuple(self.notes.values()), name=name))
+
+    def pass_over(self, block: Block, read: Container[str]) -> None:
+        unread = self.builder.unread
+        unread += [f"the field {name}" for name in block.others(read)]
+        for inner in block.blocks:
+            if inner.kind == "user":
+                unread += [f"the user field {name}" for name in inner.others([NOTE_KEY])]
+            elif inner.kind == "visual":
+                usual = ["center", *(name for name, value in DISPLAY.items() if inner.word(name) == value)]
+                unread += ["the appearance (visual)"] if inner.blocks or inner.others(usual) else []
+            elif inner.kind not in ("node", "param"):
+                unread.append(f"the {inner.kind} {inner.header}".rstrip())
 
     def declare(self, node: Block) -> None:
         name, kind, prose = node.header, node.word("kind").upper() or "NATURE", self.source.prose
@@ -116,6 +145,8 @@ class _Reader:
         position = position_in(node.inner("visual", "center"))
         annotation = Annotation(prose(node.word("title")), prose(node.word("comment")), position)
         if kind in _NOTE_KINDS:
+            self.pass_over(node, {"kind", "discrete", "chance", "title", "comment"})
+            self.builder.unread += [] if _NOTE_NAME.fullmatch(name) else ["the names of constant nodes"]
             value = f"{name} = {node.word('value')}" if node.word("value") else ""
             description = "\n".join(filter(None, [annotation.description, value]))
             self.notes[name] = replace(annotation, description=description)
@@ -126,6 +157,7 @@ class _Reader:
             raise FormatError("temporal networks (links with delays) are not supported")
         note = prose(node.inner("user", NOTE_KEY))
         self.nodes.append(node)
+        self.pass_over(node, _READ)
         if kind == "UTILITY":
             if node.word("states") or node.word("probs"):
                 raise FormatError("a utility node with states or probabilities is not supported")
@@ -138,6 +170,7 @@ class _Reader:
             annotation,
             state_titles=dict(zip(states.labels, titles, strict=False)),
             state_values=dict(zip(states.labels, states.levels, strict=False)) if named else {},
+            form=_form(node, kind),
         )
         self.builder.declare(
             name, states.labels, node.place, note, annotation, states.intervals, _KINDS[kind]
@@ -186,6 +219,7 @@ class _Reader:
             raise FormatError(f"its parent {brief(constant)} is a constant node, which is read as a note")
         shape = builder.open_table(name, parents, node.place)
         if (kind := builder.variables[name].kind) == "decision":  # any functable is a policy that it found
+            builder.unread += [SAVED_POLICIES] if node.word("functable") or node.word("probs") else []
             return
         builder.at(node.places.get("probs" if node.word("probs") else "functable", node.place), name)
         if node.word("probs"):
@@ -196,14 +230,29 @@ class _Reader:
             builder.set_numbers(name, parse_numbers(" ".join(node.entries("functable"))))
         elif node.word("functable"):
             builder.set_table(name, _function(node.entries("functable"), shape, self.states[name]))
+            builder.unread += ["the functables of continuous nodes"] if self.states[name].intervals else []
         else:
             builder.set_table(name, builder.rows.uniform(name, shape))
+        if kind == "chance" and node.word("numcases"):
+            builder.at(node.places["numcases"], name)
+            builder.set_experience(name, _numbers(node.entries("numcases")))
+
+
+def _form(node: Block, kind: str) -> Form:
+    if kind == "DISCONNECTED":
+        return "disconnected"
+    is_function = kind == "NATURE" and node.word("functable") and not node.word("probs")
+    return "deterministic" if is_function and node.word("discrete").upper() != "FALSE" else ""
+
+
+def _numbers(entries: list[str]) -> Sequence[float]:
+    """What Netica leaves undefined or impossible is read as 0."""
+    return parse_numbers(" ".join("0" if entry in _UNKNOWN else entry for entry in entries))
 
 
 def _probabilities(entries: list[str], shape: Sequence[int]) -> np.ndarray:
-    """What Netica leaves undefined or impossible is read as 0, and a row of zeros becomes uniform."""
     rows = math.prod(shape[1:])
-    numbers = np.asarray(parse_numbers(" ".join("0" if entry in _UNKNOWN else entry for entry in entries)))
+    numbers = np.asarray(_numbers(entries))
     if shape[0] > 1 and len(numbers) == rows * (shape[0] - 1):  # the last state's may be left out
         given = numbers.reshape(rows, -1)
         with np.errstate(all="ignore"):

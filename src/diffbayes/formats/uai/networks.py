@@ -1,24 +1,28 @@
 """Networks in the UAI format: BAYES and MARKOV."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 
 import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.common.limits import MAX_AXES, refuse_many_states
-from diffbayes.formats.common.text import child_last, number_rows
+from diffbayes.formats.common.text import child_last, decode, number_rows
 from diffbayes.formats.uai.numbers import WORD, Numbers, without_comments
 from diffbayes.network import BayesNet, Label, MarkovNet, Network
 
+_AGRUM_BAYES = re.compile(r"BAYES\n\d++\n(?:\d++ )++\n\d++\n(?:(?:\d++ )++  # [^\n]*+\n)++\n\n\d++\n  \S")
+_AGRUM_MARKOV = re.compile(r"MARKOV\n\d++ # nbr Nodes\n[\d ]++\n\d++ # nbr Factors")
+_AGRUM_SCOPE = re.compile(r"^\d++ # \{(\d{1,9}(?:, \d{1,9})*+)\}", re.MULTILINE)
 _ROUNDING = 1e-5
 """A BAYES file is a Bayesian network only if normalising its rows cannot move log Z by more than this."""
 
 
 def read(content: bytes, encoding: str | None) -> BayesNet | MarkovNet:
-    text = without_comments(content, encoding)
+    original = decode(content, encoding)
+    text = without_comments(original)
     kind = WORD.search(text)
     if not kind or kind[0].upper() not in ("BAYES", "MARKOV"):
         line = text.count("\n", 0, kind.start() if kind else 0) + 1
@@ -32,6 +36,7 @@ def read(content: bytes, encoding: str | None) -> BayesNet | MarkovNet:
         numbers.at(count)
         refuse_many_states(sum(sizes))
         scopes = [_read_scope(numbers, at, sizes) for at in range(numbers.integer("the number of factors"))]
+        scopes = _in_table_order(scopes, original)
         factors = []
         for at, scope in enumerate(scopes):
             shape, child = [sizes[v] for v in scope], scope[-1] if directed and scope else None
@@ -43,9 +48,19 @@ def read(content: bytes, encoding: str | None) -> BayesNet | MarkovNet:
             numbers.at(numbers.taken)
             raise FormatError(f"{len(numbers):,} numbers are left over after the last table")
     states = {v: range(size) for v, size in enumerate(sizes)}
-    if directed and _drift(table for _, table in factors) <= _ROUNDING:
-        with suppress(NetworkError):
+    if directed:
+        try:
+            if (drift := _drift(table for _, table in factors)) > _ROUNDING:
+                raise NetworkError(
+                    f"its rows do not sum to 1: the tables' worst misses add up to {drift:.2g}"
+                )
             return as_bayes_net(states, factors)
+        except NetworkError as error:
+            warnings.warn(
+                f"this BAYES file is no Bayesian network ({error}), so it is read as a Markov network with "
+                "its tables as they are",
+                stacklevel=2,
+            )
     return MarkovNet(states, factors)
 
 
@@ -56,6 +71,24 @@ def _read_scope(numbers: Numbers, at: int, sizes: list[int]) -> list[int]:
         raise FormatError(f"factor {at} lists it twice", variable=max(scope, key=scope.count))
     numbers.budget.spend([sizes[v] for v in scope])
     return scope
+
+
+def _in_table_order(scopes: list[list[int]], text: str) -> list[list[int]]:
+    """pyAgrum has the first variable, or parent, fastest. It signs no UAI file, but its layout tells."""
+    if _AGRUM_BAYES.match(text):
+        ordered = [scope[-2::-1] + scope[-1:] for scope in scopes]
+    elif _AGRUM_MARKOV.match(text):
+        # Its scopes are in no order. A comment on each table has the true one.
+        ordered = [list(map(int, each.split(", ")))[::-1] for each in _AGRUM_SCOPE.findall(text)]
+        if list(map(sorted, ordered)) != list(map(sorted, scopes)):
+            raise FormatError("pyAgrum wrote this file, but its comments do not give the order of each table")
+    else:
+        return scopes
+    if ordered != scopes:
+        warnings.warn(
+            "the file has pyAgrum's layout, so its tables are read in pyAgrum's order", stacklevel=2
+        )
+    return ordered
 
 
 def _drift(tables: Iterable[np.ndarray]) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from diffbayes.errors import FormatError
 from diffbayes.formats.common.builder import Reading
 from diffbayes.formats.common.rows import without_tiny_negatives
-from diffbayes.formats.common.text import decode, is_number, parse_numbers
+from diffbayes.formats.common.text import is_number, parse_numbers
 
 WORD = re.compile(r"\S+")
 
@@ -61,5 +61,5 @@ class Numbers(Reading):
         return values
 
 
-def without_comments(content: bytes, encoding: str | None) -> str:
-    return re.sub(r"#[^\n]*", "", decode(content, encoding))
+def without_comments(text: str) -> str:
+    return re.sub(r"#[^\n]*", "", text)

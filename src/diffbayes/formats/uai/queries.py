@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import FormatError
+from diffbayes.formats.common.text import decode
 from diffbayes.formats.uai.numbers import Numbers, without_comments
 
 
 def read_evidence(content: bytes, encoding: str | None) -> dict[int, int]:
     """Reads `n v1 x1 ... vn xn`, and the older layout that puts a count of samples in front."""
-    text = without_comments(content, encoding)
+    text = without_comments(decode(content, encoding))
     with Numbers(text) as numbers:
         return _findings(numbers, text)
 
