@@ -46,7 +46,7 @@ def with_price(value, rows):
     ("value", "rows"), [(48_213.5, 1), (-1e300, 1), (2100, 2), (9999, 30), (-999, 200), (-200, 90), (-1, 40)]
 )
 def test_a_slip_or_a_code_is_a_missing_value(learn, value, rows):
-    with pytest.warns(UserWarning, match=rf"'price' has \S+ in {rows} rows?, far from.*`as_is`"):
+    with pytest.warns(UserWarning, match=rf"'price' has \S+ in {rows} rows?, far from.* row 0.*`as_is`"):
         net = learn(with_price(value, rows))
     assert prices(net) == prices(learn(with_price(np.nan, rows)))
     assert prices(net) == pytest.approx([150, 210, 270], abs=15)
@@ -56,13 +56,24 @@ def test_a_slip_or_a_code_is_a_missing_value(learn, value, rows):
 
 def test_a_saved_network_knows_its_codes_in_new_rows():
     with_price(-999, 50).to_csv("t.csv", index=False)
-    assert "-999 in 50 rows" in run_cli("discover", "t.csv", "-o", "net.json").err
+    assert (
+        "-999 in 50 rows, far from its other values; see t.csv, line 2"
+        in run_cli("discover", "t.csv", "-o", "net.json").err
+    )
     answers = (
         db.Engine(db.load("net.json")).query_batch(pd.DataFrame({"price": [-999, np.nan]})).array("size")
     )
     np.testing.assert_array_equal(*answers)
     assert "far from" not in run_cli("discover", "t.csv", "-o", "net.json", "--as-is", "price").err
     assert db.load("net.json").intervals["price"].low == -999
+
+
+def test_a_saved_classifier_knows_its_codes_too():
+    large = flats()["size"] > 70
+    with pytest.warns(UserWarning, match="-999 in 50 rows"):
+        db.save(NaiveBayes().fit(with_price(-999, 50), large), "model.json")
+    expected = NaiveBayes().fit(with_price(np.nan, 50), large).predict_proba(with_price(np.nan, 50))
+    np.testing.assert_array_equal(db.load("model.json").predict_proba(with_price(-999, 50)), expected)
 
 
 def test_a_code_is_no_state_of_a_scale():
@@ -169,3 +180,9 @@ def test_a_state_that_pandas_read_as_missing_is_named():
     with warnings.catch_warnings(action="error"):
         engine.query_batch(pd.read_csv("t.csv", keep_default_na=False))
         engine.query_batch(pd.read_csv("t.csv")[:3])
+
+
+def test_numbers_near_the_end_of_float64_are_cut():
+    x = np.random.default_rng(0).uniform(-1, 1, 2000)
+    net = db.learn_network(pd.DataFrame({"huge": x * 1.79e308, "sign": x > 0}))
+    assert db.Engine(net).query({"huge": 1e308})["sign"][True] > 0.99

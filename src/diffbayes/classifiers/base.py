@@ -61,7 +61,7 @@ class Classifier(ClassifierMixin, TableEstimator):
     keep: Iterable[Label] = ()
     """The columns that are features even if they look like ids."""
     as_is: Iterable[Label] = ()
-    """The columns whose text is never numbers, and whose empty cells are never unticked boxes."""
+    """The columns of which nothing is assumed: no numbers in text, no tick box, and no code or slip."""
     n_jobs: int | None = None
 
     def fit(
@@ -95,12 +95,12 @@ class Classifier(ClassifierMixin, TableEstimator):
             table, labels, weights = table[seen > 0], labels[seen > 0], weights[seen > 0]
             ids += id_columns(table.drop(columns=ids), kept) if has_names(X) else []
             are_counts = are_counts or (seen[seen > 0] == weights).all()
-        schema, values = self._features(table, ids, len(classes), notation)
-        sizes = [len(column.categories) if column.kind == "category" else None for column in schema.columns]
         copied = totals / np.bincount(labels, weights)  # oversampling is meant to move the prior
         weights, factors = split_weights(weights, labels, are_counts)
         factors *= copied
         factors *= class_factors(self.class_weight, classes.tolist(), factors * np.bincount(labels, weights))
+        schema, values = self._features(table, weights, ids, len(classes), notation)
+        sizes = [len(column.categories) if column.kind == "category" else None for column in schema.columns]
         sample = Sample(values, sizes, labels, len(classes), weights, factors)
         learned = self._learn(sample, schema.names, progress or (lambda done, total: None))
 
@@ -241,11 +241,18 @@ class Classifier(ClassifierMixin, TableEstimator):
         return counts
 
     def _features(
-        self, table: pd.DataFrame, ids: list[str], classes: int, notation: Mapping[str, Any] | None
+        self,
+        table: pd.DataFrame,
+        weights: np.ndarray,
+        ids: list[str],
+        classes: int,
+        notation: Mapping[str, Any] | None,
     ) -> tuple[Schema, np.ndarray]:
         """The columns and their values, in which an id is a constant."""
         nominal = None if self.categorical_features is None else self._chosen("categorical_features", table)
-        schema = Schema(feature_columns(table, nominal, ids, self._chosen("as_is", table), classes), notation)
+        schema = Schema(
+            feature_columns(table, weights, nominal, ids, self._chosen("as_is", table), classes), notation
+        )
         values = schema.values(table, Unseen())
         if numeric_ids := [name for name in ids if schema.by_name[name].kind != "category"]:
             values = np.where(table.columns.isin(numeric_ids), 0.0, values)

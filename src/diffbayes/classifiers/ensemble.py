@@ -26,6 +26,9 @@ from diffbayes.classifiers.training.roster import (
 from diffbayes.classifiers.training.sample import LabelledRows, Sample
 from diffbayes.data.copies import without_copies
 
+# Equal rows stay in one fold anyway, and where a table has only some, new rows tend to repeat them too.
+_TOLERATED_COPIES = 0.25
+
 
 @dataclass(eq=False, repr=False)
 class BayesNetClassifier(Classifier):
@@ -73,7 +76,7 @@ class BayesNetClassifier(Classifier):
         return np.asarray(self.ensemble_.exponents)
 
     def _observations(self, rows: pd.DataFrame, counts: np.ndarray) -> np.ndarray:
-        return counts if self.keep_repeats else without_copies(rows, counts)
+        return counts if self.keep_repeats else without_copies(rows, counts, _TOLERATED_COPIES)
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         fine = FineData.of(sample, self.keep_repeats)

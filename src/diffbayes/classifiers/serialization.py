@@ -67,6 +67,7 @@ def to_document(model: Classifier) -> dict[str, Any]:
         "columns": [
             {"name": c.name, "kind": c.kind, "categories": encode_label(c.categories), "novelty": c.novelty}
             | ({} if c.intervals is None else {"range": intervals_to_document(c.intervals)})
+            | ({"missing": list(c.missing)} if c.missing else {})
             for c in schema.columns
         ],
         "notation": schema.notation,
@@ -134,6 +135,7 @@ def _read(document: dict[str, Any]) -> Classifier:
             decode_label(c["categories"]),
             c["novelty"],
             intervals_from_document(c["range"]) if "range" in c else None,
+            tuple(map(float, c.get("missing", ()))),
         )
         for c in document["columns"]
     )

@@ -23,6 +23,7 @@ Bins: TypeAlias = int | Mapping[Label, int | ArrayLike | Intervals] | None
 FEW_VALUES = 12
 """As many as there are months."""
 
+_HUGE = 1e308  # beyond this, rounding up could overflow
 _ROUNDING = 1e-9
 _MAX_ATOMS = 128
 _TIME_UNITS = (86400, 3600, 60)
@@ -42,6 +43,9 @@ class NumericColumn(NamedTuple):
             cells = cells.mask(np.isinf(cells.to_numpy(np.float64, na_value=np.nan)))
         numbers = as_numbers(cells, cells.name, kind)
         known = numbers == numbers
+        if (weights == 1).all():  # sorting alone is several times as fast
+            values, counts = np.unique(numbers[known], return_counts=True)
+            return cls(values, counts.astype(np.float64), kind)
         return cls.merged([cls(numbers[known], weights[known], kind)])
 
     @classmethod
@@ -113,7 +117,8 @@ class NumericColumn(NamedTuple):
         middle = below / 2 + above / 2
         times = (round(middle / unit) * unit for unit in (_TIME_UNITS if self.kind != "number" else ()))
         coarsest = -math.floor(math.log10(max(abs(below), abs(above))))
-        near = (*times, *(round(middle, digits) for digits in range(coarsest, coarsest + 17)))
+        can_round = abs(middle) < _HUGE
+        near = (*times, *(round(middle, digits) for digits in range(coarsest, coarsest + 17) if can_round))
         if above - below == 1 and above % 1 == 0:
             return above
         between = (cut + 0.0 for cut in near if below < cut <= above)

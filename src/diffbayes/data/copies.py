@@ -25,15 +25,21 @@ _MIN_DISPERSION = 1.4  # chance takes one such statistic above it once in seven 
 _MOST_TIMES = 8  # on average; with more, a slight relation between all columns would pass for copies
 
 
-def without_copies(frame: pd.DataFrame, counts: np.ndarray) -> np.ndarray:
-    """How many observations each row is, of the `counts` that it claims. A warning says if any are copies."""
+def without_copies(frame: pd.DataFrame, counts: np.ndarray, tolerated: float = 0.0) -> np.ndarray:
+    """How many observations each row is, of the `counts` that it claims. A warning says if any are copies.
+
+    Copies that differ in nothing but ids are `tolerated` up to that share of the rows.
+    """
     ids = [name for name, cells in frame.items() if is_id(cells)]
     stamps = [name for name, cells in frame.items() if name not in ids and is_time_stamp(cells)]
     described = frame.drop(columns=ids)
     kept = _once_for_each_id(frame[ids], described.drop(columns=stamps), counts)
-    for cells in (described, described.drop(columns=stamps))[: 1 + bool(stamps)]:
-        if kept is None and cells.shape[1]:
-            kept = _beyond_chance(cells, counts, described)
+    if kept is None:
+        kept = _beyond_chance(described, counts, described)
+    if kept is not None and kept.sum() > (1 - tolerated) * counts.sum():
+        kept = None
+    if kept is None and stamps:
+        kept = _beyond_chance(described.drop(columns=stamps), counts, described)
     return counts if kept is None else _noted(kept, counts)
 
 

@@ -47,7 +47,7 @@ def is_time_stamp(cells: pd.Series) -> bool:
     if cells.min() >= _YEAR_2001:
         return True
     # Sorting waits until the mean lies midway, as that of even steps does.
-    is_centred = np.isclose(cells.mean(), cells.min() / 2 + cells.max() / 2)
+    is_centred = np.isclose((cells / len(cells)).sum(), cells.min() / 2 + cells.max() / 2)
     steps = np.diff(np.sort(cells.to_numpy(np.float64))) if is_centred else np.zeros(1)
     return bool(steps[0] > 0 and np.allclose(steps, steps[0]))
 

@@ -4,9 +4,11 @@ import re
 import warnings
 
 import numpy as np
+import pandas as pd
 
 from diffbayes.data.bins import FEW_VALUES, NumericColumn
-from diffbayes.data.numbers import observed_range
+from diffbayes.data.frames import place_of
+from diffbayes.data.numbers import as_numbers, observed_range
 from diffbayes.errors import counted
 from diffbayes.labels import Label
 
@@ -17,8 +19,13 @@ _TAIL_GAPS = 8  # a tail leaves a gap so many times its usual one in e^-8 of all
 _STEPS_BELOW = 5  # that a lone negative value must lie below the others
 
 
-def without_strays(name: Label, column: NumericColumn) -> tuple[NumericColumn, tuple[float, ...]]:
-    """The column without such values, and those, which a warning names. One that repeats is a code."""
+def without_strays(
+    name: Label, column: NumericColumn, cells: pd.Series | None
+) -> tuple[NumericColumn, tuple[float, ...]]:
+    """The column without such values, and those, which a warning names. One that repeats is a code.
+
+    The `cells`, if they are at hand, let the warning say where the first is.
+    """
     if not (flags := _stray_values(column)).any():
         return column, ()
     values, masses = column.values[flags], column.masses[flags]
@@ -28,9 +35,14 @@ def without_strays(name: Label, column: NumericColumn) -> tuple[NumericColumn, t
         for value, mass in zip(shown[:_MOST_VALUES], masses.tolist(), strict=False)
     ]
     more = " and more" if len(values) > len(places) else ""
+    first = ""
+    if cells is not None:
+        first = (
+            f"; see {place_of(cells, int(np.isin(as_numbers(cells, name, column.kind), values).argmax()))}"
+        )
     warnings.warn(
-        f"column {name!r} has {', '.join(places)}{more}, far from its other values. Such cells count as "
-        "missing; `as_is` takes a column's numbers as they are",
+        f"column {name!r} has {', '.join(places)}{more}, far from its other values{first}. Such cells count "
+        "as missing; `as_is` takes a column's numbers as they are",
         stacklevel=5,
     )
     codes = tuple(values[masses >= 2].tolist())

@@ -173,7 +173,9 @@ def _found_columns(
     columns, numeric, strays = {}, {}, dict[Label, tuple[float, ...]]()
     for v, numbers in _numeric_columns(frame, sources, kinds).items():
         if v not in as_is:
-            numbers, strays[v] = without_strays(v, numbers)
+            numbers, strays[v] = without_strays(
+                v, numbers, None if is_partitioned(frame) else frame[sources[v]]
+            )
         if len(numbers.values) and (v in named or not numbers.are_states(count)):
             numeric[v] = numbers
             columns[v] = replace(numbers.atoms(v, named.get(v, count)), missing=strays.get(v, ()))
@@ -195,7 +197,10 @@ def _numeric_columns(
         return [NumericColumn.of(part[sources[v]], weights, kind) for v, kind in scales.items()]
 
     by_part = Partitions.of(frame).gather(of_part)
-    return {v: NumericColumn.merged(pieces) for v, *pieces in zip(scales, *by_part, strict=True)}
+    return {
+        v: NumericColumn.merged(pieces) if pieces[1:] else pieces[0]
+        for v, *pieces in zip(scales, *by_part, strict=True)
+    }
 
 
 def _encoded(part: pd.DataFrame, schema: Schema, sources: Mapping[Label, Label]) -> tuple[Rows, Unseen]:

@@ -123,7 +123,7 @@ def arc_strength(
             for u, v in ranked
         ],
         columns=["parent", "child", "strength", "direction"],
-    )
+    ).astype({"strength": float, "direction": float})
     result.attrs["variables"] = list(discovery.table.columns)
     return result
 

@@ -21,7 +21,7 @@ from diffbayes.datafiles.reading import Progress
 from diffbayes.datafiles.totals import without_totals
 from diffbayes.errors import FormatError, counted, listed, warn_of_rows
 from diffbayes.kernels.rows import CodedRows, effective_weights
-from diffbayes.streaming.reader import TableReader, whole_cases
+from diffbayes.streaming.reader import TableReader, row_index, whole_cases
 from diffbayes.streaming.styles import notation_of
 
 _MANY_CATEGORIES = 50
@@ -91,8 +91,9 @@ def read_examples(
         frequency_weights = weights is None or _are_counts(chunk, [*used, *filter(None, [target])], weights)
     if weights is not None and frequency_weights:
         _log.info(f"The column {weights!r} counts {counted(round(shares.sum()), 'case')}.")
+    frame = frame.set_axis(row_index(chunk))
     if not keep_repeats:  # the learner looks for other copies, but does not get the ids
-        cells = frame if target is None else frame.join(classes)
+        cells = frame if target is None else frame.assign(**{target: classes.array})
         is_new = without_repeated_ids(ids, cells, np.ones(len(frame))) > 0
         frame, shares = frame[is_new], shares[is_new]
         classes = classes if target is None else classes[is_new]

@@ -2,10 +2,14 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
+from diffbayes.data.bins import NumericColumn
 from diffbayes.data.categories import tallies
+from diffbayes.data.numbers import observed_range
 from diffbayes.data.schema import Column
+from diffbayes.data.strays import without_strays
 from diffbayes.data.table import column_kinds
 from diffbayes.discretizers.estimator import column_position
 from diffbayes.labels import Label, plain
@@ -15,7 +19,12 @@ _MAX_CATEGORY_ENTRIES = 1 << 19  # categories times classes
 
 
 def feature_columns(
-    table: pd.DataFrame, nominal: Collection[str] | None, ids: Collection[str], as_is: set[str], classes: int
+    table: pd.DataFrame,
+    weights: np.ndarray,
+    nominal: Collection[str] | None,
+    ids: Collection[str],
+    as_is: set[str],
+    classes: int,
 ) -> tuple[Column, ...]:
     """Without `nominal` columns it goes by their types. No category of the `ids` is kept."""
     kinds = column_kinds(table, {name: name for name in table.columns}, as_is.union(nominal or ()))
@@ -26,8 +35,15 @@ def feature_columns(
         counts = {label: count for label, count in found.get(name, {}).items() if count}
         if name in found and (nominal is None or name in nominal or _has_words(counts)):
             columns.append(_nominal_column(name, {} if name in ids else counts, classes))
-        else:
+        elif name in as_is or name in ids:
             columns.append(Column.of_numbers(name, cells))
+        else:
+            kind = kinds[name]
+            numbers = NumericColumn.of(cells, weights, "number" if kind == "category" else kind)
+            numbers, strays = without_strays(name, numbers, cells)
+            columns.append(
+                Column(name, numbers.kind, (), 0.0, observed_range(numbers.values, numbers.kind), strays)
+            )
     return tuple(columns)
 
 
