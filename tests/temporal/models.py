@@ -45,6 +45,18 @@ def random_hmm(seed, states, symbols):
     return hmm(*(random_table(rng, shape) for shape in ([states], [states, states], [symbols, states])))
 
 
+def series(count, neighbours, seed=0):
+    """Each has 3 states, and follows its own past and that of some others."""
+    rng, names = np.random.default_rng(seed), [f"x{at}" for at in range(count)]
+    first = db.BayesNet(dict.fromkeys(names, ()), {v: random_table(rng, [3]) for v in names})
+    pasts = {
+        v: [(names[at - 7 * k % count], -1) for k in range(1 + neighbours)] for at, v in enumerate(names)
+    }
+    return db.DynamicNet(
+        first, {v: (own, random_table(rng, [3] * (1 + len(own)))) for v, own in pasts.items()}
+    )
+
+
 def umbrella():
     builder = db.NetworkBuilder()
     builder.add("rain", ["no", "yes"], table=[0.5, 0.5])

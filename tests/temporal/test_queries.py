@@ -136,7 +136,7 @@ def test_a_wide_interface_is_refused_unless_it_is_observed():
         70 * np.log(0.5) + np.log(np.where(changes, 0.1, 0.9)).sum()
     )
     with pytest.raises(db.TooLargeError, match="joint state of 'x0'"):
-        dbn.filter()
+        dbn.smooth(frame.mask(frame.index.to_numpy()[:, None] + np.zeros(70) == 2))
 
 
 def test_an_observed_number_is_its_own_mean():
@@ -145,6 +145,38 @@ def test_an_observed_number_is_its_own_mean():
     frame = pd.DataFrame({"heat": [20, None]})
     for answer in (dbn.filter(frame), dbn.smooth(frame), dbn.filter().extend(frame)):
         assert answer.mean("heat") == pytest.approx([20, 25])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_likelihoods_weigh_the_rows_of_a_frame(seed):
+    dbn, rng = random_dynamic(seed), np.random.default_rng(seed)
+    frame = with_gaps(dbn.sample(5, seed=seed), seed).assign(v0=np.nan)
+    frame.iloc[2] = np.nan
+    weights = pd.DataFrame(rng.random((5, len(dbn.states["v0"]))) * 1e-200, columns=dbn.states["v0"])
+    soft = {("v0", step): weights.iloc[step].to_numpy() for step in (0, 1, 3, 4)}
+    engine, order = db.Engine(dbn.unroll(5)), [4, 0, 3, 1]
+    truth = engine.query(findings(frame), likelihoods=soft)
+    rows, options = (
+        frame.assign(t=frame.index).loc[order],
+        {"time": "t", "likelihoods": {"v0": weights.loc[order]}},
+    )
+    assert dbn.log_likelihood(rows, **options) == pytest.approx(truth.log_evidence)
+    assert np.allclose(dbn.smooth(rows, **options).array("v0"), [truth.array(("v0", step)) for step in order])
+    best = engine.mpe(findings(frame), likelihoods=soft).assignment
+    assert dbn.most_probable_path(rows, **options)["v0"].tolist() == [best["v0", step] for step in order]
+    weights.iloc[2] = np.nan
+    last = dbn.filter().extend(frame, likelihoods={"v0": weights}).array("v0")[-1]
+    assert np.allclose(last, truth.array(("v0", 4)))
+
+
+def test_likelihoods_need_no_findings():
+    rows, weights = pd.DataFrame(index=range(2)), [[0.2, 0.8], [0.6, 0.1]]
+    truth = db.Engine(umbrella().unroll(2)).query(likelihoods={("rain", at): weights[at] for at in (0, 1)})
+    assert np.allclose(
+        umbrella().smooth(rows, likelihoods={"rain": weights}).array("rain")[0], truth.array(("rain", 0))
+    )
+    with pytest.raises(ValueError, match=r"shape \(2, 2\)"):
+        umbrella().filter(rows, likelihoods={"rain": weights * 2})
 
 
 def test_an_empty_frame_gives_empty_answers():

@@ -21,9 +21,7 @@ def filter_steps(
     ] = None,
     complete: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="VAR", help="Has a value at every step, which saves time and memory. Repeatable."
-        ),
+        typer.Option(metavar="VAR", help="Must have a value at every step. Repeatable."),
     ] = None,
     state: Annotated[
         Path | None,

@@ -69,7 +69,7 @@ def _read_options(
         typer.Option(metavar="WORD", help="Is a value and not missing, such as NA. Repeatable."),
     ] = None,
     exact_case: Annotated[
-        bool, typer.Option("--exact-case", help="When learning categories, keep Yes and yes apart.")
+        bool, typer.Option("--exact-case", help="Keep Yes and yes apart, in new categories and in ids.")
     ] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Stop at a value that the model does not know.")

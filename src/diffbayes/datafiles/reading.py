@@ -63,9 +63,9 @@ class TableFile:
             fate = "kept with every value unknown" if keep_empty else "passed over"
             warnings.warn(f"{self.path}: {counted(empty_rows, 'empty row')}, {fate}.", stacklevel=2)
 
-    def whole(self, progress: Progress | None = None) -> Chunk:
+    def whole(self, progress: Progress | None = None, keep_empty: bool = False) -> Chunk:
         """All rows as one chunk."""
-        chunks = list(self.chunks(progress))
+        chunks = list(self.chunks(progress, keep_empty))
         cells = pa.concat_tables(chunk.cells for chunk in chunks)
         rows = np.arange(len(cells)) + 1 if os.path.isdir(self.path) else np.hstack([c.rows for c in chunks])
         return replace(chunks[0], cells=cells, rows=rows, path=self.path, progress=1)

@@ -1,26 +1,29 @@
 """Filtering the sequences of a table, chunk by chunk."""
 
 import json
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
 from diffbayes.datafiles.cells import read_numbers
-from diffbayes.errors import FormatError
+from diffbayes.errors import FormatError, brief, counted
 from diffbayes.network import Label
 from diffbayes.runtime.atomic import atomic_write
 from diffbayes.streaming.reader import TableReader, row_index
+from diffbayes.streaming.steps import id_texts
 from diffbayes.streaming.tasks import Task
 from diffbayes.temporal import DynamicNet
-from diffbayes.temporal.filtering import Filter
-from diffbayes.temporal.sequences import refuse_long_gaps, sequence_numbers, whole_times
+from diffbayes.temporal.beliefs import lengthened
+from diffbayes.temporal.queries import largest_error
+from diffbayes.temporal.sequences import refuse_long_gaps, twin_ids, warn_of_twins, whole_times
 
 _MAX_KEPT = 1000
 
@@ -57,7 +60,7 @@ class Trace:
 
 
 class Follower(Task):
-    """Keeps a filter for each id, so sequences may be interleaved. Chunks must come in order."""
+    """Keeps a belief for each id, so sequences may be interleaved. Chunks must come in order."""
 
     def __init__(
         self,
@@ -69,78 +72,136 @@ class Follower(Task):
         trace: Trace | None,
     ) -> None:
         super().__init__(reader, [*(f"{v}={s}" for v in targets for s in net.states[v]), "log_evidence"])
-        self._net, self._targets, (self._id, self._time) = net, targets, keys
-        self._options, self._trace, self._traced = options, trace, ""
-        self._filters: dict[str, Filter] = {}
+        self._targets, self._trace = targets, trace
+        self._id, self._time = keys
+        self._beliefs = net.filter(**options)._beliefs
+        self._beliefs.resume([])
+        self._numbers: dict[str, int] = {}  # of the ids, those of the saved state first
+        self._saved = 0
         self._spellings: dict[Hashable, str] = {}
-        self._times: dict[str, int] = {}  # of each sequence's last row
-        net.filter(**options)  # a network that is too wide is refused before any output
+        self._times = np.zeros(0, np.int64)  # of each sequence's last row
+        self._traced: int | None = None
+        self._estimated, self._largest_error = 0, 0.0
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
-        reader, index, times = self.reader, row_index(chunk), None
-        indices = reader.schema.rows(
-            reader.frame(chunk), {v: v for v in reader.columns}, None, unseen
-        ).states.T
-        numbers, ids = np.zeros(len(chunk), np.int64), [""][: len(chunk)]
-        if self._id is not None:
-            texts = pc.utf8_trim_whitespace(chunk.cells[self._id].cast(pa.string()))
-            numbers, ids = sequence_numbers(
-                pd.Series(texts.to_numpy(), index, name=self._id), self._spellings
-            )
-        if self._time is not None:
-            times = whole_times(pd.Series(read_numbers(chunk, self._time, None)[0], index, name=self._time))
-        out, order = np.empty((len(chunk), len(self.names))), np.argsort(numbers, kind="stable")
-        for key, rows in zip(ids, np.split(order, np.cumsum(np.bincount(numbers))), strict=False):
-            out[rows] = self._follow(key, indices[rows], index[rows], None if times is None else times[rows])
-        return list(out.T)
+        reader, index = self.reader, row_index(chunk)
+        columns = {v: v for v in reader.columns}
+        indices = reader.schema.rows(reader.frame(chunk), columns, None, unseen).states.T
+        out = np.empty((len(self.names), len(chunk)))
+        if len(chunk):
+            owners, times = self._owners(chunk), None
+            self._traced = int(owners[0]) if self._traced is None else self._traced
+            if self._time is not None:
+                times = whole_times(
+                    pd.Series(read_numbers(chunk, self._time, None)[0], index, name=self._time)
+                )
+            # NumPy sorts the shortest integers in linear time.
+            order = np.argsort(owners.astype(np.min_scalar_type(len(self._numbers))), kind="stable")
+            self._follow(chunk, order, owners, indices, times, out)
+        return list(out)
 
-    def _follow(self, key: str, indices: np.ndarray, index: pd.Index, times: np.ndarray | None) -> np.ndarray:
-        if key not in self._filters:
-            self._filters[key] = self._net.filter(**self._options)
-        own = self._filters[key]
-        times = self._times.get(key, -1) + 1 + np.arange(len(index)) if times is None else times
-        gaps = np.diff(times, prepend=self._times.get(key, times[0] - 1))
-        if (gaps <= 0).any():
-            raise ValueError(
-                f"{index.name} {index[(gaps <= 0).argmax()]}: the time in {self._time!r} does not rise "
-                "within "
-                "its sequence; sort the rows, or name the column of the sequences as `id`"
+    def _owners(self, chunk: Chunk) -> np.ndarray:
+        """The number of each row's sequence."""
+        codes, ids = np.zeros(len(chunk), np.int64), [""]
+        if self._id is not None:
+            coded = id_texts(chunk, self._id).dictionary_encode()
+            codes = coded.indices.to_numpy()
+            ids = pc.utf8_trim_whitespace(coded.dictionary).to_numpy(zero_copy_only=False).tolist()
+            if "" in ids:
+                place = chunk.place(int(np.argmax(codes == ids.index(""))))
+                raise ValueError(f"{place} has no id in the column {self._id!r}")
+        if new := [key for key in dict.fromkeys(ids) if key not in self._numbers]:
+            self._numbers.update(zip(new, count(len(self._numbers))))
+            self._beliefs.add(len(new))
+            self._times = lengthened(self._times, len(new))
+            twins = [] if chunk.options.exact_case else twin_ids(new, self._spellings)
+            for old, key in (twin for twin in twins if self._numbers[twin[0]] < self._saved):
+                raise chunk.error(
+                    int(np.argmax(codes == ids.index(key))),
+                    str(self._id),
+                    f"the id {brief(key)} is spelled {brief(old)} in the saved state. Write it so to go "
+                    "on with that sequence; with `exact_case` it starts one of its own",
+                )
+            warn_of_twins(twins, self._id)
+        return np.array([self._numbers[key] for key in ids], np.int64)[codes]
+
+    def _follow(
+        self,
+        chunk: Chunk,
+        rows: np.ndarray,
+        owners: np.ndarray,
+        indices: np.ndarray,
+        times: np.ndarray | None,
+        out: np.ndarray,
+    ) -> None:
+        """Answer these `rows` of the chunk, in which each sequence's are together."""
+        own = owners[rows]
+        firsts = np.flatnonzero(np.diff(own, prepend=-1))
+        sequences, gaps = own[firsts], np.ones(len(rows), np.int64)
+        has_begun = self._beliefs.steps[sequences] > 0
+
+        def place(flags: np.ndarray) -> str:
+            return chunk.place(rows.repeat(gaps)[flags].min())
+
+        if times is None:
+            starts = np.where(has_begun, self._times[sequences] + 1, 0)
+            now = np.arange(len(rows)) + np.repeat(starts - firsts, np.diff(firsts, append=len(rows)))
+        else:
+            now = times[rows]
+            gaps = np.diff(now, prepend=0)
+            gaps[firsts] = np.where(has_begun, now[firsts] - self._times[sequences], 1)
+            if (gaps <= 0).any():
+                raise ValueError(
+                    f"{chunk.place(rows[gaps <= 0].min())}: the time in {self._time!r} does not rise "
+                    "within its sequence; sort the rows, or name the column of the sequences as `id`"
+                )
+            skipped = np.add.reduceat(gaps - 1.0, firsts)
+            refuse_long_gaps(skipped.max())
+            if skipped.sum() > self.max_rows and len(firsts) > 1:  # the skipped steps take memory too
+                for half in np.split(rows, [firsts[len(firsts) // 2]]):
+                    self._follow(chunk, half, owners, indices, times, out)
+                return
+        steps, places = indices[rows], np.cumsum(gaps) - 1
+        if has_skips := places[-1] >= len(rows):
+            steps = np.full((places[-1] + 1, indices.shape[1]), -1, np.int32)
+            steps[places] = indices[rows]
+        answers = self._beliefs.follow(own.repeat(gaps) if has_skips else own, steps, self._targets, place)
+        logs, marginals, estimates = answers.part(places) if has_skips else answers
+        for line, column in zip(out, [*marginals.T, logs], strict=True):
+            line[rows] = column
+        self._times[sequences] = now[np.append(firsts[1:], len(rows)) - 1]
+        self._estimated += len(estimates)
+        self._largest_error = max(self._largest_error, largest_error(estimates))
+        if self._trace is not None:
+            self._trace.add(now[own == self._traced], marginals[own == self._traced])
+
+    def warn_of_estimates(self) -> None:
+        if self._estimated:
+            warnings.warn(
+                f"too many variables were unobserved for exact answers in {counted(self._estimated, 'row')}; "
+                f"their probabilities are estimates, with errors up to {self._largest_error:.2g}.",
+                stacklevel=2,
             )
-        refuse_long_gaps(gaps.sum(dtype=float) - len(gaps))
-        places, steps = np.cumsum(gaps) - 1, np.full((gaps.sum(), indices.shape[1]), -1, np.int32)
-        steps[places] = indices
-        logs, marginals = own._advance(steps, self._targets, index.repeat(gaps))
-        self._times[key], self._traced = int(times[-1]), self._traced or key
-        if self._trace is not None and key == self._traced:
-            self._trace.add(times, marginals[places])
-        return np.column_stack([marginals[places], logs[places]])
 
     def resume(self, path: Path) -> None:
         try:
             saved = json.loads(path.read_bytes())
-            if saved["keys"] != [self._id, self._time]:
-                raise FormatError("the state was written with another `id` or `time`", path)
-            for key, each in saved["sequences"].items():
-                self._filters[key], self._times[key] = (
-                    self._net.filter(state=each, **self._options),
-                    int(each["time"]),
-                )
-        except FormatError:
-            raise
-        except (
-            KeyError,
-            TypeError,
-            AttributeError,
-            RecursionError,
-            OverflowError,
-            UnicodeError,
-            json.JSONDecodeError,
-        ):
+            keys, sequences = saved["keys"], saved["sequences"]
+            self._times = np.array([int(each["time"]) for each in sequences.values()], np.int64)
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError, OverflowError):
             raise FormatError("this is not a state that `diffbayes filter` wrote", path) from None
+        if keys != [self._id, self._time]:
+            raise FormatError("the state was written with another `id` or `time`", path)
+        try:
+            self._beliefs.resume(list(sequences.values()))
         except ValueError as error:
             raise FormatError(str(error), path) from None
+        self._numbers = dict(zip(sequences, count()))
+        self._saved = len(sequences)
+        twin_ids(sequences, self._spellings)
 
     def save(self, path: Path) -> None:
-        sequences = {key: own.state() | {"time": self._times[key]} for key, own in self._filters.items()}
+        parts = zip(self._numbers, self._beliefs.states(), self._times.tolist(), strict=True)
+        sequences = {key: state | {"time": time} for key, state, time in parts}
         with atomic_write(path) as stream:
             stream.write(json.dumps({"keys": [self._id, self._time], "sequences": sequences}).encode())

@@ -153,9 +153,9 @@ def row_index(chunk: Chunk) -> pd.Index:
     return pd.Index(chunk.rows, name=f"{chunk.path}, {chunk.unit}")
 
 
-def whole_cases(table: TableFile, progress: Progress | None) -> Chunk:
+def whole_cases(table: TableFile, progress: Progress | None, keep_empty: bool = False) -> Chunk:
     """All rows, to learn from or to judge a model by."""
-    (chunk,) = without_totals(table, [table.whole(progress)])
+    (chunk,) = without_totals(table, [table.whole(progress, keep_empty)])
     if not len(chunk):
         raise FormatError("the table has a header but no rows", table.path)
     return chunk

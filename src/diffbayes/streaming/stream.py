@@ -138,6 +138,7 @@ class TableStream:
             if state is not None and os.path.exists(state):
                 follower.resume(Path(state))
             rows = replace(self, client=None)._answer(table, follower)
+        follower.warn_of_estimates()
         if trace is not None:
             trace.save()
         if state is not None:

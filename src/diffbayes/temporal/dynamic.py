@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from diffbayes.data.frames import Frame
     from diffbayes.inference import BatchPosterior
-    from diffbayes.inference.evidence import Targets
+    from diffbayes.inference.evidence import Likelihoods, Targets
     from diffbayes.temporal.filtering import Filter
 
 _BYTES_A_VARIABLE = 2000  # of an unrolled network, beside its table
@@ -33,6 +33,7 @@ class _Limits(TypedDict, total=False):
 class _Options(_Limits, total=False):
     id: Label
     time: Label
+    likelihoods: "Likelihoods"
 
 
 class DynamicNet(Slices):
@@ -45,7 +46,8 @@ class DynamicNet(Slices):
 
     In a frame each row is the next step, and an empty cell is unobserved. `id` names a column that tells
     sequences apart. `time` names one that numbers the steps: rows may then come in any order, and steps that
-    have none are unobserved. `memory_limit` and `time_limit` are as in `Engine`.
+    have none are unobserved. `likelihoods` weigh the rows as in `Engine.query_batch`, and `memory_limit` and
+    `time_limit` are as in `Engine`.
 
     >>> first = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.5, 0.5], "wet": [[0.8, 0.1], [0.2, 0.9]]})
     >>> dbn = DynamicNet(first, {"rain": ([("rain", -1)], [[0.7, 0.3], [0.3, 0.7]])})
@@ -104,17 +106,17 @@ class DynamicNet(Slices):
     ) -> "Filter | BatchPosterior":
         """An online `Filter`; or for a frame, each row's posteriors given its sequence up to that row.
 
-        An online filter goes on from a saved `state`. It need not carry a belief about the variables that are
-        promised to be `complete`, or observed at every step; in a frame those are found by looking.
+        An online filter goes on from a saved `state`. Variables may be promised to be `complete`, or observed
+        at every step; a gap in one is then an error.
 
-        A row's `log_evidence` is that of its findings given the earlier ones.
+        A row's `log_evidence` is that of its findings given the earlier ones. Where too many variables are
+        unobserved for an exact answer, it is estimated: see the result's `exact` and `error`.
         """
-        from diffbayes.inference.chains import ChainEngine
         from diffbayes.temporal.filtering import Filter
         from diffbayes.temporal.queries import Query
 
         if frame is not None:
-            return Query(self, frame, **options).posteriors(ChainEngine.filter, targets)
+            return Query(self, frame, **options).filter(targets)
         if targets is not None:
             raise TypeError("an online filter takes its `targets` at each update")
         return Filter(self, **options)
@@ -123,10 +125,9 @@ class DynamicNet(Slices):
         self, frame: "Frame", targets: "Targets" = None, **options: Unpack[_Options]
     ) -> "BatchPosterior":
         """Each row's posteriors given its whole sequence. An impossible sequence gets NaN, and a warning."""
-        from diffbayes.inference.chains import ChainEngine
         from diffbayes.temporal.queries import Query
 
-        return Query(self, frame, **options).posteriors(ChainEngine.smooth, targets)
+        return Query(self, frame, **options).smooth(targets)
 
     def most_probable_path(self, frame: "Frame", **options: Unpack[_Options]) -> "pd.DataFrame":
         """The likeliest states of all variables at all steps together (Viterbi), with the frame's index."""
@@ -155,7 +156,8 @@ class DynamicNet(Slices):
         return sample(self, steps, sequences, np.random.default_rng(seed), numbers)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(DynamicNet, static=list(self.static)), (self.first, self.transitions)
+        rebuilt = partial(DynamicNet, static=list(self.static), experience=dict(self.experience))
+        return rebuilt, (self.first, self.transitions)
 
     def __repr__(self) -> str:
         lags = [lag for at in self._serving(self.order).values() for _, lag in self._tied[at].parents]

@@ -1,10 +1,8 @@
 """The online filter: the belief about a sequence's latest step, updated as findings arrive."""
 
-import hashlib
-import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,16 +11,17 @@ import pandas as pd
 from diffbayes.data.frames import Frame
 from diffbayes.errors import TooLargeError
 from diffbayes.inference import BatchPosterior, Evidence, Posterior
-from diffbayes.inference.chains import Belief, StepAnswers, step_limits
+from diffbayes.inference.chains import StepAnswers, interface, step_limits
 from diffbayes.inference.evidence import Findings, Likelihoods, Targets
 from diffbayes.network import Label
 from diffbayes.network.slices import Slices
-from diffbayes.temporal.queries import asked, coded, engine_for, impossible_at, spans_of
-from diffbayes.temporal.sequences import MAX_SKIPPED, Sequences
+from diffbayes.temporal.queries import Query, asked, labelled, spans_of, warn_if_rough
+from diffbayes.temporal.sequences import MAX_SKIPPED
+from diffbayes.temporal.wide import WideBeliefs, beliefs_for
 
 
 class Filter:
-    """Follows one sequence, in constant memory and constant time a step. `DynamicNet.filter` makes one.
+    """Follows one sequence, in memory and time a step that do not grow. `DynamicNet.filter` makes one.
 
     A call that fails, as on impossible evidence, leaves the filter as it was.
     """
@@ -34,18 +33,22 @@ class Filter:
         complete: Iterable[Label] = (),
         **limits: float,
     ) -> None:
-        self.net, self._complete, self._limits = net, frozenset(net.first._named(complete)), limits
-        self._engine = engine_for(net, self._complete, step_limits(**limits))
-        self._belief = self._engine.start()
-        self.log_likelihood = 0.0
-        """The natural logarithm of the probability of all findings so far."""
-        if state is not None:
-            self._resume(state)
+        self.net, self._limits = net, limits
+        self._beliefs = beliefs_for(net, frozenset(net.first._named(complete)), step_limits(**limits))
+        if state is None:
+            self._beliefs.add(1)
+        else:
+            self._beliefs.resume([state])
 
     @property
     def steps(self) -> int:
         """How many it has seen, which is the number of the next."""
-        return self._belief.steps
+        return int(self._beliefs.steps[0])
+
+    @property
+    def log_likelihood(self) -> float:
+        """The natural logarithm of the probability of all findings so far."""
+        return float(self._beliefs.log_likelihoods[0])
 
     def update(
         self, evidence: Findings = None, targets: Targets = None, likelihoods: Likelihoods = None
@@ -60,19 +63,23 @@ class Filter:
         states = [
             first.states[v].index(case.observed[v]) if v in case.observed else -1 for v in first.variables
         ]
-        logs, marginals = self._advance(np.array([states], np.int32), variables, weights=case.weights[None])
+        index = pd.RangeIndex(self.steps, self.steps + 1, name="step")
+        answers = self._advance(np.array([states], np.int32), variables, index, case.weights[None])
+        warn_if_rough(answers)
+        logs, marginals, estimates = answers
+        spans = spans_of(first, variables)
         return Posterior(
-            first, spans_of(first, variables), marginals[0], logs.item(), case.observed, case.numbers
+            first, spans, marginals[0], logs.item(), case.observed, case.numbers, estimates.get(0)
         )
 
-    def extend(self, frame: Frame, targets: Targets = None) -> BatchPosterior:
-        """`update` for each row of a frame in turn, in compiled code."""
-        first, variables, rows = self.net.first, asked(self.net.first, targets), Sequences.of(frame)
-        indices, numbers = coded(first, rows)
-        logs, marginals = self._advance(indices, variables, rows.frame.index)
-        return BatchPosterior(
-            first, spans_of(first, variables), marginals.T, logs, rows.frame.index, (), numbers
-        )
+    def extend(
+        self, frame: Frame, targets: Targets = None, likelihoods: Likelihoods = None
+    ) -> BatchPosterior:
+        """`update` for each row of a frame in turn. `likelihoods` are as in `Engine.query_batch`."""
+        rows, variables = Query(self.net, frame, likelihoods=likelihoods), asked(self.net.first, targets)
+        index = rows.sequences.frame.index
+        answers = self._advance(rows.indices, variables, index, rows.weights)
+        return labelled(self.net.first, variables, answers, index, rows.numbers)
 
     def predict(self, steps: int = 1, targets: Targets = None) -> BatchPosterior:
         """The posteriors of the next `steps` steps, a row for each. The filter stays where it is."""
@@ -80,88 +87,33 @@ class Filter:
             raise ValueError(f"the number of steps cannot be negative: {steps}")
         if steps > MAX_SKIPPED:
             raise TooLargeError(f"at most {MAX_SKIPPED:,} steps can be predicted, not {steps:,}")
-        first, variables = self.net.first, asked(self.net.first, targets)
-        engine = engine_for(self.net, frozenset(), step_limits(**self._limits))
-        nothing = np.full((steps, len(first.variables)), -1, np.int32)
-        marginals = engine.advance(self._engine.widened(self._belief, engine), nothing, variables)[
-            0
-        ].marginals
+        net, variables, ahead = self.net, asked(self.net.first, targets), self._beliefs.copy()
+        if interface(net, ahead.complete) != interface(net, ()):  # nothing is complete in the future
+            ahead = WideBeliefs(net, ahead.complete, ahead.limits)
+            ahead.resume([self.state()])
+        nothing = np.full((steps, len(net.variables)), -1, np.int32)
+        answers = ahead.advance(np.zeros(steps, np.int64), nothing, variables)
         index = pd.RangeIndex(self.steps, self.steps + steps, name="step")
-        return BatchPosterior(first, spans_of(first, variables), marginals.T, np.zeros(steps), index)
-
-    def _advance(
-        self,
-        indices: np.ndarray,
-        targets: Sequence[Label],
-        index: pd.Index | None = None,
-        weights: np.ndarray | None = None,
-    ) -> StepAnswers:
-        """`extend` for (rows, variables) positions of states; -1 is unobserved. `index` names the rows."""
-
-        def place(flags: np.ndarray) -> str:
-            row = int(flags.argmax())
-            return f"step {self.steps + row}" if index is None else f"{index.name or 'row'} {index[row]}"
-
-        for v, column in zip(self.net.variables, indices.T, strict=True):
-            if v in self._complete and column.min(initial=0) < 0:
-                raise ValueError(f"{v!r} is named in `complete`, but has no value at {place(column < 0)}")
-        likelihoods = () if weights is None else (weights,)
-        answers, belief = self._engine.advance(self._belief, indices, targets, *likelihoods)
-        if (gain := float(answers.log_evidence.sum())) == -math.inf:
-            raise impossible_at(place(answers.log_evidence == -np.inf))
-        self._belief, self.log_likelihood = belief, self.log_likelihood + gain
-        return answers
+        return labelled(net.first, variables, answers._replace(log_evidence=np.zeros(steps)), index)
 
     def state(self) -> dict[str, Any]:
         """Plain values for JSON, from which `DynamicNet.filter(state=...)` goes on exactly."""
-        steps, values, in_logs, recent = self._belief
-        return {
-            "network": _fingerprint(self.net, self._complete),
-            "steps": steps,
-            "log_likelihood": self.log_likelihood,
-            "in_logs": in_logs,
-            "belief": [None if value == -math.inf else value for value in values.tolist()],
-            "recent": recent.tolist(),
-        }
+        return self._beliefs.states()[0]
 
-    def _resume(self, state: Mapping[str, Any]) -> None:
-        start, damaged = self._belief, ValueError("the filter's state is damaged")
-        try:
-            network, steps, in_logs = state["network"], operator.index(state["steps"]), state["in_logs"]
-            if network == _fingerprint(self.net, self._complete):
-                values = np.array([-math.inf if value is None else value for value in state["belief"]], float)
-                recent = np.array(state["recent"], np.int32).reshape(start.recent.shape)
-                self.log_likelihood = float(state["log_likelihood"])
-        except (KeyError, TypeError, ValueError, OverflowError):
-            raise damaged from None
-        if network != _fingerprint(self.net, self._complete):
-            raise ValueError("the filter's state is of another network, or of other `complete` variables")
-        with np.errstate(over="ignore"):
-            plain = np.exp(values) if in_logs else values
-        if not (
-            values.shape == start.values.shape
-            and isinstance(in_logs, bool)
-            and 0 <= steps < 2**62
-            and math.isfinite(self.log_likelihood)
-            and plain.min() >= 0
-            and (not steps or abs(plain.sum() - 1) < 1e-6)
-            and ((recent >= 0) & (recent < list(map(len, self.net.states.values())))).all()
-        ):
-            raise damaged
-        self._belief = Belief(steps, values, in_logs, recent)
+    def _advance(
+        self, indices: np.ndarray, targets: Sequence[Label], index: pd.Index, weights: np.ndarray
+    ) -> StepAnswers:
+        def place(flags: np.ndarray) -> str:
+            return f"{index.name or 'row'} {index[flags.argmax()]}"
+
+        after = self._beliefs.copy()
+        answers = after.follow(np.zeros(len(indices), np.int64), indices, targets, place, weights)
+        self._beliefs = after
+        return answers
 
     def __reduce__(self) -> tuple[Any, ...]:
         limits: dict[str, Any] = self._limits
-        return partial(Filter, **limits), (self.net, self.state(), list(self._complete))
+        return partial(Filter, **limits), (self.net, self.state(), list(self._beliefs.complete))
 
     def __repr__(self) -> str:
         return f"<Filter: {self.steps:,} steps, log-likelihood {self.log_likelihood:.6g}>"
-
-
-@lru_cache(maxsize=4)
-def _fingerprint(net: Slices, complete: frozenset[Label]) -> str:
-    shape = list(net.states.items()), [tied[:3] for tied in net._tied], [v in complete for v in net.variables]
-    digest = hashlib.sha256(repr(shape).encode(errors="backslashreplace"))
-    for tied in net._tied:
-        digest.update(tied.table.astype("<f8").tobytes())
-    return digest.hexdigest()[:16]

@@ -1,8 +1,7 @@
 """Questions about all the sequences of a frame."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -10,17 +9,19 @@ import pandas as pd
 
 from diffbayes.data.frames import Frame, state_frame
 from diffbayes.data.schema import Schema
-from diffbayes.errors import ImpossibleEvidenceError, counted
+from diffbayes.errors import counted
 from diffbayes.inference import BatchPosterior
 from diffbayes.inference.batch_evidence import BatchEvidence
-from diffbayes.inference.chains import ChainEngine, StepAnswers, step_limits
-from diffbayes.inference.evidence import Targets
+from diffbayes.inference.chains import NO_LIKELIHOODS, ChainEngine, StepAnswers, engine_for, step_limits
+from diffbayes.inference.evidence import Likelihoods, Targets
+from diffbayes.inference.results import Accuracy
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.slices import Slices
+from diffbayes.temporal.beliefs import impossible_at
 from diffbayes.temporal.sequences import Sequences
+from diffbayes.temporal.wide import WideBeliefs, is_wide
 
-engine_for = lru_cache(maxsize=4)(ChainEngine)
-"""Planning takes longer than a short sequence does, so the last few plans are kept."""
+_ROUGH = 0.02  # an error that a reader of whole percentages would notice
 
 
 def complete_variables(net: Slices, indices: np.ndarray) -> frozenset[Label]:
@@ -38,48 +39,76 @@ def spans_of(net: BayesNet, targets: Sequence[Label]) -> dict[Label, slice]:
     return {v: slice(end - len(net.states[v]), end) for v, end in zip(targets, ends, strict=True)}
 
 
-def coded(net: BayesNet, sequences: Sequences) -> tuple[np.ndarray, dict[Label, np.ndarray]]:
-    """(steps, variables) positions of states, with -1 for unobserved; and the rows' plain numbers."""
-    cases = BatchEvidence.of_frame(net, Schema.of_network(net), sequences.frame, None, None)
-    indices = np.full((len(sequences.steps), len(net.variables)), -1, np.int32)
-    for v, column in zip(cases.variables, cases.indices.T, strict=True):
-        indices[sequences.places, net._variable_labels.positions[v]] = column
-    return indices, cases.numbers
+def largest_error(estimates: Mapping[int, Accuracy]) -> float:
+    return max((each.errors.max(initial=0) for each in estimates.values()), default=0.0)
+
+
+def warn_if_rough(answers: StepAnswers) -> None:
+    if (error := largest_error(answers.estimates)) > _ROUGH:
+        warnings.warn(
+            f"too many variables are unobserved for an exact answer, and the estimates may be off by "
+            f"{error:.2g}; `error` has each one's margin",
+            RuntimeWarning,
+            stacklevel=4,
+        )
+
+
+def labelled(
+    net: BayesNet,
+    targets: Sequence[Label],
+    answers: StepAnswers,
+    index: pd.Index,
+    numbers: Mapping[Label, np.ndarray] | None = None,
+) -> BatchPosterior:
+    warn_if_rough(answers)
+    logs, marginals, estimates = answers
+    accuracies = list(map(estimates.get, range(len(logs)))) if estimates else []
+    return BatchPosterior(net, spans_of(net, targets), marginals.T, logs, index, accuracies, numbers)
 
 
 class Query:
-    """A frame, encoded, and the engine for what it observes."""
+    """A frame and its likelihoods, with a row of `indices` for each step."""
 
     def __init__(
-        self, net: Slices, frame: Frame, id: Label = None, time: Label = None, **limits: float
-    ) -> None:
-        self.net, self.sequences = net.first, Sequences.of(frame, id, time)
-        self.indices, self.numbers = coded(net.first, self.sequences)
-        self.engine = engine_for(net, complete_variables(net, self.indices), step_limits(**limits))
-
-    def posteriors(
         self,
-        method: Callable[[ChainEngine, np.ndarray, np.ndarray, list[Label]], StepAnswers],
-        targets: Targets,
-    ) -> BatchPosterior:
-        sequences, variables = self.sequences, asked(self.net, targets)
-        logs, marginals = method(self.engine, sequences.steps, self.indices, variables)
-        if (impossible := logs == -np.inf).any():
-            count = int(np.sum(impossible & np.append(sequences.steps[1:] == 0, True)))
-            warnings.warn(
-                f"impossible evidence gives NaN and -inf in {counted(count, 'sequence')}; the first such row "
-                f"is {sequences.place(impossible)}",
-                RuntimeWarning,
-                stacklevel=3,
+        net: Slices,
+        frame: Frame,
+        id: Label = None,
+        time: Label = None,
+        likelihoods: Likelihoods = None,
+        **limits: float,
+    ) -> None:
+        first, sequences = net.first, Sequences.of(frame, id, time)
+        self.net, self.sequences, self.limits = net, sequences, step_limits(**limits)
+        cases = BatchEvidence.of_frame(first, Schema.of_network(first), sequences.frame, likelihoods, None)
+        self.numbers = cases.numbers
+        self.indices = np.full((len(sequences.steps), len(net.variables)), -1, np.int32)
+        for v, column in zip(cases.variables, cases.indices.T, strict=True):
+            self.indices[sequences.places, first._variable_labels.positions[v]] = column
+        self.weights = np.ones((len(self.indices), first._state_count)) if cases.weights else NO_LIKELIHOODS
+        for v, weights in cases.weights:
+            self.weights[sequences.places, first._spans[v]] *= weights
+
+    def filter(self, targets: Targets) -> BatchPosterior:
+        steps, variables = self.sequences.steps, asked(self.net.first, targets)
+        complete = complete_variables(self.net, self.indices)
+        if not is_wide(self.net, complete, self.limits):
+            return self._posteriors(
+                self._engine().filter(steps, self.indices, variables, self.weights), variables
             )
-        rows, spans = sequences.places, spans_of(self.net, variables)
-        return BatchPosterior(
-            self.net, spans, marginals[rows].T, logs[rows], sequences.frame.index, (), self.numbers
-        )
+        beliefs = WideBeliefs(self.net, complete, self.limits)
+        beliefs.add(int(np.sum(steps == 0)))
+        answers = beliefs.advance(np.cumsum(steps == 0) - 1, self.indices, variables, self.weights)
+        return self._posteriors(answers, variables)
+
+    def smooth(self, targets: Targets) -> BatchPosterior:
+        variables = asked(self.net.first, targets)
+        answers = self._engine().smooth(self.sequences.steps, self.indices, variables, self.weights)
+        return self._posteriors(answers, variables)
 
     def path(self) -> pd.DataFrame:
         sequences = self.sequences
-        impossible, states = self.engine.path(sequences.steps, self.indices)
+        impossible, states = self._engine().path(sequences.steps, self.indices, self.weights)
         if impossible.any():
             raise impossible_at(sequences.place(impossible))
         path = state_frame(self.net.states, states[sequences.places]).set_axis(sequences.frame.index)
@@ -87,6 +116,18 @@ class Query:
             path.insert(at, name, cells.array, allow_duplicates=True)
         return path
 
+    def _engine(self) -> ChainEngine:
+        return engine_for(self.net, complete_variables(self.net, self.indices), self.limits)
 
-def impossible_at(place: str) -> ImpossibleEvidenceError:
-    return ImpossibleEvidenceError(f"the evidence is impossible (it has probability zero) at {place}")
+    def _posteriors(self, answers: StepAnswers, targets: Sequence[Label]) -> BatchPosterior:
+        sequences = self.sequences
+        if (impossible := answers.log_evidence == -np.inf).any():
+            count = int(np.sum(impossible & np.append(sequences.steps[1:] == 0, True)))
+            warnings.warn(
+                f"impossible evidence gives NaN and -inf in {counted(count, 'sequence')}; the first such row "
+                f"is {sequences.place(impossible)}",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        own = answers.part(sequences.places)
+        return labelled(self.net.first, targets, own, sequences.frame.index, self.numbers)

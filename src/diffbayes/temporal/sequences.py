@@ -1,7 +1,7 @@
 """The rows of one long frame as sequences, end to end."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,7 +35,7 @@ class Sequences:
             return cls(frame, frame.iloc[:, :0], np.arange(len(frame)), slice(None))
         if id == time:
             raise ValueError(f"the column {id!r} cannot be both `id` and `time`")
-        groups = np.zeros(len(frame), np.int64) if id is None else sequence_numbers(frame[id], {})[0]
+        groups = np.zeros(len(frame), np.int64) if id is None else _sequence_numbers(frame[id])
         times = np.zeros(len(frame), np.int64) if time is None else whole_times(frame[time])
         order = np.lexsort((times, groups))
         is_first = np.diff(groups[order], prepend=-1) != 0
@@ -74,26 +74,28 @@ class Sequences:
         return place_of(self.frame.index.to_series(), int(flags[self.places].argmax()))
 
 
-def sequence_numbers(ids: pd.Series, spellings: dict[Hashable, str]) -> tuple[np.ndarray, list[Label]]:
-    """Each row's sequence, numbered in the order of their first rows, and their ids.
-
-    `spellings` keeps the ids met so far, to warn of those that differ only in how they are written.
-    """
+def _sequence_numbers(ids: pd.Series) -> np.ndarray:
+    """Each row's sequence, numbered in the order of their first rows."""
     codes, found = pd.factorize(ids)
     values = found.tolist()
     if (empty := np.array([*map(is_blank, values), True])[codes]).any():
         raise ValueError(f"{place_of(ids, int(empty.argmax()))} has no id in the column {ids.name!r}")
-    texts = (value for value in values if isinstance(value, str))
-    if twins := [
-        (first, text) for text in texts if (first := spellings.setdefault(meaning(text), text)) != text
-    ]:
+    warn_of_twins(twin_ids([value for value in values if isinstance(value, str)], {}), ids.name)
+    return codes
+
+
+def twin_ids(ids: Iterable[str], spellings: dict[Hashable, str]) -> list[tuple[str, str]]:
+    """Those that differ from an earlier one only in how they are written. `spellings` gains the others."""
+    return [(first, text) for text in ids if (first := spellings.setdefault(meaning(text), text)) != text]
+
+
+def warn_of_twins(twins: list[tuple[str, str]], column: Label) -> None:
+    for first, second in twins[:1]:
         warnings.warn(
-            f"the ids {brief(twins[0][0])} and {brief(twins[0][1])} in the column {ids.name!r} differ only "
-            "in "
-            "spelling, but are taken as separate sequences",
-            stacklevel=2,
+            f"the ids {brief(first)} and {brief(second)} in the column {column!r} differ only in spelling, "
+            "but are taken as separate sequences",
+            stacklevel=3,
         )
-    return codes, values
 
 
 def whole_times(cells: pd.Series) -> np.ndarray:
@@ -113,6 +115,5 @@ def refuse_long_gaps(skipped: float) -> None:
     if skipped > MAX_SKIPPED:
         raise TooLargeError(
             f"the `time` column skips {skipped:,.0f} steps, and the limit is {MAX_SKIPPED:,}; it must go up "
-            "by "
-            "1 for each step"
+            "by 1 for each step"
         )

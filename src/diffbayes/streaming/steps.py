@@ -1,0 +1,50 @@
+"""A table file as the sequences that a dynamic network learns from."""
+
+import logging
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from diffbayes.data.schema import Schema
+from diffbayes.datafiles import Chunk, TableFile
+from diffbayes.datafiles.cells import read_numbers, read_weights
+from diffbayes.datafiles.reading import Progress
+from diffbayes.errors import listed
+from diffbayes.streaming.reader import TableReader, whole_cases
+from diffbayes.temporal.sequences import Sequences
+
+_log = logging.getLogger(__name__)
+
+
+def read_sequences(
+    table: TableFile,
+    schema: Schema,
+    unread: Sequence[str],
+    progress: Progress,
+    id: str | None,
+    time: str | None,
+    weights: str | None,
+) -> Sequences:
+    """With the column of `weights`, if there is one. Says what is left over on either side."""
+    id, time = (None if name is None else table.column(name) for name in (id, time))
+    keys = [name for name in (id, time, weights) if name is not None]
+    reader = TableReader(schema, table, "variable", [*unread, *keys])
+    # As when filtering, a row of empty cells is a step, unless it lacks what every step would have.
+    chunk = whole_cases(table, progress, keep_empty=not reader.others)
+    frame = reader.frame(chunk)
+    if hidden := [v for v in schema.names if v not in reader.columns]:
+        _log.info(f"No values, so learned as hidden: {listed(hidden, most=100)}.")
+    if others := [name for name in reader.others if name not in keys]:
+        _log.info(f"Not variables, so not used: {listed(others, most=100)}.")
+    if id is not None:
+        frame[id] = pc.utf8_trim_whitespace(id_texts(chunk, id)).to_numpy(zero_copy_only=False)
+    if time is not None:
+        frame[time] = read_numbers(chunk, time, None)[0]
+    if weights is not None:
+        frame[weights] = read_weights(chunk, weights)
+    return Sequences.of(frame, id, time)
+
+
+def id_texts(chunk: Chunk, name: str) -> pa.Array:
+    return chunk.cells[name].cast(pa.string()).fill_null("").combine_chunks()

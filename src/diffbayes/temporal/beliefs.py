@@ -1,0 +1,180 @@
+"""What filtering keeps of each of many sequences, and how rows move that on."""
+
+import copy
+import hashlib
+import math
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+
+from diffbayes.errors import ImpossibleEvidenceError
+from diffbayes.inference.chains import NO_LIKELIHOODS, Limits, StepAnswers, Tape, engine_for
+from diffbayes.network import Label
+from diffbayes.network.slices import Slices
+
+State = Mapping[str, Any]
+
+
+class Beliefs(ABC):
+    """Of sequences that are numbered from 0. The `complete` variables have a value in every row."""
+
+    def __init__(self, net: Slices, complete: frozenset[Label], limits: Limits, lags: int) -> None:
+        self.net, self.complete, self.limits = net, complete, limits
+        self.steps = np.zeros(0, np.int64)
+        self.log_likelihoods = np.zeros(0)
+        self._recent = np.zeros((0, lags, len(net.variables)), np.int32)  # the last rows' states, latest last
+        self._sizes = np.array([len(states) for states in net.states.values()])
+
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        vars(other).update((k, v.copy()) for k, v in vars(self).items() if isinstance(v, np.ndarray | dict))
+        return other
+
+    def add(self, count: int) -> None:
+        """That many more sequences, which have not begun."""
+        self.steps = lengthened(self.steps, count)
+        self.log_likelihoods = lengthened(self.log_likelihoods, count)
+        self._recent = lengthened(self._recent, count)
+
+    def advance(
+        self,
+        owners: np.ndarray,
+        indices: np.ndarray,
+        targets: Sequence[Label],
+        likelihoods: np.ndarray = NO_LIKELIHOODS,
+    ) -> StepAnswers:
+        """Filter the next rows of the sequences `owners`. Each one's rows are together, and in order."""
+        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+        lengths = np.diff(firsts, append=len(owners))
+        own, rows, lags = owners[firsts], np.arange(len(owners)), self._recent.shape[1]
+        steps = rows + np.repeat(self.steps[own] - firsts, lengths)
+        tape = Tape(indices, rows, steps, likelihoods, owners)
+        if lags:
+            places = rows + np.repeat(lags * np.arange(1, len(own) + 1), lengths)
+            before = places[firsts, None] + np.arange(-lags, 0)
+            states = np.empty((len(rows) + before.size, len(self._sizes)), np.int32)
+            states[places] = indices
+            states[before] = self._recent[own]
+            self._recent[own] = states[before + lengths[:, None]]
+            tape = tape._replace(states=states, places=places)
+        answers = self._answer(tape, targets)
+        self.steps[own] += lengths
+        self.log_likelihoods[own] += np.add.reduceat(answers.log_evidence, firsts)
+        return answers
+
+    def follow(
+        self,
+        owners: np.ndarray,
+        indices: np.ndarray,
+        targets: Sequence[Label],
+        place: Callable[[np.ndarray], str],
+        likelihoods: np.ndarray = NO_LIKELIHOODS,
+    ) -> StepAnswers:
+        """As `advance`, but impossible evidence is an error. `place` names the first of the flagged rows."""
+        for v, column in zip(self.net.variables, indices.T, strict=True):
+            if v in self.complete and column.min(initial=0) < 0:
+                raise ValueError(f"{v!r} is named in `complete`, but has no value at {place(column < 0)}")
+        answers = self.advance(owners, indices, targets, likelihoods)
+        if (impossible := answers.log_evidence == -np.inf).any():
+            raise impossible_at(place(impossible))
+        return answers
+
+    def states(self) -> list[dict[str, Any]]:
+        """Plain values for JSON, for each sequence."""
+        network = _fingerprint(self.net, self.complete)
+        parts = zip(self.steps.tolist(), self.log_likelihoods.tolist(), self._saved(), strict=True)
+        return [{"network": network, "steps": n, "log_likelihood": total, **rest} for n, total, rest in parts]
+
+    def resume(self, states: Sequence[State]) -> None:
+        """Take these `states` as all sequences."""
+        try:
+            is_ours = {state["network"] for state in states} <= {_fingerprint(self.net, self.complete)}
+            if is_ours:
+                self.steps = np.array([operator.index(state["steps"]) for state in states], np.int64)
+                self.log_likelihoods = np.array([float(state["log_likelihood"]) for state in states])
+                is_sound = (
+                    self._load(states)
+                    and ((self.steps >= 0) & (self.steps < 2**62)).all()
+                    and np.isfinite(self.log_likelihoods).all()
+                    and ((self._recent >= -1) & (self._recent < self._sizes)).all()
+                )
+        except (LookupError, TypeError, ValueError, OverflowError):
+            is_ours, is_sound = True, False
+        if not is_ours:
+            raise ValueError("the filter's state is of another network, or of other `complete` variables")
+        if not is_sound:
+            raise ValueError("the filter's state is damaged")
+
+    @abstractmethod
+    def _answer(self, tape: Tape, targets: Sequence[Label]) -> StepAnswers: ...
+
+    @abstractmethod
+    def _saved(self) -> list[dict[str, Any]]: ...
+
+    @abstractmethod
+    def _load(self, states: Sequence[State]) -> bool:
+        """Returns whether they are sound."""
+
+
+class TabledBeliefs(Beliefs):
+    """Each is the joint distribution of all that later steps depend on, but for the complete variables."""
+
+    def __init__(self, net: Slices, complete: frozenset[Label], limits: Limits) -> None:
+        self._engine = engine_for(net, complete, limits)
+        super().__init__(net, complete, limits, self._engine.lags)
+        self._values = np.zeros((0, self._engine.size))
+        self._in_logs = np.zeros(0, bool)
+
+    def add(self, count: int) -> None:
+        super().add(count)
+        self._values = lengthened(self._values, count)
+        self._in_logs = lengthened(self._in_logs, count)
+
+    def _answer(self, tape: Tape, targets: Sequence[Label]) -> StepAnswers:
+        return self._engine.advance(tape, targets, self._values, self._in_logs)
+
+    def _saved(self) -> list[dict[str, Any]]:
+        parts = zip(self._in_logs.tolist(), for_json(self._values), self._recent.tolist(), strict=True)
+        return [{"in_logs": in_logs, "belief": belief, "recent": recent} for in_logs, belief, recent in parts]
+
+    def _load(self, states: Sequence[State]) -> bool:
+        self._values = from_json(stacked(states, "belief", self._values))
+        self._recent = stacked(states, "recent", self._recent)
+        self._in_logs = stacked(states, "in_logs", self._in_logs)
+        with np.errstate(over="ignore"):
+            plain = np.where(self._in_logs[:, None], np.exp(self._values), self._values)
+        return bool((plain >= 0).all() and np.allclose(plain[self.steps > 0].sum(axis=1), 1, 0, 1e-6))
+
+
+def impossible_at(place: str) -> ImpossibleEvidenceError:
+    return ImpossibleEvidenceError(f"the evidence is impossible (it has probability zero) at {place}")
+
+
+def lengthened(array: np.ndarray, count: int) -> np.ndarray:
+    return np.concatenate([array, np.zeros((count, *array.shape[1:]), array.dtype)])
+
+
+def stacked(states: Sequence[State], key: str, like: np.ndarray) -> np.ndarray:
+    return np.array([state[key] for state in states], like.dtype).reshape(len(states), *like.shape[1:])
+
+
+def for_json(values: np.ndarray) -> Any:
+    """JSON has no number for the logarithm of 0."""
+    return np.where(values == -math.inf, np.array(None), values).tolist()
+
+
+def from_json(values: Any) -> np.ndarray:
+    return np.nan_to_num(np.array(values, float), nan=-math.inf, posinf=math.inf, neginf=-math.inf)
+
+
+@lru_cache(maxsize=4)
+def _fingerprint(net: Slices, complete: frozenset[Label]) -> str:
+    shape = list(net.states.items()), [tied[:3] for tied in net._tied], [v in complete for v in net.variables]
+    digest = hashlib.sha256(repr(shape).encode(errors="backslashreplace"))
+    for tied in net._tied:
+        digest.update(tied.table.astype("<f8").tobytes())
+    return digest.hexdigest()[:16]
