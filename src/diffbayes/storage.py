@@ -40,7 +40,9 @@ def load(path: FilePath, *, format: str | None = None, encoding: str | None = No
         else:
             model = read_network(content, format, encoding)
     if isinstance(model, Slices):
-        return DynamicNet(model.first, model.transitions, static=list(model.static))
+        return DynamicNet(
+            model.first, model.transitions, static=list(model.static), experience=model.experience
+        )
     return model
 
 

@@ -10,7 +10,7 @@ import pytest
 import diffbayes as db
 from diffbayes.streaming import tasks
 from tests.helpers import run_cli
-from tests.temporal.models import hmm, umbrella
+from tests.temporal.models import hmm, series, umbrella
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +51,33 @@ def test_a_second_run_goes_on_from_the_state(frame):
     assert "not a state" in run_cli("filter", "net.json", "late.csv", "--state", "early.csv").err
 
 
+@pytest.mark.parametrize(("saved", "anew"), [("007", "7"), ("Pump A", "pump a"), ("1", "1.0")])
+def test_an_id_that_is_spelled_anew_does_not_start_afresh(saved, anew):
+    Path("early.csv").write_text(f"unit,umbrella\n{saved},yes\n")
+    Path("late.csv").write_text(f"unit,umbrella\n5,no\n{anew},yes\n")
+    options = "--id", "unit", "--state", "state.json"
+    first, before = answers("early.csv", *options), Path("state.json").read_text()
+    result = run_cli("filter", "net.json", "late.csv", *options, "-o", "out.csv")
+    assert f"line 3, column 'unit': the id '{anew}' is spelled '{saved}' in the saved state" in result.err
+    assert (result.code, Path("state.json").read_text(), Path("out.csv").exists()) == (1, before, False)
+    assert answers("late.csv", *options, "--exact-case")["rain=yes"][1] == first["rain=yes"][0]
+
+
+def test_many_series_with_gaps_need_no_promise():
+    db.save(dbn := series(20, 1), "net.json")
+    frame = dbn.sample(6, 3, seed=0).astype("Int64").assign(day=np.tile([0, 1, 3, 4, 5, 6], 3))
+    frame.loc[::4, "x3"] = None
+    frame = frame.sort_values("day", kind="stable")
+    frame[:7].to_csv("early.csv", index=False)
+    frame[7:].to_csv("late.csv", index=False)
+    options = "--id", "sequence", "--time", "day", "-t", "x3", "--state", "state.json"
+    found = pd.concat([answers(name, *options) for name in ("early.csv", "late.csv")])
+    truth = dbn.filter(frame, "x3", id="sequence", time="day")
+    assert np.allclose(found.iloc[:, 2:], np.column_stack([truth.array("x3"), truth.log_evidence]))
+    frame[:2].assign(sequence=0, day=[0, 9]).iloc[:, [0, 1, -1]].to_csv("far.csv", index=False)
+    assert "estimates, with errors up to" in run_cli("filter", "net.json", "far.csv", "--time", "day").err
+
+
 def test_an_empty_row_is_a_step():
     Path("gap.csv").write_text('umbrella\nyes\n""\nyes\n')
     truth = umbrella().filter(pd.DataFrame({"umbrella": ["yes", None, "yes"]}))
@@ -88,7 +115,7 @@ def test_impossible_evidence_names_its_line_and_writes_nothing():
         *((f"{command} net.json", "holds a dynamic network") for command in ("query", "sample")),
         *((f"{command} net.json -t rain", "holds a dynamic") for command in ("explain", "next")),
         *((f"{command} net.json steps.csv", "holds a dynamic") for command in ("score", "impute", "predict")),
-        ("learn net.json steps.csv -o a.json", "holds a dynamic network"),
+        ("learn asia steps.csv --id sequence -o a.json", "are for a dynamic network"),
         ("report net.json -o a.html", "holds a dynamic network"),
     ],
 )
@@ -96,6 +123,20 @@ def test_what_cannot_be_done_is_refused(line, message):
     result = run_cli(*line.split())
     assert (result.code, result.out.count("\n") <= 1) == (1, True)
     assert message in result.err
+
+
+def test_a_dynamic_network_is_learned_and_updated_as_in_python(frame):
+    keys = {"id": "sequence", "time": "day"}
+    line = ["steps.csv", "--id", "sequence", "--time", "day", "--fixed", "umbrella"]
+    assert "learned as hidden: 'rain'" in run_cli("learn", "net.json", *line, "-o", "a.json").err
+    assert run_cli("learn", "a.json", *line, "--update", "-o", "b.json").code == 0
+    fitted = db.fit_tables(umbrella(), frame, fixed="umbrella", **keys)
+    for name, truth in (
+        ("a.json", fitted),
+        ("b.json", db.update_tables(fitted, frame, fixed="umbrella", **keys)),
+    ):
+        assert np.allclose(db.load(name).table("rain"), truth.table("rain"))
+        assert db.load(name).table("umbrella").equals(umbrella().table("umbrella"))
 
 
 def test_info_and_unrolling():

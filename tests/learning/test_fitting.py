@@ -175,6 +175,7 @@ def test_an_update_says_what_it_cannot_do():
         db.update_tables(net, rows, fixed=["either"], experience=10)
     with pytest.raises(db.ImpossibleEvidenceError, match="tables that are fixed"):
         db.update_tables(net, rows.drop(columns="tub"), fixed=["either"], experience=10)
-    assert db.update_tables(net, rows, experience=9).tables["either"][:, 0, 1].tolist() == pytest.approx(
-        [0.9, 0.1]
-    )
+    with pytest.warns(UserWarning, match="contradict zeros .* either=no when lung=yes, tub=no"):
+        assert db.update_tables(net, rows, experience=9).tables["either"][:, 0, 1] == pytest.approx(
+            [0.9, 0.1]
+        )

@@ -12,7 +12,9 @@ def test_a_noisy_or_with_more_causes_than_a_table_could_have_is_recovered():
     strengths, present = rng.uniform(0.1, 0.9, 70), rng.random((20_000, 70)) < 0.02
     effect = rng.random(len(present)) > 0.95 * np.prod(1 - present * strengths, axis=1)
     frame = pd.DataFrame(present.astype(int)).assign(y=effect.astype(int))
-    tables = dict.fromkeys(range(70), (0.5, 0.5)) | {"y": db.noisy_or(dict.fromkeys(range(70), 0.5))}
+    tables = dict.fromkeys(range(70), (0.5, 0.5)) | {
+        "y": db.noisy_or(dict.fromkeys(range(70), 0.5), leak=0.5)
+    }
     blank = db.BayesNet(dict.fromkeys(range(70), ()) | {"y": range(70)}, tables)
     node = db.fit_tables(blank, frame).noisy["y"]
     assert_allclose([cause.table[1, 1] for cause in node.causes.values()], strengths, atol=0.15)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from diffbayes.cli.options import SchedulerOption, load_network, scheduler_client
+from diffbayes.cli.options import SchedulerOption, load_model, scheduler_client, variables_named
 from diffbayes.cli.table_options import TableArgument, reads_table
 from diffbayes.cli.terminal import compile_notice, note, progress_bar
 from diffbayes.cli.weights import takes_weights
@@ -17,9 +17,7 @@ from diffbayes.network import BayesNet
 def learn(
     network: Annotated[
         str,
-        typer.Argument(
-            help="A network file or example, for its arcs and states. Only --update uses its tables."
-        ),
+        typer.Argument(help="A network file or example, whose tables are the start."),
     ],
     data: TableArgument,
     output: Annotated[Path, typer.Option("--output", "-o", help="The network file to write, in any format.")],
@@ -35,14 +33,20 @@ def learn(
     ] = False,
     fixed: Annotated[
         list[str] | None,
-        typer.Option(metavar="VAR", help="With --update: leave its table alone. Repeatable."),
+        typer.Option(metavar="VAR", help="Leave its table alone. Repeatable."),
     ] = None,
     experience: Annotated[
         float | None,
         typer.Option(metavar="ROWS", help="With --update: what each column is worth. Default: as learned."),
     ] = None,
+    id: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="For a dynamic network: tells sequences apart.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="For a dynamic network: numbers the steps.")
+    ] = None,
     restarts: Annotated[
-        int | None, typer.Option(help="Of EM. Default: 5 with hidden variables, else 1.")
+        int | None, typer.Option(help="Of EM. Default: 1; 5 if no table tells hidden states apart.")
     ] = None,
     max_iterations: Annotated[int, typer.Option(help="Of each restart.")] = 500,
     tolerance: Annotated[float, typer.Option(help="EM stops at this relative gain.")] = 1e-7,
@@ -58,38 +62,57 @@ def learn(
     from diffbayes.datafiles import open_table
     from diffbayes.errors import counted
     from diffbayes.formats.files import format_of
+    from diffbayes.learning.dynamic.fitting import fit_dynamic, update_dynamic
     from diffbayes.learning.parameters.em import EmOptions
-    from diffbayes.learning.parameters.fitting import fit_rows
-    from diffbayes.learning.parameters.updating import updated
+    from diffbayes.learning.parameters.fitting import fit_rows, update_rows
     from diffbayes.learning.record import with_weights
     from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
     from diffbayes.streaming.examples import read_cases
+    from diffbayes.streaming.steps import read_sequences
+    from diffbayes.temporal import DynamicNet
 
-    if (prior is not None or restarts) if update else (fixed or experience is not None):
-        raise ValueError("--fixed and --experience are for --update, and --prior and --restarts are not")
+    if (prior is not None or restarts) if update else experience is not None:
+        raise ValueError("--experience is for --update, and --prior and --restarts are not")
     format_of(output, None)
     refuse_overwrite(output, [network, data])
-    structure = load_network(network)
-    if not isinstance(structure, BayesNet):
+    model = load_model(network, takes=["network", "dynamic network"])
+    first = model.first if (is_dynamic := isinstance(model, DynamicNet)) else model
+    if not isinstance(first, BayesNet):
         raise ValueError(f"{network} is a Markov network; only a Bayesian network's tables can be learned")
+    if scheduler if is_dynamic else (id or time):
+        raise ValueError("--id and --time are for a dynamic network, and --scheduler is not")
+    kept = variables_named(first, fixed) or []
+    smoothing: Any = "backoff" if prior is None else prior
     with open_table(data, reading) as table, progress_bar(data) as report:
-        weights, are_counts = as_learned(structure, table.names if update else (), **weighting)
+        weights, are_counts = as_learned(first, table.names if update else (), **weighting)
         if are_counts is None and prior == 0:
             are_counts = True  # without a prior, the scale of the weights changes no table
-        schema = Schema.of_network(structure)
-        cases, are_counts = read_cases(table, schema, ignore or [], report, weights, are_counts)
-    with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
-        kept = [structure.variable(name, loose=True) for name in fixed or ()] if update else None
-        search = EmOptions(restarts, max_iterations, tolerance, seed, report, kept)
-        parts = Partitions.holding(cases, on_dask=client is not None)
-        if update:
-            net, history = updated(structure, parts, experience, search)
+        schema = Schema.of_network(first)
+        if is_dynamic:
+            weights = weights and table.column(weights)
+            sequences = read_sequences(table, schema, ignore or [], report, id, time, weights)
+            count = len(sequences.frame)
         else:
-            net, history = fit_rows(structure, parts, "backoff" if prior is None else prior, search)
-    save(with_weights(net, weights, None if prior == 0 else are_counts), output)
+            cases, are_counts = read_cases(table, schema, ignore or [], report, weights, are_counts)
+            count = sum(map(len, cases))
+    with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
+        search = EmOptions(restarts, max_iterations, tolerance, seed, report, kept)
+        weighed = {"weights": weights, "frequency_weights": are_counts}
+        if is_dynamic and update:
+            model, history = update_dynamic(model, sequences, experience, kept, search, weights, are_counts)
+        elif is_dynamic:
+            model, history = fit_dynamic(model, sequences, None, None, smoothing, kept, search, **weighed)
+        else:
+            parts = Partitions.holding(cases, on_dask=client is not None)
+            if update:
+                model, history = update_rows(model, parts, experience, search)
+            else:
+                model, history = fit_rows(model, parts, smoothing, search)
+            model = with_weights(model, weights, None if prior == 0 else are_counts)
+    save(model, output)
     best = max(history, key=lambda iteration: iteration.objective)
     method = f"EM in {counted(best.iteration, 'iteration')}" if len(history) > 1 else "counting"
-    rows = counted(sum(map(len, cases)), "row")
+    rows = counted(count, "row")
     note(f"Learned from {rows} by {method}; log-likelihood {best.log_likelihood:.8g}. Wrote {output}.")

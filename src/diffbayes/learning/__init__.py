@@ -3,10 +3,9 @@
 from diffbayes.learning.bootstrap import arc_strength, averaged_structure
 from diffbayes.learning.discovery import learn_structure
 from diffbayes.learning.networks import learn_network
-from diffbayes.learning.parameters.updating import update_tables
 from diffbayes.learning.scoring import score_structure
 from diffbayes.learning.structure.comparison import Comparison, compare
-from diffbayes.learning.tables import fit_tables
+from diffbayes.learning.tables import fit_tables, update_tables
 
 __all__ = [
     "Comparison",

@@ -1,29 +1,35 @@
-"""`fit_tables`: the tables of a given structure, from independent rows or from sequences."""
+"""`fit_tables` and `update_tables`: tables from independent rows, or from sequences."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from numbers import Real
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from diffbayes.data.bins import Bins
-from diffbayes.data.frames import Frame
+from diffbayes.data.frames import Frame, as_pandas
+from diffbayes.data.weights import as_learned
 from diffbayes.learning.coding import States, coded_table
-from diffbayes.learning.dynamic.fitting import fit_dynamic, is_dynamic
+from diffbayes.learning.dynamic.fitting import fit_dynamic, is_dynamic, update_dynamic
 from diffbayes.learning.parameters.em import EmOptions
-from diffbayes.learning.parameters.fitting import fit_rows, uniform_network
-from diffbayes.learning.parameters.priors import Prior
+from diffbayes.learning.parameters.fitting import fit_rows, restated, uniform_network, update_rows
+from diffbayes.learning.parameters.priors import Experience, Prior
 from diffbayes.learning.record import with_weights
 from diffbayes.network import DAG, BayesNet, Label, Structure
+from diffbayes.runtime.partitions import is_partitioned
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.sequences import Sequences
+
+_Net = TypeVar("_Net", BayesNet, DynamicNet)
 
 
 class _Options(TypedDict, total=False):
     bins: Bins
     as_is: Iterable[Label] | Label
     prior: Prior
+    fixed: Iterable[Label] | Label
     weights: ArrayLike | None
     frequency_weights: bool | None
     restarts: int | None
@@ -60,6 +66,7 @@ def fit_tables(
     bins: Bins = None,
     as_is: Iterable[Label] | Label = (),
     prior: Prior = "backoff",
+    fixed: Iterable[Label] | Label = (),
     weights: ArrayLike | None = None,
     frequency_weights: bool | None = None,
     restarts: int | None = None,
@@ -74,9 +81,11 @@ def fit_tables(
     """The `BayesNet` with this structure whose tables fit a pandas, polars, Arrow or Dask frame.
 
     Complete rows are counted. With empty cells, or a variable with `states` but no column, EM uses all rows.
-    Variables without `states` keep those of `parents` if that is a BayesNet, or else get their column's
-    categories or its values in order. The noisy nodes of such a network stay noisy, and EM fits their own
-    parameters.
+    Variables without `states` get their column's categories, or its values in order.
+
+    If `parents` is a network, it gives the states, and EM starts from its tables. Its zeros stay unless rows
+    contradict them, which a warning then says. A column that no row reaches keeps its numbers, and so do the
+    tables of the `fixed` variables. Noisy nodes stay noisy, and EM fits their own parameters.
 
     Other columns of numbers or dates become what `learn_network` makes of them, with cuts that are learned
     against their neighbours; `bins`, `as_is`, `weights` and `frequency_weights` are as there.
@@ -84,11 +93,12 @@ def fit_tables(
     By default each table is shrunk towards the same table with fewer parents. Any other `prior` is the
     Dirichlet pseudo-count of each entry: a number, or for some variables a number or a table. EM stops when
     its objective gains less than `tolerance` of itself, and keeps the best of `restarts` runs (default: 5
-    with hidden variables, else 1). With `return_history`, the result is the network and a frame of the
-    objective at each iteration.
+    if there are hidden states that no table tells apart yet, else 1). With `return_history`, the result is
+    the network and a frame of the objective at each iteration.
 
     For a `DynamicNet`, or parents such as `(name, -1)`, the result is a `DynamicNet` with tables that are
-    tied across time. The rows are then steps, with `id` and `time` as that class describes them.
+    tied across time. The rows are then steps, with `id` and `time` as that class describes them. A
+    variable stands for all its tables, and `(name, step)` for the one that serves at that step.
 
     >>> rows = pd.DataFrame({"rain": ["no", "no", "yes"], "wet": ["no", "yes", "yes"]})
     >>> fit_tables({"rain": [], "wet": ["rain"]}, rows).tables["rain"]
@@ -98,20 +108,67 @@ def fit_tables(
     weighting: dict[str, Any] = {"weights": weights, "frequency_weights": frequency_weights}
     weighting["scale_matters"] = scale_matters = not isinstance(prior, Real) or prior != 0
     net: BayesNet | DynamicNet
+    if not isinstance(parents, BayesNet | DynamicNet) and not (isinstance(fixed, list | tuple) and not fixed):
+        raise ValueError("`fixed` keeps tables of a network, but a mere structure has none")
     if is_dynamic(parents):
+        sequences = Sequences.of(frame, id, time)
         net, history = fit_dynamic(
-            parents, Sequences.of(frame, id, time), states, bins, prior, options, as_is, **weighting
-        )
-    elif id is not None or time is not None:
-        raise ValueError(
-            "`id` and `time` are for a structure with parents in earlier slices, such as (name, -1)"
+            parents, sequences, states, bins, prior, fixed, options, as_is, **weighting
         )
     else:
         assert not isinstance(parents, DynamicNet)
+        _refuse_sequences(id, time)
         table = coded_table(parents, frame, states, bins, as_is=as_is, **weighting)
-        blank = uniform_network(
-            DAG(parents), table.columns, parents if isinstance(parents, BayesNet) else None
-        )
-        net, history = fit_rows(blank, table.rows, prior, options)
+        if isinstance(parents, BayesNet):
+            net = restated(parents, table.columns)
+            options = replace(options, fixed=net._named(fixed))
+            if lost := [v for v in options.fixed if net._nodes[v] != parents._nodes[v]]:
+                raise ValueError(f"{lost[0]!r} is `fixed`, so it and its parents must keep their states")
+        else:
+            net = uniform_network(DAG(parents), table.columns)
+        net, history = fit_rows(net, table.rows, prior, options)
         net = with_weights(net, weights, table.frequency_weights if scale_matters else frequency_weights)
     return (net, pd.DataFrame(history)) if return_history else net
+
+
+def update_tables(
+    net: _Net,
+    frame: Frame,
+    *,
+    fixed: Iterable[Label] | Label = (),
+    experience: Experience = None,
+    weights: ArrayLike | None = None,
+    frequency_weights: bool | None = None,
+    progress: Callable[[float, float], None] | None = None,
+    id: Label = None,
+    time: Label = None,
+) -> _Net:
+    """The network after more rows: its tables are the prior, but those of `fixed` variables stay.
+
+    A learned network knows how many rows each column of its tables is worth. For any other, or to let the new
+    rows count for more, `experience` says so: for all variables, or for some. Cuts stay as they are. The
+    weights are by default those of the column that it was learned with. For a `DynamicNet` the rows are new
+    sequences. The rest is as in `fit_tables`.
+
+    >>> coin = BayesNet({"coin": []}, {"coin": [0.5, 0.5]})
+    >>> update_tables(coin, pd.DataFrame({"coin": [1, 1]}), experience=8).tables["coin"]
+    array([0.4, 0.6])
+    """
+    if isinstance(net, DynamicNet):
+        sequences, options = Sequences.of(frame, id, time), EmOptions(progress=progress)
+        weighting = as_learned(net.first, sequences.frame.columns, weights, frequency_weights)
+        return update_dynamic(net, sequences, experience, fixed, options, *weighting)[0]
+    if not isinstance(net, BayesNet):
+        raise TypeError(f"only a BayesNet or a DynamicNet has tables to update, not a {type(net).__name__}")
+    _refuse_sequences(id, time)
+    frame = frame if is_partitioned(frame) else as_pandas(frame)
+    weights, frequency_weights = as_learned(net, frame.columns, weights, frequency_weights)
+    table = coded_table(net, frame, weights=weights, frequency_weights=frequency_weights)
+    return update_rows(net, table.rows, experience, EmOptions(progress=progress, fixed=net._named(fixed)))[0]
+
+
+def _refuse_sequences(id: Label, time: Label) -> None:
+    if id is not None or time is not None:
+        raise ValueError(
+            "`id` and `time` are for a structure with parents in earlier slices, such as (name, -1)"
+        )

@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, brief
 from diffbayes.graph.dag import DAG
 from diffbayes.labels import Immutable, Label, Labels, distinct_labels
-from diffbayes.network.base import frozen
+from diffbayes.network.base import checked_table, frozen
 from diffbayes.network.bayes import BayesNet
 from diffbayes.network.builder import NetworkBuilder
 
@@ -67,6 +69,8 @@ class Slices(Immutable):
     """The network of step 0. It has the states, cuts and annotations of all steps."""
     static: tuple[Label, ...]
     """The variables that keep their state of step 0."""
+    experience: Mapping[tuple[Label, int], np.ndarray]
+    """As `BayesNet.experience` for the learned transitions, by their variable and their first step."""
     _tied: tuple[Tied, ...]
     """Every table once, with the step from which it serves."""
 
@@ -76,6 +80,7 @@ class Slices(Immutable):
         transition: "Transition | Sequence[Transition]",
         *,
         static: Iterable[Label] = (),
+        experience: Mapping[tuple[Label, int], ArrayLike] | None = None,
     ) -> None:
         if not isinstance(first, BayesNet):
             raise TypeError(f"the first slice must be a BayesNet, not {type(first).__name__}")
@@ -101,6 +106,14 @@ class Slices(Immutable):
         vars(self).update(
             first=first, static=tuple(sorted(kept, key=positions.__getitem__)), _tied=tuple(tables)
         )
+        worth = {
+            key: frozen(checked_table(rows, "the experience")) for key, rows in (experience or {}).items()
+        }
+        for key in (
+            key for key in worth if key not in later or worth[key].shape != later[key].table.shape[1:]
+        ):
+            raise NetworkError(f"the experience of {key!r} needs one number for each column of a transition")
+        vars(self).update(experience=MappingProxyType(worth))
         for step in sorted({tied.start for tied in later.values()}):
             try:
                 self._within(step)
@@ -135,6 +148,9 @@ class Slices(Immutable):
             if start and v not in self.static:
                 found[start - 1][v] = tuple(map(spelled, parents)), table
         return found
+
+    def _with_first(self, first: BayesNet) -> Self:
+        return type(self)(first, self.transitions, static=list(self.static), experience=self.experience)
 
     def _serving(self, step: int) -> dict[Label, int]:
         """The position in `_tied` of each variable's table at this step."""
@@ -188,8 +204,9 @@ def _checked(first: BayesNet, v: Label, definition: Any, earliest: int) -> Tied:
         raise NetworkError(f"{v!r} is its own parent; in the slice before, it is {(v, -1)!r}", v)
     family = NetworkBuilder()
     for name, (u, _) in zip(names, parents, strict=True):
-        family.add(name, first.states[u], table=np.full(len(first.states[u]), 1 / len(first.states[u])))
-    family.add(v, first.states[v], parents=names, table=definition[1])
+        count = len(first.states[u])
+        family.add(name, first.states[u], table=np.full(count, 1 / count), cuts=first.intervals.get(u))
+    family.add(v, first.states[v], cuts=first.intervals.get(v), parents=names, table=definition[1])
     built = family.build()
     assert isinstance(built, BayesNet)
     return Tied(v, max([earliest, *(lag for _, lag in parents)]), parents, built.tables[v])

@@ -10,6 +10,7 @@ import pandas as pd
 from diffbayes.data.schema import Schema
 from diffbayes.data.table import Table
 from diffbayes.learning.discovery import TIME_LIMIT, Discovery, learn_static
+from diffbayes.learning.dynamic.endings import final_states
 from diffbayes.learning.dynamic.fitting import fit_tied
 from diffbayes.learning.dynamic.windows import (
     at_all_lags,
@@ -18,6 +19,7 @@ from diffbayes.learning.dynamic.windows import (
     weighed_steps,
     window_frame,
 )
+from diffbayes.learning.record import with_weights
 from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.network import DAG, Label, Labels
 from diffbayes.network.slices import MAX_LAG, Lagged, lagged, spelled
@@ -83,5 +85,17 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
     of_steps = np.zeros(len(indices))
     of_steps[sequences.places] = weights
     discovery = Discovery.of(window, search | {"bins": None, "weights": of_steps[usable]}, deadline=deadline)
-    dag = discovery.dag(discovery.run(discovery.stage).found)
-    return fit_tied(blank_network(parents_in(dag), columns), sequences, indices, weights, "backoff", None)[0]
+    parents = parents_in(discovery.dag(discovery.run(discovery.stage).found))
+    for v, cells in zip(present, indices.T, strict=True):
+        # No row shows that a final state lasts, so no search finds the arc that says so.
+        if len(final_states(sequences, cells)) and _may_add_past(v, parents[v], options):
+            parents[v].append((v, 1))
+    net = blank_network(parents, columns)
+    first = with_weights(net.first, options.get("weights"), options.get("frequency_weights"))
+    return fit_tied(net._with_first(first), sequences, indices, weights, "backoff", None)[0]
+
+
+def _may_add_past(v: Label, parents: list[Lagged], options: Mapping[str, Any]) -> bool:
+    most = options.get("max_parents")
+    is_forbidden = ((v, -1), v) in map(tuple, options.get("forbid") or ())
+    return not is_forbidden and (v, 1) not in parents and (most is None or len(parents) < most)

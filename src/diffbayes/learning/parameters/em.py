@@ -2,20 +2,16 @@
 
 import warnings
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.errors import ImpossibleEvidenceError
-from diffbayes.inference import Engine
-from diffbayes.kernels.counts import family_counts
-from diffbayes.kernels.rows import CodedRows
-from diffbayes.network import BayesNet, Label
-from diffbayes.runtime.partitions import Partitions
+from diffbayes.learning.parameters.training import Training
+from diffbayes.learning.parameters.zeros import reopened
+from diffbayes.network import Label
 
 _RESTARTS_IF_HIDDEN = 5
-_NOT_RULED_OUT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class EmOptions:
     tolerance: float = 1e-7
     seed: int | None = 0
     progress: Callable[[float, float], None] | None = None
-    fixed: Collection[Label] | None = None  # given, EM starts from the prior, and leaves these tables alone
+    fixed: Collection[Label] = ()
     is_late: Callable[[], bool] = lambda: False  # asked after each iteration, to end early
     is_quiet: bool = False  # for callers who chose the structure and these limits themselves
 
@@ -45,77 +41,44 @@ class Iteration(NamedTuple):
     log_likelihood: float
 
 
-def learn_entries(
-    net: BayesNet, cases: Partitions, prior: np.ndarray, options: EmOptions
-) -> tuple[np.ndarray, np.ndarray, list[Iteration]]:
-    """From partitions of `CodedRows`: the best entries, the counts that they expect, and every iteration."""
-    adjustable = net._adjustable()
-    complete, partial = np.sum(cases.gather(_seen_counts, cases.shared(net)), axis=0)
-    for (scope, table), seen, flags in zip(
-        net.parameters, net._by_factor(complete + partial), net._by_factor(adjustable), strict=True
-    ):
-        if scope[0] in (options.fixed or ()):
-            flags[...] = False
-            if net._nodes[scope[0]].is_table and seen[table == 0].any():
-                raise ImpossibleEvidenceError(
-                    f"some rows are impossible under the fixed table of {scope[0]!r}"
-                )
-    if not net._is_plain:  # no row shows what each parameter did, so the counts only give EM its start
-        complete, partial = np.zeros(len(complete)), complete + partial
-    incomplete = cases.map(_incomplete_rows if net._is_plain else _distinct_rows)
-    if not any(incomplete.gather(len)):
-        return maximise(net, adjustable, (complete, partial), None, prior, options)
-    shipped = incomplete.shared(Engine(net))
-
-    def expected(entries: np.ndarray) -> tuple[np.ndarray, float]:
-        counts, log_likelihoods = zip(*incomplete.gather(_expected_counts, shipped, entries), strict=True)
-        return np.sum(counts, axis=0), sum(log_likelihoods)
-
-    return maximise(net, adjustable, (complete, partial), expected, prior, options)
-
-
 def maximise(
-    net: BayesNet,
-    adjustable: np.ndarray,
-    seen: tuple[np.ndarray, np.ndarray],
-    expect: Callable[[np.ndarray], tuple[np.ndarray, float]] | None,
-    prior: np.ndarray,
-    options: EmOptions,
+    training: Training, prior: np.ndarray, options: EmOptions
 ) -> tuple[np.ndarray, np.ndarray, list[Iteration]]:
-    """As `learn_entries`, from the counts `seen` in complete rows and in the others.
-
-    For any entries, `expect` gives the expected counts and the log-likelihood of those others, if there are
-    any.
-    """
-    columns, (complete, partial) = _column_numbers(net), seen
-    fixed = np.concatenate([table.ravel() for _, table in net.parameters])
+    """The best entries; the counts that they expect, with the prior's; and every iteration."""
+    given, complete, expect = training.given, training.complete, training.expect
+    adjustable = training.net._adjustable() & ~training.flags(set(options.fixed).__contains__)
+    start = reopened(training, adjustable)
+    prior = prior * (adjustable & (start > 0))
 
     def normalised(counts: np.ndarray) -> np.ndarray:
-        counts = np.where(np.bincount(columns, counts)[columns] > 0, counts, 1.0)  # never seen: uniform
-        return np.where(adjustable, counts / np.bincount(columns, counts)[columns], fixed)
+        totals = training.totals(counts)
+        return np.divide(counts, totals, out=given.copy(), where=adjustable & (totals > 0))
 
     if expect is None:
         entries = normalised(complete + prior)
-        return entries, complete, [_scored(0, 0, entries, complete, prior, 0.0)]
+        return entries, complete + prior, [_scored(0, 0, entries, complete, prior, 0.0)]
 
     rng = np.random.default_rng(options.seed)
-    hidden = not all(counts.any() for counts in net._by_factor(complete + partial))
-    restarts = options.restarts or (_RESTARTS_IF_HIDDEN if hidden else 1)
+    is_blank = not (adjustable & ~training.flags(training.blank.__contains__)).any()
+    vague = training.flags(_vague_tables(training).__contains__) & adjustable
+    restarts = options.restarts or (
+        _RESTARTS_IF_HIDDEN if vague.any() or (is_blank and training.hidden()) else 1
+    )
     history: list[Iteration] = []
     best = -np.inf, False, prior, complete
     for restart in range(restarts):
-        # The noise breaks the symmetry of hidden states, and leaves no zero that would rule a row out.
-        entries = normalised(rng.exponential(size=len(prior)) + (0 if restart else complete + partial))
-        if options.fixed is not None:
-            entries = normalised(fixed + _NOT_RULED_OUT)
+        # The noise breaks the symmetry of hidden states.
+        noise = rng.exponential(size=len(prior))
+        if is_blank:
+            entries = normalised(noise + (0 if restart else training.seen))
+        else:
+            entries = normalised(start * np.where(vague if vague.any() else restart > 0, noise, 1))
         for iteration in range(options.max_iterations + 1):
             counts, log_likelihood = expect(entries)
             history.append(_scored(restart, iteration, entries, complete, prior, log_likelihood))
-            if (objective := history[-1].objective) == -np.inf:
-                raise ImpossibleEvidenceError("some rows are impossible under the tables that are fixed")
-            settled = iteration > 0 and objective - history[-2].objective <= options.tolerance * abs(
-                objective
-            )
+            objective = history[-1].objective
+            gain = objective - history[-2].objective if iteration else np.inf
+            settled = gain <= options.tolerance * abs(objective)
             if options.progress:
                 options.progress(restart + (1 if settled else iteration / options.max_iterations), restarts)
             if settled or iteration == options.max_iterations or (iteration and options.is_late()):
@@ -126,7 +89,17 @@ def maximise(
     _, settled, entries, expected = best
     if not settled and options.tolerance and not options.is_quiet:
         warnings.warn(f"EM was still improving after {options.max_iterations} iterations", stacklevel=4)
-    return entries, expected, history
+    return entries, expected + prior, history
+
+
+def _vague_tables(training: Training) -> set[Label]:
+    """The children of each hidden variable whose states no table tells apart. Its own future is no help."""
+    net, origin = training.net, training.origin
+    arcs: dict[Label, list[tuple[Label, Label]]] = {}
+    for u in training.hidden():
+        arcs.setdefault(origin(u), []).extend((u, v) for v in net.dag.children[u] if origin(v) != origin(u))
+    vague = (own for own in arcs.values() if not any(net._nodes[v].depends_on(u) for u, v in own))
+    return {v for own in vague for _, v in own}
 
 
 def _scored(
@@ -140,33 +113,3 @@ def _scored(
     logs = np.log(entries, out=np.zeros(len(entries)), where=entries > 0)
     log_likelihood = of_incomplete + float(np.sum(complete * logs))
     return Iteration(restart, iteration, log_likelihood + float(np.sum(prior * logs)), log_likelihood)
-
-
-def _incomplete_rows(rows: CodedRows) -> CodedRows:
-    return rows.reweighted(rows.weights * (rows.states < 0).any(axis=0))
-
-
-def _distinct_rows(rows: CodedRows) -> CodedRows:
-    return rows.reweighted(rows.weights).distinct(range(len(rows.sizes)))
-
-
-def _seen_counts(rows: CodedRows, net: BayesNet) -> np.ndarray:
-    """(2, entries): counts from the complete rows, and from other rows that have the entry's family."""
-    complete = replace(rows, weights=rows.weights * (rows.states >= 0).all(axis=0))
-    families = [[net._variable_labels.positions[v] for v in scope] for scope, _ in net.parameters]
-    parts = (complete, _incomplete_rows(rows))
-    return np.array(
-        [np.concatenate([family_counts(part, family).ravel() for family in families]) for part in parts]
-    )
-
-
-def _expected_counts(rows: CodedRows, engine: Engine, entries: np.ndarray) -> tuple[np.ndarray, float]:
-    return engine._expected_counts(rows, entries)
-
-
-def _column_numbers(net: BayesNet) -> np.ndarray:
-    """For each entry, a number that it shares with the rest of its column."""
-    numbers = np.arange(sum(table.size for _, table in net.parameters))
-    for table in net._by_factor(numbers):
-        table[1:] = table[:1]
-    return numbers

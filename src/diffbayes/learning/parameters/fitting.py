@@ -3,33 +3,66 @@
 import math
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from diffbayes.data.schema import Column
 from diffbayes.errors import TooLargeError, bytes_text, listed
-from diffbayes.learning.parameters.em import EmOptions, Iteration, learn_entries
-from diffbayes.learning.parameters.priors import Prior, pseudo_counts
-from diffbayes.network import DAG, BayesNet, Label
+from diffbayes.learning.parameters.em import EmOptions, Iteration, maximise
+from diffbayes.learning.parameters.priors import Experience, Prior, experience_counts, pseudo_counts
+from diffbayes.learning.parameters.training import Training
+from diffbayes.network import DAG, BayesNet, Intervals, Label
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.partitions import Partitions
 
 _BYTES_AN_ENTRY = 160  # counts, priors and copies of the tables, all at once
 
 
-def uniform_network(dag: DAG, columns: Mapping[Label, Column], like: BayesNet | None = None) -> BayesNet:
-    """The structure, with tables still to be learned. It keeps what else `like` knows."""
+def uniform_network(dag: DAG, columns: Mapping[Label, Column]) -> BayesNet:
+    """The structure, with tables still to be learned."""
     labels = {v: columns[v].categories for v in dag}
-    nodes = {v: node.adjusted(dag.parents[v], labels) for v, node in like.noisy.items()} if like else {}
-    shapes = {v: [len(labels[member]) for member in (v, *dag.parents[v])] for v in dag if v not in nodes}
+    shapes = {v: [len(labels[member]) for member in (v, *dag.parents[v])] for v in dag}
     refuse_large_tables(shapes)
-    cuts = {v: intervals for v in dag if (intervals := columns[v].intervals) is not None}
-    tables = {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()} | nodes
-    learning = {key: value for key, value in ((like and like.learning) or {}).items() if key != "codes"}
-    if codes := {str(v): list(columns[v].missing) for v in dag if columns[v].missing}:
-        learning["codes"] = codes  # which `Schema.of_network` reads
-    annotations = like.annotations.within(labels) if like else None
-    return BayesNet(dag, tables, labels, cuts, learning=learning or None, annotations=annotations)
+    tables = {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()}
+    return BayesNet(dag, tables, labels, _cuts(columns), learning=_with_codes(None, columns))
+
+
+def restated(net: BayesNet, columns: Mapping[Label, Column]) -> BayesNet:
+    """With the states of these columns. A table is uniform if its family has other states than before."""
+    labels = {v: columns[v].categories for v in net.variables}
+    families = {v: (v, *net.parents[v]) for v, node in net._nodes.items() if node.is_table}
+    refuse_large_tables({v: [len(labels[u]) for u in family] for v, family in families.items()})
+    learning = _with_codes(net.learning, columns)
+    if (labels, _cuts(columns), learning) == (net.states, net.intervals, net.learning):
+        return net
+    tables: dict[Label, Any] = {}
+    for v, node in net._nodes.items():
+        if not node.is_table:
+            tables[v] = node.adjusted(net.parents[v], labels)
+        elif all(set(labels[u]) == set(net.states[u]) for u in families[v]):
+            tables[v] = net.tables[v][
+                np.ix_(*([net.states[u].index(s) for s in labels[u]] for u in families[v]))
+            ]
+        else:
+            tables[v] = np.full([len(labels[u]) for u in families[v]], 1 / len(labels[v]))
+    about = net.annotations.within(labels)
+    return net.replace(
+        tables=tables, states=labels, cuts=_cuts(columns), learning=learning, annotations=about
+    )
+
+
+def _with_codes(learning: Mapping[str, Any] | None, columns: Mapping[Label, Column]) -> dict[str, Any] | None:
+    """The record, with the numbers that stand for a missing value, which `Schema.of_network` reads."""
+    record = {key: value for key, value in (learning or {}).items() if key != "codes"}
+    if codes := {str(v): list(column.missing) for v, column in columns.items() if column.missing}:
+        record["codes"] = codes
+    return record or None
+
+
+def _cuts(columns: Mapping[Label, Column]) -> dict[Label, Intervals]:
+    return {v: column.intervals for v, column in columns.items() if column.intervals is not None}
 
 
 def refuse_large_tables(shapes: Mapping[Label, list[int]]) -> None:
@@ -42,33 +75,43 @@ def refuse_large_tables(shapes: Mapping[Label, list[int]]) -> None:
 
 
 def fit_rows(
-    blank: BayesNet, rows: Partitions, prior: Prior, options: EmOptions
+    net: BayesNet, rows: Partitions, prior: Prior, options: EmOptions
 ) -> tuple[BayesNet, list[Iteration]]:
-    """`blank` with tables learned from partitions of `CodedRows`."""
-    return fitted(blank, rows, pseudo_counts(blank, rows, prior), options)
-
-
-def fitted(
-    blank: BayesNet, rows: Partitions, prior: np.ndarray, options: EmOptions
-) -> tuple[BayesNet, list[Iteration]]:
-    """As `fit_rows`, with a pseudo-count for each entry."""
-    entries, counts, history = learn_entries(blank, rows, prior, options)
+    """`net` with tables learned from partitions of `CodedRows`."""
+    training = Training.of(net, rows)
+    counts = pseudo_counts(training, prior)
+    result, history = fitted(training, counts, options)
+    pseudo = net._definitions_from(counts)
     empty = {
-        v: np.mean(table.sum(axis=0) < 0.5)
-        for v, table in blank._definitions_from(counts).items()
-        if isinstance(table, np.ndarray)
+        v: np.mean(worth - np.sum(pseudo[v], axis=0) < 0.5)
+        for v, worth in result.experience.items()
+        if v in training.blank and v not in options.fixed
     }
     thin = sorted((v for v in empty if empty[v] > 0.5), key=lambda v: -empty[v])
-    if thin and not options.is_quiet and options.fixed is None:
+    if thin and not options.is_quiet:
         warnings.warn(
             f"most of the table of {listed(thin)} has no data and comes from the prior: for {thin[0]!r}, no "
             f"row has {empty[thin[0]]:.0%} of its parents' joint states. Fewer parents or states would need "
             "fewer rows",
-            stacklevel=4,
+            stacklevel=3,
         )
-    worth, fixed = blank._definitions_from(counts + prior), options.fixed or ()
-    experience = {
-        v: own.sum(axis=0) for v, own in worth.items() if isinstance(own, np.ndarray) and v not in fixed
-    }
-    experience |= {v: blank.experience[v] for v in fixed if v in blank.experience}
-    return blank.replace(tables=blank._definitions_from(entries), experience=experience), history
+    return result, history
+
+
+def update_rows(
+    net: BayesNet, rows: Partitions, experience: Experience, options: EmOptions
+) -> tuple[BayesNet, list[Iteration]]:
+    """As `fit_rows`, with the network's tables as the prior."""
+    prior = experience_counts(net, experience, options.fixed)
+    return fitted(Training.of(net, rows), prior, replace(options, restarts=1))
+
+
+def fitted(training: Training, prior: np.ndarray, options: EmOptions) -> tuple[BayesNet, list[Iteration]]:
+    """With a pseudo-count for each entry."""
+    net = training.net
+    entries, counts, history = maximise(training, prior, options)
+    experience = {v: own for v, own in net.experience.items() if v in options.fixed}
+    for ((v, *_), _), worth in zip(net.parameters, net._by_factor(counts), strict=True):
+        if net._nodes[v].is_table and v not in options.fixed:
+            experience[v] = worth.sum(axis=0)
+    return net.replace(tables=net._definitions_from(entries), experience=experience), history

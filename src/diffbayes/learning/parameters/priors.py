@@ -1,15 +1,19 @@
-"""Dirichlet priors for a network's tables: given by the user, or backing off to fewer parents."""
+"""Dirichlet priors for a network's tables: given by the user, backing off to fewer parents, or its own."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
+from numbers import Real
 from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from diffbayes.errors import listed
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.information import X_LOG_X, g_statistic
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.kernels.smoothing import NO_KERNELS, back_off, empty_levels
+from diffbayes.learning.parameters.training import Training
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.base import checked_table
 from diffbayes.runtime.partitions import Partitions
@@ -17,15 +21,19 @@ from diffbayes.runtime.partitions import Partitions
 Prior: TypeAlias = Literal["backoff"] | float | Mapping[Label, ArrayLike]
 
 
-def pseudo_counts(net: BayesNet, rows: Partitions, prior: Prior) -> np.ndarray:
+Experience: TypeAlias = float | Mapping[Label, float] | None
+
+
+def pseudo_counts(training: Training, prior: Prior) -> np.ndarray:
     """One for each entry, flat. They are fixed before EM starts, so that it has one objective."""
+    net = training.net
     if isinstance(prior, str) and prior != "backoff":
         raise ValueError(f"the prior must be 'backoff', a number or a mapping from variables, not {prior!r}")
     if not isinstance(prior, Mapping):
         prior = {} if isinstance(prior, str) else dict.fromkeys(net.variables, prior)
     given: dict[Label, ArrayLike] = {net.variable(name): counts for name, counts in prior.items()}
     given = {v: 1.0 for v, node in net._nodes.items() if not node.is_table} | given
-    tables = _backed_off(net, rows, [v for v in net.variables if v not in given])
+    tables = _backed_off(net, training.rows, [v for v in net.variables if v not in given])
     for v, counts in given.items():
         tables[v] = checked_table(counts, f"the prior of {v!r}", v)
         if tables[v].ndim and not net._nodes[v].is_table:
@@ -34,9 +42,32 @@ def pseudo_counts(net: BayesNet, rows: Partitions, prior: Prior) -> np.ndarray:
             raise ValueError(
                 f"the prior of {v!r} must be a number or have shape {shape}, not {tables[v].shape}"
             )
-    return np.concatenate(
-        [np.broadcast_to(tables[scope[0]], table.shape).ravel() for scope, table in net.parameters]
-    )
+    parts = []
+    for ((v, *_), table), seen in zip(net.parameters, net._by_factor(training.seen), strict=True):
+        counts = np.broadcast_to(tables[v], table.shape)
+        if v not in training.blank and not (v in given and tables[v].ndim):
+            # A column that no row shows is shared out as the network has it, which keeps its meaning.
+            total = np.count_nonzero(table, axis=0) * (tables[v] if v in given else 1)
+            counts = np.where(seen.any(axis=0), counts, total * table)
+        parts.append(counts.ravel())
+    return np.concatenate(parts)
+
+
+def experience_counts(net: BayesNet, experience: Experience, fixed: Collection[Label]) -> np.ndarray:
+    """The network's own tables as pseudo-counts."""
+    if not isinstance(experience, Mapping):
+        experience = {} if experience is None else dict.fromkeys(net.variables, experience)
+    for count in experience.values():
+        if not (isinstance(count, Real) and 0 < count < math.inf):
+            raise ValueError(f"`experience` must be a positive number of rows, not {count!r}")
+    worth: dict[Label, ArrayLike] = dict.fromkeys(fixed, 0.0) | dict(net.experience)
+    worth |= {net.variable(name): count for name, count in experience.items()}
+    if unknown := [v for v in net.variables if v not in worth]:
+        raise ValueError(
+            f"the network does not say how many rows the tables of {listed(unknown)} are worth; give "
+            "`experience`"
+        )
+    return np.concatenate([(table * np.asarray(worth[scope[0]])).ravel() for scope, table in net.parameters])
 
 
 def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict[Label, np.ndarray]:

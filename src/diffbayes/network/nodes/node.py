@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from diffbayes.errors import NetworkError
 from diffbayes.labels import Label
 from diffbayes.network.base import Factor
 
@@ -103,6 +104,12 @@ class Node(Definition):
     @abstractmethod
     def draw(self, parents: Sequence[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
         """The position of a random state for each of `count` rows of the parents' positions."""
+
+    def adjusted(self, parents: Sequence[Label], changed: States) -> Self:
+        """For these parents, and `changed` states of some of the family, matched by name."""
+        raise NetworkError(
+            f"the states of {self.variable!r} and its parents cannot be changed", self.variable
+        )
 
     # How it follows the changes of a builder.
 
