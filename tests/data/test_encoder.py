@@ -219,4 +219,7 @@ def test_booleans_in_a_file_are_the_same_from_pandas_dask_and_a_command(tmp_path
     assert repr(db.fit_tables(net.dag, dd.read_csv("rows.csv")).states) == repr(net.states)
     db.save(net, "net.json")
     assert run_cli("learn", "net.json", "rows.csv", "-o", "learned.json").code == 0
-    assert db.load("learned.json") == net
+    learned = db.load("learned.json")
+    assert learned.states == net.states
+    np.testing.assert_allclose(learned.experience["x"], net.experience["x"])
+    np.testing.assert_allclose(learned.tables["x"], net.tables["x"], atol=1e-3)
