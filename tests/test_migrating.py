@@ -87,7 +87,8 @@ def test_pyagrums_queries(engine, bn):
     assert effect.toarray() == pytest.approx(engine.query(do={"c": "y"}).array("e"))
     ie.chgEvidence("e", "x")
     case = engine.case(SEEN, likelihoods=soft)
-    assert ie.posterior("a").toarray() == pytest.approx(case.update({"e": "x"}).array("a"))
+    case.update({"e": "x"})
+    assert ie.posterior("a").toarray() == pytest.approx(case.query().array("a"))
 
 
 def test_pyagrums_learning(engine, bn, tmp_path):

@@ -1,4 +1,6 @@
+import re
 import warnings
+from math import e, log
 from pathlib import Path
 
 import pytest
@@ -70,6 +72,30 @@ def test_weighted_sums_nest(tmp_path):
         db.save(diagram, tmp_path / "x.net")
 
 
+@pytest.mark.parametrize(
+    ("expression", "function"),
+    [
+        ("m*in", lambda m, w: m * w),
+        ("2*-m^2 + Sqrt(in)/1e1", lambda m, w: -2 * m**2 + w**0.5 / 10),
+        ("Max(m, in, 2.5) - min(m, Pow(in, 2))", lambda m, w: max(m, w, 2.5) - min(m, w**2)),
+        (
+            "If(m = 2, Ln(in), Exp(m &lt;&gt; in)) + (in &gt;= 4)",
+            lambda m, w: (log(w) if m == 2 else e) + (w >= 4),
+        ),
+    ],
+)
+def test_an_expression_is_a_utility_over_what_its_parents_depend_on(tmp_path, expression, function):
+    more = f"""<cpt id="sky"><state id="a"/><state id="b"/><probabilities>0.25 0.75</probabilities></cpt>
+    <utility id="in"><parents>sky d</parents><utilities>3 4 5 6</utilities></utility>
+    <maux id="total"><parents>m in</parents><expression>{expression}</expression></maux>"""
+    diagram = load_text(tmp_path, "xdsl", re.sub('<mau id="total">.*', more, MAU))
+    expected = [0.25 * function(m, a) + 0.75 * function(m, b) for m, a, b in ((2, 3, 5), (1, 4, 6))]
+    assert db.decide(diagram).options["d"].loc["now"].tolist() == pytest.approx(expected)
+    with pytest.warns(UserWarning, match="expressions of mau nodes"):
+        db.save(diagram, tmp_path / "copy.xdsl")
+    assert db.load(tmp_path / "copy.xdsl") == diagram
+
+
 def test_utilities_follow_netica_levels_that_fall(tmp_path):
     text = """bnet n { node x { discrete = FALSE; levels = (2, 1, 0); probs = (0.9, 0.1); };
         node u { kind = UTILITY; discrete = FALSE; parents = (x); functable = (10, -1); }; };"""
@@ -84,7 +110,10 @@ def test_utilities_follow_netica_levels_that_fall(tmp_path):
         ("d</parents><utilities>0", "u</parents><utilities>0", "cannot be a parent", 4, "v"),
         ("2 0.5", "2", "1 weights, but 2 parents", 5, "m"),
         ("u v", "d v", "'d' is not a utility", 5, "m"),
-        ("<weights>2 0.5</weights>", "<expression>u*v</expression>", "expression", 5, "m"),
+        ("<weights>2 0.5</weights>", "<expression>u*w</expression>", "'w', which is not one of", 5, "m"),
+        ("<weights>2 0.5</weights>", "<expression>Abs(u, v)</expression>", "not supported", 5, "m"),
+        ("<weights>2 0.5</weights>", "<expression>u.real</expression>", "not supported", 5, "m"),
+        ("<weights>2 0.5</weights>", "<expression>u/v</expression>", "finite", 5, "m"),
         ('<state id="b"/>', '<state id="b"/><parents>d</parents>', "cycle", 2, "d"),
         ('id="total"', 'id="v"', "declared twice", 6, "v"),
     ],

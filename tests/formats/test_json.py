@@ -93,3 +93,14 @@ def test_the_record_of_learning_keeps_its_types(tmp_path):
     }
     db.save(GARDEN.replace(learning=learning), tmp_path / "a.json")
     assert repr(db.load(tmp_path / "a.json").learning) == repr(learning)
+
+
+def test_a_file_of_version_3_opens_whole():
+    net = db.load(SAVED.with_name("boiler-version-3.json"))
+    about = net.annotations
+    assert (net.learning, net.experience["lid"]) == ({"tiers": [["valve"], ["hiss", "bar"]]}, 40)
+    assert net.intervals["bar"] == db.Intervals([2], 0, 6, open_ends="high")
+    assert (about.name, about.properties, about["hiss"].form) == ("Boiler", {"author": "R & D"}, "deterministic")
+    assert about["valve"].diagnosis.cost_given == {(("lid", "on"),): 30, (("lid", "off"),): 12.5}
+    assert about.evidence('May "24') == {"lid": "on", "hiss": "yes"}
+    assert db.Engine(net).query({"bar": 9})["valve"]["stuck"] == pytest.approx(0.028 / (0.028 + 0.096))

@@ -24,7 +24,7 @@ def read_annotations(root: Element, builder: FileBuilder) -> Annotations:
     variables, notes, pending = {}, [], layouts[:1]
     for group in pending:
         pending += group.all("submodel")
-        builder.unread += ["submodels, with the positions in them"] if group is not layouts[0] else []
+        builder.unread += ["submodels (and the positions in them)"] if group is not layouts[0] else []
         for shape in group.all("node", "textbox"):
             texts = _texts(shape)
             # A submodel has a window of its own, so its positions would collide with the others.

@@ -73,7 +73,7 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram | 
             _declare(node, builder, about)
         for node in nodes:
             _read_table(node, builder, first_parent_fastest=bool(by_agrum))
-        mau.read([node for node in elements if node.tag in mau.TAGS], builder)
+        mau.read([node for node in elements if node.tag in mau.TAGS], builder, about)
         diagnosis.read_costs(root, builder)
         name = root.attributes.get("id", UNTITLED)
         about = replace(

@@ -114,9 +114,7 @@ def _read_potential(source: MaskedText, builder: FileBuilder, block: Block, name
 
 def _pass_over(builder: FileBuilder, block: Block, read: list[str]) -> None:
     for name in block.others(read):
-        builder.unread.append(
-            "Hugin's settings (HR_...)" if _SETTING.fullmatch(name) else f"the attribute {name}"
-        )
+        builder.unread.append("Hugin's settings (HR_...)" if _SETTING.fullmatch(name) else brief(name))
 
 
 def _flattened(text: str) -> str:

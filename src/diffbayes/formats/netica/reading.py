@@ -127,10 +127,10 @@ class _Reader:
 
     def pass_over(self, block: Block, read: Container[str]) -> None:
         unread = self.builder.unread
-        unread += [f"the field {name}" for name in block.others(read)]
+        unread += map(brief, block.others(read))
         for inner in block.blocks:
             if inner.kind == "user":
-                unread += [f"the user field {name}" for name in inner.others([NOTE_KEY])]
+                unread += [f"the user field {brief(name)}" for name in inner.others([NOTE_KEY])]
             elif inner.kind == "visual":
                 usual = ["center", *(name for name, value in DISPLAY.items() if inner.word(name) == value)]
                 unread += ["the appearance (visual)"] if inner.blocks or inner.others(usual) else []
