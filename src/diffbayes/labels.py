@@ -102,6 +102,13 @@ class Labels:
         except TypeError:
             return None
         matches = self.by_meaning.get(meaning(value), [])
+        if (
+            not matches
+            and isinstance(value, float)
+            and abs(value) < 2**23
+            and float(np.float32(value)) == value
+        ):
+            matches = self.by_meaning.get(meaning(np.float32(value)), [])  # pandas widens float32's 0.7
         if isinstance(value, str):
             if not loose:
                 matches = [at for at in matches if not isinstance(self.labels[at], str)]

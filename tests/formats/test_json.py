@@ -100,7 +100,11 @@ def test_a_file_of_version_3_opens_whole():
     about = net.annotations
     assert (net.learning, net.experience["lid"]) == ({"tiers": [["valve"], ["hiss", "bar"]]}, 40)
     assert net.intervals["bar"] == db.Intervals([2], 0, 6, open_ends="high")
-    assert (about.name, about.properties, about["hiss"].form) == ("Boiler", {"author": "R & D"}, "deterministic")
+    assert (about.name, about.properties, about["hiss"].form) == (
+        "Boiler",
+        {"author": "R & D"},
+        "deterministic",
+    )
     assert about["valve"].diagnosis.cost_given == {(("lid", "on"),): 30, (("lid", "off"),): 12.5}
     assert about.evidence('May "24') == {"lid": "on", "hiss": "yes"}
     assert db.Engine(net).query({"bar": 9})["valve"]["stuck"] == pytest.approx(0.028 / (0.028 + 0.096))

@@ -153,7 +153,17 @@ def test_experience_survives_with_padding_and_odd_names(tmp_path, extension):
     net = db.BayesNet(
         parents, tables, {"a b": ["x", "y"], "one": ["z"], "c": ["x", "y"]}, experience=experience
     )
+    assert "counts of the rows" in said_on_saving(net, tmp_path / "plain.net")
+    assert "experience" not in (tmp_path / "plain.net").read_text()
+    net = net.replace(
+        annotations=db.Annotations(variables=dict.fromkeys(parents, db.Annotation(form="counted")))
+    )
     assert "counts" not in said_on_saving(net, tmp_path / f"a.{extension}")
     assert {
         v: rows.tolist() for v, rows in db.load(tmp_path / f"a.{extension}").experience.items()
     } == experience
+
+
+def test_hugins_experience_goes_back_as_it_came(tmp_path):
+    copy = db.load(save_quietly(load_text(tmp_path, "net", samples.NET), tmp_path / "a.net"))
+    assert copy.experience == {"hose": 10}

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import diffbayes as db
 from diffbayes.classifiers import BayesNetClassifier
+from diffbayes.discretizers import UniformDiscretizer
 from tests.helpers import run_cli
 
 DAY = 86_400
@@ -188,3 +189,14 @@ def test_an_interval_without_an_end_matters_only_where_the_answer_lies_in_it():
     assert engine.query(likelihoods={"age": [1, 0, 0]}).mean("age") == pytest.approx(9)
     with pytest.raises(ValueError, match="'>=65', which has no end"):
         engine.query().quantile("age", 0.9)
+
+
+def test_float32_values_find_states_that_are_numbers_and_a_discretizers_bins():
+    engine = db.Engine(db.BayesNet({"x": []}, {"x": [0.5, 0.5]}, {"x": [0.1, 0.7]}))
+    assert engine.query_batch(pd.DataFrame({"x": [0.7, 0.1]}, dtype="float32")).array("x")[:, 1].tolist() == [
+        1,
+        0,
+    ]
+    values = np.arange(1, 12)[:, None] / 10
+    bins = UniformDiscretizer().fit(values)
+    assert np.array_equal(bins.transform(values.astype(np.float32)), bins.transform(values))

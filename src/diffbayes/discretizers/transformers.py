@@ -17,6 +17,7 @@ from diffbayes.kernels.rows import effective_weights
 from diffbayes.learning.discretization.column import SortedColumn
 from diffbayes.learning.discretization.mdlp import mdlp_cuts
 from diffbayes.learning.discretization.unsupervised import quantile_cuts, uniform_cuts
+from diffbayes.network import Intervals
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,7 +41,7 @@ class _Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         X = self._encode(X)
         bins = np.empty(X.shape, order="F")
         for at, cuts in enumerate(self.cuts_):
-            bins[:, at] = np.searchsorted(cuts, X[:, at], side="right")
+            bins[:, at] = Intervals(cuts).positions(X[:, at])
         bins[np.isnan(X)] = np.nan
         return bins
 

@@ -18,6 +18,7 @@ def warn_of_losses(model: BayesNet | InfluenceDiagram, format: str) -> None:
     said = {name for each in about.variables.values() for name, part in vars(each).items() if part}
     forms = {each.form for each in about.variables.values()}
     spreads = any(each.quantiles is not None or each.means is not None for each in net.intervals.values())
+    are_hugins = all(about[v].form == "counted" for v in net.experience)
     parts = [  # each with whether the model has it, and the formats that hold it
         ("titles", about.title or "title" in said, _CAPTIONED),
         ("descriptions", about.description or "description" in said, _CAPTIONED),
@@ -33,7 +34,7 @@ def warn_of_losses(model: BayesNet | InfluenceDiagram, format: str) -> None:
         ("intervals", net.intervals, _ALL_BUT_UAI),
         ("quantiles of intervals", spreads, ()),
         ("marks on undecided arcs", net.undecided, ()),
-        ("counts of the rows behind the tables", net.experience, _NUMERIC),
+        ("counts of the rows behind the tables", net.experience, _NUMERIC if are_hugins else ("dne",)),
         ("noisy nodes (they become plain tables)", net.noisy, _XDSL),
         ("record of how the data file spelled its values", net.notation, ()),
         ("record of how it was learned", net.learning, ()),

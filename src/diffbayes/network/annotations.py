@@ -14,7 +14,7 @@ from diffbayes.labels import Label, Labels
 
 Position = tuple[float, float]
 Role = Literal["auxiliary", "fault", "observation"]
-Form = Literal["", "deterministic", "disconnected"]
+Form = Literal["", "deterministic", "disconnected", "counted"]
 Setting = tuple[tuple[Label, Label], ...]
 """Some variables, each with a state."""
 
@@ -70,7 +70,10 @@ class Annotation:
     properties: Mapping[str, str] = field(default_factory=dict)
     """The user's own keys and texts."""
     form: Form = ""
-    """How its file gave the table. It is written so again, as long as the table allows."""
+    """How its file gave the table. It is written so again, as long as the table allows.
+
+    A counted one came with Hugin's experience, which other tables go without: bnlearn cannot read it.
+    """
 
     def __post_init__(self) -> None:
         _refuse_all_but_text((self.title, self.description))

@@ -110,6 +110,7 @@ def _read_potential(source: MaskedText, builder: FileBuilder, block: Block, name
     if kind == "chance" and (counts := _words(source, block, "experience")):
         builder.at(block.places["experience"], name)
         builder.set_experience(name, parse_numbers(" ".join(counts)))
+        builder.annotate(name, form="counted")
 
 
 def _pass_over(builder: FileBuilder, block: Block, read: list[str]) -> None:

@@ -75,7 +75,7 @@ def _nodes_and_potentials(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
         yield f"\npotential ({own.name}{given})\n{{\n"
         if own.node:
             yield from assignment("  data", table_rows(own))
-        if own.name in experience:
+        if own.name in experience and own.annotation.form == "counted":
             yield from assignment("  experience", experience[own.name])
         yield "}\n"
 
