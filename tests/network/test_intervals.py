@@ -152,7 +152,7 @@ def test_of_a_learned_variable_only_the_declared_ends_refuse(bins, refused):
         if number in refused:
             with pytest.raises(ValueError, match="declared range"):
                 db.Engine(net).query({"x": number})
-            with pytest.raises(ValueError, match="in row 40"):
+            with pytest.raises(ValueError, match=r"in column 'x' is .*declared range"):
                 db.fit_tables({"x": []}, pd.DataFrame({"x": [*rows["x"], number]}), bins={"x": bins})
         else:
             assert db.Engine(net).query({"x": number}).evidence["x"] == net.states["x"][state]

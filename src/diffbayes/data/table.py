@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from diffbayes.data.unseen import Unseen
 from diffbayes.data.weights import WEIGHT, in_rows, weighed
 from diffbayes.errors import NetworkError, listed
 from diffbayes.labels import Label, Labels, distinct_labels, meaning
+from diffbayes.network import Intervals
 from diffbayes.runtime.partitions import Partitions, is_partitioned
 
 _MANY_CODES = 128  # more than ages or percentages have
@@ -172,6 +174,8 @@ def _found_columns(
     kinds |= {v: "number" for v in named if kinds.get(v) == "category"}
     columns, numeric, strays = {}, {}, dict[Label, tuple[float, ...]]()
     for v, numbers in _numeric_columns(frame, sources, kinds).items():
+        if isinstance(declared := named.get(v), Intervals):  # before a wild value is taken for a code
+            declared.refuse_outside(numbers.values, partial("a value in column {!r}".format, v))
         if v not in as_is:
             numbers, strays[v] = without_strays(
                 v, numbers, None if is_partitioned(frame) else frame[sources[v]]
