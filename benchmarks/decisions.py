@@ -97,6 +97,15 @@ def compare(diagram, remember, folder):
     return slow, first, again, slow / first, slow / again
 
 
+def frames():
+    print(markdown_header("Machine, steps", "All frames of `policy`"))
+    for steps in (50, 100, 400):
+        best = db.decide(machine(steps), threads=1)
+        start = time.process_time()
+        list(best.policy.values())
+        print(markdown_row(str(steps), 1e3 * (time.process_time() - start)))
+
+
 if __name__ == "__main__":
     pyagrum.setNumberOfThreads(1)
     print(markdown_header("Diagram", "Nodes", "pyAgrum", "First", "Again", "Gain, first", "Gain, again"))
@@ -109,3 +118,5 @@ if __name__ == "__main__":
     print(
         markdown_row("Geometric mean", *[""] * 4, *map(statistics.geometric_mean, zip(*gains, strict=True)))
     )
+    print()
+    frames()

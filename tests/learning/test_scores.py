@@ -82,7 +82,7 @@ def by_the_book(rows, name, variable, parents):
         likelihood
         - cost(counts, len(parents) + 1)
         + cost(totals, len(parents))
-        - (name == "sparse") * len(parents) * (math.log(len(rows.sizes)) + 60 / total)
+        - (name == "sparse") * len(parents) * (math.log(len(rows.sizes)) + max(75 / total - 0.75, 0))
     )
 
 

@@ -24,7 +24,8 @@ SCORES = ("sparse", "qnml", "bic", "bdeu")
 MAX_TABLE_ENTRIES = 1 << 19
 """A search gives no variable a larger table, unless required arcs do."""
 _FINEST_GRID = 24  # bits after the point
-_FEW_ROWS = 60  # see `Score.arc_cost`
+_FEW_ROWS = 100  # see `Score.arc_cost`
+_FEW_ROWS_COST = 0.75
 _CACHE_ENTRY = np.dtype([("key", "u8"), ("score", "f8")])
 _WORTH_THREADS = 1 << 26  # cells that a scan reads
 
@@ -61,11 +62,12 @@ class Score:
     def arc_cost(self, variables: int, rows: float) -> float:
         """Under "sparse", the nats that it takes to name the parent, and more where the rows are very few.
 
-        Chance alone makes some pairs agree in a handful of rows, and the regret is then too small to outweigh
-        that. The extra cost fades as AICc's correction does. At this size, nine in ten tables of noise with
-        up to 30 rows get no arc (`benchmarks.structure noise`).
+        Chance alone makes some pairs agree in a handful of rows, and the regret is too small to outweigh
+        that. The extra cost falls as 1/n, like AICc's correction. At this size, over four in five tables of
+        noise with up to 30 rows get no arc (`benchmarks.structure noise`).
         """
-        return math.log(variables) + _FEW_ROWS / rows if self.name == "sparse" else 0.0
+        extra = _FEW_ROWS_COST * max(_FEW_ROWS / rows - 1, 0)
+        return math.log(variables) + extra if self.name == "sparse" else 0.0
 
     def costs(self, rows: float, members: int, cells: np.ndarray, used: np.ndarray) -> np.ndarray:
         """What sets pay beside their log-likelihood, if `used` of their `cells` occur.
