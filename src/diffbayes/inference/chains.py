@@ -86,8 +86,8 @@ class ChainEngine:
             self._chain = Chain(shape, limits)
         except TooLargeError as error:
             carried = [net.variables[v] for v in dict(self._interface)]
-            reason = f". It carries the joint state of {listed(carried)}, which are not known at every step"
-            raise TooLargeError(f"{error}{reason if carried else ''}") from None
+            why = f"It carries the joint state of {listed(carried)}, which are not known at every step."
+            raise TooLargeError(error.reason, why if carried else error.advice) from None
         self.size = self._chain.size
         """The number of the interface's joint states."""
         self.cost = self._chain.cost

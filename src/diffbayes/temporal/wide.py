@@ -23,6 +23,8 @@ _MAX_TABLED = 1 << 14  # joint states, at which a compiled step is as slow as on
 _ROWS_TO_PLAN_FOR = 32  # through `Factors`, these take as long as planning a slice
 _LOOK_UP_COST, _FACTORS_COST = 2e4, 1e6  # nanoseconds for a row, about, by those two ways
 _SECONDS_A_CELL = {Factors: 1e-4, Sample: 2e-3}
+# Without findings a sample is always good, and a table beyond this takes tens of times as long for a step.
+_FORECAST_BYTES = 1 << 27
 _LOG_RANGE = 400.0  # a belief within this of 1 is safe as plain numbers
 
 
@@ -202,7 +204,10 @@ class WideBeliefs(Beliefs):
     ) -> Factors:
         """In compiled code, with one table of all variables that have a gap."""
         complete = self._complete_in(tape)
-        engine, members = engine_for(self.net, complete, self.limits), interface(self.net, complete)
+        limits = self.limits
+        if (tape.states[tape.places][:, self._sizes > 1] < 0).all() and (tape.likelihoods == 1).all():
+            limits = limits._replace(memory=min(limits.memory, _FORECAST_BYTES))
+        engine, members = engine_for(self.net, complete, limits), interface(self.net, complete)
 
         def unknown_part(place: int) -> tuple[Any, ...]:
             states = (tape.states[place - lag, v] for v, lag in members)
