@@ -15,7 +15,7 @@ def people(**ends):
     )
 
 
-@pytest.mark.parametrize("ends", [{}, {"low": 0, "high": 100}])
+@pytest.mark.parametrize("ends", [{}, {"low": 0, "high": 100, "open_ends": "high"}])
 @pytest.mark.parametrize("value", [20, 20.5, "20", 130])
 def test_a_value_is_its_own_mean_and_quantiles(ends, value):
     engine = people(**ends)
