@@ -125,3 +125,10 @@ def test_oversampling_still_moves_a_classifiers_prior():
     frame = pd.concat([frame, *[frame[:40]] * 3])
     model = BayesNetClassifier(1).fit(frame.drop(columns="y"), frame["y"])
     assert model.predict_proba(noise(1, 4) * np.nan)[0] == pytest.approx([0.5, 0.5])
+
+
+def test_samples_of_published_networks_have_no_copies(data):
+    from benchmarks.structure import published_networks
+
+    for name, net in published_networks():
+        assert evidence(db.Engine(net).sample(500, seed=0)) == 500, name

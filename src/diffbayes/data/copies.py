@@ -119,11 +119,11 @@ def _by_lone_rows(codes: list[np.ndarray], times: np.ndarray, is_lone: np.ndarra
     Such rows show whether a sparse table has copies, and at what rate. The others are scaled down by that.
     """
     is_measured = is_lone & (np.sum([np.bincount(own)[own] == 1 for own in codes], axis=0) > 1)
-    # Related columns make common rows likelier than they seem. Copying takes the rarest rows as well.
-    commonness = np.round(sum(np.log(np.bincount(own, times)[own] - times + 1) for own in codes), 9)
-    is_rare = commonness <= np.quantile(commonness, 0.25)
     for partners in (0, _MOST_PARTNERS):  # the quick look clears most tables
-        expected = _expected_times(codes, times, partners)
+        expected = _expected_times(codes, times, partners, times)
+        # Related columns make common rows likelier than they seem. Copying takes the rarest rows as well.
+        commonness = _expected_times(codes, times, partners, 1)
+        is_rare = commonness <= np.quantile(commonness, 0.25) * (1 + 1e-9)
         is_judged = is_lone & (expected < _UNLIKELY)
         is_sure = is_judged & (is_measured | is_rare)
         excess = np.sum((times - 1 - expected)[is_sure])
@@ -157,16 +157,18 @@ def _dispersion(patterns: pd.DataFrame, keys: np.ndarray, times: np.ndarray) -> 
     return min(ratios) if len(ratios) >= _MIN_PAIRS else 1.0
 
 
-def _expected_times(codes: list[np.ndarray], times: np.ndarray, partners: int) -> np.ndarray:
+def _expected_times(
+    codes: list[np.ndarray], times: np.ndarray, partners: int, own_times: np.ndarray | int
+) -> np.ndarray:
     """How often each distinct row would come by chance, at a generous estimate.
 
     A cell is as likely as its column makes it, or as the other rows make it beside one earlier cell. So many
-    `partners` are tried for that, among the columns of few values.
+    `partners` are tried for that, among the columns of few values. A row counts `own_times` in its column.
     """
     expected, earlier = np.full(len(times), times.sum()), list[tuple[np.ndarray, np.ndarray]]()
     for own in codes:
         sharing, size = np.bincount(own, times)[own], own.max() + 1
-        chances = sharing / times.sum()
+        chances = (sharing - times + own_times) / times.sum()
         if partners and size <= _MOST_STATES:
             for other, others_sharing in earlier[-partners:]:
                 pairs = other * size + own
