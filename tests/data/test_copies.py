@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
 import diffbayes as db
+from benchmarks.structure import published_networks
 from diffbayes.classifiers import BayesNetClassifier
 from diffbayes.data.copies import without_copies
 from tests.helpers import random_network, run_cli
@@ -57,6 +58,12 @@ def test_a_join_shows_in_a_table_whose_rows_also_repeat_by_chance(columns, level
     frame = joined(noise(500, columns, levels))
     assert 300 < evidence(frame) < 600
     assert not db.learn_structure(frame).arcs
+
+
+def test_a_few_huge_groups_give_noise_no_arcs():
+    frame = noise(1000, 6, 4)
+    sizes = np.random.default_rng(0).zipf(2, 1000).clip(max=200)
+    assert not db.learn_structure(frame.loc[frame.index.repeat(sizes)]).arcs
 
 
 def test_a_double_export_gives_the_network_of_one_and_says_so():
@@ -128,7 +135,5 @@ def test_oversampling_still_moves_a_classifiers_prior():
 
 
 def test_samples_of_published_networks_have_no_copies(data):
-    from benchmarks.structure import published_networks
-
     for name, net in published_networks():
         assert evidence(db.Engine(net).sample(500, seed=0)) == 500, name

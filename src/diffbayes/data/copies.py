@@ -101,9 +101,12 @@ def _observations(patterns: pd.DataFrame, times: np.ndarray, are_rows: bool) -> 
         has_derived_column |= codes[-1].any() and not differs_here.any()
     seen = _by_lone_rows(codes, times, ~has_neighbour & ~_is_plain(patterns))
     # A column that follows from the others relates every pair of them.
-    if seen is None and not has_derived_column and has_neighbour.mean() > 0.5 and times.mean() <= _MOST_TIMES:
-        rate = _dispersion(patterns, keys, times)
-        return times / rate if rate > _MIN_DISPERSION else None
+    is_testable = not has_derived_column and has_neighbour.mean() > 0.5 and times.mean() <= _MOST_TIMES
+    if seen is None and is_testable and _dispersion(patterns, keys, times) > _MIN_DISPERSION:
+        # No common scale allows for a few huge groups, so those are cut down first.
+        expected = _expected_times(codes, times, _MOST_PARTNERS, 1)
+        seen = np.minimum(times, np.maximum(np.quantile(times, 0.9), 2 * expected))
+        return seen / max(_dispersion(patterns, keys, seen), 1)
     return seen
 
 
