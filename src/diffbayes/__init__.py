@@ -20,8 +20,8 @@ _NAMES_BY_HOME = {
     "inference": "Assignment BatchPosterior Engine Gradients Joint LiveCase Posterior",
     "learning": "Comparison arc_strength averaged_structure compare fit_tables learn_network learn_structure "
     "score_structure update_tables",
-    "network": "DAG Annotation Annotations BayesNet InfluenceDiagram Intervals MarkovNet NetworkBuilder "
-    "noisy_max noisy_or",
+    "network": "DAG Annotation Annotations BayesNet Diagnosis InfluenceDiagram Intervals MarkovNet "
+    "NetworkBuilder between noisy_max noisy_or",
     "storage": "load save",
     "temporal": "DynamicNet",
     "temporal.filtering": "Filter",

@@ -49,6 +49,18 @@ class BatchEvidence:
                 self.weights.append((v, np.outer(agrees, np.ones(len(net.states[v])))))
             self.numbers[v] = np.full(len(indices), number)
 
+    def case(self, row: int) -> Evidence:
+        net = self.shared.net
+        states = zip(self.variables, self.indices[row].tolist(), strict=True)
+        findings = {v: net.states[v][at] for v, at in states if at >= 0}
+        for v, numbers in self.numbers.items():
+            if not np.isnan(numbers[row]):
+                findings[v] = net.intervals[v].typed(np.array(numbers[row])).item()
+        case = Evidence(net, findings, do=self.shared.do)
+        for v, weights in self.weights[len(self.shared.variables) :]:
+            case = case.within(v, weights if weights.ndim == 1 else weights[row])
+        return case
+
     @classmethod
     def of_states(cls, net: Network, states: np.ndarray, likelihoods: Likelihoods = None) -> Self:
         """From (variables, rows) positions for all of the network's variables."""

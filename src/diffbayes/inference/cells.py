@@ -1,6 +1,7 @@
 """Each cell of a table given the rest of its row: filling the empty ones, and doubting the others."""
 
 import warnings
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.imputation import reconciled
 from diffbayes.inference.retraction import retracted
 from diffbayes.inference.wide import Fallback
-from diffbayes.network import BayesNet, Intervals, Label
+from diffbayes.network import BayesNet, Intervals, Label, Network
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.nodes.table import TableNode
 
@@ -30,19 +31,18 @@ class _Predicted(NamedTuple):
     probabilities: dict[int, np.ndarray]  # by variable: (its flagged rows, states)
 
 
-class Cells:
+class Cells(ABC):
     """A frame, and the states of a network's variables in it. `columns` gives each variable's column."""
 
     def __init__(
         self,
-        compiled: CompiledNetwork,
+        net: Network,
         schema: Schema,
         frame: Frame,
         columns: dict[Label, Label] | None,
         unseen: Unseen | None,
     ) -> None:
-        net = self.net = compiled.net
-        self._compiled = compiled
+        self.net = net
         self._numbers = net._variable_labels.positions
         self.schema = schema
         self.frame = as_pandas(frame)
@@ -55,6 +55,52 @@ class Cells:
         self._values = coded.numbers
         if unseen is None:
             noted.report()
+
+    @abstractmethod
+    def some(self, rows: np.ndarray) -> "Cells": ...
+
+    @abstractmethod
+    def priors(self) -> dict[Label, np.ndarray]:
+        """The distribution of each variable that has a column, without evidence."""
+
+    @abstractmethod
+    def predictions(self, variable: Label) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows that have the variable; its states there; and its distribution given the rest of each."""
+
+    @abstractmethod
+    def surprise(self) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
+        """For each variable, the rows whose cell is empty and values for them; and the impossible rows."""
+
+    def imputed(self) -> pd.DataFrame:
+        (guesses, impossible), result = self.guesses(), self.frame.copy()
+        for v, (rows, values) in guesses.items():
+            result[self.columns[v]] = _filled(self.frame[self.columns[v]], rows, values).array
+        if len(impossible):
+            warnings.warn(
+                f"{counted(len(impossible), 'row')} with impossible evidence kept the empty cells; the "
+                f"first is at position {impossible[0]}",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        return result
+
+
+class StateCells(Cells):
+    """Under a network of tables."""
+
+    def __init__(
+        self,
+        compiled: CompiledNetwork,
+        schema: Schema,
+        frame: Frame,
+        columns: dict[Label, Label] | None,
+        unseen: Unseen | None,
+    ) -> None:
+        super().__init__(compiled.net, schema, frame, columns, unseen)
+        self._compiled = compiled
 
     @cached_property
     def _factors(self) -> list[tuple[list[int], Node]]:
@@ -75,17 +121,15 @@ class Cells:
         return holders
 
     def some(self, rows: np.ndarray) -> "Cells":
-        return Cells(self._compiled, self.schema, self.frame.iloc[rows], self.columns, Unseen())
+        return StateCells(self._compiled, self.schema, self.frame.iloc[rows], self.columns, Unseen())
 
     def priors(self) -> dict[Label, np.ndarray]:
-        """The distribution of each variable that has a column, without evidence."""
         batch = query_rows(
             self._compiled, BatchEvidence(self.net, [], np.empty((1, 0))), self.columns, Fallback()
         )
         return {v: batch.array(v)[0] for v in self.columns}
 
     def predictions(self, variable: Label) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows that have the variable; its states there; and its distribution given the rest of each."""
         own = self._numbers[variable]
         rows = np.flatnonzero(self._states[own] >= 0)
         probabilities = np.empty((len(rows), len(self.net.states[variable])))
@@ -151,10 +195,9 @@ class Cells:
         return pd.DataFrame(nats, self.frame.index, self.frame.columns)
 
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
-        """For each variable, the rows whose cell is empty and values for them; and the impossible rows."""
         gaps = np.zeros(self._states.shape, bool)
         for v, name in self.columns.items():
-            gaps[self._numbers[v]] = _is_empty(self.frame[name]) & (self._states[self._numbers[v]] < 0)
+            gaps[self._numbers[v]] = is_empty(self.frame[name]) & (self._states[self._numbers[v]] < 0)
         rows = np.flatnonzero(gaps.any(axis=0))
         states, gaps = self._states[:, rows], gaps[:, rows]
         variables = [v for v in self.columns if gaps[self._numbers[v]].any()]
@@ -179,22 +222,9 @@ class Cells:
             if v in means:
                 values = _within(self.net.intervals[v], best, means[v])
             else:
-                values = _spelled(self.schema.by_name[v], self.frame[self.columns[v]])[best]
+                values = spelled(self.schema.by_name[v], self.frame[self.columns[v]])[best]
             guesses[v] = rows[gaps[at]], values
         return guesses, rows[~is_possible]
-
-    def imputed(self) -> pd.DataFrame:
-        (guesses, impossible), result = self.guesses(), self.frame.copy()
-        for v, (rows, values) in guesses.items():
-            result[self.columns[v]] = _filled(self.frame[self.columns[v]], rows, values).array
-        if len(impossible):
-            warnings.warn(
-                f"{counted(len(impossible), 'row')} with impossible evidence kept the empty cells; the "
-                f"first is at position {impossible[0]}",
-                RuntimeWarning,
-                stacklevel=3,
-            )
-        return result
 
 
 def _of_states(probabilities: np.ndarray, states: np.ndarray) -> np.ndarray:
@@ -210,7 +240,7 @@ def _tail_nats(intervals: Intervals, values: np.ndarray) -> np.ndarray:
     return 2 * np.log(np.hypot(beyond, width) / width)
 
 
-def _is_empty(cells: pd.Series) -> np.ndarray:
+def is_empty(cells: pd.Series) -> np.ndarray:
     if cells.dtype.kind != "O" and cells.dtype.kind != "U":
         return (cells.isna() | (cells != cells).fillna(False)).to_numpy(bool)
     codes, values = factorize(cells)
@@ -231,7 +261,7 @@ def _within(intervals: Intervals, positions: np.ndarray, means: np.ndarray) -> n
     return as_column(np.where(intervals.positions(means) == positions, means, middles), intervals)
 
 
-def _spelled(column: Column, cells: pd.Series) -> np.ndarray:
+def spelled(column: Column, cells: pd.Series) -> np.ndarray:
     """The states, as the cells spell them."""
     spellings = {column.position(value): value for value in factorize(cells)[1]}
     return np.fromiter((spellings.get(*pair) for pair in enumerate(column.categories)), object)

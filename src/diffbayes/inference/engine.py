@@ -17,7 +17,7 @@ from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.planner import Plan
 from diffbayes.contraction.planning.slicing import checked_limits
 from diffbayes.contraction.running import Progress
-from diffbayes.errors import TooLargeError, bytes_text
+from diffbayes.errors import TooLargeError, bytes_text, counted
 from diffbayes.inference.batch_evidence import BatchEvidence
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.compiled import CompiledNetwork
@@ -38,7 +38,8 @@ from diffbayes.inference.results import (
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.inference.wide import Fallback
 from diffbayes.labels import distinct_labels
-from diffbayes.network import Label, Network
+from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network.numeric.spread import Spread
 from diffbayes.runtime.memory import machine_memory
 
 if TYPE_CHECKING:
@@ -61,11 +62,12 @@ class Engine:
 
     With `approximate`, a `query`, a row of a batch or an `mpe` that would be refused takes `time_limit` by
     the clock instead, and says how wrong its answer may be. `seed` seeds its sampling. All else stays exact.
+    Formulas that have no closed form are always estimated, with their errors, and by effort that is counted.
 
-    Every query takes three kinds of evidence. `evidence` maps variables to their observed states; None and
-    NaN are unobserved. In `likelihoods` a variable has a weight for each state, as a sequence or by name, or
-    a set of allowed states. `do` cuts a variable from its parents, and sets it to a state or to a
-    distribution.
+    Every query takes three kinds of evidence. `evidence` maps variables to their observed states, numbers or
+    ranges; None and NaN are unobserved. In `likelihoods` a variable has a weight for each state, as a
+    sequence or by name, or a set of allowed states. `do` cuts a variable from its parents, and sets it to a
+    state, a number or a distribution.
 
     >>> from diffbayes.examples import asia
     >>> round(Engine(asia()).query({"smoke": "yes", "xray": "yes"})["lung"]["yes"], 4)
@@ -91,11 +93,48 @@ class Engine:
         if approximate and time_limit == math.inf:
             raise ValueError("`approximate` needs a finite `time_limit`")
         self.net, self._fallback = net, Fallback(approximate, int(seed), is_offered=True)
-        self._compiled = CompiledNetwork(net, self.limits, progress)
+        self._progress = progress
+        self._numeric = None
+        if isinstance(net, BayesNet) and net.formulas:
+            from diffbayes.inference.numeric.questions import Questions  # which loads SciPy
+
+            self._numeric = Questions(net, self.limits, int(seed), progress)
+        else:
+            _ = self._compiled
+
+    @cached_property
+    def _compiled(self) -> CompiledNetwork:
+        """Raises for a network with formulas."""
+        return CompiledNetwork(self.net, self.limits, self._progress)
+
+    @cached_property
+    def _discretized(self) -> "Engine":
+        assert isinstance(self.net, BayesNet)
+        other = copy.copy(self)
+        vars(other).pop("_schema", None)
+        other.net = self.net.discretized()
+        other._numeric = None
+        return other
+
+    def _with_states(self, case: Evidence, query: str) -> tuple["Engine", Evidence]:
+        """The engine and the evidence for a `query` that needs states."""
+        if self._numeric is None:
+            return self, case
+        warnings.warn(
+            f"`{query}` needs states, so it answers for `net.discretized()`; "
+            "an engine of that network does so without this warning",
+            stacklevel=3,
+        )
+        return self._discretized, case.on(self._discretized.net)
 
     @cached_property
     def plan(self) -> Plan:
-        """The cost of the whole network. Findings and targets only lower it."""
+        """The cost of the whole network. Findings and targets only lower it.
+
+        With formulas it is that of `net.discretized()`.
+        """
+        if self._numeric:
+            return self._discretized.plan
         return Plan.of(self._compiled.problem.tree)
 
     @property
@@ -110,10 +149,12 @@ class Engine:
         return other
 
     def __getstate__(self) -> dict[str, object]:
-        return {"plan": self.plan} | vars(self)  # planned here, so that no copy has to
+        plan = {} if self._numeric else {"plan": self.plan}  # planned here, so that no copy has to
+        return plan | vars(self)
 
     def __repr__(self) -> str:
-        return f"<Engine: {len(self.net.variables):,} variables, {self.plan}>"
+        cost = counted(len(self.net.formulas), "formula") if self._numeric else self.plan
+        return f"<Engine: {len(self.net.variables):,} variables, {cost}>"
 
     def query(
         self,
@@ -125,6 +166,8 @@ class Engine:
         """The posterior of each target (default: every variable), and log P(evidence)."""
         net, case, started = self.net, Evidence(self.net, evidence, likelihoods, do), time.monotonic()
         asked = None if targets is None else net._named(targets)
+        if self._numeric:
+            return self._numeric.query(case, asked)
         compiled = self._compiled.under(case, asked)
         try:
             result, accuracy = marginals(compiled, case, asked), None
@@ -133,7 +176,9 @@ class Engine:
         if result.log_total == -math.inf:
             raise case.impossible()
         spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
-        return Posterior(net, spans, result.states, result.log_total, case.observed, case.numbers, accuracy)
+        return Posterior(
+            net, spans, result.states, result.log_total, case.observed, case.numbers, accuracy, case.ranges
+        )
 
     def case(
         self,
@@ -159,7 +204,7 @@ class Engine:
         impossible row gets NaN and -inf, and a warning counts such rows.
         """
         cases = BatchEvidence.of_frame(self.net, self._schema, frame, likelihoods, do)
-        batch = query_rows(self._compiled, cases, targets, self._fallback)
+        batch = self._rows(cases, targets)
         if len(impossible := np.flatnonzero(batch.log_evidence == -np.inf)):
             warnings.warn(
                 f"{len(impossible)} of {len(batch)} rows have impossible evidence and get NaN; "
@@ -179,6 +224,13 @@ class Engine:
     ) -> BatchPosterior:
         """`query_batch`, without its warning, for (rows, variables) positions of states; -1 is unobserved."""
         cases = BatchEvidence(self.net, self._distinct(variables), np.asarray(indices), likelihoods, do)
+        return self._rows(cases, targets)
+
+    def _rows(self, cases: BatchEvidence, targets: Targets) -> BatchPosterior:
+        if self._numeric:
+            return self._numeric.rows(
+                cases, self.net.variables if targets is None else self.net._named(targets)
+            )
         return query_rows(self._compiled, cases, targets, self._fallback)
 
     def impute(self, frame: "Frame") -> "pd.DataFrame":
@@ -206,8 +258,9 @@ class Engine:
         do: Interventions = None,
     ) -> Joint:
         """The joint posterior of `variables`, with one axis for each in the order asked."""
-        asked, case = self._distinct(variables), Evidence(self.net, evidence, likelihoods, do)
-        return Joint(joint(self._compiled, asked, case)[0], {v: self.net.states[v] for v in asked})
+        asked = self._distinct(variables)
+        engine, case = self._with_states(Evidence(self.net, evidence, likelihoods, do), "joint")
+        return Joint(joint(engine._compiled, asked, case)[0], {v: self.net.states[v] for v in asked})
 
     @overload
     def mpe(
@@ -234,7 +287,8 @@ class Engine:
 
         With `k`, a list of the `k` most probable, best first; it is shorter if fewer are possible.
         """
-        return self._most_probable(None, Evidence(self.net, evidence, likelihoods, do), k)
+        engine, case = self._with_states(Evidence(self.net, evidence, likelihoods, do), "mpe")
+        return engine._most_probable(None, case, k)
 
     @overload
     def map(
@@ -266,8 +320,8 @@ class Engine:
         k: int | None = None,
     ) -> Assignment | list[Assignment]:
         """The most probable state of `variables` together, with the others summed out. `k` is as in `mpe`."""
-        case = Evidence(self.net, evidence, likelihoods, do)
-        return self._most_probable(self.net._named(variables), case, k)
+        engine, case = self._with_states(Evidence(self.net, evidence, likelihoods, do), "map")
+        return engine._most_probable(self.net._named(variables), case, k)
 
     def _most_probable(
         self, asked: list[Label] | None, case: Evidence, k: int | None
@@ -297,9 +351,10 @@ class Engine:
         *,
         numbers: bool = False,
     ) -> "pd.DataFrame":
-        """`n` independent draws from the exact posterior, as a frame with a column for every variable.
+        """`n` independent draws from the posterior, as a frame with a column for every variable.
 
-        With `numbers`, an interval variable gets a value from within its interval in place of the name.
+        A formula's number is a number. With `numbers`, an interval variable gets a value from within its
+        interval too, in place of the name.
         """
         from diffbayes.data.frames import as_column, state_frame
 
@@ -309,23 +364,27 @@ class Engine:
             raise TooLargeError(f"{n:,} draws need {bytes_text(needed)} of memory; ask for them in parts")
         case = Evidence(self.net, evidence, likelihoods, do)
         rng = np.random.default_rng(seed)
-        draws = sample_indices(self._compiled.under(case), case, n, rng)
-        frame = state_frame(self.net.states, draws)
-        for v, intervals in self.net.intervals.items() if numbers else ():
-            at = self.net._variable_labels.positions[v]
-            values = (
-                np.full(n, case.numbers[v])
-                if v in case.numbers
-                else intervals.value(draws[:, at], rng.random(n))
-            )
-            frame.isetitem(at, as_column(values, intervals))
+        net = self.net
+        if self._numeric:
+            draws, values = self._numeric.sample(case, n, rng)
+        else:
+            draws, values = sample_indices(self._compiled.under(case), case, n, rng), {}
+        frame = state_frame(net.states, draws)
+        for v in (v for v in net.intervals if numbers or v in net._numeric):
+            at = net._variable_labels.positions[v]
+            if v in case.numbers:
+                values[v] = np.full(n, case.numbers[v])
+            elif v not in values:
+                values[v] = Spread(net.intervals[v], case.ranges.get(v)).value(draws[:, at], rng.random(n))
+            frame.isetitem(at, as_column(values[v], net.intervals[v]))
         return frame
 
     def gradients(
         self, evidence: Findings = None, likelihoods: Likelihoods = None, do: Interventions = None
     ) -> Gradients:
         """The derivatives of log P(evidence) by every indicator and every table entry."""
-        return gradients(self._compiled, Evidence(self.net, evidence, likelihoods, do))
+        engine, case = self._with_states(Evidence(self.net, evidence, likelihoods, do), "gradients")
+        return gradients(engine._compiled, case)
 
     def _log_derivatives(
         self, evidence: Evidence, variables: Sequence[Label], *, tables: bool
@@ -354,9 +413,13 @@ class Engine:
         self, frame: "Frame", columns: dict[Label, Label] | None = None, unseen: "Unseen | None" = None
     ) -> "Cells":
         """Unless given, each variable's column is found by its name, and unknown values are warned of."""
-        from diffbayes.inference.cells import Cells
+        from diffbayes.inference.cells import StateCells
 
-        return Cells(self._compiled, self._schema, frame, columns, unseen)
+        if self._numeric:
+            from diffbayes.inference.numeric.cells import NumericCells
+
+            return NumericCells(self._numeric.solver, self._schema, frame, columns, unseen)
+        return StateCells(self._compiled, self._schema, frame, columns, unseen)
 
     @cached_property
     def _schema(self) -> "Schema":

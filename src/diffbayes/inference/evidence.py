@@ -1,19 +1,21 @@
 """Findings, likelihoods and interventions, checked against a network and turned into one weight a state."""
 
 import math
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError, brief, listed
 from diffbayes.graph.causal import deciding_arcs, warn_of_undecided
-from diffbayes.labels import is_missing
+from diffbayes.inference.figures import as_intervals
+from diffbayes.labels import is_missing, plain
 from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Label, Network
 from diffbayes.network.findings import PlacedState
+from diffbayes.network.numeric.spread import Between, Spread
 
 Findings: TypeAlias = "Mapping[Label, Label] | Evidence | None"
-"""A state for each observed variable. None and NaN are unobserved."""
+"""A state, a plain value or a range for each observed variable. None and NaN are unobserved."""
 Likelihoods: TypeAlias = Mapping[Label, Any] | None
 """For each variable: a weight for each state, by position or by name, or the set of states it may have."""
 Interventions: TypeAlias = Mapping[Label, Any] | None
@@ -27,7 +29,7 @@ _MAX_QUOTED = 8
 class Evidence:
     """All that is known of one case. Every query takes one in place of its `evidence`."""
 
-    __slots__ = ("distributions", "do", "likelihoods", "net", "numbers", "observed", "weights")
+    __slots__ = ("distributions", "do", "likelihoods", "net", "numbers", "observed", "ranges", "weights")
 
     def __init__(
         self,
@@ -38,9 +40,11 @@ class Evidence:
     ) -> None:
         self.net = net
         self.observed: dict[Label, Label] = {}
-        """The states that were found or set, as the network spells them."""
+        """The states that were found or set, as the network spells them. A formula's number is itself."""
         self.numbers: dict[Label, float] = {}
         """Of the interval variables that were given as plain values."""
+        self.ranges: dict[Label, tuple[float, float]] = {}
+        """Of those that were given with `between`. One that has a table gets a likelihood from it too."""
         self.likelihoods: dict[Label, np.ndarray] = {}
         self.do: dict[Label, Any] = {}
         """The interventions: a state or a plain value as it was given, or a distribution."""
@@ -51,7 +55,7 @@ class Evidence:
         if isinstance(findings, Evidence):
             if findings.net is not net and findings.net.states != net.states:
                 raise ValueError("this evidence is about another network")
-            for name in ("observed", "numbers", "likelihoods", "do", "distributions", "weights"):
+            for name in ("observed", "numbers", "ranges", "likelihoods", "do", "distributions", "weights"):
                 setattr(self, name, getattr(findings, name).copy())
             findings = None
         if do is not None:
@@ -67,7 +71,7 @@ class Evidence:
     @property
     def variables(self) -> list[Label]:
         """Those of which anything is known."""
-        return list({**self.observed, **self.likelihoods, **self.distributions})
+        return list({**self.observed, **self.ranges, **self.likelihoods, **self.distributions})
 
     @property
     def intervened(self) -> list[Label]:
@@ -75,8 +79,26 @@ class Evidence:
 
     def findings(self) -> dict[Label, Label]:
         """What was observed and could be retracted: a state, or a likelihood in words. Not interventions."""
-        found = {v: self._in_words(v, weights) for v, weights in self.likelihoods.items()} | self.observed
+        found = {v: self._in_words(v, weights) for v, weights in self.likelihoods.items()}
+        found |= {v: str(self.range_of(v)) for v in self.ranges} | self.observed
         return {v: value for v, value in found.items() if v not in self.do or v in self.distributions}
+
+    def range_of(self, variable: Label) -> Between:
+        typed = self.net.intervals[variable].typed
+        return Between(
+            *(None if math.isinf(end) else typed(np.array(end)).item() for end in self.ranges[variable])
+        )
+
+    def on(self, net: Network) -> "Evidence":
+        """The same on a network with the same states, and perhaps more variables or fewer formulas."""
+        numbers = {v: self.net.intervals[v].typed(np.array(x)).item() for v, x in self.numbers.items()}
+        ranges = {v: self.range_of(v) for v in self.ranges if v in self.net._numeric}
+        other = Evidence(net, self.observed | numbers | ranges, do=self.do)
+        for v, likelihood in self.likelihoods.items():
+            other.likelihoods[v] = other.likelihoods.get(v, 1.0) * likelihood
+            other.weights[net._spans[v]] *= likelihood
+        other.ranges |= self.ranges
+        return other
 
     def largest_likelihood(self, variable: Label) -> float:
         """Of the states that its finding allows; 1 without a likelihood."""
@@ -111,7 +133,8 @@ class Evidence:
 
     def impossible(self) -> ImpossibleEvidenceError:
         parts = [f"{v}={state}" for v, state in self.observed.items()]
-        parts += [f"the likelihood of {v}" for v in self.likelihoods]
+        parts += [f"{v} {self.range_of(v)}" for v in self.ranges]
+        parts += [f"the likelihood of {v}" for v in self.likelihoods if v not in self.ranges]
         parts += [f"the intervention on {v}" for v in self.distributions]
         if not parts:
             return ImpossibleEvidenceError("every joint state of this network has weight zero")
@@ -123,7 +146,7 @@ class Evidence:
     def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
         exact, observed = self.net._findings.exact, self.observed
         weights: Any = self.weights.data  # writing through a memoryview takes a third of NumPy's time
-        for finding in findings:
+        for finding in self._without_numbers(findings) if self.net._numeric else findings:
             try:
                 found = exact.get(finding)
             except TypeError:
@@ -139,17 +162,54 @@ class Evidence:
             weights[span] = zeros
             weights[place] = kept
 
+    def _without_numbers(self, findings: Iterable[tuple[Label, Label]]) -> Iterator[tuple[Label, Label]]:
+        """Takes plain floats at once, since `_interpreted` would take longer than a Gaussian query."""
+        unbounded = self.net._self_cut
+        for name, value in findings:
+            if (
+                type(value) is float
+                and name in unbounded
+                and name not in self.observed
+                and math.isfinite(value)
+            ):
+                self.observed[name] = self.numbers[name] = value
+            else:
+                yield name, value
+
     def _interpreted(self, name: Label, value: Label) -> PlacedState | None:
-        """For a finding that is not spelled as the network has it. None if it is missing."""
+        """For a finding that is not spelled as the network has it. None if it is missing, or no state."""
         net, variable = self.net, self.net.variable(name)
         labels = net._state_labels(variable)
         if is_missing(value) and value not in labels.positions:
+            return None
+        if isinstance(value, Between):
+            self._confine(variable, value)
             return None
         position = labels.index(value)
         number = net.intervals[variable].number(value) if variable in net.intervals else None
         if number is not None and self.numbers.setdefault(variable, number) != number:
             raise ImpossibleEvidenceError(f"the evidence is impossible: {variable} is given two values")
+        if number is not None and variable in net._numeric:
+            self.observed[variable] = plain(value) if net.intervals[variable].kind != "number" else number
+            return None
         return net._findings.by_place[net._spans[variable].start + position]
+
+    def _confine(self, variable: Label, given: Between) -> None:
+        intervals, places = as_intervals(self.net, variable)
+        low, high = given.ends(intervals)
+        if places is not None:
+            shares = ((low <= intervals.means) & (intervals.means <= high))[places]
+        elif low == high:
+            self._observe([(variable, given.low)])
+            return
+        else:
+            self.ranges[variable] = (low, high)
+            if variable in self.net._numeric:
+                return
+            shares = Spread(intervals, (low, high)).shares
+        if not shares.any():
+            raise ImpossibleEvidenceError(f"the evidence is impossible: no value of {variable} is {given}")
+        self._weigh(variable, shares)
 
     def _weigh(self, variable: Label, likelihood: Any) -> None:
         if variable in self.likelihoods:
@@ -163,6 +223,8 @@ class Evidence:
             return
         if not self.net._owners:
             raise ValueError("`do` needs a Bayesian network: a Markov network has no arcs to cut")
+        if isinstance(value, Between):
+            raise ValueError(f"an intervention sets {variable!r} to one value, not to a range")
         if variable in self.do:
             raise ValueError(f"{variable!r} has two interventions")
         if isinstance(value, str) or not isinstance(value, Iterable) or labels.find(value) is not None:

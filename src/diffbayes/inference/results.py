@@ -1,8 +1,7 @@
 """Answers. They hold flat arrays and make labels on demand."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from itertools import product
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from diffbayes.errors import UnknownLabelError
-from diffbayes.labels import meaning
+from diffbayes.inference.figures import Figure, as_intervals, figure_of, tilted
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import (
     MAX_STATES,
@@ -20,43 +19,24 @@ from diffbayes.network.display import (
     likeliest,
     text_table,
 )
-from diffbayes.network.intervals import LEVELS, Intervals
 from diffbayes.network.nodes.node import Node
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _span(net: Network, spans: Mapping[Label, slice], name: Label) -> slice:
-    variable = net.variable(name)
-    if variable not in spans:
-        raise UnknownLabelError(f"{variable!r} was not among the targets of this query")
-    return spans[variable]
+class _Targets:
+    """Where the targets' probabilities are."""
 
+    __slots__ = ()
+    net: Network
+    _spans: Mapping[Label, slice]
 
-def _statistic(
-    net: Network, name: Label, probabilities: np.ndarray, level: float | None, numbers: Mapping[Label, Any]
-) -> np.ndarray:
-    """The quantile at `level`, or without one the mean. A case that has a plain value gets that."""
-    variable = net.variable(name)
-    if level is not None and not 0 <= level <= 1:
-        raise ValueError(f"a quantile's level must be from 0 to 1, not {level}")
-    if (intervals := net.intervals.get(variable)) is None:
-        valued = net.annotations[variable].state_values
-        values = [meaning(valued.get(state, state)) for state in net.states[variable]]
-        if not all(isinstance(value, Decimal) for value in values):
-            raise ValueError(f"the states of {variable!r} are neither intervals nor numbers")
-        points, places = np.unique(np.array(values, float), return_inverse=True)
-        quantiles = np.repeat(points[:, None], len(LEVELS), axis=1)
-        intervals = Intervals(points[1:], points[0], points[-1], quantiles=quantiles, means=points)
-        probabilities, of_states = np.zeros((*probabilities.shape[:-1], len(points))), probabilities
-        np.add.at(probabilities.T, places, of_states.T)  # several states may have one value
-    is_possible = ~np.isnan(probabilities[..., 0])
-    found = np.where(is_possible, numbers.get(variable, np.nan), np.nan)
-    if (is_open := is_possible & np.isnan(found)).any():
-        rest = probabilities[is_open]
-        found[is_open] = intervals.mean(rest) if level is None else intervals.quantile(rest, level)
-    return intervals.typed(found)
+    def _target(self, name: Label) -> Label:
+        variable = name if name in self._spans else self.net.variable(name)
+        if variable not in self._spans:
+            raise UnknownLabelError(f"{variable!r} was not among the targets of this query")
+        return variable
 
 
 def _labelled(net: Network, spans: Mapping[Label, slice]) -> tuple["pd.MultiIndex", list[int]]:
@@ -76,10 +56,10 @@ class Accuracy(NamedTuple):
     reliable: bool
 
 
-class Posterior(Mapping[Label, dict[Label, float]]):
+class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
     """The targets' distributions given one case: `posterior[variable][state]` is a probability."""
 
-    __slots__ = ("_accuracy", "_numbers", "_spans", "_values", "evidence", "log_evidence", "net")
+    __slots__ = ("_accuracy", "_numbers", "_ranges", "_spans", "_values", "evidence", "log_evidence", "net")
 
     def __init__(
         self,
@@ -90,21 +70,23 @@ class Posterior(Mapping[Label, dict[Label, float]]):
         evidence: dict[Label, Label],
         numbers: dict[Label, float],
         accuracy: Accuracy | None = None,
+        ranges: Mapping[Label, tuple[float, float]] | None = None,
     ) -> None:
+        self._ranges = ranges
         self._accuracy = accuracy
         self.net, self._spans, self._values, self._numbers = net, spans, values, numbers
         self.log_evidence = log_evidence
         """The natural logarithm of P(evidence); for a Markov network, of Z with the evidence applied."""
         self.evidence = evidence
-        """The states that were observed or set by `do`."""
+        """The states, and the numbers of formulas, that were observed or set by `do`."""
 
     def array(self, variable: Label) -> np.ndarray:
         """The probabilities in the order of `net.states[variable]`."""
-        return self._values[self._spans.get(variable) or _span(self.net, self._spans, variable)]
+        return self._values[self._spans.get(variable) or self._spans[self._target(variable)]]
 
     @property
     def exact(self) -> bool:
-        """False for estimates, which only an engine with `approximate=True` gives."""
+        """False for estimates, which come from formulas without a closed form, or from `approximate=True`."""
         return self._accuracy is None
 
     @property
@@ -113,31 +95,87 @@ class Posterior(Mapping[Label, dict[Label, float]]):
         return self._accuracy is None or self._accuracy.reliable
 
     @property
+    def settled(self) -> bool:
+        """False if a formula's errors stayed above 2% of a probability, or 0.5% of a standard deviation."""
+        return self.reliable
+
+    @property
     def log_evidence_bounds(self) -> tuple[float, float]:
-        """A lower bound that holds with probability 99.9%, and a certain upper one. Equal if exact."""
+        """A lower bound that holds with probability 99.9%, and a certain upper one. Equal if exact.
+
+        With formulas they are the estimate less and plus its error.
+        """
         return self._accuracy.bounds if self._accuracy else (self.log_evidence, self.log_evidence)
 
     def error(self, variable: Label) -> dict[Label, float]:
         """For each state, half the width of a 95% interval around its probability. 0 if exact."""
-        states, span = self[variable], _span(self.net, self._spans, variable)
-        errors = self._accuracy.errors[span].tolist() if self._accuracy else [0.0] * len(states)
-        return dict(zip(states, errors, strict=True))
+        states = self.net.states[self._target(variable)]
+        return dict(zip(states, self._errors(variable).tolist(), strict=True))
+
+    def _errors(self, variable: Label) -> np.ndarray:
+        span = self._spans[self._target(variable)]
+        return self._accuracy.errors[span] if self._accuracy else np.zeros(span.stop - span.start)
 
     def mean(self, variable: Label) -> Any:
-        """The expected value of an interval variable, or of one whose states are numbers."""
-        return _statistic(self.net, variable, self.array(variable), None, self._numbers).item()
+        """The expected value of a number, of an interval variable, or of one whose states are numbers."""
+        return self._figure(variable, Figure("mean"))
+
+    def std(self, variable: Label) -> Any:
+        """The standard deviation of such a variable."""
+        return self._figure(variable, Figure("std"))
 
     def quantile(self, variable: Label, level: float) -> Any:
         """The value below which such a variable lies with probability `level`."""
-        return _statistic(self.net, variable, self.array(variable), level, self._numbers).item()
+        return self._figure(variable, Figure("quantile", level))
+
+    def cdf(self, variable: Label, value: Any) -> float:
+        """The probability that such a variable is at most `value`."""
+        return self._figure(variable, Figure("cdf", value))
+
+    def summary(
+        self, variable: Label, levels: Iterable[float] = (0.05, 0.5, 0.95), values: Iterable[Any] = ()
+    ) -> "pd.DataFrame":
+        """Its mean, its `std`, its quantiles at `levels` and its `cdf` at `values`, each with its `error`."""
+        import pandas as pd
+
+        v = self._target(variable)
+        intervals, _ = as_intervals(self.net, v)
+        figures = [Figure("mean"), Figure("std"), *(Figure("quantile", level) for level in levels)]
+        rows = {}
+        for figure in (*figures, *(Figure("cdf", value) for value in values)):
+            value, error = map(np.array, self._estimate(v, figure, is_quiet=True))
+            rows[str(figure)] = (
+                figure.typed(intervals, value).item(),
+                figure.typed(intervals, error, is_error=True).item(),
+            )
+        return pd.DataFrame.from_dict(rows, "index", columns=["value", "error"]).rename_axis(v)
+
+    def _figure(self, name: Label, figure: Figure) -> Any:
+        v = self._target(name)
+        value, _ = self._estimate(v, figure)
+        intervals = self.net.intervals.get(v)
+        return (
+            value
+            if intervals is None or intervals.kind == "number"
+            else figure.typed(intervals, np.array(value)).item()
+        )
+
+    def _estimate(self, variable: Label, figure: Figure, *, is_quiet: bool = False) -> tuple[float, float]:
+        """A figure on the scale of the cuts, and its error."""
+        versions = self.array(variable)[None]
+        if not self.exact:
+            versions = np.vstack([versions, tilted(versions[0], self._errors(variable))])
+        known = self._numbers.get(variable, np.nan)
+        found = figure_of(self.net, variable, figure, versions, known, (self._ranges or {}).get(variable))
+        return float(found[0]), float(np.abs(found - found[0]).max())
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each variable and state, with its `probability` and, unless exact, its `error`."""
         import pandas as pd
 
-        index, places = _labelled(self.net, self._spans)
-        errors = {"error": self._accuracy.errors[places]} if self._accuracy else {}
-        return pd.DataFrame({"probability": self._values[places], **errors}, index)
+        columns = {"probability": self.array} | ({} if self.exact else {"error": self._errors})
+        found = {name: np.concatenate([np.empty(0), *map(read, self)]) for name, read in columns.items()}
+        return pd.DataFrame(found, _labelled(self.net, self._spans)[0])
 
     def __getitem__(self, variable: Label) -> dict[Label, float]:
         states = self.net.states.get(variable) or self.net.states[self.net.variable(variable)]
@@ -172,6 +210,7 @@ class Posterior(Mapping[Label, dict[Label, float]]):
             for state, p in states:
                 colour = "#e69f00" if v in self.evidence else "#0072b2"
                 bar = f'<div style="width:{8 * p:.2f}em;height:.8em;background:{colour}"></div>'
+                bar = "" if v in self.net._numeric and v not in self.evidence else bar
                 rows.append(f"{head}{html_cell(state)}{html_cell(f'{p:.4g}')}<td>{bar}</td>")
                 head = ""
         return html_table(title, rows, left_out)
@@ -180,6 +219,9 @@ class Posterior(Mapping[Label, dict[Label, float]]):
         """A title, the likeliest states of the first variables, and how many variables are left out."""
         shown = {}
         for v in list(self)[:MAX_VARIABLES]:
+            if figures := self._shown(v):
+                shown[v] = figures
+                continue
             named, rest = likeliest({self.evidence[v]: 1.0} if v in self.evidence else self[v], MAX_STATES)
             shown[v] = [*named.items(), (f"({len(rest):,} others)", sum(rest))] if rest else [*named.items()]
         title = f"Posterior (log P(evidence) = {self.log_evidence + 0.0:.6g})"
@@ -188,8 +230,12 @@ class Posterior(Mapping[Label, dict[Label, float]]):
             title += f", approximate: {f'errors up to {worst:.2g}' if self.reliable else 'too poor to trust'}"
         return title, shown, len(self) - len(shown)
 
+    def _shown(self, variable: Label) -> list[tuple[Label, float]] | None:
+        """The figures that print in the place of its states, if it is a number."""
+        return None
 
-class BatchPosterior:
+
+class BatchPosterior(_Targets):
     """The targets' distributions given each row. An impossible row has NaN, and -inf as its log evidence."""
 
     def __init__(
@@ -210,7 +256,7 @@ class BatchPosterior:
 
     def array(self, variable: Label) -> np.ndarray:
         """(rows, states), in the order of `net.states[variable]`."""
-        return self._values[self._spans.get(variable) or _span(self.net, self._spans, variable)].T
+        return self._values[self._spans.get(variable) or self._spans[self._target(variable)]].T
 
     @property
     def exact(self) -> np.ndarray:
@@ -224,6 +270,11 @@ class BatchPosterior:
         return ~np.isin(np.arange(len(self)), poor)
 
     @property
+    def settled(self) -> np.ndarray:
+        """As `Posterior.settled` for each row."""
+        return self.reliable
+
+    @property
     def log_evidence_bounds(self) -> np.ndarray:
         """(rows, 2), as `Posterior.log_evidence_bounds`."""
         bounds = np.column_stack([self.log_evidence, self.log_evidence])
@@ -233,31 +284,48 @@ class BatchPosterior:
 
     def error(self, variable: Label) -> np.ndarray:
         """(rows, states), as `Posterior.error`."""
-        errors, span = np.zeros(self.array(variable).shape), _span(self.net, self._spans, variable)
+        errors = np.zeros(self.array(variable).shape)
+        span = self._spans[self._target(variable)]
         for row, each in self._accuracies.items():
             errors[row] = each.errors[span]
         return errors
 
     def mean(self, variable: Label) -> np.ndarray:
         """As `Posterior.mean` for each row."""
-        return _statistic(self.net, variable, self.array(variable), None, self._numbers)
+        return self._figure(variable, Figure("mean"))
+
+    def std(self, variable: Label) -> np.ndarray:
+        """As `Posterior.std` for each row."""
+        return self._figure(variable, Figure("std"))
 
     def quantile(self, variable: Label, level: float) -> np.ndarray:
         """As `Posterior.quantile` for each row."""
-        return _statistic(self.net, variable, self.array(variable), level, self._numbers)
+        return self._figure(variable, Figure("quantile", level))
+
+    def cdf(self, variable: Label, value: Any) -> np.ndarray:
+        """As `Posterior.cdf` for each row."""
+        return self._figure(variable, Figure("cdf", value))
+
+    def _figure(self, name: Label, figure: Figure) -> np.ndarray:
+        v = self._target(name)
+        found = figure_of(self.net, v, figure, self.array(v), self._numbers.get(v, np.nan))
+        return figure.typed(as_intervals(self.net, v)[0], found)
+
+    def _flat(self, places: list[int]) -> np.ndarray:
+        return self._values[places].T
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas frame with the input's index, and a (variable, state) column for each target's states."""
         import pandas as pd
 
         columns, places = _labelled(self.net, self._spans)
-        return pd.DataFrame(self._values[places].T, index=self._index, columns=columns, copy=False)
+        return pd.DataFrame(self._flat(places), index=self._index, columns=columns, copy=False)
 
     def __len__(self) -> int:
         return len(self.log_evidence)
 
     def __repr__(self) -> str:
-        estimated = f" ({len(self._accuracies):,} approximate)" if self._accuracies else ""
+        estimated = f" ({count:,} approximate)" if (count := np.count_nonzero(~self.exact)) else ""
         return f"<BatchPosterior: {len(self):,} rows{estimated}, {len(self.targets):,} targets>"
 
 

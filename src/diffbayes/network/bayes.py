@@ -1,5 +1,6 @@
 """The Bayesian network."""
 
+import operator
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import chain
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.errors import NetworkError
+from diffbayes.errors import NetworkError, counted
+from diffbayes.formulas.meaning import Scope, checked_parameter
 from diffbayes.graph.dag import DAG, Structure
 from diffbayes.graph.equivalence import Arc
 from diffbayes.labels import Label, Labels
@@ -17,9 +19,11 @@ from diffbayes.network.annotations import Annotations
 from diffbayes.network.base import Editable, Factor, Network, checked_states, checked_table, frozen
 from diffbayes.network.family import Family
 from diffbayes.network.intervals import Intervals
+from diffbayes.network.nodes.formula import Formula
 from diffbayes.network.nodes.node import Definition, Node
 from diffbayes.network.nodes.noisy import NoisyNode
-from diffbayes.network.nodes.table import as_definition
+from diffbayes.network.nodes.table import TableNode
+from diffbayes.network.numeric.preview import previewed
 from diffbayes.network.on_demand import TablesOnDemand
 
 if TYPE_CHECKING:
@@ -27,12 +31,13 @@ if TYPE_CHECKING:
 
 
 class BayesNet(Network, Editable):
-    """A discrete Bayesian network. Immutable.
+    """A Bayesian network. Immutable.
 
     `parents` is a `DAG`, or maps every variable to its parents. `tables[v]` has `v` on axis 0 and then its
     parents in order, so each column `tables[v][:, i, j]` sums to 1. `states[v]` labels axis 0; by default
     the states are 0, 1, ... `cuts[v]`, a list of cut points or `Intervals`, makes `v` take plain numbers.
-    A table may also be a `noisy_or` or a `noisy_max`.
+    A table may also be a `noisy_or`, a `noisy_max`, or the text of a formula, which may use the
+    `named_parameters`. A formula gives a number, unless its variable has states and no cuts.
 
     >>> net = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.8, 0.2], "wet": [[0.9, 0], [0.1, 1]]})
     >>> net.states["wet"]
@@ -43,6 +48,8 @@ class BayesNet(Network, Editable):
     parents: Mapping[Label, tuple[Label, ...]]
     tables: Mapping[Label, np.ndarray]
     """That of a noisy node is expanded when it is read, and raises `TooLargeError` if it does not fit."""
+    named_parameters: Mapping[str, float]
+    """The numbers that formulas use by name."""
     _nodes: Mapping[Label, Node]
     experience: Mapping[Label, np.ndarray]
     """Of learned tables: for each joint state of the parents, how many rows its column is worth."""
@@ -63,6 +70,7 @@ class BayesNet(Network, Editable):
         notation: Mapping[str, Any] | None = None,
         annotations: Annotations | None = None,
         learning: Mapping[str, Any] | None = None,
+        named_parameters: Mapping[str, float] | None = None,
     ) -> None:
         dag = DAG(parents, undecided=undecided)
         intervals = {v: checked_intervals(given, v) for v, given in (cuts or {}).items()}
@@ -73,14 +81,26 @@ class BayesNet(Network, Editable):
         known.refuse_others(states, "states are given for an")
         for v in (v for v in dag if v not in tables):
             raise NetworkError(f"{v!r} has no table", v)
-        given = {v: as_definition(tables[v], v) for v in dag}
-        labels = {v: checked_states(states[v] if v in states else given[v].default_states, v) for v in dag}
+        named = {name: checked_parameter(name, x, dag) for name, x in (named_parameters or {}).items()}
+        given = {v: _definition(tables[v], v) for v in dag}
+        formulas = {v: each for v, each in given.items() if isinstance(each, Formula)}
+        numeric = frozenset(v for v, each in formulas.items() if each.is_numeric(v in states, v in intervals))
+        self_cut = numeric.difference(intervals)
+        labels = {
+            v: checked_states(states[v] if v in states else given[v].default_states, v)
+            for v in dag
+            if v not in self_cut
+        }
         for v, each in intervals.items():
             each.check_states(labels[v], v)
+        scope = Scope(labels, numeric.union(intervals), named)
+        nodes = {v: given.pop(v).bound(v, dag.parents[v], scope) for v in dag}
+        if formulas:
+            intervals |= previewed(dag, nodes, intervals, numeric)
+            labels = {v: intervals[v].labels if v in self_cut else labels[v] for v in dag}
         if annotations is not None:
             annotations.check(labels)
             vars(self).update(annotations=annotations)
-        nodes = {v: given.pop(v).bound(v, dag.parents[v], labels) for v in dag}
         super().__init__(labels, chain.from_iterable(node.parameters for node in nodes.values()))
         vars(self).update(
             dag=dag,
@@ -90,6 +110,10 @@ class BayesNet(Network, Editable):
             intervals=MappingProxyType(intervals),
             notation=notation,
             learning=learning,
+            formulas=MappingProxyType({v: nodes[v].definition for v in formulas}),
+            named_parameters=MappingProxyType(named),
+            _numeric=numeric,
+            _self_cut=self_cut,
             _nodes=nodes,
             _owners=dict(enumerate(dag)),
         )
@@ -115,7 +139,7 @@ class BayesNet(Network, Editable):
 
     @property
     def definitions(self) -> dict[Label, Any]:
-        """As `tables`, but with the noisy nodes in their own form: what to build a changed network from."""
+        """As `tables`, with noisy nodes and formulas as they are: what to build a changed network from."""
         return {v: node.definition for v, node in self._nodes.items()}
 
     def _adjustable(self) -> np.ndarray:
@@ -155,6 +179,27 @@ class BayesNet(Network, Editable):
             parts.setdefault("undecided", self.undecided.intersection(dag.arcs))
         return BayesNet(**self._parts() | parts)
 
+    def with_parameters(self, **values: float) -> "BayesNet":
+        """The same network with other values for some of its `named_parameters`."""
+        Labels(self.named_parameters, "parameter").refuse_others(values, "a value is given for an")
+        return self.replace(named_parameters={**self.named_parameters, **values})
+
+    def discretized(self, bins: int | None = None) -> "BayesNet":
+        """The same network with tables in place of its formulas, for what needs states.
+
+        A number keeps its intervals, or gets about `bins` that suit it. A formula with more than two numbers
+        is split into parts, which become variables too.
+        """
+        if not self.formulas:
+            return self
+        if bins is not None and operator.index(bins) < 2:
+            raise ValueError(f"`bins` must be at least 2, not {bins}")
+        from diffbayes.network.numeric.discretizing import discretized_parts  # which loads SciPy
+
+        parts = discretized_parts(self, bins)
+        annotations = self.annotations.within({v: parts["states"].get(v, ()) for v in self.variables})
+        return BayesNet(**parts, annotations=annotations, notation=self.notation)
+
     def table(self, variable: Label) -> "pd.DataFrame":
         """A variable's table, with a row for each joint state of its parents and a column for each state."""
         v = self.variable(variable)
@@ -164,8 +209,9 @@ class BayesNet(Network, Editable):
     def _parts(self) -> dict[str, Any]:
         mappings = {
             "tables": self.definitions,
-            "states": self.states,
-            "cuts": self.intervals,
+            "states": {v: own for v, own in self.states.items() if v not in self._self_cut},
+            "cuts": {v: own for v, own in self.intervals.items() if v not in self._self_cut},
+            "named_parameters": self.named_parameters,
             "experience": self.experience,
         }
         parts = {name: dict(mapping) for name, mapping in mappings.items()}
@@ -182,7 +228,17 @@ class BayesNet(Network, Editable):
 
     def __repr__(self) -> str:
         arcs, entries = len(self.dag.arcs), sum(table.size for _, table in self.parameters)
-        return f"<BayesNet: {len(self.variables):,} variables, {arcs:,} arcs, {entries:,} table entries>"
+        formulas = f", {counted(len(self.formulas), 'formula')}" if self.formulas else ""
+        sizes = f"{len(self.variables):,} variables, {arcs:,} arcs, {entries:,} table entries"
+        return f"<BayesNet: {sizes}{formulas}>"
+
+
+def _definition(given: ArrayLike | Definition, variable: Label) -> Definition:
+    if isinstance(given, Definition):
+        return given
+    if isinstance(given, str):
+        return Formula(given, variable)
+    return TableNode(variable, (), checked_table(given, f"the table of {variable!r}", variable))
 
 
 def checked_intervals(given: ArrayLike | Intervals, variable: Label) -> Intervals:

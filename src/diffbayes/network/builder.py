@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, brief, counted
+from diffbayes.formulas.meaning import Scope, checked_parameter
 from diffbayes.graph.dag import DAG
 from diffbayes.labels import Label, Labels, distinct_labels, plain
 from diffbayes.network.annotations import Annotation, Annotations, Position
@@ -18,9 +19,11 @@ from diffbayes.network.bayes import BayesNet, checked_intervals
 from diffbayes.network.diagram import InfluenceDiagram, utility_as_parent
 from diffbayes.network.family import Family, Row, Rows, Table, distribution, is_keyed
 from diffbayes.network.intervals import Intervals
+from diffbayes.network.nodes.formula import Formula
 from diffbayes.network.nodes.node import Definition, Node
 from diffbayes.network.nodes.noisy import NoisyNode
 from diffbayes.network.nodes.noisy_table import NoisyTable
+from diffbayes.network.nodes.table import needs_cuts
 from diffbayes.network.utility import COLUMN, UtilityFamily, checked_number
 from diffbayes.network.variable import Variable
 
@@ -49,6 +52,7 @@ class NetworkBuilder:
         self._about = Annotations() if net is None else net.annotations
         self._origin = net if isinstance(net, BayesNet) else BayesNet({}, {})
         self._undecided = set(self._origin.undecided)
+        self._parameters = {} if net is None else dict(net.named_parameters)
 
     def add(
         self,
@@ -57,6 +61,7 @@ class NetworkBuilder:
         parents: Iterable[Label] = (),
         table: "Table | None" = None,
         *,
+        formula: str | None = None,
         cuts: ArrayLike | Intervals | None = None,
         title: str = "",
         description: str = "",
@@ -64,18 +69,31 @@ class NetworkBuilder:
         """Add a variable, after its parents. Its `table`, as in `set_table`, may also be given later.
 
         With `cuts` its states are intervals, which name themselves unless `states` names them.
+        A `formula` takes the place of the table, and its names are the parents; see `set_formula`.
         """
         variable = self._unused(variable)
         intervals = None if cuts is None else checked_intervals(cuts, variable)
         if states is None and intervals is not None:
             states = intervals.labels
-        labels = checked_states(() if states is None else states, variable)
+        if formula is not None and table is not None:
+            raise NetworkError(f"{variable!r} can have a table or a formula, but not both", variable)
+        labels = (
+            ()
+            if states is None and formula is not None
+            else checked_states(() if states is None else states, variable)
+        )
         if intervals is not None:
             intervals.check_states(labels, variable)
         added = Variable(variable, labels, self._parent_names(variable, parents), None, intervals)
         if title or description:
             added = _annotated(added, title=title, description=description)
+        if formula is not None:
+            added = self._with_formula(added, formula, added.parents)
         self._variables[variable] = added if table is None else self._with_table(added, table)
+
+    def add_parameter(self, name: str, value: float) -> None:
+        """Add a named number, which all that use it share, or give one another value."""
+        self._parameters[name] = checked_parameter(name, value, self._variables)
 
     def add_decision(
         self,
@@ -142,6 +160,16 @@ class NetworkBuilder:
             own = own._replace(parents=self._parent_names(own.name, parents))
         self._variables[own.name] = self._with_table(own, table)
 
+    def set_formula(self, variable: Label, formula: str) -> None:
+        """Give a variable a formula, such as "normal(2 * dose, spread)". Its names become the parents.
+
+        It gives a number, unless the variable has states and no cuts: then it is a condition, `bernoulli(p)`,
+        `softmax` of a score for each state, or a choice of states with `if` and `else`.
+        """
+        own = self._with_formula(self._find(variable), formula)
+        self._refuse_cycle(own.name, own.parents)
+        self._store([own])
+
     def set_rows(self, variable: Label, rows: Rows) -> None:
         """Replace some rows of a table, given as a mapping or a frame. The others stay."""
         own = self._find(variable)
@@ -169,7 +197,7 @@ class NetworkBuilder:
         parts = effect.values() if isinstance(effect, Mapping) else [effect]
         is_or = len(own.states) == 2 and all(isinstance(part, Real) for part in parts)
         alone = NoisyTable({parent.name: effect}, 0 if is_or else None, offs, binary=is_or)
-        bound = alone.bound(own.name, [parent.name], {own.name: own.states, parent.name: parent.states})
+        bound = alone.bound(own.name, [parent.name], self._scope(own))
         self._store([own._replace(node=replace(node, causes={**node.causes, **bound.causes}))])
 
     def add_arc(self, parent: Label, child: Label) -> None:
@@ -284,6 +312,7 @@ class NetworkBuilder:
         return assembled(
             variables.values(),
             self._about,
+            self._parameters,
             undecided=self._undecided.intersection(arcs),
             experience={
                 v: rows
@@ -315,11 +344,15 @@ class NetworkBuilder:
     def _with_states(self, name: Label) -> Variable:
         if (own := self._find(name)).kind == "utility":
             raise NetworkError(f"{own.name!r} is a utility node, which has no states", own.name)
+        if not own.states:
+            raise NetworkError(f"{own.name!r} is a number, which has no states", own.name)
         return own
 
     def _unused(self, name: Label) -> Label:
         if (name := plain(name)) in self._variables:
             raise NetworkError(f"there is already a variable {name!r}", name)
+        if name in self._parameters:
+            raise NetworkError(f"there is already a parameter {name!r}", name)
         return name
 
     def _parent_names(self, variable: Label, parents: Iterable[Label]) -> tuple[Label, ...]:
@@ -340,6 +373,9 @@ class NetworkBuilder:
     def _family(self, own: Variable) -> Family:
         if own.kind == "decision":
             raise NetworkError(f"{own.name!r} is a decision, which has no table", own.name)
+        for member in (own, *map(self._variables.__getitem__, own.parents)):
+            if not member.states:
+                raise needs_cuts(member.name, own.name)
         family = UtilityFamily if own.kind == "utility" else Family
         return family(own.name, own.parents, [own.labels, *(self._variables[p].labels for p in own.parents)])
 
@@ -349,23 +385,42 @@ class NetworkBuilder:
 
     def _with_table(self, own: Variable, table: Table) -> Variable:
         if isinstance(table, Definition) and own.kind == "chance":
-            states = {own.name: own.states} | {p: self._variables[p].states for p in own.parents}
-            return own._replace(node=table.bound(own.name, own.parents, states))
+            return own._replace(node=table.bound(own.name, own.parents, self._scope(own)))
         return own.with_table(self._family(own).table(table))
+
+    def _with_formula(self, own: Variable, text: str, parents: tuple[Label, ...] = ()) -> Variable:
+        if own.kind != "chance":
+            raise NetworkError(f"{own.name!r} is a {own.kind} node, which has no formula", own.name)
+        formula = Formula(text, own.name)
+        named = formula.parents(self._variables, self._parameters)
+        own = own._replace(
+            states=own.states or (() if own.name in self._variables else formula.default_states),
+            parents=self._parent_names(own.name, dict.fromkeys([*parents, *named]).keys()),
+        )
+        return self._with_table(own, formula)
+
+    def _scope(self, own: Variable) -> Scope:
+        family = [own, *map(self._variables.__getitem__, own.parents)]
+        numbers = {each.name for each in family if each.intervals is not None or not each.states}
+        return Scope({each.name: each.states for each in family if each.states}, numbers, self._parameters)
+
+    def _refuse_cycle(self, variable: Label, parents: tuple[Label, ...]) -> None:
+        DAG({v: own.parents for v, own in self._variables.items()} | {variable: parents})
 
     def _linked(self, parent: Variable, child: Variable) -> Variable:
         if parent.kind == "utility":
             raise utility_as_parent(parent.name, child.name)
         if parent.name in child.parents:
             raise NetworkError(f"there is already an arc from {parent.name!r} to {child.name!r}", child.name)
-        parents = {v: own.parents for v, own in self._variables.items()}
-        DAG(parents | {child.name: (*child.parents, parent.name)})  # refuses a cycle
+        self._refuse_cycle(child.name, (*child.parents, parent.name))
+        if not parent.states and not (child.node and child.node.expression is not None):
+            raise needs_cuts(parent.name, child.name)
         return child.with_parent(parent)
 
     def _cut(self, parent: Variable, child: Variable, given: "Row | None") -> Variable:
         if given is None and not (child.node and child.node.depends_on(parent.name)):
             given = {parent.states[0]: 1}
-        elif given is None and not parent.parents and parent.node is not None:
+        elif given is None and not parent.parents and parent.node and parent.node.expression is None:
             given = parent.node.expanded()
         elif given is None:
             raise NetworkError(

@@ -60,6 +60,7 @@ class InfluenceDiagram(Immutable, Editable):
         utilities: Mapping[Label, ArrayLike],
         weights: Mapping[Label, float] | None = None,
         annotations: Annotations | None = None,
+        named_parameters: Mapping[str, float] | None = None,
     ) -> None:
         graph, about, weights = DAG(parents), annotations or Annotations(), weights or {}
         kinds = _kinds(graph, distinct_labels(decisions, "decisions"), utilities, tables)
@@ -69,7 +70,14 @@ class InfluenceDiagram(Immutable, Editable):
         inner = {v: () if v in options else graph.parents[v] for v in graph if kinds[v] != "utility"}
         uniform = {v: np.full(len(own), 1 / len(own)) for v, own in options.items()}
         said = Annotations(about.title, about.description, {v: about[v] for v in inner}, about.notes)
-        net = BayesNet(inner, {**tables, **uniform}, states | options, cuts, annotations=said)
+        net = BayesNet(
+            inner,
+            {**tables, **uniform},
+            states | options,
+            cuts,
+            annotations=said,
+            named_parameters=named_parameters,
+        )
         about.check({v: net.states.get(v, ()) for v in graph})
         values, factors = {}, {}
         for u in (v for v in graph if kinds[v] == "utility"):
@@ -80,6 +88,11 @@ class InfluenceDiagram(Immutable, Editable):
         vars(self).update(kinds=MappingProxyType(kinds), decisions=tuple(options), _at_random=net)
         vars(self).update(utilities=MappingProxyType(values), weights=MappingProxyType(factors))
         vars(self).update(annotations=about)
+
+    @property
+    def named_parameters(self) -> Mapping[str, float]:
+        """The numbers that formulas use by name."""
+        return self._at_random.named_parameters
 
     @cached_property
     def _decisions_above(self) -> Mapping[Label, frozenset[Label]]:
@@ -128,8 +141,10 @@ class InfluenceDiagram(Immutable, Editable):
         net = self._at_random
         tables = {v: table for v, table in net.definitions.items() if self.kinds[v] == "chance"}
         parts: dict[str, Any] = {"utilities": dict(self.utilities), "weights": dict(self.weights)}
+        own = net._parts()
+        parts["named_parameters"] = own["named_parameters"]
         build = partial(type(self), decisions=self.decisions, annotations=self.annotations, **parts)
-        return build, (self.graph, tables, dict(net.states), dict(net.intervals))
+        return build, (self.graph, tables, own["states"], own["cuts"])
 
     def __repr__(self) -> str:
         kinds = list(self.kinds.values())

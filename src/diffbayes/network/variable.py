@@ -19,6 +19,7 @@ class Variable(NamedTuple):
 
     name: Label
     states: tuple[Label, ...]
+    """A number has none, unless it has intervals."""
     parents: tuple[Label, ...] = ()
     node: Node | None = None
     intervals: Intervals | None = None

@@ -8,6 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from diffbayes.errors import NetworkError
+from diffbayes.formulas.expression import Expression, Input
+from diffbayes.formulas.meaning import Scope
 from diffbayes.labels import Label
 from diffbayes.network.base import Factor
 
@@ -36,7 +38,7 @@ class Definition(ABC):
         """Of a variable that is given none."""
 
     @abstractmethod
-    def bound(self, variable: Label, parents: Sequence[Label], states: States) -> "Node":
+    def bound(self, variable: Label, parents: Sequence[Label], scope: Scope) -> "Node":
         """Checked and frozen as the distribution of `variable`."""
 
 
@@ -44,6 +46,8 @@ class Node(Definition):
     """Immutable. In a builder, a column of NaN is still to be given."""
 
     variable: Label
+    expression: Expression | None = None
+    """Of a node that has no table: its number, or the position of its state."""
     is_table: ClassVar[bool] = False
     """Whether its one parameter is its table, so that rows can simply be counted into it."""
     setting_text: ClassVar[str] = "{}"
@@ -58,6 +62,12 @@ class Node(Definition):
     def definition(self) -> Any:
         """What to give a `BayesNet` to get this node."""
         return self
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        """What it reads of its parents."""
+        parents = (parent for scope, _ in self.parameters for parent in scope[1:])
+        return tuple(Input(parent, is_state=True) for parent in dict.fromkeys(parents))
 
     @property
     def summary(self) -> str:

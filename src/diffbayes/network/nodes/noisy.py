@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from diffbayes.errors import NetworkError, TooLargeError, listed
+from diffbayes.formulas.meaning import Scope
 from diffbayes.labels import Label, Labels, false_position
 from diffbayes.network.base import Factor, checked_table, frozen
 from diffbayes.network.nodes.node import MAX_EXPANDED, Decomposition, Names, Node, States
-from diffbayes.network.nodes.table import bequeathed, drawn, is_huge, normalised, taken_from
+from diffbayes.network.nodes.table import bequeathed, drawn, family_states, is_huge, normalised, taken_from
 
 
 class Cause(NamedTuple):
@@ -214,8 +215,9 @@ class NoisyNode(Node):
         levels = next(fitting, (*left, *(state for state in own if state not in left)))
         return type(self)(v, own, levels, moved(self.leak), causes)
 
-    def bound(self, variable: Label, parents: Sequence[Label], states: States) -> "NoisyNode":
+    def bound(self, variable: Label, parents: Sequence[Label], scope: Scope) -> "NoisyNode":
         """The family's states must be those that it has."""
+        states = family_states(variable, parents, scope)
         check_parents(variable, parents, self.causes)
         family = {variable: self.states} | {p: cause.states for p, cause in self.causes.items()}
         for member, labels in family.items():

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from diffbayes.errors import NetworkError, UnknownLabelError, brief, listed
+from diffbayes.formulas.meaning import Scope
 from diffbayes.labels import Label, Labels, false_position
 from diffbayes.network.base import checked_table
 from diffbayes.network.nodes.node import Definition, States
 from diffbayes.network.nodes.noisy import Cause, NoisyNode, check_parents
+from diffbayes.network.nodes.table import family_states
 
 
 def noisy_or(
@@ -70,12 +72,13 @@ class NoisyTable(Definition):
         lengths = (len(each) for each in given if isinstance(each, list | tuple | np.ndarray))
         return range(2 if self.binary else next(lengths, 2))
 
-    def bound(self, variable: Label, parents: Sequence[Label], states: States) -> NoisyNode:
+    def bound(self, variable: Label, parents: Sequence[Label], scope: Scope) -> NoisyNode:
+        states = family_states(variable, parents, scope)
         check_parents(variable, parents, self.causes)
         family = Labels([variable, *parents], "variable")
         family.refuse_others(self.off, f"the noisy table of {variable!r} has an off state for an", variable)
         try:
-            return self._node(variable, parents, states).bound(variable, parents, states)
+            return self._node(variable, parents, states).bound(variable, parents, scope)
         except UnknownLabelError as error:
             raise NetworkError(f"the noisy table of {variable!r} has an {error}", variable) from None
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, TooLargeError
+from diffbayes.formulas.meaning import Scope
 from diffbayes.labels import Label
-from diffbayes.network.base import COLUMN_TOLERANCE, Factor, checked_table, frozen
-from diffbayes.network.nodes.node import MAX_EXPANDED, Definition, Names, Node, States
+from diffbayes.network.base import COLUMN_TOLERANCE, Factor, frozen
+from diffbayes.network.nodes.node import MAX_EXPANDED, Names, Node, States
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,8 @@ class TableNode(Node):
     def with_parameters(self, tables: Sequence[np.ndarray]) -> Self:
         return replace(self, table=tables[0])
 
-    def bound(self, variable: Label, parents: Sequence[Label], states: States) -> "TableNode":
+    def bound(self, variable: Label, parents: Sequence[Label], scope: Scope) -> "TableNode":
+        states = family_states(variable, parents, scope)
         shape = tuple(len(states[member]) for member in (variable, *parents))
         if self.shape != shape:
             raise NetworkError(
@@ -108,10 +109,18 @@ class TableNode(Node):
         )
 
 
-def as_definition(given: ArrayLike | Definition, variable: Label) -> Definition:
-    if isinstance(given, Definition):
-        return given
-    return TableNode(variable, (), checked_table(given, f"the table of {variable!r}", variable))
+def family_states(variable: Label, parents: Sequence[Label], scope: Scope) -> States:
+    for member in (member for member in (variable, *parents) if member not in scope.states):
+        raise needs_cuts(member, variable)
+    return scope.states
+
+
+def needs_cuts(number: Label, variable: Label) -> NetworkError:
+    return NetworkError(
+        f"a table for {variable!r} needs states, but {number!r} is a number; "
+        f"give {number!r} `cuts`, or {variable!r} a formula",
+        variable,
+    )
 
 
 def normalised(table: np.ndarray, subject: Callable[[Sequence[int]], str], variable: Label) -> np.ndarray:

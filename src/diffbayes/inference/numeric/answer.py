@@ -1,0 +1,180 @@
+"""What a method of inference finds, with its errors, and whether those are small enough."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from diffbayes.inference.numeric.shapes import Shape, point
+from diffbayes.labels import Label
+
+MEAN_TOLERANCE = 0.005  # in standard deviations
+SPREAD_TOLERANCE = 0.01  # of a standard deviation, or of a quantile's distance from the median
+PROBABILITY_TOLERANCE = 0.02  # of a probability or its complement
+LEAST_PROBABILITY = 1e-10  # a smaller one is held to the error of this
+_JUDGED_LEVELS = np.array([0.05, 0.5, 0.95])
+_LEVEL_TOLERANCE = 0.001
+_HEAVY = 0.002  # the share of a moment in the farthest tails, above which it may not exist
+
+
+class Estimate(NamedTuple):
+    value: Any
+    error: Any
+
+
+Rule = Callable[[np.ndarray], Estimate]
+"""From what each version of an answer gives for one figure, on axis 0."""
+
+
+def exact(versions: np.ndarray) -> Estimate:
+    return Estimate(versions[0], np.zeros_like(versions[0]))
+
+
+def extrapolated(versions: np.ndarray) -> Estimate:
+    """From three grids, each with the cells of the last halved (Richardson).
+
+    Their errors go with the square of the cells' width, which two grids can cancel. The error that is stated
+    would still hold if they went with the width itself.
+    """
+    coarse, middle, fine = versions
+    before = middle + (middle - coarse) / 3
+    value = fine + (fine - middle) / 3
+    return Estimate(value, abs(value - before) + 0.15 * abs(fine - middle) + 1e-13 * abs(value))
+
+
+def replicated(versions: np.ndarray) -> Estimate:
+    """From a whole sample, and then its independent parts: three and a half standard errors."""
+    return Estimate(versions[0], 3.5 * versions[1:].std(axis=0, ddof=1) / math.sqrt(len(versions) - 1))
+
+
+def probabilities(found: Estimate, floor: float, doubt: float = 0.0) -> Estimate:
+    """Made a distribution again, after an extrapolation."""
+    value = found.value.clip(0)
+    return Estimate(value / value.sum(), np.minimum(found.error + floor + doubt * value * abs(1 - value), 1))
+
+
+def miss_of_probabilities(found: Estimate) -> float:
+    """The largest error, in units of what is tolerated."""
+    sizes = np.maximum(np.minimum(found.value, 1 - found.value), LEAST_PROBABILITY)
+    is_small = found.value <= 0.5  # the others' errors are the sum of theirs
+    return float((found.error / sizes)[is_small].max(initial=0)) / PROBABILITY_TOLERANCE
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """One number's posterior, in several versions from which the `rule` gets each figure and its error."""
+
+    versions: Sequence[Shape]
+    rule: Rule = exact
+    floor: float = 0.0
+    """Of the error of any probability."""
+    doubt: float = 0.0
+    """An error of every figure, in proportion to its spread or to a probability."""
+    resolution: float = 0.0
+    """An error in its value that no grid can remove."""
+
+    @classmethod
+    def known(cls, value: float) -> "Marginal":
+        return cls([point(value)])
+
+    def _of(self, figure: Callable[[Shape], Any]) -> Estimate:
+        return self.rule(np.array([figure(shape) for shape in self.versions]))
+
+    def _value(self, figure: Callable[[Shape], Any]) -> Estimate:
+        value, error = self._of(figure)
+        return Estimate(value, error + self.resolution + self.doubt * self._usual[1] if self.doubt else error)
+
+    @cached_property
+    def _far_shares(self) -> tuple[float, float]:
+        return self.versions[-1].far_shares()
+
+    @cached_property
+    def mean(self) -> Estimate:
+        value, error = self._value(lambda shape: shape.mean())
+        far = self._far_shares[0]
+        return Estimate(value, math.inf if far > _HEAVY else error + far * self.std.value)
+
+    @cached_property
+    def std(self) -> Estimate:
+        value, error = self._value(lambda shape: shape.std())
+        far = self._far_shares[1]
+        return Estimate(max(value, 0.0), math.inf if far > 10 * _HEAVY else error + far * abs(value))
+
+    def quantile(self, level: float) -> Estimate:
+        value, error = self._value(lambda shape: shape.quantile(level))
+        if self._is_beyond_reach(level):
+            error = math.inf
+        if not self.versions[0].whole:
+            return Estimate(value, error)
+        low, value, high = np.ceil(np.array([value - error, value, value + error]) - 0.5 - 1e-9)
+        return Estimate(value + 0.0, max(high - value, value - low))
+
+    def sides(self, points: np.ndarray) -> Estimate:
+        """As `Histogram.sides`."""
+        value, error = self._of(lambda shape: shape.sides(points))
+        is_lower = value[0] < value[1]  # the smaller side has more digits
+        return Estimate(
+            value.clip(0, 1),
+            np.minimum(np.where(is_lower, *error) + self.floor + self.doubt * abs(value.prod(axis=0)), 1),
+        )
+
+    def binned(self, cuts: np.ndarray, right_closed: bool) -> Estimate:
+        def masses(shape: Shape) -> np.ndarray:
+            below, above = shape.sides(np.array([-np.inf, *cuts, np.inf]), not right_closed)
+            return np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
+
+        return probabilities(self._of(masses), self.floor, self.doubt)
+
+    # Each miss is an error in units of what is tolerated.
+
+    def miss_of_mean(self) -> float:
+        spread = self.std.value if self.std.error < math.inf else self._usual[1]
+        return self._miss(self.mean.error, MEAN_TOLERANCE * spread)
+
+    def miss_of_std(self) -> float:
+        return self._miss(self.std.error, SPREAD_TOLERANCE * self.std.value)
+
+    def miss_of_quantile(self, level: Any) -> Any:
+        value, error = self._value(lambda shape: shape.quantile(level))
+        error = np.where(self._is_beyond_reach(level), np.inf, error)
+        return self._miss(error, SPREAD_TOLERANCE * np.maximum(abs(value - self._usual[0]), self._usual[1]))
+
+    def miss(self) -> float:
+        """Of its usual figures, but for moments that may not exist."""
+        if self.rule is exact:
+            return 0.0
+        moments = (each for each in (self.miss_of_mean(), self.miss_of_std()) if each < math.inf)
+        misses = self.miss_of_quantile(_JUDGED_LEVELS)
+        if misses.max() > 0.1:  # a quantile between two modes is vague, however well the rest is known
+            errors = self.sides(self.versions[-1].quantile(_JUDGED_LEVELS)).error  # type: ignore[arg-type]
+            misses = np.minimum(misses, errors / _LEVEL_TOLERANCE)
+        return float(max([*misses, *moments]))
+
+    @cached_property
+    def _usual(self) -> tuple[float, float]:
+        """The median; and the standard deviation or, with a heavy tail, the range of the middle 98%."""
+        shape = self.versions[-1]
+        low, median, high = (float(shape.quantile(level)) for level in (0.01, 0.5, 0.99))
+        return median, min(shape.std(), high - low) or shape.std()
+
+    def _is_beyond_reach(self, level: Any) -> Any:
+        tail = np.minimum(level, 1 - level)
+        return (tail > 0) & (tail < self.floor)
+
+    def _miss(self, error: Any, tolerated: Any) -> Any:
+        return np.where(error <= 4 * self.resolution, 0, error) / np.maximum(tolerated, 1e-150)
+
+
+class Answer(NamedTuple):
+    log_evidence: Estimate
+    states: Mapping[Label, Estimate]
+    numbers: Mapping[Label, Marginal]
+    is_exact: bool = False
+    is_reliable: bool = True
+
+    def misses(self) -> dict[Label, float]:
+        misses = {v: miss_of_probabilities(found) for v, found in self.states.items()}
+        return misses | {v: max(marginal.miss(), misses.get(v, 0)) for v, marginal in self.numbers.items()}

@@ -1,0 +1,35 @@
+"""From one case's evidence to its posterior, on a network with formulas."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from diffbayes.inference.evidence import Evidence
+from diffbayes.inference.numeric.answer import Marginal
+from diffbayes.inference.numeric.posterior import NumericPosterior
+from diffbayes.inference.numeric.solver import Solver
+from diffbayes.network import Label
+from diffbayes.network.numeric.program import Known
+
+
+def known_of(case: Evidence) -> Known:
+    net = case.net
+    weighed = [v for v in case.observed if v not in net._numeric or v not in case.numbers]
+    weights = {v: case.weights[net._spans[v]] for v in (*weighed, *case.likelihoods, *case.distributions)}
+    return Known(case.numbers, case.ranges, weights, case.do.keys())
+
+
+def posterior_of(solver: Solver, case: Evidence, asked: Sequence[Label] | None) -> NumericPosterior | None:
+    """None if the evidence is impossible."""
+    net = solver.net
+    spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
+    is_plain = len(case.numbers) == len(case.observed) and not (case.do or case.likelihoods or case.ranges)
+    if is_plain and solver.small and (answer := solver.small.answer(case.numbers)):
+        return NumericPosterior(case, spans, answer)
+    known = known_of(case)
+    answer = solver.answer(known, list(spans))
+    return answer and NumericPosterior(case, spans, answer, partial(_focused, solver, known))
+
+
+def _focused(solver: Solver, known: Known, variable: Label, value: float) -> Marginal | None:
+    answer = solver.on_grids(known, variable, value)
+    return answer and answer.numbers.get(variable)

@@ -1,0 +1,96 @@
+"""A finding on a number that has no noise of its own, as a finding on one of the draws behind it.
+
+A sample would never hit an observed sum. But if all of its terms but one are drawn, the last is known.
+"""
+
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from diffbayes.errors import TooLargeError
+from diffbayes.formulas.expression import Call, Expression, Input, call, distribution_of, inputs, minus
+from diffbayes.network.numeric.program import Program
+from diffbayes.network.numeric.steps import Step, Tabled
+
+
+class Solved(NamedTuple):
+    """What a draw must be, and by how much it moves when the finding does."""
+
+    value: Expression
+    slope: Expression = 1.0
+
+
+def inverted(program: Program) -> tuple[list[Step | Tabled], dict[Input, Solved]]:
+    """The steps in a new order, without such findings, and the draws that those fix."""
+    steps = {step.output: step for step in program.steps}
+    solved: dict[Input, Solved] = {}
+    order = list(steps)
+    for finding in (step for step in program.steps if isinstance(step, Step) and _is_exact_finding(step)):
+        assert finding.observed is not None
+        del steps[finding.output]
+        for draw, solution in _solutions(finding.expression, Solved(finding.observed), steps):
+            if draw not in solved and (found := _order(steps, solved | {draw: solution})):
+                solved[draw] = solution
+                order = found
+                break
+        else:
+            raise TooLargeError(
+                f"{finding.owner!r} is observed and has no noise of its own, but this must be sampled; "
+                "give the finding as a range, with `between`, or add an error of measurement to the formula"
+            )
+    return [steps[v] for v in order if v in steps], solved
+
+
+def _is_exact_finding(step: Step) -> bool:
+    has_draw = all(distribution_of(leaf) for _, leaf in step.cases)
+    return (
+        step.observed is not None
+        and not (step.whole or has_draw)
+        and not all(v.is_state for v in step.inputs)
+    )
+
+
+def _order(steps: dict[Input, Step | Tabled], solved: dict[Input, Solved]) -> list[Input] | None:
+    needs = {
+        v: [*step.inputs, *(inputs(solved[v].value) if v in solved else ())] for v, step in steps.items()
+    }
+    try:
+        return list(TopologicalSorter(needs).static_order())
+    except CycleError:
+        return None
+
+
+def _solutions(
+    expression: Expression, wanted: Solved, steps: dict[Input, Step | Tabled]
+) -> Iterator[tuple[Input, Solved]]:
+    if isinstance(expression, Input) and isinstance(step := steps[expression], Step) and not step.whole:
+        if all((own := distribution_of(leaf)) and not own.whole for _, leaf in step.cases):
+            yield expression, wanted
+        elif len(step.cases) == 1:
+            yield from _solutions(step.expression, wanted, steps)
+    for at, argument in enumerate(expression.arguments if isinstance(expression, Call) else ()):
+        assert isinstance(expression, Call)
+        others = expression.arguments[:at] + expression.arguments[at + 1 :]
+        if inputs(argument) and (undone := _undone(expression, at, others, wanted.value)):
+            yield from _solutions(
+                argument, Solved(undone.value, call("*", wanted.slope, undone.slope)), steps
+            )
+
+
+def _undone(expression: Call, at: int, others: tuple[Expression, ...], value: Expression) -> Solved | None:
+    match expression.operation:
+        case "+":
+            return Solved(minus(value, call("+", *others)))
+        case "-":
+            return Solved(call("-", value))
+        case "*":
+            return Solved(call("/", value, call("*", *others)), call("/", 1.0, call("*", *others)))
+        case "/" if at == 0:
+            return Solved(call("*", value, others[0]), others[0])
+        case "/":
+            return Solved(call("/", others[0], value), call("/", others[0], call("*", value, value)))
+        case "exp":
+            return Solved(call("log", value), call("/", 1.0, value))
+        case "log":
+            return Solved(call("exp", value), call("exp", value))
+    return None

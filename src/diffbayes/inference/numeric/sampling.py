@@ -1,0 +1,102 @@
+"""Draws from the posterior of a network with formulas. Every formula holds in every row."""
+
+import warnings
+
+import numpy as np
+
+from diffbayes.errors import TooLargeError
+from diffbayes.formulas.expression import Input
+from diffbayes.inference.numeric.gaussian import Gaussian
+from diffbayes.inference.numeric.importance import Sampler
+from diffbayes.inference.numeric.refinement import Refinement
+from diffbayes.inference.numeric.simulation import Simulation
+from diffbayes.inference.numeric.solver import Solver
+from diffbayes.network.numeric.grid import Grid
+from diffbayes.network.numeric.program import Known, Program, program_of
+from diffbayes.network.numeric.steps import Step, undefined
+
+Values = dict[Input, np.ndarray]
+
+_TRIES_IN_A_BOX = 8
+_MOST_TRIES = 200
+
+
+def draws(solver: Solver, known: Known, count: int, rng: np.random.Generator) -> Values | None:
+    """The number or the state of every variable. None if the evidence is impossible."""
+    net = solver.net
+    whole = program_of(net, known, net.variables).split()
+    told = program_of(net, known, [])
+    with np.errstate(all="ignore"):
+        if known.variables and all(v in known.intervened and v in known.numbers for v in known.variables):
+            told = Program()
+        if gaussian := Gaussian.of(told, solver.limits):
+            given = gaussian.draws(count, rng)
+            values = (
+                None if given is None else _forwards(program_of(net, known, net.variables), given, count, rng)
+            )
+        else:
+            values = _estimated(solver, told.split(), whole, count, rng)
+    if values is None:
+        return None
+    values |= {v: np.full(count, value) for v, value in whole.constants.items()}
+    for v in net.variables:
+        if share := np.isnan(values[Input(v, v not in net._numeric)]).sum() / max(count, 1):
+            raise undefined(v, share)
+    return values
+
+
+def _forwards(program: Program, given: Values, count: int, rng: np.random.Generator) -> Values:
+    """With what the evidence does not depend on drawn from its parents."""
+    steps = [
+        step for step in program.steps if step.output not in given and getattr(step, "observed", None) is None
+    ]
+    rest = Program(steps, program.sizes, {}, program.constants, program.whole).split()
+    return Simulation(rest).run(count, lambda _: rng.standard_normal(count), given).values
+
+
+def _estimated(
+    solver: Solver, told: Program, whole: Program, count: int, rng: np.random.Generator
+) -> Values | None:
+    targets = [step.owner for step in told.steps if isinstance(step, Step)]
+    refinement = Refinement(told, targets, solver.limits, folds=False)
+    if (cells := refinement.first_count()) is None:
+        given, effective = Sampler(told, int(rng.integers(2**62))).resampled(count, rng)
+        if effective < count:
+            warnings.warn(
+                f"the evidence is too wide for grids, so rows repeat: they are worth about {effective:,.0f}",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+    elif refinement.answer(cells) is None:
+        return None
+    else:
+        given = _from_grids(refinement, solver, count, rng)
+    return _forwards(whole, given, count, rng)
+
+
+def _from_grids(refinement: Refinement, solver: Solver, count: int, rng: np.random.Generator) -> Values:
+    """Each draw lies anywhere in its cell. A row that then misses the evidence tries again."""
+    simulation = Simulation(refinement.program)
+    factors, _ = refinement.sweeper.factors(refinement.finest)
+    found: Values = {}
+    pending = np.arange(count)
+    for attempt in range(_MOST_TRIES):
+        if attempt % _TRIES_IN_A_BOX == 0:
+            cells = factors.draws(solver.limits, len(pending), rng) or {}
+        given = {v: _within(refinement.finest[v], cells[v], rng) for v in simulation.noisy}
+        run = simulation.run(len(pending), np.zeros_like, given)
+        is_kept = run.log_weights > -np.inf
+        for v, values in run.values.items():
+            found.setdefault(v, np.empty(count))[pending[is_kept]] = values[is_kept]
+        pending = pending[~is_kept]
+        cells = {v: own[~is_kept] for v, own in cells.items()}
+        if not len(pending):
+            return found
+    raise TooLargeError(
+        "too few draws agree with this evidence; give its exact findings as ranges, with `between`"
+    )
+
+
+def _within(grid: Grid, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    steps = rng.random(len(cells)) * (grid.widths[cells] + grid.whole)
+    return grid.lows[cells] + (np.floor(steps) if grid.whole else steps)

@@ -1,0 +1,174 @@
+"""The distribution of one number, as each method of inference leaves it."""
+
+import math
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from diffbayes.network.numeric.grid import Grid
+
+_PIECES = 8  # of an interval, for the curve within it
+_BISECTIONS = 200
+_FAR = 1e-11  # a moment that depends on tails of this probability may well be infinite
+
+
+class Histogram:
+    """Masses that are spread evenly over rising pieces, which do not overlap. An atom is a piece too.
+
+    Each `whole` number is spread over a unit, so that its quantiles move smoothly.
+    """
+
+    def __init__(self, lows: np.ndarray, highs: np.ndarray, masses: np.ndarray, whole: bool = False) -> None:
+        kept = masses > 0
+        self._lows = lows[kept]
+        self._highs = highs[kept]
+        self._masses = masses[kept] / masses.sum()
+        self.whole = whole
+
+    @classmethod
+    def of_values(cls, values: np.ndarray, weights: np.ndarray, whole: bool) -> Self:
+        atoms, places = np.unique(values, return_inverse=True)
+        return cls(atoms - whole / 2, atoms + whole / 2, np.bincount(places, weights), whole)
+
+    @classmethod
+    def of_grid(cls, grid: Grid, masses: np.ndarray) -> Self:
+        """With the slope that its neighbours suggest in each interval."""
+        inner = masses[1 : grid.intervals - 1].copy()
+        np.add.at(inner, [0, -1], masses[[0, grid.intervals - 1]])
+        edges, spread = _curved(grid, inner)
+        is_known = ~np.isnan(grid.atoms)
+        atoms = grid.atoms[is_known]
+        points = masses[grid.intervals :][is_known]
+        if not len(atoms):
+            return cls(edges[:-1], edges[1:], spread, grid.whole)
+        finer = np.union1d(edges, np.append(atoms - grid.whole / 2, atoms + grid.whole / 2))
+        densities = np.concatenate([[0], spread / np.diff(edges), [0]])
+        spread = densities[np.searchsorted(edges, finer[:-1], "right")] * np.diff(finer)
+        if grid.whole:
+            spread[np.searchsorted(finer, atoms - 0.5).clip(max=len(spread) - 1)] += points
+            return cls(finer[:-1], finer[1:], spread, True)
+        places = np.searchsorted(finer, atoms)
+        parts = ((finer[:-1], atoms), (finer[1:], atoms), (spread, points))
+        lows, highs, masses = (np.insert(pieces, places, own) for pieces, own in parts)
+        return cls(lows, highs, masses)
+
+    @cached_property
+    def _sums(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the pieces before each, and of it and those after."""
+        return np.append(0, self._masses.cumsum()), np.append(self._masses[::-1].cumsum()[::-1], 0)
+
+    def mean(self) -> float:
+        return float(self._masses @ (self._lows + self._highs)) / 2
+
+    def std(self) -> float:
+        return math.sqrt(max(self._squares.sum(), 0))
+
+    @cached_property
+    def _squares(self) -> np.ndarray:
+        offsets = (self._lows + self._highs) / 2 - self.mean()
+        return self._masses * (offsets**2 + ((self._highs - self._lows) ** 2 - self.whole) / 12)
+
+    def far_shares(self) -> tuple[float, float]:
+        """What the farthest tails give of the mean distance from the median, and of the variance."""
+        before, after = self._sums
+        is_far = np.minimum(before[1:], after[:-1]) < _FAR
+        distances = self._masses * np.abs((self._lows + self._highs) / 2 - self.quantile(0.5))
+        first, second = (each[is_far].sum() / (each.sum() or 1) for each in (distances, self._squares))
+        return first, second
+
+    def quantile(self, level: Any) -> Any:
+        """Each tail is summed from its own end."""
+        before, after = self._sums
+        from_below = np.searchsorted(before[1:-1], level * (1 - 1e-12))
+        at = np.where(level <= 0.5, from_below, np.searchsorted(-after[1:-1], (level - 1) * (1 + 1e-12)))
+        share = np.where(level <= 0.5, level - before[at], after[at] - (1 - level)) / self._masses[at]
+        return self._lows[at] + (self._highs[at] - self._lows[at]) * share.clip(0, 1)
+
+    def sides(self, points: np.ndarray, is_strict: bool = False) -> np.ndarray:
+        """The probability up to each point, and that of the rest. If `is_strict` the point is of the rest."""
+        if self.whole:
+            points = np.ceil(points) - 0.5 if is_strict else np.floor(points) + 0.5
+        before, after = self._sums
+        at = np.searchsorted(self._highs, points, "left" if is_strict else "right")
+        at_most = at.clip(max=len(self._masses) - 1)
+        widths = self._highs[at_most] - self._lows[at_most]
+        is_inside = (at == at_most) & (points > self._lows[at_most])
+        part = np.where(is_inside, points - self._lows[at_most], 0) / np.where(widths > 0, widths, 1)
+        part *= self._masses[at_most]
+        return np.array([before[at] + part, after[at] - part]).clip(0, 1)
+
+
+def _curved(grid: Grid, masses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Finer edges and their masses, by a monotone cubic through the distribution function.
+
+    It is SciPy's PCHIP, but on masses, whose sums would lose a far tail, and it may bend at the breaks.
+    """
+    widths = np.diff(grid.inner)
+    densities = masses / widths
+    left = 2 * widths[1:] + widths[:-1]
+    right = widths[1:] + 2 * widths[:-1]
+    with np.errstate(all="ignore"):
+        joins = (left + right) / (left / densities[:-1] + right / densities[1:])
+        joins[np.isin(grid.inner[1:-1], grid.breaks) | ~(joins > 0)] = np.nan
+        slopes = np.array([np.append(np.nan, joins), np.append(joins, np.nan)]) / densities
+    first, last = np.nan_to_num(np.where(np.isnan(slopes), 2 - slopes[::-1], slopes), nan=1).clip(0, 3)
+    edges = grid.divided(_PIECES).inner
+    cells = np.searchsorted(grid.inner, edges[:-1], "right") - 1
+
+    def share(points: np.ndarray) -> np.ndarray:
+        t = (points - grid.inner[cells]) / widths[cells]
+        return t * t * (3 - 2 * t) + t * (1 - t) * (first[cells] * (1 - t) - last[cells] * t)
+
+    return edges, masses[cells] * np.maximum(share(edges[1:]) - share(edges[:-1]), 0)
+
+
+class Mixture:
+    """Of normal distributions, some of which may be single points."""
+
+    whole = False
+
+    def __init__(self, weights: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
+        self._weights = weights
+        self._means = means
+        self._stds = stds
+
+    def mean(self) -> float:
+        return float(self._weights @ self._means)
+
+    def std(self) -> float:
+        return math.sqrt(self._weights @ (self._stds**2 + (self._means - self.mean()) ** 2))
+
+    def far_shares(self) -> tuple[float, float]:
+        return 0.0, 0.0
+
+    def quantile(self, level: float) -> float:
+        with np.errstate(invalid="ignore"):
+            own = self._means + np.where(self._stds > 0, self._stds * ndtri(level), 0)
+        low, high = float(own.min()), float(own.max())
+        if level in (0, 1) or self._is_reached(low, level):
+            return high if level == 1 else low
+        for _ in range(_BISECTIONS):
+            if not low < (middle := (low + high) / 2) < high:
+                break
+            low, high = (low, middle) if self._is_reached(middle, level) else (middle, high)
+        return high
+
+    def _is_reached(self, point: float, level: float) -> bool:
+        below, above = self.sides(np.array(point))
+        return below >= level * (1 - 1e-14) if level <= 0.5 else above <= (1 - level) * (1 + 1e-14)
+
+    def sides(self, points: np.ndarray, is_strict: bool = False) -> np.ndarray:
+        """As `Histogram.sides`."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = (points[..., None] - self._means) / self._stds
+        scores[np.isnan(scores)] = -np.inf if is_strict else np.inf
+        return np.array([ndtr(scores) @ self._weights, ndtr(-scores) @ self._weights])
+
+
+Shape = Histogram | Mixture
+
+
+def point(value: float) -> Mixture:
+    return Mixture(np.ones(1), np.array([value]), np.zeros(1))

@@ -1,0 +1,95 @@
+"""Which method answers a question on a network with formulas."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from diffbayes.contraction.planning.slicing import Limits
+from diffbayes.errors import NetworkError, TooLargeError
+from diffbayes.formulas.expression import Input
+from diffbayes.inference.numeric.answer import Answer, Marginal, exact
+from diffbayes.inference.numeric.gaussian import LARGE, Gaussian
+from diffbayes.inference.numeric.refinement import Refinement
+from diffbayes.inference.numeric.small_gaussian import SmallGaussian
+from diffbayes.network import BayesNet, Label
+from diffbayes.network.numeric.program import Known, Program, program_of
+
+
+class Solver:
+    """In closed form where there is one; else on grids; and by sampling where those are too wide."""
+
+    def __init__(self, net: BayesNet, limits: Limits, seed: int) -> None:
+        self.net = net
+        self.limits = limits
+        self.seed = seed
+
+    def __reduce__(self) -> tuple[type, tuple[BayesNet, Limits, int]]:
+        return Solver, (self.net, self.limits, self.seed)
+
+    @cached_property
+    def small(self) -> SmallGaussian | None:
+        net = self.net
+        if len(net._numeric) < len(net.variables) or len(net.variables) > LARGE:
+            return None
+        gaussian = Gaussian.of(program_of(net, Known(), net.variables), self.limits)
+        whole = gaussian and gaussian.whole_system()
+        return SmallGaussian(*whole) if whole and len(whole[0]) == len(net.variables) else None
+
+    def answer(self, known: Known, targets: Sequence[Label]) -> Answer | None:
+        """None if the evidence is impossible. It has the targets' states, their numbers, or both."""
+        program = program_of(self.net, known, targets)
+        constants = program.constants
+        with np.errstate(all="ignore"):
+            gaussian = Gaussian.of(program, self.limits)
+            unknown = [
+                v
+                for v in targets
+                if Input(v) not in constants and (Input(v, True) not in constants or v in self.net.intervals)
+            ]
+            answer = gaussian.answer(unknown) if gaussian else self._estimated(program.split(), unknown)
+        if answer is None:
+            return None
+        numbers = {v: Marginal.known(constants[Input(v)]) for v in targets if Input(v) in constants}
+        states = {
+            v: exact(np.eye(1, len(self.net.states[v]), int(constants[Input(v, True)])))
+            for v in targets
+            if Input(v, True) in constants
+        }
+        return answer._replace(states={**answer.states, **states}, numbers={**answer.numbers, **numbers})
+
+    def on_grids(self, known: Known, variable: Label, value: float) -> Answer | None:
+        """For one number, with its tail beyond `value` in focus. None if the grids would be too wide."""
+        program = program_of(self.net, known, [variable]).split()
+        with np.errstate(all="ignore"):
+            refinement = Refinement(program, [variable], self.limits, (variable, value))
+            count = refinement.first_count()
+            with suppress(NetworkError):
+                return refinement.answer(count) if count else None
+        return None
+
+    def _estimated(self, program: Program, targets: Sequence[Label]) -> Answer | None:
+        refinement = Refinement(program, targets, self.limits)
+        if (count := refinement.first_count()) is None:
+            return self._sampled(program, targets)
+        try:
+            answer = refinement.answer(count)
+        except (
+            NetworkError
+        ):  # cells can pair values that never go together, so only draws prove a formula undefined
+            return self._sampled(program, targets)
+        if answer is not None and _worst(answer) > 1 and refinement.is_cramped:
+            with suppress(TooLargeError):
+                return min(answer, self._sampled(program, targets), key=_worst)
+        return answer
+
+    def _sampled(self, program: Program, targets: Sequence[Label]) -> Answer:
+        from diffbayes.inference.numeric.importance import Sampler  # which loads scipy.stats
+
+        return Sampler(program, self.seed).answer(set(targets))
+
+
+def _worst(answer: Answer) -> float:
+    return max(answer.misses().values(), default=0) if answer.is_reliable else math.inf
