@@ -105,7 +105,7 @@ def test_the_off_state_is_found_in_either_order(pair, step, is_added_later):
     assert posterior["fault"][on] == pytest.approx(0.2 * 0.55 / (0.2 * 0.55 + 0.8 * 0.1))
 
 
-def test_the_one_state_that_a_cause_leaves_out_is_off():
+def test_a_cause_may_give_its_effect_to_the_negative_state():
     b = db.NetworkBuilder()
     b.add("running", ["yes", "no"], table=[0.9, 0.1])
     b.add("alarm", ["no", "yes"], ["running"], db.noisy_or({"running": {"no": 0.75}}))

@@ -106,8 +106,8 @@ class NoisyTable(Definition):
                 self.binary or not all(isinstance(each, Real) for each in given.values())
             ):
                 named = {labels.index(s): column(each, f"{what} in {s!r}") for s, each in given.items()}
-                if p not in self.off and len(named) == len(labels.labels) - 1:  # the state that is left out
-                    (off,) = set(range(len(labels.labels))).difference(named)
+                if p not in self.off and len(labels.labels) == 2 and list(named) == [1]:
+                    off = 0  # even if it is "yes", since only the other state is given an effect
                 if absent := [s for at, s in enumerate(labels.labels) if at not in named and at != off]:
                     raise NetworkError(
                         f"{what} is not given for {listed(absent)}; its off state is {labels.labels[off]!r}",

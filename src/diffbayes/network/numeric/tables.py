@@ -133,7 +133,7 @@ def _margin(case: Case) -> tuple[Expression, ...]:
 
 def _block(case: Case, grid: Grid) -> np.ndarray:
     if margin := _margin(case):
-        knots = case.knots(*margin)
+        knots = case.knots(margin[0])
         is_point = knots[0] == knots[3]
         (at_point,) = case.values([case.expression], [0.5])
         sides = _share_below(knots, 0.0), _share_below(-knots[::-1], 0.0)
