@@ -70,6 +70,10 @@ class Histogram:
         offsets = (self._lows + self._highs) / 2 - self.mean()
         return self._masses * (offsets**2 + ((self._highs - self._lows) ** 2 - self.whole) / 12)
 
+    def atoms(self) -> np.ndarray:
+        """The values that have a probability of their own, unless it is `whole`."""
+        return self._lows[self._lows == self._highs]
+
     def far_shares(self) -> tuple[float, float]:
         """What the farthest tails give of the mean distance from the median, and of the variance."""
         before, after = self._sums
@@ -139,6 +143,9 @@ class Mixture:
 
     def std(self) -> float:
         return math.sqrt(self._weights @ (self._stds**2 + (self._means - self.mean()) ** 2))
+
+    def atoms(self) -> np.ndarray:
+        return self._means[self._stds == 0]
 
     def far_shares(self) -> tuple[float, float]:
         return 0.0, 0.0
