@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import ndtr
 
 import diffbayes as db
 from diffbayes.formats.json.values import decode_label, encode_label
 from tests.formats.samples import GARDEN, assert_refused, changed
 
 SAVED = Path(__file__).with_name("garden-version-1.json")
+BEAM = SAVED.with_name("beam-version-3.json")
 labels = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
     lambda parts: st.lists(parts, max_size=3).map(tuple),
@@ -108,3 +110,35 @@ def test_a_file_of_version_3_opens_whole():
     assert about["valve"].diagnosis.cost_given == {(("lid", "on"),): 30, (("lid", "off"),): 12.5}
     assert about.evidence('May "24') == {"lid": "on", "hiss": "yes"}
     assert db.Engine(net).query({"bar": 9})["valve"]["stuck"] == pytest.approx(0.028 / (0.028 + 0.096))
+
+
+def test_formulas_and_named_parameters_are_kept(tmp_path):
+    net = db.load(BEAM)
+    assert (net.named_parameters, net.formulas["load"]) == ({"spread": 8}, "normal(100, spread)")
+    assert db.Engine(net).query()["fails"]["yes"] == pytest.approx(
+        0.7 * ndtr(-3) + 0.3 * ndtr(-1.5), rel=0.01
+    )
+    assert db.Engine(net.with_parameters(spread=3)).query().std("load") == pytest.approx(3, rel=0.01)
+    db.save(net, tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == BEAM.read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason", "variable"),
+    [
+        ("(100, spread)", "(100, spread", "at character", "load"),
+        ("(100, spread)", "(100, sprad)", "'sprad' is neither a parent nor a parameter", "load"),
+        ("(100, spread)", "(100, -spread)", "has no value", "load"),
+        ('"normal(100, spread)"', '"__import__(1)"', "unknown function", "load"),
+        ('"normal(100, spread)"', "[1]", "must be text", "load"),
+        ('"formula": "normal(100', '"table": [1], "formula": "normal(100', "'states'", "load"),
+        ('"formula": "load', '"table": [1], "formula": "load', "just one of the keys", "fails"),
+        ('"parents": ["yield strength"]', '"parents": ["load"]', "cuts", "marked"),
+        ('"parents": ["grade"]', '"parents": ["grade", "steel"]', "'steel'", "yield strength"),
+        ('"spread": 8.0', '"spread": "8"', "'spread' must be a finite number", None),
+        ('"spread": 8.0', '"spread": 1' + "0" * 400, "'spread' must be a finite number", None),
+        ('"spread": 8.0', '"grade": 8', "names no variable", None),
+    ],
+)
+def test_a_damaged_formula_is_refused(tmp_path, old, new, reason, variable):
+    assert_refused(tmp_path, "json", changed(BEAM.read_text(), old, new), reason, None, variable)

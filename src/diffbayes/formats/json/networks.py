@@ -22,9 +22,11 @@ from diffbayes.formats.json.values import (
     object_in,
     table_in,
 )
+from diffbayes.formulas.meaning import Scope, checked_parameter
 from diffbayes.labels import distinct_labels
 from diffbayes.network import BayesNet, InfluenceDiagram, Label, MarkovNet
 from diffbayes.network.assembly import assembled, variables_of
+from diffbayes.network.base import checked_states
 from diffbayes.network.utility import COLUMN
 from diffbayes.network.variable import Kind, Variable
 
@@ -38,6 +40,7 @@ def to_document(model: BayesNet | InfluenceDiagram) -> dict[str, Any]:
         extras["undecided"] = encode_label(tuple(filter(model.undecided.__contains__, model.dag.arcs)))
         extras["notation"] = model.notation
         extras["learning"] = {key: values.encode_data(part) for key, part in (model.learning or {}).items()}
+    extras["parameters"] = dict(model.named_parameters)
     return {"variables": list(entries.values())} | {key: part for key, part in extras.items() if part}
 
 
@@ -50,6 +53,7 @@ def _variable_to_document(own: Variable) -> dict[str, Any]:
         entry |= node_to_document(own.node)
     if own.kind == "utility":
         entry["weight"] = own.weight
+    if own.kind == "utility" or not own.states:
         del entry["states"]
     if own.intervals:
         entry["intervals"] = values.intervals_to_document(own.intervals)
@@ -59,9 +63,14 @@ def _variable_to_document(own: Variable) -> dict[str, Any]:
 def from_document(document: Any) -> BayesNet | InfluenceDiagram:
     with Reading() as reading:
         states = _states(document, reading)
+        parameters = object_in(document, "parameters")
+        parameters = {name: checked_parameter(name, value, states) for name, value in parameters.items()}
+        entries = dict(zip(states, document["variables"], strict=True))
+        numbers = {v for v, entry in entries.items() if "intervals" in entry or not states[v]}
+        scope = Scope({v: own for v, own in states.items() if own}, numbers, parameters)
         variables = []
         experience = {}
-        for v, entry in zip(states, document["variables"], strict=True):
+        for v, entry in entries.items():
             reading.at(None, v)
             if (kind := entry.get("kind", "chance")) not in get_args(Kind):
                 raise FormatError('a node\'s "kind" must be "chance", "decision" or "utility"')
@@ -70,7 +79,7 @@ def from_document(document: Any) -> BayesNet | InfluenceDiagram:
             parents = labels_in(entry, "parents")
             own = Variable(v, states[v], parents, None, intervals, annotation, kind, entry.get("weight", 1.0))
             if kind != "decision":
-                own = own._replace(node=node_from_document(entry, own, states, reading))
+                own = own._replace(node=node_from_document(entry, own, scope, reading))
             if "experience" in entry:
                 experience[v] = table_in(entry["experience"], parents, states, EntryBudget())
             variables.append(own)
@@ -79,6 +88,7 @@ def from_document(document: Any) -> BayesNet | InfluenceDiagram:
         return assembled(
             variables,
             annotations_from_document(document),
+            parameters,
             undecided=labels_in({"undecided": []} | document, "undecided"),
             experience=experience,
             notation=document.get("notation"),
@@ -108,6 +118,11 @@ def _states(document: Any, reading: Reading) -> dict[Label, tuple[Label, ...]]:
     states = {}
     for v, entry in zip(names, entries, strict=True):
         reading.at(None, v)
-        states[v] = (COLUMN,) if entry.get("kind") == "utility" else labels_in(entry, "states")
+        if entry.get("kind") == "utility":
+            states[v] = (COLUMN,)
+        elif "states" in entry or entry.keys() & {"table", "noisy", "kind"} or "parents" not in entry:
+            states[v] = checked_states(labels_in(entry, "states"), v)
+        else:
+            states[v] = ()  # a number
     reading.at(None)
     return states
