@@ -16,6 +16,9 @@ Arrays = Mapping[Label, Any]
 def unfolded(structure: Structure, params: Arrays) -> tuple[DAG, Arrays]:
     """The same network in plain tables. Auxiliary variables come after the others."""
     dag = DAG(structure)
+    for v, table in params.items():
+        if isinstance(table, str) or getattr(table, "expression", None) is not None:
+            raise NetworkError(f"{v!r} has no table, and JAX needs one; `net.discretized()` has tables", v)
     if not any(isinstance(table, Definition) for table in params.values()):
         return dag, params
     parents, tables, positions = dict(dag.parents), dict(params), {v: at for at, v in enumerate(dag)}

@@ -4,12 +4,14 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from diffbayes.data.schema import Column
 from diffbayes.errors import TooLargeError, bytes_text, listed
+from diffbayes.learning.parameters.around import fit_around_formulas
 from diffbayes.learning.parameters.em import EmOptions, Iteration, maximise
 from diffbayes.learning.parameters.priors import Experience, Prior, experience_counts, pseudo_counts
 from diffbayes.learning.parameters.training import Training
@@ -78,6 +80,8 @@ def fit_rows(
     net: BayesNet, rows: Partitions, prior: Prior, options: EmOptions
 ) -> tuple[BayesNet, list[Iteration]]:
     """`net` with tables learned from partitions of `CodedRows`."""
+    if net.formulas:
+        return fit_around_formulas(net, rows, options, partial(fit_rows, prior=prior))
     training = Training.of(net, rows)
     counts = pseudo_counts(training, prior)
     result, history = fitted(training, counts, options)
@@ -102,6 +106,8 @@ def update_rows(
     net: BayesNet, rows: Partitions, experience: Experience, options: EmOptions
 ) -> tuple[BayesNet, list[Iteration]]:
     """As `fit_rows`, with the network's tables as the prior."""
+    if net.formulas:
+        return fit_around_formulas(net, rows, options, partial(update_rows, experience=experience))
     prior = experience_counts(net, experience, options.fixed)
     return fitted(Training.of(net, rows), prior, replace(options, restarts=1))
 
