@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -40,6 +40,9 @@ def rank_observations(
     - `share`: the part of the target's remaining entropy, `frame.attrs["entropy"]`, that this is.
     - With `costs`: `cost`, which is 1 for an unlisted variable, and `bits_per_cost`, which orders the rows.
 
+    A numeric target takes a query at each of a few values. Its entropy is infinite, and `share` is then
+    1 - 4 ** -bits: for normal numbers, the part of the target's variance that the observation would explain.
+
     >>> import diffbayes as db
     >>> rank_observations(db.examples.asia(), "lung", {"dysp": "yes"}).index[:2].tolist()
     ['either', 'xray']
@@ -59,8 +62,11 @@ def rank_observations(
             raise ValueError(f"the cost of {name!r} must be a positive number, not {cost}")
         prices[net.variable(name)] = cost
 
-    starts = np.cumsum([0, *(len(net.states[v]) for v in rows)])[:-1]
-    bits, share, entropy = _information(*_posteriors_by_state(engine, case, targets, rows), starts)
+    if engine._numeric:
+        bits, share, entropy = _numeric_information(engine, case, targets, rows)
+    else:
+        starts = np.cumsum([0, *(len(net.states[v]) for v in rows)])[:-1]
+        bits, share, entropy = _information(*_posteriors_by_state(engine, case, targets, rows), starts)
     index = pd.Index(rows, name="variable", tupleize_cols=False)
     frame = pd.DataFrame({"bits": bits, "share": share}, index=index)
     if costs is not None:
@@ -75,18 +81,8 @@ def _posteriors_by_state(
     engine: Engine, case: Evidence, targets: list[Label], variables: list[Label]
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each possible joint state of the targets: its log probability, and the variables' posteriors."""
-    sizes = [len(engine.net.states[v]) for v in targets]
-    most = min(_MAX_JOINT_STATES, _MAX_CELLS // (1 + sum(len(engine.net.states[v]) for v in variables)))
-    if len(targets) > 1 and math.prod(sizes) > most:
-        raise TooLargeError(
-            f"these {len(targets):,} targets have over {most:,} joint states, and each takes a query; "
-            "rank for the likeliest few of them"
-        )
     log_shares, given = [], []
-    for positions in itertools.product(*map(range, sizes)):
-        held = case
-        for target, size, position in zip(targets, sizes, positions, strict=True):
-            held = held.within(target, np.arange(size) == position)
+    for held in _by_state(case, targets, variables):
         with suppress(ImpossibleEvidenceError):
             posterior = engine.exact_only().query(held, variables)
             log_shares.append(posterior.log_evidence)
@@ -94,6 +90,45 @@ def _posteriors_by_state(
     if not given:
         raise case.impossible()
     return np.array(log_shares), np.array(given)
+
+
+def _by_state(case: Evidence, targets: list[Label], variables: list[Label]) -> Iterator[Evidence]:
+    sizes = [len(case.net.states[v]) for v in targets]
+    most = min(_MAX_JOINT_STATES, _MAX_CELLS // (1 + sum(len(case.net.states[v]) for v in variables)))
+    if len(targets) > 1 and math.prod(sizes) > most:
+        raise TooLargeError(
+            f"these {len(targets):,} targets have over {most:,} joint states, and each takes a query; "
+            "rank for the likeliest few of them"
+        )
+    for positions in itertools.product(*map(range, sizes)):
+        held = case
+        for target, size, position in zip(targets, sizes, positions, strict=True):
+            held = held.within(target, np.arange(size) == position)
+        yield held
+
+
+def _numeric_information(
+    engine: Engine, case: Evidence, targets: list[Label], variables: list[Label]
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """As `_information`, on a network with numeric nodes."""
+    from diffbayes.analysis.numeric.mutual import bits_about_number, in_common_cells  # which loads SciPy
+    from diffbayes.analysis.numeric.queries import Queries
+
+    numbers = [v for v in targets if v in engine.net._numeric]
+    if numbers and len(targets) > 1:
+        raise ValueError(f"{numbers[0]!r} is a number, so it must be the only target")
+    with Queries(engine) as queries:
+        if numbers:
+            bits = bits_about_number(queries, case, numbers[0], variables)
+            bits[bits < _ROUNDING] = 0
+            return bits, 1 - 4.0**-bits, math.inf
+        answers = [queries.ask(held, variables) for held in _by_state(case, targets, variables)]
+    if not (possible := [each for each in answers if each is not None]):
+        raise case.impossible()
+    cells = [in_common_cells(possible, v) for v in variables]
+    starts = np.cumsum([0, *(own.shape[1] for own in cells)])[:-1]
+    log_shares = np.array([each.log_evidence for each in possible])
+    return _information(log_shares, np.hstack([np.empty((len(possible), 0)), *cells]), starts)
 
 
 def _information(

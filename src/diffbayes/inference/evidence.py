@@ -124,6 +124,17 @@ class Evidence:
         held.likelihoods[variable] = self.likelihoods.get(variable, 1.0) * states
         return held
 
+    def without(self, variable: Label) -> "Evidence":
+        """The same, with the findings on one variable retracted. An intervention on it stays."""
+        rest = Evidence(self.net, self)
+        rest.likelihoods.pop(variable, None)
+        rest.ranges.pop(variable, None)
+        if variable not in self.do or variable in self.distributions:
+            rest.observed.pop(variable, None)
+            rest.numbers.pop(variable, None)
+            rest.weights[self.net._spans[variable]] = self.distributions.get(variable, 1.0)
+        return rest
+
     def warn_if_undecided(self, targets: Iterable[Label] | None) -> None:
         """If the interventions' effect on the targets (None is all) rests on an undecided arc."""
         if isinstance(net := self.net, BayesNet) and net.undecided:
