@@ -14,6 +14,7 @@ except ImportError as error:
 
 from diffbayes.plot.discretization import convergence, cuts
 from diffbayes.plot.drawing import network
+from diffbayes.plot.histograms import histogram
 from diffbayes.plot.influence import diagram
 from diffbayes.plot.over_time import timeline
 from diffbayes.plot.picture import Picture
@@ -27,6 +28,7 @@ __all__ = [
     "convergence",
     "cuts",
     "diagram",
+    "histogram",
     "network",
     "timeline",
     "tornado",

@@ -1,6 +1,6 @@
-"""A network, with each variable's probabilities as bars in its box."""
+"""A network, with each variable's probabilities as bars in its box, or a number's as a histogram."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,21 +16,23 @@ from diffbayes.errors import counted
 from diffbayes.graph.equivalence import Arc
 from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, Targets
+from diffbayes.inference.numeric.posterior import NumericPosterior
 from diffbayes.network import BayesNet, InfluenceDiagram, Label, Network
 from diffbayes.network.display import likeliest
+from diffbayes.plot.histograms import AXIS_HEIGHT, UNSETTLED, Frame, Number, is_number
 from diffbayes.plot.layout import Layout, Line, arrange, neighbourhood
 from diffbayes.plot.picture import Picture
+from diffbayes.plot.quantities import given_text
 from diffbayes.plot.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, PALE_ORANGE, house_style
 from diffbayes.plot.text_layout import fitted, text_width
-from diffbayes.plot.wording import percent
-
-_Marginals = Mapping[Label, Mapping[Label, float]]
+from diffbayes.plot.wording import chances, estimated_percent, fine_percent, percent
 
 _MAX_DRAWN_WHOLE = 40
 _NEIGHBOURHOOD = 20
 _MAX_STATES, _MAX_STATES_OF_TARGET = 5, 10
 _SIZE, _ROW, _PAD, _MARGIN = 9, 13, 5, 8
 _NARROWEST, _WIDEST_NAME, _WIDEST_STATE = 78, 140, 96
+_BARS, _BARS_WIDTH, _BARS_HEIGHT = 30, 124, 30
 
 
 class _Look(NamedTuple):
@@ -53,12 +55,24 @@ class Stroke(NamedTuple):
     is_dashed: bool
 
 
+class _Row(NamedTuple):
+    text: str  # centred, if it has no figure
+    figure: str = ""
+    bar: float | None = None
+
+
 @dataclass(frozen=True)
 class _Box:
     name: list[str]  # in lines
     look: _Look
-    rows: list[tuple[str, float | None]]  # a text, and the probability that goes with it if any
-    footnote: str
+    given: list[_Row]
+    number: Number | None
+    rows: list[_Row]
+    footnotes: list[str]
+
+    @property
+    def histogram_height(self) -> float:
+        return 4 + _BARS_HEIGHT + AXIS_HEIGHT if self.number and self.number.span else 0
 
     @property
     def head_height(self) -> float:
@@ -67,12 +81,11 @@ class _Box:
     @property
     def size(self) -> tuple[float, float]:
         widths = [text_width(line, _SIZE, bold=True) for line in self.name]
-        widths += [
-            text_width(text if p is None else f"{text}   {percent(p)}", _SIZE) for text, p in self.rows
-        ]
-        rows = len(self.rows) + 1 if self.footnote else len(self.rows)
-        width = max(_NARROWEST, max(*widths, text_width(self.footnote, _SIZE - 1)) + 2 * _PAD)
-        return width, self.head_height + (_ROW * rows + 4 if rows else 0)
+        widths += [text_width(f"{row.text}   {row.figure}".rstrip(), _SIZE) for row in self.given + self.rows]
+        widths += [text_width(line, _SIZE - 1) for line in self.footnotes]
+        rows = len(self.given) + len(self.rows) + len(self.footnotes)
+        width = max(_BARS_WIDTH if self.histogram_height else _NARROWEST, max(widths) + 2 * _PAD)
+        return width, self.head_height + self.histogram_height + (_ROW * rows + 4 if rows else 0)
 
 
 @house_style()
@@ -88,6 +101,8 @@ def network(
     strengths: pd.DataFrame | None = None,
 ) -> Picture:
     """The network with each variable's posterior as bars, and the findings and `targets` marked.
+
+    A number is a histogram, with its mean and its middle 90%.
 
     Give a network or an engine and the `evidence`, or else a posterior. Without `bars` nothing is computed.
     The arcs that `do` cuts are left out. The network's titles and positions are used where it has them.
@@ -114,6 +129,9 @@ def network(
     if isinstance(evidence, str | list):
         raise TypeError("`evidence` must map variables to states; name the targets with targets=")
     case = Evidence(net, source.evidence if isinstance(source, Posterior) else evidence, likelihoods, do)
+    if isinstance(source, Posterior):
+        case.numbers |= source._numbers
+        case.ranges |= source._ranges or {}
     findings, marked = dict.fromkeys(case.variables), [] if targets is None else net._named(targets)
     if isinstance(source, Posterior) and not marked and len(source) < len(net.variables):
         marked = list(source)
@@ -125,11 +143,13 @@ def network(
         shown = neighbourhood(neighbours, centres, list(findings), most or _NEIGHBOURHOOD)
     places = {v: at for at, v in enumerate(filter(shown.__contains__, net.variables))}
 
-    posterior: _Marginals = source if bars and isinstance(source, Posterior) else {}
+    posterior = source if bars and isinstance(source, Posterior) else None
     if bars and not isinstance(source, Posterior):
         posterior = as_engine(source).query(case, list(places))
+    unsettled = posterior.unsettled_variables() if isinstance(posterior, NumericPosterior) else []
     boxes = [
-        _box(v, case, posterior, v in marked, sum(u not in shown for u in neighbours[v])) for v in places
+        _box(v, case, posterior, v in marked, sum(u not in shown for u in neighbours[v]), v not in unsettled)
+        for v in places
     ]
     drawn = [link for link in net.links if {*link} <= shown and link[1] not in case.intervened]
     links = [(places[one], places[other]) for one, other in drawn]
@@ -146,10 +166,17 @@ def network(
         description += f". Shown: {caption}"
     keys = ["dashed: direction undecided"] if any(stroke.is_dashed for stroke in strokes) else []
     keys += [] if strengths is None else ["thin: seldom found in resamples"]
-    if isinstance(posterior, Posterior) and not posterior.exact:
-        worst = max((max(posterior.error(v).values()) for v in places if v in posterior), default=0.0)
-        keys += [f"approximate: {f'errors up to {worst:.2g}' if posterior.reliable else 'too poor to trust'}"]
+    if posterior is not None and not posterior.exact:
+        keys += [f"approximate: {_accuracy(posterior, [v for v in places if v in posterior])}"]
     return Picture(_draw(boxes, layout, strokes, "; ".join(filter(None, [caption, *keys]))), description)
+
+
+def _accuracy(posterior: Posterior, variables: list[Label]) -> str:
+    if not posterior.reliable:
+        return "too poor to trust"
+    if isinstance(posterior, NumericPosterior):
+        return "± marks an error that reaches the digits shown"
+    return f"errors up to {max((max(posterior.error(v).values()) for v in variables), default=0.0):.2g}"
 
 
 def _strokes(
@@ -161,25 +188,50 @@ def _strokes(
     return [Stroke(0.25 + 1.35 * found.get(link, 0.0) ** 2, link in undecided) for link in links]
 
 
-def _box(variable: Label, case: Evidence, posterior: _Marginals, is_target: bool, hidden: int) -> _Box:
-    look, rows = _TARGET if is_target else _PLAIN, list[tuple[str, float | None]]()
+def _box(
+    variable: Label,
+    case: Evidence,
+    posterior: Posterior | None,
+    is_target: bool,
+    hidden: int,
+    is_settled: bool,
+) -> _Box:
+    look = _TARGET if is_target else _PLAIN
     about = case.net.annotations
     if variable in case.variables:
         look = _INTERVENTION if variable in case.intervened else _FINDING
+    text = given_text(case, variable)
     if variable in case.observed:
-        rows = [
-            (fitted(f"= {about.shown_state(variable, case.observed[variable])}", _WIDEST_NAME, _SIZE), None)
-        ]
-    elif variable in posterior:
-        named, rest = likeliest(posterior[variable], _MAX_STATES_OF_TARGET if is_target else _MAX_STATES)
-        rows = [
-            (fitted(about.shown_state(variable, state), _WIDEST_STATE, _SIZE), p)
-            for state, p in named.items()
-        ]
-        if rest:
-            rows.append((f"({len(rest):,} others)", sum(rest)))
+        text = f"= {text or about.shown_state(variable, case.observed[variable])}"
+    lines = 2 if variable in case.ranges else 1
+    given = [_Row(line) for line in fitted(text, _WIDEST_NAME, _SIZE, lines).split("\n")] if text else []
+    number, rows, footnotes = None, list[_Row](), list[str]()
+    if posterior is not None and variable in posterior and variable not in case.observed:
+        most = _MAX_STATES_OF_TARGET if is_target else _MAX_STATES
+        if is_number(case.net, variable, most):
+            number = Number.of(posterior, variable, _BARS)
+            rows = [_Row(*row) for row in number.rows()]
+        else:
+            rows = _state_rows(posterior, variable, most, is_target)
+        footnotes += [] if is_settled else [UNSETTLED]
+    footnotes += [f"+ {counted(hidden, 'neighbouring variable')}"] if hidden else []
     name = fitted(about.shown(variable), _WIDEST_NAME, _SIZE, lines=2, bold=True).split("\n")
-    return _Box(name, look, rows, f"+ {counted(hidden, 'neighbouring variable')}" if hidden else "")
+    return _Box(name, look, given, number, rows, footnotes)
+
+
+def _state_rows(posterior: Posterior, variable: Label, most: int, is_target: bool) -> list[_Row]:
+    """With the digits of a rare event, where such an event may be the point."""
+    net, own, errors = posterior.net, chances(posterior[variable]), posterior.error(variable)
+    named, rest = likeliest(posterior[variable], most)
+    rows = []
+    for state, p in named.items():
+        figure = fine_percent(*own[state]) if is_target else percent(p)
+        if isinstance(posterior, NumericPosterior):
+            figure = estimated_percent(own[state], errors[state])
+        rows.append(
+            _Row(fitted(net.annotations.shown_state(variable, state), _WIDEST_STATE, _SIZE), figure, p)
+        )
+    return [*rows, _Row(f"({len(rest):,} others)", percent(sum(rest)), sum(rest))] if rest else rows
 
 
 def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[Stroke], caption: str) -> Figure:
@@ -230,17 +282,30 @@ def _draw_box(axes: Axes, box: _Box, centre: np.ndarray) -> None:
     for at, line in enumerate(box.name):
         _write(axes, centre[0], top - 1.5 - _ROW * at, line, ha="center", weight="bold", color=look.name)
     y = top - box.head_height - 2
-    for text, probability in box.rows:
-        if probability is None:
-            _write(axes, centre[0], y, text, ha="center")
-        else:
-            _fill(axes, left + 2, y - 0.75, (width - 4) * probability, _ROW - 1.5, PALE_BLUE)
-            _write(axes, left + _PAD, y, text)
-            _write(axes, left + width - _PAD, y, percent(probability), ha="right")
-        y -= _ROW
-    _write(axes, centre[0], y, box.footnote, ha="center", size=_SIZE - 1, color=GREY, style="italic")
+    y = _draw_rows(axes, box.given, left, y, width)
+    if box.number:
+        frame = Frame(left + _PAD + 1, y - 4 - _BARS_HEIGHT, width - 2 * _PAD - 2, _BARS_HEIGHT)
+        box.number.draw(axes, frame, _SIZE - 2)
+    y = _draw_rows(axes, box.rows, left, y - box.histogram_height, width)
+    for at, line in enumerate(box.footnotes):
+        style = {"color": INK, "weight": "bold"} if line == UNSETTLED else {"color": GREY}
+        _write(axes, centre[0], y - _ROW * at, line, _SIZE - 1, ha="center", style="italic", **style)
     border = Rectangle((left, top), width, -height, fill=False, color=look.border, clip_on=False)
     axes.add_artist(border).set(linewidth=look.border_width)
+
+
+def _draw_rows(axes: Axes, rows: Sequence[_Row], left: float, top: float, width: float) -> float:
+    """Gives the height at which they end."""
+    for text, figure, bar in rows:
+        if bar is not None:
+            _fill(axes, left + 2, top - 0.75, (width - 4) * bar, _ROW - 1.5, PALE_BLUE)
+        if figure:
+            _write(axes, left + _PAD, top, text)
+            _write(axes, left + width - _PAD, top, figure, ha="right")
+        else:
+            _write(axes, left + width / 2, top, text, ha="center")
+        top -= _ROW
+    return top
 
 
 def _fill(axes: Axes, left: float, top: float, width: float, height: float, colour: str) -> None:

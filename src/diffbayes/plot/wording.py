@@ -1,9 +1,13 @@
 """Names and numbers as people read them."""
 
 import math
+from collections.abc import Mapping
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
+
+from diffbayes.labels import Label
 
 NEGLIGIBLE_WEIGHT = 0.005
 """A weight of evidence below this changes the odds by less than their printed digits."""
@@ -14,6 +18,11 @@ class Chance(NamedTuple):
 
     share: float
     rest: float | None = None
+
+
+def chances(distribution: Mapping[Label, float]) -> dict[Label, Chance]:
+    rest_of_likeliest = sum(sorted(distribution.values())[:-1])
+    return {state: Chance(p, rest_of_likeliest if p > 0.5 else None) for state, p in distribution.items()}
 
 
 def cell_text(cell: object) -> str:
@@ -30,6 +39,17 @@ def amount(value: float) -> str:
     ['22.5', '0', '1,234,568', '0.00012346']
     """
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value + 0.0:,.5g}"
+
+
+def significant(value: float, digits: int) -> str:
+    """To so many digits, without an exponent unless it is very large or small.
+
+    >>> [significant(x, 3) for x in (104.62, 162754.8, 2.5, 0.000123456, 1.234e-7, 4.2e12)]
+    ['105', '163,000', '2.5', '0.000123', '1.23e-07', '4.2e+12']
+    """
+    text = f"{value + 0.0:.{min(digits, 15)}g}"
+    size = abs(float(text))
+    return f"{Decimal(text):{',' if size >= 1e4 else ''}f}" if 1 <= size < 1e10 else text
 
 
 def percent(share: float, rest: float | None = None) -> str:
@@ -53,9 +73,22 @@ def fine_percent(share: float, rest: float | None = None) -> str:
     ['4.3e-10%', '0.00043%', '64.6%', '99.99957%']
     """
     nearest_end = min(share, 1 - share if rest is None else rest)
-    if 1e-7 <= nearest_end < 1e-3:
+    if 1e-9 <= nearest_end < 1e-3:
         return f"{share:.{math.ceil(-math.log10(nearest_end)) - 1}%}"
-    return f"{100 * share:.2g}%" if 0 < share < 1e-7 else percent(share, rest)
+    return f"{100 * share:.2g}%" if 0 < share < 1e-9 else percent(share, rest)
+
+
+def estimated_percent(chance: Chance, error: float) -> str:
+    """As `fine_percent`, with the error if that reaches the last digit.
+
+    >>> [estimated_percent(Chance(p), error) for p, error in [(7.7e-7, 1e-9), (0.3, 0.004), (1e-15, 1e-13)]]
+    ['0.000077%', '30.0% ± 0.4%', '<1e-11%']
+    """
+    if error and chance.share <= error:
+        return f"<{significant(100 * (chance.share + error), 2)}%"
+    text = fine_percent(chance.share, error if chance.rest == 0 else chance.rest)
+    last_digit = 10.0 ** int(Decimal(text.strip("<>%")).as_tuple().exponent)
+    return text if 100 * error <= last_digit / 2 else f"{text} ± {significant(100 * error, 1)}%"
 
 
 def odds_factor(weight: float) -> str:

@@ -16,7 +16,7 @@ from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, T
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.plot.reasons import draw_tornado, with_titles
-from diffbayes.plot.wording import Chance
+from diffbayes.plot.wording import Chance, chances
 from diffbayes.report.page import render
 from diffbayes.report.reasons import Reasons
 
@@ -85,7 +85,7 @@ class _Question:
             raise
         self.prior = engine.query(None, [target], do=evidence.do) if evidence.findings() else self.posterior
         posterior, prior = self.posterior[target], self.prior[target]
-        self.now, self.before = _chances(posterior), _chances(prior)
+        self.now, self.before = chances(posterior), chances(prior)
         self.most_probable = max(posterior, key=posterior.__getitem__)
         rises = {s: p - prior[s] for s, p in posterior.items() if p > prior[s] * (1 + _ROUNDING)}
         labels = engine.net._state_labels(target)
@@ -143,8 +143,3 @@ class _Question:
             else:
                 answer = Chance(yes[at] / chances[at], no[at] / chances[at])
                 yield {"state": states[variable][at], "chance": chances[at], "answer": answer}
-
-
-def _chances(distribution: Mapping[Label, float]) -> dict[Label, Chance]:
-    rest_of_likeliest = sum(sorted(distribution.values())[:-1])
-    return {state: Chance(p, rest_of_likeliest if p > 0.5 else None) for state, p in distribution.items()}
