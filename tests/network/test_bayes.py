@@ -31,7 +31,7 @@ COIN, COPY = [0.5, 0.5], [[1, 0], [0, 1]]
         ({"a": []}, {"a": [1.5, -0.5]}, None, "negative entry"),
         ({"a": []}, {"a": [np.nan, 1]}, None, "non-finite"),
         ({"a": []}, {"a": [np.inf, 1]}, None, "non-finite"),
-        ({"a": []}, {"a": ["x", "y"]}, None, "real numbers"),
+        ({"a": []}, {"a": ["x", "y"]}, None, "no parameter"),
         ({"a": [], "b": ["a"]}, {"a": COIN, "b": [[1, 0.3], [0, 0.6]]}, None, "'b' given a=1 sum to 0.9"),
     ],
 )

@@ -52,7 +52,7 @@ def test_utilities_follow_edits():
         (lambda b: b.add_state("fee", "x"), "has no states"),
         (lambda b: b.add_utility("u", ["oil"], [1, 2]), r"need shape \(3,\)"),
         (lambda b: b.add_utility("u", ["test"], [1, np.nan]), r"index \(1,\) must be one finite number"),
-        (lambda b: b.add_utility("u", ["test"], {"yes": "much"}), "test=yes must be one finite number"),
+        (lambda b: b.add_utility("u", ["test"], {"yes": None}), "test=yes must be one finite number"),
         (lambda b: b.add_utility("u", ["test"], db.noisy_or({"test": 0.5})), "not an array of real numbers"),
         (lambda b: b.add_utility("u", weight=np.inf), "weight of 'u'"),
         (lambda b: b.add_decision("d", []), "no states"),

@@ -8,11 +8,12 @@ from diffbayes.labels import Label
 from diffbayes.network.annotations import BLANK, Annotations
 from diffbayes.network.bayes import BayesNet
 from diffbayes.network.diagram import InfluenceDiagram
-from diffbayes.network.utility import COLUMN
+from diffbayes.network.utility import COLUMN, utility_definition
 from diffbayes.network.variable import Variable
 
 
-def variables_of(model: BayesNet | InfluenceDiagram) -> dict[Label, Variable]:
+def variables_of(model: BayesNet | InfluenceDiagram, *, written: bool = False) -> dict[Label, Variable]:
+    """As `written`, tables and weights hold their terms of named parameters, and otherwise numbers."""
     net = model if isinstance(model, BayesNet) else model._at_random
     found = {}
     for v, parents in model.parents.items():
@@ -23,7 +24,10 @@ def variables_of(model: BayesNet | InfluenceDiagram) -> dict[Label, Variable]:
         if isinstance(model, InfluenceDiagram) and model.kinds[v] != "chance":
             own = own._replace(node=None, kind=model.kinds[v])
             if own.kind == "utility":
-                own = own.with_table(model.utilities[v][None])._replace(weight=model.weights[v])
+                weights = model._written_weights if written else model.weights
+                own = own._replace(node=model._utility_nodes[v], weight=weights[v])
+        if own.node and own.node.written:
+            own = own._replace(node=own.node.written if written else own.node.fixed)
         found[v] = own
     return found
 
@@ -52,7 +56,7 @@ def assembled(
         states,
         cuts,
         decisions=[own.name for own in variables if own.kind == "decision"],
-        utilities={own.name: own.node.expanded()[0] for own in utilities if own.node},
+        utilities={own.name: utility_definition(own.node) for own in utilities if own.node},
         weights={own.name: own.weight for own in utilities},
         annotations=about,
         named_parameters=named_parameters,

@@ -201,4 +201,8 @@ def checked_table(values: ArrayLike, what: str, variable: Label = None) -> np.nd
 
 def frozen(table: np.ndarray) -> np.ndarray:
     """A copy backed by bytes, so that not even `setflags` makes it writable."""
+    if table.dtype == object:
+        table = table.copy()
+        table.flags.writeable = False
+        return table
     return np.frombuffer(table.tobytes(), dtype=np.float64).reshape(table.shape)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, counted
 from diffbayes.formulas.meaning import Scope, checked_parameter
+from diffbayes.formulas.terms import with_terms
 from diffbayes.graph.dag import DAG, Structure
 from diffbayes.graph.equivalence import Arc
 from diffbayes.labels import Label, Labels
@@ -37,7 +38,8 @@ class BayesNet(Network, Editable):
     parents in order, so each column `tables[v][:, i, j]` sums to 1. `states[v]` labels axis 0; by default
     the states are 0, 1, ... `cuts[v]`, a list of cut points or `Intervals`, makes `v` take plain numbers.
     A table may also be a `noisy_or`, a `noisy_max`, or the text of a formula, which may use the
-    `named_parameters`. A formula gives a number, unless its variable has states and no cuts.
+    `named_parameters`. A formula gives a number, unless its variable has states and no cuts. An entry of a
+    table may be text too, such as "1 - p".
 
     >>> net = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.8, 0.2], "wet": [[0.9, 0], [0.1, 1]]})
     >>> net.states["wet"]
@@ -49,7 +51,7 @@ class BayesNet(Network, Editable):
     tables: Mapping[Label, np.ndarray]
     """That of a noisy node is expanded when it is read, and raises `TooLargeError` if it does not fit."""
     named_parameters: Mapping[str, float]
-    """The numbers that formulas use by name."""
+    """The numbers that formulas and tables use by name."""
     _nodes: Mapping[Label, Node]
     experience: Mapping[Label, np.ndarray]
     """Of learned tables: for each joint state of the parents, how many rows its column is worth."""
@@ -139,7 +141,7 @@ class BayesNet(Network, Editable):
 
     @property
     def definitions(self) -> dict[Label, Any]:
-        """As `tables`, with noisy nodes and formulas as they are: what to build a changed network from."""
+        """As `tables`, with noisy nodes, formulas and terms as written: for building a changed network."""
         return {v: node.definition for v, node in self._nodes.items()}
 
     def _adjustable(self) -> np.ndarray:
@@ -157,13 +159,18 @@ class BayesNet(Network, Editable):
         return {v: self._nodes[v].with_parameters(tables) for v, tables in own.items()}
 
     def _definitions_from(self, entries: np.ndarray) -> dict[Label, Any]:
-        return {v: node.definition for v, node in self._nodes_from(entries).items()}
+        """A node whose numbers stay the same keeps its named parameters."""
+        pairs = zip(self._nodes.values(), self._nodes_from(entries).values(), strict=True)
+        return {
+            old.variable: (old if old.written and old.fixed == new else new).definition for old, new in pairs
+        }
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, BayesNet)
             and list(self.states.items()) == list(other.states.items())
             and self._nodes == other._nodes
+            and self.named_parameters == other.named_parameters
         )
 
     __hash__ = Network.__hash__
@@ -179,7 +186,7 @@ class BayesNet(Network, Editable):
             parts.setdefault("undecided", self.undecided.intersection(dag.arcs))
         return BayesNet(**self._parts() | parts)
 
-    def with_parameters(self, **values: float) -> "BayesNet":
+    def with_parameters(self, /, **values: float) -> "BayesNet":
         """The same network with other values for some of its `named_parameters`."""
         Labels(self.named_parameters, "parameter").refuse_others(values, "a value is given for an")
         return self.replace(named_parameters={**self.named_parameters, **values})
@@ -238,7 +245,9 @@ def _definition(given: ArrayLike | Definition, variable: Label) -> Definition:
         return given
     if isinstance(given, str):
         return Formula(given, variable)
-    return TableNode(variable, (), checked_table(given, f"the table of {variable!r}", variable))
+    if (entries := with_terms(given)) is None:
+        entries = checked_table(given, f"the table of {variable!r}", variable)
+    return TableNode(variable, (), entries)
 
 
 def checked_intervals(given: ArrayLike | Intervals, variable: Label) -> Intervals:

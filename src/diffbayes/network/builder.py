@@ -24,7 +24,7 @@ from diffbayes.network.nodes.node import Definition, Node
 from diffbayes.network.nodes.noisy import NoisyNode
 from diffbayes.network.nodes.noisy_table import NoisyTable
 from diffbayes.network.nodes.table import needs_cuts
-from diffbayes.network.utility import COLUMN, UtilityFamily, checked_number
+from diffbayes.network.utility import COLUMN, UtilityFamily, checked_amount, utility_node
 from diffbayes.network.variable import Variable
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class NetworkBuilder:
     def __init__(self, net: BayesNet | InfluenceDiagram | None = None) -> None:
         if not isinstance(net, BayesNet | InfluenceDiagram | None):
             raise TypeError(f"a builder starts from a BayesNet, not a {type(net).__name__}")
-        self._variables = {} if net is None else variables_of(net)
+        self._variables = {} if net is None else variables_of(net, written=True)
         self._about = Annotations() if net is None else net.annotations
         self._origin = net if isinstance(net, BayesNet) else BayesNet({}, {})
         self._undecided = set(self._origin.undecided)
@@ -114,21 +114,27 @@ class NetworkBuilder:
         parents: Iterable[Label] = (),
         table: "Table | None" = None,
         *,
-        weight: float = 1.0,
+        formula: str | None = None,
+        weight: float | str = 1.0,
         title: str = "",
         description: str = "",
     ) -> None:
         """Add a gain, or if negative a cost, which counts `weight` times in the total.
 
         Its `table` has a number for each joint state of the parents: an array with an axis for each parent,
-        or a mapping, a frame or a function as in `set_table`.
+        or a mapping, a frame or a function as in `set_table`. A `formula` takes the place of the table, and
+        its names are the parents. The entries and the weight may be text that uses named parameters.
         """
         variable = self._unused(variable)
-        weight = checked_number(weight, f"the weight of {variable!r}", variable)
+        checked_amount(weight, f"the weight of {variable!r}", variable, self._parameters)
+        if formula is not None and table is not None:
+            raise NetworkError(f"{variable!r} can have a table or a formula, but not both", variable)
         own = Variable(
             variable, (COLUMN,), self._parent_names(variable, parents), kind="utility", weight=weight
         )
         own = _annotated(own, title=title, description=description)
+        if formula is not None:
+            own = self._with_formula(own, formula, own.parents)
         self._variables[variable] = own if table is None else self._with_table(own, table)
 
     def remove(self, variable: Label, *, given: "Row | None" = None) -> None:
@@ -195,10 +201,11 @@ class NetworkBuilder:
         if off is not None or not is_new:
             offs[parent.name] = node.causes[parent.name].off if off is None else off
         parts = effect.values() if isinstance(effect, Mapping) else [effect]
-        is_or = len(own.states) == 2 and all(isinstance(part, Real) for part in parts)
+        is_or = len(own.states) == 2 and all(isinstance(part, Real | str) for part in parts)
         alone = NoisyTable({parent.name: effect}, 0 if is_or else None, offs, binary=is_or)
         bound = alone.bound(own.name, [parent.name], self._scope(own))
-        self._store([own._replace(node=replace(node, causes={**node.causes, **bound.causes}))])
+        causes = cast(NoisyNode, bound.definition).causes
+        self._store([own._replace(node=replace(node, causes={**node.causes, **causes}))])
 
     def add_arc(self, parent: Label, child: Label) -> None:
         """Add a last parent. It has no effect until `set_rows`, `set_table` or `set_cause` gives it one."""
@@ -273,7 +280,8 @@ class NetworkBuilder:
         states = checked_states([names.get(each, each) for each in own.states], own.name)
         if own.intervals is not None:
             own.intervals.check_states(states, own.name)
-        self._store(each.renamed({}, {own.name: names}) for each in (own, *self._children(own)))
+        priced = [each for each in self._variables.values() if each.annotation.diagnosis.cost_given]
+        self._store(each.renamed({}, {own.name: names}) for each in (own, *self._children(own), *priced))
 
     def annotate(
         self,
@@ -377,7 +385,8 @@ class NetworkBuilder:
             if not member.states:
                 raise needs_cuts(member.name, own.name)
         family = UtilityFamily if own.kind == "utility" else Family
-        return family(own.name, own.parents, [own.labels, *(self._variables[p].labels for p in own.parents)])
+        labels = [own.labels, *(self._variables[p].labels for p in own.parents)]
+        return family(own.name, own.parents, labels, self._parameters)
 
     def _store(self, changed: Iterable[Variable]) -> None:
         """All of them are worked out before any is stored."""
@@ -385,11 +394,12 @@ class NetworkBuilder:
 
     def _with_table(self, own: Variable, table: Table) -> Variable:
         if isinstance(table, Definition) and own.kind == "chance":
-            return own._replace(node=table.bound(own.name, own.parents, self._scope(own)))
+            node = table.bound(own.name, own.parents, self._scope(own))
+            return own._replace(node=node.written or node)
         return own.with_table(self._family(own).table(table))
 
     def _with_formula(self, own: Variable, text: str, parents: tuple[Label, ...] = ()) -> Variable:
-        if own.kind != "chance":
+        if own.kind == "decision":
             raise NetworkError(f"{own.name!r} is a {own.kind} node, which has no formula", own.name)
         formula = Formula(text, own.name)
         named = formula.parents(self._variables, self._parameters)
@@ -397,6 +407,8 @@ class NetworkBuilder:
             states=own.states or (() if own.name in self._variables else formula.default_states),
             parents=self._parent_names(own.name, dict.fromkeys([*parents, *named]).keys()),
         )
+        if own.kind == "utility":
+            return own._replace(node=utility_node(text, own.name, own.parents, self._scope(own)))
         return self._with_table(own, formula)
 
     def _scope(self, own: Variable) -> Scope:
@@ -413,12 +425,18 @@ class NetworkBuilder:
         if parent.name in child.parents:
             raise NetworkError(f"there is already an arc from {parent.name!r} to {child.name!r}", child.name)
         self._refuse_cycle(child.name, (*child.parents, parent.name))
-        if not parent.states and not (child.node and child.node.expression is not None):
+        if (
+            not parent.states
+            and child.kind != "decision"
+            and not (child.node and child.node.expression is not None)
+        ):
             raise needs_cuts(parent.name, child.name)
         return child.with_parent(parent)
 
     def _cut(self, parent: Variable, child: Variable, given: "Row | None") -> Variable:
         if given is None and not (child.node and child.node.depends_on(parent.name)):
+            if not child.node:
+                return child.without_parent(parent.name, np.ones(1))
             given = {parent.states[0]: 1}
         elif given is None and not parent.parents and parent.node and parent.node.expression is None:
             given = parent.node.expanded()
@@ -428,8 +446,11 @@ class NetworkBuilder:
                 "states to keep them, or under which distribution to average them",
                 child.name,
             )
-        weights = distribution(given, parent.labels, f"what is `given` for {parent.name!r}", parent.name)
-        return child.without_parent(parent.name, weights / weights.sum())
+        what = f"what is `given` for {parent.name!r}"
+        weights = distribution(given, parent.labels, what, parent.name, self._parameters)
+        return child.without_parent(
+            parent.name, weights if weights.dtype == object else weights / weights.sum()
+        )
 
     def _with_inserted(self, new: Variable, at: int, like: int | None) -> list[Variable]:
         sources = [*range(at), like, *range(at, len(new.states) - 1)]

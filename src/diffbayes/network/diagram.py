@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, counted, listed
+from diffbayes.formulas.meaning import Scope, checked_parameter
 from diffbayes.graph.dag import DAG, Structure
 from diffbayes.labels import Immutable, Label, Labels, distinct_labels
 from diffbayes.network.annotations import Annotations
-from diffbayes.network.base import Editable, checked_states, frozen
+from diffbayes.network.base import Editable, checked_states
 from diffbayes.network.bayes import BayesNet, checked_intervals
 from diffbayes.network.display import MAX_VARIABLES, some, text_table
 from diffbayes.network.family import Family
 from diffbayes.network.intervals import Intervals
-from diffbayes.network.nodes.node import Definition
-from diffbayes.network.utility import COLUMN, checked_number, checked_utilities
+from diffbayes.network.nodes.node import Definition, Node
+from diffbayes.network.on_demand import TablesOnDemand
+from diffbayes.network.utility import COLUMN, checked_amount, utility_definition, utility_node
 from diffbayes.network.variable import Kind
 
 if TYPE_CHECKING:
@@ -30,7 +32,8 @@ class InfluenceDiagram(Immutable, Editable):
 
     `parents` has every node, and a decision's parents are what is known when it is made. `tables`, `states`
     and `cuts` are as in `BayesNet`, and the states of the `decisions` are their options. `utilities[u]` has
-    an axis for each parent of `u`. What is gained is the sum of all utilities, each times its weight.
+    an axis for each parent of `u`, or is a formula. What is gained is the sum of all utilities, each times
+    its weight. Entries and weights may be text that uses the `named_parameters`.
     """
 
     variables: tuple[Label, ...]
@@ -42,12 +45,19 @@ class InfluenceDiagram(Immutable, Editable):
     """Each node's kind: "chance", "decision" or "utility"."""
     decisions: tuple[Label, ...]
     utilities: Mapping[Label, np.ndarray]
+    """Reading that of a utility with a formula raises `NetworkError`."""
     weights: Mapping[Label, float]
     """Of each utility in the total; 1 unless given."""
+    formulas: Mapping[Label, str]
+    """Of the chance and utility nodes that have one in place of a table."""
+    named_parameters: Mapping[str, float]
+    """The numbers that formulas, tables and weights use by name."""
     annotations: Annotations
     graph: DAG
     _at_random: BayesNet
     """The chance and decision nodes as a network, in which each decision is made blindly and uniformly."""
+    _utility_nodes: Mapping[Label, Node]
+    _written_weights: Mapping[Label, float | str]
 
     def __init__(
         self,
@@ -58,7 +68,7 @@ class InfluenceDiagram(Immutable, Editable):
         *,
         decisions: Iterable[Label],
         utilities: Mapping[Label, ArrayLike],
-        weights: Mapping[Label, float] | None = None,
+        weights: Mapping[Label, float | str] | None = None,
         annotations: Annotations | None = None,
         named_parameters: Mapping[str, float] | None = None,
     ) -> None:
@@ -79,20 +89,36 @@ class InfluenceDiagram(Immutable, Editable):
             named_parameters=named_parameters,
         )
         about.check({v: net.states.get(v, ()) for v in graph})
-        values, factors = {}, {}
-        for u in (v for v in graph if kinds[v] == "utility"):
-            shape = tuple(len(net.states[parent]) for parent in graph.parents[u])
-            values[u] = frozen(checked_utilities(utilities[u], u, graph.parents[u], shape))
-            factors[u] = checked_number(weights.get(u, 1.0), f"the weight of {u!r}", u)
-        vars(self).update(variables=graph.variables, parents=graph.parents, states=net.states, graph=graph)
-        vars(self).update(kinds=MappingProxyType(kinds), decisions=tuple(options), _at_random=net)
-        vars(self).update(utilities=MappingProxyType(values), weights=MappingProxyType(factors))
-        vars(self).update(annotations=about)
+        named = net.named_parameters
+        for name, value in named.items():
+            checked_parameter(name, value, graph)
+        scope = Scope(
+            {v: own for v, own in net.states.items() if v not in net._self_cut}, net.intervals, named
+        )
+        nodes = {u: utility_node(utilities[u], u, graph.parents[u], scope) for u in graph if u in utilities}
+        factors = {u: checked_amount(weights.get(u, 1.0), f"the weight of {u!r}", u, named) for u in nodes}
+        formulas = {u: node.definition for u, node in nodes.items() if node.expression is not None}
+        vars(self).update(
+            variables=graph.variables,
+            parents=graph.parents,
+            states=net.states,
+            graph=graph,
+            kinds=MappingProxyType(kinds),
+            decisions=tuple(options),
+            utilities=MappingProxyType(TablesOnDemand(nodes, {}, lambda u: nodes[u].expanded()[0, ...])),
+            weights=MappingProxyType(factors),
+            formulas=MappingProxyType({**net.formulas, **formulas}),
+            named_parameters=named,
+            annotations=about,
+            _at_random=net,
+            _utility_nodes=nodes,
+            _written_weights=factors | {u: w for u, w in weights.items() if isinstance(w, str)},
+        )
 
-    @property
-    def named_parameters(self) -> Mapping[str, float]:
-        """The numbers that formulas use by name."""
-        return self._at_random.named_parameters
+    def with_parameters(self, /, **values: float) -> "InfluenceDiagram":
+        """The same diagram with other values for some of its `named_parameters`."""
+        Labels(self.named_parameters, "parameter").refuse_others(values, "a value is given for an")
+        return type(self)(**self._parts() | {"named_parameters": {**self.named_parameters, **values}})
 
     @cached_property
     def _decisions_above(self) -> Mapping[Label, frozenset[Label]]:
@@ -130,21 +156,27 @@ class InfluenceDiagram(Immutable, Editable):
         return (
             isinstance(other, InfluenceDiagram)
             and list(self.parents.items()) == list(other.parents.items())
-            and (self.kinds, self.weights, self._at_random) == (other.kinds, other.weights, other._at_random)
-            and all(np.array_equal(table, other.utilities[u]) for u, table in self.utilities.items())
+            and (self.kinds, self._at_random) == (other.kinds, other._at_random)
+            and (self._utility_nodes, self._written_weights) == (other._utility_nodes, other._written_weights)
         )
 
     def __hash__(self) -> int:
         return hash(self.variables)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        net = self._at_random
-        tables = {v: table for v, table in net.definitions.items() if self.kinds[v] == "chance"}
-        parts: dict[str, Any] = {"utilities": dict(self.utilities), "weights": dict(self.weights)}
-        own = net._parts()
-        parts["named_parameters"] = own["named_parameters"]
-        build = partial(type(self), decisions=self.decisions, annotations=self.annotations, **parts)
-        return build, (self.graph, tables, own["states"], own["cuts"])
+        return partial(type(self), **self._parts()), ()
+
+    def _parts(self) -> dict[str, Any]:
+        own = self._at_random._parts()
+        return {
+            **{name: own[name] for name in ("states", "cuts", "named_parameters")},
+            "parents": self.graph,
+            "tables": {v: table for v, table in own["tables"].items() if self.kinds[v] == "chance"},
+            "decisions": self.decisions,
+            "utilities": {u: utility_definition(node) for u, node in self._utility_nodes.items()},
+            "weights": self._written_weights,
+            "annotations": self.annotations,
+        }
 
     def __repr__(self) -> str:
         kinds = list(self.kinds.values())

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, UnknownLabelError, brief
+from diffbayes.formulas.terms import Values, blamed, probabilities, terms_in, with_terms
 from diffbayes.labels import Label, Labels
 from diffbayes.network.base import COLUMN_TOLERANCE, checked_table
 from diffbayes.network.nodes.node import Definition
@@ -32,6 +34,8 @@ class Family(NamedTuple):
     parents: Sequence[Label]
     labels: Sequence[Labels]
     """The states of the variable, and then of each parent."""
+    values: Values = MappingProxyType({})
+    """Of the named parameters. A table with terms of those is an array of objects."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -48,7 +52,7 @@ class Family(NamedTuple):
             return self._tabulated(in_order(given, self.parents, self.variable))
         if not self.parents:
             return self._row(given, ())
-        table = checked_table(cast(ArrayLike, given), f"the table of {self.variable!r}", self.variable)
+        table, numbers = _entries(given, self.values, f"the table of {self.variable!r}", self.variable)
         if table.shape != self.shape:
             raise NetworkError(
                 f"the table of {self.variable!r} has shape {table.shape}, but the axes "
@@ -56,7 +60,7 @@ class Family(NamedTuple):
                 "mapping from the parents' states to rows",
                 self.variable,
             )
-        misses = np.abs(table.sum(axis=0) - 1)
+        misses = np.abs(numbers.sum(axis=0) - 1)
         worst = np.unravel_index(misses.argmax(), misses.shape)
         self._row(table[:, *worst], worst)
         return table
@@ -72,7 +76,9 @@ class Family(NamedTuple):
             block = tuple(slice(None) if at is None else slice(at, at + 1) for at in index)
             if None not in index and given[block].all():
                 raise NetworkError(f"{self.row_name(index)} is given twice", self.variable)
-            np.moveaxis(table, 0, -1)[block][~given[block]] = self._row(row, index)
+            entries = self._row(row, index)
+            table = table.astype(np.result_type(table, entries), copy=False)
+            np.moveaxis(table, 0, -1)[block][~given[block]] = entries
             given[block] = True
         return table
 
@@ -140,14 +146,18 @@ class Family(NamedTuple):
                 raise NetworkError(
                     f"the function failed on {self.row_name(index)}: {error!r}", self.variable
                 ) from error
-            table[:, *index] = self._row(row, index)
+            entries = self._row(row, index)
+            table = table.astype(np.result_type(table, entries), copy=False)
+            table[:, *index] = entries
         return table
 
     def _row(self, given: Row, index: Sequence[int | None]) -> np.ndarray:
-        return distribution(given, self.labels[0], self.row_name(index), self.variable)
+        return distribution(given, self.labels[0], self.row_name(index), self.variable, self.values)
 
 
-def distribution(given: Row, states: Labels, what: str, variable: Label) -> np.ndarray:
+def distribution(
+    given: Row, states: Labels, what: str, variable: Label, values: Values = MappingProxyType({})
+) -> np.ndarray:
     """The probabilities that a `Row` stands for. `what` names it in errors."""
     count, pandas = len(states.labels), sys.modules.get("pandas")
     if pandas and isinstance(given, pandas.Series):
@@ -163,12 +173,24 @@ def distribution(given: Row, states: Labels, what: str, variable: Label) -> np.n
         if len(named) < len(given):
             raise NetworkError(f"{what} names a state twice", variable)
         given = [named.get(at, 0) for at in range(count)]
-    row = checked_table(given, what, variable)
+    row, numbers = _entries(given, values, what, variable)
     if row.shape != (count,):
         raise NetworkError(f"{what} needs a list of {count} numbers, not {brief(row.tolist())}", variable)
-    if abs(row.sum() - 1) > COLUMN_TOLERANCE + 1e-12:
-        raise NetworkError(f"{what} sums to {row.sum():.6g}, not 1", variable)
+    if abs(numbers.sum() - 1) > COLUMN_TOLERANCE + 1e-12:
+        error = NetworkError(f"{what} sums to {numbers.sum():.6g}, not 1", variable)
+        raise blamed(error, terms_in(row), values)
     return row
+
+
+def _entries(given: Any, values: Values, what: str, variable: Label) -> tuple[np.ndarray, np.ndarray]:
+    """As they are written, and as numbers."""
+    if (written := with_terms(given)) is None or not terms_in(written):
+        return (checked_table(given, what, variable),) * 2
+    numbers = probabilities(written, values, variable)
+    try:
+        return written, checked_table(numbers, what, variable)
+    except NetworkError as error:
+        raise blamed(error, terms_in(written), values) from None
 
 
 def _is_tuple_state(given: Row, states: Labels) -> bool:

@@ -1,7 +1,7 @@
 """A variable of a network that is being built, and how its table follows each change."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,8 @@ class Variable(NamedTuple):
     annotation: Annotation = BLANK
     kind: Kind = "chance"
     """A decision has no table. A utility has one state, so that its table follows changes as others do."""
-    weight: float = 1.0
+    weight: Any = 1.0
+    """A number or, as written, a term."""
 
     @property
     def labels(self) -> Labels:

@@ -8,6 +8,7 @@ from diffbayes.errors import NetworkError, brief
 from diffbayes.formulas.expression import Call, Expression, Input, inputs, substituted
 from diffbayes.formulas.meaning import CONSTANTS, Reading, Scope, is_condition
 from diffbayes.formulas.syntax import Syntax, spelled
+from diffbayes.formulas.terms import Values
 from diffbayes.labels import Label, Labels
 from diffbayes.network.base import Factor
 from diffbayes.network.nodes.node import Definition, Names, Node
@@ -82,6 +83,9 @@ class FormulaNode(Node):
     @property
     def parameters(self) -> list[Factor]:
         return []
+
+    def uses(self, values: Values) -> set[Label]:
+        return {name for name in self.scope.parameters if name in values}
 
     def with_parameters(self, tables: object) -> Self:
         return self

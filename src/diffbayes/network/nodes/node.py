@@ -10,8 +10,9 @@ import numpy as np
 from diffbayes.errors import NetworkError
 from diffbayes.formulas.expression import Expression, Input
 from diffbayes.formulas.meaning import Scope
+from diffbayes.formulas.terms import Values, blamed, names_in, probabilities, terms_in
 from diffbayes.labels import Label
-from diffbayes.network.base import Factor
+from diffbayes.network.base import Factor, frozen
 
 MAX_EXPANDED = 50_000_000
 """The most entries that a table may have."""
@@ -43,11 +44,13 @@ class Definition(ABC):
 
 
 class Node(Definition):
-    """Immutable. In a builder, a column of NaN is still to be given."""
+    """Immutable. In a builder, a column of NaN is still to be given, and an entry may be a `Term`."""
 
     variable: Label
     expression: Expression | None = None
     """Of a node that has no table: its number, or the position of its state."""
+    written: "Node | None" = None
+    """Of a node whose entries were worked out from named parameters: the same with those terms in it."""
     is_table: ClassVar[bool] = False
     """Whether its one parameter is its table, so that rows can simply be counted into it."""
     setting_text: ClassVar[str] = "{}"
@@ -61,7 +64,31 @@ class Node(Definition):
     @property
     def definition(self) -> Any:
         """What to give a `BayesNet` to get this node."""
-        return self
+        return self.written or self
+
+    @property
+    def fixed(self) -> Self:
+        """With its present numbers, and no tie to the named parameters that gave them."""
+        return self.with_parameters([table for _, table in self.parameters]) if self.written else self
+
+    @property
+    def terms(self) -> list[str]:
+        """The entries that are arithmetic of named parameters."""
+        return terms_in(*(table for _, table in (self.written or self).parameters))
+
+    def uses(self, values: Values) -> set[Label]:
+        """Those of these named parameters that it depends on."""
+        return {name for term in self.terms for name in names_in(term, values)}
+
+    def _bound_by_value(self, variable: Label, parents: Sequence[Label], scope: Scope) -> Any:
+        """`bound`, for a node with terms in its tables."""
+        tables = [probabilities(table, scope.parameters, variable) for _, table in self.parameters]
+        try:
+            node = self.with_parameters(tables).bound(variable, parents, scope)
+        except NetworkError as error:
+            raise blamed(error, self.terms, scope.parameters) from None
+        vars(node).update(written=node.with_parameters([frozen(table) for _, table in self.parameters]))
+        return node
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -156,6 +183,6 @@ class Node(Definition):
         for scope, table in self.parameters:
             if parent in scope:
                 first, *others = np.moveaxis(table, scope.index(parent), 0)
-                if not all(np.array_equal(each, first, equal_nan=True) for each in others):
+                if not all(np.all((each == first) | (each != each) & (first != first)) for each in others):
                     return True
         return False

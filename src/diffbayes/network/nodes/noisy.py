@@ -163,7 +163,7 @@ class NoisyNode(Node):
 
     def refuse_unset(self, row_name: Callable[[Sequence[int]], str]) -> None:
         for parent, cause in self.causes.items():
-            for at in np.flatnonzero(np.isnan(cause.table[0])):
+            for at in np.flatnonzero((cause.table != cause.table).any(axis=0)):
                 raise NetworkError(
                     f"the effect of {parent}={cause.states[at]} on {self.variable!r} is missing; "
                     "give it with `set_cause`",
@@ -200,9 +200,9 @@ class NoisyNode(Node):
         nothing = np.array([state == self.levels[0] for state in own], float)
 
         def moved(column: np.ndarray) -> np.ndarray:
-            if not (column := rows @ column).any():
+            if not ((column := rows @ column) != 0).any():
                 raise NetworkError(f"a cause of the noisy node {v!r} would have no level left to cause", v)
-            return column if rows.any(axis=0).all() else column / column.sum()
+            return column if rows.any(axis=0).all() else column / column.sum(keepdims=True)
 
         causes = {}
         for p in parents:
@@ -219,6 +219,9 @@ class NoisyNode(Node):
         """The family's states must be those that it has."""
         states = family_states(variable, parents, scope)
         check_parents(variable, parents, self.causes)
+        if not self.written and self.terms:
+            in_order = replace(self, causes={p: self.causes[p] for p in parents})
+            return in_order._bound_by_value(variable, parents, scope)
         family = {variable: self.states} | {p: cause.states for p, cause in self.causes.items()}
         for member, labels in family.items():
             if tuple(states[member]) != labels:
@@ -252,7 +255,7 @@ class NoisyNode(Node):
 
     def _as_values(self) -> tuple[object, ...]:
         causes = [(p, cause.states, cause.off, cause.table.tolist()) for p, cause in self.causes.items()]
-        return self.variable, self.states, self.levels, self.leak.tolist(), causes
+        return self.variable, self.states, self.levels, self.leak.tolist(), causes, self.written
 
     def __repr__(self) -> str:
         kind = "OR" if len(self.states) == 2 else "MAX"

@@ -9,6 +9,7 @@ import numpy as np
 
 from diffbayes.errors import NetworkError, UnknownLabelError, brief, listed
 from diffbayes.formulas.meaning import Scope
+from diffbayes.formulas.terms import with_terms
 from diffbayes.labels import Label, Labels, false_position
 from diffbayes.network.base import checked_table
 from diffbayes.network.nodes.node import Definition, States
@@ -17,8 +18,8 @@ from diffbayes.network.nodes.table import family_states
 
 
 def noisy_or(
-    causes: Mapping[Label, float | Mapping[Label, float]],
-    leak: float = 0.0,
+    causes: Mapping[Label, float | str | Mapping[Label, float | str]],
+    leak: float | str = 0.0,
     *,
     off: Mapping[Label, Label] | None = None,
 ) -> "NoisyTable":
@@ -27,7 +28,8 @@ def noisy_or(
     `causes` has, for each parent, the probability that it alone would do so: one number, or one for each of
     its states but the off state. `leak` is the probability that something else does. A variable's off
     state is the negative one of yes and no, true and false, or present and absent, and otherwise its first.
-    `off` may map a variable (a parent, or the child itself) to another.
+    `off` may map a variable (a parent, or the child itself) to another. A probability may be text that
+    uses named parameters.
 
     >>> from diffbayes import BayesNet
     >>> tables = {"pump": [0.9, 0.1], "drip": noisy_or({"pump": 0.5}, leak=0.2)}
@@ -90,8 +92,10 @@ class NoisyTable(Definition):
         if 0 < lowest < len(own) - 1:
             raise NetworkError(f"the off state of {variable!r} must be its first or its last", variable)
 
-        def column(given: Any, what: str) -> list[float]:
+        def column(given: Any, what: str) -> list[Any]:
             if self.binary:
+                if isinstance(given, str) and (term := with_terms(given)) is not None:
+                    return [1 - term.item(), term.item()][:: -1 if lowest else 1]
                 if not (isinstance(given, Real) and 0 <= float(given) <= 1):
                     raise NetworkError(f"{what} must be a probability, not {brief(given)}", variable)
                 return [1 - float(given), float(given)][:: -1 if lowest else 1]
@@ -103,7 +107,7 @@ class NoisyTable(Definition):
             what = f"the effect of {p!r} on {variable!r}"
             off = self._off_position(p, labels)
             if isinstance(given, Mapping) and (
-                self.binary or not all(isinstance(each, Real) for each in given.values())
+                self.binary or not all(isinstance(each, Real | str) for each in given.values())
             ):
                 named = {labels.index(s): column(each, f"{what} in {s!r}") for s, each in given.items()}
                 if p not in self.off and len(labels.labels) == 2 and list(named) == [1]:
@@ -115,10 +119,10 @@ class NoisyTable(Definition):
                     )
             else:
                 named = dict.fromkeys(set(range(len(labels.labels))) - {off}, column(given, what))
-            table = np.array([named.get(at, nothing) for at in range(len(labels.labels))]).T
+            table = _array([named.get(at, nothing) for at in range(len(labels.labels))]).T
             causes[p] = Cause(labels.labels, labels.labels[off], table)
         leak = nothing if self.leak is None else column(self.leak, f"the leak of {variable!r}")
-        return NoisyNode(variable, own, own[::-1] if lowest else own, np.array(leak), causes)
+        return NoisyNode(variable, own, own[::-1] if lowest else own, _array(leak), causes)
 
     def _off_position(self, variable: Label, states: Labels) -> int:
         return (
@@ -126,14 +130,19 @@ class NoisyTable(Definition):
         )
 
 
-def _listed_distribution(given: Any, states: Labels, lowest: int, what: str, variable: Label) -> list[float]:
+def _array(entries: list[Any]) -> np.ndarray:
+    return np.array(entries) if (terms := with_terms(entries)) is None else terms
+
+
+def _listed_distribution(given: Any, states: Labels, lowest: int, what: str, variable: Label) -> list[Any]:
     named = {states.index(state): p for state, p in given.items()} if isinstance(given, Mapping) else None
     count = len(states.labels)
-    column = checked_table(
-        given if named is None else [named.get(s, 0) for s in range(count)], what, variable
-    )
+    entries = given if named is None else [named.get(s, 0) for s in range(count)]
+    if (column := with_terms(entries)) is None:
+        column = checked_table(entries, what, variable)
     if column.shape != (count,):
         raise NetworkError(f"{what} must be {count} probabilities, not {brief(given)}", variable)
     if named is not None and lowest not in named:
-        column[lowest] = max(0.0, 1 - column.sum())
+        rest = 1 - column.sum()
+        column[lowest] = rest if isinstance(rest, str) else max(0.0, rest)
     return column.tolist()

@@ -11,7 +11,7 @@ import numpy as np
 from diffbayes.errors import NetworkError, TooLargeError
 from diffbayes.formulas.meaning import Scope
 from diffbayes.labels import Label
-from diffbayes.network.base import COLUMN_TOLERANCE, Factor, frozen
+from diffbayes.network.base import COLUMN_TOLERANCE, Factor, checked_table, frozen
 from diffbayes.network.nodes.node import MAX_EXPANDED, Names, Node, States
 
 
@@ -24,7 +24,7 @@ class TableNode(Node):
 
     @property
     def definition(self) -> np.ndarray:
-        return self.table
+        return (self.written or self).expanded()
 
     @property
     def default_states(self) -> range:
@@ -42,6 +42,8 @@ class TableNode(Node):
         return replace(self, table=tables[0])
 
     def bound(self, variable: Label, parents: Sequence[Label], scope: Scope) -> "TableNode":
+        if not self.written and self.terms:
+            return self._bound_by_value(variable, parents, scope)
         states = family_states(variable, parents, scope)
         shape = tuple(len(states[member]) for member in (variable, *parents))
         if self.shape != shape:
@@ -55,7 +57,8 @@ class TableNode(Node):
             given = ", ".join(f"{p}={states[p][at]}" for p, at in zip(parents, column, strict=True))
             return f"the probabilities of {variable!r}{given and ' given ' + given} sum"
 
-        return TableNode(variable, tuple(parents), normalised(self.table, subject, variable))
+        table = checked_table(self.table, f"the table of {variable!r}", variable)
+        return TableNode(variable, tuple(parents), normalised(table, subject, variable))
 
     def expanded(self) -> np.ndarray:
         return self.table
@@ -75,12 +78,17 @@ class TableNode(Node):
         taken = np.zeros_like(self.table)
         givers = slice(None) if source is None else source
         taken[givers] = share * self.table[givers]
-        return replace(self, table=np.insert(self.table - taken, at, taken.sum(axis=0), axis=0))
+        return replace(
+            self, table=np.insert(self.table - taken, at, taken.sum(axis=0, keepdims=True)[0, ...], axis=0)
+        )
 
     def without_state(self, states: tuple[Label, ...], at: int, heir: int | None) -> Self:
         table = np.delete(bequeathed(self.table, at, heir), at, axis=0)
-        with np.errstate(invalid="ignore"):  # a row with nothing left is to be given anew
-            return replace(self, table=table / table.sum(axis=0))
+        if heir is not None:
+            return replace(self, table=table)
+        sums = table.sum(axis=0, keepdims=True)
+        sums[sums == 0] = np.nan  # a row with nothing left is to be given anew
+        return replace(self, table=table / sums)
 
     def following(self, parent: Label, states: tuple[Label, ...], sources: Sequence[int | None]) -> Self:
         return replace(self, table=taken_from(self.table, sources, 1 + self.parents.index(parent)))
@@ -96,7 +104,7 @@ class TableNode(Node):
         return replace(self, parents=tuple(p for p in self.parents if p != parent), table=table)
 
     def refuse_unset(self, row_name: Callable[[Sequence[int]], str]) -> None:
-        if (unset := np.isnan(self.table[0])).any():
+        if (unset := (self.table != self.table).any(axis=0)).any():
             first, *others = np.argwhere(unset).tolist()
             more = f", as are {len(others):,} more" if others else ""
             raise NetworkError(f"{row_name(first)} is missing{more}; use `set_rows`", self.variable)
@@ -106,6 +114,7 @@ class TableNode(Node):
             isinstance(other, TableNode)
             and (self.variable, self.parents) == (other.variable, other.parents)
             and np.array_equal(self.table, other.table)
+            and self.written == other.written
         )
 
 

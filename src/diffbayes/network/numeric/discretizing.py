@@ -87,7 +87,7 @@ class _Tabulation:
     def _keep(self, v: Label) -> None:
         net = self._net
         self._parents[v] = net.parents[v]
-        self._tables[v] = net._nodes[v].definition
+        self._tables[v] = net._nodes[v].fixed.definition
         if not net._numeric.isdisjoint(net.parents[v]):
             family = tuple(Input(parent, True) for parent in net.parents[v])
             self._set_table(v, net.tables[v], family)
