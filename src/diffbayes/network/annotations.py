@@ -74,9 +74,13 @@ class Annotation:
 
     A counted one came with Hugin's experience, which other tables go without: bnlearn cannot read it.
     """
+    equation: str = ""
+    """The text from which Netica made the table."""
+    equation_seal: str = ""
+    """A checksum of the table and the names that the equation goes with."""
 
     def __post_init__(self) -> None:
-        _refuse_all_but_text((self.title, self.description))
+        _refuse_all_but_text((self.title, self.description, self.equation, self.equation_seal))
         _refuse_all_but(get_args(Form), self.form, "a form")
         if not isinstance(self.diagnosis, Diagnosis):
             raise NetworkError(f"`diagnosis` must be a Diagnosis, not {brief(self.diagnosis)}")

@@ -8,7 +8,7 @@ from diffbayes.formats.json.values import decode_data, encode_data, list_in, obj
 from diffbayes.network import Annotation, Annotations, Label
 from diffbayes.network.annotations import BLANK, Diagnosis
 
-_PLAIN = ("title", "description", "position", "properties", "form")
+_PLAIN = ("title", "description", "position", "properties", "form", "equation", "equation_seal")
 _OF_STATES = ("state_titles", "state_values")
 _OF_MODEL = ("name", "title", "description", "properties")
 

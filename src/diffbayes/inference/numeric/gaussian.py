@@ -14,9 +14,9 @@ from scipy.sparse.csgraph import connected_components
 
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.formulas.expression import Expression, Input, evaluate, is_random, numeric_inputs
+from diffbayes.formulas.linear import Linear, linear
 from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal
 from diffbayes.inference.numeric.factors import Factors
-from diffbayes.inference.numeric.linear import Linear, linear
 from diffbayes.inference.numeric.normal import Conditioned, System, by_precision, dense
 from diffbayes.inference.numeric.shapes import Mixture
 from diffbayes.labels import Label
