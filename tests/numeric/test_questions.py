@@ -125,3 +125,18 @@ def test_an_interval_variable_takes_a_range_and_has_a_spread():
     )
     assert (posterior.std("die"), posterior.cdf("die", 2)) == pytest.approx((0.5, 0.5))
     assert engine.sample(99, {"age": db.between(10, 40)}, numbers=True).age.between(10, 40).all()
+
+
+def test_a_bernoulli_without_states_is_a_number():
+    engine = db.Engine(network(p="beta(2, 3)", hit="bernoulli(p)", y="normal(5 * hit, 1)"))
+    posterior = engine.query()
+    assert [posterior.mean("hit"), posterior.mean("y")] == pytest.approx([0.4, 2], rel=2e-3)
+    given = engine.query({"hit": 1})
+    assert [given.mean("p"), np.exp(given.log_evidence)] == pytest.approx([0.5, 0.4], rel=2e-3)
+
+
+@pytest.mark.filterwarnings("ignore:the answer for")
+def test_a_moment_that_may_not_exist_is_not_printed():
+    text = repr(db.Engine(network(x="pareto(1.5)")).query())
+    assert "mean 2" in text
+    assert "std" not in text

@@ -109,7 +109,8 @@ class NumericPosterior(Posterior):
             return None
         marginal = self._marginal(variable)
         ends = [(f"{level:.0%}", float(marginal.quantile(level).value)) for level in (0.05, 0.95)]
-        return [("mean", float(marginal.mean.value)), ("std", float(marginal.std.value)), *ends]
+        moments = {"mean": marginal.mean, "std": marginal.std}.items()
+        return [*((name, float(value)) for name, (value, error) in moments if error < math.inf), *ends]
 
 
 def _judged(marginal: Marginal, figure: Figure, is_exact: bool) -> tuple[Estimate, float]:

@@ -146,7 +146,8 @@ class Splitter:
                 arguments = [self._of_one_number(each) for each in arguments]  # cheaper, if none is shared
             arguments = self._fitted(arguments)
             drawn = call(operation, *arguments, place=expression.place)
-            return drawn if is_last else self._part(drawn)
+            is_position = operation is SOFTMAX and not self._name.is_state  # which a grid cannot hold
+            return drawn if is_last and not is_position else self._part(drawn)
         if operation in COMPARISONS and len(numeric_inputs(margin := arguments[0])) > 1:
             if operation == "==0" or margin in self._parts or is_whole(margin, self._whole):
                 return call(operation, self._part(margin))
