@@ -14,8 +14,9 @@ class Entries:
     """The text of a table's column is made once, and copied for its entries."""
 
     def __init__(self, net: BayesNet) -> None:
-        self.values = np.concatenate([table.ravel() for _, table in net.parameters])
-        self.shapes = np.array([(len(table), table.size // len(table)) for _, table in net.parameters])
+        self.values = np.concatenate([np.empty(0), *(table.ravel() for _, table in net.parameters)])
+        shapes = [(len(table), table.size // len(table)) for _, table in net.parameters]
+        self.shapes = np.array(shapes, np.int64).reshape(-1, 2)
         self.adjustable = net._adjustable()
         heights, widths = self.shapes.T
         sizes = heights * widths
@@ -23,7 +24,7 @@ class Entries:
         places = (np.arange(len(tables)) - (sizes.cumsum() - sizes)[tables]).astype(np.int32)
         states, columns = np.divmod(places, widths.astype(np.int32)[tables])
         owners = [scope[0] for scope, _ in net.parameters]
-        states += np.array([net._spans[v].start for v in owners])[tables]
+        states += np.array([net._spans[v].start for v in owners], np.int32)[tables]
         variables = np.array([net._variable_labels.positions[v] for v in owners], np.int32)[tables]
         codes: dict[Label, int] = {}
         shared = [codes.setdefault(s, len(codes)) for own in net.states.values() for s in own]

@@ -1,18 +1,21 @@
 """What each finding contributes to the answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from diffbayes.analysis.hypotheses import as_engine, open_question
+from diffbayes.analysis.quantity import Quantity
 from diffbayes.data.frames import Frame
 from diffbayes.errors import ImpossibleEvidenceError
-from diffbayes.inference import Engine, Evidence
+from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import Label, Labels, Network
+from diffbayes.network.numeric.spread import Between
 
 _log_sum = np.logaddexp.reduce
 
@@ -61,9 +64,14 @@ def explain(
     - `without:<state>`: the target's posterior with this finding retracted.
 
     A likelihood is a finding too, scaled to a largest weight of 1. An intervention is none, and stays in
-    force.
+    force. For a number, `state` may be a range from `between`.
 
-    `frame.attrs` has the `target`, the `state` and the `posterior` with all findings.
+    A numeric node without a `state` is explained by its mean. In place of the weight, `shift` is what the
+    finding adds to that, and the last columns are `without:mean` and `without:std`. With numeric nodes each
+    finding takes a query, and a number's surprise is as in `Engine.surprise`.
+
+    `frame.attrs` has the `target`, the `state` and the `posterior` with all findings; or the `mean` and
+    the `std`.
     For a fitted classifier, call `explain(model, row)`; the findings are the row's cells. For a table of
     several rows the index is (row, finding), and a column `state` says what each row's weights are for. For
     a Pipeline that ends in a classifier, the findings are the cells that reach it.
@@ -75,7 +83,8 @@ def explain(
     """
     if isinstance(engine, Network | Engine) or not isinstance(engine, FittedClassifier | Pipeline):
         engine = as_engine(engine)
-        return _explain_case(engine, *open_question(engine, target, evidence, likelihoods, do), state)
+        explained = _explain_numeric if engine._numeric else _explain_case
+        return explained(engine, *open_question(engine, target, evidence, likelihoods, do), state)
     if likelihoods or do:
         raise ValueError("a classifier takes a row alone; for likelihoods or do, ask one of its networks_")
     rows, name = (target, None) if evidence is None else (evidence, target)
@@ -89,10 +98,15 @@ def explain(
 
 def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -> pd.DataFrame:
     labels, findings, spans = engine.net._state_labels(target), case.findings(), engine.net._spans
+    outcomes = np.eye(len(labels.labels))
+    if isinstance(state, Between):
+        shares = Quantity.of(case, target, state).by_state(case)
+        labels, state = _sides(state)
+        outcomes = np.array([shares, 1 - shares])
     with_all, without = np.empty(len(labels.labels)), np.empty((len(findings), len(labels.labels)))
     sizes = np.array([len(engine.net.states[v]) for v in findings], np.int64)
     places = [place for v in findings for place in range(spans[v].start, spans[v].stop)]
-    for at, held in enumerate(np.eye(len(with_all))):
+    for at, held in enumerate(outcomes):
         # The derivative by a finding's weights does not depend on the finding.
         with_all[at], logs, _ = engine._log_derivatives(
             case.within(target, held), list(findings), tables=False
@@ -102,12 +116,66 @@ def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -
                 logs[spans[v]] += np.log(weights)
         without[:, at] = np.logaddexp.reduceat(logs[places], sizes.cumsum() - sizes)
     if with_all.max() == -np.inf:
-        culprits = [str(v) for v, row in zip(findings, without, strict=True) if row.max() > -np.inf]
-        remedy = f". Retracting any one of these makes it possible: {', '.join(culprits)}" if culprits else ""
-        raise ImpossibleEvidenceError(f"{case.impossible()}{remedy}")
+        raise _impossible(case, without.max(axis=1) > -np.inf)
     scales = [case.largest_likelihood(v) for v in findings]
     surprise = _log_sum(without, axis=1) + np.log(scales) - _log_sum(with_all)
     return _explanation(target, labels, state, findings, with_all, without, surprise)
+
+
+def _explain_numeric(engine: Engine, target: Label, case: Evidence, state: Label) -> pd.DataFrame:
+    is_number = target in engine.net._numeric
+    if is_number and state is None:
+        return explain_mean(engine, target, case)
+    quantity = None if state is None else Quantity.of(case, target, state)
+    posteriors, surprise = _retracted(engine, target, case)
+    if quantity and (is_number or isinstance(state, Between)):
+        labels, state = _sides(quantity.state)
+        probabilities = np.array([(p, 1 - p) for p in map(quantity.read, posteriors)])
+    else:
+        labels = engine.net._state_labels(target)
+        probabilities = np.array([each.array(target) for each in posteriors])
+    with np.errstate(divide="ignore"):
+        logs = np.log(probabilities.clip(0))
+    return _explanation(target, labels, state, case.findings(), logs[0], logs[1:], np.array(surprise))
+
+
+def _retracted(engine: Engine, target: Label, case: Evidence) -> tuple[list[Posterior], list[float]]:
+    """The posterior with all findings and then those without each, and each finding's surprise."""
+    from diffbayes.analysis.numeric.retracting import retracted  # which loads SciPy
+
+    with_all, without, surprise = retracted(engine, target, case)
+    if with_all is None:
+        raise _impossible(case, [each is not None for each in without])
+    return [with_all, *without], surprise
+
+
+def _sides(event: Label) -> tuple[Labels, str]:
+    return Labels([str(event), "otherwise"], "state"), str(event)
+
+
+def _impossible(case: Evidence, is_culprit: Iterable[bool]) -> ImpossibleEvidenceError:
+    culprits = ", ".join(map(str, compress(case.findings(), is_culprit)))
+    remedy = f". Retracting any one of these makes it possible: {culprits}" if culprits else ""
+    return ImpossibleEvidenceError(f"{case.impossible()}{remedy}")
+
+
+def explain_mean(engine: Engine, target: Label, case: Evidence) -> pd.DataFrame:
+    """What `explain` gives for a numeric node, for any target that has a mean."""
+    findings = case.findings()
+    posteriors, surprise = _retracted(engine, target, case)
+    mean, *means = (each.mean(target) for each in posteriors)
+    std, *stds = (each.std(target) for each in posteriors)
+    columns = {
+        "value": pd.array(list(findings.values()), dtype=object),
+        "shift": [mean - each for each in means],
+        "surprise": surprise,
+        "without:mean": means,
+        "without:std": stds,
+    }
+    frame = pd.DataFrame(columns, pd.Index(list(findings), name="finding", tupleize_cols=False))
+    frame = frame.sort_values("shift", key=abs, ascending=False, kind="stable")
+    frame.attrs.update(target=target, mean=mean, std=std)
+    return frame
 
 
 def _is_table(rows: Frame) -> bool:

@@ -3,16 +3,25 @@
 Slopes alone mislead here: the steepest belong to entries near 0, which are seldom wrong by as much as others.
 """
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from diffbayes.analysis.hypotheses import open_question
-from diffbayes.inference import Engine, Evidence
+from diffbayes.analysis.quantity import Halves, Quantity
+from diffbayes.analysis.study import studied
+from diffbayes.inference import Engine
 from diffbayes.inference.evidence import Findings
 from diffbayes.network import BayesNet, Label
 
+if TYPE_CHECKING:
+    from diffbayes.analysis.numeric.named import NamedParameters
+
 _ROUNDING = 1e-11
+PARAMETER_SHARE = 0.1
+"""Of its own value: how far a named parameter is moved each way."""
 
 
 class TornadoBar(NamedTuple):
@@ -28,18 +37,31 @@ class TornadoBar(NamedTuple):
     """How the node words `given` in a sentence, as a template for `str.format`."""
 
 
+class ParameterBar(NamedTuple):
+    """The answer would be `lowered` with the parameter at `low`, and `raised` with it at `high`."""
+
+    name: str
+    value: float
+    low: float
+    high: float
+    lowered: float
+    raised: float
+
+
 class Tornado(NamedTuple):
     target: Label
     state: Label
+    """None if the answer is the target's mean."""
     answer: float
     factor: float
     widest: list[TornadoBar]
+    parameters: Sequence[ParameterBar] = ()
 
 
 def tornado_bars(
     engine: Engine, target: Label, state: Label, evidence: Findings, factor: float, most: int
 ) -> Tornado:
-    """The `most` widest bars, exactly, from two sweeps. Each column of a table gives only its widest."""
+    """The `most` widest bars of each kind. Each column of a table gives only its widest."""
     target, case = open_question(engine, target, evidence, None, None)
     net = engine.net
     if not isinstance(net, BayesNet):
@@ -48,12 +70,34 @@ def tornado_bars(
         )
     if not 1 < factor < np.inf:
         raise ValueError(f"the factor must be above 1, not {factor}")
-    state = net._state_labels(target).spelled(state)
-    answer = engine.exact_only().query(case, [target])[target][state]
-    if answer == 0:
-        return Tornado(target, state, answer, factor, [])
-    held = np.array([each is state for each in net.states[target]])
-    gradients = (_gradients(engine, each, target) for each in (case, case.within(target, held)))
+    quantity = Quantity.of(case, target, state)
+    with studied(engine, case, quantity) as (halves, named):
+        moved = list(_parameter_bars(named, halves.answer)) if named else []
+    moved.sort(key=lambda bar: -np.ptp([bar.lowered, halves.answer, bar.raised]))
+    entries = _entry_bars(net, halves, factor, most)
+    return Tornado(target, quantity.state, halves.answer, factor, entries, moved[:most])
+
+
+def _parameter_bars(named: "NamedParameters", answer: float) -> Iterator[ParameterBar]:
+    """A parameter stays where it is on a side where no value is allowed."""
+    for name, value in named.values.items():
+        ends = []
+        for step in (-PARAMETER_SHARE * abs(value), PARAMETER_SHARE * abs(value)):
+            whole = [math.copysign(max(round(abs(step)), 1), step)] if float(value).is_integer() else []
+            tried = ((value + each, named.answer(name, value + each)) for each in (step, *whole) if step)
+            ends.append(next((pair for pair in tried if not math.isnan(pair[1])), (value, answer)))
+        (low, lowered), (high, raised) = ends
+        if np.ptp([lowered, answer, raised]) > _ROUNDING * abs(answer):
+            yield ParameterBar(name, value, low, high, lowered, raised)
+
+
+def _entry_bars(net: BayesNet, halves: Halves, factor: float, most: int) -> list[TornadoBar]:
+    yes, no, log_total = halves.yes, halves.no, halves.log_total
+    if (share := math.exp(yes.log_evidence - log_total)) == 0:
+        return []
+    with np.errstate(over="ignore"):
+        overall_logs = np.logaddexp(yes.entries, no.entries) - log_total
+        gradients = [net._by_factor(np.exp(each)) for each in (overall_logs, yes.entries - yes.log_evidence)]
     found = []
     for ((v, *parents), table), overall, if_so in zip(net.parameters, *gradients, strict=True):
         if not overall.any():
@@ -61,27 +105,20 @@ def tornado_bars(
         node, columns = net._nodes[v], table.reshape(len(table), -1)
         phrase = node.setting_phrase if parents else node.no_setting_phrase
         lowered, raised = (
-            answer * _growth(columns, if_so, by) / _growth(columns, overall, by)
-            for by in (1 / factor, factor)
+            share * _growth(columns, if_so, by) / _growth(columns, overall, by) for by in (1 / factor, factor)
         )
         widths = np.abs(raised - lowered)
         # An entry and its only rival swing alike; rounding must not choose between them.
         rows = (widths >= widths.max(axis=0) * (1 - 1e-6)).argmax(axis=0)
         for column in np.argsort(-widths.max(axis=0), kind="stable")[:most]:
-            if widths[at := (rows[column], column)] > _ROUNDING * answer:
+            if widths[at := (rows[column], column)] > _ROUNDING * share:
                 setting = zip(parents, np.unravel_index(column, table.shape[1:]), strict=True)
                 given = {parent: net.states[parent][position] for parent, position in setting}
-                value, low, high = (float(array[at]) for array in (columns, lowered, raised))
+                value = float(columns[at])
+                low, high = (halves.low + halves.span * float(each[at]) for each in (lowered, raised))
                 found.append(TornadoBar(v, net.states[v][rows[column]], given, value, low, high, phrase))
     found.sort(key=lambda bar: -abs(bar.raised - bar.lowered))
-    return Tornado(target, state, answer, factor, found[:most])
-
-
-def _gradients(engine: Engine, case: Evidence, target: Label) -> list[np.ndarray]:
-    """Of log P(evidence), by each of the `parameters`; zero for those of barren variables."""
-    logs = engine._log_derivatives(case, [target], tables=True)
-    with np.errstate(over="ignore"):
-        return engine.net._by_factor(np.exp(logs.entries - logs.log_evidence))
+    return found[:most]
 
 
 def _growth(columns: np.ndarray, gradient: np.ndarray, factor: float) -> np.ndarray:

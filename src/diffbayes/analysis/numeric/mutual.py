@@ -51,8 +51,7 @@ def in_common_cells(posteriors: Sequence[NumericPosterior], v: Label) -> np.ndar
 
 def bits_about_number(queries: Queries, case: Evidence, target: Label, variables: list[Label]) -> np.ndarray:
     """By the trapezoid rule over the target's normal scores, with a query at each value."""
-    if (prior := queries.ask(case, [target, *variables])) is None:
-        raise case.impossible()
+    prior = queries.answer(case, [target, *variables])
     weights = []
     given = []
     for value, weight in zip(*_values(prior, target), strict=True):

@@ -2,36 +2,50 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Self
+from contextlib import suppress
+from typing import Any, Self
 
+from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.numeric.case import posterior_of
-from diffbayes.inference.numeric.posterior import NumericPosterior
-from diffbayes.inference.numeric.solver import Solver
-from diffbayes.network import Label
+from diffbayes.network import BayesNet, Label
 
 
 class Queries:
     """A context manager, which warns at its end if some answers did not settle."""
 
     def __init__(self, engine: Engine) -> None:
-        assert engine._numeric
-        self._solver = engine._numeric.solver
+        self.engine = engine.exact_only()
+        self._seed = engine._fallback.seed
         self._count = 0
         self._unsettled = 0
-        self.exact = True
 
-    def ask(self, case: Evidence, targets: Sequence[Label]) -> NumericPosterior | None:
-        """None if the evidence is impossible. The case may be about a variant of the engine's network."""
-        solver = self._solver
-        if case.net is not solver.net:
-            solver = Solver(case.net, solver.limits, solver.seed)  # type: ignore[arg-type]
-        if case.do and not self._count:
-            case.warn_if_undecided(targets)
+    def ask(self, case: Evidence, targets: Sequence[Label], **parts: Any) -> Any:
+        """The posterior, or None if the evidence is impossible. `parts` replace some of the network's."""
+        engine = self.engine
+        if parts:
+            net = engine.net
+            assert isinstance(net, BayesNet)
+            # Numbers keep their intervals, so that the evidence means the same.
+            net = net.replace(**parts, states=net.states, cuts=net.intervals)
+            memory, seconds, threads = engine.limits
+            engine = Engine(net, memory, time_limit=seconds, threads=threads, seed=self._seed)
+            case = Evidence(net, case)
         self._count += 1
-        if (posterior := posterior_of(solver, case, targets)) is not None:
-            self.exact &= posterior.exact
+        if engine._numeric is None:
+            with suppress(ImpossibleEvidenceError):
+                return engine.query(case, targets)
+            return None
+        if case.do and self._count == 1:
+            case.warn_if_undecided(targets)
+        if (posterior := posterior_of(engine._numeric.solver, case, targets)) is not None:
             self._unsettled += not posterior.settled
+        return posterior
+
+    def answer(self, case: Evidence, targets: Sequence[Label]) -> Any:
+        """As `ask`, for evidence that must be possible."""
+        if (posterior := self.ask(case, targets)) is None:
+            raise case.impossible()
         return posterior
 
     def __enter__(self) -> Self:

@@ -75,21 +75,9 @@ class NumericCells(Cells):
         for v, name in self.columns.items():
             column = list(self.frame.columns).index(name)
             for row, posterior in zip(*self._given_rest(v), strict=True):
-                chances[row, column] = (
-                    0 if posterior is None else self._chance(posterior, v, self._rows[row][v])
-                )
+                chances[row, column] = 0 if posterior is None else chance_of(posterior, v, self._rows[row][v])
         with np.errstate(divide="ignore"):
             return pd.DataFrame(0.0 - np.log(chances), self.frame.index, self.frame.columns)
-
-    def _chance(self, posterior: NumericPosterior, v: Label, value: Any) -> float:
-        """For a number, of an interval of the usual width around it: its own may reach to infinity."""
-        if v not in self.net._numeric or isinstance(value, str):
-            return posterior.array(v)[self.net._state_labels(v).index(value)]
-        intervals = self.net.intervals[v]
-        reach = np.median(np.diff(intervals.cuts)) / 2 if len(intervals) > 2 else 0.5
-        marginal = posterior._marginal(v)
-        around = np.array([-reach, reach]) + intervals.number(value)
-        return max(marginal.binned(around, right_closed=False).value[1], marginal.floor)
 
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
         order = [v for v in self._solver.net.dag.order if v in self.columns]
@@ -138,3 +126,14 @@ class NumericCells(Cells):
             return as_column(np.array(list(map(intervals.number, values))), intervals)
         positions = list(map(self.net._state_labels(v).index, values))
         return spelled(self.schema.by_name[v], self.frame[self.columns[v]])[positions]
+
+
+def chance_of(posterior: NumericPosterior, v: Label, value: Any) -> float:
+    """For a number, of an interval of the usual width around it: its own may reach to infinity."""
+    if v not in posterior.net._numeric or isinstance(value, str):
+        return posterior.array(v)[posterior.net._state_labels(v).index(value)]
+    intervals = posterior.net.intervals[v]
+    reach = np.median(np.diff(intervals.cuts)) / 2 if len(intervals) > 2 else 0.5
+    marginal = posterior._marginal(v)
+    around = np.array([-reach, reach]) + intervals.number(value)
+    return max(marginal.binned(around, right_closed=False).value[1], marginal.floor)

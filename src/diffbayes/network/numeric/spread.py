@@ -31,9 +31,10 @@ class Between:
         return ends[0], ends[1]
 
     def __str__(self) -> str:
+        low, high = (str(end).removesuffix(".0") for end in (self.low, self.high))
         if self.low is None or self.high is None:
-            return f"at most {self.high}" if self.low is None else f"at least {self.low}"
-        return f"from {self.low} to {self.high}"
+            return f"at most {high}" if self.low is None else f"at least {low}"
+        return f"from {low} to {high}"
 
 
 def between(low: Any, high: Any) -> Between:
