@@ -43,7 +43,18 @@ def with_price(value, rows):
 
 @pytest.mark.parametrize("learn", LEARNERS)
 @pytest.mark.parametrize(
-    ("value", "rows"), [(48_213.5, 1), (-1e300, 1), (2100, 2), (9999, 30), (-999, 200), (-200, 90), (-1, 40)]
+    ("value", "rows"),
+    [
+        (48_213.5, 1),
+        (-1e300, 1),
+        (2100, 2),
+        (9999, 30),
+        (-999, 200),
+        (-200, 90),
+        (-1, 40),
+        (65535, 20),
+        (9.96921e36, 20),
+    ],
 )
 def test_a_slip_or_a_code_is_a_missing_value(learn, value, rows):
     with pytest.warns(UserWarning, match=rf"'price' has \S+ in {rows} rows?, far from.* row 0.*`as_is`"):
@@ -186,3 +197,14 @@ def test_numbers_near_the_end_of_float64_are_cut():
     x = np.random.default_rng(0).uniform(-1, 1, 2000)
     net = db.learn_network(pd.DataFrame({"huge": x * 1.79e308, "sign": x > 0}))
     assert db.Engine(net).query({"huge": 1e308})["sign"][True] > 0.99
+
+
+def test_a_slip_among_a_few_values_and_a_code_beyond_a_long_tail_are_missing_but_a_price_is_not():
+    rng = np.random.default_rng(0)
+    clean = pd.DataFrame({"children": rng.poisson(1.5, 800), "income": rng.lognormal(10, 1, 800)})
+    clean["price"] = rng.choice([4.99, 9.99, 14.99, 19.99, 99.99], 800)
+    frame = clean.copy()
+    frame.loc[0, "children"] = 2000
+    frame.loc[:30, "income"] = 9_999_999
+    found = db.Engine(db.learn_network(frame)).query()
+    assert [found.mean(v) for v in clean] == pytest.approx(clean.mean().tolist(), rel=0.05)

@@ -1,5 +1,7 @@
 """Rows that were copied are no new evidence, and rows that repeat by chance still are."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ import diffbayes as db
 from benchmarks.structure import published_networks
 from diffbayes.classifiers import BayesNetClassifier
 from diffbayes.data.copies import without_copies
+from diffbayes.data.joins import joins
 from tests.helpers import random_network, run_cli
 
 
@@ -137,3 +140,68 @@ def test_oversampling_still_moves_a_classifiers_prior():
 def test_samples_of_published_networks_have_no_copies(data):
     for name, net in published_networks():
         assert evidence(db.Engine(net).sample(500, seed=0)) == 500, name
+
+
+@pytest.mark.parametrize("is_spiky", [False, True])
+def test_a_join_shows_in_a_table_that_is_neither_sparse_nor_dense(is_spiky):
+    frame, rng = noise(150, 6, 4), np.random.default_rng(3)
+    sizes = np.where(np.arange(150) < 12, 20, 1) if is_spiky else rng.geometric(0.15, 150)
+    assert not db.learn_structure(frame.loc[frame.index.repeat(sizes)]).arcs
+
+
+def orders_of(customers):
+    """Each customer's columns beside those of several orders. `paid` follows `c0`."""
+    rows = joined(customers).reset_index(drop=True)
+    rng = np.random.default_rng(4)
+    return rows.assign(weight=rng.normal(size=len(rows)), paid=rows["c0"] + rng.normal(0, 0.5, len(rows)))
+
+
+def pairs(dag):
+    return {frozenset(arc) for arc in dag.arcs}
+
+
+@pytest.mark.parametrize(("levels", "has_id"), [(0, False), (0, True), (4, True)])
+def test_columns_that_a_join_has_copied_keep_only_their_true_arcs(levels, has_id, tmp_path):
+    customers = noise(150, 6, levels)
+    customers["c1"] = customers["c1"].where(np.arange(150) % 5 == 0, customers["c2"])
+    frame = orders_of(customers.assign(customer_id=np.arange(150)) if has_id else customers)
+    true = {frozenset(["c0", "paid"]), frozenset(["c1", "c2"])}
+    with pytest.warns(UserWarning, match="repeat together, as after a join, so they count as 150 rows"):
+        assert pairs(db.learn_structure(frame)) == true
+    assert len(db.learn_structure(frame, keep_repeats=True).arcs) > 2
+    assert ("c3", "c4") in db.learn_structure(frame, require=[("c3", "c4")]).arcs
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    assert (
+        run_cli("discover", tmp_path / "t.csv", "-o", tmp_path / "net.json").err.count("left out") == has_id
+    )
+    assert pairs(db.load(tmp_path / "net.json").dag) == true
+
+
+def test_columns_that_are_computed_from_a_measurement_are_no_join():
+    side = noise(2000, 1)["c0"].round(2)
+    assert not joins(pd.DataFrame({"side": side, "area": side**2, "volume": side**3, "is_long": side > 1}))
+
+
+def test_a_class_that_a_join_has_copied_does_not_make_a_classifier_sure_of_noise():
+    frame = orders_of(noise(150, 6).assign(y=np.arange(150) % 2))
+    model = BayesNetClassifier(20).fit(frame.drop(columns="y"), frame["y"])
+    new = orders_of(noise(200, 6, seed=1))
+    assert log_loss(np.arange(len(new)) % 2, model.predict_proba(new)) < 0.75
+
+
+@pytest.mark.parametrize("kind", ["copies", "join", "visits"])
+def test_evaluation_finds_no_skill_in_noise_that_repeats(kind, tmp_path):
+    cases = noise(200, 6, 8).assign(y=np.arange(200) % 2)
+    frame = joined(cases if kind == "copies" else cases.assign(patient_id=np.arange(200)))
+    if kind == "join":
+        frame = frame.assign(dose=np.arange(len(frame)) % 3)
+    if kind == "visits":  # which resemble each other, with no cell copied
+        frame.iloc[:, :6] += np.random.default_rng(5).integers(3, size=(len(frame), 6)) // 2
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    command = ["evaluate", tmp_path / "t.csv", "--target", "y", "-m", "TAN", "--json"]
+    command += [word for at in range(6) for word in ("--categorical", f"c{at}")]
+    honest, leaky = (
+        json.loads(run_cli(*command, *more).out)["models"]["TAN"]["accuracy"]
+        for more in ([], ["--keep-repeats"])
+    )
+    assert honest < 0.6 < leaky

@@ -25,6 +25,7 @@ from diffbayes.classifiers.training.roster import (
 )
 from diffbayes.classifiers.training.sample import LabelledRows, Sample
 from diffbayes.data.copies import without_copies
+from diffbayes.data.joins import once_for_each_class
 
 # Equal rows stay in one fold anyway, and where a table has only some, new rows tend to repeat them too.
 _TOLERATED_COPIES = 0.25
@@ -76,7 +77,10 @@ class BayesNetClassifier(Classifier):
         return np.asarray(self.ensemble_.exponents)
 
     def _observations(self, rows: pd.DataFrame, counts: np.ndarray) -> np.ndarray:
-        return counts if self.keep_repeats else without_copies(rows, counts, _TOLERATED_COPIES)
+        if self.keep_repeats:
+            return counts
+        seen = without_copies(rows, counts, _TOLERATED_COPIES)
+        return once_for_each_class(rows, rows.columns[-1], counts) if seen is counts else seen
 
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         fine = FineData.of(sample, self.keep_repeats)

@@ -19,6 +19,7 @@ class Folds(NamedTuple):
     parts: int
     repeats: int  # each with another shuffle
     seed: int
+    subjects: np.ndarray | None = None  # a number for each row; rows of one number stay in one fold
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,8 @@ def _held_out_weights(
         raise ValueError(f"the largest class has {largest}, too few for {folds.parts} folds; see `folds`")
     if rare := labels[counts < folds.parts].tolist():
         warnings.warn(f"some classes have fewer rows than there are folds: {listed(rare)}.", stacklevel=2)
+    if folds.subjects is not None:
+        return _by_subject(truth, weights, folds.subjects, folds)
     if cases.max() > 1:
         rng, even = np.random.default_rng(folds.seed), np.full(folds.parts, 1 / folds.parts)
         dealt = [own for _ in range(folds.repeats) for own in rng.multinomial(cases, even).T]
@@ -144,3 +147,14 @@ def _held_out_weights(
             n_splits=folds.parts, n_repeats=folds.repeats, random_state=folds.seed
         )
         return [weights * np.bincount(test, minlength=len(truth)) for _, test in splitter.split(truth, truth)]
+
+
+def _by_subject(
+    truth: np.ndarray, weights: np.ndarray, subjects: np.ndarray, folds: Folds
+) -> list[np.ndarray]:
+    """The subjects are dealt as rows are, each with the class of its first row."""
+    classes = truth[np.unique(subjects, return_index=True)[1]]
+    labels, single = pd.RangeIndex(truth.max() + 1), np.ones(len(classes))
+    with warnings.catch_warnings(action="ignore"):  # of rare classes, by their numbers
+        dealt = _held_out_weights(classes, labels, single, False, folds._replace(subjects=None))
+    return [weights * own[subjects] for own in dealt]

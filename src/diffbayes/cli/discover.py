@@ -1,5 +1,6 @@
 """`diffbayes discover`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,7 +64,9 @@ def discover(
     options |= {"keep": list(examples.frame.columns), "max_cost": max_cost, "time_limit": time_limit}
     with compile_notice(), progress_bar("Searching") as report:
         report(0, 1)
-        net = learn_network(examples.frame, progress=report, **options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "left out .* like ids")  # as was said on reading them
+            net = learn_network(examples.frame.assign(**examples.ids), progress=report, **options)
     net = with_weights(net, weighting["weights"], examples.frequency_weights)
     save(net.replace(notation=examples.notation), output)
     parents = {v: [f"[{u}]" if (u, v) in net.undecided else u for u in net.parents[v]] for v in net.variables}

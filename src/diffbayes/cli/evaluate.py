@@ -10,7 +10,7 @@ from diffbayes.cli.assumptions import overrules
 from diffbayes.cli.fit import DEFAULT_MODEL, MODELS, Seed, Settings, Target, examples_in, prepare
 from diffbayes.cli.options import JsonOption
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
-from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable, progress_bar
+from diffbayes.cli.terminal import compile_notice, note, print_json, print_table, printable, progress_bar
 from diffbayes.cli.weights import takes_weights
 
 if TYPE_CHECKING:
@@ -64,10 +64,15 @@ def evaluate(
     from diffbayes.classifiers.evaluation import Folds, compare, cross_validate
     from diffbayes.classifiers.metrics import default_focus
     from diffbayes.cli.models import make_models
+    from diffbayes.data.joins import subjects
     from diffbayes.network import Labels
 
-    models, plan = make_models(model or [DEFAULT_MODEL], settings or (), seed), Folds(folds, repeats, seed)
-    examples = examples_in(data, reading, target, columns | weighting | overruled)
+    models = make_models(model or [DEFAULT_MODEL], settings or (), seed)
+    examples = examples_in(data, reading, target, columns | weighting | overruled).without_copies()
+    together = None if examples.keep_repeats else subjects(examples.ids, examples.classes)
+    if together is not None:
+        note("Rows of one id have one class, so they stay in one fold; --keep-repeats deals them singly.")
+    plan = Folds(folds, repeats, seed, together)
     for each in models.values():
         prepare(each, examples)
     labels, rows = examples.classes.cat.categories.tolist(), len(examples.classes)

@@ -22,6 +22,8 @@ _MOST_OVER_EXPECTED = 20  # room for the relations that the estimate misses
 _MOST_PARTNERS, _MOST_STATES = 64, 32  # which bound the time
 _MIN_PAIRS, _MOST_PAIRS, _MIN_FREEDOM = 3, 12, 15
 _MIN_DISPERSION = 1.4  # chance takes one such statistic above it once in seven times, and seldom all
+# With these, `_by_rare_rows` errs on one in a hundred tables of nearly fixed relations among four columns.
+_MIN_REPEATED, _NEARLY_AS_MUCH, _SINGLE_SHARE = 4, 0.6, 0.75
 _MOST_TIMES = 8  # on average; with more, a slight relation between all columns would pass for copies
 
 
@@ -62,7 +64,7 @@ def _once_for_each_id(ids: pd.DataFrame, cells: pd.DataFrame, counts: np.ndarray
     """Where an id comes back with the same cells, and seldom with others, its rows are one case."""
     for _, column in ids.items():
         if cells.shape[1] and not column.hasnans and not column.is_unique:
-            is_first = ~pd.Index(_keys(cells) + _hashes(column)).duplicated()
+            is_first = ~pd.Index(row_keys(cells) + _hashes(column)).duplicated()
             if is_first.sum() < 1.1 * column.nunique() and not is_first.all():
                 return counts * is_first
     return None
@@ -70,7 +72,7 @@ def _once_for_each_id(ids: pd.DataFrame, cells: pd.DataFrame, counts: np.ndarray
 
 def _beyond_chance(cells: pd.DataFrame, counts: np.ndarray, whole: pd.DataFrame) -> np.ndarray | None:
     """None if no rows are copies in these `cells`. The `whole` rows decide which of several stays."""
-    keys = _keys(cells)
+    keys = row_keys(cells)
     groups, distinct = pd.factorize(keys)
     times = np.bincount(groups, counts)
     if len(distinct) < _MIN_PATTERNS or times.max() < 2:
@@ -79,7 +81,7 @@ def _beyond_chance(cells: pd.DataFrame, counts: np.ndarray, whole: pd.DataFrame)
     by_name = sorted(range(cells.shape[1]), key=lambda at: repr(cells.columns[at]))
     if (seen := _observations(cells.iloc[first, by_name], times, are_rows=counts.max() == 1)) is None:
         return None
-    order = np.lexsort((hash_array(_keys(whole)), groups))
+    order = np.lexsort((hash_array(row_keys(whole)), groups))
     before = np.empty(len(counts))
     before[order] = counts[order].cumsum() - counts[order] - (times.cumsum() - times)[groups[order]]
     return np.clip(seen[groups] - before, 0, counts)
@@ -91,7 +93,7 @@ def _observations(patterns: pd.DataFrame, times: np.ndarray, are_rows: bool) -> 
     if factor > 1 and not (times.max() == factor and lists_combinations(patterns, times)):  # a design
         seen = _observations(patterns, times / factor, are_rows=False)
         return times / factor if seen is None else seen
-    keys, codes = _keys(patterns), []
+    keys, codes = row_keys(patterns), []
     has_neighbour, has_derived_column = np.zeros(len(times), bool), False
     for _, column in patterns.items():
         hashes = _hashes(column)
@@ -107,7 +109,31 @@ def _observations(patterns: pd.DataFrame, times: np.ndarray, are_rows: bool) -> 
         expected = _expected_times(codes, times, _MOST_PARTNERS, 1)
         seen = np.minimum(times, np.maximum(np.quantile(times, 0.9), 2 * expected))
         return seen / max(_dispersion(patterns, keys, seen), 1)
-    return seen
+    return _by_rare_rows(patterns, codes, times) if seen is None and not has_derived_column else seen
+
+
+def _by_rare_rows(patterns: pd.DataFrame, codes: list[np.ndarray], times: np.ndarray) -> np.ndarray | None:
+    """For a table that is neither sparse nor dense.
+
+    Relations between columns repeat rows that are common, and that lie within one cell of each other.
+    Copying repeats the other rows as much. Which are rare is judged by the distinct rows, so that the copies
+    have no say.
+    """
+    if (times - 2).clip(0).sum() < _EXCESS_SHARE * times.sum():
+        return None
+    expected = _expected_times(codes, np.ones(len(times)), _MOST_PARTNERS, 1) * times.mean()
+    excess = (times - 2 - 2 * expected).clip(0)
+    # Where a few rows stand high above single ones, those single ones are no neighbours.
+    are_spikes = np.mean(times == 1) > _SINGLE_SHARE and np.mean(times[times > 2] > _MOST_TIMES) > 0.5
+    counts_as_neighbour = excess > 0 if are_spikes else np.ones(len(times), bool)
+    keys, is_beside = row_keys(patterns), np.zeros(len(times), bool)
+    for _, column in patterns.items():
+        rest = pd.factorize(keys - _hashes(column))[0]
+        is_beside |= np.bincount(rest, counts_as_neighbour)[rest] > counts_as_neighbour
+    for own in (excess[~is_beside], excess[expected <= np.median(expected)]):
+        if np.count_nonzero(own) < _MIN_REPEATED or own.mean() < _NEARLY_AS_MUCH * excess.mean():
+            return None
+    return np.minimum(times, np.maximum(expected, 1)) if excess.sum() > _EXCESS_SHARE * times.sum() else None
 
 
 def _is_plain(patterns: pd.DataFrame) -> np.ndarray:
@@ -189,6 +215,6 @@ def _hashes(cells: pd.Series) -> np.ndarray:
     return hash_array(hash_pandas_object(values, index=False).to_numpy() + name)
 
 
-def _keys(frame: pd.DataFrame) -> np.ndarray:
+def row_keys(frame: pd.DataFrame) -> np.ndarray:
     """Of each row. They are sums, so that a column can be taken out again."""
     return sum((_hashes(cells) for _, cells in frame.items()), np.zeros(len(frame), np.uint64))

@@ -12,7 +12,10 @@ from diffbayes.data.numbers import as_numbers, observed_range
 from diffbayes.errors import counted
 from diffbayes.labels import Label
 
-_CODE = re.compile(r"-9|-?9+[7-9](\.(9+|25))?|-?(777|888)[78]*")
+_CODE = re.compile(r"-9|-?9+[7-9](\.(9+|25))?|-?(777|888)[78]*|32767|65535|2147483647|4294967295")
+_FILL_VALUE = 1e20  # instruments and grids write such numbers where they have none
+_LONG_CODE = 9997  # a tail does not come back to such a number
+_FAR_FROM_A_SCALE, _ROWS_OF_A_SCALE = np.log(20), 30  # for a slip among a few values that keep coming
 _MOST_VALUES, _MOST_SHARE = 3, 0.001  # more than that are a kind of case, such as faults
 _FAR, _FAR_FOR_A_CODE = np.log(4), np.log(1.5)  # times as far from the middle as the next value
 _TAIL_GAPS = 8  # a tail leaves a gap so many times its usual one in e^-8 of all columns
@@ -67,8 +70,16 @@ def _stray_values(column: NumericColumn) -> np.ndarray:
         far, gap = order[:count], logs[count - 1] - logs[count]
         rest = logs[count : count + FEW_VALUES][distances[order[count : count + FEW_VALUES]] > 0]
         is_code = np.array([_is_code(value) for value in values[far]]) & (column.kind == "number")
+        if is_code.any() and _are_prices(values[order[count:]]):
+            is_code &= values[far] < 0
+        is_rare = masses[far[~is_code]].sum() <= _MOST_VALUES + _MOST_SHARE * masses.sum()
+        flags[far] |= (
+            is_code & (np.abs(values[far]) >= _LONG_CODE) & (masses[far] > 2) & (gap > _FAR) & (len(rest) > 0)
+        )
         if len(rest) < FEW_VALUES:  # too few to show a tail
-            flags[far] |= is_code & (gap > _FAR) & (len(rest) > 0)
+            is_scale = masses[order[count:]].sum() - masses.max() >= _ROWS_OF_A_SCALE
+            is_slip = is_rare and is_scale and gap > _FAR_FROM_A_SCALE
+            flags[far] |= (is_code | is_slip) & (gap > _FAR) & (len(rest) > 0)
         elif gap > _TAIL_GAPS * np.mean(rest[:-1] - rest[-1]):
             is_code |= (values[far] < 0) & (values[far] % 1 == 0) & (gap > _FAR) & (column.kind == "number")
             is_rare = masses[far[~is_code]].sum() <= _MOST_VALUES + _MOST_SHARE * masses.sum()
@@ -90,4 +101,9 @@ def _negative_codes(values: np.ndarray, masses: np.ndarray) -> np.ndarray:
 
 
 def _is_code(value: float) -> bool:
-    return bool(_CODE.fullmatch(f"{value:.12g}"))
+    return abs(value) >= _FILL_VALUE or bool(_CODE.fullmatch(f"{value:.12g}"))
+
+
+def _are_prices(values: np.ndarray) -> bool:
+    """Where most values end in 9, one more that does is no code."""
+    return bool(np.mean([f"{value:.12g}".endswith("9") for value in values[:FEW_VALUES]]) > 0.5)

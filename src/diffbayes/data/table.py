@@ -1,7 +1,7 @@
 """From a table to variables: which columns count, what kind each is, and how much each row weighs."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,6 +15,7 @@ from diffbayes.data.categories import tallies
 from diffbayes.data.copies import without_copies
 from diffbayes.data.frames import Frame, Kind, as_pandas, is_empty, kind_of, variable_columns
 from diffbayes.data.identifiers import id_columns
+from diffbayes.data.joins import joins
 from diffbayes.data.numbers import Spelled, spelled_numbers
 from diffbayes.data.rows import Rows
 from diffbayes.data.schema import Column, Schema
@@ -40,6 +41,7 @@ class Table:
     unused: list[Label]  # the empty columns and the ids
     rows: Partitions  # of `Rows`, with the variables in the order of `columns`
     frequency_weights: bool
+    joined: Sequence[pd.DataFrame] = ()  # the tables whose columns a join has copied into many rows
 
     @classmethod
     def of(
@@ -73,8 +75,9 @@ class Table:
             frame, unused, frequency_weights = _cases(frame, kept, frequency_weights, counts_once)
             sources = {name: name for name in names if name not in unused}
             variables = dict.fromkeys(sources)
+            joined = _joined_tables(frame[names], sources) if counts_once else []
         else:
-            sources, unused = variable_columns(nameable, names), []
+            sources, unused, joined = variable_columns(nameable, names), [], []
             frame, frequency_weights = in_rows(frame, [*sources.values()], frequency_weights, scale_matters)
 
         known = {v: column for v, column in variables.items() if column is not None}
@@ -87,7 +90,8 @@ class Table:
         encoded = parts.map(_encoded, parts.shared(schema), sources)
         sum(encoded.gather(lambda part: part[1]), Unseen()).report()
         free = [v for v, numbers in numeric.items() if not (count or v in named or numbers.are_levels)]
-        return cls(schema.by_name, numeric, free, unused, encoded.map(lambda p: p[0]), frequency_weights)
+        rows = encoded.map(lambda part: part[0])
+        return cls(schema.by_name, numeric, free, unused, rows, frequency_weights, joined)
 
     def finished(self, starts: Mapping[Label, np.ndarray]) -> dict[Label, Column]:
         """`columns` with the bins of the free ones starting at these atoms."""
@@ -160,6 +164,13 @@ def _cases(
             frame = frame if are_counts else in_rows(frame, names, False)[0]
             ids += id_columns(frame[names], kept)  # which the copies had hidden
     return frame, [*ids, *empty], are_counts
+
+
+def _joined_tables(frame: pd.DataFrame, variables: Collection[Label]) -> list[pd.DataFrame]:
+    found = [join for join in joins(frame) if all(name in variables for name in join.names)]
+    for join in found:
+        join.announce()
+    return [frame.loc[join.firsts(frame), join.names] for join in found]
 
 
 def _found_columns(

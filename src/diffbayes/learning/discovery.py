@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
+from itertools import combinations, takewhile
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
@@ -122,6 +122,8 @@ class Discovery:
         level = o["alpha"] or (None if o["score"] else _ALPHA)
         test = partial(_named_test, o["test"], names) if o["test"] else level
         knowledge = Knowledge.of(names, table.unused, *known)
+        for part in table.joined:
+            _keep_to_own_arcs(knowledge, names, part, o, deadline)
         search = Search(knowledge, o["method"], score, test, o["max_cost"], o["threads"], deadline)
         rng, record = np.random.default_rng(o["seed"]), search_record(o, table)
         return cls(table, names, _search_rows(table, names), record, search, rng, Stage(o["progress"]))
@@ -199,6 +201,23 @@ class Discovery:
         refuse_large_tables(
             {v: [sizes[v], *(sizes[names[u]] for u in own)] for v, own in zip(names, required, strict=True)}
         )
+
+
+def _keep_to_own_arcs(
+    knowledge: Knowledge, names: list[Label], part: Frame, options: dict[str, Any], deadline: Deadline
+) -> None:
+    """Forbid the pairs of a joined table's columns that its own rows, each counted once, do not join."""
+    own = list(part.columns)
+    shared = {key: options[key] for key in ("score", "equivalent_sample_size", "seed", "threads")}
+    as_is = Labels(names, "column").named(options["as_is"])
+    shared |= {"keep": own, "as_is": [v for v in as_is if v in own]}
+    with warnings.catch_warnings(action="ignore"):  # they were given for the whole table
+        discovery = Discovery.of(part, shared, deadline=deadline)  # type: ignore[arg-type]
+        found = discovery.dag(discovery.run(discovery.stage).found)
+    for u, v in combinations(map(names.index, own), 2):
+        is_given = u in knowledge.start[v] or v in knowledge.start[u]
+        if not (is_given or names[u] in found.parents[names[v]] or names[v] in found.parents[names[u]]):
+            knowledge.allowed[u, v] = knowledge.allowed[v, u] = False
 
 
 def search_order(names: Iterable[Label]) -> list[Label]:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from diffbayes.data.copies import without_repeated_ids
+from diffbayes.data.copies import without_copies, without_repeated_ids
 from diffbayes.data.identifiers import counts_rows, is_id, is_identifier
+from diffbayes.data.joins import once_for_each_class
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.data.weights import are_counts, row_weights
@@ -37,6 +38,22 @@ class Examples(NamedTuple):
     as_is: list[str]
     keep_repeats: bool
     notation: dict[str, Any]  # how the file was read, for the model to keep
+    ids: pd.DataFrame  # the columns that were left out as ids
+
+    def without_copies(self) -> "Examples":
+        """For judging a classifier: a row that is held out must have no copy among the others."""
+        counts = self.weights if self.frequency_weights else np.ones(len(self.weights))
+        rows = self.frame.assign(**{str(self.classes.name): self.classes.array})
+        if self.keep_repeats or (seen := without_copies(rows, counts)) is counts:
+            return self
+        is_kept = seen > 0
+        weights = seen if self.frequency_weights else seen * self.weights
+        return self._replace(
+            frame=self.frame[is_kept],
+            classes=self.classes[is_kept],
+            weights=weights[is_kept],
+            ids=self.ids[is_kept],
+        )
 
 
 def read_examples(
@@ -91,15 +108,20 @@ def read_examples(
         frequency_weights = weights is None or _are_counts(chunk, [*used, *filter(None, [target])], weights)
     if weights is not None and frequency_weights:
         _log.info(f"The column {weights!r} counts {counted(round(shares.sum()), 'case')}.")
-    frame = frame.set_axis(row_index(chunk))
+    frame, ids = frame.set_axis(row_index(chunk)), ids.set_axis(row_index(chunk))
     if not keep_repeats:  # the learner looks for other copies, but does not get the ids
         cells = frame if target is None else frame.assign(**{target: classes.array})
-        is_new = without_repeated_ids(ids, cells, np.ones(len(frame))) > 0
-        frame, shares = frame[is_new], shares[is_new]
+        seen = without_repeated_ids(ids, cells, np.ones(len(frame)))
+        if target is not None and seen.all():
+            seen = once_for_each_class(cells.assign(**ids), target, seen)
+        is_new = seen > 0
+        frame, ids, shares = frame[is_new], ids[is_new], shares[is_new]
         classes = classes if target is None else classes[is_new]
     kept = sorted(chosen & {*used})
     as_is = [name for name in map(table.column, as_is) if name in used]
-    return Examples(frame, classes, shares, frequency_weights, kept, as_is, keep_repeats, asdict(notation))
+    return Examples(
+        frame, classes, shares, frequency_weights, kept, as_is, keep_repeats, asdict(notation), ids
+    )
 
 
 def read_cases(
