@@ -76,7 +76,7 @@ def test_weighted_sums_nest(tmp_path):
     ("expression", "function"),
     [
         ("m*in", lambda m, w: m * w),
-        ("2*-m^2 + Sqrt(in)/1e1", lambda m, w: -2 * m**2 + w**0.5 / 10),
+        ("2*-(m^2) + Sqrt(in)/1e1", lambda m, w: -2 * m**2 + w**0.5 / 10),
         ("Max(m, in, 2.5) - min(m, Pow(in, 2))", lambda m, w: max(m, w, 2.5) - min(m, w**2)),
         (
             "If(m = 2, Ln(in), Exp(m &lt;&gt; in)) + (in &gt;= 4)",

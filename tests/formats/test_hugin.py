@@ -59,7 +59,7 @@ def test_written_data_is_nested_by_parent(tmp_path):
     ("old", "new", "reason", "line", "variable"),
     [
         ("node wet", "discrete function wet", "function nodes are not supported", 4, "wet"),
-        ("node wet", "continuous node wet", "continuous nodes are not supported", 4, "wet"),
+        ("node wet", "function wet", "function nodes are not supported", 4, "wet"),
         ("node wet", "instance i : c (a = rain) {}\nnode wet", "object-oriented", 4, None),
         ("experience = (10)", "model_data = (if (a == 1, 0, 1))", "expressions", 6, "hose"),
         ("(0.4 0.6)", "(0.4)", "11 numbers, but needs 12", 9, "wet"),

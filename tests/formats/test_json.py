@@ -142,3 +142,20 @@ def test_formulas_and_named_parameters_are_kept(tmp_path):
 )
 def test_a_damaged_formula_is_refused(tmp_path, old, new, reason, variable):
     assert_refused(tmp_path, "json", changed(BEAM.read_text(), old, new), reason, None, variable)
+
+
+def test_named_parameters_in_tables_and_utilities_are_kept(tmp_path):
+    b = db.NetworkBuilder()
+    b.add_parameter("p", 0.2)
+    b.add("ill", ["no", "yes"], table=["1 - p", "p"])
+    b.add("sign", ["no", "yes"], ["ill"], db.noisy_or({"ill": "4 * p"}, leak="p / 2"))
+    b.add_decision("treat", ["no", "yes"], ["sign"])
+    b.add_utility("cost", ["treat"], [0, "-10 * p"], weight="1 + p")
+    b.add_utility("health", formula="-50 * p * (ill and not treat)")
+    b.add_utility("fee", table="-p")
+    diagram = b.build()
+    db.save(diagram, tmp_path / "a.json")
+    assert db.load(tmp_path / "a.json").with_parameters(p=0.1) == diagram.with_parameters(p=0.1) != diagram
+    text = (tmp_path / "a.json").read_text()
+    assert_refused(tmp_path, "json", changed(text, "1 - p", "1 - q"), "'q' is no parameter", None, "ill")
+    assert_refused(tmp_path, "json", changed(text, "1 - p", "2 - p"), "sum to 2", None, "ill")

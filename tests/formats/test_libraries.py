@@ -74,3 +74,14 @@ def test_a_wide_noisy_or_stays_noisy_and_another_wide_node_is_named():
     assert engine.query(case)["y"][0] == pytest.approx(0.9 * 0.7 * 0.4)
     with pytest.raises(db.TooLargeError, match="'y'"):
         db.from_pyagrum(gate("AND", [2] * 40))
+
+
+def test_a_linear_gaussian_network_of_pgmpy_has_its_mean_and_covariance():
+    models = pytest.importorskip("pgmpy.models")
+    model = models.LinearGaussianBayesianNetwork.get_random(n_nodes=6, edge_prob=0.6, seed=1)
+    networkx = pytest.importorskip("networkx")
+    mean, covariance = model.to_joint_gaussian()
+    post = db.Engine(db.from_pgmpy(model)).query()
+    order = list(networkx.topological_sort(model))
+    assert [post.mean(v) for v in order] == pytest.approx(mean, abs=1e-6)
+    assert [post.std(v) ** 2 for v in order] == pytest.approx(covariance.diagonal(), rel=1e-6)

@@ -150,3 +150,36 @@ def test_files_give_the_beliefs_stored_in_them(data):
 def test_asia_has_the_tables_of_its_twin(data):
     one, other = (db.load(data / "formats" / name) for name in ("netica/asia.dne", "bif/bnlearn-asia.bif"))
     assert one == other
+
+
+EQUATIONS = """bnet n {
+node K { kind = CONSTANT; discrete = FALSE; value = 0.3; comment = "A rate"; };
+node a { states = (x, y); probs = (0.3, 0.7); equation = "P (a | ) = \\n a == x ? K : 1 - K"; };
+node b { states = (x, y); parents = (a); functable = (y, x); equation = "b (a) = a == x ? y : x"; };
+node c { states = (x, y); parents = (a); inputs = (I); functable = (x, y); equation = "c (I) = I"; }; };"""
+
+
+@pytest.mark.filterwarnings("ignore:these parts")
+def test_an_equation_goes_through_with_its_constants(tmp_path):
+    net = load_text(tmp_path, "dne", EQUATIONS)
+    assert net.annotations.unread == ("'inputs'", "the equation of 'c'")
+    db.save(net.edit().build(), tmp_path / "a.json")
+    db.save(db.load(tmp_path / "a.json"), tmp_path / "a.dne")
+    about = db.load(tmp_path / "a.dne").annotations
+    assert about["a"].equation == "P (a | ) = \n a == x ? K : 1 - K"
+    assert about.notes[0].description == "A rate\nK = 0.3"
+    assert "node K {" in (tmp_path / "a.dne").read_text()
+
+
+@pytest.mark.filterwarnings("ignore:these parts")
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [(lambda b: b.set_table("a", [0.31, 0.69]), ["b"]), (lambda b: b.rename_state("b", "x", "z"), ["a"])],
+)
+def test_an_equation_is_dropped_once_it_is_outdated(tmp_path, change, kept):
+    builder = load_text(tmp_path, "dne", EQUATIONS).edit()
+    change(builder)
+    with pytest.warns(UserWarning, match="equations of '.' are dropped"):
+        db.save(builder.build(), tmp_path / "a.dne")
+    about = db.load(tmp_path / "a.dne").annotations
+    assert [v for v in "abc" if about[v].equation] == kept

@@ -9,12 +9,14 @@ import pytest
 import diffbayes as db
 from tests.formats.samples import EXTENSIONS, numbered, save_quietly
 
-FOLDERS = ["bif", "net", "netica", "uai*", "xdsl", "xmlbif"]
+FOLDERS = ["bif", "continuous", "net", "netica", "uai*", "xdsl", "xmlbif"]
 REFUSED = {
     "carpo.bif": "'property function max' is not supported",
-    "unsupported-equation-gauss.xdsl": "continuous",
 }
-DECLARATION = rb"(?m)^\s*(?:variable|node)\s|^\s*<(?:VARIABLE|cpt|deterministic|noisymax|decision|utility)\b"
+DECLARATION = (
+    rb"(?m)^\s*(?:variable|(?:continuous )?node)\s"
+    rb"|^\s*<(?:VARIABLE|cpt|deterministic|noisymax|equation|decision|utility)\b"
+)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -43,10 +43,7 @@ def test_parents_are_written_before_their_children(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "reason", "line", "variable"),
     [
-        *[
-            ("<nodes>", f'<nodes><{kind} id="x"/>', f"{kind}.* nodes are not supported", 3, "x")
-            for kind in ("equation", "noisyadder")
-        ],
+        ("<nodes>", '<nodes><noisyadder id="x"/>', "noisyadder nodes are not supported", 3, "x"),
         ("0.7 0.3", "0.7", "11 numbers, but needs 12", 7, "wet"),
         ("rain hose", "rain pipe", "parent 'pipe' is not declared", 7, "wet"),
         ('<state id="low"/>', "<state/>", "<state> has no id", 5, "hose"),

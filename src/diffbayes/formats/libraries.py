@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from diffbayes.errors import NetworkError, listed
+from diffbayes.formats.common.formulas import linear_text
 from diffbayes.formats.common.levels import intervals_between, state_numbers
+from diffbayes.formulas.syntax import spelled
 from diffbayes.network import BayesNet, Label, NetworkBuilder
 from diffbayes.network.nodes.noisy import Cause, NoisyNode
 from diffbayes.network.nodes.table import refuse_huge
@@ -17,9 +19,13 @@ _DISCRETIZED, _LABELIZED = 0, 1  # pyAgrum's VarType; its other types are kinds 
 
 
 def from_pgmpy(model: Any) -> BayesNet:
-    """The network of a pgmpy `DiscreteBayesianNetwork` whose variables all have a `TabularCPD`."""
+    """The network of a pgmpy `DiscreteBayesianNetwork` whose variables all have a `TabularCPD`, or of a
+    `LinearGaussianBayesianNetwork`, whose variables get formulas.
+    """
     if not hasattr(model, "get_cpds"):
         raise TypeError(f"from_pgmpy takes a DiscreteBayesianNetwork, not a {type(model).__name__}")
+    if any(hasattr(cpd, "beta") for cpd in model.get_cpds()):
+        return _linear_gaussian(model)
     builder, cpds = NetworkBuilder(), {}
     for v in model.nodes:
         if not hasattr(cpd := model.get_cpds(v), "state_names"):
@@ -39,6 +45,22 @@ def from_pgmpy(model: Any) -> BayesNet:
                 raise NetworkError(f"the CPD of {v!r} gives {parent!r} other states: {listed(own)}", v)
         builder.set_table(v, table, parents=cpd.variables[1:])
     return builder.build_network()
+
+
+def _linear_gaussian(model: Any) -> BayesNet:
+    cpds = {cpd.variable: cpd for cpd in model.get_cpds()}
+    parents = {}
+    formulas = {}
+    for v in model.nodes:
+        if not hasattr(cpds.get(v), "beta"):
+            raise NetworkError(f"{v!r} has no LinearGaussianCPD", v)
+        parents[v] = cpds[v].evidence
+        intercept, *slopes = np.ravel(cpds[v].beta).tolist()
+        if set(parents[v]) != set(model.get_parents(v)) or len(slopes) != len(parents[v]):
+            raise NetworkError(f"the CPD of {v!r} is not over the parents that it has in the graph", v)
+        mean = linear_text(intercept, zip(map(spelled, parents[v]), slopes, strict=True))
+        formulas[v] = f"normal({mean}, {float(cpds[v].std)!r})"
+    return BayesNet(parents, formulas)
 
 
 def from_pyagrum(model: Any) -> BayesNet:

@@ -1,6 +1,7 @@
 """Reading and writing a network in any of the formats that other tools use."""
 
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from diffbayes.errors import FormatError, NetworkError
 from diffbayes.formats.bif import reading as bif_reading
 from diffbayes.formats.bif import writing as bif_writing
 from diffbayes.formats.bif import xmlbif
+from diffbayes.formats.common.formulas import UnwritableError
 from diffbayes.formats.common.limits import EntryBudget
 from diffbayes.formats.common.rows import RowMender
 from diffbayes.formats.files import EXTENSIONS, FilePath, extension_of, naming_errors, read_bytes
@@ -54,17 +56,44 @@ def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
             f"the {format} format has no dynamic networks; save as .json or .xdsl, or unroll some `steps` "
             "first"
         )
+    if isinstance(model, Slices) and model.first.formulas:
+        raise FormatError(
+            "XDSL's dynamic networks have only tables; save as .json, or unroll some `steps` first"
+        )
     if isinstance(model, InfluenceDiagram) and format in ("bif", "bif-quoted", "uai"):
         raise FormatError(
             f"the {format} format has no decisions or utilities; save as .json, .xdsl, .net, .xml or .dne"
         )
     refuse_unloadable(model, format)
-    if not isinstance(model, MarkovNet):
-        warn_of_losses(model.first if isinstance(model, Slices) else model, format)
-    elif format != "uai":
-        model = _directed(model, format)
+    if isinstance(model, Slices):
+        warn_of_losses(model.first, format)
+    elif isinstance(model, MarkovNet):
+        model = model if format == "uai" else _directed(model, format)
+    else:
+        obstacle = _obstacle(model, format)
+        warn_of_losses(model, format, obstacle)
+        if obstacle:
+            model = model.discretized()
+            refuse_unloadable(model, format)
     _, write = _LANGUAGES[format]
     return write(model)
+
+
+def _obstacle(model: BayesNet | InfluenceDiagram, format: str) -> str:
+    """Why the format cannot hold the model's formulas, if it has any and cannot."""
+    if not model.formulas:
+        return ""
+    if format not in ("net", "oobn", "xdsl"):
+        return "it has only tables"
+    if isinstance(model, InfluenceDiagram):
+        return "it has only tables beside decisions"
+    _, write = _LANGUAGES[format]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            deque(write(model), maxlen=0)
+    except UnwritableError as error:
+        return f"it cannot hold {error.variable!r}: {error.reason}"
+    return ""
 
 
 def refuse_unloadable(model: AnyNetwork, format: str) -> None:
@@ -77,7 +106,7 @@ def refuse_unloadable(model: AnyNetwork, format: str) -> None:
     else:
         tables = []
         for node in (own.node for own in variables_of(model).values() if own.node):
-            if node.is_table or format in ("json", "xdsl"):
+            if node.is_table or node.expression is not None or format in ("json", "xdsl"):
                 tables += [table for _, table in node.parameters]
                 continue
             try:

@@ -15,11 +15,13 @@ from diffbayes.formats.common.limits import EntryBudget
 from diffbayes.formats.common.notes import restored, without_padding
 from diffbayes.formats.common.rows import RowMender
 from diffbayes.formats.common.states import restated
+from diffbayes.formulas.meaning import Scope
 from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram, Intervals, Label, Labels
 from diffbayes.network.annotations import BLANK
 from diffbayes.network.assembly import assembled
 from diffbayes.network.base import checked_states
 from diffbayes.network.diagram import utility_as_parent
+from diffbayes.network.nodes.formula import Formula
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.utility import COLUMN
 from diffbayes.network.variable import Kind, Variable
@@ -77,21 +79,22 @@ class FileBuilder(Reading):
     def declare(
         self,
         name: str,
-        states: Sequence[Label],
+        states: Sequence[Label] | None,
         place: int,
         note: str | None = None,
         annotation: Annotation = BLANK,
         intervals: Intervals | None = None,
         kind: Kind = "chance",
     ) -> None:
-        """Add a variable. `note` is what `names.spell` wrote beside it, if anything."""
+        """Add a variable; a number's `states` are None. `note` is what `names.spell` wrote beside it."""
         self.at(place, name)
         if name in self.variables:
             raise FormatError(f"it was already declared on line {self._line_of(self._places[name])}")
         if kind == "utility":
             own = Variable(name, (COLUMN,), annotation=annotation.for_states({}), kind=kind)
         else:
-            own = Variable(name, checked_states(states, name), (), None, intervals, annotation, kind)
+            labels = () if states is None else checked_states(states, name)
+            own = Variable(name, labels, (), None, intervals, annotation, kind)
         self.variables[name] = own
         self._places[name] = place
         if note:
@@ -101,11 +104,8 @@ class FileBuilder(Reading):
         own = self.variables[name]
         self.variables[name] = own._replace(annotation=replace(own.annotation, **parts))
 
-    def open_table(self, child: str, parents: Sequence[str], place: int, dense: bool = True) -> list[int]:
-        """Start a variable's table, and give its shape: the child, then the parents. A utility has one state.
-
-        Unless it is `dense`, the reader itself spends the budget for it.
-        """
+    def set_parents(self, child: str, parents: Sequence[str], place: int) -> list[Variable]:
+        """Gives the parents."""
         self.at(place, child)
         try:
             own, *given = (self.variables[name] for name in (child, *parents))
@@ -120,13 +120,32 @@ class FileBuilder(Reading):
         for parent in given:
             if parent.kind == "utility":
                 raise utility_as_parent(parent.name, child)
-        shape = [len(member.states) for member in (own, *given)]
-        if dense and own.kind != "decision":
-            self.budget.spend(shape)
         self.variables[child] = own._replace(parents=tuple(parents))
         self._places[child] = place
         self._opened.add(child)
+        return given
+
+    def open_table(self, child: str, parents: Sequence[str], place: int, dense: bool = True) -> list[int]:
+        """Start a variable's table, and give its shape: the child, then the parents. A utility has one state.
+
+        Unless it is `dense`, the reader itself spends the budget for it.
+        """
+        given = self.set_parents(child, parents, place)
+        own = self.variables[child]
+        shape = [len(member.states) for member in (own, *given)]
+        if own.kind != "decision":
+            for parent in (parent for parent in given if not parent.states):
+                raise FormatError(f"it has a table, but its parent {brief(parent.name)} has no intervals")
+            if dense:
+                self.budget.spend(shape)
         return shape
+
+    def set_formula(self, child: str, text: str) -> None:
+        """Of a number whose parents are set."""
+        family = [self.variables[member] for member in (child, *self.variables[child].parents)]
+        states = {own.name: own.states for own in family if own.states}
+        numbers = {own.name for own in family if own.intervals or not own.states}
+        self.set_node(Formula(text, child).bound(child, family[0].parents, Scope(states, numbers)))
 
     def set_numbers(
         self, child: str, numbers: "array[float] | np.ndarray", text: str = "", weights: bool = False

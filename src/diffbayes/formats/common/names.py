@@ -47,6 +47,8 @@ class Dialect(NamedTuple):
     """Whether a variable of one state gets an impossible second: bnlearn and pyAgrum need two."""
     only_tables: bool = True
     """Whether noisy nodes are expanded, and utilities multiplied by their weights."""
+    cuts_formulas: bool = False
+    """Whether a variable with a formula may have intervals."""
 
 
 def spell(
@@ -55,9 +57,14 @@ def spell(
     """Each variable as a file will show it, and its note, which is empty if nothing changed.
 
     Where the format has titles, the variable and each state have one. `about` replaces the annotations.
+    A formula is left for the writer to spell.
     """
     about = about or model.annotations
     variables = variables_of(model)
+    for v, own in variables.items():
+        if own.node and own.node.expression is not None:
+            own = own._replace(node=None)
+            variables[v] = own if dialect.cuts_formulas else own._replace(states=(), intervals=None)
     if dialect.only_tables:
         variables = {
             v: own.with_table(own.node.expanded() * own.weight) if own.node else own

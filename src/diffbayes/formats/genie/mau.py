@@ -8,7 +8,10 @@ from diffbayes.errors import FormatError, brief
 from diffbayes.formats.common.builder import FileBuilder
 from diffbayes.formats.common.text import parse_numbers
 from diffbayes.formats.common.xmltree import Element
-from diffbayes.formats.genie.expressions import evaluate
+from diffbayes.formats.genie.expressions import formula_of
+from diffbayes.formulas.expression import Input, evaluate, is_random
+from diffbayes.formulas.meaning import Reading, Scope
+from diffbayes.formulas.syntax import Syntax
 from diffbayes.network import Annotations
 from diffbayes.network.variable import Variable
 
@@ -63,11 +66,15 @@ def _tabulate(name: str, expression: Element, parents: Mapping[str, Sum], builde
     shape = builder.open_table(name, scope, expression.line)
     grid = dict(zip(scope, np.indices(shape[1:], sparse=True), strict=True))
     tables = {own.name: own.node.expanded()[0, *map(grid.get, own.parents)] for own in utilities if own.node}
+    syntax = Syntax(formula_of(expression.text, name, dict.fromkeys(parents, ())), name)
+    if is_random(total := Reading(syntax, Scope({}, parents)).number(syntax.tree)):
+        raise FormatError("a distribution in its expression is not supported")
     with np.errstate(all="ignore"):
         values = {
-            p: np.asarray(sum(w * tables[u] for u, w in terms.items()), float) for p, terms in parents.items()
+            Input(p): np.asarray(sum(w * tables[u] for u, w in terms.items()), float)
+            for p, terms in parents.items()
         }
-        builder.set_table(name, np.broadcast_to(evaluate(expression.text, values), shape))
+        builder.set_table(name, np.broadcast_to(evaluate(total, values), shape))
 
 
 def lines(variables: Sequence[Variable]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from diffbayes.formats.common.builder import FileBuilder
 from diffbayes.formats.common.notes import NOTE_KEY
 from diffbayes.formats.common.text import parse_numbers
 from diffbayes.formats.common.xmltree import Element, parse_xml, unknown_parts
-from diffbayes.formats.genie import diagnosis, mau, plate, tables
+from diffbayes.formats.genie import diagnosis, equations, mau, plate, tables
 from diffbayes.formats.genie.extensions import UNTITLED, read_annotations
 from diffbayes.formats.genie.noisy_max import ORDER_KEY
 from diffbayes.network import Annotations, BayesNet, InfluenceDiagram
@@ -18,7 +18,6 @@ from diffbayes.network.slices import Slices
 from diffbayes.network.variable import Kind
 
 _FAULT_NUMBER = re.compile(r"F\d+")  # GeNIe numbers the states of faults by itself
-_KINDS = {"equation": "continuous (equation)"}
 _ROLES: dict[str, Kind] = {"decision": "decision", "utility": "utility"}
 _AGRUM_COMMENT = re.compile(rb"<!--[^>]*created by (?:py)?agrum", re.IGNORECASE)
 _NODE = "id dynamic order diagtype ranked mandatory state parents property"
@@ -27,11 +26,15 @@ _PARTS = {
     "smile": "version id numsamples=10000 discsamples=10000 "
     "properties nodes dynamic observationcost cases extensions",
     **dict.fromkeys(
-        ["nodes", "dynamic"], "numslices=10 cpt deterministic noisymax decision utility mau maux"
+        ["nodes", "dynamic"], "numslices=10 cpt deterministic noisymax decision utility mau maux equation"
     ),
     "cpt": f"{_NODE} probabilities",
     "deterministic": f"{_NODE} resultingstates",
     "noisymax": f"{_NODE} strengths parameters",
+    "equation": "id parents property definition discretization",
+    "definition": "lower upper",
+    "discretization": "interval",
+    "interval": "label upper",
     "decision": _NODE,
     "utility": f"{_NODE} utilities",
     **dict.fromkeys(["mau", "maux"], "id dynamic parents weights expression"),
@@ -65,6 +68,10 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram | 
         builder.unread += unknown_parts(root, _PARTS)
         elements = root.one("nodes").children
         is_dynamic = plate.is_temporal(root)
+        for node in root.one("nodes").all(equations.TAG) if is_dynamic else ():
+            builder.at(node.line, node.attributes.get("id"))
+            raise FormatError("equation nodes in a temporal network are not supported")
+        equations.warn_of_rejection(root)
         if is_dynamic and any(node.tag in (*_ROLES, *mau.TAGS) for node in elements):
             elements, about = plate.unrolled(root, about, builder)
             is_dynamic = False
@@ -72,7 +79,10 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram | 
         for node in _in_saved_order(nodes, root):
             _declare(node, builder, about)
         for node in nodes:
-            _read_table(node, builder, first_parent_fastest=bool(by_agrum))
+            if node.tag == equations.TAG:
+                equations.read_formula(node, builder)
+            else:
+                _read_table(node, builder, first_parent_fastest=bool(by_agrum))
         mau.read([node for node in elements if node.tag in mau.TAGS], builder, about)
         diagnosis.read_costs(root, builder)
         name = root.attributes.get("id", UNTITLED)
@@ -117,12 +127,16 @@ def _in_saved_order(nodes: list[Element], root: Element) -> list[Element]:
 
 def _declare(node: Element, builder: FileBuilder, about: Annotations) -> None:
     builder.at(node.line, node.attributes.get("id"))
-    if node.tag not in (*tables.TAGS, *_ROLES):
-        raise FormatError(f"{_KINDS.get(node.tag, node.tag)} nodes are not supported")
+    if node.tag not in (*tables.TAGS, *_ROLES, equations.TAG):
+        raise FormatError(f"{node.tag} nodes are not supported")
     name = node.attribute("id")
     properties = _properties(node)
     note = properties.pop(NOTE_KEY, "").strip()
     order = properties.pop(ORDER_KEY, "").split()
+    if node.tag == equations.TAG:
+        named, intervals = equations.read_states(node, builder)
+        builder.declare(name, named, node.line, note, replace(about[name], properties=properties), intervals)
+        return
     listed = node.all("state")
     states = [state.attribute("id") for state in listed]
     labels = {s.attribute("id"): s.attributes["label"] for s in listed if "label" in s.attributes}

@@ -9,9 +9,10 @@ from diffbayes.formats.common.names import Dialect, network_name, spell
 from diffbayes.formats.common.notes import NOTE_KEY
 from diffbayes.formats.common.states import restated
 from diffbayes.formats.common.xmltree import DECLARATION
-from diffbayes.formats.genie import diagnosis, mau, plate, tables
+from diffbayes.formats.genie import diagnosis, equations, mau, plate, tables
 from diffbayes.formats.genie.extensions import UNTITLED, attribute, extensions
 from diffbayes.formats.genie.noisy_max import ORDER_KEY
+from diffbayes.formats.genie.notation import right_sides
 from diffbayes.network import BayesNet, InfluenceDiagram
 from diffbayes.network.display import showable
 from diffbayes.network.nodes.noisy import NoisyNode
@@ -19,7 +20,9 @@ from diffbayes.network.slices import Slices
 from diffbayes.network.variable import Variable
 
 _ID = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
-_DIALECT = Dialect("XDSL", _ID.fullmatch, _ID.fullmatch, showable=showable, only_tables=False)
+_DIALECT = Dialect(
+    "XDSL", _ID.fullmatch, _ID.fullmatch, showable=showable, only_tables=False, cuts_formulas=True
+)
 
 
 def write(model: BayesNet | InfluenceDiagram | Slices) -> Iterator[str]:
@@ -34,6 +37,9 @@ def write(model: BayesNet | InfluenceDiagram | Slices) -> Iterator[str]:
         if isinstance(own.node, NoisyNode) and own.node.levels[::-1] != own.states
     }
     falling = restated(variables, orders)
+    texts = (
+        right_sides(first, {v: own for v, (own, _) in spelled.items()}) if isinstance(first, BayesNet) else {}
+    )
     name = network_name(first, _DIALECT) or UNTITLED
     yield f'{DECLARATION}<smile version="1.0" id="{name}" numsamples="10000" discsamples="10000">\n'
     if about.properties:
@@ -42,7 +48,12 @@ def write(model: BayesNet | InfluenceDiagram | Slices) -> Iterator[str]:
     for v in (first.dag if isinstance(first, BayesNet) else first.graph).order:
         own, note = spelled[v]
         properties = {ORDER_KEY: " ".join(own.states) if own.name in orders else "", NOTE_KEY: note}
-        yield from _node(falling[own.name], properties, v in changing)
+        if v in texts:
+            yield f'    <{equations.TAG} id="{own.name}">\n'
+            yield from equations.lines(own, texts[v], first.intervals.get(v) if own.states else None)
+            yield f"{_own_properties(own, properties)}    </{equations.TAG}>\n"
+        else:
+            yield from _node(falling[own.name], properties, v in changing)
     yield from mau.lines(list(variables.values()))
     yield "  </nodes>\n"
     if isinstance(model, Slices):
@@ -63,8 +74,13 @@ def _node(own: Variable, ours: Mapping[str, str], changes: bool) -> Iterator[str
         label = "" if title == state else f' label="{attribute(title)}"'
         yield f'      <state id="{state}"{label}{diagnosis.state_attributes(shown.diagnosis, state)} />\n'
     yield from tables.lines(own, own.parents)
-    yield _properties({**shown.properties, **{key: text for key, text in ours.items() if text}}, "      ")
-    yield f"    </{tag}>\n"
+    yield f"{_own_properties(own, ours)}    </{tag}>\n"
+
+
+def _own_properties(own: Variable, ours: Mapping[str, str]) -> str:
+    return _properties(
+        {**own.annotation.properties, **{k: text for k, text in ours.items() if text}}, "      "
+    )
 
 
 def _properties(properties: Mapping[str, str], indent: str) -> str:

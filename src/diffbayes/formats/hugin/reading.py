@@ -13,6 +13,7 @@ from diffbayes.formats.common.levels import intervals_between, state_numbers
 from diffbayes.formats.common.limits import MAX_NESTING
 from diffbayes.formats.common.notes import NOTE_KEY, facts_in, true_text
 from diffbayes.formats.common.text import FAMILY, MaskedText, decode, is_number, parse_numbers, split_names
+from diffbayes.formats.hugin.gaussian import formula_of
 from diffbayes.formats.hugin.writing import NODE_SIZE, UNNAMED
 from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram, Label
 from diffbayes.network.annotations import Position
@@ -20,12 +21,16 @@ from diffbayes.network.variable import Kind
 
 _NOT_PARENTHESES = bytes(set(range(256)) - set(b"()"))
 _UNSUPPORTED = {
-    "continuous": "continuous nodes",
     "function": "function nodes",
     "instance": "instances of classes (object-oriented networks)",
     "temporal": "temporal networks",
 }
-_NODES: dict[str, Kind] = {"node": "chance", "decision": "decision", "utility": "utility"}
+_NODES: dict[str, Kind] = {
+    "node": "chance",
+    "continuous": "chance",
+    "decision": "decision",
+    "utility": "utility",
+}
 _OTHER_ATTRIBUTES = {"experience", "fading", "model_nodes", "model_data", "samples_per_interval"}
 _CAPTIONS = ("label", "hr_desc", NOTE_KEY)
 _SETTING = re.compile(r"HR(UNTIME)?_.*")
@@ -56,6 +61,8 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
                 about.fields |= block.fields
                 usual = ["node_size"] if block.word("node_size") == NODE_SIZE else []
                 _pass_over(builder, block, [*_CAPTIONS, *usual])
+            elif kind == "continuous":
+                _declare_number(source, builder, block, names[0], positions.get(block.place))
             elif kind in _NODES:
                 _declare(source, builder, block, names[0], _NODES[kind], positions.get(block.place))
         for kind, names, block in blocks:
@@ -73,6 +80,8 @@ def _header(source: MaskedText, block: Block) -> tuple[str, list[str]]:
     words = split_names(block.header)
     if kind == "discrete" and words:
         kind = words.pop(0).lower()
+    elif kind == "continuous" and len(words) == 2 and words[0].lower() == "node":
+        del words[0]
     if kind in _UNSUPPORTED:
         name = words[-1] if words and kind != "instance" else None
         reason = f"{_UNSUPPORTED[kind]} are not supported"
@@ -88,6 +97,14 @@ def _header(source: MaskedText, block: Block) -> tuple[str, list[str]]:
 
 
 def _read_potential(source: MaskedText, builder: FileBuilder, block: Block, name: str, *parents: str) -> None:
+    if name in builder.variables and not builder.variables[name].states:
+        given = builder.set_parents(name, parents, block.place)
+        _pass_over(builder, block, ["data"])
+        if "data" not in block.fields:
+            raise FormatError("it has no 'data', so its distribution is unknown")
+        builder.at(block.places["data"], name)
+        builder.set_formula(name, formula_of(block.fields["data"], given))
+        return
     shape = builder.open_table(name, parents, block.place)
     if (kind := builder.variables[name].kind) == "decision":  # any data are a policy that Hugin found
         builder.unread += [SAVED_POLICIES] if "data" in block.fields else []
@@ -137,6 +154,14 @@ def _words(source: MaskedText, block: Block, name: str) -> list[str]:
 def _captions(source: MaskedText, block: Block) -> list[str]:
     """The title, the description and the note."""
     return [source.prose(block.word(key)) for key in _CAPTIONS]
+
+
+def _declare_number(
+    source: MaskedText, builder: FileBuilder, node: Block, name: str, position: Position | None
+) -> None:
+    _pass_over(builder, node, ["position", *_CAPTIONS])
+    title, description, note = _captions(source, node)
+    builder.declare(name, None, node.place, note, Annotation(title, description, position))
 
 
 def _declare(

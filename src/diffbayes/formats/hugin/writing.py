@@ -9,6 +9,7 @@ from diffbayes.formats.common.levels import are_numbers, levels_of, number_text
 from diffbayes.formats.common.names import Dialect, experience_of, network_name, spell
 from diffbayes.formats.common.notes import NOTE_KEY, Captioner, note_of
 from diffbayes.formats.common.text import assignment, table_rows
+from diffbayes.formats.hugin.gaussian import data_lines, distributions
 from diffbayes.network import Annotations, BayesNet, InfluenceDiagram
 from diffbayes.network.annotations import Position
 from diffbayes.network.display import showable
@@ -67,13 +68,22 @@ def _about(about: Annotations) -> str:
 def _nodes_and_potentials(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
     spelled = spell(model, _DIALECT, placed(model, negative=True))
     positions = upside_down({own.name: at for own, _ in spelled if (at := own.annotation.position)})
+    continuous = {}
+    if isinstance(model, BayesNet) and model.formulas:
+        continuous = distributions(
+            model, {v: own.name for v, (own, _) in zip(model.variables, spelled, strict=True)}
+        )
     for own, note in spelled:
         yield from _node(own, note, positions[own.name])
+    sizes = {own.name: len(own.states) for own, _ in spelled}
     experience = experience_of(model, spelled)
     for own, _ in spelled:
-        given = f" | {' '.join(own.parents)}" if own.parents else ""
+        parents = sorted(own.parents, key=continuous.__contains__)
+        given = f" | {' '.join(parents)}" if parents else ""
         yield f"\npotential ({own.name}{given})\n{{\n"
-        if own.node:
+        if own.name in continuous:
+            yield from data_lines(continuous[own.name], [sizes[p] for p in parents if p not in continuous])
+        elif own.node:
             yield from assignment("  data", table_rows(own))
         if own.name in experience and own.annotation.form == "counted":
             yield from assignment("  experience", experience[own.name])
@@ -82,8 +92,9 @@ def _nodes_and_potentials(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
 
 def _node(own: Variable, note: str, position: Position) -> Iterator[str]:
     shown = own.annotation
-    yield f"\n{'node' if own.kind == 'chance' else own.kind} {own.name}\n{{\n"
-    if own.kind != "utility":
+    kind = own.kind if own.kind != "chance" else "node" if own.states else "continuous node"
+    yield f"\n{kind} {own.name}\n{{\n"
+    if own.states and own.kind != "utility":
         states = " ".join(f'"{state}"' for state in own.states)
         yield f"  states = ({states});\n"
     if (levels := levels_of(own)) and (own.intervals or are_numbers(levels)):

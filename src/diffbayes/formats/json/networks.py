@@ -32,7 +32,7 @@ from diffbayes.network.variable import Kind, Variable
 
 
 def to_document(model: BayesNet | InfluenceDiagram) -> dict[str, Any]:
-    entries = {v: _variable_to_document(own) for v, own in variables_of(model).items()}
+    entries = {v: _variable_to_document(own) for v, own in variables_of(model, written=True).items()}
     extras = annotations_to_document(model.annotations)
     if isinstance(model, BayesNet):
         for v, rows in model.experience.items():

@@ -11,6 +11,7 @@ from diffbayes.network.nodes.formula import Formula, FormulaNode
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.nodes.noisy import Cause, NoisyNode
 from diffbayes.network.nodes.table import TableNode, needs_cuts
+from diffbayes.network.utility import utility_node
 from diffbayes.network.variable import Variable
 
 
@@ -41,8 +42,9 @@ def _refuse_numbers(own: Variable, scope: Scope) -> None:
 def _read_table(values: Any, own: Variable, scope: Scope, reading: Reading) -> Node:
     v = own.name
     _refuse_numbers(own, scope)
-    table = table_in({"table": values}, (v, *own.parents), scope.states, reading.budget)
-    return TableNode(v, own.parents, table if own.kind == "utility" else reading.rows.mended(v, table))
+    table = table_in({"table": values}, (v, *own.parents), scope.states, reading.budget, terms=True)
+    is_exact = own.kind == "utility" or table.dtype == object
+    return TableNode(v, own.parents, table if is_exact else reading.rows.mended(v, table))
 
 
 def _write_noisy(node: NoisyNode) -> dict[str, Any]:
@@ -62,14 +64,17 @@ def _read_noisy(document: Any, own: Variable, scope: Scope, reading: Reading) ->
         raise FormatError("'causes' must have an entry for each parent")
     causes = {}
     for parent, cause in zip(own.parents, document["causes"], strict=True):
-        table = table_in(cause, (v, parent), states, reading.budget)
+        table = table_in(cause, (v, parent), states, reading.budget, terms=True)
         causes[parent] = Cause(tuple(states[parent]), decode_label(field_in(cause, "off")), table)
-    leak = table_in(field_in(document, "leak"), (v,), states, reading.budget)
+    leak = table_in(field_in(document, "leak"), (v,), states, reading.budget, terms=True)
     return NoisyNode(v, own.states, labels_in(document, "levels"), leak, causes)
 
 
 def _read_formula(text: Any, own: Variable, scope: Scope, reading: Reading) -> Node:
-    return Formula(text, own.name).bound(own.name, own.parents, scope)
+    formula = Formula(text, own.name)
+    if own.kind == "utility":
+        return utility_node(text, own.name, own.parents, scope)
+    return formula.bound(own.name, own.parents, scope)
 
 
 _KINDS = {

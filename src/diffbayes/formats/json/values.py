@@ -13,6 +13,7 @@ from diffbayes.errors import FormatError, NetworkError, brief
 from diffbayes.formats.common.builder import shaped
 from diffbayes.formats.common.limits import MAX_NESTING, EntryBudget
 from diffbayes.formats.common.text import decode
+from diffbayes.formulas.terms import terms_in, with_terms
 from diffbayes.labels import distinct_labels, plain
 from diffbayes.network import Intervals, Label
 from diffbayes.network.nodes.node import States
@@ -139,7 +140,10 @@ def labels_in(document: Any, key: str) -> tuple[Label, ...]:
     return decode_label(list_in(document, key))
 
 
-def table_in(entry: Any, scope: tuple[Label, ...], states: States, budget: EntryBudget) -> np.ndarray:
+def table_in(
+    entry: Any, scope: tuple[Label, ...], states: States, budget: EntryBudget, *, terms: bool = False
+) -> np.ndarray:
+    """With `terms`, an entry may be text that uses named parameters, which makes it an array of objects."""
     for name in scope:
         if name not in states:
             raise FormatError(f"the table is over {brief(name)}, which is not declared")
@@ -149,5 +153,8 @@ def table_in(entry: Any, scope: tuple[Label, ...], states: States, budget: Entry
     try:
         numbers = array("d", values)
     except (TypeError, OverflowError):
+        written = with_terms(values) if terms and set(map(type, values)) <= {str, int, float} else None
+        if written is not None and terms_in(written):
+            return shaped(written, shape, child_fastest=False)
         raise FormatError("'table' must be a flat list of numbers") from None
     return shaped(numbers, shape, child_fastest=False)

@@ -18,6 +18,7 @@ from diffbayes.formats.common.levels import intervals_between, number_text, stat
 from diffbayes.formats.common.limits import refuse_many_states
 from diffbayes.formats.common.notes import NOTE_KEY
 from diffbayes.formats.common.text import C_COMMENT, MaskedText, decode, parse_numbers
+from diffbayes.formats.netica.equations import constant_in, sealed, words_of
 from diffbayes.formats.netica.writing import DISPLAY, UNNAMED
 from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram, Intervals, Label
 from diffbayes.network.annotations import Form
@@ -33,7 +34,7 @@ _NOTE_KINDS = ("CONSTANT", "ASSUME")
 _UNKNOWN = ("@imposs", "@undef", "*")
 _READ = {
     *("kind", "discrete", "chance", "states", "numstates", "statetitles", "levels", "parents", "delays"),
-    *("probs", "functable", "numcases", "title", "comment"),
+    *("probs", "functable", "numcases", "equation", "title", "comment"),
 }
 _NOTE_NAME = re.compile(r"NOTE\d+")
 _POSITION = re.compile(r"#(\d{1,9})")
@@ -121,9 +122,11 @@ class _Reader:
                     self.declare(node)
             for node in self.nodes:
                 self.table(node)
+                self.equation(node)
             title, comment = (self.source.prose(nets[0].word(name)) for name in ("title", "comment"))
             name = "" if nets[0].header == UNNAMED else nets[0].header
-            return builder.model(Annotations(title, comment, notes=tuple(self.notes.values()), name=name))
+            about = Annotations(title, comment, notes=tuple(self.notes.values()), name=name)
+            return sealed(builder.model(about))
 
     def pass_over(self, block: Block, read: Container[str]) -> None:
         unread = self.builder.unread
@@ -145,11 +148,15 @@ class _Reader:
         position = position_in(node.inner("visual", "center"))
         annotation = Annotation(prose(node.word("title")), prose(node.word("comment")), position)
         if kind in _NOTE_KINDS:
-            self.pass_over(node, {"kind", "discrete", "chance", "title", "comment"})
-            self.builder.unread += [] if _NOTE_NAME.fullmatch(name) else ["the names of constant nodes"]
             value = f"{name} = {node.word('value')}" if node.word("value") else ""
             description = "\n".join(filter(None, [annotation.description, value]))
             self.notes[name] = replace(annotation, description=description)
+            has_number = bool(value and constant_in(self.notes[name]))
+            self.pass_over(
+                node, {"kind", "discrete", "chance", "title", "comment", "value" if has_number else ""}
+            )
+            if not (has_number or _NOTE_NAME.fullmatch(name)):
+                self.builder.unread.append("the names of constant nodes")
             return
         if kind not in _KINDS:
             raise FormatError(f"{kind.lower()[:60]} nodes are not supported")
@@ -211,6 +218,17 @@ class _Reader:
             raise FormatError(f"expected a number of states, found {brief(word)}")
         refuse_many_states(int(word) + sum(len(own.labels) for own in self.states.values()))
         return [f"state{at}" for at in range(int(word))]
+
+    def equation(self, node: Block) -> None:
+        """Kept unless it needs what is not: names of links, or constants that are no numbers."""
+        if not (text := self.source.prose(node.word("equation"))):
+            return
+        constants = (self.notes[name] for name in words_of(text) if name in self.notes)
+        is_decision = self.builder.variables[node.header].kind == "decision"
+        if is_decision or any(node.entries("inputs")) or not all(map(constant_in, constants)):
+            self.builder.unread.append(f"the equation of {brief(node.header)}")
+        else:
+            self.builder.annotate(node.header, equation=text)
 
     def table(self, node: Block) -> None:
         builder, name, parents = self.builder, node.header, node.entries("parents")

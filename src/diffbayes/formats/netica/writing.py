@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -11,6 +12,7 @@ from diffbayes.formats.common.levels import are_numbers, levels_of, number_text
 from diffbayes.formats.common.names import Dialect, experience_of, network_name, spell
 from diffbayes.formats.common.notes import NOTE_KEY
 from diffbayes.formats.common.text import assignment, quote, resulting_states, table_rows
+from diffbayes.formats.netica.equations import constant_in, outdated
 from diffbayes.network import Annotation, Annotations, BayesNet, InfluenceDiagram
 from diffbayes.network.display import showable
 from diffbayes.network.variable import Variable
@@ -31,17 +33,28 @@ def write(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
     settings = "".join(f"\t{name} = {value};\n" for name, value in DISPLAY.items())
     yield f"\nvisual V1 {{\n{settings}\t}};\n"
     experience = experience_of(model, spelled)
-    for own, note in spelled:
+    dropped = outdated(model)
+    for v, (own, note) in zip(model.variables, spelled, strict=True):
         yield from _declaration(own)
         if not _is_disconnected(own):
             yield from _relation(own)
         if own.name in experience:
             yield from assignment("\tnumcases", experience[own.name], ",")
+        if own.annotation.equation and v not in dropped:
+            yield f"\tequation = {_string(own.annotation.equation)};\n"
         yield from _ending(own.annotation, note)
     taken = {own.name for own, _ in spelled}
     names = (name for at in count(1) if (name := f"NOTE{at}") not in taken)
-    for text, name in zip(about.notes, names, strict=False):
-        yield f"\nnode {name} {{\n\tkind = CONSTANT;\n\tdiscrete = FALSE;\n\tparents = ();\n"
+    for text in about.notes:
+        if (constant := constant_in(text)) and constant["name"] not in taken:
+            name = constant["name"]
+            value = f"\tvalue = {constant['value']};\n"
+            text = replace(text, description=constant["comment"] or "")
+        else:
+            name = next(names)
+            value = ""
+        taken.add(name)
+        yield f"\nnode {name} {{\n\tkind = CONSTANT;\n\tdiscrete = FALSE;\n\tparents = ();\n{value}"
         yield from _ending(text)
     yield "};\n"
 
