@@ -114,7 +114,8 @@ class FormulaNode(Node):
         changes = {node: spelled(variables[name]) for name, node in syntax.names() if name in variables}
         for node, (v, state) in _read(syntax, self.scope)[1].literals.items():
             if state in states.get(v, ()):
-                changes[node] = repr(states[v][state])
+                name = states[v][state]  # a parent's stays text: a bare number is compared with its value
+                changes[node] = repr(name if v == self.variable else str(name))
         scope = self.scope._replace(
             states={
                 variables.get(v, v): tuple(states.get(v, {}).get(state, state) for state in own)
