@@ -139,3 +139,39 @@ def test_discretizing_leaves_no_parameter_that_would_move_only_the_tables():
     net = b.build().discretized()
     assert not net.named_parameters
     assert net.tables["pump"] == pytest.approx([0.7, 0.2, 0.1])
+
+
+def test_only_a_parameter_that_nothing_uses_can_be_removed():
+    b = plant(0.1, 0.2, True)
+    b.add_parameter("rate", 0.03)
+    b.add_utility("fee", table=1, weight="1 + rate")
+    for name, user in (("p", "pump"), ("rate", "fee")):
+        with pytest.raises(db.NetworkError, match=f"{name!r} is used by '{user}'"):
+            b.remove_parameter(name)
+    b.remove("fee")
+    b.remove_parameter("rate")
+    assert list(b.build().named_parameters) == ["p", "q"]
+
+
+def test_a_renamed_state_reaches_the_costs_of_other_variables():
+    b = plant(0.1, 0.2, True)
+    b.annotate("pump", diagnosis=db.Diagnosis("fault", ["failed"]))
+    b.annotate("noise", diagnosis=db.Diagnosis("observation", cost_given={(("pump", "failed"),): 5}))
+    b.rename_state("pump", "failed", "dead")
+    about = b.build().annotations
+    assert about["pump"].diagnosis.fault_states == ("dead",)
+    assert about["noise"].diagnosis.cost_given == {(("pump", "dead"),): 5}
+
+
+def test_a_discretized_diagram_has_nearly_the_same_expected_utilities():
+    b = db.NetworkBuilder()
+    b.add("demand", formula="uniform(0, 100)")
+    b.add_decision("order", [20, 60, 90])
+    b.add_utility("sales", formula="5 * min(order, demand)")
+    b.add_utility("bill", formula="-2.01 * order")
+    b.add_utility("fee", ["order"], [0, 0, -1])
+    plain = b.build().discretized()
+    assert not plain.formulas
+    assert plain.utilities["bill"].tolist() == [-2.01 * order for order in (20, 60, 90)]
+    expected = [5 * (q - q * q / 200) - 2.01 * q - (q == 90) for q in (20, 60, 90)]
+    assert db.decide(plain).options["order"].loc["now"].tolist() == pytest.approx(expected, rel=0.01)

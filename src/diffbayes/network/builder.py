@@ -1,37 +1,33 @@
 """Building a Bayesian network by hand, and revising one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.errors import NetworkError, brief, counted
-from diffbayes.formulas.meaning import Scope, checked_parameter
-from diffbayes.graph.dag import DAG
-from diffbayes.labels import Label, Labels, distinct_labels, plain
-from diffbayes.network.annotations import Annotation, Annotations, Position
+from diffbayes.errors import NetworkError, counted, listed
+from diffbayes.formulas.meaning import checked_parameter
+from diffbayes.labels import Label, Labels
+from diffbayes.network.annotations import Annotation, Annotations, Diagnosis, Position
 from diffbayes.network.assembly import assembled, variables_of
 from diffbayes.network.base import Editable, checked_states
 from diffbayes.network.bayes import BayesNet, checked_intervals
-from diffbayes.network.diagram import InfluenceDiagram, utility_as_parent
-from diffbayes.network.family import Family, Row, Rows, Table, distribution, is_keyed
+from diffbayes.network.diagram import InfluenceDiagram
+from diffbayes.network.family import Row, Rows, Table, is_keyed
 from diffbayes.network.intervals import Intervals
-from diffbayes.network.nodes.formula import Formula
-from diffbayes.network.nodes.node import Definition, Node
 from diffbayes.network.nodes.noisy import NoisyNode
 from diffbayes.network.nodes.noisy_table import NoisyTable
-from diffbayes.network.nodes.table import needs_cuts
-from diffbayes.network.utility import COLUMN, UtilityFamily, checked_amount, utility_node
+from diffbayes.network.state_changes import StateChanges
+from diffbayes.network.utility import COLUMN, checked_amount
 from diffbayes.network.variable import Variable
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class NetworkBuilder:
+class NetworkBuilder(StateChanges):
     """A Bayesian network that can be changed: an empty one, or a copy of `net`. `build` gives the `BayesNet`.
 
     Each change keeps all tables in step with it. A change that is refused changes nothing. With a
@@ -94,6 +90,13 @@ class NetworkBuilder:
     def add_parameter(self, name: str, value: float) -> None:
         """Add a named number, which all that use it share, or give one another value."""
         self._parameters[name] = checked_parameter(name, value, self._variables)
+
+    def remove_parameter(self, name: str) -> None:
+        """Remove a named parameter that nothing uses."""
+        name = Labels(self._parameters, "parameter").spelled(name)
+        if users := [v for v, own in self._variables.items() if name in own.uses(self._parameters)]:
+            raise NetworkError(f"the parameter {name!r} is used by {listed(users)}", users[0])
+        del self._parameters[name]
 
     def add_decision(
         self,
@@ -223,66 +226,6 @@ class NetworkBuilder:
             raise NetworkError(f"there is no arc from {source.name!r} to {own.name!r}", own.name)
         self._store([self._cut(source, own, given)])
 
-    def add_state(
-        self,
-        variable: Label,
-        state: Label,
-        *,
-        probability: float = 0.0,
-        like: Label = None,
-        before: Label = None,
-    ) -> None:
-        """Add a state, last or `before` another, with this `probability` in each of the variable's rows.
-
-        Its children get for it a copy of their rows for the state `like`. Without that, `build` insists that
-        `set_rows`, `set_table` or `set_cause` give the new rows.
-        """
-        old = self._with_states(variable)
-        if old.intervals is not None:
-            raise NetworkError(f"the states of {old.name!r} are intervals; use `add_cut`", old.name)
-        *_, state = checked_states([*old.states, state], old.name)
-        at = len(old.states) if before is None else old.labels.index(before)
-        new = old.with_state(at, state, _share(probability, "probability", old.name))
-        self._store(self._with_inserted(new, at, None if like is None else old.labels.index(like)))
-
-    def add_cut(self, variable: Label, cut: object, *, share: float = 0.5) -> None:
-        """Split an interval in two, of which the upper gets this `share`. Children treat the two alike."""
-        old = self._find(variable)
-        if old.intervals is None or (number := old.intervals.number(cut)) is None:
-            raise NetworkError(f"{old.name!r} has no intervals that {brief(cut)} could split", old.name)
-        at = int(np.searchsorted(old.intervals.cuts, number))
-        intervals = _recut(old, old.intervals, np.insert(old.intervals.cuts, at, number))
-        new = old.with_state(at + 1, object(), _share(share, "share", old.name), at)
-        self._store_recut(self._with_inserted(new, at + 1, at), old, intervals, [at, at + 1])
-
-    def remove_state(self, variable: Label, state: Label, *, into: Label = None) -> None:
-        """Remove a state and its children's rows for it. Its probability goes `into` another state, or else
-        to all others in proportion. An interval must go into one next to it, which grows.
-        """
-        old = self._with_states(variable)
-        at, heir = old.labels.index(state), None if into is None else old.labels.index(into)
-        if len(old.states) == 1 or heir == at:
-            raise NetworkError(f"{old.name!r} needs another state to take the place of {state!r}", old.name)
-        new, sources = old.without_state(at, heir), [s for s in range(len(old.states)) if s != at]
-        changed = [new, *(child.following(new, sources) for child in self._children(old))]
-        if old.intervals is None:
-            self._store(changed)
-        elif heir is not None and abs(heir - at) == 1:
-            intervals = _recut(old, old.intervals, np.delete(old.intervals.cuts, min(at, heir)))
-            self._store_recut(changed, old, intervals, [min(at, heir)])
-        else:
-            raise NetworkError(f"an interval of {old.name!r} must go `into` one next to it", old.name)
-
-    def rename_state(self, variable: Label, state: Label, name: Label) -> None:
-        """Give a state another name."""
-        own = self._with_states(variable)
-        names = {own.labels.spelled(state): plain(name)}
-        states = checked_states([names.get(each, each) for each in own.states], own.name)
-        if own.intervals is not None:
-            own.intervals.check_states(states, own.name)
-        priced = [each for each in self._variables.values() if each.annotation.diagnosis.cost_given]
-        self._store(each.renamed({}, {own.name: names}) for each in (own, *self._children(own), *priced))
-
     def annotate(
         self,
         variable: Label,
@@ -291,13 +234,14 @@ class NetworkBuilder:
         description: str | None = None,
         position: Position | None = None,
         state_titles: Mapping[Label, str] | None = None,
+        diagnosis: Diagnosis | None = None,
     ) -> None:
         """Set those parts of a variable's `Annotation` that are given."""
         own = self._find(variable)
         if state_titles is not None:
             named = {own.labels.spelled(state): text for state, text in state_titles.items()}
             state_titles = {**own.annotation.state_titles, **named}
-        parts = {"title": title, "description": description, "position": position}
+        parts = {"title": title, "description": description, "position": position, "diagnosis": diagnosis}
         self._store([_annotated(own, **parts, state_titles=state_titles)])
 
     def describe(self, title: str, description: str | None = None) -> None:
@@ -343,138 +287,6 @@ class NetworkBuilder:
     def __repr__(self) -> str:
         return f"<NetworkBuilder: {counted(len(self._variables), 'variable')}>"
 
-    def _find(self, name: Label) -> Variable:
-        try:
-            return self._variables[name]
-        except (KeyError, TypeError):
-            return self._variables[Labels(self._variables, "variable").spelled(name)]
-
-    def _with_states(self, name: Label) -> Variable:
-        if (own := self._find(name)).kind == "utility":
-            raise NetworkError(f"{own.name!r} is a utility node, which has no states", own.name)
-        if not own.states:
-            raise NetworkError(f"{own.name!r} is a number, which has no states", own.name)
-        return own
-
-    def _unused(self, name: Label) -> Label:
-        if (name := plain(name)) in self._variables:
-            raise NetworkError(f"there is already a variable {name!r}", name)
-        if name in self._parameters:
-            raise NetworkError(f"there is already a parameter {name!r}", name)
-        return name
-
-    def _parent_names(self, variable: Label, parents: Iterable[Label]) -> tuple[Label, ...]:
-        names = distinct_labels(parents, f"parents of {variable!r}", variable)
-        if not all(map(self._variables.__contains__, names)):
-            known = Labels(self._variables, "variable")
-            known.refuse_others(names, f"{variable!r} has as a parent an", variable)
-        if variable in names:
-            raise NetworkError(f"{variable!r} cannot be its own parent", variable)
-        for name in names:
-            if self._variables[name].kind == "utility":
-                raise utility_as_parent(name, variable)
-        return names
-
-    def _children(self, parent: Variable) -> list[Variable]:
-        return [each for each in self._variables.values() if parent.name in each.parents]
-
-    def _family(self, own: Variable) -> Family:
-        if own.kind == "decision":
-            raise NetworkError(f"{own.name!r} is a decision, which has no table", own.name)
-        for member in (own, *map(self._variables.__getitem__, own.parents)):
-            if not member.states:
-                raise needs_cuts(member.name, own.name)
-        family = UtilityFamily if own.kind == "utility" else Family
-        labels = [own.labels, *(self._variables[p].labels for p in own.parents)]
-        return family(own.name, own.parents, labels, self._parameters)
-
-    def _store(self, changed: Iterable[Variable]) -> None:
-        """All of them are worked out before any is stored."""
-        self._variables.update({each.name: each for each in changed})
-
-    def _with_table(self, own: Variable, table: Table) -> Variable:
-        if isinstance(table, Definition) and own.kind == "chance":
-            node = table.bound(own.name, own.parents, self._scope(own))
-            return own._replace(node=node.written or node)
-        return own.with_table(self._family(own).table(table))
-
-    def _with_formula(self, own: Variable, text: str, parents: tuple[Label, ...] = ()) -> Variable:
-        if own.kind == "decision":
-            raise NetworkError(f"{own.name!r} is a {own.kind} node, which has no formula", own.name)
-        formula = Formula(text, own.name)
-        named = formula.parents(self._variables, self._parameters)
-        own = own._replace(
-            states=own.states or (() if own.name in self._variables else formula.default_states),
-            parents=self._parent_names(own.name, dict.fromkeys([*parents, *named]).keys()),
-        )
-        if own.kind == "utility":
-            return own._replace(node=utility_node(text, own.name, own.parents, self._scope(own)))
-        return self._with_table(own, formula)
-
-    def _scope(self, own: Variable) -> Scope:
-        family = [own, *map(self._variables.__getitem__, own.parents)]
-        numbers = {each.name for each in family if each.intervals is not None or not each.states}
-        return Scope({each.name: each.states for each in family if each.states}, numbers, self._parameters)
-
-    def _refuse_cycle(self, variable: Label, parents: tuple[Label, ...]) -> None:
-        DAG({v: own.parents for v, own in self._variables.items()} | {variable: parents})
-
-    def _linked(self, parent: Variable, child: Variable) -> Variable:
-        if parent.kind == "utility":
-            raise utility_as_parent(parent.name, child.name)
-        if parent.name in child.parents:
-            raise NetworkError(f"there is already an arc from {parent.name!r} to {child.name!r}", child.name)
-        self._refuse_cycle(child.name, (*child.parents, parent.name))
-        if (
-            not parent.states
-            and child.kind != "decision"
-            and not (child.node and child.node.expression is not None)
-        ):
-            raise needs_cuts(parent.name, child.name)
-        return child.with_parent(parent)
-
-    def _cut(self, parent: Variable, child: Variable, given: "Row | None") -> Variable:
-        if given is None and not (child.node and child.node.depends_on(parent.name)):
-            if not child.node:
-                return child.without_parent(parent.name, np.ones(1))
-            given = {parent.states[0]: 1}
-        elif given is None and not parent.parents and parent.node and parent.node.expression is None:
-            given = parent.node.expanded()
-        elif given is None:
-            raise NetworkError(
-                f"the rows of {child.name!r} differ by {parent.name!r}; say with `given` for which of its "
-                "states to keep them, or under which distribution to average them",
-                child.name,
-            )
-        what = f"what is `given` for {parent.name!r}"
-        weights = distribution(given, parent.labels, what, parent.name, self._parameters)
-        return child.without_parent(
-            parent.name, weights if weights.dtype == object else weights / weights.sum()
-        )
-
-    def _with_inserted(self, new: Variable, at: int, like: int | None) -> list[Variable]:
-        sources = [*range(at), like, *range(at, len(new.states) - 1)]
-        return [new, *(child.following(new, sources) for child in self._children(new))]
-
-    def _store_recut(
-        self, changed: Sequence[Variable], old: Variable, intervals: Intervals, moved: Sequence[int]
-    ) -> None:
-        """The intervals at `moved` get new names, and so do all others that had named themselves."""
-        own, *children = changed
-        automatic = old.intervals.labels if old.intervals else ()
-        pairs = enumerate(zip(own.states, intervals.labels, strict=True))
-        names = {state: label for at, (state, label) in pairs if at in moved or state in automatic}
-        checked_states([names.get(state, state) for state in own.states], own.name)
-        same = {state: state for at, state in enumerate(own.states) if at not in moved}
-        own = own._replace(intervals=intervals, annotation=own.annotation.for_states(same))
-        self._store(each.renamed({}, {own.name: names}) for each in (own, *children))
-
-    def _complete(self, own: Variable) -> Node:
-        if own.node is None:
-            raise NetworkError(f"{own.name!r} has no table; give it one with `set_table`", own.name)
-        own.node.refuse_unset(lambda index: self._family(own).row_name(index))
-        return own.node
-
 
 Editable._builder = NetworkBuilder
 
@@ -485,17 +297,3 @@ def _annotated(own: Variable, **parts: Any) -> Variable:
     except NetworkError as error:
         raise NetworkError(f"of {own.name!r}, {error}", own.name) from None
     return own._replace(annotation=annotation)
-
-
-def _share(value: float, name: str, variable: Label) -> float:
-    if not (isinstance(value, Real) and 0 <= value <= 1):
-        raise NetworkError(f"for {variable!r}, `{name}` must be from 0 to 1, not {brief(value)}", variable)
-    return value
-
-
-def _recut(own: Variable, intervals: Intervals, cuts: np.ndarray) -> Intervals:
-    """Quantiles and means describe the old intervals, so they go."""
-    try:
-        return replace(intervals, cuts=cuts, quantiles=None, means=None)
-    except NetworkError as error:
-        raise NetworkError(f"of {own.name!r}, {error}", own.name) from None

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from diffbayes.errors import NetworkError, counted, listed
+from diffbayes.formulas.expression import Input, evaluate, inputs, is_random
 from diffbayes.formulas.meaning import Scope, checked_parameter
 from diffbayes.graph.dag import DAG, Structure
 from diffbayes.labels import Immutable, Label, Labels, distinct_labels
@@ -120,6 +121,52 @@ class InfluenceDiagram(Immutable, Editable):
         Labels(self.named_parameters, "parameter").refuse_others(values, "a value is given for an")
         return type(self)(**self._parts() | {"named_parameters": {**self.named_parameters, **values}})
 
+    def discretized(self, bins: int | None = None) -> "InfluenceDiagram":
+        """The same diagram with tables in place of its formulas, as `BayesNet.discretized` makes them."""
+        if not self.formulas:
+            return self
+        net = self._with_utilities
+        fine = {u: _subdivided(net.intervals[u]) for u in self.utilities if u in self.formulas}
+        net = net.replace(cuts=net._parts()["cuts"] | fine).discretized(bins)
+        parents = {**net.parents, **{d: self.parents[d] for d in self.decisions}}
+        utilities = {}
+        for u, node in self._utility_nodes.items():
+            utilities[u] = self._tabulated(u, net)
+            if node.expression is None and utilities[u].shape != net.tables[u].shape[1:]:
+                raise NetworkError(f"the table of {u!r} needs its parents' own cuts; leave out `bins`", u)
+        return InfluenceDiagram(
+            parents,
+            {v: own for v, own in net.definitions.items() if self.kinds.get(v, "chance") == "chance"},
+            {v: own for v, own in net.states.items() if v not in utilities},
+            {v: own for v, own in net.intervals.items() if v not in utilities},
+            decisions=self.decisions,
+            utilities=utilities,
+            weights=self.weights,
+            annotations=self.annotations.within({v: net.states[v] for v in self.variables}),
+        )
+
+    def _tabulated(self, u: Label, discretized: BayesNet) -> np.ndarray:
+        expression, parents = self._utility_nodes[u].expression, discretized.parents[u]
+        if expression is None:
+            return self.utilities[u]
+        table, read = discretized.tables[u], inputs(expression)
+        if is_random(expression) or any(v not in parents or v in discretized.intervals for v, _ in read):
+            return np.tensordot(discretized.intervals[u].means, table, 1)
+        states = {Input(v, True): at for v, at in zip(parents, np.indices(table.shape[1:]), strict=True)}
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(np.broadcast_to(evaluate(expression, states), table.shape[1:]))
+
+    @cached_property
+    def _with_utilities(self) -> BayesNet:
+        """`_at_random`, with a number for each utility's formula, and one state for each utility's table."""
+        net = self._at_random
+        own = {
+            u: np.ones(node.shape) if node.expression is None else node.definition
+            for u, node in self._utility_nodes.items()
+        }
+        parents = {**net.parents, **{u: self.parents[u] for u in own}}
+        return net.replace(parents=parents, tables=net.definitions | own)
+
     @cached_property
     def _decisions_above(self) -> Mapping[Label, frozenset[Label]]:
         """For each node, the decisions from which a directed path leads to it."""
@@ -188,6 +235,12 @@ class InfluenceDiagram(Immutable, Editable):
         rows = [[str(v), self.kinds[v], some(self.states.get(v, ())), some(self.parents[v])] for v in shown]
         header = ["variable", "kind", "states", "parents"]
         return text_table(repr(self).strip("<>"), [header, *rows], len(self.variables) - len(shown))
+
+
+def _subdivided(intervals: Intervals) -> np.ndarray:
+    """Cuts so close that a utility loses little by counting as its interval's mean."""
+    ends = np.unique([intervals.low, *intervals.cuts, intervals.high])
+    return np.unique(np.linspace(ends[:-1], ends[1:], 5))
 
 
 def _kinds(

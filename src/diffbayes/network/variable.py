@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from diffbayes.formulas.terms import Values, names_in
 from diffbayes.labels import Label, Labels
 from diffbayes.network.annotations import BLANK, Annotation
 from diffbayes.network.intervals import IntervalLabels, Intervals
@@ -35,6 +36,11 @@ class Variable(NamedTuple):
         if self.intervals is None:
             return Labels(self.states, "state", owner)
         return IntervalLabels(self.states, owner, self.intervals)
+
+    def uses(self, values: Values) -> set[Label]:
+        """Those of these named parameters that its node or its weight is written with."""
+        in_weight = names_in(self.weight, values) if isinstance(self.weight, str) else ()
+        return {*in_weight, *(self.node.uses(values) if self.node else ())}
 
     def renamed(
         self, variables: Mapping[Label, Label], states: Mapping[Label, Mapping[Label, Label]]
