@@ -22,7 +22,7 @@ import pandas as pd
 from diffbayes.inference import BatchPosterior, Engine
 from diffbayes.inference.engine import Targets
 from diffbayes.inference.evidence import Interventions, Likelihoods
-from diffbayes.inference.results import accuracy_columns
+from diffbayes.inference.scores import score_columns
 from diffbayes.runtime.partitions import as_worker, constant
 
 if TYPE_CHECKING:
@@ -42,12 +42,13 @@ def score(
 ) -> dd.DataFrame:
     """A `variable=state` column for each state of each target, and `log_evidence`; keeps the index.
 
-    An `approximate` engine adds each probability's error, `exact`, `reliable` and the bounds on the last.
+    A number has its mean, its standard deviation and three quantiles. An `approximate` engine, or one with
+    numeric nodes, adds the errors, `exact`, `reliable` and the bounds on the log evidence.
     """
     asked = list(engine.net.variables) if targets is None else engine.net._named(targets)
     likelihoods, do = copy.deepcopy((likelihoods, do))
     query = partial(engine.query_batch, targets=asked, likelihoods=likelihoods, do=do)
-    score_part = partial(_score, with_errors=engine.approximate)
+    score_part = partial(_score, with_errors=engine.approximate or bool(engine._numeric))
     return frame.map_partitions(score_part, constant(query), meta=score_part(frame._meta, query))
 
 
@@ -66,11 +67,8 @@ def predict(model: "Classifier", frame: dd.DataFrame) -> dd.Series:
 def _score(
     part: pd.DataFrame, query: Callable[[pd.DataFrame], BatchPosterior], with_errors: bool
 ) -> pd.DataFrame:
-    batch = as_worker(query, part)
-    scores = batch.to_frame()
-    scores.columns = [f"{variable}={state}" for variable, state in scores.columns]  # Parquet needs flat names
-    others = (accuracy_columns(batch) if with_errors else {}) | {"log_evidence": batch.log_evidence}
-    return pd.concat([scores, pd.DataFrame(others, part.index)], axis=1)
+    names, columns = zip(*score_columns(as_worker(query, part), with_errors), strict=True)
+    return pd.DataFrame(dict(enumerate(columns)), part.index).set_axis(list(names), axis=1)
 
 
 def _probabilities(part: pd.DataFrame, model: "Classifier") -> pd.DataFrame:

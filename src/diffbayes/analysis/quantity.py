@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from diffbayes.inference import Engine, Evidence, Posterior
-from diffbayes.inference.figures import Figure, as_intervals, figure_of
+from diffbayes.inference.figures import Figure, as_intervals, figure_of, probability_between, shares_between
 from diffbayes.inference.results import LogDerivatives
 from diffbayes.network import Label
-from diffbayes.network.numeric.spread import Between, Spread
+from diffbayes.network.numeric.spread import Between
 
 
 class Quantity(NamedTuple):
@@ -36,8 +36,6 @@ class Quantity(NamedTuple):
             raise ValueError(f"{target!r} is no number, so name one of its states") from None
         if not is_mean:
             state.ends(intervals)
-            if target in case.ranges:
-                raise ValueError(f"a range of the target {target!r} is among the findings; leave it out")
         return cls(target, state, is_mean)
 
     def by_state(self, case: Evidence) -> np.ndarray:
@@ -49,26 +47,14 @@ class Quantity(NamedTuple):
             return figure_of(net, self.target, Figure("mean"), np.eye(count), ends=ends)
         if not isinstance(self.state, Between):
             return np.eye(1, count, net._state_labels(self.target).index(self.state))[0]
-        intervals, places = as_intervals(net, self.target)
-        shares = Spread(intervals, self.state.ends(intervals)).shares
-        return shares if places is None else shares[places]
+        return shares_between(net, self.target, self.state, case.ranges.get(self.target))
 
     def read(self, posterior: Posterior) -> float:
-        target = self.target
         if self.is_mean:
-            return posterior._estimate(target, Figure("mean"))[0]
-        if not (isinstance(self.state, Between) and target in posterior.net._numeric):
-            return float(self.by_state(Evidence(posterior.net)) @ posterior.array(target))
-        intervals = posterior.net.intervals[target]
-        low, high = self.state.ends(intervals)
-        below = np.nextafter(low, -math.inf)
-        up_to = [
-            float(end > 0)
-            if math.isinf(end)
-            else posterior.cdf(target, intervals.typed(np.array(end)).item())
-            for end in (below, high)
-        ]
-        return max(up_to[1] - up_to[0], 0.0)
+            return posterior._estimate(self.target, Figure("mean"))[0]
+        if isinstance(self.state, Between):
+            return probability_between(posterior, self.target, self.state)[0]
+        return posterior[self.target][self.state]
 
 
 class Halves(NamedTuple):

@@ -1,13 +1,13 @@
 """`diffbayes explain`, `sensitivity` and `next`."""
 
 import math
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from diffbayes.cli.evidence import (
     EvidenceOptions,
-    parse_findings,
     parse_targets,
     split_setting,
     takes_evidence,
@@ -17,6 +17,7 @@ from diffbayes.cli.options import (
     EncodingOption,
     JsonOption,
     NetworkArgument,
+    ParameterOption,
     load_model,
     load_network,
     running_engine,
@@ -25,6 +26,7 @@ from diffbayes.cli.options import (
 from diffbayes.cli.table_options import reads_table
 from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable
 from diffbayes.network import Label, Labels, Network
+from diffbayes.network.numeric.spread import Between
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +52,7 @@ def explain(
     ] = None,
     top: TopOption = 0,
     as_json: JsonOption = False,
+    parameter: ParameterOption = None,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
@@ -62,7 +65,7 @@ def explain(
     from diffbayes import analysis
 
     encoding = None if data or reading.encoding == "utf-8" else reading.encoding
-    model = load_model(network, encoding, ["network", "classifier"])
+    model = load_model(network, encoding, ["network", "classifier"], parameter)
     if not isinstance(model, Network):
         from diffbayes.streaming.judging import read_row
 
@@ -81,12 +84,29 @@ def explain(
         with running_engine(model, limits) as engine:
             frame = analysis.explain(engine, variable, given.about(model), state=chosen)
     about = frame.attrs
-    headline = (
-        f"P({about['target']}={about['state']} | evidence) = {about['posterior'][about['state']]:.4g}.\n"
-        "A weight above 0 speaks for that. A large surprise marks a finding that the others made unlikely.\n"
-        "The last columns give the probabilities without that one finding."
-    )
+    doubt = "A large surprise marks a finding that the others made unlikely."
+    if "mean" in about:
+        headline = (
+            f"The mean of {about['target']} is {_figure(about['mean'])}, with a standard deviation of "
+            f"{_figure(about['std'])}.\nA shift is what a finding adds to the mean. {doubt}\n"
+            "The last columns give the two figures without that one finding."
+        )
+    else:
+        event = _event(about["target"], about["state"] if chosen is None else chosen)
+        headline = (
+            f"P({event} | evidence) = {about['posterior'][about['state']]:.4g}.\n"
+            f"A weight above 0 speaks for that. {doubt}\n"
+            "The last columns give the probabilities without that one finding."
+        )
     print_frame(frame.reset_index(), headline, top, as_json)
+
+
+def _figure(value: object) -> str:
+    return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+
+def _event(variable: Label, state: Label) -> str:
+    return f"{variable} {state}" if isinstance(state, Between) else f"{variable}={state}"
 
 
 def _spelled(labels: Labels, text: str | None) -> Label:
@@ -97,25 +117,35 @@ def _spelled(labels: Labels, text: str | None) -> Label:
 @takes_evidence
 def sensitivity(
     network: NetworkArgument,
-    target: Annotated[str, typer.Option("--target", "-t", metavar="VAR=STATE", help="The answer to study.")],
+    target: Annotated[
+        str,
+        typer.Option(
+            "--target", "-t", metavar="VAR[=STATE]", help="The answer to study: a state, a range or a mean."
+        ),
+    ],
     goal: Annotated[
-        float | None, typer.Option(help="List the smallest single changes that give this probability.")
+        float | None, typer.Option(help="List the smallest single changes that give this answer.")
     ] = None,
     top: TopOption = 20,
     as_json: JsonOption = False,
+    parameter: ParameterOption = None,
     encoding: EncodingOption = None,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
 ) -> None:
-    """Show which table entries an answer depends on most."""
+    """Show which named parameters and table entries an answer depends on most."""
     from diffbayes import analysis
 
-    net = load_network(network, encoding)
-    ((variable, state),) = parse_findings(net, [target], option="--target").items()
+    net = load_network(network, encoding, parameter)
+    (variable,), states = parse_targets(net, [target])
+    state = states.get(variable)
     with running_engine(net, limits) as engine:
         frame = analysis.sensitivity(engine, variable, state, given.about(net), goal=goal)
-    headline = f"P({variable}={state} | evidence) = {frame.attrs['probability']:.4g}."
+    if "mean" in frame.attrs:
+        headline = f"The mean of {variable} is {_figure(frame.attrs['mean'])}."
+    else:
+        headline = f"P({_event(variable, state)} | evidence) = {frame.attrs['probability']:.4g}."
     if goal is not None:
         frame = frame.dropna(subset="change")
         headline += f" {'Any one of these changes' if len(frame) else 'No single change'} makes it {goal:g}."
@@ -135,6 +165,7 @@ def next_observation(
     ] = None,
     top: TopOption = 20,
     as_json: JsonOption = False,
+    parameter: ParameterOption = None,
     encoding: EncodingOption = None,
     *,
     given: EvidenceOptions,
@@ -143,7 +174,7 @@ def next_observation(
     """Rank the unobserved variables by what they would tell about the targets together."""
     from diffbayes import analysis
 
-    net = load_network(network, encoding)
+    net = load_network(network, encoding, parameter)
     targets, costs = net._named([net.variable(name, loose=True) for name in target]), parse_costs(net, cost)
     candidates = [net.variable(name, loose=True) for name in candidate] if candidate else None
     with running_engine(net, limits) as engine:
@@ -151,6 +182,8 @@ def next_observation(
             engine, targets, given.about(net), costs=costs or None, candidates=candidates
         )
     headline = f"{frame.attrs['entropy']:.4g} bits of uncertainty are left in {', '.join(map(str, targets))}."
+    if frame.attrs["entropy"] == math.inf:
+        headline = f"A share is about the part of the variance of {targets[0]} that the observation explains."
     print_frame(frame.reset_index(), headline, top, as_json)
 
 
@@ -182,4 +215,5 @@ def json_values(value: Any) -> Any:
         return {str(key): json_values(item) for key, item in value.items()}
     if isinstance(value, list):
         return [json_values(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    is_text = isinstance(value, Between | date | timedelta)
+    return str(value) if is_text or (isinstance(value, float) and not math.isfinite(value)) else value

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from diffbayes.cli.options import EncodingOption, load_model
+from diffbayes.cli.options import EncodingOption, ParameterOption, load_model, with_parameters
 from diffbayes.cli.terminal import note
 from diffbayes.formats.files import FORMATS, format_of, naming_errors
 from diffbayes.network import InfluenceDiagram, Network
@@ -26,6 +26,7 @@ def convert(
         str | None,
         typer.Option("--to", metavar="FORMAT", help=f"The target's format: {', '.join(FORMATS)}."),
     ] = None,
+    parameter: ParameterOption = None,
     encoding: EncodingOption = None,
     member: Annotated[
         int | None,
@@ -49,6 +50,7 @@ def convert(
         model = load_model(source, encoding)
     else:
         model = load(source, format=source_format, encoding=encoding)
+    model = with_parameters(model, parameter)
     if steps is not None:
         if not isinstance(model, DynamicNet):
             raise ValueError(f"--steps is for a dynamic network, and {source} holds none")

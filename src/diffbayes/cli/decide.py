@@ -6,8 +6,15 @@ import typer
 
 from diffbayes.cli.analyse import TopOption, json_values, parse_costs, print_frame
 from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
-from diffbayes.cli.options import CandidateOption, EncodingOption, JsonOption, load_model, uses_engine
-from diffbayes.cli.query import print_posterior
+from diffbayes.cli.options import (
+    CandidateOption,
+    EncodingOption,
+    JsonOption,
+    ParameterOption,
+    load_model,
+    uses_engine,
+)
+from diffbayes.cli.posteriors import print_posterior
 from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable
 from diffbayes.network import InfluenceDiagram, Label, Labels
 
@@ -56,6 +63,7 @@ def decide(
     order: OrderOption = None,
     top: TopOption = 20,
     as_json: JsonOption = False,
+    parameter: ParameterOption = None,
     encoding: EncodingOption = None,
     *,
     given: EvidenceOptions,
@@ -67,7 +75,7 @@ def decide(
     """
     from diffbayes import decisions
 
-    if not isinstance(model := load_model(diagram, encoding), InfluenceDiagram):
+    if not isinstance(model := load_model(diagram, encoding, parameters=parameter), InfluenceDiagram):
         raise ValueError(f"{diagram} has no decision or utility nodes, so there is nothing to decide")
     net, asked = model._at_random, {"evidence": given.about(model._at_random), **limits}
     asked |= {"remember": not forget, "order": spelled_nodes(model, order)}

@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
+import numpy as np
 import typer
 
 from diffbayes.cli.options import option_group
 from diffbayes.errors import FormatError, ImpossibleEvidenceError
 from diffbayes.formats.notation import Notation, Style
 from diffbayes.network import COLUMN_TOLERANCE, Label, Network
+from diffbayes.network.numeric.spread import Between
 
 if TYPE_CHECKING:
     from diffbayes.inference import Evidence
@@ -21,7 +23,13 @@ Settings = list[str] | None
 
 class EvidenceOptions(NamedTuple):
     evidence: Annotated[
-        Settings, typer.Option("--evidence", "-e", metavar="VAR=STATE", help="A finding. Repeatable.")
+        Settings,
+        typer.Option(
+            "--evidence",
+            "-e",
+            metavar="VAR=STATE",
+            help="A state, a number, or a range: VAR>=X, VAR<=X, VAR=X..Y. Repeatable.",
+        ),
     ] = None
     likelihood: Annotated[
         Settings,
@@ -32,7 +40,9 @@ class EvidenceOptions(NamedTuple):
     ] = None
     do: Annotated[
         Settings,
-        typer.Option(metavar="VAR=STATE", help="Set to a state, or to probabilities P1,P2. Repeatable."),
+        typer.Option(
+            metavar="VAR=STATE", help="Set to a state, a number or probabilities P1,P2. Repeatable."
+        ),
     ] = None
     evidence_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A UAI .evid file, or a Netica file with findings.")
@@ -55,6 +65,8 @@ takes_evidence = option_group("given", EvidenceOptions)
 def _settings(net: Network, by_option: dict[str, Settings], what: str) -> dict[Label, Any]:
     values = {}
     for option, texts in by_option.items():
+        for text in (text for text in texts or () if option == "--do" and parse_range(net, text)):
+            raise ValueError(f"--do sets a variable to one value, so it cannot take the range {text!r}")
         for variable, text in (split_setting(net, text, option) for text in texts or ()):
             if variable in values:
                 raise ValueError(f"{variable!r} has two {what}")
@@ -127,11 +139,63 @@ def split_setting(net: Network, text: str, option: str) -> tuple[Label, str]:
     return net.variable(text[:cut], loose=True), text[cut + 1 :]
 
 
+def parse_range(net: Network, text: str) -> tuple[Label, Between] | None:
+    """VAR>=X, VAR<=X or VAR=X..Y. None for all else, and for a name or a state that only looks like one."""
+    from diffbayes.inference.figures import as_intervals
+
+    def is_variable(name: str) -> bool:
+        return net._variable_labels.find(name, loose=True) is not None
+
+    ends: list[str] = []
+    if any(is_variable(text[:at]) for at, character in enumerate(text) if character == "="):
+        variable, rest = split_setting(net, text, "")
+        if rest.count("..") != 1 or net._state_labels(variable).find(rest, loose=True) is not None:
+            return None
+        ends = rest.split("..")
+    elif not is_variable(text) and (match := re.fullmatch(r"(.+?)\s*([<>])(=?)([^<>]*)", text)):
+        variable = net.variable(match[1], loose=True)
+        if not match[3]:
+            raise ValueError(f"a range includes its ends, so write {match[2]}= in {text!r}")
+        ends = [match[4], ""] if match[2] == ">" else ["", match[4]]
+    else:
+        return None
+    try:
+        intervals, _ = as_intervals(net, variable)
+    except ValueError:
+        if ".." in text:
+            return None  # a misspelled state, which gets a better message
+        raise
+    values = []
+    for end in map(str.strip, ends):
+        is_styled = variable in net.intervals and re.search(r"\d", end)
+        number = intervals.number(parse_value(net, variable, end) if is_styled else end)
+        if number is None and (end or not any(map(str.strip, ends))):
+            raise ValueError(f"in {text!r}, the end {end!r} is no {intervals.kind}")
+        values.append(None if number is None else intervals.typed(np.array(number)).item())
+    return variable, Between(*values)
+
+
+def _ranges(net: Network, settings: Iterable[str]) -> tuple[dict[Label, Between], list[str]]:
+    """Those among the settings, and the other settings. Two of one variable give what they share."""
+    ranges: dict[Label, Between] = {}
+    others = []
+    for text in settings:
+        if (found := parse_range(net, text)) is None:
+            others.append(text)
+            continue
+        both = (found[1], ranges.get(*found))
+        low = max((each.low for each in both if each.low is not None), default=None)
+        high = min((each.high for each in both if each.high is not None), default=None)
+        ranges[found[0]] = Between(low, high)
+    return ranges, others
+
+
 def parse_findings(
     net: Network, settings: Iterable[str] | None, file: Path | None = None, option: str = "--evidence"
 ) -> dict[Label, Label]:
-    """The state of each variable; but a finding that is a number keeps it."""
-    texts = [split_setting(net, text, option) for text in settings or ()]
+    """The state of each variable; but a finding that is a number keeps it, and so does a range."""
+    ranges, others = _ranges(net, settings or ())
+    texts = [split_setting(net, text, option) for text in others]
     pairs = [(variable, parse_value(net, variable, text)) for variable, text in texts]
     if file is not None:
         from diffbayes.formats import load_evidence
@@ -141,22 +205,33 @@ def parse_findings(
     for variable, value in pairs:
         labels, intervals = net._state_labels(variable), net.intervals.get(variable)
         state = labels.spelled(value, loose=True)
-        is_number = option == "--evidence" and intervals is not None and intervals.number(value) is not None
-        if labels.spelled(findings.setdefault(variable, value if is_number else state)) != state:
+        number = None if intervals is None else intervals.number(value)
+        is_kept = number is not None and (option == "--evidence" or variable in net._numeric)
+        first = findings.setdefault(variable, value if is_kept else state)
+        is_other = variable in net._numeric and net.intervals[variable].number(first) != number
+        if labels.spelled(first) != state or is_other:
+            second = value if is_other else state
             raise ImpossibleEvidenceError(
-                f"the evidence is impossible: {variable} is given as {findings[variable]} and as {state}"
+                f"the evidence is impossible: {variable} is given as {first} and as {second}"
             )
-    return findings
+    for variable in findings.keys() & ranges.keys():
+        raise ValueError(f"{variable!r} is given both a value and a range")
+    return findings | ranges
 
 
-def parse_targets(net: Network, texts: list[str]) -> tuple[list[Label], dict[Label, Label]]:
-    """The targets, and the states of those given as VAR=STATE."""
-    targets, states = [], dict[Label, Label]()
+def parse_targets(
+    net: Network, texts: list[str], with_states: bool = True
+) -> tuple[list[Label], dict[Label, Label]]:
+    """The targets, and the ranges or states of those that are given with one."""
+    targets = []
+    states: dict[Label, Label] = {}
     for text in texts:
-        if "=" in text and net._variable_labels.find(text, loose=True) is None:
+        is_name = net._variable_labels.find(text, loose=True) is not None
+        if not is_name and (parse_range(net, text) or (with_states and "=" in text)):
             ((variable, state),) = parse_findings(net, [text], option="--target").items()
             if states.setdefault(variable, state) != state:
-                raise ValueError(f"--target names two states of {variable}; choose one")
+                what = "ranges" if isinstance(state, Between) else "states"
+                raise ValueError(f"--target names two {what} of {variable}; choose one")
         else:
             variable = net.variable(text, loose=True)
         targets.append(variable)

@@ -1,14 +1,21 @@
 """`diffbayes info`: a model's variables, or what it says of one of them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import compress, product
 from typing import Annotated, Any
 
 import typer
 
-from diffbayes.cli.options import EncodingOption, JsonOption, NetworkArgument, load_model, running_engine
+from diffbayes.cli.options import (
+    EncodingOption,
+    JsonOption,
+    NetworkArgument,
+    ParameterOption,
+    load_model,
+    running_engine,
+)
 from diffbayes.cli.terminal import print_json, print_table, printable
 from diffbayes.network import BayesNet, InfluenceDiagram, Label, Labels, Network
 from diffbayes.temporal import DynamicNet
@@ -18,16 +25,19 @@ def info(
     network: NetworkArgument,
     variable: Annotated[str | None, typer.Argument(help="A variable whose table to print instead.")] = None,
     as_json: JsonOption = False,
+    parameter: ParameterOption = None,
     encoding: EncodingOption = None,
 ) -> None:
-    """List a network's variables, states and parents, and what a query costs; or print one table."""
+    """List a network's variables and parameters, and what a query costs; or print one table or formula."""
     only_as_text = [] if as_json else ["dynamic network"]
-    model = load_model(network, encoding, ["network", "influence diagram", *only_as_text])
+    model = load_model(network, encoding, ["network", "influence diagram", *only_as_text], parameter)
     v = None if variable is None else Labels(model.variables, "variable").spelled(variable, loose=True)
     if isinstance(model, DynamicNet):
         print(printable(model if v is None else model.table(v).to_string()))
     elif v is None:
         _print_overview(model, model.variables, as_json)
+    elif v in model.formulas:
+        _print_formula(model, v, as_json)
     elif isinstance(model, Network):
         _print_node(model, v, as_json)
     elif model.kinds[v] == "chance":
@@ -41,21 +51,30 @@ def info(
 def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label], as_json: bool) -> None:
     parents, about = getattr(model, "parents", {}), model.annotations  # a Markov network has no parents
     facts: dict[Label, dict[str, Any]] = {
-        v: {"states": model.states.get(v, ()), "parents": parents.get(v, ())} for v in variables
+        v: {"states": _states(model, v), "parents": parents.get(v, ())} for v in variables
     }
     document: dict[str, Any] = {"kind": type(model).__name__}
     lines = [about.title, about.description, repr(model)[1:-1]]
     if isinstance(model, InfluenceDiagram):
         facts = {v: {"kind": model.kinds[v], **own} for v, own in facts.items()}
+    elif model.formulas:  # which are planned anew for each query
+        document |= {"table_entries": sum(table.size for _, table in model.parameters), "plan": None}
     else:
         with running_engine(model, {}) as engine:
             plan = engine.plan
         document["table_entries"] = sum(table.size for _, table in model.parameters)
         document["plan"] = asdict(plan) if math.isfinite(plan.width) else None
         lines.append(f"Plan: {plan}")
+    if model.formulas:
+        facts = {v: own | {"formula": str(model.formulas.get(v, ""))} for v, own in facts.items()}
+    if named := dict(getattr(model, "named_parameters", {})):
+        document["parameters"] = named
+        lines.append(_parameters_text(named))
     if as_json:
         return print_json(document | {"variables": {str(v): own for v, own in facts.items()}})
     print(printable("\n".join(filter(None, lines))), end="\n\n")
+    for v in (v for v in variables if v in model.states and not facts[v]["states"]):
+        facts[v]["states"] = "(a number)"
     if any(about[v].title for v in about):
         facts = {v: own | {"title": " ".join(about[v].title.split())} for v, own in facts.items()}
     rows = [
@@ -63,6 +82,33 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
         for v, own in facts.items()
     ]
     print_table(["variable", *next(iter(facts.values()), ())], rows)
+
+
+def _states(model: Network | InfluenceDiagram, v: Label) -> Sequence[Label]:
+    """None for a number whose intervals nobody chose."""
+    net = model if isinstance(model, Network) else model._at_random
+    return () if v in net._self_cut else model.states.get(v, ())
+
+
+def _parameters_text(named: Mapping[str, float]) -> str:
+    return "Parameters: " + ", ".join(f"{name} = {value:.15g}" for name, value in named.items())
+
+
+def _print_formula(model: BayesNet | InfluenceDiagram, v: Label, as_json: bool) -> None:
+    about = model.annotations[v]
+    nodes = (
+        model._nodes if isinstance(model, BayesNet) else {**model._at_random._nodes, **model._utility_nodes}
+    )
+    used = nodes[v].uses(model.named_parameters)
+    named = {name: value for name, value in model.named_parameters.items() if name in used}
+    formula = str(model.formulas[v])
+    if as_json:
+        facts = {"states": _states(model, v), "parents": model.parents[v], "formula": formula}
+        return print_json(
+            facts | {"parameters": named, "title": about.title, "description": about.description}
+        )
+    lines = [about.title and f"{v}: {about.title}", about.description, f"{v} = {formula}"]
+    print(printable("\n".join(filter(None, [*lines, named and _parameters_text(named)]))))
 
 
 def _print_node(net: Network, v: Label, as_json: bool) -> None:
@@ -86,6 +132,9 @@ def _print_node(net: Network, v: Label, as_json: bool) -> None:
         key = map(str, given.values()) if node.is_table else [cause or f"({node.no_setting_text})"]
         lines.append([*key, *row])
     print_table([*map(str, net.parents[v] if node.is_table else ["cause"]), *net.states[v]], lines, digits=7)
+    if used := node.uses(net.named_parameters):
+        named = {name: value for name, value in net.named_parameters.items() if name in used}
+        print(printable(f"Written with: {', '.join(dict.fromkeys(node.terms))}\n{_parameters_text(named)}"))
 
 
 def _print_utility(diagram: InfluenceDiagram, u: Label, as_json: bool) -> None:

@@ -12,7 +12,7 @@ import typer
 
 from diffbayes.cli.terminal import compile_notice, progress_bar
 from diffbayes.examples import DIAGRAMS, EXAMPLES
-from diffbayes.network import InfluenceDiagram, Label, Network
+from diffbayes.network import InfluenceDiagram, Label, Labels, Network
 from diffbayes.temporal import DynamicNet
 
 if TYPE_CHECKING:
@@ -41,6 +41,20 @@ ApproximateOption = Annotated[
         "--approximate", help="Where exact is beyond the limits, take --time-limit to estimate, with errors."
     ),
 ]
+ParameterOption = Annotated[
+    list[str] | None,
+    typer.Option("--parameter", metavar="NAME=VALUE", help="Set a named parameter of the model. Repeatable."),
+]
+QuantileOption = Annotated[
+    list[float] | None,
+    typer.Option(
+        "--quantile",
+        min=0,
+        max=1,
+        metavar="P",
+        help="Of each number. Repeatable. Default: 0.05, 0.5 and 0.95.",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EncodingOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of the network file, such as cp1252.")
@@ -61,7 +75,12 @@ _KINDS: dict[str, tuple[type, str]] = {
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d{1,2})?) *(?:([kmgt])(i?))?b?", re.IGNORECASE)
 
 
-def load_model(source: str, encoding: str | None = None, takes: Collection[str] = _KINDS) -> Any:
+def load_model(
+    source: str,
+    encoding: str | None = None,
+    takes: Collection[str] = _KINDS,
+    parameters: list[str] | None = None,
+) -> Any:
     """The model in a file, or a built-in example, if it is of one of the kinds that the command `takes`."""
     from diffbayes.storage import load
 
@@ -71,11 +90,30 @@ def load_model(source: str, encoding: str | None = None, takes: Collection[str] 
     if kind not in takes:
         wanted = " or ".join(takes)
         raise ValueError(f"{source} is no {wanted}: it holds {_KINDS[kind][1]}")
-    return model
+    return with_parameters(model, parameters)
 
 
-def load_network(source: str, encoding: str | None = None) -> Network:
-    return load_model(source, encoding, ["network"])
+def load_network(source: str, encoding: str | None = None, parameters: list[str] | None = None) -> Network:
+    return load_model(source, encoding, ["network"], parameters)
+
+
+def with_parameters(model: Any, settings: list[str] | None) -> Any:
+    """With the values of --parameter."""
+    if not settings:
+        return model
+    if not (known := getattr(model, "named_parameters", None)):
+        raise ValueError("--parameter sets a named parameter, but this model has none")
+    values: dict[str, float] = {}
+    for text in settings:
+        name, _, number = text.rpartition("=")
+        try:
+            value = float(number if name else "")
+        except ValueError:
+            raise ValueError(f"--parameter takes NAME=NUMBER, not {text!r}") from None
+        name = Labels(known, "parameter").spelled(name.strip(), loose=True)
+        if values.setdefault(name, value) is not value:
+            raise ValueError(f"--parameter sets {name!r} twice")
+    return model.with_parameters(**values)
 
 
 def variables_named(net: Network, names: list[str] | None) -> list[Label] | None:

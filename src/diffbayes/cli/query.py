@@ -5,30 +5,40 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
+from diffbayes.cli.evidence import EvidenceOptions, parse_targets, takes_evidence
 from diffbayes.cli.options import (
     ApproximateOption,
     EncodingOption,
     JsonOption,
     NetworkArgument,
-    TargetsOption,
+    ParameterOption,
+    QuantileOption,
     load_network,
     running_engine,
     uses_engine,
-    variables_named,
 )
-from diffbayes.cli.terminal import bar, note, print_json, print_table
-from diffbayes.network import BayesNet, Label
+from diffbayes.cli.posteriors import log_text, print_posterior
+from diffbayes.cli.terminal import note, print_json, print_table
+from diffbayes.network import Label
 
 if TYPE_CHECKING:
-    from diffbayes.inference import Assignment, Posterior
+    from diffbayes.inference import Assignment
 
 
 @uses_engine
 @takes_evidence
 def query(
     network: NetworkArgument,
-    target: TargetsOption = None,
+    target: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--target",
+            "-t",
+            metavar="VAR",
+            help="A variable to answer, or a range of one. Repeatable. Default: all.",
+        ),
+    ] = None,
+    quantile: QuantileOption = None,
     mpe: Annotated[
         bool, typer.Option("--mpe", help="Give the most probable joint state of the targets instead.")
     ] = False,
@@ -40,19 +50,28 @@ def query(
         Literal["MAR", "PR"] | None,
         typer.Option(case_sensitive=False, help="Print the UAI competition's output."),
     ] = None,
+    parameter: ParameterOption = None,
     encoding: EncodingOption = None,
     approximate: ApproximateOption = False,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
 ) -> None:
-    """Give the posteriors of a network's variables, given findings."""
+    """Give the posteriors of a network's variables, given findings.
+
+    A number gets its mean, its standard deviation and some quantiles. As a target, 'VAR>=X' also gives the
+    probability of that range.
+    """
     if uai and (target or mpe or as_json):
         raise ValueError("--uai cannot be combined with --target, --mpe or --json")
     if top and not mpe:
         raise ValueError("--top needs --mpe")
-    net = load_network(network, encoding)
-    case, targets = given.about(net), variables_named(net, target)
+    net = load_network(network, encoding, parameter)
+    case = given.about(net)
+    named, ranges = parse_targets(net, target or [], with_states=False)
+    if mpe and (ranges or quantile):
+        raise ValueError("--mpe gives states, so it takes neither --quantile nor a range as a target")
+    targets = named or None
     with running_engine(net, limits | {"approximate": approximate}) as engine:
         if mpe:
             best: Any = engine.map(targets, case, k=top) if targets else engine.mpe(case, k=top)
@@ -70,46 +89,7 @@ def query(
         marginals = [posterior.array(v) for v in posterior]
         print(mar_text(marginals) if uai == "MAR" else pr_text(posterior.log_evidence), end="")
     else:
-        print_posterior(posterior, as_json, approximate)
-
-
-def _log_text(name: str, logarithm: float) -> str:
-    plain = f"{name} = {math.exp(logarithm):.7g}, " if abs(logarithm) < 700 else ""
-    return f"{plain}log {name} = {round(logarithm, 12) + 0.0:.7g}"
-
-
-def print_posterior(posterior: "Posterior", as_json: bool, with_accuracy: bool = False) -> None:
-    if as_json:
-        marginals = {str(v): {str(s): p for s, p in posterior[v].items()} for v in posterior}
-        accuracy = _accuracy_values(posterior) if with_accuracy else {}
-        print_json({"log_evidence": posterior.log_evidence, "marginals": marginals} | accuracy)
-        return
-    rows: list[tuple[object, ...]] = []
-    for v in posterior:
-        if v in posterior.evidence:
-            rows.append((v, str(posterior.evidence[v]), "given", ""))
-            continue
-        errors = posterior.error(v)
-        for at, (s, p) in enumerate(posterior[v].items()):
-            text = f"{p:.7g}" if posterior.exact else f"{p:.4g} +/- {errors[s]:.2g}"
-            rows.append(("" if at else v, str(s), text, bar(p)))
-    print_table(["variable", "state", "probability", ""], rows)
-    print(_log_text("P(evidence)" if isinstance(posterior.net, BayesNet) else "Z", posterior.log_evidence))
-    if not posterior.exact:
-        lower, upper = posterior.log_evidence_bounds
-        errors_text = "The errors are at 95%" if posterior.reliable else "The sample is too poor to trust"
-        print(f"Approximate. {errors_text}, and the logarithm lies between {lower:.7g} and {upper:.7g}.")
-    elif with_accuracy:
-        print("Exact.")
-
-
-def _accuracy_values(posterior: "Posterior") -> dict[str, object]:
-    return {
-        "exact": posterior.exact,
-        "reliable": posterior.reliable,
-        "log_evidence_bounds": [b if math.isfinite(b) else None for b in posterior.log_evidence_bounds],
-        "errors": {str(v): {str(s): e for s, e in posterior.error(v).items()} for v in posterior},
-    }
+        print_posterior(posterior, as_json, approximate, quantile, ranges)
 
 
 def _assignment_values(best: "Assignment") -> dict[str, object]:
@@ -143,7 +123,7 @@ def _print_assignment(
         return
     rows = [(str(v), str(state), "given" if v in findings else "") for v, state in best.assignment.items()]
     print_table(["variable", "state", ""], rows)
-    print(_log_text("P(these states, evidence)", best.log_probability))
+    print(log_text("P(these states, evidence)", best.log_probability))
     if not best.exact:
         print(
             f"Approximate. The best joint state's logarithm is at most {best.log_probability + best.gap:.7g}."

@@ -11,6 +11,7 @@ from diffbayes.cli.evidence import EvidenceOptions, parse_targets, takes_evidenc
 from diffbayes.cli.options import (
     ApproximateOption,
     CandidateOption,
+    ParameterOption,
     SchedulerOption,
     load_model,
     running_engine,
@@ -74,6 +75,7 @@ def report(
     forget: ForgetOption = False,
     order: OrderOption = None,
     approximate: ApproximateOption = False,
+    parameter: ParameterOption = None,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
@@ -99,7 +101,7 @@ def report(
     output.parent.stat()  # before the work, not after it
     # With a table, --encoding is the table's. A network's default is whatever its format declares.
     encoding = None if data or reading.encoding == "utf-8" else reading.encoding
-    loaded = load_model(model, encoding, ["network", "influence diagram", "classifier"])
+    loaded = load_model(model, encoding, ["network", "influence diagram", "classifier"], parameter)
 
     is_diagram, is_network = isinstance(loaded, InfluenceDiagram), isinstance(loaded, Network)
     is_classifier = not (is_diagram or is_network or is_picture)

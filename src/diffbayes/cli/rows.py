@@ -9,6 +9,8 @@ from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
 from diffbayes.cli.options import (
     ApproximateOption,
     NetworkArgument,
+    ParameterOption,
+    QuantileOption,
     TargetsOption,
     load_model,
     load_network,
@@ -30,12 +32,14 @@ _NetworkEncodingOption = Annotated[
 ]
 
 
-def _engine(network: str, encoding: str | None, stream: "TableStream", **options: Any) -> "Engine":
+def _engine(
+    network: str, encoding: str | None, parameters: list[str] | None, stream: "TableStream", **options: Any
+) -> "Engine":
     from diffbayes.inference import Engine
 
     refuse_overwrite(stream.output, [network])
     try:
-        return Engine(load_network(network, encoding), **options)
+        return Engine(load_network(network, encoding, parameters), **options)
     except EncodingError as error:
         error.advice = "Name the file's encoding, such as cp1252 or utf-16, with --network-encoding."
         raise
@@ -47,6 +51,8 @@ def _engine(network: str, encoding: str | None, stream: "TableStream", **options
 def score(
     network: NetworkArgument,
     target: TargetsOption = None,
+    quantile: QuantileOption = None,
+    parameter: ParameterOption = None,
     network_encoding: _NetworkEncodingOption = None,
     approximate: ApproximateOption = False,
     *,
@@ -58,29 +64,33 @@ def score(
 
     A column named after a variable holds findings, and an empty cell is unobserved. The output has the other
     columns, one column for each state of each target, and the natural log of the findings' probability.
-    Evidence that is given in options holds for every row.
+    A number gets its mean, its standard deviation and some quantiles. Evidence that is given in options holds
+    for every row.
     """
-    engine = _engine(network, network_encoding, stream, **limits, approximate=approximate)
-    stream.score(engine, variables_named(engine.net, target), given.about(engine.net))
+    engine = _engine(network, network_encoding, parameter, stream, **limits, approximate=approximate)
+    levels = {"quantiles": quantile} if quantile else {}
+    stream.score(engine, variables_named(engine.net, target), given.about(engine.net), **levels)
 
 
 @uses_engine
 @streams_table(without="all_columns")
 def impute(
     network: NetworkArgument,
+    parameter: ParameterOption = None,
     network_encoding: _NetworkEncodingOption = None,
     *,
     limits: dict[str, Any],
     stream: "TableStream",
 ) -> None:
     """Fill each empty cell of a table from the rest of its row: the likeliest state, or a number's mean."""
-    stream.impute(_engine(network, network_encoding, stream, **limits))
+    stream.impute(_engine(network, network_encoding, parameter, stream, **limits))
 
 
 @uses_engine
 @streams_table()
 def surprise(
     network: NetworkArgument,
+    parameter: ParameterOption = None,
     network_encoding: _NetworkEncodingOption = None,
     *,
     limits: dict[str, Any],
@@ -91,7 +101,7 @@ def surprise(
     The output has the columns that are not variables; -log P(cell | rest of the row) for each variable; the
     name of the strangest; and the row's mean, which does not favour rows with empty cells.
     """
-    stream.surprise(_engine(network, network_encoding, stream, **limits))
+    stream.surprise(_engine(network, network_encoding, parameter, stream, **limits))
 
 
 @streams_table()

@@ -6,7 +6,14 @@ import numpy as np
 import typer
 
 from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
-from diffbayes.cli.options import EncodingOption, NetworkArgument, load_network, running_engine, uses_engine
+from diffbayes.cli.options import (
+    EncodingOption,
+    NetworkArgument,
+    ParameterOption,
+    load_network,
+    running_engine,
+    uses_engine,
+)
 from diffbayes.cli.table_options import OutputOption, VerbatimOption
 
 _CELLS_AT_ONCE = 1 << 22
@@ -23,21 +30,26 @@ def sample(
         bool, typer.Option("--numbers", help="Give values in place of the names of intervals.")
     ] = False,
     verbatim: VerbatimOption = False,
+    parameter: ParameterOption = None,
     encoding: EncodingOption = None,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
 ) -> None:
-    """Draw cases from the exact posterior."""
+    """Draw cases from the posterior."""
     from diffbayes.datafiles.writing import is_delimited, write_table
     from diffbayes.formats.notation import Notation
     from diffbayes.streaming.styles import written
 
-    net = load_network(network, encoding)
+    net = load_network(network, encoding, parameter)
     findings, rng = given.about(net), np.random.default_rng(seed)
     at_once = max(1, _CELLS_AT_ONCE // (1 + len(net.variables)))
     notation = Notation.of(getattr(net, "notation", None))
-    measured = [v for v in notation.columns if v in net.states and (numbers or v not in net.intervals)]
+    measured = [
+        v
+        for v in notation.columns
+        if v in net.states and (numbers or v in net._numeric or v not in net.intervals)
+    ]
     styles = {
         v: notation.style(v) for v in measured if is_delimited(output) and not notation.style(v).is_plain
     }

@@ -25,15 +25,15 @@ class BatchEvidence:
         variables: Sequence[Label],
         indices: np.ndarray,
         likelihoods: Likelihoods = None,
-        do: Interventions = None,
+        do: "Interventions | Evidence" = None,
         numbers: dict[Label, np.ndarray] | None = None,
         index: "pd.Index | None" = None,
     ) -> None:
         self.variables = variables
         self.indices = _checked_indices(net, variables, indices)
         self.index = index
-        self.shared = Evidence(net, do=do)
-        """The interventions, which hold for every row."""
+        self.shared = do if isinstance(do, Evidence) else Evidence(net, do=do)
+        """What holds for every row: the interventions, or all of an `Evidence` that is given as `do`."""
         self.numbers = numbers or {}
         """By interval variable: each row's plain value, or NaN where it has none."""
         self.weights = [(v, self.shared.weights[net._spans[v]]) for v in self.shared.variables]
@@ -56,7 +56,8 @@ class BatchEvidence:
         for v, numbers in self.numbers.items():
             if not np.isnan(numbers[row]):
                 findings[v] = net.intervals[v].typed(np.array(numbers[row])).item()
-        case = Evidence(net, findings, do=self.shared.do)
+        case = Evidence(net, self.shared)
+        case._observe(findings.items())
         for v, weights in self.weights[len(self.shared.variables) :]:
             case = case.within(v, weights if weights.ndim == 1 else weights[row])
         return case

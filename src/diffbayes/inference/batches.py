@@ -60,5 +60,12 @@ def query_rows(
         )
         spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
     return BatchPosterior(
-        net, spans, result.states, result.log_totals, cases.index, accuracies, cases.numbers
+        net,
+        spans,
+        result.states,
+        result.log_totals,
+        cases.index,
+        accuracies,
+        cases.numbers,
+        cases.shared.ranges,
     )

@@ -1,17 +1,24 @@
 """The mean, the spread and the quantiles of a variable whose states are intervals or numbers."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from diffbayes.errors import brief
 from diffbayes.labels import meaning
 from diffbayes.network import Intervals, Label, Network
-from diffbayes.network.intervals import LEVELS
-from diffbayes.network.numeric.spread import Spread
+from diffbayes.network.intervals import LEVELS as _LEARNED_LEVELS
+from diffbayes.network.numeric.spread import Between, Spread
 
+if TYPE_CHECKING:
+    from diffbayes.inference.results import Posterior
+
+LEVELS = (0.05, 0.5, 0.95)
+"""Of the quantiles that are given by default."""
 _EVEN_LEVELS = (np.arange(512) + 0.5) / 512
 
 
@@ -39,6 +46,54 @@ class Figure(NamedTuple):
 
     def __str__(self) -> str:
         return self.kind if self.at is None else f"{self.kind} {self.at}"
+
+
+def usual_figures(levels: Iterable[float]) -> dict[str, Figure]:
+    """By the names that they have in tables."""
+    quantiles = {f"{100 * level:.10g}%": Figure("quantile", level) for level in levels}
+    return {"mean": Figure("mean"), "std": Figure("std"), **quantiles}
+
+
+def has_figures(net: Network, variable: Label) -> bool:
+    """Whether it is a number that has them under any evidence, which an interval without an end prevents."""
+    intervals = net.intervals.get(variable)
+    return intervals is not None and (
+        variable in net._numeric
+        or intervals.quantiles is not None
+        or bool(np.isfinite(intervals.edges).all())
+    )
+
+
+def shares_between(
+    net: Network, variable: Label, given: Between, within: tuple[float, float] | None = None
+) -> np.ndarray:
+    """The share of each state that is in a range, if the variable is known to lie `within` another."""
+    intervals, places = as_intervals(net, variable)
+    low, high = given.ends(intervals)
+    if places is not None:
+        return ((low <= intervals.means) & (intervals.means <= high))[places].astype(float)
+    if within is None:
+        return Spread(intervals, (low, high)).shares
+    known = Spread(intervals, within).shares
+    both = Spread(intervals, (max(low, within[0]), min(high, within[1]))).shares.clip(0)
+    return both / np.where(known > 0, known, 1)
+
+
+def probability_between(posterior: "Posterior", variable: Label, given: Between) -> tuple[float, float]:
+    """With its error."""
+    net = posterior.net
+    if variable not in posterior._numbers and not (net.formulas and variable in net.intervals):
+        shares = shares_between(net, variable, given, (posterior._ranges or {}).get(variable))
+        return float(shares @ posterior.array(variable)), float(shares @ posterior._errors(variable))
+    intervals = net.intervals[variable]
+    low, high = given.ends(intervals)
+    (below, first), (up_to, second) = (
+        (float(end > 0), 0.0)
+        if math.isinf(end)
+        else posterior._estimate(variable, Figure("cdf", intervals.typed(np.array(end)).item()))
+        for end in (np.nextafter(low, -math.inf), high)
+    )
+    return max(up_to - below, 0.0), first + second
 
 
 def figure_of(
@@ -76,7 +131,7 @@ def as_intervals(net: Network, variable: Label) -> tuple[Intervals, np.ndarray |
     if not all(isinstance(value, Decimal) for value in values):
         raise ValueError(f"the states of {variable!r} are neither intervals nor numbers")
     points, places = np.unique(np.array(values, float), return_inverse=True)
-    quantiles = np.repeat(points[:, None], len(LEVELS), axis=1)
+    quantiles = np.repeat(points[:, None], len(_LEARNED_LEVELS), axis=1)
     return Intervals(points[1:], points[0], points[-1], quantiles=quantiles, means=points), places
 
 

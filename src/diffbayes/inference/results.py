@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from diffbayes.errors import UnknownLabelError
-from diffbayes.inference.figures import Figure, as_intervals, figure_of, tilted
+from diffbayes.inference.figures import LEVELS, Figure, as_intervals, figure_of, tilted
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import (
     MAX_STATES,
@@ -133,7 +133,7 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
         return self._figure(variable, Figure("cdf", value))
 
     def summary(
-        self, variable: Label, levels: Iterable[float] = (0.05, 0.5, 0.95), values: Iterable[Any] = ()
+        self, variable: Label, levels: Iterable[float] = LEVELS, values: Iterable[Any] = ()
     ) -> "pd.DataFrame":
         """Its mean, its `std`, its quantiles at `levels` and its `cdf` at `values`, each with its `error`."""
         import pandas as pd
@@ -247,7 +247,9 @@ class BatchPosterior(_Targets):
         index: "pd.Index | None" = None,
         accuracies: Sequence[Accuracy | None] = (),
         numbers: Mapping[Label, np.ndarray] | None = None,
+        ranges: Mapping[Label, tuple[float, float]] | None = None,
     ) -> None:
+        self._ranges = ranges or {}
         self._numbers = numbers or {}
         self._accuracies = {row: each for row, each in enumerate(accuracies) if each}
         self.net, self._spans, self._values, self._index = net, spans, values, index
@@ -308,8 +310,21 @@ class BatchPosterior(_Targets):
 
     def _figure(self, name: Label, figure: Figure) -> np.ndarray:
         v = self._target(name)
-        found = figure_of(self.net, v, figure, self.array(v), self._numbers.get(v, np.nan))
-        return figure.typed(as_intervals(self.net, v)[0], found)
+        return figure.typed(as_intervals(self.net, v)[0], self._estimates(v, figure)[0])
+
+    def _estimates(self, variable: Label, figure: Figure) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's figure on the scale of the cuts, and its error."""
+        known = np.broadcast_to(self._numbers.get(variable, np.nan), len(self))
+        rows = self.array(variable)
+        ends = self._ranges.get(variable)
+        values = figure_of(self.net, variable, figure, rows, known, ends)
+        errors = np.zeros(len(self))
+        for row, each in self._accuracies.items():
+            versions = tilted(rows[row], each.errors[self._spans[variable]])
+            errors[row] = np.abs(
+                figure_of(self.net, variable, figure, versions, known[row], ends) - values[row]
+            ).max()
+        return values, errors
 
     def _flat(self, places: list[int]) -> np.ndarray:
         return self._values[places].T
@@ -327,18 +342,6 @@ class BatchPosterior(_Targets):
     def __repr__(self) -> str:
         estimated = f" ({count:,} approximate)" if (count := np.count_nonzero(~self.exact)) else ""
         return f"<BatchPosterior: {len(self):,} rows{estimated}, {len(self.targets):,} targets>"
-
-
-def accuracy_columns(batch: BatchPosterior) -> dict[str, np.ndarray]:
-    """What a table of answers that may be approximate has beside the probabilities, by name."""
-    errors = {
-        f"{v}={state} error": column
-        for v in batch.targets
-        for state, column in zip(batch.net.states[v], batch.error(v).T, strict=True)
-    }
-    lower, upper = batch.log_evidence_bounds.T
-    flags = {"exact": batch.exact, "reliable": batch.reliable}
-    return errors | flags | {"log_evidence_lower": lower, "log_evidence_upper": upper}
 
 
 class Joint(np.ndarray):

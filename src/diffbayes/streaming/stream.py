@@ -21,6 +21,7 @@ from diffbayes.datafiles.writing import AnyPath, suffix_of
 from diffbayes.errors import counted, listed, warn_of_rows
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, Targets
+from diffbayes.inference.figures import LEVELS
 from diffbayes.network import Network
 from diffbayes.runtime.atomic import atomic_folder
 from diffbayes.runtime.overwrite import refuse_overwrite
@@ -66,8 +67,13 @@ class TableStream:
         evidence: Findings = None,
         likelihoods: Likelihoods = None,
         do: Interventions = None,
+        *,
+        quantiles: Sequence[float] = LEVELS,
     ) -> int:
-        """Write the targets' posteriors for each row. The other arguments hold for every row."""
+        """Write the targets' posteriors for each row. The evidence holds for every row.
+
+        A number gets its mean, its standard deviation and these `quantiles`.
+        """
         engine = as_engine(net)
         asked = [] if targets is None else engine.net._named(targets)
         case = Evidence(engine.net, evidence, likelihoods, do)
@@ -76,7 +82,7 @@ class TableStream:
             for name in (reader.columns[v] for v in asked if v in reader.columns):
                 advice = f"`keep={name!r}` leaves it unread"
                 _log.info(f"The column {name!r} counts as findings on that target; {advice}.")
-            return self._answer(table, Scorer(engine, reader, asked or engine.net.variables, case))
+            return self._answer(table, Scorer(engine, reader, asked or engine.net.variables, case, quantiles))
 
     def predict(self, model: "Classifier", *, threshold: "Threshold" = None, costs: "Costs" = None) -> int:
         """Write each row's class, as `model.predict` chooses it, and each class's probability."""

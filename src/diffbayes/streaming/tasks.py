@@ -1,7 +1,7 @@
 """What a model answers for one chunk of rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,7 +11,9 @@ from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
 from diffbayes.datafiles.chunks import CHUNK_CELLS
 from diffbayes.inference import Engine, Evidence
-from diffbayes.inference.results import accuracy_columns
+from diffbayes.inference.batch_evidence import BatchEvidence, frame_numbers
+from diffbayes.inference.figures import LEVELS
+from diffbayes.inference.scores import score_columns
 from diffbayes.network import Label
 from diffbayes.streaming.reader import TableReader
 
@@ -58,30 +60,41 @@ class Task:
 
 
 class Scorer(Task):
-    """Answers with one column for each state of each target, and log P(evidence)."""
+    """Answers with the targets' states and figures, and log P(evidence)."""
 
-    def __init__(self, engine: Engine, reader: TableReader, targets: Sequence[Label], case: Evidence) -> None:
-        self.engine, self.targets, self.do = engine, targets, case.do
-        states = engine.net.states
-        names = [f"{v}={s}" for v in targets for s in states[v]]
-        if engine.approximate:
-            names += accuracy_columns(engine.query_indices([], np.empty((0, 0), int), targets))
-        super().__init__(reader, [*names, "log_evidence"])
-        affordable = _WORK_PER_CALL / max(engine.plan.multiply_adds, 1)
+    def __init__(
+        self,
+        engine: Engine,
+        reader: TableReader,
+        targets: Sequence[Label],
+        case: Evidence,
+        levels: Sequence[float] = LEVELS,
+    ) -> None:
+        self.engine = engine
+        self.targets = targets
+        self.case = case
+        self.levels = levels
+        no_rows = BatchEvidence(engine.net, [], np.empty((0, 0), int))
+        super().__init__(reader, [name for name, _ in self._columns(no_rows)])
+        affordable = 0 if engine._numeric else _WORK_PER_CALL / max(engine.plan.multiply_adds, 1)
         self.max_rows = max(int(min(affordable, self.max_rows)), _FEWEST_ROWS)
-        self.likelihoods = {
-            v: case.likelihoods.get(v, 1.0) * np.array([s == case.observed.get(v, s) for s in states[v]])
-            for v in case.findings()
-        }
+
+    def _columns(self, cases: BatchEvidence) -> Iterator[tuple[str, np.ndarray]]:
+        with_errors = self.engine.approximate or bool(self.engine._numeric)
+        return score_columns(self.engine._rows(cases, self.targets), with_errors, self.levels)
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
+        net = self.engine.net
+        schema = self.reader.schema
+        frame = self.reader.frame(chunk)
         variables = list(self.reader.columns)
-        codes = self.reader.schema.codes(self.reader.frame(chunk), {v: v for v in variables}, unseen)
-        batch = self.engine.query_indices(variables, codes.T, self.targets, self.likelihoods, self.do)
-        columns = [column for target in self.targets for column in batch.array(target).T]
-        if self.engine.approximate:
-            columns += accuracy_columns(batch).values()
-        return [*columns, batch.log_evidence]
+        codes = schema.codes(frame, {v: v for v in variables}, unseen)
+        # Tables need no more than a number's interval, unless the number is asked for.
+        needed = net.intervals if self.engine._numeric else set(self.targets).difference(self.case.numbers)
+        measured = {v: v for v in variables if v in net.intervals and v in needed}
+        numbers = frame_numbers(schema, frame, measured)
+        cases = BatchEvidence(net, variables, codes.T, None, self.case, numbers)
+        return [column for _, column in self._columns(cases)]
 
 
 class Predictor(Task):

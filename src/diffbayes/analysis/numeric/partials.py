@@ -9,10 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from diffbayes.analysis.numeric.queries import Queries
+from diffbayes.analysis.numeric.queries import Queries, requisite
 from diffbayes.analysis.quantity import Halves, Quantity
-from diffbayes.graph.dag import DAG
-from diffbayes.graph.walks import bayes_ball
 from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.results import LogDerivatives
 from diffbayes.network import BayesNet
@@ -55,11 +53,7 @@ def _columns(
     net: BayesNet, case: Evidence, quantity: Quantity, count: int
 ) -> Iterator[tuple[np.ndarray, Evidence]]:
     """Those that can matter: the places of the entries, and the evidence with the parents held."""
-    dag = DAG({**net.parents, **dict.fromkeys(case.do, ())})
-    # A state of a variable that has a number too still lets that number pass.
-    given = {v for v in case.observed if v in case.numbers or v not in net.intervals}
-    open_ones = [quantity.target, *(v for v in case.variables if v not in given)]
-    needed = set(bayes_ball(dag.parents, dag.children, open_ones, given).tables).difference(case.do)
+    needed = set(requisite(case, [quantity.target]).tables).difference(case.do)
     for ((v, *parents), _), places in zip(net.parameters, net._by_factor(np.arange(count)), strict=True):
         for setting in np.ndindex(places.shape[1:]) if v in needed else ():
             pairs = list(zip(parents, setting, strict=True))

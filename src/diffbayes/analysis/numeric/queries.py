@@ -6,9 +6,21 @@ from contextlib import suppress
 from typing import Any, Self
 
 from diffbayes.errors import ImpossibleEvidenceError
+from diffbayes.graph.dag import DAG
+from diffbayes.graph.walks import Requisite, bayes_ball
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.numeric.case import posterior_of
 from diffbayes.network import BayesNet, Label
+
+
+def requisite(case: Evidence, targets: Sequence[Label]) -> Requisite:
+    """All that may bear on the targets. The rest has no effect at all, which inexact queries would blur."""
+    net = case.net
+    assert isinstance(net, BayesNet)
+    dag = DAG({**net.parents, **dict.fromkeys(case.do, ())})
+    # An interval alone does not screen off the number within it.
+    given = {v for v in case.observed if v in case.numbers or v not in net.intervals}
+    return bayes_ball(dag.parents, dag.children, [*targets, *set(case.variables) - given], given)
 
 
 class Queries:

@@ -1,0 +1,133 @@
+"""One posterior, as tables or as JSON."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from diffbayes.cli.terminal import bar, print_json, print_table, printable
+from diffbayes.errors import listed
+from diffbayes.network import BayesNet, Label
+
+if TYPE_CHECKING:
+    from diffbayes.inference import Posterior
+
+Figures = dict[Label, dict[str, tuple[Any, Any]]]
+"""By variable and by name: a value and its error."""
+
+
+def print_posterior(
+    posterior: "Posterior",
+    as_json: bool,
+    with_accuracy: bool = False,
+    levels: Sequence[float] | None = None,
+    ranges: Mapping[Label, Any] | None = None,
+) -> None:
+    """With the quantiles of numbers at `levels`, and the probability of each of the `ranges`."""
+    from diffbayes.inference.figures import probability_between
+
+    figures = _figures(posterior, levels)
+    chances = {v: {str(own): probability_between(posterior, v, own)} for v, own in (ranges or {}).items()}
+    if as_json:
+        marginals = {str(v): {str(s): p for s, p in posterior[v].items()} for v in posterior}
+        document = {"log_evidence": posterior.log_evidence, "marginals": marginals}
+        document |= _json_figures(figures, chances, 0)
+        if with_accuracy or posterior.net.formulas:
+            document |= _accuracy_values(posterior) | _json_figures(figures, chances, 1)
+        print_json(document)
+        return
+    if (rows := _state_rows(posterior, chances)) or not figures:
+        print_table(["variable", "state", "probability", ""], rows)
+    if figures:
+        print(end="\n" * bool(rows))
+        lines = [[v, *(_text(*pair, posterior.exact) for pair in own.values())] for v, own in figures.items()]
+        print_table(["variable", *next(iter(figures.values()))], lines)
+    _print_evidence(posterior, with_accuracy)
+
+
+def _figures(posterior: "Posterior", levels: Sequence[float] | None) -> Figures:
+    from diffbayes.inference.figures import LEVELS, has_figures, usual_figures
+
+    found: Figures = {}
+    for v in (v for v in posterior if has_figures(posterior.net, v) and v not in posterior.evidence):
+        intervals = posterior.net.intervals[v]
+        found[v] = {}
+        for name, figure in usual_figures(levels or LEVELS).items():
+            value, error = map(np.array, posterior._estimate(v, figure))
+            typed = error if error == math.inf else figure.typed(intervals, error, is_error=True)
+            found[v][name] = (figure.typed(intervals, value).item(), typed.item())
+    return found
+
+
+def _state_rows(posterior: "Posterior", chances: Figures) -> list[tuple[object, ...]]:
+    rows: list[tuple[object, ...]] = []
+    for v in posterior:
+        if v in posterior.evidence:
+            rows.append((v, str(posterior.evidence[v]), "given", ""))
+            continue
+        own = chances.get(v, {})
+        if not own and v not in posterior.net._self_cut:
+            errors = posterior.error(v)
+            own = {s: (p, errors[s]) for s, p in posterior[v].items()}
+        for at, (s, (p, error)) in enumerate(own.items()):
+            rows.append(("" if at else v, str(s), _text(p, error, posterior.exact), bar(p)))
+    return rows
+
+
+def _text(value: Any, error: Any, is_exact: bool) -> str:
+    if error == math.inf:
+        return "unknown"
+    if not isinstance(value, float):
+        return str(value) if is_exact else f"{value} +/- {error}"
+    if is_exact:
+        return f"{value:.7g}"
+    digits = math.ceil(math.log10(abs(value) / error)) if error and value else 4  # as far as the error reaches
+    return f"{value:.{min(max(digits, 4), 9)}g} +/- {error:.2g}"
+
+
+def log_text(name: str, logarithm: float) -> str:
+    plain = f"{name} = {math.exp(logarithm):.7g}, " if abs(logarithm) < 700 else ""
+    return f"{plain}log {name} = {round(logarithm, 12) + 0.0:.7g}"
+
+
+def _print_evidence(posterior: "Posterior", with_accuracy: bool) -> None:
+    net = posterior.net
+    name = "P(evidence)" if isinstance(net, BayesNet) else "Z"
+    has_density = any(v in net._numeric and not net.intervals[v].whole for v in posterior._numbers)
+    print(log_text("likelihood" if has_density else name, posterior.log_evidence))
+    lower, upper = posterior.log_evidence_bounds
+    if posterior.exact:
+        print(end="Exact.\n" * with_accuracy)
+    elif not net.formulas:
+        errors_text = "The errors are at 95%" if posterior.reliable else "The sample is too poor to trust"
+        print(f"Approximate. {errors_text}, and the logarithm lies between {lower:.7g} and {upper:.7g}.")
+    elif posterior.settled:
+        print(f"Approximate, within the errors shown. That of the logarithm is {(upper - lower) / 2:.2g}.")
+    else:
+        names = listed(posterior.unsettled_variables() or list(posterior), 5)  # type: ignore[attr-defined]
+        print(printable(f"Approximate. The answer for {names} did not settle; mind its errors."))
+
+
+def _json_figures(figures: Figures, chances: Figures, at: int) -> dict[str, object]:
+    """The values, or with `at` = 1 their errors. What is not known is null."""
+
+    def plain(pair: tuple[Any, Any]) -> Any:
+        return None if pair[1] == math.inf else pair[at] if isinstance(pair[at], float) else str(pair[at])
+
+    keys = [("numbers", "ranges"), ("number_errors", "range_errors")][at]
+    return {
+        key: {str(v): {name: plain(pair) for name, pair in own.items()} for v, own in found.items()}
+        for key, found in zip(keys, (figures, chances), strict=True)
+        if found
+    }
+
+
+def _accuracy_values(posterior: "Posterior") -> dict[str, object]:
+    return {
+        "exact": posterior.exact,
+        "reliable": posterior.reliable,
+        **({"settled": posterior.settled} if posterior.net.formulas else {}),
+        "log_evidence_bounds": [b if math.isfinite(b) else None for b in posterior.log_evidence_bounds],
+        "errors": {str(v): {str(s): e for s, e in posterior.error(v).items()} for v in posterior},
+    }
