@@ -82,7 +82,9 @@ def _text(value: Any, error: Any, is_exact: bool) -> str:
         return str(value) if is_exact else f"{value} +/- {error}"
     if is_exact:
         return f"{value:.7g}"
-    digits = math.ceil(math.log10(abs(value) / error)) if error and value else 4  # as far as the error reaches
+    digits = (
+        math.ceil(math.log10(abs(value) / error)) if error and value else 4
+    )  # as far as the error reaches
     return f"{value:.{min(max(digits, 4), 9)}g} +/- {error:.2g}"
 
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, rel_entr
 
-from diffbayes.analysis.numeric.queries import Queries
+from diffbayes.analysis.numeric.queries import Queries, requisite
 from diffbayes.inference import Evidence
 from diffbayes.inference.numeric.answer import Marginal
 from diffbayes.inference.numeric.posterior import NumericPosterior
@@ -51,19 +51,21 @@ def in_common_cells(posteriors: Sequence[NumericPosterior], v: Label) -> np.ndar
 
 def bits_about_number(queries: Queries, case: Evidence, target: Label, variables: list[Label]) -> np.ndarray:
     """By the trapezoid rule over the target's normal scores, with a query at each value."""
-    prior = queries.answer(case, [target, *variables])
+    related = requisite(case, [target]).visited
+    asked = [v for v in variables if v in related]
+    prior = queries.answer(case, [target, *asked])
     weights = []
     given = []
     for value, weight in zip(*_values(prior, target), strict=True):
         held = case.without(target)
         held.observed[target] = held.numbers[target] = value
-        if (posterior := queries.ask(held, variables)) is not None:
+        if (posterior := queries.ask(held, asked)) is not None:
             weights.append(weight)
             given.append(posterior)
     if len(given) < 2:
         return np.zeros(len(variables))
     shares = np.array(weights) / sum(weights)
-    return np.array([_nats(prior, given, shares, v) for v in variables]) / math.log(2)
+    return np.array([_nats(prior, given, shares, v) if v in related else 0 for v in variables]) / math.log(2)
 
 
 def _values(prior: NumericPosterior, target: Label) -> tuple[list[float], np.ndarray]:
