@@ -246,7 +246,7 @@ def test_other_formats_get_the_discretized_network_and_say_so(tmp_path, extensio
 def test_what_genie_cannot_say_is_named(tmp_path):
     with warnings.catch_warnings(record=True, action="always") as said:
         db.save(db.BayesNet({"y": []}, {"y": "geometric(0.5)"}), tmp_path / "a.xdsl")
-    assert "cannot hold 'y': it draws from a distribution that GeNIe lacks" in str(said[0].message)
+    assert "cannot hold 'y': GeNIe lacks one of its functions" in str(said[0].message)
     assert not db.load(tmp_path / "a.xdsl").formulas
 
 

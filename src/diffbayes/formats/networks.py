@@ -81,7 +81,7 @@ def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
 
 def _obstacle(model: BayesNet | InfluenceDiagram, format: str) -> str:
     """Why the format cannot hold the model's formulas, if it has any and cannot."""
-    if not model.formulas:
+    if all(own.node is None or own.node.expression is None for own in variables_of(model).values()):
         return ""
     if format not in ("net", "oobn", "xdsl"):
         return "it has only tables"

@@ -87,7 +87,7 @@ class _Notation:
         if operation in _NAMED:
             return Term(f"{_NAMED[str(operation)]}({','.join(self.term(each).text for each in arguments)})")
         if operation not in _BUILT or (operation == "student" and is_random(arguments[0])):
-            raise self._unwritable("it draws from a distribution that GeNIe lacks")
+            raise self._unwritable("GeNIe lacks one of its functions")
         return Term(_BUILT[str(operation)].format(*(self.term(each).within(ATOM) for each in arguments)))
 
     def _unwritable(self, reason: str) -> UnwritableError:

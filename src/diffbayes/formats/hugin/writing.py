@@ -69,7 +69,7 @@ def _nodes_and_potentials(model: BayesNet | InfluenceDiagram) -> Iterator[str]:
     spelled = spell(model, _DIALECT, placed(model, negative=True))
     positions = upside_down({own.name: at for own, _ in spelled if (at := own.annotation.position)})
     continuous = {}
-    if isinstance(model, BayesNet) and model.formulas:
+    if isinstance(model, BayesNet) and any(node.expression is not None for node in model._nodes.values()):
         continuous = distributions(
             model, {v: own.name for v, (own, _) in zip(model.variables, spelled, strict=True)}
         )
