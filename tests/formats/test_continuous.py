@@ -183,6 +183,7 @@ def test_a_broken_equation_is_refused(tmp_path, text, reason):
         ('upper="2"', 'upper=""', "expected a number", 4, "y"),
         ("<parents>y<", "<parents>in<", "'in' has no intervals", 7, "felt"),
         ('id="in"', 'id="in" dynamic="plate"', "temporal network", 3, "in"),
+        ('<state id="dry"/>', '<state id="dry"/><values/>', "<values> in a discrete parent", 2, "zone"),
         ("Normal(1,2)", "Normal(1,-2)", "has no value", 3, "in"),
     ],
 )
@@ -241,6 +242,18 @@ def test_other_formats_get_the_discretized_network_and_say_so(tmp_path, extensio
     tables = db.load(tmp_path / f"a.{extension}").tables.values()
     for one, other in zip(tables, net.discretized().tables.values(), strict=True):
         assert one == pytest.approx(other)
+
+
+@pytest.mark.parametrize("extension", ["xdsl", "net", "dne", "xmlbif"])
+def test_a_diagram_with_formulas_keeps_its_decision(tmp_path, extension):
+    b = db.NetworkBuilder()
+    b.add_parameter("price", 4)
+    b.add_decision("insure", ["no", "yes"])
+    b.add("loss", formula="gamma(2, 3)")
+    b.add_utility("damage", formula="0 if insure else -loss")
+    b.add_utility("premium", ["insure"], [0, "-price"], weight="price / 4")
+    again = db.load(save_quietly(b.build(), tmp_path / f"a.{extension}"))
+    assert db.decide(again).options["insure"].to_numpy().ravel() == pytest.approx([-6, -4], rel=0.01)
 
 
 def test_what_genie_cannot_say_is_named(tmp_path):

@@ -31,7 +31,7 @@ class Scope(NamedTuple):
 def checked_parameter(name: object, value: object, variables: Container[Label]) -> float:
     if not isinstance(name, str) or name in variables:
         raise NetworkError(f"the name of a parameter must be text that names no variable, not {brief(name)}")
-    if not (isinstance(value, Real) and -1e308 < value < 1e308):
+    if not (isinstance(value, Real) and abs(value) < 1e308):
         raise NetworkError(f"the parameter {name!r} must be a finite number, not {brief(value)}")
     return float(value)
 

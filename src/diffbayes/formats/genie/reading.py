@@ -78,6 +78,7 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram | 
         nodes = [node for node in elements if node.tag not in mau.TAGS]
         for node in _in_saved_order(nodes, root):
             _declare(node, builder, about)
+        _refuse_unknown_values(nodes, builder)
         for node in nodes:
             if node.tag == equations.TAG:
                 equations.read_formula(node, builder)
@@ -97,6 +98,15 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram | 
 
 def _properties(*owners: Element) -> dict[str, str]:
     return {item.attribute("id"): "".join(item.pieces) for owner in owners for item in owner.all("property")}
+
+
+def _refuse_unknown_values(nodes: list[Element], builder: FileBuilder) -> None:
+    """GeNIe can give numbers to a discrete node's states, which an equation takes in place of positions."""
+    read = {parent for node in nodes if node.tag == equations.TAG for parent in node.words("parents")}
+    for node in (node for node in nodes if node.tag in tables.TAGS and node.attribute("id") in read):
+        builder.at(node.line, node.attribute("id"))
+        for child in (child for child in node.children if child.tag not in _PARTS[node.tag].split()):
+            raise FormatError(f"<{child.tag}> in a discrete parent of an equation is not supported")
 
 
 def _read_table(node: Element, builder: FileBuilder, first_parent_fastest: bool) -> None:

@@ -14,6 +14,7 @@ from diffbayes.formats.genie.extensions import UNTITLED, attribute, extensions
 from diffbayes.formats.genie.noisy_max import ORDER_KEY
 from diffbayes.formats.genie.notation import right_sides
 from diffbayes.network import BayesNet, InfluenceDiagram
+from diffbayes.network.assembly import variables_of
 from diffbayes.network.display import showable
 from diffbayes.network.nodes.noisy import NoisyNode
 from diffbayes.network.slices import Slices
@@ -30,6 +31,7 @@ def write(model: BayesNet | InfluenceDiagram | Slices) -> Iterator[str]:
     changing = set(model.variables) - set(model.static) if isinstance(model, Slices) else set()
     about = placed(first)
     spelled = dict(zip(first.variables, spell(first, _DIALECT, about), strict=True))
+    true = variables_of(first)
     variables = {own.name: own for own, _ in spelled.values()}
     orders = {
         name: own.node.levels[::-1]
@@ -50,7 +52,7 @@ def write(model: BayesNet | InfluenceDiagram | Slices) -> Iterator[str]:
         properties = {ORDER_KEY: " ".join(own.states) if own.name in orders else "", NOTE_KEY: note}
         if v in texts:
             yield f'    <{equations.TAG} id="{own.name}">\n'
-            yield from equations.lines(own, texts[v], first.intervals.get(v) if own.states else None)
+            yield from equations.lines(own, texts[v], true[v].intervals)
             yield f"{_own_properties(own, properties)}    </{equations.TAG}>\n"
         else:
             yield from _node(falling[own.name], properties, v in changing)

@@ -115,7 +115,7 @@ def markov_from_document(document: Any) -> MarkovNet:
 def _states(document: Any, reading: Reading) -> dict[Label, tuple[Label, ...]]:
     entries = list_in(document, "variables")
     names = distinct_labels([decode_label(field_in(entry, "name")) for entry in entries], "variables")
-    states = {}
+    states: dict[Label, tuple[Label, ...]] = {}
     for v, entry in zip(names, entries, strict=True):
         reading.at(None, v)
         if entry.get("kind") == "utility":

@@ -112,8 +112,10 @@ def intervals_to_document(intervals: Intervals) -> dict[str, Any]:
 
 def intervals_from_document(document: Any) -> Intervals:
     try:
+        if not {document.get("whole", False), document.get("right_closed", False)} <= {True, False}:
+            raise TypeError("'whole' and 'right_closed' must be true or false")
         return Intervals(**document)
-    except (TypeError, NetworkError) as error:
+    except (TypeError, AttributeError, NetworkError) as error:
         raise FormatError(f"its intervals are damaged: {error}") from None
 
 
