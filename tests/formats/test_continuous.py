@@ -90,15 +90,15 @@ def test_a_broken_continuous_node_is_refused(tmp_path, old, new, reason, line, v
 
 def test_a_parent_may_have_many_states_or_one(tmp_path):
     b = db.NetworkBuilder()
-    b.add("day of year", range(300), table=np.full(300, 1 / 300))
+    b.add("day of year", range(110), table=np.full(110, 1 / 110))
     b.add("only", ["one"], table=[1])
     b.add("y", parents=["only"], formula="normal(`day of year` / 2, 3)")
     for extension in ("net", "xdsl"):
         net = db.load(save_quietly(b.build(), tmp_path / f"a.{extension}"))
         assert (list(net.formulas), net.states["only"]) == (["y"], ("one",))
-        assert db.Engine(net).query({"day of year": net.states["day of year"][201]}).mean(
+        assert db.Engine(net).query({"day of year": net.states["day of year"][81]}).mean(
             "y"
-        ) == pytest.approx(100.5)
+        ) == pytest.approx(40.5)
 
 
 def test_a_table_depends_on_an_equation_by_its_intervals(tmp_path):

@@ -8,7 +8,7 @@ from functools import reduce
 from itertools import pairwise
 from numbers import Real
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from diffbayes.errors import NetworkError, UnknownLabelError, brief, counted, listed
 from diffbayes.formulas.distributions import DISTRIBUTIONS, SOFTMAX, Distribution
@@ -31,7 +31,7 @@ class Scope(NamedTuple):
 def checked_parameter(name: object, value: object, variables: Container[Label]) -> float:
     if not isinstance(name, str) or name in variables:
         raise NetworkError(f"the name of a parameter must be text that names no variable, not {brief(name)}")
-    if not (isinstance(value, Real) and abs(value) < 1e308):
+    if not (isinstance(value, Real) and abs(cast(float, value)) < 1e308):
         raise NetworkError(f"the parameter {name!r} must be a finite number, not {brief(value)}")
     return float(value)
 
