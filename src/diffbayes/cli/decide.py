@@ -16,6 +16,7 @@ from diffbayes.cli.options import (
 )
 from diffbayes.cli.posteriors import print_posterior
 from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable
+from diffbayes.errors import counted, listed
 from diffbayes.network import InfluenceDiagram, Label, Labels
 
 if TYPE_CHECKING:
@@ -57,7 +58,11 @@ def decide(
     ] = False,
     variables: Annotated[
         list[str] | None,
-        typer.Option(metavar="VAR", help="A node whose numbers to move. Repeatable. Default: all."),
+        typer.Option(metavar="VAR", help="A node or a parameter to move. Repeatable. Default: all."),
+    ] = None,
+    search: Annotated[
+        list[str] | None,
+        typer.Option("--range", metavar="NAME=LOW..HIGH", help="How far to move a parameter. Repeatable."),
     ] = None,
     forget: ForgetOption = False,
     order: OrderOption = None,
@@ -91,11 +96,16 @@ def decide(
                 before=None if before is None else net.variable(before, loose=True),
                 **asked,
             ).reset_index()
-        if sensitivity or variables:
-            ranges = decisions.decision_sensitivity(model, variables=spelled_nodes(model, variables), **asked)
+        if sensitivity or variables or search:
+            known = Labels([*model.variables, *model.named_parameters], "variable")
+            moved = [known.spelled(name, loose=True) for name in variables] if variables else None
+            limited = dict(map(_parsed_range, search or ()))
+            ranges = decisions.decision_sensitivity(model, variables=moved, ranges=limited, **asked)
             frames["sensitivity"] = ranges
         if as_json:
             document = _document(best) | {name: frame.to_dict("records") for name, frame in frames.items()}
+            if "sensitivity" in frames:
+                document["searched"] = ranges.attrs["searched"]
             print_json(json_values(document | ({"marginals": dict(posterior)} if posterior else {})))
             return
         _print_solution(best, top)
@@ -109,6 +119,18 @@ def decide(
         ranges["state"] = ["" if state is None else str(state) for state in ranges["state"]]
         headline = "\nThe policy stays best while any one number stays between low and high:"
         print_frame(ranges.drop(columns="margin"), headline, top, as_json=False)
+        if searched := ranges.attrs["searched"]:
+            ends = (f"{name} from {low:.6g} to {high:.6g}" for name, (low, high) in searched.items())
+            print(printable(f"Searched: {', '.join(ends)}; see --range"))
+
+
+def _parsed_range(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, ends = text.rpartition("=")
+    try:
+        low, high = map(float, ends.split(".."))
+    except ValueError:
+        raise ValueError(f"--range must be NAME=LOW..HIGH, such as rate=0..0.2, not {text!r}") from None
+    return name.strip(), (low, high)
 
 
 def spelled_nodes(diagram: InfluenceDiagram, names: list[str] | None) -> list[Label] | None:
@@ -118,13 +140,22 @@ def spelled_nodes(diagram: InfluenceDiagram, names: list[str] | None) -> list[La
 
 def _document(best: "Solution") -> dict[str, Any]:
     policy = {d: [row._asdict() for row in best.rows(d)] for d in best.decisions}
-    facts = {"expected_utility": best.expected_utility, "proven": best.proven}
+    facts: dict[str, Any] = {
+        "expected_utility": best.expected_utility,
+        "proven": best.proven,
+        "exact": best.exact,
+    }
+    if not best.exact:
+        close = [call._asdict() for call in best.too_close]
+        facts |= {"error": best.error, "settled": best.settled, "too_close": close}
     return {**facts, "utilities": best.utilities, "policy": policy}
 
 
 def _print_solution(best: "Solution", top: int) -> None:
     doubt = "" if best.proven else " (the best found, but not proven best)"
-    print(f"Expected utility: {best.expected_utility:.7g}{doubt}")
+    error = "" if best.exact else f" +/- {best.error:.2g}"
+    print(f"Expected utility: {best.expected_utility:.7g}{error}{doubt}")
+    close = best.too_close
     for d in best.decisions:
         rows = list(best.rows(d))
         shown = sorted(rows, key=lambda row: -row.probability)[:top] if 0 < top < len(rows) else rows
@@ -137,3 +168,11 @@ def _print_solution(best: "Solution", top: int) -> None:
         print_table(header, lines, digits=7)
         if len(shown) < len(rows):
             print(f"... and {len(rows) - len(shown):,} more, less likely; see --top")
+        if numbers := best._numbers_seen(d):
+            print(
+                printable(f"The policy is over intervals of {listed(numbers)}, cut where the choice changes.")
+            )
+        if own := [call for call in close if call.decision == d]:
+            rivals = ", ".join(dict.fromkeys(f"{d}={option}" for call in own for option in call.rivals))
+            where = f" in {counted(len(own), 'case')}" if own[0].given else ""
+            print(printable(f"Too close to call{where}: within the error, {rivals} may be as good."))

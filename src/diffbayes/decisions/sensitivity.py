@@ -6,19 +6,24 @@ ours. Repeat from there, until nothing beats ours.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from diffbayes.decisions.situation import Question, Situation
-from diffbayes.decisions.solution import solved
+from diffbayes.decisions.solution import Solution
 from diffbayes.decisions.solver import Strategy, gain, solve
-from diffbayes.errors import TooLargeError
-from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
+from diffbayes.decisions.turning import End, Turns
+from diffbayes.errors import TooLargeError, brief
+from diffbayes.formulas.terms import terms_in
+from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, entries_of
 from diffbayes.inference.expectation import Expectation, checked_limits
 from diffbayes.network import InfluenceDiagram, Label, Labels
+from diffbayes.network.assembly import variables_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,21 +32,20 @@ MAX_ENTRIES = 5000
 """That are studied without being named. Each takes several solutions of the diagram."""
 
 
-class _End(NamedTuple):
-    """Of the interval, with the first decision that changes beyond it; without one, of the entry's range."""
-
-    value: float
-    change: str = ""
-    opens_a_case: bool = False  # the change is only in a case that the entry's present value rules out
-
-
 class _Entry(NamedTuple):
     variable: Label
     state: Label
     given: str
     value: float
-    low: _End
-    high: _End
+    low: End
+    high: End
+
+    def row(self, unit: float) -> tuple[Any, ...]:
+        """With its margin: `unit` times the distance to the nearest change."""
+        *entry, value, low, high = self
+        calls = [end.value for end in (low, high) if end.change and not end.opens_a_case]
+        margin = min((abs(end - value) * unit for end in calls), default=math.inf)
+        return *entry, value, low.value, high.value, low.change, high.change, margin
 
 
 def decision_sensitivity(
@@ -51,6 +55,7 @@ def decision_sensitivity(
     do: Interventions = None,
     *,
     variables: Iterable[Label] | None = None,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
     remember: bool = True,
     order: Iterable[Label] | None = None,
     memory_limit: float | None = None,
@@ -65,68 +70,129 @@ def decision_sensitivity(
     change, which for a utility is a share of the widest range that any utility node has. A change in a case
     that only a 0 or a 1 rules out ends the range, but is no close call and does not count in the margin.
 
-    `variables` limits the rows to some chance and utility nodes. The other arguments are `decide`'s.
+    A named parameter moves as one number, in place of the entries that use it, and is its row's `variable`.
+    In a diagram with formulas, only those move. `ranges` gives some a lowest and a highest value to search.
+    The default is ten times the value to each side, and at least up to 1, as far as the diagram stays valid.
+    An end without a change is that of the search, and `attrs["searched"]` has each range.
+
+    `variables` limits the rows to some nodes and parameters. The other arguments are `decide`'s.
     """
     import pandas as pd
 
     limits = checked_limits(memory_limit, time_limit, threads)
-    study = _Study(Question.of(diagram, evidence, likelihoods, do, remember, order, limits))
-    spread = max(np.ptp(table) for _, table in study.situation.utilities.values()) or 1.0
-    rows = []
-    for v in study.nodes(variables):
-        is_utility = v in diagram.utilities
-        for *entry, value, low, high in study.utilities(v) if is_utility else study.probabilities(v):
-            calls = [end.value for end in (low, high) if end.change and not end.opens_a_case]
-            margin = min((abs(end - value) for end in calls), default=math.inf)
-            if is_utility and margin < math.inf:
-                margin *= abs(diagram.weights[v]) / spread
-            rows.append((*entry, value, low.value, high.value, low.change, high.change, margin))
+    best = Solution(Question.of(diagram, evidence, likelihoods, do, remember, order, limits))
+    study = _Study(best)
+    nodes, parameters = study.subjects(variables)
+    given = _checked_ranges(ranges or {}, diagram.named_parameters)
+    rows = list(study.rows(nodes))
+    searched = {}
+    for name in parameters:
+        value = diagram.named_parameters[name]
+        bounds = study.turns.searched(name, given.get(name))
+        low, high = (study.turns.end(name, limit) for limit in bounds)
+        searched[name] = tuple(
+            x if end.change else end.value for end, x in zip((low, high), bounds, strict=True)
+        )
+        is_probability = study.is_in_probabilities(name) and 0 <= bounds[0] <= bounds[1] <= 1
+        entry = _Entry(name, None, "", value, low, high)
+        rows.append(entry.row(1.0 if is_probability else 1 / (abs(value) or 1)))
     columns = ["variable", "state", "given", "value", "low", "high", "below", "above", "margin"]
     frame = pd.DataFrame(rows, columns=columns, dtype=object)
     frame = frame.astype(dict.fromkeys(["value", "low", "high", "margin"], float))
     frame = frame.sort_values(
         "margin", key=lambda margins: margins.round(12), kind="stable", ignore_index=True
     )
-    frame.attrs["expected_utility"] = study.best.value
+    frame.attrs.update(expected_utility=best.expected_utility, searched=searched)
     return frame
 
 
-class _Study:
-    def __init__(self, question: Question) -> None:
-        self.diagram, self.case, self.situation = question.diagram, question.case, question.situation()
-        self.best = _proven(solved(question, self.situation))
+def _checked_ranges(ranges: Mapping[str, Any], values: Mapping[str, float]) -> dict[str, tuple[float, float]]:
+    checked = {}
+    for key, given in entries_of(ranges, "ranges"):
+        name = Labels(values, "parameter").spelled(key)
+        ends = list(given) if isinstance(given, tuple | list) else []
+        is_pair = len(ends) == 2 and all(isinstance(end, Real) and math.isfinite(end) for end in ends)
+        if not (is_pair and ends[0] <= values[name] <= ends[1]):
+            raise ValueError(
+                f"the range of {name!r} must be two finite numbers around its value, {values[name]:g}, "
+                f"not {brief(given)}"
+            )
+        checked[name] = float(ends[0]), float(ends[1])
+    return checked
 
-    def nodes(self, names: Iterable[Label] | None) -> list[Label]:
-        """By default, all whose tables take part in the expected utility."""
-        diagram = self.diagram
-        if names is not None:
-            named = list(dict.fromkeys(Labels(diagram.variables, "variable").named(names)))
-            for v in named:
-                if diagram.kinds[v] == "decision" or v in self.case.intervened:
-                    raise ValueError(f"{v!r} is decided or set, so it has no table to vary")
-            return named
-        used = self.situation.live() - {*diagram.decisions, *self.case.intervened}
-        count = sum(table.size for scope, table in diagram._at_random.parameters if scope[0] in used)
-        if (count := count + sum(table.size for table in diagram.utilities.values())) > MAX_ENTRIES:
+
+class _Study:
+    def __init__(self, solution: Solution) -> None:
+        self._solution = solution
+        self.diagram = solution.diagram
+        self.case = solution._question.case
+        self.situation = solution._question.situation()
+        self.best = _proven(solution._strategy)
+        self._written = variables_of(self.diagram, written=True)
+
+    @cached_property
+    def turns(self) -> Turns:
+        return Turns(self._solution)
+
+    def subjects(self, names: Iterable[Label] | None) -> tuple[list[Label], list[str]]:
+        """The nodes whose entries move, and the parameters. By default, all that take part in the utility."""
+        diagram, values = self.diagram, self.diagram.named_parameters
+        if names is None:
+            used = self.situation.live() - {*diagram.decisions, *self.case.intervened}
+            named = [v for v in diagram.variables if v in used or v in diagram.utilities]
+        else:
+            named = list(dict.fromkeys(Labels([*diagram.variables, *values], "variable").named(names)))
+        nodes = [v for v in named if v not in values]
+        for v in nodes:
+            if diagram.kinds[v] == "decision" or v in self.case.intervened:
+                raise ValueError(f"{v!r} is decided or set, so it has no table to vary")
+        wanted = set(named).union(*(self._written[v].uses(values) for v in nodes))
+        parameters = [name for name in values if name in wanted]
+        if diagram.formulas and not parameters:
+            raise ValueError("in a diagram with formulas only named parameters can move; see `add_parameter`")
+        if diagram.formulas:
+            return [], parameters
+        own = (node for v in nodes if (node := self._written[v].node))
+        count = sum(table.size for node in own for _, table in node.parameters)
+        if names is None and count > MAX_ENTRIES:
             raise TooLargeError(
                 f"the decisions depend on {count:,} probabilities and utilities, past the limit of "
                 f"{MAX_ENTRIES:,}",
                 "Name those to study with `variables`.",
             )
-        return [v for v in diagram.variables if v in used or v in diagram.utilities]
+        return nodes, parameters
+
+    def is_in_probabilities(self, name: str) -> bool:
+        chance = (own for own in self._written.values() if own.kind == "chance")
+        return any(name in own.uses(self.diagram.named_parameters) for own in chance)
+
+    def rows(self, nodes: Iterable[Label]) -> Iterator[tuple[Any, ...]]:
+        spread = max(np.ptp(table) for _, table in self.situation.utilities.values()) or 1.0
+        for v in nodes:
+            if v in self.diagram.utilities:
+                yield from (entry.row(abs(self.diagram.weights[v]) / spread) for entry in self.utilities(v))
+            else:
+                yield from (entry.row(1.0) for entry in self.probabilities(v))
+
+    def _has_terms(self, v: Label, number: int, column: Iterable[int]) -> bool:
+        node = self._written[v].node
+        return node is not None and bool(terms_in(node.parameters[number][1][:, *column]))
 
     def probabilities(self, v: Label) -> Iterator[_Entry]:
         node, states = self.diagram._at_random._nodes[v], self.diagram.states
         parameters = zip(node.parameters, node.columns(states), node.adjustable(), strict=True)
         for number, ((_, table), texts, adjustable) in enumerate(parameters):
             for column, given in zip(np.ndindex(table.shape[1:]), texts, strict=True):
-                for state in range(len(table)) if len(table) > 1 and adjustable[column] else ():
+                moves = len(table) > 1 and adjustable[column] and not self._has_terms(v, number, column)
+                for state in range(len(table)) if moves else ():
                     value, moved = float(table[state, *column]), self._mover(v, number, state, column)
                     ends = (self._probability_end(moved, value, limit) for limit in (0.0, 1.0))
                     yield _Entry(v, states[v][state], given, value, *ends)
 
     def utilities(self, u: Label) -> Iterator[_Entry]:
         for index, value in np.ndenumerate(self.diagram.utilities[u]):
+            if self._has_terms(u, 0, index):
+                continue
             ends = (self._utility_end(u, index, sign) for sign in (-1.0, 1.0))
             yield _Entry(u, None, self._given(self.diagram.parents[u], index), float(value), *ends)
 
@@ -152,10 +218,10 @@ class _Study:
 
         return moved
 
-    def _probability_end(self, moved: Callable[[float], Situation], value: float, limit: float) -> _End:
-        return _End(limit) if value == limit else self._crossing(moved, value, limit, None)
+    def _probability_end(self, moved: Callable[[float], Situation], value: float, limit: float) -> End:
+        return End(limit) if value == limit else self._crossing(moved, value, limit, None)
 
-    def _utility_end(self, u: Label, index: tuple[int, ...], sign: float) -> _End:
+    def _utility_end(self, u: Label, index: tuple[int, ...], sign: float) -> End:
         situation, value = self.situation, float(self.diagram.utilities[u][index])
         parents, table = situation.utilities[u]
         unit = np.zeros(table.shape)
@@ -164,7 +230,7 @@ class _Study:
         alone = replace(situation, utilities={u: (parents, sign * unit)})
         rival = _proven(solve(alone, in_every_row=False))
         if (slope := gain(rival.outcome, _worth(self.best, alone))) <= 0:
-            return _End(sign * math.inf)
+            return End(sign * math.inf)
 
         def moved(entry: float) -> Situation:
             changed = parents, table + unit * (entry - value)
@@ -175,7 +241,7 @@ class _Study:
 
     def _crossing(
         self, moved: Callable[[float], Situation], value: float, end: float, rival: Strategy | None
-    ) -> _End:
+    ) -> End:
         """The end of the range, which is no further than `end`. A `rival` is known to draw level there."""
         while True:
             there = moved(end)
@@ -191,10 +257,10 @@ class _Study:
             if is_last:
                 break
         if rival is None:
-            return _End(end)
+            return End(end)
         if change := self._change(rival, self.situation):
-            return _End(end, change)
-        return _End(end, self._change(rival, there), opens_a_case=True)
+            return End(end, change)
+        return End(end, self._change(rival, there), opens_a_case=True)
 
     def _lead_over(self, rival: Strategy) -> float:
         return max(gain(self.best.outcome, _worth(rival, self.situation)), 0.0)

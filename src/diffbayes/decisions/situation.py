@@ -16,6 +16,13 @@ from diffbayes.network import InfluenceDiagram, Label, Labels
 from diffbayes.network.base import Factor
 
 
+@dataclass(frozen=True)
+class Number:
+    """The variable of a situation whose states are the cells of a number's grid."""
+
+    variable: Label
+
+
 class Rule(NamedTuple):
     """One decision's policy: the position of its option for each joint state of the `parents`."""
 
@@ -126,17 +133,25 @@ class Question(NamedTuple):
         return [d for d in self.order if d not in self.case.observed and d not in self.case.intervened]
 
     def situation(self, extra: Mapping[Label, Label] | None = None) -> Situation:
-        """`extra` has, for some decisions, one more variable that they see."""
+        """`extra` has, for some decisions, one more variable that they see.
+
+        Of a diagram with formulas this is an outline: those have their arcs, but no factors or amounts.
+        """
         net, case = self.diagram._at_random, self.case
         parents = dict(net.parents)
         factors = {
             v: list(chain(*node.decomposed(net._variable_labels.positions)))
             for v, node in net._nodes.items()
-            if self.diagram.kinds[v] == "chance"
+            if self.diagram.kinds[v] == "chance" and node.expression is None
         }
         for v in case.intervened:
             parents[v], factors[v] = (), [((v,), case.distributions[v])] if v in case.distributions else []
-        observed = {v: net._state_labels(v).positions[state] for v, state in case.observed.items()}
+        observed = {v: net._state_labels(v).positions.get(state, 0) for v, state in case.observed.items()}
+        vague = self.diagram._numbers.intersection(case.variables).difference(case.numbers)
+        for v in case.variables if vague else ():
+            if v in vague:  # of which only an interval is known
+                observed.pop(v, None)
+                parents[child := object()], observed[child] = (v,), 0
         for v, weights in case.likelihoods.items():
             parents[child := object()], factors[child], observed[child] = (v,), [((v,), weights)], 0
         known, earlier, is_open = {}, list[Label](), set(self.open)
@@ -147,9 +162,10 @@ class Question(NamedTuple):
                 known[d] = tuple(seen)
             if self.remember:
                 earlier = [*earlier, *own, d]
+        diagram = self.diagram
         utilities = {
-            u: (self.diagram.parents[u], table * self.diagram.weights[u])
-            for u, table in self.diagram.utilities.items()
+            u: (diagram.parents[u], np.zeros(()) if u in diagram.formulas else diagram.utilities[u] * weight)
+            for u, weight in diagram.weights.items()
         }
         sizes = {v: len(states) for v, states in net.states.items()}
         return Situation(sizes, parents, factors, utilities, observed, known, self.remember, self.limits)

@@ -1,20 +1,25 @@
 """The best policies: by backward induction where the graph allows it, and by search where it does not."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from diffbayes.decisions.outlooks import Outlooks
 from diffbayes.decisions.relevance import Relevance, Stage
-from diffbayes.decisions.situation import Rule, Situation
+from diffbayes.decisions.situation import Number, Rule, Situation
 from diffbayes.errors import TooLargeError
 from diffbayes.inference.expectation import Expectation
 from diffbayes.network import Label
 from diffbayes.network.base import Factor
+
+if TYPE_CHECKING:
+    from diffbayes.network.numeric.grid import Grid
 
 ROUNDING = 1e-12
 """Expected utilities that differ by less than this share of their magnitudes are equal."""
@@ -33,6 +38,52 @@ class Strategy(NamedTuple):
     @property
     def value(self) -> float:
         return float(self.outcome.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """A situation with its best strategy, and the `grids` of the numbers that its decisions see."""
+
+    situation: Situation
+    strategy: Strategy
+    grids: Mapping[Number, "Grid"] = field(default_factory=dict)
+
+    @cached_property
+    def outlooks(self) -> Outlooks:
+        rules = self.strategy.rules
+        needed = {d: rules[d].parents for d in self.situation.known}
+        return Outlooks(replace(self.situation, known=needed), rules)
+
+
+def _exactly(figures: np.ndarray) -> tuple[Any, Any]:
+    return figures[0], np.zeros_like(figures[0])
+
+
+class Solved(NamedTuple):
+    """One exact version of a question, or several from which the `rule` gets each figure and its error."""
+
+    versions: Sequence[Version]
+    rule: Callable[[np.ndarray], tuple[Any, Any]] = _exactly
+    tolerance: float = 0.0
+    """The error of an expected utility that has settled."""
+    is_reliable: bool = True
+    best: int = -1
+    """The position of the most accurate version."""
+
+    @property
+    def is_exact(self) -> bool:
+        return len(self.versions) == 1
+
+    @property
+    def finest(self) -> Version:
+        return self.versions[self.best]
+
+    def value(self, figures: ArrayLike) -> Any:
+        """From what each version gives, on axis 0."""
+        return self.rule(np.asarray(figures))[0]
+
+    def error(self, figures: ArrayLike) -> Any:
+        return self.rule(np.asarray(figures))[1] + (0 if self.is_reliable else math.inf)
 
 
 def gain(better: Expectation, worse: Expectation) -> float:
@@ -76,7 +127,7 @@ def _induction(situation: Situation, rules: dict[Label, Rule]) -> Situation:
             hint = "Without memory, `remember=False`, it may need less." if situation.remembers else ""
             size = f"the policy of {stage.decision!r} depends on {len(stage.parents):,} variables"
             raise TooLargeError(f"{size}, and {error.reason}", hint) from None
-        rules[stage.decision] = Rule(stage.parents, np.asarray(_are_best(found).argmax(axis=-1)))
+        rules[stage.decision] = Rule(stage.parents, np.asarray(are_best(found).argmax(axis=-1)))
         utilities[stage.decision] = stage.parents, np.asarray(found.value.max(axis=-1))
         del known[stage.decision]
         relevance.discard(stage.affected)
@@ -90,7 +141,7 @@ def _option_values(situation: Situation, stage: Stage, utilities: list[Factor]) 
     return situation.expect(stage.nodes, utilities, (*stage.parents, stage.decision))
 
 
-def _are_best(found: Expectation) -> np.ndarray:
+def are_best(found: Expectation) -> np.ndarray:
     """Flags the options that are best but for rounding, so that ties fall alike.
 
     In a row that cannot occur, they are those that do best over all the other rows.
@@ -147,11 +198,11 @@ def _updated(situation: Situation, rules: dict[Label, Rule]) -> Strategy:
     is_settled = False
     while True:
         for d, (reach, found) in Outlooks(situation, rules).backwards():
-            are_best = _are_best(found)
-            choices = np.asarray(are_best.argmax(axis=-1))
+            flags = are_best(found)
+            choices = np.asarray(flags.argmax(axis=-1))
             if is_settled:
                 present = rules[d].choices
-                stays = np.take_along_axis(are_best & (reach > 0), present[..., None], axis=-1)[..., 0]
+                stays = np.take_along_axis(flags & (reach > 0), present[..., None], axis=-1)[..., 0]
                 choices = np.where(stays, present, choices)
             rules[d] = Rule(situation.known[d], choices)
         outcome = situation.following(rules).expect_all()

@@ -157,6 +157,14 @@ class InfluenceDiagram(Immutable, Editable):
             return np.nan_to_num(np.broadcast_to(evaluate(expression, states), table.shape[1:]))
 
     @cached_property
+    def _numbers(self) -> frozenset[Label]:
+        """The chance nodes that a formula gives a number, or reads as one."""
+        net = self._at_random
+        nodes = (*map(net._nodes.__getitem__, net.formulas), *self._utility_nodes.values())
+        read = (each.variable for node in nodes for each in node.inputs if not each.is_state)
+        return net._numeric.union(read).difference(self.decisions)
+
+    @cached_property
     def _with_utilities(self) -> BayesNet:
         """`_at_random`, with a number for each utility's formula, and one state for each utility's table."""
         net = self._at_random

@@ -1,7 +1,7 @@
 """A product of tables over a program's variables, for the usual contraction."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,13 @@ from diffbayes.contraction.assignments import draw
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.formulas.expression import Input
+from diffbayes.labels import Label
 
 _LOG_RANGE = 650  # what one table of float64 holds
+
+
+Means = dict[Label, tuple[tuple[Input, ...], np.ndarray]]
+"""For some numbers: a scope, and the mean in each joint state of it."""
 
 
 class Shares(NamedTuple):
@@ -24,7 +29,7 @@ class Shares(NamedTuple):
 
 class Factors:
     def __init__(self, sizes: Mapping[Input, int], weights: Mapping[Input, np.ndarray]) -> None:
-        self._sizes = sizes
+        self.sizes = sizes
         self._positions = {v: at for at, v in enumerate(sizes)}
         self._starts = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
         self._weights = np.ones(sum(sizes.values()))
@@ -34,8 +39,14 @@ class Factors:
         self._tables: list[np.ndarray] = []
         self._log_scale = 0.0
 
+    def __iter__(self) -> Iterator[tuple[tuple[Input, ...], np.ndarray]]:
+        """Each scope with its table, in the order in which they were added."""
+        variables = list(self.sizes)
+        for scope, table in zip(self._scopes, self._tables, strict=True):
+            yield tuple(variables[at] for at in scope), table
+
     def _span(self, v: Input) -> slice:
-        return slice(self._starts[v], self._starts[v] + self._sizes[v])
+        return slice(self._starts[v], self._starts[v] + self.sizes[v])
 
     def add(self, scope: tuple[Input, ...], table: np.ndarray) -> int:
         """Returns its place among the families."""
@@ -55,7 +66,7 @@ class Factors:
         return self.add(scope, table)
 
     def _problem(self, limits: Limits) -> Problem:
-        problem = Problem(list(self._sizes.values()), self._scopes, self._tables, limits)
+        problem = Problem(list(self.sizes.values()), self._scopes, self._tables, limits)
         problem.tree = None  # one case is planned for itself alone
         return problem
 
@@ -69,7 +80,7 @@ class Factors:
         starts = problem.graph.entry_starts
         return Shares(
             found.log_total + self._log_scale,
-            {v: found.states[self._span(v)] for v in self._sizes},
+            {v: found.states[self._span(v)] for v in self.sizes},
             {
                 at: found.entries[starts[at] : starts[at + 1]].reshape(self._tables[at].shape)
                 for at in families
@@ -78,4 +89,4 @@ class Factors:
 
     def draws(self, limits: Limits, count: int, rng: np.random.Generator) -> dict[Input, np.ndarray] | None:
         found = draw(self._problem(limits), self._weights, None, count, rng)
-        return None if found is None else dict(zip(self._sizes, found.T, strict=True))
+        return None if found is None else dict(zip(self.sizes, found.T, strict=True))

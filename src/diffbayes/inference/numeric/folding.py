@@ -23,10 +23,11 @@ class Folding:
 
     def __init__(self, program: Program, variables: Sequence[Step | Tabled], is_wanted: bool) -> None:
         readers = Counter(each for step in program.steps for each in step.inputs)
+        kept = {*program.weights, *program.kept}
         self.inner: dict[Input, list[Input]] = {}
         self.contexts = {step.output: step.inputs for step in variables}
         for step in (step for step in variables if is_wanted and isinstance(step, Step)):
-            inner = [each for each in step.inputs if readers[each] == 1 and each not in program.weights]
+            inner = [each for each in step.inputs if readers[each] == 1 and each not in kept]
             outer = [each for each in step.inputs if each not in inner]
             context = tuple(dict.fromkeys([*outer, *(v for each in inner for v in self.contexts[each])]))
             is_small = math.prod(program.sizes.get(v, 1) for v in context) <= _MOST_STATES

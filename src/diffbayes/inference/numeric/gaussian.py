@@ -5,7 +5,7 @@ discrete parents. That factor's share of the contraction is the weight of each G
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,8 +15,9 @@ from scipy.sparse.csgraph import connected_components
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.formulas.expression import Expression, Input, evaluate, is_random, numeric_inputs
 from diffbayes.formulas.linear import Linear, linear
+from diffbayes.graph.walks import reachable
 from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal
-from diffbayes.inference.numeric.factors import Factors
+from diffbayes.inference.numeric.factors import Factors, Means
 from diffbayes.inference.numeric.normal import Conditioned, System, by_precision, dense
 from diffbayes.inference.numeric.shapes import Mixture
 from diffbayes.labels import Label
@@ -182,6 +183,22 @@ class Gaussian:
             v.variable: Estimate(own, 0 * own) for v, own in shares.marginals.items() if v.variable in targets
         }
         return Answer(Estimate(log_evidence, 0.0), states, numbers, is_exact=True)
+
+    def means(self, variables: Collection[Label]) -> tuple[Factors, Means]:
+        """The factors, and these numbers' means given the evidence and the states that they depend on."""
+        factors, found = self._factors(needs_roots=False)
+        means = {}
+        for part, (_, own) in zip(self._parts, found, strict=True):
+            shape = [self._program.sizes[each] for each in part.states]
+            inputs = {step.output: step.inputs for step in part.steps} | dict.fromkeys(part.states, ())
+            seen = [step.output for step in part.steps if step.observed is not None]
+            for step, row in zip(part.steps, own.means, strict=True):
+                if step.owner in variables:
+                    above = reachable([step.output, *seen], inputs)
+                    index = tuple(slice(None) if each in above else 0 for each in part.states)
+                    scope = tuple(filter(above.__contains__, part.states))
+                    means[step.owner] = scope, row.reshape(shape)[*index, ...]
+        return factors, means
 
     def draws(self, count: int, rng: np.random.Generator) -> dict[Input, np.ndarray] | None:
         factors, found = self._factors(needs_roots=True)

@@ -72,8 +72,13 @@ class Refinement:
                 return count
         return None
 
-    def answer(self, count: int) -> Answer | None:
-        """None if the evidence is impossible."""
+    @property
+    def coarsest(self) -> Grids:
+        """Once answered: the grids that give the `finest` when halved twice."""
+        return dict(self._cutting.grids)
+
+    def answer(self, count: int, most: int = _MOST_COUNT) -> Answer | None:
+        """None if the evidence is impossible. The count of cells may grow up to `most`."""
         if (middle := self._first_sweep(count)) is None:
             return None
         self._scales = {v: grid.scale for v, grid in self._cutting.grids.items()}
@@ -86,7 +91,7 @@ class Refinement:
             miss = max(self._misses(answer))
             if best is None or miss <= 3 * best[0]:  # a finer grid may only show what the last could not
                 best = (miss, answer)
-            if miss <= _AIM or (count := self._next_count(count, middle.grids, miss)) == 0:
+            if miss <= _AIM or not 0 < (count := self._next_count(count, middle.grids, miss)) <= most:
                 return best[1]
             self._recut(middle, count, is_forced=True)
             middle = self._middle_sweep() or middle

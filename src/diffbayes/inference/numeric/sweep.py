@@ -1,7 +1,7 @@
 """One contraction of a program's tables over some grids, and what that takes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +9,13 @@ import numpy as np
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.formulas.expression import Input, is_random, numeric_inputs
 from diffbayes.inference.cost import multiply_adds
-from diffbayes.inference.numeric.factors import Factors
+from diffbayes.inference.numeric.factors import Factors, Means
 from diffbayes.inference.numeric.folding import Conditional, Folding
+from diffbayes.labels import Label
 from diffbayes.network.numeric.grid import Grid
 from diffbayes.network.numeric.program import Program
 from diffbayes.network.numeric.steps import Step, Tabled, undefined
-from diffbayes.network.numeric.tables import log_likelihood, matrix_of
+from diffbayes.network.numeric.tables import box_means, log_likelihood, matrix_of
 
 # Effort is counted, not timed, so that answers repeat. Its unit is one entry of a table in the contraction.
 _DRAW_EFFORT = 6  # for each entry and Gauss point
@@ -94,6 +95,17 @@ class Sweeper:
         for scope, summed in logs.items():
             factors.add_logs(scope, np.asarray(summed))
         return factors, conditionals
+
+    def means(self, grids: Grids, variables: Collection[Label]) -> tuple[Factors, Means]:
+        """The factors, and the means of these numbers, which no step reads, given their contexts."""
+        factors, conditionals = self.factors(grids)
+        means = {}
+        for step in self.variables:
+            if isinstance(step, Step) and step.output.variable in variables:
+                sizes = {**{v: len(grid) for v, grid in grids.items()}, step.output: 1}
+                own = Conditional(step, box_means(step, grids)[None], sizes, self._folding, conditionals)
+                means[step.owner] = own.context, own.table[0, ...]
+        return factors, means
 
     def sweep(self, grids: Grids, is_kept: bool = False) -> Sweep | None:
         """None if the evidence is impossible on these grids. One that `is_kept` serves to cut them anew."""

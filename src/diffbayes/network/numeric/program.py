@@ -53,6 +53,8 @@ class Program:
     weights: dict[Input, np.ndarray] = field(default_factory=dict)
     constants: dict[Input, float] = field(default_factory=dict)
     whole: set[Input] = field(default_factory=set)
+    kept: set[Input] = field(default_factory=set)
+    """The outputs that a contraction must have as variables, even if only one step reads them."""
 
     def split(self) -> Self:
         """With steps that fit in tables."""

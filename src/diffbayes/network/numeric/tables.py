@@ -16,6 +16,7 @@ from diffbayes.formulas.expression import (
     Input,
     distribution_of,
     evaluate,
+    is_random,
     numeric_inputs,
     operands,
 )
@@ -123,6 +124,18 @@ def table_of(step: Step, grids: Mapping[Input, Grid]) -> tuple[np.ndarray, np.nd
     matrix, is_undefined = matrix_of(step, grids)
     table = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
     return table.reshape(len(table), *shape_of(step, grids)), is_undefined
+
+
+def box_means(step: Step, grids: Mapping[Input, Grid]) -> np.ndarray:
+    """Of its number, in each box; 0 where it is undefined. Only a draw is rounded to its grid for this."""
+    grid = grids[step.output]
+    means = np.zeros(math.prod(shape_of(step, grids)))
+    if is_random(step.expression):
+        means = np.nan_to_num(grid.lows + grid.widths / 2) @ matrix_of(step, grids)[0]
+    for case in cases_of(step, grids):
+        if case.distribution is None:
+            means[case.boxes] = case.values([case.expression], _GAUSS)[0].mean(axis=0)
+    return np.nan_to_num(means).clip(-LARGEST, LARGEST)
 
 
 def _margin(case: Case) -> tuple[Expression, ...]:
