@@ -16,7 +16,16 @@ from diffbayes.errors import NetworkError, UnknownLabelError, listed
 Label = Any
 """The name of a variable or of a state: anything hashable."""
 
-_NO_AND_YES = [("no", "yes"), ("false", "true"), ("absent", "present")]
+_NO_AND_YES = [
+    ("no", "yes"),
+    ("false", "true"),
+    ("absent", "present"),
+    ("off", "on"),
+    ("negative", "positive"),
+    ("n", "y"),
+    ("f", "t"),
+    (0, 1),
+]
 _NUMPY_SCALARS = (np.number, np.bool_, np.str_)
 
 

@@ -143,7 +143,7 @@ def test_a_column_of_no_and_blanks_has_missing_values():
 @pytest.mark.parametrize("learn", LEARNERS)
 def test_numbers_in_text_are_numbers(learn):
     frame = with_price(np.nan, 5)
-    text = frame.astype(str).fillna("NA")
+    text = frame.astype(str).mask(frame.isna(), "NA")
     with pytest.warns(UserWarning, match="'size', 'price' as numbers; `as_is`"):
         assert learn(text) == learn(frame)
     with warnings.catch_warnings(action="ignore"):
@@ -208,3 +208,23 @@ def test_a_slip_among_a_few_values_and_a_code_beyond_a_long_tail_are_missing_but
     frame.loc[:30, "income"] = 9_999_999
     found = db.Engine(db.learn_network(frame)).query()
     assert [found.mean(v) for v in clean] == pytest.approx(clean.mean().tolist(), rel=0.05)
+
+
+@pytest.mark.parametrize(("form", "scale"), [("{:,.1f}", 10), ("${:,.0f}", 10), ("{:.2%}", 1e-3)])
+def test_money_percentages_and_thousands_in_text_are_numbers(form, scale):
+    frame = flats()
+    text = frame.assign(price=(scale * frame["price"]).map(form.format))
+    net = db.learn_network(text)
+    assert prices(net) == pytest.approx(scale * np.array([150, 210, 270]), rel=0.1)
+    assert db.Engine(net).query_batch(text[:5]).mean("price") == pytest.approx(
+        scale * frame["price"][:5].to_numpy(), rel=1e-3
+    )
+
+
+@pytest.mark.parametrize("write", [lambda x: f"{x:.1f}".replace(".", ","), lambda x: f"{10 * x:,.0f}"])
+def test_a_comma_that_may_be_a_decimal_mark_stops_with_a_message(write):
+    frame = flats()
+    with pytest.raises(ValueError, match=r"'price' holds numbers such as '\d+,\d+'.*`decimal`"):
+        db.learn_network(frame.assign(price=frame["price"].map(write)))
+    few = db.learn_network(frame.assign(price=np.resize(["10%", "1,5"], len(frame))))
+    assert few.states["price"] == ("1,5", "10%")

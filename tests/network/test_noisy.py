@@ -110,3 +110,12 @@ def test_a_cause_may_give_its_effect_to_the_negative_state():
     b.add("running", ["yes", "no"], table=[0.9, 0.1])
     b.add("alarm", ["no", "yes"], ["running"], db.noisy_or({"running": {"no": 0.75}}))
     assert b.build().tables["alarm"][1].tolist() == [0, 0.75]
+
+
+@pytest.mark.parametrize("states", [[1, 0], ["On", "Off"], ["Y", "N"], ["T", "F"], ["positive", "negative"]])
+def test_the_off_state_is_found_behind_the_on_state(states):
+    b = db.NetworkBuilder()
+    b.add("cause", states, table=[0.5, 0.5])
+    b.add("effect", states, ["cause"], db.noisy_or({"cause": 0.8}, leak=0.1))
+    found = db.Engine(b.build()).query({"cause": states[0]})
+    assert found["effect"][states[0]] == pytest.approx(1 - 0.2 * 0.9)

@@ -29,6 +29,8 @@ def test_intervals_are_ordered_as_their_numbers():
     [
         (lambda load, limit: load > limit, "overlaps"),
         (lambda load, limit: load > 50, "overlaps 50"),
+        (lambda load, limit: load == 50, "overlaps 50"),
+        (lambda load, limit: load != 50, "overlaps 50"),
         (lambda load, limit: load + limit > "a", "not a number"),
         (lambda load, limit: 2 * load > "a", "not a number"),
         (lambda load, limit: load > "high", "cannot be compared"),

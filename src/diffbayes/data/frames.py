@@ -37,6 +37,10 @@ def as_pandas(frame: Frame) -> pd.DataFrame:
     if not isinstance(table, nw.DataFrame):
         raise TypeError(f"the cases must be a pandas, polars or Arrow table, not {type(frame).__name__}")
     cells = with_named_ranges(table.to_arrow())
+    for at, field in enumerate(cells.schema):
+        if pa.types.is_dictionary(field.type):  # polars' indices are unsigned, which older pyarrow refuses
+            signed = pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered)
+            cells = cells.set_column(at, field.name, cells.column(at).cast(signed))
     result = cells.drop_columns(list(filter(is_hidden_index, cells.column_names))).to_pandas(
         ignore_metadata=True, types_mapper=lambda t: pd.ArrowDtype(t) if pa.types.is_integer(t) else None
     )

@@ -54,6 +54,8 @@ def is_time_stamp(cells: pd.Series) -> bool:
 
 def is_id(cells: pd.Series) -> bool:
     if (spelled := spelled_numbers(cells)) is not None and not spelled.words:
+        if spelled.formatted:
+            return False
         cells = pd.Series(as_numbers(cells, cells.name, "number"), name=cells.name)
     is_numbering = _is_whole(cells) and cells.is_unique and is_row_index(cells.sort_values())
     return is_numbering or is_identifier(cells)

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,22 @@ _NO_NUMBER = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "no
 _DIGITS_OF_A_CODE = re.compile(r"0\d+|\d{16,}")  # leading zeros, or more digits than float64 keeps
 _NAME_OF_A_CODE = re.compile(r"(?i:.*code|(.*[\W_])?(zip|plz|fips|id|no|nr))")
 _MOST_WORDS = 3
+_FORMATTED = re.compile(r"([-+]?)[$£¥]? ?((?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?) ?(%?)")
+_EITHER_WAY = re.compile(r"[-+]?\d+,\d{3} ?%?")
+_OTHER_NOTATION = re.compile(r"[-+]?(\d[\d. ]*,\d+ ?[%€]?|€ ?[\d.,]+|[\d.,]+ ?€)")
 
 
 class Spelled(NamedTuple):
     numbers: dict[str, float]  # by their distinct spellings
     words: set[str]  # the few cells that are no numbers
+    formatted: set[str]  # the spellings that have a sign such as %, or a comma
+
+    @property
+    def unclear(self) -> list[str]:
+        """The spellings that have a decimal comma, or may have. Their `numbers` are NaN or a guess."""
+        foreign = [text for text in self.formatted if not _FORMATTED.fullmatch(text)]
+        is_shown = any("." in text or not _EITHER_WAY.fullmatch(text) for text in self.numbers if "," in text)
+        return sorted(foreign or ([] if is_shown else filter(_EITHER_WAY.fullmatch, self.formatted)))
 
 
 def spelled_numbers(cells: pd.Series) -> Spelled | None:
@@ -28,17 +39,28 @@ def spelled_numbers(cells: pd.Series) -> Spelled | None:
     is_text = not isinstance(cells.dtype, pd.CategoricalDtype) and kind_of(cells) == "category"
     if not is_text or _NAME_OF_A_CODE.fullmatch(str(cells.name)):
         return None
-    found = Spelled({}, set())
+    found = Spelled({}, set(), set())
     for text in (str(value).strip() for value in factorize(cells)[1]):
         if text.lower() in _NO_NUMBER:
             continue
         if isinstance(number := meaning(text), Decimal):
             found.numbers[text] = float(number)
+        elif _FORMATTED.fullmatch(text) or _OTHER_NOTATION.fullmatch(text):
+            found.numbers[text] = _number(text) if _FORMATTED.fullmatch(text) else np.nan
+            found.formatted.add(text)
         else:
             found.words.add(text)
         if len(found.words) > _MOST_WORDS or _DIGITS_OF_A_CODE.fullmatch(text):
             return None
     return found
+
+
+def _number(cell: Any) -> float:
+    """Text may be written like $1,250 or 12.5%."""
+    if not (parts := isinstance(cell, str) and _FORMATTED.fullmatch(cell.strip())):
+        return float(cell)
+    sign, digits, percent = parts.groups()
+    return float(sign + digits.replace(",", "") + ("e-2" if percent else ""))
 
 
 def as_numbers(cells: pd.Series, name: object, kind: Kind) -> np.ndarray:
@@ -68,7 +90,7 @@ def _plain_numbers(cells: pd.Series, name: object) -> np.ndarray:
     for row, (cell, is_missing) in enumerate(zip(cells.tolist(), cells.isna().tolist(), strict=True)):
         if not is_missing and str(cell).strip().lower() not in _NO_NUMBER:
             try:
-                numbers[row] = float(cell)
+                numbers[row] = _number(cell)
             except (TypeError, ValueError) as error:
                 reason = f"column {name!r} is numeric, but holds {cell!r} in {place_of(cells, row)}"
                 raise type(error)(f"{reason} ({error})") from None

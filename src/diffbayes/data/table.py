@@ -128,6 +128,14 @@ def _are_measurements(name: Label, parts: list[Spelled | None]) -> bool:
         return False
     numbers = {text: number for part in spelled for text, number in part.numbers.items()}
     values, words = set(numbers.values()), sorted(word for part in spelled for word in part.words)
+    if any(part.formatted for part in spelled) and len(numbers) <= FEW_VALUES:
+        return False
+    if unclear := [text for part in spelled for text in part.unclear]:
+        raise ValueError(
+            f"column {name!r} holds numbers such as {unclear[0]!r}, whose decimal mark may be a comma. "
+            "Convert them, as `pd.read_csv` does with `decimal` and `thousands`, or name the column in "
+            "`as_is` if it holds categories"
+        )
     if words and len(values) > _MANY_NUMBERS:
         raise ValueError(
             f"column {name!r} holds {len(values):,} different numbers, but also {listed(words)}. Make such "

@@ -61,7 +61,7 @@ def encode_classes(y: ArrayLike | None, weights: np.ndarray) -> tuple[np.ndarray
 def class_order(y: ArrayLike, classes: np.ndarray) -> tuple[int, ...] | None:
     """The positions in `classes` from the lowest up, if `y` is an ordered categorical or holds intervals."""
     if nw.dependencies.is_into_series(y) and not isinstance(y, pd.Series):
-        y = nw.from_native(y, series_only=True).to_arrow().to_pandas()  # in which an Enum is ordered
+        y = as_pandas(nw.from_native(y, series_only=True).to_frame()).iloc[:, 0]  # an Enum is ordered
     if isinstance(dtype := getattr(y, "dtype", None), pd.CategoricalDtype) and dtype.ordered:
         ranks = {label: rank for rank, label in enumerate(dtype.categories)}
         return tuple(np.argsort([ranks[label] for label in classes]).tolist())

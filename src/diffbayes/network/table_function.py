@@ -4,6 +4,7 @@ import inspect
 import math
 import operator
 from collections.abc import Callable, Sequence
+from numbers import Real
 from typing import Any, NoReturn, Self
 
 from diffbayes.errors import NetworkError, listed
@@ -51,6 +52,16 @@ class IntervalName(str):
                 "add a cut there, or give the variable a `formula`"
             )
         return outcomes.pop()
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Real):  # true of an interval that holds this one value
+            return self >= other and self <= other
+        return str.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other if isinstance(other, Real) else str.__ne__(self, other)
+
+    __hash__ = str.__hash__
 
     def __lt__(self, other: object) -> bool:
         return self._compare(operator.lt, other)
