@@ -6,6 +6,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array, column_or_1d
 
+from diffbayes.data.frames import as_pandas
+
 
 def checked_weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
     """One float64 weight for each row; all 1 by default."""
