@@ -103,7 +103,7 @@ def test_a_broken_plate_is_refused_with_its_place(tmp_path, old, new, message):
         ('"start": 1', '"start": 0', "variable 'rain': 'start'"),
         ('["rain", -1]', '["snow", -1]', "unknown parent"),
         ('["rain", -1]', '["rain", -100000]', "limit is 1,000"),
-        ('"name": "rain", "start"', '"name": "snow", "start"', "not declared"),
+        ('"name": "rain", "start"', '"name": "snow", "start"', "unknown variable 'snow'"),
         ('"static": ["place"]', '"static": ["rain"]', "static"),
         ('"static": ["place"]', '"static": ["moon"]', "unknown variable 'moon'"),
         ("0.05, 0.4]", "0.05]", "7 numbers"),

@@ -51,6 +51,8 @@ def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
     """The text of the file, in pieces."""
     if not model.variables:
         raise FormatError("a network with no variables can only be saved as .json")
+    if isinstance(model, Slices) and model._has_formulas:
+        raise FormatError("only .json holds a dynamic network with formulas; for others, unroll some `steps`")
     if isinstance(model, Slices) and format != "xdsl":
         raise FormatError(
             f"the {format} format has no dynamic networks; save as .json or .xdsl, or unroll some `steps` "
@@ -100,7 +102,7 @@ def refuse_unloadable(model: AnyNetwork, format: str) -> None:
     """Raise if its file would be past the limit on entries."""
     budget = EntryBudget()
     if isinstance(model, Slices):
-        tables = [tied.table for tied in model._tied]
+        tables = [table for tied in model._tied for _, table in tied.node.parameters]
     elif isinstance(model, MarkovNet):
         tables = [table for _, table in model.factors]
     else:

@@ -98,6 +98,10 @@ class Softmax(Distribution):
 
         return log_softmax(np.stack(np.broadcast_arrays(*scores)), axis=0)
 
+    def log_density(self, value: Any, *arguments: Any) -> np.ndarray:
+        value, *scores = np.broadcast_arrays(value, *arguments)
+        return np.take_along_axis(self.log_probabilities(*scores), value.astype(np.intp)[None], 0)[0]
+
     def quantile(self, score: Any, *arguments: Any) -> np.ndarray:
         from scipy.special import ndtr
 

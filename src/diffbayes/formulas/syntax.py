@@ -21,7 +21,7 @@ _CHAINS = {ast.Add: "+", ast.Sub: "+", ast.Mult: "*"}
 
 
 class Syntax:
-    """A formula's tree. A name in backticks may hold any other character, and `x[-1]` is `x` a step ago."""
+    """A formula's tree. A name in backticks may hold any other character, and `x[-1]` is `("x", -1)`."""
 
     def __init__(self, text: str, variable: Label) -> None:
         self.text = text.strip()
@@ -73,6 +73,8 @@ class Syntax:
                 return self._source[slice(*_span(node))].decode().strip("`")
             case ast.Subscript(ast.Name(), ast.UnaryOp(ast.USub(), ast.Constant(int(lag)))) if lag > 0:
                 return self.name(node.value), -lag
+            case ast.Subscript(ast.Name(), ast.Constant(int(step))):
+                return self.name(node.value), step
         return None
 
     def names(self) -> Iterator[tuple[Label, ast.AST]]:
@@ -100,8 +102,8 @@ class Syntax:
 def spelled(name: Label) -> str:
     """A variable's name as a formula writes it."""
     match name:
-        case (str(), int(lag)) if lag < 0:
-            return f"{spelled(name[0])}[{lag}]"
+        case (str(), int(step)):
+            return f"{spelled(name[0])}[{step}]"
         case str() if name.isidentifier() and not keyword.iskeyword(name):
             return name
         case str() if name and "`" not in name:

@@ -7,11 +7,12 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError
+from diffbayes.formats.json.nodes import node_to_document
 from diffbayes.inference.chains import NO_LIKELIHOODS, Limits, StepAnswers, Tape, engine_for
 from diffbayes.network import Label
 from diffbayes.network.slices import Slices
@@ -19,7 +20,15 @@ from diffbayes.network.slices import Slices
 State = Mapping[str, Any]
 
 
-class Beliefs(ABC):
+class _Answers(Protocol):
+    @property
+    def log_evidence(self) -> np.ndarray: ...
+
+
+_Found = TypeVar("_Found", bound=_Answers)
+
+
+class Beliefs(ABC, Generic[_Found]):
     """Of sequences that are numbered from 0. The `complete` variables have a value in every row."""
 
     def __init__(self, net: Slices, complete: frozenset[Label], limits: Limits, lags: int) -> None:
@@ -46,8 +55,19 @@ class Beliefs(ABC):
         indices: np.ndarray,
         targets: Sequence[Label],
         likelihoods: np.ndarray = NO_LIKELIHOODS,
-    ) -> StepAnswers:
+    ) -> _Found:
         """Filter the next rows of the sequences `owners`. Each one's rows are together, and in order."""
+        tape = self.tape(owners, indices, likelihoods)
+        answers = self._answer(tape, targets)
+        lasts = np.flatnonzero(np.diff(owners, append=-1))
+        own, lags = owners[lasts], self._recent.shape[1]
+        self._recent[own] = tape.states[tape.places[lasts, None] + np.arange(1 - lags, 1)]
+        self.steps[own] = tape.steps[lasts] + 1
+        self.log_likelihoods[own] += np.add.reduceat(answers.log_evidence, np.append(0, lasts + 1)[:-1])
+        return answers
+
+    def tape(self, owners: np.ndarray, indices: np.ndarray, likelihoods: np.ndarray) -> Tape:
+        """With each sequence's last rows before its new ones."""
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
         lengths = np.diff(firsts, append=len(owners))
         own, rows, lags = owners[firsts], np.arange(len(owners)), self._recent.shape[1]
@@ -56,15 +76,11 @@ class Beliefs(ABC):
         if lags:
             places = rows + np.repeat(lags * np.arange(1, len(own) + 1), lengths)
             before = places[firsts, None] + np.arange(-lags, 0)
-            states = np.empty((len(rows) + before.size, len(self._sizes)), np.int32)
+            states = np.empty((len(rows) + before.size, indices.shape[1]), self._recent.dtype)
             states[places] = indices
             states[before] = self._recent[own]
-            self._recent[own] = states[before + lengths[:, None]]
             tape = tape._replace(states=states, places=places)
-        answers = self._answer(tape, targets)
-        self.steps[own] += lengths
-        self.log_likelihoods[own] += np.add.reduceat(answers.log_evidence, firsts)
-        return answers
+        return tape
 
     def follow(
         self,
@@ -73,11 +89,11 @@ class Beliefs(ABC):
         targets: Sequence[Label],
         place: Callable[[np.ndarray], str],
         likelihoods: np.ndarray = NO_LIKELIHOODS,
-    ) -> StepAnswers:
+    ) -> _Found:
         """As `advance`, but impossible evidence is an error. `place` names the first of the flagged rows."""
-        for v, column in zip(self.net.variables, indices.T, strict=True):
-            if v in self.complete and column.min(initial=0) < 0:
-                raise ValueError(f"{v!r} is named in `complete`, but has no value at {place(column < 0)}")
+        for v, column in zip(self.net.variables, indices.T, strict=False):
+            if v in self.complete and (is_empty := ~(column >= 0)).any():
+                raise ValueError(f"{v!r} is named in `complete`, but has no value at {place(is_empty)}")
         answers = self.advance(owners, indices, targets, likelihoods)
         if (impossible := answers.log_evidence == -np.inf).any():
             raise impossible_at(place(impossible))
@@ -96,11 +112,13 @@ class Beliefs(ABC):
             if is_ours:
                 self.steps = np.array([operator.index(state["steps"]) for state in states], np.int64)
                 self.log_likelihoods = np.array([float(state["log_likelihood"]) for state in states])
+                is_loaded = self._load(states)
+                recent = self._recent[..., : len(self._sizes)]
                 is_sound = (
-                    self._load(states)
+                    is_loaded
                     and ((self.steps >= 0) & (self.steps < 2**62)).all()
                     and np.isfinite(self.log_likelihoods).all()
-                    and ((self._recent >= -1) & (self._recent < self._sizes)).all()
+                    and not ((recent < -1) | (recent >= self._sizes)).any()
                 )
         except (LookupError, TypeError, ValueError, OverflowError):
             is_ours, is_sound = True, False
@@ -110,7 +128,7 @@ class Beliefs(ABC):
             raise ValueError("the filter's state is damaged")
 
     @abstractmethod
-    def _answer(self, tape: Tape, targets: Sequence[Label]) -> StepAnswers: ...
+    def _answer(self, tape: Tape, targets: Sequence[Label]) -> _Found: ...
 
     @abstractmethod
     def _saved(self) -> list[dict[str, Any]]: ...
@@ -120,7 +138,7 @@ class Beliefs(ABC):
         """Returns whether they are sound."""
 
 
-class TabledBeliefs(Beliefs):
+class TabledBeliefs(Beliefs[StepAnswers]):
     """Each is the joint distribution of all that later steps depend on, but for the complete variables."""
 
     def __init__(self, net: Slices, complete: frozenset[Label], limits: Limits) -> None:
@@ -176,5 +194,8 @@ def _fingerprint(net: Slices, complete: frozenset[Label]) -> str:
     shape = list(net.states.items()), [tied[:3] for tied in net._tied], [v in complete for v in net.variables]
     digest = hashlib.sha256(repr(shape).encode(errors="backslashreplace"))
     for tied in net._tied:
-        digest.update(tied.table.astype("<f8").tobytes())
+        if tied.node.expression is None:
+            digest.update(tied.table.astype("<f8").tobytes())
+        else:
+            digest.update(ascii([node_to_document(tied.node), sorted(net.named_parameters.items())]).encode())
     return digest.hexdigest()[:16]

@@ -11,6 +11,7 @@ from diffbayes.errors import TooLargeError, bytes_text, counted
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.display import MAX_VARIABLES, some, text_table
 from diffbayes.network.family import Family
+from diffbayes.network.nodes.node import Node
 from diffbayes.network.slices import Slices, spelled
 from diffbayes.runtime.memory import machine_memory
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from diffbayes.inference import BatchPosterior
     from diffbayes.inference.evidence import Likelihoods, Targets
     from diffbayes.temporal.filtering import Filter
+    from diffbayes.temporal.queries import Query
 
 _BYTES_A_VARIABLE = 2000  # of an unrolled network, beside its table
 
@@ -28,6 +30,7 @@ _BYTES_A_VARIABLE = 2000  # of an unrolled network, beside its table
 class _Limits(TypedDict, total=False):
     memory_limit: float
     time_limit: float
+    seed: int
 
 
 class _Options(_Limits, total=False):
@@ -36,18 +39,23 @@ class _Options(_Limits, total=False):
     likelihoods: "Likelihoods"
 
 
+def _bytes_of(node: Node) -> int:
+    return 16 * sum(table.size for _, table in node.parameters) + _BYTES_A_VARIABLE
+
+
 class DynamicNet(Slices):
     """A dynamic Bayesian network: the `BayesNet` of step 0, and tables that repeat at later steps. Immutable.
 
     `transition` maps variables to `(parents, table)`, where the parent `(name, -1)` is in the slice before.
-    It may also be a `BayesNet` with such parents as roots. A variable keeps its table of `first` until all
-    its parents exist, or for ever if it has no transition. In a list of transitions, the second starts at
-    step 2, and so on. `static` variables keep their state of step 0.
+    A variable may have a formula instead, in which that parent is `name[-1]`. The transition may also be a
+    `BayesNet` with such parents as roots. A variable keeps its table of `first` until all its parents exist,
+    or for ever if it has no transition. In a list of transitions, the second starts at step 2, and so on.
+    `static` variables keep their value of step 0.
 
     In a frame each row is the next step, and an empty cell is unobserved. `id` names a column that tells
     sequences apart. `time` names one that numbers the steps: rows may then come in any order, and steps that
     have none are unobserved. `likelihoods` weigh the rows as in `Engine.query_batch`, and `memory_limit` and
-    `time_limit` are as in `Engine`.
+    `time_limit` are as in `Engine`. With formulas, `seed` serves the steps that must be simulated.
 
     >>> first = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.5, 0.5], "wet": [[0.8, 0.1], [0.2, 0.9]]})
     >>> dbn = DynamicNet(first, {"rain": ([("rain", -1)], [[0.7, 0.3], [0.3, 0.7]])})
@@ -71,23 +79,34 @@ class DynamicNet(Slices):
         """
         if operator.index(steps) < 1:
             raise ValueError(f"the number of steps must be at least 1, not {steps}")
-        size = sum(16 * self._tied[at].table.size + _BYTES_A_VARIABLE for at in self._serving(steps).values())
+        size = sum(_bytes_of(self._tied[at].node) for at in self._serving(steps).values())
         if size * steps > machine_memory() / 2:
             raise TooLargeError(f"unrolling {steps:,} steps needs {bytes_text(size * steps)} of memory")
 
         def name(v: Label, step: int) -> Label:
             return (v, step) if names is None else names.format(v, step)
 
+        first = self.first
         parents, tables, states, cuts = {}, {}, {}, {}
         for step in range(steps):
             for v, at in self._serving(step).items():
                 if (own := name(v, step)) in parents:
                     raise ValueError(f"the format {names!r} gives two variables the name {own!r}")
-                parents[own] = [name(u, step - lag) for u, lag in self._tied[at].parents]
-                tables[own], states[own] = self._tied[at].table, self.states[v]
-                if v in self.first.intervals:
-                    cuts[own] = self.first.intervals[v]
-        return BayesNet(parents, tables, states, cuts, notation=self.first.notation)
+                tied = self._tied[at]
+                family = {spelled((u, lag)): name(u, step - lag) for u, lag in tied.family}
+                parents[own] = list(family.values())[1:]
+                tables[own] = (tied.node if tied.node.is_table else tied.node.renamed(family, {})).definition
+                if v not in first._self_cut:
+                    states[own] = self.states[v]
+                    if v in first.intervals:
+                        cuts[own] = first.intervals[v]
+        return BayesNet(
+            parents, tables, states, cuts, notation=first.notation, named_parameters=self.named_parameters
+        )
+
+    def with_parameters(self, /, **values: float) -> "DynamicNet":
+        """The same network with other values for some of its `named_parameters`."""
+        return self._with_first(self.first.with_parameters(**values))
 
     @overload
     def filter(
@@ -113,27 +132,44 @@ class DynamicNet(Slices):
         unobserved for an exact answer, it is estimated: see the result's `exact` and `error`.
         """
         from diffbayes.temporal.filtering import Filter
-        from diffbayes.temporal.queries import Query
 
         if frame is not None:
-            return Query(self, frame, **options).filter(targets)
+            return self._query(frame, options).filter(targets)
         if targets is not None:
             raise TypeError("an online filter takes its `targets` at each update")
+        if self._has_formulas:
+            from diffbayes.temporal.numeric.queries import NumericFilter
+
+            return NumericFilter(self, **options)
         return Filter(self, **options)
+
+    def predict(
+        self, frame: "Frame", targets: "Targets" = None, **options: Unpack[_Options]
+    ) -> "BatchPosterior":
+        """Each row's posteriors given only the rows before it: the forecasts of one step ahead.
+
+        `log_evidence` is as in `filter`. To look beyond the last row, use an online filter's `predict`.
+        """
+        return self._query(frame, options).predict(targets)
+
+    def _query(self, frame: "Frame", options: Mapping[str, Any]) -> "Query":
+        from diffbayes.temporal.queries import Query
+
+        if self._has_formulas:
+            from diffbayes.temporal.numeric.queries import NumericQuery  # which loads SciPy
+
+            return NumericQuery(self, frame, **options)
+        return Query(self, frame, **options)
 
     def smooth(
         self, frame: "Frame", targets: "Targets" = None, **options: Unpack[_Options]
     ) -> "BatchPosterior":
         """Each row's posteriors given its whole sequence. An impossible sequence gets NaN, and a warning."""
-        from diffbayes.temporal.queries import Query
-
-        return Query(self, frame, **options).smooth(targets)
+        return self._query(frame, options).smooth(targets)
 
     def most_probable_path(self, frame: "Frame", **options: Unpack[_Options]) -> "pd.DataFrame":
         """The likeliest states of all variables at all steps together (Viterbi), with the frame's index."""
-        from diffbayes.temporal.queries import Query
-
-        return Query(self, frame, **options).path()
+        return self._query(frame, options).path()
 
     def log_likelihood(self, frame: "Frame", **options: Unpack[_Options]) -> float:
         """The natural logarithm of the probability of all the frame's sequences."""
@@ -166,12 +202,15 @@ class DynamicNet(Slices):
 
     def __str__(self) -> str:
         shown = self.variables[:MAX_VARIABLES]
-        rows = [[str(v), some(self.states[v]), some(self._parent_names(v))] for v in shown]
+        rows = [[str(v), self._states_text(v), some(self._parent_names(v))] for v in shown]
         return text_table(
             repr(self).strip("<>"),
             [["variable", "states", "parents"], *rows],
             len(self.variables) - len(shown),
         )
+
+    def _states_text(self, v: Label) -> str:
+        return "(a number)" if v in self.first._numeric else some(self.states[v])
 
     def _parent_names(self, v: Label) -> list[str]:
         parents = self._tied[self._serving(self.order)[v]].parents

@@ -11,13 +11,23 @@ import pandas as pd
 from diffbayes.data.frames import Frame
 from diffbayes.errors import TooLargeError
 from diffbayes.inference import BatchPosterior, Evidence, Posterior
-from diffbayes.inference.chains import StepAnswers, interface, step_limits
+from diffbayes.inference.chains import interface, step_limits
 from diffbayes.inference.evidence import Findings, Likelihoods, Targets
 from diffbayes.network import Label
 from diffbayes.network.slices import Slices
+from diffbayes.temporal.beliefs import Beliefs
 from diffbayes.temporal.queries import Query, asked, labelled, spans_of, warn_if_rough
 from diffbayes.temporal.sequences import MAX_SKIPPED
 from diffbayes.temporal.wide import WideBeliefs, beliefs_for
+
+
+def checked_steps(steps: int) -> int:
+    """Of a forecast."""
+    if operator.index(steps) < 0:
+        raise ValueError(f"the number of steps cannot be negative: {steps}")
+    if steps > MAX_SKIPPED:
+        raise TooLargeError(f"at most {MAX_SKIPPED:,} steps can be predicted, not {steps:,}")
+    return steps
 
 
 class Filter:
@@ -31,14 +41,17 @@ class Filter:
         net: Slices,
         state: Mapping[str, Any] | None = None,
         complete: Iterable[Label] = (),
-        **limits: float,
+        **options: Any,
     ) -> None:
-        self.net, self._limits = net, limits
-        self._beliefs = beliefs_for(net, frozenset(net.first._named(complete)), step_limits(**limits))
+        self.net, self._options = net, options
+        self._beliefs = self._new_beliefs(frozenset(net.first._named(complete)), **options)
         if state is None:
             self._beliefs.add(1)
         else:
             self._beliefs.resume([state])
+
+    def _new_beliefs(self, complete: frozenset[Label], **limits: Any) -> Beliefs[Any]:
+        return beliefs_for(self.net, complete, step_limits(**limits))
 
     @property
     def steps(self) -> int:
@@ -58,12 +71,10 @@ class Filter:
         Their `log_evidence` is that of these findings given all earlier ones.
         """
         first, variables = self.net.first, asked(self.net.first, targets)
-        if (case := Evidence(first, evidence, likelihoods)).intervened:
-            raise ValueError("a filter takes findings and likelihoods, but no interventions")
+        case, index = self._case(evidence, likelihoods)
         states = [
             first.states[v].index(case.observed[v]) if v in case.observed else -1 for v in first.variables
         ]
-        index = pd.RangeIndex(self.steps, self.steps + 1, name="step")
         answers = self._advance(np.array([states], np.int32), variables, index, case.weights[None])
         warn_if_rough(answers)
         logs, marginals, estimates = answers
@@ -83,10 +94,7 @@ class Filter:
 
     def predict(self, steps: int = 1, targets: Targets = None) -> BatchPosterior:
         """The posteriors of the next `steps` steps, a row for each. The filter stays where it is."""
-        if operator.index(steps) < 0:
-            raise ValueError(f"the number of steps cannot be negative: {steps}")
-        if steps > MAX_SKIPPED:
-            raise TooLargeError(f"at most {MAX_SKIPPED:,} steps can be predicted, not {steps:,}")
+        steps = checked_steps(steps)
         net, variables, ahead = self.net, asked(self.net.first, targets), self._beliefs.copy()
         if interface(net, ahead.complete) != interface(net, ()):  # nothing is complete in the future
             ahead = WideBeliefs(net, ahead.complete, ahead.limits)
@@ -100,9 +108,15 @@ class Filter:
         """Plain values for JSON, from which `DynamicNet.filter(state=...)` goes on exactly."""
         return self._beliefs.states()[0]
 
+    def _case(self, evidence: Findings, likelihoods: Likelihoods) -> tuple[Evidence, pd.Index]:
+        """With the index of the next step."""
+        if (case := Evidence(self.net.first, evidence, likelihoods)).intervened:
+            raise ValueError("a filter takes findings and likelihoods, but no interventions")
+        return case, pd.RangeIndex(self.steps, self.steps + 1, name="step")
+
     def _advance(
         self, indices: np.ndarray, targets: Sequence[Label], index: pd.Index, weights: np.ndarray
-    ) -> StepAnswers:
+    ) -> Any:
         def place(flags: np.ndarray) -> str:
             return f"{index.name or 'row'} {index[flags.argmax()]}"
 
@@ -112,8 +126,7 @@ class Filter:
         return answers
 
     def __reduce__(self) -> tuple[Any, ...]:
-        limits: dict[str, Any] = self._limits
-        return partial(Filter, **limits), (self.net, self.state(), list(self._beliefs.complete))
+        return partial(type(self), **self._options), (self.net, self.state(), list(self._beliefs.complete))
 
     def __repr__(self) -> str:
         return f"<Filter: {self.steps:,} steps, log-likelihood {self.log_likelihood:.6g}>"

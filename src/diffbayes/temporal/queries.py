@@ -19,7 +19,7 @@ from diffbayes.network import BayesNet, Label
 from diffbayes.network.slices import Slices
 from diffbayes.temporal.beliefs import impossible_at
 from diffbayes.temporal.sequences import Sequences
-from diffbayes.temporal.wide import WideBeliefs, is_wide
+from diffbayes.temporal.wide import WideBeliefs, beliefs_for, is_wide
 
 _ROUGH = 0.02  # an error that a reader of whole percentages would notice
 
@@ -106,6 +106,28 @@ class Query:
         answers = self._engine().smooth(self.sequences.steps, self.indices, variables, self.weights)
         return self._posteriors(answers, variables)
 
+    def predict(self, targets: Targets) -> BatchPosterior:
+        """All sequences take each step together."""
+        steps, variables = self.sequences.steps, asked(self.net.first, targets)
+        owners = np.cumsum(steps == 0) - 1
+        beliefs = beliefs_for(self.net, frozenset(), self.limits)
+        beliefs.add(int(np.sum(steps == 0)))
+        width = sum(len(self.net.states[v]) for v in variables)
+        out = StepAnswers(np.full(len(steps), -np.inf), np.full((len(steps), width), np.nan), {})
+        for rows in pd.Series(steps).groupby(steps).indices.values():
+            if not len(rows := rows[beliefs.log_likelihoods[owners[rows]] > -np.inf]):
+                break
+            ahead = beliefs.copy().advance(owners[rows], np.full_like(self.indices[rows], -1), variables)
+            weights = self.weights[rows] if len(self.weights) else self.weights
+            out.log_evidence[rows] = beliefs.advance(
+                owners[rows], self.indices[rows], [], weights
+            ).log_evidence
+            out.marginals[rows] = ahead.marginals
+            for at, own in ahead.estimates.items():
+                out.estimates[int(rows[at])] = own._replace(bounds=(-np.inf, np.inf))
+        out.marginals[out.log_evidence == -np.inf] = np.nan
+        return self._posteriors(out, variables)
+
     def path(self) -> pd.DataFrame:
         sequences = self.sequences
         impossible, states = self._engine().path(sequences.steps, self.indices, self.weights)
@@ -120,14 +142,17 @@ class Query:
         return engine_for(self.net, complete_variables(self.net, self.indices), self.limits)
 
     def _posteriors(self, answers: StepAnswers, targets: Sequence[Label]) -> BatchPosterior:
+        self._warn_if_impossible(answers.log_evidence)
+        own = answers.part(self.sequences.places)
+        return labelled(self.net.first, targets, own, self.sequences.frame.index, self.numbers)
+
+    def _warn_if_impossible(self, log_evidence: np.ndarray) -> None:
         sequences = self.sequences
-        if (impossible := answers.log_evidence == -np.inf).any():
+        if (impossible := log_evidence == -np.inf).any():
             count = int(np.sum(impossible & np.append(sequences.steps[1:] == 0, True)))
             warnings.warn(
                 f"impossible evidence gives NaN and -inf in {counted(count, 'sequence')}; the first such row "
                 f"is {sequences.place(impossible)}",
                 RuntimeWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
-        own = answers.part(sequences.places)
-        return labelled(self.net.first, targets, own, sequences.frame.index, self.numbers)

@@ -24,14 +24,27 @@ def sample(
         raise ValueError(
             f"a variable is called {_ID!r}, as the column of ids would be; draw one sequence at a time"
         )
-    if (needed := (24 * len(net.variables) + 16) * steps * count) > machine_memory():
+    if (
+        needed := ((56 if net._has_formulas else 24) * len(net.variables) + 16) * steps * count
+    ) > machine_memory():
         raise TooLargeError(f"{steps * count:,} steps need {bytes_text(needed)} of memory")
     states = np.empty((steps * count, len(net.variables)), np.int32)
-    draw_rows(_draws(net), np.tile(np.arange(steps), count), rng.random(states.shape), states)
+    values = None
+    if net._has_formulas:
+        from diffbayes.temporal.numeric.sampling import simulated  # which loads SciPy
+
+        positions, values = simulated(net, steps, count, rng)
+        states[:] = np.nan_to_num(positions)
+    else:
+        draw_rows(_draws(net), np.tile(np.arange(steps), count), rng.random(states.shape), states)
     frame = state_frame(net.states, states)
-    for v, intervals in net.first.intervals.items() if numbers else ():
+    for v, intervals in net.first.intervals.items():
         at = net.variables.index(v)
-        frame.isetitem(at, as_column(intervals.value(states[:, at], rng.random(len(states))), intervals))
+        if numbers or v in net.first._numeric:
+            is_drawn = values is not None and not np.isnan(own := values[:, at]).any()
+            if not is_drawn:
+                own = intervals.value(states[:, at], rng.random(len(states)))
+            frame.isetitem(at, as_column(own, intervals))
     if sequences is not None:
         frame.insert(0, _ID, np.repeat(np.arange(count), steps))
     return frame

@@ -34,7 +34,7 @@ def is_wide(net: Slices, complete: frozenset[Label], limits: Limits) -> bool:
     return not _is_quick(net, complete, limits, _LOOK_UP_COST)
 
 
-def beliefs_for(net: Slices, complete: frozenset[Label], limits: Limits) -> Beliefs:
+def beliefs_for(net: Slices, complete: frozenset[Label], limits: Limits) -> Beliefs[StepAnswers]:
     return (WideBeliefs if is_wide(net, complete, limits) else TabledBeliefs)(net, complete, limits)
 
 
@@ -51,7 +51,7 @@ def _joint_states(net: Slices, complete: frozenset[Label]) -> int:
     return math.prod(len(net.states[net.variables[v]]) for v, _ in interface(net, complete))
 
 
-class WideBeliefs(Beliefs):
+class WideBeliefs(Beliefs[StepAnswers]):
     """Each is the last rows of its sequence, and what is believed of the empty cells in those."""
 
     def __init__(self, net: Slices, complete: frozenset[Label], limits: Limits) -> None:

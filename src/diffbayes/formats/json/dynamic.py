@@ -6,18 +6,21 @@ from diffbayes.errors import FormatError
 from diffbayes.formats.common.builder import Reading
 from diffbayes.formats.common.limits import EntryBudget
 from diffbayes.formats.json import networks
+from diffbayes.formats.json.nodes import node_from_document, node_to_document
 from diffbayes.formats.json.values import decode_label, encode_label, field_in, labels_in, list_in, table_in
 from diffbayes.network import BayesNet, Label
-from diffbayes.network.slices import MAX_LAG, Slices, lagged
+from diffbayes.network.slices import MAX_LAG, Slices, family_scope, lagged, spelled
+from diffbayes.network.variable import Variable
 
 
 def to_document(net: Slices) -> dict[str, Any]:
     """That of the first slice, and each later table with the step at which it starts."""
     later = []
-    for start, transition in enumerate(net.transitions, 1):
-        for v, (parents, table) in transition.items():
-            entry = {"name": encode_label(v), "start": start, "parents": encode_label(parents)}
-            entry["table"] = table.ravel().tolist()
+    for v, start, parents, node in net._tied:
+        if start and v not in net.static:
+            entry = {"name": encode_label(v), "start": start}
+            entry["parents"] = encode_label(tuple(map(spelled, parents)))
+            entry |= node_to_document(node)
             if (v, start) in net.experience:
                 entry["experience"] = {"table": net.experience[v, start].ravel().tolist()}
             later.append(entry)
@@ -39,10 +42,12 @@ def from_document(document: Any) -> Slices:
             if v in transitions[start - 1]:
                 raise FormatError(f"it has two tables that start at step {start}")
             parents = labels_in(entry, "parents")
-            family = (v, *(lagged(name, first._variable_labels, v)[0] for name in parents))
-            transitions[start - 1][v] = list(parents), table_in(entry, family, first.states, reading.budget)
+            family = [(first.variable(v), 0), *(lagged(name, first._variable_labels, v) for name in parents)]
+            scope = family_scope(first, family)
+            own = Variable(v, tuple(scope.states.get(v, ())), parents)
+            transitions[start - 1][v] = parents, node_from_document(entry, own, scope, reading).definition
             if "experience" in entry:
-                experience[v, start] = table_in(entry["experience"], family[1:], first.states, EntryBudget())
+                experience[v, start] = table_in(entry["experience"], parents, scope.states, EntryBudget())
         reading.at(None)
         static = list(labels_in(document, "static")) if "static" in document else []
         return Slices(first, transitions, static=static, experience=experience)

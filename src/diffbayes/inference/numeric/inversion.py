@@ -63,7 +63,7 @@ def _order(steps: dict[Input, Step | Tabled], solved: dict[Input, Solved]) -> li
 def _solutions(
     expression: Expression, wanted: Solved, steps: dict[Input, Step | Tabled]
 ) -> Iterator[tuple[Input, Solved]]:
-    if isinstance(expression, Input) and isinstance(step := steps[expression], Step) and not step.whole:
+    if isinstance(expression, Input) and isinstance(step := steps.get(expression), Step) and not step.whole:
         if all((own := distribution_of(leaf)) and not own.whole for _, leaf in step.cases):
             yield expression, wanted
         elif len(step.cases) == 1:

@@ -22,6 +22,7 @@ from diffbayes.formulas.expression import (
 )
 from diffbayes.graph.walks import reachable
 from diffbayes.labels import Label
+from diffbayes.network.intervals import Intervals
 from diffbayes.network.numeric.spread import Spread
 from diffbayes.network.numeric.steps import Part, Splitter, Step, Tabled, undefined
 
@@ -166,8 +167,10 @@ def _add_number(program: Program, net: "BayesNet", known: Known, v: Label, needs
         to_high = call(">=0", minus(high, number)) if high < math.inf else 1.0
         program.add(is_within, call("if", from_low, to_high, 0.0), v)
     if needs_state:
-        intervals = net.intervals[v]
-        is_past = ">0" if intervals.right_closed else ">=0"
-        passed = (call(is_past, minus(number, cut)) for cut in intervals.cuts.tolist())
-        program.sizes[Input(v, True)] = len(intervals)
-        program.add(Input(v, True), call("+", 0.0, *passed), v)
+        program.sizes[Input(v, True)] = len(net.intervals[v])
+        program.add(Input(v, True), position_among(net.intervals[v], number), v)
+
+
+def position_among(intervals: Intervals, number: Input) -> Expression:
+    is_past = ">0" if intervals.right_closed else ">=0"
+    return call("+", 0.0, *(call(is_past, minus(number, cut)) for cut in intervals.cuts.tolist()))

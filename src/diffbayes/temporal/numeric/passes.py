@@ -1,0 +1,172 @@
+"""Passes over the rows of a sheet. Each row gets the cheapest method that is sound for it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from diffbayes.inference.chains import Limits, Tape
+from diffbayes.labels import Label
+from diffbayes.temporal.numeric import particles
+from diffbayes.temporal.numeric.kalman import Gaussian, Kalman
+from diffbayes.temporal.numeric.particles import FILTERS, PARTICLES, SHARED, Moved, Particles
+from diffbayes.temporal.numeric.results import KEPT, Answers
+from diffbayes.temporal.numeric.rules import Model
+from diffbayes.temporal.numeric.sheet import Sheet
+
+Belief = Gaussian | Particles
+_CERTAIN = Gaussian()
+
+
+class Pass:
+    """NumPy's warnings are the caller's to silence."""
+
+    def __init__(
+        self,
+        model: Model,
+        tape: Tape,
+        targets: Sequence[Label],
+        limits: Limits,
+        seed: int,
+        is_ahead: bool = False,
+    ) -> None:
+        self.sheet = sheet = Sheet(model, tape, targets, is_ahead)
+        self.answers = Answers(sheet, targets)
+        self._kalman = Kalman(sheet)
+        self._limits = limits
+        self._seed = seed
+        self._bytes = 0
+        self._is_unknown = ~sheet.is_known
+        self._is_rest = sheet.is_active & ~self._kalman.is_linear
+        """What a Kalman step leaves unanswered."""
+        is_alone = sheet.has_past & ~sheet.is_core.any(axis=1)
+        is_drawn = self._is_rest.any(axis=1)
+        self._keep(np.count_nonzero(self._is_rest[is_alone][:, sheet.asked]) * FILTERS * SHARED * 4)
+        for rows, values in particles.side_by_side(sheet, np.flatnonzero(is_alone & is_drawn), seed):
+            self.answers.record(rows, values, self._is_rest)
+        self._needs_draws = is_drawn & ~is_alone
+        self.is_pending = ~is_alone | self._kalman.is_linear.any(axis=1)
+
+    def _keep(self, size: int) -> None:
+        self._bytes += size
+        advice = "Ask for fewer targets, or for fewer rows at a time."
+        self._limits.check_memory("keeping the draws of these steps", self._bytes, advice)
+
+    def filter(self, beliefs: dict[int, Belief], ahead: "Pass | None" = None) -> Answers:
+        """`beliefs` has those of the sequences whose past is not all known, before and after.
+
+        The rows of `ahead` are answered from the belief that each row finds.
+        """
+        owners, has_past = self.sheet.tape.owners, self.sheet.has_past
+        is_first = np.diff(owners, prepend=-1) != 0
+        is_last = np.diff(owners, append=-1) != 0
+        earlier = {owner: beliefs.pop(owner) for owner in owners[is_first].tolist() if owner in beliefs}
+        rows = np.flatnonzero(self.is_pending | (ahead.is_pending if ahead else False))
+        belief: Belief | None = _CERTAIN
+        for row, owner in zip(rows.tolist(), owners[rows].tolist(), strict=True):
+            if has_past[row] or is_first[row]:
+                belief = _CERTAIN if has_past[row] else earlier[owner]
+            if belief is not None and ahead and ahead.is_pending[row]:
+                ahead._step(row, belief)
+            if belief is not None and self.is_pending[row]:
+                belief = self._step(row, belief)
+                if is_last[row] and belief is not None and belief[0]:
+                    beliefs[owner] = belief
+        positions = np.arange(len(owners))
+        failed = np.maximum.accumulate(np.where(self.answers.log_evidence == -np.inf, positions, -1))
+        self.answers.spoil(is_spoiled := failed >= np.maximum.accumulate(positions * is_first))
+        if ahead is None:
+            return self.answers
+        ahead.answers.log_evidence, ahead.answers.log_errors = (
+            self.answers.log_evidence,
+            self.answers.log_errors,
+        )
+        ahead.answers.is_exact &= self.answers.is_exact
+        ahead.answers.is_reliable &= self.answers.is_reliable
+        ahead.answers.spoil(is_spoiled)
+        return ahead.answers
+
+    def _step(self, row: int, belief: Belief) -> Belief | None:
+        """None if the row is impossible."""
+        if not (isinstance(belief, Gaussian) and self._kalman.is_gaussian[row]):
+            if (moved := self._moved(row, belief, is_weighed=True)) is None:
+                return None
+            self._record(row, moved.values, self._is_unknown)
+            return moved.belief
+        update, means, log_density = self._kalman.advanced(row, belief)
+        self.answers.log_evidence[row] += log_density
+        if log_density == -np.inf:
+            return None
+        self._record_normal(row, update.channels, update.own(means), update.stds)
+        if self._needs_draws[row] and (moved := self._moved(row, belief, is_weighed=False)):
+            self._record(row, moved.values, self._is_rest)
+        return update.belief(means)
+
+    def _moved(self, row: int, belief: Belief, is_weighed: bool) -> Moved | None:
+        """Its likelihood counts if it `is_weighed`, and otherwise the Kalman filter's."""
+        answers = self.answers
+        moved = particles.moved(self.sheet, row, belief, self._seed)
+        answers.is_exact[row] = False
+        answers.is_reliable[row] &= moved is not None and moved.belief.is_reliable
+        if moved is None:
+            answers.log_evidence[row] = -np.inf
+        elif is_weighed:
+            answers.log_evidence[row] += moved.log_evidence.value
+            answers.log_errors[row] = moved.log_evidence.error
+        return moved
+
+    def _record(self, row: int, values: particles.Values, is_wanted: np.ndarray) -> None:
+        self._keep(np.count_nonzero(is_wanted[row, self.sheet.asked]) * FILTERS * KEPT * 4)
+        self.answers.record(np.array([row]), values, is_wanted)
+
+    def _record_normal(self, row: int, channels: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:
+        is_unknown = self._is_unknown[row][channels]
+        own = channels[is_unknown]
+        self.answers.means[row][own] = means[is_unknown]
+        self.answers.stds[row][own] = stds[is_unknown]
+
+    def smooth(self) -> Answers:
+        """Of whole sequences. Rows before a past that is all known learn nothing from those after it."""
+        sheet = self.sheet
+        starts = np.flatnonzero(sheet.has_past)
+        ends = np.append(starts[1:], len(sheet.has_past))[: len(starts)]
+        for start, end in np.column_stack([starts, ends])[self.is_pending[starts]].tolist():
+            is_gaussian = self._kalman.is_gaussian[start:end].all()
+            if is_gaussian and not self._smooth_exactly(start, end):
+                continue
+            if self._needs_draws[start:end].any() or not is_gaussian:
+                self._smooth_by_draws(start, end, is_gaussian)
+        owners = sheet.tape.owners
+        self.answers.spoil(np.isin(owners, owners[self.answers.log_evidence == -np.inf]))
+        return self.answers
+
+    def _smooth_exactly(self, start: int, end: int) -> bool:
+        """Returns whether the rows are possible."""
+        belief, steps = _CERTAIN, []
+        for row in range(start, end):
+            update, means, log_density = self._kalman.advanced(row, belief)
+            self.answers.log_evidence[row] += log_density
+            if log_density == -np.inf:
+                return False
+            belief = update.belief(means)
+            steps.append((row, update, means))
+        later = update.untold()
+        for row, update, means in reversed(steps):
+            own, stds, later = update.smoothed(means, later)
+            self._record_normal(row, update.channels, own, stds)
+        return True
+
+    def _smooth_by_draws(self, start: int, end: int, is_gaussian: bool) -> None:
+        cells = np.count_nonzero(self.sheet.is_active[start:end] & self._is_unknown[start:end])
+        size = 8 * PARTICLES * (cells * (1 + self.sheet.model.lags) + end - start)
+        advice = "Smooth shorter sequences, or use `filter`."
+        self._limits.check_memory(f"smoothing {end - start:,} steps by simulation", size, advice)
+        belief: Belief = _CERTAIN
+        steps = []
+        for row in range(start, end):
+            if (moved := self._moved(row, belief, not is_gaussian)) is None:
+                return
+            belief = moved.belief
+            steps.append(moved)
+        self.answers.is_reliable[start:end] &= moved.belief.is_reliable  # type: ignore[union-attr]
+        for row, values in particles.smoothed(self.sheet, start, steps, self._seed):
+            self._record(row, values, self._is_rest if is_gaussian else self._is_unknown)

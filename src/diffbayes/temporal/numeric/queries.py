@@ -1,0 +1,138 @@
+"""Frames and online filters, for a network with formulas."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from diffbayes.data.frames import Frame, as_pandas
+from diffbayes.errors import counted
+from diffbayes.inference import BatchPosterior, Posterior
+from diffbayes.inference.chains import NO_LIKELIHOODS, Tape, step_limits
+from diffbayes.inference.evidence import Findings, Likelihoods, Targets
+from diffbayes.labels import Label
+from diffbayes.network.numeric.spread import Between
+from diffbayes.network.slices import Slices
+from diffbayes.temporal.filtering import Filter, checked_steps
+from diffbayes.temporal.numeric.beliefs import NumericBeliefs
+from diffbayes.temporal.numeric.results import Answers, OneStep, Steps
+from diffbayes.temporal.numeric.sheet import findings
+from diffbayes.temporal.queries import Query, asked
+
+
+def warn_if_poor(answers: Answers) -> None:
+    if count := np.count_nonzero(~answers.is_reliable):
+        warnings.warn(
+            f"too few simulated histories fit the findings, so the estimates of {counted(count, 'step')} may "
+            "be off by more than their errors; `reliable` tells which. A vague prior or a stray finding can "
+            "cause this",
+            RuntimeWarning,
+            stacklevel=4,
+        )
+
+
+class NumericQuery(Query):
+    """Its `indices` are rows of `findings`."""
+
+    def __init__(self, net: Slices, frame: Frame, *, seed: int = 0, **options: Any) -> None:
+        first = net.first
+        frame, ranges = _without_ranges(as_pandas(frame), net)
+        super().__init__(net, frame, **options)
+        self.seed = seed
+        size, places = len(net.variables), self.sequences.places
+        self.indices = findings(self.indices)
+        positions = first._variable_labels.positions
+        for v, numbers in self.numbers.items():
+            self.indices[places, size + positions[v]] = numbers
+        for v, ends in ranges.items():
+            self.indices[places, 2 * size + positions[v] :: size] = ends
+
+    def filter(self, targets: Targets) -> BatchPosterior:
+        beliefs, tape = self._begun()
+        return self._steps(beliefs._answer(tape, asked(self.net.first, targets)))
+
+    def smooth(self, targets: Targets) -> BatchPosterior:
+        beliefs, tape = self._begun()
+        with np.errstate(all="ignore"):
+            answers = beliefs.pass_over(tape, asked(self.net.first, targets)).smooth()
+        return self._steps(answers)
+
+    def predict(self, targets: Targets) -> BatchPosterior:
+        beliefs, tape = self._begun()
+        with np.errstate(all="ignore"):
+            behind = beliefs.pass_over(tape, [])  # first, since it fills the tape's gaps where it can
+            answers = behind.filter({}, beliefs.pass_over(tape, asked(self.net.first, targets), True))
+        return self._steps(answers)
+
+    def _begun(self) -> tuple[NumericBeliefs, Tape]:
+        beliefs = NumericBeliefs(self.net, frozenset(), self.limits, self.seed)
+        is_first = self.sequences.steps == 0
+        beliefs.add(int(is_first.sum()))
+        return beliefs, beliefs.tape(np.cumsum(is_first) - 1, self.indices, self.weights)
+
+    def _steps(self, answers: Answers) -> BatchPosterior:
+        self._warn_if_impossible(answers.log_evidence)
+        warn_if_poor(answers)
+        return Steps(answers, self.sequences.places, self.sequences.frame.index)
+
+
+def _without_ranges(frame: pd.DataFrame, net: Slices) -> tuple[pd.DataFrame, dict[Label, np.ndarray]]:
+    """The frame with empty cells in place of the ranges of its numbers, and the (rows, 2) ends of those."""
+    ranges = {}
+    for at, (name, cells) in enumerate(frame.items()):
+        if name in net.first._numeric and cells.dtype == object:
+            is_range = np.array([isinstance(cell, Between) for cell in cells], bool)
+            if is_range.any():
+                ranges[name] = np.full((len(cells), 2), np.nan)
+                ranges[name][is_range] = [cell.ends(net.first.intervals[name]) for cell in cells[is_range]]
+                frame = frame.copy(deep=False)
+                frame.isetitem(at, cells.mask(is_range).infer_objects().array)
+    return frame, ranges
+
+
+class NumericFilter(Filter):
+    def _new_beliefs(self, complete: frozenset[Label], seed: int = 0, **limits: Any) -> NumericBeliefs:
+        return NumericBeliefs(self.net, complete, step_limits(**limits), seed)
+
+    def update(
+        self, evidence: Findings = None, targets: Targets = None, likelihoods: Likelihoods = None
+    ) -> Posterior:
+        first = self.net.first
+        case, index = self._case(evidence, likelihoods)
+        size, positions = len(first.variables), first._variable_labels.positions
+        states = np.full((1, size), -1)
+        for v, found in case.observed.items():
+            is_number = v in first._numeric and v in case.numbers
+            states[0, positions[v]] = (
+                first.intervals[v].positions(np.array(case.numbers[v]))
+                if is_number
+                else first.states[v].index(found)
+            )
+        row = findings(states, {positions[v]: number for v, number in case.numbers.items()})
+        for v in (v for v in case.ranges if v in first.intervals):
+            row[0, 2 * size + positions[v] :: size] = case.ranges[v]
+        weights = case.weights[None] if case.likelihoods else NO_LIKELIHOODS
+        answers = self._advance(row, asked(first, targets), index, weights)
+        warn_if_poor(answers)
+        return OneStep(answers, case)
+
+    def extend(
+        self, frame: Frame, targets: Targets = None, likelihoods: Likelihoods = None
+    ) -> BatchPosterior:
+        rows = NumericQuery(self.net, frame, likelihoods=likelihoods)
+        index = rows.sequences.frame.index
+        return _all_steps(
+            self._advance(rows.indices, asked(self.net.first, targets), index, rows.weights), index
+        )
+
+    def predict(self, steps: int = 1, targets: Targets = None) -> BatchPosterior:
+        nothing = findings(np.full((checked_steps(steps), len(self.net.variables)), -1))
+        variables = asked(self.net.first, targets)
+        answers = self._beliefs.copy().advance(np.zeros(steps, np.int64), nothing, variables)
+        return _all_steps(answers, pd.RangeIndex(self.steps, self.steps + steps, name="step"))
+
+
+def _all_steps(answers: Answers, index: pd.Index) -> Steps:
+    warn_if_poor(answers)
+    return Steps(answers, slice(None), index)

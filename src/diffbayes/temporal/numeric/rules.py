@@ -1,0 +1,272 @@
+"""A dynamic network as rules, each of which gives one number or one state of a step.
+
+A row of findings has four columns for each variable: its state, its number, and the two ends of a range.
+NaN is unknown. The first two are the channels that rules read and write.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from diffbayes.errors import TooLargeError
+from diffbayes.formulas.distributions import Distribution
+from diffbayes.formulas.expression import (
+    Call,
+    Expression,
+    Input,
+    call,
+    distribution_of,
+    evaluate,
+    inputs,
+    is_random,
+    is_whole,
+    substituted,
+)
+from diffbayes.inference.numeric.simulation import Simulation
+from diffbayes.labels import Label
+from diffbayes.network.nodes.table import drawn
+from diffbayes.network.numeric.program import Program, position_among
+from diffbayes.network.numeric.spread import Spread
+from diffbayes.network.numeric.steps import Step, Tabled, undefined
+from diffbayes.network.slices import Slices, Tied, spelled
+
+AGREEMENT = 1e-9  # of the numbers involved, between a finding and what other findings make of it
+
+
+class Cell(NamedTuple):
+    channel: int
+    lag: int = 0
+
+
+class Seen(NamedTuple):
+    cell: Cell
+
+
+def seen(cell: Cell) -> Input:
+    """A value that is known. It counts as a state, since a formula may then be linear in all the others."""
+    return Input(Seen(cell), True)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    owner: Label
+    output: Input
+    inputs: tuple[Input, ...]
+    """Their variables are cells."""
+    expression: Expression = 0.0
+    table: np.ndarray | None = None
+    is_implied: bool = False
+    """Whether it links a variable's number and its interval, so that finding both tells nothing more."""
+    whole: bool = False
+
+    @property
+    def cell(self) -> Cell:
+        return self.output.variable
+
+    @cached_property
+    def cells(self) -> list[Cell]:
+        return [each.variable for each in self.inputs]
+
+    @cached_property
+    def is_fixed(self) -> bool:
+        """By its inputs."""
+        return not is_random(self.expression) if self.table is None else np.isin(self.table, (0, 1)).all()
+
+    def step(self, known: set[Cell]) -> Step | Tabled:
+        """For a `Weighing`, in which the known cells are `seen`."""
+        names: dict[Input, Any] = {
+            each: seen(each.variable) for each in self.inputs if each.variable in known
+        }
+        if self.table is not None:
+            return Tabled(self.output, tuple(names.get(each, each) for each in self.inputs), self.table)
+        observed: Any = seen(self.cell) if self.cell in known else None
+        return Step(self.output, substituted(self.sampled, names), self.owner, self.whole, observed)
+
+    @cached_property
+    def sampled(self) -> Expression:
+        """For independent draws, whose noise is only a seed."""
+        return _sampled(self.expression)
+
+    def values(self, expression: Expression, given: Mapping[Cell, Any], noise: Any = None) -> np.ndarray:
+        """By a form of its `expression`, on arrays that broadcast. `noise(place)` is standard normal."""
+        if self.table is None:
+            return evaluate(expression, {each: given[each.variable] for each in self.inputs}, noise)
+        parents = [np.nan_to_num(given[cell]).astype(np.intp) for cell in self.cells]
+        chances = ndtr(noise(0)).clip(max=1 - 1e-16) if noise else 0.5
+        chances, *parents = np.broadcast_arrays(chances, *parents)
+        return drawn(self.table, [each.ravel() for each in parents], chances.ravel()).reshape(chances.shape)
+
+    def checked(self, values: Any) -> Any:
+        if not (is_finite := np.isfinite(values)).all():
+            raise undefined(self.owner, 1 - float(is_finite.mean()))
+        return values
+
+    @cached_property
+    def _weighing(self) -> "Weighing | None":
+        try:
+            weighing = Weighing([self.step({self.cell, *self.cells})])
+        except TooLargeError:
+            return None
+        return None if weighing.noisy else weighing
+
+    @property
+    def has_density(self) -> bool:
+        """Given its inputs, and with no draw left to sum over."""
+        return self.table is not None or self.is_fixed or self.is_implied or self._weighing is not None
+
+    def log_density(self, given: Mapping[Cell, Any], count: int) -> Any:
+        """Of its own cell, which is `given` with its inputs."""
+        own = given[self.cell]
+        if self.is_implied:
+            return 0.0
+        if self.table is not None:
+            family = (np.asarray(given[cell]).astype(np.intp) for cell in (self.cell, *self.cells))
+            return np.log(self.table[tuple(family)])
+        if self.is_fixed:
+            size = abs(own) + sum(abs(given[each.variable]) for each in self.inputs if not each.is_state)
+            tolerance = 0 if self.whole else AGREEMENT * size
+            return np.where(abs(self.values(self.expression, given) - own) <= tolerance, 0.0, -np.inf)
+        assert self._weighing is not None
+        return self._weighing.run(count, np.zeros_like, {seen(c): x for c, x in given.items()}).log_weights
+
+
+class Weighing(Simulation):
+    """The findings are among the values that are given, so that one serves for many rows."""
+
+    def __init__(self, steps: Sequence[Step | Tabled], has_one_case: bool = False) -> None:
+        super().__init__(Program(list(steps)).split())
+        self._has_one_case = has_one_case
+        self.solves = bool(self._solved)
+        """Whether a finding fixes a draw, which may then have a value that it could never take."""
+
+    def _weigh(self, step: Step, value: Any, run: Any) -> None:
+        value = evaluate(value, run.values)
+        super()._weigh(step, value, run)
+        if self._has_one_case and not step.whole and has_atoms(step):
+            is_hit = np.zeros(len(run.violations), bool)
+            for condition, leaf in (case for case in step.cases if not is_random(case[1])):
+                is_hit |= (evaluate(condition, run.values) == 1) & (evaluate(leaf, run.values) == value)
+            run.violations[:] += is_hit.any() & ~is_hit  # a point's probability outweighs any density
+
+
+def has_atoms(step: Step) -> bool:
+    """Whether it draws in some cases only."""
+    return len({is_random(leaf) for _, leaf in step.cases}) > 1
+
+
+class _Sampled(Distribution):
+    """SciPy draws up to fifty times as fast as it inverts a distribution function."""
+
+    def quantile(self, score: Any, *arguments: Any) -> np.ndarray:
+        from scipy import stats
+
+        rng = np.random.default_rng(np.ravel(score)[:2].view(np.uint64))
+        try:
+            family = getattr(stats, self.family)
+            given = self.for_scipy(*arguments)
+            if self.family in ("binom", "nbinom"):
+                given = (np.asarray(given[0]).astype(np.int64 if self.family == "binom" else float), given[1])
+            return np.asarray(family.rvs(*given, size=np.shape(score), random_state=rng), float)
+        except ValueError:  # an argument is out of range, perhaps only in a branch that is not taken
+            return super().quantile(score, *arguments)
+
+
+def _sampled(expression: Expression) -> Expression:
+    if not (isinstance(expression, Call) and expression.is_random):
+        return expression
+    operation = expression.operation
+    if type(operation) is Distribution:
+        operation = _Sampled(**vars(operation))
+    return Call(operation, tuple(map(_sampled, expression.arguments)), expression.place)
+
+
+def standardised(expression: Expression) -> Expression:
+    """With each draw's location and scale outside it, so that rows can share the draw."""
+    if not (isinstance(expression, Call) and expression.is_random):
+        return expression
+    arguments = list(map(standardised, expression.arguments))
+    own = distribution_of(expression)
+    if own is None or own.bounds or not {"loc", "scale"} <= set(own.arguments):
+        return replace(expression, arguments=tuple(arguments))
+    at, by = own.arguments.index("loc"), own.arguments.index("scale")
+    loc, scale = arguments[at], arguments[by]
+    arguments[at], arguments[by] = 0.0, 1.0
+    scale = call("if", call(">=0", scale), scale, np.nan)
+    return call("+", loc, call("*", scale, replace(expression, arguments=tuple(arguments))))
+
+
+class Model:
+    """The rules of each stage, parents first. A stage lasts while no variable gets another node."""
+
+    def __init__(self, net: Slices) -> None:
+        self.net = net
+        self.size = len(net.variables)
+        own = [self._own_rule(tied) for tied in net._tied]
+        read = {cell for rule in own for cell in rule.cells}
+        longest = dict(sorted(read))
+        self.carried = [Cell(c, lag + 1) for c, most in longest.items() for lag in range(most)]
+        """All that the steps from now on need of the past."""
+        self.lags = max((lag for _, lag in self.carried), default=0)
+        whole = _whole_channels(own)
+        own = [replace(rule, whole=rule.cell.channel in whole) for rule in own]
+        links = {v: [self._link(v)] for v in net.first.intervals}
+        links = {
+            v: link for v, link in links.items() if v in net.first._numeric or link[0].cell[0] in longest
+        }
+        self.starts = sorted({tied.start for tied in net._tied})
+        self.stages: list[list[Rule]] = []
+        for start in self.starts:
+            serving = net._serving(start)
+            order = net._within(start).order
+            self.stages.append([rule for v in order for rule in (own[serving[v]], *links.get(v, ()))])
+
+    def channel(self, v: Label, is_state: bool | None = None) -> int:
+        """By default, the one that the variable's node gives."""
+        first = self.net.first
+        is_number = v in first._numeric if is_state is None else not is_state
+        return first._variable_labels.positions[v] + self.size * is_number
+
+    def input(self, cell: Cell) -> Input:
+        return Input(cell, cell.channel < self.size)
+
+    def _own_rule(self, tied: Tied) -> Rule:
+        v, node = tied.variable, tied.node
+        parents = {spelled(parent): parent for parent in tied.parents}
+        names: dict[Input, Any] = {}
+        for each in node.inputs:
+            parent, lag = parents[each.variable]
+            names[each] = self.input(Cell(self.channel(parent, each.is_state), lag))
+        output = self.input(Cell(self.channel(v)))
+        if node.expression is None:
+            return Rule(v, output, tuple(names.values()), table=tied.table)
+        expression = substituted(node.expression, names)
+        return Rule(v, output, inputs(expression), expression)
+
+    def _link(self, v: Label) -> Rule:
+        """The interval of a formula's number, or a number within a table's interval."""
+        state, number = (self.input(Cell(self.channel(v, is_state))) for is_state in (True, False))
+        intervals = self.net.first.intervals[v]
+        if v in self.net.first._numeric:
+            return Rule(v, state, (number,), position_among(intervals, number), is_implied=True, whole=True)
+        return Rule(v, number, (state,), call(Spread(intervals), state), None, True, intervals.whole)
+
+
+def _whole_channels(rules: Sequence[Rule]) -> set[int]:
+    whole = {rule.cell.channel for rule in rules}
+    while broken := {
+        rule.cell.channel
+        for rule in rules
+        if rule.cell.channel in whole
+        and not is_whole(rule.expression, {each for each in rule.inputs if each.variable.channel in whole})
+    }:
+        whole -= broken
+    return whole
+
+
+@lru_cache(maxsize=4)
+def model_of(net: Slices) -> Model:
+    return Model(net)
