@@ -4,21 +4,25 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from diffbayes.errors import counted, listed
 from diffbayes.inference import BatchPosterior
+from diffbayes.inference.figures import Figure
 from diffbayes.network import Label, Labels
 from diffbayes.plot.picture import Picture
-from diffbayes.plot.style import BLUE, GREY, INK, LABEL_SIZE, ORANGE, TEXT_SIZE, chart, house_style
+from diffbayes.plot.style import BLUE, GREY, INK, LABEL_SIZE, ORANGE, PALE_BLUE, TEXT_SIZE, chart, house_style
 from diffbayes.plot.text_layout import fitted
 
 MAX_PANELS, MAX_POINTS = 12, 1000
 _LINES = ((BLUE, "-"), (ORANGE, "--"), (INK, ":"), (GREY, "-."))
 _MAX_NAMED_STATES = 12
 _NAME_WIDTH = 110
+_VAGUE = 20  # times the usual width of a band
+BAND = (Figure("mean"), Figure("quantile", 0.05), Figure("quantile", 0.95))
 
 
 @house_style()
@@ -27,10 +31,11 @@ def timeline(
 ) -> Picture:
     """The posteriors of one sequence, with a panel for each variable: lines, or shades for over 4 states.
 
-    They come from a dynamic network's `filter` or `smooth`, or are some rows of their `to_frame()`. An index
-    of rising numbers or dates is the time axis. Of more than 1,000 steps, neighbours are averaged.
+    They come from a dynamic network's `filter` or `smooth`, or are some rows of their `to_frame()`. A formula's
+    number is its mean within its middle 90%, or dots where it is known. An index of rising numbers or dates is
+    the time axis. Of more than 1,000 steps, neighbours are averaged.
     """
-    frame = posteriors.to_frame() if isinstance(posteriors, BatchPosterior) else posteriors
+    frame = posteriors if not isinstance(posteriors, BatchPosterior) else traced(posteriors, variables)
     if not isinstance(frame, pd.DataFrame) or frame.columns.nlevels != 2:
         raise TypeError("a timeline needs the result of `filter` or `smooth`, or its `to_frame()`")
     known = Labels(dict.fromkeys(v for v, _ in frame.columns), "variable")
@@ -52,7 +57,8 @@ def timeline(
     for v, axes in zip(shown, panels, strict=True):
         own = [at for at, (name, _) in enumerate(frame.columns) if name == v]
         states = [fitted(frame.columns[at][1], _NAME_WIDTH, LABEL_SIZE) for at in own]
-        draw = _lines if len(own) <= len(_LINES) else _shades
+        is_number = [frame.columns[at][1] for at in own] == list(BAND)
+        draw = _band if is_number else _lines if len(own) <= len(_LINES) else _shades
         draw(axes, index.to_numpy()[starts], means[:, own], states)
         axes.set_title(fitted(v, 400, TEXT_SIZE), loc="left", size=TEXT_SIZE)
     if index.dtype.kind != "M":
@@ -60,6 +66,46 @@ def timeline(
     unit = fitted("step" if index.name is None else index.name, 300, TEXT_SIZE)
     panels[-1].set_xlabel(unit if width == 1 else f"{unit} (means of {width:,} rows)")
     return Picture(figure, f"The posteriors of {listed(shown)} over {counted(len(frame), 'step')}")
+
+
+def traced(posteriors: BatchPosterior, variables: Iterable[Label] | Label | None = None) -> pd.DataFrame:
+    """As `to_frame`, with the figures of the `BAND` in place of the states of a formula's number."""
+    net = posteriors.net
+    columns = {}
+    for v in (
+        posteriors.targets if variables is None else Labels(posteriors.targets, "variable").named(variables)
+    ):
+        if v in net._numeric:
+            columns |= {(v, figure): posteriors._estimates(v, figure)[0] for figure in BAND}
+        else:
+            columns |= {
+                (v, state): own for state, own in zip(net.states[v], posteriors.array(v).T, strict=True)
+            }
+    labels = [pd.Index([key[level] for key in columns], tupleize_cols=False) for level in (0, 1)]
+    values = np.column_stack([np.empty((len(posteriors), 0)), *columns.values()])
+    return pd.DataFrame(values, posteriors._index, pd.MultiIndex.from_arrays(labels))
+
+
+def _band(axes: Axes, times: np.ndarray, values: np.ndarray, _: list[str]) -> None:
+    means, lows, highs = values.T
+    is_known = (lows == highs) & (lows == means)
+    is_near = np.convolve(~is_known, np.ones(3))[1:-1] > 0  # a gap's band begins at the value before it
+    shown: dict[str, Artist] = {}
+    if is_near.any():
+        shown["mean"] = axes.plot(times, np.where(is_near, means, np.nan), color=BLUE, linewidth=1.3)[0]
+        shown["middle 90%"] = axes.fill_between(times, lows, highs, is_near, color=PALE_BLUE, linewidth=0)
+    if is_known.any():
+        size = 3 if len(times) <= 200 else 1.5
+        shown["known"] = axes.plot(times[is_known], means[is_known], "o", color=INK, markersize=size)[0]
+    # A vague start would flatten all the rest.
+    if (
+        is_vague := highs - lows > _VAGUE * np.nanmedian((highs - lows)[~is_known] if is_near.any() else 0)
+    ).any():
+        low, high = np.nanmin(lows[~is_vague]), np.nanmax(highs[~is_vague])
+        axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
+    axes.legend(shown.values(), shown, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=LABEL_SIZE)
+    axes.grid(axis="y")
+    axes.margins(x=0.01)
 
 
 def _lines(axes: Axes, times: np.ndarray, values: np.ndarray, states: list[str]) -> None:

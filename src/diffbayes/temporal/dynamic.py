@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from diffbayes.temporal.queries import Query
 
 _BYTES_A_VARIABLE = 2000  # of an unrolled network, beside its table
+_DRAWN_STEPS = 20_000  # to find the range of a number
 
 
 class _Limits(TypedDict, total=False):
@@ -108,6 +109,21 @@ class DynamicNet(Slices):
         """The same network with other values for some of its `named_parameters`."""
         return self._with_first(self.first.with_parameters(**values))
 
+    def discretized(self, steps: int = 100) -> "DynamicNet":
+        """The same network with tables in place of its formulas, for what needs states.
+
+        A number without cuts gets about 20 intervals, over the values that it takes in that many `steps`.
+        """
+        if not self._has_formulas:
+            return self
+        from diffbayes.temporal.numeric.discretizing import discretized
+        from diffbayes.temporal.numeric.sampling import simulated
+
+        if not 1 <= operator.index(steps) <= _DRAWN_STEPS:
+            raise ValueError(f"the number of steps must be from 1 to {_DRAWN_STEPS:,}, not {steps}")
+        numbers = simulated(self, steps, max(_DRAWN_STEPS // steps, 20), np.random.default_rng(0))[1]
+        return discretized(self, dict(zip(self.variables, numbers.T, strict=True)))
+
     @overload
     def filter(
         self,
@@ -168,7 +184,10 @@ class DynamicNet(Slices):
         return self._query(frame, options).smooth(targets)
 
     def most_probable_path(self, frame: "Frame", **options: Unpack[_Options]) -> "pd.DataFrame":
-        """The likeliest states of all variables at all steps together (Viterbi), with the frame's index."""
+        """The likeliest states of all variables at all steps together (Viterbi), with the frame's index.
+
+        With formulas it is the path of the discretized network, and a warning says so.
+        """
         return self._query(frame, options).path()
 
     def log_likelihood(self, frame: "Frame", **options: Unpack[_Options]) -> float:

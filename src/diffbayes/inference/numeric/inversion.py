@@ -8,7 +8,16 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from diffbayes.errors import TooLargeError
-from diffbayes.formulas.expression import Call, Expression, Input, call, distribution_of, inputs, minus
+from diffbayes.formulas.expression import (
+    Call,
+    Expression,
+    Input,
+    call,
+    distribution_of,
+    inputs,
+    minus,
+    numeric_inputs,
+)
 from diffbayes.network.numeric.program import Program
 from diffbayes.network.numeric.steps import Step, Tabled
 
@@ -42,12 +51,8 @@ def inverted(program: Program) -> tuple[list[Step | Tabled], dict[Input, Solved]
 
 
 def _is_exact_finding(step: Step) -> bool:
-    has_draw = all(distribution_of(leaf) for _, leaf in step.cases)
-    return (
-        step.observed is not None
-        and not (step.whole or has_draw)
-        and not all(v.is_state for v in step.inputs)
-    )
+    fixed = (leaf for _, leaf in step.cases if not distribution_of(leaf))
+    return step.observed is not None and not step.whole and bool(numeric_inputs(*fixed))
 
 
 def _order(steps: dict[Input, Step | Tabled], solved: dict[Input, Solved]) -> list[Input] | None:

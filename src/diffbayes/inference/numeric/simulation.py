@@ -104,6 +104,7 @@ class Simulation:
             run.violations[:] += np.where(weights > 0, 0, distances / (scale if scale > 0 else 1) + 1e-300)
 
     def _weigh(self, step: Step, value: float | np.ndarray, run: Run) -> None:
+        is_hit = np.zeros(len(run.violations), bool)
         for condition, leaf in step.cases:
             is_taken = evaluate(condition, run.values) == 1
             if distribution := distribution_of(leaf):
@@ -111,7 +112,11 @@ class Simulation:
                 run.log_likelihoods[:] += np.where(is_taken, distribution.log_density(value, *arguments), 0)
             else:
                 distances = np.abs(evaluate(leaf, run.values) - value)
-                run.violations[:] += np.where(is_taken & ~(distances <= 1e-12 * np.abs(value)), distances, 0)
+                is_near = distances <= 1e-12 * np.abs(value)
+                run.violations[:] += np.where(is_taken & ~is_near, distances, 0)
+                is_hit |= is_taken & is_near
+        if step.has_atoms and not np.ndim(value) and is_hit.any():  # a point outweighs any density
+            run.log_likelihoods[~is_hit] = -np.inf
 
 
 def _value(

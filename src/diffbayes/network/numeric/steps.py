@@ -71,6 +71,11 @@ class Step:
         """Conditions that exclude each other, each with a draw or with an expression that has none."""
         return list(_cases(1.0, self.expression))
 
+    @property
+    def has_atoms(self) -> bool:
+        """Whether it has a density in some cases, and a fixed value in others."""
+        return not self.whole and len({is_random(leaf) for _, leaf in self.cases}) > 1
+
     def switches(self) -> Iterator[Expression]:
         """Expressions of one number, at whose zeros the step jumps or bends."""
         for each in calls(self.expression):

@@ -15,7 +15,7 @@ from diffbayes.inference.numeric.answer import Estimate, replicated
 from diffbayes.network.numeric.spread import Spread
 from diffbayes.network.numeric.steps import Step
 from diffbayes.temporal.numeric.kalman import Gaussian
-from diffbayes.temporal.numeric.rules import Cell, Rule, Weighing, has_atoms, seen, standardised
+from diffbayes.temporal.numeric.rules import Cell, Rule, Weighing, seen, standardised
 from diffbayes.temporal.numeric.sheet import Sheet
 
 FILTERS = 16
@@ -58,7 +58,7 @@ def is_diverse(values: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=256)
 def _weighing(rules: tuple[Rule, ...], known: frozenset[Cell]) -> Weighing:
     own = (rule for rule in rules if rule.table is None or rule.cell not in known)
-    return Weighing([rule.step(set(known)) for rule in own], has_one_case=True)
+    return Weighing([rule.step(set(known)) for rule in own])
 
 
 def moved(sheet: Sheet, row: int, belief: Gaussian | Particles, seed: int) -> Moved | None:
@@ -195,7 +195,7 @@ def _terms(sheet: Sheet, row: int, history: Values, later: Sequence[Values]) -> 
                 cell: Cell(cell.channel, cell.lag - ahead) for cell in rule.cells if cell not in given
             }:
                 step = rule.step(set())
-                if not rule.has_density or (isinstance(step, Step) and not step.whole and has_atoms(step)):
+                if not rule.has_density or (isinstance(step, Step) and step.has_atoms):
                     return []
                 terms.append((rule, given, read))
     return terms

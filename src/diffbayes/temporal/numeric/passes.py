@@ -167,6 +167,6 @@ class Pass:
                 return
             belief = moved.belief
             steps.append(moved)
-        self.answers.is_reliable[start:end] &= moved.belief.is_reliable  # type: ignore[union-attr]
+        self.answers.is_reliable[start:end] &= steps[-1].belief.is_reliable
         for row, values in particles.smoothed(self.sheet, start, steps, self._seed):
             self._record(row, values, self._is_rest if is_gaussian else self._is_unknown)

@@ -1,5 +1,6 @@
 """Frames and online filters, for a network with formulas."""
 
+import copy
 import warnings
 from typing import Any
 
@@ -12,10 +13,12 @@ from diffbayes.inference import BatchPosterior, Posterior
 from diffbayes.inference.chains import NO_LIKELIHOODS, Tape, step_limits
 from diffbayes.inference.evidence import Findings, Likelihoods, Targets
 from diffbayes.labels import Label
-from diffbayes.network.numeric.spread import Between
+from diffbayes.network.numeric.spread import Between, Spread
 from diffbayes.network.slices import Slices
+from diffbayes.temporal.beliefs import impossible_at
 from diffbayes.temporal.filtering import Filter, checked_steps
 from diffbayes.temporal.numeric.beliefs import NumericBeliefs
+from diffbayes.temporal.numeric.discretizing import discretized
 from diffbayes.temporal.numeric.results import Answers, OneStep, Steps
 from diffbayes.temporal.numeric.sheet import findings
 from diffbayes.temporal.queries import Query, asked
@@ -64,6 +67,48 @@ class NumericQuery(Query):
             behind = beliefs.pass_over(tape, [])  # first, since it fills the tape's gaps where it can
             answers = behind.filter({}, beliefs.pass_over(tape, asked(self.net.first, targets), True))
         return self._steps(answers)
+
+    def path(self) -> pd.DataFrame:
+        """On intervals that suit the numbers as these sequences have them."""
+        net, size = self.net, len(self.net.variables)
+        numbers = [v for v in net.variables if v in net.first._numeric]
+        beliefs, tape = self._begun()
+        answers = beliefs._answer(tape, numbers)
+        if (impossible := answers.log_evidence == -np.inf).any():
+            raise impossible_at(self.sequences.place(impossible))
+        values = {v: self._likely_values(answers, v) for v in numbers}
+        plain = copy.copy(self)
+        plain.net = discretized(net, values)
+        first = plain.net.first
+        plain.indices = np.nan_to_num(self.indices[:, :size], nan=-1).astype(np.int32)
+        plain.weights = np.ones((len(plain.indices), first._state_count))
+        for at, v in enumerate(net.variables):
+            if len(self.weights) and v not in net.first._self_cut:
+                plain.weights[:, first._spans[v]] = self.weights[:, net.first._spans[v]]
+            if v in numbers:
+                number, lows, highs = self.indices[:, size + at :: size].T
+                is_lost = (plain.indices[:, at] >= 0) & np.isnan(number)
+                is_weighed = len(self.weights) and (self.weights[:, net.first._spans[v]] != 1).any()
+                if v in net.first._self_cut and (is_lost.any() or is_weighed):
+                    raise ValueError(f"a path needs the findings of {v!r} as numbers or ranges")
+                plain.indices[~is_lost, at] = first.intervals[v].positions(number[~is_lost])
+                for row in np.flatnonzero(~np.isnan(lows)).tolist():
+                    shares = Spread(first.intervals[v], (lows[row], highs[row])).shares
+                    plain.weights[row, first._spans[v]] *= shares
+        warnings.warn(
+            "a path needs states, so this one is of the discretized network, in which numbers are intervals",
+            stacklevel=3,
+        )
+        return Query.path(plain)
+
+    def _likely_values(self, answers: Answers, v: Label) -> np.ndarray:
+        """Not those of the vaguest steps, whose range would leave no intervals for the others."""
+        channel = answers.channels[v]
+        means, stds = answers.means[:, channel], answers.stds[:, channel]
+        if not len(means):
+            return np.zeros(1)
+        is_kept = stds <= 4 * np.median(stds)
+        return (means[is_kept, None] + stds[is_kept, None] * np.arange(-3, 4)).ravel()
 
     def _begun(self) -> tuple[NumericBeliefs, Tape]:
         beliefs = NumericBeliefs(self.net, frozenset(), self.limits, self.seed)

@@ -26,7 +26,7 @@ from diffbayes.formulas.expression import (
     is_whole,
     substituted,
 )
-from diffbayes.inference.numeric.simulation import Simulation
+from diffbayes.inference.numeric.simulation import Run, Simulation
 from diffbayes.labels import Label
 from diffbayes.network.nodes.table import drawn
 from diffbayes.network.numeric.program import Program, position_among
@@ -135,27 +135,15 @@ class Rule:
 
 
 class Weighing(Simulation):
-    """The findings are among the values that are given, so that one serves for many rows."""
+    """The findings are among the values that are given, so that one serves for many steps."""
 
-    def __init__(self, steps: Sequence[Step | Tabled], has_one_case: bool = False) -> None:
+    def __init__(self, steps: Sequence[Step | Tabled]) -> None:
         super().__init__(Program(list(steps)).split())
-        self._has_one_case = has_one_case
         self.solves = bool(self._solved)
         """Whether a finding fixes a draw, which may then have a value that it could never take."""
 
-    def _weigh(self, step: Step, value: Any, run: Any) -> None:
-        value = evaluate(value, run.values)
-        super()._weigh(step, value, run)
-        if self._has_one_case and not step.whole and has_atoms(step):
-            is_hit = np.zeros(len(run.violations), bool)
-            for condition, leaf in (case for case in step.cases if not is_random(case[1])):
-                is_hit |= (evaluate(condition, run.values) == 1) & (evaluate(leaf, run.values) == value)
-            run.violations[:] += is_hit.any() & ~is_hit  # a point's probability outweighs any density
-
-
-def has_atoms(step: Step) -> bool:
-    """Whether it draws in some cases only."""
-    return len({is_random(leaf) for _, leaf in step.cases}) > 1
+    def _weigh(self, step: Step, value: Any, run: Run) -> None:
+        super()._weigh(step, evaluate(value, run.values), run)
 
 
 class _Sampled(Distribution):
@@ -205,14 +193,14 @@ class Model:
     def __init__(self, net: Slices) -> None:
         self.net = net
         self.size = len(net.variables)
-        own = [self._own_rule(tied) for tied in net._tied]
+        own = [self.rule_of(tied) for tied in net._tied]
         read = {cell for rule in own for cell in rule.cells}
         longest = dict(sorted(read))
         self.carried = [Cell(c, lag + 1) for c, most in longest.items() for lag in range(most)]
         """All that the steps from now on need of the past."""
         self.lags = max((lag for _, lag in self.carried), default=0)
-        whole = _whole_channels(own)
-        own = [replace(rule, whole=rule.cell.channel in whole) for rule in own]
+        self.whole = _whole_channels(own)
+        own = [replace(rule, whole=rule.cell.channel in self.whole) for rule in own]
         links = {v: [self._link(v)] for v in net.first.intervals}
         links = {
             v: link for v, link in links.items() if v in net.first._numeric or link[0].cell[0] in longest
@@ -233,7 +221,7 @@ class Model:
     def input(self, cell: Cell) -> Input:
         return Input(cell, cell.channel < self.size)
 
-    def _own_rule(self, tied: Tied) -> Rule:
+    def rule_of(self, tied: Tied) -> Rule:
         v, node = tied.variable, tied.node
         parents = {spelled(parent): parent for parent in tied.parents}
         names: dict[Input, Any] = {}
