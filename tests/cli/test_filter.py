@@ -144,3 +144,27 @@ def test_info_and_unrolling():
     assert "0.7" in run_cli("info", "net.json", "rain").out
     assert run_cli("convert", "net.json", "a.bif", "--steps", "3").code == 0
     assert db.load("a.bif") == umbrella().unroll(3, "{}_{}")
+
+
+@pytest.mark.parametrize("noise", ["normal(level, spread)", "laplace(level, spread)"])
+def test_numbers_get_their_figures_across_chunks_and_runs(noise):
+    b = db.NetworkBuilder()
+    b.add_parameter("spread", 1)
+    b.add("level", formula="normal(0, 3)")
+    b.add("y", formula=noise)
+    net = db.DynamicNet(b.build(), {"level": "normal(level[-1], 1)"})
+    db.save(net, "net.json")
+    frame = net.sample(6, 2, seed=0).drop(columns="level").assign(day=np.tile([0, 1, 2, 5, 6, 7], 2))
+    frame = frame.sort_values("day", kind="stable")
+    frame[:5].to_csv("early.csv", index=False)
+    frame[5:].to_csv("late.csv", index=False)
+    options = ["--id", "sequence", "--time", "day", "-t", "level", "--quantile", "0.9", "--parameter", "spread=2", "--state", "s.json"]
+    found = pd.concat([answers("early.csv", *options), answers("late.csv", *options, "--chart", "a.svg")])
+    truth = net.with_parameters(spread=2).filter(frame, id="sequence", time="day")
+    assert np.allclose(found["level mean"], truth.mean("level"))
+    assert np.allclose(found["level 90%"], truth.quantile("level", 0.9))
+    assert np.allclose(found["level mean error"], truth.summary("level")["mean error"])
+    assert np.allclose(found["log_evidence"], truth.log_evidence)
+    assert set(found["exact"]) == {"normal" in noise}
+    assert "middle 90%" in Path("a.svg").read_text()
+    assert run_cli("info", "net.json", "level").out == "normal(level[-1], 1)\n"

@@ -358,10 +358,11 @@ def test_a_path_is_that_of_the_discretized_network():
 
 
 def test_a_discretized_network_nearly_agrees():
-    first = {"x": "normal(0, 1)", "n": "poisson(exp(x / 2))", "big": "x + normal(0, 1) > 1"}
+    x = {"formula": "normal(0, 1)", "cuts": np.linspace(-3, 3, 61)}
+    first = {"x": x, "n": "poisson(exp(x / 2))", "big": "x + normal(0, 1) > 1"}
     net = dynamic(first, {"x": "0.8 * x[-1] + normal(0, 0.6)"})
     frame = net.sample(10, seed=0).drop(columns="x")
     plain, found = net.discretized().filter(frame), net.filter(frame)
     assert plain.exact.all()
-    assert plain.mean("x") == pytest.approx(found.mean("x"), abs=0.06)
-    assert plain.log_evidence == pytest.approx(found.log_evidence, abs=0.06)
+    assert plain.mean("x") == pytest.approx(found.mean("x"), abs=0.03)
+    assert plain.log_evidence == pytest.approx(found.log_evidence, abs=0.03)

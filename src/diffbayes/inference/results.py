@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from diffbayes.errors import UnknownLabelError
-from diffbayes.inference.figures import LEVELS, Figure, as_intervals, figure_of, tilted
+from diffbayes.inference.figures import LEVELS, Figure, as_intervals, figure_of, tilted, usual_figures
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import (
     MAX_STATES,
@@ -46,6 +46,10 @@ def _labelled(net: Network, spans: Mapping[Label, slice]) -> tuple["pd.MultiInde
     pairs = [(v, state) for v in spans for state in net.states[v]]
     places = [at for span in spans.values() for at in range(span.start, span.stop)]
     return pd.MultiIndex.from_tuples(pairs, names=["variable", "state"]), places
+
+
+def _summarised(levels: Iterable[float], values: Iterable[Any]) -> list[Figure]:
+    return [*usual_figures(levels).values(), *(Figure("cdf", value) for value in values)]
 
 
 class Accuracy(NamedTuple):
@@ -140,9 +144,8 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
 
         v = self._target(variable)
         intervals, _ = as_intervals(self.net, v)
-        figures = [Figure("mean"), Figure("std"), *(Figure("quantile", level) for level in levels)]
         rows = {}
-        for figure in (*figures, *(Figure("cdf", value) for value in values)):
+        for figure in _summarised(levels, values):
             value, error = map(np.array, self._estimate(v, figure, is_quiet=True))
             rows[str(figure)] = (
                 figure.typed(intervals, value).item(),
@@ -307,6 +310,21 @@ class BatchPosterior(_Targets):
     def cdf(self, variable: Label, value: Any) -> np.ndarray:
         """As `Posterior.cdf` for each row."""
         return self._figure(variable, Figure("cdf", value))
+
+    def summary(
+        self, variable: Label, levels: Iterable[float] = LEVELS, values: Iterable[Any] = ()
+    ) -> "pd.DataFrame":
+        """The figures of `Posterior.summary` as columns, and then their errors, such as "mean error"."""
+        import pandas as pd
+
+        v = self._target(variable)
+        intervals, _ = as_intervals(self.net, v)
+        found, errors = {}, {}
+        for figure in _summarised(levels, values):
+            value, error = self._estimates(v, figure)
+            found[str(figure)] = figure.typed(intervals, value)
+            errors[f"{figure} error"] = figure.typed(intervals, error, is_error=True)
+        return pd.DataFrame(found | errors, self._index)
 
     def _figure(self, name: Label, figure: Figure) -> np.ndarray:
         v = self._target(name)

@@ -146,6 +146,12 @@ class Slices(Immutable):
         """The numbers that the formulas and tables of all steps use by name."""
         return self.first.named_parameters
 
+    @property
+    def formulas(self) -> Mapping[Label, str]:
+        """Of the variables that have one, once all their earlier slices exist."""
+        nodes = {tied.variable: tied.node for tied in self._tied}
+        return {v: str(node.definition) for v, node in nodes.items() if node.expression is not None}
+
     @cached_property
     def _has_formulas(self) -> bool:
         return any(tied.node.expression is not None for tied in self._tied)

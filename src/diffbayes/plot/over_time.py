@@ -31,9 +31,9 @@ def timeline(
 ) -> Picture:
     """The posteriors of one sequence, with a panel for each variable: lines, or shades for over 4 states.
 
-    They come from a dynamic network's `filter` or `smooth`, or are some rows of their `to_frame()`. A formula's
-    number is its mean within its middle 90%, or dots where it is known. An index of rising numbers or dates is
-    the time axis. Of more than 1,000 steps, neighbours are averaged.
+    They come from a dynamic network's `filter` or `smooth`, or are some rows of their `to_frame()`. A
+    formula's number is its mean within its middle 90%, or dots where it is known. An index of rising numbers
+    or dates is the time axis. Of more than 1,000 steps, neighbours are averaged.
     """
     frame = posteriors if not isinstance(posteriors, BatchPosterior) else traced(posteriors, variables)
     if not isinstance(frame, pd.DataFrame) or frame.columns.nlevels != 2:

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -32,13 +32,16 @@ class Trace:
     """The posteriors of one sequence for a chart, in bounded memory: sums over runs of rows that double."""
 
     def __init__(self, path: Path, net: DynamicNet, targets: Sequence[Label]) -> None:
-        from diffbayes.plot.over_time import MAX_PANELS
+        from diffbayes.plot.over_time import BAND, MAX_PANELS
 
         if path.suffix.lower() not in (".svg", ".png"):
             raise ValueError(f"{path}: a picture is saved as .svg or .png")
         if len(targets) > MAX_PANELS:
             raise ValueError(f"a chart shows at most {MAX_PANELS} variables; choose them with `target`")
-        self._path, self._columns = path, [(v, state) for v in targets for state in net.states[v]]
+        self._path = path
+        self._columns = [
+            (v, own) for v in targets for own in (BAND if v in net.first._numeric else net.states[v])
+        ]
         self._sums, self._rows, self._run = np.zeros((_MAX_KEPT, 2 + len(self._columns))), 0, 1
 
     def add(self, times: np.ndarray, marginals: np.ndarray) -> None:
@@ -70,24 +73,27 @@ class Follower(Task):
         keys: tuple[str | None, str | None],
         options: Mapping[str, Any],
         trace: Trace | None,
+        levels: Sequence[float],
     ) -> None:
-        super().__init__(reader, [*(f"{v}={s}" for v in targets for s in net.states[v]), "log_evidence"])
         self._targets, self._trace = targets, trace
+        self._levels = levels
+        self._estimated, self._largest_error = 0, 0.0
         self._id, self._time = keys
         self._beliefs = net.filter(**options)._beliefs
         self._beliefs.resume([])
+        nothing = self._beliefs.advance(np.zeros(0, np.int64), self._beliefs.blank(0), targets)
+        self._types = [(name, column.dtype) for name, column in self._columns(nothing, slice(None))]
+        super().__init__(reader, [name for name, _ in self._types])
         self._numbers: dict[str, int] = {}  # of the ids, those of the saved state first
         self._saved = 0
         self._spellings: dict[Hashable, str] = {}
         self._times = np.zeros(0, np.int64)  # of each sequence's last row
         self._traced: int | None = None
-        self._estimated, self._largest_error = 0, 0.0
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
-        reader, index = self.reader, row_index(chunk)
-        columns = {v: v for v in reader.columns}
-        indices = reader.schema.rows(reader.frame(chunk), columns, None, unseen).states.T
-        out = np.empty((len(self.names), len(chunk)))
+        index = row_index(chunk)
+        indices = self._findings(self.reader.frame(chunk), unseen)
+        out = [np.empty(len(chunk), dtype) for _, dtype in self._types]
         if len(chunk):
             owners, times = self._owners(chunk), None
             self._traced = int(owners[0]) if self._traced is None else self._traced
@@ -98,7 +104,20 @@ class Follower(Task):
             # NumPy sorts the shortest integers in linear time.
             order = np.argsort(owners.astype(np.min_scalar_type(len(self._numbers))), kind="stable")
             self._follow(chunk, order, owners, indices, times, out)
-        return list(out)
+        return out
+
+    def _findings(self, frame: pd.DataFrame, unseen: Unseen) -> np.ndarray:
+        return self.reader.schema.rows(frame, {v: v for v in self.reader.columns}, None, unseen).states.T
+
+    def _columns(self, answers: Any, rows: np.ndarray | slice) -> Iterable[tuple[str, np.ndarray]]:
+        logs, marginals, estimates = answers.part(rows)
+        self._estimated += len(estimates)
+        self._largest_error = max(self._largest_error, largest_error(estimates))
+        names = [f"{v}={state}" for v in self._targets for state in self._beliefs.net.states[v]]
+        return [*zip(names, marginals.T, strict=True), ("log_evidence", logs)]
+
+    def _traced_values(self, answers: Any, rows: np.ndarray) -> np.ndarray:
+        return answers.marginals[rows]
 
     def _owners(self, chunk: Chunk) -> np.ndarray:
         """The number of each row's sequence."""
@@ -132,7 +151,7 @@ class Follower(Task):
         owners: np.ndarray,
         indices: np.ndarray,
         times: np.ndarray | None,
-        out: np.ndarray,
+        out: list[np.ndarray],
     ) -> None:
         """Answer these `rows` of the chunk, in which each sequence's are together."""
         own = owners[rows]
@@ -163,17 +182,16 @@ class Follower(Task):
                 return
         steps, places = indices[rows], np.cumsum(gaps) - 1
         if has_skips := places[-1] >= len(rows):
-            steps = np.full((places[-1] + 1, indices.shape[1]), -1, np.int32)
+            steps = self._beliefs.blank(places[-1] + 1)
             steps[places] = indices[rows]
         answers = self._beliefs.follow(own.repeat(gaps) if has_skips else own, steps, self._targets, place)
-        logs, marginals, estimates = answers.part(places) if has_skips else answers
-        for line, column in zip(out, [*marginals.T, logs], strict=True):
+        for line, (_, column) in zip(
+            out, self._columns(answers, places if has_skips else slice(None)), strict=True
+        ):
             line[rows] = column
         self._times[sequences] = now[np.append(firsts[1:], len(rows)) - 1]
-        self._estimated += len(estimates)
-        self._largest_error = max(self._largest_error, largest_error(estimates))
-        if self._trace is not None:
-            self._trace.add(now[own == self._traced], marginals[own == self._traced])
+        if self._trace is not None and (is_traced := own == self._traced).any():
+            self._trace.add(now[is_traced], self._traced_values(answers, places[is_traced]))
 
     def warn_of_estimates(self) -> None:
         if self._estimated:

@@ -121,12 +121,14 @@ class TableStream:
         time: str | None = None,
         state: AnyPath | None = None,
         chart: AnyPath | None = None,
+        quantiles: Sequence[float] = LEVELS,
         **options: Any,
     ) -> int:
         """Write the targets' posteriors given the rows so far. This always works in one process.
 
         `id` and `time` name columns. The work goes on from the JSON file `state` if that exists, and writes
         it at the end. `chart` is a picture of the first sequence. `options` are those of `net.filter`.
+        With formulas, the columns are those of `score`.
         """
         written = [Path(path).resolve() for path in (self.output, state, chart) if path is not None]
         if len(set(written)) < len(written):
@@ -140,7 +142,12 @@ class TableStream:
         with open_table(self.source, self.options) as table:
             id, time = (None if name is None else table.column(name) for name in (id, time))
             reader = self._reader(net.first, table, *filter(None, [id, time]))
-            follower = Follower(net, reader, asked, (id, time), options, trace)
+            kind: type[Follower] = Follower
+            if net._has_formulas:
+                from diffbayes.streaming.following_numbers import NumericFollower  # which loads SciPy
+
+                kind = NumericFollower
+            follower = kind(net, reader, asked, (id, time), options, trace, quantiles)
             if state is not None and os.path.exists(state):
                 follower.resume(Path(state))
             rows = replace(self, client=None)._answer(table, follower)

@@ -49,6 +49,10 @@ class Beliefs(ABC, Generic[_Found]):
         self.log_likelihoods = lengthened(self.log_likelihoods, count)
         self._recent = lengthened(self._recent, count)
 
+    def blank(self, count: int) -> np.ndarray:
+        """Rows without findings."""
+        return np.full((count, len(self._sizes)), -1, np.int32)
+
     def advance(
         self,
         owners: np.ndarray,

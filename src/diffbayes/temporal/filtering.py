@@ -99,8 +99,7 @@ class Filter:
         if interface(net, ahead.complete) != interface(net, ()):  # nothing is complete in the future
             ahead = WideBeliefs(net, ahead.complete, ahead.limits)
             ahead.resume([self.state()])
-        nothing = np.full((steps, len(net.variables)), -1, np.int32)
-        answers = ahead.advance(np.zeros(steps, np.int64), nothing, variables)
+        answers = ahead.advance(np.zeros(steps, np.int64), ahead.blank(steps), variables)
         index = pd.RangeIndex(self.steps, self.steps + steps, name="step")
         return labelled(net.first, variables, answers._replace(log_evidence=np.zeros(steps)), index)
 

@@ -29,6 +29,9 @@ class NumericBeliefs(Beliefs[Answers]):
         self._recent = np.zeros((0, self.model.lags, 4 * self.model.size))
         self._joints: dict[int, Belief] = {}
 
+    def blank(self, count: int) -> np.ndarray:
+        return np.full((count, 4 * self.model.size), np.nan)
+
     def _answer(self, tape: Tape, targets: Sequence[Label]) -> Answers:
         drawn = sum(len(own.values) for own in self._joints.values() if isinstance(own, Particles))
         advice = "Follow fewer sequences at a time."

@@ -9,7 +9,7 @@ from diffbayes.labels import Label
 from diffbayes.temporal.numeric import particles
 from diffbayes.temporal.numeric.kalman import Gaussian, Kalman
 from diffbayes.temporal.numeric.particles import FILTERS, PARTICLES, SHARED, Moved, Particles
-from diffbayes.temporal.numeric.results import KEPT, Answers
+from diffbayes.temporal.numeric.results import BYTES_A_NUMBER, Answers
 from diffbayes.temporal.numeric.rules import Model
 from diffbayes.temporal.numeric.sheet import Sheet
 
@@ -115,7 +115,7 @@ class Pass:
         return moved
 
     def _record(self, row: int, values: particles.Values, is_wanted: np.ndarray) -> None:
-        self._keep(np.count_nonzero(is_wanted[row, self.sheet.asked]) * FILTERS * KEPT * 4)
+        self._keep(np.count_nonzero(is_wanted[row, self.sheet.asked]) * BYTES_A_NUMBER)
         self.answers.record(np.array([row]), values, is_wanted)
 
     def _record_normal(self, row: int, channels: np.ndarray, means: np.ndarray, stds: np.ndarray) -> None:

@@ -24,12 +24,13 @@ from diffbayes.temporal.numeric.sheet import findings
 from diffbayes.temporal.queries import Query, asked
 
 
-def warn_if_poor(answers: Answers) -> None:
-    if count := np.count_nonzero(~answers.is_reliable):
+def warn_if_poor(count: int | np.integer) -> None:
+    """Of the steps that are not reliable."""
+    if count:
         warnings.warn(
-            f"too few simulated histories fit the findings, so the estimates of {counted(count, 'step')} may "
-            "be off by more than their errors; `reliable` tells which. A vague prior or a stray finding can "
-            "cause this",
+            f"too few simulated histories fit the findings, so in {counted(int(count), 'step')} estimates "
+            "may be off by more than their errors; `reliable` tells which. A vague prior or a stray finding "
+            "can cause this",
             RuntimeWarning,
             stacklevel=4,
         )
@@ -118,7 +119,7 @@ class NumericQuery(Query):
 
     def _steps(self, answers: Answers) -> BatchPosterior:
         self._warn_if_impossible(answers.log_evidence)
-        warn_if_poor(answers)
+        warn_if_poor(np.count_nonzero(~answers.is_reliable))
         return Steps(answers, self.sequences.places, self.sequences.frame.index)
 
 
@@ -159,7 +160,7 @@ class NumericFilter(Filter):
             row[0, 2 * size + positions[v] :: size] = case.ranges[v]
         weights = case.weights[None] if case.likelihoods else NO_LIKELIHOODS
         answers = self._advance(row, asked(first, targets), index, weights)
-        warn_if_poor(answers)
+        warn_if_poor(np.count_nonzero(~answers.is_reliable))
         return OneStep(answers, case)
 
     def extend(
@@ -172,12 +173,12 @@ class NumericFilter(Filter):
         )
 
     def predict(self, steps: int = 1, targets: Targets = None) -> BatchPosterior:
-        nothing = findings(np.full((checked_steps(steps), len(self.net.variables)), -1))
+        nothing = self._beliefs.blank(checked_steps(steps))
         variables = asked(self.net.first, targets)
         answers = self._beliefs.copy().advance(np.zeros(steps, np.int64), nothing, variables)
         return _all_steps(answers, pd.RangeIndex(self.steps, self.steps + steps, name="step"))
 
 
 def _all_steps(answers: Answers, index: pd.Index) -> Steps:
-    warn_if_poor(answers)
+    warn_if_poor(np.count_nonzero(~answers.is_reliable))
     return Steps(answers, slice(None), index)

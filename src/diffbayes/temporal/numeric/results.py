@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.figures import Figure, as_intervals, figure_of, tilted
+from diffbayes.inference.figures import Figure, figure_of, tilted, usual_figures
 from diffbayes.inference.numeric.answer import Estimate, replicated
 from diffbayes.inference.results import Accuracy, BatchPosterior, Posterior
 from diffbayes.labels import Label
@@ -19,6 +19,7 @@ from diffbayes.temporal.numeric.sheet import Sheet
 from diffbayes.temporal.queries import spans_of
 
 KEPT = 256  # of each filter's draws, evenly by rank
+BYTES_A_NUMBER = 4 * FILTERS * KEPT
 _UNSEEN = 0.003  # the probability that a thousand effective draws may miss altogether
 
 
@@ -186,10 +187,6 @@ class Steps(BatchPosterior):
             reach[row] = abs(leaning - values[row]).max()
         return values, reach
 
-    def _figure(self, name: Label, figure: Figure) -> np.ndarray:
-        v = self._target(name)
-        return figure.typed(as_intervals(self.net, v)[0], self._estimates(v, figure)[0])
-
     def _flat(self, places: list[int]) -> np.ndarray:
         return np.hstack([np.empty((len(self), 0)), *map(self.array, self.targets)])
 
@@ -225,6 +222,5 @@ class OneStep(Posterior):
     def _shown(self, variable: Label) -> list[tuple[Label, float]] | None:
         if variable not in self.net._numeric or variable in self._numbers:
             return None
-        ends = {f"{level:.0%}": Figure("quantile", level) for level in (0.05, 0.95)}
-        figures = {"mean": Figure("mean"), "std": Figure("std"), **ends}
+        figures = usual_figures((0.05, 0.95))
         return [(name, self._estimate(variable, figure)[0]) for name, figure in figures.items()]
