@@ -158,7 +158,8 @@ def test_numbers_get_their_figures_across_chunks_and_runs(noise):
     frame = frame.sort_values("day", kind="stable")
     frame[:5].to_csv("early.csv", index=False)
     frame[5:].to_csv("late.csv", index=False)
-    options = ["--id", "sequence", "--time", "day", "-t", "level", "--quantile", "0.9", "--parameter", "spread=2", "--state", "s.json"]
+    options = "--id", "sequence", "--time", "day", "-t", "level", "--state", "s.json"
+    options += "--quantile", "0.9", "--parameter", "spread=2"
     found = pd.concat([answers("early.csv", *options), answers("late.csv", *options, "--chart", "a.svg")])
     truth = net.with_parameters(spread=2).filter(frame, id="sequence", time="day")
     assert np.allclose(found["level mean"], truth.mean("level"))
