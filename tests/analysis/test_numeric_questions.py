@@ -186,3 +186,20 @@ def test_validation_sees_what_numbers_tell(gauge):
     scores = db.validate(gauge, gauge.sample(60, seed=0))
     assert (scores["rows"] == 60).all()
     assert scores.loc["x", "log_loss"] < scores.loc["x", "marginal_log_loss"] - 0.3
+
+
+def test_a_noisy_node_above_a_number_is_as_above_a_table():
+    def slopes(**reading):
+        b = db.NetworkBuilder()
+        b.add("cause", ["no", "yes"], table=[0.8, 0.2])
+        b.add("fault", ["no", "yes"], parents=["cause"], table=db.noisy_or({"cause": 0.7}, leak=0.1))
+        b.add("high", ["no", "yes"], **reading)
+        frame = db.sensitivity(b.build(), "cause", "yes", {"high": "yes"}, goal=0.4).query(
+            "variable != 'high'"
+        )
+        return frame.set_index(["variable", "state", "given"]).sort_index().to_numpy()
+
+    rows = {"no": stats.norm.cdf([1, -1]), "yes": stats.norm.cdf([-1, 1])}
+    expected = slopes(parents=["fault"], table=rows)
+    found = slopes(formula="normal(2 if fault == 'yes' else 0, 1) > 1")
+    assert found == pytest.approx(expected, rel=0.005, nan_ok=True)

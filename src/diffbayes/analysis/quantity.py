@@ -49,12 +49,16 @@ class Quantity(NamedTuple):
             return np.eye(1, count, net._state_labels(self.target).index(self.state))[0]
         return shares_between(net, self.target, self.state, case.ranges.get(self.target))
 
-    def read(self, posterior: Posterior) -> float:
+    def estimate(self, posterior: Posterior) -> tuple[float, float]:
+        """With its error."""
         if self.is_mean:
-            return posterior._estimate(self.target, Figure("mean"))[0]
+            return posterior._estimate(self.target, Figure("mean"))
         if isinstance(self.state, Between):
-            return probability_between(posterior, self.target, self.state)[0]
-        return posterior[self.target][self.state]
+            return probability_between(posterior, self.target, self.state)
+        return posterior[self.target][self.state], posterior.error(self.target)[self.state]
+
+    def read(self, posterior: Posterior) -> float:
+        return self.estimate(posterior)[0]
 
 
 class Halves(NamedTuple):

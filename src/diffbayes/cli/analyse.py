@@ -143,7 +143,9 @@ def sensitivity(
     with running_engine(net, limits) as engine:
         frame = analysis.sensitivity(engine, variable, state, given.about(net), goal=goal)
     if "mean" in frame.attrs:
-        headline = f"The mean of {variable} is {_figure(frame.attrs['mean'])}."
+        headline = f"The mean of {variable} is {_figure(frame.attrs['mean'])}"
+        units = {"date": " seconds after 1970 began.", "duration": " seconds."}
+        headline += units.get(net.intervals[variable].kind, ".") if variable in net.intervals else "."
     else:
         headline = f"P({_event(variable, state)} | evidence) = {frame.attrs['probability']:.4g}."
     if goal is not None:

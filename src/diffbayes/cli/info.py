@@ -108,7 +108,7 @@ def _print_formula(model: BayesNet | InfluenceDiagram, v: Label, as_json: bool) 
             facts | {"parameters": named, "title": about.title, "description": about.description}
         )
     lines = [about.title and f"{v}: {about.title}", about.description, f"{v} = {formula}"]
-    print(printable("\n".join(filter(None, [*lines, named and _parameters_text(named)]))))
+    print(printable("\n".join(filter(None, [*lines, _parameters_text(named) if named else ""]))))
 
 
 def _print_node(net: Network, v: Label, as_json: bool) -> None:

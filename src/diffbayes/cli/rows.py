@@ -68,7 +68,7 @@ def score(
     for every row.
     """
     engine = _engine(network, network_encoding, parameter, stream, **limits, approximate=approximate)
-    levels = {"quantiles": quantile} if quantile else {}
+    levels: dict[str, Any] = {"quantiles": quantile} if quantile else {}
     stream.score(engine, variables_named(engine.net, target), given.about(engine.net), **levels)
 
 

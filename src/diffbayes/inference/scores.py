@@ -16,7 +16,7 @@ def score_columns(
     The names depend on the network alone, so that all parts of a table get the same.
     """
     net = batch.net
-    errors = []
+    errors: list[tuple[str, np.ndarray]] = []
     for v in batch.targets:
         if v not in net._self_cut:
             names = [f"{v}={state}" for state in net.states[v]]

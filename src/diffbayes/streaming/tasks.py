@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from diffbayes.data.unseen import Unseen
@@ -94,7 +95,14 @@ class Scorer(Task):
         measured = {v: v for v in variables if v in net.intervals and v in needed}
         numbers = frame_numbers(schema, frame, measured)
         cases = BatchEvidence(net, variables, codes.T, None, self.case, numbers)
-        return [column for _, column in self._columns(cases)]
+        return [
+            _in_words(column) if column.dtype.kind == "m" else column for _, column in self._columns(cases)
+        ]
+
+
+def _in_words(durations: np.ndarray) -> pa.Array:
+    """A file of text would hold bare counts of microseconds."""
+    return pa.array(pd.to_timedelta(durations).astype(str), pa.string(), mask=np.isnat(durations))
 
 
 class Predictor(Task):

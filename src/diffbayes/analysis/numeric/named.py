@@ -1,6 +1,7 @@
 """How an answer follows a named parameter, found by asking again with other values of it."""
 
 import math
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from statistics import fmean
@@ -14,7 +15,10 @@ from diffbayes.inference import Evidence, Posterior
 from diffbayes.inference.figures import Figure
 
 # Of a step, and of its effect on the score: far above the answers' errors, yet too short for much of a bend.
-_STEPS = {True: 1e-5, False: 0.04}  # by whether the answers are exact
+_EXACT_STEP = 1e-5
+_SHORT_STEP = 0.04
+_LONG_STEP = 0.2
+_ERRORS_A_STEP = 10
 _SHORTENINGS = 5
 _SECANTS = 20
 
@@ -27,14 +31,16 @@ class NamedParameters:
         self._queries = queries
         self._case = case
         self._quantity = quantity
-        self._answer = answer = quantity.read(posterior)
-        self._step = _STEPS[posterior.exact]
+        answer, self._error = quantity.estimate(posterior)
+        self._answer = answer
         self._is_odds = not quantity.is_mean and 0 < answer < 1
         self._unit = answer * (1 - answer) if self._is_odds else 1.0
         if quantity.is_mean:
-            self._unit = (
-                posterior._estimate(quantity.target, Figure("std"), is_quiet=True)[0] or abs(answer) or 1
-            )
+            std, _ = posterior._estimate(quantity.target, Figure("std"), is_quiet=True)
+            self._unit = std or abs(answer) or 1
+        clear = _ERRORS_A_STEP * self._error / self._unit
+        self._step = _EXACT_STEP if posterior.exact else min(max(clear, _SHORT_STEP), _LONG_STEP)
+        self._tolerance = self._step**2 if posterior.exact else max(self._error / self._unit, _SHORT_STEP**2)
 
     def answer(self, name: str, value: float) -> float:
         """NaN if the network does not allow that value, or if the evidence is then impossible."""
@@ -68,7 +74,11 @@ class NamedParameters:
             gains = self._changes(name, step, self._gain)
             largest = max(map(abs, gains), default=math.inf)
             if largest <= 4 * self._step:
-                return self._unit * fmean(gains) / step + 0.0
+                slope = self._unit * fmean(gains) / step + 0.0
+                if 0 < abs(slope) < (error := self._error / step):
+                    message = f"the derivative by {name!r} is lost in its error of {error:.2g}"
+                    warnings.warn(message, RuntimeWarning, stacklevel=2)
+                return slope
             step *= self._step / largest if largest < math.inf else 0.01
         return math.nan
 
@@ -80,7 +90,7 @@ class NamedParameters:
         slope = derivative / self._unit
         step = wanted / slope if slope else math.nan
         for _ in range(_SECANTS):
-            if abs(gain - wanted) <= self._step**2:
+            if abs(gain - wanted) <= self._tolerance:
                 return value
             if not math.isfinite(step):
                 break

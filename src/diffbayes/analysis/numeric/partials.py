@@ -75,8 +75,9 @@ def _asked(
     assert isinstance(net, BayesNet)
     logs = np.full(len(values), -np.inf)
     answers = np.full(len(values), answer)
+    is_possible = net._adjustable() | (values > 0)
     for places, held in columns:
-        for place in places:
+        for place in places[is_possible[places]]:
             entries = values.copy()
             entries[places] = places == place
             tables = net._definitions_from(entries)
