@@ -32,7 +32,7 @@ _NEIGHBOURHOOD = 20
 _MAX_STATES, _MAX_STATES_OF_TARGET = 5, 10
 _SIZE, _ROW, _PAD, _MARGIN = 9, 13, 5, 8
 _NARROWEST, _WIDEST_NAME, _WIDEST_STATE = 78, 140, 96
-_BARS, _BARS_WIDTH, _BARS_HEIGHT = 30, 124, 30
+_BARS_WIDTH, _BARS_HEIGHT = 124, 30
 
 
 class _Look(NamedTuple):
@@ -209,7 +209,7 @@ def _box(
     if posterior is not None and variable in posterior and variable not in case.observed:
         most = _MAX_STATES_OF_TARGET if is_target else _MAX_STATES
         if is_number(case.net, variable, most):
-            number = Number.of(posterior, variable, _BARS)
+            number = Number.of(posterior, variable)
             rows = [_Row(*row) for row in number.rows()]
         else:
             rows = _state_rows(posterior, variable, most, is_target)

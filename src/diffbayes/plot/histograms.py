@@ -52,7 +52,7 @@ class Number:
     quantities: Quantities
 
     @classmethod
-    def of(cls, posterior: Posterior, variable: Label, most: int) -> "Number":
+    def of(cls, posterior: Posterior, variable: Label, most: int = 30) -> "Number":
         bars = bars_of(posterior, variable, most)
         return cls(bars, Quantities.of(posterior.net.intervals[variable], bars))
 
@@ -61,6 +61,10 @@ class Number:
         """Of the axis. None if there is only one value, or none that is known."""
         values = [*self.bars.edges, *self.bars.points]
         return (min(values), max(values)) if len(values) > 1 else None
+
+    def figure(self, name: str) -> str:
+        """The "mean", the "median", or the "low" or "high" end of the middle 90%."""
+        return self.quantities.estimate(getattr(self.bars, name))
 
     def rows(self, longest: float = 18) -> list[tuple[str, str]]:
         """Its figures, and the probabilities that the bars do not show. A longer interval takes two rows."""

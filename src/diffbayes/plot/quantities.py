@@ -70,7 +70,13 @@ class Quantities:
         return significant(value / self._unit[1], digits) + self._unit[0]
 
     def difference(self, value: float, digits: int = 2) -> str:
+        if not math.isfinite(value):
+            return "?"
         return significant(value / self._unit[1], digits) + self._unit[0]
+
+    def shift(self, value: float) -> str:
+        is_rounding = abs(value) <= 1e-9 * self.spread
+        return "none" if is_rounding else f"{'+' if value > 0 else ''}{self.difference(value, 3)}"
 
     def estimate(self, found: Estimate) -> str:
         """With its error, if that reaches the last digit."""
@@ -124,3 +130,9 @@ def given_text(case: Evidence, variable: Label) -> str | None:
         return text(case.numbers[variable])
     low, high = (None if math.isinf(end) else text(end) for end in case.ranges[variable])
     return str(Between(low, high))
+
+
+def shown_finding(case: Evidence, variable: Label, value: Label) -> tuple[Label, Label]:
+    """A variable, and what `findings` or `interventions` has for it, as they are shown."""
+    about = case.net.annotations
+    return about.shown(variable), given_text(case, variable) or about.shown_state(variable, value)

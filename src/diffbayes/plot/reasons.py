@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from diffbayes.analysis.hypotheses import as_engine
-from diffbayes.analysis.tornado import Tornado, TornadoBar, tornado_bars
+from diffbayes.analysis.tornado import ParameterBar, Tornado, TornadoBar, tornado_bars
 from diffbayes.inference import Engine, Evidence
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
-from diffbayes.network import Annotations, Label, Network
+from diffbayes.network import Annotations, Intervals, Label, Network
 from diffbayes.plot.picture import Picture
+from diffbayes.plot.quantities import Quantities
 from diffbayes.plot.style import (
     BLUE,
     GREY,
@@ -27,7 +28,7 @@ from diffbayes.plot.style import (
     label_beside,
 )
 from diffbayes.plot.text_layout import fitted
-from diffbayes.plot.wording import NEGLIGIBLE_WEIGHT, cell_text, fine_percent, odds_factor
+from diffbayes.plot.wording import NEGLIGIBLE_WEIGHT, cell_text, fine_percent, odds_factor, significant
 
 _LABEL_WIDTH = 250
 _MIN_BARS_WIDTH = 320
@@ -36,7 +37,18 @@ _END_LABEL_WIDTH = 72
 
 @house_style()
 def weights(explanation: pd.DataFrame, *, most: int = 12) -> Picture:
-    """The weight of evidence of the `most` weightiest findings, from the frame that `db.explain` gives."""
+    """The weight of evidence of the `most` weightiest findings, from the frame that `db.explain` gives.
+
+    For a number, the bars are what each finding adds to its mean.
+    """
+    if "mean" in getattr(explanation, "attrs", {}) and "shift" in explanation:
+        shifts = explanation["shift"].head(most)
+        is_time = shifts.dtype.kind == "m"
+        shifts = shifts.dt.total_seconds() if is_time else shifts
+        quantities = Quantities(Intervals([], kind="duration" if is_time else "number"), shifts.abs().max())
+        findings = ((name, cell_text(value)) for name, value in explanation["value"].head(most).items())
+        bars = list(zip(findings, shifts, strict=True))
+        return draw_shifts(explanation.attrs["target"], bars, len(explanation), quantities)
     if not {"target", "state"} <= getattr(explanation, "attrs", {}).keys() or "weight" not in explanation:
         raise TypeError("weights takes the frame that db.explain gives")
     shown = explanation.head(most)
@@ -50,8 +62,8 @@ def weights(explanation: pd.DataFrame, *, most: int = 12) -> Picture:
         exact = shown["weight"].to_numpy()
         longest = max(np.abs(exact[np.isfinite(exact)]).max(initial=0), math.log(1.5))
         lengths = exact.clip(-1.2 * longest, 1.2 * longest)
-        bars = axes.barh(range(len(shown)), lengths, 0.6, color=np.where(exact > 0, BLUE, ORANGE))
-        for at, (bar, weight) in enumerate(zip(bars, exact, strict=True)):
+        drawn = axes.barh(range(len(shown)), lengths, 0.6, color=np.where(exact > 0, BLUE, ORANGE))
+        for at, (bar, weight) in enumerate(zip(drawn, exact, strict=True)):
             label_beside(axes, (lengths[at], at), odds_factor(weight), to_right=weight > -NEGLIGIBLE_WEIGHT)
             if math.isinf(weight):
                 bar.set(hatch="///", edgecolor="white", linewidth=0)
@@ -62,10 +74,30 @@ def weights(explanation: pd.DataFrame, *, most: int = 12) -> Picture:
     return Picture(figure, title)
 
 
+@house_style()
+def draw_shifts(
+    target: Label, bars: Sequence[tuple[tuple[Label, Label], float]], count: int, quantities: Quantities
+) -> Picture:
+    """`bars` has some of `count` findings, each with its shift."""
+    title = f"What each finding adds to the mean of {target}"
+    if len(bars) < count:
+        title += f" ({len(bars)} of {count:,} findings)"
+    figure, axes = _bar_chart(
+        title, [_label(_setting(*each), 2) for each, _ in bars], "There are no findings."
+    )
+    if bars:
+        shifts = np.array([shift for _, shift in bars])
+        axes.barh(range(len(bars)), shifts, 0.6, color=np.where(shifts > 0, BLUE, ORANGE))
+        for at, shift in enumerate(shifts):
+            label_beside(axes, (shift, at), quantities.shift(shift), to_right=shift >= 0)
+        _span(axes, 0, min(shifts.min(), 0), max(shifts.max(), 0) if shifts.any() else 1)
+    return Picture(figure, title)
+
+
 def tornado(
     engine: Engine | Network,
     target: Label,
-    state: Label,
+    state: Label = None,
     evidence: Findings = None,
     *,
     likelihoods: Likelihoods = None,
@@ -73,14 +105,28 @@ def tornado(
     factor: float = 2,
     most: int = 10,
 ) -> Picture:
-    """The `most` table entries that P(target = state | evidence) depends on most.
+    """The `most` table entries and named parameters that P(target = state | evidence) depends on most.
 
     Each bar spans the exact answers with that entry's odds divided and multiplied by `factor`, while the rest
-    of its column keeps its proportions. Entries of 0 and 1 stay as they are.
+    of its column keeps its proportions. Entries of 0 and 1 stay as they are. A named parameter is moved by a
+    tenth of itself. For a number, `state` is a range from `between`, or None for its mean.
     """
     engine = as_engine(engine)
     found = tornado_bars(engine, target, state, Evidence(engine.net, evidence, likelihoods, do), factor, most)
-    return draw_tornado(with_titles(found, engine.net.annotations))
+    return draw_tornado(with_titles(found, engine.net.annotations), answer_wording(found, engine.net), most)
+
+
+def answer_wording(found: Tornado, net: Network) -> Callable[[float], str]:
+    """For its answers: as probabilities, or as means with the digits that show how they move."""
+    if found.state is not None or None in net.states[found.target]:
+        return fine_percent
+    ends = [end for bar in _widest(found) for end in (bar.lowered, bar.raised)]
+    return Quantities(net.intervals.get(found.target, Intervals([])), np.ptp([found.answer, *ends])).text
+
+
+def _widest(found: Tornado) -> list[ParameterBar | TornadoBar]:
+    bars: list[ParameterBar | TornadoBar] = [*found.parameters, *found.widest]
+    return sorted(bars, key=lambda bar: -np.ptp([bar.lowered, found.answer, bar.raised]))
 
 
 def with_titles(found: Tornado, about: Annotations) -> Tornado:
@@ -97,20 +143,29 @@ def with_titles(found: Tornado, about: Annotations) -> Tornado:
 
 
 @house_style()
-def draw_tornado(found: Tornado) -> Picture:
-    title = f"What the {fine_percent(found.answer)} for {found.target} = {found.state} depends on"
-    labels = list(map(_entry_label, found.widest))
+def draw_tornado(found: Tornado, text: Callable[[float], str], most: int | None = None) -> Picture:
+    subject = f"{text(found.answer)} for {found.target} = {found.state}"
+    if text is not fine_percent:
+        subject = f"mean of {found.target}, {text(found.answer)},"
+    title = f"What the {subject} depends on"
+    bars = _widest(found)[:most]
+    labels = [_parameter_label(bar) if isinstance(bar, ParameterBar) else _entry_label(bar) for bar in bars]
     figure, axes = _bar_chart(title, labels, "No entry between 0 and 1 has any effect on it.", extra=36)
-    if found.widest:
-        ends = np.array([[bar.lowered, bar.raised] for bar in found.widest])
-        for column, verb, colour in ((0, "divided", ORANGE), (1, "multiplied", BLUE)):
+    if bars:
+        ends = np.array([[bar.lowered, bar.raised] for bar in bars])
+        for column, verb, moved, colour in (
+            (0, "divided", "lowered", ORANGE),
+            (1, "multiplied", "raised", BLUE),
+        ):
             name = f"with the entry's odds {verb} by {found.factor:g}"
+            if found.parameters:
+                name = f"{moved} (an entry's odds {verb} by {found.factor:g})" if found.widest else moved
             lengths = ends[:, column] - found.answer
             axes.barh(range(len(ends)), lengths, 0.5, found.answer, color=colour, label=name)
         for at, (low, high) in enumerate(np.sort(ends)):
-            label_beside(axes, (low, at), fine_percent(low), to_right=False)
-            label_beside(axes, (high, at), fine_percent(high), to_right=True)
-        _span(axes, found.answer, ends.min(), ends.max())
+            label_beside(axes, (min(low, found.answer), at), text(low), to_right=False)
+            label_beside(axes, (max(high, found.answer), at), text(high), to_right=True)
+        _span(axes, found.answer, min(ends.min(), found.answer), max(ends.max(), found.answer))
         figure.legend(loc="outside lower right", ncols=2, fontsize=LABEL_SIZE)
     return Picture(figure, title)
 
@@ -127,6 +182,11 @@ def _isolated(name: Label) -> str:
 
 def _label(text: str, lines: int) -> str:
     return fitted(text, _LABEL_WIDTH, LABEL_SIZE, lines)
+
+
+def _parameter_label(bar: ParameterBar) -> str:
+    value, low, high = (significant(each, 6) for each in (bar.value, bar.low, bar.high))
+    return f"{_label(_setting(bar.name, value), 2)}\nfrom {low} to {high}"
 
 
 def _entry_label(bar: TornadoBar) -> str:

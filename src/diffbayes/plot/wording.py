@@ -91,6 +91,19 @@ def estimated_percent(chance: Chance, error: float) -> str:
     return text if 100 * error <= last_digit / 2 else f"{text} ± {significant(100 * error, 1)}%"
 
 
+def one_in(share: float) -> str:
+    """A small probability as a count of cases.
+
+    >>> [one_in(p) for p in (0.000195, 7.7e-7, 2e-11, 1e-20)]
+    ['1 in 5,100', '1 in 1.3 million', '1 in 50 billion', '1 in 1e+20']
+    """
+    count = float(f"{1 / max(share, 1e-300):.2g}")
+    for size, word in ((1e6, "million"), (1e9, "billion"), (1e12, "trillion")):
+        if size <= count < 1000 * size:
+            return f"1 in {count / size:g} {word}"
+    return f"1 in {count:{',.0f' if count < 1e6 else '.2g'}}"
+
+
 def odds_factor(weight: float) -> str:
     """A weight of evidence as what it does to the odds."""
     if math.isinf(weight):

@@ -4,27 +4,33 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-import numpy as np
+import pandas as pd
 
 from diffbayes import plot
-from diffbayes.analysis import explain, rank_observations
+from diffbayes.analysis import explain
 from diffbayes.analysis.hypotheses import as_engine, open_question
+from diffbayes.analysis.quantity import Quantity
 from diffbayes.analysis.tornado import tornado_bars
 from diffbayes.errors import ImpossibleEvidenceError, TooLargeError
-from diffbayes.inference import Engine, Evidence
+from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, Targets
+from diffbayes.inference.figures import Figure
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
-from diffbayes.plot.reasons import draw_tornado, with_titles
-from diffbayes.plot.wording import Chance, chances
+from diffbayes.network.numeric.spread import Between
+from diffbayes.plot.histograms import Number, is_number
+from diffbayes.plot.quantities import shown_finding
+from diffbayes.plot.reasons import answer_wording, draw_tornado, with_titles
+from diffbayes.plot.wording import Chance, chances, fine_percent
+from diffbayes.report.observations import best_observations
 from diffbayes.report.page import render
-from diffbayes.report.reasons import Reasons
+from diffbayes.report.reasons import Reasons, Shifts
 
 _MAX_ROWS = 8
 _MAX_BARS = 12
 _SURPRISING = 0.1  # of the chance that a finding would have if its variable's states were equally likely
 _ROUNDING = 1e-9
-_MIN_SHARE = 1e-4  # of the uncertainty, for an observation to be worth listing
+_RARE = 1e-3  # a probability that needs more digits
 
 
 def case_report(
@@ -40,25 +46,24 @@ def case_report(
 ) -> str:
     """A page on what the `evidence` says about each of the `targets`.
 
-    It is about the state of each target whose probability rose most, or the most probable if none rose,
-    unless `states` has another. `source` names the network. Only the `candidates` (default: all variables)
-    are advised as observations.
+    It is about a number's mean, and about the state of any other target whose probability rose most, or the
+    most probable if none rose. `states` may name another state, or a range from `between`. `source` names the
+    network. Only the `candidates` (default: all variables) are advised as observations.
     """
     engine = as_engine(engine)
-    states = {engine.net.variable(variable): state for variable, state in (states or {}).items()}
-    asked = engine.net._named([] if targets is None else targets)
-    case = Evidence(engine.net, evidence, likelihoods, do)
+    net = engine.net
+    states = {net.variable(variable): state for variable, state in (states or {}).items()}
+    asked = net._named([] if targets is None else targets)
+    case = Evidence(net, evidence, likelihoods, do)
     if not asked:
         raise ValueError("a report needs at least one target")
-    observable = None if candidates is None else engine.net._named(candidates)
-    questions = [_Question(engine, target, case, states.get(target), observable) for target in asked]
-    about = engine.net.annotations
-    findings = list(map(about.shown_setting, case.findings().items()))
-    set_to = list(map(about.shown_setting, case.interventions().items()))
-    described = [v for v in dict.fromkeys([*asked, *case.variables]) if about[v].description]
+    observable = None if candidates is None else net._named(candidates)
+    questions = [_question(engine, target, case, states.get(target), observable) for target in asked]
+    findings = [shown_finding(case, *each) for each in case.findings().items()]
+    set_to = [shown_finding(case, *each) for each in case.interventions().items()]
+    described = [v for v in dict.fromkeys([*asked, *case.variables]) if net.annotations[v].description]
     # The drawing of a large network makes room for the findings in the order given.
-    explained = [question.why for question in questions if question.why is not None]
-    weights = [(v, abs(weight)) for why in explained for v, weight in why["weight"].items()]
+    weights = [pair for question in questions for pair in question.importance.items()]
     ranked = [v for v, _ in sorted(weights, key=lambda pair: -pair[1]) if v in case.observed]
     case.observed = dict.fromkeys(ranked) | case.observed
     try:
@@ -66,51 +71,112 @@ def case_report(
     except TooLargeError:
         drawing, has_bars = plot.network(engine, case, asked, bars=False), False
     facts = {"questions": questions, "drawing": drawing, "has_bars": has_bars, "described": described}
-    return render("case.html", source=source, about=about, findings=findings, set_to=set_to, **facts)
+    facts |= {"net": net, "about": net.annotations}
+    return render("case.html", source=source, findings=findings, set_to=set_to, **facts)
+
+
+def _question(
+    engine: Engine, target: Label, case: Evidence, state: Label, candidates: list[Label] | None
+) -> "_Question":
+    open_question(engine, target, case, None, None)
+    try:
+        posterior = engine.query(case, [target])
+    except ImpossibleEvidenceError:
+        with suppress(TooLargeError):
+            explain(engine, target, case)  # whose error names the findings at fault
+        raise
+    prior = engine.query(None, [target], do=case.do) if case.findings() else posterior
+    question = _Question(engine, target, case, posterior, prior)
+    question.choose(state)
+    # Each section needs more than the answer does, and stays None where that is out of reach.
+    if (posterior.exact or engine._numeric) and not question.lacks_mean:
+        with suppress(TooLargeError):
+            question.explain()
+        with suppress(TooLargeError):
+            question.observations = best_observations(engine, question.quantity, case, candidates, _MAX_ROWS)
+        with suppress(TooLargeError):
+            question.vary()
+    question.has_candidates = candidates is not None
+    return question
 
 
 class _Question:
-    """How probable is `target` = `state`, `now` and `before` the findings?"""
+    """What is a `quantity` of the target now, and what was it before the findings?"""
 
     def __init__(
-        self, engine: Engine, target: Label, evidence: Evidence, state: Label, candidates: list[Label] | None
+        self, engine: Engine, target: Label, case: Evidence, posterior: Posterior, prior: Posterior
     ) -> None:
-        open_question(engine, target, evidence, None, None)
-        self.engine, self.target, self.evidence, self.candidates = engine, target, evidence, candidates
-        try:
-            self.posterior = engine.query(evidence, [target])
-        except ImpossibleEvidenceError:
-            with suppress(TooLargeError):
-                explain(engine, target, evidence)  # whose error names the findings at fault
-            raise
-        self.prior = engine.query(None, [target], do=evidence.do) if evidence.findings() else self.posterior
-        posterior, prior = self.posterior[target], self.prior[target]
-        self.now, self.before = chances(posterior), chances(prior)
-        self.most_probable = max(posterior, key=posterior.__getitem__)
-        rises = {s: p - prior[s] for s, p in posterior.items() if p > prior[s] * (1 + _ROUNDING)}
-        labels = engine.net._state_labels(target)
-        risen = max(rises, key=rises.__getitem__, default=self.most_probable)
-        self.state = risen if state is None else labels.labels[labels.index(state)]
-        self.claim = engine.net.annotations.shown_setting((target, self.state))
+        self.engine = engine
+        self.target = target
+        self.case = case
+        self.posterior = posterior
+        self.prior = prior
         self.is_directed = isinstance(engine.net, BayesNet)
-        # Each section below needs more than the answer does, and is None where that is out of reach.
-        self.why, self.observations, self.tornado = None, None, None
-        if not self.posterior.exact:
-            return
-        with suppress(TooLargeError):
-            self.why = explain(engine, target, evidence, state=self.state)
-            self.reasons = Reasons(self.why, _MAX_BARS, engine.net.annotations)
-        with suppress(TooLargeError):
-            self.observations = self._observations()
+        self.has_candidates = False
+        self.numbers: list[Number] = []
+        """Now and before, if the target is a number."""
+        self.why: pd.DataFrame | None = None
+        self.importance: dict[Label, float] = {}
+        self.observations: object = None
+        self.tornado: object = None
+
+    def choose(self, state: Label) -> None:
+        """Settle on a state, a range or the mean."""
+        net, target, answers = self.engine.net, self.target, (self.posterior, self.prior)
+        if is_number(net, target, _MAX_BARS):
+            self.numbers = [Number.of(answer, target) for answer in answers]
+        self.lacks_mean = state is None and any(math.isnan(each.bars.mean.value) for each in self.numbers)
+        if self.lacks_mean and target not in net._numeric:  # its intervals are open, but they are states too
+            self.numbers, self.lacks_mean = [], False
+        now, before = (answer[target] for answer in answers)
+        if state is None and not self.numbers:
+            rises = {s: p - before[s] for s, p in now.items() if p > before[s] * (1 + _ROUNDING)}
+            state = max(rises or now, key=(rises or now).__getitem__)
+        self.quantity = Quantity.of(self.case, target, state)
+        self.state = self.quantity.state
+        if isinstance(self.state, Between):
+            self.state = str(self.state)
+            now, before = ({self.state: p, "otherwise": 1 - p} for p in map(self.quantity.read, answers))
+        self.now, self.before = chances(now), chances(before)
+        self.most_probable = self.state if self.numbers else max(now, key=now.__getitem__)
+        shown = (now[self.state], before[self.state]) if not self.quantity.is_mean else ()
+        self.is_rare = any(0 < min(p, 1 - p) < _RARE for p in shown)
+        self.claim = net.annotations.shown_setting((target, self.state))
+
+    def text(self, answer: Chance) -> str:
+        """A probability, or a mean."""
+        return (
+            self.numbers[0].quantities.text(answer.share) if self.quantity.is_mean else fine_percent(*answer)
+        )
+
+    def error(self, answer: Posterior) -> float:
+        """Of the probability."""
+        if not isinstance(state := self.quantity.state, Between):
+            return answer.error(self.target)[state]
+        ends = (Figure("cdf", end) for end in (state.low, state.high) if end is not None)
+        return sum(answer._estimate(self.target, figure, is_quiet=True)[1] for figure in ends)
+
+    def explain(self) -> None:
+        self.why = why = explain(self.engine, self.target, self.case, state=self.quantity.state)
+        self.reasons: Reasons | Shifts
+        if self.quantity.is_mean:
+            self.reasons = Shifts(why, _MAX_BARS, self.case, self.posterior)
+            self.importance = self.reasons.importance
+        else:
+            self.reasons = Reasons(why, _MAX_BARS, self.case)
+            self.importance = why["weight"].abs().to_dict()
+
+    def vary(self) -> None:
         if self.is_directed:
-            with suppress(TooLargeError):
-                found = tornado_bars(engine, target, self.state, evidence, 2, _MAX_ROWS)
-                self.tornado = with_titles(found, engine.net.annotations)
-                self.tornado_chart = draw_tornado(self.tornado)
+            net = self.engine.net
+            found = tornado_bars(self.engine, self.target, self.quantity.state, self.case, 2, _MAX_ROWS)
+            self.tornado = titled = with_titles(found, net.annotations)
+            self.varied = answer_wording(found, net)
+            self.tornado_chart = draw_tornado(titled, self.varied)
 
     def states(self) -> Iterator[tuple[list[Label], Chance, Chance]]:
         """Each state now and before. The least probable of many come last, together."""
-        named, _ = likeliest(self.posterior[self.target], _MAX_BARS)
+        named, _ = likeliest({state: chance.share for state, chance in self.now.items()}, _MAX_BARS)
         yield from (([state], self.now[state], self.before[state]) for state in named)
         if others := [state for state in self.now if state not in named]:
             now, before = (sum(each[state].share for state in others) for each in (self.now, self.before))
@@ -123,23 +189,4 @@ class _Question:
         ranked = self.why.sort_values("surprise", ascending=False, kind="stable")
         for variable, value, surprise in ranked[["value", "surprise"]].itertuples():
             if math.exp(-surprise) * len(self.engine.net.states[variable]) < _SURPRISING:
-                yield (variable, value), max(math.exp(-surprise), math.ulp(0))
-
-    def _observations(self) -> list[tuple[Label, float, list[dict[str, object] | None]]]:
-        """The variables worth observing, each with the share of the uncertainty that it would remove."""
-        ranked = rank_observations(self.engine, self.target, self.evidence, candidates=self.candidates)
-        best = ranked["share"][ranked["share"] >= _MIN_SHARE].head(_MAX_ROWS)
-        return [(v, share, list(self._telling_results(v))) for v, share in best.items()]
-
-    def _telling_results(self, variable: Label) -> Iterator[dict[str, object] | None]:
-        """The states of `variable` that lower and raise the answer most, each weighed by its chance."""
-        states, joint = self.engine.net.states, self.engine.joint([variable, self.target], self.evidence)
-        column = states[self.target].index(self.state)
-        yes, no = joint[:, column], np.delete(joint, column, axis=1).sum(axis=1)
-        moves, chances = yes * no.sum() - no * yes.sum(), yes + no
-        for at in (moves.argmin(), moves.argmax()):
-            if abs(moves[at]) <= _ROUNDING * yes.sum() * no.sum():
-                yield None
-            else:
-                answer = Chance(yes[at] / chances[at], no[at] / chances[at])
-                yield {"state": states[variable][at], "chance": chances[at], "answer": answer}
+                yield shown_finding(self.case, variable, value), max(math.exp(-surprise), math.ulp(0))

@@ -17,6 +17,7 @@ from diffbayes.inference.cells import Cells
 from diffbayes.learning import arc_strength
 from diffbayes.learning.record import search_options
 from diffbayes.network import BayesNet, Label
+from diffbayes.plot.histograms import Number
 from diffbayes.report.page import render
 
 _STRANGE_ROWS, _STRANGE_CELLS = 10, 3
@@ -81,10 +82,12 @@ def network_report(
     absent = {
         frozenset(arc): arc for arc in found if found[arc] >= _WORTH_A_LOOK and frozenset(arc) not in joined
     }
+    marginals = engine.query(targets=list(net.intervals))
     facts = {
         "engine": engine,
         "net": net,
-        "marginals": engine.query(targets=list(net.intervals)),
+        "numbers": {v: Number.of(marginals, v) for v in net.intervals},
+        "cuts": {v: own.cut_texts for v, own in net.intervals.items() if v not in net._numeric},
         "scores": scores,
     }
     facts |= {"strengths": strengths, "arcs": arcs, "absent": list(absent.values()), "resamples": resamples}

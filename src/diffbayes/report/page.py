@@ -6,7 +6,7 @@ from markupsafe import Markup
 from diffbayes import __version__, plot
 from diffbayes.errors import counted
 from diffbayes.network.display import visible
-from diffbayes.plot.wording import fine_percent, odds_factor, percent
+from diffbayes.plot.wording import fine_percent, odds_factor, one_in, percent, significant
 
 _LONGEST_NAME, _LONGEST_UNBROKEN = 160, 30
 
@@ -35,6 +35,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters.update(name=name, setting=setting, number="{:,}".format, counted=counted)
 _TEMPLATES.globals.update(percent=percent, fine_percent=fine_percent, odds_factor=odds_factor, plot=plot)
+_TEMPLATES.globals.update(one_in=one_in, significant=significant)
 
 
 def render(template: str, **facts: object) -> str:

@@ -2,11 +2,18 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from diffbayes import plot
-from diffbayes.network import Annotations, Label
+from diffbayes.inference import Evidence, Posterior
+from diffbayes.inference.figures import Figure, figure_of
+from diffbayes.network import Label
+from diffbayes.plot.quantities import Quantities, shown_finding
+from diffbayes.plot.reasons import draw_shifts
 from diffbayes.plot.wording import NEGLIGIBLE_WEIGHT, Chance, cell_text
+
+_NEGLIGIBLE_SHIFT = 0.005  # in standard deviations
 
 
 class Reason(NamedTuple):
@@ -18,10 +25,10 @@ class Reason(NamedTuple):
 class Reasons:
     """`every` finding, the `weightiest` on each side, and a `chart` of up to `most` if any has weight."""
 
-    def __init__(self, why: pd.DataFrame, most: int, about: Annotations | None = None) -> None:
+    def __init__(self, why: pd.DataFrame, most: int, case: Evidence | None = None) -> None:
         column = f"without:{why.attrs['state']}"
         rests = why.filter(regex="^without:").drop(columns=column).sum(axis=1)
-        why = why if about is None else _with_titles(why, about)
+        why = why if case is None else _with_titles(why, case)
         findings = [(variable, cell_text(value)) for variable, value in why["value"].items()]
         self.every = list(map(Reason, findings, why["weight"], map(Chance, why[column], rests)))
         telling = [reason for reason in self.every if abs(reason.weight) >= NEGLIGIBLE_WEIGHT]
@@ -31,10 +38,54 @@ class Reasons:
         self.chart = plot.weights(why, most=bars) if telling else None
 
 
-def _with_titles(why: pd.DataFrame, about: Annotations) -> pd.DataFrame:
-    titled = why.set_axis(pd.Index(map(about.shown, why.index), dtype=object, tupleize_cols=False))
-    values = [about.shown_state(variable, value) for variable, value in why["value"].items()]
-    titled["value"] = pd.Series(values, titled.index, dtype=object)
-    target, state = about.shown_setting((why.attrs["target"], why.attrs["state"]))
+class Shift(NamedTuple):
+    finding: tuple[Label, Label]
+    shift: float
+    without: float
+
+
+class Shifts:
+    """As `Reasons`, for what the findings do to the mean of a number."""
+
+    def __init__(self, why: pd.DataFrame, most: int, case: Evidence, posterior: Posterior) -> None:
+        target = why.attrs["target"]
+        mean, std = (posterior._estimate(target, Figure(kind), is_quiet=True)[0] for kind in ("mean", "std"))
+        means = _means_without(why, case)
+        order = np.argsort(-np.abs(mean - means), kind="stable")
+        self.importance = {why.index[at]: abs(mean - means[at]) / (std or 1) for at in order}
+        self.every = [
+            Shift(shown_finding(case, why.index[at], why["value"].iloc[at]), mean - means[at], means[at])
+            for at in order
+        ]
+        least = _NEGLIGIBLE_SHIFT * min(std, abs(mean))  # a rare loss has a mean far below its spread
+        telling = [each for each in self.every if abs(each.shift) > max(least, 1e-9 * std)]
+        opposed = [each for each in telling if (each.shift > 0) != (telling[0].shift > 0)]
+        self.weightiest = telling[:1] + opposed[:1]
+        self.quantities = Quantities(case.net.intervals[target], abs(telling[0].shift) if telling else std)
+        name = case.net.annotations.shown(target)
+        bars = [(each.finding, each.shift) for each in telling[:most]]
+        self.chart = draw_shifts(name, bars, len(why), self.quantities) if telling else None
+
+
+def _means_without(why: pd.DataFrame, case: Evidence) -> np.ndarray:
+    """On the scale of the cuts."""
+    target = why.attrs["target"]
+    if "shift" in why:
+        return np.array([case.net.intervals[target].number(each) for each in why["without:mean"]], float)
+    rows = why.filter(regex="^without:").to_numpy()
+    ends = (None if v == target else case.ranges.get(target) for v in why.index)
+    return np.array(
+        [
+            figure_of(case.net, target, Figure("mean"), row[None], ends=own)[0]
+            for row, own in zip(rows, ends, strict=True)
+        ]
+    )
+
+
+def _with_titles(why: pd.DataFrame, case: Evidence) -> pd.DataFrame:
+    shown = [shown_finding(case, *finding) for finding in why["value"].items()]
+    titled = why.set_axis(pd.Index([name for name, _ in shown], dtype=object, tupleize_cols=False))
+    titled["value"] = pd.Series([value for _, value in shown], titled.index, dtype=object)
+    target, state = case.net.annotations.shown_setting((why.attrs["target"], why.attrs["state"]))
     titled.attrs = {**why.attrs, "target": target, "state": state}
     return titled
