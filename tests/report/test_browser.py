@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 import diffbayes as db
+from benchmarks.formula_models import network
 from diffbayes.classifiers import BayesNetClassifier, TANLd
 from diffbayes.datafiles import read_table
 from diffbayes.report import case_report, classifier_report
@@ -97,3 +98,15 @@ def test_a_classifier_on_adult_has_no_overlap_and_nothing_cut_off(data, tmp_path
     y = X.pop("class")
     model = BayesNetClassifier().fit(X[:5000], y[:5000])
     assert_clean(classifier_report(model, X[5000:10000], y[5000:10000]), tmp_path, 7)
+
+
+def test_numbers_have_no_overlap_and_nothing_cut_off(tmp_path):
+    net = network(
+        tiny="normal(1e-9, 1e-12)",
+        vast="normal(1e12, 1e3)",
+        loss="lognormal(10, 2)",
+        paid="min(max(loss - 10000, 0), 200000)",
+        count="poisson(2)",
+    )
+    page = case_report(net, "paid", {"loss": db.between(5000.125, 1e7)}, candidates=[])
+    assert_clean(page, tmp_path, 3)

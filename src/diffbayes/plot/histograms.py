@@ -193,6 +193,14 @@ def histogram(posterior: Posterior, variable: Label, *, before: Posterior | None
             number.draw(axes, frame, LABEL_SIZE - 1, (spans.min(), spans.max()) if is_shared else None)
             y = frame.bottom - AXIS_HEIGHT - 4
     key = "The height is the probability density. The dot marks the mean, and the line the middle 90%."
+    if any(number.bars.points and len(number.bars.edges) for number in numbers.values()):
+        axes.text(
+            0,
+            y := y - _ROW,
+            "A pin is a single value. The bars beside it are enlarged, if need be.",
+            size=LABEL_SIZE - 1,
+            color=GREY,
+        )
     axes.text(0, y - _ROW, key, size=LABEL_SIZE - 1, color=GREY)
     _trim(figure, axes, -_MARGIN, width + _MARGIN, y - _ROW - _MARGIN, 0)
     return Picture(figure, f"{title}: {_in_words(next(iter(numbers.values())))}")

@@ -49,7 +49,7 @@ def significant(value: float, digits: int) -> str:
     """
     text = f"{value + 0.0:.{min(digits, 15)}g}"
     size = abs(float(text))
-    return f"{Decimal(text):{',' if size >= 1e4 else ''}f}" if 1 <= size < 1e10 else text
+    return f"{Decimal(text):{',' if size >= 1e4 else ''}f}" if 1e-6 <= size < 1e10 else text
 
 
 def percent(share: float, rest: float | None = None) -> str:

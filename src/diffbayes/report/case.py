@@ -1,28 +1,30 @@
 """The facts for the report on one case: the answer, why, what to observe next, and what it depends on."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pandas as pd
 
 from diffbayes import plot
-from diffbayes.analysis import explain
+from diffbayes.analysis.explanation import explain, explain_mean
 from diffbayes.analysis.hypotheses import as_engine, open_question
 from diffbayes.analysis.quantity import Quantity
-from diffbayes.analysis.tornado import tornado_bars
+from diffbayes.analysis.tornado import Tornado, tornado_bars
 from diffbayes.errors import ImpossibleEvidenceError, TooLargeError
 from diffbayes.inference import Engine, Evidence, Posterior
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods, Targets
 from diffbayes.inference.figures import Figure
+from diffbayes.inference.numeric.answer import LEAST_PROBABILITY
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.network.numeric.spread import Between
 from diffbayes.plot.histograms import Number, is_number
 from diffbayes.plot.quantities import shown_finding
 from diffbayes.plot.reasons import answer_wording, draw_tornado, with_titles
-from diffbayes.plot.wording import Chance, chances, fine_percent
-from diffbayes.report.observations import best_observations
+from diffbayes.plot.wording import Chance, chances, fine_percent, percent
+from diffbayes.report.observations import Observation, best_observations
 from diffbayes.report.page import render
 from diffbayes.report.reasons import Reasons, Shifts
 
@@ -71,7 +73,7 @@ def case_report(
     except TooLargeError:
         drawing, has_bars = plot.network(engine, case, asked, bars=False), False
     facts = {"questions": questions, "drawing": drawing, "has_bars": has_bars, "described": described}
-    facts |= {"net": net, "about": net.annotations}
+    facts |= {"net": net, "about": net.annotations, "has_numbers": engine._numeric is not None}
     return render("case.html", source=source, findings=findings, set_to=set_to, **facts)
 
 
@@ -88,15 +90,14 @@ def _question(
     prior = engine.query(None, [target], do=case.do) if case.findings() else posterior
     question = _Question(engine, target, case, posterior, prior)
     question.choose(state)
-    # Each section needs more than the answer does, and stays None where that is out of reach.
-    if (posterior.exact or engine._numeric) and not question.lacks_mean:
-        with suppress(TooLargeError):
-            question.explain()
-        with suppress(TooLargeError):
-            question.observations = best_observations(engine, question.quantity, case, candidates, _MAX_ROWS)
-        with suppress(TooLargeError):
-            question.vary()
     question.has_candidates = candidates is not None
+    if (posterior.exact or engine._numeric) and not question.lacks_mean:
+        with question.section("why"):
+            question.explain()
+        with question.section("observations"):
+            question.observations = best_observations(engine, question.quantity, case, candidates, _MAX_ROWS)
+        with question.section("tornado"):
+            question.vary()
     return question
 
 
@@ -117,8 +118,10 @@ class _Question:
         """Now and before, if the target is a number."""
         self.why: pd.DataFrame | None = None
         self.importance: dict[Label, float] = {}
-        self.observations: object = None
-        self.tornado: object = None
+        self.observations: list[Observation] | None = None
+        self.tornado: Tornado | None = None
+        self.rough: set[str] = set()
+        """The sections that rest on answers which did not settle."""
 
     def choose(self, state: Label) -> None:
         """Settle on a state, a range or the mean."""
@@ -143,11 +146,23 @@ class _Question:
         self.is_rare = any(0 < min(p, 1 - p) < _RARE for p in shown)
         self.claim = net.annotations.shown_setting((target, self.state))
 
+    @contextmanager
+    def section(self, name: str) -> Iterator[None]:
+        """It needs more than the answer does, and stays None if that is out of reach."""
+        with warnings.catch_warnings(record=True, action="always") as caught, suppress(TooLargeError):
+            yield
+        for each in caught:  # the page's reader does not see warnings
+            self.rough |= {name} if each.category is RuntimeWarning and self.engine._numeric else set()
+            warnings.warn(each.message, stacklevel=5)
+
     def text(self, answer: Chance) -> str:
-        """A probability, or a mean."""
-        return (
-            self.numbers[0].quantities.text(answer.share) if self.quantity.is_mean else fine_percent(*answer)
-        )
+        """A mean, or a probability with no more digits than mean anything."""
+        if self.quantity.is_mean:
+            return self.numbers[0].quantities.text(answer.share)
+        if not self.is_rare:
+            return percent(*answer)
+        is_noise = not self.posterior.exact and 0 < answer.share < LEAST_PROBABILITY
+        return f"<{fine_percent(LEAST_PROBABILITY)}" if is_noise else fine_percent(*answer)
 
     def error(self, answer: Posterior) -> float:
         """Of the probability."""
@@ -157,14 +172,15 @@ class _Question:
         return sum(answer._estimate(self.target, figure, is_quiet=True)[1] for figure in ends)
 
     def explain(self) -> None:
-        self.why = why = explain(self.engine, self.target, self.case, state=self.quantity.state)
         self.reasons: Reasons | Shifts
         if self.quantity.is_mean:
-            self.reasons = Shifts(why, _MAX_BARS, self.case, self.posterior)
+            self.why = explain_mean(self.engine, self.target, self.case)
+            self.reasons = Shifts(self.why, _MAX_BARS, self.case, self.posterior)
             self.importance = self.reasons.importance
         else:
-            self.reasons = Reasons(why, _MAX_BARS, self.case)
-            self.importance = why["weight"].abs().to_dict()
+            self.why = explain(self.engine, self.target, self.case, state=self.quantity.state)
+            self.reasons = Reasons(self.why, _MAX_BARS, self.case)
+            self.importance = self.why["weight"].abs().to_dict()
 
     def vary(self) -> None:
         if self.is_directed:

@@ -10,6 +10,7 @@ from diffbayes.analysis import rank_observations
 from diffbayes.analysis.numeric.queries import Queries
 from diffbayes.analysis.quantity import Quantity
 from diffbayes.inference import Engine, Evidence, Posterior
+from diffbayes.inference.figures import Figure
 from diffbayes.inference.numeric.histogram import histogram
 from diffbayes.network import Label
 from diffbayes.network.numeric.spread import Spread
@@ -75,7 +76,9 @@ def _asked(queries: Queries, quantity: Quantity, case: Evidence, variable: Label
     for seen, held in _outcomes(now, case, variable):
         if (after := queries.ask(held, [quantity.target])) is not None:
             chance = min(math.exp(after.log_evidence - now.log_evidence), 1)
-            results.append(Result(seen, chance, Chance(quantity.read(after))))
+            # A mean that is all but zero would be called unsettled, though that is of no matter here.
+            mean = quantity.is_mean and after._estimate(quantity.target, Figure("mean"), is_quiet=True)
+            results.append(Result(seen, chance, Chance(mean[0] if mean else quantity.read(after))))
     results.sort(key=lambda result: result.chance * (result.answer.share - answer))
     if not results:
         return [None, None]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from diffbayes import plot
 from diffbayes.inference import Evidence, Posterior
-from diffbayes.inference.figures import Figure, figure_of
+from diffbayes.inference.figures import Figure
 from diffbayes.network import Label
 from diffbayes.plot.quantities import Quantities, shown_finding
 from diffbayes.plot.reasons import draw_shifts
@@ -50,36 +50,23 @@ class Shifts:
     def __init__(self, why: pd.DataFrame, most: int, case: Evidence, posterior: Posterior) -> None:
         target = why.attrs["target"]
         mean, std = (posterior._estimate(target, Figure(kind), is_quiet=True)[0] for kind in ("mean", "std"))
-        means = _means_without(why, case)
-        order = np.argsort(-np.abs(mean - means), kind="stable")
-        self.importance = {why.index[at]: abs(mean - means[at]) / (std or 1) for at in order}
+        intervals = case.net.intervals[target]
+        means = [intervals.number(each) for each in why["without:mean"]]
         self.every = [
-            Shift(shown_finding(case, why.index[at], why["value"].iloc[at]), mean - means[at], means[at])
-            for at in order
+            Shift(shown_finding(case, *finding), mean - without, without)
+            for finding, without in zip(why["value"].items(), np.array(means, float).tolist(), strict=True)
         ]
+        self.importance = {
+            v: abs(each.shift) / (std or 1) for v, each in zip(why.index, self.every, strict=True)
+        }
         least = _NEGLIGIBLE_SHIFT * min(std, abs(mean))  # a rare loss has a mean far below its spread
         telling = [each for each in self.every if abs(each.shift) > max(least, 1e-9 * std)]
         opposed = [each for each in telling if (each.shift > 0) != (telling[0].shift > 0)]
         self.weightiest = telling[:1] + opposed[:1]
-        self.quantities = Quantities(case.net.intervals[target], abs(telling[0].shift) if telling else std)
+        self.quantities = Quantities(intervals, abs(telling[0].shift) if telling else std)
         name = case.net.annotations.shown(target)
         bars = [(each.finding, each.shift) for each in telling[:most]]
         self.chart = draw_shifts(name, bars, len(why), self.quantities) if telling else None
-
-
-def _means_without(why: pd.DataFrame, case: Evidence) -> np.ndarray:
-    """On the scale of the cuts."""
-    target = why.attrs["target"]
-    if "shift" in why:
-        return np.array([case.net.intervals[target].number(each) for each in why["without:mean"]], float)
-    rows = why.filter(regex="^without:").to_numpy()
-    ends = (None if v == target else case.ranges.get(target) for v in why.index)
-    return np.array(
-        [
-            figure_of(case.net, target, Figure("mean"), row[None], ends=own)[0]
-            for row, own in zip(rows, ends, strict=True)
-        ]
-    )
 
 
 def _with_titles(why: pd.DataFrame, case: Evidence) -> pd.DataFrame:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.inference.figures import Figure
-from diffbayes.inference.numeric.answer import Estimate, replicated
+from diffbayes.inference.numeric.answer import Estimate, Marginal, replicated
 from diffbayes.inference.numeric.posterior import NumericPosterior
-from diffbayes.inference.numeric.shapes import Histogram, Shape, point
+from diffbayes.inference.numeric.shapes import Histogram, Shape
 from diffbayes.inference.results import Posterior
 from diffbayes.network import Intervals, Label
 from diffbayes.network.numeric.spread import Spread
@@ -43,49 +43,61 @@ def histogram(posterior: Posterior, variable: Label, most: int = 30) -> Bars:
     intervals = posterior.net.intervals[variable]
     outside = np.zeros(2)
     is_formula = variable in posterior.net._numeric
-    settled = posterior.reliable
-    shape: Shape | None
+    marginal: Marginal | None
     if variable in posterior._numbers:
-        shape = point(posterior._numbers[variable])
+        marginal = Marginal.known(posterior._numbers[variable])
         figures = [Estimate(posterior._numbers[variable], 0.0)] * len(_FIGURES)
     elif isinstance(posterior, NumericPosterior) and is_formula:
         marginal = posterior._marginal(variable)
-        shape = marginal.versions[0 if marginal.rule is replicated else -1]
         figures = [marginal.quantile(each.at) if each.at else marginal.mean for each in _FIGURES]
-        settled &= marginal.miss() <= 1
     else:
-        shape, outside = _of_intervals(posterior, variable)
+        marginal, outside = _of_intervals(posterior, variable)
         figures = [_if_known(posterior, variable, figure) for figure in _FIGURES]
     mean, low, median, high = (Estimate(float(x) if e < math.inf else math.nan, float(e)) for x, e in figures)
-    edges, masses, points = np.empty(0), np.zeros(2), {}
-    if shape is not None:
-        edges, masses, points = _binned(shape, intervals, most, is_formula)
+    edges = np.empty(0)
+    masses = np.zeros(2)
+    points: dict[float, float] = {}
+    if marginal is not None:
+        edges, masses, points = _binned(marginal, intervals, most, is_formula)
     share = 1 - float(outside.sum())
     below, above = (outside + share * masses[[0, -1]]).tolist()
     points = {value: share * mass for value, mass in points.items()}
+    settled = posterior.reliable and (marginal is None or marginal.miss() <= 1)
     return Bars(edges, share * masses[1:-1], points, below, above, mean, low, median, high, settled)
 
 
 def _binned(
-    shape: Shape, intervals: Intervals, most: int, is_formula: bool
+    marginal: Marginal, intervals: Intervals, most: int, is_formula: bool
 ) -> tuple[np.ndarray, np.ndarray, dict[float, float]]:
     """Edges; the masses before, between and after them; and the points, which those leave out."""
+    shape = marginal.versions[0 if marginal.rule is replicated else -1]
     atoms = np.unique(shape.atoms())
-    before = shape.sides(atoms, is_strict=True)[0]
-    own = shape.sides(atoms)[0] - before
+    before, own = _at_points(shape, atoms)
     is_shown = own >= (_POINT if is_formula else _LEARNED_POINT)
     atoms, before, own = atoms[is_shown], before[is_shown], own[is_shown]
     if own.sum() > 1 - 1e-12:
         edges = np.empty(0)
     elif is_formula or intervals.quantiles is not None:
-        edges = _even_edges(
-            *_window(shape, before, own), most, shape.whole if is_formula else intervals._unit
-        )
+        unit = shape.whole if is_formula else intervals._unit
+        edges = _even_edges(*_window(shape, before, own), most, unit)
     else:
         edges = _bounded_edges(intervals)
-    masses = np.diff(shape.sides(np.array([-np.inf, *edges, np.inf]))[0])
-    masses -= np.bincount(np.searchsorted(edges, atoms), own, len(masses))
-    return edges, np.where(masses > 1e-15, masses, 0), dict(zip(atoms.tolist(), own.tolist(), strict=True))
+
+    def parts(version: Shape) -> np.ndarray:
+        points = _at_points(version, atoms)[1]
+        between = np.diff(version.sides(np.array([-np.inf, *edges, np.inf]))[0])
+        return np.append(points, between - np.bincount(np.searchsorted(edges, atoms), points, len(between)))
+
+    masses = marginal._of(parts).value
+    masses = np.where(masses > 1e-15, masses, 0)
+    points, between = np.split(masses / masses.sum(), [len(atoms)])
+    return edges, between, dict(zip(atoms.tolist(), points.tolist(), strict=True))
+
+
+def _at_points(shape: Shape, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The probability below each value, and its own."""
+    before = shape.sides(values, is_strict=True)[0]
+    return before, shape.sides(values)[0] - before
 
 
 def _if_known(posterior: Posterior, variable: Label, figure: Figure) -> Estimate:
@@ -95,7 +107,7 @@ def _if_known(posterior: Posterior, variable: Label, figure: Figure) -> Estimate
         return Estimate(math.nan, math.inf)
 
 
-def _of_intervals(posterior: Posterior, variable: Label) -> tuple[Shape | None, np.ndarray]:
+def _of_intervals(posterior: Posterior, variable: Label) -> tuple[Marginal | None, np.ndarray]:
     """The values in the intervals that have two ends, and the probabilities of the outer ones that do not."""
     intervals = posterior.net.intervals[variable]
     masses = posterior.array(variable).copy()
@@ -106,7 +118,8 @@ def _of_intervals(posterior: Posterior, variable: Label) -> tuple[Shape | None, 
     if not len(used := np.flatnonzero(masses)):
         return None, outside
     values = Spread(intervals, (posterior._ranges or {}).get(variable)).value(used[:, None], _WITHIN)
-    return Histogram.of_values(values.ravel(), masses[used].repeat(len(_WITHIN)), intervals.whole), outside
+    shape = Histogram.of_values(values.ravel(), masses[used].repeat(len(_WITHIN)), intervals.whole)
+    return Marginal([shape]), outside
 
 
 def _bounded_edges(intervals: Intervals) -> np.ndarray:
