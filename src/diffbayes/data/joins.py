@@ -47,6 +47,7 @@ class Join(NamedTuple):
 
 def joins(frame: pd.DataFrame) -> list[Join]:
     """Each set of columns that come back with an id, or with a measurement that chance would not repeat."""
+    frame = frame[[name for name, cells in frame.items() if factorize(cells)[0].max() + 1 < len(cells)]]
     ids = [name for name, cells in frame.items() if is_id(cells)]
     found: dict[frozenset[Label], Join] = {}
     codes = None

@@ -122,6 +122,7 @@ class Discovery:
         level = o["alpha"] or (None if o["score"] else _ALPHA)
         test = partial(_named_test, o["test"], names) if o["test"] else level
         knowledge = Knowledge.of(names, table.unused, *known)
+        o["as_is"] = Labels(frame.columns, "column").named(o["as_is"])
         for part in table.joined:
             _keep_to_own_arcs(knowledge, names, part, o, deadline)
         search = Search(knowledge, o["method"], score, test, o["max_cost"], o["threads"], deadline)
@@ -209,8 +210,7 @@ def _keep_to_own_arcs(
     """Forbid the pairs of a joined table's columns that its own rows, each counted once, do not join."""
     own = list(part.columns)
     shared = {key: options[key] for key in ("score", "equivalent_sample_size", "seed", "threads")}
-    as_is = Labels(names, "column").named(options["as_is"])
-    shared |= {"keep": own, "as_is": [v for v in as_is if v in own]}
+    shared |= {"keep": own, "as_is": [v for v in options["as_is"] if v in own]}
     with warnings.catch_warnings(action="ignore"):  # they were given for the whole table
         discovery = Discovery.of(part, shared, deadline=deadline)  # type: ignore[arg-type]
         found = discovery.dag(discovery.run(discovery.stage).found)
