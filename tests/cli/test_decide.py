@@ -80,3 +80,49 @@ def test_the_drawing_has_the_usual_shapes():
     heights = [len(set(p.get_xy()[:, 1])) if hasattr(p, "get_xy") else "oval" for p in patches]
     assert heights == ["oval", 2, "oval", 2, 3, 3]  # a box's corners are at two heights, a diamond's at three
     assert "20 of 162 nodes" in plot.diagram(pigs(40), most=20).svg()
+
+
+def launch(path, fee=0.2):
+    b = db.NetworkBuilder()
+    b.add_parameter("fee", fee)
+    b.add("gain", formula="normal(1, 4)")
+    b.add_decision("test", ["no", "yes"])
+    b.add("signal", formula="normal(gain, 3) if test else 0")
+    b.add_decision("launch", ["no", "yes"], ["test", "signal"])
+    b.add_utility("profit", formula="gain if launch else 0")
+    b.add_utility("bill", ["test"], [0, "-fee"])
+    db.save(b.build(), path)
+    return path
+
+
+WORTH = 0.8384476583  # of the signal, by the normal loss function
+
+
+def test_numbers_and_ranges_are_findings(tmp_path):
+    path = launch(tmp_path / "launch.json")
+    answer = json.loads(run_cli("decide", path, "-e", "test=yes", "-e", "signal=3", "--json").out)
+    assert (answer["exact"], answer["expected_utility"]) == (True, pytest.approx(2.08))
+    answer = json.loads(run_cli("decide", path, "-e", "test=yes", "-e", "signal<=-1", "--json").out)
+    assert (answer["policy"]["launch"][0]["choice"], answer["settled"], answer["too_close"]) == (
+        "no",
+        True,
+        [],
+    )
+
+
+def test_a_policy_over_a_number_and_a_parameters_range(tmp_path):
+    path = launch(tmp_path / "launch.json")
+    text = run_cli("decide", path, "--range", "fee=0..3", "--information", "-t", "gain").out
+    assert "The policy is over intervals of 'signal'" in text
+    assert "Searched: fee from 0 to 3" in text
+    (row,) = json.loads(run_cli("decide", path, "--variables", "FEE", "--json").out)["sensitivity"]
+    assert (row["high"], row["above"]) == (pytest.approx(WORTH, abs=1e-4), "test=no")
+    assert "--range must be NAME=LOW..HIGH" in run_cli("decide", path, "--range", "fee=3").err
+
+
+def test_a_choice_within_the_error_is_told(tmp_path):
+    path = launch(tmp_path / "launch.json", WORTH)
+    assert "Too close to call: within the error, test=" in run_cli("decide", path).out
+    run_cli("report", path, "-o", page := tmp_path / "launch.html")
+    assert "too close to call" in page.read_text()
+    assert "The search covered" in page.read_text()

@@ -13,7 +13,7 @@ from diffbayes.network.numeric.grid import Grid
 
 _NEGLIGIBLE = 1e-12  # a cell's share of its case; the grids end not far beyond, so its choice is not trusted
 _MOST_THRESHOLDS = 64
-_DIGITS = 2  # of an edge, beyond those that tell it from its neighbours
+_DIGITS = 1  # of an edge, beyond those that tell it from its neighbours
 
 
 class Partition(NamedTuple):

@@ -60,7 +60,7 @@ class Policy(NamedTuple):
         reach, value = (each[at] if len(partitions) > 1 else solved.value(each) for each in (reaches, values))
         choices = np.asarray(are_best(Expectation(0.0, weights[at], value, sizes[at])).argmax(axis=-1))
         leads = np.take_along_axis(values, choices[None, ..., None], axis=-1) - values
-        return cls(
+        policy = cls(
             parents,
             {v.variable: own for v, own in partitions.items()},
             choices,
@@ -68,6 +68,17 @@ class Policy(NamedTuple):
             np.where(weights[at] > 0, value, np.nan),
             solved.error(leads),
             ROUNDING * sizes[at],
+        )
+        return policy._without([v for v, own in policy.partitions.items() if not len(own.cuts)])
+
+    def _without(self, uncut: Sequence[Label]) -> Self:
+        """A number at which no choice changes is not needed after all."""
+        tables: tuple[np.ndarray, ...] = self[2:]
+        axes = tuple(map(self.parents.index, uncut))
+        return type(self)(
+            tuple(v for v in self.parents if v not in uncut),
+            {v: own for v, own in self.partitions.items() if v not in uncut},
+            *(np.squeeze(table, axes) for table in tables),
         )
 
     @property

@@ -109,8 +109,8 @@ class Solution:
     @property
     def choices(self) -> dict[Label, Label]:
         """The best option of each decision that need not wait for anything."""
-        rules = {d: self._rule(d) for d in self.decisions if not self._strategy.rules[d].parents}
-        return {d: self.diagram.states[d][int(rule.choices)] for d, rule in rules.items()}
+        rules = ((d, self._rule(d)) for d in self.decisions)
+        return {d: self.diagram.states[d][int(rule.choices)] for d, rule in rules if not rule.parents}
 
     @property
     def too_close(self) -> list[CloseCall]:

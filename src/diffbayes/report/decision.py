@@ -37,7 +37,7 @@ def decision_report(
         d: own if len(own) <= _POLICY_ROWS else sorted(own, key=lambda row: -row.probability)[:_POLICY_ROWS]
         for d, own in rows.items()
     }
-    worth, ranges, obstacles = [], [], {}
+    worth, ranges, obstacles, searched = [], [], {}, {}
     if best.decisions:
         try:
             frame = value_of_information(diagram, case, candidates=candidates, **options)
@@ -47,13 +47,16 @@ def decision_report(
     if best.decisions and best.proven:
         try:
             frame = decision_sensitivity(diagram, case, **options).query("below != '' or above != ''")
+            searched = frame.attrs["searched"]
             # Of two states, either one tells all.
             binary = [v for v, states in diagram.states.items() if len(states) == 2]
             is_twin = frame.duplicated(["variable", "given"]) & frame["variable"].map(binary.__contains__)
             ranges = list(frame[~is_twin.astype(bool)].head(_RANGES).itertuples())
         except TooLargeError as error:
             obstacles["ranges"] = error.reason
-        except ValueError as error:  # without memory, no policy may be provably best
+        except (
+            ValueError
+        ) as error:  # without memory, no policy may be provably best; formulas need parameters
             obstacles["ranges"] = str(error)
     about, asked = diagram.annotations, diagram._at_random._named(targets)
     return render(
@@ -69,5 +72,7 @@ def decision_report(
         posterior=best.posterior(asked) if asked else {},
         worth=worth,
         ranges=ranges,
+        searched=searched,
+        doubted={call.decision for call in best.too_close},
         obstacles=obstacles,
     )
