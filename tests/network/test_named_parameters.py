@@ -175,3 +175,11 @@ def test_a_discretized_diagram_has_nearly_the_same_expected_utilities():
     assert plain.utilities["bill"].tolist() == [-2.01 * order for order in (20, 60, 90)]
     expected = [5 * (q - q * q / 200) - 2.01 * q - (q == 90) for q in (20, 60, 90)]
     assert db.decide(plain).options["order"].loc["now"].tolist() == pytest.approx(expected, rel=0.01)
+
+
+def test_learning_replaces_the_terms_of_all_but_fixed_tables():
+    net = plant(0.1, 0.2, True).build()
+    learned = db.fit_tables(net, db.Engine(net).sample(200, seed=0), fixed=["pump"])
+    moved = learned.with_parameters(q=0.3)
+    assert moved.tables["pump"] == pytest.approx([0.6, 0.3, 0.1])
+    assert moved.tables["valve"].tolist() == learned.tables["valve"].tolist()

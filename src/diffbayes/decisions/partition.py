@@ -13,7 +13,7 @@ from diffbayes.network.numeric.grid import Grid
 
 _NEGLIGIBLE = 1e-12  # a cell's share of its case; the grids end not far beyond, so its choice is not trusted
 _MOST_THRESHOLDS = 64
-_DIGITS = 1  # of an edge, beyond those that tell it from its neighbours
+_ROUNDED = 0.2  # a threshold's last digit is worth at most this share of a cell
 
 
 class Partition(NamedTuple):
@@ -100,7 +100,7 @@ def thresholds(grid: Grid, found: Expectation, axis: int) -> np.ndarray:
     middles = grid.lows + grid.widths / 2
     steps = middles[cells + 1] - middles[cells]
     points = middles[cells] + steps * before / (before - after)
-    places = _DIGITS - np.floor(np.log10(steps))
+    places = -np.floor(np.log10(_ROUNDED * steps))
     return np.array([round(x, int(n)) for x, n in zip(points.tolist(), places, strict=True)])
 
 

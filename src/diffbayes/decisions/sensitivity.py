@@ -176,7 +176,8 @@ class _Study:
 
     def _has_terms(self, v: Label, number: int, column: Iterable[int]) -> bool:
         node = self._written[v].node
-        return node is not None and bool(terms_in(node.parameters[number][1][:, *column]))
+        index: tuple[slice | int, ...] = (slice(None), *column)
+        return node is not None and bool(terms_in(node.parameters[number][1][index]))
 
     def probabilities(self, v: Label) -> Iterator[_Entry]:
         node, states = self.diagram._at_random._nodes[v], self.diagram.states

@@ -119,7 +119,9 @@ class InfluenceDiagram(Immutable, Editable):
     def with_parameters(self, /, **values: float) -> "InfluenceDiagram":
         """The same diagram with other values for some of its `named_parameters`."""
         Labels(self.named_parameters, "parameter").refuse_others(values, "a value is given for an")
-        return type(self)(**self._parts() | {"named_parameters": {**self.named_parameters, **values}})
+        parts = self._parts()
+        parts["named_parameters"] |= values
+        return type(self)(**parts)
 
     def discretized(self, bins: int | None = None) -> "InfluenceDiagram":
         """The same diagram with tables in place of its formulas, as `BayesNet.discretized` makes them."""

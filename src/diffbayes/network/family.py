@@ -177,8 +177,8 @@ def distribution(
     if row.shape != (count,):
         raise NetworkError(f"{what} needs a list of {count} numbers, not {brief(row.tolist())}", variable)
     if abs(numbers.sum() - 1) > COLUMN_TOLERANCE + 1e-12:
-        error = NetworkError(f"{what} sums to {numbers.sum():.6g}, not 1", variable)
-        raise blamed(error, terms_in(row), values)
+        fault = NetworkError(f"{what} sums to {numbers.sum():.6g}, not 1", variable)
+        raise blamed(fault, terms_in(row), values)
     return row
 
 

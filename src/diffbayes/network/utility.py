@@ -45,9 +45,9 @@ class UtilityFamily(Family):
 def utility_node(given: Any, variable: Label, parents: Sequence[Label], scope: Scope) -> Node:
     """Of a formula, or of an array with an axis for each parent."""
     if isinstance(given, str):
-        numbers = {variable, *filter(scope.numbers.__contains__, parents)}
+        numeric = {variable, *filter(scope.numbers.__contains__, parents)}
         states = {p: scope.states[p] for p in parents if p in scope.states}
-        return Formula(given, variable).bound(variable, parents, Scope(states, numbers, scope.parameters))
+        return Formula(given, variable).bound(variable, parents, Scope(states, numeric, scope.parameters))
     for parent in (parent for parent in parents if parent not in scope.states):
         raise needs_cuts(parent, variable)
     shape = tuple(len(scope.states[parent]) for parent in parents)

@@ -80,14 +80,19 @@ class Node(Definition):
         """Those of these named parameters that it depends on."""
         return {name for term in self.terms for name in names_in(term, values)}
 
+    def _checked(self) -> Self:
+        """Refused unless its entries are finite and not negative, if `bound` does not see to that."""
+        return self
+
     def _bound_by_value(self, variable: Label, parents: Sequence[Label], scope: Scope) -> Any:
         """`bound`, for a node with terms in its tables."""
         tables = [probabilities(table, scope.parameters, variable) for _, table in self.parameters]
         try:
-            node = self.with_parameters(tables).bound(variable, parents, scope)
+            node = self.with_parameters(tables)._checked().bound(variable, parents, scope)
         except NetworkError as error:
             raise blamed(error, self.terms, scope.parameters) from None
-        vars(node).update(written=node.with_parameters([frozen(table) for _, table in self.parameters]))
+        if self.terms:
+            vars(node).update(written=node.with_parameters([frozen(table) for _, table in self.parameters]))
         return node
 
     @property

@@ -42,7 +42,7 @@ class TableNode(Node):
         return replace(self, table=tables[0])
 
     def bound(self, variable: Label, parents: Sequence[Label], scope: Scope) -> "TableNode":
-        if not self.written and self.terms:
+        if self.table.dtype == object:
             return self._bound_by_value(variable, parents, scope)
         states = family_states(variable, parents, scope)
         shape = tuple(len(states[member]) for member in (variable, *parents))
@@ -57,8 +57,12 @@ class TableNode(Node):
             given = ", ".join(f"{p}={states[p][at]}" for p, at in zip(parents, column, strict=True))
             return f"the probabilities of {variable!r}{given and ' given ' + given} sum"
 
-        table = checked_table(self.table, f"the table of {variable!r}", variable)
-        return TableNode(variable, tuple(parents), normalised(table, subject, variable))
+        return TableNode(variable, tuple(parents), normalised(self.table, subject, variable))
+
+    def _checked(self) -> Self:
+        return replace(
+            self, table=checked_table(self.table, f"the table of {self.variable!r}", self.variable)
+        )
 
     def expanded(self) -> np.ndarray:
         return self.table
