@@ -58,6 +58,8 @@ def distinct_labels(labels: Iterable[Label], what: str, variable: Label = None) 
 def meaning(label: Label) -> Hashable:
     """What is left of a label without its type, letter case, padding, and number or date format."""
     text = unicodedata.normalize("NFC", str(label)).strip().casefold()
+    if text[:1].isalpha():  # far quicker than failing to read a number
+        return text
     try:
         if text[4:5] == text[7:8] == "-":
             return datetime.fromisoformat(text.upper())

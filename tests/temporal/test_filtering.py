@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import diffbayes as db
+from diffbayes.temporal import abreast
 from tests.temporal.models import findings, hmm, random_dynamic, random_hmm, umbrella, with_gaps
 
 
@@ -87,3 +88,36 @@ def test_a_damaged_state_is_refused(change):
 def test_the_state_of_another_network_is_refused():
     with pytest.raises(ValueError, match="another network"):
         random_hmm(0, 2, 2).filter(state=random_hmm(1, 2, 2).filter().state())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sequences_abreast_agree_with_the_compiled_filter(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+
+    def table(*shape):
+        return np.moveaxis(rng.dirichlet(np.ones(shape[0]), shape[1:]), -1, 0)
+
+    first = db.BayesNet({"a": [], "b": ["a"]}, {"a": table(2), "b": table(3, 2)})
+    later = {
+        "a": ([("b", -1), ("a", -2 - seed % 2)], table(2, 3, 2)),
+        "b": (["a", ("b", -1)], table(3, 2, 3)),
+    }
+    net = db.DynamicNet(first, later)
+    owners = np.repeat(np.arange(5), [3, 1, 2, 3, 1])
+    parts = [
+        np.column_stack([rng.integers(-1, size, 10) for size in (2, 3)]).astype(np.int32) for _ in range(4)
+    ]
+
+    def follow(fewest_rows):
+        beliefs = net.filter()._beliefs
+        beliefs.add(4)
+        found = []
+        for fewest, rows in zip(fewest_rows, parts, strict=True):
+            monkeypatch.setattr(abreast, "_FEWEST_ROWS", fewest)
+            found.append(np.column_stack(beliefs.advance(owners, rows, ["b", "a"])[:2]))
+        return np.array(found)
+
+    assert abreast.is_small(net)
+    compiled = follow([99] * 4)
+    for fewest_rows in ([1, 1, 1, 1], [1, 99, 1, 99], [99, 1, 99, 1]):
+        assert follow(fewest_rows) == pytest.approx(compiled)

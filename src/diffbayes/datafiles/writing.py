@@ -98,6 +98,12 @@ def _as_text(column: pa.ChunkedArray) -> pa.Array:
         return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
 
 
+def _has_any(text: pa.Array, characters: str) -> bool:
+    """In all its bytes at once, which is many times quicker than cell by cell."""
+    content = bytes(text.buffers()[2] or b"")
+    return any(character.encode() in content for character in characters)
+
+
 def _joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
     return pc.binary_join_element_wise(*parts, separator, null_handling="replace")
 
@@ -110,7 +116,7 @@ def _delimited(send: Callable[[pa.Buffer], object], separator: str, verbatim: bo
     def cells(column: pa.ChunkedArray) -> pa.Array:
         nonlocal guarded
         text = _as_text(column)
-        if is_numeric(column.type):
+        if is_numeric(column.type) or not _has_any(text, f'-=+@"\r\n\t;{separator}'):
             return text
         if not verbatim and pc.any(formulas := pc.match_substring_regex(text, _FORMULA)).as_py():
             formulas = pc.and_not(formulas, pc.match_substring_regex(text, _SIGNED_NUMBER))

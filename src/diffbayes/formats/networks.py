@@ -58,10 +58,6 @@ def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
             f"the {format} format has no dynamic networks; save as .json or .xdsl, or unroll some `steps` "
             "first"
         )
-    if isinstance(model, Slices) and model.first.formulas:
-        raise FormatError(
-            "XDSL's dynamic networks have only tables; save as .json, or unroll some `steps` first"
-        )
     if isinstance(model, InfluenceDiagram) and format in ("bif", "bif-quoted", "uai"):
         raise FormatError(
             f"the {format} format has no decisions or utilities; save as .json, .xdsl, .net, .xml or .dne"

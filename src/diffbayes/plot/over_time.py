@@ -71,7 +71,7 @@ def timeline(
 def traced(posteriors: BatchPosterior, variables: Iterable[Label] | Label | None = None) -> pd.DataFrame:
     """As `to_frame`, with the figures of the `BAND` in place of the states of a formula's number."""
     net = posteriors.net
-    columns = {}
+    columns: dict[tuple[Label, Label], np.ndarray] = {}
     for v in (
         posteriors.targets if variables is None else Labels(posteriors.targets, "variable").named(variables)
     ):

@@ -35,7 +35,7 @@ class NumericFollower(Follower):
 
     def _columns(self, answers: Answers, rows: np.ndarray | slice) -> Iterable[tuple[str, np.ndarray]]:
         steps = Steps(answers, rows, None)
-        self._unreliable += np.count_nonzero(~steps.reliable)
+        self._unreliable += int(np.sum(~steps.reliable))
         return score_columns(steps, True, self._levels)
 
     def _traced_values(self, answers: Answers, rows: np.ndarray) -> np.ndarray:

@@ -13,9 +13,10 @@ import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.formats.json.nodes import node_to_document
-from diffbayes.inference.chains import NO_LIKELIHOODS, Limits, StepAnswers, Tape, engine_for
+from diffbayes.inference.chains import NO_LIKELIHOODS, Limits, StepAnswers, Tape, engine_for, interface
 from diffbayes.network import Label
 from diffbayes.network.slices import Slices
+from diffbayes.temporal.abreast import advanced, is_small
 
 State = Mapping[str, Any]
 
@@ -35,7 +36,7 @@ class Beliefs(ABC, Generic[_Found]):
         self.net, self.complete, self.limits = net, complete, limits
         self.steps = np.zeros(0, np.int64)
         self.log_likelihoods = np.zeros(0)
-        self._recent = np.zeros((0, lags, len(net.variables)), np.int32)  # the last rows' states, latest last
+        self._recent: np.ndarray = np.zeros((0, lags, len(net.variables)), np.int32)  # the latest row last
         self._sizes = np.array([len(states) for states in net.states.values()])
 
     def copy(self) -> Self:
@@ -146,9 +147,10 @@ class TabledBeliefs(Beliefs[StepAnswers]):
     """Each is the joint distribution of all that later steps depend on, but for the complete variables."""
 
     def __init__(self, net: Slices, complete: frozenset[Label], limits: Limits) -> None:
-        self._engine = engine_for(net, complete, limits)
-        super().__init__(net, complete, limits, self._engine.lags)
-        self._values = np.zeros((0, self._engine.size))
+        lags = (lag for tied in net._tied for v, lag in tied.parents if v in complete)
+        super().__init__(net, complete, limits, max(lags, default=0))
+        self._values = np.zeros((0, joint_states(net, complete)))
+        self._is_small = not complete and is_small(net)
         self._in_logs = np.zeros(0, bool)
 
     def add(self, count: int) -> None:
@@ -157,7 +159,11 @@ class TabledBeliefs(Beliefs[StepAnswers]):
         self._in_logs = lengthened(self._in_logs, count)
 
     def _answer(self, tape: Tape, targets: Sequence[Label]) -> StepAnswers:
-        return self._engine.advance(tape, targets, self._values, self._in_logs)
+        is_plain = self._is_small and not self._in_logs.any()
+        if is_plain and (answers := advanced(self.net, tape, targets, self._values)):
+            return answers
+        engine = engine_for(self.net, self.complete, self.limits)
+        return engine.advance(tape, targets, self._values, self._in_logs)
 
     def _saved(self) -> list[dict[str, Any]]:
         parts = zip(self._in_logs.tolist(), for_json(self._values), self._recent.tolist(), strict=True)
@@ -170,6 +176,11 @@ class TabledBeliefs(Beliefs[StepAnswers]):
         with np.errstate(over="ignore"):
             plain = np.where(self._in_logs[:, None], np.exp(self._values), self._values)
         return bool((plain >= 0).all() and np.allclose(plain[self.steps > 0].sum(axis=1), 1, 0, 1e-6))
+
+
+def joint_states(net: Slices, complete: frozenset[Label]) -> int:
+    """Of what a belief is about."""
+    return math.prod(len(net.states[net.variables[v]]) for v, _ in interface(net, complete))
 
 
 def impossible_at(place: str) -> ImpossibleEvidenceError:

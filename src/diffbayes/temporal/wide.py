@@ -15,7 +15,16 @@ from diffbayes.inference.chains import Limits, StepAnswers, Tape, engine_for, in
 from diffbayes.inference.results import Accuracy
 from diffbayes.network import Label
 from diffbayes.network.slices import Slices
-from diffbayes.temporal.beliefs import Beliefs, State, TabledBeliefs, for_json, from_json, stacked
+from diffbayes.temporal.abreast import is_small
+from diffbayes.temporal.beliefs import (
+    Beliefs,
+    State,
+    TabledBeliefs,
+    for_json,
+    from_json,
+    joint_states,
+    stacked,
+)
 from diffbayes.temporal.unknowns import Answer, Cell, Factors, LogFactor, Sample, Step
 
 _MAX_ALWAYS_TABLED = 256  # joint states; up to here, a row costs about as much as looking for its gaps
@@ -29,7 +38,9 @@ _LOG_RANGE = 400.0  # a belief within this of 1 is safe as plain numbers
 
 
 def is_wide(net: Slices, complete: frozenset[Label], limits: Limits) -> bool:
-    if _joint_states(net, complete) > _MAX_ALWAYS_TABLED:
+    if is_small(net):
+        return False
+    if joint_states(net, complete) > _MAX_ALWAYS_TABLED:
         return True
     return not _is_quick(net, complete, limits, _LOOK_UP_COST)
 
@@ -45,10 +56,6 @@ def _is_quick(net: Slices, complete: frozenset[Label], limits: Limits, nanosecon
     except TooLargeError:
         return False
     return not engine.lags or engine.cost <= nanoseconds
-
-
-def _joint_states(net: Slices, complete: frozenset[Label]) -> int:
-    return math.prod(len(net.states[net.variables[v]]) for v, _ in interface(net, complete))
 
 
 class WideBeliefs(Beliefs[StepAnswers]):
@@ -195,7 +202,7 @@ class WideBeliefs(Beliefs[StepAnswers]):
                 return False
         largest = max([_MAX_TABLED, *(logs.size for _, logs in joint.factors)])
         complete = self._complete_in(tape)
-        return _joint_states(self.net, complete) <= largest and _is_quick(
+        return joint_states(self.net, complete) <= largest and _is_quick(
             self.net, complete, self.limits, _FACTORS_COST
         )
 

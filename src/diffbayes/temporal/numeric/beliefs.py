@@ -1,5 +1,6 @@
 """What filtering keeps of each sequence of a network with formulas."""
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -76,7 +77,7 @@ class NumericBeliefs(Beliefs[Answers]):
             return Particles(draws, bool(state["reliable"])) if is_sound else None
         means = np.array(state["means"], float).reshape(len(cells))
         root = np.array(state["root"], float)
-        is_sound = root.ndim == 2 and len(root) == len(cells) and np.isfinite([*means, *root.ravel()]).all()
+        is_sound = root.ndim == 2 and len(root) == len(cells) and math.isfinite(means.sum() + root.sum())
         return Gaussian(cells, means, root) if is_sound and min(cells)[0] >= self.model.size else None
 
     def _is_sound(self, cell: Cell, values: np.ndarray) -> bool:

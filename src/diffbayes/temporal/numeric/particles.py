@@ -71,7 +71,7 @@ def moved(sheet: Sheet, row: int, belief: Gaussian | Particles, seed: int) -> Mo
         while len(rounds) < wanted:
             rounds.append(_proposed(sheet, row, rules, known, belief.draws(PARTICLES, rng), rng))
         logs = _by_filter([logs for _, logs in rounds])
-        shortfall = _WANTED / max(_effective(np.exp(logs - logs.max()).ravel()), 1)
+        shortfall = _WANTED / max(float(_effective(np.exp(logs - logs.max()).ravel())), 1)
         wanted = min(math.ceil(len(rounds) * shortfall), _MOST_ROUNDS)
     tops = logs.max(axis=1)
     if not (is_alive := tops > -np.inf).any():

@@ -46,8 +46,8 @@ class Pass:
         self._needs_draws = is_drawn & ~is_alone
         self.is_pending = ~is_alone | self._kalman.is_linear.any(axis=1)
 
-    def _keep(self, size: int) -> None:
-        self._bytes += size
+    def _keep(self, size: int | np.integer) -> None:
+        self._bytes += int(size)
         advice = "Ask for fewer targets, or for fewer rows at a time."
         self._limits.check_memory("keeping the draws of these steps", self._bytes, advice)
 
@@ -156,7 +156,7 @@ class Pass:
         return True
 
     def _smooth_by_draws(self, start: int, end: int, is_gaussian: bool) -> None:
-        cells = np.count_nonzero(self.sheet.is_active[start:end] & self._is_unknown[start:end])
+        cells = int(np.sum(self.sheet.is_active[start:end] & self._is_unknown[start:end]))
         size = 8 * PARTICLES * (cells * (1 + self.sheet.model.lags) + end - start)
         advice = "Smooth shorter sequences, or use `filter`."
         self._limits.check_memory(f"smoothing {end - start:,} steps by simulation", size, advice)

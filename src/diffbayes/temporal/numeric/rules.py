@@ -74,7 +74,9 @@ class Rule:
     @cached_property
     def is_fixed(self) -> bool:
         """By its inputs."""
-        return not is_random(self.expression) if self.table is None else np.isin(self.table, (0, 1)).all()
+        return (
+            not is_random(self.expression) if self.table is None else bool(np.isin(self.table, (0, 1)).all())
+        )
 
     def step(self, known: set[Cell]) -> Step | Tabled:
         """For a `Weighing`, in which the known cells are `seen`."""
