@@ -70,7 +70,7 @@ def advanced(net: Slices, tape: Tape, targets: Sequence[Label], beliefs: np.ndar
     order = np.argsort(-lengths, kind="stable")
     firsts, lengths = firsts[order], lengths[order]
     values = beliefs[tape.owners[firsts]].T.copy()
-    values[0, tape.steps[firsts] == 0] = 1
+    values[:, tape.steps[firsts] == 0] = np.eye(len(values), 1)
     out = np.empty((1 + len(asked), len(tape.owners)))
     for step in range(lengths.max(initial=0)):
         rows = firsts[lengths > step] + step
