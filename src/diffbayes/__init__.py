@@ -15,6 +15,7 @@ _NAMES_BY_HOME = {
     "decisions": "Solution decide decision_sensitivity value_of_information",
     "errors": "CycleError EncodingError FormatError ImpossibleEvidenceError NetworkError TooLargeError "
     "UnknownLabelError UnseenValueWarning",
+    "explorer": "explore",
     "formats": "from_pgmpy from_pyagrum load_evidence",
     "graph.equivalence": "CPDAG",
     "inference": "Assignment BatchPosterior Engine Gradients Joint LiveCase Posterior",
@@ -34,6 +35,7 @@ if TYPE_CHECKING:  # type checkers and editors run no code, and find the same na
     from diffbayes.analysis import *
     from diffbayes.decisions import *
     from diffbayes.errors import *
+    from diffbayes.explorer import *
     from diffbayes.formats import *
     from diffbayes.graph.equivalence import CPDAG as CPDAG
     from diffbayes.inference import *

@@ -25,11 +25,20 @@ def test_bits_are_the_mutual_information(seed):
 def test_costs_reorder_the_ranking():
     engine = db.Engine(db.examples.asia())
     frame = db.rank_observations(engine, "lung", costs={"either": 1000, "xray": 100})
-    assert frame.index[0] == "smoke"
+    assert frame.index[:3].tolist() == ["xray", "either", "smoke"]
+    assert frame["cost"].isna().tolist() == [False] * 2 + [True] * 5
     assert frame.loc["xray", "bits_per_cost"] == pytest.approx(frame.loc["xray", "bits"] / 100)
-    assert frame["bits_per_cost"].is_monotonic_decreasing
-    with pytest.raises(ValueError, match="positive"):
-        db.rank_observations(engine, "lung", costs={"xray": 0})
+    frame = db.rank_observations(engine, "lung", costs={"xray": 100}, candidates=["xray", "smoke"])
+    assert list(frame["cost"].items()) == [("smoke", 1), ("xray", 100)]
+    with pytest.raises(ValueError, match="from 0 up"):
+        db.rank_observations(engine, "lung", costs={"xray": -1})
+
+
+def test_what_is_free_comes_first_if_it_tells_anything():
+    frame = db.rank_observations(
+        db.examples.asia(), "lung", costs={"xray": 1, "asia": 0, "smoke": 0, "dysp": 0}
+    )
+    assert frame.index[:4].tolist() == ["smoke", "dysp", "xray", "asia"]
 
 
 @pytest.mark.parametrize("findings", [20, 160, 400])

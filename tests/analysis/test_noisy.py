@@ -86,8 +86,7 @@ def test_several_targets_are_ranked_for_by_their_joint_states():
 def test_advice_that_cannot_be_given():
     engine = db.Engine(db.BayesNet(dict.fromkeys(range(30), ()), dict.fromkeys(range(30), (0.5, 0.5))))
     assert db.rank_observations(engine, 0, candidates=[]).empty
-    with pytest.raises(db.TooLargeError, match="29 targets"):
-        db.rank_observations(engine, range(29))
+    assert db.rank_observations(engine, range(29))["bits"].to_dict() == {29: 0}
     with pytest.raises(ValueError, match="at least one target"):
         db.rank_observations(engine, [])
     with pytest.raises(ValueError, match="unknown variable 31"):

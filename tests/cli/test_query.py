@@ -87,7 +87,9 @@ def test_the_analyses_print_their_frames():
     change = answer("sensitivity", "asia", "-t", "lung=yes", "-e", "smoke=yes", "--goal", "0.3")["rows"][0]
     assert (change["given"], abs(change["change"])) == ("smoke=yes", pytest.approx(0.2))
     assert (
-        answer("next", "asia", "-t", "lung", "--cost", "either=100", "--top", "1")["rows"][0]["variable"]
+        answer("next", "asia", "-t", "lung", "--cost", "either=100", "--cost", "xray=1", "--top", "1")[
+            "rows"
+        ][0]["variable"]
         == "xray"
     )
     assert "... and 16 more" in run_cli("sensitivity", "asia", "-t", "lung=yes").out

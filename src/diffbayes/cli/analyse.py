@@ -22,6 +22,7 @@ from diffbayes.cli.options import (
     load_network,
     running_engine,
     uses_engine,
+    variables_named,
 )
 from diffbayes.cli.table_options import reads_table
 from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable
@@ -159,11 +160,14 @@ def sensitivity(
 def next_observation(
     network: NetworkArgument,
     target: Annotated[
-        list[str], typer.Option("--target", "-t", metavar="VAR", help="What to learn about. Repeatable.")
-    ],
+        list[str] | None,
+        typer.Option(
+            "--target", "-t", metavar="VAR", help="To learn about. Repeatable. Default: the faults."
+        ),
+    ] = None,
     candidate: CandidateOption = None,
     cost: Annotated[
-        list[str] | None, typer.Option(metavar="VAR=NUMBER", help="Of observing it. Repeatable. Default: 1.")
+        list[str] | None, typer.Option(metavar="VAR=NUMBER", help="Of observing it. Repeatable.")
     ] = None,
     top: TopOption = 20,
     as_json: JsonOption = False,
@@ -177,13 +181,14 @@ def next_observation(
     from diffbayes import analysis
 
     net = load_network(network, encoding, parameter)
-    targets, costs = net._named([net.variable(name, loose=True) for name in target]), parse_costs(net, cost)
-    candidates = [net.variable(name, loose=True) for name in candidate] if candidate else None
+    costs, candidates = parse_costs(net, cost), variables_named(net, candidate)
     with running_engine(net, limits) as engine:
         frame = analysis.rank_observations(
-            engine, targets, given.about(net), costs=costs or None, candidates=candidates
+            engine, variables_named(net, target), given.about(net), costs=costs or None, candidates=candidates
         )
-    headline = f"{frame.attrs['entropy']:.4g} bits of uncertainty are left in {', '.join(map(str, targets))}."
+    targets = net._named(frame.attrs["target"])
+    names = ", ".join(map(str, targets)) if len(targets) <= 8 else f"the {len(targets):,} targets"
+    headline = f"{frame.attrs['entropy']:.4g} bits of uncertainty are left in {names}."
     if frame.attrs["entropy"] == math.inf:
         headline = f"A share is about the part of the variance of {targets[0]} that the observation explains."
     print_frame(frame.reset_index(), headline, top, as_json)
@@ -217,5 +222,7 @@ def json_values(value: Any) -> Any:
         return {str(key): json_values(item) for key, item in value.items()}
     if isinstance(value, list):
         return [json_values(item) for item in value]
+    if isinstance(value, float) and math.isnan(value):
+        return None
     is_text = isinstance(value, Between | date | timedelta)
     return str(value) if is_text or (isinstance(value, float) and not math.isfinite(value)) else value

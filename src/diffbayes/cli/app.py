@@ -22,6 +22,7 @@ from diffbayes.cli.convert import convert
 from diffbayes.cli.decide import decide
 from diffbayes.cli.discover import discover
 from diffbayes.cli.evaluate import evaluate
+from diffbayes.cli.explore import explore, serve
 from diffbayes.cli.filter import filter_steps
 from diffbayes.cli.fit import fit
 from diffbayes.cli.info import info
@@ -63,6 +64,8 @@ app.command(epilog="Example: diffbayes predict model.json new.csv -o predictions
 app.command(epilog="Example: diffbayes evaluate wine.csv --target quality -m TAN -m 'KDB(k=3)'")(evaluate)
 app.command(epilog="Example: diffbayes convert alarm.bif.gz alarm.xdsl")(convert)
 app.command(epilog="Example: diffbayes report asia -t lung -e smoke=yes -e xray=yes -o report.html")(report)
+app.command(epilog="Example: diffbayes explore asia")(explore)
+app.command(epilog="Example: diffbayes serve asia --port 8765")(serve)
 app.command("compile", epilog="Example: diffbayes compile queries")(compile_kernels)
 
 

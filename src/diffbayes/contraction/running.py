@@ -10,6 +10,7 @@ import numpy as np
 from diffbayes.contraction.paths import UNWATCHED_COST
 from diffbayes.contraction.planning.slicing import Job
 from diffbayes.kernels.contraction.sweep import PROGRESS, STOP
+from diffbayes.runtime.cancelling import checkpoint
 from diffbayes.runtime.memory import machine_memory
 
 Result = TypeVar("Result")
@@ -63,6 +64,7 @@ def fold_slices(
                 total = combine(total, run(number, controls[thread]))
         return total
 
+    checkpoint()
     controls = [new_control() for _ in range(job.threads)]
     if job.threads == 1 and job.tree.cost * job.slices < UNWATCHED_COST:
         return run_share(0)
@@ -73,6 +75,7 @@ def fold_slices(
         try:
             shares = [pool.submit(run_share, thread) for thread in range(job.threads)]
             while wait(shares, _REPORT_SECONDS, FIRST_EXCEPTION).not_done:
+                checkpoint()
                 for share in shares:
                     if share.done():
                         share.result()  # raises if the thread did

@@ -9,6 +9,7 @@ from diffbayes.inference.numeric.posterior import NumericPosterior
 from diffbayes.inference.numeric.solver import Solver
 from diffbayes.network import Label
 from diffbayes.network.numeric.program import Known
+from diffbayes.runtime.cancelling import checkpoint
 
 
 def known_of(case: Evidence) -> Known:
@@ -25,6 +26,7 @@ def posterior_of(solver: Solver, case: Evidence, asked: Sequence[Label] | None) 
     is_plain = len(case.numbers) == len(case.observed) and not (case.do or case.likelihoods or case.ranges)
     if is_plain and solver.small and (answer := solver.small.answer(case.numbers)):
         return NumericPosterior(case, spans, answer)
+    checkpoint()
     known = known_of(case)
     answer = solver.answer(known, list(spans))
     return answer and NumericPosterior(case, spans, answer, partial(_focused, solver, known))
