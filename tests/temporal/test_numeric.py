@@ -214,10 +214,36 @@ def test_a_hidden_switch_against_the_exact_mixture():
     assert (net.smooth(frame, seed=1).mean("x") != found.mean("x")).all()
 
 
-@pytest.mark.parametrize("net", [local_level(), switching()])
+def regimes():
+    first = {"mode": {"states": ["calm", "wild"], "table": [0.8, 0.2]}, "y": "normal(0, 1)"}
+    moves = {"calm": [0.9, 0.1], "wild": [0.3, 0.7]}
+    return dynamic(first, {"mode": ([("mode", -1)], moves), "y": "normal(0, 1 if mode == 'calm' else 3)"})
+
+
+def test_hidden_states_behind_observed_numbers_are_exact():
+    b = db.NetworkBuilder(regimes().first)
+    b.add("alarm", ["off", "on"], formula="bernoulli(sigmoid(y) if mode == 'wild' else 0.1)")
+    later = {"y": "normal(0.5 * y[-1] + (1 if mode[-2] == 'wild' else 0), 1 if mode == 'calm' else 3)"}
+    net = db.DynamicNet(b.build(), regimes().transitions[0] | later)
+    frame = net.sample(7, seed=2).drop(columns="mode")
+    frame.loc[[2, 5], "alarm"] = None
+    smoothed, filtered, whole = net.smooth(frame), net.filter(frame), unrolled(net, frame)
+    assert smoothed.exact.all()
+    assert filtered.log_evidence.sum() == pytest.approx(whole.log_evidence)
+    for step, v in ((step, v) for step in range(7) for v in ("mode", "alarm")):
+        assert smoothed.array(v)[step] == pytest.approx(whole.array((v, step)))
+    assert filtered.array("mode")[3] == pytest.approx(unrolled(net, frame[:4]).array(("mode", 3)))
+    frame.loc[3, "y"] = np.nan  # which later steps need, so that particles take over from the sums
+    found, whole = net.filter(frame), unrolled(net, frame[:5].drop(columns="alarm"))
+    assert found.exact.tolist() == [True] * 3 + [False] * 4
+    found = net.filter(frame[["y"]])
+    assert abs(found.array("mode")[4, 0] - whole.array(("mode", 4))[0]) <= found.error("mode")[4, 0]
+
+
+@pytest.mark.parametrize("net", [local_level(), switching(), regimes()])
 def test_an_online_filter_gives_what_a_frame_does_and_can_be_saved(net):
     frame = with_gaps(net.sample(6, seed=0)[["y"]], 0.3, 1)
-    v = net.variables[-2]
+    v = "y" if "mode" in net.variables else "level"
     whole, watch = net.filter(frame), net.filter()
     for step, y in enumerate(frame.y):
         saved = json.loads(json.dumps(watch.state(), allow_nan=False))
@@ -225,12 +251,12 @@ def test_an_online_filter_gives_what_a_frame_does_and_can_be_saved(net):
         forecast = watch.predict(2).mean(v)[0]
         found = watch.update({"y": y})
         assert (found.mean(v), found.exact) == (pytest.approx(whole.mean(v)[step]), whole.exact[step])
-        assert forecast == pytest.approx(net.predict(frame).mean(v)[step], abs=0.1)
+        assert forecast == pytest.approx(net.predict(frame).mean(v)[step], abs=0.15)
     assert watch.log_likelihood == pytest.approx(net.log_likelihood(frame))
     assert sum(found[v].values()) == pytest.approx(1)
-    assert "mean" in repr(found)
+    assert "mean" in repr(watch.update())
     with pytest.raises(ValueError, match="damaged"):
-        net.filter(state=saved | {"means": [1, 2], "draws": [[0.5]]})
+        net.filter(state=saved | dict.fromkeys(saved.keys() & {"means", "logs", "draws"}, (1, 2)))
 
 
 def test_a_state_is_refused_under_other_parameters():

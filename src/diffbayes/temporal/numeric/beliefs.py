@@ -10,16 +10,17 @@ import numpy as np
 from diffbayes.inference.chains import Limits, Tape
 from diffbayes.labels import Label
 from diffbayes.network.slices import Slices
-from diffbayes.temporal.beliefs import Beliefs, State
+from diffbayes.temporal.beliefs import Beliefs, State, for_json, from_json
 from diffbayes.temporal.numeric.kalman import Gaussian
-from diffbayes.temporal.numeric.particles import PARTICLES, Particles
-from diffbayes.temporal.numeric.passes import Belief, Pass
+from diffbayes.temporal.numeric.particles import PARTICLES, Belief, Particles
+from diffbayes.temporal.numeric.passes import Pass
 from diffbayes.temporal.numeric.results import Answers
 from diffbayes.temporal.numeric.rules import Cell, model_of
+from diffbayes.temporal.numeric.summing import Joint
 
 
 class NumericBeliefs(Beliefs[Answers]):
-    """Each is the last rows of its sequence, and a Gaussian or particles for the empty cells in those."""
+    """Each is the last rows of its sequence, and what is believed of the empty cells in those."""
 
     def __init__(self, net: Slices, complete: frozenset[Label], limits: Limits, seed: int = 0) -> None:
         if operator.index(seed) < 0:
@@ -51,6 +52,8 @@ class NumericBeliefs(Beliefs[Answers]):
         for owner, own in self._joints.items():
             if isinstance(own, Gaussian):
                 saved[owner] |= {"means": own.means.tolist(), "root": own.root.tolist()}
+            elif isinstance(own, Joint):
+                saved[owner] |= {"logs": for_json(own.logs)}
             else:
                 draws = [own.values[cell].tolist() for cell in sorted(own.values)]
                 saved[owner] |= {"draws": draws, "reliable": own.is_reliable}
@@ -75,6 +78,9 @@ class NumericBeliefs(Beliefs[Answers]):
             draws = dict(zip(cells, np.array(state["draws"], float).reshape(-1, PARTICLES), strict=True))
             is_sound = all(self._is_sound(cell, x) for cell, x in draws.items())
             return Particles(draws, bool(state["reliable"])) if is_sound else None
+        if "logs" in state:
+            logs = from_json(state["logs"]).reshape([self._sizes[channel] for channel, _ in cells])
+            return Joint(cells, logs) if abs(np.logaddexp.reduce(logs.ravel())) < 1e-6 else None
         means = np.array(state["means"], float).reshape(len(cells))
         root = np.array(state["root"], float)
         is_sound = root.ndim == 2 and len(root) == len(cells) and math.isfinite(means.sum() + root.sum())

@@ -12,11 +12,11 @@ from scipy.special import ndtri
 
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.numeric.answer import Estimate, replicated
-from diffbayes.network.numeric.spread import Spread
 from diffbayes.network.numeric.steps import Step
 from diffbayes.temporal.numeric.kalman import Gaussian
 from diffbayes.temporal.numeric.rules import Cell, Rule, Weighing, seen, standardised
 from diffbayes.temporal.numeric.sheet import Sheet
+from diffbayes.temporal.numeric.summing import Joint
 
 FILTERS = 16
 PARTICLES = FILTERS * 1024
@@ -40,6 +40,9 @@ class Particles(NamedTuple):
         return self.values
 
 
+Belief = Gaussian | Joint | Particles
+
+
 class Moved(NamedTuple):
     values: Values
     """Of the step and of its past."""
@@ -61,7 +64,7 @@ def _weighing(rules: tuple[Rule, ...], known: frozenset[Cell]) -> Weighing:
     return Weighing([rule.step(set(known)) for rule in own])
 
 
-def moved(sheet: Sheet, row: int, belief: Gaussian | Particles, seed: int) -> Moved | None:
+def moved(sheet: Sheet, row: int, belief: Belief, seed: int) -> Moved | None:
     """None if no history agrees with the row. The draws are seeded by the step."""
     rng = np.random.default_rng([seed, int(sheet.tape.steps[row])])
     rules, known = sheet.active(row), sheet.known(row)
@@ -125,9 +128,8 @@ def _proposed(
     rng: np.random.Generator,
 ) -> tuple[Values, np.ndarray]:
     """The step's unknown cells drawn from their parents, and the log likelihood of its findings."""
-    model, first = sheet.model, sheet.model.net.first
     given: dict[Input, np.ndarray] = {seen(cell): np.array(x) for cell, x in known.items()}
-    given |= {model.input(cell): x for cell, x in past.items()}
+    given |= {sheet.model.input(cell): x for cell, x in past.items()}
     used = frozenset(cell for rule in rules for cell in (rule.cell, *rule.cells) if cell in known)
     weighing = _weighing(tuple(rules), used)
     run = weighing.run(PARTICLES, lambda _: rng.standard_normal(PARTICLES), given)
@@ -136,22 +138,12 @@ def _proposed(
     }
     values, logs = past | drawn, run.log_weights
     for rule in rules:
-        channel = rule.cell.channel
         if rule.cell in drawn:
             rule.checked(drawn[rule.cell][logs > -np.inf] if weighing.solves else drawn[rule.cell])
         elif rule.table is not None:
             logs = logs + rule.log_density({**known, **values}, PARTICLES)
-        if not sheet.is_weighed[row, channel]:
-            continue
-        own = values[rule.cell]
-        if rule.output.is_state:
-            logs = logs + np.log(sheet.tape.likelihoods[row, first._spans[rule.owner]])[own.astype(np.intp)]
-            continue
-        ends = sheet.now[row, channel + model.size], sheet.now[row, channel + 2 * model.size]
-        logs = np.where((own >= ends[0]) & (own <= ends[1]), logs, -np.inf)
-        if rule.is_implied:  # the likelihood of its state has the range's share already
-            intervals = first.intervals[rule.owner]
-            logs = logs - np.log(Spread(intervals, ends).shares.clip(1e-300))[intervals.positions(own)]
+        if sheet.is_weighed[row, rule.cell.channel]:
+            logs = logs + sheet.log_weights(row, rule, values[rule.cell])
     return values, logs
 
 

@@ -1,6 +1,7 @@
 """Passes over the rows of a sheet. Each row gets the cheapest method that is sound for it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -8,12 +9,12 @@ from diffbayes.inference.chains import Limits, Tape
 from diffbayes.labels import Label
 from diffbayes.temporal.numeric import particles
 from diffbayes.temporal.numeric.kalman import Gaussian, Kalman
-from diffbayes.temporal.numeric.particles import FILTERS, PARTICLES, SHARED, Moved, Particles
+from diffbayes.temporal.numeric.particles import FILTERS, PARTICLES, SHARED, Belief, Moved
 from diffbayes.temporal.numeric.results import BYTES_A_NUMBER, Answers
 from diffbayes.temporal.numeric.rules import Model
 from diffbayes.temporal.numeric.sheet import Sheet
+from diffbayes.temporal.numeric.summing import Joint, Sums
 
-Belief = Gaussian | Particles
 _CERTAIN = Gaussian()
 
 
@@ -36,15 +37,14 @@ class Pass:
         self._seed = seed
         self._bytes = 0
         self._is_unknown = ~sheet.is_known
-        self._is_rest = sheet.is_active & ~self._kalman.is_linear
-        """What a Kalman step leaves unanswered."""
-        is_alone = sheet.has_past & ~sheet.is_core.any(axis=1)
-        is_drawn = self._is_rest.any(axis=1)
-        self._keep(np.count_nonzero(self._is_rest[is_alone][:, sheet.asked]) * FILTERS * SHARED * 4)
-        for rows, values in particles.side_by_side(sheet, np.flatnonzero(is_alone & is_drawn), seed):
-            self.answers.record(rows, values, self._is_rest)
-        self._needs_draws = is_drawn & ~is_alone
-        self.is_pending = ~is_alone | self._kalman.is_linear.any(axis=1)
+        self._is_not_linear = sheet.is_active & ~self._kalman.is_linear
+        self._is_alone = sheet.has_past & ~sheet.is_core.any(axis=1)
+        """Whether a row needs no belief and leaves none, so that all such can be simulated at once."""
+        drawn = np.flatnonzero(self._is_alone & self._is_not_linear.any(axis=1))
+        self._keep(np.count_nonzero(self._is_not_linear[drawn][:, sheet.asked]) * FILTERS * SHARED * 4)
+        for rows, values in particles.side_by_side(sheet, drawn, seed):
+            self.answers.record(rows, values, self._is_not_linear)
+        self.is_pending = ~self._is_alone | self._kalman.is_linear.any(axis=1)
 
     def _keep(self, size: int | np.integer) -> None:
         self._bytes += int(size)
@@ -87,22 +87,40 @@ class Pass:
 
     def _step(self, row: int, belief: Belief) -> Belief | None:
         """None if the row is impossible."""
-        if not (isinstance(belief, Gaussian) and self._kalman.is_gaussian[row]):
-            if (moved := self._moved(row, belief, is_weighed=True)) is None:
-                return None
+        after: Belief | None
+        if isinstance(belief, Gaussian) and self._kalman.is_gaussian[row]:
+            update, means, log_density = self._kalman.advanced(row, belief)
+            self._record_normal(row, update.channels, update.own(means), update.stds)
+            after, is_rest = update.belief(means), self._is_not_linear
+        elif (isinstance(belief, Joint) or self.sheet.has_past[row]) and self._sums.is_finite[row]:
+            step, log_density = self._sums.advanced(row, belief if isinstance(belief, Joint) else Joint())
+            self.answers.record_joint(row, step)
+            after, is_rest = self._sums.belief(step), self._is_not_summed
+        elif moved := self._moved(row, belief, is_weighed=True):
             self._record(row, moved.values, self._is_unknown)
             return moved.belief
-        update, means, log_density = self._kalman.advanced(row, belief)
-        self.answers.log_evidence[row] += log_density
-        if log_density == -np.inf:
+        else:
             return None
-        self._record_normal(row, update.channels, update.own(means), update.stds)
-        if self._needs_draws[row] and (moved := self._moved(row, belief, is_weighed=False)):
-            self._record(row, moved.values, self._is_rest)
-        return update.belief(means)
+        if not self._is_possible(row, log_density):
+            return None
+        if is_rest[row].any() and not self._is_alone[row] and (moved := self._moved(row, belief, False)):
+            self._record(row, moved.values, is_rest)
+        return after
+
+    def _is_possible(self, row: int, log_density: float) -> bool:
+        self.answers.log_evidence[row] += log_density
+        return log_density > -np.inf
+
+    @cached_property
+    def _sums(self) -> Sums:
+        return Sums(self.sheet)
+
+    @cached_property
+    def _is_not_summed(self) -> np.ndarray:
+        return self.sheet.is_active & ~self._sums.is_summed
 
     def _moved(self, row: int, belief: Belief, is_weighed: bool) -> Moved | None:
-        """Its likelihood counts if it `is_weighed`, and otherwise the Kalman filter's."""
+        """Its likelihood counts if it `is_weighed`, and otherwise that of an exact method."""
         answers = self.answers
         moved = particles.moved(self.sheet, row, belief, self._seed)
         answers.is_exact[row] = False
@@ -130,22 +148,25 @@ class Pass:
         starts = np.flatnonzero(sheet.has_past)
         ends = np.append(starts[1:], len(sheet.has_past))[: len(starts)]
         for start, end in np.column_stack([starts, ends])[self.is_pending[starts]].tolist():
-            is_gaussian = self._kalman.is_gaussian[start:end].all()
-            if is_gaussian and not self._smooth_exactly(start, end):
+            if self._kalman.is_gaussian[start:end].all():
+                is_rest = self._is_not_linear if self._smooth_normals(start, end) else None
+            elif self._sums.is_finite[start:end].all():
+                is_rest = self._is_not_summed if self._smooth_sums(start, end) else None
+            else:
+                self._smooth_draws(start, end, self._is_unknown, is_weighed=True)
                 continue
-            if self._needs_draws[start:end].any() or not is_gaussian:
-                self._smooth_by_draws(start, end, is_gaussian)
+            if is_rest is not None and is_rest[start:end].any() and not self._is_alone[start]:
+                self._smooth_draws(start, end, is_rest, is_weighed=False)
         owners = sheet.tape.owners
         self.answers.spoil(np.isin(owners, owners[self.answers.log_evidence == -np.inf]))
         return self.answers
 
-    def _smooth_exactly(self, start: int, end: int) -> bool:
+    def _smooth_normals(self, start: int, end: int) -> bool:
         """Returns whether the rows are possible."""
         belief, steps = _CERTAIN, []
         for row in range(start, end):
             update, means, log_density = self._kalman.advanced(row, belief)
-            self.answers.log_evidence[row] += log_density
-            if log_density == -np.inf:
+            if not self._is_possible(row, log_density):
                 return False
             belief = update.belief(means)
             steps.append((row, update, means))
@@ -155,18 +176,33 @@ class Pass:
             self._record_normal(row, update.channels, own, stds)
         return True
 
-    def _smooth_by_draws(self, start: int, end: int, is_gaussian: bool) -> None:
+    def _smooth_sums(self, start: int, end: int) -> bool:
+        """Likewise."""
+        self._refuse_long(end - start, 8 * np.exp(self._sums.log_sizes[start:end]).sum())
+        steps: list[Joint] = []
+        for row in range(start, end):
+            step, log_density = self._sums.advanced(row, self._sums.belief(steps[-1]) if steps else Joint())
+            if not self._is_possible(row, log_density):
+                return False
+            steps.append(step)
+        for row in reversed(range(start, end)):
+            step = steps.pop() if row == end - 1 else self._sums.smoothed(steps.pop(), step)
+            self.answers.record_joint(row, step)
+        return True
+
+    def _refuse_long(self, steps: int, size: float) -> None:
+        self._limits.check_memory(f"smoothing {steps:,} steps", size, "Smooth shorter sequences, or filter.")
+
+    def _smooth_draws(self, start: int, end: int, is_wanted: np.ndarray, is_weighed: bool) -> None:
         cells = int(np.sum(self.sheet.is_active[start:end] & self._is_unknown[start:end]))
-        size = 8 * PARTICLES * (cells * (1 + self.sheet.model.lags) + end - start)
-        advice = "Smooth shorter sequences, or use `filter`."
-        self._limits.check_memory(f"smoothing {end - start:,} steps by simulation", size, advice)
+        self._refuse_long(end - start, 8 * PARTICLES * (cells * (1 + self.sheet.model.lags) + end - start))
         belief: Belief = _CERTAIN
         steps = []
         for row in range(start, end):
-            if (moved := self._moved(row, belief, not is_gaussian)) is None:
+            if (moved := self._moved(row, belief, is_weighed)) is None:
                 return
             belief = moved.belief
             steps.append(moved)
         self.answers.is_reliable[start:end] &= steps[-1].belief.is_reliable
         for row, values in particles.smoothed(self.sheet, start, steps, self._seed):
-            self._record(row, values, self._is_rest if is_gaussian else self._is_unknown)
+            self._record(row, values, is_wanted)

@@ -16,6 +16,7 @@ from diffbayes.labels import Label
 from diffbayes.temporal.numeric.particles import FILTERS, Values, is_diverse
 from diffbayes.temporal.numeric.rules import Cell
 from diffbayes.temporal.numeric.sheet import Sheet
+from diffbayes.temporal.numeric.summing import Joint
 from diffbayes.temporal.queries import spans_of
 
 KEPT = 256  # of each filter's draws, evenly by rank
@@ -92,6 +93,11 @@ class Answers:
             found = _between_filters(np.stack(shares, axis=2))
             self.states[v].value[own] = found.value
             self.states[v].error[own] = found.error + _UNSEEN
+
+    def record_joint(self, row: int, joint: Joint) -> None:
+        for v, channel in self.channels.items():
+            if Cell(channel) in joint.cells:
+                self.states[v].value[row] = np.exp(joint.of([Cell(channel)]))
 
     def _record_number(self, v: Label, rows: np.ndarray, draws: np.ndarray) -> None:
         at = rows, self.channels[v]

@@ -7,6 +7,7 @@ import numpy as np
 
 from diffbayes.inference.chains import NO_LIKELIHOODS, Tape
 from diffbayes.labels import Label
+from diffbayes.network.numeric.spread import Spread
 from diffbayes.temporal.numeric.rules import Cell, Model, Rule
 
 
@@ -67,6 +68,18 @@ class Sheet:
     def active(self, row: int, flags: np.ndarray | None = None) -> list[Rule]:
         own = (self.is_active if flags is None else flags)[row].tolist()
         return [rule for rule in self.model.stages[self.stages[row]] if own[rule.cell.channel]]
+
+    def log_weights(self, row: int, rule: Rule, values: np.ndarray) -> np.ndarray:
+        """Of these values of a channel that `is_weighed`."""
+        first, channel, size = self.model.net.first, rule.cell.channel, self.model.size
+        if rule.output.is_state:
+            return np.log(self.tape.likelihoods[row, first._spans[rule.owner]])[values.astype(np.intp)]
+        low, high = self.now[row, channel + size :: size].tolist()
+        logs = np.where((values >= low) & (values <= high), 0, -np.inf)
+        if rule.is_implied:  # the likelihood of its state has the range's share already
+            intervals = first.intervals[rule.owner]
+            logs -= np.log(Spread(intervals, (low, high)).shares.clip(1e-300))[intervals.positions(values)]
+        return logs
 
     def rules(self, rows: np.ndarray | None = None) -> Iterator[tuple[Rule, np.ndarray]]:
         """Parents first, each with the rows that it serves."""
