@@ -36,7 +36,7 @@ def info(
         print(printable(model if v is None else model.formulas.get(v) or model.table(v).to_string()))
     elif v is None:
         _print_overview(model, model.variables, as_json)
-    elif v in model.formulas:
+    elif v in _formulas(model):
         _print_formula(model, v, as_json)
     elif isinstance(model, Network):
         _print_node(model, v, as_json)
@@ -57,7 +57,7 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
     lines = [about.title, about.description, repr(model)[1:-1]]
     if isinstance(model, InfluenceDiagram):
         facts = {v: {"kind": model.kinds[v], **own} for v, own in facts.items()}
-    elif model.formulas:  # which are planned anew for each query
+    elif _formulas(model):  # which are planned anew for each query
         document |= {"table_entries": sum(table.size for _, table in model.parameters), "plan": None}
     else:
         with running_engine(model, {}) as engine:
@@ -65,8 +65,10 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
         document["table_entries"] = sum(table.size for _, table in model.parameters)
         document["plan"] = asdict(plan) if math.isfinite(plan.width) else None
         lines.append(f"Plan: {plan}")
-    if model.formulas:
-        facts = {v: own | {"formula": str(model.formulas.get(v, ""))} for v, own in facts.items()}
+    if formulas := _formulas(model):
+        facts = {
+            v: own | {"formula": "; ".join(formulas.get(v, "").splitlines())} for v, own in facts.items()
+        }
     if named := dict(getattr(model, "named_parameters", {})):
         document["parameters"] = named
         lines.append(_parameters_text(named))
@@ -82,6 +84,14 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
         for v, own in facts.items()
     ]
     print_table(["variable", *next(iter(facts.values()), ())], rows)
+
+
+def _formulas(model: Network | InfluenceDiagram) -> dict[Label, str]:
+    """Each node that has no table, in words."""
+    nodes = model._nodes if isinstance(model, BayesNet) else {}
+    return {v: str(own.definition) for v, own in nodes.items() if own.expression is not None} | dict(
+        model.formulas
+    )
 
 
 def _states(model: Network | InfluenceDiagram, v: Label) -> Sequence[Label]:
@@ -101,13 +111,17 @@ def _print_formula(model: BayesNet | InfluenceDiagram, v: Label, as_json: bool) 
     )
     used = nodes[v].uses(model.named_parameters)
     named = {name: value for name, value in model.named_parameters.items() if name in used}
-    formula = str(model.formulas[v])
+    formula = _formulas(model)[v]
     if as_json:
         facts = {"states": _states(model, v), "parents": model.parents[v], "formula": formula}
         return print_json(
             facts | {"parameters": named, "title": about.title, "description": about.description}
         )
-    lines = [about.title and f"{v}: {about.title}", about.description, f"{v} = {formula}"]
+    lines = [
+        about.title and f"{v}: {about.title}",
+        about.description,
+        f"{v} = {formula}" if v in model.formulas else formula,
+    ]
     print(printable("\n".join(filter(None, [*lines, _parameters_text(named) if named else ""]))))
 
 

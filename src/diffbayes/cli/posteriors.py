@@ -33,7 +33,7 @@ def print_posterior(
         marginals = {str(v): {str(s): p for s, p in posterior[v].items()} for v in posterior}
         document = {"log_evidence": posterior.log_evidence, "marginals": marginals}
         document |= _json_figures(figures, chances, 0)
-        if with_accuracy or posterior.net.formulas:
+        if with_accuracy or posterior._is_numeric:
             document |= _accuracy_values(posterior) | _json_figures(figures, chances, 1)
         print_json(document)
         return
@@ -61,13 +61,15 @@ def _figures(posterior: "Posterior", levels: Sequence[float] | None) -> Figures:
 
 
 def _state_rows(posterior: "Posterior", chances: Figures) -> list[tuple[object, ...]]:
+    net = posterior.net
     rows: list[tuple[object, ...]] = []
     for v in posterior:
         if v in posterior.evidence:
             rows.append((v, str(posterior.evidence[v]), "given", ""))
             continue
         own = chances.get(v, {})
-        if not own and v not in posterior.net._self_cut:
+        has_chosen_cuts = v in net.formulas and v not in net._self_cut
+        if not own and (has_chosen_cuts or v not in net._numeric):
             errors = posterior.error(v)
             own = {s: (p, errors[s]) for s, p in posterior[v].items()}
         for at, (s, (p, error)) in enumerate(own.items()):
@@ -101,7 +103,7 @@ def _print_evidence(posterior: "Posterior", with_accuracy: bool) -> None:
     lower, upper = posterior.log_evidence_bounds
     if posterior.exact:
         print(end="Exact.\n" * with_accuracy)
-    elif not net.formulas:
+    elif not posterior._is_numeric:
         errors_text = "The errors are at 95%" if posterior.reliable else "The sample is too poor to trust"
         print(f"Approximate. {errors_text}, and the logarithm lies between {lower:.7g} and {upper:.7g}.")
     elif posterior.settled:
@@ -129,7 +131,7 @@ def _accuracy_values(posterior: "Posterior") -> dict[str, object]:
     return {
         "exact": posterior.exact,
         "reliable": posterior.reliable,
-        **({"settled": posterior.settled} if posterior.net.formulas else {}),
+        **({"settled": posterior.settled} if posterior._is_numeric else {}),
         "log_evidence_bounds": [b if math.isfinite(b) else None for b in posterior.log_evidence_bounds],
         "errors": {str(v): {str(s): e for s, e in posterior.error(v).items()} for v in posterior},
     }

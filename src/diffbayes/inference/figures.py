@@ -82,7 +82,7 @@ def shares_between(
 def probability_between(posterior: "Posterior", variable: Label, given: Between) -> tuple[float, float]:
     """With its error."""
     net = posterior.net
-    if variable not in posterior._numbers and not (net.formulas and variable in net.intervals):
+    if variable not in posterior._numbers and not (posterior._is_numeric and variable in net.intervals):
         shares = shares_between(net, variable, given, (posterior._ranges or {}).get(variable))
         return float(shares @ posterior.array(variable)), float(shares @ posterior._errors(variable))
     intervals = net.intervals[variable]

@@ -31,6 +31,8 @@ class _Targets:
     __slots__ = ()
     net: Network
     _spans: Mapping[Label, slice]
+    _is_numeric = False
+    """Whether it was computed with numbers, and not with tables alone."""
 
     def _target(self, name: Label) -> Label:
         variable = name if name in self._spans else self.net.variable(name)

@@ -33,7 +33,7 @@ def score_columns(
         yield from ((f"{name} error", column) for name, column in errors)
         yield "exact", batch.exact
         yield "reliable", batch.reliable
-        if net.formulas:
+        if batch._is_numeric:
             yield "settled", batch.settled
         yield from zip(["log_evidence_lower", "log_evidence_upper"], batch.log_evidence_bounds.T, strict=True)
     yield "log_evidence", batch.log_evidence

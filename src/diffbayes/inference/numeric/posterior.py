@@ -25,6 +25,8 @@ _NO_VALUES = np.empty(0)
 
 
 class NumericPosterior(Posterior):
+    _is_numeric = True
+
     def __init__(
         self, case: Evidence, spans: dict[Label, slice], answer: Answer, focus: Focus | None = None
     ) -> None:
@@ -129,6 +131,8 @@ def _judged(marginal: Marginal, figure: Figure, is_exact: bool) -> tuple[Estimat
 
 class NumericBatch(BatchPosterior):
     """`rows` gives each row's place among the distinct `posteriors`. None is impossible."""
+
+    _is_numeric = True
 
     def __init__(
         self,
