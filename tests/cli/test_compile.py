@@ -1,25 +1,18 @@
-import subprocess
-import sys
+import pkgutil
 
-from tests.helpers import run_cli
-
-UNUSED_KERNELS = """
-import importlib, pkgutil
 from diffbayes import kernels
-from diffbayes.cli.compile import compile_kernels
-from diffbayes.kernels.cache import KernelCache
-
-compile_kernels()
-for _, module, _ in pkgutil.walk_packages(kernels.__path__, "diffbayes.kernels."):
-    for name, item in vars(importlib.import_module(module)).items():
-        if isinstance(getattr(item, "_cache", None), KernelCache) and not item.signatures:
-            print(module, name)
-"""
+from diffbayes.kernels.jit import kernels_in
+from diffbayes.runtime.kernel_groups import PARTS
+from tests.helpers import run_cli
 
 
 def test_no_kernel_is_left_out():
-    result = subprocess.run([sys.executable, "-c", UNUSED_KERNELS], text=True, capture_output=True)
-    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    found = pkgutil.walk_packages(kernels.__path__, "diffbayes.kernels.")
+    modules = {name.removeprefix("diffbayes.kernels.") for _, name, _ in found}
+    listed = {module for groups in PARTS.values() for group in groups for module in group}
+    assert {module for module in modules if kernels_in(module)} == listed
+    assert run_cli("compile").code == 0
+    assert all(each.is_on_disk() for module in listed for each in kernels_in(module))
 
 
 def test_an_unknown_part_is_refused():

@@ -43,7 +43,7 @@ def test_rows_are_shares_of_the_dense_product(seed, count):
     observed, targets = np.flatnonzero(rng.random(len(dense.sizes)) < 0.6), rng.random(len(dense.sizes)) < 0.7
     indices = rng.integers(-1, problem.graph.sizes[observed], (count, len(observed)))
     batch = Batch(problem, observed, indices, problem.leaves(False, targets), None)
-    batch.circuit = unroll(problem.graph, problem.tree, problem.entries)
+    batch.circuit = lambda: unroll(problem.graph, problem.tree, problem.entries)
     with mock.patch.object(paths, "CHOICE_COST", math.inf):
         result = batch.sums()
     for row in {0, count // 2, count - 1}:

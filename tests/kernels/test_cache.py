@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -25,13 +26,14 @@ from diffbayes.kernels.group.part import helper
 from diffbayes.kernels.jit import kernel
 
 @kernel
-def answer(number):
+def answer(number: int):
     return helper() + number
 """,
 }
-REAL = ["kernels/jit.py", "kernels/cache.py", "runtime/atomic.py"]
+REAL = [f"kernels/{name}.py" for name in ("arrays", "cache", "compiler", "jit")]
+REAL += ["runtime/atomic.py", "runtime/warmup.py"]
 CACHE = "kernels/group/__pycache__"
-COMPILED, LOADED = ["11", "0"], ["11", "1"]
+COMPILED, LOADED = ("11", "compiled"), ("11", "loaded")
 
 
 @pytest.fixture
@@ -46,19 +48,21 @@ def package(tmp_path):
 
 
 def run(package, first="pass", **environment):
-    """The kernel's answer, and how often it came from the cache."""
-    script = f"from diffbayes.cli import answer; {first}; print(answer(1), len(answer.stats.cache_hits))"
+    """The kernel's answer, and whether its caller was told of a wait."""
+    script = f"from diffbayes.cli import answer; {first}; print(answer(1))"
     clean = {name: text for name, text in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    clean["XDG_CACHE_HOME"] = str(package.parent / "cache")
     command = [sys.executable, "-B", "-c", script]
     result = subprocess.run(
         command, env=clean | environment, cwd=package.parent, text=True, capture_output=True
     )
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout.split()
+    assert result.returncode == 0, result.stderr
+    assert re.fullmatch("(Compiling the kernels.*\n)?", result.stderr)
+    return result.stdout.strip(), "compiled" if result.stderr else "loaded"
 
 
 def cached(package):
-    return list((package / CACHE).iterdir())
+    return list((package / CACHE).glob("*"))
 
 
 def test_kernels_are_cached_until_a_constant_that_they_use_changes(package):
@@ -68,17 +72,23 @@ def test_kernels_are_cached_until_a_constant_that_they_use_changes(package):
     assert run(package) == LOADED
     (package / "kernels/constants.py").write_text("VALUE = 2\n")
     (package / CACHE / "gone.kernel-12.py311.nbi").touch()
-    assert run(package) == ["21", "0"]
+    assert run(package) == ("21", "compiled")
     assert len(cached(package)) == 1
     (package / "kernels/group/part.py").write_text(FILES["kernels/group/part.py"].replace("10", "20"))
-    assert run(package) == ["41", "0"]
+    assert run(package) == ("41", "compiled")
 
 
-def test_each_signature_has_its_own_code(package):
-    assert [run(package, "print(answer(0.5))") for _ in range(2)] == [
-        ["10.5", *COMPILED],
-        ["10.5", "11", "2"],
-    ]
+def test_a_read_only_install_uses_its_kernels_and_keeps_new_ones_in_the_users_folder(package, tmp_path):
+    run(package)
+    read_only = (  # root may write whatever the permissions say
+        "import os; real = os.replace; "
+        "os.replace = lambda a, b: os.stat('missing') if '__pycache__' in str(b) else real(a, b)"
+    )
+    home = {"XDG_CACHE_HOME": str(tmp_path / "home")}
+    assert run(package, read_only, **home) == LOADED
+    (package / "kernels/constants.py").write_text("VALUE = 2\n")
+    assert [run(package, read_only, **home)[1] for _ in range(2)] == ["compiled", "loaded"]
+    assert len(list((tmp_path / "home").rglob("*.nbc"))) == 1
 
 
 def test_nothing_is_saved_once_the_sources_have_changed_under_the_process(package):

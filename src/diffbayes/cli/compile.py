@@ -1,19 +1,18 @@
-"""`diffbayes compile`: small examples of every kind of work, so that their kernels are on disk."""
+"""`diffbayes compile`: every kernel for its declared signatures, on all cores."""
 
+import atexit
+import gc
+import logging
+import signal
 import time
-import warnings
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator
+from typing import Annotated
 
-import numpy as np
 import typer
 
-import diffbayes as db
 from diffbayes.cli.terminal import note
 from diffbayes.errors import listed
-
-if TYPE_CHECKING:
-    import pandas as pd
+from diffbayes.runtime.kernel_groups import PARTS
 
 
 def compile_kernels(
@@ -23,84 +22,49 @@ def compile_kernels(
     ] = None,
 ) -> None:
     """Compile the kernels now, so that no later run waits for them."""
-    if unknown := [part for part in parts or () if part not in _PARTS]:
-        raise ValueError(f"there is no part {listed(unknown)}; the parts are {listed(list(_PARTS))}")
-    for part in parts or _PARTS:
-        start = time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):  # they would be about the examples
-            _PARTS[part]()
-        note(f"{part}: ready after {time.perf_counter() - start:.1f} s")
+    if unknown := [part for part in parts or () if part not in PARTS]:
+        raise ValueError(f"there is no part {listed(unknown)}; the parts are {listed(list(PARTS))}")
+    groups = list(dict.fromkeys(tuple(group) for part in parts or PARTS for group in PARTS[part]))
+    start = time.perf_counter()
+    for done, _ in enumerate(_side_by_side(groups), 1):
+        note(f"{done} of {len(groups)} groups of kernels ready after {time.perf_counter() - start:.1f} s")
 
 
-def _lattice(side: int) -> db.BayesNet:
-    """Each variable depends on two neighbours.
+def _side_by_side(groups: list[tuple[str, ...]]) -> Iterator[None]:
+    """Numba compiles one function at a time in a process, so each core gets a process."""
+    from concurrent.futures import ProcessPoolExecutor, as_completed
+    from multiprocessing import get_context
 
-    With a side of 14 it is too wide for the small networks' paths.
-    """
-    rng = np.random.default_rng(0)
-    parents = {v: [p for p in (v - 1 if v % side else -1, v - side) if p >= 0] for v in range(side * side)}
-    return db.BayesNet(parents, {v: rng.dirichlet([1, 1], [2] * len(own)).T for v, own in parents.items()})
+    from diffbayes.runtime.threads import thread_count
 
-
-def _table() -> "pd.DataFrame":
-    """Categories and numbers that depend on each other, with some cells empty."""
-    rng = np.random.default_rng(0)
-    frame = db.Engine(db.examples.student()).sample(400, seed=rng)
-    frame["hours"] = rng.normal(frame["grade"].cat.codes)
-    frame["score"] = rng.normal(frame["hours"])
-    return frame.assign(**{v: frame[v].mask(rng.random(len(frame)) < 0.1) for v in ("sat", "hours")})
+    if (workers := min(thread_count(), len(groups))) == 1:
+        yield from map(_compile, groups)
+        return
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _set_up_worker)
+    try:
+        yield from (each.result() for each in as_completed([pool.submit(_compile, own) for own in groups]))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def _queries() -> None:
-    from diffbayes.inference.wide import compile_samplers
-
-    engine, findings = db.Engine(db.examples.asia()), {"xray": "yes"}
-    engine.query(findings)
-    engine.query(findings, likelihoods={"smoke": [1e-300, 1], "dysp": [1e-300, 1]})  # in logarithms
-    engine.query_batch(engine.sample(20, findings, seed=0))
-    engine.query_batch(engine.sample(20, seed=0), likelihoods={"smoke": [1, 2]})
-    engine.mpe(findings)
-    engine.mpe(findings, k=2)
-    engine.map(["lung", "tub"], findings)
-    db.sensitivity(engine, "lung", "yes", findings)
-    large = db.Engine(_lattice(14))
-    large.query_batch(large.sample(20, seed=0).iloc[:, ::3])
-    compile_samplers()
+def _set_up_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # the command itself tells of Ctrl-C
+    gc.disable()
+    atexit.register(gc.freeze)  # or leaving would take seconds
 
 
-def _time() -> None:
-    moves = [[0.9, 0.2], [0.1, 0.8]]
-    first = db.BayesNet({"hidden": [], "seen": ["hidden"]}, {"hidden": [0.5, 0.5], "seen": moves})
-    net = db.DynamicNet(first, {"hidden": ([("hidden", -1)], moves)})
-    net.filter().update({"seen": 0})
-    for steps in (3, 200):  # rows that repeat take a path of their own
-        frame = net.sample(steps, seed=0)[["seen"]]
-        net.filter(frame)
-        net.smooth(frame)
-        net.most_probable_path(frame)
+def _compile(modules: tuple[str, ...]) -> None:
+    from diffbayes.kernels.jit import kernels_in
 
-
-def _learning() -> None:
-    frame = _table()
-    for method in ("orders", "tabu", "pc"):
-        net = db.learn_network(frame, method=method)
-    db.score_structure(net, frame.dropna())
-    db.fit_tables(net.parents, frame)
-
-
-def _classifiers() -> None:
-    from diffbayes.classifiers import TAN, BayesNetClassifier, KDBLd
-
-    frame = _table()
-    classes = frame.pop("grade")
-    for model in (BayesNetClassifier(), TAN(), KDBLd()):
-        model.fit(frame, classes).predict_proba(frame)
-        _ = model.networks_[-1]  # of the first model, a tree
-
-
-_PARTS: dict[str, Callable[[], None]] = {
-    "queries": _queries,
-    "time": _time,
-    "learning": _learning,
-    "classifiers": _classifiers,
-}
+    notices = logging.getLogger("diffbayes.kernels")
+    notices.disabled = True  # this wait was asked for
+    try:
+        for each in (each for module in modules for each in kernels_in(module)):
+            each.load()
+            if not each.is_on_disk():
+                raise ValueError(
+                    "the kernels could not be saved; name a folder that can be written in NUMBA_CACHE_DIR, "
+                    "and leave NUMBA_DISABLE_JIT unset"
+                )
+    finally:
+        notices.disabled = False

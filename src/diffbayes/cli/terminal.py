@@ -55,22 +55,8 @@ def bar(share: float) -> str:
 
 @contextmanager
 def compile_notice() -> Iterator[None]:
-    """Says once why nothing happens, if kernels have to be compiled within the block."""
-    from numba.core import event
-
-    class Notice(event.Listener):
-        given = False
-
-        def on_start(self, _: object) -> None:
-            if not self.given:
-                self.given = True
-                note("Compiling the kernels that this needs: up to half a minute, the first time only.")
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Notice()):
-        yield
+    """The library itself tells of compiling."""
+    yield
 
 
 @contextmanager

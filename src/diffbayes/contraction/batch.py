@@ -19,6 +19,7 @@ from diffbayes.kernels.contraction.program import Program
 from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
 from diffbayes.kernels.contraction.terms import Circuit, CodedCases, evaluate_rows, write_findings
 from diffbayes.kernels.contraction.tree import Tree
+from diffbayes.runtime import warmup
 from diffbayes.runtime.threads import thread_count, thread_map
 
 _MAX_CASE_BYTES = 1 << 24  # a case that needs more takes far longer than Python's part in it
@@ -45,7 +46,7 @@ class Batch:
     active_for: Callable[[np.ndarray], np.ndarray | None] | None
     shares: np.ndarray | None = None  # how many times each row counts towards the factors' marginals
     likelihoods: Sequence[tuple[int, np.ndarray]] = ()  # a variable, and (rows, states) weights for it
-    circuit: Circuit | None = None  # the problem's, if it has one
+    circuit: Callable[[], Circuit | None] = lambda: None  # the problem's, if it has one
     retracts: bool = False  # whether a variable gets odds with its own finding retracted, not its marginal
 
     def __post_init__(self) -> None:
@@ -105,9 +106,13 @@ class Batch:
 
     def _path(self) -> RowPath:
         count, memory = len(self.indices), self.problem.limits.memory
+        if not warmup.is_over and (
+            plain := paths.plain_rows(count, self.problem.with_units(self._active(0)))
+        ):
+            return plain
         if self.retracts and (tree := self._shared_tree()):
             return paths.in_lanes(tree, count, memory) or RowPath(None, 1, tree.cost, memory_of(tree))
-        circuit = None if self.likelihoods or self._tables_wanted else self.circuit
+        circuit = None if self.likelihoods or self._tables_wanted else self.circuit()
         needs_all = bool(self._wanted_variables.all())
         return paths.for_rows(count, memory, circuit, needs_all, self._shared_tree, self._own_path)
 
@@ -192,7 +197,12 @@ class Batch:
     def _sweep_cheap(self, rows: slice, result: BatchResult) -> Iterable[int]:
         """Answer the rows for which the whole plan serves, and give the others."""
         problem, count = self.problem, rows.stop - rows.start
-        if problem.tree is None or self._tables_wanted or len(self.indices) < _FEWEST_COMPILED:
+        if (
+            not warmup.is_over
+            or self._tables_wanted
+            or len(self.indices) < _FEWEST_COMPILED
+            or problem.tree is None
+        ):
             return range(rows.start, rows.stop)
         most = min(worth_searching(problem.all_leaves), 1e9 * problem.limits.seconds)
         planned = Planned(

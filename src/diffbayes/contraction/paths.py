@@ -1,27 +1,36 @@
 """The ways to run a sum: what each costs, and the choice among them.
 
 Costs are rough nanoseconds on one core, which `python -m benchmarks.costs` measures. They are never read from
-a clock, so the same question always takes the same path, and gets the same last digits.
+a clock, so the same program always takes the same paths, and gets the same last digits.
 
-One case runs as a circuit if it has one, else by the whole plan if that is quick, else in groups of targets
+A process's first cases run in NumPy, until that has cost as much as the kernels would. From then on
+one case runs as a circuit if it has one, else by the whole plan if that is quick, else in groups of targets
 if it needs those, and else by a plan that is cut down to it. Rows run side by side in the vector lanes of a
 circuit or of a plan, or one by one.
 """
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from diffbayes.contraction.planning.buckets import Step
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
-from diffbayes.kernels.contraction.particles import Steps
 from diffbayes.kernels.contraction.program import MAX_TILE
 from diffbayes.kernels.contraction.simd import WIDTH
-from diffbayes.kernels.contraction.terms import CEILING, FLOOR, OUT, Circuit, unroll
+from diffbayes.kernels.contraction.sweep import sweep
+from diffbayes.kernels.contraction.terms import CEILING, FLOOR, OUT, Circuit, evaluate, unroll
 from diffbayes.kernels.contraction.tree import Prices, Tree
+from diffbayes.runtime import warmup
+
+if TYPE_CHECKING:
+    from diffbayes.kernels.contraction.particles import Steps
 
 SWEEP = Prices(multiply=0.3, entry=4.0, step=600.0)  # of a forward and a reverse sweep together
+PLAIN_SWEEP = Prices(multiply=1.0, entry=20.0, step=2.5e4)  # the same in NumPy
+PLAIN_LOG_MULTIPLY_COST = 40.0
+PLAIN_DRAW_COST = 20.0  # for each state of each variable in each row
 LANE_SWEEP = Prices(multiply=0.5, entry=1.5, step=10.0)  # a row's share, where every vector is full
 UNCACHED_LANE_ENTRY_COST = 6.0
 LOG_SLOWNESS = 3.0  # of a forward sweep on logarithms, beside both sweeps on plain numbers
@@ -34,6 +43,9 @@ DRAWN_ENTRY_COST = 3.0
 DRAWN_AXIS_COST = 0.5
 
 # What it takes to set a piece of work up, apart from its steps.
+PLAIN_CASE_COST = 1e5
+PLAIN_ORDER_COST = 1e4  # for each leaf
+PLAIN_PICK_COST = 2e4  # for each variable, to choose its states
 JOB_COST = 4e4  # cutting a plan down to one case
 ROW_COST = 2e4  # the same for a row of a batch
 SLICE_COST = 1e5  # one slice of a job
@@ -46,6 +58,8 @@ GROUP_COST = 1e7  # one more group of targets in a network of thousands of noisy
 MIN_SHARED_COST = 4 * THREAD_COST  # below this, starting threads takes most of what they save
 MAX_KEPT_COST = 5 * SEARCH_COST  # of a small sum's plan that is run as it stands, for lack of a gain
 WIDE_COST = 10 * GROUP_COST  # from which on groups, or cutting the plan down, can pay in any network
+COMPILE_COST = 5e9  # half of what the kernels of a query take, since later processes gain by them too
+MAX_PLAIN_DRAW_COST = 2e8  # of a sample that is drawn in NumPy whether or not the kernels are loaded
 UNWATCHED_COST = 2e8  # the most work between two looks at Ctrl-C and at the progress
 
 _CACHE_BYTES = 1 << 20
@@ -55,6 +69,29 @@ _UNROLL_BYTES = 36  # for each multiplication, at most
 _CHUNK_CELLS = 1 << 17  # weights made at once, so that they are still in cache when swept
 _CHUNKS_A_THREAD = 6  # where rows differ in cost
 _MANY_ROWS = 100  # that repay a look at three of them
+
+allowance = warmup.Allowance(COMPILE_COST, lambda: sweep.is_on_disk() or evaluate.is_on_disk())  # type: ignore[attr-defined]
+
+
+def runs_plainly(cost: float, foreseen: float = 0.0) -> bool:
+    """Whether work of this cost in NumPy is done there. If not, no later work is either."""
+    if warmup.is_over or not allowance.covers(cost + foreseen):
+        warmup.end()
+        return False
+    allowance.spent += cost
+    return True
+
+
+def plain_cost(steps: list[Step], in_logs: bool) -> float:
+    multiply, entry, step = PLAIN_SWEEP
+    multiply = PLAIN_LOG_MULTIPLY_COST if in_logs else multiply
+    return sum(multiply * each.multiplies + entry * each.entries + step for each in steps)
+
+
+def plain_memory(steps: list[Step], leaf_entries: int, in_logs: bool) -> float:
+    """Bytes for every value and derivative, and for the copies that the largest step makes."""
+    largest = max((each.multiplies if in_logs else each.entries for each in steps), default=0)
+    return 16 * (leaf_entries + sum(each.entries for each in steps)) + 24 * largest + 2048 * len(steps)
 
 
 def memory_of(tree: Tree, lanes: int = 1) -> int:
@@ -68,7 +105,7 @@ def search_cost(leaves: int, variables: int = 0) -> float:
     return SEARCH_COST + 2e3 * variables + SWEEP.step / 2 * leaves
 
 
-def particle_seconds(steps: Steps) -> float:
+def particle_seconds(steps: "Steps") -> float:
     entries = float(steps.sizes @ np.diff(steps.table_starts))
     draws = len(steps.rows) + 1
     return 1e-9 * (DRAW_COST * draws + DRAWN_ENTRY_COST * entries + DRAWN_AXIS_COST * len(steps.axes))
@@ -118,6 +155,13 @@ class RowPath(NamedTuple):
         most = min(_CHUNK_CELLS / (1 + states), UNWATCHED_COST / 4 / self.row_cost)
         share /= _CHUNKS_A_THREAD if is_queued else 1
         return self.lanes * max(1, int(min(most, share + self.lanes - 1) // self.lanes))
+
+
+def plain_rows(count: int, active: np.ndarray) -> RowPath | None:
+    """One by one in NumPy, unless the rows' steps alone would repay the kernels."""
+    cost = PLAIN_CASE_COST + (PLAIN_ORDER_COST + PLAIN_SWEEP.step) * np.count_nonzero(active)
+    # Each row may take all the memory, so there is one thread. More would only wait for each other.
+    return RowPath(None, 1, cost, math.inf) if runs_plainly(0.0, count * cost) else None
 
 
 def for_rows(

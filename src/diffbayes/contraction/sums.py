@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.contraction import plain
 from diffbayes.contraction.paths import PART_COST
 from diffbayes.contraction.problem import Problem, Sweep
 from diffbayes.contraction.running import new_control
+from diffbayes.contraction.tensors import Arithmetic
 from diffbayes.kernels.contraction.domains import Domains
 from diffbayes.kernels.contraction.logspace import log_forward, log_results, log_reverse
 from diffbayes.kernels.contraction.sweep import STOP, SweepInputs, SweepOutputs, sweep
 from diffbayes.kernels.contraction.terms import Circuit, evaluate
+from diffbayes.runtime import warmup
 
 LOG_2 = math.log(2)
 _ONE_SHARE = np.ones(1)
@@ -27,6 +30,41 @@ class ContractionResult(NamedTuple):
     log_total: float
     states: np.ndarray
     entries: np.ndarray
+
+
+def plain_marginals(
+    problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
+) -> ContractionResult | None:
+    """As `marginals`, in NumPy. None once the kernels have taken over."""
+
+    def work(sweep: plain.PlainSweep, arithmetic: Arithmetic) -> ContractionResult:
+        if (log_total := sweep.forward(arithmetic)) == -math.inf:
+            return _zero_sum(problem, weights)
+        result = _filled(problem, log_total, wanted, 0.0)
+        sweep.write_marginals(wanted, result.states, result.entries)
+        return result
+
+    return None if warmup.is_over else plain.attempt(problem, weights, active, work)
+
+
+def _plain_log_derivatives(
+    problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
+) -> ContractionResult | None:
+    def work(sweep: plain.PlainSweep, arithmetic: Arithmetic) -> ContractionResult:
+        result = _filled(problem, sweep.forward(arithmetic), wanted, -math.inf)
+        sweep.write_log_derivatives(wanted, result.states, result.entries)
+        return result
+
+    return plain.attempt(problem, weights, active, work, kept=kept_states(problem, weights, wanted))
+
+
+def _filled(problem: Problem, log_total: float, wanted: np.ndarray, nothing: float) -> ContractionResult:
+    entries = np.full(len(problem.entries) if wanted[: problem.factors].any() else 0, nothing)
+    return ContractionResult(log_total, np.full(problem.graph.state_starts[-1], nothing), entries)
+
+
+def _zero_sum(problem: Problem, weights: np.ndarray) -> ContractionResult:
+    return ContractionResult(-math.inf, np.full(len(weights), np.nan), np.zeros(len(problem.entries)))
 
 
 def circuit_marginals(circuit: Circuit, weights: np.ndarray) -> ContractionResult | None:
@@ -59,12 +97,14 @@ def marginals(
             log_total, np.minimum(x * a.states + y * b.states, 1), x * a.entries + y * b.entries
         )
 
+    if found := plain_marginals(problem, weights, active, wanted):
+        return found
     foldable = ~wanted
     foldable[problem.factors :] = True  # a variable's only state has the whole share
     job = problem.job(weights, active, foldable=foldable)
     result = problem.fold(job, wanted, partial(_run, problem, weights, wanted, False), merge)
     if job is None or result is None:
-        return ContractionResult(-math.inf, np.full(len(weights), np.nan), np.zeros(len(problem.entries)))
+        return _zero_sum(problem, weights)
     result.states[job.settled] = 1.0
     return ContractionResult(result.log_total + job.log_scale, result.states, result.entries)
 
@@ -73,6 +113,8 @@ def log_derivatives(
     problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
 ) -> ContractionResult:
     """The logarithm of the sum's derivative by each entry of the `wanted` leaves, zero entries included."""
+    if not warmup.is_over and (found := _plain_log_derivatives(problem, weights, active, wanted)):
+        return found
     first, *others = (
         _log_derivatives(problem, weights, active, part) for part in _parts(problem, weights, active, wanted)
     )

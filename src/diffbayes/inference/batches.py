@@ -27,7 +27,7 @@ def batch_of(compiled: CompiledNetwork, cases: BatchEvidence, asked: list[Label]
         wanted=compiled.problem.leaves(False, flags),
         active_for=None if asked is None else lambda seen: compiled.relevant(seen | flags),
         likelihoods=[(positions[v], np.broadcast_to(w, (count, w.shape[-1]))) for v, w in cases.weights],
-        circuit=compiled.circuit,
+        circuit=lambda: compiled.circuit,
     )
 
 

@@ -37,9 +37,12 @@ from diffbayes.inference.results import (
 )
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.inference.wide import Fallback
+from diffbayes.kernels.jit import kernels_in
 from diffbayes.labels import distinct_labels
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.numeric.spread import Spread
+from diffbayes.runtime import warmup
+from diffbayes.runtime.kernel_groups import QUERY_KERNELS
 from diffbayes.runtime.memory import machine_memory
 
 if TYPE_CHECKING:
@@ -141,6 +144,18 @@ class Engine:
     def approximate(self) -> bool:
         """Whether queries beyond the limits are estimated, and not refused."""
         return self._fallback.approximate
+
+    def compile(self) -> Self:
+        """Load the kernels of queries now, and plan, as a service wants before its first request.
+
+        Otherwise a process answers in NumPy until the kernels would pay, and one later query waits for them.
+        """
+        for each in (each for module in QUERY_KERNELS for each in kernels_in(module)):
+            each.load()
+        warmup.end()
+        if not self._numeric:
+            _ = self._compiled.circuit
+        return self
 
     def exact_only(self) -> Self:
         """An engine with the same plan and limits that never approximates."""

@@ -21,6 +21,7 @@ from diffbayes.contraction.problem import Problem
 from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.network import Label
 from diffbayes.network.base import Factor
+from diffbayes.runtime import warmup
 
 __all__ = ["Expectation", "Limits", "checked_limits", "expectation"]
 
@@ -87,7 +88,7 @@ def _shares(
 ) -> sums.ContractionResult:
     """The share of the sum that each entry of the first factor has."""
     weights = np.ones(sum(sizes))
-    if len(entries) <= _MAX_KEPT_ENTRIES and (quick := quick_plan(sizes, scopes, limits)):
+    if warmup.is_over and len(entries) <= _MAX_KEPT_ENTRIES and (quick := quick_plan(sizes, scopes, limits)):
         return sums.whole_marginals(
             quick.with_entries(entries), weights, quick.leaves(np.ones(1, bool), False)
         )

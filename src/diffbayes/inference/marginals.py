@@ -5,11 +5,16 @@ from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
 from diffbayes.network import Label
+from diffbayes.runtime import warmup
 
 
 def marginals(compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None) -> sums.ContractionResult:
     """Of the `asked` variables at least; None is all."""
     problem, weights = compiled.problem, compiled.weights(case)
+    if not warmup.is_over:
+        wanted = problem.leaves(False, compiled.own_variables if asked is None else compiled.flags(asked))
+        if found := sums.plain_marginals(problem, weights, compiled.active(case, asked), wanted):
+            return found
     if compiled.circuit and (unrolled := sums.circuit_marginals(compiled.circuit, weights)):
         return unrolled
     if compiled.is_quick:

@@ -22,7 +22,6 @@ from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.results import Accuracy, Assignment
-from diffbayes.kernels.contraction import particles
 from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.progress import Stage
 
@@ -153,19 +152,6 @@ def estimate_marginals(
         most = float(np.log(np.maximum(largest, 1)).sum())
     log_total, lower, upper = np.minimum([found.log_total, *found.bounds], most).tolist()
     return Estimate(log_total, (lower, upper), marginals, errors, found.reliable)
-
-
-def compile_samplers() -> None:
-    """Run each of their kernels once. Which of them a query reaches depends on the clock."""
-    steps, rng = (
-        particles.make_steps([0], [[particles.Table(0, [0], [2])]], np.ones(2)),
-        np.random.default_rng(0),
-    )
-    one = particles.Particles(np.zeros((1, 1), np.uint8), np.ones(1), np.zeros(2), np.array([0, 2]))
-    particles.extend(steps, 0, 1, one, False, rng)
-    particles.count_states(one, 1)
-    particles.redraw(steps, 1, one.states, np.zeros((2, 1)), one.sum_starts, rng)
-    particles.log_terms(steps, steps.values, one.states)
 
 
 def _extended(refusal: TooLargeError, sentence: str) -> TooLargeError:

@@ -2,22 +2,21 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from diffbayes.kernels.jit import kernel
+from diffbayes.kernels.arrays import Codes2, Floats, Floats2, Ints, Ints2
+from diffbayes.kernels.jit import deferred_kernel
 
 
 class Draws(NamedTuple):
-    order: np.ndarray  # (stages, variables) the tables of steps 0, 1, ..., parents first
-    starts: np.ndarray  # (tables + 1,) in `members`
-    members: np.ndarray  # (.., 2) a variable and its lag: each table's child, then its parents
-    entry_starts: np.ndarray
-    cumulative: np.ndarray  # with the child fastest; each column ends in exactly 1
-    sizes: np.ndarray
+    order: Ints2  # (stages, variables) the tables of steps 0, 1, ..., parents first
+    starts: Ints  # (tables + 1,) in `members`
+    members: Ints2  # (.., 2) a variable and its lag: each table's child, then its parents
+    entry_starts: Ints
+    cumulative: Floats  # with the child fastest; each column ends in exactly 1
+    sizes: Ints
 
 
-@kernel
-def draw_rows(draws: Draws, steps: np.ndarray, chances: np.ndarray, out: np.ndarray) -> None:
+@deferred_kernel(lambda draws, steps, chances, out: 5e3 * out.size)
+def draw_rows(draws: Draws, steps: Ints, chances: Floats2, out: Codes2) -> None:
     """Fill `out`, (rows, variables), from uniform numbers of the same shape."""
     for row in range(len(steps)):
         for table in draws.order[min(steps[row], len(draws.order) - 1)]:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.arrays import Codes2, Floats, Ints
+from diffbayes.kernels.jit import deferred_kernel, subroutine
 from diffbayes.kernels.rows import CodedRows
 
 
@@ -19,10 +20,8 @@ def family_counts(rows: CodedRows, family: Sequence[int]) -> np.ndarray:
     return counts
 
 
-@kernel
-def _count_family(
-    states: np.ndarray, sizes: np.ndarray, weights: np.ndarray, family: np.ndarray, counts: np.ndarray
-) -> None:
+@deferred_kernel(lambda states, sizes, weights, family, _: 2e3 * len(weights) * len(family))
+def _count_family(states: Codes2, sizes: Ints, weights: Floats, family: Ints, counts: Floats) -> None:
     contexts = np.zeros(len(weights), np.int64)
     for member in family[:-1]:
         extend_contexts(contexts, states[member], sizes[member])

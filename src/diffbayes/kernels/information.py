@@ -4,21 +4,22 @@ import math
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes2, Floats, Ints
 from diffbayes.kernels.counts import add_counts, extend_contexts
-from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.jit import deferred_kernel, subroutine
 
 X_LOG_X = np.arange(1 << 16) * np.log(np.arange(1 << 16).clip(1))
 
 
-@kernel
+@deferred_kernel(lambda states, sizes, weights, first, others, *_: 4e3 * len(weights) * len(others))
 def information(
-    states: np.ndarray,
-    sizes: np.ndarray,
-    weights: np.ndarray,
+    states: Codes2,
+    sizes: Ints,
+    weights: Floats,
     first: int,
-    others: np.ndarray,
-    given: np.ndarray,
-    table: np.ndarray,
+    others: Ints,
+    given: Ints,
+    table: Floats,
 ) -> np.ndarray:
     """(2, others): `g_statistic` of `first` and each of `others`, given some variables."""
     contexts, found, strata = np.zeros(len(weights), np.int64), np.empty((2, len(others))), 1
@@ -34,10 +35,8 @@ def information(
     return found
 
 
-@kernel
-def g_statistic(
-    counts: np.ndarray, height: int, column_sums: np.ndarray, table: np.ndarray
-) -> tuple[float, int]:
+@deferred_kernel(lambda counts, *_: 2e3 * len(counts))
+def g_statistic(counts: Floats, height: int, column_sums: Floats, table: Floats) -> tuple[float, int]:
     """Of flat (strata, height, width) counts: their weight times I(line; column | stratum), which is half the
     G statistic, and its degrees of freedom. `column_sums` is scratch of that width, zero before and after."""
     nats, freedom, width = 0.0, 0, len(column_sums)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.arrays import Floats2, Floats3, Ints
+from diffbayes.kernels.jit import deferred_kernel, subroutine
 
 NO_KERNELS = np.empty((0, 0, 0))
 
@@ -23,13 +24,13 @@ _CELLS_TO_CHOOSE_BY = 400
 class Levels(NamedTuple):
     """A line of counts for each context of each level. Line 0 is for all rows."""
 
-    counts: np.ndarray  # (lines, states)
-    shorter: np.ndarray  # the line that each backs off to
-    ends: np.ndarray  # level i has the lines from ends[i] to ends[i + 1]
+    counts: Floats2  # (lines, states)
+    shorter: Ints  # the line that each backs off to
+    ends: Ints  # level i has the lines from ends[i] to ends[i + 1]
 
 
-@kernel
-def empty_levels(size: int, group_classes: np.ndarray, parent_sizes: np.ndarray) -> Levels:
+@deferred_kernel(lambda size, groups, parent_sizes: 1e3 * len(groups) * parent_sizes.prod(dtype=float))
+def empty_levels(size: int, group_classes: Ints, parent_sizes: Ints) -> Levels:
     """Levels by class (empty if each has one group), by group, then with each parent added as the slowest."""
     groups, classes = len(group_classes), group_classes[-1] + 1
     ends = np.ones(len(parent_sizes) + 3, np.int64)
@@ -46,10 +47,8 @@ def empty_levels(size: int, group_classes: np.ndarray, parent_sizes: np.ndarray)
     return Levels(np.zeros((ends[-1], size)), shorter, ends)
 
 
-@kernel
-def back_off(
-    levels: Levels, pseudo_count: float, kernels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
+@deferred_kernel(lambda levels, pseudo_count, kernels: 2e4 * levels.counts.size * (1 + kernels.size))
+def back_off(levels: Levels, pseudo_count: float, kernels: Floats3) -> tuple[np.ndarray, np.ndarray, float]:
     """Each line's probabilities; the same with one row of each cell left out; and the last level's m.
 
     `kernels` (bandwidths, from, to) are tried narrowest first. A `pseudo_count` replaces all backing off.

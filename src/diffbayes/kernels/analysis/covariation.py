@@ -9,18 +9,19 @@ import sys
 
 import numpy as np
 
-from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.arrays import Floats, Ints2
+from diffbayes.kernels.jit import deferred_kernel, subroutine
 
 _LOG_LARGEST = math.log(sys.float_info.max) - 1e-9
 _ROUNDING = 1e-14  # for each unit of a logarithm's size
 _LOST_CHANGE = 1e-4  # of a new value's distance from 1
 
 
-@kernel
+@deferred_kernel(lambda shapes, values, *_: 2e4 * len(values))
 def covariation(
-    shapes: np.ndarray,
-    values: np.ndarray,
-    partials: tuple[np.ndarray, np.ndarray],
+    shapes: Ints2,
+    values: Floats,
+    partials: tuple[Floats, Floats],
     totals: tuple[float, float],
     goal: float,
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes2, Floats, Floats2, Ints
 from diffbayes.kernels.jit import kernel
 
 
 @kernel
-def find_states(values: np.ndarray, limits: np.ndarray, starts: np.ndarray, states: np.ndarray) -> None:
+def find_states(values: Floats2, limits: Floats, starts: Ints, states: Codes2) -> None:
     for row in range(values.shape[0]):
         for feature in range(values.shape[1]):
             value = values[row, feature]

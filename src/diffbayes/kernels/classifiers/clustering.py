@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Floats, Ints, Singles2
 from diffbayes.kernels.jit import kernel
 
 
 @kernel
-def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def nearest(points: Singles2, centres: Singles2) -> np.ndarray:
     """Of the (axes, count) `centres`. Plain loops and not BLAS, whose rounding changes with its threads."""
     axes, count = centres.shape
     distances, clusters = np.empty(count, np.float32), np.empty(len(points), np.int64)
@@ -28,7 +29,7 @@ def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def move_to_means(centres: np.ndarray, points: np.ndarray, weights: np.ndarray, clusters: np.ndarray) -> None:
+def move_to_means(centres: Singles2, points: Singles2, weights: Floats, clusters: Ints) -> None:
     axes, count = centres.shape
     sums, masses = np.zeros((count, axes)), np.zeros((count, axes))
     for row in range(len(points)):

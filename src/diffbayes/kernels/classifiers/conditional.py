@@ -1,10 +1,11 @@
 """Gradient descent on the conditional likelihood."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Bytes2, Codes, Floats, Floats2, Ints, Ints2, Singles2, Words
 from diffbayes.kernels.classifiers.families import MIN_PROBABILITY
 from diffbayes.kernels.classifiers.splitting import uniform
 from diffbayes.kernels.jit import kernel, subroutine
@@ -13,26 +14,26 @@ from diffbayes.kernels.jit import kernel, subroutine
 class Design(NamedTuple):
     """For each state of the usable features, the line of coefficients that it uses and the factor on that."""
 
-    starts: np.ndarray  # of each feature's states
-    lines: np.ndarray
-    factors: np.ndarray
-    frequencies: np.ndarray
+    starts: Ints  # of each feature's states
+    lines: Ints
+    factors: Annotated[np.ndarray, np.float32, 1]
+    frequencies: Floats
 
 
 class Schedule(NamedTuple):
-    rows: np.ndarray  # (steps, batch)
+    rows: Ints2  # (steps, batch)
     rate: float
     decay: float  # the prior's precision, for one row
 
 
 @kernel
 def descend(
-    coefficients: np.ndarray,
-    states: np.ndarray,
-    labels: np.ndarray,
+    coefficients: Singles2,
+    states: Bytes2,
+    labels: Codes,
     design: Design,
     schedule: Schedule,
-    seed: np.ndarray,
+    seed: Words,
 ) -> None:
     """Adam, at a rate that falls to zero. The last line of `coefficients` has the groups' constants."""
     (lines, groups), (steps, batch), count = coefficients.shape, schedule.rows.shape, states.shape[1]
@@ -99,7 +100,7 @@ def _to_slopes(scores: np.ndarray, first: int, count: int) -> None:
 
 
 @kernel
-def as_tables(coefficients: np.ndarray, design: Design, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
+def as_tables(coefficients: Floats2, design: Design, sweeps: int) -> tuple[np.ndarray, np.ndarray]:
     """The tables (states, groups) and the groups' log-probabilities, of a network with that posterior.
 
     Many networks have it, since a factor on a state cancels if all groups share it. They differ once a value

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes, Codes2, Floats, Floats2, Floats3, Ints
 from diffbayes.kernels.counts import add_counts
 from diffbayes.kernels.jit import kernel, subroutine
 from diffbayes.kernels.smoothing import back_off, empty_levels
@@ -15,18 +16,18 @@ MIN_PROBABILITY = 1e-100
 class Groups(NamedTuple):
     """The group and weight of each training row, and the class of each group (rising)."""
 
-    of_rows: np.ndarray
-    weights: np.ndarray
-    classes: np.ndarray
+    of_rows: Codes
+    weights: Floats
+    classes: Ints
 
 
 class Family(NamedTuple):
     """Both arrays are (contexts, states, groups), with every level: no parent, the first, the first two..."""
 
-    levels: np.ndarray
-    left_out: np.ndarray  # as `levels`, had one row of that very cell not been counted
-    parents: np.ndarray
-    parent_sizes: np.ndarray
+    levels: Floats3
+    left_out: Floats3  # as `levels`, had one row of that very cell not been counted
+    parents: Ints
+    parent_sizes: Ints
 
     @property
     def table(self) -> np.ndarray:
@@ -49,10 +50,10 @@ def _context(row: int, parent_states: np.ndarray, parents: np.ndarray, parent_si
 
 @kernel
 def add_logs(
-    scores: np.ndarray,
-    states: np.ndarray,
-    parent_states: np.ndarray,
-    own_groups: np.ndarray,
+    scores: Floats2,
+    states: Codes,
+    parent_states: Codes2,
+    own_groups: Codes,
     in_logs: Family,
     sign: float,
 ) -> None:
@@ -69,11 +70,11 @@ def add_logs(
 
 @kernel
 def estimate(
-    states: np.ndarray,
-    parent_states: np.ndarray,
+    states: Codes,
+    parent_states: Codes2,
     groups: Groups,
     pseudo_count: float,
-    kernels: np.ndarray,
+    kernels: Floats3,
     family: Family,
 ) -> None:
     (contexts, size, count), parents = family.levels.shape, family.parents

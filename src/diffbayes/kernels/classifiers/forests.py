@@ -1,10 +1,11 @@
 """Growing a forest and boosted trees."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Bytes2, Codes, Codes2, Floats, Floats2, Singles2, Words
 from diffbayes.kernels.classifiers.splitting import (
     CHILD,
     FEATURE,
@@ -21,20 +22,20 @@ _LONGEST_STEP = 4.0
 class _Leaves(NamedTuple):
     """Where rows go in one tree, and what they add up to there."""
 
-    of_rows: np.ndarray
-    weights: np.ndarray  # by node
-    sums: np.ndarray  # (nodes, columns)
-    guessed: np.ndarray  # the part of `sums` from rows that lack the feature which the node's parent asks for
+    of_rows: Annotated[np.ndarray, np.uint32, 1]
+    weights: Floats  # by node
+    sums: Floats2  # (nodes, columns)
+    guessed: Floats2  # the part of `sums` from rows that lack the feature which the node's parent asks for
 
 
 @kernel
 def draw_targets(
-    targets: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    projection: np.ndarray,
+    targets: Singles2,
+    values: Singles2,
+    weights: Floats,
+    projection: Floats2,
     share: float,
-    seed: np.ndarray,
+    seed: Words,
 ) -> None:
     """Project the `values` of a random `share` of the rows. A heavy row is the more likely to be drawn."""
     share = min(share, _MAX_ROWS_A_TREE / len(weights))
@@ -52,9 +53,7 @@ def draw_targets(
 
 
 @kernel
-def route(
-    nodes: np.ndarray, states: np.ndarray, values: np.ndarray, weights: np.ndarray, seed: np.ndarray
-) -> _Leaves:
+def route(nodes: Codes2, states: Bytes2, values: Singles2, weights: Floats, seed: Words) -> _Leaves:
     """Send every row to a leaf. One that lacks a feature follows a random row that has it."""
     count, shape = len(weights), (len(nodes), values.shape[1])
     leaves = _Leaves(np.empty(count, np.uint32), np.zeros(len(nodes)), np.zeros(shape), np.zeros(shape))
@@ -115,7 +114,7 @@ def _share_inside(
 
 
 @kernel
-def backed_off(nodes: np.ndarray, leaves: _Leaves, shares: np.ndarray, strength: float) -> np.ndarray:
+def backed_off(nodes: Codes2, leaves: _Leaves, shares: Floats, strength: float) -> np.ndarray:
     """P(class | node)."""
     chances = np.empty(leaves.sums.shape)
     for label in range(len(shares)):  # assigning an array would take seconds longer to compile
@@ -132,7 +131,7 @@ def backed_off(nodes: np.ndarray, leaves: _Leaves, shares: np.ndarray, strength:
 
 
 @kernel
-def newton_factors(nodes: np.ndarray, leaves: _Leaves, rate: float, ridge: float) -> np.ndarray:
+def newton_factors(nodes: Codes2, leaves: _Leaves, rate: float, ridge: float) -> np.ndarray:
     """What each node multiplies the classes' odds by.
 
     A child differs from its parent as the rows that have the feature show, whatever the others' classes are.
@@ -167,7 +166,11 @@ def newton_factors(nodes: np.ndarray, leaves: _Leaves, rate: float, ridge: float
 
 @kernel
 def reweigh(
-    chances: np.ndarray, factors: np.ndarray, leaves: np.ndarray, labels: np.ndarray, slopes: np.ndarray
+    chances: Floats2,
+    factors: Floats2,
+    leaves: Annotated[np.ndarray, np.uint32, 1],
+    labels: Codes,
+    slopes: Singles2,
 ) -> None:
     """Multiply a tree in, and write the log-likelihood's first and second derivatives by class."""
     classes = chances.shape[1]
@@ -184,7 +187,7 @@ def reweigh(
 
 
 @kernel
-def leaf_masses(nodes: np.ndarray, leaves: _Leaves, odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def leaf_masses(nodes: Codes2, leaves: _Leaves, odds: Floats2) -> tuple[np.ndarray, np.ndarray]:
     """P(leaf, class), if the classes have these `odds` in each node; and P(class)."""
     masses, totals = np.empty(((len(nodes) + 1) // 2, odds.shape[1]), np.float32), np.zeros(odds.shape[1])
     whole, leaf = leaves.weights.sum(), 0

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes, Floats2
 from diffbayes.kernels.jit import kernel
 
 _SOFTENING = 0.5
 
 
 @kernel
-def squared_errors(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def squared_errors(scores: Floats2, labels: Codes) -> np.ndarray:
     errors = np.empty(len(labels))
     for row in range(len(labels)):
         top, total, squares, own = -np.inf, 0.0, 0.0, 0.0

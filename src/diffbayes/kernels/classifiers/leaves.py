@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes2, Floats, Floats2, Ints
 from diffbayes.kernels.classifiers.splitting import CHILD, FEATURE, HIGH, LOW
 from diffbayes.kernels.jit import kernel, subroutine
 
@@ -14,18 +15,18 @@ _ROWS_AT_ONCE = 256
 class Walk(NamedTuple):
     """The trees as the kernels read them."""
 
-    nodes: np.ndarray
-    starts: np.ndarray
-    depths: np.ndarray  # of each tree
-    leaf_numbers: np.ndarray  # of each node that is a leaf
-    shares: np.ndarray  # of each node: the frequency of its states among those that its parent allows
-    volumes: np.ndarray  # the product of those from the root down
-    likelihoods: np.ndarray
-    logs: np.ndarray  # of those
+    nodes: Codes2
+    starts: Ints
+    depths: Ints  # of each tree
+    leaf_numbers: Ints  # of each node that is a leaf
+    shares: Floats  # of each node: the frequency of its states among those that its parent allows
+    volumes: Floats  # the product of those from the root down
+    likelihoods: Floats2
+    logs: Floats2  # of those
 
 
 @kernel
-def allowed_states(nodes: np.ndarray, feature: int, size: int) -> np.ndarray:
+def allowed_states(nodes: Codes2, feature: int, size: int) -> np.ndarray:
     allowed = np.ones((len(nodes), size), np.bool_)
     for node in range(len(nodes)):
         child, is_other = nodes[node, CHILD], nodes[node, FEATURE] != feature
@@ -38,7 +39,7 @@ def allowed_states(nodes: np.ndarray, feature: int, size: int) -> np.ndarray:
 
 @kernel
 def measure(
-    nodes: np.ndarray, starts: np.ndarray, frequencies: np.ndarray, state_starts: np.ndarray
+    nodes: Codes2, starts: Ints, frequencies: Floats, state_starts: Ints
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `shares`, `volumes` and `depths` of a `Walk`."""
     shares, volumes, parents = np.ones(len(nodes)), np.ones(len(nodes)), np.zeros(len(nodes), np.int64)
@@ -81,7 +82,7 @@ def measure(
 
 
 @kernel
-def add_scores(states: np.ndarray, walk: Walk, exponents: np.ndarray, scores: np.ndarray) -> None:
+def add_scores(states: Codes2, walk: Walk, exponents: Floats, scores: Floats2) -> None:
     reached, moving = np.empty(_ROWS_AT_ONCE, np.uint32), np.empty(_ROWS_AT_ONCE, np.uint32)
     pending, weights = np.empty(walk.depths.max() + 2, np.int64), np.empty(walk.depths.max() + 2)
     sums = np.empty(scores.shape[1])

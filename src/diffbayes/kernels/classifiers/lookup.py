@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes2, Floats, Floats2, Ints
 from diffbayes.kernels.classifiers.marginalization import (
     COARSE,
     FINISHED,
@@ -30,21 +31,21 @@ _NEARLY_SMALL = SMALL**0.7
 
 
 class ClassTerms(NamedTuple):
-    prior: np.ndarray  # of each group
+    prior: Floats  # of each group
     least_prior: float
-    group_starts: np.ndarray  # of each class
-    isolated_tables: np.ndarray
+    group_starts: Ints  # of each class
+    isolated_tables: Floats
 
 
 @kernel
 def score_rows(
-    states: np.ndarray,
-    order: np.ndarray,
-    floors: np.ndarray,
+    states: Codes2,
+    order: Ints,
+    floors: Floats,
     terms: ClassTerms,
     packed: Tables,
     scratch: Scratch,
-    logs: np.ndarray,
+    logs: Floats2,
 ) -> None:
     (features, parents, coarse, _, _), (seen, _, bounds, message, _, scales) = packed, scratch
     prior, least_prior, group_starts, isolated_tables = terms

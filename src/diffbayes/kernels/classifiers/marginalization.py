@@ -6,10 +6,11 @@ tree or a k-tree, and often in other structures. Rows where they are not are lef
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes, Floats, Ints, Ints2
 from diffbayes.kernels.jit import subroutine
 
 SMALL = 1e-150  # the product of two such numbers is still a normal float
@@ -22,22 +23,22 @@ _FEW_LANES = 8  # below this, starting a vector loop costs more than it saves
 class Tables(NamedTuple):
     """A packed network as the kernels read it."""
 
-    features: np.ndarray  # a line of sizes and offsets for each
-    parents: np.ndarray
-    coarse: np.ndarray
-    entries: np.ndarray
+    features: Ints2  # a line of sizes and offsets for each
+    parents: Ints2
+    coarse: Codes
+    entries: Annotated[np.ndarray, (np.uint16, np.float64), 1]
     unit: float
 
 
 class Scratch(NamedTuple):
     """What is known of the row under way, and room for its messages."""
 
-    seen: np.ndarray  # each feature's state as a parent, or -1
-    inboxes: np.ndarray
-    bounds: np.ndarray  # below all in each inbox; 0 while that is empty
-    message: np.ndarray
-    cells: np.ndarray
-    scales: np.ndarray  # for each group, the logarithm of what has been divided out
+    seen: Ints  # each feature's state as a parent, or -1
+    inboxes: Floats
+    bounds: Floats  # below all in each inbox; 0 while that is empty
+    message: Floats
+    cells: Ints2
+    scales: Floats  # for each group, the logarithm of what has been divided out
 
 
 @subroutine

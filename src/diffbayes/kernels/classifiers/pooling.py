@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Floats2
 from diffbayes.kernels.jit import kernel
 
 
 @kernel
-def sum_known(values: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+def sum_known(values: Floats2, intercepts: Floats2) -> np.ndarray:
     """Each row's sum of the intercepts of the features that it has."""
     sums = np.zeros((len(values), intercepts.shape[1]))
     for row in range(len(values)):
@@ -20,7 +21,7 @@ def sum_known(values: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def normalised(logs: np.ndarray) -> np.ndarray:
+def normalised(logs: Floats2) -> np.ndarray:
     """The log-softmax of each row, in place. SciPy's takes longer than the look-up itself."""
     for row in range(len(logs)):
         top, total = -np.inf, 0.0

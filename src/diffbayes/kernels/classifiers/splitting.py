@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Bytes2, Flags, Floats, Singles2, Words
 from diffbayes.kernels.jit import inlined, kernel, subroutine
 
 MAX_STATES = 127  # states are held as single bytes
@@ -22,9 +23,9 @@ class TreeSpec(NamedTuple):
 
 
 class TreeRows(NamedTuple):
-    states: np.ndarray  # (features, rows) int8; -1 if missing
-    nominal: np.ndarray
-    targets: np.ndarray  # (rows, 1 + TARGETS): the row's weight in this tree, and its targets times that
+    states: Bytes2  # (features, rows) int8; -1 if missing
+    nominal: Flags
+    targets: Singles2  # (rows, 1 + TARGETS): the row's weight in this tree, and its targets times that
     width: int  # how many of the targets are in use
 
 
@@ -41,7 +42,7 @@ class _Split(NamedTuple):
 
 
 @kernel
-def grow_tree(data: TreeRows, spec: TreeSpec, seed: np.ndarray, gains: np.ndarray) -> np.ndarray:
+def grow_tree(data: TreeRows, spec: TreeSpec, seed: Words, gains: Floats) -> np.ndarray:
     """The nodes, breadth first; each split adds its gain to its feature's `gains`. `seed` is moved on.
 
     A split is judged on the rows that have its feature. The others then take a side at random, so that being

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Ints
 from diffbayes.kernels.contraction.tree import MAX_AXES, Prices, Tree
-from diffbayes.kernels.jit import kernel
+from diffbayes.kernels.jit import deferred_kernel
 
 _ROUNDS = 50
 _IN_MOVED, _IN_PARENT, _COUNTED = 1, 2, 4
 
 
-@kernel
+@deferred_kernel(lambda tree, counts, moves, *_: 2e4 * moves + 1e5 * len(tree.pairs))
 def anneal(
-    tree: Tree, counts: np.ndarray, moves: int, hottest: float, negligible: float, seed: int, prices: Prices
+    tree: Tree, counts: Ints, moves: int, hottest: float, negligible: float, seed: int, prices: Prices
 ) -> None:
     """Try about `moves` rotations, ((kept, moved), sibling) -> ((kept, sibling), moved), in place.
 

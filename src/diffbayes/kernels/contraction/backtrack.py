@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes2, Floats, Floats2
 from diffbayes.kernels.contraction.domains import Domains
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.program import ALONG_BOTH, INDICATOR, Program
@@ -15,10 +16,10 @@ def backtrack(
     graph: FactorGraph,
     domains: Domains,
     program: Program,
-    work: np.ndarray,
+    work: Floats,
     in_logs: bool,
-    chances: np.ndarray,
-    out: np.ndarray,
+    chances: Floats2,
+    out: Codes2,
 ) -> None:
     """Fill each row of `out` with a state for every variable.
 

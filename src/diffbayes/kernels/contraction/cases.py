@@ -1,10 +1,11 @@
 """Many cases in one call, each cut down, laid out and swept by itself. Threads then never wait for Python."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Flags, Floats, Floats2, Ints2
 from diffbayes.kernels.contraction.domains import Supports, drop_unsupported, fold_scalars, weighted_states
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.layout import lay_out
@@ -15,9 +16,9 @@ from diffbayes.kernels.jit import kernel
 
 class Planned(NamedTuple):
     graph: FactorGraph
-    entries: np.ndarray
+    entries: Floats
     supports: Supports
-    pairs: np.ndarray  # of the whole tree
+    pairs: Ints2  # of the whole tree
     prices: Prices
     most_reducible: float  # a dearer case deserves a plan of its own
 
@@ -25,11 +26,11 @@ class Planned(NamedTuple):
 @kernel
 def sum_each(
     planned: Planned,
-    weights: np.ndarray,
-    actives: np.ndarray,
-    wanted: np.ndarray,
-    work: np.ndarray,
-    marginals: np.ndarray,
+    weights: Floats2,
+    actives: Annotated[np.ndarray, np.bool_, 2],
+    wanted: Flags,
+    work: Floats,
+    marginals: Floats2,
 ) -> np.ndarray:
     """Each row's log sum, and the `wanted` indicators' part of its `marginals`, which start as zeros.
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Flags, Floats, Ints
 from diffbayes.kernels.contraction.factor_graph import UNIT_FACTORS, FactorGraph
 from diffbayes.kernels.jit import inlined, kernel, subroutine
 
@@ -16,16 +17,16 @@ _SAFE = 1e100  # two numbers within this factor of 1 have a product that float64
 class Domains(NamedTuple):
     """Variable `v` keeps the `counts[v]` states listed in `states` from `graph.state_starts[v]` on."""
 
-    counts: np.ndarray
-    states: np.ndarray
+    counts: Ints
+    states: Ints
 
 
 class Supports(NamedTuple):
     """Where the factors are not zero, as bit sets along each one's longest axis."""
 
-    bits: np.ndarray  # a factor's are (words, joint states of its other axes)
-    starts: np.ndarray  # (factors + 1,) in `bits`
-    packed: np.ndarray  # (factors,) that axis, as a place in `graph.members`; -1 if the factor has no bits
+    bits: Ints  # a factor's are (words, joint states of its other axes)
+    starts: Ints  # (factors + 1,) in `bits`
+    packed: Ints  # (factors,) that axis, as a place in `graph.members`; -1 if the factor has no bits
 
 
 class _Scratch(NamedTuple):
@@ -36,7 +37,7 @@ class _Scratch(NamedTuple):
 
 
 @kernel
-def weighted_states(graph: FactorGraph, weights: np.ndarray) -> Domains:
+def weighted_states(graph: FactorGraph, weights: Floats) -> Domains:
     """The states whose weight is not zero."""
     counts = np.zeros(len(graph.sizes), np.int64)
     states = np.zeros(len(weights), np.int64)
@@ -50,7 +51,7 @@ def weighted_states(graph: FactorGraph, weights: np.ndarray) -> Domains:
 
 
 @kernel
-def pack_supports(graph: FactorGraph, entries: np.ndarray, has_zeros: np.ndarray) -> Supports:
+def pack_supports(graph: FactorGraph, entries: Floats, has_zeros: Flags) -> Supports:
     """The supports of the factors that have zeros and an axis."""
     starts, packed = np.zeros(len(has_zeros) + 1, np.int64), np.zeros(len(has_zeros), np.int64)
     for factor in range(len(packed)):
@@ -79,7 +80,7 @@ def pack_supports(graph: FactorGraph, entries: np.ndarray, has_zeros: np.ndarray
 
 
 @kernel
-def drop_unsupported(graph: FactorGraph, supports: Supports, checked: np.ndarray, domains: Domains) -> bool:
+def drop_unsupported(graph: FactorGraph, supports: Supports, checked: Flags, domains: Domains) -> bool:
     """Remove, in place, each state for which one of the `checked` factors has only zeros left.
 
     This is arc consistency. Returns False if a variable loses every state: the whole sum is then zero.
@@ -182,10 +183,10 @@ def _mark_rows(
 @kernel
 def fold_scalars(
     graph: FactorGraph,
-    numbers: tuple[np.ndarray, np.ndarray],
+    numbers: tuple[Floats, Floats],
     domains: Domains,
-    foldable: np.ndarray,
-    active: np.ndarray,
+    foldable: Flags,
+    active: Flags,
 ) -> tuple[float, np.ndarray]:
     """Make inactive each `foldable` leaf that is down to one of the `numbers`: the entries and the weights.
 

@@ -1,19 +1,20 @@
 """Greedy variable elimination, and the contraction tree that follows from its order."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Flags, Floats, Ints, Ints2, record
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.tree import MAX_AXES
-from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.jit import deferred_kernel, subroutine
 
 _DONE, _TOO_WIDE, _OUT_OF_ROOM = range(3)
 _LARGEST_LOG_SIZE = MAX_AXES * math.log(2)
 _ABOVE_ANY_SCORE = 1e3
 
-_VERTEX = np.dtype(
+_VERTEX = record(
     [
         ("weight", "f8"),
         ("log_size", "f8"),
@@ -42,9 +43,9 @@ class Heuristic(NamedTuple):
 
 
 class _Edges(NamedTuple):
-    links: np.ndarray  # (capacity, 2) neighbour and next link; row 0 holds the number of rows in use
-    keys: np.ndarray  # an open hash set of the pairs that are joined
-    stale: np.ndarray  # variables whose score has changed; slot 0 holds how many
+    links: Ints2  # (capacity, 2) neighbour and next link; row 0 holds the number of rows in use
+    keys: Ints  # an open hash set of the pairs that are joined
+    stale: Ints  # variables whose score has changed; slot 0 holds how many
 
 
 def greedy_pairs(
@@ -95,15 +96,15 @@ def _chain_buckets(buckets: np.ndarray, log_sizes: np.ndarray, positions: np.nda
     return np.column_stack([so_far[:-1][follows[1:]], node[follows]])
 
 
-@kernel
+@deferred_kernel(lambda graph, *_: 1e5 * len(graph.members))
 def _eliminate(
     graph: FactorGraph,
-    active: np.ndarray,
-    vertices: np.ndarray,
+    active: Flags,
+    vertices: Annotated[np.ndarray, _VERTEX, 1],
     edges: _Edges,
     size_share: float,
-    buckets: np.ndarray,
-    log_sizes: np.ndarray,
+    buckets: Ints,
+    log_sizes: Floats,
 ) -> int:
     count, leaves = len(vertices), len(active)
     clique = np.empty(count, np.int64)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Ints
+
 UNIT_FACTORS = 2
 """Every graph ends its factors with this many constant ones, so that even an empty product has a step."""
 
@@ -17,11 +19,11 @@ class FactorGraph(NamedTuple):
     Factors keep their entries, in C order, in one flat array. Indicators keep theirs in another, the weights.
     """
 
-    sizes: np.ndarray  # (variables,) number of states
-    starts: np.ndarray  # (leaves + 1,) where each leaf's scope starts in `members`
-    members: np.ndarray
-    entry_starts: np.ndarray  # (factors + 1,)
-    state_starts: np.ndarray  # (variables + 1,)
+    sizes: Ints  # (variables,) number of states
+    starts: Ints  # (leaves + 1,) where each leaf's scope starts in `members`
+    members: Ints
+    entry_starts: Ints  # (factors + 1,)
+    state_starts: Ints  # (variables + 1,)
 
 
 def make_graph(sizes: Sequence[int], scopes: Sequence[Sequence[int]]) -> FactorGraph:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Flags
 from diffbayes.kernels.contraction.domains import Domains
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.program import (
@@ -43,7 +44,7 @@ class _Scratch(NamedTuple):
 
 @kernel
 def lay_out(
-    graph: FactorGraph, tree: Tree, domains: Domains, wanted: np.ndarray, varying: np.ndarray, lanes: int
+    graph: FactorGraph, tree: Tree, domains: Domains, wanted: Flags, varying: Flags, lanes: int
 ) -> Program:
     """The program that gives the sum and its derivatives by the `wanted` leaves.
 

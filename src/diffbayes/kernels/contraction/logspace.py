@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Flags, Floats, Ints
 from diffbayes.kernels.contraction.program import ALONG_BOTH, FACTOR, INDICATOR, SCALES, Program
 from diffbayes.kernels.contraction.steps import row_starts
 from diffbayes.kernels.contraction.sweep import PROGRESS, STOP
@@ -17,11 +18,11 @@ from diffbayes.kernels.jit import kernel, subroutine
 @kernel
 def log_forward(
     program: Program,
-    entries: np.ndarray,
-    weights: np.ndarray,
-    maximised: np.ndarray,
-    work: np.ndarray,
-    control: np.ndarray,
+    entries: Floats,
+    weights: Floats,
+    maximised: Flags,
+    work: Floats,
+    control: Ints,
 ) -> None:
     """A forward sweep in which the `maximised` variables are maximised out, and the others summed out.
 
@@ -85,9 +86,7 @@ def _log_step(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.nd
 
 
 @kernel
-def log_reverse(
-    program: Program, work: np.ndarray, state_out: np.ndarray, entry_out: np.ndarray, control: np.ndarray
-) -> None:
+def log_reverse(program: Program, work: Floats, state_out: Floats, entry_out: Floats, control: Ints) -> None:
     """After `log_forward`, write the logarithms of the wanted derivatives, less the total shift."""
     log_pass_back(program, work, state_out, entry_out, True, control)
 

@@ -1,14 +1,17 @@
 """Drawing one variable after another for many particles at once."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Floats, Floats2, Ints, Ints2
 from diffbayes.kernels.jit import inlined, kernel
 
 _BLOCK = 256
 _LEAST_WEIGHT = 1e-100
+
+States = Annotated[np.ndarray, (np.uint8, np.int32), 2]
 
 
 class Table(NamedTuple):
@@ -22,20 +25,20 @@ class Table(NamedTuple):
 class Steps(NamedTuple):
     """Each step draws one row, in proportion to the product of its tables given the rows before it."""
 
-    rows: np.ndarray
-    sizes: np.ndarray
-    table_starts: np.ndarray  # (steps + 1,)
-    tables: np.ndarray  # (tables, 2) the offset in `values`, and the stride of the step's own variable
-    axis_starts: np.ndarray  # (tables + 1,)
-    axes: np.ndarray  # (axes, 2) the row and the stride of each other variable
-    values: np.ndarray
+    rows: Ints
+    sizes: Ints
+    table_starts: Ints  # (steps + 1,)
+    tables: Ints2  # (tables, 2) the offset in `values`, and the stride of the step's own variable
+    axis_starts: Ints  # (tables + 1,)
+    axes: Ints2  # (axes, 2) the row and the stride of each other variable
+    values: Floats
 
 
 class Particles(NamedTuple):
-    states: np.ndarray  # (rows, particles)
-    weights: np.ndarray
-    sums: np.ndarray  # the weight on each state of each row
-    sum_starts: np.ndarray  # (rows + 1,)
+    states: States  # (rows, particles)
+    weights: Floats
+    sums: Floats  # the weight on each state of each row
+    sum_starts: Ints  # (rows + 1,)
 
 
 def make_steps(rows: Sequence[int], steps: Sequence[Sequence[Table]], values: np.ndarray) -> Steps:
@@ -66,7 +69,7 @@ def make_steps(rows: Sequence[int], steps: Sequence[Sequence[Table]], values: np
 
 @kernel
 def extend(
-    steps: Steps, first: int, last: int, particles: Particles, weighted: bool, rng: np.random.Generator
+    steps: Steps, first: int, last: int, particles: Particles, weighted: bool, rng: "np.random.Generator"
 ) -> int:
     """Take the steps from `first` up to `last`, and return the number of the next.
 
@@ -124,10 +127,10 @@ def _find_lines(
 def redraw(
     steps: Steps,
     turns: int,
-    states: np.ndarray,
-    sums: np.ndarray,
-    sum_starts: np.ndarray,
-    rng: np.random.Generator,
+    states: States,
+    sums: Floats2,
+    sum_starts: Ints,
+    rng: "np.random.Generator",
 ) -> None:
     """Take all steps so many times, and add each one's distribution to `sums`, (states, particles)."""
     count, values = states.shape[1], steps.values
@@ -166,7 +169,7 @@ def redraw(
 
 
 @kernel
-def log_terms(steps: Steps, logs: np.ndarray, states: np.ndarray) -> np.ndarray:
+def log_terms(steps: Steps, logs: Floats, states: States) -> np.ndarray:
     """Each particle's sum of the tables' `logs`. A table comes in the step of each of its variables."""
     count = states.shape[1]
     totals, places = np.zeros(count), np.empty((1, count), np.int64)
@@ -184,7 +187,7 @@ def log_terms(steps: Steps, logs: np.ndarray, states: np.ndarray) -> np.ndarray:
     return totals
 
 
-def systematic(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def systematic(weights: np.ndarray, rng: "np.random.Generator") -> np.ndarray:
     """As many particles as there are, each in proportion to its weight."""
     ends = weights.cumsum()
     points = (np.arange(len(ends)) + 1 - rng.random()) / len(ends)

@@ -8,9 +8,11 @@ The outer axes are run in `high` tiles of `low` rows. A tile is a few dense matr
 fits the cache. It is computed in a buffer, and copied from there into the order that its reader wants.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+
+from diffbayes.kernels.arrays import Codes2, Ints, record
 
 # Kinds of node. Leaves copy the entries that the domains keep. Steps differ in what the vectors run along.
 FACTOR, INDICATOR = 0, 1
@@ -27,7 +29,7 @@ MAX_TILE = 1 << 14
 # What a sweep notes for each node: bounds on its non-zero entries, and what each lane was scaled by.
 LOWER, UPPER, RESCALED, SCALES = range(4)
 
-NODE = np.dtype(
+NODE = record(
     [
         (name, np.int64)
         for name in (
@@ -57,13 +59,14 @@ NODE = np.dtype(
         )
     ]
 )
+Nodes = Annotated[np.ndarray, NODE, 1]
 
 
 class Program(NamedTuple):
-    nodes: np.ndarray  # children before parents, the root last
+    nodes: Nodes  # children before parents, the root last
     # A leaf has `low`, then `high` offsets into its source. A step has `inner` and then `low`
     # offsets into its output, then `high` offsets for each of left, right and output.
-    offsets: np.ndarray
-    axes: np.ndarray  # by tree node, fastest first
-    widths: np.ndarray
+    offsets: Ints
+    axes: Codes2  # by tree node, fastest first
+    widths: Ints
     workspace: int  # float64s; it starts with the buffer, which has room for one tile of any step

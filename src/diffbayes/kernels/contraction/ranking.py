@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Flags, Floats, Ints
 from diffbayes.kernels.contraction.backtrack import offset_of
 from diffbayes.kernels.contraction.program import ALONG_BOTH, INDICATOR, Program
 from diffbayes.kernels.jit import kernel
@@ -15,9 +16,7 @@ class Ranked(NamedTuple):
 
 
 @kernel
-def backtrack_ranked(
-    program: Program, counts: np.ndarray, maximised: np.ndarray, work: np.ndarray, ranks: np.ndarray
-) -> Ranked:
+def backtrack_ranked(program: Program, counts: Ints, maximised: Flags, work: Floats, ranks: Ints) -> Ranked:
     """As `backtrack`, but each maximising step takes the term of its rank: 0 is the largest."""
     nodes = program.nodes
     choice, gaps = np.zeros(len(counts), np.int64), np.full(len(nodes), np.inf)

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes2, Flags, Floats, Floats2, Ints, Ints2
 from diffbayes.kernels.contraction.backtrack import backtrack
 from diffbayes.kernels.contraction.domains import Domains
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.logspace import log_pass_back, log_steps, source_of
-from diffbayes.kernels.contraction.program import FACTOR, INDICATOR, SCALES, Program
+from diffbayes.kernels.contraction.program import FACTOR, INDICATOR, SCALES, Nodes, Program
 from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
 from diffbayes.kernels.jit import kernel, subroutine
 
@@ -25,41 +26,41 @@ _LOG_RANGE = 400.0  # a message within this of 1 goes back to plain numbers
 class Stages(NamedTuple):
     """The programs for steps 0, 1, ..., end to end. The last serves all later steps."""
 
-    nodes: np.ndarray
-    offsets: np.ndarray
-    axes: np.ndarray
-    widths: np.ndarray
-    starts: np.ndarray  # (programs + 1, 3) in `nodes`, in `offsets`, and in `axes` and `widths`
+    nodes: Nodes
+    offsets: Ints
+    axes: Codes2
+    widths: Ints
+    starts: Ints2  # (programs + 1, 3) in `nodes`, in `offsets`, and in `axes` and `widths`
 
 
 class Scratch(NamedTuple):
     inputs: SweepInputs
     out: SweepOutputs
-    log_entries: np.ndarray
-    state_starts: np.ndarray
+    log_entries: Floats
+    state_starts: Ints
     past: int  # where the message from the past starts in the entries; that from the future follows it
-    maximised: np.ndarray  # all or none of the variables
-    work: np.ndarray
-    control: np.ndarray
+    maximised: Flags  # all or none of the variables
+    work: Floats
+    control: Ints
 
 
 class Rows(NamedTuple):
-    steps: np.ndarray  # each row's place in its sequence
-    indices: np.ndarray  # (rows, the first variables) a state, or -1
-    likelihoods: np.ndarray  # (rows or 0, the first states)
-    owners: np.ndarray  # which of the carried messages each row moves on
+    steps: Ints  # each row's place in its sequence
+    indices: Codes2  # (rows, the first variables) a state, or -1
+    likelihoods: Floats2  # (rows or 0, the first states)
+    owners: Ints  # which of the carried messages each row moves on
 
 
 class Messages(NamedTuple):
-    values: np.ndarray  # (messages, entries)
-    in_logs: np.ndarray
+    values: Floats2  # (messages, entries)
+    in_logs: Flags
 
 
 class Answers(NamedTuple):
-    targets: np.ndarray
-    log_totals: np.ndarray
-    marginals: np.ndarray  # (rows, the targets' states)
-    counts: np.ndarray  # the tables' marginals, added up; empty if not wanted
+    targets: Ints
+    log_totals: Floats
+    marginals: Floats2  # (rows, the targets' states)
+    counts: Floats  # the tables' marginals, added up; empty if not wanted
 
 
 @kernel
@@ -126,11 +127,11 @@ def from_states(stages: Stages, s: Scratch, rows: Rows, ends: Messages, out: Ans
 def trace_back(
     stages: Stages,
     s: Scratch,
-    shape: tuple[FactorGraph, Domains, np.ndarray],
+    shape: tuple[FactorGraph, Domains, Ints],
     rows: Rows,
     kept: Messages,
-    following: np.ndarray,
-    out: np.ndarray,
+    following: Ints,
+    out: Codes2,
 ) -> None:
     """After a maximising `forward`, write each row's best states. `shape` ends with the past's variables.
 

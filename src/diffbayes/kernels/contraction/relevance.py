@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Flags, Ints
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
-from diffbayes.kernels.jit import kernel
+from diffbayes.kernels.jit import deferred_kernel
 
 
-@kernel
-def relevant_leaves(
-    graph: FactorGraph, by_owner: np.ndarray, owner_starts: np.ndarray, needed: np.ndarray
-) -> np.ndarray:
+@deferred_kernel(lambda graph, *_: 1e3 * len(graph.members))
+def relevant_leaves(graph: FactorGraph, by_owner: Ints, owner_starts: Ints, needed: Flags) -> np.ndarray:
     factors = len(by_owner)
     active, pending, count = (
         np.zeros(factors + len(needed), np.bool_),

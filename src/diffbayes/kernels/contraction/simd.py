@@ -1,176 +1,89 @@
-"""Explicit vectors of float64 for kernels.
+"""Explicit vectors of float64 for kernels: what each operation means. `simd_code` has how it is compiled.
 
 Loops that LLVM vectorises by itself fall back to scalar code on the short rows that most steps have. These
-operations take a `count` and touch only that many lanes; other lanes read as zero. LLVM lowers them to
-whatever the processor offers. Bounds are checked only when Numba checks its own.
+operations take a `count` and touch only that many lanes; other lanes read as zero.
 """
 
-from collections.abc import Callable
-from typing import Any
+import numpy as np
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from diffbayes.kernels.jit import intrinsic
 
 WIDTH = 16
 
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
-_ZEROS, _ALIGNMENT = _FLOATS([0.0] * WIDTH), _INT32(8)
+Vector = np.ndarray
+_operation = intrinsic("diffbayes.kernels.contraction.simd_code")
 
 
-class _VectorType(types.Type):
-    pass
+@_operation
+def splat(value: float) -> Vector:
+    return np.full(WIDTH, value, np.float64)
 
 
-@register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+@_operation
+def spread(data: np.ndarray, at: int) -> Vector:
+    return splat(data[at])
 
 
-_VECTOR = _VectorType("diffbayes.vector")
-_DATA, _AT = types.float64[::1], types.int64
+@_operation
+def load(data: np.ndarray, at: int, count: int) -> Vector:
+    vector, count = np.zeros(WIDTH), max(0, min(count, WIDTH))
+    vector[:count] = data[at : at + count]
+    return vector
 
 
-def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Turn a function that emits LLVM code from (builder, *arguments) into one that kernels can call."""
-
-    def decorate(emit: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, _: Any, packed: Any) -> Any:
-            values = cgutils.unpack_tuple(builder, packed[0])
-            if signature.args[0] == _DATA:
-                array = context.make_array(_DATA)(context, builder, values[0])
-                values[0] = array.data
-                if context.enable_boundscheck:
-                    _check_bounds(context, builder, array.nitems, *values[1:3])
-            result = emit(builder, *values)
-            return context.get_dummy_value() if signature.return_type == types.void else result
-
-        def declare(typing_context: Any, *arguments: Any) -> Any:
-            return signature.return_type(types.StarArgTuple(signature.args)), generate
-
-        declare.__name__ = declare.__qualname__ = emit.__name__
-        return intrinsic(declare)
-
-    return decorate
+@_operation
+def store(data: np.ndarray, at: int, count: int, vector: Vector) -> None:
+    count = max(0, min(count, WIDTH))
+    data[at : at + count] = vector[:count]
 
 
-def _check_bounds(context: Any, builder: Any, length: Any, at: Any, count: Any = None) -> None:
-    count = _INT64(1) if count is None else _at_most_width(builder, count)
-    with builder.if_then(builder.icmp_signed(">", count, _INT64(0))):
-        for place in (at, builder.add(at, builder.sub(count, _INT64(1)))):
-            cgutils.do_boundscheck(context, builder, place, length)
+@_operation
+def add(a: Vector, b: Vector) -> Vector:
+    return a + b
 
 
-def _at_most_width(builder: Any, count: Any) -> Any:
-    return builder.select(builder.icmp_signed("<", count, _INT64(WIDTH)), count, _INT64(WIDTH))
+@_operation
+def multiply(a: Vector, b: Vector) -> Vector:
+    return a * b
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, fastmath: tuple[str, ...] = ()) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
-    return builder.call(function, arguments, fastmath=fastmath)
+@_operation
+def divide(a: Vector, b: Vector) -> Vector:
+    return a / b
 
 
-def _repeat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, WIDTH)(ir.Undefined), value, _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)([0] * WIDTH))
+@_operation
+def multiply_add(a: Vector, b: Vector, c: Vector) -> Vector:
+    return a * b + c
 
 
-def _mask(builder: Any, count: Any) -> Any:
-    count, lanes = _at_most_width(builder, count), ir.VectorType(_INT32, WIDTH)(list(range(WIDTH)))
-    return builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(count, _INT32)))
+@_operation
+def larger(a: Vector, b: Vector) -> Vector:
+    return np.where(a > b, a, b)
 
 
-def _address(builder: Any, data: Any, at: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [at]), _FLOATS.as_pointer())
-
-
-@_operation(_VECTOR(types.float64))
-def splat(builder: Any, value: Any) -> Any:
-    return _repeat(builder, value)
-
-
-@_operation(_VECTOR(_DATA, _AT))
-def spread(builder: Any, data: Any, at: Any) -> Any:
-    """`splat(data[at])`."""
-    return _repeat(builder, builder.load(builder.gep(data, [at])))
-
-
-@_operation(_VECTOR(_DATA, _AT, _AT))
-def load(builder: Any, data: Any, at: Any, count: Any) -> Any:
-    pointer, mask = _address(builder, data, at), _mask(builder, count)
-    return _call(builder, f"masked.load.v{WIDTH}f64.p0", _FLOATS, pointer, _ALIGNMENT, mask, _ZEROS)
-
-
-@_operation(types.void(_DATA, _AT, _AT, _VECTOR))
-def store(builder: Any, data: Any, at: Any, count: Any, vector: Any) -> None:
-    pointer, mask = _address(builder, data, at), _mask(builder, count)
-    _call(builder, f"masked.store.v{WIDTH}f64.p0", ir.VoidType(), vector, pointer, _ALIGNMENT, mask)
-
-
-@_operation(_VECTOR(_VECTOR, _VECTOR))
-def add(builder: Any, a: Any, b: Any) -> Any:
-    return builder.fadd(a, b)
-
-
-@_operation(_VECTOR(_VECTOR, _VECTOR))
-def multiply(builder: Any, a: Any, b: Any) -> Any:
-    return builder.fmul(a, b)
-
-
-@_operation(_VECTOR(_VECTOR, _VECTOR))
-def divide(builder: Any, a: Any, b: Any) -> Any:
-    return builder.fdiv(a, b)
-
-
-@_operation(_VECTOR(_VECTOR, _VECTOR, _VECTOR))
-def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return _call(builder, f"fmuladd.v{WIDTH}f64", _FLOATS, a, b, c)
-
-
-@_operation(_VECTOR(_VECTOR, _VECTOR))
-def larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
-@_operation(_VECTOR(_VECTOR, _VECTOR))
-def smaller_unless_zero(builder: Any, a: Any, b: Any) -> Any:
+@_operation
+def smaller_unless_zero(a: Vector, b: Vector) -> Vector:
     """The smaller of `a` and `b`, but `b` where `a` is zero."""
-    take = builder.and_(builder.fcmp_ordered("<", a, b), builder.fcmp_ordered(">", a, _ZEROS))
-    return builder.select(take, a, b)
+    return np.where((a > 0) & (a < b), a, b)
 
 
-@_operation(types.float64(_VECTOR))
-def lane_sum(builder: Any, a: Any) -> Any:
-    zero = ir.DoubleType()(-0.0)
-    return _call(builder, f"vector.reduce.fadd.v{WIDTH}f64", zero.type, zero, a, fastmath=("reassoc",))
+@_operation
+def lane_sum(a: Vector) -> float:
+    return a.sum()
 
 
-@_operation(_VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR))
-def lane_sums(builder: Any, *vectors: Any) -> Any:
-    """The `lane_sum` of each of four, in the first lanes. Together they take half as long."""
-
-    def pick(a: Any, b: Any, lanes: list[int]) -> Any:
-        return builder.shuffle_vector(a, b, ir.VectorType(_INT32, len(lanes))(lanes))
-
-    def fold(a: Any, b: Any, lanes: list[int], apart: int) -> Any:
-        return builder.fadd(pick(a, b, lanes), pick(a, b, [lane + apart for lane in lanes]))
-
-    a, b, c, d = (fold(each, each, [*range(8)], 8) for each in vectors)
-    pairs = [0, 8, 2, 10, 4, 12, 6, 14]
-    halves = fold(fold(a, b, pairs, 1), fold(c, d, pairs, 1), [0, 1, 8, 9, 4, 5, 12, 13], 2)
-    sums = fold(halves, halves, [0, 1, 2, 3], 4)
-    return pick(sums, sums.type([0.0] * 4), [min(lane, 4) for lane in range(WIDTH)])
+@_operation
+def lane_sums(a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
+    """The sum of each of four, in the first lanes. Together they take half as long."""
+    return load(np.sum([a, b, c, d], axis=1), 0, 4)
 
 
-@_operation(types.float64(_VECTOR))
-def lane_max(builder: Any, a: Any) -> Any:
-    return _call(builder, f"vector.reduce.fmax.v{WIDTH}f64", ir.DoubleType(), a, fastmath=("nnan",))
+@_operation
+def lane_max(a: Vector) -> float:
+    return a.max()
 
 
-@_operation(types.float64(_VECTOR))
-def lane_min(builder: Any, a: Any) -> Any:
-    return _call(builder, f"vector.reduce.fmin.v{WIDTH}f64", ir.DoubleType(), a, fastmath=("nnan",))
+@_operation
+def lane_min(a: Vector) -> float:
+    return a.min()

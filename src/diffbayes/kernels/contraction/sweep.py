@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Floats, Ints
 from diffbayes.kernels.contraction import simd
-from diffbayes.kernels.contraction.program import FACTOR, INDICATOR, LOWER, RESCALED, SCALES, UPPER
+from diffbayes.kernels.contraction.program import FACTOR, INDICATOR, LOWER, RESCALED, SCALES, UPPER, Nodes
 from diffbayes.kernels.contraction.simd import WIDTH, load, splat, store
 from diffbayes.kernels.contraction.steps import multiply_and_sum, pass_back
 from diffbayes.kernels.jit import in_place_kernel, subroutine
@@ -24,30 +25,30 @@ _LOW_DRIFT, _HIGH_DRIFT = 2.0**-300, 2.0**60
 
 
 class SweepInputs(NamedTuple):
-    entries: np.ndarray
-    weights: np.ndarray  # flat (blocks, states, lanes)
-    shares: np.ndarray  # how many times each case counts towards the factors' marginals
+    entries: Floats
+    weights: Floats  # flat (blocks, states, lanes)
+    shares: Floats  # how many times each case counts towards the factors' marginals
     lanes: int
 
 
 class SweepOutputs(NamedTuple):
     """Case `r` sums to `mantissas[r] * 2**exponents[r]`."""
 
-    mantissas: np.ndarray
-    exponents: np.ndarray
-    states: np.ndarray  # shaped as the weights
-    entries: np.ndarray  # added up over the cases
+    mantissas: Floats
+    exponents: Floats
+    states: Floats  # shaped as the weights
+    entries: Floats  # added up over the cases
 
 
 @in_place_kernel
 def sweep(
-    nodes: np.ndarray,
-    offsets: np.ndarray,
+    nodes: Nodes,
+    offsets: Ints,
     inputs: SweepInputs,
     derivatives: bool,
-    work: np.ndarray,
+    work: Floats,
     out: SweepOutputs,
-    control: np.ndarray,
+    control: Ints,
 ) -> bool:
     """Run the program on each block of `lanes` cases. Returns False if stopped, or if float64 is too narrow.
 

@@ -5,37 +5,39 @@ slots hold the weights, and the last holds the sum. Zeros of the tables have no 
 scales has none either. Nothing is rescaled, so a circuit knows beforehand how far its numbers can range.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes2, Flags, Floats, Floats2, Ints
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.simd import WIDTH, divide, load, multiply, multiply_add, splat, store
 from diffbayes.kernels.contraction.tree import Tree
-from diffbayes.kernels.jit import in_place_kernel, inlined, kernel
+from diffbayes.kernels.jit import deferred_kernel, in_place_kernel, inlined, kernel
 
 OUT, LEFT, RIGHT = range(3)
 _LEFT, _RIGHT = np.uint64(LEFT), np.uint64(RIGHT)
 FLOOR, CEILING = 2.0**-1000, 2.0**1000
+Terms = Annotated[np.ndarray, np.uint32, 2]
 
 
 class Circuit(NamedTuple):
-    terms: np.ndarray  # (terms, 3) slots, by rising `out`; `left` is the lower of the operands
-    coefficients: np.ndarray
-    state_starts: np.ndarray
+    terms: Terms  # (terms, 3) slots, by rising `out`; `left` is the lower of the operands
+    coefficients: Floats
+    state_starts: Ints
     least: float  # bounds on every non-zero value and derivative, for weights of 0 and 1
     most: float
 
 
 class CodedCases(NamedTuple):
-    observed: np.ndarray  # a variable for each line of `codes`
-    codes: np.ndarray  # (observed, rows) states; negative if unobserved
+    observed: Ints  # a variable for each line of `codes`
+    codes: Codes2  # (observed, rows) states; negative if unobserved
     first: int  # the rows to run
     stop: int
 
 
 @kernel
-def unroll(graph: FactorGraph, tree: Tree, entries: np.ndarray) -> Circuit:
+def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
     """The circuit of a tree over all leaves and states. Its `least` is 0 if float64 cannot hold it."""
     nodes, factors = len(tree.widths), len(graph.entry_starts) - 1
     leaves, starts, longest, total = nodes - len(tree.pairs), np.zeros(nodes + 1, np.int64), 1, 1
@@ -143,13 +145,13 @@ def _bounds(
 
 @kernel
 def evaluate(
-    terms: np.ndarray,
-    coefficients: np.ndarray,
-    state_starts: np.ndarray,
+    terms: Terms,
+    coefficients: Floats,
+    state_starts: Ints,
     least: float,
     most: float,
-    weights: np.ndarray,
-    marginals: np.ndarray,
+    weights: Floats,
+    marginals: Floats,
 ) -> float:
     """Fill the `marginals`, and give the sum's logarithm; NaN if these weights could leave the range.
 
@@ -195,10 +197,10 @@ def evaluate(
 def evaluate_rows(
     circuit: Circuit,
     cases: CodedCases,
-    wanted: np.ndarray,
-    work: np.ndarray,
-    log_totals: np.ndarray,
-    marginals: np.ndarray,
+    wanted: Flags,
+    work: Floats,
+    log_totals: Floats,
+    marginals: Floats2,
 ) -> None:
     """`evaluate` for rows side by side. `marginals` is (states of the `wanted` variables, rows)."""
     terms, coefficients, starts = circuit.terms, circuit.coefficients, circuit.state_starts
@@ -255,8 +257,11 @@ def _places(terms: np.ndarray, at: int) -> tuple[int, int, int]:
     return WIDTH * int(terms[at, OUT]), WIDTH * int(terms[at, LEFT]), WIDTH * int(terms[at, RIGHT])
 
 
-@in_place_kernel
-def write_findings(state_starts: np.ndarray, cases: CodedCases, lanes: int, weights: np.ndarray) -> None:
+@deferred_kernel(
+    lambda starts, cases, lanes, weights: 2e3 * len(cases.observed) * (cases.stop - cases.first),
+    allocates=False,
+)
+def write_findings(state_starts: Ints, cases: CodedCases, lanes: int, weights: Floats) -> None:
     """Set the observed variables' part of the `weights`, which are flat (blocks, states, lanes)."""
     for first in range(cases.first, cases.stop, lanes):
         block, count = (first - cases.first) * state_starts[-1], min(lanes, cases.stop - first)

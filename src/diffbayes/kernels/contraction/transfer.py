@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Floats, Floats2, Floats3, Ints, Ints2
 from diffbayes.kernels.contraction.recursion import Answers, Rows
 from diffbayes.kernels.contraction.simd import WIDTH, lane_sum, load, multiply, multiply_add, splat, store
 from diffbayes.kernels.jit import kernel
@@ -18,15 +19,13 @@ _LEAST_MESSAGE = 1e-100
 
 
 class Transfers(NamedTuple):
-    kinds: np.ndarray  # of each row
-    matrices: np.ndarray  # (kinds, entries of a message, 1 + those + the targets' states)
-    log_scales: np.ndarray  # by which each matrix was divided
+    kinds: Ints  # of each row
+    matrices: Floats3  # (kinds, entries of a message, 1 + those + the targets' states)
+    log_scales: Floats  # by which each matrix was divided
 
 
 @kernel
-def transfer_forward(
-    transfers: Transfers, rows: Rows, messages: np.ndarray, kept: np.ndarray, out: Answers
-) -> int:
+def transfer_forward(transfers: Transfers, rows: Rows, messages: Floats2, kept: Floats2, out: Answers) -> int:
     """As `recursion.forward`. Returns how many rows were done before a message grew too wide in range."""
     _, size, width = transfers.matrices.shape
     matrices, product = transfers.matrices.ravel(), np.empty(width)
@@ -60,7 +59,7 @@ def transfer_forward(
 
 
 @kernel
-def transfer_backward(transfers: Transfers, steps: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
+def transfer_backward(transfers: Transfers, steps: Ints, kept: Floats2, out: Floats3) -> None:
     """Replace each message in `kept` by the marginal of the next one, given its whole sequence.
 
     `out`, unless empty, gains the derivatives of the logarithm of the whole sum by the entries between
@@ -98,9 +97,7 @@ def transfer_backward(transfers: Transfers, steps: np.ndarray, kept: np.ndarray,
 
 
 @kernel
-def transfer_best(
-    kinds: np.ndarray, logs: np.ndarray, steps: np.ndarray, log_totals: np.ndarray, moves: np.ndarray
-) -> None:
+def transfer_best(kinds: Ints, logs: Floats3, steps: Ints, log_totals: Floats, moves: Ints2) -> None:
     """Viterbi's recursion on the `logs` of the largest terms from one message's entries to the next one's.
 
     `moves`, (2, rows), gets the entries by which the best path enters and leaves each row.

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes2, Flags, Floats, Ints, Ints2
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
-from diffbayes.kernels.jit import kernel
+from diffbayes.kernels.jit import deferred_kernel
 
 MAX_AXES = 64
 """Axes have two states or more (others are left out), so a wider tensor is beyond any memory."""
@@ -22,19 +23,17 @@ class Prices(NamedTuple):
 class Tree(NamedTuple):
     """Nodes are numbered: the graph's leaves, then the steps. The last step is the root."""
 
-    pairs: np.ndarray  # (steps, 2) the nodes that each step multiplies
-    scopes: np.ndarray  # (nodes, MAX_AXES)
-    widths: np.ndarray  # (nodes,) how much of each row of `scopes` is used
-    entries: np.ndarray  # (nodes,) 0 for a leaf that is left out
-    multiplies: np.ndarray  # (steps,)
+    pairs: Ints2  # (steps, 2) the nodes that each step multiplies
+    scopes: Codes2  # (nodes, MAX_AXES)
+    widths: Ints  # (nodes,) how much of each row of `scopes` is used
+    entries: Floats  # (nodes,) 0 for a leaf that is left out
+    multiplies: Floats  # (steps,)
     cost: float  # infinite if a tensor has too many axes; the other fields then mean nothing
     reducible: float  # the part of the cost that depends on the order
 
 
-@kernel
-def priced_tree(
-    graph: FactorGraph, pairs: np.ndarray, counts: np.ndarray, active: np.ndarray, prices: Prices
-) -> Tree:
+@deferred_kernel(lambda graph, pairs, *_: 2e4 * len(pairs))
+def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, prices: Prices) -> Tree:
     """The tree that `pairs` gives for the `active` leaves, when variable `v` has `counts[v]` states.
 
     Each variable is summed out as early as possible. Tensors that are left with no axis are multiplied

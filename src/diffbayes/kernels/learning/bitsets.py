@@ -5,14 +5,13 @@ rows a word. Sets with many joint states, and rows with fractional weights, are 
 Either way all variables but the last are kept prepared, since a search tries many last ones beside them.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
+from diffbayes.kernels.arrays import Codes2, Floats, Ints, Ints2, Words2, record
 from diffbayes.kernels.counts import add_counts, extend_contexts
-from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.jit import deferred_kernel, popcount, subroutine
 from diffbayes.kernels.rows import CodedRows
 
 SLOTS = 2
@@ -24,24 +23,24 @@ _MAX_BIT_CELLS = 192
 _MAX_REPEATS = 16  # on average; more, and the bit sets would be longer than they are worth
 _TOO_MANY = -1
 
-_SLOT = np.dtype([("bit_key", "u8"), ("bit_cells", "i8"), ("row_key", "u8")])
+_SLOT = record([("bit_key", "u8"), ("bit_cells", "i8"), ("row_key", "u8")])
 
 
 class SetCounter(NamedTuple):
     """The rows, which threads share, and then scratch space, which `for_thread` makes anew."""
 
-    states: np.ndarray
-    sizes: np.ndarray
-    weights: np.ndarray
-    bits: np.ndarray  # (1 + states, words). Line 0 has all rows; a row is there as often as its weight says
-    first_bits: np.ndarray  # the line of each variable's first state, or 0 if it has none
+    states: Codes2
+    sizes: Ints
+    weights: Floats
+    bits: Words2  # (1 + states, words). Line 0 has all rows, each as often as its weight says
+    first_bits: Ints  # the line of each variable's first state, or 0 if it has none
     max_passes: int
-    slots: np.ndarray
-    cell_bits: np.ndarray  # (slots, cells, words): the joint states that have rows
-    cell_counts: np.ndarray
-    contexts: np.ndarray  # (slots, rows)
-    table: np.ndarray  # zero between calls
-    found: np.ndarray
+    slots: Annotated[np.ndarray, _SLOT, 1]
+    cell_bits: Annotated[np.ndarray, np.uint64, 3]  # (slots, joint states that have rows, words)
+    cell_counts: Ints2
+    contexts: Ints2  # (slots, rows)
+    table: Floats  # zero between calls
+    found: Floats
 
     @classmethod
     def of(cls, rows: CodedRows, max_cells: int) -> "SetCounter":
@@ -72,15 +71,8 @@ def _scratch(rows: int, words: int, max_cells: int) -> tuple[np.ndarray, ...]:
     )
 
 
-def _declare_popcount(typing_context: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
-
-
-_popcount: Any = intrinsic(_declare_popcount)
-
-
-@kernel
-def _set_bits(states: np.ndarray, weights: np.ndarray, first_bits: np.ndarray, bits: np.ndarray) -> None:
+@deferred_kernel(lambda states, weights, *_: 2e3 * len(states) * weights.sum())
+def _set_bits(states: Codes2, weights: Floats, first_bits: Ints, bits: Words2) -> None:
     for v in range(-1, len(states)):
         at = 0
         for row in range(len(weights) if v < 0 or first_bits[v] else 0):
@@ -135,7 +127,7 @@ def count_set(counter: SetCounter, base: np.ndarray, last: int, slot: int, base_
 def _shared(one: np.ndarray, other: np.ndarray) -> int:
     count = 0
     for word in range(len(one)):
-        count += _popcount(one[word] & other[word])
+        count += popcount(one[word] & other[word])
     return count
 
 
@@ -166,5 +158,5 @@ def _intersect(one: np.ndarray, other: np.ndarray, both: np.ndarray) -> int:
     count = 0
     for word in range(len(one)):
         shared = both[word] = one[word] & other[word]
-        count += _popcount(shared)
+        count += popcount(shared)
     return count

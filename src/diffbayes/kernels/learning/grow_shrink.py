@@ -5,14 +5,15 @@ of parents that it passes keeps its helpful additions in order, so that another 
 look-ups.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Floats, Ints, Ints2, record
 from diffbayes.kernels.jit import subroutine
 from diffbayes.kernels.learning.scores import MAX_PARENTS, TIE, Scoring, family_score
 
-_STEP = np.dtype(
+_STEP = record(
     [
         ("key", "u8"),
         ("score", "f8"),  # after shrinking; NaN until that is asked for
@@ -25,13 +26,13 @@ _ALL_SUBSETS_UP_TO = 10  # variables
 
 
 class Chooser(NamedTuple):
-    candidates: np.ndarray  # (variables, MAX_PARENTS + 1), each line ended by -1
-    required: np.ndarray  # a mask for each variable
+    candidates: Ints2  # (variables, MAX_PARENTS + 1), each line ended by -1
+    required: Ints  # a mask for each variable
     max_parents: int
     tries_all_subsets: bool
-    steps: np.ndarray  # a cache
-    family: np.ndarray  # scratch
-    gains: np.ndarray  # scratch
+    steps: Annotated[np.ndarray, _STEP, 1]  # a cache
+    family: Ints  # scratch
+    gains: Floats  # scratch
 
     @classmethod
     def of(cls, candidates: list[list[int]], required: list[list[int]], max_parents: int) -> "Chooser":
@@ -64,7 +65,7 @@ def choose(scoring: Scoring, chooser: Chooser, variable: int, offered: int) -> t
             step.key, step.score = key, np.nan
             step.helpful = 0 if chooser.tries_all_subsets else _rank(scoring, chooser, variable, parents, at)
         for rank in range(step.helpful):
-            bit = 1 << (step.additions[rank] & 63)
+            bit = 1 << (int(step.additions[rank]) & 63)
             decisive |= bit
             if offered & bit:
                 parents |= bit

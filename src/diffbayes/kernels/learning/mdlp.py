@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes, Floats, Floats2, Ints
 from diffbayes.kernels.information import x_log_x
 from diffbayes.kernels.jit import kernel, subroutine
 
@@ -12,11 +13,11 @@ _TIE = 1e-10  # nats a row: far above the rounding that the order of the rows le
 
 @kernel
 def split_best_first(
-    labels: np.ndarray,
-    weights: np.ndarray,
-    starts: np.ndarray,
-    counts: np.ndarray,
-    table: np.ndarray,
+    labels: Codes,
+    weights: Floats,
+    starts: Ints,
+    counts: Floats2,
+    table: Floats,
     max_cuts: int,
     min_length: float,
     max_depth: int,

@@ -2,15 +2,14 @@
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Codes, Codes2, Floats, Floats2, Ints
 from diffbayes.kernels.counts import add_counts, extend_contexts
 from diffbayes.kernels.information import x_log_x
 from diffbayes.kernels.jit import kernel
 
 
 @kernel
-def blanket_contexts(
-    states: np.ndarray, sizes: np.ndarray, members: np.ndarray, needed: np.ndarray
-) -> np.ndarray:
+def blanket_contexts(states: Codes2, sizes: Ints, members: Ints, needed: Ints) -> np.ndarray:
     """The joint state of `members` in each row that has the `needed` variables too."""
     contexts = np.zeros(states.shape[1], np.int64)
     for member in members:
@@ -23,7 +22,7 @@ def blanket_contexts(
 
 @kernel
 def entropy_changes(
-    counts: np.ndarray, atoms: np.ndarray, contexts: np.ndarray, weights: np.ndarray, table: np.ndarray
+    counts: Floats2, atoms: Codes, contexts: Ints, weights: Floats, table: Floats
 ) -> np.ndarray:
     """The sums as differences along both axes: a context changes them only at the atoms that it fills."""
     count = counts.shape[1]

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.arrays import Flags, Floats, Floats2, Ints, Ints2
+from diffbayes.kernels.jit import deferred_kernel, subroutine
 from diffbayes.kernels.learning.grow_shrink import Chooser, choose
-from diffbayes.kernels.learning.scores import TIE, Scoring
+from diffbayes.kernels.learning.scores import TIE, Scoring, search_cost
 
 ORDER, POSITION, OFFERED, PARENTS, DECISIVE = range(5)
 
@@ -16,13 +17,13 @@ _MOVED_AT_ONCE = (2, 6)
 class Ordering(NamedTuple):
     """Two variables are related if either is a candidate of the other. Only their order matters."""
 
-    starts: np.ndarray  # where each variable's lines of `related` start
-    related: np.ndarray  # the other; its bit among this one's candidates, or 0; this one's among the other's
-    state: np.ndarray  # (5, variables): ORDER, POSITION, and the masks that `choose` takes and gives
-    scores: np.ndarray
-    queue: np.ndarray  # the variables that wait for a move, as a ring
-    is_queued: np.ndarray
-    ends: np.ndarray  # of the queue
+    starts: Ints  # where each variable's lines of `related` start
+    related: Ints2  # the other; its bit among this one's candidates, or 0; this one's among the other's
+    state: Ints2  # (5, variables): ORDER, POSITION, and the masks that `choose` takes and gives
+    scores: Floats
+    queue: Ints  # the variables that wait for a move, as a ring
+    is_queued: Flags
+    ends: Ints  # of the queue
 
     @classmethod
     def of(cls, candidates: list[list[int]], order: list[int]) -> "Ordering":
@@ -46,15 +47,15 @@ class Ordering(NamedTuple):
         )
 
 
-@kernel
-def settle(scoring: Scoring, chooser: Chooser, ordering: Ordering, variables: np.ndarray) -> None:
+@deferred_kernel(search_cost)
+def settle(scoring: Scoring, chooser: Chooser, ordering: Ordering, variables: Ints) -> None:
     """Choose the parents of these variables, and let them wait for a move."""
     for v in variables:
         _update(scoring, chooser, ordering, v)
         _enqueue(ordering, v)
 
 
-@kernel
+@deferred_kernel(search_cost)
 def climb(scoring: Scoring, chooser: Chooser, ordering: Ordering, most: int) -> bool:
     """Move waiting variables to their best places, at most so many. Says whether any still waits."""
     ends = ordering.ends
@@ -68,8 +69,8 @@ def climb(scoring: Scoring, chooser: Chooser, ordering: Ordering, most: int) -> 
     return ends[0] != ends[1]
 
 
-@kernel
-def perturb(scoring: Scoring, chooser: Chooser, ordering: Ordering, chances: np.ndarray) -> None:
+@deferred_kernel(search_cost)
+def perturb(scoring: Scoring, chooser: Chooser, ordering: Ordering, chances: Floats2) -> None:
     """For each line of uniform `chances`: move a few neighbours at random, climb, and undo a loss."""
     state, scores = ordering.state.ravel(), ordering.scores
     kept_state, kept_scores = np.empty_like(state), np.empty_like(scores)

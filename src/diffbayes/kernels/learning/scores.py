@@ -1,17 +1,20 @@
 """A family's score as the difference of two sets' scores, which are cached."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.jit import kernel, subroutine
+from diffbayes.kernels.arrays import Flags, Floats, Floats2, Ints, Words, record
+from diffbayes.kernels.jit import deferred_kernel, subroutine
 from diffbayes.kernels.learning.bitsets import SetCounter, count_set
 from diffbayes.kernels.learning.trends import Trends, trend_gain
 
 MAX_PARENTS = 62
 TIE = 2.0**-20
 """A smaller gain is none."""
+
+CACHE_ENTRY = record([("key", "u8"), ("score", "f8")])
 
 _SPARSE, _QNML, _BIC, _BDEU = range(4)
 _EMPTY_KEY = np.uint64(0x9E3779B97F4A7C15)
@@ -27,21 +30,26 @@ class Scoring(NamedTuple):
     prior: float
     arc_cost: float
     grains: float  # in a nat: a power of two. Every term is a whole number of them
-    terms: np.ndarray  # x log x
-    keys: np.ndarray  # a set's key is the XOR of its members'
-    cache: np.ndarray
+    terms: Floats  # x log x
+    keys: Words  # a set's key is the XOR of its members'
+    cache: Annotated[np.ndarray, CACHE_ENTRY, 1]
     trends: Trends
-    alone: np.ndarray  # each variable's score without parents, if it has trends
-    factor: np.ndarray  # scratch
+    alone: Floats  # each variable's score without parents, if it has trends
+    factor: Floats2  # scratch
 
 
-@kernel
-def one_family_score(scoring: Scoring, family: np.ndarray) -> float:
+def search_cost(scoring: Scoring, *_: object) -> float:
+    """The nanoseconds that Python would need for the whole search that a call is part of."""
+    return 2e4 * len(scoring.keys) ** 2 * (len(scoring.counter.weights) + 100)
+
+
+@deferred_kernel(search_cost)
+def one_family_score(scoring: Scoring, family: Ints) -> float:
     return family_score(scoring, family)
 
 
-@kernel
-def additions(scoring: Scoring, family: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+@deferred_kernel(search_cost)
+def additions(scoring: Scoring, family: Ints, allowed: Flags) -> np.ndarray:
     gains, present = np.full(len(allowed), -np.inf), family_score(scoring, family[:-1])
     for other in range(len(allowed)):
         is_new = allowed[other]
@@ -130,8 +138,8 @@ def _cost(kind: int, rows: float, members: int, cells: float, used: float) -> fl
     return cost
 
 
-@kernel
-def costs(kind: int, rows: float, members: int, cells: np.ndarray, used: np.ndarray) -> np.ndarray:
+@deferred_kernel(lambda kind, rows, members, cells, used: 1e4 * len(cells))
+def costs(kind: int, rows: float, members: int, cells: Floats, used: Floats) -> np.ndarray:
     result = np.empty(len(cells))
     for at in range(len(cells)):
         result[at] = _cost(kind, rows, members, cells[at], used[at])

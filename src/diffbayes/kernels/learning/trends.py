@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from diffbayes.kernels.arrays import Flags, Floats2, Ints
 from diffbayes.kernels.jit import subroutine
 
 MAX_MEMBERS = 8
@@ -12,9 +13,9 @@ LEAST_RESIDUAL = 1e-3  # of a variance; ranks in atoms are no more exact
 
 
 class Trends(NamedTuple):
-    places: np.ndarray  # of each variable among the correlations, or -1
-    correlations: np.ndarray
-    are_patchy: np.ndarray  # by variable: so often empty that its tables would mostly echo the draws
+    places: Ints  # of each variable among the correlations, or -1
+    correlations: Floats2
+    are_patchy: Flags  # by variable: so often empty that its tables would mostly echo the draws
     rows: float
     parent_cost: float  # in nats
 

@@ -4,7 +4,7 @@ import math
 import time
 from typing import Any
 
-from diffbayes.kernels.learning.loading import loading_seconds
+from diffbayes.runtime import warmup
 
 
 class Deadline:
@@ -30,4 +30,4 @@ class Deadline:
 
 
 def _now() -> float:
-    return time.monotonic() - loading_seconds()
+    return time.monotonic() - warmup.loading_seconds

@@ -15,7 +15,7 @@ import numpy as np
 
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.bitsets import SetCounter
-from diffbayes.kernels.learning.scores import Scoring, additions, costs, one_family_score
+from diffbayes.kernels.learning.scores import CACHE_ENTRY, Scoring, additions, costs, one_family_score
 from diffbayes.kernels.learning.trends import MAX_MEMBERS, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.runtime.threads import thread_map
@@ -26,7 +26,6 @@ MAX_TABLE_ENTRIES = 1 << 19
 _FINEST_GRID = 24  # bits after the point
 _FEW_ROWS = 100  # see `Score.arc_cost`
 _FEW_ROWS_COST = 0.75
-_CACHE_ENTRY = np.dtype([("key", "u8"), ("score", "f8")])
 _WORTH_THREADS = 1 << 26  # cells that a scan reads
 
 
@@ -104,7 +103,7 @@ class Scorer:
             grains,
             _terms(grains),
             np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64),
-            np.zeros(1 << min((2048 * count).bit_length(), 21), _CACHE_ENTRY),
+            np.zeros(1 << min((2048 * count).bit_length(), 21), CACHE_ENTRY),
             trends or Trends(np.full(count, -1), np.empty((0, 0)), np.zeros(count, bool), 0.0, 0.0),
             np.zeros(count),
             np.empty((MAX_MEMBERS, MAX_MEMBERS)),
@@ -137,7 +136,7 @@ class Scorer:
             if not hasattr(own, "scoring"):  # a cache of its own, or sets seen once would push out the rest
                 own.scoring = self.scoring._replace(
                     counter=self.scoring.counter.for_thread(),
-                    cache=np.zeros(1 << 16, _CACHE_ENTRY),
+                    cache=np.zeros(1 << 16, CACHE_ENTRY),
                     factor=self.scoring.factor.copy(),
                 )
             gains[v] = additions(own.scoring, np.array([v, *parents[v], 0], np.int64), allowed[v])
