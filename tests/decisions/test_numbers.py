@@ -207,3 +207,11 @@ def test_impossible_and_premature_findings_are_refused():
     with pytest.raises(ValueError, match="cannot be known yet"):
         db.decide(model, {"y": db.between(0, 1)})
     assert db.decide(model, {"d": "yes"}, do={"x": 5}).expected_utility == pytest.approx(6)
+
+
+def test_a_cut_that_a_table_has_is_the_policys_too():
+    b = db.NetworkBuilder()
+    b.add("x", formula="normal(0.3, 1)", cuts=[0])
+    b.add_decision("d", GO, ["x"])
+    b.add_utility("u", ["d", "x"], [[0, 0], [-1, 2]])
+    assert db.decide(b.build()).policy["d"]["choice"].to_dict() == {"(-inf, 0)": "no", "[0, inf)": "yes"}

@@ -29,8 +29,10 @@ class Partition(NamedTuple):
         atoms = grid.atoms[~np.isnan(grid.atoms)]
         masses = _by_cell(probability, axis)
         chosen = np.where(_matters(masses), _by_cell(choices, axis), -1)
-        starts = np.unique(np.concatenate([grid.edges[:-1], atoms, np.nextafter(atoms, np.inf)]))
-        cells = (np.searchsorted(grid.edges, starts, "right") - 1).clip(0, grid.intervals - 1)
+        # A zero that bisection found is never quite reached.
+        edges = np.where(np.abs(grid.edges) < 1e-20 * grid.scale, 0.0, grid.edges)
+        starts = np.unique(np.concatenate([edges[:-1], atoms, np.nextafter(atoms, np.inf)]))
+        cells = (np.searchsorted(edges, starts, "right") - 1).clip(0, grid.intervals - 1)
         cells[np.searchsorted(starts, atoms)] = grid.intervals + np.arange(len(atoms))
         cuts = []
         run = np.full(chosen.shape[1], -1)
@@ -51,13 +53,11 @@ class Partition(NamedTuple):
     def labels(self) -> list[str]:
         ends = [(-math.inf, True), *self._ends(), (math.inf, False)]
         digits = next(
-            n for n in range(5, 18) if len({(f"{x:.{n}g}", past) for x, past in ends}) == len(set(ends))
+            n for n in range(17 if self.whole else 6, 18) if len({(f"{x:.{n}g}", past) for x, past in ends}) == len(set(ends))
         )
         labels = []
         for (low, is_past), (high, has_high) in pairwise(ends):
-            first, last = (
-                np.format_float_positional(x + 0.0, digits, fractional=False, trim="-") for x in (low, high)
-            )
+            first, last = (str(float(f"{x + 0.0:.{digits}g}")).removesuffix(".0") for x in (low, high))
             is_single = low == high or (self.whole and high == low + 1)
             labels.append(first if is_single else f"{'[('[is_past]}{first}, {last}{')]'[has_high]}")
         return labels
