@@ -123,6 +123,6 @@ def test_a_policy_over_a_number_and_a_parameters_range(tmp_path):
 def test_a_choice_within_the_error_is_told(tmp_path):
     path = launch(tmp_path / "launch.json", WORTH)
     assert "Too close to call: within the error, test=" in run_cli("decide", path).out
-    run_cli("report", path, "-o", page := tmp_path / "launch.html")
+    run_cli("report", path, "-t", "gain", "-o", page := tmp_path / "launch.html")
     assert "too close to call" in page.read_text()
     assert "The search covered" in page.read_text()

@@ -53,7 +53,9 @@ class Partition(NamedTuple):
     def labels(self) -> list[str]:
         ends = [(-math.inf, True), *self._ends(), (math.inf, False)]
         digits = next(
-            n for n in range(17 if self.whole else 6, 18) if len({(f"{x:.{n}g}", past) for x, past in ends}) == len(set(ends))
+            n
+            for n in range(17 if self.whole else 6, 18)
+            if len({(f"{x:.{n}g}", past) for x, past in ends}) == len(set(ends))
         )
         labels = []
         for (low, is_past), (high, has_high) in pairwise(ends):
