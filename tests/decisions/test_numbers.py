@@ -114,8 +114,13 @@ def test_a_policy_over_a_number_turns_at_the_right_value():
 
 
 def test_a_single_value_can_have_a_choice_of_its_own():
+    best = db.decide(
+        diagram(x="normal(0, 1)", y="x if abs(x) > 1 else 0", d=(GO, ["y"]), u="(x * x - 0.5) * d")
+    )
+    assert best.policy["d"]["choice"].tolist() == ["yes", "no", "yes"]
+    assert best.posterior("d")["d"]["yes"] == pytest.approx(2 * NORMAL.sf(1), abs=1e-3)
     best = db.decide(diagram(x="normal(0, 1)", y="max(x, 0)", d=(GO, ["y"]), u="(x + 0.1) * d"))
-    assert best.policy["d"]["choice"].to_dict() == {"0": "no", "(0, inf)": "yes"}
+    assert best.policy["d"]["choice"].to_dict() == {"(-inf, 0]": "no", "(0, inf)": "yes"}
     assert best.posterior("d")["d"]["no"] == pytest.approx(0.5, abs=1e-3)
 
 
