@@ -392,3 +392,35 @@ def test_a_discretized_network_nearly_agrees():
     assert plain.exact.all()
     assert plain.mean("x") == pytest.approx(found.mean("x"), abs=0.03)
     assert plain.log_evidence == pytest.approx(found.log_evidence, abs=0.03)
+
+
+def test_a_sensor_that_is_sometimes_exact():
+    first = {"good": {"states": [0, 1], "table": [0.5, 0.5]}, "x": "normal()", "y": "normal(x, 1 - good)"}
+    frame = pd.DataFrame({"good": 1, "x": [2.0, 1.0], "y": [2.0, 1.5]})
+    with pytest.warns(RuntimeWarning, match="impossible"):
+        found = dynamic(first, {}).filter(frame)
+    assert found.log_evidence == pytest.approx([np.log(0.5) + stats.norm.logpdf(2), -np.inf])
+
+
+def test_named_parameters_in_tables_stay_named(tmp_path):
+    moves = {"a": ["1 - p", "p"], "b": [0.5, 0.5]}
+    net = dynamic({"m": {"states": ["a", "b"], "table": [1, 0]}}, {"m": ([("m", -1)], moves)}, p=0.2)
+    db.save(net, tmp_path / "a.json")
+    assert db.load(tmp_path / "a.json").with_parameters(p=0.4).filter().predict(2).array("m")[1, 1] == 0.4
+    assert net.unroll(2).with_parameters(p=0.3).tables["m", 1][1, 0] == 0.3
+
+
+def test_numbers_and_intervals_read_each_other():
+    first = {
+        "t": {"cuts": db.Intervals([10, 20], 0, 30), "table": [0.2, 0.5, 0.3]},
+        "x": {"formula": "normal(t, 2)", "cuts": [12]},
+        "s": {"states": ["a", "b"], "parents": ["x"], "table": [[0.9, 0.2], [0.1, 0.8]]},
+    }
+    net = dynamic(first, {})
+    for evidence in ({"t": db.between(8, 12), "s": "b"}, {"x": net.states["x"][0]}, {"t": 3, "s": "b"}):
+        found, truth = net.filter().update(evidence), db.Engine(net.first).query(evidence)
+        mean, error = found.summary("x").loc["mean"]
+        assert abs(mean - truth.mean("x")) <= error < 0.3
+        assert (
+            found.log_evidence_bounds[0] - 1e-3 <= truth.log_evidence <= found.log_evidence_bounds[1] + 1e-3
+        )

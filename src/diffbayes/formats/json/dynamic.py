@@ -20,7 +20,7 @@ def to_document(net: Slices) -> dict[str, Any]:
         if start and v not in net.static:
             entry = {"name": encode_label(v), "start": start}
             entry["parents"] = encode_label(tuple(map(spelled, parents)))
-            entry |= node_to_document(node)
+            entry |= node_to_document(node.written or node)
             if (v, start) in net.experience:
                 entry["experience"] = {"table": net.experience[v, start].ravel().tolist()}
             later.append(entry)

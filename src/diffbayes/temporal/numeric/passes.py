@@ -108,7 +108,7 @@ class Pass:
         return after
 
     def _is_possible(self, row: int, log_density: float) -> bool:
-        self.answers.log_evidence[row] += log_density
+        self.answers.log_evidence[row] += log_density if log_density == log_density else -np.inf
         return log_density > -np.inf
 
     @cached_property

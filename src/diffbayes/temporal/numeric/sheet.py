@@ -127,8 +127,11 @@ class Sheet:
             if len(rows) and rule.has_density:
                 rows, given = self._given([rule.cell, *rule.cells], rows)
                 if len(rows):
-                    self.log_evidence[rows] += rule.log_density(given, len(rows))
-                    is_open[rows, channel] = False
+                    logs = np.broadcast_to(rule.log_density(given, len(rows)), len(rows))
+                    # A normal draw of scale zero has no density, and is left to the Kalman filter.
+                    is_settled = (logs > -np.inf) | rule.is_fixed | rule.output.is_state
+                    self.log_evidence[rows[is_settled]] += logs[is_settled]
+                    is_open[rows[is_settled], channel] = False
         return is_open
 
     def _weigh(self) -> np.ndarray:
