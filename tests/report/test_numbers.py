@@ -38,13 +38,23 @@ def test_a_number_is_answered_by_its_mean_and_its_middle():
     assert "approximate" not in page.text
 
     # The second reading is as uncertain as the weight, so half of its deviation is the weight's.
-    spread = 2.4 * 2**0.5
-    cut, mean = (
-        56.4 + spread * stats.norm.ppf(0.95),
-        56.4 + spread / 2 * stats.norm.pdf(stats.norm.ppf(0.95)) / 0.05,
-    )
+    step = 2.4 * 2**0.5 * stats.norm.ppf(0.95)
     (row,) = (row for row in page.rows if row[0] == "second" and len(row) == 4)
-    assert row[3] == f"to {mean:.3g} if at least {cut:.3g} (5.0% likely)"
+    assert row[3] == f"to {56.4 + step / 2:.3g} if {56.4 + step:.3g} (5.0% are higher)"
+
+
+def test_the_tails_of_an_observation_move_an_estimated_mean():
+    page = Page(case_report(network(x="uniform(0, 100)", y="x + uniform(0, 2)"), "y"))
+    (row,) = (row for row in page.rows if row[0] == "x" and len(row) == 4)
+    assert row[2:] == ["to 3.5 if at most 5 (5.0% likely)", "to 98.5 if at least 95 (5.0% likely)"]
+
+
+def test_of_many_numbers_the_nearest_are_weighed(monkeypatch):
+    monkeypatch.setattr("diffbayes.report.case._NEAREST", 5)
+    net = network(x0="normal(0, 1)", **{f"x{at + 1}": f"normal(0.5 * x{at}, 1)" for at in range(8)})
+    page = Page(case_report(net, "x0", {"x2": 1}))
+    assert "Among those nearest to it, observing x1 would tell the most" in page.text
+    assert "Only the 3 unobserved variables nearest to x0" in page.text
 
 
 def test_a_range_of_a_number_is_answered_by_its_probability():
@@ -120,3 +130,17 @@ def test_the_charts_take_a_mean():
     assert {"from 45 to 55", "54.6", "58.2"} <= set(
         texts(plot.tornado(weighing(), "weight", None, {"reading": 60}))
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*did not settle")
+def test_a_sample_that_is_too_poor_gives_no_figures():
+    sharp = {
+        f"y{at}": "standard_t(3, {} * {} + {} * {} / (1 + {} * {}), 1e-5)".format(*names)
+        for at, names in enumerate(["abcdef", "cebfad", "fadbec"])
+    }
+    net = network(**dict.fromkeys("abcdef", "gamma(2, 1)"), **sharp)
+    page = Page(case_report(net, "a", {"y0": 5, "y1": 3, "y2": 9}))
+    assert "too poor to trust" in page.text
+    assert "The distribution of a could not be worked out." in page.text
+    assert "exactly" not in page.text
+    assert "tails" not in page.text

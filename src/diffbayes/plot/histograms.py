@@ -57,10 +57,15 @@ class Number:
         return cls(bars, Quantities.of(posterior.net.intervals[variable], bars))
 
     @property
+    def is_lost(self) -> bool:
+        """Whether its errors have no bound, so that its bars mean nothing."""
+        return not self.bars.settled and math.isnan(self.bars.median.value)
+
+    @property
     def span(self) -> tuple[float, float] | None:
         """Of the axis. None if there is only one value, or none that is known."""
         values = [*self.bars.edges, *self.bars.points]
-        return (min(values), max(values)) if len(values) > 1 else None
+        return (min(values), max(values)) if len(values) > 1 and not self.is_lost else None
 
     def figure(self, name: str) -> str:
         """The "mean", the "median", or the "low" or "high" end of the middle 90%."""
@@ -70,6 +75,8 @@ class Number:
         """Its figures, and the probabilities that the bars do not show. A longer interval takes two rows."""
         bars, text, estimate = self.bars, self.quantities.text, self.quantities.estimate
         in_full = replace(self.quantities, least_digits=6).text
+        if self.is_lost:
+            return [("mean", "?")]
         if self.span is None and bars.points:
             return [("always", in_full(*bars.points))]
         is_skewed = math.isnan(bars.mean.value) or max(bars.below, bars.above) >= _NAMED_TAIL

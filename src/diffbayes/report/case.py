@@ -21,6 +21,7 @@ from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import likeliest
 from diffbayes.network.numeric.spread import Between
 from diffbayes.plot.histograms import Number, is_number
+from diffbayes.plot.layout import neighbourhood
 from diffbayes.plot.quantities import shown_finding
 from diffbayes.plot.reasons import answer_wording, draw_tornado, with_titles
 from diffbayes.plot.wording import Chance, chances, fine_percent, percent
@@ -29,7 +30,9 @@ from diffbayes.report.page import render
 from diffbayes.report.reasons import Reasons, Shifts
 
 _MAX_ROWS = 8
+_MAX_ESTIMATED_ROWS = 5  # each takes a few queries
 _MAX_BARS = 12
+_NEAREST = 100  # candidates for an observation, in a network with numbers, where each takes long to weigh
 _SURPRISING = 0.1  # of the chance that a finding would have if its variable's states were equally likely
 _ROUNDING = 1e-9
 _RARE = 1e-3  # a probability that needs more digits
@@ -91,11 +94,17 @@ def _question(
     question = _Question(engine, target, case, posterior, prior)
     question.choose(state)
     question.has_candidates = candidates is not None
+    if engine._numeric and candidates is None and len(engine.net.variables) > _NEAREST:
+        near = neighbourhood(engine.net.neighbours, [target], [], _NEAREST).difference(
+            [target], case.observed
+        )
+        candidates = question.nearest = [v for v in engine.net.variables if v in near]
     if (posterior.exact or engine._numeric) and not question.lacks_mean:
         with question.section("why"):
             question.explain()
         with question.section("observations"):
-            question.observations = best_observations(engine, question.quantity, case, candidates, _MAX_ROWS)
+            most = _MAX_ROWS if posterior.exact else _MAX_ESTIMATED_ROWS
+            question.observations = best_observations(engine, question.quantity, case, candidates, most)
         with question.section("tornado"):
             question.vary()
     return question
@@ -114,6 +123,7 @@ class _Question:
         self.prior = prior
         self.is_directed = isinstance(engine.net, BayesNet)
         self.has_candidates = False
+        self.nearest: list[Label] = []
         self.numbers: list[Number] = []
         """Now and before, if the target is a number."""
         self.why: pd.DataFrame | None = None

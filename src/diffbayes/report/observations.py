@@ -20,6 +20,7 @@ from diffbayes.plot.wording import Chance
 
 _MIN_SHARE = 1e-4  # of the uncertainty, for an observation to be worth listing
 _ROUNDING = 1e-9
+_TAIL = 0.05  # beyond each end of the middle 90%
 _MAX_ASKED_STATES = 6  # the likeliest, where each takes a query
 
 
@@ -28,6 +29,8 @@ class Result(NamedTuple):
     chance: float
     answer: Chance
     """The probability after it, or the mean in its place."""
+    side: str = ""
+    """Of a single number: on which side of it the `chance` lies."""
 
 
 class Observation(NamedTuple):
@@ -73,12 +76,12 @@ def _asked(queries: Queries, quantity: Quantity, case: Evidence, variable: Label
     now = queries.answer(case, [quantity.target, variable])
     answer = quantity.read(now)
     results = []
-    for seen, held in _outcomes(now, case, variable):
+    for seen, held, side in _outcomes(now, case, variable):
         if (after := queries.ask(held, [quantity.target])) is not None:
-            chance = min(math.exp(after.log_evidence - now.log_evidence), 1)
+            chance = _TAIL if side else min(math.exp(after.log_evidence - now.log_evidence), 1)
             # A mean that is all but zero would be called unsettled, though that is of no matter here.
             mean = quantity.is_mean and after._estimate(quantity.target, Figure("mean"), is_quiet=True)
-            results.append(Result(seen, chance, Chance(mean[0] if mean else quantity.read(after))))
+            results.append(Result(seen, chance, Chance(mean[0] if mean else quantity.read(after)), side))
     results.sort(key=lambda result: result.chance * (result.answer.share - answer))
     if not results:
         return [None, None]
@@ -88,7 +91,7 @@ def _asked(queries: Queries, quantity: Quantity, case: Evidence, variable: Label
     ]
 
 
-def _outcomes(now: Posterior, case: Evidence, variable: Label) -> Iterator[tuple[Label, Evidence]]:
+def _outcomes(now: Posterior, case: Evidence, variable: Label) -> Iterator[tuple[Label, Evidence, str]]:
     """A number's two tails beyond its middle 90%; or else the likeliest states."""
     net = case.net
     bars = histogram(now, variable) if is_number(net, variable, _MAX_ASKED_STATES) else None
@@ -96,12 +99,18 @@ def _outcomes(now: Posterior, case: Evidence, variable: Label) -> Iterator[tuple
         chances = now.array(variable)
         for at in np.argsort(-chances, kind="stable")[:_MAX_ASKED_STATES]:
             seen = net.annotations.shown_state(variable, net.states[variable][at])
-            yield seen, case.within(variable, np.arange(len(chances)) == at)
+            yield seen, case.within(variable, np.arange(len(chances)) == at), ""
         return
     intervals = net.intervals[variable]
     text = Quantities.of(intervals, bars).text
     start, stop = case.ranges.get(variable, (-math.inf, math.inf))
     low, high = bars.low.value, bars.high.value
+    if now.exact and variable in net._numeric and not bars.points:  # a range would leave the closed form
+        for value, side in ((low, "lower"), (high, "higher")):
+            held = case.without(variable)
+            held.observed[variable] = held.numbers[variable] = value
+            yield text(value), held, side
+        return
     tails = {f"at most {text(low)}": (start, low), f"at least {text(high)}": (high, stop)}
     if low == high:
         tails = {f"below {text(low)}": (start, math.nextafter(low, -math.inf))}
@@ -114,4 +123,4 @@ def _outcomes(now: Posterior, case: Evidence, variable: Label) -> Iterator[tuple
             before = Spread(intervals, (start, stop)).shares
             held = case.within(variable, Spread(intervals, ends).shares / np.where(before > 0, before, 1))
         held.ranges[variable] = ends
-        yield seen, held
+        yield seen, held, ""

@@ -74,6 +74,8 @@ def _binned(
     atoms = np.unique(shape.atoms())
     before, own = _at_points(shape, atoms)
     is_shown = own >= (_POINT if is_formula else _LEARNED_POINT)
+    for version in marginal.versions:  # one heavy draw of a sample is no such value
+        is_shown[is_shown] = _at_points(version, atoms[is_shown])[1] > 0
     atoms, before, own = atoms[is_shown], before[is_shown], own[is_shown]
     if own.sum() > 1 - 1e-12:
         edges = np.empty(0)
