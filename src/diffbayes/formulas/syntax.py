@@ -64,7 +64,8 @@ class Syntax:
         lead = before[-_CONTEXT:]
         marked = marked[: 2 * _CONTEXT]
         picture = f"    {lead}{marked}{after[:_CONTEXT]}\n    {' ' * len(lead)}{'^' * max(len(marked), 1)}"
-        return self.error(f"{reason}, at character {len(before) + 1}:\n{picture}")
+        joint = " At" if reason.endswith("?") else ", at"
+        return self.error(f"{reason}{joint} character {len(before) + 1}:\n{picture}")
 
     def name(self, node: ast.AST) -> Label | None:
         """What `node` names, if it is a name."""
