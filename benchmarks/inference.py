@@ -16,6 +16,7 @@ import time
 import numpy as np
 
 import diffbayes as db
+from benchmarks import peers
 from benchmarks.peers import (
     Agrum,
     Pgmpy,
@@ -33,6 +34,7 @@ from benchmarks.peers import (
 MAX_CASES, MIN_CASES = 200, 5
 BATCH_ROWS, BATCH_SECONDS = 100_000, 1.0
 SHORT_ROWS = 50
+LENGTHS = (1, 2, 4, 8, 17, 48, 200)
 PEER_SECONDS = 5
 
 
@@ -140,17 +142,49 @@ def measure(name, options):
     return row, rows, max(differences, default=np.nan)
 
 
+def loop_over(engine, frame):
+    return [answer(engine, row) for row in frame.to_dict("records")]
+
+
+def loop_over_cases(engine, cases):
+    return [answer(engine, case) for case in cases]
+
+
+def compare_lengths(names):
+    """A batch's time over that of a loop through the same frame, and (in brackets) through ready findings."""
+    print(markdown_header("network", *LENGTHS))
+    worst = []
+    for name in names:
+        engine = planned(db.load(network_path(name)))
+        frame, cells = draw_cases(engine.net, max(LENGTHS), seed=4), []
+        for length in LENGTHS:
+            rows = frame[-length:]
+            ways = (answer_batch, rows), (loop_over, rows), (loop_over_cases, as_findings(rows))
+            times = [[timed(way, engine, given)[1] for way, given in ways] for _ in range(3)]
+            batch, loop, ready = np.min(times, axis=0)
+            cells.append(f"{batch / loop:.2f} ({batch / ready:.2f})")
+            worst.append((batch / loop, name, length))
+        print(markdown_row(name, *cells), flush=True)
+    print("\nThe greatest ratio is {:.2f}, on {} with {} rows".format(*max(worst)))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("networks", nargs="*")
     parser.add_argument("--observed", choices=["fifth", "leaves", "none"], default="fifth")
     parser.add_argument("--pgmpy", action="store_true", help="also pgmpy, where it ends in time")
     parser.add_argument("--seconds", type=float, default=1.0, help="about how long each engine runs")
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
+    parser.add_argument(
+        "--lengths", action="store_true", help="instead, batches of each length beside a loop"
+    )
     options = parser.parse_args()
+    peers.clock = time.process_time if options.cpu else peers.clock
     import_peers()
     names = options.networks or sorted(p.name.split(".")[0] for p in (data_folder() / "networks").iterdir())
-    for warm in (db.load(network_path(name)) for name in ("barley", "asia")):
-        answer_batch(db.Engine(warm), draw_cases(warm, 16))  # loads every kernel, outside the timings
+    db.Engine(db.examples.asia()).compile()  # loads every kernel, outside the timings
+    if options.lengths:
+        return compare_lengths(names)
 
     columns = ["load", "plan", "query", "batch of 50", "batch", "pyAgrum load", "pyAgrum", "pgmpy"]
     print(markdown_header("network", *columns, "query gain", "batch gain", "batch rows", "difference"))

@@ -26,10 +26,13 @@ def network_path(name):
     return data_folder() / "networks" / f"{name}.bif.gz"
 
 
+clock = time.perf_counter
+
+
 def timed(function, *arguments, **options):
-    start = time.perf_counter()
+    start = clock()
     result = function(*arguments, **options)
-    return result, time.perf_counter() - start
+    return result, clock() - start
 
 
 def within(seconds, function, *arguments):

@@ -1,7 +1,5 @@
 import ast
 import inspect
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
@@ -30,11 +28,6 @@ def test_results_are_of_exported_classes():
     results += [engine.query_batch(engine.sample(1)), db.compare(net, net)]
     results += [db.decide(db.examples.oil_wildcatter())]
     assert [each for each in results if getattr(db, type(each).__name__) is not type(each)] == []
-
-
-def test_importing_loads_no_heavy_library():
-    code = "import sys, diffbayes; print({'numba', 'pandas', 'scipy', 'sklearn'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Finding a variable or a state from the way a user, pandas or a spreadsheet spelled it."""
 
-import difflib
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence, Set
@@ -165,5 +164,7 @@ class Labels:
     def nearest(self, value: Label, likeness: float = 0.5) -> int | None:
         """The position of the label spelled most like `value`, if any is at least that alike (0 to 1)."""
         spellings = {str(label).casefold(): position for position, label in enumerate(self.labels)}
+        import difflib
+
         close = difflib.get_close_matches(str(value).casefold()[:200], spellings, n=1, cutoff=likeness)
         return spellings[close[0]] if close else None

@@ -67,6 +67,7 @@ def test_the_number_of_sweeps_does_not_grow_with_the_findings(analyse, sweeps):
     assert sweep.call_count == sweeps
 
 
+@pytest.mark.both_sweeps
 def test_impossible_evidence_names_the_findings_to_doubt():
     evidence = {"either": "no", "lung": "yes", "xray": "yes"}
     with pytest.raises(db.ImpossibleEvidenceError, match=r"makes it possible: either, lung$"):

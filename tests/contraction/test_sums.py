@@ -8,28 +8,36 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from diffbayes.contraction import batch, paths, sums
+from diffbayes.contraction import batch, paths, plain, sums
 from diffbayes.contraction.assignments import largest_terms
 from diffbayes.contraction.paths import memory_of
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
 from diffbayes.errors import TooLargeError
+from diffbayes.runtime import warmup
 from tests.contraction.dense import Dense
 
 seeds = st.integers(0, 100_000)
 
 
-@pytest.fixture(params=["linear", "logs", "sliced"], scope="module")
+@pytest.fixture(params=["linear", "logs", "sliced", "numpy", "numpy in logs"], scope="module")
 def make(request):
-    """Gives the problem of a `Dense`, set up to run in one of three ways."""
+    """Gives the problem of a `Dense`, set up to run in one of five ways."""
 
     def build(dense):
+        warmup.is_over = not request.param.startswith("numpy")  # until the test ends
+        paths.allowance.covers = lambda cost: True
         if request.param != "sliced":
             return dense.problem()
         tree = dense.problem().tree
         return dense.problem(memory_of(tree) - 12 * tree.entries.sum() + 4000, threads=2)
 
-    with mock.patch.object(sums, "sweep", (lambda *_: False) if request.param == "logs" else sums.sweep):
+    with (
+        mock.patch.object(sums, "sweep", (lambda *_: False) if request.param == "logs" else sums.sweep),
+        mock.patch.object(
+            plain, "NUMBERS", plain.LOGS if request.param == "numpy in logs" else plain.NUMBERS
+        ),
+    ):
         yield build
 
 

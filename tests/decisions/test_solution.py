@@ -108,6 +108,7 @@ def test_the_work_for_all_policies_grows_as_the_number_of_decisions(monkeypatch)
     assert tables[1] < 4.5 * tables[0]
 
 
+@pytest.mark.both_sweeps
 def test_the_oil_wildcatter():
     best = db.decide(OIL)
     assert best.expected_utility == pytest.approx(22.5)
@@ -188,6 +189,7 @@ def test_a_policy_too_large_to_hold_is_refused():
         db.decide(pigs(40))
 
 
+@pytest.mark.both_sweeps
 def test_a_huge_penalty_costs_the_small_utilities_no_digits():
     b = db.NetworkBuilder()
     b.add("x", [0, 1], table=[0.25, 0.75])
@@ -218,6 +220,7 @@ def test_sums_too_large_for_a_kept_plan_agree(monkeypatch):
         ("xdsl/unsupported-decision-umbrella.xdsl", True, None),
     ],
 )
+@pytest.mark.both_sweeps
 def test_the_reference_files(data, name, remember, value):
     diagram = db.load(data / "formats" / name)
     best = db.decide(diagram, remember=remember)

@@ -35,6 +35,7 @@ def test_many_rows_keep_their_order_across_chunks_and_threads():
     np.testing.assert_allclose(batch.array("lung")[:, 0], np.array([0.1, 0.01])[smokers])
 
 
+@pytest.mark.both_sweeps
 def test_an_impossible_row_spoils_no_other():
     frame = pd.DataFrame(
         {"either": ["yes", "yes", "no"], "lung": ["no", "no", "yes"], "tub": ["no", None, ""]}
@@ -46,6 +47,7 @@ def test_an_impossible_row_spoils_no_other():
     assert batch.array("tub")[1].tolist() == [1, 0]
 
 
+@pytest.mark.both_sweeps
 def test_rows_of_very_different_scale_are_all_exact():
     rows = np.full((40, 1001), -1)
     rows[1], rows[2, :200], rows[3] = [0] * 500 + [1] * 501, 0, 1

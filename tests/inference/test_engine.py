@@ -105,6 +105,7 @@ def test_a_long_chain_agrees_with_the_forward_algorithm(engine_of):
     assert posterior.array(steps - 1) == pytest.approx(belief, abs=1e-13)
 
 
+@pytest.mark.both_sweeps
 def test_the_student_network_gives_the_published_answer():
     posterior = db.Engine(db.examples.student()).query({"letter": "bad", "difficulty": "hard", "sat": "high"})
     assert math.exp(posterior.log_evidence) == pytest.approx(0.0465, abs=5e-5)
@@ -164,6 +165,7 @@ def test_names_stay_text_in_html():
     assert "<i>" not in posterior._repr_html_()
 
 
+@pytest.mark.both_sweeps
 def test_an_empty_network_has_probability_one():
     assert db.Engine(db.BayesNet({}, {})).query().log_evidence == 0
 

@@ -33,6 +33,7 @@ def test_the_k_best_agree_with_enumeration(make, seed):
     assert engine.mpe(evidence, k=1) == [engine.mpe(evidence)]
 
 
+@pytest.mark.both_sweeps
 def test_ties_give_each_state_once():
     net = db.BayesNet(
         {"a": [], "b": ["a"], "c": []}, {"a": [0.5] * 2, "b": np.full((3, 2), 1 / 3), "c": [0.5] * 2}

@@ -4,6 +4,9 @@ Command modules import pandas, scikit-learn and the extras inside their function
 for them.
 """
 
+import atexit
+import copy
+import gc
 import logging
 import os
 import re
@@ -118,9 +121,22 @@ class _Notes(logging.Handler):
         note(_with_flags(record.getMessage()))
 
 
+def _for_command(named: list[str]) -> typer.Typer:
+    """The app with that command alone, if it has one: setting them all up takes longer than most queries."""
+    own = [
+        each
+        for each in app.registered_commands
+        if [each.name or getattr(each.callback, "__name__", "")] == named
+    ]
+    narrowed = copy.copy(app)
+    narrowed.registered_commands = own or app.registered_commands
+    return narrowed
+
+
 def main() -> None:
     """Run a command. Bad input ends in one message on standard error and exit status 1."""
     guard_streams()
+    atexit.register(gc.freeze)  # a last search for garbage would take a tenth of a short command's time
     warnings.showwarning = _show_warning
     library = logging.getLogger("diffbayes")
     library.addHandler(notes := _Notes())
@@ -129,7 +145,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         try:
-            app(prog_name="diffbayes")
+            _for_command(sys.argv[1:2])(prog_name="diffbayes")
         finally:
             library.removeHandler(notes)
             sys.stdout.flush()

@@ -46,10 +46,10 @@ class PlainSweep:
         self._arithmetic, self._tensors = NUMBERS, list[Tensor]()
 
     def plan(self, late: np.ndarray | None) -> None:
-        """Choose the steps, with the `late` variables last. There are none if no order fits the memory."""
+        """Choose the steps, with the `late` variables last. There are none if every order is too wide."""
         flags, best = [False] * len(self._counts) if late is None else late.tolist(), math.inf
         for heuristic in HEURISTICS:
-            order = greedy_order(self._scopes, self._counts, flags, heuristic, self.problem.limits.memory / 8)
+            order = greedy_order(self._scopes, self._counts, flags, heuristic)
             steps = [] if order is None else bucket_steps(self._scopes, self._counts, order)
             if steps and (cost := paths.plain_cost(steps, False)) < best:
                 best, self.steps = cost, steps
@@ -61,7 +61,7 @@ class PlainSweep:
         limits, cost = self.problem.limits, paths.plain_cost(self.steps, in_logs)
         leaf_entries = sum(math.prod([self._counts[v] for v in scope]) for scope in self._scopes)
         memory = paths.plain_memory(self.steps, leaf_entries, in_logs)
-        return cost if self.steps and memory <= limits.memory and cost <= 1e9 * limits.seconds else math.inf
+        return cost if self.steps and limits.holds(memory) and cost <= 1e9 * limits.seconds else math.inf
 
     def forward(self, arithmetic: Arithmetic, maximised: np.ndarray | None = None) -> float:
         """The logarithm of the sum, in which the `maximised` variables are maximised out instead."""

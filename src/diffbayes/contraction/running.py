@@ -1,7 +1,6 @@
 """Running a job's slices: on threads, in reused memory, with progress, and open to Ctrl-C."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -18,7 +17,7 @@ Progress = Callable[[float, float], None]
 """Called with the work done and the work in all."""
 
 _REPORT_SECONDS = 0.1
-_MAX_KEPT_BYTES = machine_memory() // 64  # memory that is fresh takes longer to touch than to compute in
+_KEPT_SHARE = 1 / 64  # of the machine's memory. Fresh memory takes longer to touch than to compute in
 
 
 class Workspaces:
@@ -38,7 +37,7 @@ class Workspaces:
             work = np.empty(size + 8)
             work = work[-work.ctypes.data % 64 // 8 :]  # vectors that straddle cache lines load at half speed
         yield work
-        if work.nbytes <= _MAX_KEPT_BYTES:
+        if work.nbytes <= _KEPT_SHARE * machine_memory():
             self._free.append(work)
 
 
@@ -68,6 +67,8 @@ def fold_slices(
     controls = [new_control() for _ in range(job.threads)]
     if job.threads == 1 and job.tree.cost * job.slices < UNWATCHED_COST:
         return run_share(0)
+
+    from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
     # Python sees Ctrl-C only between kernels, so this thread stays outside them.
     work = 3 * job.tree.multiplies.sum() * job.slices

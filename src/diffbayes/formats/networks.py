@@ -3,48 +3,48 @@
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from diffbayes.errors import FormatError, NetworkError
-from diffbayes.formats.bif import reading as bif_reading
-from diffbayes.formats.bif import writing as bif_writing
-from diffbayes.formats.bif import xmlbif
 from diffbayes.formats.common.formulas import UnwritableError
 from diffbayes.formats.common.limits import EntryBudget
 from diffbayes.formats.common.rows import RowMender
 from diffbayes.formats.files import EXTENSIONS, FilePath, extension_of, naming_errors, read_bytes
-from diffbayes.formats.genie import reading as genie_reading
-from diffbayes.formats.genie import writing as genie_writing
-from diffbayes.formats.hugin import reading as hugin_reading
-from diffbayes.formats.hugin import writing as hugin_writing
 from diffbayes.formats.losses import warn_of_losses
-from diffbayes.formats.netica import reading as netica_reading
-from diffbayes.formats.netica import writing as netica_writing
-from diffbayes.formats.uai import networks as uai
-from diffbayes.formats.uai import queries as uai_queries
 from diffbayes.network import BayesNet, InfluenceDiagram, Label, MarkovNet, Network
 from diffbayes.network.assembly import variables_of
 from diffbayes.network.slices import Slices
 
 AnyNetwork = BayesNet | MarkovNet | InfluenceDiagram | Slices
 
-_LANGUAGES: dict[str, tuple[Callable[[bytes, str | None], AnyNetwork], Callable[[Any], Iterator[str]]]] = {
-    "bif": (bif_reading.read, bif_writing.write),
-    "bif-quoted": (bif_reading.read, bif_writing.write_quoted),
-    "xmlbif": (xmlbif.read, xmlbif.write),
-    "net": (hugin_reading.read, hugin_writing.write),
-    "oobn": (hugin_reading.read, hugin_writing.write_class),
-    "xdsl": (genie_reading.read, genie_writing.write),
-    "dne": (netica_reading.read, netica_writing.write),
-    "uai": (uai.read, uai.write),
+# The module that reads each, and the function that writes it. Only those that are used get imported.
+_LANGUAGES = {
+    "bif": ("bif.reading", "bif.writing:write"),
+    "bif-quoted": ("bif.reading", "bif.writing:write_quoted"),
+    "xmlbif": ("bif.xmlbif", "bif.xmlbif:write"),
+    "net": ("hugin.reading", "hugin.writing:write"),
+    "oobn": ("hugin.reading", "hugin.writing:write_class"),
+    "xdsl": ("genie.reading", "genie.writing:write"),
+    "dne": ("netica.reading", "netica.writing:write"),
+    "uai": ("uai.networks", "uai.networks:write"),
 }
 
 
+def _module(name: str) -> ModuleType:
+    return import_module(f"diffbayes.formats.{name}")
+
+
+def _writer(format: str) -> Callable[[Any], Iterator[str]]:
+    module, function = _LANGUAGES[format][1].split(":")
+    return getattr(_module(module), function)
+
+
 def read_network(content: bytes, format: str, encoding: str | None) -> AnyNetwork:
-    read, _ = _LANGUAGES[format]
-    return read(content, encoding)
+    return _module(_LANGUAGES[format][0]).read(content, encoding)
 
 
 def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
@@ -73,7 +73,7 @@ def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
         if obstacle:
             model = model.discretized()
             refuse_unloadable(model, format)
-    _, write = _LANGUAGES[format]
+    write = _writer(format)
     return write(model)
 
 
@@ -85,7 +85,7 @@ def _obstacle(model: BayesNet | InfluenceDiagram, format: str) -> str:
         return "it has only tables"
     if isinstance(model, InfluenceDiagram):
         return "it has only tables beside decisions"
-    _, write = _LANGUAGES[format]
+    write = _writer(format)
     try:
         with warnings.catch_warnings(action="ignore"):
             deque(write(model), maxlen=0)
@@ -119,7 +119,9 @@ def refuse_unloadable(model: AnyNetwork, format: str) -> None:
 def _directed(net: Network, format: str) -> BayesNet:
     """A Markov network whose factors are conditional tables, as those of a rounded UAI BAYES file are."""
     try:
-        directed = uai.as_bayes_net(net.states, [(s, _rounding_undone(t)) for s, t in net.factors])
+        directed = _module("uai.networks").as_bayes_net(
+            net.states, [(s, _rounding_undone(t)) for s, t in net.factors]
+        )
     except NetworkError as error:
         raise FormatError(
             f"the {format} format holds only conditional tables, and this Markov network's factors are not "
@@ -144,6 +146,6 @@ def load_evidence(path: FilePath, *, encoding: str | None = None) -> dict[Label,
 
     In UAI both are positions, counted from 0.
     """
-    language = netica_reading if EXTENSIONS.get(extension_of(path)) == "dne" else uai_queries
+    language = _module("netica.reading" if EXTENSIONS.get(extension_of(path)) == "dne" else "uai.queries")
     with naming_errors(path):
         return language.read_evidence(read_bytes(path), encoding)

@@ -360,7 +360,7 @@ class Engine:
         self,
         n: int,
         evidence: Findings = None,
-        seed: int | np.random.Generator | None = None,
+        seed: "int | np.random.Generator | None" = None,
         likelihoods: Likelihoods = None,
         do: Interventions = None,
         *,

@@ -11,7 +11,7 @@ _CELLS_AT_ONCE = 1 << 26
 
 
 def sample_indices(
-    compiled: CompiledNetwork, case: Evidence, count: int, rng: np.random.Generator
+    compiled: CompiledNetwork, case: Evidence, count: int, rng: "np.random.Generator"
 ) -> np.ndarray:
     """(count, variables) state positions.
 
@@ -34,7 +34,11 @@ def sample_indices(
 
 
 def _draw_without_auxiliaries(
-    compiled: CompiledNetwork, case: Evidence, active: np.ndarray | None, count: int, rng: np.random.Generator
+    compiled: CompiledNetwork,
+    case: Evidence,
+    active: np.ndarray | None,
+    count: int,
+    rng: "np.random.Generator",
 ) -> np.ndarray | None:
     """A few rows at a time, since auxiliary variables can outnumber the others many times."""
     part = compiled.problem.part(active)

@@ -6,15 +6,11 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from diffbayes.contraction.approximate.clock import Clock
-from diffbayes.contraction.approximate.marginals import estimate
-from diffbayes.contraction.approximate.reduced import reduce_case
-from diffbayes.contraction.approximate.tally import Estimate
-from diffbayes.contraction.approximate.toulbar2 import largest_term
 from diffbayes.contraction.batch import Batch, BatchResult
 from diffbayes.contraction.sums import ContractionResult
 from diffbayes.errors import TooLargeError
@@ -24,6 +20,9 @@ from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.results import Accuracy, Assignment
 from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.progress import Stage
+
+if TYPE_CHECKING:
+    from diffbayes.contraction.approximate.tally import Estimate
 
 _SEARCHED_ENTRY_BYTES = 100  # on its way to toulbar2, and there
 _POOR = "the sample is too poor to trust, so the errors span every probability"
@@ -108,6 +107,9 @@ class Fallback(NamedTuple):
     ) -> Assignment:
         if not self.approximate:
             raise self._offering(refusal, "the best joint state that a search finds") from None
+        from diffbayes.contraction.approximate.reduced import reduce_case
+        from diffbayes.contraction.approximate.toulbar2 import largest_term
+
         net, limits, progress = compiled.net, compiled.problem.limits, compiled.problem.progress
         # A search cannot sum the auxiliary variables out.
         if isinstance(net, BayesNet) and compiled.has_auxiliaries:
@@ -137,8 +139,11 @@ class Fallback(NamedTuple):
 
 def estimate_marginals(
     compiled: CompiledNetwork, case: groups.Case, targets: Sequence[Label], clock: Clock, seed: int
-) -> Estimate:
+) -> "Estimate":
     """By sampling, whatever an exact answer would take."""
+    from diffbayes.contraction.approximate.marginals import estimate
+    from diffbayes.contraction.approximate.tally import Estimate
+
     problem, (marginals, errors) = compiled.problem, np.zeros((2, len(case.weights)))
     part = problem.part(compiled.relevant(compiled.flags(targets) | case.given))
     core = problem.with_units(compiled.relevant(case.given))[part.leaves]

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,7 +41,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(Path(path).parent))
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
     try:
         with io.BufferedWriter(NamedFile(str(draft), "x")) as stream:
             if target.exists():
@@ -62,7 +61,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     """A hidden folder inside the empty one at `path`. Its files move out only if the block ends well."""
     if any(path.iterdir()):
         raise OSError(errno.ENOTEMPTY, "The folder is not empty", str(path))
-    draft = path.resolve() / f".{secrets.token_hex(8)}.part"
+    draft = path.resolve() / f".{os.urandom(8).hex()}.part"
     draft.mkdir()
     try:
         yield draft

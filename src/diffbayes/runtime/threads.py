@@ -1,16 +1,13 @@
 """Threads for kernels that release the GIL."""
 
 import math
-import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
-
-import proclimits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,12 +33,15 @@ def thread_count(requested: int | None = None) -> int:
     share = os.environ.get("OMP_NUM_THREADS", "")
     if share.isdecimal() and int(share) > 0:
         return min(cores, int(share))
-    return 1 if multiprocessing.parent_process() else cores
+    multiprocessing = sys.modules.get("multiprocessing")  # which any child of its has imported
+    return 1 if multiprocessing and multiprocessing.parent_process() else cores
 
 
 @cache
 def _quota_cores() -> int | None:
     """The CPU quota of the process's container or cgroup, rounded up so that all of it can be used."""
+    import proclimits
+
     quota = proclimits.get_cpu_limit()
     return None if quota is None else math.ceil(quota)
 
@@ -71,6 +71,8 @@ def thread_map(
     threads = min(thread_count(threads), len(items))
     if threads <= 1:
         return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(threads) as pool:
         try:
             return list(pool.map(single_threaded()(function), items))

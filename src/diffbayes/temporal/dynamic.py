@@ -198,7 +198,7 @@ class DynamicNet(Slices):
         self,
         steps: int,
         sequences: int | None = None,
-        seed: int | np.random.Generator | None = None,
+        seed: "int | np.random.Generator | None" = None,
         *,
         numbers: bool = False,
     ) -> "pd.DataFrame":

@@ -213,7 +213,7 @@ class WideBeliefs(Beliefs[StepAnswers]):
         complete = self._complete_in(tape)
         limits = self.limits
         if (tape.states[tape.places][:, self._sizes > 1] < 0).all() and (tape.likelihoods == 1).all():
-            limits = limits._replace(memory=min(limits.memory, _FORECAST_BYTES))
+            limits = limits._replace(memory_limit=min(limits.memory, _FORECAST_BYTES))
         engine, members = engine_for(self.net, complete, limits), interface(self.net, complete)
 
         def unknown_part(place: int) -> tuple[Any, ...]:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-_MOST_NEIGHBOURS = 40  # no memory holds a tensor with more axes, so their fill-in is not worth counting
+# Beyond these, no memory holds a tensor and its fill-in is not worth counting.
+_MOST_NEIGHBOURS, _MOST_ENTRIES = 32, 2**32
 
 Scope = tuple[int, ...]
 Neighbours = dict[int, set[int]]
@@ -37,9 +38,9 @@ HEURISTICS: tuple[Heuristic, ...] = (_new_entries, _new_edges, lambda *_: 0)
 
 
 def greedy_order(
-    scopes: Sequence[Scope], counts: Sequence[int], late: Sequence[bool], heuristic: Heuristic, most: float
+    scopes: Sequence[Scope], counts: Sequence[int], late: Sequence[bool], heuristic: Heuristic
 ) -> list[int] | None:
-    """The `late` variables come last. None if a tensor would have over `most` entries."""
+    """The `late` variables come last. None if a tensor would be beyond any memory."""
     neighbours: Neighbours = {}
     for scope in scopes:
         for v in scope:
@@ -47,7 +48,7 @@ def greedy_order(
 
     def score(v: int) -> tuple[bool, float, float, int]:
         around = neighbours[v]
-        if len(around) > _MOST_NEIGHBOURS or (size := math.prod([counts[u] for u in around])) > most:
+        if len(around) > _MOST_NEIGHBOURS or (size := math.prod([counts[u] for u in around])) > _MOST_ENTRIES:
             return late[v], math.inf, math.inf, v
         return late[v], heuristic(around, neighbours, counts), size * counts[v], v
 

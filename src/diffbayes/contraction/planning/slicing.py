@@ -13,14 +13,23 @@ from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.runtime.memory import machine_memory
 
+_SURE_BYTES = 1 << 23  # a quarter of what Python and NumPy already take
 _MAX_MOVES = 200_000
 _NO_PLACES = np.zeros(0, np.int64)
 
 
 class Limits(NamedTuple):
-    memory: float  # bytes
+    memory_limit: float | None  # bytes; None is half of the machine's
     seconds: float  # of one core, as estimated beforehand
     threads: int
+
+    @property
+    def memory(self) -> float:
+        return machine_memory() // 2 if self.memory_limit is None else self.memory_limit
+
+    def holds(self, needed: float) -> bool:
+        """Asking the system takes longer than a small query, so that is left out where the answer is sure."""
+        return (self.memory_limit is None and needed < _SURE_BYTES) or needed <= self.memory
 
     def too_large(self, what: str, needed: float, advice: str = "") -> TooLargeError:
         limit = bytes_text(self.memory)
@@ -32,8 +41,7 @@ class Limits(NamedTuple):
 
 
 def checked_limits(memory_limit: float | None, time_limit: float, threads: int | None) -> Limits:
-    memory_limit = machine_memory() // 2 if memory_limit is None else memory_limit
-    if not (memory_limit > 0 and time_limit > 0):
+    if not ((memory_limit is None or memory_limit > 0) and time_limit > 0):
         raise ValueError(f"memory_limit and time_limit must be positive, not {memory_limit} and {time_limit}")
     return Limits(memory_limit, time_limit, threads or 0)
 

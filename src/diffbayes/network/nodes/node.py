@@ -144,7 +144,7 @@ class Node(Definition):
         """The logarithms of `expanded()[index]`, for arrays with as many axes each, without expanding."""
 
     @abstractmethod
-    def draw(self, parents: Sequence[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, parents: Sequence[np.ndarray], count: int, rng: "np.random.Generator") -> np.ndarray:
         """The position of a random state for each of `count` rows of the parents' positions."""
 
     def adjusted(self, parents: Sequence[Label], changed: States) -> Self:

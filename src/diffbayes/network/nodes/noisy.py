@@ -127,7 +127,7 @@ class NoisyNode(Node):
             chain.gates.append(((highest, before, levels[parent]), gate))
         return chain
 
-    def draw(self, parents: Sequence[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, parents: Sequence[np.ndarray], count: int, rng: "np.random.Generator") -> np.ndarray:
         rising = np.array(self.rising)
         levels = drawn(self.leak[rising], (), rng.random(count))
         for cause, states in zip(self.causes.values(), parents, strict=True):

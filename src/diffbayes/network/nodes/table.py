@@ -71,7 +71,7 @@ class TableNode(Node):
         with np.errstate(divide="ignore"):
             return np.log(self.table[tuple(index)])
 
-    def draw(self, parents: Sequence[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, parents: Sequence[np.ndarray], count: int, rng: "np.random.Generator") -> np.ndarray:
         return drawn(self.table, parents, rng.random(count))
 
     def renamed(self, variables: Names, states: Mapping[Label, Names]) -> Self:

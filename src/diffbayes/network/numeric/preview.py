@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Container, Mapping
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 
@@ -57,7 +56,7 @@ def previewed(
 
 
 def _within(
-    intervals: Intervals, positions: np.ndarray, rng: np.random.Generator, variable: Label
+    intervals: Intervals, positions: np.ndarray, rng: "np.random.Generator", variable: Label
 ) -> np.ndarray:
     try:
         return intervals.value(positions, rng.random(_DRAWS))
@@ -67,6 +66,8 @@ def _within(
 
 @cache
 def _scores() -> np.ndarray:
+    from statistics import NormalDist
+
     return np.array([NormalDist().inv_cdf((at + 0.5) / _DRAWS) for at in range(_DRAWS)])
 
 
