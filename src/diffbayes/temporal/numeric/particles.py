@@ -79,6 +79,7 @@ def moved(sheet: Sheet, row: int, belief: Belief, seed: int) -> Moved | None:
     tops = logs.max(axis=1)
     if not (is_alive := tops > -np.inf).any():
         return None
+    # A filter that has died out goes on as a copy of another.
     heirs = np.where(is_alive, np.arange(FILTERS), np.resize(np.flatnonzero(is_alive), FILTERS))
     weights = np.nan_to_num(np.exp(logs - tops[:, None])[heirs], nan=1)
     own = np.log(weights.mean(axis=1)) + tops[heirs]
@@ -94,9 +95,8 @@ def moved(sheet: Sheet, row: int, belief: Belief, seed: int) -> Moved | None:
         is_reliable &= belief.is_reliable
     later = ((Cell(channel, lag + 1), x) for (channel, lag), x in values.items())
     kept = {cell: x for cell, x in later if cell in sheet.model.carried}
-    is_reliable &= _effective(weights).mean() >= FEW and all(
-        is_diverse(x.reshape(FILTERS, -1)) for x in kept.values()
-    )
+    is_reliable &= _effective(weights).mean() >= FEW
+    is_reliable &= all(is_diverse(x.reshape(FILTERS, -1)) for x in kept.values())
     error = replicated(np.append(total, own)).error
     ancestors = (each * filters + places % each).ravel()
     return Moved(values, ancestors, Estimate(total, error), Particles(kept, bool(is_reliable)))

@@ -64,7 +64,7 @@ class Sums:
         for rule in rules:
             logs += rule.log_density({cell: given[cell] for cell in (rule.cell, *rule.cells)}, count)
             if sheet.is_weighed[row, rule.cell.channel]:
-                logs += sheet.log_weights(row, rule, given[rule.cell])
+                logs += sheet.log_weights(row, rule, np.asarray(given[rule.cell]))
         total = np.logaddexp.reduce(logs)
         return Joint(cells, (logs - total).reshape(shape)), total
 
