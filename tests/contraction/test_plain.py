@@ -84,9 +84,7 @@ def test_either_path_draws_from_the_posterior(most, weight):
     with mock.patch.object(assignments, "MAX_PLAIN_DRAW_COST", most):
         draws = engine.sample(20_000, seed=0, likelihoods=likelihoods)
     shares = pd.crosstab(draws[1, 1], draws[0, 2], dropna=False, normalize=True)
-    np.testing.assert_allclose(
-        shares, engine.joint([(1, 1), (0, 2)], likelihoods=likelihoods).probabilities, atol=0.012
-    )
+    np.testing.assert_allclose(shares, engine.joint([(1, 1), (0, 2)], likelihoods=likelihoods), atol=0.012)
 
 
 def test_a_long_loop_ends_up_compiled_and_a_long_batch_begins_so():
