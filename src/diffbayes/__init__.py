@@ -12,9 +12,10 @@ __version__ = "0.1.0"
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _NAMES_BY_HOME = {
     "analysis": "explain rank_observations sensitivity validate",
+    "causal": "Effect effect",
     "decisions": "Solution decide decision_sensitivity value_of_information",
     "errors": "CycleError EncodingError FormatError ImpossibleEvidenceError NetworkError TooLargeError "
-    "UnknownLabelError UnseenValueWarning",
+    "UnidentifiedError UnknownLabelError UnseenValueWarning",
     "explorer": "explore",
     "formats": "from_pgmpy from_pyagrum load_evidence",
     "graph.equivalence": "CPDAG",
@@ -33,6 +34,7 @@ __all__ = sorted([*_HOMES, "examples"])
 
 if TYPE_CHECKING:  # type checkers and editors run no code, and find the same names here
     from diffbayes.analysis import *
+    from diffbayes.causal import *
     from diffbayes.decisions import *
     from diffbayes.errors import *
     from diffbayes.explorer import *

@@ -52,6 +52,14 @@ class TooLargeError(MemoryError):
         return f"{self.reason}. {self.advice}" if self.advice else self.reason
 
 
+class UnidentifiedError(ValueError):
+    """No formula gives an effect from what was measured. `hidden` has the variables that are in the way."""
+
+    def __init__(self, message: str, hidden: Sequence[object] = ()) -> None:
+        super().__init__(message)
+        self.hidden = tuple(hidden)
+
+
 class UnknownLabelError(KeyError, ValueError):
     """A variable or state that the network does not have."""
 

@@ -56,11 +56,13 @@ class Table:
         weights: ArrayLike | None = None,
         frequency_weights: bool | None = None,
         scale_matters: bool = True,
+        only: Collection[Label] | None = None,
     ) -> "Table":
         """`variables` are those of a given structure, each with its states if it has any.
 
         Without them, every column is a variable, unless it is empty or an id that is not to be kept; and
         copies of a row count once, unless the user has said `keep_repeats` or that weights are counts.
+        With `only`, the other columns serve just to tell the rows apart.
         """
         frame = frame if variables is not None and is_partitioned(frame) else as_pandas(frame)
         labels = Labels(distinct_labels(frame.columns, "columns"), "column")
@@ -70,12 +72,12 @@ class Table:
         count, named = bins_by_name(bins, nameable)
         as_is = set(nameable.named(as_is))
         if variables is None:
-            kept = {*labels.named(keep), *named}
+            kept = {*labels.named(keep), *named, *(only or ())}
             counts_once = not (frequency_weights if keep_repeats is None else keep_repeats)
             frame, unused, frequency_weights = _cases(frame, kept, frequency_weights, counts_once)
-            sources = {name: name for name in names if name not in unused}
+            sources = {name: name for name in names if name not in unused and name in (only or names)}
             variables = dict.fromkeys(sources)
-            joined = _joined_tables(frame[names], sources) if counts_once else []
+            joined = _joined_tables(frame[names], sources) if counts_once and not only else []
         else:
             sources, unused, joined = variable_columns(nameable, names), [], []
             frame, frequency_weights = in_rows(frame, [*sources.values()], frequency_weights, scale_matters)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from types import EllipsisType
 from typing import TypeAlias
 
 import numpy as np
@@ -11,12 +10,12 @@ import numpy as np
 from diffbayes.errors import CycleError, NetworkError, listed
 from diffbayes.graph.dag import checked_arc
 from diffbayes.graph.equivalence import Arc
+from diffbayes.graph.tiers import Tiers, tier_ranks
 from diffbayes.kernels.learning.scores import MAX_PARENTS
 from diffbayes.network import DAG, Label, Labels, Structure
 
 Parents: TypeAlias = list[list[int]]
 """Of each variable, by number."""
-Tiers: TypeAlias = Sequence[Iterable[Label] | Label | EllipsisType]
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Knowledge:
         if max_parents is not None and not (isinstance(max_parents, Integral) and max_parents >= 0):
             raise ValueError(f"`max_parents` must be a whole number from 0, not {max_parents!r}")
         most = MAX_PARENTS if max_parents is None else min(int(max_parents), MAX_PARENTS)
-        ranks = _ranks(labels, tiers)
+        ranks = tier_ranks(labels, tiers)
         in_order = ~(ranks[None, :] > ranks[:, None])
         allowed = in_order & ~np.eye(len(ranks), dtype=bool)
         for parent, child in _numbered(labels, forbid):
@@ -87,23 +86,6 @@ class Knowledge:
 
 def _numbered(labels: Labels, arcs: Iterable[Arc]) -> list[tuple[int, int]]:
     return sorted({(labels.index(parent), labels.index(child)) for parent, child in map(checked_arc, arcs)})
-
-
-def _ranks(labels: Labels, tiers: Tiers) -> np.ndarray:
-    """The tier of each; NaN for none."""
-    if isinstance(tiers, str):
-        raise NetworkError(f"`tiers` is a list of lists of columns, not {tiers!r}")
-    ranks, of_rest = np.full(len(labels.labels), np.nan), np.nan
-    for rank, tier in enumerate(tiers):
-        if tier is ...:
-            if of_rest == of_rest:
-                raise NetworkError("only one tier can stand for all other columns")
-            of_rest = rank
-        for name in () if tier is ... else labels.named(tier):
-            if ranks[labels.positions[name]] < rank:
-                raise NetworkError(f"{name!r} is in two tiers", name)
-            ranks[labels.positions[name]] = rank
-    return np.where(np.isnan(ranks), of_rest, ranks)
 
 
 def _refuse_cycle(names: Sequence[Label], parents: Parents, which: str) -> None:

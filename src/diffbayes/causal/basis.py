@@ -1,0 +1,95 @@
+"""Variables as the columns of a regression: a line with bends for a number, and indicators for a category."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+_TAIL = 0.02  # the share of the rows beyond the outermost knots
+_MOST_BENDS = 12
+_ROUNDING = 1e-9
+
+
+class Block(NamedTuple):
+    """One variable's centred columns."""
+
+    columns: np.ndarray  # (columns, rows); 0 in a gap
+    bends: np.ndarray  # of each column: 0 for a line or an indicator, and then 1, 2, ... ever less smooth
+    known: np.ndarray  # the rows without a gap
+    at: Callable[[np.ndarray], np.ndarray]  # the columns of other values
+
+
+def category_block(codes: np.ndarray, weights: np.ndarray) -> Block:
+    """`codes` are NaN in a gap. Indicators are not standardized, so a rare state is smoothed the most."""
+    known = ~np.isnan(codes)
+    states = np.unique(codes[known])
+    states, scale = (states[1:], 2.0) if len(states) <= 2 else (states, 2**0.5)
+    shares = (codes == states[:, None]) @ weights / (weights @ known)
+
+    def at(values: np.ndarray) -> np.ndarray:
+        return scale * ((values == states[:, None]) - shares[:, None]) * ~np.isnan(values)
+
+    return Block(at(codes), np.zeros(len(states), int), known, at)
+
+
+def number_block(numbers: np.ndarray, weights: np.ndarray) -> Block:
+    """The line, and the principal components of hinges at quantiles. All are uncorrelated, of variance 1."""
+    known = ~np.isnan(numbers)
+    seen, weights = numbers[known], weights[known]
+    if np.ptp(seen) <= _ROUNDING * np.abs(seen).max():
+        return category_block(np.where(known, 0.0, np.nan), np.ones(len(numbers)))
+    shares = weights / weights.sum()
+    centre = shares @ seen
+    spread = np.ptp(seen) * np.sqrt(shares @ ((seen - centre) / np.ptp(seen)) ** 2)
+    count = min(round(1.2 * weights.sum() ** 0.25), _MOST_BENDS)
+    levels = np.linspace(_TAIL, 1 - _TAIL, 2 * count + 1) + _ROUNDING
+    knots = np.unique(np.quantile(seen, levels, weights=weights, method="inverted_cdf"))
+    knots = knots[(knots > seen.min()) & (knots < seen.max())]
+
+    def raw(values: np.ndarray) -> np.ndarray:
+        return np.vstack([np.ones(len(values)), values - centre, (values - knots[:, None]).clip(0)]) / spread
+
+    own = raw(seen)
+    own[0] = 1
+    moments = (own * shares) @ own.T
+    curved = np.hstack([-moments[2:, :2], np.eye(len(knots))])
+    curved /= np.sqrt(np.diag(curved @ moments @ curved.T).clip(_ROUNDING**2))[:, None]
+    sizes, directions = np.linalg.eigh(curved @ moments @ curved.T)
+    kept = np.flatnonzero(sizes > 1e-6)[::-1][:count]
+    mixture = np.vstack([np.eye(1, len(own), 1), (directions[:, kept] / np.sqrt(sizes[kept])).T @ curved])
+    mixture[:, 0] *= spread
+
+    def at(values: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(values), 0.0, mixture @ raw(values))
+
+    return Block(at(numbers), np.arange(len(mixture)), known, at)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The columns of several variables, after one of ones. A term is the product of three of them."""
+
+    columns: np.ndarray
+    owners: np.ndarray  # the number of each column's block; -1 for the ones
+    bends: np.ndarray
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], rows: int) -> Self:
+        owners = np.repeat(np.arange(-1, len(blocks)), [1, *(len(block.bends) for block in blocks)])
+        bends = np.concatenate([[0], *(block.bends for block in blocks)])
+        return cls(np.vstack([np.ones(rows), *(block.columns for block in blocks)]), owners, bends)
+
+    def with_first(self, columns: np.ndarray) -> Self:
+        """With other columns for the first block."""
+        changed = self.columns.copy()
+        changed[self.owners == 0] = columns
+        return replace(self, columns=changed)
+
+    def design(self, terms: np.ndarray) -> np.ndarray:
+        """(terms, rows), from (terms, 3) numbers of columns."""
+        design = self.columns[terms[:, 0]]
+        for line, factors in zip(design, terms[:, 1:].tolist(), strict=True):
+            for factor in filter(None, factors):
+                line *= self.columns[factor]
+        return design

@@ -1,0 +1,163 @@
+"""The average outcome in each arm, and its difference from the first, by the back door or the front door."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from diffbayes.causal.basis import Basis, Block, category_block, number_block
+from diffbayes.causal.correction import Corrected, Estimates, corrected, pooled, with_errors
+from diffbayes.causal.gaps import fillings
+from diffbayes.causal.regression import Regression, first_families
+from diffbayes.causal.study import Arms, Study
+from diffbayes.labels import Label
+
+_RARE = 0.1  # times an arm's share of all rows: a chance below this leaves a case with few like it there
+_BEYOND = 0.005  # the share of a numeric cause's residuals that lie further out
+
+
+class Estimated(NamedTuple):
+    estimates: Estimates  # the arms' averages, and then each later arm's less the first's
+    unmatched: float  # the share of the cases that have few like them in the first or the last arm
+    exposure: float  # what scales the bias of a hidden cause (Chernozhukov and others, 2022)
+
+
+class _Stage(NamedTuple):
+    values: np.ndarray
+    influences: np.ndarray
+    part: Corrected
+    unmatched: float
+    noise: float
+
+
+@dataclass(frozen=True)
+class Estimator:
+    study: Study
+    cause: Label
+    outcome: np.ndarray
+    is_binary: bool
+    arms: Arms
+
+    def estimated(self, adjusted: Sequence[Label], mediators: Sequence[Label]) -> Estimated:
+        study = self.study
+        cause = study.block(self.cause)
+        outcome = (category_block if self.is_binary else number_block)(self.outcome, study.weights)
+        others = [study.block(name) for name in (*adjusted, *mediators)]
+        each = [
+            self._front_door(cause, filled[: len(adjusted)], filled[len(adjusted) :])
+            if mediators
+            else self._back_door(cause, filled)
+            for filled in fillings(cause, outcome, others, study.weights, study.units)
+        ]
+        estimates, unmatched, exposures = zip(*each, strict=True)
+        return Estimated(pooled(estimates), float(np.mean(unmatched)), float(np.mean(exposures)))
+
+    def _back_door(self, cause: Block, others: list[Block]) -> Estimated:
+        stage = self._standardized(cause, others, self.outcome, self.is_binary)
+        weights = self.study.weights
+        exposure = stage.noise * weights.sum() * np.sum(stage.part.weights[-1] ** 2 / weights)
+        estimates = with_errors(stage.values, stage.influences, [stage.part], self.study.units)
+        return Estimated(estimates, stage.unmatched, np.sqrt(exposure))
+
+    def _front_door(self, cause: Block, others: list[Block], mediators: list[Block]) -> Estimated:
+        """The back door's estimate for what the mediators alone do to the outcome, which is fitted first."""
+        weights, units = self.study.weights, self.study.units
+        basis, fit, scale, centre = self._outcome_fit(cause, [*others, *mediators], self.outcome, False)[:4]
+        covariates = Basis.of(others, len(weights))
+        fits = (self._fit(covariates, line, cause.known, False) for line in cause.columns)
+        usual = np.array([own.mean(own.design) for own in fits])
+        # No term has two columns of the cause, so their expectations give the prediction's.
+        design = basis.with_first(usual).design(fit.terms.factors)
+        passed_on = fit.mean(design)
+        stage = self._standardized(cause, others, centre + scale * passed_on, False)
+        part = _scaled(corrected(fit, stage.part.weights @ design.T, units), scale)
+        influences = stage.influences
+        for unit, residuals in zip(np.eye(len(usual)), (cause.columns - usual) * cause.known, strict=True):
+            raised = fit.mean(basis.with_first(usual + unit[:, None]).design(fit.terms.factors))
+            slopes = scale * stage.part.weights @ (raised - passed_on)
+            influences = influences + np.outer(slopes, residuals * weights / (weights @ cause.known))
+        estimates = with_errors(stage.values + part.shifts, influences, [stage.part, part], units)
+        return Estimated(estimates, stage.unmatched, np.nan)
+
+    def _standardized(self, cause: Block, others: list[Block], target: np.ndarray, is_binary: bool) -> _Stage:
+        """Predict `target` for every row in every arm, average, and correct."""
+        basis, fit, scale, centre, unmatched = self._outcome_fit(cause, others, target, is_binary)
+        shares = self.study.weights * (cause.known if self.arms.step else 1)
+        shares = shares / shares.sum()
+        means, gradients = [], []
+        for setting in self.arms.settings:
+            design = basis.with_first(cause.at(setting)).design(fit.terms.factors)
+            mean = fit.mean(design)
+            means.append(centre + scale * mean)
+            gradients.append(design @ (shares * fit.slope(mean)))
+        predictions = _with_differences(np.array(means))
+        part = _scaled(corrected(fit, _with_differences(np.array(gradients)), self.study.units), scale)
+        averages = predictions @ shares
+        noise = scale**2 * np.average((fit.target - fit.mean(fit.design)) ** 2, weights=fit.weights)
+        influences = (predictions - averages[:, None]) * shares
+        return _Stage(averages + part.shifts, influences, part, unmatched, noise)
+
+    def _outcome_fit(
+        self, cause: Block, others: list[Block], target: np.ndarray, is_binary: bool
+    ) -> tuple[Basis, Regression, float, float, float]:
+        """With the scale and the centre of the fit's target, and the share of unmatched cases.
+
+        Curves of the propensity scores are among the terms, so that a good fit of the cause makes up for a
+        poor one of the outcome (Little and An, 2004).
+        """
+        scores, unmatched = self._scores(cause, others) if others else ([], 0.0)
+        basis = Basis.of([cause, *others, *scores], len(target))
+        known = cause.known & ~np.isnan(target)
+        weights = self.study.weights * known
+        target = np.where(known, target, 0)
+        centre = 0.0 if is_binary else np.average(target, weights=weights)
+        scale = 1.0 if is_binary else np.sqrt(np.average((target - centre) ** 2, weights=weights)) or 1.0
+        families = first_families(basis, has_cause=True, scores=len(scores))
+        fit = Regression.fitted(
+            basis, families, (target - centre) / scale, weights, is_binary, self.study.units
+        )
+        return basis, fit, scale, centre, unmatched
+
+    def _scores(self, cause: Block, others: list[Block]) -> tuple[list[Block], float]:
+        """What the `others` predict of the cause, and the share of the cases that are unmatched."""
+        weights, settings = self.study.weights, self.arms.settings
+        basis = Basis.of(others, len(weights))
+        if self.cause in self.study.numeric:
+            fit = self._fit(basis, cause.columns[0], cause.known, False)
+            scores = [fit.mean(fit.design)]
+            residuals = cause.columns[0] - scores[0]
+            low, high = np.quantile(
+                residuals, [_BEYOND, 1 - _BEYOND], weights=fit.weights, method="inverted_cdf"
+            )
+            ends = [cause.at(settings[at])[0] - scores[0] for at in (0, -1)]
+            is_unmatched = np.any([(end < low) | (end > high) for end in ends], axis=0) & cause.known
+        else:
+            members = [self.study.cells[self.cause] == setting for setting in settings]
+            has_two_states = len(cause.columns) == 1
+            fits = [self._fit(basis, own, cause.known, True) for own in members[has_two_states:]]
+            scores = [fit.coefficients @ fit.design for fit in fits]
+            chances = expit([-scores[0] if has_two_states else scores[0], scores[-1]])
+            is_unmatched = (chances < _RARE * np.average(chances, axis=1, weights=weights)[:, None]).any(
+                axis=0
+            )
+        return [number_block(score, weights) for score in scores], np.average(is_unmatched, weights=weights)
+
+    def _fit(self, basis: Basis, target: np.ndarray, known: np.ndarray, is_logistic: bool) -> Regression:
+        """Of a column of the cause. Where a cluster's rows share the cause, they count as fewer."""
+        units, weights = self.study.units, self.study.weights * known
+        deviations = weights * (target - np.average(target, weights=weights))
+        alike = np.sum(units.totals(deviations[None]) ** 2) / max(deviations @ deviations, 1e-300)
+        families = first_families(basis, has_cause=False)
+        return Regression.fitted(
+            basis, families, target.astype(float), weights / max(alike, 1), is_logistic, units
+        )
+
+
+def _with_differences(lines: np.ndarray) -> np.ndarray:
+    return np.vstack([lines, lines[1:] - lines[0]])
+
+
+def _scaled(part: Corrected, scale: float) -> Corrected:
+    return Corrected(scale * part.shifts, part.weights, scale * part.influences, scale**2 * part.doubts)

@@ -1,0 +1,193 @@
+"""The rows of a table as a study of one cause and one outcome."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from diffbayes.causal.basis import Block, category_block, number_block
+from diffbayes.causal.regression import Units
+from diffbayes.data.frames import factorize, in_order, is_blank, place_of
+from diffbayes.data.schema import Column
+from diffbayes.data.table import Table
+from diffbayes.errors import counted, listed
+from diffbayes.labels import Label, false_position
+
+_FEWEST_ROWS, _FEWEST_CLUSTERS = 4, 2  # of an arm
+_MOST_ARMS = 20
+_MOST_PIECES = 30  # into which a counted row with a gap is split, to be filled apart
+
+
+class Arms(NamedTuple):
+    """What the cause is set to. The first arm is the baseline."""
+
+    labels: list[Label]
+    settings: list[np.ndarray]  # the cause in each row
+    step: float | None = None  # if the arms are each row's own value, lowered and raised by half of this
+
+
+@dataclass(frozen=True)
+class Study:
+    columns: dict[Label, Column]
+    cells: dict[Label, np.ndarray]  # numbers, or the positions of states; NaN in a gap
+    weights: np.ndarray  # 1 is one row's evidence
+    cases: np.ndarray  # that each row stands for
+    units: Units
+    numeric: frozenset[Label]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, names: Sequence[Label], clusters: Label, **reading: Any) -> Self:
+        """`names` start with the cause and the outcome. The rows get an order that their values decide."""
+        if clusters is not None:
+            frame = frame.copy(deep=False)
+            frame[clusters] = _cluster_codes(frame[clusters])
+        wanted = list(dict.fromkeys([*names, *([] if clusters is None else [clusters])]))
+        table = Table.of(frame, only=wanted, **reading)
+        for name in (name for name in wanted if name not in table.columns):
+            raise ValueError(
+                f"the column {name!r} {'is empty' if name in table.unused else 'holds the weights'}"
+            )
+        (rows,) = table.rows.gather(lambda part: part)
+        cells = {}
+        for at, name in enumerate(table.columns):
+            cells[name] = rows.numbers.get(at, np.where(rows.states[at] < 0, np.nan, rows.states[at]))
+        numeric = frozenset(name for at, name in enumerate(table.columns) if at in rows.numbers)
+        order = np.lexsort([rows.weights, *(cells[name] for name in sorted(wanted, key=repr))])
+        weights = rows.weights
+        if table.frequency_weights:
+            has_gap = np.isnan([np.zeros(len(weights)), *(cells[name] for name in names[2:])]).any(axis=0)
+            pieces = np.where(has_gap, np.ceil(weights).clip(1, _MOST_PIECES), 1).astype(int)
+            order, weights = np.repeat(order, pieces[order]), weights / pieces
+        weights, cells = weights[order], {name: own[order] for name, own in cells.items()}
+        ones = np.ones(len(order))
+        cases = weights if table.frequency_weights else ones
+        if clusters is None:
+            units = Units(np.arange(len(order)), cases)
+        else:
+            units = Units(np.unique(cells[clusters], return_inverse=True)[1], ones)
+        return cls(table.columns, cells, weights, cases, units, numeric)
+
+    def block(self, name: Label) -> Block:
+        return (number_block if name in self.numeric else category_block)(self.cells[name], self.weights)
+
+    def count(self, rows: np.ndarray) -> float:
+        """How many cases the rows of a mask are."""
+        return float(self.cases @ rows)
+
+    def outcome(self, name: Label, state: Label) -> tuple[np.ndarray, Label]:
+        """Its numbers and None; or 1 and 0 for whether it is in a state, and that state."""
+        column, cells = self._plain(name), self.cells[name]
+        states = column.categories
+        if name in self.numeric:
+            if state is not None:
+                raise ValueError(f"`state` is for an outcome with states, but {name!r} is a number")
+            return cells, None
+        seen = np.unique(cells[~np.isnan(cells)])
+        if len(seen) < 2:
+            raise ValueError(
+                f"the outcome {name!r} is always {states[int(seen[0])]!r}, so it shows no effect"
+            )
+        if state is None:
+            if all(type(each) in (int, float) for each in states) and set(states) != {0, 1}:
+                return np.array([*states, np.nan])[np.nan_to_num(cells, nan=-1).astype(int)], None
+            if len(states) > 2:
+                raise ValueError(
+                    f"the outcome {name!r} has the states {listed(states)}; say with `state` which one to count"
+                )
+            state = states[0 if false_position(states) == 1 else 1]
+        position = column.labels.index(state, loose=True)
+        return np.where(np.isnan(cells), np.nan, cells == position), states[position]
+
+    def arms(self, name: Label, values: Iterable[Label] | None, usable: np.ndarray) -> Arms:
+        """Of the cause `name`. The `usable` rows have both it and the outcome."""
+        column, cells = self._plain(name), self.cells[name]
+        if len(np.unique(cells[usable])) < 2:
+            raise ValueError(f"the cause {name!r} does not vary in the rows that have the outcome")
+        if values is not None:
+            values = [values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)
+            if not 2 <= len(values) <= _MOST_ARMS:
+                raise ValueError(f"`values` takes 2 to {_MOST_ARMS} values of {name!r}, the baseline first")
+        if name in self.numeric:
+            self._refuse_few(usable, f"both {name!r} and the outcome", arms=2)
+            arms = self._numeric_arms(name, values, usable)
+        else:
+            if values is None:
+                positions = self._usual_positions(name, usable)
+            else:
+                positions = [column.labels.index(value, loose=True) for value in values]
+            for at in positions:
+                self._refuse_few(
+                    usable & (cells == at), f"{name!r} = {column.categories[at]!r} and an outcome"
+                )
+            settings = [np.full(len(cells), float(at)) for at in positions]
+            arms = Arms([column.categories[at] for at in positions], settings)
+        if len(set(arms.labels)) < len(arms.labels):
+            raise ValueError(f"`values` has the same value twice: {listed(arms.labels)}")
+        return arms
+
+    def _usual_positions(self, name: Label, usable: np.ndarray) -> list[int]:
+        states, cells = self.columns[name].categories, self.cells[name]
+        seen = np.unique(cells[usable]).astype(int).tolist()
+        if len(seen) == 2:
+            return seen[::-1] if false_position([states[at] for at in seen]) == 1 else seen
+        if len(seen) > _MOST_ARMS:
+            raise ValueError(
+                f"the cause {name!r} has {len(seen):,} states; name those to compare in `values`"
+            )
+        large = [at for at in seen if self.count(usable & (cells == at)) >= _FEWEST_ROWS]
+        large = large if len(large) > 1 else seen
+        rare = [states[at] for at in seen if at not in large]
+        warnings.warn(
+            f"{name!r} has {len(seen)} states. The estimate compares {states[large[-1]]!r} with "
+            f"{states[large[0]]!r}, and `values` chooses others"
+            + (f". There are too few rows for {listed(rare)}" if rare else ""),
+            stacklevel=4,
+        )
+        return large
+
+    def _numeric_arms(self, name: Label, values: list[Label] | None, usable: np.ndarray) -> Arms:
+        cells = self.cells[name]
+        seen = cells[usable]
+        if values is None:
+            spread = np.sqrt(np.cov(seen, aweights=self.weights[usable], ddof=0))
+            step = float(f"{spread / 2:.0e}")
+            return Arms([-step / 2, step / 2], [cells - step / 2, cells + step / 2], step)
+        try:
+            numbers = [float(value) for value in values]
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"{name!r} is a number, so `values` must be numbers, not {listed(values)}"
+            ) from None
+        for number in (number for number in numbers if not seen.min() <= number <= seen.max()):
+            raise ValueError(
+                f"the rows say nothing of {name!r} = {number:g}: it lies between {seen.min():g} and {seen.max():g}"
+            )
+        return Arms(numbers, [np.full(len(cells), number) for number in numbers])
+
+    def _plain(self, name: Label) -> Column:
+        if (column := self.columns[name]).kind in ("date", "duration"):
+            raise ValueError(f"{name!r} holds {column.kind}s; make it a number, such as of days")
+        return column
+
+    def _refuse_few(self, rows: np.ndarray, what: str, arms: int = 1) -> None:
+        if (count := round(self.count(rows))) < arms * _FEWEST_ROWS:
+            raise ValueError(
+                f"there must be {arms * _FEWEST_ROWS} rows with {what}, but the table has {count}"
+            )
+        if (
+            count := round(self.units.counts[np.unique(self.units.clusters[rows])].sum())
+        ) < arms * _FEWEST_CLUSTERS:
+            raise ValueError(
+                f"the rows with {what} lie in {counted(count, 'cluster')}, too few for an interval"
+            )
+
+
+def _cluster_codes(cells: pd.Series) -> pd.Categorical:
+    codes, values = factorize(cells)
+    if (is_gap := np.array([*map(is_blank, values), True])[codes]).any():
+        raise ValueError(f"the cluster {cells.name!r} is missing in {place_of(cells, int(is_gap.argmax()))}")
+    ranks = {value: rank for rank, value in enumerate(in_order(values))}
+    return pd.Categorical(np.array([ranks[value] for value in values])[codes])
