@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 _TAIL = 0.02  # the share of the rows beyond the outermost knots
-_MOST_BENDS = 12
+_MOST_BENDS = 32
 _ROUNDING = 1e-9
 
 
@@ -42,7 +42,7 @@ def number_block(numbers: np.ndarray, weights: np.ndarray) -> Block:
     shares = weights / weights.sum()
     centre = shares @ seen
     spread = np.ptp(seen) * np.sqrt(shares @ ((seen - centre) / np.ptp(seen)) ** 2)
-    count = min(round(1.2 * weights.sum() ** 0.25), _MOST_BENDS)
+    count = min(round(weights.sum() ** (1 / 3)), _MOST_BENDS)
     levels = np.linspace(_TAIL, 1 - _TAIL, 2 * count + 1) + _ROUNDING
     knots = np.unique(np.quantile(seen, levels, weights=weights, method="inverted_cdf"))
     knots = knots[(knots > seen.min()) & (knots < seen.max())]

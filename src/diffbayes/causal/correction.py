@@ -29,7 +29,7 @@ class Estimates(NamedTuple):
     freedoms: np.ndarray  # the degrees of freedom of the variances
 
 
-def corrected(fit: Regression, gradients: np.ndarray, units: Units) -> Corrected:
+def corrected(fit: Regression, gradients: np.ndarray) -> Corrected:
     """For averages with these (averages, terms) derivatives by the coefficients."""
     mean, gram, doubted = fit.mean(fit.design), fit.gram(), fit.doubted_variances()
     slopes = fit.slope(mean)
@@ -38,7 +38,7 @@ def corrected(fit: Regression, gradients: np.ndarray, units: Units) -> Corrected
     root, wide = fit.root(gram, fit.variances), fit.root(gram, doubted)
     whitened = root @ fit.design * scales
     balancing = gradients @ wide.T @ wide @ fit.design * scales
-    balancing, rescaled = _left_out(whitened, units, balancing, residuals)
+    balancing, rescaled = _left_out(whitened, fit.units, balancing, residuals)
     weights = balancing + (gradients @ root.T - balancing @ whitened.T) @ whitened
     imbalances = gradients - (weights * scales) @ fit.design.T
     return Corrected(

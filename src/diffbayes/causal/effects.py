@@ -1,4 +1,4 @@
-"""`effect`: how much a cause changes an outcome, from a table and from what is known of the order of things."""
+"""`effect`: how much a cause changes an outcome, from a table and from what comes before what."""
 
 import logging
 import warnings
@@ -47,16 +47,16 @@ def effect(
 ) -> Effect:
     """How much setting `cause` changes the average of `outcome` over all rows, with a 95% interval.
 
-    One of three options says what to adjust for. `tiers` are lists of columns in the order of time, where `...`
-    is all others; a cause in no tier comes after them all. `graph` is a DAG, a mapping to parents or a network,
-    given or learned. `adjust` names the columns, and is `[]` for a randomized trial.
+    One of three options says what to adjust for. `tiers` are lists of columns in the order of time, where
+    `...` is all others; a cause in no tier comes after them all. `graph` is a DAG, a mapping to parents or a
+    network, given or learned. `adjust` names the columns, and is `[]` for a randomized trial.
 
-    - `hidden` are variables of the graph that were not measured, as are those without a column. If no back-door
-      or front-door formula does without them, `UnidentifiedError` says why.
-    - `values` are those of the cause to compare, the baseline first. By default they are a category's states,
-      and for a number the estimate is the average slope, per unit.
-    - `state` is the outcome's state whose probability is meant. Of two, it is by default the second, or "yes".
-    - `clusters` is the column that groups rows which are not independent. By default it is an id that repeats.
+    - `hidden` are variables of the graph that were not measured, as are those without a column. If no
+      back-door or front-door formula does without them, `UnidentifiedError` says why.
+    - `values` are those of the cause to compare, the baseline first. By default they are a category's
+      states, and for a number the estimate is the average slope, per unit.
+    - `state` is the outcome's state whose probability is meant. Of two, the default is "yes" or the second.
+    - `clusters` is the column that groups rows which are not independent. The default is an id that repeats.
     - `weights`, `frequency_weights`, `as_is` and `keep_repeats` are as for `learn_network`.
 
     >>> rng = np.random.default_rng(0)

@@ -72,7 +72,7 @@ class Estimator:
         design = basis.with_first(usual).design(fit.terms.factors)
         passed_on = fit.mean(design)
         stage = self._standardized(cause, others, centre + scale * passed_on, False)
-        part = _scaled(corrected(fit, stage.part.weights @ design.T, units), scale)
+        part = _scaled(corrected(fit, stage.part.weights @ design.T), scale)
         influences = stage.influences
         for unit, residuals in zip(np.eye(len(usual)), (cause.columns - usual) * cause.known, strict=True):
             raised = fit.mean(basis.with_first(usual + unit[:, None]).design(fit.terms.factors))
@@ -93,7 +93,7 @@ class Estimator:
             means.append(centre + scale * mean)
             gradients.append(design @ (shares * fit.slope(mean)))
         predictions = _with_differences(np.array(means))
-        part = _scaled(corrected(fit, _with_differences(np.array(gradients)), self.study.units), scale)
+        part = _scaled(corrected(fit, _with_differences(np.array(gradients))), scale)
         averages = predictions @ shares
         noise = scale**2 * np.average((fit.target - fit.mean(fit.design)) ** 2, weights=fit.weights)
         influences = (predictions - averages[:, None]) * shares
@@ -145,13 +145,10 @@ class Estimator:
         return [number_block(score, weights) for score in scores], np.average(is_unmatched, weights=weights)
 
     def _fit(self, basis: Basis, target: np.ndarray, known: np.ndarray, is_logistic: bool) -> Regression:
-        """Of a column of the cause. Where a cluster's rows share the cause, they count as fewer."""
-        units, weights = self.study.units, self.study.weights * known
-        deviations = weights * (target - np.average(target, weights=weights))
-        alike = np.sum(units.totals(deviations[None]) ** 2) / max(deviations @ deviations, 1e-300)
-        families = first_families(basis, has_cause=False)
+        """Of a column of the cause."""
+        families, weights = first_families(basis, has_cause=False), self.study.weights * known
         return Regression.fitted(
-            basis, families, target.astype(float), weights / max(alike, 1), is_logistic, units
+            basis, families, target.astype(float), weights, is_logistic, self.study.units
         )
 
 

@@ -14,7 +14,7 @@ from diffbayes.causal.regression import Units
 _FEWEST, _MOST = 5, 20  # fillings; between these, one for each percent of the rows that have a gap
 _BURN_IN = 3
 _TELLING_BENDS = 4
-_MOST_PRODUCTS = 100
+_MOST_PRODUCTS = 50
 
 
 def fillings(
@@ -39,15 +39,16 @@ def fillings(
 
 
 def _predictors(blocks: Sequence[Block], left_out: int) -> np.ndarray:
-    """The other variables, and their lines times the cause's, since the arms may differ."""
+    """The other variables, and their lines times those of the cause and the outcome."""
     rest = [block for at, block in enumerate(blocks) if at != left_out]
     parts = [np.ones((1, len(blocks[0].known)))]
     for block in rest:
         is_used = block.bends <= _TELLING_BENDS
         parts.append(block.columns[is_used] / (1 + block.bends[is_used, None]))
-    if left_out:
-        cause, *lines = (block.columns[block.bends == 0] for block in rest)
-        parts += [one * np.vstack(lines)[: _MOST_PRODUCTS // len(cause)] / 2 for one in cause]
+    lines = [block.columns[block.bends == 0] for block in rest]
+    for at in (0, 1) if left_out > 1 else ():
+        if later := lines[at + 1 :]:
+            parts += [one * np.vstack(later)[: _MOST_PRODUCTS // len(lines[at])] / 2 for one in lines[at]]
     return np.vstack(parts)
 
 

@@ -20,10 +20,34 @@ _LEAST_VARIANCE = 1e-8
 _DECAY = 2.5  # of the bends' prior variances: between that of a function with steps, 2, and with corners, 4
 _ITERATIONS, _ROUNDS, _NEW_TERMS = 6, 4, 12
 _MOST_PAIRS, _MOST_INTERACTIONS, _MOST_SEARCHED = 70, 300, 400  # these bound the time
-_SEARCHED_BENDS = 3
+_INTERACTING_BENDS, _SEARCHED_BENDS = 6, 3
 _LOGISTIC_NOISE = np.pi**2 / 3
 _DOUBT = 0.1
 """The share of the noise's variance that a family may explain without the rows showing it."""
+
+
+class Units(NamedTuple):
+    """What was sampled independently: clusters of rows, or the `copies` that each row stands for."""
+
+    clusters: np.ndarray  # of each row, from 0
+    copies: np.ndarray  # all 1, unless each row is its own cluster
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """(lines, clusters) from (lines, rows)."""
+        return np.array([np.bincount(self.clusters, line) for line in values])
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many units each cluster is."""
+        return np.bincount(self.clusters, self.copies) / np.bincount(self.clusters).clip(1)
+
+    def crowding(self, lines: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each line, how many other rows of its cluster a row's value repeats, in effect."""
+        if self.clusters.max() + 1 == len(self.clusters):
+            return np.zeros(len(lines))
+        weighed = lines * weights
+        together = (self.totals(weighed) ** 2).sum(axis=1) - (weighed**2).sum(axis=1)
+        return (together / (weighed * lines).sum(axis=1).clip(1e-300)).clip(0)
 
 
 class Terms(NamedTuple):
@@ -45,6 +69,7 @@ def first_families(basis: Basis, has_cause: bool, scores: int = 0) -> list[list[
     The cause, if there is one, is the first block. The last blocks are `scores`.
     """
     owners, is_line = basis.owners, basis.bends == 0
+    is_smooth = basis.bends <= _INTERACTING_BENDS
     is_cause = (owners == 0) & has_cause
     is_score = owners > owners.max() - scores
     is_other = (owners >= 0) & ~is_cause & ~is_score
@@ -57,9 +82,9 @@ def first_families(basis: Basis, has_cause: bool, scores: int = 0) -> list[list[
     families.append(products(is_score))
     for masks in (
         (is_cause & is_line, is_other & is_line),
-        (is_cause & is_line, is_other & ~is_line),
-        (is_cause & is_line, is_score),
-        (is_cause & ~is_line, (is_other | is_score) & is_line),
+        (is_cause & is_line, is_other & ~is_line & is_smooth),
+        (is_cause & is_line, is_score & is_smooth),
+        (is_cause & ~is_line & is_smooth, (is_other | is_score) & is_line),
     ):
         if masks[0].sum() * masks[1].sum() <= _MOST_INTERACTIONS:
             families.append(products(*masks))
@@ -77,7 +102,10 @@ class Regression:
     is_logistic: bool
     coefficients: np.ndarray
     variances: np.ndarray  # the coefficients' prior ones
+    units: Units
+    crowding: np.ndarray  # of each term
     noise: float = 1.0
+    correlation: float = 0.5  # of the noise within a cluster
 
     @classmethod
     def fitted(
@@ -87,7 +115,7 @@ class Regression:
         target: np.ndarray,
         weights: np.ndarray,
         is_logistic: bool,
-        units: "Units",
+        units: Units,
     ) -> Self:
         """With the products that the residuals ask for, beyond the `families`."""
         coefficients = variances = np.zeros(0)
@@ -97,12 +125,19 @@ class Regression:
             first = np.where(terms.families == 0, _VAGUE, _FIRST_VARIANCE * terms.shapes)
             variances = np.concatenate([variances, first[len(variances) :]])
             design = basis.design(terms.factors)
-            fit = cls(terms, design, target, weights, is_logistic, coefficients, variances).tuned()
+            crowding = units.crowding(design, weights)
+            fit = cls(terms, design, target, weights, is_logistic, coefficients, variances, units, crowding)
+            fit = fit.tuned()
             coefficients, variances = fit.coefficients, fit.variances
-            if not (wanted := fit._wanted_products(basis, units)):
+            if not (wanted := fit._wanted_products(basis)):
                 break
             families = [*families, wanted]
         return fit
+
+    @property
+    def noises(self) -> np.ndarray:
+        """As each term meets the noise. One that a cluster's rows share has fewer cases to go by."""
+        return self.noise * (1 + self.correlation * self.crowding)
 
     def mean(self, design: np.ndarray) -> np.ndarray:
         linear = self.coefficients @ design
@@ -118,7 +153,7 @@ class Regression:
 
     def root(self, gram: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """R such that R.T @ R is the inverse of the penalized `gram`."""
-        penalties = self.noise / variances + 1e-12 * np.diag(gram)
+        penalties = self.noises / variances + 1e-12 * np.diag(gram)
         return dtrtri(cholesky(gram + np.diag(penalties), lower=True, check_finite=False), lower=True)[0]
 
     def doubted_variances(self) -> np.ndarray:
@@ -132,10 +167,12 @@ class Regression:
         for _ in range(_ITERATIONS):
             root = fit.root(gram, fit.variances)
             fit = fit._stepped(root)
-            used = (1 - fit.noise * (root**2).sum(axis=0) / fit.variances).clip(_LEAST_VARIANCE)
+            used = (1 - fit.noises * (root**2).sum(axis=0) / fit.variances).clip(_LEAST_VARIANCE)
             sizes = np.bincount(families, fit.coefficients**2 / shapes)[families]
             learned = (sizes / np.bincount(families, used)[families]).clip(_LEAST_VARIANCE, _VAGUE) * shapes
             fit = replace(fit, variances=np.where(families == 0, _VAGUE, learned))
+            if fit.crowding.any():
+                fit = replace(fit, correlation=fit._correlation(used))
             if fit.is_logistic:
                 gram = fit.gram()
             else:
@@ -144,10 +181,17 @@ class Regression:
                 fit = replace(fit, noise=max(noise, _LEAST_VARIANCE))
         return fit._stepped(fit.root(gram, fit.variances))
 
+    def _correlation(self, used: np.ndarray) -> float:
+        """Of the residuals, with room for the clusters' means that the terms have `used` up."""
+        residuals = self.target - self.mean(self.design)
+        shown = self.units.crowding(residuals[None], self.weights)[0] / self.crowding[0]
+        left = 1 - used @ self.crowding / self.crowding[0] / len(self.units.counts)
+        return min(shown / max(left, 0.1), 1.0)
+
     def _stepped(self, root: np.ndarray) -> Self:
         """One step of Newton's method, halved until it helps."""
         gradient = self.design @ (self.weights * (self.target - self.mean(self.design)))
-        step = root.T @ (root @ (gradient - self.noise * self.coefficients / self.variances))
+        step = root.T @ (root @ (gradient - self.noises * self.coefficients / self.variances))
         if self.is_logistic:
             before = self._loss(self.coefficients) + 1e-6
             while self._loss(self.coefficients + step) > before:
@@ -156,10 +200,10 @@ class Regression:
 
     def _loss(self, coefficients: np.ndarray) -> float:
         odds = coefficients @ self.design
-        penalty = coefficients**2 @ (0.5 / self.variances)
+        penalty = coefficients**2 @ (0.5 * self.noises / self.variances)
         return self.weights @ (np.logaddexp(0, odds) - self.target * odds) + penalty
 
-    def _wanted_products(self, basis: Basis, units: "Units") -> list[tuple[int, ...]]:
+    def _wanted_products(self, basis: Basis) -> list[tuple[int, ...]]:
         """The products of a term and a column that follow the residuals more than the best would by luck."""
         singles = np.flatnonzero((basis.owners >= 0) & (basis.bends <= _SEARCHED_BENDS))
         singles = singles[np.argsort(basis.bends[singles], kind="stable")[:_MOST_SEARCHED]]
@@ -171,27 +215,12 @@ class Regression:
         is_new[: len(singles)] &= np.tri(len(singles), dtype=bool)
         if not is_new.any():
             return []
-        left = basis.design(parents) * (self.weights * (self.target - self.mean(self.design)))
-        right = basis.columns[singles]
-        variances = (left**2 / units.copies) @ (right**2).T
+        left, right = basis.design(parents), basis.columns[singles]
+        crowding = np.minimum.outer(*(self.units.crowding(lines, self.weights) for lines in (left, right)))
+        left *= self.weights * (self.target - self.mean(self.design))
+        variances = (left**2 / self.units.copies) @ (right**2).T * (1 + self.correlation * crowding)
         evidence = is_new * (left @ right.T) ** 2 / (variances + _LEAST_VARIANCE)
         best = np.argsort(-evidence, axis=None, kind="stable")[:_NEW_TERMS]
         best = best[evidence.flat[best] > 2 * np.log(10 * is_new.sum())]
         chosen = zip(*np.unravel_index(best, evidence.shape), strict=True)
         return sorted({tuple(sorted([*filter(None, parents[i]), singles[j]])) for i, j in chosen})
-
-
-class Units(NamedTuple):
-    """What was sampled independently: clusters of rows, or the `copies` that each row stands for."""
-
-    clusters: np.ndarray  # of each row, from 0
-    copies: np.ndarray  # all 1, unless each row is its own cluster
-
-    def totals(self, values: np.ndarray) -> np.ndarray:
-        """(lines, clusters) from (lines, rows)."""
-        return np.array([np.bincount(self.clusters, line) for line in values])
-
-    @property
-    def counts(self) -> np.ndarray:
-        """How many units each cluster is."""
-        return np.bincount(self.clusters, self.copies) / np.bincount(self.clusters).clip(1)

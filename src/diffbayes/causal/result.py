@@ -37,17 +37,17 @@ class Effect:
     cause: Label
     outcome: Label
     estimate: float
-    """The average outcome with the last of the `arms`, less that with the first; per unit if there is a `step`."""
+    """The mean outcome in the last of the `arms`, less that in the first; per unit if there is a `step`."""
     interval: tuple[float, float]
     """The 95% confidence interval. If there are several `answers`, it spans all of theirs."""
     standard_error: float
     method: str
-    """It is "back-door" or "front-door"; or "reversed", for one of the `answers` in which the outcome comes first."""
+    """It is "back-door" or "front-door"; or "reversed", in one of the `answers` with the outcome first."""
     adjusted_for: tuple[Label, ...] = ()
     mediators: tuple[Label, ...] = ()
     """Those of the front door."""
     arms: Mapping[Label, Arm] = field(default_factory=dict)
-    """By the value of the cause, the baseline first. With a `step`, by what is added to each case's own value."""
+    """By the cause's value, the baseline first. With a `step`, by what is added to each case's own value."""
     step: float | None = None
     """For the slope of a numeric cause: the distance over which it is taken, around each case's own value."""
     state: Label = None
@@ -62,7 +62,7 @@ class Effect:
     strongest: Strength | None = None
     """The measured confounder to compare those shares with."""
     answers: tuple["Effect", ...] = ()
-    """If undecided arcs leave several answers: each, with its `assuming`. The other fields are the first's."""
+    """If undecided arcs leave several answers: each, with its `assuming`. The rest is of the first."""
     assuming: tuple[Arc, ...] = ()
     rows: int = 0
     incomplete: Mapping[Label, int] = field(default_factory=dict)

@@ -95,7 +95,7 @@ class Study:
                 return np.array([*states, np.nan])[np.nan_to_num(cells, nan=-1).astype(int)], None
             if len(states) > 2:
                 raise ValueError(
-                    f"the outcome {name!r} has the states {listed(states)}; say with `state` which one to count"
+                    f"the outcome {name!r} has the states {listed(states)}; `state` says which to count"
                 )
             state = states[0 if false_position(states) == 1 else 1]
         position = column.labels.index(state, loose=True)
@@ -163,7 +163,8 @@ class Study:
             ) from None
         for number in (number for number in numbers if not seen.min() <= number <= seen.max()):
             raise ValueError(
-                f"the rows say nothing of {name!r} = {number:g}: it lies between {seen.min():g} and {seen.max():g}"
+                f"the rows say nothing of {name!r} = {number:g}: "
+                f"it lies between {seen.min():g} and {seen.max():g}"
             )
         return Arms(numbers, [np.full(len(cells), number) for number in numbers])
 

@@ -169,7 +169,8 @@ def _despite_hidden(
             f"what lies between them, {listed(measured)}, is itself tied to one of them by a hidden path"
         )
     raise UnidentifiedError(
-        f"there is no back-door or front-door formula for the effect of {cause!r} on {outcome!r}. No measured "
-        f"variable blocks their tie through {listed(culprits)}; and the front door is shut, since {obstacle}",
+        f"there is no back-door or front-door formula for the effect of {cause!r} on {outcome!r}. "
+        f"No measured variable blocks their tie through {listed(culprits)}; and the front door is shut, "
+        f"since {obstacle}",
         culprits,
     )
