@@ -18,6 +18,7 @@ from diffbayes.contraction.planning.buckets import HEURISTICS, Step, bucket_step
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.tensors import LOGS, MAXIMA, NUMBERS, Arithmetic, OutOfRangeError, Tensor
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
+from diffbayes.runtime.cancelling import checkpoint
 
 _LOG_2 = math.log(2)
 _ORDER_GAIN = 10  # another order is tried while the steps take this many times as long as finding one
@@ -144,6 +145,7 @@ class PlainSweep:
         """The steps of a sweep that takes so many thirds of the work, with progress after each large one."""
         total, done = sum(step.multiplies for step in steps), 0
         for step in steps:
+            checkpoint()
             yield step
             done += step.multiplies
             if self.problem.progress and step.multiplies > _REPORTED_MULTIPLIES:
