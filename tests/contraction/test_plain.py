@@ -83,7 +83,7 @@ def test_either_path_draws_from_the_posterior(most, weight):
     engine, likelihoods = db.Engine(grid(3, states=3)), {(2, 2): [weight, 1, 0], (0, 2): [1, weight, 2]}
     with mock.patch.object(assignments, "MAX_PLAIN_DRAW_COST", most):
         draws = engine.sample(20_000, seed=0, likelihoods=likelihoods)
-    cells = 3 * draws[1, 1].cat.codes + draws[0, 2].cat.codes
+    cells = 3 * draws[1, 1].to_numpy(int) + draws[0, 2].to_numpy(int)
     shares = np.bincount(cells, minlength=9).reshape(3, 3) / len(draws)
     np.testing.assert_allclose(shares, engine.joint([(1, 1), (0, 2)], likelihoods=likelihoods), atol=0.012)
 
