@@ -1,5 +1,5 @@
 import { useSignalEffect } from "@preact/signals";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Canvas } from "./canvas/Canvas";
 import { ModelEditor } from "./editor/ModelEditor";
 import { NodeEditor } from "./editor/NodeEditor";
@@ -20,7 +20,7 @@ export function App() {
   const isPage = store.backend.form !== "widget";
   const isEditing = store.mode.value === "edit";
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (isPage) root.current?.focus();
   }, [isPage]);
 
@@ -31,7 +31,7 @@ export function App() {
 
   // Set directly, since drawing the whole page anew for these would slow each click.
   useSignalEffect(() => {
-    root.current?.setAttribute("aria-busy", String(store.now.busy.value));
+    root.current?.setAttribute("aria-busy", String(store.now.busy.value || store.editor.waiting.value > 0));
     root.current?.toggleAttribute("data-stale", store.now.trouble.value !== null);
   });
 

@@ -34,6 +34,7 @@ def needing(extra: str, user: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        package = str(error.name).partition(".")[0]
         raise ImportError(
-            f'{user} needs {error.name}: install the extra "{extra}", as in pip install ".[{extra}]"'
+            f'{user} needs {package}: install the extra "{extra}", as in pip install ".[{extra}]"'
         ) from error

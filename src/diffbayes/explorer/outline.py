@@ -143,9 +143,12 @@ def _arcs(model: Model) -> dict[Label, list[Arc]]:
         for one, other in model.links:
             found[other].append(Arc(str(one), 0))
         return found
+    static = model.static if isinstance(model, DynamicNet) else ()  # each merely copies itself
     return {
         v: [
-            Arc(str(p[0]), -p[1]) if p not in model.parents and is_earlier(p) else Arc(str(p), 0) for p in own
+            Arc(str(p[0]), -p[1]) if p not in model.parents and is_earlier(p) else Arc(str(p), 0)
+            for p in own
+            if v not in static or p in static
         ]
         for v, own in model.parents.items()
     }

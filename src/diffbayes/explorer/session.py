@@ -9,6 +9,7 @@ from diffbayes.explorer.cases import Case
 from diffbayes.explorer.outline import DEFAULT_STEPS, Message, Model, asked_network, outline
 from diffbayes.explorer.saving import ConflictError, ModelFile
 from diffbayes.inference import Engine
+from diffbayes.inference.expectation import checked_limits
 from diffbayes.network import BayesNet, InfluenceDiagram, Network, NetworkBuilder
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.temporal import DynamicNet
@@ -69,6 +70,7 @@ class Session:
     ) -> None:
         outline(model)  # raises now for a model that cannot be shown
         memory_limit = machine_memory() / _MEMORY_SHARE if memory_limit is None else memory_limit
+        checked_limits(memory_limit, time_limit, threads)
         self.limits = {"memory_limit": memory_limit, "time_limit": time_limit, "threads": threads}
         self.time_limit = time_limit
         self.file = file

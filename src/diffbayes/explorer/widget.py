@@ -63,6 +63,8 @@ class Explorer(anywidget.AnyWidget):
         net, found = network_of(self.model), {}
         for name, value in given.items():
             states = {str(state): state for state in net.states[net.variable(name)]}
+            if isinstance(value, dict):
+                value = {states[state]: weight for state, weight in value.items()}
             found[net.variable(name)] = states.get(value, value) if isinstance(value, str) else value
         return found
 

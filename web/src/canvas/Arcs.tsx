@@ -35,7 +35,9 @@ export function Arcs({ newArc, camera }: Props) {
     return [...boxes].flatMap(([child, to]) =>
       (store.nodes.value.get(child)?.arcs ?? []).flatMap(({ parent, lag }): Drawn[] => {
         const from = boxes.get(parent);
-        return from ? [{ parent, child, lag, ...lineBetween(from, to, obstacles, lag > 0) }] : [];
+        return from
+          ? [{ parent, child, lag, ...lineBetween(from, to, obstacles, lag > 0 || boxes.size > LARGE) }]
+          : [];
       }),
     );
   }).value;

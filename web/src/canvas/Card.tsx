@@ -44,6 +44,9 @@ export function Card({ node, x, y, height }: Props) {
           {node.kind !== "chance" && <Icon name={node.kind} />}
           <bdi>{titleOf(node)}</bdi>
         </button>
+        {!finding && node.role !== "auxiliary" && (
+          <span class="role">{node.role === "fault" ? "fault" : "test"}</span>
+        )}
         {finding && (
           <button
             type="button"

@@ -59,7 +59,7 @@ export function DefinitionEditor({ node }: { node: Variable }) {
   return (
     <section aria-label="Definition" aria-busy={pending.busy}>
       <header>
-        <h3>{node.kind === "utility" ? "Utilities" : "Probabilities"}</h3>
+        <h3>{node.kind === "utility" ? "Utilities" : node.number?.formula ? "Formula" : "Probabilities"}</h3>
         {!node.number?.formula && <Choice label="Form" options={forms} value={form} onChange={choose} />}
       </header>
       {form !== "formula" && definition.text && <p class="prose hint">{definition.text}</p>}

@@ -31,6 +31,9 @@ export function NodeEditor({ node }: { node: Variable }) {
 
   return (
     <div class="panel">
+      <button type="button" class="link back" onClick={() => store.select(null)}>
+        ‹ The model and its parameters
+      </button>
       {trouble && <Explanation trouble={trouble} />}
       <div class="pair">
         <Field

@@ -1,16 +1,16 @@
-/** Where cards go: at the model's own positions, in layers, or where layers would sprawl, packed by forces. */
+/** Where cards go: at the model's own positions, in layers, or where layers would sprawl, in a grid. */
 import { Graph, layout } from "@dagrejs/dagre";
-import { forceCollide, forceLink, forceManyBody, forceSimulation, forceX, forceY } from "d3-force";
 import type { Point, Variable } from "../backends/messages";
 import { type Box, boundsOf, boxOf, heightOf, overlap, WIDTH } from "./geometry";
+import { type Link, packed } from "./packing";
 
 export type Centres = Map<string, Point>;
 
 const GAP = 26;
-/** The layered layout takes seconds beyond this many nodes and arcs. */
-const MOST_LAYERED = 320;
-/** Layers read best, so they are kept unless they must be shown this much smaller. */
-const LAYERS_BONUS = 1.35;
+/** Beyond this many nodes and arcs, layers would not fit the screen anyway. */
+const MOST_LAYERED = 120;
+/** Layers read best, so they are kept as long as they fit the screen at this scale. */
+const SMALLEST_LAYERS = 0.6;
 const SCREEN = { width: 1050, height: 760 };
 const STRETCHES = [1, 1.25, 1.5, 1.75, 2, 2.5, 3, 4];
 
@@ -50,69 +50,20 @@ export function automatic(nodes: Variable[]): Centres {
     return Math.min(1, SCREEN.width / width, SCREEN.height / height);
   };
   const directions = nodes.length + links.length <= MOST_LAYERED ? (["TB", "LR"] as const) : [];
-  const choices = directions.map((direction) => {
-    const boxes = layered(nodes, links, direction);
-    return { boxes, merit: zoom(boxes) * LAYERS_BONUS * (direction === "TB" ? 1.1 : 1) };
-  });
-  if (!choices.some(({ merit }) => merit >= 1)) {
-    const boxes = packed(nodes, links);
-    choices.push({ boxes, merit: zoom(boxes) });
-  }
-  return centresOf(nodes, choices.reduce((best, each) => (each.merit > best.merit ? each : best)).boxes);
+  const [down, across] = directions.map((direction) => layered(nodes, links, direction));
+  const best = down && (zoom(across) > 1.2 * zoom(down) ? across : down);
+  const fits = best && zoom(best) >= SMALLEST_LAYERS;
+  return centresOf(nodes, fits ? best : packed(nodes, links, SCREEN.width / SCREEN.height));
 }
 
-type Link = { source: number; target: number };
-
 function layered(nodes: Variable[], links: Link[], rankdir: "TB" | "LR"): Box[] {
-  const graph = new Graph().setGraph({ rankdir, nodesep: GAP, edgesep: 8, ranksep: 52 });
+  const graph = new Graph().setGraph({ rankdir, nodesep: GAP, edgesep: 4, ranksep: 46 });
   nodes.forEach((node, at) => {
     graph.setNode(String(at), { width: WIDTH, height: heightOf(node) });
   });
   for (const { source, target } of links) graph.setEdge(String(source), String(target), {});
   layout(graph);
   return nodes.map((node, at) => boxOf(node, [graph.node(String(at)).x, graph.node(String(at)).y]));
-}
-
-/** Neighbours attract, parents rise above their children, and the cards then settle into columns. */
-function packed(nodes: Variable[], links: Link[]): Box[] {
-  const points = nodes.map(() => ({}) as { x: number; y: number; vy: number });
-  const downwards = (alpha: number) => {
-    for (const { source, target } of links) {
-      const push = 0.1 * alpha * Math.max(0, points[source].y + 40 - points[target].y);
-      points[source].vy -= push;
-      points[target].vy += push;
-    }
-  };
-  const simulation = forceSimulation(points)
-    .alphaDecay(0.02)
-    .force("links", forceLink(links.map((link) => ({ ...link }))).distance(30))
-    .force("spread", forceManyBody().strength(-90).theta(1.2))
-    .force("x", forceX().strength(0.02))
-    .force("y", forceY().strength(0.02))
-    .force("downwards", downwards)
-    .stop()
-    .tick(nodes.length > 400 ? 120 : 240);
-  simulation.force("room", forceCollide(12)).tick(10);
-
-  // Equal shares of the cards, from left to right, make the columns.
-  const pitch = WIDTH + 2 * GAP;
-  const total = nodes.reduce((sum, node) => sum + heightOf(node) + GAP, 0);
-  const columns = Math.max(1, Math.round(Math.sqrt(((total / pitch) * SCREEN.width) / SCREEN.height)));
-  const stacks = Array.from({ length: columns }, (): number[] => []);
-  let filled = 0;
-  for (const at of [...nodes.keys()].sort((a, b) => points[a].x - points[b].x)) {
-    stacks[Math.floor((filled / total) * columns)].push(at);
-    filled += heightOf(nodes[at]) + GAP;
-  }
-  const boxes: Box[] = [];
-  stacks.forEach((stack, column) => {
-    let top = 0;
-    for (const at of stack.sort((a, b) => points[a].y - points[b].y)) {
-      boxes[at] = boxOf(nodes[at], [column * pitch, top + heightOf(nodes[at]) / 2]);
-      top += heightOf(nodes[at]) + GAP + 8;
-    }
-  });
-  return boxes;
 }
 
 function crowded(boxes: Box[]): number {

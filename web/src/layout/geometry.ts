@@ -9,7 +9,7 @@ const HISTOGRAM = 76;
 const FIELD = 28;
 const MARGIN = 6;
 const ARROW = 10;
-const BENDS = [0, 50, -50, 100, -100, 170, -170, 260, -260];
+const BENDS = [0, 40, -40, 90, -90, 150, -150, 220, -220];
 
 /** Around its centre. */
 export interface Box {
@@ -92,17 +92,20 @@ function line(curve: Point[]): Line {
 export function lineBetween(from: Box, to: Box, obstacles: Box[], isBent = false): Line {
   if (from === to) {
     const [x, y] = [from.x + from.width / 2 + 2, from.y];
-    return line([
-      [x, y - 20],
-      [x + 80, y],
-      [x, y + 20],
-    ]);
+    return {
+      ...line([
+        [x, y - 20],
+        [x + 70, y],
+        [x, y + 20],
+      ]),
+      middle: [x + 54, y],
+    };
   }
   const length = Math.hypot(to.x - from.x, to.y - from.y) || 1;
   const near = obstacles.filter(
     (box) => box !== from && box !== to && overlap(box, boundsOf([from, to]), 130),
   );
-  let best = { hits: Infinity, curve: [] as Point[] };
+  let best = { cost: Infinity, curve: [] as Point[] };
   for (const bend of BENDS.slice(Number(isBent))) {
     const control: Point = [
       (from.x + to.x) / 2 - (bend * (to.y - from.y)) / length,
@@ -116,7 +119,9 @@ export function lineBetween(from: Box, to: Box, obstacles: Box[], isBent = false
     const curve = [ends[0], bend ? control : middle, ends[1]];
     const points = near.length ? Array.from({ length: 24 }, (_, n) => along(curve, (n + 0.5) / 24)) : [];
     const hits = near.filter((box) => points.some((point) => holds(box, point, 6))).length;
-    if (hits < best.hits) best = { hits, curve };
+    // A straight arc behind a card would seem to start from it, and a long detour is hard to follow.
+    const cost = hits + (hits ? Math.abs(bend || 60) / 150 : 0);
+    if (cost < best.cost) best = { cost, curve };
     if (!hits) break;
   }
   return line(best.curve);

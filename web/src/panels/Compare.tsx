@@ -52,8 +52,8 @@ export function Compare() {
   if (!store.isPinned.value) {
     return (
       <p class="hint">
-        Pin the present findings, then change them. Each bar keeps a mark where it stood, and the largest
-        differences are listed here.
+        Pin the present findings, then change them. A line under each bar shows how long it was, and the
+        largest differences are listed here.
       </p>
     );
   }
@@ -72,9 +72,6 @@ export function Compare() {
     batch(() => {
       [now.findings.value, pinned.findings.value] = [pinned.findings.value, now.findings.value];
     });
-  const unpin = () => {
-    store.isPinned.value = false;
-  };
 
   return (
     <>
@@ -88,14 +85,20 @@ export function Compare() {
         >
           Swap
         </button>
-        <button type="button" onClick={unpin}>
-          Unpin
+        <button
+          type="button"
+          class="quiet"
+          title="Pin the present findings instead"
+          onClick={() => store.setPinned(true)}
+        >
+          Replace
         </button>
       </header>
       <p class="prose">{kept.join(", ") || "No findings."}</p>
       {pinned.trouble.value && <p class="note">{pinned.trouble.value.message}</p>}
       <h3>From pinned to now</h3>
-      <div class="live">
+      <p class="hint">On the cards, a line under a bar is its pinned length.</p>
+      <div class="live" aria-busy={pinned.busy.value}>
         {before?.policy && answer?.policy && (
           <p>
             Expected utility: {amount(before.policy.expected_utility)} →{" "}

@@ -15,6 +15,7 @@ export function FindingsList() {
   const findings = [...now.findings.value];
   const shown = showsAll ? findings : findings.slice(-MOST);
   const [answer, trouble] = [now.answer.value, now.trouble.value];
+  const isPinned = store.isPinned.value;
   const { cases, kind } = store.model.value;
   const observed = findings.filter(([, finding]) => finding.kind !== "do");
   const isDensity = observed.some(
@@ -55,11 +56,11 @@ export function FindingsList() {
         )}
         <button
           type="button"
-          title="Keep these findings, to compare others with"
-          disabled={trouble !== null}
-          onClick={() => store.pin()}
+          title={isPinned ? "Stop comparing" : "Keep these findings, to compare others with"}
+          disabled={!isPinned && trouble !== null}
+          onClick={() => store.setPinned(!isPinned)}
         >
-          Pin
+          {isPinned ? "Unpin" : "Pin"}
         </button>
       </header>
       {findings.length === 0 && (

@@ -9,13 +9,14 @@ export function NextTests({ target }: { target?: string }) {
   const store = useStore();
   const pending = useRequest("next", { ...store.question.value, targets: target ? [target] : undefined });
   const isUtility = store.model.value.kind === "diagram";
+  const isCopy = (key: string) => Boolean(store.located(key).node?.static && store.located(key).step);
 
   return (
     <Awaited pending={pending}>
       {({ tests }) => {
         const useful = tests
           .map((test) => ({ ...test, value: test.value ?? Infinity }))
-          .filter(({ value }) => value > 1e-9);
+          .filter(({ variable, value }) => value > 1e-9 && !isCopy(variable));
         const most = Math.max(...useful.map((test) => test.value).filter(Number.isFinite), 1e-9);
         const hasCosts = useful.some((test) => test.cost !== null);
         if (!useful.length) return <p class="hint">No single observation would tell more.</p>;
@@ -24,7 +25,7 @@ export function NextTests({ target }: { target?: string }) {
             <p class="hint">
               {isUtility
                 ? "What seeing each would add to the expected utility."
-                : `How much each would tell${hasCosts ? ", the best for its cost first" : ""}. A bit settles one even chance.`}
+                : `What each would tell${hasCosts ? ", best for its cost first" : ""}. One bit settles a coin toss.`}
             </p>
             <Ranking>
               {useful.map((test) => (
@@ -35,7 +36,7 @@ export function NextTests({ target }: { target?: string }) {
                     {amount(test.value, isUtility ? 4 : 2)}
                     {isUtility ? "" : " bits"}
                     {test.cost !== null && (
-                      <small> {test.cost ? `for ${amount(test.cost)}` : "for free"}</small>
+                      <small> {test.cost ? `· costs ${amount(test.cost)}` : "· free"}</small>
                     )}
                   </span>
                   <Bar to={Math.min(1, test.value / most)} />

@@ -1,9 +1,9 @@
 import { Choice } from "../parts/Choice";
 import { type Tab, useStore } from "../state/store";
-import { counted } from "../wording";
 import { Compare } from "./Compare";
 import { Diagnosis } from "./Diagnosis";
 import { FindingsList } from "./FindingsList";
+import { Introduction } from "./Introduction";
 import { Policy } from "./Policy";
 import { VariablePanel } from "./VariablePanel";
 
@@ -38,26 +38,6 @@ export function Panels() {
         {tab === "diagnosis" && <Diagnosis />}
         {tab === "policy" && <Policy />}
       </div>
-    </>
-  );
-}
-
-function Introduction() {
-  const store = useStore();
-  const { variables, description, kind } = store.model.value;
-  const arcs = variables.reduce((sum, node) => sum + node.arcs.length, 0);
-  const explains = store.backend.form !== "standing" && kind !== "diagram";
-  return (
-    <>
-      {description && <p class="prose">{description}</p>}
-      <p class="hint">
-        Click a variable's name to see{" "}
-        {explains ? "why it stands where it does, and what to observe next." : "all that is known of it."}
-      </p>
-      <p class="hint">
-        The model has {counted(variables.length, "variable")} and{" "}
-        {counted(arcs, kind === "markov" ? "link" : "arc")}.
-      </p>
     </>
   );
 }

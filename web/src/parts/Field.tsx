@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 interface Props {
   label: string;
@@ -18,7 +18,7 @@ export function Field({ label, value, onCommit, placeholder, isLong, hidesLabel,
   const [refusal, setRefusal] = useState<string | null>(null);
   const input = useRef<HTMLInputElement & HTMLTextAreaElement>(null);
   const waiting = useRef<string | null>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (takesFocus) input.current?.focus();
     if (takesFocus) input.current?.select();
   }, [takesFocus]);

@@ -22,7 +22,10 @@ export function Histogram({ node }: { node: Variable }) {
   const now = own(store.now.answer.value?.numbers, store.key(node));
   const pinned = own(store.before.value?.numbers, store.key(node));
   if (!now) return <div class="histogram" />;
-  const before = JSON.stringify(pinned) === JSON.stringify(now) ? undefined : pinned;
+  const text = (value: number | null, figures = now) =>
+    value === null ? "unknown" : quantity(node, value, spreadOf(figures));
+  const gist = (figures: Figures) => [figures.mean, figures.low, figures.high].map((x) => text(x)).join();
+  const before = pinned && gist(pinned) !== gist(now) ? pinned : undefined;
 
   const values = [...valuesOf(now), ...valuesOf(before)];
   const [low, high] = [Math.min(...values), Math.max(...values)];
@@ -36,8 +39,7 @@ export function Histogram({ node }: { node: Variable }) {
   };
   const spikes = ({ points }: Figures) =>
     points.map(([value, p]) => `M${across(value)} ${TALL}V${TALL * (1 - Math.max(p, 0.1))}`).join("");
-  const text = (value: number | null, figures = now) =>
-    value === null ? "unknown" : quantity(node, value, spreadOf(figures));
+  const [first, last] = node.number?.whole ? [Math.ceil(low), Math.floor(high)] : [low, high];
   const beyond = (p: number) => (p >= 0.02 ? ` (${percent(p)} beyond)` : "");
   const isKnown = now.points.length === 1 && !now.edges.length;
 
@@ -50,8 +52,8 @@ export function Histogram({ node }: { node: Variable }) {
         {before && <path class="before" d={steps(before) + spikes(before)} />}
       </svg>
       <p class="axis">
-        {high > low && <span>{quantity(node, low, high - low) + beyond(now.below)}</span>}
-        {high > low && <span>{quantity(node, high, high - low) + beyond(now.above)}</span>}
+        {high > low && <span>{quantity(node, first, high - low) + beyond(now.below)}</span>}
+        {high > low && <span>{quantity(node, last, high - low) + beyond(now.above)}</span>}
       </p>
       <p class="middle">
         <span>

@@ -8,14 +8,14 @@ export function NumberField({ node, tabs = true }: { node: Variable; tabs?: bool
   const store = useStore();
   const finding = store.now.findings.value.get(store.key(node));
   const isTyped = finding && (node.number?.formula || !node.states.includes(finding.value as string));
-  const hint = node.number?.scale === "date" ? "2024-05-31, or a range" : "5, or 2 to 8, or > 3";
+  const hint = node.number?.scale === "date" ? "Date, as 2024-05-31" : "Number, or range: 2 to 8";
   return (
     <Field
       label={`Value of ${titleOf(node)}`}
       hidesLabel
       tabs={tabs}
       value={isTyped ? valueText(node, finding) : ""}
-      placeholder={store.mode.value === "intervene" ? "Set a value" : `Type ${hint}`}
+      placeholder={store.mode.value === "intervene" ? "Set a value" : hint}
       onCommit={(text) => void store.enter(node, text.trim() ? parsedFinding(node, text) : null)}
     />
   );

@@ -24,7 +24,10 @@ export function States({ node, most = Infinity, tabs = true }: Props) {
   let shown = [...node.states.keys()];
   if (shown.length > most) {
     const rank = (at: number) => (now?.[at] ?? 0) + Math.sign(own(allowed ?? {}, node.states[at]) ?? 0);
-    shown = shown.sort((a, b) => rank(b) - rank(a)).slice(0, most - 1);
+    shown = shown
+      .sort((a, b) => rank(b) - rank(a))
+      .slice(0, most - 1)
+      .sort((a, b) => a - b);
   }
 
   function choose(event: MouseEvent, state: string) {
@@ -37,7 +40,7 @@ export function States({ node, most = Infinity, tabs = true }: Props) {
       {shown.map((at) => {
         const [state, p] = [node.states[at], now?.[at]];
         const isChosen = Boolean(own(allowed ?? {}, state));
-        const moved = p !== undefined && before ? change(p, before[at]) : "";
+        const moved = p !== undefined && before && !allowed ? change(p, before[at]) : "";
         const error = own(errors, state) ?? 0;
         return (
           <button
@@ -52,7 +55,7 @@ export function States({ node, most = Infinity, tabs = true }: Props) {
             onClick={(event) => choose(event, state)}
           >
             <span class="fill live" style={{ width: `${100 * (p ?? 0)}%` }} />
-            {moved && <span class="mark live" style={{ left: `${100 * (before?.[at] ?? 0)}%` }} />}
+            {moved && <span class="was live" style={{ width: `${100 * (before?.[at] ?? 0)}%` }} />}
             {isChosen && <Icon name="check" />}
             <bdi>{node.state_titles[at]}</bdi>
             {moved && <span class="change live">{moved}</span>}

@@ -16,6 +16,8 @@ export class Editor {
   readonly fresh = signal<string | null>(null);
   /** While the dialog for saving is open: what stood in the way. */
   readonly saving = signal<SaveOutcome | null>(null);
+  /** How many changes are on their way. */
+  readonly waiting = signal(0);
   private queue: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly store: Store) {}
@@ -119,6 +121,7 @@ export class Editor {
   }
 
   private send(request: (revision: number) => Promise<Opened>): Promise<string | null> {
+    this.waiting.value++;
     const outcome = this.queue.then(async () => {
       try {
         this.store.adopt(await request(this.store.revision.value));
@@ -126,6 +129,8 @@ export class Editor {
       } catch (error) {
         if (isRefusal(error, "conflict")) this.reopen();
         return (error as Error).message;
+      } finally {
+        this.waiting.value--;
       }
     });
     this.queue = outcome;

@@ -69,7 +69,7 @@ export class Places {
   free([x, y]: Point): Point {
     const boxes = [...this.nodes.value.values()].map((v) => boxOf(v, this.whole.value.get(v.name) as Point));
     const box = { x, y, width: WIDTH, height: 130 };
-    while (boxes.some((other) => overlap(box, other, 16))) box.y += 20;
+    while (boxes.some((other) => overlap(box, other, 40))) box.y += 20;
     return [x, box.y];
   }
 

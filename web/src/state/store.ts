@@ -166,12 +166,13 @@ export class Store {
     });
   }
 
-  pin(): void {
+  setPinned(isPinned: boolean): void {
+    this.pinned.stop();
     batch(() => {
       this.pinned.answer.value = null;
       this.pinned.findings.value = new Map(this.now.findings.value);
-      this.isPinned.value = true;
-      this.tab.value = "compare";
+      this.isPinned.value = isPinned;
+      if (isPinned) this.tab.value = "compare";
     });
   }
 

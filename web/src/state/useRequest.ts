@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { isRefusal } from "../backends/backend";
 import type { Routes } from "../backends/messages";
 import { useStore } from "./store";
@@ -15,7 +15,7 @@ export function useRequest<R extends keyof Routes>(route: R, request: Routes[R][
   const store = useStore();
   const text = JSON.stringify(request);
   const [last, setLast] = useState<{ text: string; data: Routes[R][1] | null; error: string | null }>();
-  useEffect(() => {
+  useLayoutEffect(() => {
     const running = new AbortController();
     const { signal } = running;
     store.backend.call(route, JSON.parse(text), signal).then(
