@@ -54,7 +54,11 @@ def test_unsaved_changes_outlive_the_server(tmp_path, stop):
 def test_the_message_names_the_extra_but_a_file_needs_none(tmp_path):
     code = """if True:
         import contextlib, sys
-        sys.modules.update(dict.fromkeys(["pydantic", "starlette", "uvicorn", "anywidget"]))
+        class Missing:
+            def find_spec(name, *_):
+                if name in ("starlette", "uvicorn", "anywidget"):
+                    raise ModuleNotFoundError(name, name=name)
+        sys.meta_path.insert(0, Missing)
         import diffbayes.cli
         for sys.argv[1:] in (["serve", "asia"], ["explore", "asia", "-e", "xray=yes", "-o", "page.html"]):
             with contextlib.suppress(SystemExit):

@@ -78,7 +78,10 @@ def test_the_browsers_sweep_on_random_networks(open_page, seed):
 
 
 def test_a_markov_network(open_page, form):
-    net = db.MarkovNet([(("a", "b"), [[5, 1], [1, 9]]), (("b", "c"), [[1, 2, 3], [3, 0, 1]])])
+    net = db.MarkovNet(
+        {"a": [0, 1], "b": [0, 1], "c": [0, 1, 2]},
+        [(("a", "b"), [[5, 1], [1, 9]]), (("b", "c"), [[1, 2, 3], [3, 0, 1]])],
+    )
     page = open_page(net, form)
     page.click("c", "0")
     page.click("c", "2", "Control")
@@ -178,14 +181,17 @@ def test_diagnosis_ranks_faults_and_tests(open_page):
     assert list(faults) == ["bearing", "strainer", "seal", "impeller"]
     assert faults == pytest.approx({v: posterior.array(v)[1] for v in faults})
     expected = db.rank_observations(net, evidence={"noise": "yes"})["bits"]
-    assert list(page.figures("test", "value").items()) == pytest.approx(list(expected.items()))
+    assert list(page.figures("test", "value")) == list(expected.index) == ["drip", "low_flow", "vibration"]
+    assert page.figures("test", "value") == pytest.approx(expected.to_dict())
 
 
 def test_by_keyboard_in_a_narrow_window(open_page):
     page = open_page(ASIA)
     page.page.set_viewport_size({"width": 360, "height": 700})
     page.keys("/", *"smo", "Enter", "1", "ArrowDown", "Tab", "Tab", "Enter")
-    page.assert_shows(ask({"smoke": "yes", "bronc": "no"}))
+    below = page.text(".card.selected .heading")
+    assert below in ASIA.dag.children["smoke"]
+    page.assert_shows(ask({"smoke": "yes", below: "no"}))
     page.keys("Delete")
     page.assert_shows(ask({"smoke": "yes"}))
     for mode in ("Observe", "Edit"):

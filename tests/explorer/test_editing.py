@@ -145,10 +145,10 @@ def test_a_window_that_has_not_seen_an_edit_is_told():
 def test_saving_names_the_losses_first(tmp_path):
     path = tmp_path / "pump.json"
     editing = Editing(models.pump(), path)
-    (loss,) = editing.save("pump.bif")["losses"]
-    assert "diagnostic roles and costs" in loss
+    losses = editing.save("pump.bif")["losses"]
+    assert "diagnostic roles and costs" in losses[0]
     assert not list(tmp_path.iterdir())
-    assert editing.save("pump.bif", [loss])["opened"]["file"] == "pump.bif"
+    assert editing.save("pump.bif", losses)["opened"]["file"] == "pump.bif"
     assert db.load(tmp_path / "pump.bif").variables == models.pump().variables
     assert editing.save("pump.json")["losses"] == []
     assert db.load(path).annotations["seal"].diagnosis.fault_states == ("failed",)

@@ -32,6 +32,7 @@ export function App() {
   // Set directly, since drawing the whole page anew for these would slow each click.
   useSignalEffect(() => {
     root.current?.setAttribute("aria-busy", String(store.now.busy.value || store.editor.waiting.value > 0));
+    root.current?.toggleAttribute("data-late", store.now.isLate.value);
     root.current?.toggleAttribute("data-stale", store.now.trouble.value !== null);
   });
 

@@ -13,7 +13,7 @@ import typer
 
 from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
 from diffbayes.cli.options import EncodingOption, NetworkArgument, load_model, parse_size
-from diffbayes.cli.terminal import compile_notice, note
+from diffbayes.cli.terminal import note
 from diffbayes.examples import DIAGRAMS, EXAMPLES
 from diffbayes.explorer import needing
 from diffbayes.formats.files import format_of, naming_errors
@@ -123,8 +123,7 @@ def _write_page(model: Any, case: Any, source: str, output: Path) -> None:
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"--output takes a name that ends in .html, not {output}")
     refuse_overwrite(output, [source])
-    with compile_notice():
-        page = standalone_page(model, case, Path(source).name)
+    page = standalone_page(model, case, Path(source).name)
     with atomic_write(output) as stream:
         stream.write(page.encode())
     note(f"wrote {output}")
@@ -144,8 +143,7 @@ def _run(session: "Session", host: str, port: int, names: list[str], *, explores
         if explores:  # its first answers need no kernels
             threading.Thread(target=session.version(None).prepare, daemon=True).start()
         else:
-            with compile_notice():
-                session.version(None).prepare()
+            session.version(None).prepare()
         if name not in LOOPBACK_NAMES:
             note("warning: other machines can reach this server, and nothing that it sends is encrypted")
         address = f"http://{_LOOPBACK if host in ('0.0.0.0', '') else name}:{listener.getsockname()[1]}/"

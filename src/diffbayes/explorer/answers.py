@@ -161,7 +161,11 @@ def _answer(version: Version, case: Case, targets: list[str] | None, numbers: li
 
 
 def _marginals(posterior: Posterior) -> dict[str, dict[str, float]]:
-    return {str(v): {str(state): p for state, p in posterior[v].items()} for v in posterior}
+    states, flat = posterior.net.states, posterior._values.tolist()  # quicker than an array for each
+    return {
+        str(v): dict(zip(map(str, states[v]), flat[span] if flat else posterior.array(v).tolist()))  # noqa: B905
+        for v, span in posterior._spans.items()
+    }
 
 
 def _figures(posterior: Posterior, v: Label) -> Figures:

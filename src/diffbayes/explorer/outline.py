@@ -143,15 +143,13 @@ def _arcs(model: Model) -> dict[Label, list[Arc]]:
         for one, other in model.links:
             found[other].append(Arc(str(one), 0))
         return found
+
+    def arc(parent: Label) -> Arc:
+        is_lagged = parent not in model.parents and is_earlier(parent)
+        return Arc(str(parent[0]), -parent[1]) if is_lagged else Arc(str(parent), 0)
+
     static = model.static if isinstance(model, DynamicNet) else ()  # each merely copies itself
-    return {
-        v: [
-            Arc(str(p[0]), -p[1]) if p not in model.parents and is_earlier(p) else Arc(str(p), 0)
-            for p in own
-            if v not in static or p in static
-        ]
-        for v, own in model.parents.items()
-    }
+    return {v: [] if v in static else list(map(arc, own)) for v, own in model.parents.items()}
 
 
 def _texts(labels: Iterable[Label], what: str) -> list[str]:

@@ -101,7 +101,9 @@ EXPLORING = ASKING | {
 def openapi(routes: dict[str, Route]) -> dict[str, Any]:
     types: list[tuple[Any, Any, TypeAdapter[Any]]] = [("refusal", "serialization", TypeAdapter(Refusal))]
     for name, route in routes.items():
-        types += [(name, "validation", route.request), (name, "serialization", route.response)]
+        types.append((name, "serialization", route.response))
+        if route.takes_body:
+            types.append((name, "validation", route.request))
     schemas, shared = TypeAdapter.json_schemas(types, ref_template="#/components/schemas/{model}")
 
     def content(name: str, mode: Any, description: str) -> dict[str, Any]:

@@ -44,8 +44,7 @@ class Version:
 
     def prepare(self) -> None:
         """Plan, and load the kernels, so that no request waits for that."""
-        engine = self.engine()
-        engine.query(None, [])
+        engine = self.engine().compile()
         is_plain = isinstance(self.model, Network) and not engine.net.intervals and not engine._numeric
         self.is_instant = is_plain and engine._compiled.circuit is not None
 

@@ -6,6 +6,7 @@ import { Icon } from "../parts/Icon";
 import { NumberField } from "../parts/NumberField";
 import { States } from "../parts/States";
 import { useStore } from "../state/store";
+import { useFinding } from "../state/useFinding";
 import { amount, titleOf } from "../wording";
 
 interface Props {
@@ -20,7 +21,7 @@ export function Card({ node, x, y, height }: Props) {
   const key = store.key(node);
   const { name } = node;
   const isSelected = useComputed(() => store.selected.value === name).value;
-  const finding = store.now.findings.value.get(key);
+  const finding = useFinding(key);
   const isCulprit = store.now.trouble.value?.culprits.includes(key);
   const given = finding && (finding.kind === "do" ? "set" : "seen");
   const classes = ["card", node.kind, given, isSelected && "selected", isCulprit && "culprit"];

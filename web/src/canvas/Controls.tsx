@@ -89,7 +89,7 @@ export function Controls({ camera, fit }: { camera: Camera; fit: () => void }) {
           )}
         </div>
       )}
-      {store.now.busy.value && (
+      {store.now.isLate.value && (
         <div class="floating working" role="status">
           Working…
           <button type="button" onClick={() => store.now.cancel()}>

@@ -1,12 +1,13 @@
 import type { Variable } from "../backends/messages";
 import { parsedFinding, valueText } from "../state/findings";
 import { useStore } from "../state/store";
+import { useFinding } from "../state/useFinding";
 import { titleOf } from "../wording";
 import { Field } from "./Field";
 
 export function NumberField({ node, tabs = true }: { node: Variable; tabs?: boolean }) {
   const store = useStore();
-  const finding = store.now.findings.value.get(store.key(node));
+  const finding = useFinding(store.key(node));
   const isTyped = finding && (node.number?.formula || !node.states.includes(finding.value as string));
   const hint = node.number?.scale === "date" ? "Date, as 2024-05-31" : "Number, or range: 2 to 8";
   return (

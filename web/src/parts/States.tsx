@@ -1,6 +1,7 @@
 import { own, type Variable } from "../backends/messages";
 import { weightsOf } from "../state/findings";
 import { useStore } from "../state/store";
+import { useFinding } from "../state/useFinding";
 import { change, finePercent, percent } from "../wording";
 import { Icon } from "./Icon";
 
@@ -17,7 +18,7 @@ export function States({ node, most = Infinity, tabs = true }: Props) {
   const key = store.key(node);
   const now = store.probabilities(store.now.answer.value, node);
   const before = store.probabilities(store.before.value, node);
-  const allowed = weightsOf(node, store.now.findings.value.get(key));
+  const allowed = weightsOf(node, useFinding(key));
   const isDetailed = most === Infinity;
   const errors = isDetailed ? own(store.now.answer.value?.errors, key) : undefined;
 
@@ -49,17 +50,18 @@ export function States({ node, most = Infinity, tabs = true }: Props) {
             class="state"
             data-state={state}
             data-p={p}
+            style={{
+              backgroundSize: `${moved ? 100 * (before?.[at] ?? 0) : 0}% 2px, ${100 * (p ?? 0)}% 100%`,
+            }}
             aria-pressed={isChosen}
             tabIndex={tabs ? 0 : -1}
             title={`${node.state_titles[at]}${p === undefined ? "" : `: ${finePercent(p)}`}`}
             onClick={(event) => choose(event, state)}
           >
-            <span class="fill live" style={{ width: `${100 * (p ?? 0)}%` }} />
-            {moved && <span class="was live" style={{ width: `${100 * (before?.[at] ?? 0)}%` }} />}
             {isChosen && <Icon name="check" />}
             <bdi>{node.state_titles[at]}</bdi>
-            {moved && <span class="change live">{moved}</span>}
-            <span class="figure live">
+            {moved && <span class="change">{moved}</span>}
+            <span class="figure">
               {p === undefined ? "" : isDetailed ? finePercent(p) : percent(p)}
               {error > 1e-3 * (p ?? 0) && ` ± ${finePercent(error)}`}
             </span>

@@ -4,6 +4,8 @@ import type { Answer, Query } from "../backends/messages";
 import { smallestClash } from "./conflict";
 import { caseOf, type Finding, type Findings } from "./findings";
 
+const PATIENCE_MILLISECONDS = 400;
+
 export interface Trouble {
   message: string;
   /** The findings to blame, the newest last. */
@@ -17,6 +19,9 @@ export class Scenario {
   readonly answer = signal<Answer | null>(null);
   readonly trouble = signal<Trouble | null>(null);
   readonly busy = signal(false);
+  /** Whether the answer takes long enough to be missed. */
+  readonly isLate = signal(false);
+  private timer = 0;
   private answered: Findings | null = null;
   private running = new AbortController();
 
@@ -40,7 +45,7 @@ export class Scenario {
 
   stop(): void {
     this.running.abort();
-    this.busy.value = false;
+    this.rest();
   }
 
   async ask(findings: Findings, about: Pick<Query, "revision" | "steps" | "numbers">): Promise<void> {
@@ -51,6 +56,10 @@ export class Scenario {
       this.backend.call("query", { ...caseOf(some, about.steps), ...about, ...rest }, signal);
 
     this.busy.value = true;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      this.isLate.value = true;
+    }, PATIENCE_MILLISECONDS);
     let answer = this.answer.peek();
     let trouble: Trouble | null = null;
     try {
@@ -81,7 +90,13 @@ export class Scenario {
     batch(() => {
       this.answer.value = answer;
       this.trouble.value = trouble;
-      this.busy.value = false;
+      this.rest();
     });
+  }
+
+  private rest(): void {
+    clearTimeout(this.timer);
+    this.busy.value = false;
+    this.isLate.value = false;
   }
 }
