@@ -33,6 +33,11 @@ def category_block(codes: np.ndarray, weights: np.ndarray) -> Block:
     return Block(at(codes), np.zeros(len(states), int), known, at)
 
 
+def most_bends(weights: np.ndarray) -> int:
+    """The cube root of the rows, at which the bias from a step shrinks faster than the error."""
+    return min(round(weights.sum() ** (1 / 3)), _MOST_BENDS)
+
+
 def number_block(numbers: np.ndarray, weights: np.ndarray) -> Block:
     """The line, and the principal components of hinges at quantiles. All are uncorrelated, of variance 1."""
     known = ~np.isnan(numbers)
@@ -42,23 +47,24 @@ def number_block(numbers: np.ndarray, weights: np.ndarray) -> Block:
     shares = weights / weights.sum()
     centre = shares @ seen
     spread = np.ptp(seen) * np.sqrt(shares @ ((seen - centre) / np.ptp(seen)) ** 2)
-    count = min(round(weights.sum() ** (1 / 3)), _MOST_BENDS)
+    count = most_bends(weights)
     levels = np.linspace(_TAIL, 1 - _TAIL, 2 * count + 1) + _ROUNDING
     knots = np.unique(np.quantile(seen, levels, weights=weights, method="inverted_cdf"))
     knots = knots[(knots > seen.min()) & (knots < seen.max())]
 
     def raw(values: np.ndarray) -> np.ndarray:
-        return np.vstack([np.ones(len(values)), values - centre, (values - knots[:, None]).clip(0)]) / spread
+        sloped = np.vstack([values - centre, (values - knots[:, None]).clip(0)])
+        return np.vstack([np.ones(len(values)), sloped / spread])
 
-    own = raw(seen)
-    own[0] = 1
-    moments = (own * shares) @ own.T
-    curved = np.hstack([-moments[2:, :2], np.eye(len(knots))])
-    curved /= np.sqrt(np.diag(curved @ moments @ curved.T).clip(_ROUNDING**2))[:, None]
-    sizes, directions = np.linalg.eigh(curved @ moments @ curved.T)
+    own = raw(seen) * np.sqrt(shares)
+    curved = np.hstack([-own[2:] @ own[:2].T, np.eye(len(knots))])  # each hinge, less its best line
+    bent = curved @ own
+    lengths = np.linalg.norm(bent, axis=1, keepdims=True)
+    lengths[lengths < _ROUNDING] = np.inf
+    sizes, directions = np.linalg.eigh((bent / lengths) @ (bent / lengths).T)
     kept = np.flatnonzero(sizes > 1e-6)[::-1][:count]
-    mixture = np.vstack([np.eye(1, len(own), 1), (directions[:, kept] / np.sqrt(sizes[kept])).T @ curved])
-    mixture[:, 0] *= spread
+    components = (directions[:, kept] / np.sqrt(sizes[kept])).T @ (curved / lengths)
+    mixture = np.vstack([np.eye(1, len(own), 1), components])
 
     def at(values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), 0.0, mixture @ raw(values))
@@ -85,6 +91,10 @@ class Basis:
         changed = self.columns.copy()
         changed[self.owners == 0] = columns
         return replace(self, columns=changed)
+
+    def without_first(self) -> Self:
+        """With the first block's columns in their places, but of no variable, so that no term takes them."""
+        return replace(self, owners=np.where(self.owners == 0, -1, self.owners))
 
     def design(self, terms: np.ndarray) -> np.ndarray:
         """(terms, rows), from (terms, 3) numbers of columns."""

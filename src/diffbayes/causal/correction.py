@@ -12,6 +12,7 @@ import numpy as np
 from diffbayes.causal.regression import Regression, Units
 
 _LEAST_FREEDOM = 0.02  # of a unit's residual, when the fit all but passes through it
+_FEW_EVENTS = 5
 
 
 class Corrected(NamedTuple):
@@ -90,6 +91,27 @@ def with_errors(
             freedoms, (carrying - 1).clip(1) * (variances / sampled.clip(1e-300)).clip(1, 1e3) ** 2
         )
     return Estimates(values, variances, freedoms)
+
+
+def of_chances(chances: np.ndarray, margins: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The arms' chances and their differences from the first, with Wilson's and Newcombe's intervals.
+
+    `margins` are half the plain intervals of both. An arm with hardly an event shows no noise, so there its
+    number of `rows` decides.
+    """
+    chances = chances.clip(0, 1)
+    own, of_differences = margins[: len(chances)], margins[len(chances) :]
+    noise = (chances * (1 - chances)).clip(1e-12)
+    spread = np.maximum(own**2 / noise, np.where(rows * noise < _FEW_EVENTS, 1.96**2 / rows, 0))
+    half = np.sqrt(spread * noise + spread**2 / 4)
+    ends = ((chances + spread / 2 + [[-1], [1]] * half) / (1 + spread)).clip(0, 1)
+    correlations = (own[0] ** 2 + own[1:] ** 2 - of_differences**2) / (2 * own[0] * own[1:]).clip(1e-300)
+    later, first = np.abs(ends - chances)[:, 1:], np.abs(ends - chances)[::-1, :1]
+    reach = np.sqrt((later**2 + first**2 - 2 * correlations.clip(-1, 1) * later * first).clip(0))
+    differences = chances[1:] - chances[0]
+    return np.append(chances, differences), np.hstack(
+        [ends, (differences + [[-1], [1]] * reach).clip(-1, 1)]
+    ).T
 
 
 def pooled(each: Sequence[Estimates]) -> Estimates:

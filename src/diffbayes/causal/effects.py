@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from diffbayes.causal.confounding import robustness, strongest
+from diffbayes.causal.correction import of_chances
 from diffbayes.causal.estimation import Estimator
-from diffbayes.causal.result import Arm, Effect
+from diffbayes.causal.result import POOR_OVERLAP, Arm, Effect
 from diffbayes.causal.study import Study
 from diffbayes.data.frames import Frame, as_pandas, is_empty
 from diffbayes.data.identifiers import is_id
@@ -79,11 +80,12 @@ def effect(
         )
     if isinstance(graph, BayesNet):
         weights, frequency_weights = as_learned(graph, columns.labels, weights, frequency_weights)
-    ids = [name for name, cells in frame.items() if name not in (cause, outcome) and is_id(cells)]
+    weighing = columns.spelled(weights) if isinstance(weights, str) else None
+    ids = [name for name, cells in frame.items() if name not in (cause, outcome, weighing) and is_id(cells)]
     clusters = _repeated_id(frame, ids) if clusters is None else columns.spelled(clusters)
     if clusters in (cause, outcome):
         raise ValueError(f"{clusters!r} cannot be the `clusters` too")
-    aside = {*ids, clusters, columns.spelled(weights) if isinstance(weights, str) else None}
+    aside = {*ids, clusters, weighing}
     aside |= {name for name, cells in frame.items() if is_empty(cells)}
     hidden = [hidden] if isinstance(hidden, str) or not isinstance(hidden, Iterable) else list(hidden)
     if graph is not None:
@@ -99,6 +101,10 @@ def effect(
 
     used = dict.fromkeys(name for plan in plans for name in (*plan.adjusted, *plan.mediators))
     reading = {"weights": weights, "frequency_weights": frequency_weights, "keep_repeats": keep_repeats}
+    if tiers is not None and (passed := [name for name in ids if name not in used and name != clusters]):
+        warnings.warn(
+            f"left out {listed(passed)}, which look like ids, unless a tier names them", stacklevel=2
+        )
     study = Study.of(frame, [cause, outcome, *used], clusters, as_is=as_is, **reading)
     numbers, state = study.outcome(outcome, state)
     arms = study.arms(cause, values, ~np.isnan(numbers + study.cells[cause]))
@@ -119,8 +125,17 @@ def effect(
     if others:
         lows, highs = zip(*(answer.interval for answer in answers), strict=True)
         found = replace(found, interval=(min(lows), max(highs)), answers=tuple(answers))
-    for caution in found.cautions():
-        warnings.warn(caution, stacklevel=2)
+        warnings.warn(
+            f"it is not known what comes before {cause!r}, which leaves {len(answers)} answers. The estimate "
+            "is the first's, and the interval spans them all; tiers would settle it",
+            stacklevel=2,
+        )
+    if (unmatched := max(answer.unmatched for answer in answers)) > POOR_OVERLAP:
+        warnings.warn(
+            f"overlap is poor: {unmatched:.0%} of the cases have few like them in one of the arms. None was "
+            "left out, so their part of the estimate is extrapolated",
+            stacklevel=2,
+        )
     return found
 
 
@@ -144,19 +159,12 @@ def _ranks(names: Sequence[Label], tiers: Tiers) -> dict[Label, float]:
 def _tier_plans(
     tiers: Tiers, columns: Labels, cause: Label, outcome: Label, hidden: list[Label], aside: Collection[Label]
 ) -> list[Plan]:
-    """The columns that are set `aside` count only where a tier names them."""
+    """The outcome and the columns that are set `aside` count only where a tier names them."""
     names = list(dict.fromkeys([*columns.labels, *hidden]))
     tiers = tiers if isinstance(tiers, str) else list(tiers)
     ranks = _ranks(names, tiers)
     named = _ranks(names, [() if tier is ... else tier for tier in tiers])
-    # "All others" does not put the outcome before its cause.
-    is_implied = {
-        cause: cause not in named and ranks.get(cause) != len(tiers) - 1,
-        outcome: outcome not in named,
-    }
-    ranks = {v: rank for v, rank in ranks.items() if v in named or not (v in aside or is_implied.get(v))}
-    if cause not in named and cause not in ranks and outcome in ranks and ... in tiers:
-        ranks[cause] = tiers.index(...)
+    ranks = {v: rank for v, rank in ranks.items() if v in named or v not in {*aside, outcome}}
     if unplaced := [v for v in hidden if v not in ranks]:
         raise ValueError(f"the hidden {listed(unplaced)} is in no tier; put it in one, or give a `graph`")
     if unused := [v for v in names if v not in ranks and v not in {cause, outcome, *aside}]:
@@ -204,15 +212,17 @@ def _answer(estimator: Estimator, plan: Plan, blank: Effect) -> Effect:
         )
     margins = stdtrit(freedoms, 0.975) * np.sqrt(variances)
     count, per = len(arms.labels), arms.step or 1
-    means, intervals = values[:count], np.array([values - margins, values + margins]).T
+    observed = [_observed(estimator, setting) for setting in arms.settings]
+    intervals = np.array([values - margins, values + margins]).T
     if estimator.is_binary:
-        means = means.clip(0, 1)
-        intervals[:count] = _wilson(means, margins[:count], study.weights.sum())
-        intervals = intervals.clip(-1, 1)
+        sizes = np.array([rows or blank.rows for rows, _ in observed])
+        values, intervals = of_chances(values[:count], margins, sizes)
     ends = [(low, high) for low, high in intervals.tolist()]
-    figures = zip(
-        means.tolist(), ends, [0.0, *values[count:].tolist()], [(0.0, 0.0), *ends[count:]], strict=False
-    )
+    differences = zip([0.0, *values[count:].tolist()], [(0.0, 0.0), *ends[count:]], strict=True)
+    found_arms = {
+        label: Arm(float(values[at]), ends[at], *difference, *observed[at])
+        for at, (label, difference) in enumerate(zip(arms.labels, differences, strict=True))
+    }
     found = replace(
         blank,
         estimate=float(values[-1] / per),
@@ -221,7 +231,7 @@ def _answer(estimator: Estimator, plan: Plan, blank: Effect) -> Effect:
         method="front-door" if mediators else "back-door",
         adjusted_for=plan.adjusted,
         mediators=plan.mediators,
-        arms=dict(zip(arms.labels, map(Arm._make, figures), strict=True)),
+        arms=found_arms,
         step=arms.step,
         unmatched=unmatched,
         assuming=plan.assuming,
@@ -240,17 +250,17 @@ def _answer(estimator: Estimator, plan: Plan, blank: Effect) -> Effect:
     return replace(
         found,
         robustness=robustness(abs(values[-1]), exposure),
-        interval_robustness=robustness(abs(values[-1]) - margins[-1], exposure),
+        interval_robustness=robustness(max(ends[-1][0], -ends[-1][1]), exposure),
         strongest=strongest(
             own, estimator.outcome, {name: study.block(name) for name in adjusted}, study.weights
         ),
     )
 
 
-def _wilson(shares: np.ndarray, margins: np.ndarray, rows: float) -> np.ndarray:
-    """(shares, 2) intervals that stay between 0 and 1, for as many rows as the `margins` imply."""
-    least = 2 / rows
-    spread = margins**2 / (shares * (1 - shares)).clip(1e-12)
-    spread = spread.clip(least)
-    middle, half = shares + spread / 2, np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
-    return (np.array([middle - half, middle + half]) / (1 + spread)).T
+def _observed(estimator: Estimator, setting: np.ndarray) -> tuple[int | None, float | None]:
+    """The number of rows that have a state of the cause, and their plain average."""
+    study, outcome = estimator.study, estimator.outcome
+    if estimator.cause in study.numeric:
+        return None, None
+    rows = (study.cells[estimator.cause] == setting) & ~np.isnan(outcome)
+    return round(study.count(rows)), float(np.average(outcome[rows], weights=study.weights[rows]))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from diffbayes.causal.basis import Basis, Block, category_block, number_block
+from diffbayes.causal.basis import Basis, Block, number_block
 from diffbayes.causal.correction import Corrected, Estimates, corrected, pooled, with_errors
-from diffbayes.causal.gaps import fillings
+from diffbayes.causal.gaps import Witness, fillings
 from diffbayes.causal.regression import Regression, first_families
 from diffbayes.causal.study import Arms, Study
 from diffbayes.labels import Label
@@ -42,17 +42,47 @@ class Estimator:
 
     def estimated(self, adjusted: Sequence[Label], mediators: Sequence[Label]) -> Estimated:
         study = self.study
+        study.refuse_large([self.cause, *adjusted, *mediators])
         cause = study.block(self.cause)
-        outcome = (category_block if self.is_binary else number_block)(self.outcome, study.weights)
         others = [study.block(name) for name in (*adjusted, *mediators)]
         each = [
             self._front_door(cause, filled[: len(adjusted)], filled[len(adjusted) :])
             if mediators
             else self._back_door(cause, filled)
-            for filled in fillings(cause, outcome, others, study.weights, study.units)
+            for filled in fillings(cause, others, self._witnesses(cause), study.weights, study.units)
         ]
         estimates, unmatched, exposures = zip(*each, strict=True)
         return Estimated(pooled(estimates), float(np.mean(unmatched)), float(np.mean(exposures)))
+
+    def _witnesses(self, cause: Block) -> list[Witness]:
+        known = cause.known & ~np.isnan(self.outcome)
+        found = [
+            Witness(
+                self._scaled_target(self.outcome, known, self.is_binary)[0],
+                known,
+                self.is_binary,
+                True,
+                known,
+            )
+        ]
+        if self.cause in self.study.numeric:
+            return [*found, Witness(cause.columns[0], cause.known, False, False, cause.known)]
+        cells = self.study.cells[self.cause]
+        if len(cause.columns) == 1:
+            return [*found, Witness(1.0 * (cause.columns[0] > 0), cause.known, True, False, cause.known)]
+        members = (cells == setting for setting in self.arms.settings)
+        return [*found, *(Witness(1.0 * own, cause.known, True, False, own) for own in members)]
+
+    def _scaled_target(
+        self, target: np.ndarray, known: np.ndarray, is_binary: bool
+    ) -> tuple[np.ndarray, float, float]:
+        """As a regression takes it, with its scale and its centre."""
+        if is_binary:
+            return np.where(known, target, 0), 1.0, 0.0
+        weights = self.study.weights[known]
+        centre = np.average(target[known], weights=weights)
+        scale = np.sqrt(np.average((target[known] - centre) ** 2, weights=weights)) or 1.0
+        return np.where(known, (target - centre) / scale, 0), scale, centre
 
     def _back_door(self, cause: Block, others: list[Block]) -> Estimated:
         stage = self._standardized(cause, others, self.outcome, self.is_binary)
@@ -111,13 +141,9 @@ class Estimator:
         basis = Basis.of([cause, *others, *scores], len(target))
         known = cause.known & ~np.isnan(target)
         weights = self.study.weights * known
-        target = np.where(known, target, 0)
-        centre = 0.0 if is_binary else np.average(target, weights=weights)
-        scale = 1.0 if is_binary else np.sqrt(np.average((target - centre) ** 2, weights=weights)) or 1.0
+        target, scale, centre = self._scaled_target(target, known, is_binary)
         families = first_families(basis, has_cause=True, scores=len(scores))
-        fit = Regression.fitted(
-            basis, families, (target - centre) / scale, weights, is_binary, self.study.units
-        )
+        fit = Regression.fitted(basis, families, target, weights, is_binary, self.study.units)
         return basis, fit, scale, centre, unmatched
 
     def _scores(self, cause: Block, others: list[Block]) -> tuple[list[Block], float]:
@@ -142,7 +168,8 @@ class Estimator:
             is_unmatched = (chances < _RARE * np.average(chances, axis=1, weights=weights)[:, None]).any(
                 axis=0
             )
-        return [number_block(score, weights) for score in scores], np.average(is_unmatched, weights=weights)
+        blocks = [number_block(score, weights) for score in scores]
+        return [block for block in blocks if len(block.bends)], np.average(is_unmatched, weights=weights)
 
     def _fit(self, basis: Basis, target: np.ndarray, known: np.ndarray, is_logistic: bool) -> Regression:
         """Of a column of the cause."""

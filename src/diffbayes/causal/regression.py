@@ -77,8 +77,11 @@ def first_families(basis: Basis, has_cause: bool, scores: int = 0) -> list[list[
     def products(*masks: np.ndarray) -> list[tuple[int, ...]]:
         return list(product(*(np.flatnonzero(mask).tolist() for mask in masks)))
 
-    families = [products((owners < 0) | (is_cause & is_line)), products(is_other & is_line)]
-    families += [products((owners == owner) & ~is_line) for owner in np.unique(owners[~is_line & ~is_score])]
+    families = [[(0,), *products(is_cause & is_line)], products(is_other & is_line)]
+    families += [
+        products((owners == owner) & ~is_line)
+        for owner in np.unique(owners[~is_line & (is_cause | is_other)])
+    ]
     families.append(products(is_score))
     for masks in (
         (is_cause & is_line, is_other & is_line),
@@ -133,6 +136,11 @@ class Regression:
                 break
             families = [*families, wanted]
         return fit
+
+    def refitted(self, basis: Basis, weights: np.ndarray) -> Self:
+        """With the same terms and penalties, for rows that have changed a little."""
+        fit = replace(self, design=basis.design(self.terms.factors), weights=weights)
+        return fit._stepped(fit.root(fit.gram(), fit.variances))
 
     @property
     def noises(self) -> np.ndarray:

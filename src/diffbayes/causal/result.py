@@ -20,6 +20,8 @@ class Arm(NamedTuple):
     interval: tuple[float, float]
     difference: float
     difference_interval: tuple[float, float]
+    rows: int | None  # that have this state and an outcome; None for a numeric cause
+    observed: float | None  # their plain average
 
 
 class Strength(NamedTuple):
@@ -72,11 +74,13 @@ class Effect:
     is_weighted: bool = False
     """Whether the rows had relative weights, so that the averages are those of a population."""
 
-    def shown(self, value: float, sign: str = "") -> str:
-        """A number of this result, to the digits that its error allows."""
-        if not 1e-12 < self.standard_error < 1e12:
+    def shown(self, value: float, sign: str = "", percent: bool = False) -> str:
+        """A number of this result as text, to the digits that its error allows."""
+        factor = 100 if percent else 1
+        value, error = factor * value, factor * self.standard_error * min(self.step or 1, 1)
+        if not 1e-9 < error < 1e12:
             return f"{value:{sign}.4g}"
-        digits = 1 - math.floor(math.log10(self.standard_error))
+        digits = -math.floor(math.log10(error / 3))
         return f"{round(value, digits) + 0.0:{sign},.{max(digits, 0)}f}"
 
     def __repr__(self) -> str:
@@ -112,28 +116,15 @@ class Effect:
                 lines.append(
                     f"The strongest measured one, {name!r}, explains {of_cause:.1%} and {of_outcome:.1%}."
                 )
-        return "\n".join([*lines, *self.cautions()])
-
-    def cautions(self) -> list[str]:
-        """What the figures should not be read without. `effect` gives these as warnings too."""
-        found = []
         if self.unmatched > POOR_OVERLAP:
-            found.append(
-                f"Overlap is poor: {self.unmatched:.0%} of the cases have few like them in one of the arms. "
-                "None was left out, so their part of the estimate is extrapolated."
-            )
+            lines.append(f"Overlap is poor: for {self.unmatched:.0%} of the cases, an arm is extrapolated.")
         if self.answers:
-            lines = [
-                f"The order of the variables leaves {len(self.answers)} answers, and the interval spans them:"
-            ]
-            for answer in self.answers:
-                arcs = ", ".join(f"{parent!r} -> {child!r}" for parent, child in answer.assuming)
-                figures = (
-                    "0" if answer.method == "reversed" else self._figures(answer.estimate, answer.interval)
-                )
-                lines.append(f"  {f'if {arcs}' if arcs else 'otherwise'}: {figures}")
-            found.append("\n".join(lines))
-        return found
+            lines.append("The answer depends on what comes first. The interval above spans these:")
+        for answer in self.answers:
+            arcs = ", ".join(f"{parent!r} -> {child!r}" for parent, child in answer.assuming)
+            figures = "0" if answer.method == "reversed" else self._figures(answer.estimate, answer.interval)
+            lines.append(f"  {f'if {arcs}' if arcs else 'otherwise'}: {figures}")
+        return "\n".join(lines)
 
     def _figures(self, value: float, interval: tuple[float, float]) -> str:
         return f"{self.shown(value)} (95% interval {self.shown(interval[0])} to {self.shown(interval[1])})"

@@ -8,16 +8,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from diffbayes.causal.basis import Block, category_block, number_block
+from diffbayes.causal.basis import Block, category_block, most_bends, number_block
 from diffbayes.causal.regression import Units
 from diffbayes.data.frames import factorize, in_order, is_blank, place_of
 from diffbayes.data.schema import Column
 from diffbayes.data.table import Table
-from diffbayes.errors import counted, listed
+from diffbayes.errors import TooLargeError, bytes_text, counted, listed
 from diffbayes.labels import Label, false_position
+from diffbayes.runtime.memory import machine_memory
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 4, 2  # of an arm
-_MOST_ARMS = 20
+_MOST_ARMS, _MOST_COLUMNS = 20, 3000
 _MOST_PIECES = 30  # into which a counted row with a gap is split, to be filled apart
 
 
@@ -45,7 +46,9 @@ class Study:
             frame = frame.copy(deep=False)
             frame[clusters] = _cluster_codes(frame[clusters])
         wanted = list(dict.fromkeys([*names, *([] if clusters is None else [clusters])]))
-        table = Table.of(frame, only=wanted, **reading)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "left out .* like ids")  # none of those is wanted
+            table = Table.of(frame, only=wanted, **reading)
         for name in (name for name in wanted if name not in table.columns):
             raise ValueError(
                 f"the column {name!r} {'is empty' if name in table.unused else 'holds the weights'}"
@@ -72,6 +75,23 @@ class Study:
 
     def block(self, name: Label) -> Block:
         return (number_block if name in self.numeric else category_block)(self.cells[name], self.weights)
+
+    def refuse_large(self, names: Sequence[Label]) -> None:
+        bends = most_bends(self.weights)
+        widths = {
+            name: 1 + bends if name in self.numeric else len(self.columns[name].categories) for name in names
+        }
+        widest, total = max(widths, key=widths.__getitem__), sum(widths.values())
+        if total > _MOST_COLUMNS:
+            raise TooLargeError(
+                f"the regressions would have {total:,} columns, {widths[widest]:,} of them for {widest!r}, "
+                f"but {_MOST_COLUMNS:,} are the most",
+                "Adjust for fewer variables, or merge rare states.",
+            )
+        # Products about double the columns, and four such matrices are held at once.
+        if (needed := 8 * 2 * 4 * total * len(self.weights)) > machine_memory():
+            reason = f"the regressions would take about {bytes_text(needed)} of memory"
+            raise TooLargeError(reason, "Take a sample of the rows, or adjust for fewer variables.")
 
     def count(self, rows: np.ndarray) -> float:
         """How many cases the rows of a mask are."""

@@ -24,6 +24,7 @@ from diffbayes.cli.compile import compile_kernels
 from diffbayes.cli.convert import convert
 from diffbayes.cli.decide import decide
 from diffbayes.cli.discover import discover
+from diffbayes.cli.effect import effect
 from diffbayes.cli.evaluate import evaluate
 from diffbayes.cli.explore import explore, serve
 from diffbayes.cli.filter import filter_steps
@@ -48,6 +49,7 @@ app = typer.Typer(
 )
 
 app.command(epilog="Example: diffbayes discover patients.csv --tier age,sex -o net.json")(discover)
+app.command(epilog="Example: diffbayes effect rows.csv --cause drug --outcome ill --tier age,sex")(effect)
 app.command(epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung")(query)
 app.command(epilog="Example: diffbayes explain asia -t lung -e smoke=yes -e xray=yes")(explain)
 app.command(epilog="Example: diffbayes sensitivity asia -t lung=yes -e xray=yes --goal 0.3")(sensitivity)

@@ -110,6 +110,7 @@ def _is_whole(values: pd.Series) -> bool:
     return (
         values.dtype.kind in "iuf"
         and not values.hasnans
+        and bool(np.isfinite(values.to_numpy(np.float64)).all())
         and not (values.iloc[:100].to_numpy(np.float64) % 1).any()  # which settles it for most measurements
         and bool((values.to_numpy(np.float64) % 1 == 0).all())
     )

@@ -46,11 +46,15 @@ def plans_of_tiers(
             "A `graph` that says which arcs it has may leave a way",
             unseen,
         )
-    if not beside:
-        return [Plan(before)]
+    if 2 ** len(beside) > _MOST_PLANS:
+        raise ValueError(
+            f"{listed(beside)} share the tier of {cause!r}, so it is not known which of them come before it. "
+            "Give the cause a tier of its own"
+        )
     return [
-        Plan((*before, *beside), assuming=tuple((v, cause) for v in beside)),
-        Plan(before, assuming=tuple((cause, v) for v in beside)),
+        Plan((*before, *first), assuming=tuple((v, cause) if v in first else (cause, v) for v in beside))
+        for count in range(len(beside), -1, -1)
+        for first in combinations(beside, count)
     ]
 
 
