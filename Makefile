@@ -5,14 +5,15 @@ LOWEST = $(VENV)/lowest
 # Tests that go through every dependency in about two minutes.
 QUICK_TESTS = tests/autodiff tests/data tests/classifiers/test_base.py tests/cli/test_fit.py tests/cli/test_query.py \
 	tests/cli/test_score.py tests/datafiles tests/discretizers tests/inference/test_batches.py tests/plot \
-	tests/report/test_case.py tests/kernels tests/runtime tests/test_cluster.py
+	tests/report/test_case.py tests/kernels tests/runtime tests/test_cluster.py \
+	tests/explorer/test_server.py
 
 # uv installs no bytecode, and without it each process is slow to start.
 unexport PYTHONDONTWRITEBYTECODE
 # Each test worker has a core, so threads of BLAS's own would only wait for each other.
 test test-bounds test-lowest: export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: demo compile test test-bounds test-lowest lint docs bench-setup
+.PHONY: demo compile test test-bounds test-lowest lint web docs bench-setup
 
 demo: $(VENV)/.core
 	$(BIN)/diffbayes query asia -e smoke=yes -e xray=yes
@@ -32,11 +33,20 @@ test-bounds: $(VENV)/.test
 test-lowest: $(VENV)/.lowest
 	$(LOWEST)/bin/pytest -q $(QUICK_TESTS)
 
-lint: $(VENV)/.test
+lint: $(VENV)/.test web/node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm --prefix web run --silent lint
+
+# The explorer's page, from web/ into the package. Only those who change it need Node.
+web: web/node_modules/.installed
+	npm --prefix web run --silent build
+
+web/node_modules/.installed: web/package.json
+	cd web && npm install --silent --ignore-scripts --no-audit --no-fund
+	touch $@
 
 docs: $(VENV)/.test
 	$(BIN)/python docs/generate_api.py
@@ -54,7 +64,7 @@ $(VENV)/.core: pyproject.toml | $(BIN)/uv
 # The oldest versions that pyproject.toml allows, then today's test tools.
 $(VENV)/.lowest: $(VENV)/.test
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -e ".[jax,plot,dask]"
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct -e ".[jax,plot,dask,serve]"
 	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis networkx openpyxl polars pytest pytest-xdist
 	touch $@
 

@@ -84,6 +84,18 @@ def test_removing_an_arc_keeps_the_childs_marginal():
     assert net.tables["xray"] == pytest.approx(db.Engine(ASIA).query().array("xray"))
 
 
+def test_a_state_that_is_certain_in_some_row_goes_into_its_neighbour():
+    editing = Editing(ASIA)
+    editing.make("add_state", variable="either", state="unknown")
+    net = editing.make("remove_state", variable="either", state="yes")
+    assert db.Engine(net).query()["either"] == {"no": 1, "unknown": 0}
+
+
+def test_unsaved_work_is_kept_elsewhere_if_its_folder_is_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "mkdtemp", lambda prefix: tmp_path)
+    assert db.load(saving.ModelFile(tmp_path / "gone" / "asia.bif").rescue(ASIA)) == ASIA
+
+
 def test_every_kind_of_node_can_be_added_and_asked():
     editing = Editing(db.BayesNet({}, {}))
     for kind in ("chance", "number", "decision"):
@@ -91,7 +103,7 @@ def test_every_kind_of_node_can_be_added_and_asked():
         assert kind in editing("query")["marginals"]
     editing.make("add_intervals", variable="age", cuts=[0])
     editing.make("add_cut", variable="age", cut=65)
-    editing.make("remove_state", variable="age", state="<0", into="[0, 65)")
+    editing.make("remove_state", variable="age", state="<0")
     editing.make("add", variable="gain", kind="utility")
     editing.make("add_arc", parent="decision", child="gain")
     editing.make("set_rows", variable="gain", rows=[[1], [7]])
@@ -112,7 +124,7 @@ def test_every_kind_of_node_can_be_added_and_asked():
         ("set_rows", {"variable": "lung", "rows": [["", 1], [0, 1]]}, "empty cell"),
         ("set_rows", {"variable": "lung", "rows": [["oops", 1], [0, 1]]}, "oops"),
         ("set_formula", {"variable": "lung", "formula": "__import__('os')"}, "formula"),
-        ("remove_state", {"variable": "either", "state": "yes"}, "either"),
+        ("remove_state", {"variable": "either", "state": "maybe"}, "unknown state"),
         ("set_cost", {"variable": "xray", "cost": -1}, "negative"),
         ("move", {"positions": {"lung": [1]}}, "positions.lung"),
         ("remove", {}, "variable"),

@@ -4,8 +4,8 @@ import { Icon } from "./parts/Icon";
 import { Search } from "./Search";
 import { useStore } from "./state/store";
 
-export function modelTitle({ model, file }: Opened): string {
-  return model.title.trim() || file || "Untitled model";
+export function modelTitle({ model, file, stem }: Opened): string {
+  return model.title.trim() || file || (stem === "model" ? "Untitled model" : stem);
 }
 
 export function Toolbar({ onHelp }: { onHelp: () => void }) {

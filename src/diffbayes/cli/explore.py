@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
-from diffbayes.cli.options import EncodingOption, NetworkArgument, load_model, parse_size
+from diffbayes.cli.options import EncodingOption, NetworkArgument, ParameterOption, load_model, parse_size
 from diffbayes.cli.terminal import note
 from diffbayes.examples import DIAGRAMS, EXAMPLES
 from diffbayes.explorer import needing
@@ -70,7 +70,7 @@ def explore(
     if new and network is not None:
         _refuse_as_new(Path(network))
     is_file = network is not None and (os.path.isfile(network) or network.lower() not in EXAMPLES | DIAGRAMS)
-    file = ModelFile(Path(network) if network and is_file else None)
+    file = ModelFile(Path(network)) if network and is_file else ModelFile(None, network or "model")
     model = BayesNet({}, {}) if new or network is None else load_model(network, encoding, _KINDS)
     case = Case.of(given.about(asked_network(model, steps)), steps)
     if output:
@@ -92,12 +92,13 @@ def serve(
     allow_host: AllowHostOption = None,
     memory_limit: MemoryOption = None,
     time_limit: TimeOption = 30,
+    parameter: ParameterOption = None,
     encoding: EncodingOption = None,
 ) -> None:
     """Answer queries as JSON over HTTP. The token is DIFFBAYES_TOKEN, or else a new one is printed."""
     from diffbayes.explorer.session import Session
 
-    session = Session(load_model(network, encoding, _KINDS), **_limits(memory_limit, time_limit))
+    session = Session(load_model(network, encoding, _KINDS, parameter), **_limits(memory_limit, time_limit))
     _run(session, host, port, allow_host or [], explores=False, opens=False)
 
 

@@ -48,6 +48,8 @@ class Opened(Message):
     folder: str | None
     """Where it can be saved, if anywhere."""
     file: str | None
+    stem: str
+    """For its name, while it has no file."""
     saved: bool
     undo: str | None
     redo: str | None
@@ -71,6 +73,7 @@ def opened(session: Session, _: Nothing) -> Opened:
             editable=session.is_editable,
             folder=str(file.folder) if file else None,
             file=file.name if file else None,
+            stem=file.stem if file else "model",
             saved=session.is_saved,
             undo=version.label if len(session.done) > 1 else None,
             redo=session.undone[-1].label if session.undone else None,

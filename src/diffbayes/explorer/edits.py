@@ -78,7 +78,13 @@ class Edits:
     def add_cut(self, variable: str, cut: float | str) -> None:
         self._builder.add_cut(variable, cut)
 
-    def remove_state(self, variable: str, state: str, into: str | None = None) -> None:
+    def remove_state(self, variable: str, state: str) -> None:
+        own = self._own(variable)
+        at = own.labels.index(state)
+        tables = [table for _, table in own.node.parameters] if own.node else []
+        into = None
+        if len(own.states) > 1 and (own.intervals or any((table[at] == 1).any() for table in tables)):
+            into = own.states[at - 1 if at else 1]  # an interval, or a certain state, needs an heir
         self._builder.remove_state(variable, state, into=into)
 
     def rename_state(self, variable: str, state: str, name: str) -> None:

@@ -5,7 +5,7 @@ import os
 import re
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from diffbayes.errors import FormatError, brief
 from diffbayes.explorer.collecting import collected_warnings
@@ -26,9 +26,11 @@ class ConflictError(ValueError):
 class ModelFile:
     """Make it before the file is read, so that no change in between goes unnoticed."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, stem: str = "model") -> None:
         self.folder = Path.cwd() if path is None else path.absolute().parent
         self.name = None if path is None else path.name
+        self.stem = stem if path is None else path.name.lstrip(".").partition(".")[0][:100]
+        """For the names of new files."""
         self._digest = None if path is None else _digest(path)
         self._is_ours = False
 
@@ -57,12 +59,14 @@ class ModelFile:
         return []
 
     def rescue(self, model: Model) -> Path:
-        """Write unsaved work to a new file."""
-        stem = (self.name or "model").lstrip(".").partition(".")[0][:100]
-        paths = (self.folder / f"{stem}.unsaved{f'-{n}' if n > 1 else ''}.json" for n in count(1))
-        path = next(path for path in paths if not os.path.lexists(path))
+        """Write unsaved work to a new file. If the folder will not take it, a temporary one does."""
+        names = (f"{self.stem}.unsaved{f'-{n}' if n > 1 else ''}.json" for n in count(1))
+        name = next(name for name in names if not os.path.lexists(self.folder / name))
         with collected_warnings():
-            save(model, path)
+            try:
+                save(model, path := self.folder / name)
+            except OSError:
+                save(model, path := Path(mkdtemp(prefix="diffbayes-"), name))
         return path
 
     def _refuse_overwrite(self, path: Path, is_own: bool) -> None:

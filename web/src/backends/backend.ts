@@ -14,7 +14,8 @@ export class Refusal extends Error {
     override readonly cause: "invalid" | "impossible" | "costly" | "conflict" | "forbidden" | "failed",
     message: string,
   ) {
-    super(sentence(message));
+    // The builder's advice names a method to call, where the page has a field to fill in.
+    super(sentence(message.replace("change it with `set_formula`", "change that formula first")));
   }
 }
 

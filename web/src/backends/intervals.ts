@@ -97,8 +97,14 @@ export class Intervals {
     const finite = (value: number) => (Number.isFinite(value) ? value : null);
     return {
       ...none,
-      ...{ mean: finite(mean), low: finite(low), median: finite(median), high: finite(high) },
-      ...{ edges, masses: sums.slice(1, -1), below: sums[0], above: sums[edges.length] },
+      mean: finite(mean),
+      low: finite(low),
+      median: finite(median),
+      high: finite(high),
+      edges,
+      masses: sums.slice(1, -1),
+      below: sums[0],
+      above: sums[edges.length],
     };
   }
 

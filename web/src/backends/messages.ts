@@ -96,6 +96,7 @@ export interface Opened {
   editable: boolean;
   folder: string | null;
   file: string | null;
+  stem: string;
   saved: boolean;
   undo: string | null;
   redo: string | null;

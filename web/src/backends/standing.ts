@@ -105,8 +105,16 @@ class Network {
 export function standing(content: Content): Backend {
   const network = new Network(content);
   const opened: Opened = {
-    ...{ model: content.model, revision: 0, editable: false, folder: null, file: content.name, saved: true },
-    ...{ undo: null, redo: null, view: { case: content.case, page: {} } },
+    model: content.model,
+    revision: 0,
+    editable: false,
+    folder: null,
+    file: null,
+    stem: content.name,
+    saved: true,
+    undo: null,
+    redo: null,
+    view: { case: content.case, page: {} },
   };
   return {
     form: "standing",

@@ -120,7 +120,7 @@ function FormulaEditor({
   onTaken: (text: string) => void;
 }) {
   const variable = node.name;
-  const { draft, refusal, change, discard, commit } = useDraft(JSON.stringify([variable]));
+  const { draft, refusal, change, discard, commit } = useDraft(variable);
   const send = () =>
     commit(
       `change the formula of ${variable}`,

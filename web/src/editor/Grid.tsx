@@ -19,8 +19,8 @@ interface Props {
 /** A table as a spreadsheet. Each change goes to the model as soon as the model will take it. */
 export function Grid({ variable, sheet, onTaken }: Props) {
   const store = useStore();
-  const key = JSON.stringify([variable, sheet.headings, sheet.columns, sheet.rows.length]);
-  const { draft: cells, refusal, setRefusal, change, discard, commit } = useDraft(key);
+  const shape = [sheet.headings, sheet.columns, sheet.rows.length];
+  const { draft: cells, refusal, setRefusal, change, discard, commit } = useDraft(variable, ...shape);
   const draft = cells ?? {};
   const table = useRef<HTMLTableElement>(null);
   const pageRows = Math.max(10, Math.floor(CELLS_A_PAGE / sheet.columns.length / 10) * 10);

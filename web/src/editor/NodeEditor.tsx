@@ -74,10 +74,8 @@ function StatesEditor({ node }: { node: Variable }) {
           { variable, cut: parsedNumber(text) ?? text },
         ])
       : editor.attempt(`add the ${word} ${text}`, ["add_state", { variable, state: text }]);
-  const remove = (state: string, at: number) => {
-    const into = node.number ? node.states[at ? at - 1 : 1] : undefined;
-    editor.make(`remove the ${word} ${state}`, ["remove_state", { variable, state, into }]);
-  };
+  const remove = (state: string) =>
+    editor.make(`remove the ${word} ${state}`, ["remove_state", { variable, state }]);
 
   return (
     <section aria-label="States">
@@ -99,7 +97,7 @@ function StatesEditor({ node }: { node: Variable }) {
                 type="button"
                 class="quiet"
                 aria-label={`Remove the ${word} ${state}`}
-                onClick={() => remove(state, at)}
+                onClick={() => remove(state)}
               >
                 <Icon name="close" />
               </button>

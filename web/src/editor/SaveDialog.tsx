@@ -6,8 +6,8 @@ import { useStore } from "../state/store";
 export function SaveDialog() {
   const store = useStore();
   const { editor } = store;
-  const { file, folder } = store.opened.value;
-  const [name, setName] = useState(file ?? "model.json");
+  const { file, folder, stem } = store.opened.value;
+  const [name, setName] = useState(file ?? `${stem}.json`);
   const [outcome, setOutcome] = useState(editor.saving.value);
   const losses = outcome?.losses ?? [];
   const close = () => {

@@ -1,13 +1,21 @@
-import { useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Action, Draft } from "../backends/messages";
 import { useStore } from "../state/store";
 
 /** What was typed and is not yet in the model. It outlasts the editor and the tab, until the model takes it. */
-export function useDraft(key: string) {
+export function useDraft(variable: string, ...shape: unknown[]) {
+  const key = JSON.stringify([variable, ...shape]);
   const store = useStore();
   const [refusal, setRefusal] = useState<string | null>(null);
   const sent = useRef<Draft | undefined>(undefined);
   const present = () => store.drafts.peek().get(key);
+
+  // What was typed for another shape of this node fits nowhere any longer.
+  useLayoutEffect(() => {
+    for (const other of store.drafts.peek().keys()) {
+      if (other !== key && JSON.parse(other)[0] === variable) store.editor.setDraft(other, null);
+    }
+  }, [store, key, variable]);
 
   return {
     draft: store.drafts.value.get(key),
