@@ -127,6 +127,8 @@ def test_each_asker_gets_the_librarys_warnings():
     net = ASIA.replace(undecided=[("smoke", "lung")])
     with serving(net) as client:
         said = [client.ask("query", do=do)["warnings"] for do in ({"smoke": "no"}, {}, {"smoke": "no"})]
+        lung = client.ask("model")["variables"][3]
+    assert lung["arcs"] == [{"parent": "smoke", "lag": 0, "undecided": True}]
     assert list(map(len, said)) == [1, 0, 1]
 
 

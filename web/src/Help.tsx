@@ -5,7 +5,7 @@ const ASKING = [
   ["Click a state", "Enter it as a finding, or retract it"],
   ["Shift + click", "Intervene: set it, whatever its causes"],
   ["Ctrl + click", "Allow several states"],
-  ["Click a name", "See why, and what to observe next"],
+  ["Click a name", "See more of that variable"],
   ["Drag, wheel", "Pan and zoom"],
   ["/", "Find a variable"],
   ["Arrow keys", "Go from card to card"],

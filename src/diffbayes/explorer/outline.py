@@ -31,6 +31,8 @@ class Arc(Message):
     parent: str
     lag: int
     """How many steps earlier the parent is."""
+    undecided: bool = False
+    """Of a learned network: whether the data could not tell its direction."""
 
 
 @dataclass
@@ -144,12 +146,15 @@ def _arcs(model: Model) -> dict[Label, list[Arc]]:
             found[other].append(Arc(str(one), 0))
         return found
 
-    def arc(parent: Label) -> Arc:
-        is_lagged = parent not in model.parents and is_earlier(parent)
-        return Arc(str(parent[0]), -parent[1]) if is_lagged else Arc(str(parent), 0)
+    undecided = model.undecided if isinstance(model, BayesNet) else frozenset()
+
+    def arc(parent: Label, child: Label) -> Arc:
+        if parent not in model.parents and is_earlier(parent):
+            return Arc(str(parent[0]), -parent[1])
+        return Arc(str(parent), 0, (parent, child) in undecided)
 
     static = model.static if isinstance(model, DynamicNet) else ()  # each merely copies itself
-    return {v: [] if v in static else list(map(arc, own)) for v, own in model.parents.items()}
+    return {v: [] if v in static else [arc(p, v) for p in own] for v, own in model.parents.items()}
 
 
 def _texts(labels: Iterable[Label], what: str) -> list[str]:

@@ -36,11 +36,10 @@ def standalone_page(model: Model, case: Case, name: str) -> str:
         notes.append(_FIXED_POLICY)
     if isinstance(net, BayesNet) and net.undecided:
         notes.append(_UNDECIDED)
-    if net.formulas or (isinstance(model, InfluenceDiagram) and model.formulas):
+    tabled = net.discretized() if isinstance(net, BayesNet) else net
+    if tabled is not net or (isinstance(model, InfluenceDiagram) and model.formulas):
         notes.append(_DISCRETIZED)
-    if isinstance(net, BayesNet):
-        net = net.discretized()
-    engine = Engine(net)
+    net, engine = tabled, Engine(tabled)
     entries = sum(table.size for _, table in net.parameters)
     if engine.plan.multiply_adds > MAX_MULTIPLY_ADDS or entries > MAX_ENTRIES:
         raise TooLargeError(

@@ -109,7 +109,10 @@ export class Intervals {
   }
 
   private bars(low: number, high: number): number[] {
-    if (!this.content.quantiles) return this.edges.filter(Number.isFinite);
+    if (!this.content.quantiles) {
+      const all = this.edges.filter(Number.isFinite);
+      return all.filter((_, at) => !(all[at + 1] <= low || all[at - 1] > high));
+    }
     const unit = this.content.unit || (high - low) / (1000 * BARS) || 1;
     const count = Math.round((high - low) / unit) + 1;
     const step = Math.ceil(count / BARS);

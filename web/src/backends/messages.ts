@@ -10,7 +10,7 @@ export interface Variable {
   kind: "chance" | "decision" | "utility";
   states: string[];
   state_titles: string[];
-  arcs: { parent: string; lag: number }[];
+  arcs: { parent: string; lag: number; undecided: boolean }[];
   position: Point | null;
   number: { scale: "number" | "date" | "duration"; whole: boolean; formula: boolean } | null;
   static: boolean;

@@ -10,6 +10,7 @@ interface Drawn extends Line {
   parent: string;
   child: string;
   lag: number;
+  undecided: boolean;
 }
 
 interface Props {
@@ -33,10 +34,18 @@ export function Arcs({ newArc, camera }: Props) {
     const boxes = store.places.boxes.value;
     const obstacles = boxes.size > LARGE ? [] : [...boxes.values()];
     return [...boxes].flatMap(([child, to]) =>
-      (store.nodes.value.get(child)?.arcs ?? []).flatMap(({ parent, lag }): Drawn[] => {
+      (store.nodes.value.get(child)?.arcs ?? []).flatMap(({ parent, lag, undecided }): Drawn[] => {
         const from = boxes.get(parent);
         return from
-          ? [{ parent, child, lag, ...lineBetween(from, to, obstacles, lag > 0 || boxes.size > LARGE) }]
+          ? [
+              {
+                parent,
+                child,
+                lag,
+                undecided,
+                ...lineBetween(from, to, obstacles, lag > 0 || boxes.size > LARGE),
+              },
+            ]
           : [];
       }),
     );
@@ -51,8 +60,10 @@ export function Arcs({ newArc, camera }: Props) {
   const selected = store.selected.value;
   const isNear = (arc: Drawn) => arc.parent === selected || arc.child === selected;
   const kindOf = (arc: Drawn) =>
-    cut.has(arc.child) ? "cut" : `${isNear(arc) ? "near" : "plain"}${arc.lag ? " lagged" : ""}`;
-  const kinds = ["cut", "plain", "plain lagged", "near", "near lagged"];
+    cut.has(arc.child)
+      ? "cut"
+      : `${isNear(arc) ? "near" : "plain"}${arc.lag ? " lagged" : arc.undecided ? " undecided" : ""}`;
+  const kinds = [...new Set(arcs.map(kindOf))].sort().reverse();
   const hasHeads = store.model.value.kind !== "markov";
   const drawing = newArc.value;
   const pointer = drawing && { x: drawing.to[0], y: drawing.to[1], width: 0, height: 0 };

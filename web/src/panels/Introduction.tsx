@@ -20,6 +20,9 @@ export function Introduction() {
           ? "Find a variable, or click one in the drawing, to see it among its neighbours."
           : `Click a variable's name to see ${explains ? "why it stands where it does, and what to observe next" : "more of it"}.`}
       </p>
+      {variables.some((node) => node.arcs.some((arc) => arc.undecided)) && (
+        <p class="hint">An arc has a hollow head where the data could not tell its direction.</p>
+      )}
       <h3>{counted(variables.length, "variable")}</h3>
       <div class="index">
         <Ranking most={40}>

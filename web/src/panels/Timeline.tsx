@@ -72,16 +72,20 @@ function Row({ node }: { node: Variable }) {
       isNumber ? own(answer?.numbers, key)?.mean : store.probabilities(answer, node, key)?.[state],
     );
   const [values, before] = [series(), series(store.before.value)];
-  const known = [...values, ...before].filter((value) => typeof value === "number");
-  const [low, high] = isNumber ? [Math.min(0, ...known), Math.max(0, ...known)] : [0, 1];
-  const height = (value: number) => `${(100 * (value - low)) / (high - low || 1)}%`;
+  const bands = keys.map((key, step) => {
+    const figures = own(store.now.answer.value?.numbers, key);
+    return isNumber ? [figures?.low, figures?.high] : [0, values[step]];
+  });
+  const known = [...bands.flat(), ...before].filter((value) => typeof value === "number");
+  const [low, high] = isNumber ? [Math.min(...known), Math.max(...known)] : [0, 1];
+  const share = (length: number) => `${(100 * length) / (high - low || 1)}%`;
 
   return (
     <tr data-row={node.name}>
       <th scope="row">
         <bdi>{titleOf(node)}</bdi>
         {isNumber ? (
-          <small>mean</small>
+          <small>mean, 90%</small>
         ) : (
           <select
             aria-label={`State of ${titleOf(node)} in the timeline`}
@@ -97,7 +101,7 @@ function Row({ node }: { node: Variable }) {
         )}
       </th>
       {values.map((value, step) => {
-        const [key, was] = [keys[step], before[step]];
+        const [key, was, [from, to]] = [keys[step], before[step], bands[step]];
         const finding = store.now.findings.value.get(key);
         const figures = own(store.now.answer.value?.numbers, key);
         const given = finding && (finding.kind === "do" ? "set" : "seen");
@@ -114,8 +118,12 @@ function Row({ node }: { node: Variable }) {
                 store.select(node.name);
               }}
             >
-              {value != null && <span class="fill live" style={{ height: height(value) }} />}
-              {was != null && was !== value && <span class="level live" style={{ bottom: height(was) }} />}
+              {from != null && to != null && (
+                <span class="fill live" style={{ bottom: share(from - low), height: share(to - from) }} />
+              )}
+              {was != null && was !== value && (
+                <span class="level live" style={{ bottom: share(was - low) }} />
+              )}
               {finding && <Icon name="check" />}
               <bdi class="live">{finding ? valueText(node, finding) : value == null ? "" : text(value)}</bdi>
             </button>
