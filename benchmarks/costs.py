@@ -23,6 +23,7 @@ from diffbayes.contraction.planning import planner
 from diffbayes.inference import groups
 from diffbayes.inference.evidence import Evidence
 from diffbayes.kernels.contraction import particles
+from diffbayes.kernels.contraction.terms import evaluate
 from diffbayes.runtime.threads import thread_map
 from tests.helpers import two_layers
 
@@ -85,7 +86,8 @@ def circuits(small):
     for problem in small:
         if circuit := paths.circuit_of(problem.graph, problem.tree, problem.entries, 1e9):
             single.append(
-                nanoseconds(sums.circuit_marginals, circuit, no_findings(problem)) / len(circuit.terms)
+                nanoseconds(lambda c, w: evaluate(*c, w.copy()), circuit, no_findings(problem))
+                / len(circuit.terms)
             )
             path = paths.for_rows(1024, 1e9, circuit, True, None, None)
             in_lanes.append(batch_row(problem, path, 1024) / len(circuit.terms))

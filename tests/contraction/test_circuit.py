@@ -12,7 +12,7 @@ from diffbayes.contraction import paths, sums
 from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.contraction.problem import Problem
-from diffbayes.kernels.contraction.terms import unroll
+from diffbayes.kernels.contraction.terms import evaluate, unroll
 from tests.contraction.dense import Dense
 
 seeds, LIMITS = st.integers(0, 100_000), Limits(1e9, 600, 1)
@@ -22,12 +22,17 @@ def circuit_of(problem):
     return paths.circuit_of(problem.graph, problem.tree, problem.entries, problem.limits.memory)
 
 
+def circuit_marginals(circuit, weights):
+    log_total = evaluate(*circuit, states := weights.copy())
+    return None if math.isnan(log_total) else sums.ContractionResult(log_total, states, None)
+
+
 @given(seeds, st.sampled_from([0, 20]))
 def test_marginals_are_shares_of_the_dense_product(seed, spread):
     dense = Dense(seed, spread)
     problem, product = dense.problem(), dense.product()
     unrolled = unroll(problem.graph, problem.tree, problem.entries)
-    result = sums.circuit_marginals(unrolled, dense.weights)
+    result = circuit_marginals(unrolled, dense.weights)
     if not product.any():
         assert result is None or result.log_total == -math.inf
         return
@@ -69,5 +74,5 @@ def test_numbers_that_could_leave_the_range_are_left_to_the_sweeps(extreme):
     assert circuit_of(Problem([2], [[0], [0]], [table, table], LIMITS)) is None
     assert circuit_of(Problem([2, 2], [[0], [1]], [table, table], LIMITS)) is None
     unrolled = circuit_of(Problem([2], [[0]], [table], LIMITS))
-    assert sums.circuit_marginals(unrolled, np.ones(2)).states == pytest.approx(table / table.sum(), abs=0)
-    assert sums.circuit_marginals(unrolled, table) is None
+    assert circuit_marginals(unrolled, np.ones(2)).states == pytest.approx(table / table.sum(), abs=0)
+    assert circuit_marginals(unrolled, table) is None

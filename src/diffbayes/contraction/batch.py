@@ -10,20 +10,16 @@ import numpy as np
 
 from diffbayes.contraction import paths
 from diffbayes.contraction.paths import RowPath, memory_of
-from diffbayes.contraction.planning.planner import restrict, worth_searching
+from diffbayes.contraction.planning.planner import restrict
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
-from diffbayes.contraction.sums import LOG_2, log_derivatives, marginals
-from diffbayes.kernels.contraction.cases import Planned, sum_each
+from diffbayes.contraction.sums import LOG_2, cheap_marginals, log_derivatives, marginals
 from diffbayes.kernels.contraction.program import Program
 from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
 from diffbayes.kernels.contraction.terms import Circuit, CodedCases, evaluate_rows, write_findings
 from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.runtime import warmup
 from diffbayes.runtime.threads import thread_count, thread_map
-
-_MAX_CASE_BYTES = 1 << 24  # a case that needs more takes far longer than Python's part in it
-_FEWEST_COMPILED = 8  # rows that repay loading the kernel for them
 
 
 class BatchResult(NamedTuple):
@@ -197,25 +193,12 @@ class Batch:
     def _sweep_cheap(self, rows: slice, result: BatchResult) -> Iterable[int]:
         """Answer the rows for which the whole plan serves, and give the others."""
         problem, count = self.problem, rows.stop - rows.start
-        if (
-            not warmup.is_over
-            or self._tables_wanted
-            or len(self.indices) < _FEWEST_COMPILED
-            or problem.tree is None
-        ):
+        if not warmup.is_over or self._tables_wanted or problem.tree is None:
             return range(rows.start, rows.stop)
-        most = min(worth_searching(problem.all_leaves), 1e9 * problem.limits.seconds)
-        planned = Planned(
-            problem.graph, problem.entries, problem.supports, problem.tree.pairs, paths.SWEEP, most
-        )
         weights = self._weights(rows, 1).reshape(count, -1)
         actives = np.array([problem.with_units(self._active(row)) for row in range(rows.start, rows.stop)])
-        room = min(memory_of(problem.tree), problem.limits.memory, _MAX_CASE_BYTES)
-        with problem.workspaces.borrowed(size := int(room // 8)) as work:
-            states = np.zeros_like(weights)
-            logs = result.log_totals[rows] = sum_each(
-                planned, weights, actives, self.wanted, work[:size], states
-            )
+        logs, states = cheap_marginals(problem, weights, actives, self.wanted)
+        result.log_totals[rows] = logs
         states[logs == -np.inf] = np.nan
         result.states[:, rows] = states.T[self._wanted_states]
         return (rows.start + np.flatnonzero(np.isnan(logs))).tolist()

@@ -16,12 +16,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from diffbayes.contraction.planning.buckets import Step
+from diffbayes.kernels.contraction.annealing import anneal
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.program import MAX_TILE
 from diffbayes.kernels.contraction.simd import WIDTH
 from diffbayes.kernels.contraction.sweep import sweep
 from diffbayes.kernels.contraction.terms import CEILING, FLOOR, OUT, Circuit, evaluate, unroll
-from diffbayes.kernels.contraction.tree import Prices, Tree
+from diffbayes.kernels.contraction.tree import Prices, Tree, priced_tree
 from diffbayes.runtime import warmup
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ UNWATCHED_COST = 2e8  # the most work between two looks at Ctrl-C and at the pro
 _CACHE_BYTES = 1 << 20
 _MAX_LANE_BYTES = 1 << 28
 _MAX_UNROLLED = 1 << 19  # multiplications; unrolling this many takes a few milliseconds
+_CIRCUIT_MOVES = 10_000  # of annealing, which take about as long
 _UNROLL_BYTES = 36  # for each multiplication, at most
 _CHUNK_CELLS = 1 << 17  # weights made at once, so that they are still in cache when swept
 _CHUNKS_A_THREAD = 6  # where rows differ in cost
@@ -117,13 +119,22 @@ def circuit_of(graph: FactorGraph, tree: Tree | None, entries: np.ndarray, memor
         return None
     if memory_of(tree) + _UNROLL_BYTES * multiplies > memory:
         return None
-    circuit = unroll(graph, tree, entries)
+    circuit = unroll(graph, _with_fewer_terms(graph, tree), entries)
     fixed = SWEEP.step * len(tree.pairs)
     # Cutting the plan down to a case takes time for each step, and leaves a part of the arithmetic.
     rival = min(tree.cost, JOB_COST + 2 * fixed + (tree.cost - fixed) / 4)
     if circuit.least <= FLOOR or circuit.most >= CEILING or TERM_COST * len(circuit.terms) > rival:
         return None
     return circuit._replace(terms=circuit.terms.copy(), coefficients=circuit.coefficients.copy())
+
+
+def _with_fewer_terms(graph: FactorGraph, tree: Tree) -> Tree:
+    """A circuit pays for multiplications alone, so some rotations gain that would cost a sweep more."""
+    prices, leaves = Prices(1.0, 0.0, 0.0), np.ones(len(graph.starts) - 1, bool)
+    trial = priced_tree(graph, tree.pairs, graph.sizes, leaves, prices)
+    anneal(trial, graph.sizes, int(min(2 * trial.cost, _CIRCUIT_MOVES)), 0.3, 1e-4, 0, prices)
+    trial = priced_tree(graph, trial.pairs, graph.sizes, leaves, prices)
+    return trial if trial.cost < tree.multiplies.sum() else tree
 
 
 def is_quick(tree: Tree | None, memory: float) -> bool:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.paths import LOG_SLOWNESS, MIN_SHARED_COST
-from diffbayes.contraction.planning.planner import plan_case, plan_whole, restrict, search
+from diffbayes.contraction.paths import LOG_SLOWNESS, MIN_SHARED_COST, SWEEP, memory_of
+from diffbayes.contraction.planning.planner import plan_case, plan_whole, restrict, search, worth_searching
 from diffbayes.contraction.planning.slicing import Job, Limits, fit_limits, slice_domains
 from diffbayes.contraction.planning.width_bound import is_too_wide
 from diffbayes.contraction.running import Progress, Result, Workspaces, fold_slices
+from diffbayes.kernels.contraction.cases import Planned
 from diffbayes.kernels.contraction.domains import (
     Domains,
     Supports,
@@ -34,6 +35,7 @@ from diffbayes.runtime.threads import thread_count
 
 _MANY_VARIABLES = 4000
 _KEPT_PROGRAMS = 16
+_MAX_CHEAP_BYTES = 1 << 24  # a case that needs more takes far longer than Python's part in it
 
 
 class Part(NamedTuple):
@@ -121,6 +123,7 @@ class Problem:
     def _set_entries(self, entries: np.ndarray) -> None:
         self.entries = entries
         vars(self).pop("supports", None)
+        vars(self).pop("cheap_cases", None)
 
     @cached_property
     def supports(self) -> Supports:
@@ -130,6 +133,14 @@ class Problem:
         return Supports(
             np.zeros(0, np.int64), np.zeros(self.factors + 1, np.int64), np.full(self.factors, -1)
         )
+
+    @cached_property
+    def cheap_cases(self) -> tuple[Planned, int]:
+        """What a kernel needs to cut the whole tree down by itself, and the size of its workspace."""
+        assert self.tree is not None
+        most = min(worth_searching(self.all_leaves), 1e9 * self.limits.seconds)
+        room = min(memory_of(self.tree), self.limits.memory, _MAX_CHEAP_BYTES)
+        return Planned(self.graph, self.entries, self.supports, self.tree.pairs, SWEEP, most), int(room // 8)
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "workspaces": Workspaces(), "programs": {}, "progress": None}

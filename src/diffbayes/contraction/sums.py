@@ -11,10 +11,10 @@ from diffbayes.contraction.paths import PART_COST
 from diffbayes.contraction.problem import Problem, Sweep
 from diffbayes.contraction.running import new_control
 from diffbayes.contraction.tensors import Arithmetic
+from diffbayes.kernels.contraction.cases import sum_each
 from diffbayes.kernels.contraction.domains import Domains
 from diffbayes.kernels.contraction.logspace import log_forward, log_results, log_reverse
 from diffbayes.kernels.contraction.sweep import STOP, SweepInputs, SweepOutputs, sweep
-from diffbayes.kernels.contraction.terms import Circuit, evaluate
 from diffbayes.runtime import warmup
 
 LOG_2 = math.log(2)
@@ -67,11 +67,17 @@ def _zero_sum(problem: Problem, weights: np.ndarray) -> ContractionResult:
     return ContractionResult(-math.inf, np.full(len(weights), np.nan), np.zeros(len(problem.entries)))
 
 
-def circuit_marginals(circuit: Circuit, weights: np.ndarray) -> ContractionResult | None:
-    """Every variable's marginal, or None if the weights are too extreme for the circuit."""
-    states = np.empty(len(weights))
-    log_total = evaluate(*circuit, weights, states)
-    return None if math.isnan(log_total) else ContractionResult(log_total, states, _NOTHING)
+def cheap_marginals(
+    problem: Problem, weights: np.ndarray, actives: np.ndarray, wanted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log sum and the variables' marginals for each row of `weights` and `actives`, in one kernel call.
+
+    A sum is NaN where the whole plan, cut down, will not do. `actives` are overwritten.
+    """
+    planned, room = problem.cheap_cases
+    with problem.workspaces.borrowed(room) as work:
+        states = np.zeros(weights.shape)
+        return sum_each(planned, weights, actives, wanted, work[:room], states), states
 
 
 def whole_marginals(problem: Problem, weights: np.ndarray, wanted: np.ndarray) -> ContractionResult:
@@ -99,6 +105,16 @@ def marginals(
 
     if found := plain_marginals(problem, weights, active, wanted):
         return found
+    if problem.tree is not None and not np.count_nonzero(wanted[: problem.factors]):
+        (log_total,), (states,) = cheap_marginals(
+            problem, weights[None], problem.with_units(active)[None].copy(), wanted
+        )
+        if not math.isnan(log_total):
+            return (
+                ContractionResult(float(log_total), states, _NOTHING)
+                if log_total > -math.inf
+                else _zero_sum(problem, weights)
+            )
     foldable = ~wanted
     foldable[problem.factors :] = True  # a variable's only state has the whole share
     job = problem.job(weights, active, foldable=foldable)

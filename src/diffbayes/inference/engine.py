@@ -37,6 +37,7 @@ from diffbayes.inference.results import (
 )
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.inference.wide import Fallback
+from diffbayes.kernels.contraction.terms import evaluate
 from diffbayes.kernels.jit import kernels_in
 from diffbayes.labels import distinct_labels
 from diffbayes.network import BayesNet, Label, Network
@@ -179,21 +180,27 @@ class Engine:
         do: Interventions = None,
     ) -> Posterior:
         """The posterior of each target (default: every variable), and log P(evidence)."""
-        net, case, started = self.net, Evidence(self.net, evidence, likelihoods, do), time.monotonic()
+        net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
         asked = None if targets is None else net._named(targets)
         if self._numeric:
             return self._numeric.query(case, asked)
-        compiled = self._compiled.under(case, asked)
-        try:
-            result, accuracy = marginals(compiled, case, asked), None
-        except TooLargeError as refusal:
-            result, accuracy = self._fallback.query(compiled, case, asked, refusal, started)
-        if result.log_total == -math.inf:
+        compiled, log_total, accuracy = self._compiled, math.nan, None
+        if (
+            warmup.is_over and not case.do and compiled.circuit
+        ):  # called from here, since it takes a microsecond
+            log_total = evaluate(*compiled.circuit, states := compiled.weights(case))
+        if math.isnan(log_total):
+            compiled, started = compiled.under(case, asked), time.monotonic()
+            try:
+                log_total, states, _ = marginals(compiled, case, asked)
+            except TooLargeError as refusal:
+                (log_total, states, _), accuracy = self._fallback.query(
+                    compiled, case, asked, refusal, started
+                )
+        if log_total == -math.inf:
             raise case.impossible()
         spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
-        return Posterior(
-            net, spans, result.states, result.log_total, case.observed, case.numbers, accuracy, case.ranges
-        )
+        return Posterior(net, spans, states, log_total, case.observed, case.numbers, accuracy, case.ranges)
 
     def case(
         self,

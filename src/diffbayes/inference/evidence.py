@@ -29,7 +29,17 @@ _MAX_QUOTED = 8
 class Evidence:
     """All that is known of one case. Every query takes one in place of its `evidence`."""
 
-    __slots__ = ("distributions", "do", "likelihoods", "net", "numbers", "observed", "ranges", "weights")
+    __slots__ = (
+        "_cells",
+        "distributions",
+        "do",
+        "likelihoods",
+        "net",
+        "numbers",
+        "observed",
+        "ranges",
+        "weights",
+    )
 
     def __init__(
         self,
@@ -50,13 +60,17 @@ class Evidence:
         """The interventions: a state or a plain value as it was given, or a distribution."""
         self.distributions: dict[Label, np.ndarray] = {}
         """Of the interventions that do not set one state."""
-        self.weights = net._findings.ones.copy()
+        self._cells = net._findings.ones[
+            :
+        ]  # the weights again: writing to these takes a fifth of NumPy's time
+        self.weights = np.frombuffer(self._cells)
         """The product of all these, laid out as `net._spans` says."""
         if isinstance(findings, Evidence):
             if findings.net is not net and findings.net.states != net.states:
                 raise ValueError("this evidence is about another network")
-            for name in ("observed", "numbers", "ranges", "likelihoods", "do", "distributions", "weights"):
+            for name in ("observed", "numbers", "ranges", "likelihoods", "do", "distributions"):
                 setattr(self, name, getattr(findings, name).copy())
+            self.weights[:] = findings.weights
             findings = None
         if do is not None:
             for name, value in entries_of(do, "do"):
@@ -155,8 +169,7 @@ class Evidence:
         )
 
     def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
-        exact, observed = self.net._findings.exact, self.observed
-        weights: Any = self.weights.data  # writing through a memoryview takes a third of NumPy's time
+        exact, observed, weights = self.net._findings.exact, self.observed, self._cells
         for finding in self._without_numbers(findings) if self.net._numeric else findings:
             try:
                 found = exact.get(finding)

@@ -1,4 +1,4 @@
-"""The exact marginals of one case, by the quickest way that the network allows."""
+"""The exact marginals of a case that no circuit answers, by the quickest way that the network allows."""
 
 from diffbayes.contraction import sums
 from diffbayes.inference import groups
@@ -15,8 +15,6 @@ def marginals(compiled: CompiledNetwork, case: Evidence, asked: list[Label] | No
         wanted = problem.leaves(False, compiled.own_variables if asked is None else compiled.flags(asked))
         if found := sums.plain_marginals(problem, weights, compiled.active(case, asked), wanted):
             return found
-    if compiled.circuit and (unrolled := sums.circuit_marginals(compiled.circuit, weights)):
-        return unrolled
     if compiled.is_quick:
         return sums.whole_marginals(problem, weights, problem.leaves(False, True))
     if compiled.is_grouped:

@@ -88,7 +88,11 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
 
     def array(self, variable: Label) -> np.ndarray:
         """The probabilities in the order of `net.states[variable]`."""
-        return self._values[self._spans.get(variable) or self._spans[self._target(variable)]]
+        try:
+            return self._values[self._spans[variable]]
+        except KeyError:
+            pass
+        return self._values[self._spans[self._target(variable)]]
 
     @property
     def exact(self) -> bool:

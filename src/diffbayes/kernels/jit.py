@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from functools import cache, partial, update_wrapper
 from importlib import import_module
+from operator import attrgetter
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -73,8 +74,7 @@ class Kernel(Subroutine):
         self._folder = os.path.dirname(function.__code__.co_filename)
         self._edits = _imported_edits(self._folder)
 
-    def __call__(self, *arguments: Any) -> Any:
-        return self._run(*arguments)
+    __call__ = property(attrgetter("_run"))  # a method would take as long as a small kernel
 
     def _run_first(self, *arguments: Any) -> Any:
         if self._cost and self._allowance.covers(self._cost(*arguments)):

@@ -3,8 +3,6 @@
 from array import array
 from collections.abc import Container, Mapping
 
-import numpy as np
-
 from diffbayes.labels import Label
 
 PlacedState = tuple[Label, Label, slice, array, int]
@@ -28,4 +26,4 @@ class FindingIndex:
         self.exact = {
             each[:2]: each for each in self.by_place if isinstance(each[1], str) or each[0] not in intervals
         }
-        self.ones = np.ones(len(self.by_place))
+        self.ones = array("d", [1.0]) * len(self.by_place)

@@ -16,9 +16,6 @@ from diffbayes.kernels.contraction.program import (
     MAX_TILE,
     NODE,
     SCALES,
-    SCATTERED,
-    WHOLE_ROWS,
-    WHOLE_TILES,
     Program,
 )
 from diffbayes.kernels.contraction.simd import WIDTH
@@ -328,18 +325,20 @@ def _step_offsets(
     short_loops()
     (counts, _, axes, strides, loop, _), (low_axes, outer_axes) = scratch, ends
     at, filled, in_order = node.offsets, node.lanes, True
+    node.run = filled
     for lane in range(filled):
         offsets[at + lane] = lane
     for axis in range(node.inner_axes):
         v = axes[node.left, axis]
         in_order &= strides[2, v] == filled
         filled = _add_axis(offsets, at, filled, counts[v], strides[2, v])
-    node.order, at = WHOLE_ROWS if in_order and filled >= _LINE else SCATTERED, at + filled
+        node.run = filled if in_order else node.run
+    at += filled
     offsets[at], filled = 0, 1
     for axis in range(low_axes):
         in_order &= strides[2, loop[axis]] == filled * node.inner
         filled = _add_axis(offsets, at, filled, counts[loop[axis]], strides[2, loop[axis]])
-    node.order, at = WHOLE_TILES if in_order else node.order, at + filled
+    node.in_place, at = in_order, at + filled
 
     offsets[at] = offsets[at + node.high] = offsets[at + 2 * node.high] = 0
     for side in range(3 if node.high > 1 else 0):

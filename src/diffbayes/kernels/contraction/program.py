@@ -20,9 +20,6 @@ ALONG_LEFT = 2  # inner axes that only the left operand has
 ALONG_BOTH = 3  # inner axes that both have
 ALONG_SUM = 4  # no inner axis: each output is a dot product
 
-# How much of a tile lies in the output as it does in the buffer.
-SCATTERED, WHOLE_ROWS, WHOLE_TILES = range(3)
-
 MAX_TILE = 1 << 14
 """Entries, unless one row has more."""
 
@@ -52,7 +49,8 @@ NODE = record(
             "rights",  # a tile's rows run over so many that only the right operand tells apart,
             "lefts",  # then those of the left alone,
             "panels",  # and then those of both
-            "order",
+            "run",  # how many entries on end lie in the output as they do in the buffer
+            "in_place",  # whether the whole tile does, and so needs no buffer
             "low",
             "high",
             "offsets",  # where the node's tables start in `Program.offsets`

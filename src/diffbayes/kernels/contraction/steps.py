@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from diffbayes.kernels.contraction.panels import Shape, Strided, combine, dot_products
-from diffbayes.kernels.contraction.program import ALONG_BOTH, ALONG_SUM, WHOLE_ROWS, WHOLE_TILES
+from diffbayes.kernels.contraction.program import ALONG_BOTH, ALONG_SUM
 from diffbayes.kernels.contraction.simd import WIDTH, load, store
 from diffbayes.kernels.jit import inlined, subroutine
 
 _LONG_LOOP = 8
+_SHORTEST_RUN = 4  # that is worth a vector
 
 
 @inlined
@@ -39,7 +40,7 @@ def multiply_and_sum(node: Any, left: Any, right: Any, offsets: np.ndarray, work
     for high in range(node.high):
         a, b, c = _tile_starts(node, offsets, high)
         a, b, c = a + left.value, b + right.value, c + node.value
-        tile = c if node.order == WHOLE_TILES else 0
+        tile = c if node.in_place else 0
         for _ in range(node.panels):
             if node.kind == ALONG_SUM:
                 dot_products(work, Shape(1, lefts, rights, summed), tile, a, b, False)
@@ -49,7 +50,7 @@ def multiply_and_sum(node: Any, left: Any, right: Any, offsets: np.ndarray, work
                 combine(work, Shape(lefts, rights, summed, inner), out, x, y, varies, False)
             a, b = a + lefts * summed * inner, b + rights * summed * right_step
             tile += lefts * rights * inner
-        if node.order != WHOLE_TILES:
+        if not node.in_place:
             _copy_tile(node, offsets, work, c, True)
 
 
@@ -65,7 +66,7 @@ def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.nd
     for high in range(node.high):
         a, b, c = _tile_starts(node, offsets, high)
         a, b, tile = a + left.value, b + right.value, c + node.adjoint
-        if node.order != WHOLE_TILES:
+        if not node.in_place:
             _copy_tile(node, offsets, work, tile, False)
             tile = 0
         for _ in range(node.panels):
@@ -99,12 +100,16 @@ def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.nd
 def _copy_tile(node: Any, offsets: np.ndarray, work: np.ndarray, start: int, is_out: bool) -> None:
     """Between the buffer and the tile at `start`."""
     inner, rows, row_offsets = node.inner, node.low, node.offsets + node.inner
-    if node.order == WHOLE_ROWS:
+    if node.run >= _SHORTEST_RUN:
+        run, near = node.run, 0
         for row in range(rows):
-            near, far = row * inner, start + offsets[np.uint64(row_offsets + row)]
-            source, to = (near, far) if is_out else (far, near)
-            for i in range(0, inner, WIDTH):
-                store(work, to + i, inner - i, load(work, source + i, inner - i))
+            base = start + offsets[np.uint64(row_offsets + row)]
+            for at in range(node.offsets, row_offsets, run):
+                far = base + offsets[np.uint64(at)]
+                source, to = (near, far) if is_out else (far, near)
+                for i in range(0, run, WIDTH):
+                    store(work, to + i, run - i, load(work, source + i, run - i))
+                near += run
         return
     # The rows have what else shares the output's cache lines, so they go fastest unless they are few.
     slow, fast = (inner, node.offsets, 1), (rows, row_offsets, inner)

@@ -151,9 +151,8 @@ def evaluate(
     least: float,
     most: float,
     weights: Floats,
-    marginals: Floats,
 ) -> float:
-    """Fill the `marginals`, and give the sum's logarithm; NaN if these weights could leave the range.
+    """Turn the `weights` into marginals, and give the sum's logarithm; or NaN if they could leave the range.
 
     The circuit comes as its fields, since passing a tuple would take as long as a small circuit runs.
     """
@@ -189,7 +188,7 @@ def evaluate(
         for state in range(state_starts[v], state_starts[v + 1]):
             total += weights[state] * adjoints[1 + state]
         for state in range(state_starts[v], state_starts[v + 1]):
-            marginals[state] = weights[state] * adjoints[1 + state] / total
+            weights[state] = weights[state] * adjoints[1 + state] / total
     return float(np.log(values[-1]))
 
 
