@@ -51,6 +51,16 @@ def _picked(position: Any, *values: float) -> np.ndarray:
     return np.array([*values, np.nan])[np.nan_to_num(position, nan=-1).astype(np.intp)]
 
 
+def log_between(value: Any, low: float, high: float) -> np.ndarray:
+    """The logarithm from `low` to `high`, and its tangents beyond."""
+    inner = np.clip(value, low, high)
+    return np.log(inner) + (value / inner - 1)
+
+
+def _interpolated(value: Any, *table: float) -> np.ndarray:
+    return np.interp(value, table[: len(table) // 2], table[len(table) // 2 :])
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": np.abs,
     "exp": np.exp,
@@ -76,6 +86,8 @@ OPERATIONS: dict[Any, Callable[..., Any]] = {
     "**": np.power,
     "if": _chosen,
     "pick": _picked,  # by a position, one of the constants after it
+    "interp": _interpolated,  # among rising points, which their heights follow
+    "log_between": log_between,
 }
 _KEEPS_WHOLE = {*ASSOCIATIVE, "-", "abs", "if", "pick"}
 

@@ -8,7 +8,7 @@ from functools import reduce
 from itertools import pairwise
 from numbers import Real
 from types import MappingProxyType
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from diffbayes.errors import NetworkError, UnknownLabelError, brief, counted, listed
 from diffbayes.formulas.distributions import DISTRIBUTIONS, SOFTMAX, Distribution
@@ -26,6 +26,8 @@ class Scope(NamedTuple):
     states: Mapping[Label, Sequence[Label]]
     numbers: Container[Label] = ()
     parameters: Mapping[Label, float] = MappingProxyType({})
+    intervals: Mapping[Label, Any] = MappingProxyType({})
+    """Of the numbers that have them."""
 
 
 def checked_parameter(name: object, value: object, variables: Container[Label]) -> float:

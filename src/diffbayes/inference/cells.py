@@ -191,7 +191,7 @@ class StateCells(Cells):
             with np.errstate(divide="ignore"):
                 nats[rows, places[name]] = 0.0 - np.log(np.nan_to_num(_of_states(probabilities, states)))
             if (values := self._values.get(self._numbers[v])) is not None:
-                nats[:, places[name]] += _tail_nats(self.net.intervals[v], values)
+                nats[:, places[name]] += tail_nats(self.net.intervals[v], values)
         return pd.DataFrame(nats, self.frame.index, self.frame.columns)
 
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
@@ -210,7 +210,7 @@ class StateCells(Cells):
             at = self._numbers[v]
             probabilities = batch.array(v)[gaps[at]]
             if at in self._values:
-                means[v] = _possible_means(self.net.intervals[v], probabilities)
+                means[v] = possible_means(self.net.intervals[v], probabilities)
             best = self.net.intervals[v].positions(means[v]) if v in means else probabilities.argmax(axis=1)
             filled[at, gaps[at]] = best
             chances[at, gaps[at]] = _of_states(probabilities, best)
@@ -231,7 +231,7 @@ def _of_states(probabilities: np.ndarray, states: np.ndarray) -> np.ndarray:
     return probabilities[np.arange(len(states)), states]
 
 
-def _tail_nats(intervals: Intervals, values: np.ndarray) -> np.ndarray:
+def tail_nats(intervals: Intervals, values: np.ndarray) -> np.ndarray:
     """For values beyond the range that was learned: Cauchy's tail, in units of an average interval."""
     if intervals.quantiles is None or intervals.low is None or intervals.high is None:
         return np.zeros(len(values))
@@ -247,7 +247,7 @@ def is_empty(cells: pd.Series) -> np.ndarray:
     return np.array([*map(is_blank, values), True])[codes]
 
 
-def _possible_means(intervals: Intervals, probabilities: np.ndarray) -> np.ndarray:
+def possible_means(intervals: Intervals, probabilities: np.ndarray) -> np.ndarray:
     """A mean that falls between two modes, in an interval that cannot occur, gives way to the median."""
     means = intervals.rounded(intervals.mean(probabilities))
     is_impossible = _of_states(probabilities, intervals.positions(means)) == 0

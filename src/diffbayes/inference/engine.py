@@ -17,7 +17,7 @@ from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.planner import Plan
 from diffbayes.contraction.planning.slicing import checked_limits
 from diffbayes.contraction.running import Progress
-from diffbayes.errors import TooLargeError, bytes_text, counted
+from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.inference.batch_evidence import BatchEvidence
 from diffbayes.inference.batches import query_rows
 from diffbayes.inference.compiled import CompiledNetwork
@@ -99,7 +99,7 @@ class Engine:
         self.net, self._fallback = net, Fallback(approximate, int(seed), is_offered=True)
         self._progress = progress
         self._numeric = None
-        if isinstance(net, BayesNet) and net.formulas:
+        if isinstance(net, BayesNet) and not net._is_tabled:
             from diffbayes.inference.numeric.questions import Questions  # which loads SciPy
 
             self._numeric = Questions(net, self.limits, int(seed), progress)
@@ -169,7 +169,7 @@ class Engine:
         return plan | vars(self)
 
     def __repr__(self) -> str:
-        cost = counted(len(self.net.formulas), "formula") if self._numeric else self.plan
+        cost = "some of them numbers" if self._numeric else self.plan
         return f"<Engine: {len(self.net.variables):,} variables, {cost}>"
 
     def query(
@@ -392,7 +392,7 @@ class Engine:
         else:
             draws, values = sample_indices(self._compiled.under(case), case, n, rng), {}
         frame = state_frame(net.states, draws)
-        for v in (v for v in net.intervals if numbers or v in net._numeric):
+        for v in (v for v in net.intervals if numbers or v in net.formulas):
             at = net._variable_labels.positions[v]
             if v in case.numbers:
                 values[v] = np.full(n, case.numbers[v])
@@ -437,6 +437,10 @@ class Engine:
         """Unless given, each variable's column is found by its name, and unknown values are warned of."""
         from diffbayes.inference.cells import StateCells
 
+        if self._numeric and (members := self._numeric.solver.members):
+            from diffbayes.inference.learned.cells import LearnedCells
+
+            return LearnedCells(members, self._schema, frame, columns, unseen)
         if self._numeric:
             from diffbayes.inference.numeric.cells import NumericCells
 

@@ -152,6 +152,6 @@ def _of_intervals(intervals: Intervals, figure: Figure, probabilities: np.ndarra
 
 def tilted(probabilities: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """The two distributions that the errors allow which lean furthest down and up."""
-    leaning = np.where(probabilities.cumsum() - probabilities / 2 > 0.5, errors, -errors)
+    leaning = np.where(probabilities.cumsum(axis=-1) - probabilities / 2 > 0.5, errors, -errors)
     both = np.array([probabilities - leaning, probabilities + leaning]).clip(1e-300 * (probabilities > 0))
-    return both / both.sum(axis=1, keepdims=True)
+    return both / both.sum(axis=-1, keepdims=True)

@@ -1,5 +1,6 @@
 """The Bayesian network."""
 
+import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
@@ -29,6 +30,10 @@ from diffbayes.network.on_demand import TablesOnDemand
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from diffbayes.network.nodes.regression import Regression
+
+_MOST_PLAIN_ENTRIES = 2**22  # of the tables that stand for regressions, before those are split into parts
 
 
 class BayesNet(Network, Editable):
@@ -88,6 +93,7 @@ class BayesNet(Network, Editable):
         formulas = {v: each for v, each in given.items() if isinstance(each, Formula)}
         numeric = frozenset(v for v, each in formulas.items() if each.is_numeric(v in states, v in intervals))
         self_cut = numeric.difference(intervals)
+        numeric |= {v for v in intervals if given[v].gives_number}
         labels = {
             v: checked_states(states[v] if v in states else given[v].default_states, v)
             for v in dag
@@ -95,7 +101,7 @@ class BayesNet(Network, Editable):
         }
         for v, each in intervals.items():
             each.check_states(labels[v], v)
-        scope = Scope(labels, numeric.union(intervals), named)
+        scope = Scope(labels, numeric.union(intervals), named, intervals)
         nodes = {v: given.pop(v).bound(v, dag.parents[v], scope) for v in dag}
         if formulas:
             intervals |= previewed(dag, nodes, intervals, numeric)
@@ -115,6 +121,7 @@ class BayesNet(Network, Editable):
             formulas=MappingProxyType({v: nodes[v].definition for v in formulas}),
             named_parameters=MappingProxyType(named),
             _numeric=numeric,
+            _is_tabled=all(node.is_tabled for node in nodes.values()),
             _self_cut=self_cut,
             _nodes=nodes,
             _owners=dict(enumerate(dag)),
@@ -129,6 +136,11 @@ class BayesNet(Network, Editable):
     def noisy(self) -> Mapping[Label, NoisyNode]:
         """The noisy-OR and noisy-MAX nodes, with their own parameters."""
         return MappingProxyType({v: node for v, node in self._nodes.items() if isinstance(node, NoisyNode)})
+
+    @cached_property
+    def regressions(self) -> Mapping[Label, "Regression"]:
+        """Of a learned network: the nodes that are equations of their parents. Each prints as that."""
+        return MappingProxyType({v: node.regression for v, node in self._nodes.items() if node.regression})
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -192,15 +204,19 @@ class BayesNet(Network, Editable):
         return self.replace(named_parameters={**self.named_parameters, **values})
 
     def discretized(self, bins: int | None = None) -> "BayesNet":
-        """The same network with tables in place of its formulas, for what needs states.
+        """The same network with tables in place of its formulas and regressions, for what needs states.
 
         A number keeps its intervals, or gets about `bins` that suit it. A formula with more than two numbers
-        is split into parts, which become variables too.
+        is split into parts, which become variables too. So is a regression, if tables would be too large.
         """
-        if not self.formulas:
+        if self._is_tabled:
             return self
         if bins is not None and operator.index(bins) < 2:
             raise ValueError(f"`bins` must be at least 2, not {bins}")
+        if bins is None and not self.formulas:
+            others = {v: node for v, node in self._nodes.items() if not node.is_tabled}
+            if sum(math.prod(node.shape) for node in others.values()) <= _MOST_PLAIN_ENTRIES:
+                return self.replace(tables=self.definitions | {v: self.tables[v] for v in others})
         from diffbayes.network.numeric.discretizing import discretized_parts  # which loads SciPy
 
         parts = discretized_parts(self, bins)
@@ -236,6 +252,7 @@ class BayesNet(Network, Editable):
     def __repr__(self) -> str:
         arcs, entries = len(self.dag.arcs), sum(table.size for _, table in self.parameters)
         formulas = f", {counted(len(self.formulas), 'formula')}" if self.formulas else ""
+        formulas += f", {counted(len(self.regressions), 'regression')}" if self.regressions else ""
         sizes = f"{len(self.variables):,} variables, {arcs:,} arcs, {entries:,} table entries"
         return f"<BayesNet: {sizes}{formulas}>"
 

@@ -131,6 +131,17 @@ class Intervals:
         high = math.inf if self.high is None else self.high
         return np.array([low, *self.cuts, high], float)
 
+    @cached_property
+    def borders(self) -> np.ndarray:
+        """Where the intervals meet on an unbroken scale, on which a rounded value stands for all near it."""
+        if not (unit := self._unit):
+            cuts = np.nextafter(self.cuts, np.inf) if self.right_closed else self.cuts
+        elif self.right_closed:
+            cuts = (np.floor((self.cuts / unit).round(6)) + 0.5) * unit
+        else:
+            cuts = (np.ceil((self.cuts / unit).round(6)) - 0.5) * unit
+        return np.array([-math.inf, *cuts, math.inf])
+
     def positions(self, numbers: np.ndarray) -> np.ndarray:
         """The interval of each number; -1 for NaN."""
         found = np.searchsorted(self.cuts, self._met(numbers), "left" if self.right_closed else "right")

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 from diffbayes.errors import FormatError, listed
 from diffbayes.formats.common.builder import Reading
+from diffbayes.formats.json.regressions import read_regression, write_regression
 from diffbayes.formats.json.values import decode_label, encode_label, field_in, labels_in, list_in, table_in
 from diffbayes.formulas.meaning import Scope
 from diffbayes.network.nodes.formula import Formula, FormulaNode
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.nodes.noisy import Cause, NoisyNode
+from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.nodes.table import TableNode, needs_cuts
 from diffbayes.network.utility import utility_node
 from diffbayes.network.variable import Variable
@@ -24,6 +26,7 @@ class _Kind(NamedTuple):
 
 def node_to_document(node: Node) -> dict[str, Any]:
     """Tables are flat lists in C order, with the axes that they have in the network."""
+    node = node.regression or node
     return next({key: kind.write(node)} for key, kind in _KINDS.items() if isinstance(node, kind.node_class))
 
 
@@ -78,6 +81,7 @@ def _read_formula(text: Any, own: Variable, scope: Scope, reading: Reading) -> N
 
 
 _KINDS = {
+    "regression": _Kind(Regression, write_regression, read_regression),
     "table": _Kind(TableNode, lambda node: node.expanded().ravel().tolist(), _read_table),
     "noisy": _Kind(NoisyNode, _write_noisy, _read_noisy),
     "formula": _Kind(FormulaNode, lambda node: node.text, _read_formula),

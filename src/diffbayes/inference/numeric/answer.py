@@ -50,6 +50,10 @@ def replicated(versions: np.ndarray) -> Estimate:
     return Estimate(versions[0], 3.5 * versions[1:].std(axis=0, ddof=1) / math.sqrt(len(versions) - 1))
 
 
+def unknown(versions: np.ndarray) -> Estimate:
+    return Estimate(versions[0], np.full_like(versions[0], np.inf))
+
+
 def probabilities(found: Estimate, floor: float, doubt: float = 0.0) -> Estimate:
     """Made a distribution again, after an extrapolation."""
     value = found.value.clip(0)
@@ -75,6 +79,8 @@ class Marginal:
     """An error of every figure, in proportion to its spread or to a probability."""
     resolution: float = 0.0
     """An error in its value that no grid can remove."""
+    is_rough: bool = False
+    """Of a learned network, whose rows leave more doubt than its errors do, so that those are tolerated."""
 
     @classmethod
     def known(cls, value: float) -> "Marginal":
@@ -144,7 +150,7 @@ class Marginal:
 
     def miss(self) -> float:
         """Of its usual figures, but for moments that may not exist."""
-        if self.rule is exact:
+        if self.rule is exact or self.is_rough:
             return 0.0
         moments = (each for each in (self.miss_of_mean(), self.miss_of_std()) if each < math.inf)
         misses = self.miss_of_quantile(_JUDGED_LEVELS)
@@ -174,7 +180,11 @@ class Answer(NamedTuple):
     numbers: Mapping[Label, Marginal]
     is_exact: bool = False
     is_reliable: bool = True
+    is_rough: bool = False
+    """As `Marginal.is_rough`."""
 
     def misses(self) -> dict[Label, float]:
+        if self.is_rough:
+            return {}
         misses = {v: miss_of_probabilities(found) for v, found in self.states.items()}
         return misses | {v: max(marginal.miss(), misses.get(v, 0)) for v, marginal in self.numbers.items()}

@@ -22,6 +22,7 @@ from diffbayes.inference.numeric.answer import (
     miss_of_probabilities,
     probabilities,
     replicated,
+    unknown,
 )
 from diffbayes.inference.numeric.shapes import Histogram
 from diffbayes.inference.numeric.simulation import Run, Simulation
@@ -159,7 +160,7 @@ class Sampler:
                 versions = [
                     Histogram.of_values(values[at].ravel(), weights[at].ravel(), whole) for at in parts
                 ]
-                numbers[v.variable] = Marginal(versions, replicated if is_reliable else _unknown, floor)
+                numbers[v.variable] = Marginal(versions, replicated if is_reliable else unknown, floor)
         log_evidence = _log_mean(logs) if is_reliable else Estimate(_log_mean(logs).value, math.inf)
         return Answer(
             log_evidence, states | self._rare_events(states, log_evidence), numbers, False, is_reliable
@@ -213,10 +214,6 @@ class Sampler:
                 "this is too wide for grids, and no sample agreed with the evidence, which may be impossible"
             )
         return runs, logs
-
-
-def _unknown(versions: np.ndarray) -> Estimate:
-    return Estimate(versions[0], np.full_like(versions[0], np.inf))
 
 
 def _weights(logs: np.ndarray) -> np.ndarray:

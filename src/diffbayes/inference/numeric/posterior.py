@@ -49,7 +49,10 @@ class NumericPosterior(Posterior):
             return self._answer.states[v]
         if v not in self._binned:
             intervals = self.net.intervals[v]
-            self._binned[v] = self._marginal(v).binned(intervals.cuts, intervals.right_closed)
+            if v in self._numbers or intervals.quantiles is None:
+                self._binned[v] = self._marginal(v).binned(intervals.cuts, intervals.right_closed)
+            else:
+                self._binned[v] = self._marginal(v).binned(intervals.borders[1:-1], right_closed=False)
         return self._binned[v]
 
     def _marginal(self, v: Label) -> Marginal:
@@ -88,7 +91,7 @@ class NumericPosterior(Posterior):
             return super()._estimate(variable, figure)
         marginal = self._marginal(variable)
         figure = figure.checked(self.net.intervals[variable])
-        found, miss = _judged(marginal, figure, self.exact)
+        found, miss = _judged(marginal, figure, self.exact or marginal.is_rough)
         is_extreme = figure.kind == "quantile" and figure.at in (0, 1)
         for _ in range(_TRIES.get(figure.kind, 0) if is_refined and not is_extreme else 0):
             value = figure.at if figure.kind == "cdf" else found.value

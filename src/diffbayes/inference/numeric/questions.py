@@ -15,6 +15,7 @@ from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.numeric.case import known_of, posterior_of
 from diffbayes.inference.numeric.posterior import NumericBatch, NumericPosterior
 from diffbayes.inference.numeric.solver import Solver
+from diffbayes.inference.results import BatchPosterior
 from diffbayes.network import BayesNet, Label
 
 
@@ -37,7 +38,22 @@ class Questions:
             )
         return posterior
 
-    def rows(self, cases: BatchEvidence, targets: Sequence[Label]) -> NumericBatch:
+    def rows(self, cases: BatchEvidence, targets: Sequence[Label]) -> BatchPosterior:
+        batch: BatchPosterior
+        if members := self.solver.members:
+            from diffbayes.inference.learned.batches import LearnedBatch  # which loads scipy.stats
+
+            if cases.shared.do:
+                cases.shared.warn_if_undecided([*targets, *cases.variables])
+            batch = LearnedBatch(members, cases, targets, self.solver.seed, self._progress)
+        else:
+            batch = self._one_by_one(cases, targets)
+        if unsettled := np.count_nonzero(~batch.settled):
+            message = f"{unsettled:,} of {len(batch):,} rows did not settle; `settled` marks the others"
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
+        return batch
+
+    def _one_by_one(self, cases: BatchEvidence, targets: Sequence[Label]) -> NumericBatch:
         """Rows that are alike are answered once."""
         count = len(cases.indices)
         by_row = [weights for _, weights in cases.weights if weights.ndim > 1]
@@ -50,11 +66,7 @@ class Questions:
                 posteriors[at] = posterior_of(self.solver, cases.case(row), targets)
             if self._progress:
                 self._progress(at + 1, len(firsts))
-        batch = NumericBatch(self.solver.net, targets, posteriors, rows, cases.index)
-        if unsettled := np.count_nonzero(~batch.settled):
-            message = f"{unsettled:,} of {count:,} rows did not settle; `settled` marks the others"
-            warnings.warn(message, RuntimeWarning, stacklevel=4)
-        return batch
+        return NumericBatch(self.solver.net, targets, posteriors, rows, cases.index)
 
     def sample(
         self, case: Evidence, count: int, rng: np.random.Generator
@@ -63,10 +75,26 @@ class Questions:
         from diffbayes.inference.numeric.sampling import draws  # which loads scipy.stats
 
         net = self.solver.net
+        if self.solver.members:
+            return self._learned_sample(case, count, rng)
         if (values := draws(self.solver, known_of(case), count, rng)) is None:
             raise case.impossible()
         numbers = {v: values[Input(v)] for v in net.intervals if Input(v) in values}
         positions = np.zeros((count, len(net.variables)), np.int32)
         for at, v in enumerate(net.variables):
-            positions[:, at] = 0 if v in net._numeric else values[Input(v, True)]
+            is_number = v in net._numeric
+            positions[:, at] = net.intervals[v].positions(numbers[v]) if is_number else values[Input(v, True)]
         return positions, numbers
+
+    def _learned_sample(
+        self, case: Evidence, count: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, dict[Label, np.ndarray]]:
+        from diffbayes.inference.learned.cases import Cases
+        from diffbayes.inference.learned.draws import sample_of
+
+        members = self.solver.members
+        assert members
+        if (drawn := sample_of(Cases.of_known(members, known_of(case)), count, rng)) is None:
+            raise case.impossible()
+        pairs = zip(members.each, drawn.numbers, strict=True)
+        return drawn.states.T, {own.name: own.intervals.rounded(x) for own, x in pairs if own.intervals}

@@ -4,18 +4,24 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.errors import NetworkError, TooLargeError
 from diffbayes.formulas.expression import Input
+from diffbayes.formulas.linear import linear
+from diffbayes.graph.walks import reachable
 from diffbayes.inference.numeric.answer import Answer, Marginal, exact
 from diffbayes.inference.numeric.gaussian import LARGE, Gaussian
 from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.inference.numeric.small_gaussian import SmallGaussian
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.numeric.program import Known, Program, program_of
+
+if TYPE_CHECKING:
+    from diffbayes.inference.learned.members import Members
 
 
 class Solver:
@@ -38,12 +44,25 @@ class Solver:
         whole = gaussian and gaussian.whole_system()
         return SmallGaussian(*whole) if whole and len(whole[0]) == len(net.variables) else None
 
+    @cached_property
+    def members(self) -> "Members | None":
+        """Of a network of regressions and tables."""
+        if self.net.formulas:
+            return None
+        from diffbayes.inference.learned.members import Members
+
+        return Members.of(self.net)
+
     def answer(self, known: Known, targets: Sequence[Label]) -> Answer | None:
         """None if the evidence is impossible. It has the targets' states, their numbers, or both."""
+        if self.members and not self._may_have_closed_form(known, targets):
+            return self._integrated(known, targets)
         program = program_of(self.net, known, targets)
         constants = program.constants
         with np.errstate(all="ignore"):
             gaussian = Gaussian.of(program, self.limits)
+            if self.members and not gaussian:
+                return self._integrated(known, targets)
             unknown = [
                 v
                 for v in targets
@@ -59,6 +78,29 @@ class Solver:
             if Input(v, True) in constants
         }
         return answer._replace(states={**answer.states, **states}, numbers={**answer.numbers, **numbers})
+
+    def _may_have_closed_form(self, known: Known, targets: Sequence[Label]) -> bool:
+        """A quick look, which spares most learned networks the making of a program."""
+        net = self.net
+        needed = {*targets, *known.variables}
+        needed |= reachable(needed, net.parents)
+        for v in needed.difference(known.intervened):
+            if not (node := net._nodes[v]).is_tabled:
+                is_fixed = all(each.is_state or each.variable in known.numbers for each in node.inputs)
+                if not ((is_fixed and (v in known.numbers or v not in net._numeric)) or v in self._linear):
+                    return False
+        return True
+
+    @cached_property
+    def _linear(self) -> set[Label]:
+        return {v for v in self.net._numeric if linear(self.net._nodes[v].expression or 0.0)}
+
+    def _integrated(self, known: Known, targets: Sequence[Label]) -> Answer | None:
+        from diffbayes.inference.learned.case import answer_of  # which loads scipy.stats
+
+        assert self.members
+        with np.errstate(all="ignore"):
+            return answer_of(self.members, known, targets, self.seed)
 
     def on_grids(self, known: Known, variable: Label, value: float) -> Answer | None:
         """For one number, with its tail beyond `value` in focus. None if the grids would be too wide."""

@@ -67,6 +67,7 @@ class FormulaNode(Node):
     text: str
     scope: Scope = field(hash=False)
     expression: Expression = field(compare=False, repr=False)
+    is_tabled = False
 
     @property
     def definition(self) -> str:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from diffbayes.formulas.meaning import Scope
 from diffbayes.formulas.terms import Values, blamed, names_in, probabilities, terms_in
 from diffbayes.labels import Label
 from diffbayes.network.base import Factor, frozen
+
+if TYPE_CHECKING:
+    from diffbayes.network.nodes.regression import Regression
 
 MAX_EXPANDED = 50_000_000
 """The most entries that a table may have."""
@@ -34,6 +37,11 @@ class Definition(ABC):
     """What may stand in the place of a table."""
 
     @property
+    def gives_number(self) -> bool:
+        """Whether its variable is a number, whatever states that has."""
+        return False
+
+    @property
     @abstractmethod
     def default_states(self) -> Sequence[Label]:
         """Of a variable that is given none."""
@@ -53,6 +61,8 @@ class Node(Definition):
     """Of a node whose entries were worked out from named parameters: the same with those terms in it."""
     is_table: ClassVar[bool] = False
     """Whether its one parameter is its table, so that rows can simply be counted into it."""
+    is_tabled: ClassVar[bool] = True
+    """Whether it has no `expression`, so that tables define it exactly."""
     setting_text: ClassVar[str] = "{}"
     """How a column of a parameter is described, around a parent's state."""
     no_setting_text: ClassVar[str] = ""
@@ -65,6 +75,11 @@ class Node(Definition):
     def definition(self) -> Any:
         """What to give a `BayesNet` to get this node."""
         return self.written or self
+
+    @property
+    def regression(self) -> "Regression | None":
+        """The one that defines it, if any."""
+        return None
 
     @property
     def fixed(self) -> Self:

@@ -168,7 +168,10 @@ def _add_number(program: Program, net: "BayesNet", known: Known, v: Label, needs
         program.add(is_within, call("if", from_low, to_high, 0.0), v)
     if needs_state:
         program.sizes[Input(v, True)] = len(net.intervals[v])
-        program.add(Input(v, True), position_among(net.intervals[v], number), v)
+        intervals = net.intervals[v]
+        if v not in known.numbers and v not in net.formulas:
+            intervals = Intervals(intervals.borders[1:-1])
+        program.add(Input(v, True), position_among(intervals, number), v)
 
 
 def position_among(intervals: Intervals, number: Input) -> Expression:

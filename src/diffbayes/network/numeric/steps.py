@@ -31,7 +31,7 @@ from diffbayes.labels import Label
 
 _CELLS = 32  # what a number counts for, beside a variable's states
 _MOST_COLUMNS = 2 * _CELLS**2
-_TURNING = {"**", "sin", "cos"}
+_TURNING = {"**", "sin", "cos", "interp"}
 _KINKED_AT_ZERO = {*COMPARISONS, "abs", "log", "log10", "sqrt"}
 
 

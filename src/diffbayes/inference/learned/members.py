@@ -1,0 +1,187 @@
+"""Each variable as a law and its predictors. For a table, the one predictor is the place of a column."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from diffbayes.formulas.expression import Input
+from diffbayes.network import BayesNet, Intervals, Label
+from diffbayes.network.intervals import LEVELS
+from diffbayes.network.numeric.spread import Spread
+from diffbayes.network.regression.laws import Multinomial, Numeric, Ordinal
+from diffbayes.network.regression.predictors import Predictor, Values
+
+_MOST_ENTRIES = 2**22  # of a noisy node that is expanded for this
+_TINY = 1e-300
+
+
+class _Columns(NamedTuple):
+    """The law of a (states, columns) table."""
+
+    table: np.ndarray
+
+    def probabilities(self, column: Any) -> np.ndarray:
+        return self.table[:, np.asarray(column, np.intp)]
+
+    def log_density(self, state: Any, column: Any) -> np.ndarray:
+        return np.log(self.table[state, np.asarray(column, np.intp)])
+
+
+class _Stride(NamedTuple):
+    inputs: tuple[Input]
+    stride: float
+
+    def __call__(self, values: Values) -> np.ndarray:
+        return self.stride * values[self.inputs[0]]
+
+
+class Drawn(NamedTuple):
+    states: np.ndarray | None
+    numbers: np.ndarray | None
+    chances: np.ndarray | None
+    """Of each state, on a first axis, if a state was drawn."""
+    log_likelihood: np.ndarray | None
+    """Of its soft evidence, if it has any."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """NumPy's warnings are the caller's to silence."""
+
+    name: Label
+    law: Numeric | Ordinal | Multinomial | _Columns
+    predictors: tuple[Predictor, ...]
+    parents: tuple[int, ...]
+    size: int
+    intervals: Intervals | None
+    """If its number matters, and not only its state."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Of its number."""
+        assert self.intervals is not None
+        low, high = (
+            (self.law.low, self.law.high) if isinstance(self.law, Numeric) else self.intervals.edges[[0, -1]]
+        )
+        return low, high
+
+    def log_density(self, states: Any, numbers: Any, *arguments: Any) -> np.ndarray:
+        return self.law.log_density(numbers if isinstance(self.law, Numeric) else states, *arguments)
+
+    def drawn(
+        self,
+        noise: np.ndarray,
+        arguments: list[np.ndarray],
+        likelihood: np.ndarray | None,
+        ends: tuple[float, float] | None,
+    ) -> Drawn:
+        """From standard normal noise. `likelihood` is (states, cases, 1), and the number is within `ends`."""
+        law = self.law
+        if isinstance(law, Numeric) and likelihood is None and ends is None:
+            return Drawn(None, law.quantile(noise, *arguments), None, None)
+        if isinstance(law, Numeric):
+            assert self.intervals is not None
+            borders = self.intervals.borders.clip(*law.borders_of(*(ends or (-math.inf, math.inf))))
+            chances, scores = law.masses(borders[:, None, None], *arguments)
+        else:
+            chances = law.probabilities(*arguments)
+        chances = chances if likelihood is None else chances * likelihood
+        below = chances.cumsum(axis=0)
+        total = below[-1]
+        level = ndtr(noise).clip(max=1 - 1e-15) * total
+        states = (below[:-1] <= level).sum(axis=0)
+        log_likelihood = None if likelihood is None and ends is None else np.log(total)
+        numbers = None
+        if self.intervals is not None:
+            within = 1 - (_chosen(below, states) - level) / (_chosen(chances, states) + _TINY)
+            within = within.clip(1e-12, 1 - 1e-12)
+            if isinstance(law, Numeric):
+                score = _between(_chosen(scores, states), _chosen(scores, states + 1), within)
+                numbers = law.quantile(score, *arguments)
+            else:
+                numbers = self._number(states, within, ends)
+        return Drawn(states, numbers, chances / (total + _TINY), log_likelihood)
+
+    def _number(self, states: np.ndarray, levels: np.ndarray, ends: tuple[float, float] | None) -> np.ndarray:
+        assert self.intervals is not None
+        if ends is not None or self.intervals.quantiles is None:
+            return Spread(self.intervals, ends).value(states, levels)
+        return np.interp(2 * states + levels, self._levels, self.intervals.quantiles.ravel())
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        return (2 * np.arange(self.size)[:, None] + LEVELS).ravel()
+
+    def intervened(self) -> Self:
+        """Without parents, and with the weights of its states left to the evidence."""
+        return replace(self, law=_Columns(np.ones((self.size, 1))), predictors=(Predictor(0.0),), parents=())
+
+
+def _chosen(by_state: np.ndarray, states: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(np.broadcast_to(by_state, (len(by_state), *states.shape)), states[None], 0)[0]
+
+
+def _between(low: np.ndarray, high: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The normal score at a level between two others, from the side that has more digits."""
+    side = np.where(low > 0, -1, 1)
+    return side * ndtri(ndtr(side * low) * (1 - level) + ndtr(side * high) * level)
+
+
+class Members:
+    """Of a network, by the positions of its variables."""
+
+    def __init__(self, net: BayesNet, each: list[Member]) -> None:
+        self.net = net
+        self.each = each
+        self.positions = net._variable_labels.positions
+        self.order = [self.positions[v] for v in net.dag.order]
+        self.children: list[list[int]] = [[] for _ in each]
+        for v, member in enumerate(each):
+            for parent in member.parents:
+                self.children[parent].append(v)
+        self.has_number = np.array([member.intervals is not None for member in each])
+        self.terms = sum(len(own.terms) + 4 for member in each for own in member.predictors)
+        """A measure of the work for one point."""
+
+    @classmethod
+    def of(cls, net: BayesNet) -> Self | None:
+        """None if a node is neither a regression nor a table of moderate size."""
+        nodes = net._nodes
+        if net.formulas or any(n.is_tabled and math.prod(n.shape) > _MOST_ENTRIES for n in nodes.values()):
+            return None
+        read = {each.variable for node in nodes.values() for each in node.inputs if not each.is_state}
+        return cls(net, [_member(net, v, v in read or v in net._numeric) for v in net.variables])
+
+    def under(self, intervened: Collection[Label]) -> "Members":
+        if not intervened:
+            return self
+        return Members(self.net, [own.intervened() if own.name in intervened else own for own in self.each])
+
+    def with_ancestors(self, flags: np.ndarray) -> np.ndarray:
+        """For (variables, rows) flags."""
+        flags = flags.copy()
+        for v in reversed(self.order):
+            if self.children[v]:
+                flags[v] |= flags[self.children[v]].any(axis=0)
+        return flags
+
+
+def _member(net: BayesNet, v: Label, has_number: bool) -> Member:
+    node = net._nodes[v]
+    law: Numeric | Ordinal | Multinomial | _Columns
+    if node.regression and not node.is_tabled:
+        law, predictors = node.regression.law, node.regression.predictors
+    else:
+        table = node.expanded()
+        strides: Any = [
+            _Stride((Input(parent, True),), float(math.prod(table.shape[at + 2 :])))
+            for at, parent in enumerate(net.parents[v])
+        ]
+        law, predictors = _Columns(table.reshape(len(table), -1)), (Predictor(0.0, tuple(strides)),)
+    parents = tuple(dict.fromkeys(net._variable_labels.positions[each.variable] for each in node.inputs))
+    return Member(v, law, predictors, parents, len(net.states[v]), net.intervals[v] if has_number else None)
