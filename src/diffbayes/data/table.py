@@ -1,8 +1,10 @@
 """From a table to variables: which columns count, what kind each is, and how much each row weighs."""
 
+import operator
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -41,6 +43,8 @@ class Table:
     unused: list[Label]  # the empty columns and the ids
     rows: Partitions  # of `Rows`, with the variables in the order of `columns`
     frequency_weights: bool
+    ordered: dict[Label, tuple[float, ...]]  # of variables with three or more states: the number of each
+    plain: set[Label]  # those that were given their states or their bins, and so get tables
     joined: Sequence[pd.DataFrame] = ()  # the tables whose columns a join has copied into many rows
 
     @classmethod
@@ -93,7 +97,17 @@ class Table:
         sum(encoded.gather(lambda part: part[1]), Unseen()).report()
         free = [v for v, numbers in numeric.items() if not (count or v in named or numbers.are_levels)]
         rows = encoded.map(lambda part: part[0])
-        return cls(schema.by_name, numeric, free, unused, rows, frequency_weights, joined)
+        plain = set(variables) if count else {*known, *named}
+        scores = {
+            v: _scores(found[v], numeric.get(v), frame.dtypes[sources[v]]) for v in unknown if v not in free
+        }
+        ordered = {v: own for v, own in scores.items() if len(own) > 2 and v not in plain}
+        return cls(schema.by_name, numeric, free, unused, rows, frequency_weights, ordered, plain, joined)
+
+    @property
+    def numbers(self) -> list[Label]:
+        """The variables that a regression may take as numbers."""
+        return [v for v, own in self.numeric.items() if v not in self.plain and not own.are_levels]
 
     def finished(self, starts: Mapping[Label, np.ndarray]) -> dict[Label, Column]:
         """`columns` with the bins of the free ones starting at these atoms."""
@@ -101,6 +115,27 @@ class Table:
         for v, numbers in self.numeric.items():
             columns[v] = replace(numbers.described(columns[v], starts.get(v)), missing=numbers.codes)
         return columns
+
+    def cut(self, starts: Mapping[Label, np.ndarray]) -> "Table":
+        """With its columns `finished`, and its rows in those bins."""
+        codes = {
+            at: np.searchsorted(starts[v], np.arange(len(column.categories)), "right")
+            for at, (v, column) in enumerate(self.columns.items())
+            if v in starts
+        }
+        rows = self.rows.map(Rows.recoded, codes) if codes else self.rows
+        return replace(self, columns=self.finished(starts), rows=rows, free=[])
+
+
+def _scores(column: Column, numbers: NumericColumn | None, dtype: Any) -> tuple[float, ...]:
+    """The rising number that each state stands for, if they have an order."""
+    if numbers is not None:
+        return tuple(numbers.values.tolist()) if len(numbers.values) == len(column.categories) else ()
+    values = [float(value) for value in map(meaning, column.categories) if isinstance(value, Decimal)]
+    if len(values) == len(column.categories) <= FEW_VALUES and all(map(operator.lt, values, values[1:])):
+        return tuple(values)
+    is_ordered = getattr(dtype, "ordered", False) or column.intervals is not None
+    return tuple(map(float, range(len(column.categories)))) if is_ordered else ()
 
 
 def column_kinds(frame: Any, sources: Mapping[Label, Label], as_is: Collection[Label]) -> dict[Label, Kind]:

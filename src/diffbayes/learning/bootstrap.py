@@ -18,9 +18,12 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.frames import Frame
+from diffbayes.data.rows import Rows
 from diffbayes.errors import TooLargeError
 from diffbayes.kernels.rows import CodedRows
-from diffbayes.learning.discovery import Discovery, Options, search_order
+from diffbayes.learning.discovery import Discovery, Options
+from diffbayes.learning.regression.readings import Reading
+from diffbayes.learning.regression.sample import search_order
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.pc import extension
 from diffbayes.learning.structure.search import Search
@@ -38,7 +41,7 @@ _DECIDED = 2 / 3  # a direction in fewer resamples than this is left to the rest
 @dataclass(frozen=True)
 class _Resampler:
     rows: CodedRows
-    atoms: CodedRows  # the same rows, with their numbers in fine bins
+    readings: list[Reading]
     search: Search
 
     def __call__(self, seed: int, check: Callable[[float, float], None] | None = None) -> Parents | None:
@@ -48,10 +51,8 @@ class _Resampler:
         rng = np.random.default_rng(seed)
         counts = _resampled(self.rows.weights, rng)
         if (search := self.search).trends:
-            straight = np.flatnonzero(search.trends.places >= 0).tolist()
-            search = replace(
-                search, trends=find_trends(self.atoms.reweighted(counts), straight, are_straight=True)
-            )
+            assert isinstance(self.rows, Rows)
+            search = replace(search, trends=find_trends(self.rows.reweighted(counts), self.readings))
         found = search.run(self.rows.reweighted(counts), rng, Stage(check))
         return None if search.deadline.was_reached else found.parents
 
@@ -81,7 +82,7 @@ def arc_strength(
         raise ValueError(f"`resamples` must be a whole number from 1, not {resamples!r}")
     discovery = Discovery.of(frame, options, searches=1 if client else resamples)
     rows = discovery.run(Stage()).rows if discovery.free else discovery.rows
-    resampler = _Resampler(rows, discovery.rows, discovery.with_trends())
+    resampler = _Resampler(rows, discovery.readings, discovery.search)
     seeds = discovery.rng.integers(2**63, size=resamples).tolist()
     graphs, stopped = list[Parents](), threading.Event()
 

@@ -1,7 +1,6 @@
 """A frame as the rows of a given structure's variables, with numbers cut against their neighbours."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +21,18 @@ _CUTTING_PASSES = 3
 
 
 def coded_table(
-    parents: Structure, frame: Frame, states: States | None = None, bins: Bins = None, **options: Any
+    parents: Structure,
+    frame: Frame,
+    states: States | None = None,
+    bins: Bins = None,
+    *,
+    regressions: bool = False,
+    **options: Any,
 ) -> Table:
-    """With its cuts settled. The arguments are those of `fit_tables`, and the `options` go to `Table.of`."""
+    """With its cuts settled. The arguments are those of `fit_tables`, and the `options` go to `Table.of`.
+
+    If there may be `regressions`, a family that is too wide for a table has no say in the cuts.
+    """
     dag = DAG(parents)
     variables = Labels(dag, "variable")
     known: dict[Label, Column | None] = dict.fromkeys(dag)
@@ -36,15 +44,14 @@ def coded_table(
         known[v] = Column(v, "category", checked_states(labels, v))
     table = Table.of(frame, known, bins=bins, **options)
     if not table.free:
-        return replace(table, columns=table.finished({}))
+        return table.cut({})
 
     numbers = variables.positions
     parts = table.rows.gather(lambda rows: rows.distinct(range(len(rows.sizes))))
     weights = np.hstack([part.weights for part in parts])
     atoms = CodedRows(np.hstack([part.states for part in parts]), parts[0].sizes, weights)
     binning = Binning(atoms, [numbers[v] for v in sorted(table.free, key=str)])
+    graph = [[numbers[u] for u in dag.parents[v]] for v in dag]
     for _ in range(_CUTTING_PASSES):
-        binning.recut([[numbers[u] for u in dag.parents[v]] for v in dag], Score())
-    rows = table.rows.map(CodedRows.recoded, {at: binning.codes(at) for at in binning.starts})
-    columns = table.finished({v: binning.starts[numbers[v]] for v in table.free})
-    return replace(table, columns=columns, rows=rows, free=[])
+        binning.recut(binning.worth_tables(graph) if regressions else graph, Score())
+    return table.cut({v: binning.starts[numbers[v]] for v in table.free})

@@ -21,6 +21,9 @@ from diffbayes.learning.discretization.rounds import Rounds, Step
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.parameters.fitting import fit_rows, refuse_large_tables, uniform_network
 from diffbayes.learning.record import search_record, with_weights
+from diffbayes.learning.regression.fitting import fit_forms
+from diffbayes.learning.regression.readings import Reading
+from diffbayes.learning.regression.sample import sample_of, search_order
 from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, Tiers
 from diffbayes.learning.structure.scores import Score
@@ -93,6 +96,7 @@ class Discovery:
     rows: CodedRows  # distinct, with the variables in that order
     record: dict[str, Any]
     search: Search
+    readings: list[Reading]  # if families may be regressions
     rng: np.random.Generator
     stage: Stage
 
@@ -127,7 +131,16 @@ class Discovery:
             _keep_to_own_arcs(knowledge, names, part, o, deadline)
         search = Search(knowledge, o["method"], score, test, o["max_cost"], o["threads"], deadline)
         rng, record = np.random.default_rng(o["seed"]), search_record(o, table)
-        return cls(table, names, _search_rows(table, names), record, search, rng, Stage(o["progress"]))
+        order = [*map(Labels(table.columns, "column").index, names)]
+        rows: CodedRows
+        readings = []
+        if score.name == "sparse" and (table.numbers or table.ordered):
+            rows = sample_of(table.rows, order)[0]
+            readings = Reading.all_of(table, names, rows)
+            search = replace(search, trends=find_trends(rows, readings))
+        else:
+            rows = _distinct_rows(table, np.array(order))
+        return cls(table, names, rows, record, search, readings, rng, Stage(o["progress"]))
 
     @property
     def free(self) -> list[int]:
@@ -135,8 +148,8 @@ class Discovery:
         free = set(self.table.free)
         return [at for at, name in enumerate(self.names) if name in free]
 
-    def run(self, stage: Stage) -> Discovered:
-        """Search, cut again, and so on while the score rises."""
+    def run(self, stage: Stage, *, needs_cuts: bool = True) -> Discovered:
+        """Search, cut again, and so on while the score rises. Regressions alone go first, being quick."""
         binning, steps = Binning(self.rows, self.free), list[Step[Discovered]]()
         self._refuse_large_required(binning.rows)
         if not binning.starts:
@@ -144,7 +157,19 @@ class Discovery:
         is_late = self.search.deadline.is_past
 
         def recut(parents: Parents, variables: Iterable[int]) -> None:
+            parents = binning.worth_tables(parents) if self.search.trends else parents
             binning.recut(parents, self.search.score, takewhile(lambda _: not is_late(), variables))
+
+        start = None
+        if (trends := self.search.trends) and self.search.method != "pc":
+            search = replace(self.search, trends=trends._replace(tables=False))
+            first = search.run(binning.rows, self.rng, stage.part(0, 0.3))
+            start, stage = first.parents, stage.part(0.3, 1)
+            is_final = is_late() or self.search.lines_suffice(binning.rows, start)
+            if needs_cuts or not is_final:
+                recut(start, binning.starts)
+            if is_final:
+                return Discovered(first, binning.starts, binning.rows)
 
         def step() -> Step[Discovered]:
             last = steps[-1].model().found.parents if steps else None
@@ -153,24 +178,14 @@ class Discovery:
                 if is_late():
                     return steps[-1]  # which gains nothing, and so ends the rounds
             done, then = (1 - (1 - _SHARE_OF_A_ROUND) ** (len(steps) + more) for more in (0, 1))
-            found = self.search.run(binning.rows, self.rng, stage.part(done, then), last)
+            found = self.search.run(binning.rows, self.rng, stage.part(done, then), last or start)
             edges = {(u, v) for v, own in enumerate(found.parents) for u in own}
             recut(found.parents, binning.starts.keys() - {v for arc in edges for v in arc})
             result = Discovered(found, dict(binning.starts), binning.rows)
             steps.append(Step(edges, [*binning.starts.values()], found.gain - binning.cost, lambda: result))
             return steps[-1]
 
-        best = _ROUNDS.run(list(binning.starts.values()), step).best
-        if not is_late() and (search := self.with_trends()).trends:
-            return best._replace(
-                found=search.run(best.rows, self.rng, stage.part(0.95, 1), best.found.parents)
-            )
-        return best
-
-    def with_trends(self) -> Search:
-        """The search for when the cuts are settled. Only the default score lets a trend stand for a table."""
-        trends = find_trends(self.rows, self.free if self.search.score.name == "sparse" else [])
-        return replace(self.search, trends=trends if len(trends.correlations) > 1 else None)
+        return _ROUNDS.run(list(binning.starts.values()), step).best
 
     def dag(self, found: Found) -> DAG:
         """In the order of the frame's columns. Warns if the limit on time or on cost has had a say."""
@@ -197,7 +212,7 @@ class Discovery:
         return [(u, v) for v, own in enumerate(parents) for u in own if frozenset((u, v)) in edges]
 
     def _refuse_large_required(self, rows: CodedRows) -> None:
-        names, required = self.names, self.search.knowledge.required
+        names, required = self.names, self.search.tables(self.search.knowledge.required)
         sizes = dict(zip(names, rows.sizes.tolist(), strict=True))
         refuse_large_tables(
             {v: [sizes[v], *(sizes[names[u]] for u in own)] for v, own in zip(names, required, strict=True)}
@@ -220,14 +235,8 @@ def _keep_to_own_arcs(
             knowledge.allowed[u, v] = knowledge.allowed[v, u] = False
 
 
-def search_order(names: Iterable[Label]) -> list[Label]:
-    """An order that depends on the names alone, whatever their types."""
-    return sorted(names, key=lambda name: (str(name), repr(name)))
-
-
-def _search_rows(table: Table, names: list[Label]) -> CodedRows:
+def _distinct_rows(table: Table, order: np.ndarray) -> CodedRows:
     """The distinct rows, in an order that depends on that of neither the frame's columns nor its rows."""
-    order = np.array([*map(Labels(table.columns, "column").index, names)])
     (rows,) = table.rows.gather(lambda part: part.distinct(order))
     # Counting is slower when neighbouring rows are alike.
     shuffled = np.random.default_rng(0).permutation(len(rows))
@@ -247,7 +256,7 @@ def _named_test(
 def learn_structure(frame: Frame, **options: Unpack[Options]) -> DAG:
     """The graph that `learn_network` finds, with the same options."""
     discovery = Discovery.of(frame, options)
-    return discovery.dag(discovery.run(discovery.stage).found)
+    return discovery.dag(discovery.run(discovery.stage, needs_cuts=False).found)
 
 
 def learn_static(frame: Frame, options: Options, deadline: Deadline | None = None) -> BayesNet:
@@ -255,9 +264,7 @@ def learn_static(frame: Frame, options: Options, deadline: Deadline | None = Non
     discovery = Discovery.of(frame, options, deadline=deadline)
     found, starts, rows = discovery.run(discovery.stage.part(0, 0.9))
     dag, names = discovery.dag(found), discovery.names
-    columns = discovery.table.finished({names[v]: starts[v] for v in starts})
-    # In the search's order, so that not even rounding depends on the frame's.
-    blank = uniform_network(DAG({v: dag.parents[v] for v in names}), columns)
+    cuts = {names[v]: starts[v] for v in starts}
     stage = discovery.stage.part(0.9, 1)
     deadline = discovery.search.deadline
     deadline = Deadline(max(deadline.left, _SHARE_FOR_TABLES * deadline.seconds))
@@ -269,7 +276,15 @@ def learn_static(frame: Frame, options: Options, deadline: Deadline | None = Non
         is_late=deadline.is_past,
         is_quiet=True,
     )
-    net = fit_rows(blank, Partitions([rows]), "backoff", em)[0]
+    if discovery.readings:
+        table = discovery.table.cut(cuts)
+        fitted = fit_forms(dag, table, em)
+        rows = rows if fitted else _distinct_rows(table, np.array([*map(list(table.columns).index, names)]))
+    if not (discovery.readings and fitted):
+        # In the search's order, so that not even rounding depends on the frame's.
+        blank = uniform_network(DAG({v: dag.parents[v] for v in names}), discovery.table.finished(cuts))
+        fitted = fit_rows(blank, Partitions([rows]), "backoff", em)
+    net = fitted[0]
     if deadline.was_reached:
         warnings.warn("EM stopped at `time_limit`; `fit_tables` goes on from these tables", stacklevel=3)
     stage(1)

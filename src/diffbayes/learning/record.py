@@ -29,7 +29,7 @@ def search_record(options: Mapping[str, Any], table: Table) -> dict[str, Any]:
     record["keep_repeats"] = bool(
         options["frequency_weights" if options["keep_repeats"] is None else "keep_repeats"]
     )
-    record["bins"] = [str(v) for v in table.numeric if v not in table.free]
+    record["bins"] = [str(v) for v in table.numeric if v in table.plain]
     return record
 
 

@@ -14,9 +14,10 @@ from diffbayes.data.weights import as_learned
 from diffbayes.learning.coding import States, coded_table
 from diffbayes.learning.dynamic.fitting import fit_dynamic, is_dynamic, update_dynamic
 from diffbayes.learning.parameters.em import EmOptions
-from diffbayes.learning.parameters.fitting import fit_rows, restated, uniform_network, update_rows
+from diffbayes.learning.parameters.fitting import fit_rows, restated, update_rows
 from diffbayes.learning.parameters.priors import Experience, Prior
 from diffbayes.learning.record import with_weights
+from diffbayes.learning.regression.fitting import fit_structure, refit, update
 from diffbayes.network import DAG, BayesNet, Label, Structure
 from diffbayes.runtime.partitions import is_partitioned
 from diffbayes.temporal import DynamicNet
@@ -118,15 +119,16 @@ def fit_tables(
     else:
         assert not isinstance(parents, DynamicNet)
         _refuse_sequences(id, time)
-        table = coded_table(parents, frame, states, bins, as_is=as_is, **weighting)
+        chooses = isinstance(prior, str) and prior == "backoff"
+        table = coded_table(parents, frame, states, bins, regressions=chooses, as_is=as_is, **weighting)
         if isinstance(parents, BayesNet):
             net = restated(parents, table.columns)
             options = replace(options, fixed=net._named(fixed))
             if lost := [v for v in options.fixed if net._nodes[v] != parents._nodes[v]]:
                 raise ValueError(f"{lost[0]!r} is `fixed`, so it and its parents must keep their states")
+            net, history = (refit if net.regressions else fit_rows)(net, table.rows, prior, options)
         else:
-            net = uniform_network(DAG(parents), table.columns)
-        net, history = fit_rows(net, table.rows, prior, options)
+            net, history = fit_structure(DAG(parents), table, prior, options)
         net = with_weights(net, weights, table.frequency_weights if scale_matters else frequency_weights)
     return (net, pd.DataFrame(history)) if return_history else net
 
@@ -164,7 +166,8 @@ def update_tables(
     frame = frame if is_partitioned(frame) else as_pandas(frame)
     weights, frequency_weights = as_learned(net, frame.columns, weights, frequency_weights)
     table = coded_table(net, frame, weights=weights, frequency_weights=frequency_weights)
-    return update_rows(net, table.rows, experience, EmOptions(progress=progress, fixed=net._named(fixed)))[0]
+    options = EmOptions(progress=progress, fixed=net._named(fixed))
+    return (update if net.regressions else update_rows)(net, table.rows, experience, options)[0]
 
 
 def _refuse_sequences(id: Label, time: Label) -> None:

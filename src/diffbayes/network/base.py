@@ -49,7 +49,7 @@ class Network(Immutable):
     intervals: Mapping[Label, Intervals] = MappingProxyType({})
     """Of the variables that stand for a number, a date or a duration."""
     _numeric: frozenset[Label] = frozenset()
-    """Those of them that a formula or a regression gives a number, so that their intervals only serve to show it."""
+    """Those of them that a formula or a regression gives a number. Their intervals only serve to show it."""
     _self_cut: frozenset[Label] = frozenset()
     """Those of the numbers that were given no cuts, and so chose their own."""
     formulas: Mapping[Label, str] = MappingProxyType({})

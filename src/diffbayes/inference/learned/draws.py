@@ -1,4 +1,4 @@
-"""Draws from posteriors: of what the evidence depends on by resampling, and of the rest from their parents."""
+"""Draws from posteriors: by resampling where the evidence depends on them, and else from their parents."""
 
 import warnings
 from collections.abc import Collection

@@ -146,5 +146,6 @@ def with_states(member: Member, drawn: Drawn) -> Drawn:
     """Those of a number are found only if something reads them."""
     if drawn.states is not None:
         return drawn
-    assert member.intervals is not None and drawn.numbers is not None
+    assert member.intervals is not None
+    assert drawn.numbers is not None
     return drawn._replace(states=np.searchsorted(member.intervals.borders[1:-1], drawn.numbers, "right"))

@@ -102,7 +102,7 @@ class Weighed:
         return states.reshape(-1, len(self.blocks))
 
     def masses(self, v: int) -> np.ndarray:
-        """(parts `having` it, blocks, states). Without evidence below `v`, its chances stand for its draws."""
+        """(parts `having` it, blocks, states). Without evidence below it, its chances stand for draws."""
         at = self.having(v)
         size = self.cases.members.each[v].size
         cells = (np.arange(len(at))[:, None] * BLOCKS + self.blocks) * size + self.states(v)

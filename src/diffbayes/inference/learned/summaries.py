@@ -54,16 +54,16 @@ class Numbers:
         self._stds = np.zeros(len(numbers))
         self._doubts = np.zeros(len(numbers))
         """The error of the mean, in standard deviations."""
-        self._offsets = np.zeros((len(numbers), len(_SCORES)), np.float32)
+        self._quantiles = np.zeros((len(numbers), len(_SCORES)))
 
     def add(self, found: Weighed, v: int, rows: np.ndarray) -> None:
         at = found.having(v)
         weights = found.weights[at]
         values = found.numbers(v)
         self._means[rows] = means = np.einsum("pn,pn->p", weights, values)
-        values = values - means[:, None]
-        self._stds[rows] = stds = np.sqrt(np.einsum("pn,pn,pn->p", weights, values, values))
-        errors = _error(((weights * values) @ found.by_block).T)
+        offsets = values - means[:, None]
+        self._stds[rows] = stds = np.sqrt(np.einsum("pn,pn,pn->p", weights, offsets, offsets))
+        errors = _error(((weights * offsets) @ found.by_block).T)
         self._doubts[rows] = errors / np.where(stds > 0, stds, 1) + 1 / found.effective[at]
         order = values.argsort(axis=1)
         values = np.take_along_axis(values, order, 1)
@@ -71,7 +71,7 @@ class Numbers:
         levels = np.pad(weights.cumsum(axis=1) - weights / 2, [(0, 0), (1, 1)], constant_values=(-0.5, 1.5))
         starts = 4 * np.arange(len(at))[:, None]  # the rows laid end to end, for one interpolation
         values = np.pad(values, [(0, 0), (1, 1)], "edge")
-        self._offsets[rows] = np.interp(starts + ndtr(_SCORES), (starts + levels).ravel(), values.ravel())
+        self._quantiles[rows] = np.interp(starts + ndtr(_SCORES), (starts + levels).ravel(), values.ravel())
 
     def estimates(self, figure: Figure) -> tuple[np.ndarray, np.ndarray]:
         if figure.kind in ("mean", "std"):
@@ -83,7 +83,9 @@ class Numbers:
         score = float(ndtri(figure.at).clip(-40, 40))
         reach = self._doubts * (1 + score**2) + max(abs(score) - _SCORES[-1], 0)
         value, low, high = (self._at(score + side * reach) for side in (0, -1, 1))
-        return value.round() if self._intervals.whole else value, np.maximum(high - value, value - low)
+        return np.where(self._is_known, value, self._intervals.rounded(value)), np.maximum(
+            high - value, value - low
+        )
 
     def binned(self) -> tuple[np.ndarray, np.ndarray]:
         below, errors = np.transpose([self._below(each) for each in self._intervals.borders], (1, 2, 0))
@@ -93,26 +95,25 @@ class Numbers:
         return masses, (errors[:, 1:] + errors[:, :-1]).clip(max=1)
 
     def _segment(self, steps: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The scores and the offsets at the two ends of each row's step, or of the outer steps beyond."""
+        """The scores and the values at the two ends of each row's step, or of the outer steps beyond."""
         last = len(_SCORES) - 1
         starts = np.where(steps >= last, last - _OUTER, steps.clip(0))
         ends = np.where(steps < 0, _OUTER, (steps + 1).clip(max=last))
         rows = np.arange(len(steps))
-        return _SCORES[starts], _SCORES[ends], self._offsets[rows, starts], self._offsets[rows, ends]
+        return _SCORES[starts], _SCORES[ends], self._quantiles[rows, starts], self._quantiles[rows, ends]
 
     def _at(self, scores: np.ndarray) -> np.ndarray:
         start, end, low, high = self._segment(np.searchsorted(_SCORES, scores) - 1)
-        values = self._means + low + (high - low) * (scores - start) / (end - start)
+        values = low + (high - low) * (scores - start) / (end - start)
         return np.where(self._is_known, self._means, values.clip(*self._bounds))
 
     def _below(self, value: float) -> tuple[np.ndarray, np.ndarray]:
         """The probability of being under the value, and its error."""
         if not self._bounds[0] < value <= self._bounds[1] or value == np.inf:
             return np.full(len(self._means), float(value > self._bounds[0])), np.zeros(len(self._means))
-        offsets = (value - self._means).astype(np.float32)
-        start, end, low, high = self._segment((self._offsets < offsets[:, None]).sum(axis=1) - 1)
+        start, end, low, high = self._segment((self._quantiles < value).sum(axis=1) - 1)
         with np.errstate(all="ignore"):
-            scores = np.nan_to_num(start + (end - start) * (offsets - low) / (high - low), nan=-40).clip(
+            scores = np.nan_to_num(start + (end - start) * (value - low) / (high - low), nan=-40).clip(
                 -40, 40
             )
         near = np.abs(scores).clip(max=_SCORES[-1])

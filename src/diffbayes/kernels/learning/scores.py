@@ -5,10 +5,10 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.arrays import Flags, Floats, Floats2, Ints, Words, record
+from diffbayes.kernels.arrays import Flags, Floats, Floats3, Ints, Ints2, Words, record
 from diffbayes.kernels.jit import deferred_kernel, subroutine
 from diffbayes.kernels.learning.bitsets import SetCounter, count_set
-from diffbayes.kernels.learning.trends import Trends, trend_gain
+from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, UNREAD, Trends, trend_gain
 
 MAX_PARENTS = 62
 TIE = 2.0**-20
@@ -35,7 +35,8 @@ class Scoring(NamedTuple):
     cache: Annotated[np.ndarray, CACHE_ENTRY, 1]
     trends: Trends
     alone: Floats  # each variable's score without parents, if it has trends
-    factor: Floats2  # scratch
+    factors: Floats3  # scratch
+    members: Ints2  # scratch, of two lines
 
 
 def search_cost(scoring: Scoring, *_: object) -> float:
@@ -64,27 +65,66 @@ def additions(scoring: Scoring, family: Ints, allowed: Flags) -> np.ndarray:
 @subroutine
 def family_score(scoring: Scoring, family: np.ndarray) -> float:
     """Of a variable followed by its parents. It is quickest when only the last parent changes."""
-    key, cells = _EMPTY_KEY, 1.0
+    trends = scoring.trends
+    v = family[0]
+    cells = 1.0
+    has_number = has_trend = False
+    for member in family:
+        cells *= scoring.counter.sizes[member]
+        has_number |= trends.kinds[member] == NUMBER
+        has_trend |= trends.kinds[member] > CATEGORY
+    has_trend &= len(family) > 1 and trends.is_child[v]
+    fits = cells <= len(scoring.counter.table)
+    total = -np.inf
+    # Beside a regression, a table of numbers that has few rows in each cell is not worth counting.
+    if fits and not (has_trend and has_number and (cells > scoring.rows or not trends.tables)):
+        total = _table_score(scoring, family)
+    if has_trend and (fits or has_number):  # among states alone, a regression is kept as a table
+        total = max(total, _trend_score(scoring, family))
+    return total - scoring.arc_cost * (len(family) - 1)
+
+
+@subroutine
+def _trend_score(scoring: Scoring, family: np.ndarray) -> float:
+    trends = scoring.trends
+    v = family[0]
+    start = scoring.alone[v]
+    if trends.kinds[v] == CATEGORY:
+        categories = scoring.members[0]
+        size = 0
+        cells = 1.0
+        for member in family:
+            if trends.kinds[member] == CATEGORY or trends.kinds[member] == UNREAD:
+                categories[size] = member
+                cells *= scoring.counter.sizes[member]
+                size += 1
+        if cells > len(scoring.counter.table):
+            return -np.inf
+        start = _table_score(scoring, categories[:size])
+    gained = start - scoring.alone[v]
+    gain = trend_gain(
+        trends, family, scoring.rows, scoring.arc_cost, gained, scoring.factors, scoring.members[1]
+    )
+    return start + _rounded(gain, scoring.grains)
+
+
+@subroutine
+def _table_score(scoring: Scoring, family: np.ndarray) -> float:
+    key = _EMPTY_KEY
+    cells = 1.0
     for at in range(1, len(family)):
-        key, cells = key ^ scoring.keys[family[at]], cells * scoring.counter.sizes[family[at]]
-    if cells * scoring.counter.sizes[family[0]] > len(scoring.counter.table):
-        return -np.inf
-    # A trend must not speak for a table that the rows cannot fill.
-    has_trend = len(family) > 1 and cells * scoring.counter.sizes[family[0]] <= 2 * scoring.trends.rows
-    total, mask = 0.0, np.uint64(len(scoring.cache) - 1)
+        key ^= scoring.keys[family[at]]
+        cells *= scoring.counter.sizes[family[at]]
+    total = 0.0
+    mask = np.uint64(len(scoring.cache) - 1)
     for slot in range(2):  # the parents, and then the whole family
         entry = scoring.cache[key & mask]
         if entry.key != key:
             entry.key, entry.score = key, _set_score(scoring, family[1 - slot :], key, cells, slot)
         total += entry.score if slot else -entry.score
-        key, cells = key ^ scoring.keys[family[0]], cells * scoring.counter.sizes[family[0]]
-    if has_trend:
-        gain = _rounded(trend_gain(scoring.trends, family, scoring.factor), scoring.grains)
-        for member in family:
-            if scoring.trends.are_patchy[member] and gain > -np.inf:
-                total = -np.inf
-        total = max(total, scoring.alone[family[0]] + gain)
-    return total - scoring.arc_cost * (len(family) - 1)
+        key ^= scoring.keys[family[0]]
+        cells *= scoring.counter.sizes[family[0]]
+    return total
 
 
 @subroutine

@@ -18,7 +18,7 @@ from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.merging import blanket_contexts, entropy_changes
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.knowledge import Parents
-from diffbayes.learning.structure.scores import Score, largest_table
+from diffbayes.learning.structure.scores import Score, largest_table, tabled
 
 _MAX_BINS = 32
 
@@ -52,6 +52,10 @@ class Binning:
             self.starts[v] = starts if len(starts) else self._even[v](self._first)
             self.rows.states[v] = np.append(self.codes(v), -1)[self._atoms.states[v]]
             self.rows.sizes[v] = len(self.starts[v]) + 1
+
+    def worth_tables(self, parents: Parents) -> Parents:
+        """Without the families that would have more cells than there are rows."""
+        return tabled(parents, self.rows.sizes.tolist(), self.rows.weights.sum())
 
     def codes(self, variable: int) -> np.ndarray:
         """The bin of each atom."""

@@ -20,12 +20,13 @@ def fit_around_formulas(
     net: BayesNet, rows: Partitions, options: EmOptions, fit: Fit
 ) -> tuple[BayesNet, list[Iteration]]:
     """The log-likelihoods are those of the tables' variables, given the formulas' that are their parents."""
-    tabled = [v for v in net.variables if v not in net.formulas]
+    others = {v for v, node in net._nodes.items() if not node.is_tabled}
+    tabled = [v for v in net.variables if v not in others]
     if not tabled:
         raise ValueError("every variable of this network has a formula, so there is no table to fit")
     _refuse_gaps(net, rows)
-    read = {parent for v in tabled for parent in net.parents[v] if parent in net.formulas}
-    kept = [v for v in net.variables if v in read or v not in net.formulas]
+    read = {parent for v in tabled for parent in net.parents[v] if parent in others}
+    kept = [v for v in net.variables if v in read or v not in others]
     tables = net.definitions | {v: np.full(len(net.states[v]), 1 / len(net.states[v])) for v in read}
     plain = BayesNet(
         {v: () if v in read else net.parents[v] for v in kept},
@@ -51,7 +52,7 @@ def _refuse_gaps(net: BayesNet, rows: Partitions) -> None:
     """Where a table meets a formula, an unknown parent would let one side's cells speak of the other's."""
     positions = net._variable_labels.positions
     for parent, child in net.dag.arcs:
-        if (parent in net.formulas) == (child in net.formulas):
+        if net._nodes[parent].is_tabled == net._nodes[child].is_tabled:
             continue
         below = [positions[v] for v in {child} | reachable([child], net.dag.children)]
         if count := sum(rows.gather(_count_gaps, positions[parent], below)):

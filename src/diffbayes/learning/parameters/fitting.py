@@ -22,12 +22,14 @@ from diffbayes.runtime.partitions import Partitions
 _BYTES_AN_ENTRY = 160  # counts, priors and copies of the tables, all at once
 
 
-def uniform_network(dag: DAG, columns: Mapping[Label, Column]) -> BayesNet:
-    """The structure, with tables still to be learned."""
+def uniform_network(
+    dag: DAG, columns: Mapping[Label, Column], nodes: Mapping[Label, Any] | None = None
+) -> BayesNet:
+    """The structure, with tables still to be learned for all but the `nodes`."""
     labels = {v: columns[v].categories for v in dag}
-    shapes = {v: [len(labels[member]) for member in (v, *dag.parents[v])] for v in dag}
+    shapes = {v: [len(labels[u]) for u in (v, *dag.parents[v])] for v in dag if v not in (nodes or ())}
     refuse_large_tables(shapes)
-    tables = {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()}
+    tables = {v: np.full(shape, 1 / shape[0]) for v, shape in shapes.items()} | dict(nodes or {})
     return BayesNet(dag, tables, labels, _cuts(columns), learning=_with_codes(None, columns))
 
 
@@ -80,7 +82,7 @@ def fit_rows(
     net: BayesNet, rows: Partitions, prior: Prior, options: EmOptions
 ) -> tuple[BayesNet, list[Iteration]]:
     """`net` with tables learned from partitions of `CodedRows`."""
-    if net.formulas:
+    if not net._is_tabled:
         return fit_around_formulas(net, rows, options, partial(fit_rows, prior=prior))
     training = Training.of(net, rows)
     counts = pseudo_counts(training, prior)
@@ -106,7 +108,7 @@ def update_rows(
     net: BayesNet, rows: Partitions, experience: Experience, options: EmOptions
 ) -> tuple[BayesNet, list[Iteration]]:
     """As `fit_rows`, with the network's tables as the prior."""
-    if net.formulas:
+    if not net._is_tabled:
         return fit_around_formulas(net, rows, options, partial(update_rows, experience=experience))
     prior = experience_counts(net, experience, options.fixed)
     return fitted(Training.of(net, rows), prior, replace(options, restarts=1))

@@ -12,7 +12,7 @@ from diffbayes.errors import listed
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.information import X_LOG_X, g_statistic
 from diffbayes.kernels.rows import CodedRows
-from diffbayes.kernels.smoothing import NO_KERNELS, back_off, empty_levels
+from diffbayes.kernels.smoothing import NO_KERNELS, Levels, back_off, empty_levels
 from diffbayes.learning.parameters.training import Training
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.base import checked_table
@@ -53,15 +53,20 @@ def pseudo_counts(training: Training, prior: Prior) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def experience_counts(net: BayesNet, experience: Experience, fixed: Collection[Label]) -> np.ndarray:
-    """The network's own tables as pseudo-counts."""
+def worth_of(net: BayesNet, experience: Experience) -> dict[Label, float]:
+    """Checked, by variable."""
     if not isinstance(experience, Mapping):
         experience = {} if experience is None else dict.fromkeys(net.variables, experience)
     for count in experience.values():
         if not (isinstance(count, Real) and 0 < count < math.inf):
             raise ValueError(f"`experience` must be a positive number of rows, not {count!r}")
+    return {net.variable(name): count for name, count in experience.items()}
+
+
+def experience_counts(net: BayesNet, experience: Experience, fixed: Collection[Label]) -> np.ndarray:
+    """The network's own tables as pseudo-counts."""
     worth: dict[Label, ArrayLike] = dict.fromkeys(fixed, 0.0) | dict(net.experience)
-    worth |= {net.variable(name): count for name, count in experience.items()}
+    worth |= worth_of(net, experience)
     if unknown := [v for v in net.variables if v not in worth]:
         raise ValueError(
             f"the network does not say how many rows the tables of {listed(unknown)} are worth; give "
@@ -92,10 +97,7 @@ def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict
     tables = dict.fromkeys(variables, np.ones(()))
     for v, families in levels.items():
         size, whole = len(net.states[v]), counts[families[-1]]
-        hierarchy = empty_levels(size, np.zeros(1, np.int64), np.array(whole.shape[-2::-1], np.int64))
-        hierarchy.counts[:] = np.concatenate(
-            [counts[family].reshape(-1, size) for family in (families[0], *families)]
-        )
+        hierarchy = _hierarchy([counts[family] for family in families])
         probabilities, _, strength = back_off(hierarchy, 0.0, NO_KERNELS)
         # A prior must not outweigh the rows that chose it: where values are missing, EM has many more.
         shorter = (
@@ -105,6 +107,26 @@ def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict
             [families[-1].index(u) for u in (v, *net.parents[v])]
         )
     return tables
+
+
+def left_out_likelihood(rows: CodedRows) -> float:
+    """Of each row's first variable given its others, under the table that is learned from the other rows."""
+    order = sorted(range(1, len(rows.sizes)), key=lambda u: -_above_chance(family_counts(rows, [u, 0])))
+    levels = [family_counts(rows, [*order[:k][::-1], 0]) for k in range(len(order) + 1)]
+    hierarchy = _hierarchy(levels)
+    last = slice(hierarchy.ends[-2], None)
+    is_used = hierarchy.counts[last] > 0
+    return float(
+        hierarchy.counts[last][is_used] @ np.log(back_off(hierarchy, 0.0, NO_KERNELS)[1][last][is_used])
+    )
+
+
+def _hierarchy(levels: list[np.ndarray]) -> Levels:
+    """Of a variable's counts with no parent, with one, and so on."""
+    size = len(levels[0])
+    hierarchy = empty_levels(size, np.zeros(1, np.int64), np.array(levels[-1].shape[-2::-1], np.int64))
+    hierarchy.counts[:] = np.concatenate([counts.reshape(-1, size) for counts in (levels[0], *levels)])
+    return hierarchy
 
 
 def _count(rows: CodedRows, families: Sequence[Sequence[int]]) -> list[np.ndarray]:

@@ -20,6 +20,12 @@ _SWEEPS = 8
 _ERROR_LEFT = 0.02
 
 
+def rounds_for(rows: CodedRows) -> int:
+    """Each round of EM shrinks the error by about the share of the rows in which a pair lacks a value."""
+    share = max(rows.weights[line < 0].sum() for line in rows.states) / rows.weights.sum()
+    return math.ceil(math.log(_ERROR_LEFT) / math.log(min(2 * share, 0.5)))
+
+
 class Completion:
     """`copies` of each row, in which missing cells are drawn given the rest of the row."""
 
@@ -28,9 +34,7 @@ class Completion:
         if not is_incomplete.any():
             self.rows, self.copies, self.missing, self.rounds = rows, 1, {}, 1
             return
-        # Each round shrinks the error by about the share of the rows in which a pair lacks a value.
-        share = max(rows.weights[line < 0].sum() for line in rows.states) / rows.weights.sum()
-        self.rounds = math.ceil(math.log(_ERROR_LEFT) / math.log(min(2 * share, 0.5)))
+        self.rounds = rounds_for(rows)
         has_room = _COPIES * rows.weights[is_incomplete].sum() <= _MAX_ROWS
         self.copies = _COPIES if has_room and self.rounds > 1 else 1
         # A row that stands for several gets a draw for each, as long as there is room.

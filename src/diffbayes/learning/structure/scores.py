@@ -16,7 +16,7 @@ import numpy as np
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.bitsets import SetCounter
 from diffbayes.kernels.learning.scores import CACHE_ENTRY, Scoring, additions, costs, one_family_score
-from diffbayes.kernels.learning.trends import MAX_MEMBERS, Trends
+from diffbayes.kernels.learning.trends import MAX_COLUMNS, UNREAD, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.runtime.threads import thread_map
 
@@ -32,6 +32,20 @@ _WORTH_THREADS = 1 << 26  # cells that a scan reads
 def largest_table(rows: float) -> int:
     """Most of a larger one would come from the prior, and trying it would take most of a search's time."""
     return int(np.clip(4 * rows, 1 << 14, MAX_TABLE_ENTRIES))
+
+
+def tabled(parents: Sequence[Sequence[int]], sizes: Sequence[int], most: float) -> list[list[int]]:
+    """The graph without the parents of the families whose tables would have over `most` entries."""
+    cells = (math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(parents))
+    return [list(own) if count <= most else [] for own, count in zip(parents, cells, strict=True)]
+
+
+def _no_trends(count: int) -> Trends:
+    none = np.zeros(0)
+    kinds = np.full(count, UNREAD)
+    return Trends(
+        kinds, kinds > UNREAD, kinds, none.reshape(0, 0, 0), none, none, none.reshape(0, 0), False, True
+    )
 
 
 @cache
@@ -104,9 +118,10 @@ class Scorer:
             _terms(grains),
             np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64),
             np.zeros(1 << min((2048 * count).bit_length(), 21), CACHE_ENTRY),
-            trends or Trends(np.full(count, -1), np.empty((0, 0)), np.zeros(count, bool), 0.0, 0.0),
+            trends or _no_trends(count),
             np.zeros(count),
-            np.empty((MAX_MEMBERS, MAX_MEMBERS)),
+            np.empty((2, MAX_COLUMNS, MAX_COLUMNS)),
+            np.empty((2, MAX_COLUMNS), np.int64),
         )
         if trends:
             self.scoring.alone[:] = [self.family(v, ()) for v in range(count)]
@@ -137,7 +152,8 @@ class Scorer:
                 own.scoring = self.scoring._replace(
                     counter=self.scoring.counter.for_thread(),
                     cache=np.zeros(1 << 16, CACHE_ENTRY),
-                    factor=self.scoring.factor.copy(),
+                    factors=self.scoring.factors.copy(),
+                    members=self.scoring.members.copy(),
                 )
             gains[v] = additions(own.scoring, np.array([v, *parents[v], 0], np.int64), allowed[v])
 

@@ -8,14 +8,15 @@ import numpy as np
 
 from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.kernels.counts import family_counts
-from diffbayes.kernels.learning.trends import Trends
+from diffbayes.kernels.learning.scores import TIE
+from diffbayes.kernels.learning.trends import NUMBER, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.completion import Completion, joined_by_pairs
 from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.orders import search_orders
 from diffbayes.learning.structure.pc import Test, g_test, score_test, search_pc
-from diffbayes.learning.structure.scores import Score, Scorer
+from diffbayes.learning.structure.scores import Score, Scorer, largest_table, tabled
 from diffbayes.learning.structure.tabu import search_tabu
 from diffbayes.learning.structure.width import within_cost
 from diffbayes.runtime.memory import machine_memory
@@ -24,6 +25,7 @@ from diffbayes.runtime.progress import Stage
 METHODS = ("orders", "tabu", "pc")
 
 _ROWS_TO_EXPLORE_ON = 40_000  # of a much larger table, all of whose rows then improve the result
+_SLIGHT = 0.1  # nats a variable
 _BYTES_A_PAIR = 40
 _SECONDS_A_PAIR, _SECONDS_A_VARIABLE = 1e-9, 5e-7  # for each row
 
@@ -70,13 +72,14 @@ class Search:
         sizes, required = rows.sizes.tolist(), self.knowledge.required
         rows = _without_empty_states(rows)
         completion, parents = Completion(rows, rng), last or self.knowledge.start
-        largest = max(math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(required))
+        largest = max(math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(self.tables(required)))
         rounds = completion.rounds if is_first and not is_large else math.ceil(completion.rounds / 3)
         for at in range(rounds):
             if at and self.deadline.is_past():
                 break
             is_joined = not at and is_first and not is_complete.all() and not is_large
-            completion.redraw(joined_by_pairs(rows, parents, self.score) if is_joined else parents)
+            counted = tabled(parents, sizes, max(largest, largest_table(rows.weights.sum())))
+            completion.redraw(joined_by_pairs(rows, counted, self.score) if is_joined else counted)
             scorer = Scorer(completion.rows, self.score, completion.copies, largest, self.trends)
             start = [
                 own if scorer.family(v, own) > -math.inf else required[v] for v, own in enumerate(parents)
@@ -85,9 +88,40 @@ class Search:
             left = rounds - 1 - at
             is_near = is_large or bool(left if are_mostly_complete else left % 2)
             searched = self._search(scorer, start, rng, stage.part(at / rounds, (at + 1) / rounds), is_near)
-            parents = within_cost(searched, required, sizes, scorer, self.max_cost, self.deadline)
+            tables = self.tables(searched)
+            kept = within_cost(
+                tables, self.tables(required, searched), sizes, scorer, self.max_cost, self.deadline
+            )
+            parents = [
+                own if table else whole for own, table, whole in zip(kept, tables, searched, strict=True)
+            ]
         removed = [(u, v) for v, own in enumerate(searched) for u in own if u not in parents[v]]
         return Found(parents, scorer.gain(parents), removed)
+
+    def tables(self, parents: Parents, judged: Parents | None = None) -> Parents:
+        """Without the parents of the families that have a number in the `judged` graph, or in this one.
+
+        Those may be regressions, which cost little to ask whatever their width.
+        """
+        if (trends := self.trends) is None:
+            return parents
+        has_number = [NUMBER in trends.kinds[[v, *own]] for v, own in enumerate(judged or parents)]
+        return [[] if has_number[v] and trends.is_child[v] else own for v, own in enumerate(parents)]
+
+    def lines_suffice(self, rows: CodedRows, parents: Parents) -> bool:
+        """Whether bends and tables would better neither this graph nor any arc that it could get."""
+        assert self.trends is not None
+        if rows.states.min(initial=0) < 0:
+            return False
+        rows = _without_empty_states(rows)
+        lines = Scorer(rows, self.score, trends=self.trends._replace(bends=False, tables=False))
+        anything = Scorer(rows, self.score, trends=self.trends)
+        if anything.gain(parents) > lines.gain(parents) + _SLIGHT * len(parents):
+            return False
+        before, after = (
+            each.scan(parents, self.knowledge.allowed, self.threads) for each in (lines, anything)
+        )
+        return bool((after <= before.clip(0) + TIE)[before <= 0].all())
 
     def _search(
         self, scorer: Scorer, start: Parents, rng: np.random.Generator, progress: Stage, is_near: bool

@@ -1,79 +1,151 @@
-"""Which numbers rise or fall together, and how closely: the correlations of their normal scores.
-
-Fine bins make a table too costly for a third parent, and coarse ones leave a dependence that only a false arc
-can take up. A regression of normal scores, which is a Gaussian copula, has neither fault.
-"""
+"""The correlations from which a search scores regressions. One pass over the rows serves all families."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri, xlogy
 
+from diffbayes.data.bins import quantile_positions
+from diffbayes.data.rows import Rows
 from diffbayes.kernels.counts import family_counts
-from diffbayes.kernels.learning.trends import LEAST_RESIDUAL, Trends
-from diffbayes.kernels.rows import CodedRows
+from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends
+from diffbayes.learning.regression.readings import Reading, moments, spline_knots
+from diffbayes.network.regression.predictors import Feature
 
-_MAX_TIED = 0.15  # a column with more of its weight on one value is too far from normal
-_MAX_BEND = 0.01  # the share of what a line leaves that a cubic may explain
-_ENOUGH_ROWS = 0.9  # of the emptiest column's
-_PATCHY = 0.25  # of a column's cells
-_ROWS_AT_ONCE = 1 << 14
-
-
-def find_trends(atoms: CodedRows, variables: Sequence[int], *, are_straight: bool = False) -> Trends:
-    """Among the `variables`, which are numbers in fine bins, that have few ties and no bent relation.
-
-    In a resample, whose repeated rows would look like bends, those that `are_straight` are taken on trust.
-    """
-    counts = {v: family_counts(atoms, [v]) for v in variables}
-    # All trends count as few rows as the emptiest pair has, so an unusually empty column stays out.
-    least = np.median([own.sum() for own in counts.values()] or 0) / 2
-    terms = {
-        v: _polynomials(own / own.sum())
-        for v, own in counts.items()
-        if own.sum() > least and own.max() <= _MAX_TIED * own.sum()
-    }
-    total = float(atoms.weights.sum())
-    # Correlations from different rows contradict each other, so all take the same if little is lost.
-    whole = atoms.weights * (atoms.states[list(terms)] >= 0).all(axis=0)
-    if total > whole.sum() >= _ENOUGH_ROWS * min((counts[v].sum() for v in terms), default=0):
-        return _scaled(find_trends(atoms.reweighted(whole), list(terms), are_straight=are_straight), atoms)
-    products = np.zeros((3, len(terms), len(terms)))
-    squares, shared = np.zeros((2, len(terms), len(terms)))
-    for start in range(0, len(atoms) if terms else 0, _ROWS_AT_ONCE):
-        states = atoms.states[:, start : start + _ROWS_AT_ONCE]
-        weights = atoms.weights[start : start + _ROWS_AT_ONCE]
-        values = np.stack([own[:, states[v]] for v, own in terms.items()], axis=1)
-        known = states[list(terms)] >= 0
-        products += values @ (values[0] * weights).T
-        squares += (values[0] ** 2 * weights) @ known.T
-        shared += (known * weights) @ known.T
-    straight, *bent = np.round(products / np.sqrt(squares * squares.T).clip(1e-300), 10)
-    by_chance = 2 * math.log(1 + 20 * straight.size) / shared.clip(1)  # exceeded once in 20 tables
-    residual = (1 - straight**2).clip(LEAST_RESIDUAL)
-    is_bent = np.square(bent).sum(axis=0) > (_MAX_BEND + by_chance) * residual
-    kept = np.flatnonzero(are_straight | ~(is_bent | is_bent.T).any(axis=0))
-    places = np.full(len(atoms.sizes), -1)
-    places[np.array(list(terms), int)[kept]] = range(len(kept))
-    pairs = np.ix_(kept, kept)
-    fewest = max(float(shared[pairs].min(initial=total)), 1.0)
-    return _scaled(Trends(places, straight[pairs], places < 0, fewest, math.log(fewest) / 2), atoms)
+_MOST_STATES = 32
+_MOST_COLUMNS = 6000
+_VALUES = 2**23  # in the columns of one block of rows, or of all rows if they have gaps
+_BINS = 24  # in which a number is held against a normal distribution
+_LEAST_SHORTFALL = 0.005
+_ORDERED_CAP = 0.8  # of its entropy; a Gaussian overstates a closer tie between steps, which a table knows
+_SWEEPS = (12, 100)
 
 
-def _scaled(trends: Trends, atoms: CodedRows) -> Trends:
-    """A table is scored on all rows, with its gaps filled. To compare with that, BIC's gain is scaled up to
-    them too, together with the cost of naming a parent.
-    """
-    rows = float(atoms.weights.sum())
-    factor = rows / trends.rows
-    cost = factor * trends.parent_cost + (factor - 1) * math.log(len(trends.places))
-    gaps = np.array([atoms.weights[line < 0].sum() for line in atoms.states])
-    return trends._replace(are_patchy=gaps > _PATCHY * rows, rows=rows, parent_cost=cost)
+def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
+    """None if no variable is a number or ordered. The `readings` may be of more rows than these."""
+    if all(reading.column is None for reading in readings):
+        return None
+    total = rows.weights.sum()
+    knots = int(np.clip(round(total**0.25), 3, 9))
+    variables = [_Columns(rows, v, reading, knots) for v, reading in enumerate(readings)]
+    if sum(each.width for each in variables) > _MOST_COLUMNS:
+        variables = [_Columns(rows, v, reading, 2) for v, reading in enumerate(readings)]
+    starts = np.cumsum([0, *(each.width for each in variables)])
+    is_seen = rows.states >= 0
+    scarcities = np.ones((len(variables),) * 2)
+    if not is_seen.all():
+        scarcities = total / ((is_seen * rows.weights) @ is_seen.T).clip(1e-6)
+    shortfalls = np.array([each.shortfall for each in variables])
+    layers = [_correlations(rows, variables, starts, scores) for scores in {False, bool(shortfalls.any())}]
+    return Trends(
+        np.array([each.kind for each in variables]),
+        np.array([not reading.is_plain for reading in readings]),
+        starts,
+        np.round([layers[0], layers[-1]], 13),
+        shortfalls,
+        np.array([each.cap for each in variables]),
+        scarcities,
+        bends=True,
+        tables=True,
+    )
 
 
-def _polynomials(shares: np.ndarray) -> np.ndarray:
-    """(3, atoms + 1): orthonormal ones of the normal scores, of degree 1 to 3. The last is 0, for missing."""
-    powers = np.vander(ndtri((shares.cumsum() - shares / 2).clip(1e-9, 1 - 1e-9)), 4, increasing=True)
-    triangle = np.linalg.cholesky(powers.T * shares @ powers)
-    return np.pad(np.linalg.solve(triangle, powers.T)[1:], [(0, 0), (0, 1)])
+class _Columns:
+    """Of one variable."""
+
+    def __init__(self, rows: Rows, v: int, reading: Reading, knots: int) -> None:
+        self._rows = rows
+        self._v = v
+        self.shortfall = 0.0
+        if reading.column is None:
+            masses = family_counts(rows, [v])
+            self._states = np.flatnonzero(masses)[1:]
+            is_read = 0 < len(self._states) < _MOST_STATES
+            self.kind = CATEGORY if is_read else UNREAD
+            self.width = len(self._states) * is_read
+        else:
+            self.kind = ORDERED if reading.scores else NUMBER
+            self._scores = np.array(reading.scores)
+            self._values, masses = reading.column.values, reading.column.masses
+            self._by_layer = [(self._values - (own := moments(self._values, masses))[0]) / own[1]] * 2
+            if shortfall := _shortfall(self._by_layer[0], masses):
+                self.shortfall = shortfall
+                self._by_layer[1] = ndtri((masses.cumsum() - masses / 2) / masses.sum()).clip(-8, 8)
+            self._splines = [Feature(v, spline_knots(own, masses, knots)) for own in self._by_layer]
+            self.width = min(each.width for each in self._splines)
+        shares = masses / (masses.sum() or 1)
+        self.cap = -xlogy(shares, shares).sum() * (_ORDERED_CAP if self.kind == ORDERED else 1)
+
+    def of(self, block: slice, as_scores: bool) -> np.ndarray:
+        """(width, rows). Those of a gap are anything."""
+        states = self._rows.states[self._v, block]
+        if self.kind in (UNREAD, CATEGORY):
+            return states == self._states[: self.width, None]
+        values = self._scores[states] if self.kind == ORDERED else self._rows.numbers[self._v][block]
+        if as_scores and self.shortfall:
+            values = self._by_layer[1][np.searchsorted(self._values[:-1], values)]
+        else:
+            first, last = self._values[[0, -1]] / 2
+            low, high = self._by_layer[0][[0, -1]]
+            values = np.nan_to_num(low + (values / 2 - first) / (last - first) * (high - low))
+        return np.vstack([values, self._splines[as_scores].columns(values).T[: self.width - 1]])
+
+
+def _shortfall(scores: np.ndarray, masses: np.ndarray) -> float:
+    """The divergence of standardised values from the normal, in bins. 0 if slight, or perhaps chance."""
+    starts = quantile_positions(masses, _BINS)
+    borders = np.concatenate([[-np.inf], (scores[starts - 1] + scores[starts]) / 2, [np.inf]])
+    shares = np.add.reduceat(masses, np.append(0, starts)) / masses.sum()
+    nats = xlogy(shares, shares / np.diff(ndtr(borders)).clip(1e-12)).sum() - len(starts) / 2 / masses.sum()
+    return float(nats) if nats > max(_LEAST_SHORTFALL, 2 * math.sqrt(len(starts)) / masses.sum()) else 0.0
+
+
+def _correlations(rows: Rows, variables: list[_Columns], starts: np.ndarray, as_scores: bool) -> np.ndarray:
+    step = max(_VALUES // (starts[-1] + 1), 1000)
+    products = np.zeros((starts[-1] + 1,) * 2)
+    has_gaps = rows.states.min() < 0
+    for start in range(0, step if has_gaps else len(rows), step):
+        block = slice(start, start + step)
+        weights = rows.weights[block]
+        values = np.vstack([*(each.of(block, as_scores) for each in variables), np.ones(len(weights))])
+        if has_gaps:
+            products = _products_with_gaps(values, rows.states[:, block] < 0, weights, starts)
+        else:
+            values *= np.sqrt(weights)
+            products += values @ values.T
+    means = products[-1, :-1] / products[-1, -1]
+    covariances = products[:-1, :-1] / products[-1, -1] - np.outer(means, means)
+    sds = np.sqrt(np.diag(covariances).clip(0))
+    scales = np.divide(1, sds, out=np.zeros(len(sds)), where=sds > 1e-7)
+    return covariances * np.outer(scales, scales)
+
+
+def _products_with_gaps(
+    values: np.ndarray, gaps: np.ndarray, weights: np.ndarray, starts: np.ndarray
+) -> np.ndarray:
+    """By stochastic EM for jointly Gaussian columns, whose products hold even if they are not Gaussian."""
+    rng = np.random.default_rng(0)
+    weights = weights / weights.sum()
+    blocks = [(slice(*starts[v : v + 2]), np.flatnonzero(own)) for v, own in enumerate(gaps) if own.any()]
+    blocks = [(span, at) for span, at in blocks if span.stop > span.start]
+    for span, at in blocks:
+        seen = np.delete(np.arange(len(weights)), at)
+        values[span, at] = values[span, rng.choice(seen, len(at))] if len(seen) else 0
+    fewest = max((~gaps).sum(axis=1).min(), 1)
+    sweeps = int(np.clip(6 * len(weights) / fewest, *_SWEEPS))
+    values = np.ascontiguousarray(values.T)
+    total = np.zeros((values.shape[1],) * 2)
+    noise = np.var(values, axis=0)
+    for sweep in range(sweeps):
+        products = values.T * weights @ values
+        if sweep >= sweeps // 2:
+            total += products
+        # A prior of a row for each column keeps many columns from fitting few rows exactly.
+        precision = np.linalg.inv(products + np.diag(noise * len(noise) / len(weights) / 4 + 1e-9))
+        noise[:-1] = (1 / np.diag(precision))[:-1]
+        for span, at in blocks:
+            covariance = np.linalg.inv(precision[span, span])
+            draws = rng.standard_normal((len(at), len(covariance))) @ np.linalg.cholesky(covariance).T
+            values[at, span] += draws - values[at] @ (precision[:, span] @ covariance)
+    return total

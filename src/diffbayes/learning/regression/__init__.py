@@ -1,0 +1,1 @@
+"""Learning the nodes of a network whose families may be regressions."""

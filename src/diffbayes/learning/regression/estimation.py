@@ -1,0 +1,236 @@
+"""The coefficients of a regression whose terms are given: the mode of their posterior."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+from scipy.optimize import minimize
+
+from diffbayes.data.rows import Rows
+from diffbayes.formulas.expression import Input
+from diffbayes.labels import Label
+from diffbayes.learning.regression.readings import moments
+from diffbayes.network.nodes.regression import Regression
+from diffbayes.network.regression.laws import Multinomial, Numeric, Ordinal
+from diffbayes.network.regression.predictors import Predictor, Term
+
+_TAILS = (0.02, 1.2)  # beyond that, a few rows would decide the mean
+_MOST_SKEW = 3.0
+_LOG_GAPS = (-12.0, 4.0)
+_STEP = 1e-6
+_ROWS_AT_ONCE = 2**15
+# The prior's standard deviation of an effect: in log odds, in log SDs, and in SDs of the variable.
+_OF_ODDS, _OF_SPREAD, _OF_MEAN = 2.5, 0.7, 3.0
+_VAGUE = 1e-2  # the precision of an intercept, relative to that of an effect
+_LEAST_NOISE = 1e-5  # of the variable's own SD
+_LEAST_WHOLE_NOISE = 0.3  # below which a density stands badly for the probability of a whole number
+
+
+@dataclass(frozen=True)
+class Family:
+    """Rows that have a variable and all its parents."""
+
+    child: np.ndarray
+    """Its numbers, or else its states."""
+    values: dict[Input, np.ndarray]
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Rows, positions: dict[Label, int], child: Input, parents: tuple[Label, ...]) -> Self:
+        values = {}
+        is_kept = rows.weights > 0
+        for v in (child.variable, *parents):
+            values[Input(v, True)] = states = rows.states[positions[v]]
+            is_kept &= states >= 0
+            if positions[v] in rows.numbers:
+                values[Input(v)] = rows.numbers[positions[v]]
+                is_kept &= ~np.isnan(values[Input(v)])
+        whole = cls(values[child], values, rows.weights)
+        return whole if is_kept.all() else whole.take(is_kept)
+
+    def take(self, rows: Any) -> Self:
+        return type(self)(
+            self.child[rows], {v: own[rows] for v, own in self.values.items()}, self.weights[rows]
+        )
+
+    def blocks(self) -> Iterator[Self]:
+        return (self.take(slice(at, at + _ROWS_AT_ONCE)) for at in range(0, len(self), _ROWS_AT_ONCE))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def predicted(self, node: Regression) -> list[np.ndarray]:
+        return [np.broadcast_to(each(self.values), len(self)) for each in node.predictors]
+
+    def log_likelihood(self, node: Regression) -> float:
+        return float(self.weights @ node.law.log_density(self.child, *self.predicted(node)))
+
+    def designs(self, node: Regression) -> list[np.ndarray]:
+        if isinstance(node.law, Multinomial):  # whose predictors have the same terms
+            return [node.predictors[0].design(self.values, len(self))] * len(node.predictors)
+        return [each.design(self.values, len(self)) for each in node.predictors]
+
+
+class Prior(NamedTuple):
+    mean: np.ndarray
+    precision: np.ndarray
+
+    @classmethod
+    def weak(cls, node: Regression, family: Family) -> Self:
+        """It tells only where the rows do not: of a rare state, or where a line parts two classes."""
+        mean = np.zeros(len(node.coefficients))
+        blocks = []
+        for predictor, sd in zip(node.predictors, prior_sds(node, family), strict=True):
+            is_free = isinstance(node.law, Numeric)
+            blocks += [
+                [[0.0 if is_free else _VAGUE / sd**2]],
+                *(term_precision(t, sd) for t in predictor.terms),
+            ]
+        is_ordinal = isinstance(node.law, Ordinal)
+        return cls(mean, block_diag(*blocks, np.eye(len(node.law.shape)) * (0.2 if is_ordinal else 0.5)))
+
+
+def prior_sds(node: Regression, family: Family) -> list[float]:
+    if isinstance(node.law, Numeric):
+        return [_OF_MEAN * _spread(node.law, family), _OF_SPREAD]
+    return [_OF_ODDS] * len(node.predictors)
+
+
+def _spread(law: Numeric, family: Family) -> float:
+    return moments(law.log.of(family.child) if law.log else family.child, family.weights)[1] or 1.0
+
+
+def term_precision(term: Term, sd: float) -> np.ndarray:
+    """The heights at all knots, the first too, vary alike about their mean."""
+    width = term.feature.width
+    return (np.eye(width) - 1 / (width + 1)) / sd**2
+
+
+def curvatures(
+    node: Regression, family: Family, predicted: list[np.ndarray], slopes: list[np.ndarray]
+) -> list:
+    """For each predictor, Fisher's information in each row."""
+    if isinstance(law := node.law, Numeric):
+        sds = np.exp(predicted[1])
+        of_mean, of_spread = (np.average(x**2, weights=family.weights) for x in (slopes[0] * sds, slopes[1]))
+        return [max(of_mean, 0.05) / sds**2, np.full(len(family), max(of_spread, 0.5))]
+    chances = law.probabilities(*predicted)
+    if isinstance(law, Ordinal):
+        return [(1 - (chances**3).sum(axis=0)) / 3 + 1e-6]
+    return list(chances * (1 - chances) + 1e-6)
+
+
+def row_slopes(
+    node: Regression, family: Family, predicted: list[np.ndarray]
+) -> tuple[np.ndarray, list, list]:
+    """Each row's log density, and its slopes by each predictor and by each number of the law's shape."""
+    law = node.law
+    logs = law.log_density(family.child, *predicted)
+    moved = (law.with_shape(law.shape + step) for step in _STEP * np.eye(len(law.shape)))
+    by_shape = [(each.log_density(family.child, *predicted) - logs) / _STEP for each in moved]
+    return logs, law.slopes(family.child, *predicted), by_shape
+
+
+def row_gradients(node: Regression, family: Family) -> np.ndarray:
+    """(rows, coefficients), of each row's log density."""
+    _, by_predictor, by_shape = row_slopes(node, family, family.predicted(node))
+    parts = (design * own[:, None] for design, own in zip(family.designs(node), by_predictor, strict=True))
+    return np.column_stack([*parts, *by_shape])
+
+
+def information(node: Regression, family: Family) -> np.ndarray:
+    """The precision of the coefficients that one of these rows gives, on average."""
+    gradients = row_gradients(node, family) * np.sqrt(family.weights / family.weights.sum())[:, None]
+    return gradients.T @ gradients
+
+
+def estimated(node: Regression, family: Family, prior: Prior | None = None) -> Regression:
+    """From its present coefficients, by L-BFGS where the curvature is about 1 in each direction."""
+    prior = Prior.weak(node, family) if prior is None else prior
+    designs = family.designs(node)
+    start = node.coefficients
+    ends = np.cumsum([design.shape[1] for design in designs])
+    weights = family.weights
+    least = _least_log_sd(node.law, family) if isinstance(node.law, Numeric) else None
+
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        *parts, shape = np.split(coefficients, ends)
+        predicted = [design @ own for design, own in zip(designs, parts, strict=True)]
+        logs, slopes, by_shape = row_slopes(replace(node, law=node.law.with_shape(shape)), family, predicted)
+        if least is not None and (too_low := np.maximum(least - predicted[1], 0)).any():
+            logs = logs - 5 * too_low**2  # keeps a variable that its parents fix from having no noise
+            slopes[1] = slopes[1] + 10 * too_low
+        pull = prior.precision @ (coefficients - prior.mean)
+        gradient = [(weights * own) @ design for design, own in zip(designs, slopes, strict=True)]
+        gradient.append(np.array([weights @ own for own in by_shape]))
+        return pull @ (coefficients - prior.mean) / 2 - weights @ logs, pull - np.concatenate(gradient)
+
+    predicted = family.predicted(node)
+    _, slopes, by_shape = row_slopes(node, family, predicted)
+    rows = zip(designs, curvatures(node, family, predicted, slopes), strict=True)
+    blocks = [design.T * (weights * own) @ design for design, own in rows]
+    shape_curvatures = np.array([weights @ own**2 + 0.02 * weights.sum() for own in by_shape])
+    curvature = block_diag(*blocks, np.diag(shape_curvatures))
+    free = slice(ends[-1])
+    curvature[free, free] += prior.precision[free, free]
+    scales = np.sqrt(np.diag(curvature)).clip(1e-150)
+    root = np.linalg.cholesky(curvature / np.outer(scales, scales) + 1e-11 * np.eye(len(start)))
+    axes = solve_triangular(root, np.diag(1 / scales), lower=True).T
+    first = loss(start)[0]
+
+    def stepped(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(start + axes @ steps)
+        is_finite = np.isfinite(value) and np.isfinite(gradient).all()
+        return (value - first, gradient @ axes) if is_finite else (1e12, steps)
+
+    limits = (np.array(shape_limits(node)).reshape(-1, 2) - start[ends[-1] :, None]) * scales[
+        ends[-1] :, None
+    ]
+    bounds = [(None, None)] * ends[-1] + limits.tolist()
+    options = {"gtol": 0.01, "ftol": 1e-9, "maxiter": 60, "maxfun": 90}
+    steps = minimize(
+        stepped, np.zeros(len(start)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    ).x
+    return node.with_coefficients(start + axes @ steps)
+
+
+def shape_limits(node: Regression) -> list[tuple[float, float]]:
+    if isinstance(node.law, Numeric):
+        return [_TAILS, (-_MOST_SKEW, _MOST_SKEW)] if node.law.tail else []
+    return [_LOG_GAPS] * len(node.law.shape)
+
+
+def _least_log_sd(law: Numeric, family: Family) -> float:
+    least = _LEAST_NOISE * _spread(law, family)
+    return math.log(max(least, _LEAST_WHOLE_NOISE * law.whole * (law.log is None)))
+
+
+def with_plain_noise(node: Regression, family: Family) -> Regression:
+    """With normal noise that is as large in all rows, which its mean leaves."""
+    law = node.law
+    assert isinstance(law, Numeric)
+    residuals = law.residual(family.child, node.predictors[0](family.values), 0.0)
+    sd = math.hypot(*moments(residuals, family.weights))
+    spread = Predictor(max(math.log(sd) if sd else -math.inf, _least_log_sd(law, family)))
+    return replace(node, law=replace(law, tail=0.0, skew=0.0), predictors=(node.predictors[0], spread))
+
+
+def stepped(node: Regression, some: Family, gradient: np.ndarray, rows: float, prior: Prior) -> Regression:
+    """By the `gradient` of the log-likelihood of so many rows, of which these are `some`."""
+    start = node.coefficients
+    curvature = rows * information(node, some) + prior.precision
+    scales = np.sqrt(np.diag(curvature)).clip(1e-150)
+    pull = (gradient - prior.precision @ (start - prior.mean)) / scales
+    is_free = np.ones(len(start), bool)
+    for at, (low, high) in enumerate(shape_limits(node), len(start) - len(node.law.shape)):
+        is_free[at] = low + 0.1 < start[at] < high - 0.1
+    step = np.zeros(len(start))
+    scaled = (curvature / np.outer(scales, scales))[np.ix_(is_free, is_free)]
+    step[is_free] = np.linalg.lstsq(scaled, pull[is_free], rcond=1e-10)[0] / scales[is_free]
+    # The two fits differ by about half a nat a coefficient. Far more is a step that went wrong.
+    moved = node.with_coefficients(start + step)
+    is_sound = some.log_likelihood(moved) >= some.log_likelihood(node) - 5 * len(start) or prior.mean.any()
+    return moved if is_sound else node

@@ -1,0 +1,76 @@
+"""For each family, a table or a regression: whichever would better predict a row that was left out."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from diffbayes.data.bins import quantile_positions
+from diffbayes.formulas.expression import Input
+from diffbayes.kernels.rows import CodedRows
+from diffbayes.learning.parameters.priors import left_out_likelihood
+from diffbayes.learning.regression.estimation import Family
+from diffbayes.learning.regression.readings import Reading
+from diffbayes.learning.regression.selection import best_regression
+from diffbayes.learning.structure.scores import largest_table
+from diffbayes.network.nodes.regression import Regression
+from diffbayes.network.regression.laws import Multinomial, Numeric
+
+MOST_STATES = 256
+"""Of a regression's parent."""
+_MOST_ODDS = 1000  # coefficients of a multinomial regression, with each parent at its simplest
+_ROWS_TO_CHOOSE_ON = 20_000
+_FEWEST_ROWS = 8
+_OPTIMISM = 1.25  # nats by which a coefficient flatters its own rows: Akaike's 1, and more for being chosen
+_PREFERENCE = 2.0  # nats, for the form that is asked exactly: a table of states, but a regression of a number
+_MOST_ATOMS = 128
+
+
+def chosen_regression(child: Reading, parents: Sequence[Reading], family: Family) -> Regression | None:
+    """None if a table is better."""
+    family = family.take(slice(_ROWS_TO_CHOOSE_ON))
+    simplest = 1 + sum(parent.features[0].width for parent in parents if parent.features)
+    laws = [
+        law for law in child.laws if not isinstance(law, Multinomial) or child.size * simplest <= _MOST_ODDS
+    ]
+    is_offered = laws and (child.is_number or parents) and all(each.size <= MOST_STATES for each in parents)
+    if not is_offered or family.weights.sum() < _FEWEST_ROWS or family.child.min() == family.child.max():
+        return None
+    with np.errstate(all="ignore"):
+        node = best_regression(child, parents, family, laws)
+        if not np.isfinite(node.coefficients).all():
+            return None
+        if math.prod(each.size for each in (child, *parents)) > largest_table(family.weights.sum()):
+            return node
+        return node if _advantage(node, [child, *parents], family) > 0 else None
+
+
+def _advantage(node: Regression, members: list[Reading], family: Family) -> float:
+    """In nats over the table. Both are asked for a number's fine bin, whatever intervals the table has."""
+    states = np.array([family.values[Input(each.name, True)] for each in members], np.int32)
+    sizes = np.array([each.size for each in members])
+    of_table = left_out_likelihood(CodedRows(states, sizes, family.weights))
+    optimism = _OPTIMISM * (
+        len(node.coefficients) - isinstance(node.law, Multinomial) * len(node.predictors[0].coefficients)
+    )
+    if not isinstance(node.law, Numeric):
+        return family.log_likelihood(node) - optimism - of_table - _PREFERENCE
+    borders, atoms = _atoms(family.child, states[0], family.weights)
+    masses = node.law.masses(borders[[atoms, atoms + 1]], *family.predicted(node))[0][0]
+    counts = np.bincount(atoms, family.weights)
+    intervals = np.zeros(len(counts), np.intp)
+    intervals[atoms] = states[0]
+    kept = (counts - 1).clip(0) + 0.5
+    within = counts @ np.log(kept / (np.bincount(intervals, counts + 0.5)[intervals] - counts.clip(max=1)))
+    return family.weights @ np.log(masses.clip(1e-12)) - optimism - of_table - within + _PREFERENCE
+
+
+def _atoms(numbers: np.ndarray, states: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The borders of fine bins, each within one state; and each row's bin."""
+    values, firsts, places = np.unique(numbers, return_index=True, return_inverse=True)
+    count = int(np.clip(2 * math.sqrt(weights.sum()), 2, _MOST_ATOMS))
+    starts = np.union1d(
+        quantile_positions(np.bincount(places, weights), count), 1 + np.flatnonzero(np.diff(states[firsts]))
+    )
+    borders = np.concatenate([[-np.inf], values[starts - 1] / 2 + values[starts] / 2, [np.inf]])
+    return borders, np.searchsorted(starts, places, "right")
