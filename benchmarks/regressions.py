@@ -6,18 +6,24 @@ The parts are prediction, imputation, published, simulated, asking and million; 
 peers need `Rscript`, or the program named in $RSCRIPT, with bnlearn. Times are CPU seconds on one thread.
 """
 
+import contextlib
+import io
+import random
 import sys
 import warnings
 
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import diffbayes as db
+from benchmarks import gaussian_networks
 from benchmarks.peers import data_folder, markdown_header, markdown_row
-from benchmarks.structure import cpu_timed
+from benchmarks.structure import cpu_timed, ours, tabu
+from diffbayes.learning.structure.pc import extension
 
 
 def numeric_sets():
@@ -56,9 +62,88 @@ def prediction():
     print(markdown_row("mean", *(f"{x:.3f}" for x in np.mean(results, axis=0))))
 
 
+def boss(frame):
+    """causal-learn's, with its default score. It takes only numbers, so categories go as codes."""
+    from causallearn.search.PermutationBased.BOSS import boss as search
+
+    values = frame.apply(lambda own: own.cat.codes if own.dtype == "category" else own).to_numpy(float)
+    random.seed(0)
+    with contextlib.redirect_stdout(io.StringIO()):
+        found, seconds = cpu_timed(search, values, verbose=False)
+    marks = found.graph
+    directed = [(u, v) for u, v in np.argwhere((marks == -1) & (marks.T == 1)).tolist()]
+    parents = extension([set(np.flatnonzero(line).tolist()) for line in marks], directed)
+    return db.DAG({frame.columns[v]: list(frame.columns[own]) for v, own in enumerate(parents)}), seconds
+
+
+def recovery(networks):
+    learners = {"diffbayes": ours, "bnlearn tabu": tabu, "BOSS": boss}
+    for rows in (500, 5000):
+        print(markdown_header(f"{rows:,} rows: F1, seconds", *learners))
+        results = []
+        for name, net in networks.items():
+            frame = db.Engine(net).sample(rows, seed=1).sample(frac=1, axis=1, random_state=1)
+            found = (learner(frame) for learner in learners.values())
+            results.append([(db.compare(dag, net).f1, seconds) for dag, seconds in found])
+            print(
+                markdown_row(name, *(f"{f1:.2f}, {seconds:.2f}" for f1, seconds in results[-1])), flush=True
+            )
+        means = zip(np.mean(results, axis=0)[:, 0], gmean(np.array(results)[:, :, 1]), strict=True)
+        print(
+            markdown_row("mean, geometric mean", *(f"{f1:.3f}, {seconds:.3f}" for f1, seconds in means)), "\n"
+        )
+
+
+def published_networks():
+    studies = gaussian_networks.published(data_folder())
+    return {name: gaussian_networks.network(nodes) for name, nodes in studies.items()}
+
+
+def dense_network(count, neighbours, categories, seed):
+    """Its first variables are categories of three states, which shift their children."""
+    rng = np.random.default_rng(seed)
+    builder = db.NetworkBuilder()
+    covariance = np.zeros((count, count))
+    for v in range(count):
+        parents = np.flatnonzero(rng.random(v) < neighbours / (count - 1))
+        if v < categories:
+            table = rng.dirichlet([2, 2, 2], 3 ** len(parents)).T.reshape([3] * (len(parents) + 1))
+            builder.add(f"x{v}", ["a", "b", "c"], [f"x{u}" for u in parents], table=table)
+            covariance[v, v] = 1
+            continue
+        slopes = np.zeros(count)
+        slopes[parents] = rng.uniform(0.3, 1, len(parents)) * rng.choice([-1, 1], len(parents))
+        scale = np.sqrt(1 + slopes @ covariance @ slopes)  # so that variances do not give the order away
+        covariance[v] = covariance[:, v] = covariance @ slopes / scale
+        covariance[v, v] = 1
+        values = [
+            f"(1.5 if x{u} == 'a' else -1 if x{u} == 'b' else 0)" if u < categories else f"x{u}"
+            for u in parents
+        ]
+        mean = " + ".join(
+            ["0", *(f"{slopes[u] / scale} * {x}" for u, x in zip(parents, values, strict=True))]
+        )
+        builder.add(f"x{v}", formula=f"normal({mean}, {1 / scale})")
+    return builder.build()
+
+
+def simulated_networks(seed=0):
+    shapes = [(20, 4, 0), (20, 8, 0), (40, 4, 0), (40, 6, 0), (40, 8, 0), (20, 4, 5), (30, 6, 6)]
+    name = "{} variables, {} neighbours, {} categories".format
+    return {name(*shape): dense_network(*shape, seed) for shape in shapes}
+
+
+def published():
+    recovery(published_networks())
+
+
+def simulated():
+    recovery(simulated_networks(seed=100))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (prediction,)}
+    parts = {part.__name__: part for part in (prediction, published, simulated)}
     db.learn_network(next(numeric_sets())[1][:100])  # loads the kernels
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -77,7 +77,9 @@ def with_plain_names(frame):
     """Without the constant columns, which the peers refuse."""
     varying = frame.loc[:, frame.nunique() > 1]
     names = {f"v{at}": name for at, name in enumerate(varying.columns)}
-    return pd.DataFrame({v: "s" + varying[name].cat.codes.astype(str) for v, name in names.items()}), names
+    columns = {v: varying[name] for v, name in names.items()}
+    columns |= {v: "s" + own.cat.codes.astype(str) for v, own in columns.items() if own.dtype == "category"}
+    return pd.DataFrame(columns), names
 
 
 def tabu(frame):

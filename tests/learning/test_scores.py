@@ -9,8 +9,8 @@ from scipy.special import gammaln
 
 import diffbayes as db
 from diffbayes.kernels.rows import CodedRows
+from diffbayes.learning.discovery import Discovery
 from diffbayes.learning.structure.scores import SCORES, Score, Scorer
-from diffbayes.learning.structure.trends import find_trends
 from tests.helpers import all_dags
 
 GRAPH = {"a": [], "b": ["a"], "c": ["b"], "d": ["a", "c"]}
@@ -115,12 +115,12 @@ def test_equivalent_graphs_score_exactly_alike(name):
     assert all(len(scores) == 1 for scores in by_class.values())
 
 
-def test_a_trend_scores_as_the_regression_of_normal_scores():
+def test_a_regression_scores_as_gaussian_bic():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(4000, 3)) @ np.array([[1, 0, 1], [0, 1, 1], [0, 0, 1.0]])
-    ranks = values.argsort(axis=0).argsort(axis=0).T.astype(np.int32, order="C")
-    atoms, bins = (CodedRows(ranks * n // 4000, np.full(3, n), np.ones(4000)) for n in (125, 2))
-    scorer = Scorer(bins, Score(), trends=find_trends(atoms, range(3)))
+    discovery = Discovery.of(pd.DataFrame(values), {})
+    scorer = Scorer(discovery.rows, Score(), trends=discovery.search.trends)
+    values -= values.mean(axis=0)
     residual = np.linalg.lstsq(values[:, :2], values[:, 2])[1][0] / (values[:, 2] ** 2).sum()
     gain = scorer.family(2, [0, 1]) - scorer.family(2, [])
-    assert gain == pytest.approx(-2000 * math.log(residual) - math.log(4000) - 2 * math.log(3), rel=0.02)
+    assert gain == pytest.approx(-3997 / 2 * math.log(residual) - math.log(4000) - 2 * math.log(3))

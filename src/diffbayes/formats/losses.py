@@ -51,7 +51,7 @@ def warn_of_losses(model: BayesNet | InfluenceDiagram, format: str, obstacle: st
         )
     if obstacle:
         warnings.warn(
-            f"the {format} format loses the network's formulas ({obstacle}), so the file has the discretized "
+            f"the {format} format loses the network's {'formulas' if model.formulas else 'regressions'} ({obstacle}), so the file has the discretized "
             "network, whose answers are approximate; .json keeps everything",
             stacklevel=2,
         )

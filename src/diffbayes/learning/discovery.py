@@ -148,8 +148,8 @@ class Discovery:
         free = set(self.table.free)
         return [at for at, name in enumerate(self.names) if name in free]
 
-    def run(self, stage: Stage, *, needs_cuts: bool = True) -> Discovered:
-        """Search, cut again, and so on while the score rises. Regressions alone go first, being quick."""
+    def run(self, stage: Stage) -> Discovered:
+        """Search, cut again, and so on while the score rises."""
         binning, steps = Binning(self.rows, self.free), list[Step[Discovered]]()
         self._refuse_large_required(binning.rows)
         if not binning.starts:
@@ -160,27 +160,19 @@ class Discovery:
             parents = binning.worth_tables(parents) if self.search.trends else parents
             binning.recut(parents, self.search.score, takewhile(lambda _: not is_late(), variables))
 
-        start = None
-        if (trends := self.search.trends) and self.search.method != "pc":
-            search = replace(self.search, trends=trends._replace(tables=False))
-            first = search.run(binning.rows, self.rng, stage.part(0, 0.3))
-            start, stage = first.parents, stage.part(0.3, 1)
-            is_final = is_late() or self.search.lines_suffice(binning.rows, start)
-            if needs_cuts or not is_final:
-                recut(start, binning.starts)
-            if is_final:
-                return Discovered(first, binning.starts, binning.rows)
-
         def step() -> Step[Discovered]:
             last = steps[-1].model().found.parents if steps else None
             if last:
+                if is_late() or (len(steps) == 1 and steps[0].model().found.has_only_lines):
+                    return steps[-1]  # which gains nothing, and so ends the rounds
                 recut(last, binning.starts)
                 if is_late():
-                    return steps[-1]  # which gains nothing, and so ends the rounds
+                    return steps[-1]
             done, then = (1 - (1 - _SHARE_OF_A_ROUND) ** (len(steps) + more) for more in (0, 1))
-            found = self.search.run(binning.rows, self.rng, stage.part(done, then), last or start)
+            found = self.search.run(binning.rows, self.rng, stage.part(done, then), last)
             edges = {(u, v) for v, own in enumerate(found.parents) for u in own}
-            recut(found.parents, binning.starts.keys() - {v for arc in edges for v in arc})
+            if steps:
+                recut(found.parents, binning.starts.keys() - {v for arc in edges for v in arc})
             result = Discovered(found, dict(binning.starts), binning.rows)
             steps.append(Step(edges, [*binning.starts.values()], found.gain - binning.cost, lambda: result))
             return steps[-1]
@@ -256,7 +248,7 @@ def _named_test(
 def learn_structure(frame: Frame, **options: Unpack[Options]) -> DAG:
     """The graph that `learn_network` finds, with the same options."""
     discovery = Discovery.of(frame, options)
-    return discovery.dag(discovery.run(discovery.stage, needs_cuts=False).found)
+    return discovery.dag(discovery.run(discovery.stage).found)
 
 
 def learn_static(frame: Frame, options: Options, deadline: Deadline | None = None) -> BayesNet:

@@ -10,24 +10,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.arrays import Flags, Floats, Floats2, Floats3, Ints
+from diffbayes.kernels.arrays import Bytes2, Flags, Floats, Floats2, Ints
 from diffbayes.kernels.jit import subroutine
 
 UNREAD, CATEGORY, ORDERED, NUMBER = range(4)
 MAX_COLUMNS = 96  # of a family
 _MAX_COEFFICIENTS = 200
-_COLLINEAR = 1e-10  # of a column's variance, left by the columns before it
+_LEAST_EFFECT = 1e-4  # nats a row, which is a partial correlation of 0.014
+_COLLINEAR = 1e-12  # of a column's variance, left by the columns before it
 
 
 class Trends(NamedTuple):
     kinds: Ints
     is_child: Flags  # whether the variable may have a regression
     starts: Ints  # of each variable's columns
-    correlations: Floats3  # (2, columns, columns): of the values, and of normal scores where those differ
-    shortfalls: Floats  # in nats a row: by how much a normal distribution misses the values; 0 if alike
-    caps: Floats  # the most nats a row that the variable can gain
+    correlations: Floats2  # of the columns; those of one variable are uncorrelated
+    entropies: Floats  # in nats a row; infinite for a number
     scarcities: Floats2  # (variables, variables): all rows, over those that have both
-    bends: bool
+    bends: Bytes2  # (children, parents): whether bends are worth a try
+    discount: float  # nats off the cost of each parent
     tables: bool  # whether a family with a number may be a table
 
 
@@ -43,87 +44,104 @@ def trend_gain(
 ) -> float:
     """Of a variable followed by its parents, less the cost of its coefficients.
 
-    A category's is beyond what a table on its categorical parents has `gained`. The last two are scratch.
+    A category's is beyond what a table on its categorical parents has `gained`. The last two arguments keep
+    the work of the last call, so this is quickest when only the last parent changes.
     """
     v = family[0]
-    has_scores = False
-    for member in family:
-        if trends.kinds[member] == UNREAD:
-            return -np.inf
-        has_scores |= trends.shortfalls[member] > 0
-    best = _gain(trends, 1, family, rows, arc_cost, rows * trends.caps[v] - gained, factors, columns)
-    if has_scores and trends.kinds[v] != CATEGORY:
-        shortfall = rows * trends.shortfalls[v]
-        plain = _gain(trends, 0, family, rows, arc_cost, rows * trends.caps[v] + shortfall, factors, columns)
-        best = max(best, plain - shortfall)
-    return best
-
-
-@subroutine
-def _gain(
-    trends: Trends,
-    layer: int,
-    family: np.ndarray,
-    rows: float,
-    arc_cost: float,
-    most: float,
-    factors: np.ndarray,
-    columns: np.ndarray,
-) -> float:
-    """Categories come first, then lines, and then each parent's bends if they pay."""
-    v = family[0]
-    correlations = trends.correlations[layer]
     is_category = trends.kinds[v] == CATEGORY
     own = trends.starts[v + 1] - trends.starts[v] if is_category else 1
-    price = own * math.log(max(rows, 8.0)) / 2
+    price = own * coefficient_cost(rows)
+    size = 0
     for at in range(own):
-        columns[at] = trends.starts[v] + at
-        _pivot(correlations, factors[0], columns, 0, at)
-    size = own
-    gain = 0.0
+        _append(trends.correlations, factors, columns, own, at, trends.starts[v] + at)
+        size += 1
+    left = 1.0  # of the variable's variance
     cost = 0.0
-    for stage in range(3 if trends.bends else 2):
-        u = -1
-        for _ in range(len(family) - 1):
-            u = _next_parent(family, u)  # by number, so that their order in the family changes nothing
-            if (trends.kinds[u] == CATEGORY) != (stage == 0):
+    for stage in range(2):  # categories, and then lines
+        for at in range(1, len(family)):
+            u = family[at]
+            if trends.kinds[u] == UNREAD or trends.kinds[v] == UNREAD:
+                return -np.inf
+            if (trends.kinds[u] == CATEGORY) == stage:
                 continue
-            first = trends.starts[u] + (stage == 2)
-            stop = trends.starts[u] + 1 if stage == 1 else trends.starts[u + 1]
-            if size + stop - first > MAX_COLUMNS or own * (size - own + stop - first) > _MAX_COEFFICIENTS:
-                if stage < 2:
-                    return -np.inf
-                continue
-            before = size
-            ratio = 1.0
-            for column in range(first, stop):
-                columns[size] = column
-                alone = _pivot(correlations, factors[1], columns, own, size)
-                if alone > _COLLINEAR:
-                    ratio *= _pivot(correlations, factors[0], columns, 0, size) / alone
-                    size += 1
-            if stage == 0 and is_category:
-                continue
-            more = min(-rows / 2 * math.log(ratio + 1e-300), most - gain)
-            # Gaps were filled, so that chance gains as much more as the rows with both are fewer.
-            charge = trends.scarcities[v, u] * price * (stop - first)
-            if stage < 2:
-                charge += (trends.scarcities[v, u] - 1) * arc_cost
-            if stage < 2 or more > charge:
+            width = 1 if stage else trends.starts[u + 1] - trends.starts[u]
+            if not _has_room(size + width, own):
+                return -np.inf
+            share = 1.0
+            for column in range(trends.starts[u], trends.starts[u] + width):
+                share *= _append(trends.correlations, factors, columns, own, size, column)
+                size += 1
+            if stage or not is_category:
+                left *= share
+                # Gaps were filled, so that chance gains as much more as the rows with both are fewer.
+                cost += trends.scarcities[v, u] * (price * width + arc_cost - trends.discount) - arc_cost
+    half = max(rows - 3, 0.0) / 2  # with Bartlett's correction
+    most = max(rows * trends.entropies[v] - gained, 1e-9)
+    gain = -half * math.log(max(left, _COLLINEAR))
+    u = _next_bent(trends, family, -1)  # by number, so that their order in the family changes nothing
+    while u < len(trends.kinds) and left > _COLLINEAR:
+        width = trends.starts[u + 1] - trends.starts[u] - 1
+        if _has_room(size + width, own):
+            share = 1.0
+            for at in range(width):
+                share *= _append(
+                    trends.correlations, factors, columns, own, size + at, trends.starts[u] + 1 + at
+                )
+            more = -half * math.log(max(share, _COLLINEAR))
+            if is_category:  # bends make steps, of which a Gaussian overstates the worth
+                more *= math.exp(-(2 * gain + more) / rows / own)
+            charge = trends.scarcities[v, u] * price * width
+            if _saturated(gain + more, most) - _saturated(gain, most) > charge:
                 gain += more
                 cost += charge
-            else:
-                size = before
-    return gain - cost
+                size += width
+        u = _next_bent(trends, family, u)
+    return _saturated(gain, most) - cost
 
 
 @subroutine
-def _next_parent(family: np.ndarray, after: int) -> int:
-    least = 1 << 62
+def coefficient_cost(rows: float) -> float:
+    """BIC's, but among very many rows an effect must still be large enough to matter."""
+    return max(math.log(max(rows, 8.0)) / 2, _LEAST_EFFECT * rows)
+
+
+@subroutine
+def _has_room(columns: int, own: int) -> bool:
+    return columns <= MAX_COLUMNS and own * (columns - own) <= _MAX_COEFFICIENTS
+
+
+@subroutine
+def _saturated(gain: float, entropy: float) -> float:
+    """A variable can gain no more than its entropy. For two Gaussian classes this is right within 2%."""
+    share = max(gain, 0.0) / entropy
+    return gain / math.sqrt(math.sqrt(1 + share * share * share * share))
+
+
+@subroutine
+def _next_bent(trends: Trends, family: np.ndarray, after: int) -> int:
+    least = len(trends.kinds)
     for at in range(1, len(family)):
-        if after < family[at] < least:
+        if after < family[at] < least and trends.bends[family[0], family[at]]:
             least = family[at]
     return least
+
+
+@subroutine
+def _append(
+    correlations: np.ndarray, factors: np.ndarray, columns: np.ndarray, own: int, row: int, column: int
+) -> float:
+    """The share of the variable's variance that is left after one more column.
+
+    That is also the share of the column's variance that the variable's `own` leave. So there are two
+    factors, with and without those. `columns` ends with the number of their rows that still hold.
+    """
+    if row >= columns[-1] or columns[row] != column:
+        columns[row] = column
+        columns[-1] = row + 1
+        alone = _pivot(correlations, factors[1], columns, min(own, row), row)
+        with_own = _pivot(correlations, factors[0], columns, 0, row)
+        factors[0, row, -1] = min(with_own / alone, 1.0) if alone > _COLLINEAR else 1.0
+    return factors[0, row, -1]
 
 
 @subroutine
@@ -136,6 +154,5 @@ def _pivot(correlations: np.ndarray, factor: np.ndarray, columns: np.ndarray, fi
             value -= factor[row, k] * factor[j, k]
         factor[row, j] = value = value * factor[j, j]
         left -= value * value
-    left = max(left, _COLLINEAR**2)
-    factor[row, row] = 1 / math.sqrt(left) if left > _COLLINEAR / 100 else 0.0  # kept as its inverse
-    return left
+    factor[row, row] = 1 / math.sqrt(left) if left > _COLLINEAR else 0.0  # kept as its inverse
+    return max(left, 0.0)

@@ -15,7 +15,7 @@ import numpy as np
 
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.bitsets import SetCounter
-from diffbayes.kernels.learning.scores import CACHE_ENTRY, Scoring, additions, costs, one_family_score
+from diffbayes.kernels.learning.scores import CACHE_ENTRY, TIE, Scoring, additions, costs, one_family_score
 from diffbayes.kernels.learning.trends import MAX_COLUMNS, UNREAD, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.runtime.threads import thread_map
@@ -41,11 +41,9 @@ def tabled(parents: Sequence[Sequence[int]], sizes: Sequence[int], most: float) 
 
 
 def _no_trends(count: int) -> Trends:
-    none = np.zeros(0)
     kinds = np.full(count, UNREAD)
-    return Trends(
-        kinds, kinds > UNREAD, kinds, none.reshape(0, 0, 0), none, none, none.reshape(0, 0), False, True
-    )
+    none = np.zeros((0, 0))
+    return Trends(kinds, kinds > UNREAD, kinds, none, none.ravel(), none, none.astype(np.int8), 0.0, True)
 
 
 @cache
@@ -120,8 +118,8 @@ class Scorer:
             np.zeros(1 << min((2048 * count).bit_length(), 21), CACHE_ENTRY),
             trends or _no_trends(count),
             np.zeros(count),
-            np.empty((2, MAX_COLUMNS, MAX_COLUMNS)),
-            np.empty((2, MAX_COLUMNS), np.int64),
+            np.empty((2, MAX_COLUMNS, MAX_COLUMNS + 1)),
+            np.zeros((2, MAX_COLUMNS + 1), np.int64),
         )
         if trends:
             self.scoring.alone[:] = [self.family(v, ()) for v in range(count)]
@@ -133,6 +131,15 @@ class Scorer:
     def gain(self, parents: Sequence[Iterable[int]]) -> float:
         """How much better the graph scores than one without arcs."""
         return sum(self.family(v, own) - self.family(v, ()) for v, own in enumerate(parents))
+
+    def has_only_lines(self, parents: Sequence[Sequence[int]]) -> bool:
+        """Whether the graph scores as well without bends, and without tables of numbers."""
+        trends = self.scoring.trends
+        lines = self.scoring._replace(trends=trends._replace(bends=0 * trends.bends, tables=False))
+        families = [np.array([v, *own], np.int64) for v, own in enumerate(parents) if own]
+        return bool(len(trends.bends)) and all(
+            one_family_score(lines, own) >= one_family_score(self.scoring, own) - TIE for own in families
+        )
 
     def losses(self, variable: int, parents: Sequence[int]) -> list[float]:
         """What the score loses without each parent."""

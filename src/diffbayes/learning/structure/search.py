@@ -1,14 +1,13 @@
 """One search for a graph on coded rows: a method and a score, around missing cells and within a cost."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.kernels.counts import family_counts
-from diffbayes.kernels.learning.scores import TIE
 from diffbayes.kernels.learning.trends import NUMBER, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.completion import Completion, joined_by_pairs
@@ -18,6 +17,7 @@ from diffbayes.learning.structure.orders import search_orders
 from diffbayes.learning.structure.pc import Test, g_test, score_test, search_pc
 from diffbayes.learning.structure.scores import Score, Scorer, largest_table, tabled
 from diffbayes.learning.structure.tabu import search_tabu
+from diffbayes.learning.structure.trends import adapted
 from diffbayes.learning.structure.width import within_cost
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.progress import Stage
@@ -25,7 +25,6 @@ from diffbayes.runtime.progress import Stage
 METHODS = ("orders", "tabu", "pc")
 
 _ROWS_TO_EXPLORE_ON = 40_000  # of a much larger table, all of whose rows then improve the result
-_SLIGHT = 0.1  # nats a variable
 _BYTES_A_PAIR = 40
 _SECONDS_A_PAIR, _SECONDS_A_VARIABLE = 1e-9, 5e-7  # for each row
 
@@ -34,6 +33,7 @@ class Found(NamedTuple):
     parents: Parents
     gain: float  # of the score, over the graph without arcs
     removed: list[tuple[int, int]]  # the arcs that the bound on the cost took out
+    has_only_lines: bool  # whether no family with a number is a table, or bends, so that cuts change nothing
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,30 @@ class Search:
     def run(
         self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None = None
     ) -> Found:
-        """`last` is the result on much the same rows, to go on from."""
+        """`last` is the result on much the same rows, to go on from.
+
+        Where there are numbers, it explores with regressions alone, which are quick. Then it climbs with
+        tables too.
+        """
+        if (trends := self.trends) is None or self.method == "pc":
+            return self._run(rows, rng, stage, last)
+        if last is None:
+            found = replace(self, trends=trends._replace(tables=False))._run(rows, rng, stage.part(0, 0.8))
+            if self.deadline.is_past():
+                return found
+            last, stage = found.parents, stage.part(0.8, 1)
+        search = replace(self, trends=adapted(trends, last, rows.weights.sum()))
+        return search._run(rows, rng, stage, last, only_climbs=True)
+
+    def _run(
+        self,
+        rows: CodedRows,
+        rng: np.random.Generator,
+        stage: Stage,
+        last: Parents | None = None,
+        *,
+        only_climbs: bool = False,
+    ) -> Found:
         is_large = self.method == "orders" and len(rows) > 2 * _ROWS_TO_EXPLORE_ON <= rows.weights.sum()
         is_complete = rows.states.min(axis=0, initial=0) >= 0
         are_mostly_complete = 2 * rows.weights[is_complete].sum() >= rows.weights.sum()
@@ -61,10 +84,10 @@ class Search:
         some = None
         if is_large:
             some = rng.poisson(rows.weights * (_ROWS_TO_EXPLORE_ON / rows.weights.sum())).astype(np.float64)
-        elif is_first and is_complete.any() and not is_complete.all():
+        elif is_first and is_complete.any() and not is_complete.all() and not self._is_all_numbers:
             some = rows.weights * is_complete
         if some is not None:
-            found = self.run(rows.reweighted(some), rng, stage.part(0, 0.3), last)
+            found = self._run(rows.reweighted(some), rng, stage.part(0, 0.3), last, only_climbs=only_climbs)
             if (is_large or are_mostly_complete) and self.deadline.is_past():
                 return found
             last, stage = found.parents, stage.part(0.3, 1)
@@ -74,6 +97,7 @@ class Search:
         completion, parents = Completion(rows, rng), last or self.knowledge.start
         largest = max(math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(self.tables(required)))
         rounds = completion.rounds if is_first and not is_large else math.ceil(completion.rounds / 3)
+        rounds = 1 if self._is_all_numbers else rounds
         for at in range(rounds):
             if at and self.deadline.is_past():
                 break
@@ -86,7 +110,7 @@ class Search:
             ]
             # Random moves take most of the time, and are of little use while the draws still change.
             left = rounds - 1 - at
-            is_near = is_large or bool(left if are_mostly_complete else left % 2)
+            is_near = only_climbs or is_large or bool(left if are_mostly_complete else left % 2)
             searched = self._search(scorer, start, rng, stage.part(at / rounds, (at + 1) / rounds), is_near)
             tables = self.tables(searched)
             kept = within_cost(
@@ -96,7 +120,7 @@ class Search:
                 own if table else whole for own, table, whole in zip(kept, tables, searched, strict=True)
             ]
         removed = [(u, v) for v, own in enumerate(searched) for u in own if u not in parents[v]]
-        return Found(parents, scorer.gain(parents), removed)
+        return Found(parents, scorer.gain(parents), removed, scorer.has_only_lines(parents))
 
     def tables(self, parents: Parents, judged: Parents | None = None) -> Parents:
         """Without the parents of the families that have a number in the `judged` graph, or in this one.
@@ -108,20 +132,10 @@ class Search:
         has_number = [NUMBER in trends.kinds[[v, *own]] for v, own in enumerate(judged or parents)]
         return [[] if has_number[v] and trends.is_child[v] else own for v, own in enumerate(parents)]
 
-    def lines_suffice(self, rows: CodedRows, parents: Parents) -> bool:
-        """Whether bends and tables would better neither this graph nor any arc that it could get."""
-        assert self.trends is not None
-        if rows.states.min(initial=0) < 0:
-            return False
-        rows = _without_empty_states(rows)
-        lines = Scorer(rows, self.score, trends=self.trends._replace(bends=False, tables=False))
-        anything = Scorer(rows, self.score, trends=self.trends)
-        if anything.gain(parents) > lines.gain(parents) + _SLIGHT * len(parents):
-            return False
-        before, after = (
-            each.scan(parents, self.knowledge.allowed, self.threads) for each in (lines, anything)
-        )
-        return bool((after <= before.clip(0) + TIE)[before <= 0].all())
+    @property
+    def _is_all_numbers(self) -> bool:
+        """And no table is tried, so that gaps need no drawing."""
+        return self.trends is not None and not self.trends.tables and (self.trends.kinds == NUMBER).all()
 
     def _search(
         self, scorer: Scorer, start: Parents, rng: np.random.Generator, progress: Stage, is_near: bool

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
@@ -11,14 +13,17 @@ from diffbayes.data.rows import Rows
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends
 from diffbayes.learning.regression.readings import Reading, moments, spline_knots
+from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.network.regression.predictors import Feature
 
 _MOST_STATES = 32
 _MOST_COLUMNS = 6000
 _VALUES = 2**23  # in the columns of one block of rows, or of all rows if they have gaps
 _BINS = 24  # in which a number is held against a normal distribution
-_LEAST_SHORTFALL = 0.005
-_ORDERED_CAP = 0.8  # of its entropy; a Gaussian overstates a closer tie between steps, which a table knows
+_LEAST_DIVERGENCE = 0.005
+_ROWS_FOR_SCALES = 10_000
+_PROMISING = 0.7  # of their cost, which bends must gain at a glance to be tried
+_ORDERED_CAP = 0.9  # of its entropy; a Gaussian overstates a closer tie between steps, which a table knows
 _SWEEPS = (12, 100)
 
 
@@ -27,37 +32,69 @@ def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
     if all(reading.column is None for reading in readings):
         return None
     total = rows.weights.sum()
-    knots = int(np.clip(round(total**0.25), 3, 9))
-    variables = [_Columns(rows, v, reading, knots) for v, reading in enumerate(readings)]
-    if sum(each.width for each in variables) > _MOST_COLUMNS:
-        variables = [_Columns(rows, v, reading, 2) for v, reading in enumerate(readings)]
+    variables = [_Columns(rows, v, reading) for v, reading in enumerate(readings)]
+    _choose_scales(rows, variables)
+    knots = int(np.clip(round(total**0.22), 3, 9))
+    for each in variables if len(variables) * knots <= _MOST_COLUMNS else ():
+        each.bend(knots)
     starts = np.cumsum([0, *(each.width for each in variables)])
-    is_seen = rows.states >= 0
     scarcities = np.ones((len(variables),) * 2)
-    if not is_seen.all():
+    if not (is_seen := rows.states >= 0).all():
         scarcities = total / ((is_seen * rows.weights) @ is_seen.T).clip(1e-6)
-    shortfalls = np.array([each.shortfall for each in variables])
-    layers = [_correlations(rows, variables, starts, scores) for scores in {False, bool(shortfalls.any())}]
-    return Trends(
+    trends = Trends(
         np.array([each.kind for each in variables]),
         np.array([not reading.is_plain for reading in readings]),
         starts,
-        np.round([layers[0], layers[-1]], 13),
-        shortfalls,
-        np.array([each.cap for each in variables]),
+        _correlations(rows, variables, starts).round(14),
+        np.array([each.entropy for each in variables]),
         scarcities,
-        bends=True,
+        bends=np.zeros(scarcities.shape, np.int8),
+        discount=0.0,
         tables=True,
     )
+    return adapted(trends, [[] for _ in variables], total)
+
+
+def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
+    """With what a graph shows: the bends that may explain its residuals, and how common and weak arcs are."""
+    count = len(parents)
+    starts, correlations = trends.starts, trends.correlations
+    owners = np.repeat(np.arange(count), np.diff(starts))
+    is_bend = (trends.kinds[owners] > CATEGORY) & (np.arange(len(owners)) != starts[owners])
+    plain = [np.flatnonzero((owners == v) & ~is_bend) for v in range(count)]
+    squares = np.zeros((count, len(owners)))
+    effects = []
+    for v, own in enumerate(plain):
+        given = np.concatenate([own[:0], *(plain[u] for u in parents[v])])
+        inverse = np.linalg.inv(correlations[np.ix_(given, given)] + 1e-10 * np.eye(len(given)))
+        slopes = correlations[np.ix_(own, given)] @ inverse
+        left = correlations[own] - slopes @ correlations[given]
+        variances = left[np.arange(len(own)), own, None].clip(1e-10)
+        squares[v] = (left**2 / variances).sum(axis=0) * is_bend
+        ratios = slopes**2 / np.diag(inverse) / variances
+        effects += (ratios / (1 + ratios)).ravel().tolist() if trends.kinds[v] > CATEGORY else []
+    gains = rows / 2 * np.diff(np.pad(squares.cumsum(axis=1), [(0, 0), (1, 0)])[:, starts])
+    costs = np.outer([*map(len, plain)], np.bincount(owners, is_bend, count)) * math.log(max(rows, 8)) / 2
+    is_bent = gains > _PROMISING * costs * trends.scarcities + 1e-6
+    discount = 0.0
+    if effects:
+        # Empirical Bayes: the odds of an arc, and the size of an effect, in place of 1 / count and of 1.
+        arcs = sum(map(len, parents))
+        discount = max(math.log(2 * arcs / count), 0) - math.log(min(2 * np.mean(effects), 1)) / 2 * min(
+            arcs / count, 1
+        )
+    bends = trends.bends | ((is_bent | is_bent.T) & (costs > 0))
+    return trends._replace(bends=bends.astype(np.int8), discount=min(discount, math.log(count)))
 
 
 class _Columns:
-    """Of one variable."""
+    """Of one variable. A number is taken as it is, or by its normal scores."""
 
-    def __init__(self, rows: Rows, v: int, reading: Reading, knots: int) -> None:
+    def __init__(self, rows: Rows, v: int, reading: Reading) -> None:
         self._rows = rows
         self._v = v
-        self.shortfall = 0.0
+        self.as_scores = self.is_skewed = False
+        self._spline: Feature | None = None
         if reading.column is None:
             masses = family_counts(rows, [v])
             self._states = np.flatnonzero(masses)[1:]
@@ -66,56 +103,124 @@ class _Columns:
             self.width = len(self._states) * is_read
         else:
             self.kind = ORDERED if reading.scores else NUMBER
-            self._scores = np.array(reading.scores)
-            self._values, masses = reading.column.values, reading.column.masses
-            self._by_layer = [(self._values - (own := moments(self._values, masses))[0]) / own[1]] * 2
-            if shortfall := _shortfall(self._by_layer[0], masses):
-                self.shortfall = shortfall
-                self._by_layer[1] = ndtri((masses.cumsum() - masses / 2) / masses.sum()).clip(-8, 8)
-            self._splines = [Feature(v, spline_knots(own, masses, knots)) for own in self._by_layer]
-            self.width = min(each.width for each in self._splines)
+            self.width = 1
+            self._numbers = np.array(reading.scores)
+            self._values = reading.column.values
+            self._masses = masses = reading.column.masses
+            self._mean, self._sd = moments(self._values, masses)
+            self.is_skewed = _is_far_from_normal(self._standard(self._values), masses)
         shares = masses / (masses.sum() or 1)
-        self.cap = -xlogy(shares, shares).sum() * (_ORDERED_CAP if self.kind == ORDERED else 1)
+        self.entropy = math.inf if self.kind == NUMBER else -xlogy(shares, shares).sum()
+        self.entropy *= _ORDERED_CAP if self.kind == ORDERED else 1
+
+    def _standard(self, values: np.ndarray) -> np.ndarray:
+        return (
+            values / self._sd - self._mean / self._sd
+            if abs(self._mean) > 1e300
+            else (values - self._mean) / self._sd
+        )
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return ndtri((self._masses.cumsum() - self._masses / 2) / self._masses.sum()).clip(-8, 8)
+
+    def bend(self, knots: int) -> None:
+        if self.kind > CATEGORY:
+            values = self._scores if self.as_scores else self._standard(self._values)
+            self._spline = Feature(self._v, spline_knots(values, self._masses, knots))
+            self.width = self._spline.width
 
     def of(self, block: slice, as_scores: bool) -> np.ndarray:
         """(width, rows). Those of a gap are anything."""
         states = self._rows.states[self._v, block]
-        if self.kind in (UNREAD, CATEGORY):
+        if self.kind <= CATEGORY:
             return states == self._states[: self.width, None]
-        values = self._scores[states] if self.kind == ORDERED else self._rows.numbers[self._v][block]
-        if as_scores and self.shortfall:
-            values = self._by_layer[1][np.searchsorted(self._values[:-1], values)]
+        values = self._numbers[states] if self.kind == ORDERED else self._rows.numbers[self._v][block]
+        if as_scores:
+            values = self._scores[np.searchsorted(self._values[:-1], values)]
         else:
-            first, last = self._values[[0, -1]] / 2
-            low, high = self._by_layer[0][[0, -1]]
-            values = np.nan_to_num(low + (values / 2 - first) / (last - first) * (high - low))
-        return np.vstack([values, self._splines[as_scores].columns(values).T[: self.width - 1]])
+            values = self._standard(np.where(states < 0, self._mean, values))
+        return np.vstack([values, self._spline.columns(values).T[:-1]]) if self._spline else values[None]
 
 
-def _shortfall(scores: np.ndarray, masses: np.ndarray) -> float:
-    """The divergence of standardised values from the normal, in bins. 0 if slight, or perhaps chance."""
+def _choose_scales(rows: Rows, variables: list[_Columns]) -> None:
+    """A skewed number gets its normal scores, unless the others explain clearly more of its values."""
+    if not (skewed := [v for v, each in enumerate(variables) if each.is_skewed]):
+        return
+    block = slice(_ROWS_FOR_SCALES)
+    weights = rows.weights[block]
+    parts = [*(each.of(block, False) for each in variables), *(variables[v].of(block, True) for v in skewed)]
+    owners = np.repeat([*range(len(variables)), *skewed], [len(part) for part in parts])
+    seen = (rows.states[owners, block] >= 0) * weights
+    values = np.vstack(parts).astype(float)
+    values -= ((values * seen).sum(axis=1) / seen.sum(axis=1).clip(1e-300))[:, None]
+    values *= np.sqrt(seen)
+    products = _as_correlations(values @ values.T) + np.eye(len(owners)) * len(owners) / len(weights) / 20
+    of_values = np.searchsorted(owners[: -len(skewed)], skewed)
+    of_scores = np.arange(len(owners) - len(skewed), len(owners))
+    margin = 4 / weights.sum()  # two nats
+
+    def chosen(as_scores: np.ndarray) -> np.ndarray:
+        columns = np.arange(len(owners) - len(skewed))
+        columns[of_values[as_scores]] = of_scores[as_scores]
+        return columns
+
+    def size(as_scores: np.ndarray) -> float:
+        return (
+            np.linalg.slogdet(products[np.ix_(chosen(as_scores), chosen(as_scores))])[1]
+            - margin * as_scores.sum()
+        )
+
+    best = min(np.ones(len(skewed), bool), np.zeros(len(skewed), bool), key=size)
+    for _ in range(3):
+        columns = chosen(best)
+        precision = np.linalg.inv(products[np.ix_(columns, columns)])
+        others = np.where(best, of_values, of_scores)
+        slopes = products[np.ix_(others, columns)] @ precision
+        left = products[others, others] - (slopes * products[np.ix_(others, columns)]).sum(axis=1)
+        # The variance that the rest leave of each other column, over what they leave of the present one.
+        ratios = left * precision[of_values, of_values] + slopes[np.arange(len(skewed)), of_values] ** 2
+        best = min(best, best ^ (np.log(ratios.clip(1e-300)) < np.where(best, -margin, margin)), key=size)
+    for v, as_scores in zip(skewed, best.tolist(), strict=True):
+        variables[v].as_scores = as_scores
+
+
+def _is_far_from_normal(scores: np.ndarray, masses: np.ndarray) -> bool:
+    """By the divergence of standardised values in bins, which must be neither slight nor chance."""
     starts = quantile_positions(masses, _BINS)
     borders = np.concatenate([[-np.inf], (scores[starts - 1] + scores[starts]) / 2, [np.inf]])
     shares = np.add.reduceat(masses, np.append(0, starts)) / masses.sum()
     nats = xlogy(shares, shares / np.diff(ndtr(borders)).clip(1e-12)).sum() - len(starts) / 2 / masses.sum()
-    return float(nats) if nats > max(_LEAST_SHORTFALL, 2 * math.sqrt(len(starts)) / masses.sum()) else 0.0
+    return bool(nats > max(_LEAST_DIVERGENCE, 2 * math.sqrt(len(starts)) / masses.sum()))
 
 
-def _correlations(rows: Rows, variables: list[_Columns], starts: np.ndarray, as_scores: bool) -> np.ndarray:
+def _correlations(rows: Rows, variables: list[_Columns], starts: np.ndarray) -> np.ndarray:
     step = max(_VALUES // (starts[-1] + 1), 1000)
     products = np.zeros((starts[-1] + 1,) * 2)
     has_gaps = rows.states.min() < 0
     for start in range(0, step if has_gaps else len(rows), step):
         block = slice(start, start + step)
         weights = rows.weights[block]
-        values = np.vstack([*(each.of(block, as_scores) for each in variables), np.ones(len(weights))])
+        values = np.vstack([*(each.of(block, each.as_scores) for each in variables), np.ones(len(weights))])
         if has_gaps:
             products = _products_with_gaps(values, rows.states[:, block] < 0, weights, starts)
         else:
             values *= np.sqrt(weights)
             products += values @ values.T
     means = products[-1, :-1] / products[-1, -1]
-    covariances = products[:-1, :-1] / products[-1, -1] - np.outer(means, means)
+    correlations = _as_correlations(products[:-1, :-1] / products[-1, -1] - np.outer(means, means))
+    for span in (slice(*ends) for ends in pairwise(starts) if ends[1] - ends[0] > 1):
+        own = correlations[span, span]
+        whitening = np.linalg.inv(
+            np.linalg.cholesky(own + np.diag(np.append(0.0, [1e-9] * (len(own) - 1)) + (own.diagonal() == 0)))
+        )
+        correlations[span] = whitening @ correlations[span]
+        correlations[:, span] = correlations[:, span] @ whitening.T
+    return correlations
+
+
+def _as_correlations(covariances: np.ndarray) -> np.ndarray:
+    """Those of a constant are all 0."""
     sds = np.sqrt(np.diag(covariances).clip(0))
     scales = np.divide(1, sds, out=np.zeros(len(sds)), where=sds > 1e-7)
     return covariances * np.outer(scales, scales)

@@ -72,6 +72,10 @@ class Regression(Node):
         predictors = tuple(map(Predictor.with_coefficients, self.predictors, parts))
         return replace(self, law=self.law.with_shape(shape), predictors=predictors)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        scope = self.scope._replace(parameters={}, intervals=dict(self.scope.intervals))
+        return Regression, (self.variable, self.parents, self.law, self.predictors, self.rows, scope)
+
     def __str__(self) -> str:
         return equation(self.variable, self.law, self.predictors, self.scope)
 
