@@ -42,6 +42,7 @@ def warn_of_losses(model: BayesNet | InfluenceDiagram, format: str, obstacle: st
         ("named parameters (their values are written)", model.named_parameters, ()),
         ("intervals of continuous nodes", are_cut, _XDSL),
         ("noisy nodes (they become plain tables)", net.noisy, _XDSL),
+        ("regressions (they become plain tables)", net._is_tabled and net.regressions, ()),
         ("record of how the data file spelled its values", net.notation, ()),
         ("record of how it was learned", net.learning, ()),
     ]
@@ -50,8 +51,9 @@ def warn_of_losses(model: BayesNet | InfluenceDiagram, format: str, obstacle: st
             f"the {format} format loses the network's {_series(lost)}; .json keeps everything", stacklevel=2
         )
     if obstacle:
+        nodes = "formulas" if model.formulas else "regressions"
         warnings.warn(
-            f"the {format} format loses the network's {'formulas' if model.formulas else 'regressions'} ({obstacle}), so the file has the discretized "
+            f"the {format} format loses the network's {nodes} ({obstacle}), so the file has the discretized "
             "network, whose answers are approximate; .json keeps everything",
             stacklevel=2,
         )

@@ -438,7 +438,7 @@ class Engine:
         from diffbayes.inference.cells import StateCells
 
         if self._numeric and (members := self._numeric.solver.members):
-            from diffbayes.inference.learned.cells import LearnedCells
+            from diffbayes.inference.numeric.learned.cells import LearnedCells
 
             return LearnedCells(members, self._schema, frame, columns, unseen)
         if self._numeric:

@@ -22,7 +22,7 @@ from diffbayes.data.rows import Rows
 from diffbayes.errors import TooLargeError
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discovery import Discovery, Options
-from diffbayes.learning.regression.readings import Reading
+from diffbayes.learning.readings import Reading
 from diffbayes.learning.regression.sample import search_order
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.pc import extension

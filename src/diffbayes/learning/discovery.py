@@ -20,9 +20,9 @@ from diffbayes.learning.discretization.blanket import Binning
 from diffbayes.learning.discretization.rounds import Rounds, Step
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.parameters.fitting import fit_rows, refuse_large_tables, uniform_network
+from diffbayes.learning.readings import Reading
 from diffbayes.learning.record import search_record, with_weights
 from diffbayes.learning.regression.fitting import fit_forms
-from diffbayes.learning.regression.readings import Reading
 from diffbayes.learning.regression.sample import sample_of, search_order
 from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, Tiers
@@ -163,7 +163,7 @@ class Discovery:
         def step() -> Step[Discovered]:
             last = steps[-1].model().found.parents if steps else None
             if last:
-                if is_late() or (len(steps) == 1 and steps[0].model().found.has_only_lines):
+                if is_late() or not steps[-1].model().found.depends_on_cuts:
                     return steps[-1]  # which gains nothing, and so ends the rounds
                 recut(last, binning.starts)
                 if is_late():

@@ -41,7 +41,7 @@ class Questions:
     def rows(self, cases: BatchEvidence, targets: Sequence[Label]) -> BatchPosterior:
         batch: BatchPosterior
         if members := self.solver.members:
-            from diffbayes.inference.learned.batches import LearnedBatch  # which loads scipy.stats
+            from diffbayes.inference.numeric.learned.batches import LearnedBatch  # which loads scipy.stats
 
             if cases.shared.do:
                 cases.shared.warn_if_undecided([*targets, *cases.variables])
@@ -89,8 +89,8 @@ class Questions:
     def _learned_sample(
         self, case: Evidence, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, dict[Label, np.ndarray]]:
-        from diffbayes.inference.learned.cases import Cases
-        from diffbayes.inference.learned.draws import sample_of
+        from diffbayes.inference.numeric.learned.cases import Cases
+        from diffbayes.inference.numeric.learned.draws import sample_of
 
         members = self.solver.members
         assert members

@@ -21,7 +21,7 @@ from diffbayes.network import BayesNet, Label
 from diffbayes.network.numeric.program import Known, Program, program_of
 
 if TYPE_CHECKING:
-    from diffbayes.inference.learned.members import Members
+    from diffbayes.inference.numeric.learned.members import Members
 
 
 class Solver:
@@ -49,7 +49,7 @@ class Solver:
         """Of a network of regressions and tables."""
         if self.net.formulas:
             return None
-        from diffbayes.inference.learned.members import Members
+        from diffbayes.inference.numeric.learned.members import Members
 
         return Members.of(self.net)
 
@@ -96,7 +96,7 @@ class Solver:
         return {v for v in self.net._numeric if linear(self.net._nodes[v].expression or 0.0)}
 
     def _integrated(self, known: Known, targets: Sequence[Label]) -> Answer | None:
-        from diffbayes.inference.learned.case import answer_of  # which loads scipy.stats
+        from diffbayes.inference.numeric.learned.case import answer_of  # which loads scipy.stats
 
         assert self.members
         with np.errstate(all="ignore"):

@@ -75,10 +75,10 @@ def family_score(scoring: Scoring, family: np.ndarray) -> float:
         has_trend |= trends.kinds[member] > CATEGORY
     has_trend &= len(family) > 1 and trends.is_child[v]
     fits = cells <= len(scoring.counter.table)
-    total = -np.inf
-    # Beside a regression, a table of numbers that has few rows in each cell is not worth counting.
-    if fits and not (has_trend and has_number and (cells > scoring.rows or not trends.tables)):
-        total = _table_score(scoring, family)
+    is_tried = fits and not (has_trend and has_number and cells > scoring.rows)  # or its cells would be empty
+    for u in family[1 : len(family) if has_trend and has_number else 1]:
+        is_tried &= trends.tables[v, u] > 0 or (trends.kinds[v] != NUMBER and trends.kinds[u] != NUMBER)
+    total = _table_score(scoring, family) if is_tried else -np.inf
     if has_trend and (fits or has_number):  # among states alone, a regression is kept as a table
         total = max(total, _trend_score(scoring, family))
     return total - scoring.arc_cost * (len(family) - 1)

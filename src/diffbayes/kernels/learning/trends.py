@@ -16,6 +16,7 @@ from diffbayes.kernels.jit import subroutine
 UNREAD, CATEGORY, ORDERED, NUMBER = range(4)
 MAX_COLUMNS = 96  # of a family
 _MAX_COEFFICIENTS = 200
+_ROWS_A_COLUMN = 5  # with fewer, some columns always fit
 _LEAST_EFFECT = 1e-4  # nats a row, which is a partial correlation of 0.014
 _COLLINEAR = 1e-12  # of a column's variance, left by the columns before it
 
@@ -28,8 +29,8 @@ class Trends(NamedTuple):
     entropies: Floats  # in nats a row; infinite for a number
     scarcities: Floats2  # (variables, variables): all rows, over those that have both
     bends: Bytes2  # (children, parents): whether bends are worth a try
+    tables: Bytes2  # the same for a table, where either is a number
     discount: float  # nats off the cost of each parent
-    tables: bool  # whether a family with a number may be a table
 
 
 @subroutine
@@ -65,7 +66,7 @@ def trend_gain(
             if (trends.kinds[u] == CATEGORY) == stage:
                 continue
             width = 1 if stage else trends.starts[u + 1] - trends.starts[u]
-            if not _has_room(size + width, own):
+            if not _has_room(size + width, own, rows):
                 return -np.inf
             share = 1.0
             for column in range(trends.starts[u], trends.starts[u] + width):
@@ -75,13 +76,14 @@ def trend_gain(
                 left *= share
                 # Gaps were filled, so that chance gains as much more as the rows with both are fewer.
                 cost += trends.scarcities[v, u] * (price * width + arc_cost - trends.discount) - arc_cost
+    cost += 2 * own * (size - own) * (size - own - 1) / rows  # as in AICc; the same for equivalent graphs
     half = max(rows - 3, 0.0) / 2  # with Bartlett's correction
     most = max(rows * trends.entropies[v] - gained, 1e-9)
     gain = -half * math.log(max(left, _COLLINEAR))
     u = _next_bent(trends, family, -1)  # by number, so that their order in the family changes nothing
     while u < len(trends.kinds) and left > _COLLINEAR:
         width = trends.starts[u + 1] - trends.starts[u] - 1
-        if _has_room(size + width, own):
+        if _has_room(size + width, own, rows):
             share = 1.0
             for at in range(width):
                 share *= _append(
@@ -106,8 +108,8 @@ def coefficient_cost(rows: float) -> float:
 
 
 @subroutine
-def _has_room(columns: int, own: int) -> bool:
-    return columns <= MAX_COLUMNS and own * (columns - own) <= _MAX_COEFFICIENTS
+def _has_room(columns: int, own: int, rows: float) -> bool:
+    return columns <= min(MAX_COLUMNS, rows / _ROWS_A_COLUMN) and own * (columns - own) <= _MAX_COEFFICIENTS
 
 
 @subroutine

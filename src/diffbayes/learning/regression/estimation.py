@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from diffbayes.data.rows import Rows
 from diffbayes.formulas.expression import Input
 from diffbayes.labels import Label
-from diffbayes.learning.regression.readings import moments
+from diffbayes.learning.readings import moments
 from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.regression.laws import Multinomial, Numeric, Ordinal
 from diffbayes.network.regression.predictors import Predictor, Term

@@ -11,16 +11,16 @@ from diffbayes.data.table import Table
 from diffbayes.data.unseen import Unseen
 from diffbayes.formulas.expression import Input
 from diffbayes.inference import Engine
-from diffbayes.inference.learned.cases import Cases
-from diffbayes.inference.learned.draws import completed
-from diffbayes.inference.learned.members import Members
+from diffbayes.inference.numeric.learned.cases import Cases
+from diffbayes.inference.numeric.learned.draws import completed
+from diffbayes.inference.numeric.learned.members import Members
 from diffbayes.learning.parameters.em import EmOptions, Iteration
 from diffbayes.learning.parameters.fitting import fit_rows, uniform_network, update_rows
 from diffbayes.learning.parameters.priors import Experience, Prior, worth_of
+from diffbayes.learning.readings import Reading
 from diffbayes.learning.regression import estimation
 from diffbayes.learning.regression.estimation import Family, estimated, information, row_gradients
 from diffbayes.learning.regression.forms import chosen_regression
-from diffbayes.learning.regression.readings import Reading
 from diffbayes.learning.regression.sample import sample_of, search_order
 from diffbayes.learning.structure.completion import rounds_for
 from diffbayes.network import DAG, BayesNet, Label

@@ -12,6 +12,7 @@ from itertools import combinations
 import numpy as np
 from scipy.linalg import block_diag
 
+from diffbayes.learning.readings import Reading, moments
 from diffbayes.learning.regression.estimation import (
     Family,
     curvatures,
@@ -20,7 +21,6 @@ from diffbayes.learning.regression.estimation import (
     term_precision,
     with_plain_noise,
 )
-from diffbayes.learning.regression.readings import Reading, moments
 from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.regression.laws import Law, Multinomial, Numeric, Ordinal
 from diffbayes.network.regression.predictors import Feature, Predictor, Term

@@ -8,6 +8,7 @@ them.
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from enum import Enum
 
 import numpy as np
 
@@ -22,9 +23,16 @@ from diffbayes.runtime.progress import Stage
 
 _FIRST_CANDIDATES = 6
 _MORE_CANDIDATES = 2
-_PERTURBATIONS = (0, 1, 1, 2)  # for each variable, in each round
 _FEWEST_VARIABLES = 30  # smaller networks are perturbed as often as if they had so many
 _SECONDS_A_CALL = 0.02  # between calls, Python looks at the clock and at Ctrl-C, and shows progress
+
+
+class Effort(Enum):
+    """The random moves for each variable, in each round."""
+
+    NEAR = (0, 0)  # from a start that is known to be near
+    QUICK = (0, 0, 0)
+    FULL = (0, 1, 1, 2)
 
 
 def search_orders(
@@ -35,10 +43,9 @@ def search_orders(
     threads: int | None,
     progress: Stage,
     deadline: Deadline,
-    *,
-    only_climbs: bool,
+    effort: Effort,
 ) -> Parents:
-    """A graph that is searched from the order of `start`. It `only_climbs` if that is known to be near.
+    """A graph that is searched from the order of `start`.
 
     Every variable gets parents once, whatever the `deadline`.
     """
@@ -47,9 +54,11 @@ def search_orders(
     candidates.add((u, v) for v, own in enumerate(start) for u in own)
     preferred = np.lexsort([rng.random(count), knowledge.tiers]).tolist()
     order = list(DAG({v: start[v] for v in preferred}).order)
-    parents, efforts = (start, (0, 0)) if only_climbs else ([[] for _ in start], _PERTURBATIONS)
+    only_climbs = effort is Effort.NEAR
+    parents = start if only_climbs else [[] for _ in start]
+    efforts = effort.value
     height = -np.inf
-    for done, effort in enumerate(efforts):
+    for done, random_moves in enumerate(efforts):
         gains = scorer.scan(parents, candidates.open, threads)
         candidates.add((u, other) for own in parents for u in own for other in own)
         candidates.add_best(gains, _MORE_CANDIDATES if done or only_climbs else _FIRST_CANDIDATES)
@@ -66,7 +75,7 @@ def search_orders(
             if not climb(*search, len(moves)):
                 break
             progress(done / len(efforts))
-        total = effort * max(count, _FEWEST_VARIABLES)
+        total = random_moves * max(count, _FEWEST_VARIABLES)
         for moves in _calls(total, deadline):
             perturb(*search, perturbations(rng, len(moves)))
             progress((done + moves.start / total) / len(efforts))

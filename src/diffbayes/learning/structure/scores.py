@@ -5,6 +5,7 @@ one cache of sets serves all families. Terms are rounded to a grid on which floa
 result depends on the order in which cells were counted, and no search goes round in circles on rounding.
 """
 
+import copy
 import math
 import threading
 from collections.abc import Iterable, Sequence
@@ -15,7 +16,7 @@ import numpy as np
 
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.bitsets import SetCounter
-from diffbayes.kernels.learning.scores import CACHE_ENTRY, TIE, Scoring, additions, costs, one_family_score
+from diffbayes.kernels.learning.scores import CACHE_ENTRY, Scoring, additions, costs, one_family_score
 from diffbayes.kernels.learning.trends import MAX_COLUMNS, UNREAD, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.runtime.threads import thread_map
@@ -43,7 +44,8 @@ def tabled(parents: Sequence[Sequence[int]], sizes: Sequence[int], most: float) 
 def _no_trends(count: int) -> Trends:
     kinds = np.full(count, UNREAD)
     none = np.zeros((0, 0))
-    return Trends(kinds, kinds > UNREAD, kinds, none, none.ravel(), none, none.astype(np.int8), 0.0, True)
+    flags = none.astype(np.int8)
+    return Trends(kinds, kinds > UNREAD, kinds, none, none.ravel(), none, flags, flags, 0.0)
 
 
 @cache
@@ -132,14 +134,11 @@ class Scorer:
         """How much better the graph scores than one without arcs."""
         return sum(self.family(v, own) - self.family(v, ()) for v, own in enumerate(parents))
 
-    def has_only_lines(self, parents: Sequence[Sequence[int]]) -> bool:
-        """Whether the graph scores as well without bends, and without tables of numbers."""
-        trends = self.scoring.trends
-        lines = self.scoring._replace(trends=trends._replace(bends=0 * trends.bends, tables=False))
-        families = [np.array([v, *own], np.int64) for v, own in enumerate(parents) if own]
-        return bool(len(trends.bends)) and all(
-            one_family_score(lines, own) >= one_family_score(self.scoring, own) - TIE for own in families
-        )
+    def with_trends(self, trends: Trends) -> "Scorer":
+        """Of the same variables. It shares the cache."""
+        other = copy.copy(self)
+        other.scoring = self.scoring._replace(trends=trends)
+        return other
 
     def losses(self, variable: int, parents: Sequence[int]) -> list[float]:
         """What the score loses without each parent."""

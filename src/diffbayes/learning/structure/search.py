@@ -13,11 +13,11 @@ from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.completion import Completion, joined_by_pairs
 from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents
-from diffbayes.learning.structure.orders import search_orders
+from diffbayes.learning.structure.orders import Effort, search_orders
 from diffbayes.learning.structure.pc import Test, g_test, score_test, search_pc
 from diffbayes.learning.structure.scores import Score, Scorer, largest_table, tabled
 from diffbayes.learning.structure.tabu import search_tabu
-from diffbayes.learning.structure.trends import adapted
+from diffbayes.learning.structure.trends import adapted, with_tables
 from diffbayes.learning.structure.width import within_cost
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.progress import Stage
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     parents: Parents
     gain: float  # of the score, over the graph without arcs
     removed: list[tuple[int, int]]  # the arcs that the bound on the cost took out
-    has_only_lines: bool  # whether no family with a number is a table, or bends, so that cuts change nothing
+    depends_on_cuts: bool = True
 
 
 @dataclass(frozen=True)
@@ -55,28 +55,32 @@ class Search:
     ) -> Found:
         """`last` is the result on much the same rows, to go on from.
 
-        Where there are numbers, it explores with regressions alone, which are quick. Then it climbs with
-        tables too.
+        Where there are numbers, a first graph of straight lines shows what else is worth a try.
         """
         if (trends := self.trends) is None or self.method == "pc":
-            return self._run(rows, rng, stage, last)
-        if last is None:
-            found = replace(self, trends=trends._replace(tables=False))._run(rows, rng, stage.part(0, 0.8))
-            if self.deadline.is_past():
-                return found
-            last, stage = found.parents, stage.part(0.8, 1)
-        search = replace(self, trends=adapted(trends, last, rows.weights.sum()))
-        return search._run(rows, rng, stage, last, only_climbs=True)
+            search = replace(self, trends=trends and trends._replace(tables=np.ones_like(trends.tables)))
+            return search._run(rows, rng, stage, last, Effort.FULL)[0]
+        total = rows.weights.sum()
+        if is_first := last is None:
+            last = self._run(rows, rng, stage.part(0, 0.2), None, Effort.QUICK)[0].parents
+        found, scorer = self._adapted(last, total)._run(
+            rows, rng, stage.part(0.2, 0.8), last, Effort.FULL if is_first else Effort.NEAR
+        )
+        if NUMBER not in trends.kinds or self.deadline.is_past():
+            return found
+        scorer = scorer.with_trends(adapted(scorer.scoring.trends, found.parents, total))
+        trends = with_tables(scorer, found.parents, self.knowledge.allowed, self.threads)
+        if not trends.tables.any():
+            return found._replace(depends_on_cuts=False)
+        return replace(self, trends=trends)._run(rows, rng, stage.part(0.8, 1), found.parents, Effort.NEAR)[0]
+
+    def _adapted(self, parents: Parents, rows: float) -> "Search":
+        assert self.trends is not None
+        return replace(self, trends=adapted(self.trends, parents, rows))
 
     def _run(
-        self,
-        rows: CodedRows,
-        rng: np.random.Generator,
-        stage: Stage,
-        last: Parents | None = None,
-        *,
-        only_climbs: bool = False,
-    ) -> Found:
+        self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None, effort: Effort
+    ) -> tuple[Found, Scorer]:
         is_large = self.method == "orders" and len(rows) > 2 * _ROWS_TO_EXPLORE_ON <= rows.weights.sum()
         is_complete = rows.states.min(axis=0, initial=0) >= 0
         are_mostly_complete = 2 * rows.weights[is_complete].sum() >= rows.weights.sum()
@@ -87,9 +91,9 @@ class Search:
         elif is_first and is_complete.any() and not is_complete.all() and not self._is_all_numbers:
             some = rows.weights * is_complete
         if some is not None:
-            found = self._run(rows.reweighted(some), rng, stage.part(0, 0.3), last, only_climbs=only_climbs)
+            found, scorer = self._run(rows.reweighted(some), rng, stage.part(0, 0.3), last, effort)
             if (is_large or are_mostly_complete) and self.deadline.is_past():
-                return found
+                return found, scorer
             last, stage = found.parents, stage.part(0.3, 1)
 
         sizes, required = rows.sizes.tolist(), self.knowledge.required
@@ -110,8 +114,14 @@ class Search:
             ]
             # Random moves take most of the time, and are of little use while the draws still change.
             left = rounds - 1 - at
-            is_near = only_climbs or is_large or bool(left if are_mostly_complete else left % 2)
-            searched = self._search(scorer, start, rng, stage.part(at / rounds, (at + 1) / rounds), is_near)
+            is_near = is_large or bool(left if are_mostly_complete else left % 2)
+            searched = self._search(
+                scorer,
+                start,
+                rng,
+                stage.part(at / rounds, (at + 1) / rounds),
+                Effort.NEAR if is_near else effort,
+            )
             tables = self.tables(searched)
             kept = within_cost(
                 tables, self.tables(required, searched), sizes, scorer, self.max_cost, self.deadline
@@ -120,7 +130,7 @@ class Search:
                 own if table else whole for own, table, whole in zip(kept, tables, searched, strict=True)
             ]
         removed = [(u, v) for v, own in enumerate(searched) for u in own if u not in parents[v]]
-        return Found(parents, scorer.gain(parents), removed, scorer.has_only_lines(parents))
+        return Found(parents, scorer.gain(parents), removed), scorer
 
     def tables(self, parents: Parents, judged: Parents | None = None) -> Parents:
         """Without the parents of the families that have a number in the `judged` graph, or in this one.
@@ -135,16 +145,16 @@ class Search:
     @property
     def _is_all_numbers(self) -> bool:
         """And no table is tried, so that gaps need no drawing."""
-        return self.trends is not None and not self.trends.tables and (self.trends.kinds == NUMBER).all()
+        return (
+            self.trends is not None and not self.trends.tables.any() and (self.trends.kinds == NUMBER).all()
+        )
 
     def _search(
-        self, scorer: Scorer, start: Parents, rng: np.random.Generator, progress: Stage, is_near: bool
+        self, scorer: Scorer, start: Parents, rng: np.random.Generator, progress: Stage, effort: Effort
     ) -> Parents:
         knowledge = self.knowledge
         if self.method == "orders":
-            return search_orders(
-                scorer, knowledge, start, rng, self.threads, progress, self.deadline, only_climbs=is_near
-            )
+            return search_orders(scorer, knowledge, start, rng, self.threads, progress, self.deadline, effort)
         if self.method == "tabu":
             return search_tabu(scorer, knowledge, start, self.threads, progress, self.deadline)
         if callable(self.test):

@@ -10,10 +10,12 @@ from scipy.special import ndtr, ndtri, xlogy
 
 from diffbayes.data.bins import quantile_positions
 from diffbayes.data.rows import Rows
+from diffbayes.graph.dag import DAG
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends
-from diffbayes.learning.regression.readings import Reading, moments, spline_knots
+from diffbayes.learning.readings import Reading, moments, spline_knots
 from diffbayes.learning.structure.knowledge import Parents
+from diffbayes.learning.structure.scores import Scorer
 from diffbayes.network.regression.predictors import Feature
 
 _MOST_STATES = 32
@@ -21,6 +23,7 @@ _MOST_COLUMNS = 6000
 _VALUES = 2**23  # in the columns of one block of rows, or of all rows if they have gaps
 _BINS = 24  # in which a number is held against a normal distribution
 _LEAST_DIVERGENCE = 0.005
+_ROWS_FOR_A_PRIOR = 100  # of fewer, the arcs that were found may well be chance
 _ROWS_FOR_SCALES = 10_000
 _PROMISING = 0.7  # of their cost, which bends must gain at a glance to be tried
 _ORDERED_CAP = 0.9  # of its entropy; a Gaussian overstates a closer tie between steps, which a table knows
@@ -41,7 +44,7 @@ def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
     scarcities = np.ones((len(variables),) * 2)
     if not (is_seen := rows.states >= 0).all():
         scarcities = total / ((is_seen * rows.weights) @ is_seen.T).clip(1e-6)
-    trends = Trends(
+    return Trends(
         np.array([each.kind for each in variables]),
         np.array([not reading.is_plain for reading in readings]),
         starts,
@@ -50,13 +53,16 @@ def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
         scarcities,
         bends=np.zeros(scarcities.shape, np.int8),
         discount=0.0,
-        tables=True,
+        tables=np.zeros(scarcities.shape, np.int8),
     )
-    return adapted(trends, [[] for _ in variables], total)
 
 
 def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
-    """With what a graph shows: the bends that may explain its residuals, and how common and weak arcs are."""
+    """With what a graph shows: the bends that may explain its residuals, and how common and weak arcs are.
+
+    A linear relation between skewed numbers is bent when read backwards, and a graph could score on that
+    twice. So bends and tables are tried only between variables that show a misfit in this graph's order.
+    """
     count = len(parents)
     starts, correlations = trends.starts, trends.correlations
     owners = np.repeat(np.arange(count), np.diff(starts))
@@ -76,8 +82,9 @@ def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
     gains = rows / 2 * np.diff(np.pad(squares.cumsum(axis=1), [(0, 0), (1, 0)])[:, starts])
     costs = np.outer([*map(len, plain)], np.bincount(owners, is_bend, count)) * math.log(max(rows, 8)) / 2
     is_bent = gains > _PROMISING * costs * trends.scarcities + 1e-6
+    is_bent &= _may_be_parents(parents)
     discount = 0.0
-    if effects:
+    if effects and rows >= _ROWS_FOR_A_PRIOR:
         # Empirical Bayes: the odds of an arc, and the size of an effect, in place of 1 / count and of 1.
         arcs = sum(map(len, parents))
         discount = max(math.log(2 * arcs / count), 0) - math.log(min(2 * np.mean(effects), 1)) / 2 * min(
@@ -85,6 +92,29 @@ def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
         )
     bends = trends.bends | ((is_bent | is_bent.T) & (costs > 0))
     return trends._replace(bends=bends.astype(np.int8), discount=min(discount, math.log(count)))
+
+
+def with_tables(scorer: Scorer, parents: Parents, allowed: np.ndarray, threads: int | None) -> Trends:
+    """With tables where there are bends, and where one betters a family as it is, or with one more parent."""
+    trends = scorer.scoring.trends
+    tried = scorer.with_trends(trends._replace(tables=np.ones_like(trends.tables)))
+    is_number = trends.kinds == NUMBER
+    offered = allowed & _may_be_parents(parents) & (is_number | is_number[:, None])
+    gains = tried.scan(parents, offered, threads)
+    tables = trends.bends | trends.tables
+    for v, own in enumerate(parents):
+        wider = [[*own, u] for u in np.flatnonzero(gains[v] > 0).tolist()]
+        for family in (each for each in (own, *wider) if tried.family(v, each) > scorer.family(v, each)):
+            tables[v, family] = tables[family, v] = True
+    return trends._replace(tables=tables)
+
+
+def _may_be_parents(parents: Parents) -> np.ndarray:
+    """(children, parents): whether the arc would close no cycle."""
+    ancestors = np.eye(len(parents), dtype=bool)
+    for v in DAG(dict(enumerate(parents))).order:
+        ancestors[v] |= ancestors[parents[v]].any(axis=0)
+    return ~ancestors.T
 
 
 class _Columns:

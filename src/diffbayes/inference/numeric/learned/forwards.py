@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from diffbayes.formulas.expression import Input
-from diffbayes.inference.learned.cases import Cases, Parts, known_likelihood
-from diffbayes.inference.learned.members import Drawn, Member
+from diffbayes.inference.numeric.learned.cases import Cases, Parts, known_likelihood
+from diffbayes.inference.numeric.learned.members import Drawn, Member
 from diffbayes.network.regression.laws import Numeric
 from diffbayes.network.regression.predictors import Predictor
 

@@ -7,10 +7,10 @@ import numpy as np
 from diffbayes.contraction.running import Progress
 from diffbayes.inference.batch_evidence import BatchEvidence
 from diffbayes.inference.figures import Figure, figure_of, tilted
-from diffbayes.inference.learned.cases import Cases
-from diffbayes.inference.learned.integration import MANY_CASES, integrated
-from diffbayes.inference.learned.members import Members
-from diffbayes.inference.learned.summaries import Numbers, summary_of
+from diffbayes.inference.numeric.learned.cases import Cases
+from diffbayes.inference.numeric.learned.integration import MANY_CASES, integrated
+from diffbayes.inference.numeric.learned.members import Members
+from diffbayes.inference.numeric.learned.summaries import Numbers, summary_of
 from diffbayes.inference.results import BatchPosterior
 from diffbayes.labels import Label
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from diffbayes.inference.learned.forwards import Forwards
+from diffbayes.inference.numeric.learned.forwards import Forwards
 
 BLOCKS = 8
 """Of the points. Each is an estimate by itself, so that their spread shows the error."""

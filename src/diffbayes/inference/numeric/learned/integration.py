@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.inference.learned.cases import Cases, Parts
-from diffbayes.inference.learned.forwards import Forwards, Pass, with_states
-from diffbayes.inference.learned.proposal import BLOCKS, Proposal, points
 from diffbayes.inference.numeric.answer import replicated
+from diffbayes.inference.numeric.learned.cases import Cases, Parts
+from diffbayes.inference.numeric.learned.forwards import Forwards, Pass, with_states
+from diffbayes.inference.numeric.learned.proposal import BLOCKS, Proposal, points
 
 _AT_ONCE = 2**16  # points, which keeps most arrays in the cache
 _VALUES_AT_ONCE = 2**22

@@ -10,11 +10,11 @@ from diffbayes.data.frames import Frame, as_column
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.inference.cells import Cells, is_empty, possible_means, spelled, tail_nats
-from diffbayes.inference.learned.cases import Cases
-from diffbayes.inference.learned.draws import completed
-from diffbayes.inference.learned.integration import EACH_CELL, MANY_CASES, Weighed, integrated
-from diffbayes.inference.learned.members import Members
-from diffbayes.inference.learned.summaries import summary_of
+from diffbayes.inference.numeric.learned.cases import Cases
+from diffbayes.inference.numeric.learned.draws import completed
+from diffbayes.inference.numeric.learned.integration import EACH_CELL, MANY_CASES, Weighed, integrated
+from diffbayes.inference.numeric.learned.members import Members
+from diffbayes.inference.numeric.learned.summaries import summary_of
 from diffbayes.network import Intervals, Label
 from diffbayes.network.intervals import LEVELS
 from diffbayes.network.regression.laws import Numeric

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from diffbayes.errors import TooLargeError
-from diffbayes.inference.learned.cases import Cases
-from diffbayes.inference.learned.integration import ONE_CASE, integrated
-from diffbayes.inference.learned.members import Members
-from diffbayes.inference.learned.proposal import BLOCKS
-from diffbayes.inference.learned.summaries import state_estimates
 from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal, replicated, unknown
+from diffbayes.inference.numeric.learned.cases import Cases
+from diffbayes.inference.numeric.learned.integration import ONE_CASE, integrated
+from diffbayes.inference.numeric.learned.members import Members
+from diffbayes.inference.numeric.learned.proposal import BLOCKS
+from diffbayes.inference.numeric.learned.summaries import state_estimates
 from diffbayes.inference.numeric.shapes import Histogram
 from diffbayes.labels import Label
 from diffbayes.network.numeric.program import Known

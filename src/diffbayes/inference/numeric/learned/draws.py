@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from diffbayes.errors import TooLargeError
-from diffbayes.inference.learned.cases import Cases, Parts
-from diffbayes.inference.learned.forwards import Forwards, with_states
-from diffbayes.inference.learned.integration import EACH_CELL, ONE_CASE, Weighed, integrated
+from diffbayes.inference.numeric.learned.cases import Cases, Parts
+from diffbayes.inference.numeric.learned.forwards import Forwards, with_states
+from diffbayes.inference.numeric.learned.integration import EACH_CELL, ONE_CASE, Weighed, integrated
 
 _POOL = ONE_CASE._replace(points=(2**14,))
 _MOST_POOLS = 64  # for one part, and as many more as the rows would need if all points counted

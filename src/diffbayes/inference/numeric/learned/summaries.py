@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from diffbayes.inference.figures import Figure
-from diffbayes.inference.learned.integration import Weighed
-from diffbayes.inference.learned.members import Member
-from diffbayes.inference.learned.proposal import BLOCKS
 from diffbayes.inference.numeric.answer import replicated
+from diffbayes.inference.numeric.learned.integration import Weighed
+from diffbayes.inference.numeric.learned.members import Member
+from diffbayes.inference.numeric.learned.proposal import BLOCKS
 
 _SCORES = np.linspace(-2.6, 2.6, 27)  # of the quantiles that are kept
 _OUTER = 3  # steps between those, whose slope goes on beyond them

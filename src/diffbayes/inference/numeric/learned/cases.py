@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.batch_evidence import BatchEvidence
-from diffbayes.inference.learned.members import Members
+from diffbayes.inference.numeric.learned.members import Members
 from diffbayes.network.numeric.program import Known
 
 _CELLS_AT_ONCE = 2**24  # a row may have a part for each variable, and a part has a flag for each
