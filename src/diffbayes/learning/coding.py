@@ -33,6 +33,11 @@ def coded_table(
 
     If there may be `regressions`, a family that is too wide for a table has no say in the cuts.
     """
+    table = uncut_table(parents, frame, states, bins, **options)
+    return table.cut(learned_starts(DAG(parents), table, regressions))
+
+
+def uncut_table(parents: Structure, frame: Frame, states: States | None, bins: Bins, **options: Any) -> Table:
     dag = DAG(parents)
     variables = Labels(dag, "variable")
     known: dict[Label, Column | None] = dict.fromkeys(dag)
@@ -42,11 +47,14 @@ def coded_table(
     for name, labels in (states or {}).items():
         v = variables.spelled(name)
         known[v] = Column(v, "category", checked_states(labels, v))
-    table = Table.of(frame, known, bins=bins, **options)
-    if not table.free:
-        return table.cut({})
+    return Table.of(frame, known, bins=bins, **options)
 
-    numbers = variables.positions
+
+def learned_starts(dag: DAG, table: Table, regressions: bool) -> dict[Label, np.ndarray]:
+    """The atoms at which the bins of each free variable start."""
+    if not table.free:
+        return {}
+    numbers = Labels(dag, "variable").positions
     parts = table.rows.gather(lambda rows: rows.distinct(range(len(rows.sizes))))
     weights = np.hstack([part.weights for part in parts])
     atoms = CodedRows(np.hstack([part.states for part in parts]), parts[0].sizes, weights)
@@ -54,4 +62,4 @@ def coded_table(
     graph = [[numbers[u] for u in dag.parents[v]] for v in dag]
     for _ in range(_CUTTING_PASSES):
         binning.recut(binning.worth_tables(graph) if regressions else graph, Score())
-    return table.cut({v: binning.starts[numbers[v]] for v in table.free})
+    return {v: binning.starts[numbers[v]] for v in table.free}

@@ -32,6 +32,7 @@ class Reading:
     scores: tuple[float, ...]
     is_plain: bool
     """Whether it was given its states, and so gets a table."""
+    may_be_table: bool = True
 
     @classmethod
     def all_of(cls, table: Table, names: Sequence[Label], rows: Rows) -> list[Self]:

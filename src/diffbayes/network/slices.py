@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,9 @@ from diffbayes.network.builder import NetworkBuilder
 from diffbayes.network.nodes.formula import Formula
 from diffbayes.network.nodes.node import Definition, Node
 from diffbayes.network.nodes.table import TableNode, family_states
+
+if TYPE_CHECKING:
+    from diffbayes.network.nodes.regression import Regression
 
 MAX_LAG = 1000
 
@@ -150,7 +153,15 @@ class Slices(Immutable):
     def formulas(self) -> Mapping[Label, str]:
         """Of the variables that have one, once all their earlier slices exist."""
         nodes = {tied.variable: tied.node for tied in self._tied}
-        return {v: str(node.definition) for v, node in nodes.items() if node.expression is not None}
+        return {
+            v: str(node.definition) for v, node in nodes.items() if not (node.is_tabled or node.regression)
+        }
+
+    @property
+    def regressions(self) -> Mapping[Label, "Regression"]:
+        """As `BayesNet.regressions`, once all earlier slices exist."""
+        nodes = {tied.variable: tied.node for tied in self._tied}
+        return {v: node.regression for v, node in nodes.items() if node.regression}
 
     @cached_property
     def _has_formulas(self) -> bool:
@@ -247,9 +258,10 @@ def _checked(first: BayesNet, v: Label, definition: Any, earliest: int) -> Tied:
     else:
         family_states(v, names, scope)
         node = _table_node(first, v, parents, given)
-    if node.expression is None and v in first._numeric:
+    gives_number = node.gives_number if node.regression else node.expression is not None
+    if not gives_number and v in first._numeric:
         raise NetworkError(f"{v!r} has a formula in the first slice, so it needs one at every step", v)
-    if node.expression is not None and v in first.intervals and v not in first._numeric:
+    if gives_number and v in first.intervals and v not in first._numeric:
         raise NetworkError(
             f"{v!r} has a table over intervals in the first slice, so it needs one later too", v
         )
@@ -265,6 +277,7 @@ def family_scope(first: BayesNet, family: Iterable[Lagged]) -> Scope:
         {name: first.states[v] for name, v in names.items() if v not in first._self_cut},
         {name for name, v in names.items() if v in first.intervals},
         first.named_parameters,
+        {name: first.intervals[v] for name, v in names.items() if v in first.intervals},
     )
 
 

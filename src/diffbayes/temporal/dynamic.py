@@ -96,7 +96,8 @@ class DynamicNet(Slices):
                 tied = self._tied[at]
                 family = {spelled((u, lag)): name(u, step - lag) for u, lag in tied.family}
                 parents[own] = list(family.values())[1:]
-                tables[own] = (tied.node if tied.node.is_table else tied.node.renamed(family, {})).definition
+                is_plain = tied.node.is_table and not tied.node.regression
+                tables[own] = (tied.node if is_plain else tied.node.renamed(family, {})).definition
                 if v not in first._self_cut:
                     states[own] = self.states[v]
                     if v in first.intervals:

@@ -1,6 +1,6 @@
 """A network of regressions and tables. Empty cells are drawn from the network so far (stochastic EM)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +29,7 @@ from diffbayes.runtime.partitions import Partitions
 
 Fitted = tuple[BayesNet, list[Iteration]]
 FitTables = Callable[[BayesNet, Partitions, EmOptions], Fitted]
+Read = Callable[[Table, list[Label], Rows], Sequence[Reading]]
 
 _ROWS_TO_ITERATE_ON = 20_000
 _COPIES = 4  # of each row with gaps in the last round, whose noise would otherwise stay in the result
@@ -44,11 +45,11 @@ def fit_structure(dag: DAG, table: Table, prior: Prior, options: EmOptions) -> F
     return fit_rows(uniform_network(dag, table.columns), table.rows, prior, options)
 
 
-def fit_forms(dag: DAG, table: Table, options: EmOptions) -> Fitted | None:
+def fit_forms(dag: DAG, table: Table, options: EmOptions, read: Read = Reading.all_of) -> Fitted | None:
     """None if all are best as tables."""
     if not (table.numbers or table.ordered):
         return None
-    if (found := _fit_forms(dag, table, search_order(dag), options)) is None:
+    if (found := _fit_forms(dag, table, search_order(dag), options, read)) is None:
         return None
     return _with_even_cuts(found[0], table).replace(parents=dag, undecided=dag.undecided), found[1]
 
@@ -64,14 +65,14 @@ def _with_even_cuts(net: BayesNet, table: Table) -> BayesNet:
     return net.replace(cuts={**net.intervals, **cuts}, states=states)
 
 
-def _fit_forms(dag: DAG, table: Table, names: list[Label], options: EmOptions) -> Fitted | None:
+def _fit_forms(dag: DAG, table: Table, names: list[Label], options: EmOptions, read: Read) -> Fitted | None:
     """With the variables as `names` has them, so that not even rounding depends on the frame's order."""
     positions = {name: at for at, name in enumerate(table.columns)}
     order = [positions[name] for name in names]
     sample, is_whole = sample_of(table.rows, order)
     if sample.states.max(axis=1, initial=-1).min() < 0:
         return None
-    readings = dict(zip(names, Reading.all_of(table, names, sample), strict=True))
+    readings = dict(zip(names, read(table, names, sample), strict=True))
     dag = DAG({v: dag.parents[v] for v in names})
     places = {name: at for at, name in enumerate(names)}
     rng = np.random.default_rng(options.seed)
@@ -121,10 +122,15 @@ def refit(net: BayesNet, rows: Partitions, prior: Prior, options: EmOptions) -> 
     return _continued(net, rows, lambda net, rows, options: fit_rows(net, rows, prior, options), options, {})
 
 
-def update(net: BayesNet, rows: Partitions, experience: Experience, options: EmOptions) -> Fitted:
-    """`update_rows` for a network that has regressions. Each one's prior is its own posterior so far."""
+def update(
+    net: BayesNet, rows: Partitions, experience: Experience, options: EmOptions, simulated: Rows | None = None
+) -> Fitted:
+    """`update_rows` for a network that has regressions. Each one's prior is its own posterior so far.
+
+    That is judged on `simulated` rows, which are like those that it has learned from.
+    """
     worth = {v: node.rows for v, node in net.regressions.items()} | worth_of(net, experience)
-    simulated = simulated_rows(net)
+    simulated = simulated_rows(net) if simulated is None else simulated
     priors = {}
     for v, node in net.regressions.items():
         with np.errstate(all="ignore"):

@@ -40,7 +40,8 @@ def chosen_regression(child: Reading, parents: Sequence[Reading], family: Family
         node = best_regression(child, parents, family, laws)
         if not np.isfinite(node.coefficients).all():
             return None
-        if math.prod(each.size for each in (child, *parents)) > largest_table(family.weights.sum()):
+        entries = math.prod(each.size for each in (child, *parents))
+        if not child.may_be_table or entries > largest_table(family.weights.sum()):
             return node
         return node if _advantage(node, [child, *parents], family) > 0 else None
 
