@@ -13,6 +13,7 @@ from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.information import X_LOG_X, g_statistic
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.kernels.smoothing import NO_KERNELS, Levels, back_off, empty_levels
+from diffbayes.learning.parameters.main_effects import with_main_effects
 from diffbayes.learning.parameters.training import Training
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.base import checked_table
@@ -76,7 +77,7 @@ def experience_counts(net: BayesNet, experience: Experience, fixed: Collection[L
 
 
 def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict[Label, np.ndarray]:
-    """Each table's estimate without its least telling parent, times the best strength for it."""
+    """Each table's estimate without its least telling parent but with all main effects, times its strength."""
     numbers = net._variable_labels.positions
 
     def count(families: list[tuple[Label, ...]]) -> dict[tuple[Label, ...], np.ndarray]:
@@ -100,11 +101,13 @@ def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict
         hierarchy = _hierarchy([counts[family] for family in families])
         probabilities, _, strength = back_off(hierarchy, 0.0, NO_KERNELS)
         # A prior must not outweigh the rows that chose it: where values are missing, EM has many more.
-        shorter = (
-            min(strength, max(whole.sum(), size)) * probabilities[hierarchy.shorter[hierarchy.ends[-2] :]]
-        )
-        tables[v] = shorter.reshape(whole.shape).transpose(
-            [families[-1].index(u) for u in (v, *net.parents[v])]
+        strength = min(strength, max(whole.sum(), size))
+        shorter = probabilities[hierarchy.shorter[hierarchy.ends[-2] :]].reshape(whole.shape)
+        family = (v, *net.parents[v])
+        axes = [families[-1].index(u) for u in family]
+        intervals = [net.intervals.get(u) for u in family]
+        tables[v] = strength * with_main_effects(
+            shorter.transpose(axes), whole.transpose(axes), strength, intervals
         )
     return tables
 
