@@ -60,7 +60,7 @@ def _child_basis(intervals: Intervals | None, counts: np.ndarray) -> np.ndarray:
     """(effects, states)."""
     if intervals is None or len(counts) == 2:
         return np.eye(len(counts))
-    values = np.arange(len(counts)) if intervals.means is None else np.nan_to_num(intervals.means)
+    values = np.arange(len(counts)) if intervals.means is None else intervals.means
     offsets = values - np.average(values, weights=counts)
     return offsets[None] / (np.sqrt(np.average(offsets**2, weights=counts + 1)) or 1)
 

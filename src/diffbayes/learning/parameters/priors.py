@@ -77,7 +77,7 @@ def experience_counts(net: BayesNet, experience: Experience, fixed: Collection[L
 
 
 def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict[Label, np.ndarray]:
-    """Each table's estimate without its least telling parent but with all main effects, times its strength."""
+    """Each table without its least telling parent, but with all main effects, times a strength."""
     numbers = net._variable_labels.positions
 
     def count(families: list[tuple[Label, ...]]) -> dict[tuple[Label, ...], np.ndarray]:

@@ -1,77 +1,27 @@
 """The coefficients of a regression whose terms are given: the mode of their posterior."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 from scipy.optimize import minimize
 
-from diffbayes.data.rows import Rows
-from diffbayes.formulas.expression import Input
-from diffbayes.labels import Label
 from diffbayes.learning.readings import moments
 from diffbayes.network.nodes.regression import Regression
-from diffbayes.network.regression.laws import Multinomial, Numeric, Ordinal
+from diffbayes.network.regression.laws import Numeric, Ordinal
+from diffbayes.network.regression.likelihood import Family, information, row_slopes
 from diffbayes.network.regression.predictors import Predictor, Term
 
 _TAILS = (0.02, 1.2)  # beyond that, a few rows would decide the mean
 _MOST_SKEW = 3.0
 _LOG_GAPS = (-12.0, 4.0)
-_STEP = 1e-6
-_ROWS_AT_ONCE = 2**15
 # The prior's standard deviation of an effect: in log odds, in log SDs, and in SDs of the variable.
 _OF_ODDS, _OF_SPREAD, _OF_MEAN = 2.5, 0.7, 3.0
 _VAGUE = 1e-2  # the precision of an intercept, relative to that of an effect
 _LEAST_NOISE = 1e-5  # of the variable's own SD
 _LEAST_WHOLE_NOISE = 0.3  # below which a density stands badly for the probability of a whole number
-
-
-@dataclass(frozen=True)
-class Family:
-    """Rows that have a variable and all its parents."""
-
-    child: np.ndarray
-    """Its numbers, or else its states."""
-    values: dict[Input, np.ndarray]
-    weights: np.ndarray
-
-    @classmethod
-    def of(cls, rows: Rows, positions: dict[Label, int], child: Input, parents: tuple[Label, ...]) -> Self:
-        values = {}
-        is_kept = rows.weights > 0
-        for v in (child.variable, *parents):
-            values[Input(v, True)] = states = rows.states[positions[v]]
-            is_kept &= states >= 0
-            if positions[v] in rows.numbers:
-                values[Input(v)] = rows.numbers[positions[v]]
-                is_kept &= ~np.isnan(values[Input(v)])
-        whole = cls(values[child], values, rows.weights)
-        return whole if is_kept.all() else whole.take(is_kept)
-
-    def take(self, rows: Any) -> Self:
-        return type(self)(
-            self.child[rows], {v: own[rows] for v, own in self.values.items()}, self.weights[rows]
-        )
-
-    def blocks(self) -> Iterator[Self]:
-        return (self.take(slice(at, at + _ROWS_AT_ONCE)) for at in range(0, len(self), _ROWS_AT_ONCE))
-
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    def predicted(self, node: Regression) -> list[np.ndarray]:
-        return [np.broadcast_to(each(self.values), len(self)) for each in node.predictors]
-
-    def log_likelihood(self, node: Regression) -> float:
-        return float(self.weights @ node.law.log_density(self.child, *self.predicted(node)))
-
-    def designs(self, node: Regression) -> list[np.ndarray]:
-        if isinstance(node.law, Multinomial):  # whose predictors have the same terms
-            return [node.predictors[0].design(self.values, len(self))] * len(node.predictors)
-        return [each.design(self.values, len(self)) for each in node.predictors]
 
 
 class Prior(NamedTuple):
@@ -121,30 +71,6 @@ def curvatures(
     if isinstance(law, Ordinal):
         return [(1 - (chances**3).sum(axis=0)) / 3 + 1e-6]
     return list(chances * (1 - chances) + 1e-6)
-
-
-def row_slopes(
-    node: Regression, family: Family, predicted: list[np.ndarray]
-) -> tuple[np.ndarray, list, list]:
-    """Each row's log density, and its slopes by each predictor and by each number of the law's shape."""
-    law = node.law
-    logs = law.log_density(family.child, *predicted)
-    moved = (law.with_shape(law.shape + step) for step in _STEP * np.eye(len(law.shape)))
-    by_shape = [(each.log_density(family.child, *predicted) - logs) / _STEP for each in moved]
-    return logs, law.slopes(family.child, *predicted), by_shape
-
-
-def row_gradients(node: Regression, family: Family) -> np.ndarray:
-    """(rows, coefficients), of each row's log density."""
-    _, by_predictor, by_shape = row_slopes(node, family, family.predicted(node))
-    parts = (design * own[:, None] for design, own in zip(family.designs(node), by_predictor, strict=True))
-    return np.column_stack([*parts, *by_shape])
-
-
-def information(node: Regression, family: Family) -> np.ndarray:
-    """The precision of the coefficients that one of these rows gives, on average."""
-    gradients = row_gradients(node, family) * np.sqrt(family.weights / family.weights.sum())[:, None]
-    return gradients.T @ gradients
 
 
 def estimated(node: Regression, family: Family, prior: Prior | None = None) -> Regression:

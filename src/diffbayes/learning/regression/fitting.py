@@ -19,12 +19,13 @@ from diffbayes.learning.parameters.fitting import fit_rows, uniform_network, upd
 from diffbayes.learning.parameters.priors import Experience, Prior, worth_of
 from diffbayes.learning.readings import Reading
 from diffbayes.learning.regression import estimation
-from diffbayes.learning.regression.estimation import Family, estimated, information, row_gradients
+from diffbayes.learning.regression.estimation import estimated
 from diffbayes.learning.regression.forms import chosen_regression
 from diffbayes.learning.regression.sample import sample_of, search_order
 from diffbayes.learning.structure.completion import rounds_for
 from diffbayes.network import DAG, BayesNet, Label
 from diffbayes.network.nodes.regression import Regression
+from diffbayes.network.regression.likelihood import Family, information, row_gradients
 from diffbayes.runtime.partitions import Partitions
 
 Fitted = tuple[BayesNet, list[Iteration]]

@@ -10,11 +10,11 @@ from diffbayes.formulas.expression import Input
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.parameters.priors import left_out_likelihood
 from diffbayes.learning.readings import Reading
-from diffbayes.learning.regression.estimation import Family
 from diffbayes.learning.regression.selection import best_regression
 from diffbayes.learning.structure.scores import largest_table
 from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.regression.laws import Multinomial, Numeric
+from diffbayes.network.regression.likelihood import Family
 
 MOST_STATES = 256
 """Of a regression's parent."""

@@ -14,7 +14,6 @@ from scipy.linalg import block_diag
 
 from diffbayes.learning.readings import Reading, moments
 from diffbayes.learning.regression.estimation import (
-    Family,
     curvatures,
     estimated,
     prior_sds,
@@ -23,6 +22,7 @@ from diffbayes.learning.regression.estimation import (
 )
 from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.regression.laws import Law, Multinomial, Numeric, Ordinal
+from diffbayes.network.regression.likelihood import Family
 from diffbayes.network.regression.predictors import Feature, Predictor, Term
 
 _MOST_PRODUCTS = 120  # columns; they are those of the first parents
