@@ -89,7 +89,7 @@ def test_the_widget_asks_and_edits_and_python_reads_both(browser, lab):
     explorer.fill("yes, yes", "0.25")
     assert page.locator(".jp-Cell").count() == len(CELLS)
     run(1)
-    printed = page.locator(".jp-Cell").nth(1).locator(".jp-OutputArea-output").inner_text()
+    printed = page.locator(".jp-Cell").nth(1).locator(".jp-OutputArea-output", has_text="]").inner_text()
     assert printed.strip() == "read {'smoke': 'yes', 'xray': 'yes'} {'bronc': 'no'} [0.25 0.01]"
 
 

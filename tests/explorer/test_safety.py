@@ -2,10 +2,12 @@
 
 import queue
 import select
+import time
 
 import pytest
 
 import diffbayes as db
+from diffbayes.contraction.planning import planner
 from diffbayes.explorer import answers, workers
 from diffbayes.explorer.routes import EXPLORING
 from diffbayes.explorer.server import MAX_BODY
@@ -112,6 +114,7 @@ def test_costly_queries_block_no_other_and_stop_when_their_clients_leave(monkeyp
 
     def watched_query(engine, evidence, targets):
         if targets:
+            time.sleep(workers._PATIENCE * 1.2)  # as if a busy machine held it up
             return query(engine, evidence, targets)
         started.put(None)
         try:
@@ -121,8 +124,10 @@ def test_costly_queries_block_no_other_and_stop_when_their_clients_leave(monkeyp
             raise
 
     monkeypatch.setattr(workers, "SLOTS", 1)
+    monkeypatch.setattr(planner, "_CASE_EFFORT", 1e7)  # a better plan is of no use here
     monkeypatch.setattr(db.Engine, "query", watched_query)
     with serving(models.lattice(26), memory_limit=1e8, time_limit=1e9) as client:
+        client.session.version(None).prepare()
         costly = [client.send("/api/query", {}) for _ in range(3)]  # more than both kinds of slot together
         for _ in costly:
             started.get(timeout=100)

@@ -147,4 +147,4 @@ def test_the_description_covers_the_routes_and_refers_only_to_itself(asia):
     references = [part.split('"')[0] for part in json.dumps(described).split('"$ref": "')[1:]]
     assert {each.removeprefix("#/components/schemas/") for each in references} == set(schemas)
     assert set(schemas["Answer"]["properties"]) == set(asia.ask("query"))
-    assert "range" in schemas["Query"]["properties"]["evidence"]["description"]
+    assert "default" in schemas["Query"]["properties"]["targets"]["description"]

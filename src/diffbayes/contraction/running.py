@@ -63,9 +63,10 @@ def fold_slices(
                 total = combine(total, run(number, controls[thread]))
         return total
 
-    checkpoint()
+    cost = job.tree.cost * job.slices
+    checkpoint(cost / 1e9)
     controls = [new_control() for _ in range(job.threads)]
-    if job.threads == 1 and job.tree.cost * job.slices < UNWATCHED_COST:
+    if job.threads == 1 and cost < UNWATCHED_COST:
         return run_share(0)
 
     from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -76,7 +77,7 @@ def fold_slices(
         try:
             shares = [pool.submit(run_share, thread) for thread in range(job.threads)]
             while wait(shares, _REPORT_SECONDS, FIRST_EXCEPTION).not_done:
-                checkpoint()
+                checkpoint(cost / 1e9)
                 for share in shares:
                     if share.done():
                         share.result()  # raises if the thread did

@@ -21,6 +21,7 @@ _CAUSES: tuple[tuple[type[Exception], int, Cause], ...] = (
     (ConflictError, 409, "conflict"),
     (ValueError, 400, "invalid"),
     (MemoryError, 422, "costly"),
+    (TimeoutError, 422, "costly"),
     (PermissionError, 403, "forbidden"),
     (OSError, 500, "failed"),
 )

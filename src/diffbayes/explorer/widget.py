@@ -1,7 +1,7 @@
 """The explorer in a notebook. Its page sends the server's requests as messages."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import anywidget
@@ -9,12 +9,12 @@ import anywidget
 from diffbayes.explorer.cases import Case
 from diffbayes.explorer.outline import Model, asked_network, network_of
 from diffbayes.explorer.page import bundle
-from diffbayes.explorer.routes import EXPLORING, Reply, refusal
+from diffbayes.explorer.routes import EXPLORING, refusal
 from diffbayes.explorer.session import Session
 from diffbayes.inference import Evidence
 from diffbayes.inference.evidence import Findings, Interventions, Likelihoods
 from diffbayes.network import BayesNet, Label
-from diffbayes.runtime.cancelling import CancelledError, watched
+from diffbayes.runtime.cancelling import CancelledError, Watch
 from diffbayes.temporal import DynamicNet
 
 _THREADS = 8
@@ -32,7 +32,7 @@ class Explorer(anywidget.AnyWidget):
         session = Session(model, Case.of(Evidence(asked_network(model), evidence, likelihoods, do)))
         super().__init__()
         self._session = session
-        self._running: dict[str, threading.Event] = {}
+        self._running: dict[str, Watch] = {}
         self._pool = ThreadPoolExecutor(_THREADS)
         self.on_msg(self._receive)
 
@@ -70,19 +70,19 @@ class Explorer(anywidget.AnyWidget):
 
     def _receive(self, _: object, message: dict[str, str], __: object) -> None:
         if "route" not in message:
-            self._running.get(message["id"], threading.Event()).set()
+            if watch := self._running.get(message["id"]):
+                watch.cancel()
             return
-        cancelled = self._running[message["id"]] = threading.Event()
+        self._running[message["id"]] = Watch(self._session.time_limit)
         if EXPLORING[message["route"]].changes:  # at once, so that the next cell sees it
-            self._answer(message, cancelled)
+            self._answer(message)
         else:
-            self._pool.submit(self._answer, message, cancelled)
+            self._pool.submit(self._answer, message)
 
-    def _answer(self, message: dict[str, str], cancelled: threading.Event) -> None:
-        reply: Reply
+    def _answer(self, message: dict[str, str]) -> None:
+        work = partial(EXPLORING[message["route"]], self._session, message["body"])
         try:
-            with watched(cancelled, self._session.time_limit):
-                reply = EXPLORING[message["route"]](self._session, message["body"])
+            reply = self._running[message["id"]].run(work)
         except CancelledError:
             return
         except Exception as error:  # the page must not wait for ever

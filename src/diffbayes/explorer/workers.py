@@ -1,32 +1,18 @@
 """Threads for a server's requests, so that costly ones keep no other waiting."""
 
 import asyncio
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from contextlib import suppress
+from typing import TypeVar
 
-from diffbayes.runtime.cancelling import watched
+from diffbayes.runtime.cancelling import CancelledError, Watch
 
 Result = TypeVar("Result")
 
 SLOTS = 4  # for new requests, and as many again for those that turn out costly
 _PATIENCE = 0.25  # seconds
-_MAX_THREADS = 64  # beyond the slots, they hold cancelled work that has not yet reached a checkpoint
-
-
-class _Attempt(Generic[Result]):
-    def __init__(self, pool: ThreadPoolExecutor, work: Callable[[], Result], seconds: float) -> None:
-        self.cancelled = threading.Event()
-        self.outcome = asyncio.wrap_future(pool.submit(self._run, work, seconds))
-
-    def _run(self, work: Callable[[], Result], seconds: float) -> Result:
-        with watched(self.cancelled, seconds):
-            return work()
-
-    def cancel(self) -> None:
-        self.cancelled.set()
-        self.outcome.cancel()
+_MAX_THREADS = 64  # beyond the slots, they hold work that has not yet reached a checkpoint
 
 
 class Workers:
@@ -40,19 +26,22 @@ class Workers:
 
     async def run(self, work: Callable[[], Result]) -> Result:
         """`work` must change nothing. Cancelling the task stops it at its next checkpoint."""
-        attempt = None
+        watch, outcome = Watch(self._seconds), None
         try:
             async with self._new:
-                attempt = _Attempt(self._pool, work, self._seconds)
-                done, _ = await asyncio.wait([attempt.outcome], timeout=_PATIENCE)
-            if done:
-                return attempt.outcome.result()
+                outcome = asyncio.wrap_future(self._pool.submit(watch.run, work))
+                await asyncio.wait([outcome], timeout=_PATIENCE)
+            if outcome.done():
+                return outcome.result()
             if self._costly.locked():
-                attempt.cancel()
+                watch.allowance = _PATIENCE  # one that was only held up by the others still ends
+                with suppress(CancelledError):
+                    return await outcome
+                watch, outcome = Watch(self._seconds), None
             async with self._costly:
-                if attempt.cancelled.is_set():
-                    attempt = _Attempt(self._pool, work, self._seconds)
-                return await attempt.outcome
+                outcome = outcome or asyncio.wrap_future(self._pool.submit(watch.run, work))
+                return await outcome
         finally:
-            if attempt:
-                attempt.cancel()
+            watch.cancel()
+            if outcome:
+                outcome.cancel()
