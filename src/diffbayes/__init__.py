@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _NAMES_BY_HOME = {
     "analysis": "explain rank_observations sensitivity validate",
-    "causal": "Effect effect",
+    "causal": "Counterfactual Effect counterfactual effect",
     "decisions": "Solution decide decision_sensitivity value_of_information",
     "errors": "CycleError EncodingError FormatError ImpossibleEvidenceError NetworkError TooLargeError "
     "UnidentifiedError UnknownLabelError UnseenValueWarning",

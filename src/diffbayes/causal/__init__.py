@@ -2,5 +2,6 @@
 
 from diffbayes.causal.effects import effect
 from diffbayes.causal.result import Effect
+from diffbayes.causal.worlds.counterfactuals import Counterfactual, counterfactual
 
-__all__ = ["Effect", "effect"]
+__all__ = ["Counterfactual", "Effect", "counterfactual", "effect"]

@@ -44,6 +44,13 @@ class Distribution:
     def log_density(self, value: Any, *arguments: Any) -> np.ndarray:
         return self._scipy("logpmf" if self.whole else "logpdf", value, arguments)
 
+    def score(self, value: Any, *arguments: Any) -> np.ndarray:
+        """The highest score whose `quantile` is at most the value."""
+        from scipy.special import ndtri
+
+        below = self.below(value, *arguments)
+        return np.where(below < 0.5, ndtri(below), -ndtri(self.above(value, *arguments)))
+
     def quantile(self, score: Any, *arguments: Any) -> np.ndarray:
         """The value that lies as far out as `score` does in a standard normal distribution."""
         from scipy.special import ndtr
@@ -80,6 +87,9 @@ class _Normal(Distribution):
     def log_density(self, value: Any, *arguments: Any) -> np.ndarray:
         loc, scale = arguments
         return -0.5 * np.square(np.divide(value - loc, scale)) - np.log(scale * math.sqrt(2 * math.pi))
+
+    def score(self, value: Any, *arguments: Any) -> np.ndarray:
+        return np.divide(value - arguments[0], _checked_scale(arguments[1]))
 
     def quantile(self, score: Any, *arguments: Any) -> np.ndarray:
         return arguments[0] + _checked_scale(arguments[1]) * score

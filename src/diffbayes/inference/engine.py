@@ -387,10 +387,7 @@ class Engine:
         case = Evidence(self.net, evidence, likelihoods, do)
         rng = np.random.default_rng(seed)
         net = self.net
-        if self._numeric:
-            draws, values = self._numeric.sample(case, n, rng)
-        else:
-            draws, values = sample_indices(self._compiled.under(case), case, n, rng), {}
+        draws, values = self._draws(case, n, rng)
         frame = state_frame(net.states, draws)
         for v in (v for v in net.intervals if numbers or v in net.formulas):
             at = net._variable_labels.positions[v]
@@ -400,6 +397,14 @@ class Engine:
                 values[v] = Spread(net.intervals[v], case.ranges.get(v)).value(draws[:, at], rng.random(n))
             frame.isetitem(at, as_column(values[v], net.intervals[v]))
         return frame
+
+    def _draws(
+        self, case: Evidence, count: int, rng: "np.random.Generator"
+    ) -> tuple[np.ndarray, dict[Label, np.ndarray]]:
+        """(count, variables) positions of states, and the numbers that formulas and regressions use."""
+        if self._numeric:
+            return self._numeric.sample(case, count, rng)
+        return sample_indices(self._compiled.under(case), case, count, rng), {}
 
     def gradients(
         self, evidence: Findings = None, likelihoods: Likelihoods = None, do: Interventions = None

@@ -24,6 +24,10 @@ Targets: TypeAlias = Iterable[Label] | Label | None
 """The variables to answer; None is all."""
 
 _MAX_QUOTED = 8
+_OTHER_WORLD = (
+    ". Findings are of the world after `do`; for what would have been in a case that was seen otherwise, "
+    "use `counterfactual`"
+)
 
 
 class Evidence:
@@ -168,6 +172,10 @@ class Evidence:
             f"the evidence is impossible (it has probability zero): {', '.join(parts[:_MAX_QUOTED])}{more}"
         )
 
+    def _clash(self, variable: Label, values: str) -> ImpossibleEvidenceError:
+        advice = _OTHER_WORLD if variable in self.do else ""
+        return ImpossibleEvidenceError(f"the evidence is impossible: {variable} is given {values}{advice}")
+
     def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
         exact, observed, weights = self.net._findings.exact, self.observed, self._cells
         for finding in self._without_numbers(findings) if self.net._numeric else findings:
@@ -179,9 +187,7 @@ class Evidence:
                 continue
             variable, state, span, zeros, place = found
             if observed.setdefault(variable, state) is not state:
-                raise ImpossibleEvidenceError(
-                    f"the evidence is impossible: {variable} is given as {observed[variable]} and as {state}"
-                )
+                raise self._clash(variable, f"as {observed[variable]} and as {state}")
             kept = weights[place]
             weights[span] = zeros
             weights[place] = kept
@@ -212,7 +218,7 @@ class Evidence:
         position = labels.index(value)
         number = net.intervals[variable].number(value) if variable in net.intervals else None
         if number is not None and self.numbers.setdefault(variable, number) != number:
-            raise ImpossibleEvidenceError(f"the evidence is impossible: {variable} is given two values")
+            raise self._clash(variable, "two values")
         if number is not None and variable in net._numeric:
             self.observed[variable] = plain(value) if net.intervals[variable].kind != "number" else number
             return None

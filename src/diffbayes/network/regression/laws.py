@@ -139,12 +139,12 @@ class _Noise(Distribution):
         vars(self).update(law=law)
 
     def below(self, value: Any, *arguments: Any) -> np.ndarray:
-        return NORMAL.below(self._score(value, *arguments), 0.0, 1.0)
+        return NORMAL.below(self.score(value, *arguments), 0.0, 1.0)
 
     def above(self, value: Any, *arguments: Any) -> np.ndarray:
-        return NORMAL.above(self._score(value, *arguments), 0.0, 1.0)
+        return NORMAL.above(self.score(value, *arguments), 0.0, 1.0)
 
-    def _score(self, value: Any, *arguments: Any) -> np.ndarray:
+    def score(self, value: Any, *arguments: Any) -> np.ndarray:
         return self.law.score(np.floor(value) + 0.5 if self.whole else value, *arguments)
 
     def log_density(self, value: Any, *arguments: Any) -> np.ndarray:

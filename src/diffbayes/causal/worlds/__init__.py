@@ -1,0 +1,1 @@
+"""Counterfactuals: the actual world and another, which differ by an intervention and share all noise."""
