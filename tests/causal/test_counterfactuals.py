@@ -1,7 +1,8 @@
 """Counterfactuals against enumeration of the noise, linear programs, closed forms and rejection sampling."""
 
+import json
 import math
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy import optimize, stats
 import diffbayes as db
 from diffbayes.causal.worlds import twin
 from diffbayes.causal.worlds.coupling import coupled
+from tests.helpers import run_cli
 
 
 def random_net(rng, count=4, sizes=(2, 3)):
@@ -30,7 +32,7 @@ def ranked_responses(table):
     """Each function from the parents to the state that one uniform noise gives, with its probability."""
     below = table.cumsum(axis=0)
     edges = np.unique(np.append(below.round(14), 0))
-    return [((below <= (a + b) / 2).sum(axis=0), b - a) for a, b in zip(edges, edges[1:], strict=False)]
+    return [((below <= (a + b) / 2).sum(axis=0), b - a) for a, b in pairwise(edges)]
 
 
 def shuffled_responses(table, rng):
@@ -308,3 +310,12 @@ def test_errors():
         db.counterfactual(net, {"lung": "yes"}, {})
     with pytest.raises(db.NetworkError, match="the formula of 'y' has no value"):
         db.counterfactual(formulas(x="uniform(1, 2)", y="abs(normal(0, x))"), {"x": 1.5}, {"x": -1})
+
+
+def test_the_command_gives_figures_bounds_and_assumptions():
+    words = ["query", "asia", "--counterfactual", "-e", "smoke=yes", "-e", "lung=yes", "-t", "lung"]
+    found = json.loads(run_cli(*words, "--do", "smoke=no", "--json").out)
+    assert found["marginals"]["lung"]["yes"] == pytest.approx(0.1)
+    assert found["bounds"]["lung"]["no"] == pytest.approx([0.9, 1])
+    assert "monotonicity" in found["assumptions"][0]
+    assert "needs --do" in run_cli(*words).err

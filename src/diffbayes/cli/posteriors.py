@@ -23,8 +23,9 @@ def print_posterior(
     with_accuracy: bool = False,
     levels: Sequence[float] | None = None,
     ranges: Mapping[Label, Any] | None = None,
+    extra: Mapping[str, Any] | None = None,
 ) -> None:
-    """With the quantiles of numbers at `levels`, and the probability of each of the `ranges`."""
+    """With the quantiles of numbers at `levels`, the probabilities of `ranges`, and `extra` JSON."""
     from diffbayes.inference.figures import probability_between
 
     figures = _figures(posterior, levels)
@@ -35,7 +36,7 @@ def print_posterior(
         document |= _json_figures(figures, chances, 0)
         if with_accuracy or posterior._is_numeric:
             document |= _accuracy_values(posterior) | _json_figures(figures, chances, 1)
-        print_json(document)
+        print_json({**document, **(extra or {})})
         return
     if (rows := _state_rows(posterior, chances)) or not figures:
         print_table(["variable", "state", "probability", ""], rows)

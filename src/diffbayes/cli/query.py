@@ -18,8 +18,8 @@ from diffbayes.cli.options import (
     uses_engine,
 )
 from diffbayes.cli.posteriors import log_text, print_posterior
-from diffbayes.cli.terminal import note, print_json, print_table
-from diffbayes.network import Label
+from diffbayes.cli.terminal import note, print_json, print_table, printable
+from diffbayes.network import BayesNet, Label
 
 if TYPE_CHECKING:
     from diffbayes.inference import Assignment
@@ -45,6 +45,13 @@ def query(
     top: Annotated[
         int | None, typer.Option(min=1, metavar="K", help="With --mpe: give the K most probable, best first.")
     ] = None,
+    counterfactual: Annotated[
+        bool,
+        typer.Option(
+            "--counterfactual",
+            help="Say what would have been under --do in the case that the findings describe.",
+        ),
+    ] = False,
     as_json: JsonOption = False,
     uai: Annotated[
         Literal["MAR", "PR"] | None,
@@ -66,9 +73,16 @@ def query(
         raise ValueError("--uai cannot be combined with --target, --mpe or --json")
     if top and not mpe:
         raise ValueError("--top needs --mpe")
+    if counterfactual and (mpe or uai or approximate or not given.do):
+        raise ValueError(
+            "--counterfactual needs --do, and cannot be combined with --mpe, --uai or --approximate"
+        )
     net = load_network(network, encoding, parameter)
-    case = given.about(net)
     named, ranges = parse_targets(net, target or [], with_states=False)
+    if counterfactual:
+        _print_counterfactual(net, given, named, as_json, quantile, ranges)
+        return
+    case = given.about(net)
     if mpe and (ranges or quantile):
         raise ValueError("--mpe gives states, so it takes neither --quantile nor a range as a target")
     targets = named or None
@@ -90,6 +104,39 @@ def query(
         print(mar_text(marginals) if uai == "MAR" else pr_text(posterior.log_evidence), end="")
     else:
         print_posterior(posterior, as_json, approximate, quantile, ranges)
+
+
+def _print_counterfactual(
+    net: Any,
+    given: EvidenceOptions,
+    targets: list[Label],
+    as_json: bool,
+    levels: list[float] | None,
+    ranges: dict[Label, Label],
+) -> None:
+    from diffbayes.causal import counterfactual
+
+    if not isinstance(net, BayesNet):
+        raise ValueError("--counterfactual needs a Bayesian network: a Markov network has no arcs to cut")
+    do = EvidenceOptions(do=given.do).about(net).do
+    found = counterfactual(net, given._replace(do=None).about(net), do, targets or None)
+    bounds = {v: found.bounds(v) for v in found if v not in net._numeric}
+    spelled = {str(v): {str(state): ends for state, ends in own.items()} for v, own in bounds.items()}
+    extra = {"bounds": spelled, "assumptions": found.assumptions}
+    print_posterior(found, as_json, False, levels, ranges, extra=extra)
+    if as_json:
+        return
+    rows = [
+        ("" if at else v, str(state), f"{low:.4g}", f"{high:.4g}")
+        for v, own in bounds.items()
+        if any(high - low > 1e-9 for low, high in own.values())
+        for at, (state, (low, high)) in enumerate(own.items())
+    ]
+    if rows:
+        print()
+        print_table(["bounds of", "state", "at least", "at most"], rows)
+    for sentence in found.assumptions:
+        print(printable(sentence))
 
 
 def _assignment_values(best: "Assignment") -> dict[str, object]:

@@ -1,7 +1,8 @@
 """What would have happened in one case, had something been set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -23,7 +24,8 @@ class Counterfactual(NumericPosterior):
 
     assumptions: tuple[str, ...]
     """Sentences on what the figures rest on, beyond the network's arcs and probabilities."""
-    _bounds: Callable[[Label], np.ndarray | None]
+    _world: Twin | Replay
+    _changed: list[Label]
 
     def bounds(self, variable: Label) -> dict[Label, tuple[float, float]]:
         """For each state, limits to its probability that hold whatever noise lies behind the plain tables.
@@ -32,11 +34,21 @@ class Counterfactual(NumericPosterior):
         """
         v = self._target(variable)
         own = self.array(v)
-        ends = np.array([np.zeros(len(own)), np.ones(len(own))])
-        with suppress(TooLargeError), np.errstate(all="ignore"):
-            ends = ends if (found := self._bounds(v)) is None else found
+        ends = np.array([own, own])
+        if v in self._changed:
+            ends[:] = [[0], [1]]
+            with suppress(TooLargeError), np.errstate(all="ignore"):
+                ends = self._world.bounds(v)
         pairs = zip(ends[0].clip(0, own).tolist(), ends[1].clip(own, 1).tolist(), strict=True)
         return dict(zip(self.net.states[v], pairs, strict=True))
+
+    def interval(self, *_: Any, **__: Any) -> NoReturn:
+        """Not offered. To see what the rows leave open, ask networks learned from resamples of them."""
+        raise ValueError(
+            "a counterfactual has no interval from the rows; `bounds` says what its tables leave open"
+        )
+
+    mean_interval = interval
 
     def __repr__(self) -> str:
         return "\n".join([super().__repr__(), *self.assumptions])
@@ -113,7 +125,8 @@ def _answered(case: Evidence, setting: Evidence, asked: list[Label], seed: int) 
     found = Counterfactual(_given(case, setting, reached), {v: net._spans[v] for v in asked}, answer)
     found._is_numeric = actual._is_numeric or isinstance(world, Replay)
     found.assumptions = _assumptions(net, mechanisms, case)
-    found._bounds = lambda v: world.bounds(v) if v in changed else np.tile(found.array(v), (2, 1))
+    found._world = world
+    found._changed = changed
     return found
 
 

@@ -24,7 +24,7 @@ UNDONE = {"+", "-", "*", "/", "exp", "log", "sqrt", "min", "max"}
 @dataclass(frozen=True)
 class Mechanisms:
     net: BayesNet
-    """The same distribution. Each cause of a noisy node, and each draw that a formula hides, is a variable."""
+    """With a variable for each cause of a noisy node, and for each draw that a formula hides."""
     changed: list[Label]
     """What lies between the intervention and the targets, with those but without it. Parents come first."""
     orders: dict[Label, Sequence[int] | None]

@@ -71,6 +71,16 @@ class Replay:
                 else net.states[v].index(case.observed[v])
             )
             known[Input(v, True)] = np.atleast_1d(at)
+        for v in self._mechanisms.changed:
+            node, own = net._nodes[v], Input(v, v not in net._numeric)
+            if (
+                node.expression is not None
+                and not is_random(node.expression)
+                and known.keys() >= {*node.inputs}
+            ):
+                value = np.atleast_1d(evaluate(node.expression, known))
+                state = value.astype(np.intp) if own.is_state else net.intervals[v].positions(value)
+                known = {own: value} | {Input(v, True): state} | known
         needed = self._read | {Input(v, v not in net._numeric) for v in self._mechanisms.changed}
         if needed <= known.keys():
             return known
@@ -216,15 +226,15 @@ class Replay:
         versions = [Histogram.of_values(own, np.ones(len(own)), whole) for own in parts]
         return Marginal(versions, replicated, 5 / self._count, is_rough=True)
 
-    def bounds(self, target: Label) -> np.ndarray | None:
-        """As `Twin.bounds`, if the evidence bears on no plain table but the target's own."""
+    def bounds(self, target: Label) -> np.ndarray:
+        """As `Twin.bounds`, if the evidence bears on no plain table but the target's own; else 0 and 1."""
         net = self._net
         above = reachable([target], net.parents, self._intervened)
         told = [v for v in self._mechanisms.free if v in self._told and (v == target or v in above)]
         if not told:
             return np.tile(self.probabilities(target).value, (2, 1))
         if told != [target]:
-            return None
+            return np.tile([[0.0], [1.0]], len(net.states[target]))
         node = net._nodes[target]
         actual, other = (np.asarray(_probabilities(node, own)) for own in (self._actual, self._other))
         state = self._actual[Input(target, True)]

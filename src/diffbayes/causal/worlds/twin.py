@@ -112,7 +112,7 @@ class Twin:
         return settled + np.transpose(ends)
 
     def _response(self, target: Label, part: list[Label], sources: list[Label]) -> np.ndarray:
-        """The target's distribution on axis 0, for each joint state of the unknown sources in the other world."""
+        """The target's distribution, for each joint state of the other world's unknown sources."""
         net = self._actual
         roots = {u: np.full(self._sizes[u], 1 / self._sizes[u]) for u in sources}
         alone = BayesNet(
