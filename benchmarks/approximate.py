@@ -25,13 +25,13 @@ from benchmarks.peers import (
     within,
 )
 from benchmarks.uai import published
-from diffbayes.cli.compile import compile_kernels
 from diffbayes.contraction.approximate.clock import Clock
 from diffbayes.contraction.paths import memory_of
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.inference import Evidence, groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.wide import estimate_marginals
+from diffbayes.kernels.jit import kernels_in
 from tests.helpers import grid, two_layers
 
 MEMORY_SHARE = 0.25  # of what the exact plan for the case needs
@@ -201,7 +201,9 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seconds", nargs="+", type=float, default=[1, 4])
     options = parser.parse_args()
-    compile_kernels(["queries"])
+    for each in kernels_in("contraction.particles"):
+        each.load()
+    db.Engine(db.examples.asia()).compile()
     if wrong := [name for part in options.parts for name in parts[part](options.seconds)]:
         sys.exit(f"errors, bounds or limits did not hold: {', '.join(wrong)}")
 

@@ -16,7 +16,7 @@ from scipy.optimize import nnls
 
 import diffbayes as db
 from benchmarks.peers import markdown_header, markdown_row, network_path
-from diffbayes.contraction import paths, sums
+from diffbayes.contraction import paths, plain, sums
 from diffbayes.contraction.assignments import largest_terms
 from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning import planner
@@ -106,7 +106,7 @@ def planning(tiny, wide):
 def setting_up(tiny, large):
     """On a network so small that its steps take no time."""
     weights, wanted = no_findings(tiny), tiny.leaves(False, True)
-    yield "JOB_COST", paths.JOB_COST, nanoseconds(sums.marginals, tiny, weights, None, wanted)
+    yield "JOB_COST", paths.JOB_COST, nanoseconds(sums.job_marginals, tiny, weights, None, wanted)
     yield "ROW_COST", paths.ROW_COST, batch_row(tiny, paths.RowPath(None, 1, 1.0, 1.0))
     sliced = tiny.job(weights)._replace(halved=(0, 1, 2))
     run = partial(sums._run, tiny, weights, wanted, False)
@@ -143,11 +143,32 @@ def draws():
         yield name, getattr(paths, name), found
 
 
+def in_numpy(problems):
+    counts, times, orders = [], [], []
+    for problem in problems:
+        weights, wanted = no_findings(problem), problem.leaves(False, True)
+        sweep = plain.PlainSweep(problem, weights, problem.all_leaves, weights)
+        orders.append(nanoseconds(sweep.plan, None, runs=2) / len(wanted))
+        counts.append(
+            (*np.sum([(step.multiplies, step.entries) for step in sweep.steps], 0), len(sweep.steps))
+        )
+        times.append(nanoseconds(both_sweeps, sweep, wanted, weights.copy(), runs=2))
+    names = (f"PLAIN_SWEEP.{name}" for name in paths.SWEEP._fields)
+    yield from zip(names, paths.PLAIN_SWEEP, prices(counts, times), strict=True)
+    yield "PLAIN_ORDER_COST", paths.PLAIN_ORDER_COST, statistics.median(orders)
+
+
+def both_sweeps(sweep, wanted, states):
+    sweep.forward(plain.NUMBERS)
+    sweep.write_marginals(wanted, states, np.zeros(0))
+
+
 def problem_of(name):
     return db.Engine(db.load(network_path(name)), threads=1)._compiled.problem
 
 
 def main():
+    db.Engine(db.examples.asia()).compile()
     tiny, small, large = problem_of("asia"), [*map(problem_of, SMALL)], [*map(problem_of, LARGE)]
     print(markdown_header("Cost", "Assumed", "Measured"))
     for part in (
@@ -156,6 +177,7 @@ def main():
         planning(tiny, large[1]),
         setting_up(tiny, large[2]),
         draws(),
+        in_numpy([*small, *large, *map(problem_of, ["barley", "munin", "link"])]),
     ):
         for name, assumed, measured in part:
             print(markdown_row(f"`{name}`", assumed, float(measured)), flush=True)

@@ -64,6 +64,17 @@ def test_standard_networks_get_the_same_answers_ties_and_draws(data, name):
     pd.testing.assert_frame_equal(*both(lambda: db.Engine(net).sample(5, case, seed=1)))
 
 
+def test_a_network_with_formulas_is_answered_in_numpy_too():
+    b = db.NetworkBuilder()
+    b.add("load", formula="gumbel(100, 8)")
+    b.add("grade", ["a", "b"], table=[0.7, 0.3])
+    b.add("strength", formula="lognormal(log(230 if grade == 'a' else 200), 0.08)")
+    b.add("fails", ["no", "yes"], formula="load > strength")
+    ours, theirs = both(lambda: db.Engine(b.build()).query({"fails": "yes"}))
+    assert ours.array("grade") == pytest.approx(theirs.array("grade"), abs=1e-12)
+    assert ours.mean("load") == pytest.approx(theirs.mean("load"), rel=1e-12)
+
+
 def test_findings_beyond_the_range_of_float64_still_cancel():
     net, evidence = naive_bayes(800), {at: at // 400 for at in range(800)}
     with sweeping("numpy"), mock.patch.object(plain.PlainSweep, "forward", autospec=True) as forward:
@@ -111,7 +122,7 @@ def test_a_service_gets_the_kernels_at_once():
 def test_more_is_done_in_numpy_to_spare_compiling_than_to_spare_loading(is_on_disk, covers):
     allowance = warmup.Allowance(paths.COMPILE_COST, lambda: is_on_disk)
     assert allowance.covers(1e6)
-    assert allowance.covers(paths.COMPILE_COST / 2) == covers
+    assert allowance.covers(paths.COMPILE_COST / 11) == covers
     assert not allowance.covers(2 * paths.COMPILE_COST)
 
 

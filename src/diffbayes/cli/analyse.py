@@ -25,7 +25,7 @@ from diffbayes.cli.options import (
     variables_named,
 )
 from diffbayes.cli.table_options import reads_table
-from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable
+from diffbayes.cli.terminal import print_json, print_table, printable
 from diffbayes.network import Label, Labels, Network
 from diffbayes.network.numeric.spread import Between
 
@@ -73,8 +73,7 @@ def explain(
         if data is None or any(given):
             raise ValueError("a classifier takes its findings from a table: explain MODEL DATA --row N")
         chosen = _spelled(Labels(model.classes_.tolist(), "class"), state)
-        with compile_notice():
-            frame = analysis.explain(model, target, read_row(model, data, row, reading), state=chosen)
+        frame = analysis.explain(model, target, read_row(model, data, row, reading), state=chosen)
     elif data or target is None:
         raise ValueError("a network needs --target, and takes its findings as -e VAR=STATE, not from a table")
     else:

@@ -15,7 +15,7 @@ from diffbayes.cli.options import (
     uses_engine,
 )
 from diffbayes.cli.posteriors import print_posterior
-from diffbayes.cli.terminal import compile_notice, print_json, print_table, printable
+from diffbayes.cli.terminal import print_json, print_table, printable
 from diffbayes.errors import counted, listed
 from diffbayes.network import InfluenceDiagram, Label, Labels
 
@@ -85,30 +85,29 @@ def decide(
     net, asked = model._at_random, {"evidence": given.about(model._at_random), **limits}
     asked |= {"remember": not forget, "order": spelled_nodes(model, order)}
     frames: dict[str, pd.DataFrame] = {}
-    with compile_notice():
-        best = decisions.decide(model, **asked)
-        posterior = best.posterior([net.variable(name, loose=True) for name in target]) if target else None
-        if information or candidate or cost or before:
-            frames["information"] = decisions.value_of_information(
-                model,
-                candidates=spelled_nodes(model, candidate),
-                costs=parse_costs(net, cost),
-                before=None if before is None else net.variable(before, loose=True),
-                **asked,
-            ).reset_index()
-        if sensitivity or variables or search:
-            known = Labels([*model.variables, *model.named_parameters], "variable")
-            moved = [known.spelled(name, loose=True) for name in variables] if variables else None
-            limited = dict(map(_parsed_range, search or ()))
-            ranges = decisions.decision_sensitivity(model, variables=moved, ranges=limited, **asked)
-            frames["sensitivity"] = ranges
-        if as_json:
-            document = _document(best) | {name: frame.to_dict("records") for name, frame in frames.items()}
-            if "sensitivity" in frames:
-                document["searched"] = ranges.attrs["searched"]
-            print_json(json_values(document | ({"marginals": dict(posterior)} if posterior else {})))
-            return
-        _print_solution(best, top)
+    best = decisions.decide(model, **asked)
+    posterior = best.posterior([net.variable(name, loose=True) for name in target]) if target else None
+    if information or candidate or cost or before:
+        frames["information"] = decisions.value_of_information(
+            model,
+            candidates=spelled_nodes(model, candidate),
+            costs=parse_costs(net, cost),
+            before=None if before is None else net.variable(before, loose=True),
+            **asked,
+        ).reset_index()
+    if sensitivity or variables or search:
+        known = Labels([*model.variables, *model.named_parameters], "variable")
+        moved = [known.spelled(name, loose=True) for name in variables] if variables else None
+        limited = dict(map(_parsed_range, search or ()))
+        ranges = decisions.decision_sensitivity(model, variables=moved, ranges=limited, **asked)
+        frames["sensitivity"] = ranges
+    if as_json:
+        document = _document(best) | {name: frame.to_dict("records") for name, frame in frames.items()}
+        if "sensitivity" in frames:
+            document["searched"] = ranges.attrs["searched"]
+        print_json(json_values(document | ({"marginals": dict(posterior)} if posterior else {})))
+        return
+    _print_solution(best, top)
     if posterior:
         print()
         print_posterior(posterior, as_json=False)

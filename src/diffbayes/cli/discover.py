@@ -10,7 +10,7 @@ from diffbayes.cli.assumptions import overrules
 from diffbayes.cli.fit import examples_in
 from diffbayes.cli.knowledge import KnowledgeOptions, takes_knowledge
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
-from diffbayes.cli.terminal import compile_notice, note, print_table, progress_bar
+from diffbayes.cli.terminal import note, print_table, progress_bar
 from diffbayes.cli.weights import takes_weights
 from diffbayes.errors import counted
 
@@ -62,7 +62,7 @@ def discover(
     options |= {"as_is": examples.as_is, "keep_repeats": examples.keep_repeats}
     options |= {"method": method.lower(), "score": score, "alpha": alpha, "seed": seed, "threads": threads}
     options |= {"keep": list(examples.frame.columns), "max_cost": max_cost, "time_limit": time_limit}
-    with compile_notice(), progress_bar("Searching") as report:
+    with progress_bar("Searching") as report:
         report(0, 1)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "left out .* like ids")  # as was said on reading them

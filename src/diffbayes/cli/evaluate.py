@@ -10,7 +10,7 @@ from diffbayes.cli.assumptions import overrules
 from diffbayes.cli.fit import DEFAULT_MODEL, MODELS, Seed, Settings, Target, examples_in, prepare
 from diffbayes.cli.options import JsonOption
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
-from diffbayes.cli.terminal import compile_notice, note, print_json, print_table, printable, progress_bar
+from diffbayes.cli.terminal import note, print_json, print_table, printable, progress_bar
 from diffbayes.cli.weights import takes_weights
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def evaluate(
     at = default_focus(examples.classes.cat.codes.to_numpy(), len(labels), examples.weights)
     if focus is not None:
         at = Labels(labels, "class").index(focus, loose=True)
-    with compile_notice(), progress_bar("Cross-validating") as report:
+    with progress_bar("Cross-validating") as report:
         results = cross_validate(
             models,
             examples.frame,

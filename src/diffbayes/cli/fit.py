@@ -9,7 +9,7 @@ import typer
 
 from diffbayes.cli.assumptions import overrules
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
-from diffbayes.cli.terminal import compile_notice, note, progress_bar
+from diffbayes.cli.terminal import note, progress_bar
 from diffbayes.cli.weights import takes_weights
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def fit(
         raise ValueError("fit takes one --model; `diffbayes evaluate` compares several")
     examples = examples_in(data, reading, target, columns | weighting | overruled)
     prepare(classifier, examples)
-    with compile_notice(), progress_bar(f"Fitting {title}") as report:
+    with progress_bar(f"Fitting {title}") as report:
         report(0, None)
         classifier.fit(examples.frame, examples.classes, examples.weights, report, examples.notation)
     if output is not None:

@@ -7,7 +7,7 @@ import typer
 
 from diffbayes.cli.options import SchedulerOption, load_model, scheduler_client, variables_named
 from diffbayes.cli.table_options import TableArgument, reads_table
-from diffbayes.cli.terminal import compile_notice, note, progress_bar
+from diffbayes.cli.terminal import note, progress_bar
 from diffbayes.cli.weights import takes_weights
 from diffbayes.network import BayesNet
 
@@ -97,7 +97,7 @@ def learn(
         else:
             cases, are_counts = read_cases(table, schema, ignore or [], report, weights, are_counts)
             count = sum(map(len, cases))
-    with scheduler_client(scheduler) as client, compile_notice(), progress_bar("EM") as report:
+    with scheduler_client(scheduler) as client, progress_bar("EM") as report:
         search = EmOptions(restarts, max_iterations, tolerance, seed, report, kept)
         weighed = {"weights": weights, "frequency_weights": are_counts}
         if is_dynamic and update:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from diffbayes.cli.terminal import compile_notice, progress_bar
+from diffbayes.cli.terminal import progress_bar
 from diffbayes.examples import DIAGRAMS, EXAMPLES
 from diffbayes.network import InfluenceDiagram, Label, Labels, Network
 from diffbayes.temporal import DynamicNet
@@ -174,7 +174,7 @@ def running_engine(net: Network, limits: dict[str, Any]) -> Iterator["Engine"]:
     """An engine whose long queries show a progress bar until the block ends."""
     from diffbayes.inference import Engine
 
-    with compile_notice(), progress_bar("Summing") as report:
+    with progress_bar("Summing") as report:
         yield Engine(net, **limits, progress=report)
 
 

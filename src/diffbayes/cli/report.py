@@ -20,7 +20,7 @@ from diffbayes.cli.options import (
     variables_named,
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
-from diffbayes.cli.terminal import compile_notice, note, progress_bar
+from diffbayes.cli.terminal import note, progress_bar
 from diffbayes.cli.weights import takes_weights
 from diffbayes.network import InfluenceDiagram, Network
 from diffbayes.runtime.atomic import atomic_write
@@ -131,16 +131,15 @@ def report(
     if isinstance(loaded, InfluenceDiagram):
         solving = {"remember": not forget, "order": spelled_nodes(loaded, order), **limits}
         findings = given.about(loaded._at_random)
-        with compile_notice():
-            if is_picture:
-                best = decide(loaded, findings, **solving) if loaded.utilities or any(given) else loaded
-                made = plot.diagram(best, most=most)
-            else:
-                targets = parse_targets(loaded._at_random, target or [])[0]
-                solving["candidates"] = spelled_nodes(loaded, candidate)
-                made = decision_report(loaded, findings, targets=targets, source=source, **solving)
+        if is_picture:
+            best = decide(loaded, findings, **solving) if loaded.utilities or any(given) else loaded
+            made = plot.diagram(best, most=most)
+        else:
+            targets = parse_targets(loaded._at_random, target or [])[0]
+            solving["candidates"] = spelled_nodes(loaded, candidate)
+            made = decision_report(loaded, findings, targets=targets, source=source, **solving)
     elif isinstance(loaded, Network) and data is not None:
-        with compile_notice(), scheduler_client(scheduler) as client:
+        with scheduler_client(scheduler) as client:
             made = _table_page(
                 Engine(loaded, **limits), data, keep or [], reading, resamples, client, weighting
             )
@@ -239,7 +238,7 @@ def _classifier_page(
         )
     if truth is None:
         note(f"{data} has no column {classifier.target_name_!r}, so nothing is scored; see --target.")
-    with compile_notice(), progress_bar("Weighing the features") as progress:
+    with progress_bar("Weighing the features") as progress:
         progress(0, None)
         return classifier_report(
             classifier,

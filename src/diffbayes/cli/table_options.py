@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from diffbayes.cli.options import SchedulerOption, option_group, scheduler_client
-from diffbayes.cli.terminal import compile_notice, progress_bar
+from diffbayes.cli.terminal import progress_bar
 from diffbayes.errors import UnseenValueWarning
 
 TableArgument = Annotated[
@@ -122,7 +122,7 @@ def _stream(
 ) -> Iterator[Any]:
     from diffbayes.streaming import TableStream
 
-    with scheduler_client(scheduler) as client, compile_notice(), progress_bar(table) as report:
+    with scheduler_client(scheduler) as client, progress_bar(table) as report:
         yield TableStream(
             table,
             output,

@@ -54,12 +54,6 @@ def bar(share: float) -> str:
 
 
 @contextmanager
-def compile_notice() -> Iterator[None]:
-    """The library itself tells of compiling."""
-    yield
-
-
-@contextmanager
 def progress_bar(description: str) -> Iterator[Callable[[float, float | None], None]]:
     """Gives `report(done, total)`. The bar appears at the first report, and only on a terminal."""
     if not sys.stderr.isatty():

@@ -13,7 +13,7 @@ from diffbayes.contraction.paths import RowPath, memory_of
 from diffbayes.contraction.planning.planner import restrict
 from diffbayes.contraction.problem import Problem
 from diffbayes.contraction.running import new_control
-from diffbayes.contraction.sums import LOG_2, cheap_marginals, log_derivatives, marginals
+from diffbayes.contraction.sums import LOG_2, cheap_marginals, job_marginals, log_derivatives, marginals
 from diffbayes.kernels.contraction.program import Program
 from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
 from diffbayes.kernels.contraction.terms import Circuit, CodedCases, evaluate_rows, write_findings
@@ -205,7 +205,9 @@ class Batch:
 
     def _sweep_each(self, rows: slice, result: BatchResult, entries: np.ndarray) -> None:
         for row in self._sweep_cheap(rows, result):
-            sums = marginals(self.problem, *self._case(row), self.wanted)
+            sums = (job_marginals if warmup.is_over else marginals)(
+                self.problem, *self._case(row), self.wanted
+            )
             possible, result.log_totals[row] = sums.log_total > -np.inf, sums.log_total
             result.states[:, row] = sums.states[self._wanted_states] if possible else np.nan
             if possible and self._tables_wanted:

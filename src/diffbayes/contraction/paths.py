@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.planning.buckets import Step
 from diffbayes.kernels.contraction.annealing import anneal
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.program import MAX_TILE
@@ -26,6 +25,7 @@ from diffbayes.kernels.contraction.tree import Prices, Tree, priced_tree
 from diffbayes.runtime import warmup
 
 if TYPE_CHECKING:
+    from diffbayes.contraction.planning.buckets import Step
     from diffbayes.kernels.contraction.particles import Steps
 
 SWEEP = Prices(multiply=0.3, entry=4.0, step=600.0)  # of a forward and a reverse sweep together
@@ -84,13 +84,13 @@ def runs_plainly(cost: float, foreseen: float = 0.0) -> bool:
     return True
 
 
-def plain_cost(steps: list[Step], in_logs: bool) -> float:
+def plain_cost(steps: "list[Step]", in_logs: bool) -> float:
     multiply, entry, step = PLAIN_SWEEP
     multiply = PLAIN_LOG_MULTIPLY_COST if in_logs else multiply
     return sum(multiply * each.multiplies + entry * each.entries + step for each in steps)
 
 
-def plain_memory(steps: list[Step], leaf_entries: int, in_logs: bool) -> float:
+def plain_memory(steps: "list[Step]", leaf_entries: int, in_logs: bool) -> float:
     """Bytes for every value and derivative, and for the copies that the largest step makes."""
     largest = max((each.multiplies if in_logs else each.entries for each in steps), default=0)
     return 16 * (leaf_entries + sum(each.entries for each in steps)) + 24 * largest + 2048 * len(steps)

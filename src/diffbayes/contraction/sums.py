@@ -92,17 +92,6 @@ def marginals(
     problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
 ) -> ContractionResult:
     """The share of the sum that each entry of the `wanted` leaves has. Meaningless if the sum is zero."""
-
-    def merge(a: ContractionResult, b: ContractionResult) -> ContractionResult:
-        if min(a.log_total, b.log_total) == -math.inf:
-            return a if a.log_total > b.log_total else b
-        log_total = float(np.logaddexp(a.log_total, b.log_total))
-        x, y = math.exp(a.log_total - log_total), math.exp(b.log_total - log_total)
-        x, y = x / (x + y), y / (x + y)
-        return ContractionResult(
-            log_total, np.minimum(x * a.states + y * b.states, 1), x * a.entries + y * b.entries
-        )
-
     if found := plain_marginals(problem, weights, active, wanted):
         return found
     if problem.tree is not None and not np.count_nonzero(wanted[: problem.factors]):
@@ -115,6 +104,24 @@ def marginals(
                 if log_total > -math.inf
                 else _zero_sum(problem, weights)
             )
+    return job_marginals(problem, weights, active, wanted)
+
+
+def job_marginals(
+    problem: Problem, weights: np.ndarray, active: np.ndarray | None, wanted: np.ndarray
+) -> ContractionResult:
+    """As `marginals`, for a case that may need a plan of its own, slices or logarithms."""
+
+    def merge(a: ContractionResult, b: ContractionResult) -> ContractionResult:
+        if min(a.log_total, b.log_total) == -math.inf:
+            return a if a.log_total > b.log_total else b
+        log_total = float(np.logaddexp(a.log_total, b.log_total))
+        x, y = math.exp(a.log_total - log_total), math.exp(b.log_total - log_total)
+        x, y = x / (x + y), y / (x + y)
+        return ContractionResult(
+            log_total, np.minimum(x * a.states + y * b.states, 1), x * a.entries + y * b.entries
+        )
+
     foldable = ~wanted
     foldable[problem.factors :] = True  # a variable's only state has the whole share
     job = problem.job(weights, active, foldable=foldable)

@@ -27,7 +27,7 @@ Flags = Annotated[np.ndarray, np.bool_, 1]
 SCALARS: dict[Any, Any] = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
-class _Record(np.void):
+class _Record(np.void):  # type: ignore[misc]  # as np.record does
     def __getattribute__(self, name: str) -> Any:
         try:
             return self[name]

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 
 IMPORT_COST = 4e8  # of Numba
 LOAD_SHARE = 0.01  # what reading a kernel from disk takes, beside compiling it
+_STARTED_SHARE = 0.1  # a process that needs other kernels is no quick script, and had better fill the cache
 
 _JIT_IS_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
@@ -38,10 +39,10 @@ class Allowance:
     def covers(self, cost: float) -> bool:
         if _JIT_IS_DISABLED:
             return cost < math.inf
-        beyond_import = self.spent + cost - (0 if is_over or "numba" in sys.modules else IMPORT_COST)
-        if beyond_import <= LOAD_SHARE * self._compile_cost:
+        total, has_numba = self.spent + cost, is_over or "numba" in sys.modules
+        if total <= LOAD_SHARE * self._compile_cost + (0 if has_numba else IMPORT_COST):
             return True
-        return beyond_import <= self._compile_cost and not self._is_on_disk()
+        return total <= self._compile_cost * (_STARTED_SHARE if has_numba else 1) and not self._is_on_disk()
 
 
 @contextmanager

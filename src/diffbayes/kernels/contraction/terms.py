@@ -203,7 +203,7 @@ def evaluate_rows(
 ) -> None:
     """`evaluate` for rows side by side. `marginals` is (states of the `wanted` variables, rows)."""
     terms, coefficients, starts = circuit.terms, circuit.coefficients, circuit.state_starts
-    root = WIDTH * np.int64(terms[-1, OUT])
+    root = WIDTH * int(terms[-1, OUT])
     adjoints = root + WIDTH
     for first in range(cases.first, cases.stop, WIDTH):
         count = min(WIDTH, cases.stop - first)

@@ -153,7 +153,7 @@ class Regression(Node):
     def log_entries(self, index: Sequence[np.ndarray]) -> np.ndarray:
         return self._table.log_entries(index)
 
-    def draw(self, parents: Sequence[np.ndarray], count: int, rng: np.random.Generator) -> np.ndarray:
+    def draw(self, parents: Sequence[np.ndarray], count: int, rng: "np.random.Generator") -> np.ndarray:
         return self._table.draw(parents, count, rng)
 
     def decomposed(self, positions: object) -> NoReturn:
