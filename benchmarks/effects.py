@@ -1,6 +1,6 @@
 """Coverage, error and time of `db.effect` on simulated studies, beside DoubleML's if that is installed.
 
-    python benchmarks/effects.py [--tables 300] [--peer-tables 30] [--seed 0] [DESIGN ...]
+    python benchmarks/effects.py [--tables 300] [--peer-tables 40] [--seed 0] [DESIGN ...]
 
 With DIFFBAYES_DATA set, it also prints the estimates on NHEFS and on LaLonde's trial.
 """
@@ -18,7 +18,7 @@ from scipy.special import expit
 import diffbayes as db
 
 ROWS = 1000
-POPULATION = 2_000_000
+POPULATION = 1_000_000
 
 
 def table(x, t, y, **more):
@@ -136,7 +136,43 @@ def front_door(rng, n):
     return table(x, t, y, m=m), 1.3, {"graph": graph, "hidden": "u"}
 
 
+# The next four were written after the method was settled.
+
+
+def transformed(rng, n):
+    """After Kang and Schafer (2007): only tangled functions of the true confounders are seen."""
+    a, b, c, d = rng.normal(size=(4, n))
+    t = treated(rng, -a + 0.5 * b - 0.25 * c - 0.1 * d)
+    x = np.column_stack([np.exp(a / 2), b / (1 + np.exp(a)) + 10, (a * c / 25 + 0.6) ** 3, (b + d + 20) ** 2])
+    return table(x, t, 10 * t + 27.4 * a + 13.7 * (b + c + d) + rng.normal(size=n)), 10, {}
+
+
+def rules(rng, n):
+    """Thresholds on several columns at once, which suit trees."""
+    x = rng.random((n, 6))
+    is_severe, is_frail = (x[:, 0] > 0.6) & (x[:, 1] > 0.3), (x[:, 2] < 0.4) & (x[:, 3] > 0.5)
+    t = treated(rng, -0.6 + 1.5 * is_severe + is_frail)
+    gain = 1 + is_severe
+    return table(x, t, gain * t + 2 * is_severe - 1.5 * is_frail + rng.normal(size=n)), gain, {}
+
+
+def friedman(rng, n):
+    x = rng.random((n, 10))
+    level = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
+    t = treated(rng, (level - 14) / 5)
+    gain = x[:, 0] + x[:, 1]
+    return table(x, t, gain * t + level + rng.normal(size=n)), gain, {}
+
+
+def many_weak(rng, n):
+    x = rng.standard_normal((n, 30), np.float32) + 0.5 * rng.standard_normal((n, 1), np.float32)
+    strengths = 1 / np.arange(1, 31)
+    t = treated(rng, 0.4 * x @ strengths)
+    return table(x, t, 0.5 * t + x @ strengths**0.5 / 2 + rng.normal(size=n)), 0.5, {}
+
+
 WITH_PEER = [linear, curved, poor_overlap, binary_outcome, survey_weights, no_effect]
+WITH_PEER += [transformed, rules, friedman, many_weak]
 WITHOUT_PEER = [few_rows, rare_outcome, clusters, gaps, dose_slope, two_doses, front_door]
 
 

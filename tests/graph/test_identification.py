@@ -116,6 +116,11 @@ def test_an_undecided_neighbour_is_a_confounder_or_a_mediator():
         plans("ym mt")
 
 
+def test_a_neighbour_of_the_outcome_may_be_a_weak_confounder():
+    first, second, third = plans("ty yz", undecided="ty yz")
+    assert (first.adjusted, second.adjusted, third.is_reversed) == (("z",), (), True)
+
+
 def test_tiers():
     ranks = {"a": 0, "t": 1, "b": 1, "c": 1, "m": 2, "y": 3}
     found = plans_of_tiers(ranks, "t", "y", ["m"])

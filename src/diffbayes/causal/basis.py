@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 _TAIL = 0.02  # the share of the rows beyond the outermost knots
-_MOST_BENDS = 32
+_MOST_BENDS = 20
 _ROUNDING = 1e-9
 
 

@@ -92,6 +92,11 @@ def effect(
         plans = _graph_plans(graph, columns, cause, outcome, hidden, aside)
     elif tiers is not None:
         plans = _tier_plans(tiers, columns, cause, outcome, hidden, aside)
+        passed = [name for name in ids if name != clusters and name not in plans[0].adjusted]
+        if passed and any(tier is ... for tier in tiers):
+            warnings.warn(
+                f"left out {listed(passed)}, which look like ids; a tier may name one", stacklevel=2
+            )
     else:
         plans = [Plan(tuple(dict.fromkeys(columns.named(adjust))))]
         if hidden:
@@ -101,10 +106,6 @@ def effect(
 
     used = dict.fromkeys(name for plan in plans for name in (*plan.adjusted, *plan.mediators))
     reading = {"weights": weights, "frequency_weights": frequency_weights, "keep_repeats": keep_repeats}
-    if tiers is not None and (passed := [name for name in ids if name not in used and name != clusters]):
-        warnings.warn(
-            f"left out {listed(passed)}, which look like ids, unless a tier names them", stacklevel=2
-        )
     study = Study.of(frame, [cause, outcome, *used], clusters, as_is=as_is, **reading)
     numbers, state = study.outcome(outcome, state)
     arms = study.arms(cause, values, ~np.isnan(numbers + study.cells[cause]))

@@ -111,15 +111,21 @@ def _log_likelihoods(
     linear = np.array([(slopes * basis.columns[np.ix_(columns, rows)]).sum(axis=0) for rows in donors])
     if fit.is_logistic:
         return fit.target[gap] * linear - np.logaddexp(0, linear)
-    return _log_density(fit.target - fit.mean(fit.design), fit.weights, fit.target[gap] - linear)
+    return _log_density(fit, fit.target[gap], linear)
 
 
-def _log_density(residuals: np.ndarray, weights: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """A kernel estimate, since a normal density would blame the gap for a long-tailed outcome."""
-    points = np.quantile(residuals, np.linspace(0.0025, 0.9975, 200), weights=weights, method="inverted_cdf")
+def _log_density(fit: Regression, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """From the residuals, whose spread may follow the mean. A normal one would blame the gap for long tails."""
+    fitted, weights = fit.mean(fit.design), fit.weights
+    residuals = fit.target - fitted
+    moments = np.cov(fitted, np.log(np.abs(residuals) + np.sqrt(fit.noise) / 10), aweights=weights, ddof=0)
+    growth = moments[0, 1] / (moments[0, 0] + 1e-6)
+    levels = np.linspace(0.0025, 0.9975, 200)
+    points = np.quantile(residuals * np.exp(-growth * fitted), levels, weights=weights, method="inverted_cdf")
     width = max(points[150] - points[50], points.std() / 4, 1e-6) * weights.sum() ** -0.2 / 2
+    # The kernel is Student's, for its tails. The points draw together by the variance that it adds.
+    points = points * np.sqrt(max(1 - 4 / 3 * width**2 / (points.var() + 1e-12), 0))
     grid = np.linspace(points[0] - 20 * width, points[-1] + 20 * width, 400)
-    density = ((1 + ((grid[:, None] - points) / width) ** 2 / 8) ** -4.5).sum(
-        axis=1
-    )  # Student's, for its tails
-    return np.interp(at, grid, np.log(density))
+    density = ((1 + ((grid[:, None] - points) / width) ** 2 / 8) ** -4.5).sum(axis=1)
+    log_scales = growth * means.clip(fitted.min(), fitted.max())
+    return np.interp((targets - means) * np.exp(-log_scales), grid, np.log(density)) - log_scales

@@ -80,7 +80,7 @@ class Effect:
         value, error = factor * value, factor * self.standard_error * min(self.step or 1, 1)
         if not 1e-9 < error < 1e12:
             return f"{value:{sign}.4g}"
-        digits = -math.floor(math.log10(error / 3))
+        digits = 1 - math.floor(math.log10(error))
         return f"{round(value, digits) + 0.0:{sign},.{max(digits, 0)}f}"
 
     def __repr__(self) -> str:

@@ -89,7 +89,7 @@ class Study:
                 "Adjust for fewer variables, or merge rare states.",
             )
         # Products about double the columns, and four such matrices are held at once.
-        if (needed := 8 * 2 * 4 * total * len(self.weights)) > machine_memory():
+        if (needed := 8 * 2 * 4 * (total + bends) * len(self.weights)) > machine_memory():
             reason = f"the regressions would take about {bytes_text(needed)} of memory"
             raise TooLargeError(reason, "Take a sample of the rows, or adjust for fewer variables.")
 

@@ -4,7 +4,7 @@ A search leaves out weak arcs, so the lack of an arc is never the reason to leav
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 from typing import NamedTuple
 
 from diffbayes.errors import UnidentifiedError, listed
@@ -70,7 +70,10 @@ def plans_of_graph(
     if outcome in earlier:
         raise ValueError(f"the outcome {outcome!r} is in an earlier tier than the cause {cause!r}")
     plans: dict[Plan, list[Arc]] = {}
-    orientations = _orientations(adjacent, decided, undecided, {cause, outcome})
+    orientations = chain(
+        _orientations(adjacent, decided, undecided, {cause, outcome}),
+        [_inward(dag, decided, undecided, cause, outcome)],
+    )
     for count, (arcs, open_arcs) in enumerate(orientations):
         parents, onward = (
             _links(dag, arcs)[0],
@@ -126,6 +129,23 @@ def _orientations(
                 directed = [arc for edge in undecided for arc in (edge, edge[::-1]) if arc in implied]
                 left = [edge for edge in undecided if implied.isdisjoint((edge, edge[::-1]))]
                 pending.append(([*arcs, *directed], left))
+
+
+def _inward(
+    dag: DAG, decided: list[Arc], undecided: list[Arc], cause: Label, outcome: Label
+) -> tuple[list[Arc], list[Arc]]:
+    """As one of the `_orientations`, with every neighbour first that can be.
+
+    No equivalent graph may have that, but only for the lack of an arc that may just be weak.
+    """
+    arcs = list(decided)
+    for head in (outcome, cause):
+        for edge in (edge for edge in undecided if head in edge):
+            tail = edge[0] if edge[1] == head else edge[1]
+            is_later = tail in reachable([head], _links(dag, arcs)[1])
+            arcs.append((head, tail) if is_later else (tail, head))
+        undecided = [edge for edge in undecided if head not in edge]
+    return arcs, undecided
 
 
 def _despite_hidden(
