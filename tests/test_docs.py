@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import diffbayes as db
@@ -15,6 +16,7 @@ from tests.helpers import run_cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PUBLIC_TABLES = {"effects.md": "causal/nhefs.parquet"}  # which the reader has saved as CSV
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -39,7 +41,10 @@ def run_command(line):
 
 
 @each_page
-def test_code_blocks_run_and_print_what_they_show(page, tmp_path, monkeypatch):
+def test_code_blocks_run_and_print_what_they_show(page, tmp_path, monkeypatch, request):
+    if page.name in PUBLIC_TABLES:
+        table = request.getfixturevalue("data") / PUBLIC_TABLES[page.name]
+        pd.read_parquet(table).to_csv(tmp_path / f"{table.stem}.csv", index=False)
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):

@@ -14,7 +14,7 @@ from diffbayes.causal.basis import Basis, Block
 from diffbayes.causal.regression import Regression, Units, first_families
 
 _FEWEST, _MOST = 5, 20  # fillings; between these, one for each percent of the rows that have a gap
-_CANDIDATES = 20
+_CANDIDATES, _BLUR = 20, 0.15
 _TELLING_BENDS = 3
 _SETTLED, _MOST_SWEEPS = 0.02, 24  # each sweep leaves of the start's error about the share that is missing
 _NEW_TERMS_EVERY = 4  # sweeps, until the chain has settled
@@ -90,7 +90,8 @@ def _similar_rows(
     slopes = np.linalg.solve(scaled @ scaled.T + np.eye(len(scaled)), predictors @ (lines * weights).T)
     predicted = slopes.T @ predictors
     main = np.linalg.eigh(predicted @ predicted.T)[1][:, -1] @ predicted
-    order = np.lexsort([rng.random(len(gap)), main.astype(np.float32)])
+    # A difference that is small beside what cannot be predicted is no reason to keep rows apart.
+    order = np.argsort(main + rng.normal(0, _BLUR * (lines - predicted).std() + 1e-6, len(gap)))
     shares = np.cumsum(weights[order]) / weights.sum()
     places = (shares - weights[order] / weights.sum() / 2)[np.argsort(order)][gap]
     near = places + rng.uniform(-1, 1, (_CANDIDATES, len(places))) / np.sqrt(weights.sum())
@@ -115,7 +116,7 @@ def _log_likelihoods(
 
 
 def _log_density(fit: Regression, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """From the residuals, whose spread may follow the mean. A normal one would blame the gap for long tails."""
+    """From the residuals, whose spread may follow the mean. A normal one would blame gaps for long tails."""
     fitted, weights = fit.mean(fit.design), fit.weights
     residuals = fit.target - fitted
     moments = np.cov(fitted, np.log(np.abs(residuals) + np.sqrt(fit.noise) / 10), aweights=weights, ddof=0)

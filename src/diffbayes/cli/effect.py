@@ -96,7 +96,7 @@ def effect(
         cause, outcome = table.column(cause), table.column(outcome)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "left out the column .* like an id")  # `effect` sees to ids
-            examples = read_examples(table, progress=progress, **columns, **weighting, **overruled)
+            examples = read_examples(table, progress=progress, **(weighting | columns | overruled))
     frame = examples.frame.join(examples.ids)
     hidden = [name.strip() for name in hidden or ()]
     known = Labels(dict.fromkeys([*frame.columns, *hidden]), "column")
