@@ -8,6 +8,7 @@ import diffbayes as db
 from diffbayes.data.schema import Schema
 from diffbayes.inference.chains import ChainEngine, step_limits
 from diffbayes.kernels.rows import CodedRows
+from diffbayes.learning.dynamic.windows import Steps
 from diffbayes.temporal.queries import complete_variables
 from diffbayes.temporal.sequences import Sequences
 from tests.temporal.models import findings, hmm, random_dynamic, umbrella, with_gaps
@@ -20,7 +21,7 @@ def test_expected_counts_are_those_of_the_unrolled_network_added_up(seed):
     steps = 150 if seed % 2 else 6
     dbn = random_dynamic(seed, variables=2 if seed % 2 else 4)
     frame, net = with_gaps(dbn.sample(steps, seed=seed), seed), dbn.unroll(steps)
-    indices = Sequences.of(frame).encoded(Schema.of_network(dbn.first))
+    indices = Steps.of(Sequences.of(frame), Schema.of_network(dbn.first), np.ones(steps)).rows.states.T.copy()
     engine = ChainEngine(dbn, complete_variables(dbn, indices), step_limits())
     tied = np.concatenate([each.table.ravel() for each in dbn._tied])
     counts, logs = engine.expected_counts(np.tile(np.arange(steps), 2), np.tile(indices, (2, 1)), tied)

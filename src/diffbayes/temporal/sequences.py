@@ -1,15 +1,13 @@
 """The rows of one long frame as sequences, end to end."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from diffbayes.data.frames import Frame, as_pandas, is_blank, place_of, variable_columns
-from diffbayes.data.schema import Schema
-from diffbayes.data.unseen import Unseen
+from diffbayes.data.frames import Frame, as_pandas, is_blank, place_of
 from diffbayes.errors import TooLargeError, brief
 from diffbayes.labels import distinct_labels, is_missing, meaning
 from diffbayes.network import Label, Labels
@@ -52,16 +50,6 @@ class Sequences:
         steps = np.arange(count) - np.repeat(ends[is_first], np.diff(ends[is_first], append=count))
         is_key = np.array([name is not None and name in (id, time) for name in frame.columns])
         return cls(frame.loc[:, ~is_key], frame.loc[:, is_key], steps, places)
-
-    def encoded(self, schema: Schema, columns: Mapping[Label, Label] | None = None) -> np.ndarray:
-        """(steps, the schema's columns) state positions, with -1 for unobserved."""
-        variables, unseen = Labels(schema.names, "variable"), Unseen()
-        columns = variable_columns(variables, list(self.frame.columns)) if columns is None else columns
-        indices = np.full((len(self.steps), len(schema.names)), -1, np.int32)
-        for v, codes in zip(columns, schema.codes(self.frame, columns, unseen), strict=True):
-            indices[self.places, variables.positions[v]] = codes
-        unseen.report()
-        return indices
 
     def earlier(self, values: np.ndarray, lag: int) -> np.ndarray:
         """For each step, the one of `values` that is `lag` steps back, or ahead; -1 outside its sequence."""

@@ -4,8 +4,8 @@ With that, counting, priors and EM are those of any network.
 """
 
 import warnings
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from numbers import Integral
 from operator import attrgetter
 from typing import Any
@@ -16,14 +16,15 @@ import pandas as pd
 from diffbayes.errors import ImpossibleEvidenceError, TooLargeError
 from diffbayes.inference.chains import ChainEngine, step_limits
 from diffbayes.kernels.rows import CodedRows
+from diffbayes.learning.dynamic.windows import Key, Steps
 from diffbayes.learning.parameters.em import EmOptions, Iteration
 from diffbayes.learning.parameters.fitting import fitted
 from diffbayes.learning.parameters.training import Expect, Training, parameter_counts
 from diffbayes.network import BayesNet, Label
+from diffbayes.network.nodes.regression import Regression
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.queries import complete_variables
-from diffbayes.temporal.sequences import Sequences
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Child:
     variable: Label
     start: int
     is_early: bool  # whether a later table takes over
+
+    @property
+    def key(self) -> Key:
+        return self.variable, self.start
 
     def __str__(self) -> str:
         return f"{self.variable}[{self.start}]" if self.is_early else str(self.variable)
@@ -53,31 +58,29 @@ class Parent:
 
 
 class TiedTables:
-    """`indices` has a row for each step, and `weights` one for each row of the frame."""
+    """A regression has a place among them, so that it can be named, but is not learned here."""
 
-    def __init__(
-        self,
-        net: DynamicNet,
-        sequences: Sequences,
-        indices: np.ndarray,
-        weights: np.ndarray,
-        by_em: bool = True,
-    ) -> None:
+    def __init__(self, net: DynamicNet, steps: Steps, by_em: bool = True) -> None:
+        if net.formulas:
+            raise ValueError("formulas over time cannot be fitted; fit the tables of `net.discretized()`")
         self.net = net
         latest = net._serving(net.order)
         self._children = [
             Child(t.variable, t.start, at != latest[t.variable]) for at, t in enumerate(net._tied)
         ]
+        pairs = zip(self._children, net._tied, strict=True)
+        self.counted = {child for child, tied in pairs if not tied.node.regression}
         plain = self._plain_network()
         sizes = np.array([len(states) for states in plain.states.values()])
-        cells = np.array([self._cells(v, sequences, indices) for v in plain.variables], np.int32)
-        rows = CodedRows(cells, sizes, _step_weights(sequences, weights))
+        cells = np.array([self._cells(v, steps) for v in plain.variables], np.int32)
+        rows = CodedRows(cells, sizes, steps.rows.weights)
         seen = parameter_counts(rows, plain)
-        seen[sum(tied.table.size for tied in net._tied) :] = 0
+        seen[sum(plain.tables[child].size for child in self._children) :] = 0
         for child, counts in zip(self._children, plain._by_factor(seen), strict=False):
             if child.start and child.variable in net.static and counts[plain.tables[child] == 0].any():
                 raise ImpossibleEvidenceError(f"{child.variable!r} is static, but changes within a sequence")
-        expect = _expecting(net, sequences, indices, rows.weights) if by_em and indices.min() < 0 else None
+        by_em = by_em and steps.rows.states.min() < 0 and not net._has_formulas
+        expect = _expecting(net, steps) if by_em else None
         complete, partial = (seen, 0 * seen) if expect is None else (0 * seen, seen)
         self.training = Training(plain, Partitions([rows]), complete, partial, expect, attrgetter("variable"))
 
@@ -89,6 +92,10 @@ class TiedTables:
         static = [child for child in self._children if child.start and child.variable in self.net.static]
         return {*named, *static, *self.training.net.variables[len(self._children) :]}
 
+    def regressions(self, fixed: Collection[Label]) -> list[Key]:
+        """Those that are not `fixed`."""
+        return [child.key for child in self._children if child not in self.counted and child not in fixed]
+
     def spread(self, given: Mapping[Label, Any]) -> dict[Label, Any]:
         """A number is for all tables of its variable, and an array for those of its shape."""
         spread: dict[Label, Any] = {}
@@ -98,10 +105,15 @@ class TiedTables:
             spread |= dict.fromkeys(fitting or own[-1:], value)
         return spread
 
-    def fitted(self, prior: np.ndarray, options: EmOptions) -> tuple[DynamicNet, list[Iteration]]:
-        plain, history = fitted(self.training, prior, options)
-        tables = {(child.variable, child.start): plain.tables[child] for child in self._children}
-        worth = {(child.variable, child.start): rows for child, rows in plain.experience.items()}
+    def fitted(
+        self, prior: np.ndarray, options: EmOptions, nodes: Mapping[Key, Regression]
+    ) -> tuple[DynamicNet, list[Iteration]]:
+        """With these `nodes` in place of its regressions."""
+        kept = {*options.fixed, *(child for child in self._children if child not in self.counted)}
+        plain, history = fitted(self.training, prior, replace(options, fixed=kept))
+        tables = {tied[:2]: nodes.get(tied[:2], tied.node.regression) for tied in self.net._tied}
+        tables |= {child.key: plain.tables[child] for child in self.counted}
+        worth = {child.key: rows for child, rows in plain.experience.items() if child in self.counted}
         first = self.net.first.replace(
             tables={v: tables[v, 0] for v in self.net.variables},
             experience={v: rows for (v, start), rows in worth.items() if not start},
@@ -131,8 +143,9 @@ class TiedTables:
         tables: dict[Label, np.ndarray] = {}
         experience = {}
         for child, tied in zip(self._children, net._tied, strict=True):
-            parents[child] = [Parent(*member) for member in tied.parents]
-            tables[child] = tied.table
+            parents[child] = [Parent(*member) for member in tied.parents if tied.node.is_tabled]
+            size = len(net.states[tied.variable])
+            tables[child] = tied.table if tied.node.is_tabled else np.full(size, 1 / size)
             if tied[:2] in known:
                 experience[child] = known[tied[:2]]
         for root in [parent for own in parents.values() for parent in own]:
@@ -140,10 +153,12 @@ class TiedTables:
             tables[root] = np.full(len(net.states[root.variable]), 1 / len(net.states[root.variable]))
         return BayesNet(parents, tables, {v: net.states[v.variable] for v in parents}, experience=experience)
 
-    def _cells(self, v: Child | Parent, sequences: Sequences, indices: np.ndarray) -> np.ndarray:
-        column = indices[:, self.net.first._variable_labels.positions[v.variable]]
+    def _cells(self, v: Child | Parent, steps: Steps) -> np.ndarray:
+        sequences, column = steps.sequences, steps.states(v.variable)
         if isinstance(v, Parent):
             return sequences.earlier(column, v.lag)
+        if v not in self.counted:
+            return np.full(len(column), -1)
         later = (
             child.start for child in self._children if child.variable == v.variable and child.start > v.start
         )
@@ -152,20 +167,10 @@ class TiedTables:
         )
 
 
-def _step_weights(sequences: Sequences, weights: np.ndarray) -> np.ndarray:
-    """A step without a row weighs as the last one with a row."""
-    count = len(sequences.steps)
-    latest = np.zeros(count, np.int64)
-    latest[sequences.places] = np.arange(count)[sequences.places]
-    of_steps = np.zeros(count)
-    of_steps[sequences.places] = weights
-    return of_steps[np.maximum.accumulate(latest)]
-
-
-def _expecting(
-    net: DynamicNet, sequences: Sequences, indices: np.ndarray, weights: np.ndarray
-) -> Expect | None:
+def _expecting(net: DynamicNet, steps: Steps) -> Expect | None:
     """None if EM is out of reach, and counting can take its place."""
+    sequences, weights = steps.sequences, steps.rows.weights
+    indices = np.ascontiguousarray(steps.rows.states.T)
     try:
         engine = ChainEngine(net, complete_variables(net, indices), step_limits())
     except TooLargeError:

@@ -60,7 +60,7 @@ def is_diverse(values: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def _weighing(rules: tuple[Rule, ...], known: frozenset[Cell]) -> Weighing:
-    own = (rule for rule in rules if rule.table is None or rule.cell not in known)
+    own = (rule for rule in rules if not (rule.is_direct and rule.cell in known))
     return Weighing([rule.step(set(known)) for rule in own])
 
 
@@ -140,7 +140,7 @@ def _proposed(
     for rule in rules:
         if rule.cell in drawn:
             rule.checked(drawn[rule.cell][logs > -np.inf] if weighing.solves else drawn[rule.cell])
-        elif rule.table is not None:
+        elif rule.is_direct:
             logs = logs + rule.log_density({**known, **values}, PARTICLES)
         if sheet.is_weighed[row, rule.cell.channel]:
             logs = logs + sheet.log_weights(row, rule, values[rule.cell])
@@ -186,7 +186,7 @@ def _terms(sheet: Sheet, row: int, history: Values, later: Sequence[Values]) -> 
             if read := {
                 cell: Cell(cell.channel, cell.lag - ahead) for cell in rule.cells if cell not in given
             }:
-                step = rule.step(set())
+                step = None if rule.is_direct else rule.step(set())
                 if not rule.has_density or (isinstance(step, Step) and step.has_atoms):
                     return []
                 terms.append((rule, given, read))

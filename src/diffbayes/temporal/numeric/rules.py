@@ -28,6 +28,7 @@ from diffbayes.formulas.expression import (
 )
 from diffbayes.inference.numeric.simulation import Run, Simulation
 from diffbayes.labels import Label
+from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.nodes.table import drawn
 from diffbayes.network.numeric.program import Program, position_among
 from diffbayes.network.numeric.spread import Spread
@@ -62,6 +63,13 @@ class Rule:
     is_implied: bool = False
     """Whether it links a variable's number and its interval, so that finding both tells nothing more."""
     whole: bool = False
+    regression: Regression | None = None
+    """Which the expression stands for. Its variables are cells too."""
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether its density needs no `Weighing`."""
+        return self.table is not None or self.regression is not None
 
     @property
     def cell(self) -> Cell:
@@ -118,7 +126,7 @@ class Rule:
     @property
     def has_density(self) -> bool:
         """Given its inputs, and with no draw left to sum over."""
-        return self.table is not None or self.is_fixed or self.is_implied or self._weighing is not None
+        return self.is_direct or self.is_fixed or self.is_implied or self._weighing is not None
 
     def log_density(self, given: Mapping[Cell, Any], count: int) -> Any:
         """Of its own cell, which is `given` with its inputs."""
@@ -128,6 +136,15 @@ class Rule:
         if self.table is not None:
             family = (np.asarray(given[cell]).astype(np.intp) for cell in (self.cell, *self.cells))
             return np.log(self.table[tuple(family)])
+        if self.regression is not None:
+            values = {
+                each: np.asarray(given[each.variable], np.intp if each.is_state else float)
+                for each in (self.output, *self.inputs)
+            }
+            own = np.broadcast_to(values[self.output], count)
+            return self.regression.law.log_density(
+                own, *(each(values) for each in self.regression.predictors)
+            )
         if self.is_fixed:
             size = abs(own) + sum(abs(given[each.variable]) for each in self.inputs if not each.is_state)
             tolerance = 0 if self.whole else AGREEMENT * size
@@ -234,7 +251,10 @@ class Model:
         if node.expression is None:
             return Rule(v, output, tuple(names.values()), table=tied.table)
         expression = substituted(node.expression, names)
-        return Rule(v, output, inputs(expression), expression)
+        if node.regression is None:
+            return Rule(v, output, inputs(expression), expression)
+        regression = node.regression.renamed({old.variable: new.variable for old, new in names.items()}, {})
+        return Rule(v, output, tuple(names.values()), expression, regression=regression)
 
     def _link(self, v: Label) -> Rule:
         """The interval of a formula's number, or a number within a table's interval."""
