@@ -1,8 +1,8 @@
 """Forecasts of real series by a learned dynamic network, beside those of a vector autoregression.
 
 Both learn from the first 70% of the steps with the same lags, and forecast each later step from the steps
-before it. The series are those that statsmodels ships. Run with `design`, `unseen` or `trends`, or with nothing
-for all three.
+before it. The series are those that statsmodels ships. Run with `design`, `unseen` or `trends`, or with
+nothing for all three.
 """
 
 import sys

@@ -20,11 +20,11 @@ from diffbayes.learning.dynamic.trends import as_series, in_changes, wanders
 from diffbayes.learning.dynamic.windows import Key, Parents, Steps, node_parents, window_table
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.readings import Reading, moments
-from diffbayes.learning.regression.estimation import Family
 from diffbayes.learning.regression.fitting import fit_forms, refit, update
 from diffbayes.network import DAG, BayesNet, Label
 from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.regression.laws import Numeric
+from diffbayes.network.regression.likelihood import Family
 from diffbayes.network.regression.predictors import Predictor
 from diffbayes.network.slices import Lagged, spelled
 from diffbayes.runtime.partitions import Partitions

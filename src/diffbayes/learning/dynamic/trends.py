@@ -14,10 +14,11 @@ import numpy as np
 
 from diffbayes.learning.dynamic.windows import Steps
 from diffbayes.learning.readings import Reading, moments
-from diffbayes.learning.regression.estimation import Family, Prior, estimated
+from diffbayes.learning.regression.estimation import Prior, estimated
 from diffbayes.network import Label
 from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.regression.laws import Law, Numeric
+from diffbayes.network.regression.likelihood import Family
 from diffbayes.network.regression.predictors import Feature, Log
 from diffbayes.network.slices import Lagged
 
