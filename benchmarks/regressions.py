@@ -11,6 +11,7 @@ import io
 import random
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,8 @@ from sklearn.preprocessing import StandardScaler
 import diffbayes as db
 from benchmarks import gaussian_networks
 from benchmarks.peers import data_folder, markdown_header, markdown_row
-from benchmarks.structure import cpu_timed, ours, tabu
+from benchmarks.structure import blanked, cpu_timed, mixed_sets, ours, tabu
+from diffbayes.inference.scores import score_columns
 from diffbayes.learning.structure.pc import extension
 
 
@@ -141,10 +143,65 @@ def simulated():
     recovery(simulated_networks(seed=100))
 
 
+def all_sets():
+    yield from numeric_sets()
+    yield from mixed_sets()
+
+
+def asking():
+    """Queries with a random share of a held-out row as evidence, and every variable as a target."""
+    print(markdown_header("table", "variables", "seconds to learn", "median ms", "slowest ms", "settled"))
+    times = []
+    for name, training, test in all_sets():
+        net, seconds = cpu_timed(db.learn_network, training, threads=1)
+        engine = db.Engine(net, threads=1)
+        engine.query()
+        rng = np.random.default_rng(0)
+        rows = test[list(net.variables)][:20].to_dict("records")
+        cases = [
+            {v: x for v, x in row.items() if rng.random() < at / len(rows)} for at, row in enumerate(rows)
+        ]
+        known = [
+            {v: x for v, x in case.items() if v in net.intervals or x in net.states[v]} for case in cases
+        ]
+        answers, own = zip(*(cpu_timed(engine.query, case) for case in known), strict=True)
+        times += own
+        figures = [f"{seconds:.1f}", f"{1e3 * np.median(own):.1f}", f"{1e3 * max(own):.0f}"]
+        settled = f"{np.mean([each.settled for each in answers]):.2f}"
+        print(markdown_row(name, str(len(net.variables)), *figures, settled), flush=True)
+    print(f"\nAll queries: median {1e3 * np.median(times):.1f} ms, slowest {1e3 * max(times):.0f} ms.")
+
+
+def last_column(engine, frame):
+    return dict(score_columns(engine.query_batch(frame.iloc[:, :-1], frame.columns[-1:]), with_errors=False))
+
+
+def tables(rows=100_000):
+    """The commands, on rows of which a tenth of the cells are empty. Each is over its time with `bins=5`."""
+    print(markdown_header("table: seconds, times", "impute", "surprise", "score"))
+    ratios = []
+    for name, training, _ in all_sets():
+        if sys.argv[2:] and name not in sys.argv[2:]:
+            continue
+        nets = [db.learn_network(training), db.learn_network(training, bins=5)]
+        frame = db.Engine(nets[0]).sample(rows, seed=0, numbers=True)
+        frame = blanked(frame, 0.1, 0)
+        seconds = []
+        for engine in (db.Engine(net, threads=1) for net in nets):
+            jobs = [engine.impute, engine.surprise, partial(last_column, engine)]
+            seconds.append([cpu_timed(job, frame)[1] for job in jobs if job(frame[:2000]) is not None])
+        ratios.append(np.divide(*seconds))
+        print(
+            markdown_row(name, *(f"{s:.1f}, {r:.1f}" for s, r in zip(seconds[0], ratios[-1], strict=True))),
+            flush=True,
+        )
+    print(markdown_row("geometric mean", *(f"{ratio:.1f}" for ratio in gmean(ratios))))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (prediction, published, simulated)}
+    parts = {part.__name__: part for part in (prediction, published, simulated, asking, tables)}
     db.learn_network(next(numeric_sets())[1][:100])  # loads the kernels
-    for part in sys.argv[1:] or parts:
+    for part in sys.argv[1:2] or parts:
         parts[part]()
         print()

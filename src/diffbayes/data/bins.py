@@ -24,6 +24,7 @@ FEW_VALUES = 12
 """As many as there are months."""
 
 _HUGE = 1e308  # beyond this, rounding up could overflow
+_EXACT_POWERS = 22  # of ten, in a float
 _ROUNDING = 1e-9
 _MAX_ATOMS = 128
 _TIME_UNITS = (86400, 3600, 60)
@@ -73,7 +74,7 @@ class NumericColumn(NamedTuple):
         intervals = observed_range(self.values, self.kind)
         if isinstance(bins, Integral):
             above = quantile_positions(self.masses, int(bins))
-            cuts = [self._between(*self.values[at - 1 : at + 1].tolist()) for at in above]
+            cuts = self._between(self.values[above - 1], self.values[above])
             return _interval_column(name, replace(intervals, cuts=cuts))
         try:
             if not isinstance(bins, Intervals):
@@ -112,20 +113,26 @@ class NumericColumn(NamedTuple):
             means[at] = values @ shares
         return _interval_column(atoms.name, replace(even, quantiles=quantiles, means=means))
 
-    def _between(self, below: float, above: float) -> float:
-        """The roundest number that is over `below` and at most `above`."""
-        middle = below / 2 + above / 2
-        times = (round(middle / unit) * unit for unit in (_TIME_UNITS if self.kind != "number" else ()))
-        coarsest = -math.floor(math.log10(max(abs(below), abs(above))))
-        can_round = abs(middle) < _HUGE
-        near = (*times, *(round(middle, digits) for digits in range(coarsest, coarsest + 17) if can_round))
-        if above - below == 1 and above % 1 == 0:
-            return above
-        between = (cut + 0.0 for cut in near if below < cut <= above)
-        # A value that is a cut's float32 form would count as on it.
-        return float(
-            next((cut for cut in between if abs(cut) >= 2**23 or float(np.float32(cut)) != below), above)
-        )
+    def _between(self, below: np.ndarray, above: np.ndarray) -> np.ndarray:
+        """For each pair, the roundest number that is over `below` and at most `above`."""
+        middles = below / 2 + above / 2
+        with np.errstate(all="ignore"):
+            digits = np.arange(17)[:, None] - np.floor(np.log10(np.maximum(abs(below), abs(above))))
+            scales = 10.0 ** np.abs(digits)
+            near = np.where(
+                digits < 0, np.rint(middles / scales) * scales, np.rint(middles * scales) / scales
+            )
+            for at in np.flatnonzero((np.abs(digits) > _EXACT_POWERS).any(axis=0) & (abs(middles) < _HUGE)):
+                near[:, at] = [round(float(middles[at]), int(each)) for each in digits[:, at]]
+            units = np.array(_TIME_UNITS if self.kind != "number" else ())[:, None]
+            near = np.vstack([np.rint(middles / units) * units, near, above])
+            # A value that is a cut's float32 form would count as on it.
+            is_good = (
+                (below < near) & (near <= above) & ((abs(near) >= 2**23) | (near.astype(np.float32) != below))
+            )
+            is_good[:-1] &= (above - below != 1) | (above % 1 != 0)
+        is_good[-1] = True
+        return near[is_good.argmax(axis=0), np.arange(len(above))] + 0.0
 
 
 def _interval_column(name: Label, intervals: Intervals) -> Column:

@@ -4,6 +4,7 @@ Copies are one observation. Counted as several, they would vouch for whatever ac
 """
 
 import warnings
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -72,6 +73,9 @@ def _once_for_each_id(ids: pd.DataFrame, cells: pd.DataFrame, counts: np.ndarray
 
 def _beyond_chance(cells: pd.DataFrame, counts: np.ndarray, whole: pd.DataFrame) -> np.ndarray | None:
     """None if no rows are copies in these `cells`. The `whole` rows decide which of several stays."""
+    measured = (own for _, own in cells.items() if own.dtype.kind == "f")
+    if counts.max(initial=0) < 2 and any(own.is_unique for own in islice(measured, 3)):
+        return None
     keys = row_keys(cells)
     groups, distinct = pd.factorize(keys)
     times = np.bincount(groups, counts)

@@ -44,15 +44,18 @@ def is_time_stamp(cells: pd.Series) -> bool:
         return True
     if cells.dtype.kind not in "iuf" or len(cells) <= FEW_VALUES or cells.hasnans:
         return False
-    if cells.min() >= _YEAR_2001:
+    values = cells.to_numpy(np.float64)
+    if values.min() >= _YEAR_2001:
         return True
     # Sorting waits until the mean lies midway, as that of even steps does.
-    is_centred = np.isclose((cells / len(cells)).sum(), cells.min() / 2 + cells.max() / 2)
-    steps = np.diff(np.sort(cells.to_numpy(np.float64))) if is_centred else np.zeros(1)
+    is_centred = np.isclose((values / len(values)).sum(), values.min() / 2 + values.max() / 2)
+    steps = np.diff(np.sort(values)) if is_centred else np.zeros(1)
     return bool(steps[0] > 0 and np.allclose(steps, steps[0]))
 
 
 def is_id(cells: pd.Series) -> bool:
+    if cells.dtype == float and (np.modf(cells.to_numpy()[:100])[0] > 0).any():  # most measurements
+        return is_hidden_index(str(cells.name))
     if (spelled := spelled_numbers(cells)) is not None and not spelled.words:
         if spelled.formatted:
             return False

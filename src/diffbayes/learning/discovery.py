@@ -177,7 +177,9 @@ class Discovery:
             steps.append(Step(edges, [*binning.starts.values()], found.gain - binning.cost, lambda: result))
             return steps[-1]
 
-        return _ROUNDS.run(list(binning.starts.values()), step).best
+        # Cuts matter less beside regressions, and each round adapts the score a little.
+        rounds = replace(_ROUNDS, tolerance=len(binning.starts)) if self.search.trends else _ROUNDS
+        return rounds.run(list(binning.starts.values()), step).best
 
     def dag(self, found: Found) -> DAG:
         """In the order of the frame's columns. Warns if the limit on time or on cost has had a say."""

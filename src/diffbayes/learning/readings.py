@@ -86,7 +86,7 @@ class Reading:
         logs = [None, self.log] if self.log else [None]
         found = [self.line(log) for log in logs]
         for log in logs:
-            for count in (count for count in _KNOTS if count * _ROWS_A_KNOT <= masses.sum()):
+            for count in (count for count in _KNOTS if count <= most_knots(masses)):
                 knots = spline_knots(log.of(values) if log else values, masses, count)
                 found.append(Feature(self.name, knots, self.scores, log))
         return list(dict.fromkeys(found))
@@ -139,6 +139,11 @@ def moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     scale = float(np.abs(values).max()) or 1.0
     mean = np.average(values / scale, weights=weights)
     return scale * float(mean), scale * math.sqrt(np.average((values / scale - mean) ** 2, weights=weights))
+
+
+def most_knots(masses: np.ndarray) -> int:
+    """Rows on the commonest value show nothing of a curve."""
+    return int((masses.sum() - masses.max(initial=0)) / _ROWS_A_KNOT)
 
 
 def spline_knots(values: np.ndarray, masses: np.ndarray, count: int, outer: float | None = None) -> tuple:

@@ -24,6 +24,8 @@ _FEWEST_ROWS = 8
 _OPTIMISM = 1.25  # nats by which a coefficient flatters its own rows: Akaike's 1, and more for being chosen
 _PREFERENCE = 2.0  # nats, for the form that is asked exactly: a table of states, but a regression of a number
 _MOST_ATOMS = 128
+_COARSE_BINS = 10
+_ROWS_FOR_HEAPING = 1000
 
 
 def chosen_regression(child: Reading, parents: Sequence[Reading], family: Family) -> Regression | None:
@@ -63,7 +65,18 @@ def _advantage(node: Regression, members: list[Reading], family: Family) -> floa
     intervals[atoms] = states[0]
     kept = (counts - 1).clip(0) + 0.5
     within = counts @ np.log(kept / (np.bincount(intervals, counts + 0.5)[intervals] - counts.clip(max=1)))
-    return family.weights @ np.log(masses.clip(1e-12)) - optimism - of_table - within + _PREFERENCE
+    of_regression = family.weights @ np.log(masses.clip(1e-12)) + _heaping(node, family, borders, counts)
+    return of_regression - optimism - of_table - within + _PREFERENCE
+
+
+def _heaping(node: Regression, family: Family, borders: np.ndarray, counts: np.ndarray) -> float:
+    """What it would gain by knowing which of some neighbouring values people round to. That is no merit."""
+    assert isinstance(node.law, Numeric)
+    some = family.take(slice(_ROWS_FOR_HEAPING))
+    expected = node.law.masses(borders[:, None], *some.predicted(node))[0] @ some.weights + 1e-9
+    coarse = np.searchsorted(quantile_positions(counts, _COARSE_BINS), np.arange(len(counts)), "right")
+    ratios = counts / expected * (np.bincount(coarse, expected) / np.bincount(coarse, counts))[coarse]
+    return max(counts @ np.log(ratios) - (len(counts) - coarse[-1] - 1), 0.0)
 
 
 def _atoms(numbers: np.ndarray, states: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -22,8 +22,8 @@ _ERROR_LEFT = 0.02
 
 def rounds_for(rows: CodedRows) -> int:
     """Each round of EM shrinks the error by about the share of the rows in which a pair lacks a value."""
-    share = max(rows.weights[line < 0].sum() for line in rows.states) / rows.weights.sum()
-    return math.ceil(math.log(_ERROR_LEFT) / math.log(min(2 * share, 0.5)))
+    share = max((rows.weights[line < 0].sum() for line in rows.states), default=0) / rows.weights.sum()
+    return math.ceil(math.log(_ERROR_LEFT) / math.log(min(2 * share, 0.5))) if share else 1
 
 
 class Completion:

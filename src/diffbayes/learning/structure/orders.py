@@ -32,6 +32,7 @@ class Effort(Enum):
 
     NEAR = (0, 0)  # from a start that is known to be near
     QUICK = (0, 0, 0)
+    LIGHT = (0, 0.5)
     FULL = (0, 1, 1, 2)
 
 
@@ -54,14 +55,14 @@ def search_orders(
     candidates.add((u, v) for v, own in enumerate(start) for u in own)
     preferred = np.lexsort([rng.random(count), knowledge.tiers]).tolist()
     order = list(DAG({v: start[v] for v in preferred}).order)
-    only_climbs = effort is Effort.NEAR
-    parents = start if only_climbs else [[] for _ in start]
+    goes_on = effort in (Effort.NEAR, Effort.LIGHT)
+    parents = start if goes_on else [[] for _ in start]
     efforts = effort.value
     height = -np.inf
     for done, random_moves in enumerate(efforts):
         gains = scorer.scan(parents, candidates.open, threads)
         candidates.add((u, other) for own in parents for u in own for other in own)
-        candidates.add_best(gains, _MORE_CANDIDATES if done or only_climbs else _FIRST_CANDIDATES)
+        candidates.add_best(gains, _MORE_CANDIDATES if done or goes_on else _FIRST_CANDIDATES)
         ordering = Ordering.of(candidates.lists, order)
         search = (
             scorer.scoring,
@@ -75,7 +76,7 @@ def search_orders(
             if not climb(*search, len(moves)):
                 break
             progress(done / len(efforts))
-        total = random_moves * max(count, _FEWEST_VARIABLES)
+        total = round(random_moves * max(count, _FEWEST_VARIABLES))
         for moves in _calls(total, deadline):
             perturb(*search, perturbations(rng, len(moves)))
             progress((done + moves.start / total) / len(efforts))

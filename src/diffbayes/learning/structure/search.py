@@ -10,7 +10,7 @@ from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.learning.trends import NUMBER, Trends
 from diffbayes.kernels.rows import CodedRows
-from diffbayes.learning.structure.completion import Completion, joined_by_pairs
+from diffbayes.learning.structure.completion import Completion, joined_by_pairs, rounds_for
 from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents
 from diffbayes.learning.structure.orders import Effort, search_orders
@@ -63,32 +63,35 @@ class Search:
         total = rows.weights.sum()
         if is_first := last is None:
             last = self._run(rows, rng, stage.part(0, 0.2), None, Effort.QUICK)[0].parents
-        found, scorer = self._adapted(last, total)._run(
-            rows, rng, stage.part(0.2, 0.8), last, Effort.FULL if is_first else Effort.NEAR
+        trends = adapted(trends, last, total)
+        # Regressions leave a search fewer local optima than tables do.
+        effort = Effort.LIGHT if 2 * np.sum(trends.kinds == NUMBER) > len(last) else Effort.FULL
+        search = replace(self, trends=trends)
+        found, scorer = search._run(
+            rows, rng, stage.part(0.2, 0.8), last, effort if is_first else Effort.NEAR
         )
         if NUMBER not in trends.kinds or self.deadline.is_past():
             return found
         scorer = scorer.with_trends(adapted(scorer.scoring.trends, found.parents, total))
         trends = with_tables(scorer, found.parents, self.knowledge.allowed, self.threads)
-        if not trends.tables.any():
-            return found._replace(depends_on_cuts=False)
-        return replace(self, trends=trends)._run(rows, rng, stage.part(0.8, 1), found.parents, Effort.NEAR)[0]
-
-    def _adapted(self, parents: Parents, rows: float) -> "Search":
-        assert self.trends is not None
-        return replace(self, trends=adapted(self.trends, parents, rows))
+        if trends.tables.any():
+            search = replace(self, trends=trends)
+            found, scorer = search._run(rows, rng, stage.part(0.8, 1), found.parents, Effort.NEAR)
+        lines = scorer.with_trends(trends._replace(bends=0 * trends.bends, tables=0 * trends.tables))
+        return found._replace(depends_on_cuts=lines.gain(found.parents) < found.gain - 1e-3)
 
     def _run(
         self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None, effort: Effort
     ) -> tuple[Found, Scorer]:
         is_large = self.method == "orders" and len(rows) > 2 * _ROWS_TO_EXPLORE_ON <= rows.weights.sum()
-        is_complete = rows.states.min(axis=0, initial=0) >= 0
+        counted = self._counted(rows)
+        is_complete = counted.states.min(axis=0, initial=0) >= 0
         are_mostly_complete = 2 * rows.weights[is_complete].sum() >= rows.weights.sum()
         is_first = last is None
         some = None
         if is_large:
             some = rng.poisson(rows.weights * (_ROWS_TO_EXPLORE_ON / rows.weights.sum())).astype(np.float64)
-        elif is_first and is_complete.any() and not is_complete.all() and not self._is_all_numbers:
+        elif is_first and is_complete.any() and not is_complete.all():
             some = rows.weights * is_complete
         if some is not None:
             found, scorer = self._run(rows.reweighted(some), rng, stage.part(0, 0.3), last, effort)
@@ -100,14 +103,14 @@ class Search:
         rows = _without_empty_states(rows)
         completion, parents = Completion(rows, rng), last or self.knowledge.start
         largest = max(math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(self.tables(required)))
-        rounds = completion.rounds if is_first and not is_large else math.ceil(completion.rounds / 3)
-        rounds = 1 if self._is_all_numbers else rounds
+        rounds = min(completion.rounds, rounds_for(counted))
+        rounds = rounds if is_first and not is_large else math.ceil(rounds / 3)
         for at in range(rounds):
             if at and self.deadline.is_past():
                 break
             is_joined = not at and is_first and not is_complete.all() and not is_large
-            counted = tabled(parents, sizes, max(largest, largest_table(rows.weights.sum())))
-            completion.redraw(joined_by_pairs(rows, counted, self.score) if is_joined else counted)
+            drawn_by = tabled(parents, sizes, max(largest, largest_table(rows.weights.sum())))
+            completion.redraw(joined_by_pairs(rows, drawn_by, self.score) if is_joined else drawn_by)
             scorer = Scorer(completion.rows, self.score, completion.copies, largest, self.trends)
             start = [
                 own if scorer.family(v, own) > -math.inf else required[v] for v, own in enumerate(parents)
@@ -142,12 +145,12 @@ class Search:
         has_number = [NUMBER in trends.kinds[[v, *own]] for v, own in enumerate(judged or parents)]
         return [[] if has_number[v] and trends.is_child[v] else own for v, own in enumerate(parents)]
 
-    @property
-    def _is_all_numbers(self) -> bool:
-        """And no table is tried, so that gaps need no drawing."""
-        return (
-            self.trends is not None and not self.trends.tables.any() and (self.trends.kinds == NUMBER).all()
-        )
+    def _counted(self, rows: CodedRows) -> CodedRows:
+        """With only the variables whose gaps a table may see. Regressions have theirs filled already."""
+        if (trends := self.trends) is None:
+            return rows
+        is_counted = (trends.kinds != NUMBER) | trends.tables.any(axis=1) | ~trends.is_child.all()
+        return CodedRows(rows.states[is_counted], rows.sizes[is_counted], rows.weights)
 
     def _search(
         self, scorer: Scorer, start: Parents, rng: np.random.Generator, progress: Stage, effort: Effort

@@ -13,7 +13,7 @@ from diffbayes.data.rows import Rows
 from diffbayes.graph.dag import DAG
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends
-from diffbayes.learning.readings import Reading, moments, spline_knots
+from diffbayes.learning.readings import Reading, moments, most_knots, spline_knots
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.scores import Scorer
 from diffbayes.network.regression.predictors import Feature
@@ -27,6 +27,8 @@ _ROWS_FOR_A_PRIOR = 100  # of fewer, the arcs that were found may well be chance
 _ROWS_FOR_SCALES = 10_000
 _PROMISING = 0.7  # of their cost, which bends must gain at a glance to be tried
 _ORDERED_CAP = 0.9  # of its entropy; a Gaussian overstates a closer tie between steps, which a table knows
+_WORK = 2e10  # multiply-adds, for all sweeps
+_HEAP = 0.25  # of a number's rows on one value, from which its entropy bounds its gain
 _SWEEPS = (12, 100)
 
 
@@ -43,7 +45,11 @@ def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
     starts = np.cumsum([0, *(each.width for each in variables)])
     scarcities = np.ones((len(variables),) * 2)
     if not (is_seen := rows.states >= 0).all():
+        # Gaps are filled, so that chance gains as much more as the rows with both are fewer.
         scarcities = total / ((is_seen * rows.weights) @ is_seen.T).clip(1e-6)
+    # Two variables with rare, far values meet by chance more often than Gaussians do (Bernstein's bound).
+    rarities = np.outer(*[[each.kurtosis for each in variables]] * 2) / total
+    scarcities *= 1 + np.sqrt(rarities) + rarities / 4
     return Trends(
         np.array([each.kind for each in variables]),
         np.array([not reading.is_plain for reading in readings]),
@@ -136,11 +142,13 @@ class _Columns:
             self.width = 1
             self._numbers = np.array(reading.scores)
             self._values = reading.column.values
-            self._masses = masses = reading.column.masses
+            masses = reading.column.masses
             self._mean, self._sd = moments(self._values, masses)
             self.is_skewed = _is_far_from_normal(self._standard(self._values), masses)
+        self._masses = masses
         shares = masses / (masses.sum() or 1)
-        self.entropy = math.inf if self.kind == NUMBER else -xlogy(shares, shares).sum()
+        is_spread = self.kind == NUMBER and shares.max() < _HEAP
+        self.entropy = math.inf if is_spread else -xlogy(shares, shares).sum()
         self.entropy *= _ORDERED_CAP if self.kind == ORDERED else 1
 
     def _standard(self, values: np.ndarray) -> np.ndarray:
@@ -154,10 +162,25 @@ class _Columns:
     def _scores(self) -> np.ndarray:
         return ndtri((self._masses.cumsum() - self._masses / 2) / self._masses.sum()).clip(-8, 8)
 
+    @property
+    def _on_its_scale(self) -> np.ndarray:
+        return self._scores if self.as_scores else self._standard(self._values)
+
+    @property
+    def kurtosis(self) -> float:
+        """Beyond a normal distribution's, and at least 0. A category's is the mean over its states."""
+        if self.kind == UNREAD:
+            return 0.0
+        if self.kind == CATEGORY:
+            shares = self._masses[self._masses > 0] / self._masses.sum()
+            return max(np.mean(1 / shares / (1 - shares)) - 6, 0)
+        mean, sd = moments(self._on_its_scale, self._masses)
+        return max(np.average(((self._on_its_scale - mean) / sd) ** 4, weights=self._masses) - 3, 0)
+
     def bend(self, knots: int) -> None:
-        if self.kind > CATEGORY:
-            values = self._scores if self.as_scores else self._standard(self._values)
-            self._spline = Feature(self._v, spline_knots(values, self._masses, knots))
+        knots = min(knots, most_knots(self._masses))
+        if self.kind > CATEGORY and knots > 2:
+            self._spline = Feature(self._v, spline_knots(self._on_its_scale, self._masses, knots))
             self.width = self._spline.width
 
     def of(self, block: slice, as_scores: bool) -> np.ndarray:
@@ -268,7 +291,12 @@ def _products_with_gaps(
         seen = np.delete(np.arange(len(weights)), at)
         values[span, at] = values[span, rng.choice(seen, len(at))] if len(seen) else 0
     fewest = max((~gaps).sum(axis=1).min(), 1)
-    sweeps = int(np.clip(6 * len(weights) / fewest, *_SWEEPS))
+    sweeps = int(
+        max(
+            min(6 * len(weights) / fewest, _SWEEPS[1], _WORK / len(values) ** 2 / sum(values.shape)),
+            _SWEEPS[0],
+        )
+    )
     values = np.ascontiguousarray(values.T)
     total = np.zeros((values.shape[1],) * 2)
     noise = np.var(values, axis=0)

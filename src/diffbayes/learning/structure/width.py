@@ -24,7 +24,7 @@ def within_cost(
                 return math.inf
         return multiply_adds(sizes, [[v, *own] for v, own in enumerate(graph)]) if max_cost < math.inf else 0
 
-    if cost(parents) < max_cost:
+    if not any(parents) or cost(parents) < max_cost:
         return parents
     arcs = sorted(
         (-loss, parent, v)
