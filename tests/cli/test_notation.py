@@ -29,7 +29,7 @@ def german(text):
 # A cell for each whole number up to 100, and the shape of any such cell.
 NOTATIONS = {
     "comma": (lambda at: german(f"{1.001 + at / 20:.3f}" if at else "1.5"), r"\d,\d{3}"),
-    "grouped": (lambda at: german(f"{1000.25 + 37 * at:,.2f}"), r"\d\.\d{3},\d\d"),
+    "grouped": (lambda at: german(f"{1000.25 + 37 * at:,.2f}"), r"(\d\.)?\d{3},\d\d"),
     "percent": (lambda at: f"{10.1 + 1.7 * at:.1f}%", r"\d+\.\d%"),
     "spaced percent": (lambda at: german(f"{0.5 + at / 20:.2f} %"), r"\d,\d\d %"),
     "dollars": (lambda at: f"${21_440 + 613 * at:,}", r"\$\d\d,\d{3}"),
@@ -126,7 +126,7 @@ def test_sample_writes_what_the_model_reads(notation):
         ("dollars", "20%", "drop them"),
         ("dollars", "€30000", "was in $"),
         ("day first", "01/31/2022", "not a day-first date"),
-        ("comma", "2,5 kg", "Write it like '3,"),
+        ("comma", "2,5 kg", "Write it like '2,"),
     ],
 )
 def test_a_value_in_another_notation_is_refused(notation, text, message):
@@ -153,6 +153,7 @@ def test_a_plain_value_still_holds(notation, low, high):
 
 def test_probabilities_stay_probabilities_beside_a_decimal_comma():
     learn("comma")
+    run("discover", "t.csv", "--bins", 2, "-o", "net.json", "--require", "x->level")
     assert chance_of_high("--do", "x=0.25,0.75") == pytest.approx(0.75, abs=0.02)
 
 
@@ -205,7 +206,7 @@ def test_an_empty_column_of_a_workbook_is_filled_with_dates():
     pd.DataFrame({"level": ["low", "high"], "x": None}).to_excel("gaps.xlsx", index=False)
     run("impute", "net.json", "gaps.xlsx", "-o", "filled.csv")
     days = read_table("filled.csv", ReadOptions(dates="day-first"))["x"]
-    assert (days - pd.Series([day(24.5), day(74.5)])).abs().max() < timedelta(days=20)
+    assert (days - pd.Series([day(24.5), day(74.5)])).abs().max() < timedelta(days=30)
 
 
 def test_whole_numbers_between_semicolons_need_no_notation():

@@ -74,7 +74,7 @@ def test_a_saved_network_knows_its_codes_in_new_rows():
     answers = (
         db.Engine(db.load("net.json")).query_batch(pd.DataFrame({"price": [-999, np.nan]})).array("size")
     )
-    np.testing.assert_array_equal(*answers)
+    np.testing.assert_allclose(*answers, rtol=1e-12)
     assert "far from" not in run_cli("discover", "t.csv", "-o", "net.json", "--as-is", "price").err
     assert db.load("net.json").intervals["price"].low == -999
 

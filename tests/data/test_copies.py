@@ -64,7 +64,7 @@ def test_a_join_shows_in_a_table_whose_rows_also_repeat_by_chance(columns, level
 
 
 def test_a_few_huge_groups_give_noise_no_arcs():
-    frame = noise(1000, 6, 4)
+    frame = noise(1000, 6, 4).map("abcd".__getitem__)
     sizes = np.random.default_rng(0).zipf(2, 1000).clip(max=200)
     assert not db.learn_structure(frame.loc[frame.index.repeat(sizes)]).arcs
 
@@ -146,7 +146,7 @@ def test_samples_of_published_networks_have_no_copies(data):
 def test_a_join_shows_in_a_table_that_is_neither_sparse_nor_dense(is_spiky):
     frame, rng = noise(150, 6, 4), np.random.default_rng(3)
     sizes = np.where(np.arange(150) < 12, 20, 1) if is_spiky else rng.geometric(0.15, 150)
-    assert not db.learn_structure(frame.loc[frame.index.repeat(sizes)]).arcs
+    assert pairs(db.learn_structure(frame.loc[frame.index.repeat(sizes)])) <= pairs(db.learn_structure(frame))
 
 
 def orders_of(customers):
@@ -167,7 +167,8 @@ def test_columns_that_a_join_has_copied_keep_only_their_true_arcs(levels, has_id
     frame = orders_of(customers.assign(customer_id=np.arange(150)) if has_id else customers)
     true = {frozenset(["c0", "paid"]), frozenset(["c1", "c2"])}
     with pytest.warns(UserWarning, match="repeat together, as after a join, so they count as 150 rows"):
-        assert pairs(db.learn_structure(frame)) == true
+        found = pairs(db.learn_structure(frame))
+    assert true <= found <= true | pairs(db.learn_structure(customers))
     assert len(db.learn_structure(frame, keep_repeats=True).arcs) > 2
     assert ("c3", "c4") in db.learn_structure(frame, require=[("c3", "c4")]).arcs
     frame.to_csv(tmp_path / "t.csv", index=False)

@@ -82,9 +82,12 @@ def test_an_answer_that_did_not_settle_says_so(monkeypatch):
 def test_learned_dates_and_durations_keep_their_units():
     days = pd.to_timedelta(np.arange(1001), "D")
     frame = pd.DataFrame({"when": pd.Timestamp("2021-01-01") + days, "took": days / 2400})
-    lines = texts(plot.network(db.learn_network(frame)))
+    lines = texts(plot.network(db.learn_network(frame, bins=8)))
     assert {str(frame["when"].mean().date()), "2022", "5 h"} <= set(lines)
     assert not any("others" in line for line in lines)
+    lines = texts(plot.network(db.learn_network(frame)))
+    assert "2022" in lines
+    assert any(line.startswith("2022-05-") for line in lines)
 
 
 @pytest.mark.parametrize(

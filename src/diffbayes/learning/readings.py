@@ -18,6 +18,7 @@ from diffbayes.network.regression.predictors import Feature, Log
 _KNOTS = (3, 4, 6, 9, 13)
 _ROWS_A_KNOT = 12
 _COARSE = 20  # units in a standard deviation, below which a whole number's rounding shows
+_LARGEST = 1e100  # of a number in a regression, which squares it; larger ones are only cut
 _HEAPED = 0.02  # of the rows on the least or the greatest value, which is then a bound
 
 
@@ -46,9 +47,12 @@ class Reading:
                 is_known = ~np.isnan(values)
                 distinct, places = np.unique(values[is_known], return_inverse=True)
                 column = NumericColumn(distinct, np.bincount(places, rows.weights[is_known]), "number")
-                reading = (
-                    replace(reading, column=column) if len(distinct) > 1 else replace(reading, scores=())
-                )
+                if len(distinct) > 1 and np.abs(distinct).max() > _LARGEST:
+                    reading = replace(reading, scores=(), is_plain=True)
+                elif len(distinct) > 1:
+                    reading = replace(reading, column=column)
+                else:
+                    reading = replace(reading, scores=())
             found.append(reading)
         return found
 

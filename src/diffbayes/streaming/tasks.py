@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _WORK_PER_CALL = 1e10  # multiply-adds: some seconds, so that progress shows
 _FEWEST_ROWS = 256
+_ESTIMATED_AT_ONCE = 20_000  # rows, under regressions; each unknown number keeps its weighted points
 _DOUBTED_AT_ONCE = 20_000  # rows; one with gaps may cost a query for each of its cells
 
 
@@ -77,7 +78,10 @@ class Scorer(Task):
         self.levels = levels
         no_rows = BatchEvidence(engine.net, [], np.empty((0, 0), int))
         super().__init__(reader, [name for name, _ in self._columns(no_rows)])
-        affordable = 0 if engine._numeric else _WORK_PER_CALL / max(engine.plan.multiply_adds, 1)
+        if engine._numeric:  # formulas are answered row by row
+            affordable = _ESTIMATED_AT_ONCE if engine._numeric.solver.members else 0.0
+        else:
+            affordable = _WORK_PER_CALL / max(engine.plan.multiply_adds, 1)
         self.max_rows = max(int(min(affordable, self.max_rows)), _FEWEST_ROWS)
 
     def _columns(self, cases: BatchEvidence) -> Iterator[tuple[str, np.ndarray]]:
@@ -102,7 +106,8 @@ class Scorer(Task):
 
 def _in_words(durations: np.ndarray) -> pa.Array:
     """A file of text would hold bare counts of microseconds."""
-    return pa.array(pd.to_timedelta(durations).astype(str), pa.string(), mask=np.isnat(durations))
+    texts = pd.to_timedelta(durations).astype(str).to_numpy(object)
+    return pa.array(texts, pa.string(), mask=np.isnat(durations))
 
 
 class Predictor(Task):

@@ -61,6 +61,7 @@ def _child_basis(intervals: Intervals | None, counts: np.ndarray) -> np.ndarray:
     if intervals is None or len(counts) == 2:
         return np.eye(len(counts))
     values = np.arange(len(counts)) if intervals.means is None else intervals.means
+    values = values / (np.abs(values).max() or 1)  # whose squares could overflow
     offsets = values - np.average(values, weights=counts)
     return offsets[None] / (np.sqrt(np.average(offsets**2, weights=counts + 1)) or 1)
 
