@@ -22,6 +22,8 @@ import { carried, caseOf, type Finding, type Findings, findingsOf, valueText, we
 import { Places } from "./places";
 import { Scenario } from "./scenario";
 
+const REMEMBER_MILLISECONDS = 100;
+
 export type Tab = "variable" | "compare" | "diagnosis" | "policy";
 
 export class Store {
@@ -247,8 +249,10 @@ export class Store {
         mode: this.mode.value,
       },
     };
-    // One at a time, so that an older view cannot overtake a newer one. A notebook keeps the order itself.
-    const earlier = this.backend.form === "served" ? this.remembering : Promise.resolve();
+    // After the new bars, and one at a time, so that an older view cannot overtake a newer one.
+    // A notebook keeps the order itself, and its next cell must see the view.
+    const pause = new Promise((resolve) => setTimeout(resolve, REMEMBER_MILLISECONDS));
+    const earlier = Promise.all(this.backend.form === "served" ? [this.remembering, pause] : []);
     const sent: Promise<unknown> = earlier
       .then(() => (this.remembering === sent ? this.backend.call("remember", view) : null))
       .catch(() => {}); // a server that is gone is reported with the next answer
