@@ -113,6 +113,13 @@ def test_a_strict_bound_leaves_out_a_value_that_has_a_probability(open_page):
     assert math.exp(page.number("log-evidence")) == pytest.approx(0.5, abs=0.01)
 
 
+def test_a_bound_on_a_cut_needs_no_end_to_its_interval(open_page, form):
+    page = open_page(db.BayesNet({"age": []}, {"age": [0.2, 0.3, 0.5]}, cuts={"age": [5, 12]}), form)
+    for text, chance in [("> 12", 0.5), ("< 5", 0.2), ("7", 0.3), ("7.0", 0.3)]:
+        page.fill("Value of age", text)
+        assert math.exp(page.number("log-evidence")) == pytest.approx(chance)
+
+
 @pytest.mark.parametrize("right_closed", [False, True])
 def test_the_file_shares_out_a_range_as_the_library_does(open_page, right_closed):
     kinds = {

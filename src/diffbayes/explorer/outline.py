@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from diffbayes.errors import TooLargeError
-from diffbayes.network import BayesNet, InfluenceDiagram, Label, MarkovNet, Network
+from diffbayes.network import BayesNet, InfluenceDiagram, Intervals, Label, MarkovNet, Network
 from diffbayes.network.annotations import Role
 from diffbayes.network.intervals import Scale
 from diffbayes.network.slices import is_earlier
@@ -41,6 +41,8 @@ class Numeric(Message):
     whole: bool
     formula: bool
     """Whether a formula gives the number, so that its states only serve to show it."""
+    even: bool
+    """Whether its values are spread evenly within each interval."""
 
 
 @dataclass
@@ -91,7 +93,7 @@ def outline(model: Model) -> Outline:
             state_titles=[str(about.shown_state(v, state)) for state in states],
             arcs=arcs[v],
             position=said.position,
-            number=None if intervals is None else Numeric(intervals.kind, intervals.whole, v in net._numeric),
+            number=None if intervals is None else _numeric(intervals, v in net._numeric),
             static=isinstance(model, DynamicNet) and v in model.static,
             role=said.diagnosis.role,
             fault_states=list(map(str, said.diagnosis.fault_states)),
@@ -110,6 +112,12 @@ def outline(model: Model) -> Outline:
         list(map(described, model.variables, _texts(model.variables, "variables"))),
         list(net.named_parameters.items()) if isinstance(net, BayesNet) else [],
         [(case, {str(v): str(s) for v, s in about.evidence(case).items()}) for case in about.cases],
+    )
+
+
+def _numeric(intervals: Intervals, is_formula: bool) -> Numeric:
+    return Numeric(
+        intervals.kind, intervals.whole, is_formula, not is_formula and intervals.quantiles is None
     )
 
 

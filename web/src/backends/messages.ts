@@ -12,7 +12,7 @@ export interface Variable {
   state_titles: string[];
   arcs: { parent: string; lag: number; undecided: boolean }[];
   position: Point | null;
-  number: { scale: "number" | "date" | "duration"; whole: boolean; formula: boolean } | null;
+  number: { scale: "number" | "date" | "duration"; whole: boolean; formula: boolean; even: boolean } | null;
   static: boolean;
   role: Role;
   fault_states: string[];

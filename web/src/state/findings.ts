@@ -47,7 +47,7 @@ function beside(x: number, direction: 1 | -1): number {
 function past(node: Variable, end: Value, direction: 1 | -1): Value {
   if (typeof end === "string") return end;
   if (node.number?.whole) return direction > 0 ? Math.floor(end) + 1 : Math.ceil(end) - 1;
-  return beside(end, direction);
+  return node.number?.even ? end : beside(end, direction);
 }
 
 /** "72.5", "60 to 80", "60..80", "> 120" or "<= 5". Other text may be a date or the name of a state. */

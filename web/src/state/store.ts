@@ -129,7 +129,7 @@ export class Store {
     return marginal && !found.includes(undefined) ? (found as number[]) : null;
   }
 
-  /** Enters a finding as the mode says, or retracts it if it is there already. */
+  /** Enters a finding as the mode says, or retracts a state that is chosen already. */
   enter(node: Variable, value: Value | Range | null, intervenes = this.mode.value === "intervene"): void {
     const kind = intervenes && this.model.value.kind !== "markov" ? "do" : "evidence";
     if (kind === "do" && value !== null && typeof value === "object") {
@@ -137,7 +137,8 @@ export class Store {
       return;
     }
     const old = this.now.findings.value.get(this.key(node));
-    const isRetracted = value === null || (old?.kind === kind && old.value === value);
+    const isAgain = old?.kind === kind && old.value === value && node.states.includes(value as string);
+    const isRetracted = value === null || isAgain;
     this.now.set(this.key(node), isRetracted ? null : ({ kind, value } as Finding));
   }
 
