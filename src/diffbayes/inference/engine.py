@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from diffbayes.data.schema import Schema
     from diffbayes.data.unseen import Unseen
     from diffbayes.inference.cells import Cells
+    from diffbayes.inference.uncertainty.changes import Linearisation
     from diffbayes.kernels.rows import CodedRows
 
 
@@ -116,9 +117,16 @@ class Engine:
         assert isinstance(self.net, BayesNet)
         other = copy.copy(self)
         vars(other).pop("_schema", None)
+        vars(other).pop("_linearisation", None)
         other.net = self.net.discretized()
         other._numeric = None
         return other
+
+    @cached_property
+    def _linearisation(self) -> "Linearisation":
+        from diffbayes.inference.uncertainty.changes import Linearisation
+
+        return Linearisation(self)
 
     def _with_states(self, case: Evidence, query: str) -> tuple["Engine", Evidence]:
         """The engine and the evidence for a `query` that needs states."""
@@ -166,7 +174,7 @@ class Engine:
 
     def __getstate__(self) -> dict[str, object]:
         plan = {} if self._numeric else {"plan": self.plan}  # planned here, so that no copy has to
-        return plan | vars(self)
+        return plan | {name: part for name, part in vars(self).items() if name != "_linearisation"}
 
     def __repr__(self) -> str:
         cost = "some of them numbers" if self._numeric else self.plan
@@ -182,8 +190,12 @@ class Engine:
         """The posterior of each target (default: every variable), and log P(evidence)."""
         net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
         asked = None if targets is None else net._named(targets)
+        if case.do:
+            case.warn_if_no_path(asked)
         if self._numeric:
-            return self._numeric.query(case, asked)
+            posterior = self._numeric.query(case, asked)
+            posterior._engine = self
+            return posterior
         compiled, log_total, accuracy = self._compiled, math.nan, None
         if (
             warmup.is_over and not case.do and compiled.circuit
@@ -200,7 +212,7 @@ class Engine:
         if log_total == -math.inf:
             raise case.impossible()
         spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
-        return Posterior(net, spans, states, log_total, case.observed, case.numbers, accuracy, case.ranges)
+        return Posterior(net, spans, states, log_total, case.observed, case.numbers, accuracy, case.ranges, case, self)
 
     def case(
         self,
@@ -226,6 +238,8 @@ class Engine:
         impossible row gets NaN and -inf, and a warning counts such rows.
         """
         cases = BatchEvidence.of_frame(self.net, self._schema, frame, likelihoods, do)
+        if cases.shared.do:
+            cases.shared.warn_if_no_path(None if targets is None else self.net._named(targets))
         batch = self._rows(cases, targets)
         if len(impossible := np.flatnonzero(batch.log_evidence == -np.inf)):
             warnings.warn(

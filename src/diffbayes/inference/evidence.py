@@ -1,6 +1,7 @@
 """Findings, likelihoods and interventions, checked against a network and turned into one weight a state."""
 
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, TypeAlias
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from diffbayes.errors import ImpossibleEvidenceError, brief, listed
 from diffbayes.graph.causal import deciding_arcs, warn_of_undecided
+from diffbayes.graph.walks import reachable
 from diffbayes.inference.figures import as_intervals
 from diffbayes.labels import is_missing, plain
 from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Label, Network
@@ -142,6 +144,14 @@ class Evidence:
         held.likelihoods[variable] = self.likelihoods.get(variable, 1.0) * states
         return held
 
+    def restored(self) -> "Evidence":
+        """The same, after a circuit has written its answer over the `weights`."""
+        other = Evidence(self.net, self.observed)
+        for v, likelihood in self.likelihoods.items():
+            other.weights[self.net._spans[v]] *= likelihood
+        other.likelihoods, other.numbers, other.ranges = self.likelihoods, self.numbers, self.ranges
+        return other
+
     def without(self, variable: Label) -> "Evidence":
         """The same, with the findings on one variable retracted. An intervention on it stays."""
         rest = Evidence(self.net, self)
@@ -159,6 +169,27 @@ class Evidence:
             effects = None if targets is None else {*targets, *self.variables}
             if arcs := deciding_arcs(net.dag.arcs, net.undecided, self.intervened, effects):
                 warn_of_undecided(arcs, "the effect of this intervention", stacklevel=4)
+
+    def warn_if_no_path(self, targets: Iterable[Label] | None) -> None:
+        """If a search chose the arcs, and none lead from the interventions to a target; for None, to any."""
+        net = self.net
+        if not (isinstance(net, BayesNet) and "forbid" in (net.learning or ())):
+            return
+        reached = reachable(self.do, net.dag.children)
+        missed = [
+            v
+            for v in (net.variables if targets is None else targets)
+            if v not in reached and v not in self.observed and v not in self.do
+        ]
+        if (targets is None and reached) or not missed:
+            return
+        # Where an undecided arc could open a path, another warning says so.
+        if not deciding_arcs(net.dag.arcs, net.undecided, self.intervened, missed):
+            warnings.warn(
+                f"the search found no path from {listed(self.intervened)} to {listed(missed)}, so this network "
+                "shows no effect. That is not proof that there is none; `effect` estimates one from the rows",
+                stacklevel=3,
+            )
 
     def impossible(self) -> ImpossibleEvidenceError:
         parts = [f"{v}={state}" for v, state in self.observed.items()]

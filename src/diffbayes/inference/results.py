@@ -24,6 +24,9 @@ from diffbayes.network.nodes.node import Node
 if TYPE_CHECKING:
     import pandas as pd
 
+    from diffbayes.inference.engine import Engine
+    from diffbayes.inference.evidence import Evidence
+
 
 class _Targets:
     """Where the targets' probabilities are."""
@@ -65,7 +68,7 @@ class Accuracy(NamedTuple):
 class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
     """The targets' distributions given one case: `posterior[variable][state]` is a probability."""
 
-    __slots__ = ("_accuracy", "_numbers", "_ranges", "_spans", "_values", "evidence", "log_evidence", "net")
+    __slots__ = ("_accuracy", "_case", "_engine", "_numbers", "_ranges", "_spans", "_values", "evidence", "log_evidence", "net")
 
     def __init__(
         self,
@@ -77,7 +80,11 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
         numbers: dict[Label, float],
         accuracy: Accuracy | None = None,
         ranges: Mapping[Label, tuple[float, float]] | None = None,
+        case: "Evidence | None" = None,
+        engine: "Engine | None" = None,
     ) -> None:
+        self._case = case
+        self._engine = engine
         self._ranges = ranges
         self._accuracy = accuracy
         self.net, self._spans, self._values, self._numbers = net, spans, values, numbers
@@ -125,6 +132,36 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
     def _errors(self, variable: Label) -> np.ndarray:
         span = self._spans[self._target(variable)]
         return self._accuracy.errors[span] if self._accuracy else np.zeros(span.stop - span.start)
+
+    def interval(
+        self, variable: Label, level: float = 0.95, *, minus: "Posterior | None" = None
+    ) -> dict[Label, tuple[float, float]]:
+        """For each state, the range of probabilities that the rows behind a learned network allow.
+
+        It takes the graph as given. With `minus`, another posterior of the same network, it is the range of
+        this one's probability less that one's, such as between two interventions.
+        """
+        from diffbayes.inference.uncertainty.bounds import bounds  # which loads SciPy
+
+        v = self._target(variable)
+        ends = bounds(self, v, level, minus, of_mean=False).tolist()
+        return dict(zip(self.net.states[v], map(tuple, ends), strict=True))
+
+    def mean_interval(
+        self, variable: Label, level: float = 0.95, *, minus: "Posterior | None" = None
+    ) -> tuple[Any, Any]:
+        """As `interval`, for the `mean`. Single cases spread more widely, as `quantile` says."""
+        from diffbayes.inference.uncertainty.bounds import bounds
+
+        v = self._target(variable)
+        ends = bounds(self, v, level, minus, of_mean=True)[0]
+        low, high = Figure("mean").typed(as_intervals(self.net, v)[0], ends, is_error=minus is not None).tolist()
+        return low, high
+
+    def __getstate__(self) -> tuple[Any, dict[str, Any]]:
+        """Without the engine, which is large."""
+        own = {name: getattr(self, name) for name in Posterior.__slots__}
+        return getattr(self, "__dict__", None), own | {"_engine": None}
 
     def mean(self, variable: Label) -> Any:
         """The expected value of a number, of an interval variable, or of one whose states are numbers."""

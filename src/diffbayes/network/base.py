@@ -54,6 +54,8 @@ class Network(Immutable):
     """Those of the numbers that were given no cuts, and so chose their own."""
     formulas: Mapping[Label, str] = MappingProxyType({})
     """Of the variables that have one in place of a table."""
+    _has_intervals = False
+    """Whether it says how many rows it was learned from, so that its answers have intervals."""
     _is_tabled = True
     """Whether tables define it exactly: no node has an `expression`."""
     annotations: Annotations = Annotations()

@@ -60,6 +60,11 @@ class BayesNet(Network, Editable):
     _nodes: Mapping[Label, Node]
     experience: Mapping[Label, np.ndarray]
     """Of learned tables: for each joint state of the parents, how many rows its column is worth."""
+    support: Mapping[Label, np.ndarray]
+    """The same without the prior, and without rows that had a gap in the family: what intervals rest on.
+
+    It is the `experience` unless it is given. A noisy node has one number.
+    """
     notation: Mapping[str, Any] | None
     """Of a network learned from a file: how that spelled its values, for reading others alike."""
     learning: Mapping[str, Any] | None
@@ -74,6 +79,7 @@ class BayesNet(Network, Editable):
         *,
         undecided: Iterable[Arc] | None = None,
         experience: Mapping[Label, ArrayLike] | None = None,
+        support: Mapping[Label, ArrayLike] | None = None,
         notation: Mapping[str, Any] | None = None,
         annotations: Annotations | None = None,
         learning: Mapping[str, Any] | None = None,
@@ -110,11 +116,13 @@ class BayesNet(Network, Editable):
             annotations.check(labels)
             vars(self).update(annotations=annotations)
         super().__init__(labels, chain.from_iterable(node.parameters for node in nodes.values()))
+        worth = _checked_rows(experience or {}, nodes, "experience")
         vars(self).update(
             dag=dag,
             parents=dag.parents,
             tables=MappingProxyType(TablesOnDemand(dag, {}, lambda v: nodes[v].expanded())),
-            experience=MappingProxyType(_checked_experience(experience or {}, nodes)),
+            experience=MappingProxyType(worth),
+            support=MappingProxyType(worth | _checked_rows(support or {}, nodes, "support")),
             intervals=MappingProxyType(intervals),
             notation=notation,
             learning=learning,
@@ -141,6 +149,10 @@ class BayesNet(Network, Editable):
     def regressions(self) -> Mapping[Label, "Regression"]:
         """Of a learned network: the nodes that are equations of their parents. Each prints as that."""
         return MappingProxyType({v: node.regression for v, node in self._nodes.items() if node.regression})
+
+    @cached_property
+    def _has_intervals(self) -> bool:  # type: ignore[override]
+        return bool(self.support or self.regressions) and not self.formulas
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -194,6 +206,8 @@ class BayesNet(Network, Editable):
         """A network like this one, with other values for some of the constructor's arguments."""
         if "tables" in parts:
             parts.setdefault("experience", None)
+        if parts.get("experience", self.experience) is not self.experience:
+            parts.setdefault("support", None)
         if "parents" in parts and not (dag := DAG(parts["parents"])).undecided:
             parts.setdefault("undecided", self.undecided.intersection(dag.arcs))
         return BayesNet(**self._parts() | parts)
@@ -236,6 +250,7 @@ class BayesNet(Network, Editable):
             "cuts": {v: own for v, own in self.intervals.items() if v not in self._self_cut},
             "named_parameters": self.named_parameters,
             "experience": self.experience,
+            "support": self.support,
         }
         parts = {name: dict(mapping) for name, mapping in mappings.items()}
         extras = {"learning": self.learning, "notation": self.notation, "annotations": self.annotations}
@@ -274,11 +289,13 @@ def checked_intervals(given: ArrayLike | Intervals, variable: Label) -> Interval
         raise NetworkError(f"of {variable!r}, {error}", variable) from None
 
 
-def _checked_experience(
-    given: Mapping[Label, ArrayLike], nodes: Mapping[Label, Node]
+def _checked_rows(
+    given: Mapping[Label, ArrayLike], nodes: Mapping[Label, Node], what: str
 ) -> dict[Label, np.ndarray]:
-    worth = {v: frozen(checked_table(rows, f"the experience of {v!r}", v)) for v, rows in given.items()}
+    worth = {v: frozen(checked_table(rows, f"the {what} of {v!r}", v)) for v, rows in given.items()}
     for v, rows in worth.items():
-        if not (v in nodes and nodes[v].is_table and rows.shape == nodes[v].shape[1:]):
-            raise NetworkError(f"the experience of {v!r} needs one number for each column of its table", v)
+        node = nodes.get(v)
+        is_one = what == "support" and isinstance(node, NoisyNode) and not rows.ndim
+        if not (is_one or (node and node.is_table and rows.shape == node.shape[1:])):
+            raise NetworkError(f"the {what} of {v!r} needs one number for each column of its table", v)
     return worth

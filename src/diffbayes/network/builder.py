@@ -271,6 +271,9 @@ class NetworkBuilder(StateChanges):
                 for v, rows in origin.experience.items()
                 if v in nodes and nodes[v].definition is origin.tables[v]
             },
+            support={
+                v: rows for v, rows in origin.support.items() if v in nodes and nodes[v] == origin._nodes[v]
+            },
             notation=origin.notation,
             learning=origin.learning,
         )

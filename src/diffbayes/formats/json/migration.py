@@ -1,5 +1,6 @@
 """Documents of earlier versions, brought up to the present one. The classifiers add a step of their own."""
 
+from contextlib import suppress
 from typing import Any
 
 
@@ -7,6 +8,17 @@ def migrate(content: dict[str, Any], version: int) -> None:
     """In place. Whatever is damaged is left for the readers to name."""
     if version < 3:
         _open_all_ends(content)
+        with suppress(TypeError, KeyError, ValueError, ZeroDivisionError, OverflowError):
+            _add_support(content["variables"])
+
+
+def _add_support(entries: list[dict[str, Any]]) -> None:
+    """Each table had the same rows, so what one has beyond the least is its prior's, alike in all columns."""
+    tables = [(entry, entry["experience"]["table"]) for entry in entries if "experience" in entry]
+    rows = min(sum(table) for _, table in tables)
+    for entry, table in tables:
+        prior = min((sum(table) - rows) / len(table), *table)
+        entry["support"] = {"table": [count - prior for count in table]}
 
 
 def _open_all_ends(content: dict[str, Any]) -> None:

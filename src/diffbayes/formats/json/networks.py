@@ -37,6 +37,8 @@ def to_document(model: BayesNet | InfluenceDiagram) -> dict[str, Any]:
     if isinstance(model, BayesNet):
         for v, rows in model.experience.items():
             entries[v]["experience"] = {"table": rows.ravel().tolist()}
+        for v, rows in model.support.items():
+            entries[v]["support"] = {"table": rows.ravel().tolist()}
         extras["undecided"] = encode_label(tuple(filter(model.undecided.__contains__, model.dag.arcs)))
         extras["notation"] = model.notation
         extras["learning"] = {key: values.encode_data(part) for key, part in (model.learning or {}).items()}
@@ -70,6 +72,7 @@ def from_document(document: Any) -> BayesNet | InfluenceDiagram:
         scope = Scope({v: own for v, own in states.items() if own}, numbers, parameters)
         variables = []
         experience = {}
+        support = {}
         for v, entry in entries.items():
             reading.at(None, v)
             if (kind := entry.get("kind", "chance")) not in get_args(Kind):
@@ -82,6 +85,9 @@ def from_document(document: Any) -> BayesNet | InfluenceDiagram:
                 own = own._replace(node=node_from_document(entry, own, scope, reading))
             if "experience" in entry:
                 experience[v] = table_in(entry["experience"], parents, states, EntryBudget())
+            if "support" in entry:
+                columns = parents if own.node and own.node.is_table else ()
+                support[v] = table_in(entry["support"], columns, states, EntryBudget())
             variables.append(own)
         reading.at(None)
         learning = {key: values.decode_data(part) for key, part in object_in(document, "learning").items()}
@@ -91,6 +97,7 @@ def from_document(document: Any) -> BayesNet | InfluenceDiagram:
             parameters,
             undecided=labels_in({"undecided": []} | document, "undecided"),
             experience=experience,
+            support=support,
             notation=document.get("notation"),
             learning=learning or None,
         )

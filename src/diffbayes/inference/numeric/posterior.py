@@ -38,6 +38,7 @@ class NumericPosterior(Posterior):
             case.observed,
             case.numbers,
             ranges=case.ranges,
+            case=case,
         )
         self._answer = answer
         self._focus = focus

@@ -34,6 +34,7 @@ def fit_around_formulas(
         {v: net.states[v] for v in kept},
         {v: net.intervals[v] for v in kept if v in net.intervals},
         experience=net.experience,
+        support=net.support,
         named_parameters=net.named_parameters,
     )
     rows = rows.map(_only, [net._variable_labels.positions[v] for v in kept])
@@ -45,7 +46,7 @@ def fit_around_formulas(
         for each in history
     ]
     tables = net.definitions | {v: own for v, own in fitted.definitions.items() if v not in read}
-    return net.replace(tables=tables, experience=fitted.experience), history
+    return net.replace(tables=tables, experience=fitted.experience, support=fitted.support), history
 
 
 def _refuse_gaps(net: BayesNet, rows: Partitions) -> None:

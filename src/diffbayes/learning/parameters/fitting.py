@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,8 +13,8 @@ from diffbayes.data.schema import Column
 from diffbayes.errors import TooLargeError, bytes_text, listed
 from diffbayes.learning.parameters.around import fit_around_formulas
 from diffbayes.learning.parameters.em import EmOptions, Iteration, maximise
-from diffbayes.learning.parameters.priors import Experience, Prior, experience_counts, pseudo_counts
-from diffbayes.learning.parameters.training import Training
+from diffbayes.learning.parameters.priors import Experience, Prior, experience_counts, pseudo_counts, worth_of
+from diffbayes.learning.parameters.training import Training, parameter_counts
 from diffbayes.network import DAG, BayesNet, Intervals, Label
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.partitions import Partitions
@@ -111,15 +111,40 @@ def update_rows(
     if not net._is_tabled:
         return fit_around_formulas(net, rows, options, partial(update_rows, experience=experience))
     prior = experience_counts(net, experience, options.fixed)
-    return fitted(Training.of(net, rows), prior, replace(options, restarts=1))
+    before = {**net.support, **worth_of(net, experience)}
+    return fitted(Training.of(net, rows), prior, replace(options, restarts=1), before)
 
 
-def fitted(training: Training, prior: np.ndarray, options: EmOptions) -> tuple[BayesNet, list[Iteration]]:
-    """With a pseudo-count for each entry."""
+def fitted(
+    training: Training, prior: np.ndarray, options: EmOptions, before: Mapping[Label, Any] | None = None
+) -> tuple[BayesNet, list[Iteration]]:
+    """With a pseudo-count for each entry. `before` is the support that those stand for."""
     net = training.net
     entries, counts, history = maximise(training, prior, options)
     experience = {v: own for v, own in net.experience.items() if v in options.fixed}
     for ((v, *_), _), worth in zip(net.parameters, net._by_factor(counts), strict=True):
         if net._nodes[v].is_table and v not in options.fixed:
             experience[v] = worth.sum(axis=0)
-    return net.replace(tables=net._definitions_from(entries), experience=experience), history
+    support = {v: own for v, own in net.support.items() if v in options.fixed}
+    for v, rows in _column_totals(net, training.seen).items():
+        if v not in options.fixed:
+            support[v] = rows + (before or {}).get(v, 0)
+    return net.replace(tables=net._definitions_from(entries), experience=experience, support=support), history
+
+
+def without_drawn_cells(net: BayesNet, filled: Partitions, rows: Partitions, fixed: Collection[Label]) -> BayesNet:
+    """For tables that were fitted to `filled`: with the support of the `rows` as they were, with their gaps."""
+    if not (learned := net.support.keys() - fixed):
+        return net
+    shared = rows.shared(net)
+    claimed, shown = (_column_totals(net, sum(own.gather(parameter_counts, shared))) for own in (filled, rows))
+    support = {v: np.maximum(net.support[v] - claimed[v], 0) + shown[v] for v in learned}
+    return net.replace(support={**net.support, **support})
+
+
+def _column_totals(net: BayesNet, counts: Any) -> dict[Label, np.ndarray]:
+    """Of flat counts. A noisy node has one total: the least that any of its parameters has."""
+    totals: dict[Label, np.ndarray] = {}
+    for ((v, *_), _), own in zip(net.parameters, net._by_factor(counts), strict=True):
+        totals[v] = own.sum(axis=0) if net._nodes[v].is_table else np.minimum(own.sum(), totals.get(v, np.inf))
+    return totals

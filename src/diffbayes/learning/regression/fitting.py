@@ -15,7 +15,7 @@ from diffbayes.inference.numeric.learned.cases import Cases
 from diffbayes.inference.numeric.learned.draws import completed
 from diffbayes.inference.numeric.learned.members import Members
 from diffbayes.learning.parameters.em import EmOptions, Iteration
-from diffbayes.learning.parameters.fitting import fit_rows, uniform_network, update_rows
+from diffbayes.learning.parameters.fitting import fit_rows, uniform_network, update_rows, without_drawn_cells
 from diffbayes.learning.parameters.priors import Experience, Prior, worth_of
 from diffbayes.learning.readings import Reading
 from diffbayes.learning.regression import estimation
@@ -213,7 +213,10 @@ def _finished(
     net = start.replace(tables=start.definitions | nodes, experience=start.experience)
     if net._is_tabled:  # which exact EM can fit
         all_filled = everything or Partitions([sample])
-    return _with_tables(net, all_filled, fit_tables, options)
+    net, history = _with_tables(net, all_filled, fit_tables, options)
+    if is_incomplete.any() and not net._is_tabled:
+        net = without_drawn_cells(net, all_filled, everything or Partitions([sample]), options.fixed)
+    return net, history
 
 
 def _estimates(

@@ -105,6 +105,28 @@ class NoisyNode(Node):
             logs = np.logaddexp(logs + np.logaddexp.accumulate(table)[:, states], below + table[:, states])
         return np.take_along_axis(logs, np.argsort(rising)[own][None], 0)[0]
 
+    def shares(self, index: Sequence[np.ndarray]) -> np.ndarray:
+        """(rows, entries of the `parameters`): the chance that each was used, given the family's states."""
+        own, *parents = index
+        ranks = np.argsort(self.rising)
+        rank = ranks[own]
+        tables = [table.reshape(len(ranks), -1) for _, table in self.parameters]
+        columns = [np.zeros(len(own), np.intp), *parents]
+        sums = [np.pad(table[self.rising].cumsum(axis=0), [(1, 0), (0, 0)]) for table in tables]
+        below, up_to = (
+            np.array([each[at, column] for each, column in zip(sums, columns, strict=True)])
+            for at in (rank, rank + 1)
+        )
+        totals = (up_to.prod(axis=0) - below.prod(axis=0)).clip(1e-300)
+        # The chances that all other causes stay below the level, or do not pass it.
+        below, up_to = (each.prod(axis=0) / each.clip(1e-300) / totals for each in (below, up_to))
+        parts = []
+        for table, column, lower, upper in zip(tables, columns, below, up_to, strict=True):
+            slopes = (ranks[:, None] <= rank) * upper - (ranks[:, None] < rank) * lower
+            is_used = column[:, None, None] == np.arange(table.shape[1])
+            parts.append((slopes.T[..., None] * table * is_used).reshape(len(own), -1))
+        return np.hstack(parts)
+
     def decomposed(self, positions: Mapping[Label, int]) -> Decomposition:
         """Each cause has a variable for the level that it brings about, and a chain of gates keeps the
         highest so far (Heckerman, 1993). Nothing is negative, so nothing cancels, as it does with unlikely

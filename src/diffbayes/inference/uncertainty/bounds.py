@@ -1,0 +1,126 @@
+"""From a posterior to the two ends of an interval."""
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import betaincinv, ndtri
+
+from diffbayes.errors import TooLargeError, listed
+from diffbayes.inference.figures import Figure, figure_of
+from diffbayes.inference.uncertainty.changes import Linearisation, Linearised
+from diffbayes.network import BayesNet, Label
+
+if TYPE_CHECKING:
+    from diffbayes.inference.results import Posterior
+
+
+def bounds(
+    posterior: "Posterior", target: Label, level: float, minus: "Posterior | None", *, of_mean: bool
+) -> np.ndarray:
+    """(figures, 2): for each state, or for the mean on the scale of the cuts."""
+    if not 0 < level < 1:
+        raise ValueError(f"an interval's level must be between 0 and 1, such as 0.95, not {level}")
+    shared = _linearisation(posterior)
+    estimates, (centres, changes, unlearned) = _linearised(shared, posterior, target, of_mean)
+    if minus is not None:
+        if getattr(minus, "net", None) is not posterior.net and getattr(minus, "net", None) != posterior.net:
+            raise ValueError("`minus` must be a posterior of the same network")
+        others, found = _linearised(shared, minus, minus._target(target), of_mean)
+        estimates = estimates - others
+        centres = centres - found.centres
+        changes |= {key: changes.get(key, 0) - own for key, own in found.changes.items()}
+        unlearned += [v for v in found.unlearned if v not in unlearned]
+    _mind_unlearned(shared.net, unlearned)
+    variances = sum((np.einsum("fe,fe->f", own, own) for own in changes.values()), np.zeros(len(centres)))
+    # Smoothing pulls the estimate one way and softening may pull the other, so each end starts from the nearer.
+    ends = np.array([np.minimum(estimates, centres), np.maximum(estimates, centres)])
+    levels = np.array([[1 - level], [1 + level]]) / 2
+    if of_mean or minus is not None:
+        ends += ndtri(levels) * np.sqrt(variances)
+        return (ends if of_mean else ends.clip(-1, 1)).T
+    return _of_probabilities(ends, centres, variances, levels).T
+
+
+def _of_probabilities(
+    ends: np.ndarray, centres: np.ndarray, variances: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """Quantiles of beta distributions that are worth as many rows as would give these variances."""
+    rows = (centres * (1 - centres) / (variances + 1e-300) - 1).clip(1, 1e12)
+    ends = ends.clip(0, 1)
+    hits, misses = ends * rows, (1 - ends) * rows
+    found = betaincinv(hits + 1e-9, misses + 1e-9, levels)
+    # Less than one row in effect cannot tell a small probability from none.
+    found[0, hits[0] < 1] = 0
+    found[1, misses[1] < 1] = 1
+    return np.where(variances > 0, [np.minimum(found[0], ends[0]), np.maximum(found[1], ends[1])], ends)
+
+
+def _linearisation(posterior: "Posterior") -> Linearisation:
+    net = posterior.net
+    if not net._has_intervals:
+        raise ValueError(
+            "a network with formulas has no intervals, since no rows say how sure those are"
+            if isinstance(net, BayesNet) and net.formulas
+            else "this network has no intervals, since it does not say how many rows it was learned from. "
+            "Networks from `fit_tables` and `learn_network` do, and JSON files keep that"
+        )
+    if posterior._engine is None:
+        from diffbayes.inference.engine import Engine
+
+        posterior._engine = Engine(net)
+    return posterior._engine._linearisation
+
+
+def _linearised(
+    shared: Linearisation, posterior: "Posterior", target: Label, of_mean: bool
+) -> tuple[np.ndarray, Linearised]:
+    """With the posterior's own estimates."""
+    net, case = shared.net, posterior._case
+    if case is None:
+        raise ValueError("only the answers of an `Engine` have intervals")
+    if case.weights is posterior._values:
+        case = posterior._case = case.restored()
+    if case.do:
+        case.warn_if_no_path([target])
+    estimates = np.array(posterior._estimate(target, Figure("mean"))[:1]) if of_mean else posterior.array(target)
+    is_held = np.count_nonzero(case.weights[net._spans[target]]) == 1
+    if target in case.numbers or (is_held and not (of_mean and target in net.intervals)):
+        return estimates, Linearised(estimates, {}, [])
+    values = np.eye(len(net.states[target]))
+    if of_mean and target not in net._numeric:
+        values = figure_of(net, target, Figure("mean"), values, ends=case.ranges.get(target))[None]
+    if net._is_tabled:
+        found = shared.by_sweeps(case, target, values)
+    elif not shared.members:
+        raise TooLargeError("a table is too large for intervals in a network with regressions")
+    else:
+        from diffbayes.inference.uncertainty.points import by_points
+
+        is_number = shared.members.has_number[shared.members.positions[target]]
+        if is_held and not is_number:
+            found = Linearised(estimates, {}, [])
+        else:
+            chances = None if of_mean else estimates
+            with np.errstate(all="ignore"):
+                found = by_points(shared, case, target, None if of_mean and is_number else values, chances)
+        if is_number:
+            return estimates, found
+    if of_mean and target in net.intervals and target not in case.do:
+        found.changes["within", target] = shared.parameters.of_interval_means(
+            target, posterior.array(target)[None]
+        )
+    return estimates, found
+
+
+def _mind_unlearned(net: BayesNet, variables: list[Label]) -> None:
+    if unseen := [v for v in variables if v in net.support]:
+        raise ValueError(
+            f"this answer has no interval: it rests on the table of {listed(unseen)}, and no row showed that "
+            "variable with all its parents"
+        )
+    if variables:
+        warnings.warn(
+            f"the interval takes the table of {listed(variables)} as exact, since that was not learned from rows",
+            stacklevel=4,
+        )
