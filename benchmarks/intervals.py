@@ -63,7 +63,10 @@ def tables(options, rng):
     for name in options.networks:
         truth = db.Engine(loaded(name))
         for rows, gaps in [*((rows, 0) for rows in ROWS), (1000, 0.1)]:
-            print(f"| {name} | {rows:,} | {gaps:.0%} | {coverage(truth, rows, options, rng, gaps)} |", flush=True)
+            print(
+                f"| {name} | {rows:,} | {gaps:.0%} | {coverage(truth, rows, options, rng, gaps)} |",
+                flush=True,
+            )
 
 
 def study(rows, rng, treated=None):
@@ -105,7 +108,12 @@ def regressions(options, rng):
                 first.interval("event", minus=second)[True],
             ]
             hits.append(list(map(holds, found, truths.values())))
-        print(f"| {rows:,} | {gaps:.0%} |", " | ".join(f"{x:.0%}" for x in np.mean(hits, axis=0)), "|", flush=True)
+        print(
+            f"| {rows:,} | {gaps:.0%} |",
+            " | ".join(f"{x:.0%}" for x in np.mean(hits, axis=0)),
+            "|",
+            flush=True,
+        )
 
 
 def seconds(work, cases):

@@ -212,7 +212,9 @@ class Engine:
         if log_total == -math.inf:
             raise case.impossible()
         spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
-        return Posterior(net, spans, states, log_total, case.observed, case.numbers, accuracy, case.ranges, case, self)
+        return Posterior(
+            net, spans, states, log_total, case.observed, case.numbers, accuracy, case.ranges, case, self
+        )
 
     def case(
         self,

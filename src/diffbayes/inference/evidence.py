@@ -186,8 +186,8 @@ class Evidence:
         # Where an undecided arc could open a path, another warning says so.
         if not deciding_arcs(net.dag.arcs, net.undecided, self.intervened, missed):
             warnings.warn(
-                f"the search found no path from {listed(self.intervened)} to {listed(missed)}, so this network "
-                "shows no effect. That is not proof that there is none; `effect` estimates one from the rows",
+                f"the search found no path from {listed(self.intervened)} to {listed(missed)}, so no effect "
+                "shows. That is not proof that there is none; `effect` estimates one from the rows",
                 stacklevel=3,
             )
 

@@ -33,7 +33,7 @@ def bounds(
         unlearned += [v for v in found.unlearned if v not in unlearned]
     _mind_unlearned(shared.net, unlearned)
     variances = sum((np.einsum("fe,fe->f", own, own) for own in changes.values()), np.zeros(len(centres)))
-    # Smoothing pulls the estimate one way and softening may pull the other, so each end starts from the nearer.
+    # Smoothing and softening may pull in different ways, so each end starts from the outer of the two.
     ends = np.array([np.minimum(estimates, centres), np.maximum(estimates, centres)])
     levels = np.array([[1 - level], [1 + level]]) / 2
     if of_mean or minus is not None:
@@ -83,7 +83,9 @@ def _linearised(
         case = posterior._case = case.restored()
     if case.do:
         case.warn_if_no_path([target])
-    estimates = np.array(posterior._estimate(target, Figure("mean"))[:1]) if of_mean else posterior.array(target)
+    estimates = (
+        np.array(posterior._estimate(target, Figure("mean"))[:1]) if of_mean else posterior.array(target)
+    )
     is_held = np.count_nonzero(case.weights[net._spans[target]]) == 1
     if target in case.numbers or (is_held and not (of_mean and target in net.intervals)):
         return estimates, Linearised(estimates, {}, [])
@@ -121,6 +123,6 @@ def _mind_unlearned(net: BayesNet, variables: list[Label]) -> None:
         )
     if variables:
         warnings.warn(
-            f"the interval takes the table of {listed(variables)} as exact, since that was not learned from rows",
+            f"the interval takes the table of {listed(variables)} as exact, since no rows are behind it",
             stacklevel=4,
         )

@@ -20,7 +20,11 @@ _RAREST = 1e-9
 
 
 def by_points(
-    shared: Linearisation, case: Evidence, target: Label, values: np.ndarray | None, chances: np.ndarray | None
+    shared: Linearisation,
+    case: Evidence,
+    target: Label,
+    values: np.ndarray | None,
+    chances: np.ndarray | None,
 ) -> Linearised:
     """As `by_sweeps`; or without `values`, the mean of the number itself.
 
@@ -79,7 +83,11 @@ def _points(members: Members, case: Evidence, target: Label) -> tuple[np.ndarray
         if members.has_number[v]:
             numbers = found.numbers(v)[0, kept] if is_drawn else np.full(len(kept), cases.numbers[v, 0])
             points[Input(name)] = numbers
-    return found.weights[0, kept], points, [net.variables[v] for v in active if net.variables[v] not in case.do]
+    return (
+        found.weights[0, kept],
+        points,
+        [net.variables[v] for v in active if net.variables[v] not in case.do],
+    )
 
 
 def _sums(cells: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:

@@ -132,12 +132,16 @@ def fitted(
     return net.replace(tables=net._definitions_from(entries), experience=experience, support=support), history
 
 
-def without_drawn_cells(net: BayesNet, filled: Partitions, rows: Partitions, fixed: Collection[Label]) -> BayesNet:
-    """For tables that were fitted to `filled`: with the support of the `rows` as they were, with their gaps."""
+def without_drawn_cells(
+    net: BayesNet, filled: Partitions, rows: Partitions, fixed: Collection[Label]
+) -> BayesNet:
+    """For tables that were fitted to `filled`: with the support of the `rows`, which have gaps."""
     if not (learned := net.support.keys() - fixed):
         return net
     shared = rows.shared(net)
-    claimed, shown = (_column_totals(net, sum(own.gather(parameter_counts, shared))) for own in (filled, rows))
+    claimed, shown = (
+        _column_totals(net, sum(own.gather(parameter_counts, shared))) for own in (filled, rows)
+    )
     support = {v: np.maximum(net.support[v] - claimed[v], 0) + shown[v] for v in learned}
     return net.replace(support={**net.support, **support})
 
@@ -146,5 +150,7 @@ def _column_totals(net: BayesNet, counts: Any) -> dict[Label, np.ndarray]:
     """Of flat counts. A noisy node has one total: the least that any of its parameters has."""
     totals: dict[Label, np.ndarray] = {}
     for ((v, *_), _), own in zip(net.parameters, net._by_factor(counts), strict=True):
-        totals[v] = own.sum(axis=0) if net._nodes[v].is_table else np.minimum(own.sum(), totals.get(v, np.inf))
+        totals[v] = (
+            own.sum(axis=0) if net._nodes[v].is_table else np.minimum(own.sum(), totals.get(v, np.inf))
+        )
     return totals
