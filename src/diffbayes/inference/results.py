@@ -68,7 +68,18 @@ class Accuracy(NamedTuple):
 class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
     """The targets' distributions given one case: `posterior[variable][state]` is a probability."""
 
-    __slots__ = ("_accuracy", "_case", "_engine", "_numbers", "_ranges", "_spans", "_values", "evidence", "log_evidence", "net")
+    __slots__ = (
+        "_accuracy",
+        "_case",
+        "_engine",
+        "_numbers",
+        "_ranges",
+        "_spans",
+        "_values",
+        "evidence",
+        "log_evidence",
+        "net",
+    )
 
     def __init__(
         self,
@@ -155,7 +166,9 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
 
         v = self._target(variable)
         ends = bounds(self, v, level, minus, of_mean=True)[0]
-        low, high = Figure("mean").typed(as_intervals(self.net, v)[0], ends, is_error=minus is not None).tolist()
+        low, high = (
+            Figure("mean").typed(as_intervals(self.net, v)[0], ends, is_error=minus is not None).tolist()
+        )
         return low, high
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
