@@ -136,6 +136,14 @@ def test_a_numeric_cause_has_a_slope_or_values():
     assert low < -1.3 < high
 
 
+@pytest.mark.parametrize("doses", [[0.5, 1.5], [0, 2.5, 5], np.linspace(0, 1, 50)])
+def test_doses_that_were_assigned_by_lot_overlap(doses):
+    frame = study().assign(t=np.random.default_rng(1).choice(doses, 600))
+    found = effect(frame.assign(y=frame.y + 3 * frame.t))
+    assert holds(found, 3, within=0.8)
+    assert found.unmatched < 0.02
+
+
 def test_states_of_the_cause_and_of_the_outcome():
     rng = np.random.default_rng(0)
     z = rng.normal(size=3000)

@@ -15,7 +15,7 @@ from diffbayes.causal.study import Arms, Study
 from diffbayes.labels import Label
 
 _RARE = 0.1  # times an arm's share of all rows: a chance below this leaves a case with few like it there
-_BEYOND = 0.005  # the share of a numeric cause's residuals that lie further out
+_BEYOND = 0.025  # the share of a numeric cause's residuals at each end
 
 
 class Estimated(NamedTuple):
@@ -157,8 +157,11 @@ class Estimator:
             low, high = np.quantile(
                 residuals, [_BEYOND, 1 - _BEYOND], weights=fit.weights, method="inverted_cdf"
             )
+            slack = np.sqrt(fit.noise) / 2  # so that a cause with sharp bounds may be nudged past them
             ends = [cause.at(settings[at])[0] - scores[0] for at in (0, -1)]
-            is_unmatched = np.any([(end < low) | (end > high) for end in ends], axis=0) & cause.known
+            is_unmatched = (
+                np.any([(end < low - slack) | (end > high + slack) for end in ends], axis=0) & cause.known
+            )
         else:
             members = [self.study.cells[self.cause] == setting for setting in settings]
             has_two_states = len(cause.columns) == 1
