@@ -212,7 +212,7 @@ def _answer(estimator: Estimator, plan: Plan, blank: Effect) -> Effect:
             "restates the cause or follows from it, or compare nearer `values`"
         )
     margins = stdtrit(freedoms, 0.975) * np.sqrt(variances)
-    count, per = len(arms.labels), arms.step or 1
+    count, per = len(arms.labels), arms.moved
     observed = [_observed(estimator, setting) for setting in arms.settings]
     intervals = np.array([values - margins, values + margins]).T
     if estimator.is_binary:

@@ -157,7 +157,7 @@ class Estimator:
             low, high = np.quantile(
                 residuals, [_BEYOND, 1 - _BEYOND], weights=fit.weights, method="inverted_cdf"
             )
-            slack = np.sqrt(fit.noise) / 2  # so that a cause with sharp bounds may be nudged past them
+            slack = np.sqrt(fit.noise) / 2  # so that a cause with sharp bounds may be set to them
             ends = [cause.at(settings[at])[0] - scores[0] for at in (0, -1)]
             is_unmatched = (
                 np.any([(end < low - slack) | (end > high + slack) for end in ends], axis=0) & cause.known

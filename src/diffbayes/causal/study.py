@@ -28,6 +28,7 @@ class Arms(NamedTuple):
     labels: list[Label]
     settings: list[np.ndarray]  # the cause in each row
     step: float | None = None  # if the arms are each row's own value, lowered and raised by half of this
+    moved: float = 1.0  # on average, since no row is moved beyond the values that were seen
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,10 @@ class Study:
         if values is None:
             spread = np.sqrt(np.cov(seen, aweights=self.weights[usable], ddof=0))
             step = float(f"{spread / 2:.0e}")
-            return Arms([-step / 2, step / 2], [cells - step / 2, cells + step / 2], step)
+            lower, higher = ((cells + move).clip(seen.min(), seen.max()) for move in (-step / 2, step / 2))
+            known = ~np.isnan(cells)
+            moved = np.average((higher - lower)[known], weights=self.weights[known])
+            return Arms([-step / 2, step / 2], [lower, higher], step, float(moved))
         try:
             numbers = [float(value) for value in values]
         except (TypeError, ValueError):
