@@ -83,6 +83,10 @@ def test_a_learned_network_of_version_2_opens_whole(tmp_path):
     db.save(net, tmp_path / "again.json")
     again = json.loads((tmp_path / "again.json").read_text())["model"]
     assert [entry["intervals"].pop("open_ends") for entry in again["variables"][::2]] == ["both", "both"]
+    assert [entry.pop("support", None) is not None for entry in again["variables"]].count(True) == len(
+        net.experience
+    )
+    assert net.support["seen"].sum() == pytest.approx(300, abs=1)  # its rows, without the prior
     assert again == json.loads(path.read_text())["model"]
 
 

@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 Figures = dict[Label, dict[str, tuple[Any, Any]]]
 """By variable and by name: a value and its error."""
+Ends = dict[Label, dict[Label, Any]]
+"""By variable, and by state or "mean": the two ends of an interval."""
+
+_MOST_INTERVALS = 20  # variables, since each of their states takes about as long as the query
 
 
 def print_posterior(
@@ -30,21 +34,65 @@ def print_posterior(
 
     figures = _figures(posterior, levels)
     chances = {v: {str(own): probability_between(posterior, v, own)} for v, own in (ranges or {}).items()}
+    is_few = len(posterior) - sum(v in posterior.evidence for v in posterior) <= _MOST_INTERVALS
+    of_states, of_means = _intervals(posterior, figures) if is_few else ({}, {})
     if as_json:
         marginals = {str(v): {str(s): p for s, p in posterior[v].items()} for v in posterior}
         document = {"log_evidence": posterior.log_evidence, "marginals": marginals}
         document |= _json_figures(figures, chances, 0)
         if with_accuracy or posterior._is_numeric:
             document |= _accuracy_values(posterior) | _json_figures(figures, chances, 1)
+        if of_states:
+            document["intervals"] = {str(v): {str(s): own[s] for s in own} for v, own in of_states.items()}
+        if of_means:
+            document["mean_intervals"] = {
+                str(v): [end if isinstance(end, float) else str(end) for end in own["mean"]]
+                for v, own in of_means.items()
+            }
         print_json({**document, **(extra or {})})
         return
-    if (rows := _state_rows(posterior, chances)) or not figures:
-        print_table(["variable", "state", "probability", ""], rows)
+    if (rows := _state_rows(posterior, chances, of_states)) or not figures:
+        print_table(["variable", "state", "probability", *["95% interval"] * bool(of_states), ""], rows)
     if figures:
         print(end="\n" * bool(rows))
         lines = [[v, *(_text(*pair, posterior.exact) for pair in own.values())] for v, own in figures.items()]
-        print_table(["variable", *next(iter(figures.values()))], lines)
+        header = ["variable", *next(iter(figures.values()))]
+        if of_means:
+            header.insert(2, "its 95% interval")
+            for line in lines:
+                line.insert(2, _ends_text(of_means.get(line[0], {}).get("mean")))
+        print_table(header, lines)
     _print_evidence(posterior, with_accuracy)
+    if of_states or of_means:
+        print("The intervals come from the rows that the network learned from, and take its graph as given.")
+    elif posterior.net._has_intervals and not is_few:
+        print(f"For intervals, name up to {_MOST_INTERVALS} variables with --target.")
+
+
+def _intervals(posterior: "Posterior", figures: Figures) -> tuple[Ends, Ends]:
+    """Of the states that are shown, and of the means."""
+    net = posterior.net
+    of_states = {
+        v: own for v in posterior if v not in net._numeric and (own := posterior._shown_intervals(v))
+    }
+    of_means = {
+        v: {"mean": net.intervals[v].typed(np.array(own["mean"])).tolist()}
+        for v in figures
+        if (own := posterior._shown_intervals(v, of_mean=True))
+    }
+    return of_states, of_means
+
+
+def _ends_text(ends: Sequence[Any] | None) -> str:
+    """With two digits of the distance between them."""
+    if ends is None:
+        return ""
+    low, high = ends
+    if not isinstance(low, float):
+        return f"{low} to {high}"
+    size = max(abs(low), abs(high))
+    digits = min(2 + math.ceil(math.log10(size / (high - low))), 9) if high > low else 7
+    return " to ".join(f"{float(f'{end:.{digits}g}'):.9g}" for end in ends)
 
 
 def _figures(posterior: "Posterior", levels: Sequence[float] | None) -> Figures:
@@ -61,12 +109,12 @@ def _figures(posterior: "Posterior", levels: Sequence[float] | None) -> Figures:
     return found
 
 
-def _state_rows(posterior: "Posterior", chances: Figures) -> list[tuple[object, ...]]:
+def _state_rows(posterior: "Posterior", chances: Figures, ends: Ends) -> list[tuple[object, ...]]:
     net = posterior.net
     rows: list[tuple[object, ...]] = []
     for v in posterior:
         if v in posterior.evidence:
-            rows.append((v, str(posterior.evidence[v]), "given", ""))
+            rows.append((v, str(posterior.evidence[v]), "given", *[""] * bool(ends), ""))
             continue
         own = chances.get(v, {})
         has_chosen_cuts = v in net.formulas and v not in net._self_cut
@@ -74,7 +122,8 @@ def _state_rows(posterior: "Posterior", chances: Figures) -> list[tuple[object, 
             errors = posterior.error(v)
             own = {s: (p, errors[s]) for s, p in posterior[v].items()}
         for at, (s, (p, error)) in enumerate(own.items()):
-            rows.append(("" if at else v, str(s), _text(p, error, posterior.exact), bar(p)))
+            interval = [_ends_text(ends.get(v, {}).get(s))] if ends else []
+            rows.append(("" if at else v, str(s), _text(p, error, posterior.exact), *interval, bar(p)))
     return rows
 
 

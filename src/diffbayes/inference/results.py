@@ -1,6 +1,7 @@
 """Answers. They hold flat arrays and make labels on demand."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
 from types import MappingProxyType
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from diffbayes.errors import UnknownLabelError
+from diffbayes.errors import TooLargeError, UnknownLabelError
 from diffbayes.inference.figures import LEVELS, Figure, as_intervals, figure_of, tilted, usual_figures
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.display import (
@@ -170,6 +171,16 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
             Figure("mean").typed(as_intervals(self.net, v)[0], ends, is_error=minus is not None).tolist()
         )
         return low, high
+
+    def _shown_intervals(self, variable: Label, *, of_mean: bool = False) -> dict[Label, Any]:
+        """As `interval`, or by "mean" that of the mean on the scale of the cuts. Empty if there is none."""
+        if self.net._has_intervals and not self._accuracy and variable not in self.evidence:
+            from diffbayes.inference.uncertainty.bounds import bounds
+
+            with suppress(ValueError, TooLargeError):
+                ends = bounds(self, variable, 0.95, None, of_mean=of_mean).tolist()
+                return dict(zip(["mean"] if of_mean else self.net.states[variable], ends, strict=True))
+        return {}
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """Without the engine, which is large."""

@@ -59,6 +59,7 @@ class _Row(NamedTuple):
     text: str  # centred, if it has no figure
     figure: str = ""
     bar: float | None = None
+    ends: str = ""  # of the figure's interval
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,10 @@ class _Box:
     @property
     def size(self) -> tuple[float, float]:
         widths = [text_width(line, _SIZE, bold=True) for line in self.name]
-        widths += [text_width(f"{row.text}   {row.figure}".rstrip(), _SIZE) for row in self.given + self.rows]
+        widths += [
+            text_width(f"{row.text}   {row.figure} {row.ends}".rstrip(), _SIZE)
+            for row in self.given + self.rows
+        ]
         widths += [text_width(line, _SIZE - 1) for line in self.footnotes]
         rows = len(self.given) + len(self.rows) + len(self.footnotes)
         width = max(_BARS_WIDTH if self.histogram_height else _NARROWEST, max(widths) + 2 * _PAD)
@@ -166,6 +170,8 @@ def network(
         description += f". Shown: {caption}"
     keys = ["dashed: direction undecided"] if any(stroke.is_dashed for stroke in strokes) else []
     keys += [] if strengths is None else ["thin: seldom found in resamples"]
+    if any(row.ends for box in boxes for row in box.rows):
+        keys += ["in brackets: 95% interval, given the graph"]
     if posterior is not None and not posterior.exact:
         keys += [f"approximate: {_accuracy(posterior, [v for v in places if v in posterior])}"]
     return Picture(_draw(boxes, layout, strokes, "; ".join(filter(None, [caption, *keys]))), description)
@@ -211,6 +217,10 @@ def _box(
         if is_number(case.net, variable, most):
             number = Number.of(posterior, variable)
             rows = [_Row(*row) for row in number.rows()]
+            has_mean = is_target and rows and rows[0].text == "mean"
+            if has_mean and (ends := posterior._shown_intervals(variable, of_mean=True)):
+                mean, low, high = map(number.quantities.text, (number.bars.mean.value, *ends["mean"]))
+                rows[0] = _Row("mean", mean, ends=f"({low} to {high})")
         else:
             rows = _state_rows(posterior, variable, most, is_target)
         footnotes += [] if is_settled else [UNSETTLED]
@@ -223,14 +233,15 @@ def _state_rows(posterior: Posterior, variable: Label, most: int, is_target: boo
     """With the digits of a rare event, where such an event may be the point."""
     net, own, errors = posterior.net, chances(posterior[variable]), posterior.error(variable)
     named, rest = likeliest(posterior[variable], most)
+    intervals = posterior._shown_intervals(variable) if is_target else {}
     rows = []
     for state, p in named.items():
         figure = fine_percent(*own[state]) if is_target else percent(p)
-        if isinstance(posterior, NumericPosterior):
+        if isinstance(posterior, NumericPosterior) and not intervals:
             figure = estimated_percent(own[state], errors[state])
-        rows.append(
-            _Row(fitted(net.annotations.shown_state(variable, state), _WIDEST_STATE, _SIZE), figure, p)
-        )
+        ends = f"({' to '.join(map(percent, intervals[state]))})" if intervals else ""
+        name = fitted(net.annotations.shown_state(variable, state), _WIDEST_STATE, _SIZE)
+        rows.append(_Row(name, figure, p, ends))
     return [*rows, _Row(f"({len(rest):,} others)", percent(sum(rest)), sum(rest))] if rest else rows
 
 
@@ -296,12 +307,12 @@ def _draw_box(axes: Axes, box: _Box, centre: np.ndarray) -> None:
 
 def _draw_rows(axes: Axes, rows: Sequence[_Row], left: float, top: float, width: float) -> float:
     """Gives the height at which they end."""
-    for text, figure, bar in rows:
+    for text, figure, bar, ends in rows:
         if bar is not None:
             _fill(axes, left + 2, top - 0.75, (width - 4) * bar, _ROW - 1.5, PALE_BLUE)
         if figure:
             _write(axes, left + _PAD, top, text)
-            _write(axes, left + width - _PAD, top, figure, ha="right")
+            _write(axes, left + width - _PAD, top, f"{figure} {ends}".rstrip(), ha="right")
         else:
             _write(axes, left + width / 2, top, text, ha="center")
         top -= _ROW

@@ -174,6 +174,14 @@ class _Question:
         is_noise = not self.posterior.exact and 0 < answer.share < LEAST_PROBABILITY
         return f"<{fine_percent(LEAST_PROBABILITY)}" if is_noise else fine_percent(*answer)
 
+    def interval(self) -> list[str]:
+        """The two ends for the answer of a learned network. A range has none."""
+        is_mean = self.quantity.is_mean
+        ends = self.posterior._shown_intervals(self.target, of_mean=is_mean).get(
+            "mean" if is_mean else self.state
+        )
+        return [] if ends is None or self.lacks_mean else [self.text(Chance(end)) for end in ends]
+
     def error(self, answer: Posterior) -> float:
         """Of the probability."""
         if not isinstance(state := self.quantity.state, Between):

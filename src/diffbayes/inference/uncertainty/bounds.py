@@ -27,6 +27,8 @@ def bounds(
         if getattr(minus, "net", None) is not posterior.net and getattr(minus, "net", None) != posterior.net:
             raise ValueError("`minus` must be a posterior of the same network")
         others, found = _linearised(shared, minus, minus._target(target), of_mean)
+        if posterior._case and posterior._case.do and len(posterior) == len(posterior.net.variables):
+            posterior._case.warn_if_no_path([target])  # which a query of all variables could not say
         estimates = estimates - others
         centres = centres - found.centres
         changes |= {key: changes.get(key, 0) - own for key, own in found.changes.items()}
@@ -81,8 +83,6 @@ def _linearised(
         raise ValueError("only the answers of an `Engine` have intervals")
     if case.weights is posterior._values:
         case = posterior._case = case.restored()
-    if case.do:
-        case.warn_if_no_path([target])
     estimates = (
         np.array(posterior._estimate(target, Figure("mean"))[:1]) if of_mean else posterior.array(target)
     )
