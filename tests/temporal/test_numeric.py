@@ -424,3 +424,11 @@ def test_numbers_and_intervals_read_each_other():
         assert (
             found.log_evidence_bounds[0] - 1e-3 <= truth.log_evidence <= found.log_evidence_bounds[1] + 1e-3
         )
+
+
+def test_networks_that_differ_only_in_their_cuts_are_told_apart():
+    def low(cut):
+        first = db.BayesNet({"x": []}, {"x": "normal(0, 1)"}, {"x": ["low", "high"]}, {"x": [cut]})
+        return db.DynamicNet(first, {"x": "normal(x[-1], 1)"}).filter().predict(1).array("x")[0, 0]
+
+    assert [low(0), low(1)] == pytest.approx([0.5, 0.8413], abs=1e-4)

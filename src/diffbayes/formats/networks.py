@@ -52,7 +52,9 @@ def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
     if not model.variables:
         raise FormatError("a network with no variables can only be saved as .json")
     if isinstance(model, Slices) and model._has_formulas:
-        raise FormatError("only .json holds a dynamic network with formulas; for others, unroll some `steps`")
+        raise FormatError(
+            "only .json holds a dynamic network with formulas or regressions; for others, unroll some `steps`"
+        )
     if isinstance(model, Slices) and format != "xdsl":
         raise FormatError(
             f"the {format} format has no dynamic networks; save as .json or .xdsl, or unroll some `steps` "

@@ -60,6 +60,12 @@ def timeline(
         is_number = [frame.columns[at][1] for at in own] == list(BAND)
         draw = _band if is_number else _lines if len(own) <= len(_LINES) else _shades
         draw(axes, index.to_numpy()[starts], means[:, own], states)
+        if (
+            is_number
+            and isinstance(posteriors, BatchPosterior)
+            and posteriors.net.intervals[v].kind == "date"
+        ):
+            axes.yaxis.set_major_formatter(lambda seconds, _: str(np.datetime64(round(seconds), "s"))[:10])
         axes.set_title(fitted(v, 400, TEXT_SIZE), loc="left", size=TEXT_SIZE)
     if index.dtype.kind != "M":
         panels[-1].xaxis.set_major_locator(MaxNLocator(integer=index.dtype.kind != "f"))

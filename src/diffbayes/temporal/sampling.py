@@ -24,6 +24,14 @@ def sample(
         raise ValueError(
             f"a variable is called {_ID!r}, as the column of ids would be; draw one sequence at a time"
         )
+    frame = drawn_steps(net, steps, count, rng, numbers)
+    if sequences is not None:
+        frame.insert(0, _ID, np.repeat(np.arange(count), steps))
+    return frame
+
+
+def drawn_steps(net: Slices, steps: int, count: int, rng: np.random.Generator, numbers: bool) -> pd.DataFrame:
+    """So many sequences, one after another."""
     if (
         needed := ((56 if net._has_formulas else 24) * len(net.variables) + 16) * steps * count
     ) > machine_memory():
@@ -45,8 +53,6 @@ def sample(
             if not is_drawn:
                 own = intervals.value(states[:, at], rng.random(len(states)))
             frame.isetitem(at, as_column(own, intervals))
-    if sequences is not None:
-        frame.insert(0, _ID, np.repeat(np.arange(count), steps))
     return frame
 
 

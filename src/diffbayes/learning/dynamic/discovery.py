@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from diffbayes.data.identifiers import counts_rows, is_identifier
 from diffbayes.data.schema import Schema
 from diffbayes.data.table import Table
 from diffbayes.learning.discovery import TIME_LIMIT, Discovery
@@ -17,7 +18,7 @@ from diffbayes.learning.dynamic.windows import Steps, weighed_steps
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.record import with_weights
 from diffbayes.learning.structure.deadline import Deadline
-from diffbayes.network import Label
+from diffbayes.network import Label, Labels
 from diffbayes.network.slices import MAX_LAG, Lagged, lagged, spelled
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.sequences import Sequences
@@ -43,7 +44,11 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
     deadline = Deadline(options.get("time_limit", TIME_LIMIT))
     counted: dict[str, Any] = {"weights": weights, "frequency_weights": True, "keep_repeats": True}
     counted["as_is"] = options.get("as_is", ())
-    table = Table.of(sequences.frame, bins=options.get("bins"), keep=options.get("keep", ()), **counted)
+    keep = [
+        *Labels(sequences.frame.columns, "column").named(options.get("keep", ())),
+        *_totals(sequences.frame),
+    ]
+    table = Table.of(sequences.frame, bins=options.get("bins"), keep=keep, **counted)
     sequences = replace(sequences, frame=sequences.frame[list(table.columns)])
     steps = Steps.of(sequences, Schema(tuple(table.columns.values())), weights)
     parents = _searched(table, steps, lags, options, deadline)
@@ -58,6 +63,12 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         parents, table, sequences, weights, "backoff", em, lambda arc: arc not in required, by_em=False
     )[0]
     return net._with_first(with_weights(net.first, options.get("weights"), options.get("frequency_weights")))
+
+
+def _totals(frame: pd.DataFrame) -> list[Label]:
+    """The columns that would pass for ids only since they never repeat, as a running total does not."""
+    numbers = ((name, cells) for name, cells in frame.items() if cells.dtype.kind in "iuf")
+    return [name for name, cells in numbers if not (is_identifier(cells) or counts_rows(cells.sort_values()))]
 
 
 def _searched(

@@ -29,6 +29,7 @@ from diffbayes.network.regression.predictors import Predictor
 from diffbayes.network.slices import Lagged, spelled
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.temporal import DynamicNet
+from diffbayes.temporal.sampling import drawn_steps
 from diffbayes.temporal.sequences import Sequences
 
 Nodes = dict[Key, Regression]
@@ -194,8 +195,9 @@ def updated_regressions(
         max((own.rows / firsts[v].rows for v, own in net.regressions.items() if v in firsts), default=1)
     )
     length = net.order + min(max(count, 1), _SIMULATED_STEPS)
-    frame = net.sample(length, max(_SIMULATED_STEPS // length, 1), seed=0, numbers=True)
-    drawn = Sequences.of(frame, id=frame.columns[0])
+    copies = max(_SIMULATED_STEPS // length, 1)
+    frame = drawn_steps(net, length, copies, np.random.default_rng(0), numbers=True)
+    drawn = replace(Sequences.of(frame), steps=np.tile(np.arange(length), copies))
     like = Steps.of(drawn, Schema.of_network(net.first), np.ones(len(drawn.steps)))
     simulated = like.window(list(window.members(plain.variables).values()), like.after(net.order))
 

@@ -25,6 +25,7 @@ from diffbayes.network.slices import Lagged
 _RETURNS = -3.43  # Dickey and Fuller's t at the level of 1%
 _TRENDS = 0.5  # as a correlation with the step
 _CLEARLY = 3.0  # nats
+_BIASED = 1.5  # standard errors between two estimates that have most of their error in common
 _REACH = 1e6  # times the known values, as far as growth stays exponential
 _FIRM = 1e3  # times the precision that the rows give
 _FEWEST_ROWS = 12
@@ -119,6 +120,7 @@ def in_changes(
     The slopes of its own past then add up to 1, and those of any other `wandering` parent's steps to 0. That
     leaves a parent at a single step no effect, so it is done only to `idle` ones, which are returned.
     """
+    node = _unbiased(node, family)
     assert isinstance(node.law, Numeric)
     own = wandering[node.variable][0]
     sums: dict[Label, list[tuple[int, Feature]]] = {}
@@ -138,6 +140,18 @@ def in_changes(
     chosen = next((offer for offer, fit in zip(offers, fits, strict=True) if fit >= max(fits) - _CLEARLY), [])
     lost = [sums[v][0][1].parent for v in chosen if v != own and len(sums[v]) == 1]
     return (_restricted(node, family, sums, own, chosen) if chosen else node), lost
+
+
+def _unbiased(node: Regression, family: Family) -> Regression:
+    """With normal noise, if a shape that does not suit the rows moved the mean: that adds up over time."""
+    law = node.law
+    assert isinstance(law, Numeric)
+    if not (law.tail and len(family)):
+        return node
+    mean, sd = moments(law.residual(family.child, *family.predicted(node)), family.weights)
+    if abs(mean) * math.sqrt(family.weights.sum()) <= _BIASED * sd:
+        return node
+    return estimated(replace(node, law=replace(law, tail=0.0, skew=0.0)), family)
 
 
 def _restricted(

@@ -40,8 +40,9 @@ def discretized(net: _Net, values: Mapping[Label, np.ndarray]) -> _Net:
     sizes = {v: len(own) for v, own in states.items()}
     steps: list[dict[Label, Any]] = [{} for _ in range(net.order + 1)]
     for tied in (tied for tied in net._tied if not (tied.start and tied.variable in net.static)):
+        has_table = tied.node.is_tabled or tied.node.regression
         with np.errstate(all="ignore"):
-            table = tied.table if tied.node.expression is None else _table(model, tied, intervals, sizes)
+            table = tied.table if has_table else _table(model, tied, intervals, sizes)
         steps[tied.start][tied.variable] = list(map(spelled, tied.parents)), table
     tables = {v: table for v, (_, table) in steps[0].items()}
     plain = BayesNet(first.dag, tables, states, intervals, notation=first.notation)

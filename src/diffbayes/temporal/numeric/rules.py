@@ -6,7 +6,7 @@ NaN is unknown. The first two are the channels that rules read and write.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -277,6 +277,8 @@ def _whole_channels(rules: Sequence[Rule]) -> set[int]:
     return whole
 
 
-@lru_cache(maxsize=4)
 def model_of(net: Slices) -> Model:
-    return Model(net)
+    """Kept with the network itself, since an equal one may have other cuts."""
+    if "_model" not in vars(net):
+        vars(net)["_model"] = Model(net)
+    return vars(net)["_model"]

@@ -1,5 +1,7 @@
 """Simulated sequences of a network with formulas."""
 
+from functools import cache
+
 import numpy as np
 
 from diffbayes.network.slices import Slices
@@ -19,7 +21,8 @@ def simulated(net: Slices, steps: int, count: int, rng: np.random.Generator) -> 
         for step, stage in enumerate(stages.tolist() if count else ()):
             for rule in stage_rules[stage]:
                 given = {cell: values[step - cell.lag, cell.channel] for cell in rule.cells}
-                drawn = rule.values(rule.sampled, given, lambda _: rng.standard_normal(count))
+                noise = cache(lambda _: rng.standard_normal(count))  # an expression may read a draw twice
+                drawn = rule.values(rule.sampled, given, noise)
                 values[step, rule.cell.channel] = rule.checked(drawn)
     rows = values.transpose(2, 0, 1).reshape(steps * count, 2 * model.size)
     return rows[:, : model.size], rows[:, model.size :]
