@@ -7,10 +7,10 @@ nothing for all three.
 
 import sys
 import warnings
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
-from statsmodels import datasets
 from statsmodels.tsa.api import VAR, AutoReg
 
 import diffbayes as db
@@ -20,7 +20,7 @@ AHEAD = 12
 
 
 def load(name, columns=None):
-    frame = getattr(datasets, name).load_pandas().data
+    frame = import_module(f"statsmodels.datasets.{name}.data").load_pandas().data
     return frame if columns is None else frame[columns].astype(float).reset_index(drop=True)
 
 
