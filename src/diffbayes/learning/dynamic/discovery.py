@@ -1,5 +1,6 @@
 """Arcs within and between slices: the plain search, on each step with its earlier steps beside it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -11,6 +12,7 @@ import pandas as pd
 from diffbayes.data.identifiers import counts_rows, is_identifier
 from diffbayes.data.schema import Schema
 from diffbayes.data.table import Table
+from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discovery import TIME_LIMIT, Discovery
 from diffbayes.learning.dynamic.endings import final_states
 from diffbayes.learning.dynamic.fitting import fit_parents
@@ -18,6 +20,7 @@ from diffbayes.learning.dynamic.windows import Steps, weighed_steps
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.record import with_weights
 from diffbayes.learning.structure.deadline import Deadline
+from diffbayes.learning.structure.scores import Scorer
 from diffbayes.network import Label, Labels
 from diffbayes.network.slices import MAX_LAG, Lagged, lagged, spelled
 from diffbayes.temporal import DynamicNet
@@ -107,9 +110,33 @@ def _searched(
     }
     window = pd.DataFrame(cells).set_axis(pd.Index(names, tupleize_cols=False), axis=1)
     discovery = Discovery.of(window, search, deadline=deadline)
-    dag = discovery.dag(discovery.run(discovery.stage).found)
+    graph, _, binned = discovery.run(discovery.stage)
+    pasts = {v: [(v, -lag) for lag in range(1, lags + 1)] for v in table.numbers}
+    dag = discovery.dag(graph._replace(parents=_with_own_past(discovery, graph.parents, binned, pasts)))
     found = {v: [lagged(name, steps.variables, v) for name in dag.parents.get(v, ())] for v in table.columns}
     return {v: sorted(own, key=lambda parent: parent[1]) for v, own in found.items()}
+
+
+def _with_own_past(
+    discovery: Discovery, parents: list[list[int]], rows: CodedRows, pasts: Mapping[Label, list[Label]]
+) -> list[list[int]]:
+    """A search charges for picking a parent out of many, but a number's own past is the first to suspect."""
+    search, places = discovery.search, {name: at for at, name in enumerate(discovery.names)}
+    if search.trends is None or search.method == "pc":
+        return parents
+    rows = replace(rows, states=rows.states.clip(0))  # a scorer takes no gaps, and lines need no states
+    scorer = Scorer(rows, search.score, trends=search.trends)
+    cost = math.log(len(places))
+    parents = [list(own) for own in parents]
+    for v, past in ((places[name], [places[u] for u in own]) for name, own in pasts.items()):
+        own = parents[v]
+        while len(own) < search.knowledge.max_parents:
+            offered = (u for u in past if u not in own and search.knowledge.allowed[v, u])
+            gains = {u: scorer.family(v, [*own, u]) - scorer.family(v, own) + cost for u in offered}
+            if not max(gains.values(), default=0) > 0:
+                break
+            own.append(max(gains, key=gains.__getitem__))
+    return parents
 
 
 def _may_add_past(v: Label, parents: list[Lagged], options: Mapping[str, Any]) -> bool:
