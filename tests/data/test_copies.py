@@ -175,7 +175,7 @@ def test_columns_that_a_join_has_copied_keep_only_their_true_arcs(levels, has_id
     assert (
         run_cli("discover", tmp_path / "t.csv", "-o", tmp_path / "net.json").err.count("left out") == has_id
     )
-    assert pairs(db.load(tmp_path / "net.json").dag) == true
+    assert pairs(db.load(tmp_path / "net.json").dag) == found
 
 
 def test_columns_that_are_computed_from_a_measurement_are_no_join():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import compress, product
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,7 +18,13 @@ from diffbayes.cli.options import (
 )
 from diffbayes.cli.terminal import print_json, print_table, printable
 from diffbayes.network import BayesNet, InfluenceDiagram, Label, Labels, Network
+from diffbayes.network.nodes.table import TableNode
 from diffbayes.temporal import DynamicNet
+
+if TYPE_CHECKING:
+    from diffbayes.network.nodes.regression import Regression
+
+_MOST_ROWS = 100  # of the table that stands for a regression, which is printed below its equation
 
 
 def info(
@@ -28,7 +34,7 @@ def info(
     parameter: ParameterOption = None,
     encoding: EncodingOption = None,
 ) -> None:
-    """List a network's variables and parameters, and what a query costs; or print one table or formula."""
+    """List a network's variables and parameters, and what a query costs; or print one table or equation."""
     only_as_text = [] if as_json else ["dynamic network"]
     model = load_model(network, encoding, ["network", "influence diagram", *only_as_text], parameter)
     v = None if variable is None else Labels(model.variables, "variable").spelled(variable, loose=True)
@@ -36,7 +42,7 @@ def info(
         print(printable(model if v is None else model.formulas.get(v) or model.table(v).to_string()))
     elif v is None:
         _print_overview(model, model.variables, as_json)
-    elif v in _formulas(model):
+    elif v in model.formulas:
         _print_formula(model, v, as_json)
     elif isinstance(model, Network):
         _print_node(model, v, as_json)
@@ -57,7 +63,7 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
     lines = [about.title, about.description, repr(model)[1:-1]]
     if isinstance(model, InfluenceDiagram):
         facts = {v: {"kind": model.kinds[v], **own} for v, own in facts.items()}
-    elif _formulas(model):  # which are planned anew for each query
+    elif not model._is_tabled:  # and so planned anew for each query
         document |= {"table_entries": sum(table.size for _, table in model.parameters), "plan": None}
     else:
         with running_engine(model, {}) as engine:
@@ -65,7 +71,8 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
         document["table_entries"] = sum(table.size for _, table in model.parameters)
         document["plan"] = asdict(plan) if math.isfinite(plan.width) else None
         lines.append(f"Plan: {plan}")
-    if formulas := _formulas(model):
+    regressions = _regressions(model)
+    if formulas := model.formulas:
         facts = {
             v: own | {"formula": "; ".join(formulas.get(v, "").splitlines())} for v, own in facts.items()
         }
@@ -73,6 +80,7 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
         document["parameters"] = named
         lines.append(_parameters_text(named))
     if as_json:
+        facts |= {v: facts[v] | {"equation": str(regressions[v])} for v in variables if v in regressions}
         return print_json(document | {"variables": {str(v): own for v, own in facts.items()}})
     print(printable("\n".join(filter(None, lines))), end="\n\n")
     for v in (v for v in variables if v in model.states and not facts[v]["states"]):
@@ -84,14 +92,14 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
         for v, own in facts.items()
     ]
     print_table(["variable", *next(iter(facts.values()), ())], rows)
+    if equations := [line for v in variables if v in regressions for line in regressions[v].outline]:
+        print("\nEquations; name a variable to see its curves, its effects and its noise:")
+        print(printable("\n".join(equations)))
 
 
-def _formulas(model: Network | InfluenceDiagram) -> dict[Label, str]:
-    """Each node that has no table, in words."""
-    nodes = model._nodes if isinstance(model, BayesNet) else {}
-    return {v: str(own.definition) for v, own in nodes.items() if own.expression is not None} | dict(
-        model.formulas
-    )
+def _regressions(model: Network | InfluenceDiagram) -> Mapping[Label, "Regression"]:
+    net = model._at_random if isinstance(model, InfluenceDiagram) else model
+    return net.regressions if isinstance(net, BayesNet) else {}
 
 
 def _states(model: Network | InfluenceDiagram, v: Label) -> Sequence[Label]:
@@ -111,7 +119,7 @@ def _print_formula(model: BayesNet | InfluenceDiagram, v: Label, as_json: bool) 
     )
     used = nodes[v].uses(model.named_parameters)
     named = {name: value for name, value in model.named_parameters.items() if name in used}
-    formula = _formulas(model)[v]
+    formula = model.formulas[v]
     if as_json:
         facts = {"states": _states(model, v), "parents": model.parents[v], "formula": formula}
         return print_json(
@@ -120,7 +128,7 @@ def _print_formula(model: BayesNet | InfluenceDiagram, v: Label, as_json: bool) 
     lines = [
         about.title and f"{v}: {about.title}",
         about.description,
-        f"{v} = {formula}" if v in model.formulas else formula,
+        f"{v} = {formula}",
     ]
     print(printable("\n".join(filter(None, [*lines, _parameters_text(named) if named else ""]))))
 
@@ -129,6 +137,13 @@ def _print_node(net: Network, v: Label, as_json: bool) -> None:
     if not isinstance(net, BayesNet):
         raise ValueError(f"{v!r} has no table of its own, since this is a Markov network")
     about, node = net.annotations[v], net._nodes[v]
+    heading = [f"{v}: {about.title}" if about.title else str(v), about.description, node.summary]
+    if equation := str(node.regression or ""):
+        heading += [equation]
+        if not as_json and math.prod(node.shape[1:]) > _MOST_ROWS:
+            return print(printable("\n".join(filter(None, heading))))
+        heading += ["" if node.is_tabled else "On average over each interval, that gives:"]
+        node = TableNode(v, net.parents[v], node.expanded())
     rows: list[tuple[dict[str, Label], list[float]]] = []
     for ((_, *parents), table), is_free in zip(node.parameters, node.adjustable(), strict=True):
         columns = zip(_joint_states(net, parents), table.reshape(len(table), -1).T.tolist(), strict=True)
@@ -136,10 +151,10 @@ def _print_node(net: Network, v: Label, as_json: bool) -> None:
     rows.sort(key=lambda row: not row[0])  # a column without parents, such as a leak, comes last
     if as_json:
         facts = {"states": net.states[v], "parents": net.parents[v], "noisy": v in net.noisy}
+        facts |= {"equation": equation} if equation else {}
         listed = [{"given": given, "probabilities": row} for given, row in rows]
         return print_json(facts | {"title": about.title, "description": about.description, "rows": listed})
-    heading = f"{v}: {about.title}" if about.title else str(v)
-    print(printable("\n".join(filter(None, [heading, about.description, node.summary]))))
+    print(printable("\n".join(filter(None, heading))))
     lines = []
     for given, row in rows:
         cause = ", ".join(f"{parent}={state}" for parent, state in given.items())

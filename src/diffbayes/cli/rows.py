@@ -99,7 +99,7 @@ def surprise(
     """Say how unexpected each cell of a table is, given the rest of its row.
 
     The output has the columns that are not variables; -log P(cell | rest of the row) for each variable; the
-    name of the strangest; and the row's mean, which does not favour rows with empty cells.
+    name of the strangest; the row's mean; and `anomaly_score`, by which to rank the rows.
     """
     stream.surprise(_engine(network, network_encoding, parameter, stream, **limits))
 

@@ -282,11 +282,20 @@ class Engine:
     def surprise(self, frame: "Frame") -> "pd.DataFrame":
         """For each cell, -log P(its state | the rest of its row), in nats. NaN for an empty cell.
 
-        A row's mean does not depend on how many cells it has, as its log evidence does. In an impossible row
-        the cells to blame get infinity, or all do if no single one is. A number outside the range that was
-        learned gets more, the further out it is.
+        In an impossible row the cells to blame get infinity, or all do if no single one is. Beside formulas
+        or regressions, a number counts as the values near it. One outside the range that was learned gets
+        more, the further out it is.
         """
         return self._cells(frame).surprise()
+
+    def anomaly_score(self, frame: "Frame") -> "pd.Series":
+        """One number for each row: the higher, the stranger. It does not depend on the other rows.
+
+        It is the mean, over the cells that are not empty, of each one's `surprise` plus its rarity taken
+        alone: -log P(its state), or -log P(a number at least so far out).
+        """
+        cells = self._cells(frame)
+        return cells.anomaly_scores(cells.surprise())
 
     def joint(
         self,

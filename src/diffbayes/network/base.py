@@ -126,12 +126,17 @@ class Network(Immutable):
         return self._known_labels[variable]
 
     def __str__(self) -> str:
-        return text_table(*self._overview())
+        equations = "\n  ".join(self._equations())
+        return text_table(*self._overview()) + (equations and f"\nEquations\n  {equations}")
 
     def _repr_html_(self) -> str:
         title, (header, *rows), left_out = self._overview()
         lines = [[html_cell(text, "th") for text in header], *(map(html_cell, row) for row in rows)]
+        lines += ([html_cell(line, columns=len(header))] for line in self._equations())
         return html_table(title, list(map("".join, lines)), left_out)
+
+    def _equations(self) -> list[str]:
+        return []
 
     def _overview(self) -> tuple[str, list[list[str]], int]:
         """A title, a header and a row for each of the first variables, and how many have no row."""

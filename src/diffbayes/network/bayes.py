@@ -19,6 +19,7 @@ from diffbayes.graph.equivalence import Arc
 from diffbayes.labels import Label, Labels
 from diffbayes.network.annotations import Annotations
 from diffbayes.network.base import Editable, Factor, Network, checked_states, checked_table, frozen
+from diffbayes.network.display import MAX_VARIABLES, visible
 from diffbayes.network.family import Family
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.nodes.formula import Formula
@@ -263,6 +264,10 @@ class BayesNet(Network, Editable):
 
     def _listed_links(self) -> tuple[str, Mapping[Label, Sequence[Label]]]:
         return "parents", self.parents
+
+    def _equations(self) -> list[str]:
+        shown = filter(self.regressions.__contains__, self.variables[:MAX_VARIABLES])
+        return [visible(line) for v in shown for line in self.regressions[v].outline]
 
     def __repr__(self) -> str:
         arcs, entries = len(self.dag.arcs), sum(table.size for _, table in self.parameters)

@@ -50,10 +50,9 @@ def text_table(title: str, rows: Sequence[Sequence[str]], left_out: int) -> str:
     return "\n".join([title, *lines, f"  ... and {left_out:,} more"] if left_out else [title, *lines])
 
 
-def html_cell(text: object, tag: str = "td", rows: int = 1) -> str:
-    return (
-        f'<{tag} rowspan="{rows}" style="text-align:left;vertical-align:top">{escape(visible(text))}</{tag}>'
-    )
+def html_cell(text: object, tag: str = "td", rows: int = 1, columns: int = 1) -> str:
+    span = f'colspan="{columns}"' if columns > 1 else f'rowspan="{rows}"'
+    return f'<{tag} {span} style="text-align:left;vertical-align:top">{escape(visible(text))}</{tag}>'
 
 
 def html_table(title: str, rows: Sequence[str], left_out: int) -> str:

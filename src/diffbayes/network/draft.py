@@ -85,7 +85,9 @@ class Draft:
     def _scope(self, own: Variable) -> Scope:
         family = [own, *map(self._variables.__getitem__, own.parents)]
         numbers = {each.name for each in family if each.intervals is not None or not each.states}
-        return Scope({each.name: each.states for each in family if each.states}, numbers, self._parameters)
+        states = {each.name: each.states for each in family if each.states}
+        intervals = {each.name: each.intervals for each in family if each.intervals is not None}
+        return Scope(states, numbers, self._parameters, intervals)
 
     def _refuse_cycle(self, variable: Label, parents: tuple[Label, ...]) -> None:
         DAG({v: own.parents for v, own in self._variables.items()} | {variable: parents})

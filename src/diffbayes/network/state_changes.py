@@ -10,7 +10,7 @@ from diffbayes.errors import NetworkError, brief
 from diffbayes.labels import Label, plain
 from diffbayes.network.base import checked_states
 from diffbayes.network.draft import Draft
-from diffbayes.network.intervals import Intervals
+from diffbayes.network.intervals import LEVELS, Intervals
 from diffbayes.network.variable import Variable
 
 
@@ -38,7 +38,10 @@ class StateChanges(Draft):
         self._store(self._with_inserted(new, at, None if like is None else old.labels.index(like)))
 
     def add_cut(self, variable: Label, cut: object, *, share: float = 0.5) -> None:
-        """Split an interval in two, of which the upper gets this `share`. Children treat the two alike."""
+        """Split an interval in two, of which the upper gets this `share`. Children treat the two alike.
+
+        A regression's number keeps its distribution, whatever the `share`.
+        """
         old = self._find(variable)
         if old.intervals is None or (number := old.intervals.number(cut)) is None:
             raise NetworkError(f"{old.name!r} has no intervals that {brief(cut)} could split", old.name)
@@ -96,8 +99,12 @@ class StateChanges(Draft):
         names = {state: label for at, (state, label) in pairs if at in moved or state in automatic}
         checked_states([names.get(state, state) for state in own.states], own.name)
         same = {state: state for at, state in enumerate(own.states) if at not in moved}
+        regressed = [each.name for each in changed if each.node and each.node.regression]
+        if regressed and old.intervals:  # which read the values within the intervals
+            intervals = _with_values_of(old.intervals, intervals)
         own = own._replace(intervals=intervals, annotation=own.annotation.for_states(same))
         self._store(each.renamed({}, {own.name: names}) for each in (own, *children))
+        self._store([self._with_table(each, each.node) for each in map(self._find, regressed) if each.node])
 
 
 def _share(value: float, name: str, variable: Label) -> float:
@@ -112,3 +119,20 @@ def _recut(own: Variable, intervals: Intervals, cuts: np.ndarray) -> Intervals:
         return replace(intervals, cuts=cuts, quantiles=None, means=None)
     except NetworkError as error:
         raise NetworkError(f"of {own.name!r}, {error}", own.name) from None
+
+
+def _with_values_of(old: Intervals, new: Intervals) -> Intervals:
+    """With the quantiles and means that follow from the old ones. Two that are joined count alike."""
+    if old.quantiles is None:
+        return new
+    levels = (np.arange(len(old))[:, None] + LEVELS).ravel()
+    values = old.quantiles.ravel()
+    ends = np.interp(new.edges, values, levels)
+    for at in np.flatnonzero(np.isin(new.cuts, old.cuts)):
+        ends[at + 1] = np.searchsorted(old.cuts, new.cuts[at]) + 1
+    ends[[0, -1]] = 0, len(old)
+    within = ends[:-1, None] + np.diff(ends)[:, None] * LEVELS.clip(1e-12, 1 - 1e-12)
+    quantiles = old.rounded(np.interp(within, levels, values)).clip(new.edges[:-1, None], new.edges[1:, None])
+    return replace(
+        new, quantiles=quantiles, means=(quantiles[:, 1:] + quantiles[:, :-1]) @ np.diff(LEVELS) / 2
+    )

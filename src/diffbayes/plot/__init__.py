@@ -12,6 +12,7 @@ except ImportError as error:
         'as in pip install ".[plot]"'
     ) from error
 
+from diffbayes.plot.dependence import curves
 from diffbayes.plot.discretization import convergence, cuts
 from diffbayes.plot.drawing import network
 from diffbayes.plot.histograms import histogram
@@ -26,6 +27,7 @@ __all__ = [
     "calibration",
     "confusion",
     "convergence",
+    "curves",
     "cuts",
     "diagram",
     "histogram",

@@ -1,8 +1,8 @@
 """A network, with each variable's probabilities as bars in its box, or a number's as a histogram."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,12 +27,20 @@ from diffbayes.plot.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, PALE_GREY, 
 from diffbayes.plot.text_layout import fitted, text_width
 from diffbayes.plot.wording import chances, estimated_percent, fine_percent, percent
 
+if TYPE_CHECKING:
+    from diffbayes.analysis.dependence import Dependence
+
 _MAX_DRAWN_WHOLE = 40
 _NEIGHBOURHOOD = 20
 _MAX_STATES, _MAX_STATES_OF_TARGET = 5, 10
 _SIZE, _ROW, _PAD, _MARGIN = 9, 13, 5, 8
 _NARROWEST, _WIDEST_NAME, _WIDEST_STATE = 78, 140, 96
 _BARS_WIDTH, _BARS_HEIGHT = 124, 30
+_SIGNS = {1: ("+", BLUE), -1: ("\N{MINUS SIGN}", "#b45f06"), 0: ("", GREY)}  # an orange that can be read
+_OF_EFFECTS = (
+    "on an arc: its effect, in standard deviations; + raises, \N{MINUS SIGN} lowers, no sign: neither"
+)
+_LABEL_PLACES = (0.5, 0.35, 0.65, 0.2, 0.8, 0.1, 0.9)  # along a line, in the order in which they are tried
 
 
 class _Look(NamedTuple):
@@ -53,6 +61,9 @@ _INTERVENTION = _Look("intervention", INK, "white", PALE_GREY, INK, 1.2)
 class Stroke(NamedTuple):
     width: float
     is_dashed: bool
+    colour: str = GREY
+    opacity: float = 1.0
+    label: str = ""
 
 
 class _Row(NamedTuple):
@@ -111,6 +122,7 @@ def network(
     Give a network or an engine and the `evidence`, or else a posterior. Without `bars` nothing is computed.
     The arcs that `do` cuts are left out. The network's titles and positions are used where it has them.
     An arc whose direction is undecided is dashed. With the `strengths` of `arc_strength`, weak arcs are thin.
+    Of a network with regressions, each arc shows the sign and the size of its effect, and a weak one is pale.
 
     Up to 40 variables are drawn whole. Of more, 20 are shown: the targets, their neighbours, and the paths to
     the findings that come first in `evidence`. `most` takes the place of both numbers.
@@ -157,9 +169,12 @@ def network(
     ]
     drawn = [link for link in net.links if {*link} <= shown and link[1] not in case.intervened]
     links = [(places[one], places[other]) for one, other in drawn]
-    strokes = _strokes(drawn, net.undecided if isinstance(net, BayesNet) else (), strengths)
+    effects = _effects(net, drawn)
+    strokes = _strokes(drawn, net.undecided if isinstance(net, BayesNet) else (), strengths, effects)
     positions = [net.annotations[v].position for v in places] if len(shown) == len(net.variables) else []
-    layout = arrange([box.size for box in boxes], links, isinstance(net, BayesNet), positions)
+    layout = arrange(
+        [box.size for box in boxes], links, isinstance(net, BayesNet), positions, has_labels=bool(effects)
+    )
 
     total, hidden_findings = len(net.variables), len(findings.keys() - shown)
     caption = f"{len(shown):,} of {total:,} variables" if len(shown) < total else ""
@@ -169,12 +184,13 @@ def network(
     if caption:
         description += f". Shown: {caption}"
     keys = ["dashed: direction undecided"] if any(stroke.is_dashed for stroke in strokes) else []
-    keys += [] if strengths is None else ["thin: seldom found in resamples"]
+    keys += [] if strengths is None else [f"{'pale' if effects else 'thin'}: seldom found in resamples"]
     if any(row.ends for box in boxes for row in box.rows):
         keys += ["in brackets: 95% interval, given the graph"]
     if posterior is not None and not posterior.exact:
         keys += [f"approximate: {_accuracy(posterior, [v for v in places if v in posterior])}"]
-    return Picture(_draw(boxes, layout, strokes, "; ".join(filter(None, [caption, *keys]))), description)
+    captions = ["; ".join(filter(None, [caption, *keys])), *([_OF_EFFECTS] if effects else [])]
+    return Picture(_draw(boxes, layout, strokes, captions), description)
 
 
 def _accuracy(posterior: Posterior, variables: list[Label]) -> str:
@@ -185,13 +201,35 @@ def _accuracy(posterior: Posterior, variables: list[Label]) -> str:
     return f"errors up to {max((max(posterior.error(v).values()) for v in variables), default=0.0):.2g}"
 
 
+def _effects(net: Network, links: Sequence[Arc]) -> dict[Arc, "Dependence"]:
+    if not getattr(net, "regressions", None):
+        return {}
+    from diffbayes.analysis.dependence import Dependences  # which loads SciPy
+
+    return {link: found(*link) for link in links} if (found := Dependences.of(net)) else {}
+
+
 def _strokes(
-    links: Sequence[Arc], undecided: Collection[Arc], strengths: pd.DataFrame | None
+    links: Sequence[Arc],
+    undecided: Collection[Arc],
+    strengths: pd.DataFrame | None,
+    effects: Mapping[Arc, "Dependence"],
 ) -> list[Stroke]:
-    if strengths is None:
-        return [Stroke(0.9, link in undecided) for link in links]
-    found = {(u, v): s for u, v, s in strengths[["parent", "child", "strength"]].itertuples(index=False)}
-    return [Stroke(0.25 + 1.35 * found.get(link, 0.0) ** 2, link in undecided) for link in links]
+    found = {}
+    if strengths is not None:
+        found = {(u, v): s for u, v, s in strengths[["parent", "child", "strength"]].itertuples(index=False)}
+    strokes = []
+    for link in links:
+        strength = 1.0 if strengths is None else found.get(link, 0.0) ** 2
+        if effect := effects.get(link):
+            sign, colour = _SIGNS[effect.sign]
+            width = 0.5 + 2.5 * min(effect.size, 1)
+            strokes.append(
+                Stroke(width, link in undecided, colour, 0.25 + 0.75 * strength, f"{sign}{effect.size:.2f}")
+            )
+        else:
+            strokes.append(Stroke(0.9 if strengths is None else 0.25 + 1.35 * strength, link in undecided))
+    return strokes
 
 
 def _box(
@@ -245,13 +283,19 @@ def _state_rows(posterior: Posterior, variable: Label, most: int, is_target: boo
     return [*rows, _Row(f"({len(rest):,} others)", percent(sum(rest)), sum(rest))] if rest else rows
 
 
-def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[Stroke], caption: str) -> Figure:
+def _draw(boxes: Sequence[_Box], layout: Layout, strokes: Sequence[Stroke], captions: list[str]) -> Figure:
+    caption, *below = captions
     key = [look for look in (_TARGET, _FINDING, _INTERVENTION) if any(box.look is look for box in boxes)]
     key_widths = [text_width(look.meaning, _SIZE) + 30 for look in key]
-    width = max(layout.width, sum(key_widths) + text_width(caption, _SIZE))
+    width = max(
+        layout.width, sum(key_widths) + text_width(caption, _SIZE), *(text_width(x, _SIZE) for x in below)
+    )
     left = (layout.width - width) / 2
-    bottom = -24 if key or caption else 0
-    figure, axes = canvas(layout, strokes, width, bottom)
+    bottom = -24 if key or caption else -10 if below else 0
+    figure, axes = canvas(layout, strokes, width, bottom - (_ROW + 1) * len(below))
+    _label_lines(axes, layout.lines, strokes)
+    for at, line in enumerate(below):
+        _write(axes, left, bottom - 2 - (_ROW + 1) * at, line)
     for box, centre in zip(boxes, layout.centres, strict=True):
         _draw_box(axes, box, centre)
     for look, room in zip(key, key_widths, strict=True):
@@ -276,13 +320,34 @@ def canvas(layout: Layout, strokes: Sequence[Stroke], width: float, bottom: floa
 
 def _draw_line(axes: Axes, line: Line, stroke: Stroke) -> None:
     path = Path(line.curve, [Path.MOVETO] + [Path.CURVE4] * (len(line.curve) - 1))
-    patch = PathPatch(path, fill=False, color=GREY, linewidth=stroke.width, clip_on=False)
-    axes.add_artist(patch).set(linestyle=(0, (4, 2.5)) if stroke.is_dashed else "solid")
+    style: dict[str, Any] = {
+        "color": stroke.colour,
+        "alpha": None if stroke.opacity == 1 else stroke.opacity,
+        "clip_on": False,
+    }
+    patch = PathPatch(path, fill=False, linewidth=stroke.width, **style)
+    dashes = tuple(np.array([4, 2.5]) / max(stroke.width, 1))  # Matplotlib multiplies them by the width
+    axes.add_artist(patch).set(linestyle=(0, dashes) if stroke.is_dashed else "solid")
     if line.tip is not None:
         base = line.curve[-1]
-        wing = (line.tip - base)[::-1] * [0.36, -0.36]
+        wing = (line.tip - base)[::-1] * [0.36, -0.36] * max(stroke.width / 1.8, 1)
         head = [line.tip, base + wing, base - wing]
-        axes.add_artist(Polygon(head, color=GREY, linewidth=0.5, clip_on=False))
+        axes.add_artist(Polygon(head, linewidth=0.5, **style))
+
+
+def _label_lines(axes: Axes, lines: Sequence[Line], strokes: Sequence[Stroke]) -> None:
+    """The widest first, each where it covers no other label. One without room is left out."""
+    taken = np.empty((0, 2))
+    for line, stroke in sorted(zip(lines, strokes, strict=True), key=lambda pair: -pair[1].width):
+        points = line.along(_LABEL_PLACES) if stroke.label else ()
+        for point in points:
+            if (np.abs(taken - point) > (24, 10)).any(axis=1).all():
+                taken = np.vstack([taken, point])
+                ground = {"facecolor": "white", "linewidth": 0, "pad": 0.4}
+                axes.text(
+                    *point, stroke.label, size=7.5, color=stroke.colour, ha="center", va="center", bbox=ground
+                )
+                break
 
 
 def _draw_box(axes: Axes, box: _Box, centre: np.ndarray) -> None:

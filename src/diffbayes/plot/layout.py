@@ -25,6 +25,16 @@ class Line(NamedTuple):
     tip: np.ndarray | None
     """Of the arrowhead, which starts where the curve ends."""
 
+    def along(self, shares: Sequence[float]) -> np.ndarray:
+        """The points at these shares of its length."""
+        t = np.linspace(0, 1, 9)[:, None]
+        mix = [1, 3, 3, 1] * t ** np.arange(4) * (1 - t) ** np.arange(3, -1, -1)
+        points = np.vstack([mix @ self.curve[at : at + 4] for at in range(0, len(self.curve) - 1, 3)])
+        lengths = np.append(0, np.hypot(*np.diff(points, axis=0).T).cumsum())
+        return np.column_stack(
+            [np.interp(np.multiply(shares, lengths[-1]), lengths, own) for own in points.T]
+        )
+
 
 class Layout(NamedTuple):
     """In points, from the lower left corner."""
@@ -69,6 +79,7 @@ def arrange(
     directed: bool,
     positions: Sequence[Position | None] = (),
     shapes: Sequence[str] = (),
+    has_labels: bool = False,
 ) -> Layout:
     """Boxes of these widths and heights at their `positions`, or else in layers, downwards or to the right.
 
@@ -77,7 +88,9 @@ def arrange(
     """
 
     def run(program: str, centres: Sequence[np.ndarray] = (), **options: str) -> Layout:
-        graph = pygraphviz.AGraph(directed=directed, nodesep=0.18, ranksep=0.36, **options)
+        graph = pygraphviz.AGraph(
+            directed=directed, nodesep=0.18, ranksep=0.5 if has_labels else 0.36, **options
+        )
         graph.node_attr.update(shape="box", fixedsize="true", label="")
         graph.edge_attr.update(arrowsize=0.65)
         for at, (width, height) in enumerate(sizes):

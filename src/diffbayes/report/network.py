@@ -1,26 +1,37 @@
-"""The report on a network and a table: its arcs, its cuts, how well it predicts, and the strangest rows."""
+"""The report on a network and a table: its arcs, its equations, its misfits, and the strangest rows."""
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from diffbayes.analysis.dependence import Dependences
+from diffbayes.analysis.misfits import Misfit, misfits
 from diffbayes.analysis.validation import cell_scores
 from diffbayes.data.frames import Frame, as_pandas
 from diffbayes.data.weights import WEIGHT, as_learned, in_rows, weighed
 from diffbayes.errors import TooLargeError
 from diffbayes.inference import Engine
 from diffbayes.inference.cells import Cells
+from diffbayes.inference.figures import Figure
 from diffbayes.learning import arc_strength
 from diffbayes.learning.record import search_options
 from diffbayes.network import BayesNet, Label
+from diffbayes.plot import Picture
+from diffbayes.plot.dependence import draw_curves
 from diffbayes.plot.histograms import Number
+from diffbayes.plot.wording import percent
 from diffbayes.report.page import render
 
 _STRANGE_ROWS, _STRANGE_CELLS = 10, 3
+_STRANGE_NUMBER = 4.0  # nats of surprise; an ordinary number has 1 to 3
+_MOST_MISFITS, _FEWEST_MISFITS = 60, 4  # the fewest are shown even if chance explains them
+_MOST_CURVES = 150  # panels, which take most of the time beside the resamples
 _WORTH_A_LOOK = 0.5  # the strength at which an arc that the network lacks is named
 
 
@@ -29,7 +40,8 @@ class _Cell(NamedTuple):
     value: object
     probability: float
     expected: Label
-    of_expected: float
+    of_expected: float | None
+    """None for the mean of a number."""
 
 
 def network_report(
@@ -66,6 +78,8 @@ def network_report(
         scores["explained"] = (1 - scores["log_loss"] / scores["marginal_log_loss"]).fillna(0).clip(0, 1)
 
     strengths, names = None, list(scores.index)
+    with suppress(ValueError):  # the weights could be either, which only the resamples need to know
+        frequency_weights = in_rows(frame, list(cells.columns.values()), frequency_weights)[1]
     if resamples and len(names) > 1:
         table = cells.frame[[cells.columns[v] for v in names]].set_axis(scores.index, axis=1)
         are_counts = in_rows(frame, list(cells.columns.values()), frequency_weights)[1]
@@ -83,7 +97,7 @@ def network_report(
         frozenset(arc): arc for arc in found if found[arc] >= _WORTH_A_LOOK and frozenset(arc) not in joined
     }
     marginals = engine.query(targets=list(net.intervals))
-    facts = {
+    facts: dict[str, Any] = {
         "engine": engine,
         "net": net,
         "numbers": {v: Number.of(marginals, v) for v in net.intervals},
@@ -92,28 +106,62 @@ def network_report(
     }
     facts |= {"strengths": strengths, "arcs": arcs, "absent": list(absent.values()), "resamples": resamples}
     facts["has_knowledge"] = any((net.learning or {}).get(key) for key in ("require", "forbid", "tiers"))
-    strange = list(_strangest_rows(cells))
+    facts["is_weighted"] = weights is not None
+    facts["curves"] = _curves(net)
+    found_misfits = misfits(engine, cells, shares, bool(frequency_weights), _MOST_MISFITS)
+    found_misfits = found_misfits[
+        : max(sum(each.is_beyond_chance for each in found_misfits), _FEWEST_MISFITS)
+    ]
+    facts["misfits"] = [(each, _wording(each, facts["numbers"])) for each in found_misfits]
+    strange = list(_strangest_rows(engine, cells, facts["numbers"]))
     return render(
         "network.html", rows=len(cells.frame), source=source, row_word=row_word, strange=strange, **facts
     )
 
 
-def _strangest_rows(cells: Cells) -> Iterator[tuple[Label, list[_Cell]]]:
+def _curves(net: BayesNet) -> dict[Label, Picture]:
+    """Where not all fit, those that the equation itself shows least of."""
+    if not (dependences := Dependences.of(net)):
+        return {}
+    bends = {
+        v: sum(each.width > 1 and not each.scores for each in own.features())
+        for v, own in net.regressions.items()
+    }
+    ranked = sorted(filter(net.parents.__getitem__, bends), key=lambda v: -bends[v])
+    panels = np.cumsum([len(net.parents[v]) for v in ranked])
+    return {v: draw_curves(net, dependences, v) for v in compress(ranked, panels <= _MOST_CURVES)}
+
+
+def _wording(misfit: Misfit, numbers: dict[Label, Number]) -> Callable[[float], str]:
+    return numbers[misfit.variable].quantities.text if misfit.is_mean else percent
+
+
+def _strangest_rows(
+    engine: Engine, cells: Cells, numbers: dict[Label, Number]
+) -> Iterator[tuple[Label, list[_Cell]]]:
     """Each row's label, and its strangest cells."""
-    nats = cells.surprise().reset_index(drop=True)
-    rows = nats.mean(axis=1).nlargest(_STRANGE_ROWS).dropna().index
-    few, states = cells.some(rows.to_numpy()), cells.net.states
+    nats = cells.surprise()
+    rows = cells.anomaly_scores(nats).reset_index(drop=True).nlargest(_STRANGE_ROWS).dropna().index.to_numpy()
+    few, states = cells.some(rows), cells.net.states
     found: list[list[_Cell]] = [[] for _ in rows]
     for v, name in cells.columns.items():
+        own, values = nats[name].to_numpy()[rows], few.frame[name]
+        means = np.full(len(rows), np.nan)
+        if v in numbers and numbers[v].span and (is_odd := own > _STRANGE_NUMBER).any():
+            rest = few.frame.loc[is_odd, list(cells.columns.values())].set_axis(list(cells.columns), axis=1)
+            with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # an interval without an end
+                means[is_odd] = engine.query_batch(rest.drop(columns=[v]), [v])._estimates(v, Figure("mean"))[
+                    0
+                ]
         for at, state, probabilities in zip(*few.predictions(v), strict=True):
-            best, value = int(probabilities.argmax()), few.frame[name].iloc[at]
-            if best != state and probabilities[best] > probabilities[state]:
-                found[at].append(
-                    _Cell(v, _shown(value), probabilities[state], states[v][best], probabilities[best])
-                )
-    for label, own in zip(few.frame.index, found, strict=True):
-        if own:
-            yield label, sorted(own, key=lambda cell: cell.probability)[:_STRANGE_CELLS]
+            best, value, chance = int(probabilities.argmax()), _shown(values.iloc[at]), np.exp(-own[at])
+            if not np.isnan(means[at]):
+                found[at].append(_Cell(v, value, chance, numbers[v].quantities.text(means[at]), None))
+            elif v not in cells.net._numeric and probabilities[best] > probabilities[state]:
+                found[at].append(_Cell(v, value, probabilities[state], states[v][best], probabilities[best]))
+    for label, listed in zip(few.frame.index, found, strict=True):
+        if listed:
+            yield label, sorted(listed, key=lambda cell: cell.probability)[:_STRANGE_CELLS]
 
 
 def _shown(value: object) -> object:

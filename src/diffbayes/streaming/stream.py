@@ -106,7 +106,7 @@ class TableStream:
             )
 
     def surprise(self, net: Network | Engine) -> int:
-        """Write -log P(cell | rest of the row) for each variable, the strangest of them, and the mean."""
+        """Write each cell's surprise; and each row's strangest variable, mean surprise and anomaly score."""
         engine = as_engine(net)
         with open_table(self.source, self.options) as table:
             doubter = Doubter(engine, self._reader(engine.net, table))

@@ -128,15 +128,17 @@ class Predictor(Task):
 
 
 class Doubter(Task):
-    """Answers with each cell's surprise, the strangest variable, and the mean."""
+    """Answers with each cell's surprise, the strangest variable, the mean, and the row's anomaly score."""
 
     def __init__(self, engine: Engine, reader: TableReader) -> None:
-        super().__init__(reader, [*(f"surprise:{v}" for v in reader.columns), "strangest", "mean_surprise"])
+        of_row = ["strangest", "mean_surprise", "anomaly_score"]
+        super().__init__(reader, [*(f"surprise:{v}" for v in reader.columns), *of_row])
         self.engine, self.max_rows = engine, min(self.max_rows, _DOUBTED_AT_ONCE)
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
-        nats = self.engine._cells(self.reader.frame(chunk), None, unseen).surprise()
+        cells = self.engine._cells(self.reader.frame(chunk), None, unseen)
+        nats = cells.surprise()
         names = np.array(list(map(str, nats.columns)), object)[nats.fillna(-1).to_numpy().argmax(axis=1)]
         strangest = pa.array(names, pa.string(), mask=nats.isna().all(axis=1).to_numpy())
         by_cell = [pa.array(line, from_pandas=True) for line in nats.to_numpy().T]
-        return [*by_cell, strangest, pa.array(nats.mean(axis=1))]
+        return [*by_cell, strangest, pa.array(nats.mean(axis=1)), pa.array(cells.anomaly_scores(nats))]

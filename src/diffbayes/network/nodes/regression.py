@@ -80,7 +80,13 @@ class Regression(Node):
         return equation(self.variable, self.law, self.predictors, self.scope)
 
     def __repr__(self) -> str:
-        return f"<Regression: {'; '.join(str(self).splitlines())}>"
+        return f"<Regression: {'; '.join(map(str.strip, str(self).splitlines()))}>"
+
+    @property
+    def outline(self) -> list[str]:
+        """Its first equations, without what their curves and their noise are."""
+        lines = [line for line in str(self).splitlines() if not line.startswith("  ")]
+        return lines if len(lines) <= 4 else [*lines[:3], f"... and so on for {len(lines) - 3:,} more states"]
 
     def bound(self, variable: Label, parents: Sequence[Label], scope: Scope) -> Node:
         family = (variable, *parents)
@@ -162,44 +168,59 @@ class Regression(Node):
     def depends_on(self, parent: Label) -> bool:
         return any(each.variable == parent for each in self.inputs)
 
-    # A change of states, or the loss of a parent, makes it a table.
+    # A change that its equation cannot follow makes it a table.
 
     def renamed(self, variables: Names, states: Mapping[Label, Names]) -> Self:
         def name(v: Label) -> Label:
             return variables.get(v, v)
 
-        def moved(feature: Any) -> Any:
-            return feature and replace(feature, parent=name(feature.parent))
-
-        predictors = tuple(
-            own._replace(terms=tuple(Term(moved(t.feature), t.heights, moved(t.times)) for t in own.terms))
-            for own in self.predictors
-        )
+        moved = self._with_features(lambda feature: replace(feature, parent=name(feature.parent)))
         scope = Scope(
             {name(v): [states.get(v, {}).get(s, s) for s in own] for v, own in self.scope.states.items()},
             {name(v) for v in self.scope.states if v in self.scope.numbers},
             intervals={name(v): own for v, own in self.scope.intervals.items()},
         )
         parents = tuple(map(name, self.parents))
-        return replace(
-            self, variable=name(self.variable), parents=parents, predictors=predictors, scope=scope
-        )
+        return replace(moved, variable=name(self.variable), parents=parents, scope=scope)
+
+    def _with_features(self, changed: Callable[[Feature], Feature]) -> Self:
+        def term(old: Term) -> Term:
+            return Term(changed(old.feature), old.heights, old.times and changed(old.times))
+
+        predictors = (own._replace(terms=tuple(map(term, own.terms))) for own in self.predictors)
+        return replace(self, predictors=tuple(predictors))
 
     def with_parent(self, parent: Label, states: tuple[Label, ...]) -> Self:
-        scope = self.scope._replace(states={**self.scope.states, parent: states})
-        return replace(self, parents=(*self.parents, parent), scope=scope)
+        return replace(self._with_states(parent, states), parents=(*self.parents, parent))
 
-    def with_state(self, *arguments: Any) -> Any:  # type: ignore[override]
-        return self._table.with_state(*arguments)
+    def _with_states(self, v: Label, states: tuple[Label, ...]) -> Self:
+        return replace(self, scope=self.scope._replace(states={**self.scope.states, v: states}))
 
-    def without_state(self, *arguments: Any) -> Any:  # type: ignore[override]
-        return self._table.without_state(*arguments)
+    def with_state(self, states: tuple[Label, ...], *arguments: Any) -> Any:  # type: ignore[override]
+        if self.gives_number:  # whose intervals only show it
+            return self._with_states(self.variable, states)
+        return self._table.with_state(states, *arguments)
 
-    def following(self, *arguments: Any) -> Any:  # type: ignore[override]
-        return self._table.following(*arguments)
+    def without_state(self, states: tuple[Label, ...], *arguments: Any) -> Any:  # type: ignore[override]
+        if self.gives_number:
+            return self._with_states(self.variable, states)
+        return self._table.without_state(states, *arguments)
 
-    def without_parent(self, *arguments: Any) -> Any:  # type: ignore[override]
-        return self._table.without_parent(*arguments)
+    def following(self, parent: Label, states: tuple[Label, ...], sources: Sequence[int | None]) -> Any:
+        if None in sources:
+            return self._table.following(parent, states, sources)
+
+        def followed(feature: Feature) -> Feature:
+            if feature.parent != parent or not feature.scores:
+                return feature
+            return replace(feature, scores=tuple(feature.scores[at or 0] for at in sources))
+
+        return self._with_features(followed)._with_states(parent, states)
+
+    def without_parent(self, parent: Label, weights: np.ndarray) -> Any:
+        if self.depends_on(parent):
+            return self._table.without_parent(parent, weights)
+        return replace(self, parents=tuple(each for each in self.parents if each != parent))
 
     def refuse_unset(self, row_name: Callable[[Sequence[int]], str]) -> None:
         """A regression is always complete."""

@@ -11,7 +11,7 @@ from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.inference.cells import Cells, is_empty, possible_means, spelled, tail_nats
 from diffbayes.inference.numeric.learned.cases import Cases
-from diffbayes.inference.numeric.learned.draws import completed
+from diffbayes.inference.numeric.learned.draws import simulated
 from diffbayes.inference.numeric.learned.integration import EACH_CELL, MANY_CASES, Weighed, integrated
 from diffbayes.inference.numeric.learned.members import Members
 from diffbayes.inference.numeric.learned.summaries import summary_of
@@ -19,7 +19,6 @@ from diffbayes.network import Intervals, Label
 from diffbayes.network.intervals import LEVELS
 from diffbayes.network.regression.laws import Numeric
 
-_PRIOR_ROWS = 8192
 _WINDOW = 0.1  # of the range of a number's middle 80%
 _LEAST_SHARE = 1e-3  # of its interval, for a window in which no value was seen
 
@@ -42,13 +41,12 @@ class LearnedCells(Cells):
 
     @cached_property
     def _prior(self) -> Cases:
-        nothing = Cases.of(self._members, np.full((len(self._states), _PRIOR_ROWS), -1), {})
-        return completed(nothing, np.random.default_rng(0))
+        return simulated(self._members)
 
     def priors(self) -> dict[Label, np.ndarray]:
         sizes = {v: len(self.net.states[v]) for v in self.columns}
         counts = {v: np.bincount(self._prior.states[self._numbers[v]], minlength=sizes[v]) for v in sizes}
-        return {v: (own + 1 / len(own)) / (_PRIOR_ROWS + 1) for v, own in counts.items()}
+        return {v: (own + 1 / len(own)) / (len(self._prior) + 1) for v, own in counts.items()}
 
     def predictions(self, variable: Label) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         v = self._numbers[variable]

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from diffbayes.errors import TooLargeError
 from diffbayes.inference.numeric.learned.cases import Cases, Parts
 from diffbayes.inference.numeric.learned.forwards import Forwards, with_states
 from diffbayes.inference.numeric.learned.integration import EACH_CELL, ONE_CASE, Weighed, integrated
+from diffbayes.inference.numeric.learned.members import Members
 
+_SIMULATED_ROWS = 8192
 _POOL = ONE_CASE._replace(points=(2**14,))
 _MOST_POOLS = 64  # for one part, and as many more as the rows would need if all points counted
 
@@ -29,6 +32,13 @@ def completed(cases: Cases, rng: np.random.Generator) -> Cases:
                         found, v, (np.arange(len(having)), points[having]), filled, start + found.rows[having]
                     )
         return _forwards(filled, rng)
+
+
+@lru_cache(1)
+def simulated(members: Members) -> Cases:
+    """Some thousands of rows without evidence, always the same."""
+    nothing = Cases.of(members, np.full((len(members.each), _SIMULATED_ROWS), -1), {})
+    return completed(nothing, np.random.default_rng(0))
 
 
 def sample_of(case: Cases, count: int, rng: np.random.Generator) -> Cases | None:
