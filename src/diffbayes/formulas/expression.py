@@ -53,6 +53,8 @@ def _picked(position: Any, *values: float) -> np.ndarray:
 
 def log_between(value: Any, low: float, high: float) -> np.ndarray:
     """The logarithm from `low` to `high`, and its tangents beyond."""
+    if np.size(value) > 1000 and low <= np.min(value) and np.max(value) <= high:  # twice as fast
+        return np.log(value)
     inner = np.clip(value, low, high)
     return np.log(inner) + (value / inner - 1)
 

@@ -95,6 +95,11 @@ class Reading:
                 found.append(Feature(self.name, knots, self.scores, log))
         return list(dict.fromkeys(found))
 
+    def features_for(self, law: Law) -> list[Feature]:
+        """A long tail that acted linearly on a logarithm would make the variable grow without measure."""
+        is_tamed = isinstance(law, Numeric) and law.log and self._is_log_nearer_normal
+        return [each for each in self.features if each.log] if is_tamed else self.features
+
     @cached_property
     def factor(self) -> Feature | None:
         """What may multiply the effect of another parent."""

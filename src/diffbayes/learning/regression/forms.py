@@ -22,7 +22,8 @@ _MOST_ODDS = 1000  # coefficients of a multinomial regression, with each parent 
 _ROWS_TO_CHOOSE_ON = 20_000
 _FEWEST_ROWS = 8
 _OPTIMISM = 1.25  # nats by which a coefficient flatters its own rows: Akaike's 1, and more for being chosen
-_PREFERENCE = 2.0  # nats, for the form that is asked exactly: a table of states, but a regression of a number
+_OPTIMISM_OF_A_CUT = 2.0
+_PREFERENCE = 3.0  # nats, for a regression where there is a number, and else for a table
 _MOST_ATOMS = 128
 _COARSE_BINS = 10
 _ROWS_FOR_HEAPING = 1000
@@ -56,8 +57,11 @@ def _advantage(node: Regression, members: list[Reading], family: Family) -> floa
     optimism = _OPTIMISM * (
         len(node.coefficients) - isinstance(node.law, Multinomial) * len(node.predictors[0].coefficients)
     )
+    if len(members) > 1:  # the cuts were chosen on these same rows
+        of_table -= _OPTIMISM_OF_A_CUT * sum(each.size - 1 for each in members if each.is_number)
     if not isinstance(node.law, Numeric):
-        return family.log_likelihood(node) - optimism - of_table - _PREFERENCE
+        is_tabled = not any(each.is_number for each in members)
+        return family.log_likelihood(node) - optimism - of_table + _PREFERENCE * (-1 if is_tabled else 1)
     borders, atoms = _atoms(family.child, states[0], family.weights)
     masses = node.law.masses(borders[[atoms, atoms + 1]], *family.predicted(node))[0][0]
     counts = np.bincount(atoms, family.weights)
@@ -86,5 +90,8 @@ def _atoms(numbers: np.ndarray, states: np.ndarray, weights: np.ndarray) -> tupl
     starts = np.union1d(
         quantile_positions(np.bincount(places, weights), count), 1 + np.flatnonzero(np.diff(states[firsts]))
     )
-    borders = np.concatenate([[-np.inf], values[starts - 1] / 2 + values[starts] / 2, [np.inf]])
+    inner = values[starts - 1] / 2 + values[starts] / 2
+    # The outer bins end a step beyond their values, so that a regression pays for what it puts further out.
+    steps = np.diff(values)
+    borders = np.concatenate([[values[0] - steps[:3].max()], inner, [values[-1] + steps[-3:].max()]])
     return borders, np.searchsorted(starts, places, "right")

@@ -39,23 +39,24 @@ def best_regression(
     child: Reading, parents: Sequence[Reading], family: Family, laws: Sequence[Law]
 ) -> Regression:
     """Every parent has an effect in it, however weak."""
-    effects = _effects(parents)
     names = tuple(parent.name for parent in parents)
     rows = float(family.weights.sum())
-    columns = sum(term.feature.width for slot in effects for term in slot if term) + 1
     starts = [Regression(child.name, names, *_without_parents(law, child, family), rows) for law in laws]
+    effects = [_effects(parents, law) for law in laws]
+    columns = sum(term.feature.width for slot in effects[0] for term in slot if term) + 1
     widest = max(len(node.predictors) for node in starts)
     some = family.take(slice(max(int(_WORK / widest / columns**2), _FEWEST_ROWS)))
-    means = _Choice(effects, some)
-    simplest = _Choice([slot[:1] for slot in effects], some)
-    found = [_improved(node, simplest, some) for node in starts]
-    best = max(_score(node, some) for node in found)
-    found = [node for node in found if _score(node, some) >= best - _HOPELESS * some.weights.sum()]
-    found = [_improved(node, means, some) for node in found]
-    if child.is_number:
-        spreads = _Choice([[None, *map(_term, parent.for_spread)] for parent in parents], some)
-        found = [_with_noise(node, means, spreads, some) for node in found]
-    node = max(found, key=lambda node: _score(node, some))
+    simplest = [_Choice([slot[:1] for slot in own], some) for own in effects]
+    firsts = [_improved(node, choice, some) for node, choice in zip(starts, simplest, strict=True)]
+    least = max(_score(node, some) for node in firsts) - _HOPELESS * some.weights.sum()
+    spreads = _Choice([[None, *map(_term, each.for_spread)] for each in parents if child.is_number], some)
+    found = []
+    for node, own in zip(firsts, effects, strict=True):
+        if not _score(node, some) < least:
+            means = _Choice(own, some)
+            node = _improved(node, means, some)
+            found.append(_with_noise(node, means, spreads, some) if child.is_number else node)
+    node = max(found, key=lambda node: _score(node, some) + _score_of_mean(node, some))
     return node if len(some) == len(family) else estimated(node, family)
 
 
@@ -68,12 +69,23 @@ def _score(node: Regression, family: Family) -> float:
     return family.log_likelihood(node) - count * coefficient_cost(family.weights.sum())
 
 
+def _score_of_mean(node: Regression, family: Family) -> float:
+    """People read means. A logarithm may fit the many small values better, and yet miss the large ones."""
+    if not isinstance(node.law, Numeric):
+        return 0.0
+    scores, weights = np.polynomial.hermite_e.hermegauss(9)
+    means = weights / weights.sum() @ node.law.quantile(scores[:, None], *family.predicted(node))
+    return -family.weights.sum() * math.log(
+        math.hypot(*moments(means - family.child, family.weights)) + 1e-300
+    )
+
+
 def _term(feature: Feature, times: Feature | None = None) -> Term:
     return Term(feature, (0.0,) * feature.width, times)
 
 
-def _effects(parents: Sequence[Reading]) -> list[Slot]:
-    slots: list[Slot] = [[*map(_term, parent.features)] for parent in parents if parent.features]
+def _effects(parents: Sequence[Reading], law: Law) -> list[Slot]:
+    slots: list[Slot] = [[*map(_term, each.features_for(law))] for each in parents if each.features]
     left = _MOST_PRODUCTS
     for pair in sorted(combinations(range(len(parents)), 2), key=max):
         one, other = sorted((parents[at] for at in pair), key=lambda parent: parent.factor is not None)
@@ -123,7 +135,6 @@ def _same_terms(one: Regression, other: Regression) -> bool:
 
 def _with_noise(node: Regression, means: "_Choice", spreads: "_Choice", family: Family) -> Regression:
     """With noise whose size follows the parents, or that is skewed or heavy-tailed, if that pays."""
-    first = node
     for _ in range(2):
         before = node
         if not _same_terms(varying := spreads.best(node, [1]), node):
@@ -135,7 +146,7 @@ def _with_noise(node: Regression, means: "_Choice", spreads: "_Choice", family: 
         if node is before:
             break
         node = _improved(node, means, family)
-    return _not_negative(node if node is not first or node.predictors[0].terms else first, family)
+    return _not_negative(node, family)
 
 
 def _with_tails(node: Regression, law: Numeric, family: Family) -> Regression | None:
@@ -176,7 +187,7 @@ class _Choice:
         self._columns = [[list(next(spans)) if term else [] for term in slot] for slot in slots]
         self._precision = block_diag([[1e-4]], *(term_precision(term, 1.0) for term in self._terms))
         optional = sum(slot[0] is None for slot in slots)
-        self._naming = math.log(max(optional, 1)) / 2  # of one among so many
+        self._naming = math.log(max(optional, 1)) + 1  # one of so many
 
     def best(self, node: Regression, which: Sequence[int]) -> Regression:
         """With the same new terms in these of its predictors, and their heights after one Newton step."""
@@ -217,7 +228,7 @@ class _Choice:
         def score(picks: list[int]) -> float:
             heights, gain = self._solved(system, picks)
             others = sum(
-                self._naming if slot[0] is None else 1.0
+                self._naming if slot[0] is None else math.log(len(slot))
                 for slot, pick in zip(self.slots, picks, strict=True)
                 if pick
             )

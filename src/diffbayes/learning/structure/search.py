@@ -78,7 +78,10 @@ class Search:
             search = replace(self, trends=trends)
             found, scorer = search._run(rows, rng, stage.part(0.8, 1), found.parents, Effort.NEAR)
         lines = scorer.with_trends(trends._replace(bends=0 * trends.bends, tables=0 * trends.tables))
-        return found._replace(depends_on_cuts=lines.gain(found.parents) < found.gain - 1e-3)
+        is_number = trends.kinds == NUMBER
+        # A number may switch a category at a threshold, which only a cut right on it would show.
+        may_switch = any(is_number[own].any() and not is_number[v] for v, own in enumerate(found.parents))
+        return found._replace(depends_on_cuts=may_switch or lines.gain(found.parents) < found.gain - 1e-3)
 
     def _run(
         self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None, effort: Effort

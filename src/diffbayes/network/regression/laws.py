@@ -191,7 +191,8 @@ class Ordinal:
     def expression(self, odds: Expression) -> Expression:
         if not self.gaps:
             return call(SOFTMAX, 0.0, odds)
-        drawn = call(DISTRIBUTIONS["logistic"], odds, 1.0)
+        # Negated, or each comparison would be taken for a shifted draw of its own.
+        drawn = call("-", call(DISTRIBUTIONS["logistic"], call("-", odds), 1.0))
         return call("+", *(call(">0", minus(drawn, each)) for each in self.thresholds[1:-1].tolist()))
 
 

@@ -16,7 +16,7 @@ from diffbayes.labels import Label
 
 Values = Mapping[Input, Any]
 
-_PIECES = 8  # straight ones between two knots, which stand for the spline
+_PIECES = 16  # straight ones between two knots, which stand for the spline
 _FAR = 1e6  # times the knots' range
 
 
@@ -57,7 +57,7 @@ class Feature:
     def width(self) -> int:
         return len(self.knots) - 1
 
-    @property
+    @cached_property
     def is_line(self) -> bool:
         return self.width == 1 and not (self.is_flat or self.scores)
 

@@ -12,7 +12,13 @@ from diffbayes.data.unseen import Unseen
 from diffbayes.inference.cells import Cells, is_empty, possible_means, spelled, tail_nats
 from diffbayes.inference.numeric.learned.cases import Cases
 from diffbayes.inference.numeric.learned.draws import simulated
-from diffbayes.inference.numeric.learned.integration import EACH_CELL, MANY_CASES, Weighed, integrated
+from diffbayes.inference.numeric.learned.integration import (
+    EACH_CELL,
+    EACH_GAP,
+    MANY_CASES,
+    Weighed,
+    integrated,
+)
 from diffbayes.inference.numeric.learned.members import Members
 from diffbayes.inference.numeric.learned.summaries import summary_of
 from diffbayes.network import Intervals, Label
@@ -106,7 +112,7 @@ class LearnedCells(Cells):
                 split = block.split(gaps[:, own])
                 parts = split.parts(gaps[:, own])
                 logs = np.zeros(len(parts.rows))
-                for found in integrated(block, parts, MANY_CASES, range(len(gaps)), 0):
+                for found in integrated(block, parts, EACH_GAP, range(len(gaps)), 0):
                     logs[found.places] = found.log_totals
                     self._guess(found, filled[:, own])
                 logs = split.known_factors().sum(axis=0) + np.bincount(parts.rows, logs, len(block))

@@ -46,6 +46,7 @@ class Forwards:
         self._cases = cases
         self._parts = parts
         self._kept = kept
+        self._is_ever_unknown = parts.unknown.any(axis=1).tolist()
         self._places = parts.unknown.cumsum(axis=1) - 1
         self._dimensions = np.empty(parts.unknown.shape, np.intp)
         self._dimensions[members.order] = parts.unknown[members.order].cumsum(axis=0) - 1
@@ -65,6 +66,9 @@ class Forwards:
         positions = self._cases.members.positions
         found = _Sum(np.full((len(at), 1), predictor.intercept), [])
         for term in predictor.terms:
+            if not any(self._is_ever_unknown[positions[each.variable]] for each in term.inputs):
+                found.known[:] += term({each: self._known(each, at) for each in term.inputs})
+                continue
             is_open = self._parts.unknown[positions[term.inputs[0].variable], at]
             for each in term.inputs[1:]:
                 is_open = is_open | self._parts.unknown[positions[each.variable], at]

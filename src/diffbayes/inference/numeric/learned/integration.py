@@ -15,7 +15,7 @@ from diffbayes.inference.numeric.learned.cases import Cases, Parts
 from diffbayes.inference.numeric.learned.forwards import Forwards, Pass, with_states
 from diffbayes.inference.numeric.learned.proposal import BLOCKS, Proposal, points
 
-_AT_ONCE = 2**16  # points, which keeps most arrays in the cache
+_AT_ONCE = 2**17  # points, which keeps most arrays in the cache
 _VALUES_AT_ONCE = 2**22
 
 
@@ -33,8 +33,9 @@ class Effort(NamedTuple):
 
 
 ONE_CASE = Effort((512, 2048, 4096), 16, 3, 600, 1.2e7)
-MANY_CASES = Effort((64, 64, 128, 256, 512), 6, 2, 16, 4e5)
-EACH_CELL = Effort((16, 32, 64, 128, 256), 4, 1, 4, 5e4)
+MANY_CASES = Effort((64, 64, 128, 256), 6, 2, 16, 4e5)
+EACH_GAP = Effort((32, 32, 64, 128, 256), 6, 1, 12, 4e5)
+EACH_CELL = Effort((16, 16, 32, 64, 128), 4, 1, 3, 5e4)
 
 
 @dataclass(frozen=True)
@@ -128,8 +129,10 @@ def integrated(
     for power, joint in sorted(set(zip(powers.tolist(), joints.tolist(), strict=True))):
         places = np.flatnonzero((powers == power) & (joints == joint))
         count = effort.points[min(power, len(effort.points) - 1)] if power >= 0 else 1
-        while count * joint > 2 * effort.points[-1] and count > 64:
-            count //= 2
+        if power >= 0:  # the joint states share the points
+            count = max(
+                count >> (joint - 1).bit_length() // 2 + (count * joint > 4096), effort.points[0] // 2, 16
+            )
         job = _Job(cases, parts, strides, joint, 2**power if power >= 0 else 0, effort, targets, seed)
         yield from job.run(places, count, None)
 

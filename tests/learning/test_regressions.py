@@ -1,0 +1,206 @@
+"""Families that are regressions: their forms, their coefficients and the graphs that they give."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+
+import diffbayes as db
+from diffbayes.learning.regression import sample
+from diffbayes.network.regression.laws import Multinomial, Ordinal
+
+GRAPH = {"z": [], "t": ["z"], "y": ["z", "t"]}
+
+
+def confounded(count=2000, seed=0):
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=count)
+    t = (rng.random(count) < expit(1.5 * z)).astype(int)
+    return pd.DataFrame({"z": z, "t": t, "y": t + 2 * z + rng.normal(size=count)})
+
+
+def effect(net, cause="t", outcome="y"):
+    engine = db.Engine(net)
+    return engine.query(do={cause: 1}).mean(outcome) - engine.query(do={cause: 0}).mean(outcome)
+
+
+def least_squares(rows):
+    return np.linalg.lstsq(np.column_stack([rows["t"], rows["z"], np.ones(len(rows))]), rows["y"])[0][0]
+
+
+def mean_given(net, v, **evidence):
+    return db.Engine(net).query(evidence, v).mean(v)
+
+
+def skeleton(structure):
+    return set(map(frozenset, db.DAG(structure).arcs))
+
+
+def test_a_confounded_effect_is_that_of_least_squares():
+    rows = confounded()
+    for net in (db.learn_network(rows, tiers=[["z"], ["t"], ["y"]]), db.fit_tables(GRAPH, rows)):
+        assert effect(net) == pytest.approx(least_squares(rows), abs=2e-3)
+    peer = LogisticRegression(C=1e9).fit(rows[["z"]].to_numpy(), rows["t"])
+    assert db.Engine(net).query({"z": 1.0})["t"][1] == pytest.approx(
+        peer.predict_proba([[1]])[0, 1], abs=2e-3
+    )
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000), st.floats(0, 0.4))
+def test_a_trial_gives_the_difference_of_its_means_however_weak(seed, size):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"t": rng.integers(0, 2, 500)}).assign(y=lambda d: size * d.t + rng.normal(size=500))
+    found = effect(db.fit_tables({"t": [], "y": ["t"]}, rows))
+    assert found == pytest.approx(rows.groupby("t").y.mean().diff()[1], abs=0.02)
+
+
+def test_curves_products_scales_and_tails_are_found_where_they_are():
+    rng = np.random.default_rng(0)
+    x, w, noise = rng.normal(size=(3, 3000))
+    rows = pd.DataFrame({"x": x, "w": w, "line": x + noise, "curve": np.sin(2 * x) + noise / 4})
+    rows = rows.assign(product=x * w + noise / 2, power=np.exp(x / 2 + noise / 4), fan=noise * np.exp(x / 2))
+    rows = rows.assign(wild=x + rng.standard_t(3, 3000), floored=(x + noise).clip(0))
+    net = db.fit_tables({v: [] if v in "xw" else ["x", "w"] for v in rows}, rows)
+    assert db.Engine(net).query({"line": 1.0}, "x").exact
+    assert mean_given(net, "curve", x=0.8, w=0.0) == pytest.approx(np.sin(1.6), abs=0.06)
+    assert mean_given(net, "product", x=2.0, w=-1.5) == pytest.approx(-3, abs=0.1)
+    assert mean_given(net, "power", x=2.0, w=0.0) == pytest.approx(np.exp(1 + 1 / 32), rel=0.03)
+    posterior = db.Engine(net).query({"x": 1.0, "w": 0.0})
+    assert posterior.std("fan") == pytest.approx(np.exp(0.5), rel=0.06)
+    assert posterior.quantile("wild", 0.99) == pytest.approx(1 + 4.54, abs=0.6)
+    assert posterior.cdf("floored", 0) == pytest.approx(0.159, abs=0.03)
+    assert posterior.quantile("floored", 0.01) == 0
+
+
+def test_ordered_states_use_their_order_and_others_do_not():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1500)
+    names = np.array(["low", "mid", "high", "top"])
+    grades = pd.Categorical(
+        names[np.digitize(2 * x + rng.logistic(size=1500), [-1, 0, 2])], names, ordered=True
+    )
+    kinds = np.array([*"abc"])[(np.outer(x, [0, 2, -2]) + rng.gumbel(size=(1500, 3))).argmax(axis=1)]
+    rows = pd.DataFrame({"x": x, "grade": grades, "kind": kinds})
+    net = db.fit_tables({"x": [], "grade": ["x"], "kind": ["x"]}, rows)
+    assert isinstance(net.regressions["grade"].law, Ordinal)
+    assert isinstance(net.regressions["kind"].law, Multinomial)
+    posterior = db.Engine(net).query({"x": 0.5})
+    assert posterior["grade"]["top"] == pytest.approx(expit(-1), abs=0.03)
+    peer = LogisticRegression(C=1e9).fit(x[:, None], kinds)
+    assert posterior.array("kind") == pytest.approx(peer.predict_proba([[0.5]])[0], abs=0.005)
+
+
+def test_rating_scales_are_joined_and_stay_exact():
+    rng = np.random.default_rng(0)
+    latent = np.sqrt(0.35) * rng.normal(size=(150, 1)) + np.sqrt(0.65) * rng.normal(size=(150, 6))
+    net = db.learn_network(pd.DataFrame(np.digitize(latent, [-1.2, -0.4, 0.4, 1.2]) + 1, columns=[*"abcdef"]))
+    assert len(net.dag.arcs) >= 5
+    assert net.regressions
+    engine = db.Engine(net)
+    assert engine.query({"a": 5}).exact
+    assert engine.query({"a": 5}).mean("b") > engine.query({"a": 1}).mean("b")
+
+
+def test_a_table_stays_where_it_is_better_or_is_asked_for():
+    rng = np.random.default_rng(0)
+    even = rng.random(1000)
+    heat = 20 + 10 * (load := rng.integers(2, size=1000)) + rng.normal(0, 4, 1000)
+    rows = pd.DataFrame(
+        {"even": even, "load": load, "heat": heat, "alarm": (heat > 30) ^ (rng.random(1000) < 0.05)}
+    )
+    net = db.learn_network(rows, tiers=[..., ["alarm"]])
+    assert net.parents["alarm"] == ("heat",)
+    assert np.abs(net.cuts["heat"] - 30).min() < 0.3
+    assert not {"even", "alarm"} & set(net.regressions)
+    assert not db.learn_network(confounded(), bins=5).regressions
+    assert "y" not in db.fit_tables(GRAPH, confounded(), bins={"y": 8}).regressions
+    assert not db.fit_tables(GRAPH, confounded(), prior=1).regressions
+
+
+def test_a_bend_finds_an_arc_and_leaves_its_direction_open():
+    x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    net = db.learn_network(pd.DataFrame({"x": x, "y": x**2 + noise / 2}))
+    assert len(net.dag.arcs) == 1
+    assert net.undecided == set(net.dag.arcs)
+
+
+@pytest.mark.parametrize("draw", ["normal", "exponential", "uniform"])
+def test_a_linear_graph_is_found_whatever_its_noise(draw):
+    a, b, c, d, e = getattr(np.random.default_rng(0), draw)(size=(5, 3000))
+    rows = pd.DataFrame({"a": a, "b": b, "c": (c := (a + b) / 2 + c), "d": (d := c + d / 2), "e": a - d + e})
+    truth = {"a": [], "b": [], "c": ["a", "b"], "d": ["c"], "e": ["a", "d"]}
+    assert db.compare(db.learn_structure(rows), db.DAG(truth)).f1 == 1
+
+
+def test_rare_values_that_meet_by_chance_give_few_arcs():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame((rng.random((400, 30)) < 0.01) * rng.exponential(size=(400, 30)))
+    assert len(db.learn_structure(rows, as_is=list(rows), keep_repeats=True).arcs) <= 2
+
+
+def test_gaps_that_depend_on_other_cells_leave_no_bias():
+    rows = confounded(4000)
+    rng = np.random.default_rng(1)
+    rows.loc[rng.random(4000) < 0.8 * (rows["y"] > 1), "z"] = np.nan
+    net = db.learn_network(rows, tiers=[["z"], ["t"], ["y"]])
+    assert skeleton(net) == skeleton(GRAPH)
+    assert rows["z"].mean() < -0.3
+    assert mean_given(net, "z") == pytest.approx(0, abs=0.06)
+    assert effect(net) == pytest.approx(1, abs=0.12)
+
+
+def test_counts_are_repeated_rows():
+    rows = confounded(400)
+    counts = np.random.default_rng(0).integers(1, 4, 400)
+    weighed = db.fit_tables(GRAPH, rows, weights=counts, frequency_weights=True)
+    assert effect(weighed) == pytest.approx(least_squares(rows.loc[rows.index.repeat(counts)]), abs=2e-3)
+    assert weighed.regressions["y"].rows == counts.sum()
+
+
+def test_an_update_is_as_good_as_learning_from_all_rows():
+    rows = confounded(3000)
+    rows.loc[1000:, "y"] += rows["t"] / 4
+    first = db.fit_tables(GRAPH, rows[:1000])
+    updated = db.update_tables(first, rows[1000:])
+    assert effect(updated) == pytest.approx(least_squares(rows), abs=0.02)
+    assert updated.regressions["y"].rows == 3000
+    assert effect(db.update_tables(first, rows[1000:], experience=1)) == pytest.approx(
+        least_squares(rows[1000:]), abs=0.01
+    )
+    assert db.update_tables(first, rows[1000:], fixed="y").regressions["y"] == first.regressions["y"]
+    assert effect(db.fit_tables(first, rows[1000:])) == pytest.approx(least_squares(rows[1000:]), abs=0.01)
+
+
+def test_rows_beyond_the_sample_count_too(monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 1500)
+    rows = confounded(12_000)
+    net = db.learn_network(rows, tiers=[["z"], ["t"], ["y"]])
+    assert effect(net) == pytest.approx(least_squares(rows), abs=0.008)
+    assert net.regressions["y"].rows == 12_000
+
+
+def test_the_order_of_rows_and_columns_changes_nothing():
+    rows = confounded(600).round(2)
+    rows = rows.mask(np.random.default_rng(0).random(rows.shape) < 0.1)
+    shuffled = rows.sample(frac=1, random_state=0)[["y", "z", "t"]]
+    assert db.learn_network(rows).regressions == db.learn_network(shuffled).regressions
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_units_change_nothing(scale):
+    rows = confounded(600)
+    scaled = rows.assign(y=(rows["y"] + 50) * scale, z=rows["z"] / scale)
+    assert effect(db.fit_tables(GRAPH, scaled)) / scale == pytest.approx(least_squares(rows), abs=5e-3)
+
+
+def test_a_total_of_its_parts_can_be_asked_both_ways():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.gamma(3, size=(800, 2)), columns=["a", "b"]).assign(total=lambda d: d.a + d.b)
+    net = db.learn_network(rows.assign(twice=2 * rows["a"]))
+    assert mean_given(net, "total", a=2.0, b=3.5) == pytest.approx(5.5, abs=0.01)
+    assert mean_given(net, "b", a=2.0, total=5.5) == pytest.approx(3.5, abs=0.01)
+    assert mean_given(net, "twice", total=5.5) == pytest.approx(5.5, abs=0.4)
