@@ -1,17 +1,22 @@
 """Networks learned from tables of numbers: their predictions, their graphs, and their speed.
 
-    DIFFBAYES_DATA=... python -m benchmarks.regressions [PART ...]
+    DIFFBAYES_DATA=... python -m benchmarks.regressions [PART [TABLE ...]]
 
-The parts are prediction, imputation, published, simulated, asking and million; by default all. The graphs'
-peers need `Rscript`, or the program named in $RSCRIPT, with bnlearn. Times are CPU seconds on one thread.
+The parts are prediction, imputation, published, simulated, asking, tables and million; by default all. The
+graphs' peers are causal-learn, and bnlearn in `Rscript` or the program named in $RSCRIPT. Times are CPU
+seconds on one thread. Prints Markdown.
 """
 
 import contextlib
 import io
 import random
+import subprocess
 import sys
+import tempfile
 import warnings
 from functools import partial
+from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -65,13 +70,13 @@ def prediction():
 
 
 def boss(frame):
-    """causal-learn's, with its default score. It takes only numbers, so categories go as codes."""
+    """causal-learn's, with Gaussian BIC. It takes only numbers, so categories go as codes."""
     from causallearn.search.PermutationBased.BOSS import boss as search
 
     values = frame.apply(lambda own: own.cat.codes if own.dtype == "category" else own).to_numpy(float)
     random.seed(0)
     with contextlib.redirect_stdout(io.StringIO()):
-        found, seconds = cpu_timed(search, values, verbose=False)
+        found, seconds = cpu_timed(search, values, parameters={"lambda_value": 1}, verbose=False)
     marks = found.graph
     directed = [(u, v) for u, v in np.argwhere((marks == -1) & (marks.T == 1)).tolist()]
     parents = extension([set(np.flatnonzero(line).tolist()) for line in marks], directed)
@@ -144,8 +149,8 @@ def simulated():
 
 
 def all_sets():
-    yield from numeric_sets()
-    yield from mixed_sets()
+    """Or those that the command names."""
+    return (own for own in chain(numeric_sets(), mixed_sets()) if not sys.argv[2:] or own[0] in sys.argv[2:])
 
 
 def asking():
@@ -181,8 +186,6 @@ def tables(rows=100_000):
     print(markdown_header("table: seconds, times", "impute", "surprise", "score"))
     ratios = []
     for name, training, _ in all_sets():
-        if sys.argv[2:] and name not in sys.argv[2:]:
-            continue
         nets = [db.learn_network(training), db.learn_network(training, bins=5)]
         frame = db.Engine(nets[0]).sample(rows, seed=0, numbers=True)
         frame = blanked(frame, 0.1, 0)
@@ -198,10 +201,66 @@ def tables(rows=100_000):
     print(markdown_row("geometric mean", *(f"{ratio:.1f}" for ratio in gmean(ratios))))
 
 
+def imputation():
+    """A tenth of the held-out cells is blanked, five times over. The error is in standard deviations."""
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
+    print(markdown_header("RMSE", "diffbayes", "IterativeImputer"))
+    results = []
+    for name, training, test in numeric_sets():
+        truth = pd.concat([test] * 5, ignore_index=True)
+        gaps = blanked(truth, 0.1, 0)
+        coded = pd.concat([training, gaps]).apply(lambda own: own if own.dtype.kind in "if" else codes(own))
+        peer = IterativeImputer(random_state=0).set_output(transform="pandas").fit(coded[: len(training)])
+        guesses = db.Engine(db.learn_network(training)).impute(gaps), peer.transform(coded[len(training) :])
+        numbers = measured(training)
+        errors = (
+            (own[numbers] - truth[numbers]).where(gaps.isna()) / training[numbers].std() for own in guesses
+        )
+        results.append([np.sqrt((own**2).mean()).mean() for own in errors])
+        print(markdown_row(name, *(f"{x:.3f}" for x in results[-1])), flush=True)
+    print(markdown_row("mean", *(f"{x:.3f}" for x in np.mean(results, axis=0))))
+
+
+def codes(column):
+    return column.astype("category").cat.codes.where(column.notna())
+
+
+AT_SCALE = """
+import sys, time, diffbayes as db, pandas as pd
+frame = pd.read_parquet(sys.argv[1])
+db.learn_network(frame[:3000])
+start, cpu = time.perf_counter(), time.process_time()
+net = db.learn_network(frame)
+print(time.perf_counter() - start, time.process_time() - cpu, len(net.dag.arcs))
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def million():
+    """30 columns: 8 of categories, 4 rating scales, 4 skewed numbers and 14 others. On all threads."""
+    truth = dense_network(30, 4, 8, seed=0)
+    frame = db.Engine(truth).sample(10**6, seed=0)
+    for v in frame.columns[-8:-4]:
+        frame[v] = np.digitize(frame[v], [-1.2, -0.4, 0.4, 1.2]) + 1
+    frame[frame.columns[-4:]] = np.exp(frame[frame.columns[-4:]]).round(3)
+    with tempfile.TemporaryDirectory() as folder:
+        frame.to_parquet(path := Path(folder, "rows.parquet"))
+        output = subprocess.check_output([sys.executable, "-W", "ignore", "-c", AT_SCALE, path], text=True)
+    seconds, cpu, arcs, kilobytes = map(float, output.split())
+    print(markdown_header("seconds on the clock", "CPU seconds", "peak MB", "arcs", "arcs before rounding"))
+    print(markdown_row(*(f"{x:.0f}" for x in (seconds, cpu, kilobytes / 1e3, arcs, len(truth.dag.arcs)))))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (prediction, published, simulated, asking, tables)}
-    db.learn_network(next(numeric_sets())[1][:100])  # loads the kernels
+    parts = {
+        part.__name__: part
+        for part in (prediction, imputation, published, simulated, asking, tables, million)
+    }
+    for _, training, _ in islice(numeric_sets(), 2):  # loads the kernels
+        db.learn_network(training)
     for part in sys.argv[1:2] or parts:
         parts[part]()
         print()

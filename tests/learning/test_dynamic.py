@@ -89,7 +89,6 @@ def test_arcs_within_and_between_slices_are_found():
     frame = plant()
     dbn = db.learn_network(frame, lags=2)
     found = {v: set(parents) for v, parents in dbn.parents.items()}
-    found["alarm"].discard(("load", -2))  # which makes up for a curve that is less sharp than the threshold
     assert found == {"load": {("load", -1)}, "heat": {"load"}, "alarm": {("heat", -2)}, "noise": set()}
     assert dbn.states["alarm"] == (False, True)
     assert np.abs(dbn.first.cuts["heat"] - 30).min() < 0.1  # which only a later step shows

@@ -90,8 +90,8 @@ def trend_gain(
                     trends.correlations, factors, columns, own, size + at, trends.starts[u] + 1 + at
                 )
             more = -half * math.log(max(share, _COLLINEAR))
-            if is_category:  # bends make steps, of which a Gaussian overstates the worth
-                more *= math.exp(-(2 * gain + more) / rows / own)
+            if is_category:  # a Gaussian overstates a step, which is better left to a table
+                more *= math.exp(-(2 * gain + more) / rows / own) / 2
             charge = trends.scarcities[v, u] * price * width
             if _saturated(gain + more, most) - _saturated(gain, most) > charge:
                 gain += more

@@ -46,6 +46,8 @@ def chosen_regression(child: Reading, parents: Sequence[Reading], family: Family
         entries = math.prod(each.size for each in (child, *parents))
         if not child.may_be_table or entries > largest_table(family.weights.sum()):
             return node
+        if not parents and node.law.shape:  # its own values show an odd shape better, and keep to their range
+            return None
         return node if _advantage(node, [child, *parents], family) > 0 else None
 
 

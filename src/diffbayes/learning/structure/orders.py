@@ -31,8 +31,8 @@ class Effort(Enum):
     """The random moves for each variable, in each round."""
 
     NEAR = (0, 0)  # from a start that is known to be near
-    QUICK = (0, 0, 0)
-    LIGHT = (0, 0.5)
+    AGAIN = (0, 0.5)  # from the result for a simpler score
+    LIGHT = (0, 0.5, 0.5)
     FULL = (0, 1, 1, 2)
 
 
@@ -55,7 +55,7 @@ def search_orders(
     candidates.add((u, v) for v, own in enumerate(start) for u in own)
     preferred = np.lexsort([rng.random(count), knowledge.tiers]).tolist()
     order = list(DAG({v: start[v] for v in preferred}).order)
-    goes_on = effort in (Effort.NEAR, Effort.LIGHT)
+    goes_on = effort in (Effort.NEAR, Effort.AGAIN)
     parents = start if goes_on else [[] for _ in start]
     efforts = effort.value
     height = -np.inf

@@ -62,14 +62,12 @@ class Search:
             return search._run(rows, rng, stage, last, Effort.FULL)[0]
         total = rows.weights.sum()
         if is_first := last is None:
-            last = self._run(rows, rng, stage.part(0, 0.2), None, Effort.QUICK)[0].parents
+            # Lines leave a search fewer local optima than tables do.
+            effort = Effort.LIGHT if 2 * np.sum(trends.kinds == NUMBER) > len(trends.kinds) else Effort.FULL
+            last = self._run(rows, rng, stage.part(0, 0.5), None, effort)[0].parents
         trends = adapted(trends, last, total)
-        # Regressions leave a search fewer local optima than tables do.
-        effort = Effort.LIGHT if 2 * np.sum(trends.kinds == NUMBER) > len(last) else Effort.FULL
-        search = replace(self, trends=trends)
-        found, scorer = search._run(
-            rows, rng, stage.part(0.2, 0.8), last, effort if is_first else Effort.NEAR
-        )
+        effort = Effort.AGAIN if is_first and trends.bends.any() else Effort.NEAR
+        found, scorer = replace(self, trends=trends)._run(rows, rng, stage.part(0.5, 0.8), last, effort)
         if NUMBER not in trends.kinds or self.deadline.is_past():
             return found
         scorer = scorer.with_trends(adapted(scorer.scoring.trends, found.parents, total))
