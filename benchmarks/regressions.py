@@ -76,7 +76,7 @@ def boss(frame):
     values = frame.apply(lambda own: own.cat.codes if own.dtype == "category" else own).to_numpy(float)
     random.seed(0)
     with contextlib.redirect_stdout(io.StringIO()):
-        found, seconds = cpu_timed(search, values, parameters={"lambda_value": 1}, verbose=False)
+        found, seconds = cpu_timed(search, values, parameters={"lambda_value": 0.5}, verbose=False)
     marks = found.graph
     directed = [(u, v) for u, v in np.argwhere((marks == -1) & (marks.T == 1)).tolist()]
     parents = extension([set(np.flatnonzero(line).tolist()) for line in marks], directed)
