@@ -75,6 +75,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tan": np.tan,
     "tanh": np.tanh,
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "floor": np.floor,
 }
 """Of one number, as formulas spell them."""
 COMPARISONS = {">0": _tested(np.greater), ">=0": _tested(np.greater_equal), "==0": _tested(np.equal)}
@@ -86,12 +87,13 @@ OPERATIONS: dict[Any, Callable[..., Any]] = {
     "-": np.negative,
     "/": np.divide,
     "**": np.power,
+    "%": np.mod,
     "if": _chosen,
     "pick": _picked,  # by a position, one of the constants after it
     "interp": _interpolated,  # among rising points, which their heights follow
     "log_between": log_between,
 }
-_KEEPS_WHOLE = {*ASSOCIATIVE, "-", "abs", "if", "pick"}
+_KEEPS_WHOLE = {*ASSOCIATIVE, "-", "%", "abs", "if", "pick"}
 
 
 def call(operation: str | Distribution, *arguments: Expression, place: int = 0) -> Expression:
@@ -150,7 +152,7 @@ def is_whole(expression: Expression, whole: Container[Input]) -> bool:
     if isinstance(operation := expression.operation, Distribution):
         return operation.whole
     arguments = expression.arguments[operation == "if" :]
-    return operation in COMPARISONS or (
+    return operation in (*COMPARISONS, "floor") or (
         operation in _KEEPS_WHOLE and all(is_whole(a, whole) for a in arguments)
     )
 

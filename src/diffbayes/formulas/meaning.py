@@ -17,7 +17,9 @@ from diffbayes.formulas.syntax import Syntax, chain
 from diffbayes.labels import Label, Labels, false_position, meaning
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf}
-_CALLABLE = Labels([*DISTRIBUTIONS, "bernoulli", "softmax", "min", "max", *FUNCTIONS], "function")
+_CALLABLE = Labels(
+    [*DISTRIBUTIONS, "bernoulli", "softmax", "min", "max", "ceil", "round", *FUNCTIONS], "function"
+)
 
 
 class Scope(NamedTuple):
@@ -75,6 +77,10 @@ class Reading:
                 return call(
                     "/" if isinstance(operator, ast.Div) else "**", self.number(left), self.number(right)
                 )
+            case ast.BinOp(left, ast.FloorDiv(), right):
+                return call("floor", call("/", self.number(left), self.number(right)))
+            case ast.BinOp(left, ast.Mod(), right):
+                return call("%", self.number(left), self._constant(right, "what follows %"))
             case ast.BinOp(op=ast.BitXor()):
                 raise self._syntax.error("a power is written with **", node)
             case ast.IfExp(test, body, otherwise):
@@ -198,12 +204,31 @@ class Reading:
             return self._bernoulli(node, 1)
         if function in FUNCTIONS:
             return call(function, *self._arguments(node, 1))
+        if function == "ceil":
+            return call("-", call("floor", call("-", *self._arguments(node, 1))))
+        if function == "round":
+            return self._rounded(node)
         if function in ("min", "max"):
             return call(function, *self._arguments(node, max(len(node.args), 2)))
         if function == "softmax":
             raise self._syntax.error("`softmax` chooses a state, so the variable needs states", node)
         hint = _CALLABLE.hint(function) or f" There are {listed(_CALLABLE.labels, 50)}"
         raise self._syntax.error(f"unknown function {function!r}.{hint}", node.func)
+
+    def _rounded(self, node: ast.Call) -> Expression:
+        """A half goes up."""
+        value, *digits = self._arguments(node, min(max(len(node.args), 1), 2))
+        if not digits:
+            return call("floor", call("+", value, 0.5))
+        places = self._constant(node.args[1], "the number of digits")
+        unit = call("**", 10.0, abs(places))  # which is exact, as its inverse is not
+        scaled, back = ("*", "/") if places > 0 else ("/", "*")
+        return call(back, call("floor", call("+", call(scaled, value, unit), 0.5)), unit)
+
+    def _constant(self, node: ast.expr, role: str) -> float:
+        if not isinstance(value := self.number(node), float):
+            raise self._syntax.error(f"{role} must be a fixed number", node)
+        return value
 
     def _bernoulli(self, node: ast.Call, order: int) -> Expression:
         (p,) = self._bound(node, Distribution("", ("p",)))

@@ -26,7 +26,7 @@ from diffbayes.network.nodes.formula import Formula
 from diffbayes.network.nodes.node import Definition, Node
 from diffbayes.network.nodes.noisy import NoisyNode
 from diffbayes.network.nodes.table import TableNode
-from diffbayes.network.numeric.preview import previewed
+from diffbayes.network.numeric.preview import Preview
 from diffbayes.network.on_demand import TablesOnDemand
 
 if TYPE_CHECKING:
@@ -110,12 +110,9 @@ class BayesNet(Network, Editable):
             each.check_states(labels[v], v)
         scope = Scope(labels, numeric.union(intervals), named, intervals)
         nodes = {v: given.pop(v).bound(v, dag.parents[v], scope) for v in dag}
-        if formulas:
-            intervals |= previewed(dag, nodes, intervals, numeric)
+        if preview := formulas and Preview(dag, nodes, intervals, numeric):
+            intervals |= preview.intervals(labels)
             labels = {v: intervals[v].labels if v in self_cut else labels[v] for v in dag}
-        if annotations is not None:
-            annotations.check(labels)
-            vars(self).update(annotations=annotations)
         super().__init__(labels, chain.from_iterable(node.parameters for node in nodes.values()))
         worth = _checked_rows(experience or {}, nodes, "experience")
         vars(self).update(
@@ -135,6 +132,12 @@ class BayesNet(Network, Editable):
             _nodes=nodes,
             _owners=dict(enumerate(dag)),
         )
+        if preview and (rare := preview.rare_intervals(self)):
+            intervals |= rare
+            super().__init__(labels | {v: own.labels for v, own in rare.items()}, self.parameters)
+        if annotations is not None:
+            annotations.check(self.states)
+            vars(self).update(annotations=annotations)
 
     @property
     def undecided(self) -> frozenset[Arc]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from diffbayes.inference.numeric.shapes import Shape, point
+from diffbayes.inference.numeric.shapes import FarTails, Shape, point
 from diffbayes.labels import Label
 
 MEAN_TOLERANCE = 0.005  # in standard deviations
@@ -94,19 +94,19 @@ class Marginal:
         return Estimate(value, error + self.resolution + self.doubt * self._usual[1] if self.doubt else error)
 
     @cached_property
-    def _far_shares(self) -> tuple[float, float]:
-        return self.versions[-1].far_shares()
+    def _far(self) -> FarTails:
+        return self.versions[-1].far_tails()
 
     @cached_property
     def mean(self) -> Estimate:
         value, error = self._value(lambda shape: shape.mean())
-        far = self._far_shares[0]
-        return Estimate(value, math.inf if far > _HEAVY else error + far * self.std.value)
+        far = self._far
+        return Estimate(value, math.inf if far.share_of_distance > _HEAVY else error + far.distance)
 
     @cached_property
     def std(self) -> Estimate:
         value, error = self._value(lambda shape: shape.std())
-        far = self._far_shares[1]
+        far = self._far.share_of_variance
         return Estimate(max(value, 0.0), math.inf if far > 10 * _HEAVY else error + far * abs(value))
 
     def quantile(self, level: float) -> Estimate:

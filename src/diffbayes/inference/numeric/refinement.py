@@ -10,7 +10,7 @@ from collections.abc import Collection
 import numpy as np
 
 from diffbayes.contraction.planning.slicing import Limits
-from diffbayes.formulas.expression import Input
+from diffbayes.formulas.expression import Input, operands
 from diffbayes.inference.numeric.answer import Answer, Marginal, extrapolated, probabilities
 from diffbayes.inference.numeric.shapes import Histogram
 from diffbayes.inference.numeric.sweep import Grids, Sweep, Sweeper
@@ -61,7 +61,9 @@ class Refinement:
         return [step for step in self._variables if isinstance(step, Step) and not step.output.is_state]
 
     def first_count(self) -> int | None:
-        """None if even the coarsest grids would be too wide."""
+        """None if even the coarsest grids would be too wide, or if they would blur a remainder unnoticed."""
+        if any(operands(step.expression, "%") for step in self.program.steps if isinstance(step, Step)):
+            return None
         for count in _FIRST_COUNTS:
             if (
                 self.sweeper.effort(

@@ -11,7 +11,6 @@ from diffbayes.inference.numeric.importance import Sampler
 from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.inference.numeric.simulation import Simulation
 from diffbayes.inference.numeric.solver import Solver
-from diffbayes.network.numeric.grid import Grid
 from diffbayes.network.numeric.program import Known, Program, program_of
 from diffbayes.network.numeric.steps import Step, undefined
 
@@ -83,7 +82,7 @@ def _from_grids(refinement: Refinement, solver: Solver, count: int, rng: np.rand
     for attempt in range(_MOST_TRIES):
         if attempt % _TRIES_IN_A_BOX == 0:
             cells = factors.draws(solver.limits, len(pending), rng) or {}
-        given = {v: _within(refinement.finest[v], cells[v], rng) for v in simulation.noisy}
+        given = {v: refinement.finest[v].within(cells[v], rng.random(len(pending))) for v in simulation.noisy}
         run = simulation.run(len(pending), np.zeros_like, given)
         is_kept = run.log_weights > -np.inf
         for v, values in run.values.items():
@@ -95,8 +94,3 @@ def _from_grids(refinement: Refinement, solver: Solver, count: int, rng: np.rand
     raise TooLargeError(
         "too few draws agree with this evidence; give its exact findings as ranges, with `between`"
     )
-
-
-def _within(grid: Grid, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    steps = rng.random(len(cells)) * (grid.widths[cells] + grid.whole)
-    return grid.lows[cells] + (np.floor(steps) if grid.whole else steps)

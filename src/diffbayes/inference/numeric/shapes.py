@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,6 +12,14 @@ from diffbayes.network.numeric.grid import Grid
 _PIECES = 8  # of an interval, for the curve within it
 _BISECTIONS = 200
 _FAR = 1e-11  # a moment that depends on tails of this probability may well be infinite
+
+
+class FarTails(NamedTuple):
+    """What the farthest tails give of the mean distance from the median, and of the variance."""
+
+    distance: float = 0.0
+    share_of_distance: float = 0.0
+    share_of_variance: float = 0.0
 
 
 class Histogram:
@@ -74,13 +82,12 @@ class Histogram:
         """The values that have a probability of their own, unless it is `whole`."""
         return self._lows[self._lows == self._highs]
 
-    def far_shares(self) -> tuple[float, float]:
-        """What the farthest tails give of the mean distance from the median, and of the variance."""
+    def far_tails(self) -> FarTails:
         before, after = self._sums
         is_far = np.minimum(before[1:], after[:-1]) < _FAR
         distances = self._masses * np.abs((self._lows + self._highs) / 2 - self.quantile(0.5))
         first, second = (each[is_far].sum() / (each.sum() or 1) for each in (distances, self._squares))
-        return first, second
+        return FarTails(distances[is_far].sum(), first, second)
 
     def quantile(self, level: Any) -> Any:
         """Each tail is summed from its own end."""
@@ -147,8 +154,8 @@ class Mixture:
     def atoms(self) -> np.ndarray:
         return self._means[self._stds == 0]
 
-    def far_shares(self) -> tuple[float, float]:
-        return 0.0, 0.0
+    def far_tails(self) -> FarTails:
+        return FarTails()
 
     def quantile(self, level: float) -> float:
         with np.errstate(invalid="ignore"):

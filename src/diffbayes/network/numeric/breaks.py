@@ -37,35 +37,35 @@ class Breaks:
                     distribution.breaks,
                     *(case.arguments([0.5])[at].ravel() for at in distribution.bounds),
                 ]
-        points += [self._crossings(*each, step.output, grid) for each in self._watched.get(step.output, ())]
+        points += [crossings(*each, grid, self._sizes) for each in self._watched.get(step.output, ())]
         return np.concatenate(points)
 
-    def _crossings(self, expression: Expression, is_curve: bool, number: Input, grid: Grid) -> np.ndarray:
-        """Those inside a cell, for every joint state of the other inputs."""
-        others = [each for each in inputs(expression) if each != number]
-        shape = [len(grid.inner) - 1, *(self._sizes[each] for each in others)]
-        rows = np.indices(shape).reshape(len(shape), -1)
-        widths = np.diff(grid.inner)
 
-        def sign(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            states = dict(zip(others, rows[1:], strict=True))
-            values = evaluate(expression, states | {number: points})
-            if not is_curve:
-                return np.sign(values)
-            rise = evaluate(expression, states | {number: points + 1e-6 * widths[rows[0]]}) - values
-            return np.sign(rise) * (np.abs(rise) > 1e-14 * (np.abs(values) + np.abs(points)))
+def crossings(expression: Expression, is_curve: bool, grid: Grid, sizes: Mapping[Input, int]) -> np.ndarray:
+    """Its turns or zeros inside the cells of its one number, for every joint state of its other inputs."""
+    (number,) = numeric_inputs(expression)
+    others = [each for each in inputs(expression) if each != number]
+    shape = [len(grid.inner) - 1, *(sizes[each] for each in others)]
+    rows = np.indices(shape).reshape(len(shape), -1)
+    widths = np.diff(grid.inner)
 
-        low, high = (
-            grid.inner[rows[0]] + widths[rows[0]] * place for place in (_INSIDE if is_curve else ENDS)
-        )
-        first = sign(low, rows)
-        is_crossed = (first * sign(high, rows) < 0) & grid.can_split()[rows[0]]
-        rows, low, high, first = (each[..., is_crossed] for each in (rows, low, high, first))
-        for _ in range(_BISECTIONS):
-            middle = (low + high) / 2
-            if not ((low < middle) & (middle < high)).any():
-                break
-            is_before = sign(middle, rows) == first
-            low = np.where(is_before, middle, low)
-            high = np.where(is_before, high, middle)
-        return high
+    def sign(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        states = dict(zip(others, rows[1:], strict=True))
+        values = evaluate(expression, states | {number: points})
+        if not is_curve:
+            return np.sign(values)
+        rise = evaluate(expression, states | {number: points + 1e-6 * widths[rows[0]]}) - values
+        return np.sign(rise) * (np.abs(rise) > 1e-14 * (np.abs(values) + np.abs(points)))
+
+    low, high = (grid.inner[rows[0]] + widths[rows[0]] * place for place in (_INSIDE if is_curve else ENDS))
+    first = sign(low, rows)
+    is_crossed = (first * sign(high, rows) < 0) & grid.can_split()[rows[0]]
+    rows, low, high, first = (each[..., is_crossed] for each in (rows, low, high, first))
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if not ((low < middle) & (middle < high)).any():
+            break
+        is_before = sign(middle, rows) == first
+        low = np.where(is_before, middle, low)
+        high = np.where(is_before, high, middle)
+    return high

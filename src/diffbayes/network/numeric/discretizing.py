@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from diffbayes.errors import NetworkError, TooLargeError
 from diffbayes.formulas.expression import Input
 from diffbayes.labels import Label
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.nodes.table import refuse_huge
-from diffbayes.network.numeric.cutting import Cutting
+from diffbayes.network.numeric.cutting import TAIL, Cutting
 from diffbayes.network.numeric.grid import Grid
 from diffbayes.network.numeric.program import Known, Program, program_of
 from diffbayes.network.numeric.steps import Part, Step
@@ -28,15 +29,42 @@ _OUTER = 1e-6  # the probability beyond the bounds of the intervals
 def discretized_parts(net: "BayesNet", bins: int | None) -> dict[str, Any]:
     """The arguments of a `BayesNet`. A row is the prior's average over its parents' values."""
     program = program_of(net, Known(), net.variables).split()
+    widest = _widest(program)
+    with np.errstate(all="ignore"):
+        intervals = dict(net.intervals) | ({} if bins is None else _finer(net, program, bins))
+        cuts = {Input(v): own.cuts for v, own in intervals.items()}
+        return _Tabulation(net, Cutting(program, _CELLS.get(widest, 24), breaks=cuts), intervals).parts()
+
+
+def _widest(program: Program) -> int:
+    """The most numbers in one table. Raises if a table would be too large."""
     widest = 1
     for step in (step for step in program.steps if isinstance(step, Step)):
         family = (step.output, *step.inputs)
         refuse_huge(step.owner, [program.sizes.get(each, 64) for each in family])
         widest = max(widest, sum(not each.is_state for each in family))
-    with np.errstate(all="ignore"):
-        intervals = dict(net.intervals) | ({} if bins is None else _finer(net, program, bins))
-        cuts = {Input(v): own.cuts for v, own in intervals.items()}
-        return _Tabulation(net, Cutting(program, _CELLS.get(widest, 24), breaks=cuts), intervals).parts()
+    return widest
+
+
+def other_values(net: "BayesNet", usual: Mapping[Label, float], count: int) -> dict[Label, np.ndarray]:
+    """Roughly, `count` even quantiles of each of these numbers when it is not at its `usual` value."""
+    try:
+        program = program_of(net, Known(), usual).split()
+        with np.errstate(all="ignore"):
+            cutting = Cutting(program, 48 if _widest(program) < 3 else 24)
+    except (NetworkError, TooLargeError):  # for a query to raise, if it needs these numbers
+        return {}
+    found = {}
+    for v in (v for v in usual if Input(v) in cutting.grids):
+        grid = cutting.grids[Input(v)]
+        is_usual = (grid.widths < 1e-9 * abs(usual[v]) + 1e-99) & np.isclose(grid.lows, usual[v], 1e-9, 1e-99)
+        masses = np.where(is_usual | np.isnan(grid.lows), 0, cutting.masses[Input(v)])
+        if (total := masses.sum()) > 10 * TAIL:
+            levels = (np.arange(count) + 0.5) / count * total
+            cells = np.searchsorted(masses.cumsum(), levels)
+            shares = 1 - (masses.cumsum()[cells] - levels) / masses[cells]
+            found[v] = grid.within(cells, shares)
+    return found
 
 
 def _finer(net: "BayesNet", program: Program, bins: int) -> dict[Label, Intervals]:

@@ -60,6 +60,11 @@ class Grid:
             points[places == 1, : self.intervals] = (self.edges - apart)[1:]
         return points
 
+    def within(self, cells: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """The value at each share, from 0 to below 1, of each cell."""
+        steps = shares * (self.widths[cells] + self.whole)
+        return self.lows[cells] + (np.floor(steps) if self.whole else steps)
+
     @cached_property
     def inner(self) -> np.ndarray:
         """The edges without the guards."""

@@ -32,6 +32,8 @@ from diffbayes.labels import Label
 _CELLS = 32  # what a number counts for, beside a variable's states
 _MOST_COLUMNS = 2 * _CELLS**2
 _TURNING = {"**", "sin", "cos", "interp"}
+STEPPED = {"floor", "%"}
+"""Operations with more jumps than a grid has edges. Each is the last act of a step."""
 _KINKED_AT_ZERO = {*COMPARISONS, "abs", "log", "log10", "sqrt"}
 
 
@@ -84,6 +86,8 @@ class Step:
                 found = each.arguments[-1:]
             elif each.operation in ("min", "max"):
                 found = [minus(a, b) for at, a in enumerate(each.arguments) for b in each.arguments[:at]]
+            elif each.operation == "floor" and self.observed is not None:
+                found = [minus(each.arguments[0], self.observed + end) for end in (0, 1)]
             elif (distribution := distribution_of(each)) and self.observed is not None:
                 found = [minus(each.arguments[at], self.observed) for at in distribution.bounds]
             yield from (switch for switch in found if len(numeric_inputs(switch)) == 1)
@@ -129,7 +133,7 @@ class Splitter:
         self._whole = whole
         self._parts: dict[Expression, Input] = {}
         self.steps: list[Step] = []
-        self._whole_formula = step.expression if step.output.is_state else None
+        self._formula = step.expression
         last = self._narrowed(step.expression, is_last=True)
         self.steps.append(Step(step.output, last, step.owner, step.whole, step.observed))
 
@@ -157,7 +161,10 @@ class Splitter:
             if operation == "==0" or margin in self._parts or is_whole(margin, self._whole):
                 return call(operation, self._part(margin))
             test = call(operation, margin)  # whose table is far smaller than one for the margin
-            return test if expression is self._whole_formula else self._part(test)
+            return test if expression is self._formula and self._name.is_state else self._part(test)
+        if operation in STEPPED:
+            stepped = call(operation, *arguments)
+            return stepped if expression is self._formula else self._part(stepped)
         if operation in ("min", "max", "abs"):
             arguments = [self._of_one_number(each) for each in arguments]
         if operation in ASSOCIATIVE:

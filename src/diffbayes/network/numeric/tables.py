@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,7 @@ from diffbayes.formulas.expression import (
     operands,
 )
 from diffbayes.network.numeric.grid import Grid
-from diffbayes.network.numeric.steps import Step, Tabled
+from diffbayes.network.numeric.steps import STEPPED, Step, Tabled
 
 ENDS = (1e-9, 1 - 2e-9)
 """Places in a cell. These stay inside it, since an expression may jump or have a pole on an edge."""
@@ -61,11 +61,24 @@ class Case(NamedTuple):
 
     def knots(self, expression: Expression, places: Sequence[float] = ENDS) -> np.ndarray:
         """(4, boxes): its values at the corners, rising. If it is linear, its density is their trapezoid."""
-        (corners,) = self.values([expression], places)
+        corners = self._corners(expression, places)
         knots = np.repeat(corners.clip(-LARGEST, LARGEST), 4 // len(corners), axis=0)
         for low, high in ((0, 1), (2, 3), (0, 2), (1, 3), (1, 2)):  # several times as fast as NumPy's sort
             knots[low], knots[high] = np.minimum(knots[low], knots[high]), np.maximum(knots[low], knots[high])
         return knots
+
+    def _corners(self, expression: Expression, places: Sequence[float]) -> np.ndarray:
+        (corners,) = self.values([expression], places)
+        if not (isinstance(expression, Call) and expression.operation in STEPPED):
+            return corners
+        (inner,) = self.values(expression.arguments[:1], places)
+        if expression.operation == "floor":  # a whole number's cell reaches half a unit to each side
+            return np.where(np.ptp(inner, axis=0) > 0, inner - 0.5, corners)
+        divisor = cast(float, expression.arguments[1])
+        last = divisor - np.sign(divisor) * self.step.whole
+        return np.where(
+            np.ptp(inner // divisor, axis=0) > 0, np.sort(np.resize([0, last], len(inner)))[:, None], corners
+        )
 
     def simpson_weights(self) -> np.ndarray:
         count = len(numeric_inputs(self.expression))
@@ -127,13 +140,14 @@ def table_of(step: Step, grids: Mapping[Input, Grid]) -> tuple[np.ndarray, np.nd
 
 
 def box_means(step: Step, grids: Mapping[Input, Grid]) -> np.ndarray:
-    """Of its number, in each box; 0 where it is undefined. Only a draw is rounded to its grid for this."""
+    """Of its number, in each box; 0 where it is undefined. Only what jumps is rounded to its grid for this."""
     grid = grids[step.output]
     means = np.zeros(math.prod(shape_of(step, grids)))
-    if is_random(step.expression):
+    is_stepped = bool(operands(step.expression, "floor"))
+    if is_random(step.expression) or is_stepped:
         means = np.nan_to_num(grid.lows + grid.widths / 2) @ matrix_of(step, grids)[0]
     for case in cases_of(step, grids):
-        if case.distribution is None:
+        if case.distribution is None and not is_stepped:
             means[case.boxes] = case.values([case.expression], _GAUSS)[0].mean(axis=0)
     return np.nan_to_num(means).clip(-LARGEST, LARGEST)
 
