@@ -2,9 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
+
+from diffbayes.errors import TooLargeError
 
 Result = TypeVar("Result")
 
@@ -37,6 +40,19 @@ class Watch:
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
 
 
+_deadline: ContextVar[tuple[float, float] | None] = ContextVar("deadline", default=None)
+
+
+@contextmanager
+def limited(seconds: float) -> Iterator[None]:
+    """An engine's `time_limit`, for work whose length cannot be foreseen. `checkpoint` enforces it."""
+    token = _deadline.set((seconds, time.thread_time() + seconds))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
 def checkpoint(ahead: float = 0.0) -> None:
     """Raise if this thread's work is to stop. The next step is estimated to take `ahead` seconds."""
     if watch := _watch.get():
@@ -45,3 +61,7 @@ def checkpoint(ahead: float = 0.0) -> None:
             raise CancelledError
         if spent > watch.limit:
             raise TimeoutError(f"this takes longer than the limit of {watch.limit:g} s")
+    if (deadline := _deadline.get()) and time.thread_time() > deadline[1]:
+        raise TooLargeError(
+            f"this takes longer than {deadline[0]:g} s", "Ask for fewer targets, or raise `time_limit`."
+        )

@@ -15,6 +15,9 @@ MEAN_TOLERANCE = 0.005  # in standard deviations
 SPREAD_TOLERANCE = 0.01  # of a standard deviation, or of a quantile's distance from the median
 PROBABILITY_TOLERANCE = 0.02  # of a probability or its complement
 LEAST_PROBABILITY = 1e-10  # a smaller one is held to the error of this
+_DISTANCES = (
+    4  # from the median. A rare loss has a far larger standard deviation, which would excuse any mean
+)
 _JUDGED_LEVELS = np.array([0.05, 0.5, 0.95])
 _LEVEL_TOLERANCE = 0.001
 _HEAVY = 0.002  # the share of a moment in the farthest tails, above which it may not exist
@@ -81,6 +84,8 @@ class Marginal:
     """An error in its value that no grid can remove."""
     is_rough: bool = False
     """Of a learned network, whose rows leave more doubt than its errors do, so that those are tolerated."""
+    source: "Marginal | None" = None
+    """Of a number that is a line of another with noise: that other, with which it settles."""
 
     @classmethod
     def known(cls, value: float) -> "Marginal":
@@ -99,9 +104,11 @@ class Marginal:
 
     @cached_property
     def mean(self) -> Estimate:
-        value, error = self._value(lambda shape: shape.mean())
-        far = self._far
-        return Estimate(value, math.inf if far.share_of_distance > _HEAVY else error + far.distance)
+        value, error = self._of(lambda shape: shape.mean())
+        distance, share, _ = self._far
+        if self.doubt:
+            error += self.resolution + self.doubt * min(self._usual[1], _DISTANCES * distance)
+        return Estimate(value, math.inf if share > _HEAVY else error + (share and share * distance))
 
     @cached_property
     def std(self) -> Estimate:
@@ -138,7 +145,7 @@ class Marginal:
 
     def miss_of_mean(self) -> float:
         spread = self.std.value if self.std.error < math.inf else self._usual[1]
-        return self._miss(self.mean.error, MEAN_TOLERANCE * spread)
+        return self._miss(self.mean.error, MEAN_TOLERANCE * min(spread, _DISTANCES * self._far.distance))
 
     def miss_of_std(self) -> float:
         return self._miss(self.std.error, SPREAD_TOLERANCE * self.std.value)
@@ -152,6 +159,10 @@ class Marginal:
         """Of its usual figures, but for moments that may not exist."""
         if self.rule is exact or self.is_rough:
             return 0.0
+        return (self.source or self)._own_miss
+
+    @cached_property
+    def _own_miss(self) -> float:
         moments = (each for each in (self.miss_of_mean(), self.miss_of_std()) if each < math.inf)
         misses = self.miss_of_quantile(_JUDGED_LEVELS)
         if misses.max() > 0.1:  # a quantile between two modes is vague, however well the rest is known

@@ -98,13 +98,13 @@ class Gaussian:
             np.array([part.steps[at].observed for at in seen], float),
         )
 
-    def whole_system(self) -> tuple[list[Label], System] | None:
+    def whole_system(self) -> tuple[list[Input], System] | None:
         """Of a program that has nothing but Gaussian numbers."""
         if self._tabled:
             return None
         steps = [step for part in self._parts for step in part.steps]
         whole = _Part(steps, [form for part in self._parts for form in part.forms], ())
-        return [step.owner for step in steps], self.system(whole)
+        return [step.output for step in steps], self.system(whole)
 
     def _conditioned(self, part: _Part, needs_root: bool) -> Conditioned:
         system = self.system(part)

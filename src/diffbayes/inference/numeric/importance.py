@@ -4,7 +4,7 @@ The proposal moves to the evidence in stages, as in the cross-entropy method (Ru
 """
 
 import math
-from collections.abc import Set
+from collections.abc import Container, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,6 @@ from scipy.stats import qmc
 
 from diffbayes.errors import TooLargeError
 from diffbayes.formulas.expression import Input
-from diffbayes.graph.walks import reachable
 from diffbayes.inference.numeric.answer import (
     Answer,
     Estimate,
@@ -32,6 +31,7 @@ from diffbayes.network.numeric.steps import Step, undefined
 
 _PARTS = 16
 _VALUES = 2**22  # in all parts together
+_GROWTH = 8  # of a second sample, which keeps only a few targets and so needs no more memory
 _STAGES = 40
 _KEPT = 0.25  # of a stage's rows, in effect
 _FULL_COVARIANCE = 200  # dimensions at most
@@ -83,10 +83,7 @@ class Sampler:
         self._seed = seed
         self._rng = np.random.default_rng(seed)
         self._simulation = simulation = Simulation(program)
-        parents = {step.output: step.inputs for step in program.steps}
-        found = [step.output for step in program.steps if getattr(step, "observed", None) is not None]
-        told = {*found, *program.weights}
-        told |= reachable(told, parents)
+        told = program.told()
         self._told = [v for v in simulation.noisy if v in told]
         self._order = [*self._told, *(v for v in simulation.noisy if v not in told)]
         self._proposal = _Proposal(np.zeros(len(self._told)), None, np.ones(len(self._told)))
@@ -118,9 +115,9 @@ class Sampler:
             if arrivals == 2:
                 return
 
-    def runs(self) -> tuple[list[Run], np.ndarray]:
+    def runs(self, kept: Container[Label] | None = None, growth: int = 1) -> tuple[list[Run], np.ndarray]:
         """Independent parts, each of Sobol's points with a random shift; and (parts, rows) log weights."""
-        count = 2 ** min(max(int(math.log2(_VALUES / _PARTS / len(self._program.steps))), 9), 15)
+        count = 2 ** min(max(int(math.log2(growth * _VALUES / _PARTS / len(self._program.steps))), 9), 15)
         dimensions = min(max(len(self._order), 1), qmc.Sobol.MAXDIM)
         points = np.resize(qmc.Sobol(dimensions, seed=self._rng).random(count).T, (len(self._order), count))
         points[dimensions:] = self._rng.permuted(points[dimensions:], axis=1)
@@ -130,19 +127,28 @@ class Sampler:
             run, _, log_ratios = self._run(
                 ndtri((points + self._rng.random((len(points), 1))) % 1).clip(-9, 9)
             )
-            runs.append(run)
+            values = {v: own for v, own in run.values.items() if kept is None or v.variable in kept}
+            runs.append(run._replace(values=values))
             logs.append(run.log_weights + log_ratios)
         return runs, np.array(logs)
 
     def answer(self, targets: Set[Label]) -> Answer:
-        runs, logs = self._agreeing_runs()
+        """From a second and larger sample, if that is likely to settle what the first does not."""
+        answer = self._answer(targets, 1)
+        misses = answer.misses().values()
+        if answer.is_reliable and len(misses) < _GROWTH and any(1 < miss < _GROWTH / 2 for miss in misses):
+            return self._answer(targets, _GROWTH)
+        return answer
+
+    def _answer(self, targets: Set[Label], growth: int) -> Answer:
+        runs, logs = self._agreeing_runs(targets, growth)
         weights = _weights(logs)
         is_reliable = _effective(weights) >= _LEAST_EFFECTIVE and bool(weights.any(axis=1).all())
         floor = 5 / _effective(weights) if is_reliable else 1.0
         parts = [slice(None), *(range(_PARTS) if is_reliable else [slice(None)] * 2)]
         states = {}
         numbers = {}
-        for v in (v for v in runs[0].values if v.variable in targets):
+        for v in runs[0].values:
             values = np.array([run.values[v] for run in runs])
             if share := weights[~np.isfinite(values)].sum():
                 raise undefined(v.variable, share)
@@ -184,7 +190,7 @@ class Sampler:
         for v in rare[:_RARE_EVENTS]:
             is_rare = np.arange(2) == states[v.variable].value.argmin()
             held = replace(self._program, weights=self._program.weights | {v: is_rare.astype(float)})
-            _, logs = Sampler(held, self._seed + 1).runs()
+            _, logs = Sampler(held, self._seed + 1).runs(kept=())
             if (logs > -np.inf).any() and _effective(_weights(logs)) >= _LEAST_EFFECTIVE:
                 joint = _log_mean(logs)
                 value = min(math.exp(joint.value - log_evidence.value), 1.0)
@@ -204,8 +210,10 @@ class Sampler:
         values = {v: np.concatenate([run.values[v] for run in runs])[rows] for v in runs[0].values}
         return values, _effective(_weights(logs))
 
-    def _agreeing_runs(self) -> tuple[list[Run], np.ndarray]:
-        runs, logs = self.runs()
+    def _agreeing_runs(
+        self, kept: Container[Label] | None = None, growth: int = 1
+    ) -> tuple[list[Run], np.ndarray]:
+        runs, logs = self.runs(kept, growth)
         for step in (step for step in self._program.steps if isinstance(step, Step)):
             if all(step.output in run.undefined for run in runs):
                 raise undefined(step.owner, 1)

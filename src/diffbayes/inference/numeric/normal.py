@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from diffbayes.runtime.cancelling import checkpoint
+
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 DEPENDENT = 1e-12  # what is left of a number's spread, when earlier findings fix it
 _CANCELLED = 1e-7  # a pivot this much smaller than its diagonal has lost too many digits
@@ -47,12 +49,16 @@ class Conditioned(NamedTuple):
 
 
 def dense(system: System) -> Conditioned:
-    """By projecting the noise, finding by finding. No covariance is formed, so none loses its digits."""
-    means, root = system.unrolled()
+    return projected(*system.unrolled(), system.seen, system.values)
+
+
+def projected(means: np.ndarray, root: np.ndarray, seen: np.ndarray, values: np.ndarray) -> Conditioned:
+    """The noise is projected in place, finding by finding. No covariance is formed, so none loses digits."""
     sizes = _lengths(root)
     magnitudes = np.abs(means) + sizes
     log_density, rank = np.zeros((2, means.shape[1]))
-    for at, value in zip(system.seen.tolist(), system.values.tolist(), strict=True):
+    for at, value in zip(seen.tolist(), values.tolist(), strict=True):
+        checkpoint()
         spread = _lengths(root[at])
         is_free = spread > DEPENDENT * sizes[at]
         spread = np.where(is_free, spread, np.inf)

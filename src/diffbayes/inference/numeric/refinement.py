@@ -65,14 +65,14 @@ class Refinement:
         if any(operands(step.expression, "%") for step in self.program.steps if isinstance(step, Step)):
             return None
         for count in _FIRST_COUNTS:
-            if (
-                self.sweeper.effort(
-                    {step.output: 4 * count + 2 for step in self._numbers()} | self.program.sizes
-                )
-                <= self._budget
-            ):
+            if self.effort(count) <= self._budget < math.inf:
                 return count
         return None
+
+    def effort(self, count: int = _FIRST_COUNTS[0]) -> float:
+        """Of the finest sweep, if the coarsest grids have `count` cells."""
+        finest = {step.output: 4 * count + 2 for step in self._numbers()}
+        return self.sweeper.effort(finest | self.program.sizes)
 
     @property
     def coarsest(self) -> Grids:

@@ -13,6 +13,7 @@ from diffbayes.inference.numeric.simulation import Simulation
 from diffbayes.inference.numeric.solver import Solver
 from diffbayes.network.numeric.program import Known, Program, program_of
 from diffbayes.network.numeric.steps import Step, undefined
+from diffbayes.runtime.cancelling import limited
 
 Values = dict[Input, np.ndarray]
 
@@ -25,7 +26,7 @@ def draws(solver: Solver, known: Known, count: int, rng: np.random.Generator) ->
     net = solver.net
     whole = program_of(net, known, net.variables).split()
     told = program_of(net, known, [])
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), limited(solver.limits.seconds):
         if known.variables and all(v in known.intervened and v in known.numbers for v in known.variables):
             told = Program()
         if gaussian := Gaussian.of(told, solver.limits):

@@ -15,9 +15,9 @@ _FAR = 1e-11  # a moment that depends on tails of this probability may well be i
 
 
 class FarTails(NamedTuple):
-    """What the farthest tails give of the mean distance from the median, and of the variance."""
+    """The mean distance from the median, and what the farthest tails give of that and of the variance."""
 
-    distance: float = 0.0
+    distance: float = math.inf
     share_of_distance: float = 0.0
     share_of_variance: float = 0.0
 
@@ -87,7 +87,17 @@ class Histogram:
         is_far = np.minimum(before[1:], after[:-1]) < _FAR
         distances = self._masses * np.abs((self._lows + self._highs) / 2 - self.quantile(0.5))
         first, second = (each[is_far].sum() / (each.sum() or 1) for each in (distances, self._squares))
-        return FarTails(distances[is_far].sum(), first, second)
+        return FarTails(distances.sum(), first, second)
+
+    def grouped(self, width: float) -> "Mixture":
+        """The pieces in each stretch of this width, as one normal distribution with their moments."""
+        middles = (self._lows + self._highs) / 2
+        _, groups = np.unique(middles // width, return_inverse=True)
+        weights = np.bincount(groups, self._masses)
+        shares = self._masses / weights[groups]
+        means = np.bincount(groups, shares * middles)
+        squares = (middles - means[groups]) ** 2 + (self._highs - self._lows) ** 2 / 12
+        return Mixture(weights, means, np.sqrt(np.bincount(groups, shares * squares)))
 
     def quantile(self, level: Any) -> Any:
         """Each tail is summed from its own end."""
@@ -156,6 +166,10 @@ class Mixture:
 
     def far_tails(self) -> FarTails:
         return FarTails()
+
+    def blurred(self, intercept: float, slope: float, std: float) -> "Mixture":
+        """Of a line of this number, with normal noise."""
+        return Mixture(self._weights, intercept + slope * self._means, np.hypot(slope * self._stds, std))
 
     def quantile(self, level: float) -> float:
         with np.errstate(invalid="ignore"):

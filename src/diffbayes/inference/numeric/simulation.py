@@ -19,6 +19,7 @@ from diffbayes.inference.numeric.inversion import inverted
 from diffbayes.network.nodes.table import drawn
 from diffbayes.network.numeric.program import Program
 from diffbayes.network.numeric.steps import Step, Tabled
+from diffbayes.runtime.cancelling import checkpoint
 
 
 class Run(NamedTuple):
@@ -58,6 +59,7 @@ class Simulation:
         run = Run(dict(given), np.zeros(count), np.zeros(count), set())
         margins: dict[Input, np.ndarray] = {}
         for step in self.steps:
+            checkpoint()
             v = step.output
             if isinstance(step, Tabled):
                 run.values[v] = self._from_table(step, run, given.get(v), noise)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
+from diffbayes.formulas.expression import Input
 from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal
 from diffbayes.inference.numeric.normal import DEPENDENT, LOG_ROOT_TWO_PI, System
 from diffbayes.inference.numeric.shapes import Mixture
@@ -16,9 +17,9 @@ _ONE = np.ones(1)
 
 
 class SmallGaussian:
-    def __init__(self, variables: Sequence[Label], system: System) -> None:
+    def __init__(self, outputs: Sequence[Input], system: System) -> None:
         means, root = system.unrolled()
-        self.positions = {v: at for at, v in enumerate(variables)}
+        self.positions = {each.variable: at for at, each in enumerate(outputs)}
         self.means = means[:, 0].copy()
         self.root = root[:, :, 0].copy()
         self.least = DEPENDENT * np.linalg.norm(self.root, axis=1)

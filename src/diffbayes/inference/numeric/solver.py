@@ -13,12 +13,14 @@ from diffbayes.errors import NetworkError, TooLargeError
 from diffbayes.formulas.expression import Input
 from diffbayes.formulas.linear import linear
 from diffbayes.graph.walks import reachable
-from diffbayes.inference.numeric.answer import Answer, Marginal, exact
+from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal, exact
 from diffbayes.inference.numeric.gaussian import LARGE, Gaussian
+from diffbayes.inference.numeric.reduction import Reduced, reduced
 from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.inference.numeric.small_gaussian import SmallGaussian
 from diffbayes.network import BayesNet, Label
 from diffbayes.network.numeric.program import Known, Program, program_of
+from diffbayes.runtime.cancelling import limited
 
 if TYPE_CHECKING:
     from diffbayes.inference.numeric.learned.members import Members
@@ -58,26 +60,44 @@ class Solver:
         if self.members and not self._may_have_closed_form(known, targets):
             return self._integrated(known, targets)
         program = program_of(self.net, known, targets)
-        constants = program.constants
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), limited(self.limits.seconds):
             gaussian = Gaussian.of(program, self.limits)
             if self.members and not gaussian:
                 return self._integrated(known, targets)
+            rest = Reduced(program) if gaussian else self._cheapest(program, targets)
+            constants = rest.program.constants
             unknown = [
                 v
                 for v in targets
                 if Input(v) not in constants and (Input(v, True) not in constants or v in self.net.intervals)
             ]
-            answer = gaussian.answer(unknown) if gaussian else self._estimated(program.split(), unknown)
+            unknown += rest.sources
+            answer = gaussian.answer(unknown) if gaussian else self._estimated(rest.program, unknown)
         if answer is None:
             return None
+        answer = rest.completed(answer)
         numbers = {v: Marginal.known(constants[Input(v)]) for v in targets if Input(v) in constants}
         states = {
             v: exact(np.eye(1, len(self.net.states[v]), int(constants[Input(v, True)])))
             for v in targets
             if Input(v, True) in constants
         }
-        return answer._replace(states={**answer.states, **states}, numbers={**answer.numbers, **numbers})
+        return answer._replace(
+            log_evidence=answer.log_evidence if known.variables else Estimate(0.0, 0.0),
+            states={**answer.states, **states},
+            numbers={**answer.numbers, **numbers},
+        )
+
+    def _cheapest(self, program: Program, targets: Sequence[Label]) -> Reduced:
+        """Split; and without its linear Gaussian part, unless the grids are narrower with that."""
+        if (smaller := reduced(program, set(targets), self.limits)) is None:
+            return Reduced(program.split())
+        smaller = smaller._replace(program=smaller.program.split())
+        if len(smaller.program.steps) < len(program.steps) / 4:
+            return smaller
+        program = program.split()
+        plain, other = (Refinement(each, targets, self.limits) for each in (program, smaller.program))
+        return Reduced(program) if plain.effort() < other.effort() and plain.first_count() else smaller
 
     def _may_have_closed_form(self, known: Known, targets: Sequence[Label]) -> bool:
         """A quick look, which spares most learned networks the making of a program."""
@@ -104,8 +124,8 @@ class Solver:
 
     def on_grids(self, known: Known, variable: Label, value: float) -> Answer | None:
         """For one number, with its tail beyond `value` in focus. None if the grids would be too wide."""
-        program = program_of(self.net, known, [variable]).split()
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), limited(self.limits.seconds):
+            program = self._cheapest(program_of(self.net, known, [variable]), [variable]).program
             refinement = Refinement(program, [variable], self.limits, (variable, value))
             count = refinement.first_count()
             with suppress(NetworkError):
@@ -118,9 +138,7 @@ class Solver:
             return self._sampled(program, targets)
         try:
             answer = refinement.answer(count)
-        except (
-            NetworkError
-        ):  # cells can pair values that never go together, so only draws prove a formula undefined
+        except NetworkError:  # cells can pair values that never go together, so only draws prove it undefined
             return self._sampled(program, targets)
         if answer is not None and _worst(answer) > 1 and refinement.is_cramped:
             with suppress(TooLargeError):

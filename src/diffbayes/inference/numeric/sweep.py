@@ -16,12 +16,15 @@ from diffbayes.network.numeric.grid import Grid
 from diffbayes.network.numeric.program import Program
 from diffbayes.network.numeric.steps import Step, Tabled, undefined
 from diffbayes.network.numeric.tables import box_means, log_likelihood, matrix_of
+from diffbayes.runtime.cancelling import checkpoint
 
 # Effort is counted, not timed, so that answers repeat. Its unit is one entry of a table in the contraction.
 _DRAW_EFFORT = 6  # for each entry and Gauss point
 _BOX_EFFORT = 12
 _FOLD_EFFORT = 0.7  # for each box and context
 _MULTIPLY_EFFORT = 0.03
+_BYTES = 3  # that a sweep holds for each unit, as measured on long sums
+_MOST_ENTRIES = 2**25  # of the formulas' tables together, of which a sweep holds several copies
 _MOST_UNDEFINED = 1e-4
 
 Grids = dict[Input, Grid]
@@ -50,21 +53,25 @@ class Sweeper:
         self._kept: dict[Input, tuple[list[Grid], tuple[Any, np.ndarray]]] = {}
 
     def effort(self, sizes: Mapping[Input, int]) -> float:
+        checkpoint()
         folding = self._folding
         positions = {v: at for at, v in enumerate(v for v in sizes if v not in folding.hidden)}
         scopes = []
-        effort = 0.0
+        effort = entries = 0.0
         for step in self._program.steps:
             context = folding.contexts.get(step.output, step.inputs)
             cells = sizes.get(step.output, 1)
             boxes, contexts = (math.prod(float(sizes[v]) for v in own) for own in (step.inputs, context))
             effort += cells * contexts + _BOX_EFFORT * boxes
+            entries += cells * contexts * isinstance(step, Step)
             if step.output in folding.inner:
                 effort += _FOLD_EFFORT * boxes * contexts
             if isinstance(step, Step) and is_random(step.expression):
                 effort += _DRAW_EFFORT * 2 ** len(numeric_inputs(step.expression)) * cells * boxes
             if step.output not in folding.hidden:
                 scopes.append([positions[v] for v in (step.output, *context) if v in positions])
+        if entries > _MOST_ENTRIES or not self._limits.holds(_BYTES * effort):
+            return math.inf
         return effort + _MULTIPLY_EFFORT * multiply_adds([sizes[v] for v in positions], scopes)
 
     def _matrix(self, step: Step | Tabled, grids: Grids, is_kept: bool) -> tuple[Any, np.ndarray]:

@@ -1,7 +1,7 @@
 """What one question needs of a network with formulas: its steps in order, with the evidence in them."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -69,6 +69,13 @@ class Program:
                 Splitter(step, other.sizes, other.whole).steps if isinstance(step, Step) else [step]
             )
         return other
+
+    def told(self) -> set[Input]:
+        """The outputs that have findings, and all that those depend on."""
+        found = {step.output for step in self.steps if isinstance(step, Step) and step.observed is not None}
+        found.update(self.weights)
+        parents = defaultdict(tuple, {step.output: step.inputs for step in self.steps})
+        return found | reachable(found, parents)
 
     def add(self, output: Input, expression: Expression, owner: Label, observed: float | None = None) -> None:
         expression = substituted(expression, self.constants)

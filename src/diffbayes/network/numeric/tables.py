@@ -22,6 +22,7 @@ from diffbayes.formulas.expression import (
 )
 from diffbayes.network.numeric.grid import Grid
 from diffbayes.network.numeric.steps import STEPPED, Step, Tabled
+from diffbayes.runtime.cancelling import checkpoint
 
 ENDS = (1e-9, 1 - 2e-9)
 """Places in a cell. These stay inside it, since an expression may jump or have a pole on an edge."""
@@ -90,6 +91,7 @@ def shape_of(step: Step, grids: Mapping[Input, Grid]) -> list[int]:
 
 
 def cases_of(step: Step, grids: Mapping[Input, Grid]) -> Iterator[Case]:
+    checkpoint()
     boxes = np.arange(math.prod(shape_of(step, grids)))
     for condition, expression in step.cases:
         taken = boxes
