@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from diffbayes.inference.numeric.shapes import FarTails, Shape, point
+from diffbayes.inference.numeric.shapes import FarTails, Histogram, Shape, point
 from diffbayes.labels import Label
 
 MEAN_TOLERANCE = 0.005  # in standard deviations
@@ -84,6 +84,8 @@ class Marginal:
     """An error in its value that no grid can remove."""
     is_rough: bool = False
     """Of a learned network, whose rows leave more doubt than its errors do, so that those are tolerated."""
+    gap: float = 0.0
+    """How far its histograms may move a value that has a probability, by spreading it evenly."""
     source: "Marginal | None" = None
     """Of a number that is a line of another with noise: that other, with which it settles."""
 
@@ -97,6 +99,18 @@ class Marginal:
     def _value(self, figure: Callable[[Shape], Any]) -> Estimate:
         value, error = self._of(figure)
         return Estimate(value, error + self.resolution + self.doubt * self._usual[1] if self.doubt else error)
+
+    def _quantile(self, level: Any) -> Estimate:
+        value, error = self._value(lambda shape: shape.quantile(level))
+        error = (
+            error + self.gap * (self._in_gap(self.versions[-1].quantile(level)) > 0) if self.gap else error
+        )
+        return Estimate(value, np.where(self._is_beyond_reach(level), np.inf, error)[()])
+
+    def _in_gap(self, points: Any) -> Any:
+        """The probability that may lie on the wrong side of each point."""
+        shape = self.versions[-1]
+        return self.gap * shape.density(points) if self.gap and isinstance(shape, Histogram) else 0.0
 
     @cached_property
     def _far(self) -> FarTails:
@@ -114,12 +128,10 @@ class Marginal:
     def std(self) -> Estimate:
         value, error = self._value(lambda shape: shape.std())
         far = self._far.share_of_variance
-        return Estimate(max(value, 0.0), math.inf if far > 10 * _HEAVY else error + far * abs(value))
+        return Estimate(max(value, 0.0), math.inf if far > 10 * _HEAVY else error + far / 4 * abs(value))
 
     def quantile(self, level: float) -> Estimate:
-        value, error = self._value(lambda shape: shape.quantile(level))
-        if self._is_beyond_reach(level):
-            error = math.inf
+        value, error = self._quantile(level)
         if not self.versions[0].whole:
             return Estimate(value, error)
         low, value, high = np.ceil(np.array([value - error, value, value + error]) - 0.5 - 1e-9)
@@ -129,17 +141,17 @@ class Marginal:
         """As `Histogram.sides`."""
         value, error = self._of(lambda shape: shape.sides(points))
         is_lower = value[0] < value[1]  # the smaller side has more digits
-        return Estimate(
-            value.clip(0, 1),
-            np.minimum(np.where(is_lower, *error) + self.floor + self.doubt * abs(value.prod(axis=0)), 1),
-        )
+        error = np.where(is_lower, *error) + self.floor + self.doubt * abs(value.prod(axis=0))
+        return Estimate(value.clip(0, 1), np.minimum(error + self._in_gap(points), 1))
 
     def binned(self, cuts: np.ndarray, right_closed: bool) -> Estimate:
         def masses(shape: Shape) -> np.ndarray:
             below, above = shape.sides(np.array([-np.inf, *cuts, np.inf]), not right_closed)
             return np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
 
-        return probabilities(self._of(masses), self.floor, self.doubt)
+        value, error = self._of(masses)
+        moved = np.pad(self._in_gap(cuts) + np.zeros(len(cuts)), 1)
+        return probabilities(Estimate(value, error + moved[:-1] + moved[1:]), self.floor, self.doubt)
 
     # Each miss is an error in units of what is tolerated.
 
@@ -151,8 +163,7 @@ class Marginal:
         return self._miss(self.std.error, SPREAD_TOLERANCE * self.std.value)
 
     def miss_of_quantile(self, level: Any) -> Any:
-        value, error = self._value(lambda shape: shape.quantile(level))
-        error = np.where(self._is_beyond_reach(level), np.inf, error)
+        value, error = self._quantile(level)
         return self._miss(error, SPREAD_TOLERANCE * np.maximum(abs(value - self._usual[0]), self._usual[1]))
 
     def miss(self) -> float:

@@ -3,6 +3,7 @@
 A sample would never hit an observed sum. But if all of its terms but one are drawn, the last is known.
 """
 
+import operator
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from diffbayes.formulas.expression import (
     inputs,
     minus,
     numeric_inputs,
+    operands,
 )
 from diffbayes.network.numeric.program import Program
 from diffbayes.network.numeric.steps import Step, Tabled
@@ -38,6 +40,10 @@ def inverted(program: Program) -> tuple[list[Step | Tabled], dict[Input, Solved]
         assert finding.observed is not None
         del steps[finding.output]
         for draw, solution in _solutions(finding.expression, Solved(finding.observed), steps):
+            if draw is None:  # which some draws do hit
+                steps[finding.output] = finding
+                order = _order(steps, solved) or order
+                break
             if draw not in solved and (found := _order(steps, solved | {draw: solution})):
                 solved[draw] = solution
                 order = found
@@ -67,7 +73,16 @@ def _order(steps: dict[Input, Step | Tabled], solved: dict[Input, Solved]) -> li
 
 def _solutions(
     expression: Expression, wanted: Solved, steps: dict[Input, Step | Tabled]
-) -> Iterator[tuple[Input, Solved]]:
+) -> Iterator[tuple[Input | None, Solved]]:
+    """None in place of a draw, if the value is that of a limit such as the 0 of `max(x, 0)`."""
+    for extreme, is_within in (("min", operator.lt), ("max", operator.gt)):
+        terms = operands(expression, extreme)
+        varying = [each for each in terms if not isinstance(each, float)]
+        if len(varying) == 1 and isinstance(wanted.value, float):
+            if all(is_within(wanted.value, each) for each in terms if isinstance(each, float)):
+                yield from _solutions(varying[0], wanted, steps)
+            else:
+                yield None, wanted
     if isinstance(expression, Input) and isinstance(step := steps.get(expression), Step) and not step.whole:
         if all((own := distribution_of(leaf)) and not own.whole for _, leaf in step.cases):
             yield expression, wanted

@@ -6,12 +6,14 @@ family carries that wish back to its parents: a rare event asks for cells where 
 
 import math
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.formulas.expression import Input, operands
 from diffbayes.inference.numeric.answer import Answer, Marginal, extrapolated, probabilities
+from diffbayes.inference.numeric.lattices import gap, lattice_draws
 from diffbayes.inference.numeric.shapes import Histogram
 from diffbayes.inference.numeric.sweep import Grids, Sweep, Sweeper
 from diffbayes.labels import Label
@@ -28,6 +30,7 @@ _EFFORT = 1.2e7
 _CHEAP_EFFORT = 2e6
 _EFFORT_OF_A_STEP = 4e5  # so that a long model may take as much longer
 _DOUBT = 0.3  # over the count squared: a relative error, stated in case the grids agree by chance
+_GAPS = 1.25  # a value may move by a whole gap, and the gap is only an estimate
 _WISHED_OVERFLOW = 1e-3
 
 
@@ -59,6 +62,10 @@ class Refinement:
 
     def _numbers(self) -> list[Step]:
         return [step for step in self._variables if isinstance(step, Step) and not step.output.is_state]
+
+    @cached_property
+    def _lattices(self) -> dict[Input, np.ndarray]:
+        return lattice_draws(self.program, self._targets)
 
     def first_count(self) -> int | None:
         """None if even the coarsest grids would be too wide, or if they would blur a remainder unnoticed."""
@@ -222,7 +229,8 @@ class Refinement:
             else:
                 versions = [Histogram.of_grid(sweep.grids[v], sweep.marginals[v]) for sweep in sweeps]
                 resolution = NARROWEST * abs(grids[v].centre) + 1e-13 * self._scales[v]
-                numbers[v.variable] = Marginal(versions, extrapolated, floor, doubt, resolution)
+                own = _GAPS * gap(self._lattices[v], grids[v]) if v in self._lattices else 0.0
+                numbers[v.variable] = Marginal(versions, extrapolated, floor, doubt, resolution, gap=own)
         log_evidence = extrapolated(np.array([sweep.log_total for sweep in sweeps]))
         return Answer(
             log_evidence._replace(error=log_evidence.error + floor), states, numbers, False, is_reliable
