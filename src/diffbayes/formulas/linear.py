@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from diffbayes.formulas.distributions import NORMAL
-from diffbayes.formulas.expression import Call, Expression, Input, call, is_random, numeric_inputs
+from diffbayes.formulas.expression import Call, Expression, Input, call
 
 
 class Linear(NamedTuple):
@@ -25,6 +25,9 @@ def linear(expression: Expression) -> Linear | None:
         assert isinstance(expression, Input)
         return Linear(0.0, {expression: 1.0}, 0.0)
     operation = expression.operation
+    match expression.arguments:
+        case (float(slope), Input(is_state=False) as number) if operation == "*":  # most terms, in one step
+            return Linear(0.0, {number: slope}, 0.0)
     fixed = [each for each in expression.arguments if _is_fixed(each)]
     terms = [linear(each) for each in expression.arguments if operation in ("+", "if") or not _is_fixed(each)]
     parts = [term for term in terms if term is not None]
@@ -51,7 +54,9 @@ def linear(expression: Expression) -> Linear | None:
 
 
 def _is_fixed(expression: Expression) -> bool:
-    return isinstance(expression, float) or not (is_random(expression) or numeric_inputs(expression))
+    if isinstance(expression, Call):
+        return not expression.is_random and all(each.is_state for each in expression.inputs)
+    return not isinstance(expression, Input) or expression.is_state
 
 
 def _sum(parts: list[Linear]) -> Linear:

@@ -166,6 +166,10 @@ class Marginal:
         value, error = self._quantile(level)
         return self._miss(error, SPREAD_TOLERANCE * np.maximum(abs(value - self._usual[0]), self._usual[1]))
 
+    def miss_of_levels(self) -> np.ndarray:
+        """Of the probabilities below its usual quantiles."""
+        return self.sides(self.versions[-1].quantile(_JUDGED_LEVELS)).error / _LEVEL_TOLERANCE  # type: ignore[arg-type]
+
     def miss(self) -> float:
         """Of its usual figures, but for moments that may not exist."""
         if self.rule is exact or self.is_rough:
@@ -177,8 +181,7 @@ class Marginal:
         moments = (each for each in (self.miss_of_mean(), self.miss_of_std()) if each < math.inf)
         misses = self.miss_of_quantile(_JUDGED_LEVELS)
         if misses.max() > 0.1:  # a quantile between two modes is vague, however well the rest is known
-            errors = self.sides(self.versions[-1].quantile(_JUDGED_LEVELS)).error  # type: ignore[arg-type]
-            misses = np.minimum(misses, errors / _LEVEL_TOLERANCE)
+            misses = np.minimum(misses, self.miss_of_levels())
         return float(max([*misses, *moments]))
 
     @cached_property

@@ -13,7 +13,7 @@ import numpy as np
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.formulas.expression import Input, operands
 from diffbayes.inference.numeric.answer import Answer, Marginal, extrapolated, probabilities
-from diffbayes.inference.numeric.lattices import gap, lattice_draws
+from diffbayes.inference.numeric.lattices import Lattice, lattices
 from diffbayes.inference.numeric.shapes import Histogram
 from diffbayes.inference.numeric.sweep import Grids, Sweep, Sweeper
 from diffbayes.labels import Label
@@ -64,8 +64,8 @@ class Refinement:
         return [step for step in self._variables if isinstance(step, Step) and not step.output.is_state]
 
     @cached_property
-    def _lattices(self) -> dict[Input, np.ndarray]:
-        return lattice_draws(self.program, self._targets)
+    def _lattices(self) -> dict[Input, Lattice]:
+        return lattices(self.program, self._targets)
 
     def first_count(self) -> int | None:
         """None if even the coarsest grids would be too wide, or if they would blur a remainder unnoticed."""
@@ -110,6 +110,8 @@ class Refinement:
             0.0 if answer.is_reliable else math.inf,
             answer.log_evidence.error / 0.02,
             *answer.misses().values(),
+            # Not required, but worth a cheap grid: a skewed number's short tail is tiny beside its spread.
+            *(min(own.miss_of_levels().max() / 2, 1) for own in answer.numbers.values()),
         ]
         for (v, _), (value,) in self._focus.items():
             sides, error = answer.numbers[v].sides(np.array(value))
@@ -229,7 +231,7 @@ class Refinement:
             else:
                 versions = [Histogram.of_grid(sweep.grids[v], sweep.marginals[v]) for sweep in sweeps]
                 resolution = NARROWEST * abs(grids[v].centre) + 1e-13 * self._scales[v]
-                own = _GAPS * gap(self._lattices[v], grids[v]) if v in self._lattices else 0.0
+                own = _GAPS * self._lattices[v].gap(grids[v]) if v in self._lattices else 0.0
                 numbers[v.variable] = Marginal(versions, extrapolated, floor, doubt, resolution, gap=own)
         log_evidence = extrapolated(np.array([sweep.log_total for sweep in sweeps]))
         return Answer(

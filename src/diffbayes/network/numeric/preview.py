@@ -157,7 +157,7 @@ def _scores() -> np.ndarray:
 def round_intervals(
     draws: np.ndarray, whole: bool, thresholds: Sequence[float] | np.ndarray = ()
 ) -> Intervals:
-    """Round cuts and the `thresholds`. A value that is far commoner than the rest gets an interval of its own."""
+    """Round cuts and the `thresholds`. A very common value gets an interval of its own."""
     draws = np.sort(draws)
     values, counts = np.unique(draws, return_counts=True)
     usual = values[counts.argmax()]

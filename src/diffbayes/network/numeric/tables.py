@@ -142,7 +142,7 @@ def table_of(step: Step, grids: Mapping[Input, Grid]) -> tuple[np.ndarray, np.nd
 
 
 def box_means(step: Step, grids: Mapping[Input, Grid]) -> np.ndarray:
-    """Of its number, in each box; 0 where it is undefined. Only what jumps is rounded to its grid for this."""
+    """Of its number, in each box; 0 where it is undefined. Only what jumps is rounded to its grid."""
     grid = grids[step.output]
     means = np.zeros(math.prod(shape_of(step, grids)))
     is_stepped = bool(operands(step.expression, "floor"))
