@@ -19,7 +19,7 @@ def learn_network(
 def learn_network(
     frame: Frame, *, lags: int | None = None, id: Label = None, time: Label = None, **options: Unpack[Options]
 ) -> BayesNet | DynamicNet:
-    """A network from a pandas, polars or Arrow table: cuts for its numbers and dates, arcs, and tables.
+    """A network from a pandas, polars or Arrow table: its arcs, and a table or a regression for each column.
 
     Every row counts, also with empty cells. Columns that are empty or look like ids are left out with a
     warning, unless they are named in `keep`. Warnings also name what else was assumed: that text is numbers,
@@ -29,7 +29,7 @@ def learn_network(
     - `require` and `forbid` are (parent, child) pairs. No arc leads from one of the `tiers`, which are lists
       of columns, to an earlier one; `...` is the tier of all other columns. `max_parents` limits each
       variable's parents, and `start` is a structure to search from.
-    - `bins` takes the place of learned cuts: a number of quantile bins, or for some columns a number or a
+    - `bins` gives plain tables on given cuts: a number of quantile bins, or for some columns a number or a
       list of cuts. By default, a column of up to 12 different whole numbers keeps them as its states.
     - `weights` are one for each row, or the name of a column. `frequency_weights` says whether they are
       counts or only say how rows compare. It is needed only where the table does not show that.

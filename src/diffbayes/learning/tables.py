@@ -88,8 +88,9 @@ def fit_tables(
     contradict them, which a warning then says. A column that no row reaches keeps its numbers, and so do the
     tables of the `fixed` variables. Noisy nodes stay noisy, and EM fits their own parameters.
 
-    Other columns of numbers or dates become what `learn_network` makes of them, with cuts that are learned
-    against their neighbours; `bins`, `as_is`, `weights` and `frequency_weights` are as there.
+    Other columns of numbers or dates become what `learn_network` makes of them. Each family gets a table or a
+    regression, unless a `prior` is given or a variable is hidden.
+    `bins`, `as_is`, `weights` and `frequency_weights` are as there.
 
     By default each table is shrunk towards the same table with fewer parents. Any other `prior` is the
     Dirichlet pseudo-count of each entry: a number, or for some variables a number or a table. EM stops when
