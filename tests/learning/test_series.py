@@ -42,6 +42,7 @@ def test_a_steady_series_gets_the_slopes_of_least_squares(learned):
     assert found.exact.all()
     assert found.mean("x")[2:] == pytest.approx(design @ slopes, abs=0.01)
     assert found.std("x")[0] == pytest.approx(x.std(), rel=0.02)  # a first step is like any other
+    assert "x[-2]" in str(learned.regressions["x"])
 
 
 def test_it_is_saved_and_unrolled(learned, tmp_path):

@@ -39,7 +39,13 @@ def info(
     model = load_model(network, encoding, ["network", "influence diagram", *only_as_text], parameter)
     v = None if variable is None else Labels(model.variables, "variable").spelled(variable, loose=True)
     if isinstance(model, DynamicNet):
-        print(printable(model if v is None else model.formulas.get(v) or model.table(v).to_string()))
+        print(
+            printable(
+                model
+                if v is None
+                else {**model.formulas, **model.regressions}.get(v) or model.table(v).to_string()
+            )
+        )
     elif v is None:
         _print_overview(model, model.variables, as_json)
     elif v in model.formulas:

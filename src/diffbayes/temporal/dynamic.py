@@ -223,11 +223,14 @@ class DynamicNet(Slices):
     def __str__(self) -> str:
         shown = self.variables[:MAX_VARIABLES]
         rows = [[str(v), self._states_text(v), some(self._parent_names(v))] for v in shown]
-        return text_table(
+        table = text_table(
             repr(self).strip("<>"),
             [["variable", "states", "parents"], *rows],
             len(self.variables) - len(shown),
         )
+        nodes = self.regressions
+        equations = [line for v in shown if v in nodes for line in str(nodes[v]).splitlines()]
+        return table + "\n  ".join(["\nEquations", *equations]) if equations else table
 
     def _states_text(self, v: Label) -> str:
         return "(a number)" if v in self.first._numeric else some(self.states[v])

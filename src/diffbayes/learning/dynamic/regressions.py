@@ -16,7 +16,7 @@ from diffbayes.data.table import Table
 from diffbayes.formulas.expression import Input
 from diffbayes.graph.walks import reachable
 from diffbayes.learning.dynamic.endings import final_states
-from diffbayes.learning.dynamic.trends import as_series, in_changes, wanders
+from diffbayes.learning.dynamic.trends import as_series, in_changes, returns, wanders
 from diffbayes.learning.dynamic.windows import Key, Parents, Steps, node_parents, window_table
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.readings import Reading, moments
@@ -99,7 +99,9 @@ class Window:
             members = {name: member for name, member in members.items() if member[0] in wandering}
             idle = [name for name, member in members.items() if optional((member, key[0]))]
             with np.errstate(all="ignore"):
-                nodes[key], names = in_changes(node, family, members, idle)
+                nodes[key], names = in_changes(
+                    node, family, members, idle, returns(self.steps, key[0], laws[key[0]].log)
+                )
             lost += [(members[name], key[0]) for name in names]
         return lost
 

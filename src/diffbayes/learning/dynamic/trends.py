@@ -82,13 +82,19 @@ def as_series(reading: Reading, steps: Steps, feeds_back: bool) -> Reading:
 
 def wanders(steps: Steps, v: Label, log: Log | None) -> bool:
     """Whether a number trends, or does not clearly return to a mean."""
-    values, before, weights, times = _pairs(steps, v)
+    values, _, weights, times = _pairs(steps, v)
     if len(values) < _FEWEST_ROWS:
         return False
+    trend = _correlation(log.of(values) if log else values, times, weights)
+    return abs(trend) > _TRENDS or not returns(steps, v, log)
+
+
+def returns(steps: Steps, v: Label, log: Log | None) -> bool:
+    """Clearly, to a mean. A number may do so and seem to trend, if that mean once shifted."""
+    values, before, weights, _ = _pairs(steps, v)
     values, before = (log.of(values), log.of(before)) if log else (values, before)
     pull = _correlation(values - before, before, weights)
-    returns = pull * math.sqrt(weights.sum()) < _RETURNS * math.sqrt(max(1 - pull**2, 0))
-    return not returns or abs(_correlation(values, times, weights)) > _TRENDS
+    return pull * math.sqrt(weights.sum()) < _RETURNS * math.sqrt(max(1 - pull**2, 0))
 
 
 def _pairs(steps: Steps, v: Label) -> tuple[np.ndarray, ...]:
@@ -113,12 +119,17 @@ def _noise(values: np.ndarray, before: np.ndarray, weights: np.ndarray) -> float
 
 
 def in_changes(
-    node: Regression, family: Family, wandering: Mapping[Label, Lagged], idle: Collection[Label]
+    node: Regression,
+    family: Family,
+    wandering: Mapping[Label, Lagged],
+    idle: Collection[Label],
+    does_return: bool,
 ) -> tuple[Regression, list[Label]]:
     """A wandering number's regression, as one of changes unless the last third of the rows speaks for levels.
 
     The slopes of its own past then add up to 1, and those of any other `wandering` parent's steps to 0. That
-    leaves a parent at a single step no effect, so it is done only to `idle` ones, which are returned.
+    leaves a parent at a single step no effect, so it is done only to `idle` ones, which are returned. If the
+    number `does_return` to a mean, those rows must speak for changes instead.
     """
     node = _unbiased(node, family)
     assert isinstance(node.law, Numeric)
@@ -137,6 +148,7 @@ def in_changes(
     early, late = family.take(slice(split)), family.take(slice(split, None))
     offers = [list(sums), [own], []][len(sums) == 1 :]
     fits = [late.log_likelihood(_restricted(node, early, sums, own, offer)) for offer in offers]
+    fits[-1] += 2 * _CLEARLY * does_return
     chosen = next((offer for offer, fit in zip(offers, fits, strict=True) if fit >= max(fits) - _CLEARLY), [])
     lost = [sums[v][0][1].parent for v in chosen if v != own and len(sums[v]) == 1]
     return (_restricted(node, family, sums, own, chosen) if chosen else node), lost

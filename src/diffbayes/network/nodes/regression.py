@@ -77,7 +77,12 @@ class Regression(Node):
         return Regression, (self.variable, self.parents, self.law, self.predictors, self.rows, scope)
 
     def __str__(self) -> str:
-        return equation(self.variable, self.law, self.predictors, self.scope)
+        family = (self.variable, *self.parents)
+        steps = {
+            v: f"{v[0]}[{v[1]}]" for v in family if isinstance(v, tuple) and [*map(type, v[1:])] == [int]
+        }
+        own = self.renamed(steps, {}) if steps else self
+        return equation(own.variable, own.law, own.predictors, own.scope)
 
     def __repr__(self) -> str:
         return f"<Regression: {'; '.join(map(str.strip, str(self).splitlines()))}>"
