@@ -11,8 +11,9 @@ from diffbayes.cli.fit import examples_in
 from diffbayes.cli.knowledge import KnowledgeOptions, takes_knowledge
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
 from diffbayes.cli.terminal import note, print_table, progress_bar
-from diffbayes.cli.weights import takes_weights
+from diffbayes.cli.weights import InterventionsOption, takes_weights
 from diffbayes.errors import counted
+from diffbayes.labels import Labels
 
 
 @reads_table
@@ -36,6 +37,7 @@ def discover(
     ] = 3600,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For every random choice.")] = 0,
     threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,
+    interventions: InterventionsOption = None,
     *,
     known: KnowledgeOptions,
     weighting: dict[str, Any],
@@ -47,6 +49,7 @@ def discover(
 
     It prints each variable's parents. A parent in brackets could as well be a child: the data do not tell.
     """
+    from diffbayes.data.experiments import only_naming
     from diffbayes.formats.files import format_of
     from diffbayes.learning import learn_network
     from diffbayes.learning.record import with_weights
@@ -56,8 +59,15 @@ def discover(
     format_of(output, None)
     refuse_overwrite(output, filter(None, [data, known.path, known.start]))
     output.parent.stat()  # before the work, not after it
+    if interventions is not None:
+        columns = columns | {"categorical": [*columns["categorical"], interventions]}
     examples = examples_in(data, reading, None, columns | weighting | overruled)
-    options = known.about(list(examples.frame.columns), examples.notation["left_out"])
+    frame, left_out = examples.frame, examples.notation["left_out"]
+    if interventions is not None:
+        interventions = Labels(frame.columns, "column").spelled(interventions, loose=True)
+        frame = frame.assign(**{interventions: only_naming(frame[interventions], frame.columns, left_out)})
+    options = known.about([name for name in frame.columns if name != interventions], left_out)
+    options |= {"interventions": interventions}
     options |= {"weights": examples.weights, "frequency_weights": examples.frequency_weights}
     options |= {"as_is": examples.as_is, "keep_repeats": examples.keep_repeats}
     options |= {"method": method.lower(), "score": score, "alpha": alpha, "seed": seed, "threads": threads}
@@ -66,7 +76,7 @@ def discover(
         report(0, 1)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "left out .* like ids")  # as was said on reading them
-            net = learn_network(examples.frame.assign(**examples.ids), progress=report, **options)
+            net = learn_network(frame.assign(**examples.ids), progress=report, **options)
     net = with_weights(net, weighting["weights"], examples.frequency_weights)
     save(net.replace(notation=examples.notation), output)
     parents = {v: [f"[{u}]" if (u, v) in net.undecided else u for u in net.parents[v]] for v in net.variables}

@@ -12,7 +12,7 @@ from diffbayes.cli.options import load_network, option_group
 from diffbayes.errors import FormatError, brief, listed
 from diffbayes.network import DAG, BayesNet, Labels
 
-_KEYS = ("require", "forbid", "tiers", "max_parents", "start", "bins")
+_KEYS = ("require", "forbid", "allow", "tiers", "max_parents", "start", "bins")
 _OTHERS = "*"
 _MAX_BYTES = 1 << 24
 
@@ -42,6 +42,9 @@ class KnowledgeOptions:
         options = from_file | _checked(self.given, column)
         for key in ("require", "forbid"):
             options[key] = list(dict.fromkeys([*from_file.get(key, ()), *options.get(key, ())]))
+        if "allow" in options:
+            arcs = [*from_file.get("allow", ()), *options["allow"]]
+            options["allow"] = [arc for arc in dict.fromkeys(arcs) if set(columns).issuperset(arc)]
         if self.start:
             if not isinstance(net := load_network(self.start), BayesNet):
                 raise ValueError(f"{self.start} is a Markov network, and has no arcs to start from")
@@ -87,7 +90,7 @@ def _checked(settings: dict[str, Any], column: Callable[[object], str]) -> dict[
         return ... if names == [_OTHERS] else list(map(column, names))
 
     options = dict(settings)
-    for key in settings.keys() & {"require", "forbid", "start", "tiers"}:
+    for key in settings.keys() & {"require", "forbid", "allow", "start", "tiers"}:
         if not isinstance(settings[key], list):
             raise ValueError(f"{key} must be a list, not {brief(settings[key])}")
         options[key] = list(map(tier if key == "tiers" else arc, settings[key]))
@@ -106,6 +109,9 @@ def _knowledge_options(
     forbid: Annotated[
         list[str] | None, typer.Option(metavar="'A->B'", help="An arc that must not. Repeatable.")
     ] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="'A->B'", help="One of the only arcs to try. Repeatable.")
+    ] = None,
     tier: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="No arc leads to an earlier tier. '*' is all others. Repeatable."),
@@ -116,7 +122,8 @@ def _knowledge_options(
         int | None, typer.Option(min=1, metavar="N", help="Quantile bins, in place of learned cuts.")
     ] = None,
 ) -> KnowledgeOptions:
-    given = {"require": require, "forbid": forbid, "tiers": tier, "max_parents": max_parents, "bins": bins}
+    arcs = {"require": require, "forbid": forbid, "allow": allow}
+    given = arcs | {"tiers": tier, "max_parents": max_parents, "bins": bins}
     return KnowledgeOptions(
         knowledge, {key: value for key, value in given.items() if value not in (None, [])}, start
     )

@@ -8,7 +8,7 @@ import typer
 from diffbayes.cli.options import SchedulerOption, load_model, scheduler_client, variables_named
 from diffbayes.cli.table_options import TableArgument, reads_table
 from diffbayes.cli.terminal import note, progress_bar
-from diffbayes.cli.weights import takes_weights
+from diffbayes.cli.weights import InterventionsOption, takes_weights
 from diffbayes.network import BayesNet
 
 
@@ -52,11 +52,13 @@ def learn(
     tolerance: Annotated[float, typer.Option(help="EM stops at this relative gain.")] = 1e-7,
     seed: Annotated[int, typer.Option(min=0, help="For EM's starting points.")] = 0,
     scheduler: SchedulerOption = None,
+    interventions: InterventionsOption = None,
     *,
     weighting: dict[str, Any],
     reading: Any,
 ) -> None:
     """Learn a network's tables from cases: by counting, or by EM where cells or whole columns are missing."""
+    from diffbayes.data.experiments import learned_column
     from diffbayes.data.schema import Schema
     from diffbayes.data.weights import as_learned
     from diffbayes.datafiles import open_table
@@ -65,7 +67,7 @@ def learn(
     from diffbayes.learning.dynamic.fitting import fit_dynamic, update_dynamic
     from diffbayes.learning.parameters.em import EmOptions
     from diffbayes.learning.parameters.fitting import fit_rows, update_rows
-    from diffbayes.learning.record import with_weights
+    from diffbayes.learning.record import with_interventions, with_weights
     from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
@@ -81,8 +83,10 @@ def learn(
     first = model.first if (is_dynamic := isinstance(model, DynamicNet)) else model
     if not isinstance(first, BayesNet):
         raise ValueError(f"{network} is a Markov network; only a Bayesian network's tables can be learned")
-    if scheduler if is_dynamic else (id or time):
-        raise ValueError("--id and --time are for a dynamic network, and --scheduler is not")
+    if (scheduler or interventions) if is_dynamic else (id or time):
+        raise ValueError(
+            "--id and --time are for a dynamic network, and --scheduler and --interventions are not"
+        )
     kept = variables_named(first, fixed) or []
     smoothing: Any = "backoff" if prior is None else prior
     with open_table(data, reading) as table, progress_bar(data) as report:
@@ -95,7 +99,10 @@ def learn(
             sequences = read_sequences(table, schema, ignore or [], report, id, time, weights)
             count = len(sequences.frame)
         else:
-            cases, are_counts = read_cases(table, schema, ignore or [], report, weights, are_counts)
+            interventions = learned_column(first, table.names, interventions and table.column(interventions))
+            cases, are_counts = read_cases(
+                table, schema, ignore or [], report, weights, are_counts, interventions
+            )
             count = sum(map(len, cases))
     with scheduler_client(scheduler) as client, progress_bar("EM") as report:
         search = EmOptions(restarts, max_iterations, tolerance, seed, report, kept)
@@ -110,6 +117,7 @@ def learn(
                 model, history = update_rows(model, parts, experience, search)
             else:
                 model, history = fit_rows(model, parts, smoothing, search)
+            model = with_interventions(model, interventions)
             model = with_weights(model, weights, None if prior == 0 else are_counts)
     save(model, output)
     best = max(history, key=lambda iteration: iteration.objective)

@@ -21,7 +21,7 @@ from diffbayes.cli.options import (
 )
 from diffbayes.cli.table_options import KeepOption, reads_table
 from diffbayes.cli.terminal import note, progress_bar
-from diffbayes.cli.weights import takes_weights
+from diffbayes.cli.weights import InterventionsOption, takes_weights
 from diffbayes.network import InfluenceDiagram, Network
 from diffbayes.runtime.atomic import atomic_write
 from diffbayes.runtime.overwrite import refuse_overwrite
@@ -76,6 +76,7 @@ def report(
     order: OrderOption = None,
     approximate: ApproximateOption = False,
     parameter: ParameterOption = None,
+    interventions: InterventionsOption = None,
     *,
     given: EvidenceOptions,
     limits: dict[str, Any],
@@ -107,7 +108,7 @@ def report(
     is_classifier = not (is_diagram or is_network or is_picture)
     is_fit = is_network and data is not None and not is_picture
     of_table = {"a table": data, "--line": line, "--keep": keep, "--weights": weighting["weights"]}
-    of_fit = {"--resamples": resamples, "--scheduler": scheduler}
+    of_fit = {"--resamples": resamples, "--scheduler": scheduler, "--interventions": interventions}
     of_case = {"--evidence": any(given), "--target": target, "--line": line}
     of_network = {"--evidence": any(given), "--candidate": candidate}
     for applies, options, reason in (
@@ -141,7 +142,14 @@ def report(
     elif isinstance(loaded, Network) and data is not None:
         with scheduler_client(scheduler) as client:
             made = _table_page(
-                Engine(loaded, **limits), data, keep or [], reading, resamples, client, weighting
+                Engine(loaded, **limits),
+                data,
+                keep or [],
+                reading,
+                resamples,
+                client,
+                weighting,
+                interventions,
             )
     elif not isinstance(loaded, Network) and not is_picture:
         if data is None:
@@ -185,23 +193,31 @@ def _table_page(
     resamples: int | None,
     client: Any,
     weighting: dict[str, Any],
+    interventions: str | None,
 ) -> str:
+    from diffbayes.data.experiments import learned_column
     from diffbayes.data.schema import Schema
     from diffbayes.data.weights import as_learned
     from diffbayes.datafiles import open_table
     from diffbayes.datafiles.cells import read_weights
     from diffbayes.report import network_report
+    from diffbayes.streaming.examples import read_interventions
     from diffbayes.streaming.reader import TableReader, whole_cases
 
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
         weights, frequency_weights = table.weighting(*as_learned(engine.net, table.names, **weighting))
-        unread = keep if weights is None else [*keep, weights]
+        interventions = learned_column(engine.net, table.names, interventions and table.column(interventions))
+        unread = [*keep, *filter(None, [weights, interventions])]
         reader = TableReader(Schema.of_network(engine.net), table, "variable", unread)
         chunk = whole_cases(table, progress)
+    frame = reader.frame(chunk)
+    if interventions is not None:
+        frame[interventions] = read_interventions(chunk, interventions, engine.net.variables, table)
     with progress_bar("Resampling") as progress:
         return network_report(
             engine,
-            reader.frame(chunk),
+            frame,
+            interventions=interventions,
             weights=read_weights(chunk, weights),
             frequency_weights=frequency_weights,
             resamples=50 if resamples is None else resamples,

@@ -1,10 +1,15 @@
-"""The options that give rows weights."""
+"""The options that say how rows count: their weights, and what was set in them."""
 
 from typing import Annotated, Any
 
 import typer
 
 from diffbayes.cli.options import option_group
+
+InterventionsOption = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Names the variables that an experiment set in each row, if any."),
+]
 
 
 def _weighting(

@@ -56,6 +56,9 @@ class NumericColumn(NamedTuple):
         masses = np.bincount(positions, np.concatenate([part.masses for part in parts]))
         return cls(values, masses, parts[0].kind)
 
+    def taken(self, flags: np.ndarray) -> "NumericColumn":
+        return self._replace(values=self.values[flags], masses=self.masses[flags])
+
     def are_states(self, bins: int | None) -> bool:
         """Whether the values stay as they are: a few whole numbers, or no more than the `bins` asked for."""
         if bins:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from diffbayes.data.bins import FEW_VALUES, Bins, NumericColumn, bins_by_name, of_pandas_cut
 from diffbayes.data.categories import tallies
 from diffbayes.data.copies import without_copies
+from diffbayes.data.experiments import Experiments, with_plain_cells
 from diffbayes.data.frames import Frame, Kind, as_pandas, is_empty, kind_of, variable_columns
 from diffbayes.data.identifiers import id_columns
 from diffbayes.data.joins import joins
@@ -30,6 +31,7 @@ from diffbayes.network import Intervals
 from diffbayes.runtime.partitions import Partitions, is_partitioned
 
 _MANY_CODES = 128  # more than ages or percentages have
+_TRACE = 1e-13  # of the mass of values that were set, for the intervals that have no others
 _MANY_NUMBERS = 32  # more than a scale with a word in it has
 
 
@@ -59,6 +61,7 @@ class Table:
         keep_repeats: bool | None = None,
         weights: ArrayLike | None = None,
         frequency_weights: bool | None = None,
+        interventions: str | None = None,
         scale_matters: bool = True,
         only: Collection[Label] | None = None,
     ) -> "Table":
@@ -71,29 +74,39 @@ class Table:
         frame = frame if variables is not None and is_partitioned(frame) else as_pandas(frame)
         labels = Labels(distinct_labels(frame.columns, "columns"), "column")
         frame = weighed(frame, weights)
-        names = [name for name in frame.columns if name != WEIGHT]
+        if interventions is not None:
+            frame, interventions = with_plain_cells(frame, interventions)
+            if interventions in (variables or ()):
+                raise ValueError(
+                    f"{interventions!r} cannot be both a variable and the column of `interventions`"
+                )
+        marks = [] if interventions is None else [interventions]
+        names = [name for name in frame.columns if name not in (WEIGHT, *marks)]
         nameable = labels if variables is None else Labels(variables, "variable")
         count, named = bins_by_name(bins, nameable)
         as_is = set(nameable.named(as_is))
         if variables is None:
             kept = {*labels.named(keep), *named, *(only or ())}
             counts_once = not (frequency_weights if keep_repeats is None else keep_repeats)
-            frame, unused, frequency_weights = _cases(frame, kept, frequency_weights, counts_once)
+            frame, unused, frequency_weights = _cases(frame, kept, marks, frequency_weights, counts_once)
             sources = {name: name for name in names if name not in unused and name in (only or names)}
             variables = dict.fromkeys(sources)
             joined = _joined_tables(frame[names], sources) if counts_once and not only else []
         else:
             sources, unused, joined = variable_columns(nameable, names), [], []
-            frame, frequency_weights = in_rows(frame, [*sources.values()], frequency_weights, scale_matters)
+            frame, frequency_weights = in_rows(
+                frame, [*sources.values(), *marks], frequency_weights, scale_matters
+            )
 
         known = {v: column for v, column in variables.items() if column is not None}
         for v in (v for v in variables if v not in known and v not in sources):
             raise NetworkError(f"{v!r} has no column; if it is hidden, give its states", v)
         unknown = {v: name for v, name in sources.items() if v not in known}
-        found, numeric = _found_columns(frame, unknown, count, named, as_is)
+        experiments = Experiments.of(frame, interventions, variables)
+        found, numeric = _found_columns(frame, unknown, count, named, as_is, experiments)
         schema = Schema(tuple(known.get(v) or found[v] for v in variables))
         parts = Partitions.of(frame)
-        encoded = parts.map(_encoded, parts.shared(schema), sources)
+        encoded = parts.map(_encoded, parts.shared(schema), sources, experiments)
         sum(encoded.gather(lambda part: part[1]), Unseen()).report()
         free = [v for v, numbers in numeric.items() if not (count or v in named or numbers.are_levels)]
         rows = encoded.map(lambda part: part[0])
@@ -187,15 +200,19 @@ def _are_measurements(name: Label, parts: list[Spelled | None]) -> bool:
 
 
 def _cases(
-    frame: pd.DataFrame, kept: set[Label], frequency_weights: bool | None, counts_once: bool
+    frame: pd.DataFrame, kept: set[Label], marks: list[str], frequency_weights: bool | None, counts_once: bool
 ) -> tuple[pd.DataFrame, list[Label], bool]:
-    """A `weighed` frame `in_rows`, without its copies; its unused columns; whether its weights are counts."""
+    """A `weighed` frame `in_rows`, without its copies; its unused columns; whether its weights are counts.
+
+    The columns of `marks` tell rows apart, but are no variables.
+    """
+    kept = {*kept, *marks}
     if not len(frame):
         raise ValueError("the table has no rows")
     cells = frame.drop(columns=WEIGHT)
-    if empty := [name for name, column in cells.items() if is_empty(column)]:
+    if empty := [name for name, column in cells.items() if name not in marks and is_empty(column)]:
         warnings.warn(f"left out the empty columns {listed(empty, most=100)}", stacklevel=5)
-    if len(empty) == cells.shape[1]:
+    if len(empty) + len(marks) == cells.shape[1]:
         raise ValueError("the table has no column to learn from")
     ids = id_columns(cells.drop(columns=empty), kept)
     names = [name for name in cells.columns if name not in (*ids, *empty)]
@@ -224,20 +241,30 @@ def _found_columns(
     count: int | None,
     named: Mapping[Label, Any],
     as_is: set[Label],
+    experiments: Experiments,
 ) -> tuple[dict[Label, Column], dict[Label, NumericColumn]]:
     """Each variable's states, and the values of those that are cut: into `count` bins, or as `named`."""
     kinds = column_kinds(frame, sources, {*as_is, *named})
     kinds |= {v: "number" for v in named if kinds.get(v) == "category"}
     columns, numeric, strays = {}, {}, dict[Label, tuple[float, ...]]()
+    unset = _numeric_columns(
+        frame, sources, {v: kinds[v] for v in experiments.cells if v in kinds}, experiments
+    )
     for v, numbers in _numeric_columns(frame, sources, kinds).items():
         if isinstance(declared := named.get(v), Intervals):  # before a wild value is taken for a code
             declared.refuse_outside(numbers.values, partial("a value in column {!r}".format, v))
+        # A value that an experiment chose is no slip, and says nothing of how values lie within an interval.
+        own = unset.get(v, numbers)
         if v not in as_is:
-            numbers, strays[v] = without_strays(
-                v, numbers, None if is_partitioned(frame) else frame[sources[v]]
-            )
+            cells = None if is_partitioned(frame) else frame[sources[v]]
+            rest, strays[v] = without_strays(v, own.taken(own.masses > 0), cells)
+            is_kept = ~np.isin(numbers.values, strays[v])
+            numbers, own = (each.taken(is_kept)._replace(codes=rest.codes) for each in (numbers, own))
         if len(numbers.values) and (v in named or not numbers.are_states(count)):
-            numeric[v] = numbers
+            masses = own.masses + _TRACE * numbers.masses
+            numeric[v] = (
+                own._replace(masses=masses * (numbers.masses.sum() / masses.sum())) if v in unset else numbers
+            )
             columns[v] = replace(numbers.atoms(v, named.get(v, count)), missing=strays.get(v, ()))
     for v, counts in tallies(frame, {v: sources[v] for v in sources if v not in columns}, as_is).items():
         missing = strays.get(v, ())
@@ -248,14 +275,25 @@ def _found_columns(
 
 
 def _numeric_columns(
-    frame: Any, sources: Mapping[Label, Label], kinds: Mapping[Label, Kind]
+    frame: Any,
+    sources: Mapping[Label, Label],
+    kinds: Mapping[Label, Kind],
+    without: Experiments | None = None,
 ) -> dict[Label, NumericColumn]:
+    """`without` gives no mass to the values that were set."""
     scales = {v: kind for v, kind in kinds.items() if kind != "category"}
 
     def of_part(part: pd.DataFrame) -> list[NumericColumn]:
         weights = part[WEIGHT].to_numpy()
-        return [NumericColumn.of(part[sources[v]], weights, kind) for v, kind in scales.items()]
+        return [
+            NumericColumn.of(
+                part[sources[v]], weights * ~without.flags(part, v) if without else weights, kind
+            )
+            for v, kind in scales.items()
+        ]
 
+    if not scales:
+        return {}
     by_part = Partitions.of(frame).gather(of_part)
     return {
         v: NumericColumn.merged(pieces) if pieces[1:] else pieces[0]
@@ -263,6 +301,9 @@ def _numeric_columns(
     }
 
 
-def _encoded(part: pd.DataFrame, schema: Schema, sources: Mapping[Label, Label]) -> tuple[Rows, Unseen]:
+def _encoded(
+    part: pd.DataFrame, schema: Schema, sources: Mapping[Label, Label], experiments: Experiments
+) -> tuple[Rows, Unseen]:
     unseen = Unseen()
-    return schema.rows(part, sources, part[WEIGHT].to_numpy(), unseen), unseen
+    rows = schema.rows(part, sources, part[WEIGHT].to_numpy(), unseen)
+    return replace(rows, intervened=experiments.by_position(part, schema.names)), unseen

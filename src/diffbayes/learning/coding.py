@@ -7,9 +7,9 @@ import numpy as np
 
 from diffbayes.data.bins import Bins
 from diffbayes.data.frames import Frame
+from diffbayes.data.rows import Rows
 from diffbayes.data.schema import Column, Schema
 from diffbayes.data.table import Table
-from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discretization.blanket import Binning
 from diffbayes.learning.structure.scores import Score
 from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
@@ -56,9 +56,7 @@ def learned_starts(dag: DAG, table: Table, regressions: bool) -> dict[Label, np.
         return {}
     numbers = Labels(dag, "variable").positions
     parts = table.rows.gather(lambda rows: rows.distinct(range(len(rows.sizes))))
-    weights = np.hstack([part.weights for part in parts])
-    atoms = CodedRows(np.hstack([part.states for part in parts]), parts[0].sizes, weights)
-    binning = Binning(atoms, [numbers[v] for v in sorted(table.free, key=str)])
+    binning = Binning(Rows.joined(parts), [numbers[v] for v in sorted(table.free, key=str)])
     graph = [[numbers[u] for u in dag.parents[v]] for v in dag]
     for _ in range(_CUTTING_PASSES):
         binning.recut(binning.worth_tables(graph) if regressions else graph, Score())

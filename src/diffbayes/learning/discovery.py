@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from diffbayes.data.bins import Bins
 from diffbayes.data.frames import Frame, as_pandas
+from diffbayes.data.rows import intervened
 from diffbayes.data.table import Table
 from diffbayes.errors import counted
 from diffbayes.graph.equivalence import Arc, equivalence_class
@@ -21,7 +22,7 @@ from diffbayes.learning.discretization.rounds import Rounds, Step
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.parameters.fitting import fit_rows, refuse_large_tables, uniform_network
 from diffbayes.learning.readings import Reading
-from diffbayes.learning.record import search_record, with_weights
+from diffbayes.learning.record import search_record, with_interventions, with_weights
 from diffbayes.learning.regression.fitting import fit_forms
 from diffbayes.learning.regression.sample import sample_of, search_order
 from diffbayes.learning.structure.deadline import Deadline
@@ -33,12 +34,13 @@ from diffbayes.network import DAG, BayesNet, Label, Labels, Structure
 from diffbayes.runtime.partitions import Partitions
 from diffbayes.runtime.progress import Stage
 
-TABLE_OPTIONS = ("bins", "keep", "as_is", "keep_repeats", "weights", "frequency_weights")
+TABLE_OPTIONS = ("bins", "keep", "as_is", "keep_repeats", "weights", "frequency_weights", "interventions")
 """The `Options` that are those of `Table.of`."""
 TIME_LIMIT = 3600
 
 _ROUNDS = Rounds(iterative=True, max_iterations=8, convergence="score", tolerance=1.0)
 _ALPHA = 0.01
+_FEWEST_EXPERIMENTS = 10  # rows; the direction that fewer suggest is little better than a guess
 _SHARE_OF_A_ROUND = 0.35  # of the progress that is left
 _EM_ITERATIONS, _EM_TOLERANCE = 30, 1e-4
 _SHARE_FOR_TABLES = 0.25  # of the time limit, even if the search has used it all
@@ -49,6 +51,7 @@ class Options(TypedDict, total=False):
 
     require: Iterable[Arc]
     forbid: Iterable[Arc]
+    allow: Iterable[Arc] | None
     tiers: Tiers
     max_parents: int | None
     start: "Structure | None"
@@ -58,6 +61,7 @@ class Options(TypedDict, total=False):
     keep_repeats: bool | None
     weights: ArrayLike | None
     frequency_weights: bool | None
+    interventions: str | None
     method: str
     score: str | None
     equivalent_sample_size: float
@@ -113,6 +117,8 @@ class Discovery:
             raise ValueError(f"the method must be one of {', '.join(METHODS)}, not {o['method']!r}")
         if o["method"] != "pc" and (o["alpha"] is not None or o["test"]):
             raise ValueError("`alpha` and `test` are for `method=pc`")
+        if o["method"] == "pc" and o["interventions"] is not None:
+            raise ValueError("the tests of `method=pc` do not hold across experiments; take another method")
         if not (o["max_cost"] > 0 and (o["alpha"] is None or 0 < o["alpha"] < 1)):
             raise ValueError("`max_cost` must be positive, and `alpha` between 0 and 1")
         deadline = deadline or Deadline(o["time_limit"])
@@ -122,7 +128,8 @@ class Discovery:
         names = search_order(table.columns)
         for key in ("require", "forbid"):  # read twice, and perhaps iterators
             o[key] = list(o[key] or ())
-        known = o["require"], o["forbid"], o["tiers"] or (), o["max_parents"], o["start"]
+        o["allow"] = None if o["allow"] is None else list(o["allow"])
+        known = o["require"], o["forbid"], o["tiers"] or (), o["max_parents"], o["start"], o["allow"]
         level = o["alpha"] or (None if o["score"] else _ALPHA)
         test = partial(_named_test, o["test"], names) if o["test"] else level
         knowledge = Knowledge.of(names, table.unused, *known)
@@ -201,8 +208,15 @@ class Discovery:
         return DAG({name: parents[name] for name in self.table.columns}, undecided=undecided)
 
     def undecided(self, parents: Parents) -> list[tuple[int, int]]:
-        """The arcs that neither the data nor the knowledge give a direction."""
-        edges = equivalence_class(dict(enumerate(parents)), self.search.knowledge.directed(parents)).edges
+        """The arcs that neither the data, the experiments nor the knowledge give a direction."""
+        directed = self.search.knowledge.directed(parents)
+        if flags := intervened(self.rows):
+            # An experiment that sets just one end of an arc shows its direction (Hauser and Bühlmann, 2012).
+            arcs = ((u, v) for v, own in enumerate(parents) for u in own if u in flags or v in flags)
+            for u, v in arcs:
+                if self.rows.weights @ (flags.get(u, False) != flags.get(v, False)) >= _FEWEST_EXPERIMENTS:
+                    directed.append((u, v))
+        edges = equivalence_class(dict(enumerate(parents)), directed).edges
         return [(u, v) for v, own in enumerate(parents) for u in own if frozenset((u, v)) in edges]
 
     def _refuse_large_required(self, rows: CodedRows) -> None:
@@ -234,7 +248,7 @@ def _distinct_rows(table: Table, order: np.ndarray) -> CodedRows:
     (rows,) = table.rows.gather(lambda part: part.distinct(order))
     # Counting is slower when neighbouring rows are alike.
     shuffled = np.random.default_rng(0).permutation(len(rows))
-    return CodedRows(rows.states[np.ix_(order, shuffled)], rows.sizes[order], rows.weights[shuffled])
+    return rows.reordered(order.tolist()).take(shuffled)
 
 
 def _named_test(
@@ -285,4 +299,5 @@ def learn_static(frame: Frame, options: Options, deadline: Deadline | None = Non
     net = net.replace(
         parents=dag, undecided=dag.undecided, learning={**(net.learning or {}), **discovery.record}
     )
+    net = with_interventions(net, options.get("interventions"))
     return with_weights(net, options.get("weights"), discovery.table.frequency_weights)

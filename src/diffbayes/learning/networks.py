@@ -26,13 +26,16 @@ def learn_network(
     that a column is a tick box or that a value is no measurement, which `as_is` overrules for some columns;
     and that rows are copies, which `keep_repeats` overrules.
 
-    - `require` and `forbid` are (parent, child) pairs. No arc leads from one of the `tiers`, which are lists
-      of columns, to an earlier one; `...` is the tier of all other columns. `max_parents` limits each
-      variable's parents, and `start` is a structure to search from.
+    - `require`, `forbid` and `allow` are (parent, child) pairs. With `allow`, the search adds no other arcs.
+      No arc leads from one of the `tiers`, which are lists of columns, to an earlier one; `...` is the tier
+      of all other columns. `max_parents` limits each variable's parents, and `start` is a structure to search
+      from.
     - `bins` gives plain tables on given cuts: a number of quantile bins, or for some columns a number or a
       list of cuts. By default, a column of up to 12 different whole numbers keeps them as its states.
     - `weights` are one for each row, or the name of a column. `frequency_weights` says whether they are
       counts or only say how rows compare. It is needed only where the table does not show that.
+    - `interventions` names a column that says which variables an experiment set in each row. Such a row
+      teaches all but those variables' own distributions, and so shows which way arcs point.
     - `method` is "orders", "tabu" or "pc", and `score` is "sparse", "qnml", "bic" or "bdeu", the last with
       its `equivalent_sample_size`. PC-stable goes by a G-test at the level `alpha` (0.01), by the `score` if
       one is named, or by `test(a, b, given)`, which says whether two variables are independent.
@@ -49,6 +52,8 @@ def learn_network(
     ['lung', 'tub']
     """
     if lags is not None:
+        if options.get("interventions") is not None:
+            raise ValueError("`interventions` is for independent rows, and cannot be combined with `lags`")
         return learn_dynamic(Sequences.of(frame, id, time), lags, options)
     if id is not None or time is not None:
         raise ValueError("`id` and `time` are for sequences; give `lags` too")

@@ -18,6 +18,11 @@ def with_weights(net: BayesNet, weights: object, frequency_weights: bool | None)
     return net.replace(learning={**(net.learning or {}), **record})
 
 
+def with_interventions(net: BayesNet, column: str | None) -> BayesNet:
+    """With the record that `learned_column` reads."""
+    return net if column is None else net.replace(learning={**(net.learning or {}), "interventions": column})
+
+
 def search_record(options: Mapping[str, Any], table: Table) -> dict[str, Any]:
     """Of the options of `learn_network`. Names are kept as text, and the tier of all others as None."""
     names = Labels([*table.columns, *table.unused], "column")
@@ -25,6 +30,8 @@ def search_record(options: Mapping[str, Any], table: Table) -> dict[str, Any]:
     for key in ("require", "forbid", "tiers"):
         groups = options.get(key) or ()
         record[key] = [None if group is ... else [*map(str, names.named(group))] for group in groups]
+    if options.get("allow") is not None:
+        record["allow"] = [[*map(str, names.named(arc))] for arc in options["allow"]]
     record["as_is"] = [*map(str, names.named(options.get("as_is", ())))]
     record["keep_repeats"] = bool(
         options["frequency_weights" if options["keep_repeats"] is None else "keep_repeats"]
@@ -42,8 +49,8 @@ def search_options(net: BayesNet, variables: Collection[Label]) -> dict[str, Any
 
     options = {name: record[name] for name in _SETTINGS if name in record}
     try:
-        for key in ("require", "forbid"):
-            options[key] = [arc for arc in map(present, record.get(key, ())) if len(arc) == 2]
+        for key in record.keys() & {"require", "forbid", "allow"}:
+            options[key] = [arc for arc in map(present, record[key]) if len(arc) == 2]
         options["as_is"] = present(record.get("as_is", []))
         options["keep_repeats"] = bool(record.get("keep_repeats"))
         options["tiers"] = [... if tier is None else present(tier) for tier in record.get("tiers", ())]

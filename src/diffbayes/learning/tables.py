@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from diffbayes.data.bins import Bins
+from diffbayes.data.experiments import learned_column
 from diffbayes.data.frames import Frame, as_pandas
 from diffbayes.data.weights import as_learned
 from diffbayes.learning.coding import States, coded_table
@@ -16,7 +17,7 @@ from diffbayes.learning.dynamic.fitting import fit_dynamic, is_dynamic, update_d
 from diffbayes.learning.parameters.em import EmOptions
 from diffbayes.learning.parameters.fitting import fit_rows, restated, update_rows
 from diffbayes.learning.parameters.priors import Experience, Prior
-from diffbayes.learning.record import with_weights
+from diffbayes.learning.record import with_interventions, with_weights
 from diffbayes.learning.regression.fitting import fit_structure, refit, update
 from diffbayes.network import DAG, BayesNet, Label, Structure
 from diffbayes.runtime.partitions import is_partitioned
@@ -33,6 +34,7 @@ class _Options(TypedDict, total=False):
     fixed: Iterable[Label] | Label
     weights: ArrayLike | None
     frequency_weights: bool | None
+    interventions: str | None
     restarts: int | None
     max_iterations: int
     tolerance: float
@@ -70,6 +72,7 @@ def fit_tables(
     fixed: Iterable[Label] | Label = (),
     weights: ArrayLike | None = None,
     frequency_weights: bool | None = None,
+    interventions: str | None = None,
     restarts: int | None = None,
     max_iterations: int = 500,
     tolerance: float = 1e-7,
@@ -90,7 +93,8 @@ def fit_tables(
 
     Other columns of numbers or dates become what `learn_network` makes of them. Each family gets a table or a
     regression, unless a `prior` is given or a variable is hidden.
-    `bins`, `as_is`, `weights` and `frequency_weights` are as there.
+    `bins`, `as_is`, `weights`, `frequency_weights` and `interventions` are as there. The last is by default
+    the column that a given network was learned with.
 
     By default each table is shrunk towards the same table with fewer parents. Any other `prior` is the
     Dirichlet pseudo-count of each entry: a number, or for some variables a number or a table. EM stops when
@@ -113,6 +117,7 @@ def fit_tables(
     if not isinstance(parents, BayesNet | DynamicNet) and not (isinstance(fixed, list | tuple) and not fixed):
         raise ValueError("`fixed` keeps tables of a network, but a mere structure has none")
     if is_dynamic(parents):
+        _refuse_experiments(interventions)
         sequences = Sequences.of(frame, id, time)
         net, history = fit_dynamic(
             parents, sequences, states, bins, prior, fixed, options, as_is, **weighting
@@ -121,7 +126,11 @@ def fit_tables(
         assert not isinstance(parents, DynamicNet)
         _refuse_sequences(id, time)
         chooses = isinstance(prior, str) and prior == "backoff"
-        table = coded_table(parents, frame, states, bins, regressions=chooses, as_is=as_is, **weighting)
+        if isinstance(parents, BayesNet):
+            frame = frame if is_partitioned(frame) else as_pandas(frame)
+            interventions = learned_column(parents, frame.columns, interventions)
+        reading = weighting | {"as_is": as_is, "interventions": interventions}
+        table = coded_table(parents, frame, states, bins, regressions=chooses, **reading)
         if isinstance(parents, BayesNet):
             net = restated(parents, table.columns)
             options = replace(options, fixed=net._named(fixed))
@@ -130,6 +139,7 @@ def fit_tables(
             net, history = (refit if net.regressions else fit_rows)(net, table.rows, prior, options)
         else:
             net, history = fit_structure(DAG(parents), table, prior, options)
+        net = with_interventions(net, interventions)
         net = with_weights(net, weights, table.frequency_weights if scale_matters else frequency_weights)
     return (net, pd.DataFrame(history)) if return_history else net
 
@@ -142,6 +152,7 @@ def update_tables(
     experience: Experience = None,
     weights: ArrayLike | None = None,
     frequency_weights: bool | None = None,
+    interventions: str | None = None,
     progress: Callable[[float, float], None] | None = None,
     id: Label = None,
     time: Label = None,
@@ -150,14 +161,15 @@ def update_tables(
 
     A learned network knows how many rows each column of its tables is worth. For any other, or to let the new
     rows count for more, `experience` says so: for all variables, or for some. Cuts stay as they are. The
-    weights are by default those of the column that it was learned with. For a `DynamicNet` the rows are new
-    sequences. The rest is as in `fit_tables`.
+    weights and the `interventions` are by default the columns that it was learned with. For a `DynamicNet`
+    the rows are new sequences. The rest is as in `fit_tables`.
 
     >>> coin = BayesNet({"coin": []}, {"coin": [0.5, 0.5]})
     >>> update_tables(coin, pd.DataFrame({"coin": [1, 1]}), experience=8).tables["coin"]
     array([0.4, 0.6])
     """
     if isinstance(net, DynamicNet):
+        _refuse_experiments(interventions)
         sequences, options = Sequences.of(frame, id, time), EmOptions(progress=progress)
         weighting = as_learned(net.first, sequences.frame.columns, weights, frequency_weights)
         return update_dynamic(net, sequences, experience, fixed, options, *weighting)[0]
@@ -166,9 +178,18 @@ def update_tables(
     _refuse_sequences(id, time)
     frame = frame if is_partitioned(frame) else as_pandas(frame)
     weights, frequency_weights = as_learned(net, frame.columns, weights, frequency_weights)
-    table = coded_table(net, frame, weights=weights, frequency_weights=frequency_weights)
+    interventions = learned_column(net, frame.columns, interventions)
+    table = coded_table(
+        net, frame, weights=weights, frequency_weights=frequency_weights, interventions=interventions
+    )
     options = EmOptions(progress=progress, fixed=net._named(fixed))
-    return (update if net.regressions else update_rows)(net, table.rows, experience, options)[0]
+    net = (update if net.regressions else update_rows)(net, table.rows, experience, options)[0]
+    return with_interventions(net, interventions)
+
+
+def _refuse_experiments(interventions: str | None) -> None:
+    if interventions is not None:
+        raise ValueError("`interventions` is for independent rows, and not for a dynamic network")
 
 
 def _refuse_sequences(id: Label, time: Label) -> None:

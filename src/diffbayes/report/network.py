@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from diffbayes.analysis.dependence import Dependences
 from diffbayes.analysis.misfits import Misfit, misfits
 from diffbayes.analysis.validation import cell_scores
+from diffbayes.data.experiments import learned_column, only_naming, with_plain_cells
 from diffbayes.data.frames import Frame, as_pandas
 from diffbayes.data.weights import WEIGHT, as_learned, in_rows, weighed
 from diffbayes.errors import TooLargeError
@@ -50,6 +51,7 @@ def network_report(
     *,
     weights: ArrayLike | None = None,
     frequency_weights: bool | None = None,
+    interventions: str | None = None,
     resamples: int = 50,
     source: str = "",
     row_word: str = "row",
@@ -61,7 +63,7 @@ def network_report(
     The arcs' strengths come from `arc_strength` on so many `resamples`, perhaps on a Dask `client`; 0 leaves
     them out. Rows are called by `row_word` and their label in the index. `source` names the table.
     The resamples are searched with the knowledge that the network was learned with, and by default with its
-    column of `weights`.
+    columns of `weights` and `interventions`.
     """
     engine = (net if isinstance(net, Engine) else Engine(net)).exact_only()
     if not isinstance(engine.net, BayesNet):
@@ -70,7 +72,12 @@ def network_report(
     frame = as_pandas(frame)
     weights, frequency_weights = as_learned(net, frame.columns, weights, frequency_weights)
     frame = weighed(frame, weights)
-    cells, shares = engine._cells(frame.drop(columns=WEIGHT)), frame[WEIGHT].to_numpy()
+    if (interventions := learned_column(net, frame.columns, interventions)) is not None:
+        frame, interventions = with_plain_cells(frame, interventions)
+    cells, shares = (
+        engine._cells(frame.drop(columns=[WEIGHT, *filter(None, [interventions])])),
+        frame[WEIGHT].to_numpy(),
+    )
     scores = cell_scores(cells, shares, frequency_weights).query("rows > 0")
     if scores.empty:
         raise ValueError("the table has no value of any variable")
@@ -86,6 +93,9 @@ def network_report(
         options = search_options(net, names)
         options |= {"weights": shares, "frequency_weights": are_counts}
         options |= {"threads": engine.limits.threads, "progress": progress, "keep": names}
+        if interventions is not None:
+            table[interventions] = only_naming(frame[interventions], names, [*net.variables, *frame.columns])
+            options["interventions"] = interventions
         try:
             strengths = arc_strength(table, resamples, client=client, **options)
         except TooLargeError as error:
@@ -105,7 +115,9 @@ def network_report(
         "scores": scores,
     }
     facts |= {"strengths": strengths, "arcs": arcs, "absent": list(absent.values()), "resamples": resamples}
-    facts["has_knowledge"] = any((net.learning or {}).get(key) for key in ("require", "forbid", "tiers"))
+    facts["has_knowledge"] = any(
+        (net.learning or {}).get(key) for key in ("require", "forbid", "allow", "tiers")
+    )
     facts["is_weighted"] = weights is not None
     facts["curves"] = _curves(net)
     found_misfits = misfits(engine, cells, shares, bool(frequency_weights), _MOST_MISFITS)

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from diffbayes.data.copies import without_copies, without_repeated_ids
+from diffbayes.data.experiments import Experiments, only_naming
 from diffbayes.data.identifiers import counts_rows, is_id, is_identifier
 from diffbayes.data.joins import once_for_each_class
+from diffbayes.data.rows import Rows
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.data.weights import are_counts, row_weights
@@ -21,7 +23,8 @@ from diffbayes.datafiles.cells import read_weights
 from diffbayes.datafiles.reading import Progress
 from diffbayes.datafiles.totals import without_totals
 from diffbayes.errors import FormatError, counted, listed, warn_of_rows
-from diffbayes.kernels.rows import CodedRows, effective_weights
+from diffbayes.kernels.rows import effective_weights
+from diffbayes.labels import Label
 from diffbayes.streaming.reader import TableReader, row_index, whole_cases
 from diffbayes.streaming.styles import notation_of
 
@@ -131,32 +134,50 @@ def read_cases(
     progress: Progress,
     weights: str | None,
     frequency_weights: bool | None,
-) -> tuple[list[CodedRows], bool]:
+    interventions: str | None = None,
+) -> tuple[list[Rows], bool]:
     """One partition for each chunk, to learn a network's tables; and whether the weights were counts.
 
     Says what is left over on either side.
     """
     weights, frequency_weights = table.weighting(weights, frequency_weights)
     unseen = Unseen()
-    reader = TableReader(schema, table, "variable", [*unread, weights] if weights else unread)
-    columns, cases = {v: v for v in reader.columns}, list[CodedRows]()
+    reader = TableReader(schema, table, "variable", [*unread, *filter(None, [weights, interventions])])
+    columns, cases = {v: v for v in reader.columns}, list[Rows]()
     for chunk in filter(len, without_totals(table, table.chunks(progress))):
         cases.append(schema.rows(reader.frame(chunk), columns, read_weights(chunk, weights), unseen))
+        if interventions is not None:
+            cells = pd.DataFrame(
+                {interventions: read_interventions(chunk, interventions, schema.names, table)}
+            )
+            flags = Experiments.of(cells, interventions, schema.names).by_position(cells, schema.names)
+            cases[-1] = replace(cases[-1], intervened=flags)
         if frequency_weights is None:
             frequency_weights = weights is None or _are_counts(chunk, [*reader.columns.values()], weights)
     if not cases:
         raise FormatError("the table has a header but no rows", table.path)
     if not (shares := np.concatenate([part.weights for part in cases])).any():
         raise FormatError("the table has no rows with a weight above zero", table.path)
+    if ever := {at for part in cases for at in part.intervened}:  # all parts must have the same flags
+        cases = [
+            replace(part, intervened={at: part.intervened.get(at, np.zeros(len(part), bool)) for at in ever})
+            for part in cases
+        ]
     if not frequency_weights:
         factor = effective_weights(shares).sum() / shares.sum()
         cases = [replace(part, weights=part.weights * factor) for part in cases]
     unseen.report()
-    if others := [name for name in reader.others if name != weights]:
+    if others := [name for name in reader.others if name not in (weights, interventions)]:
         _log.info(f"Not variables, so not used: {listed(others, most=100)}.")
     if hidden := [v for v in schema.names if v not in unseen.recognised]:
         _log.info(f"No values, so learned as hidden: {listed(hidden, most=100)}.")
     return cases, bool(frequency_weights)
+
+
+def read_interventions(chunk: Chunk, name: str, variables: Sequence[Label], table: TableFile) -> np.ndarray:
+    """The column that says what was set in each row, as far as it concerns these variables."""
+    cells = typed_frame(replace(chunk, cells=chunk.cells.select([name])), [name])[0][name]
+    return only_naming(cells, variables, table.names)
 
 
 def _are_counts(chunk: Chunk, names: list[str], weights: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.arrays import Codes2, Floats, Ints, Ints2, Words2, record
+from diffbayes.kernels.arrays import Bytes2, Codes2, Floats, Ints, Ints2, Words2, record
 from diffbayes.kernels.counts import add_counts, extend_contexts
 from diffbayes.kernels.jit import deferred_kernel, popcount, subroutine
 from diffbayes.kernels.rows import CodedRows
@@ -32,7 +32,8 @@ class SetCounter(NamedTuple):
     states: Codes2
     sizes: Ints
     weights: Floats
-    bits: Words2  # (1 + states, words). Line 0 has all rows, each as often as its weight says
+    left_out: Bytes2  # (views, rows): 1 for the rows that a view does not count
+    bits: Words2  # (views + states, words). Each row is there as often as its weight says
     first_bits: Ints  # the line of each variable's first state, or 0 if it has none
     max_passes: int
     slots: Annotated[np.ndarray, _SLOT, 1]
@@ -43,21 +44,23 @@ class SetCounter(NamedTuple):
     found: Floats
 
     @classmethod
-    def of(cls, rows: CodedRows, max_cells: int) -> "SetCounter":
+    def of(cls, rows: CodedRows, left_out: np.ndarray, max_cells: int) -> "SetCounter":
         """For sets of up to `max_cells` joint states. No value may be missing."""
         total = rows.weights.sum()
         has_bits = total <= _MAX_REPEATS * len(rows) and not (rows.weights % 1).any()
         lines = rows.sizes * (has_bits & (rows.sizes <= _MAX_STATES))
-        first_bits = (1 + np.cumsum(lines) - lines) * (lines > 0)
-        bits = np.zeros((1 + lines.sum(), -(-int(total) // 512) * 8 if has_bits else 0), np.uint64)
+        first_bits = (len(left_out) + np.cumsum(lines) - lines) * (lines > 0)
+        bits = np.zeros(
+            (len(left_out) + lines.sum(), -(-int(total) // 512) * 8 if has_bits else 0), np.uint64
+        )
         if has_bits:
-            _set_bits(rows.states, rows.weights, first_bits, bits)
+            _set_bits(rows.states, rows.weights, left_out, first_bits, bits)
         passes = int(_PASSES_A_ROW * len(rows) / total) if has_bits else 0
         scratch = _scratch(len(rows), bits.shape[1], max_cells)
-        return cls(rows.states, rows.sizes, rows.weights, bits, first_bits, passes, *scratch)
+        return cls(rows.states, rows.sizes, rows.weights, left_out, bits, first_bits, passes, *scratch)
 
     def for_thread(self) -> "SetCounter":
-        return SetCounter(*self[:6], *_scratch(len(self.weights), self.bits.shape[1], len(self.table)))
+        return SetCounter(*self[:7], *_scratch(len(self.weights), self.bits.shape[1], len(self.table)))
 
 
 def _scratch(rows: int, words: int, max_cells: int) -> tuple[np.ndarray, ...]:
@@ -72,27 +75,30 @@ def _scratch(rows: int, words: int, max_cells: int) -> tuple[np.ndarray, ...]:
 
 
 @deferred_kernel(lambda states, weights, *_: 2e3 * len(states) * weights.sum())
-def _set_bits(states: Codes2, weights: Floats, first_bits: Ints, bits: Words2) -> None:
-    for v in range(-1, len(states)):
+def _set_bits(states: Codes2, weights: Floats, left_out: Bytes2, first_bits: Ints, bits: Words2) -> None:
+    for v in range(-len(left_out), len(states)):
         at = 0
         for row in range(len(weights) if v < 0 or first_bits[v] else 0):
-            line = 0 if v < 0 else first_bits[v] + states[v, row]
+            line = v + len(left_out) if v < 0 else first_bits[v] + states[v, row]
+            is_counted = v >= 0 or not left_out[line, row]
             for _ in range(int(weights[row])):
-                bits[line, at >> 6] |= np.uint64(1) << np.uint64(at & 63)
+                bits[line, at >> 6] |= np.uint64(is_counted) << np.uint64(at & 63)
                 at += 1
 
 
 @subroutine
-def count_set(counter: SetCounter, base: np.ndarray, last: int, slot: int, base_key: np.uint64) -> int:
+def count_set(
+    counter: SetCounter, view: int, base: np.ndarray, last: int, slot: int, base_key: np.uint64
+) -> int:
     """Put the counts of the joint states of `base` and `last` that have rows in `found`, and say how many.
 
     They come in no fixed order. `base_key`, never 0, must be the same exactly when `base` has the same
-    members.
+    members in the same `view`.
     """
     prepared, size, found, used = counter.slots[slot], counter.sizes[last], counter.found, 0
     if counter.first_bits[last]:
         if prepared.bit_key != base_key:
-            prepared.bit_key, prepared.bit_cells = base_key, _split(counter, base, slot)
+            prepared.bit_key, prepared.bit_cells = base_key, _split(counter, view, base, slot)
         if prepared.bit_cells != _TOO_MANY and prepared.bit_cells * (size - 1) <= counter.max_passes:
             for cell in range(prepared.bit_cells):
                 rest = counter.cell_counts[slot, cell]
@@ -110,14 +116,14 @@ def count_set(counter: SetCounter, base: np.ndarray, last: int, slot: int, base_
     if prepared.row_key != base_key:
         prepared.row_key = base_key
         for row in range(len(contexts)):
-            contexts[row] = 0
+            contexts[row] = -counter.left_out[view, row]
         for member in base:
             extend_contexts(contexts, counter.states[member], counter.sizes[member])
     for member in base:
         cells *= counter.sizes[member]
     add_counts(table, contexts, states, size, counter.weights)
     for at in range(min(cells, len(states))):
-        cell = at if cells <= len(states) else contexts[at] * size + states[at]
+        cell = at if cells <= len(states) else max(contexts[at], 0) * size + states[at]
         found[used], used = table[cell], used + (table[cell] > 0)
         table[cell] = 0.0
     return used
@@ -132,10 +138,10 @@ def _shared(one: np.ndarray, other: np.ndarray) -> int:
 
 
 @subroutine
-def _split(counter: SetCounter, base: np.ndarray, slot: int) -> int:
+def _split(counter: SetCounter, view: int, base: np.ndarray, slot: int) -> int:
     """Make the bit sets of the joint states of `base` that have rows, and say how many."""
     cells, counts, used = counter.cell_bits[slot], counter.cell_counts[slot], 1
-    counts[0] = _intersect(counter.bits[0], counter.bits[0], cells[0])
+    counts[0] = _intersect(counter.bits[view], counter.bits[view], cells[0])
     for member in base:
         first = counter.first_bits[member]
         if not first:

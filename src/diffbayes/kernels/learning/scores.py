@@ -25,7 +25,8 @@ class Scoring(NamedTuple):
 
     counter: SetCounter
     kind: int
-    rows: float
+    views: Ints  # for each variable: which rows it is scored on, as the counter numbers them
+    rows: Floats  # how many those are
     unit: float  # how many rows a weight of 1 stands for
     prior: float
     arc_cost: float
@@ -67,6 +68,9 @@ def family_score(scoring: Scoring, family: np.ndarray) -> float:
     """Of a variable followed by its parents. It is quickest when only the last parent changes."""
     trends = scoring.trends
     v = family[0]
+    rows = scoring.rows[v]
+    if rows == 0:
+        return -1.0 * len(family)
     cells = 1.0
     has_number = has_trend = False
     for member in family:
@@ -75,7 +79,7 @@ def family_score(scoring: Scoring, family: np.ndarray) -> float:
         has_trend |= trends.kinds[member] > CATEGORY
     has_trend &= len(family) > 1 and trends.is_child[v]
     fits = cells <= len(scoring.counter.table)
-    is_tried = fits and not (has_trend and has_number and cells > scoring.rows)  # or its cells would be empty
+    is_tried = fits and not (has_trend and has_number and cells > rows)  # or its cells would be empty
     for u in family[1 : len(family) if has_trend and has_number else 1]:
         is_tried &= trends.tables[v, u] > 0 or (trends.kinds[v] != NUMBER and trends.kinds[u] != NUMBER)
     total = _table_score(scoring, family) if is_tried else -np.inf
@@ -103,14 +107,14 @@ def _trend_score(scoring: Scoring, family: np.ndarray) -> float:
         start = _table_score(scoring, categories[:size])
     gained = start - scoring.alone[v]
     gain = trend_gain(
-        trends, family, scoring.rows, scoring.arc_cost, gained, scoring.factors, scoring.members[1]
+        trends, family, scoring.rows[v], scoring.arc_cost, gained, scoring.factors, scoring.members[1]
     )
     return start + _rounded(gain, scoring.grains)
 
 
 @subroutine
 def _table_score(scoring: Scoring, family: np.ndarray) -> float:
-    key = _EMPTY_KEY
+    key = _EMPTY_KEY + np.uint64(scoring.views[family[0]])
     cells = 1.0
     for at in range(1, len(family)):
         key ^= scoring.keys[family[at]]
@@ -120,7 +124,7 @@ def _table_score(scoring: Scoring, family: np.ndarray) -> float:
     for slot in range(2):  # the parents, and then the whole family
         entry = scoring.cache[key & mask]
         if entry.key != key:
-            entry.key, entry.score = key, _set_score(scoring, family[1 - slot :], key, cells, slot)
+            entry.key, entry.score = key, _set_score(scoring, family[0], family[1 - slot :], key, cells, slot)
         total += entry.score if slot else -entry.score
         key ^= scoring.keys[family[0]]
         cells *= scoring.counter.sizes[family[0]]
@@ -128,13 +132,16 @@ def _table_score(scoring: Scoring, family: np.ndarray) -> float:
 
 
 @subroutine
-def _set_score(scoring: Scoring, members: np.ndarray, key: np.uint64, cells: float, slot: int) -> float:
+def _set_score(
+    scoring: Scoring, v: int, members: np.ndarray, key: np.uint64, cells: float, slot: int
+) -> float:
     found, used, total, unit = scoring.counter.found, 1, 0.0, scoring.unit
     grains = scoring.grains
     if len(members):
-        used = count_set(scoring.counter, members[:-1], members[-1], slot, key ^ scoring.keys[members[-1]])
+        base_key = key ^ scoring.keys[members[-1]]
+        used = count_set(scoring.counter, scoring.views[v], members[:-1], members[-1], slot, base_key)
     else:
-        found[0] = scoring.rows / unit
+        found[0] = scoring.rows[v] / unit
     if scoring.kind == _BDEU:
         prior = scoring.prior / cells
         for at in range(used):
@@ -145,7 +152,7 @@ def _set_score(scoring: Scoring, members: np.ndarray, key: np.uint64, cells: flo
         is_listed = count < len(scoring.terms) and count == int(count)
         total += scoring.terms[int(count)] if is_listed else _rounded(count * math.log(count), grains)
     return _rounded(
-        total * unit - _cost(scoring.kind, scoring.rows, len(members), cells, float(used)), grains
+        total * unit - _cost(scoring.kind, scoring.rows[v], len(members), cells, float(used)), grains
     )
 
 

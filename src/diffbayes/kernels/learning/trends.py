@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.arrays import Bytes2, Flags, Floats, Floats2, Ints
+from diffbayes.kernels.arrays import Bytes2, Flags, Floats, Floats2, Floats3, Ints
 from diffbayes.kernels.jit import subroutine
 
 UNREAD, CATEGORY, ORDERED, NUMBER = range(4)
@@ -25,7 +25,8 @@ class Trends(NamedTuple):
     kinds: Ints
     is_child: Flags  # whether the variable may have a regression
     starts: Ints  # of each variable's columns
-    correlations: Floats2  # of the columns; those of one variable are uncorrelated
+    correlations: Floats3  # of the columns, in each view of the rows; those of one variable are uncorrelated
+    views: Ints  # for each variable: the one that it is scored on
     entropies: Floats  # in nats a row; infinite for a number
     scarcities: Floats2  # (variables, variables): all rows, over those that have both
     bends: Bytes2  # (children, parents): whether bends are worth a try
@@ -49,12 +50,13 @@ def trend_gain(
     the work of the last call, so this is quickest when only the last parent changes.
     """
     v = family[0]
+    correlations = trends.correlations[trends.views[v]]
     is_category = trends.kinds[v] == CATEGORY
     own = trends.starts[v + 1] - trends.starts[v] if is_category else 1
     price = own * coefficient_cost(rows)
     size = 0
     for at in range(own):
-        _append(trends.correlations, factors, columns, own, at, trends.starts[v] + at)
+        _append(correlations, factors, columns, own, at, trends.starts[v] + at)
         size += 1
     left = 1.0  # of the variable's variance
     cost = 0.0
@@ -70,7 +72,7 @@ def trend_gain(
                 return -np.inf
             share = 1.0
             for column in range(trends.starts[u], trends.starts[u] + width):
-                share *= _append(trends.correlations, factors, columns, own, size, column)
+                share *= _append(correlations, factors, columns, own, size, column)
                 size += 1
             if stage or not is_category:
                 left *= share
@@ -86,9 +88,7 @@ def trend_gain(
         if _has_room(size + width, own, rows):
             share = 1.0
             for at in range(width):
-                share *= _append(
-                    trends.correlations, factors, columns, own, size + at, trends.starts[u] + 1 + at
-                )
+                share *= _append(correlations, factors, columns, own, size + at, trends.starts[u] + 1 + at)
             more = -half * math.log(max(share, _COLLINEAR))
             if is_category:  # a Gaussian overstates a step, which is better left to a table
                 more *= math.exp(-(2 * gain + more) / rows / own) / 2

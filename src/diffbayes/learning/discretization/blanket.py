@@ -8,11 +8,13 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from diffbayes.data.bins import quantile_positions
+from diffbayes.data.rows import natural
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.merging import blanket_contexts, entropy_changes
@@ -21,6 +23,12 @@ from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.scores import Score, largest_table, tabled
 
 _MAX_BINS = 32
+
+
+class _Family(NamedTuple):
+    child: int
+    told: list[int]  # the variables that the bins tell of
+    known: list[int]  # those that are known anyway
 
 
 class Binning:
@@ -46,9 +54,11 @@ class Binning:
         """Each free variable, or some, in turn. One that tells nothing of others gets its first bins."""
         self.rows = replace(self.rows, states=self.rows.states.copy(), sizes=self.rows.sizes.copy())
         for v in self.starts if variables is None else variables:
-            # In each family: the variables that the bins tell of, and those that are known anyway.
-            families = [([u], [p for p in own if p != v]) for u, own in enumerate(parents) if v in own]
-            starts = self._best_starts(v, [(parents[v], []), *families] if parents[v] else families, score)
+            families = [
+                _Family(u, [u], [p for p in own if p != v]) for u, own in enumerate(parents) if v in own
+            ]
+            families = [_Family(v, parents[v], []), *families] if parents[v] else families
+            starts = self._best_starts(v, families, score)
             self.starts[v] = starts if len(starts) else self._even[v](self._first)
             self.rows.states[v] = np.append(self.codes(v), -1)[self._atoms.states[v]]
             self.rows.sizes[v] = len(self.starts[v]) + 1
@@ -61,11 +71,11 @@ class Binning:
         """The bin of each atom."""
         return np.searchsorted(self.starts[variable], np.arange(self._atoms.sizes[variable]), "right")
 
-    def _best_starts(self, v: int, families: list[tuple[list[int], list[int]]], score: Score) -> np.ndarray:
+    def _best_starts(self, v: int, families: list[_Family], score: Score) -> np.ndarray:
         """Among the quantiles and the likeliest cuts of each number."""
         rows, states, atoms = self.rows, self._atoms.states[v], int(self._atoms.sizes[v])
         gains, terms = np.zeros((atoms, atoms + 1)), []
-        for told, known in families:
+        for child, told, known in families:
             for sign, members in ((1, [*known, *told]), (-1, known)):
                 cells = math.prod(rows.sizes[members].tolist())
                 contexts = blanket_contexts(
@@ -73,7 +83,7 @@ class Binning:
                 )
                 if cells > len(rows):
                     contexts = np.unique(np.append(contexts, -1), return_inverse=True)[1][:-1] - 1
-                (sums, used), total = _span_sums(states, atoms, contexts, rows.weights)
+                (sums, used), total = _span_sums(states, atoms, contexts, natural(rows, child).weights)
                 gains += sign * sums
                 terms += [(sign, total, len(members) + 1, cells, used)] if total else []
 

@@ -44,6 +44,7 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         )
 
     options = {**options, **{key: list(options.get(key) or ()) for key in ("require", "forbid")}}
+    options |= {"allow": None if options.get("allow") is None else list(options["allow"])}
     deadline = Deadline(options.get("time_limit", TIME_LIMIT))
     counted: dict[str, Any] = {"weights": weights, "frequency_weights": True, "keep_repeats": True}
     counted["as_is"] = options.get("as_is", ())
@@ -142,4 +143,5 @@ def _with_own_past(
 def _may_add_past(v: Label, parents: list[Lagged], options: Mapping[str, Any]) -> bool:
     most = options.get("max_parents")
     is_forbidden = ((v, -1), v) in map(tuple, options["forbid"])
+    is_forbidden |= options["allow"] is not None and ((v, -1), v) not in map(tuple, options["allow"])
     return not is_forbidden and (v, 1) not in parents and (most is None or len(parents) < most)

@@ -1,10 +1,12 @@
 """Fitting the tables of a network that also has formulas, which stay as they are."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from diffbayes.data.rows import Rows, natural
 from diffbayes.errors import counted
 from diffbayes.graph.walks import reachable
 from diffbayes.kernels.rows import CodedRows
@@ -37,7 +39,7 @@ def fit_around_formulas(
         support=net.support,
         named_parameters=net.named_parameters,
     )
-    rows = rows.map(_only, [net._variable_labels.positions[v] for v in kept])
+    rows = rows.map(Rows.reordered, [net._variable_labels.positions[v] for v in kept])
     fixed = [v for v in kept if v in read or v in options.fixed]
     fitted, history = fit(plain, rows, options=replace(options, fixed=fixed))
     offset = sum(rows.gather(_log_uniform, [kept.index(v) for v in read]))
@@ -68,10 +70,6 @@ def _count_gaps(rows: CodedRows, parent: int, below: list[int]) -> int:
     return int(np.sum((rows.states[parent] < 0) & (rows.states[below] >= 0).any(axis=0) & (rows.weights > 0)))
 
 
-def _only(rows: CodedRows, variables: list[int]) -> CodedRows:
-    return CodedRows(rows.states[variables], rows.sizes[variables], rows.weights)
-
-
 def _log_uniform(rows: CodedRows, variables: list[int]) -> float:
     """What the stand-ins for formulas add to the log-likelihood."""
-    return float(-np.log(rows.sizes[variables]) @ (rows.states[variables] >= 0) @ rows.weights)
+    return -sum(math.log(rows.sizes[v]) * natural(rows, v).weights @ (rows.states[v] >= 0) for v in variables)

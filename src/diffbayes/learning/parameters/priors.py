@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from diffbayes.data.rows import natural
 from diffbayes.errors import listed
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.information import X_LOG_X, g_statistic
@@ -133,7 +134,8 @@ def _hierarchy(levels: list[np.ndarray]) -> Levels:
 
 
 def _count(rows: CodedRows, families: Sequence[Sequence[int]]) -> list[np.ndarray]:
-    return [family_counts(rows, family) for family in families]
+    """Each family has its child last."""
+    return [family_counts(natural(rows, family[-1]), family) for family in families]
 
 
 def _above_chance(pair: np.ndarray) -> float:

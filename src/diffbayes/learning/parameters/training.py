@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from diffbayes.data.rows import natural, regimes
 from diffbayes.errors import ImpossibleEvidenceError
 from diffbayes.inference import Engine
 from diffbayes.kernels.counts import family_counts
@@ -86,7 +87,7 @@ class Training:
 def parameter_counts(rows: CodedRows, net: BayesNet) -> np.ndarray:
     """For each entry, from the rows that have its family."""
     families = ([net._variable_labels.positions[v] for v in scope] for scope, _ in net.parameters)
-    return np.concatenate([family_counts(rows, family).ravel() for family in families])
+    return np.concatenate([family_counts(natural(rows, family[0]), family).ravel() for family in families])
 
 
 def _seen_counts(rows: CodedRows, net: BayesNet) -> np.ndarray:
@@ -107,4 +108,15 @@ def _distinct_rows(rows: CodedRows) -> CodedRows:
 
 
 def _expected_counts(rows: CodedRows, engine: Engine, entries: np.ndarray) -> tuple[np.ndarray, float]:
-    return engine._expected_counts(rows, entries)
+    """Where a variable was set, its table is all ones, and so says nothing of its parents."""
+    net = engine.net
+    owners = [net._variable_labels.positions[scope[0]] for scope, _ in net.parameters]
+    counts = np.zeros(len(entries))
+    log_likelihood = 0.0
+    for variables, flags in regimes(rows):
+        is_cut = np.isin(owners, variables).repeat([table.size for _, table in net.parameters])
+        some = rows if flags.all() else rows.reweighted(rows.weights * flags)
+        own, log = engine._expected_counts(some, np.where(is_cut, 1.0, entries))
+        counts += own * ~is_cut
+        log_likelihood += log
+    return counts, log_likelihood

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from diffbayes.data.rows import Rows
+from diffbayes.data.rows import Rows, natural, regimes
 from diffbayes.data.table import Table
 from diffbayes.data.unseen import Unseen
 from diffbayes.formulas.expression import Input
@@ -83,8 +83,12 @@ def _fit_forms(dag: DAG, table: Table, names: list[Label], options: EmOptions, r
     unsure = []
 
     def choose(v: Label, rows: Rows) -> None:
-        family = Family.of(rows, places, Input(v, not readings[v].is_number), dag.parents[v])
-        nodes[v] = chosen_regression(readings[v], [readings[u] for u in dag.parents[v]], family)
+        child = readings[v]
+        if places[v] in sample.intervened:  # or a value that it was set to would pass for a bound
+            own = natural(sample.reordered([places[v]]), 0)
+            (child,) = read(table, [v], own.reweighted(own.weights))
+        family = Family.of(natural(rows, places[v]), places, Input(v, not child.is_number), dag.parents[v])
+        nodes[v] = chosen_regression(child, [readings[u] for u in dag.parents[v]], family)
 
     def network() -> BayesNet:
         return uniform_network(dag, table.columns, {v: node for v, node in nodes.items() if node})
@@ -152,7 +156,8 @@ def simulated_rows(net: BayesNet) -> Rows:
 
 
 def family_of(rows: Rows, net: BayesNet, v: Label) -> Family:
-    return Family.of(rows, net._variable_labels.positions, Input(v, v not in net._numeric), net.parents[v])
+    positions = net._variable_labels.positions
+    return Family.of(natural(rows, positions[v]), positions, Input(v, v not in net._numeric), net.parents[v])
 
 
 def _continued(
@@ -233,7 +238,8 @@ def _estimates(
             prior, before = priors.get(v, (None, 0.0))
             with np.errstate(all="ignore"):
                 node = estimated(node, family, prior)
-            nodes[v] = replace(node, rows=before + float(rows.weights @ (rows.states[at] >= 0)) or node.rows)
+            seen = float(natural(rows, at).weights @ (rows.states[at] >= 0))
+            nodes[v] = replace(node, rows=before + seen or node.rows)
     return nodes
 
 
@@ -247,7 +253,8 @@ def _stepped(
     for v, *parts in zip(variables, *sums, strict=True):
         node = net.regressions[v]
         gradient, total = (sum(own) for own in zip(*parts, strict=True))
-        family = family_of(some, net, v)
+        if not len(family := family_of(some, net, v)):
+            continue
         prior, before = priors.get(v) or (estimation.Prior.weak(node, family), 0.0)
         with np.errstate(all="ignore"):
             nodes[v] = replace(estimation.stepped(node, family, gradient, total, prior), rows=before + total)
@@ -277,12 +284,24 @@ def _completed(rows: Rows, net: BayesNet, rng: np.random.Generator) -> Rows:
     lacks_number = any(net._variable_labels.positions[v] not in rows.numbers for v in net._numeric)
     if (rows.states.min(initial=0) >= 0 and not lacks_number) or not (members := Members.of(net)):
         return rows
+    parts = []
+    for variables, flags in regimes(rows):
+        cut = members.under([net.variables[at] for at in variables])
+        parts.append((np.flatnonzero(flags), _drawn(rows if flags.all() else rows.take(flags), cut, rng)))
+    if len(parts) < 2:
+        return parts[0][1] if parts else rows
+    places, drawn = zip(*parts, strict=True)
+    return Rows.joined(drawn).take(np.argsort(np.concatenate(places)))
+
+
+def _drawn(rows: Rows, members: Members, rng: np.random.Generator) -> Rows:
+    net = members.net
     cases = completed(Cases.of(members, rows.states, rows.numbers), rng)
     numbers = {at: cases.numbers[at] for at in np.flatnonzero(members.has_number).tolist()}
     for at in rows.numbers.keys() - numbers.keys():  # which no regression reads yet
         middles = net.intervals[net.variables[at]].value(cases.states[at], rng.random(len(rows)))
         numbers[at] = np.where(np.isnan(rows.numbers[at]), middles, rows.numbers[at])
-    return Rows(cases.states, rows.sizes, rows.weights, numbers)
+    return replace(rows, states=cases.states, numbers=numbers)
 
 
 def _filled_at_random(rows: Rows, rng: np.random.Generator) -> Rows:

@@ -1,6 +1,8 @@
 """Distinct rows with their numbers, in an order that is random and yet depends on their values alone."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -25,10 +27,7 @@ def sample_of(parts: Partitions, order: Sequence[int]) -> tuple[Rows, bool]:
     is_whole = all(flag for _, _, flag in found)
     if len(rows) == 1:
         return rows[0], is_whole
-    numbers = {v: np.concatenate([own.numbers[v] for own in rows]) for v in rows[0].numbers}
-    weights = np.concatenate([own.weights for own in rows])
-    joined = Rows(np.hstack([own.states for own in rows]), rows[0].sizes, weights, numbers)
-    _, merged, has_all = _first_rows(joined, range(len(order)), keys)
+    _, merged, has_all = _first_rows(Rows.joined(rows), range(len(order)), keys)
     return merged, is_whole and has_all
 
 
@@ -36,20 +35,20 @@ def _first_rows(
     rows: Rows, order: Sequence[int], keys: np.ndarray | None = None
 ) -> tuple[np.ndarray, Rows, bool]:
     keys, firsts, inverse = np.unique(_keys(rows, order) if keys is None else keys, True, True)
-    firsts = firsts[:MOST_ROWS]
-    numbers = {at: rows.numbers[v][firsts] for at, v in enumerate(order) if v in rows.numbers}
     weights = np.bincount(inverse, rows.weights)[:MOST_ROWS]
-    first = Rows(rows.states[np.ix_(order, firsts)], rows.sizes[list(order)], weights, numbers)
+    first = replace(rows.take(firsts[:MOST_ROWS]).reordered(list(order)), weights=weights)
     return keys[:MOST_ROWS], first, len(keys) <= MOST_ROWS
 
 
 def _keys(rows: Rows, order: Sequence[int]) -> np.ndarray:
     """Hashes of 64 bits, of which two agree by chance in one of 30 million tables of a million rows."""
     keys = np.zeros(len(rows), np.uint64)
-    for v in order:
-        values = (
-            np.nan_to_num(rows.numbers[v], nan=np.inf) + 0.0 if v in rows.numbers else rows.states[v] + 2.0
-        )
+    cells = (
+        np.nan_to_num(rows.numbers[v], nan=np.inf) + 0.0 if v in rows.numbers else rows.states[v] + 2.0
+        for v in order
+    )
+    flags = (rows.intervened[v] + 1.0 for v in order if v in rows.intervened)
+    for values in chain(cells, flags):
         keys ^= values.view(np.uint64)
         for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's
             keys ^= keys >> np.uint64(31)

@@ -1,10 +1,12 @@
 """Missing cells in a search: structural EM (Friedman, 1998), with expectations from Gibbs sampling."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from diffbayes.data.information import dependence
+from diffbayes.data.rows import Rows, intervened, natural
 from diffbayes.graph.dag import DAG
 from diffbayes.inference.blanket import given_blanket
 from diffbayes.kernels.counts import family_counts
@@ -40,7 +42,12 @@ class Completion:
         # A row that stands for several gets a draw for each, as long as there is room.
         weights, most = rows.weights * self.copies, max(self.copies, 10 * _MAX_ROWS // is_incomplete.sum())
         repeats = np.where(is_incomplete, np.ceil(weights).clip(1, most), 1).astype(np.int64)
-        self.rows = CodedRows(rows.states.repeat(repeats, 1), rows.sizes, (weights / repeats).repeat(repeats))
+        flags = {v: own.repeat(repeats) for v, own in intervened(rows).items()}
+        # Whether a variable was set is one more parent of it, which has a line after those of the variables.
+        self._states = np.vstack([rows.states.repeat(repeats, 1), *flags.values()])
+        self._switches = {v: len(rows.sizes) + at for at, v in enumerate(flags)}
+        weights = (weights / repeats).repeat(repeats)
+        self.rows = Rows(self._states[: len(rows.sizes)], rows.sizes, weights, {}, flags)
         self.missing = {
             v: np.flatnonzero(line < 0) for v, line in enumerate(self.rows.states) if line.min() < 0
         }
@@ -62,19 +69,25 @@ class Completion:
                 holders[u].append(scope[0])
         for sweep in range(_SWEEPS):
             if self._is_drawn or sweep >= _SWEEPS // 2:
-                factors = [(scope, self._node(scope, self.rows, self.copies)) for scope in scopes]
+                factors = [self._factor(scope, self.rows, self.copies) for scope in scopes]
             elif not sweep:
-                factors = [(scope, self._node(scope, self._observed, 1)) for scope in scopes]
+                factors = [self._factor(scope, self._observed, 1) for scope in scopes]
                 for v in filter(self.missing.__contains__, DAG(dict(enumerate(parents))).order):
-                    self._draw(v, given_blanket(v, [factors[v]], self.rows.states, self.missing[v]))
+                    self._draw(v, given_blanket(v, [factors[v]], self._states, self.missing[v]))
             for v, at in self.missing.items():
-                self._draw(v, given_blanket(v, (factors[u] for u in holders[v]), self.rows.states, at))
+                self._draw(v, given_blanket(v, (factors[u] for u in holders[v]), self._states, at))
         self._is_drawn = True
 
-    def _node(self, scope: tuple[int, ...], rows: CodedRows, copies: int) -> TableNode:
+    def _factor(
+        self, scope: tuple[int, ...], rows: CodedRows, copies: int
+    ) -> tuple[Sequence[int], TableNode]:
         prior = self._frequencies[scope[0]] / self._frequencies[scope[0]].sum()
-        counts = family_counts(rows, scope) / copies + prior.reshape(-1, *[1] * (len(scope) - 1))
-        return TableNode(scope[0], scope[1:], counts / counts.sum(axis=0))
+        prior = prior.reshape(-1, *[1] * (len(scope) - 1))
+        counts = family_counts(natural(rows, scope[0]), scope) / copies + prior
+        if scope[0] in self._switches:
+            counts = np.stack(np.broadcast_arrays(counts, prior), axis=-1)
+            scope = (*scope, self._switches[scope[0]])
+        return scope, TableNode(scope[0], scope[1:], counts / counts.sum(axis=0))
 
     def _draw(self, variable: int, odds: np.ndarray) -> None:
         below = odds.cumsum(axis=1)

@@ -37,6 +37,7 @@ class Knowledge:
         tiers: Tiers = (),
         max_parents: int | None = None,
         start: "Structure | None" = None,
+        allow: Iterable[Arc] | None = None,
     ) -> "Knowledge":
         """About the variables `names`. The columns `unused` may be named too, but not in a required arc."""
         count, labels = len(names), Labels([*names, *unused], "column")
@@ -46,11 +47,17 @@ class Knowledge:
         ranks = tier_ranks(labels, tiers)
         in_order = ~(ranks[None, :] > ranks[:, None])
         allowed = in_order & ~np.eye(len(ranks), dtype=bool)
+        required_arcs = _numbered(labels, require)
+        if allow is not None:
+            is_listed = np.zeros_like(allowed)
+            for parent, child in (*_numbered(labels, allow), *required_arcs):
+                is_listed[child, parent] = True
+            allowed &= is_listed
         for parent, child in _numbered(labels, forbid):
             allowed[child, parent] = False
 
         required: Parents = [[] for _ in names]
-        for parent, child in _numbered(labels, require):
+        for parent, child in required_arcs:
             arc = f"the required arc {labels.labels[parent]!r} -> {labels.labels[child]!r}"
             if max(parent, child) >= count:
                 raise NetworkError(f"{arc} has a column that is left out, as an id or for being empty")
@@ -69,7 +76,7 @@ class Knowledge:
             if max(parent, child) < count and parent not in first[child]:
                 arc = f"the starting arc {names[parent]!r} -> {names[child]!r}"
                 if not allowed[child, parent]:
-                    raise NetworkError(f"{arc} is forbidden, or goes against the tiers")
+                    raise NetworkError(f"{arc} is forbidden, not allowed, or goes against the tiers")
                 if len(first[child]) == most:
                     raise NetworkError(f"{arc} is one more than the {most} parents that are allowed")
                 first[child].append(parent)

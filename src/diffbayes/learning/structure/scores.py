@@ -14,6 +14,7 @@ from functools import cache
 
 import numpy as np
 
+from diffbayes.data.rows import intervened, views
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.bitsets import SetCounter
 from diffbayes.kernels.learning.scores import CACHE_ENTRY, Scoring, additions, costs, one_family_score
@@ -45,7 +46,7 @@ def _no_trends(count: int) -> Trends:
     kinds = np.full(count, UNREAD)
     none = np.zeros((0, 0))
     flags = none.astype(np.int8)
-    return Trends(kinds, kinds > UNREAD, kinds, none, none.ravel(), none, flags, flags, 0.0)
+    return Trends(kinds, kinds > UNREAD, kinds, none[None], kinds, none.ravel(), none, flags, flags, 0.0)
 
 
 @cache
@@ -91,7 +92,10 @@ class Score:
 
 
 class Scorer:
-    """A score on complete rows, each of which is `copies` times among them."""
+    """A score on complete rows, each of which is `copies` times among them.
+
+    A variable that experiments have set is scored on the other rows (Cooper and Yoo, 1999).
+    """
 
     def __init__(
         self,
@@ -105,12 +109,16 @@ class Scorer:
         total = float(rows.weights.sum())
         largest_sum = (count + copies) * total * math.log(total + 2)
         grains = 2.0 ** min(_FINEST_GRID, 52 - math.frexp(largest_sum)[1])
+        flags = [np.zeros(len(rows), bool), *(own for _, own in sorted(intervened(rows).items()))]
+        totals = np.array([(rows.weights * ~own).sum() for own in flags])
+        most_cells = max(max_entries, largest_table(total / copies), int(rows.sizes.max()))
         self.rows = rows
         self.copies = copies
         self.scoring = Scoring(
-            SetCounter.of(rows, max(max_entries, largest_table(total / copies), int(rows.sizes.max()))),
+            SetCounter.of(rows, np.array(flags, np.int8), most_cells),
             SCORES.index(score.name),
-            total / copies,
+            views(rows),
+            totals[views(rows)] / copies,
             1 / copies,
             float(score.equivalent_sample_size),
             round(score.arc_cost(count, total / copies) * grains) / grains,

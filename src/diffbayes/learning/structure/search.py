@@ -128,7 +128,7 @@ class Search:
             )
             tables = self.tables(searched)
             kept = within_cost(
-                tables, self.tables(required, searched), sizes, scorer, self.max_cost, self.deadline
+                tables, self.tables(required, searched), sizes, scorer.losses, self.max_cost, self.deadline
             )
             parents = [
                 own if table else whole for own, table, whole in zip(kept, tables, searched, strict=True)

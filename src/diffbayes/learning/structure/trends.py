@@ -9,7 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri, xlogy
 
 from diffbayes.data.bins import quantile_positions
-from diffbayes.data.rows import Rows
+from diffbayes.data.rows import Rows, natural, views
+from diffbayes.errors import TooLargeError
 from diffbayes.graph.dag import DAG
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends
@@ -17,6 +18,7 @@ from diffbayes.learning.readings import Reading, moments, most_knots, spline_kno
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.scores import Scorer
 from diffbayes.network.regression.predictors import Feature
+from diffbayes.runtime.memory import machine_memory
 
 _MOST_STATES = 32
 _MOST_COLUMNS = 6000
@@ -40,9 +42,15 @@ def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
     variables = [_Columns(rows, v, reading) for v, reading in enumerate(readings)]
     _choose_scales(rows, variables)
     knots = int(np.clip(round(total**0.22), 3, 9))
-    for each in variables if len(variables) * knots <= _MOST_COLUMNS else ():
+    weights = [rows.weights, *(natural(rows, v).weights for v in sorted(rows.intervened))]
+    for each in variables if len(variables) * knots * math.sqrt(len(weights)) <= _MOST_COLUMNS else ():
         each.bend(knots)
     starts = np.cumsum([0, *(each.width for each in variables)])
+    if len(weights) > 1 and 16 * len(weights) * int(starts[-1]) ** 2 > machine_memory():
+        raise TooLargeError(
+            f"experiments on {len(weights) - 1:,} of {len(variables):,} columns need too much memory",
+            "Take fewer columns, or give `bins`.",
+        )
     scarcities = np.ones((len(variables),) * 2)
     if not (is_seen := rows.states >= 0).all():
         # Gaps are filled, so that chance gains as much more as the rows with both are fewer.
@@ -54,7 +62,13 @@ def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
         np.array([each.kind for each in variables]),
         np.array([not reading.is_plain for reading in readings]),
         starts,
-        _correlations(rows, variables, starts).round(14),
+        np.array(
+            [
+                _correlations(rows, own if own.any() else weights[0], variables, starts).round(14)
+                for own in weights
+            ]
+        ),
+        views(rows),
         np.array([each.entropy for each in variables]),
         scarcities,
         bends=np.zeros(scarcities.shape, np.int8),
@@ -70,13 +84,14 @@ def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
     twice. So bends and tables are tried only between variables that show a misfit in this graph's order.
     """
     count = len(parents)
-    starts, correlations = trends.starts, trends.correlations
+    starts = trends.starts
     owners = np.repeat(np.arange(count), np.diff(starts))
     is_bend = (trends.kinds[owners] > CATEGORY) & (np.arange(len(owners)) != starts[owners])
     plain = [np.flatnonzero((owners == v) & ~is_bend) for v in range(count)]
     squares = np.zeros((count, len(owners)))
     effects = []
     for v, own in enumerate(plain):
+        correlations = trends.correlations[trends.views[v]]
         given = np.concatenate([own[:0], *(plain[u] for u in parents[v])])
         inverse = np.linalg.inv(correlations[np.ix_(given, given)] + 1e-10 * np.eye(len(given)))
         slopes = correlations[np.ix_(own, given)] @ inverse
@@ -146,6 +161,10 @@ class _Columns:
             self._mean, self._sd = moments(self._values, masses)
             self.is_skewed = _is_far_from_normal(self._standard(self._values), masses)
         self._masses = masses
+        if v in rows.intervened:  # the values that it was set to are nothing to explain
+            is_seen = rows.states[v] >= 0
+            places = np.unique(rows.numbers.get(v, rows.states[v])[is_seen], return_inverse=True)[1]
+            masses = np.bincount(places, natural(rows, v).weights[is_seen], 1)
         shares = masses / (masses.sum() or 1)
         is_spread = self.kind == NUMBER and shares.max() < _HEAP
         self.entropy = math.inf if is_spread else -xlogy(shares, shares).sum()
@@ -247,13 +266,15 @@ def _is_far_from_normal(scores: np.ndarray, masses: np.ndarray) -> bool:
     return bool(nats > max(_LEAST_DIVERGENCE, 2 * math.sqrt(len(starts)) / masses.sum()))
 
 
-def _correlations(rows: Rows, variables: list[_Columns], starts: np.ndarray) -> np.ndarray:
+def _correlations(
+    rows: Rows, all_weights: np.ndarray, variables: list[_Columns], starts: np.ndarray
+) -> np.ndarray:
     step = max(_VALUES // (starts[-1] + 1), 1000)
     products = np.zeros((starts[-1] + 1,) * 2)
     has_gaps = rows.states.min() < 0
     for start in range(0, step if has_gaps else len(rows), step):
         block = slice(start, start + step)
-        weights = rows.weights[block]
+        weights = all_weights[block]
         values = np.vstack([*(each.of(block, each.as_scores) for each in variables), np.ones(len(weights))])
         if has_gaps:
             products = _products_with_gaps(values, rows.states[:, block] < 0, weights, starts)

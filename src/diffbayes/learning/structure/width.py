@@ -1,17 +1,21 @@
 """Keeping a learned graph narrow enough to be queried."""
 
 import math
+from collections.abc import Callable, Sequence
 
 from diffbayes.inference.cost import multiply_adds
 from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Parents
-from diffbayes.learning.structure.scores import MAX_TABLE_ENTRIES, Scorer
+from diffbayes.learning.structure.scores import MAX_TABLE_ENTRIES
+
+Losses = Callable[[int, Sequence[int]], Sequence[float]]
+"""What each of these parents is worth to a variable."""
 
 _MAX_TRIALS = 256  # each plans the whole network, so beyond this many arcs they are tried in groups
 
 
 def within_cost(
-    parents: Parents, required: Parents, sizes: list[int], scorer: Scorer, max_cost: float, deadline: Deadline
+    parents: Parents, required: Parents, sizes: list[int], losses: Losses, max_cost: float, deadline: Deadline
 ) -> Parents:
     """The graph without the weakest arcs that take a sweep over `max_cost` multiply-adds.
 
@@ -29,7 +33,7 @@ def within_cost(
     arcs = sorted(
         (-loss, parent, v)
         for v, own in enumerate(parents)
-        for parent, loss in zip(own, scorer.losses(v, own), strict=True)
+        for parent, loss in zip(own, losses(v, own), strict=True)
         if parent not in required[v]
     )
     kept, pending, limit = required, [arcs], max(max_cost, cost(required))
