@@ -178,6 +178,17 @@ def test_why_what_next_and_what_it_depends_on(open_page):
     assert page.text("[data-swing]").endswith("when smoke = yes")
 
 
+def test_a_learned_network_says_how_sure_it_is(open_page):
+    net = db.fit_tables(ASIA.parents, db.Engine(ASIA).sample(300, seed=0))
+    page = open_page(net, case=Case(evidence={"smoke": "yes"}))
+    page.choose("lung")
+    page.press("How sure")
+    expected = db.Engine(net).query({"smoke": "yes"}).interval("lung")
+    assert page.figures("bounded", "low") == pytest.approx(
+        {state: low for state, (low, _) in expected.items()}
+    )
+
+
 def test_diagnosis_ranks_faults_and_tests(open_page):
     net = models.pump()
     page = open_page(net)

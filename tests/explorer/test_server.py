@@ -141,7 +141,7 @@ def test_too_many_steps_are_refused():
 def test_the_description_covers_the_routes_and_refers_only_to_itself(asia):
     described = asia.request("/openapi.json").content
     assert set(described["paths"]) == {
-        f"/api/{name}" for name in ["model", "query", "batch", "why", "sensitivity", "next"]
+        f"/api/{name}" for name in ["model", "query", "batch", "interval", "why", "sensitivity", "next"]
     }
     schemas = described["components"]["schemas"]
     references = [part.split('"')[0] for part in json.dumps(described).split('"$ref": "')[1:]]

@@ -52,7 +52,7 @@ def definition(session: Session, asked: Named) -> Definition:
     if isinstance(node.definition, str):
         return Definition("formula", text=node.definition)
     if not isinstance(node, TableNode | NoisyNode):
-        return Definition("other", text=f"{node}\n\n{node.summary}".strip())
+        return Definition("other", text=f"{node}\n\nThis was learned. A formula takes its place.")
     if (cells := sum(table.size for _, table in node.parameters)) > MAX_CELLS:
         raise TooLargeError(f"this table has {cells:,} numbers, and the grid takes {MAX_CELLS:,}")
     rows = _columns(node)[_adjustable(node)].tolist()

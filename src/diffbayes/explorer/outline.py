@@ -74,6 +74,8 @@ class Outline(Message):
     parameters: list[tuple[str, float]]
     cases: list[tuple[str, dict[str, str]]]
     """The findings that are saved with the model, by name."""
+    has_intervals: bool
+    """Whether it was learned from rows, which give its answers intervals."""
 
 
 def outline(model: Model) -> Outline:
@@ -112,6 +114,7 @@ def outline(model: Model) -> Outline:
         list(map(described, model.variables, _texts(model.variables, "variables"))),
         list(net.named_parameters.items()) if isinstance(net, BayesNet) else [],
         [(case, {str(v): str(s) for v, s in about.evidence(case).items()}) for case in about.cases],
+        isinstance(model, BayesNet) and model._has_intervals,
     )
 
 

@@ -16,8 +16,12 @@ _MOST_BARS = 12
 
 
 @dataclass(kw_only=True)
-class About(Question):
+class Target(Question):
     target: str
+
+
+@dataclass(kw_only=True)
+class About(Target):
     state: str | Range | None = None
     """The answer is the probability of this. Without it, the answer is the mean of a number."""
 
@@ -26,6 +30,16 @@ class About(Question):
 class Search(Question):
     targets: list[str] | None = None
     """What to learn about. The default is the model's faults. In an influence diagram it is the decisions."""
+
+
+@dataclass
+class Bounds(Message):
+    """At 95%, with the graph taken as given."""
+
+    states: dict[str, tuple[float, float]]
+    mean: tuple[float, float] | None
+    """Of a number, in place of its states. Dates are seconds since 1970."""
+    warnings: list[str]
 
 
 @dataclass
@@ -81,6 +95,18 @@ class Tests(Message):
     tests: list[Test]
     """The best for its cost first."""
     warnings: list[str]
+
+
+def interval(session: Session, asked: Target) -> Bounds:
+    """How far the rows behind a learned network leave a target's posterior open."""
+    engine = session.version(asked.revision).engine(asked.steps)
+    v = engine.net.variable(asked.target)
+    with collected_warnings() as said:
+        posterior = engine.query(asked.about(engine.net), [v])
+        if v not in engine.net._numeric:
+            return Bounds({str(state): ends for state, ends in posterior.interval(v).items()}, None, said)
+        low, high = map(engine.net.intervals[v].number, posterior.mean_interval(v))
+    return Bounds({}, None if low is None or high is None else (low, high), said)
 
 
 def why(session: Session, asked: About) -> Reasons:

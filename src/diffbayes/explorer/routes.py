@@ -84,6 +84,7 @@ ASKING = {
     "model": Route(model),
     "query": Route(answers.query),
     "batch": Route(answers.batch),
+    "interval": Route(reasons.interval),
     "why": Route(reasons.why),
     "sensitivity": Route(reasons.sensitivity),
     "next": Route(reasons.next_observation),

@@ -26,6 +26,7 @@ export interface Outline {
   variables: Variable[];
   parameters: [string, number][];
   cases: [string, Record<string, string>][];
+  has_intervals: boolean;
 }
 
 export type Value = string | number;
@@ -144,6 +145,7 @@ type Warned = { warnings: string[] };
 export interface Routes {
   open: [object, Opened];
   query: [Query, Answer];
+  interval: [Question & { target: string }, Warned & { states: Record<string, Point>; mean: Point | null }];
   why: [About, Warned & { answer: number | null; reasons: Reason[] }];
   sensitivity: [About, Warned & { answer: number; swings: Swing[] }];
   next: [Question & { targets?: string[] }, Warned & { tests: Test[] }];

@@ -10,11 +10,12 @@ import { States } from "../parts/States";
 import { parsedFinding } from "../state/findings";
 import { useStore } from "../state/store";
 import { amount, finePercent, quantity, titleOf } from "../wording";
+import { Certainty } from "./Certainty";
 import { NextTests } from "./NextTests";
 import { RuleTable } from "./Policy";
 import { DependsOn, Why } from "./reasons";
 
-type Question = "why" | "next" | "depends";
+type Question = "why" | "next" | "depends" | "sure";
 
 export function VariablePanel({ node }: { node: Variable }) {
   const store = useStore();
@@ -76,14 +77,16 @@ function Questions({ node }: { node: Variable }) {
   const state = isNumber ? rangeOf(node, text) : node.states.includes(text) ? text : stateOfInterest(node);
   const options: [Question, string][] = [
     ["why", "Why"],
-    ["next", "Observe next"],
+    ["next", store.model.value.has_intervals ? "Next" : "Observe next"],
   ];
   if (store.model.value.kind !== "markov") options.push(["depends", "Depends on"]);
+  if (store.model.value.has_intervals) options.push(["sure", "How sure"]);
+  const hasState = question === "why" || question === "depends";
 
   return (
     <section aria-label="Questions">
       <Choice label="Question" options={options} value={question} onChange={setQuestion} />
-      {question !== "next" && isNumber && (
+      {hasState && isNumber && (
         <Field
           label="About its mean, or the chance of a range"
           value={text}
@@ -91,7 +94,7 @@ function Questions({ node }: { node: Variable }) {
           onCommit={(typed) => void setChosen({ key, text: typed })}
         />
       )}
-      {question !== "next" && typeof state === "string" && (
+      {hasState && typeof state === "string" && (
         <label class="inline">
           About the state
           <select value={state} onChange={(event) => setChosen({ key, text: event.currentTarget.value })}>
@@ -105,6 +108,7 @@ function Questions({ node }: { node: Variable }) {
       )}
       {question === "why" && <Why key={key + text} node={node} state={state} />}
       {question === "next" && <NextTests key={key} target={key} />}
+      {question === "sure" && <Certainty key={key} node={node} />}
       {question === "depends" && <DependsOn key={key + text} node={node} state={state} />}
     </section>
   );
