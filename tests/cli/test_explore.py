@@ -43,9 +43,10 @@ def test_unsaved_changes_outlive_the_server(tmp_path, stop):
         try:
             client = Client(urlsplit(process.stdout.readline()).port)
             client.ask("edit", revision=0, label="", actions=[["remove", {"variable": "dysp"}]])
-        finally:
             process.send_signal(stop)
-        _, said = process.communicate(timeout=100)
+            _, said = process.communicate(timeout=100)
+        finally:
+            process.kill()
     assert "asia.unsaved-2.json" in said
     assert "Traceback" not in said
     assert [len(db.load(name).variables) for name in ("asia.bif", "asia.unsaved-2.json")] == [8, 7]

@@ -3,7 +3,6 @@
 import os
 import secrets
 import signal
-import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -156,7 +155,8 @@ def _run(session: "Session", host: str, port: int, names: list[str], *, explores
             if token != os.environ.get(_TOKEN):
                 note(f"Send this header with each request: Authorization: Bearer {token}")
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-            signal.signal(signal.SIGHUP, lambda number, _: sys.exit(128 + number))  # the terminal was closed
+            # The terminal was closed. An exception from here could be taken for a request's own.
+            signal.signal(signal.SIGHUP, lambda *_: setattr(running, "should_exit", True))
         with suppress(KeyboardInterrupt):
             running.run([listener])
 
