@@ -1,6 +1,6 @@
 """How often 95% intervals on the answers of learned networks hold the truth, and what they cost.
 
-    python benchmarks/intervals.py [--tables 12] [--queries 40] [--seed 0] [--part PART] [NETWORK ...]
+    python benchmarks/intervals.py [NETWORK ...] [--tables 12] [--queries 40] [--seed 0] [--part PART]
 
 The networks come from DIFFBAYES_DATA. Each is learned anew from its own draws, with its true graph.
 """

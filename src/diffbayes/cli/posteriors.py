@@ -72,14 +72,16 @@ def print_posterior(
 def _intervals(posterior: "Posterior", figures: Figures) -> tuple[Ends, Ends]:
     """Of the states that are shown, and of the means."""
     net = posterior.net
-    of_states = {
-        v: own for v in posterior if v not in net._numeric and (own := posterior._shown_intervals(v))
-    }
-    of_means = {
-        v: {"mean": net.intervals[v].typed(np.array(own["mean"])).tolist()}
-        for v in figures
-        if (own := posterior._shown_intervals(v, of_mean=True))
-    }
+    of_states: Ends = {}
+    of_means: Ends = {}
+    for v, of_mean in [
+        *((v, False) for v in posterior if v not in net._numeric),
+        *((v, True) for v in figures),
+    ]:
+        if (own := posterior._shown_intervals(v, of_mean=of_mean)) and of_mean:
+            of_means[v] = {"mean": net.intervals[v].typed(np.array(own["mean"])).tolist()}
+        elif own:
+            of_states[v] = own
     return of_states, of_means
 
 

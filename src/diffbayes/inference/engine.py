@@ -128,6 +128,13 @@ class Engine:
 
         return Linearisation(self)
 
+    def _bounds(
+        self, posterior: Posterior, target: Label, level: float, minus: Posterior | None, *, of_mean: bool
+    ) -> np.ndarray:
+        from diffbayes.inference.uncertainty.bounds import bounds  # which loads SciPy
+
+        return bounds(self._linearisation, posterior, target, level, minus, of_mean=of_mean)
+
     def _with_states(self, case: Evidence, query: str) -> tuple["Engine", Evidence]:
         """The engine and the evidence for a `query` that needs states."""
         if self._numeric is None:

@@ -96,7 +96,7 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
         engine: "Engine | None" = None,
     ) -> None:
         self._case = case
-        self._engine = engine
+        self._engine: Engine | type[Engine] | None = engine
         self._ranges = ranges
         self._accuracy = accuracy
         self.net, self._spans, self._values, self._numbers = net, spans, values, numbers
@@ -153,20 +153,16 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
         It takes the graph as given. With `minus`, another posterior of the same network, it is the range of
         this one's probability less that one's, such as between two interventions.
         """
-        from diffbayes.inference.uncertainty.bounds import bounds  # which loads SciPy
-
         v = self._target(variable)
-        ends = bounds(self, v, level, minus, of_mean=False).tolist()
+        ends = self._bounds(v, level, minus, of_mean=False).tolist()
         return dict(zip(self.net.states[v], map(tuple, ends), strict=True))
 
     def mean_interval(
         self, variable: Label, level: float = 0.95, *, minus: "Posterior | None" = None
     ) -> tuple[Any, Any]:
         """As `interval`, for the `mean`. Single cases spread more widely, as `quantile` says."""
-        from diffbayes.inference.uncertainty.bounds import bounds
-
         v = self._target(variable)
-        ends = bounds(self, v, level, minus, of_mean=True)[0]
+        ends = self._bounds(v, level, minus, of_mean=True)[0]
         low, high = (
             Figure("mean").typed(as_intervals(self.net, v)[0], ends, is_error=minus is not None).tolist()
         )
@@ -175,17 +171,27 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
     def _shown_intervals(self, variable: Label, *, of_mean: bool = False) -> dict[Label, Any]:
         """As `interval`, or by "mean" that of the mean on the scale of the cuts. Empty if there is none."""
         if self.net._has_intervals and not self._accuracy and variable not in self.evidence:
-            from diffbayes.inference.uncertainty.bounds import bounds
-
             with suppress(ValueError, TooLargeError):
-                ends = bounds(self, variable, 0.95, None, of_mean=of_mean).tolist()
+                ends = self._bounds(variable, 0.95, None, of_mean=of_mean).tolist()
                 return dict(zip(["mean"] if of_mean else self.net.states[variable], ends, strict=True))
         return {}
 
+    def _bounds(
+        self, variable: Label, level: float, minus: "Posterior | None", *, of_mean: bool
+    ) -> np.ndarray:
+        if isinstance(self._engine, type):
+            self._engine = self._engine(self.net)
+        if self._engine is None:
+            raise ValueError("only the answers of `Engine.query` have intervals")
+        return self._engine._bounds(self, variable, level, minus, of_mean=of_mean)
+
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
-        """Without the engine, which is large."""
+        """With only the class of the engine, which is large."""
+        engine = self._engine
         own = {name: getattr(self, name) for name in Posterior.__slots__}
-        return getattr(self, "__dict__", None), own | {"_engine": None}
+        return getattr(self, "__dict__", None), own | {
+            "_engine": engine if engine is None or isinstance(engine, type) else type(engine)
+        }
 
     def mean(self, variable: Label) -> Any:
         """The expected value of a number, of an interval variable, or of one whose states are numbers."""

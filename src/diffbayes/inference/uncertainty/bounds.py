@@ -16,12 +16,17 @@ if TYPE_CHECKING:
 
 
 def bounds(
-    posterior: "Posterior", target: Label, level: float, minus: "Posterior | None", *, of_mean: bool
+    shared: Linearisation,
+    posterior: "Posterior",
+    target: Label,
+    level: float,
+    minus: "Posterior | None",
+    *,
+    of_mean: bool,
 ) -> np.ndarray:
     """(figures, 2): for each state, or for the mean on the scale of the cuts."""
     if not 0 < level < 1:
         raise ValueError(f"an interval's level must be between 0 and 1, such as 0.95, not {level}")
-    shared = _linearisation(posterior)
     estimates, (centres, changes, unlearned) = _linearised(shared, posterior, target, of_mean)
     if minus is not None:
         if getattr(minus, "net", None) is not posterior.net and getattr(minus, "net", None) != posterior.net:
@@ -58,29 +63,13 @@ def _of_probabilities(
     return np.where(variances > 0, [np.minimum(found[0], ends[0]), np.maximum(found[1], ends[1])], ends)
 
 
-def _linearisation(posterior: "Posterior") -> Linearisation:
-    net = posterior.net
-    if not net._has_intervals:
-        raise ValueError(
-            "a network with formulas has no intervals, since no rows say how sure those are"
-            if isinstance(net, BayesNet) and net.formulas
-            else "this network has no intervals, since it does not say how many rows it was learned from. "
-            "Networks from `fit_tables` and `learn_network` do, and JSON files keep that"
-        )
-    if posterior._engine is None:
-        from diffbayes.inference.engine import Engine
-
-        posterior._engine = Engine(net)
-    return posterior._engine._linearisation
-
-
 def _linearised(
     shared: Linearisation, posterior: "Posterior", target: Label, of_mean: bool
 ) -> tuple[np.ndarray, Linearised]:
     """With the posterior's own estimates."""
     net, case = shared.net, posterior._case
     if case is None:
-        raise ValueError("only the answers of an `Engine` have intervals")
+        raise ValueError("only the answers of `Engine.query` have intervals")
     if case.weights is posterior._values:
         case = posterior._case = case.restored()
     estimates = (
@@ -124,5 +113,5 @@ def _mind_unlearned(net: BayesNet, variables: list[Label]) -> None:
     if variables:
         warnings.warn(
             f"the interval takes the table of {listed(variables)} as exact, since no rows are behind it",
-            stacklevel=4,
+            stacklevel=6,
         )

@@ -36,8 +36,15 @@ class Linearisation:
     """What all intervals on one engine's answers share."""
 
     def __init__(self, engine: "Engine") -> None:
-        assert isinstance(engine.net, BayesNet)
-        self.net = net = engine.net
+        net = engine.net
+        if net.formulas:
+            raise ValueError("a network with formulas has no intervals, since no rows say how sure those are")
+        if not (isinstance(net, BayesNet) and net._has_intervals):
+            raise ValueError(
+                "this network has no intervals, since it does not say how many rows it was learned from. "
+                "Networks from `fit_tables` and `learn_network` do, and JSON files keep that"
+            )
+        self.net = net
         self._engine = engine
         self.parameters = Parameters(net, self._simulated)
         self._tabulated = [v for v in net.regressions if net._nodes[v].is_tabled]

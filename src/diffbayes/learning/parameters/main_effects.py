@@ -1,6 +1,7 @@
 """A prior that leaves each parent its main effect, however strongly the rest of a table is smoothed."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -23,7 +24,7 @@ def with_main_effects(
     """
     size, *sizes = counts.shape
     totals = counts.sum(axis=0)
-    seen = np.nonzero(totals)
+    seen: Any = np.nonzero(totals)
     if size < 2 or not len(seen[0]):
         return prior
     taken = (counts[:, *seen] * strength / (totals[seen] + strength)).T
