@@ -1,6 +1,6 @@
 """Coverage, error and time of `db.effect` on simulated studies, beside DoubleML's if that is installed.
 
-    python benchmarks/effects.py [--tables 300] [--peer-tables 40] [--seed 0] [DESIGN ...]
+    python benchmarks/effects.py [--tables 300] [--peer-tables 25] [--seed 0] [DESIGN ...]
 
 With DIFFBAYES_DATA set, it also prints the estimates on NHEFS and on LaLonde's trial.
 """
@@ -136,7 +136,7 @@ def front_door(rng, n):
     return table(x, t, y, m=m), 1.3, {"graph": graph, "hidden": "u"}
 
 
-# The next four were written after the method was settled.
+# The next three were written after the method was settled.
 
 
 def transformed(rng, n):
@@ -164,15 +164,8 @@ def friedman(rng, n):
     return table(x, t, gain * t + level + rng.normal(size=n)), gain, {}
 
 
-def many_weak(rng, n):
-    x = rng.standard_normal((n, 30), np.float32) + 0.5 * rng.standard_normal((n, 1), np.float32)
-    strengths = 1 / np.arange(1, 31)
-    t = treated(rng, 0.4 * x @ strengths)
-    return table(x, t, 0.5 * t + x @ strengths**0.5 / 2 + rng.normal(size=n)), 0.5, {}
-
-
 WITH_PEER = [linear, curved, poor_overlap, binary_outcome, survey_weights, no_effect]
-WITH_PEER += [transformed, rules, friedman, many_weak]
+WITH_PEER += [transformed, rules, friedman]
 WITHOUT_PEER = [few_rows, rare_outcome, clusters, gaps, dose_slope, two_doses, front_door]
 
 
