@@ -10,10 +10,11 @@ from diffbayes.cli.assumptions import overrules
 from diffbayes.cli.fit import examples_in
 from diffbayes.cli.knowledge import KnowledgeOptions, takes_knowledge
 from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
-from diffbayes.cli.terminal import note, print_table, progress_bar
+from diffbayes.cli.terminal import note, print_table, printable, progress_bar
 from diffbayes.cli.weights import InterventionsOption, takes_weights
 from diffbayes.errors import counted
 from diffbayes.labels import Labels
+from diffbayes.network.slices import MAX_LAG
 
 
 @reads_table
@@ -38,6 +39,18 @@ def discover(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For every random choice.")] = 0,
     threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,
     interventions: InterventionsOption = None,
+    lags: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=MAX_LAG, metavar="N", help="Rows are steps, with parents up to N steps back."
+        ),
+    ] = None,
+    id: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="With --lags: tells sequences apart.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="With --lags: numbers the steps.")
+    ] = None,
     *,
     known: KnowledgeOptions,
     weighting: dict[str, Any],
@@ -48,6 +61,7 @@ def discover(
     """Learn a network from a table: cuts for its numbers and dates, arcs, and tables.
 
     It prints each variable's parents. A parent in brackets could as well be a child: the data do not tell.
+    With --lags the network is dynamic, and an arc may start at an earlier step, as in 'x[-1] -> y'.
     """
     from diffbayes.data.experiments import only_naming
     from diffbayes.formats.files import format_of
@@ -55,30 +69,48 @@ def discover(
     from diffbayes.learning.record import with_weights
     from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.storage import save
+    from diffbayes.temporal import DynamicNet
 
-    format_of(output, None)
+    if interventions if lags else (id or time):
+        raise ValueError("--id and --time go with --lags, and --interventions does not")
+    if format_of(output, None) not in ("json", "xdsl") and lags:
+        raise ValueError(f"{output}: a dynamic network is saved as .json, or as .xdsl if it has only tables")
     refuse_overwrite(output, filter(None, [data, known.path, known.start]))
     output.parent.stat()  # before the work, not after it
     if interventions is not None:
         columns = columns | {"categorical": [*columns["categorical"], interventions]}
-    examples = examples_in(data, reading, None, columns | weighting | overruled)
+    steps = {"steps": (id, time) if lags else None}
+    examples = examples_in(data, reading, None, columns | weighting | overruled | steps)
     frame, left_out = examples.frame, examples.notation["left_out"]
     if interventions is not None:
         interventions = Labels(frame.columns, "column").spelled(interventions, loose=True)
         frame = frame.assign(**{interventions: only_naming(frame[interventions], frame.columns, left_out)})
-    options = known.about([name for name in frame.columns if name != interventions], left_out)
+    options = known.about([name for name in frame.columns if name != interventions], left_out, lags or 0)
     options |= {"interventions": interventions}
     options |= {"weights": examples.weights, "frequency_weights": examples.frequency_weights}
     options |= {"as_is": examples.as_is, "keep_repeats": examples.keep_repeats}
     options |= {"method": method.lower(), "score": score, "alpha": alpha, "seed": seed, "threads": threads}
     options |= {"keep": list(examples.frame.columns), "max_cost": max_cost, "time_limit": time_limit}
+    if lags:
+        keys = Labels(examples.ids.columns, "column")
+        options |= {
+            "lags": lags,
+            "id": id and keys.spelled(id, loose=True),
+            "time": time and keys.spelled(time, loose=True),
+        }
     with progress_bar("Searching") as report:
         report(0, 1)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "left out .* like ids")  # as was said on reading them
             net = learn_network(frame.assign(**examples.ids), progress=report, **options)
-    net = with_weights(net, weighting["weights"], examples.frequency_weights)
-    save(net.replace(notation=examples.notation), output)
+    first = net.first if isinstance(net, DynamicNet) else net
+    first = with_weights(first, weighting["weights"], examples.frequency_weights)
+    first = first.replace(notation=examples.notation)
+    if isinstance(net, DynamicNet):
+        save(net._with_first(first), output)
+        print(printable(net))
+        return note(f"Wrote {output}.")
+    save(first, output)
     parents = {v: [f"[{u}]" if (u, v) in net.undecided else u for u in net.parents[v]] for v in net.variables}
     lines = [[v, len(net.states[v]), ", ".join(own)] for v, own in parents.items()]
     print_table(["variable", "states", "parents"], lines)

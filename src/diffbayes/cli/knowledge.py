@@ -1,5 +1,6 @@
 """What the user knows of a graph, from options and from a TOML file."""
 
+import re
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +10,12 @@ from typing import Annotated, Any
 import typer
 
 from diffbayes.cli.options import load_network, option_group
-from diffbayes.errors import FormatError, brief, listed
+from diffbayes.errors import FormatError, brief, counted, listed
 from diffbayes.network import DAG, BayesNet, Labels
 
 _KEYS = ("require", "forbid", "allow", "tiers", "max_parents", "start", "bins")
 _OTHERS = "*"
+_EARLIER = re.compile(r"(.+)\[t?-([1-9]\d{0,8})\]")
 _MAX_BYTES = 1 << 24
 
 
@@ -23,15 +25,25 @@ class KnowledgeOptions:
     given: dict[str, Any]  # by the keys of the file
     start: str | None
 
-    def about(self, columns: list[str], unused: list[str]) -> dict[str, Any]:
+    def about(self, columns: list[str], unused: list[str], lags: int = 0) -> dict[str, Any]:
         """As options of `learn_network`.
 
-        Names of `unused` columns are passed over, where that is harmless.
+        Names of `unused` columns are passed over, where that is harmless. "x[-1]" needs `lags`.
         """
         labels = Labels([*columns, *unused], "column")
 
-        def column(name: object) -> str:
-            return labels.spelled(name.strip() if isinstance(name, str) else name, loose=True)
+        def column(name: object) -> Any:
+            name = name.strip() if isinstance(name, str) else name
+            if not (isinstance(name, str) and name not in columns and (found := _EARLIER.fullmatch(name))):
+                return labels.spelled(name, loose=True)
+            if (lag := int(found[2])) > lags:
+                raise ValueError(
+                    f"{name!r} lies {counted(lag, 'step')} back, but --lags is {lags or 'not given'}"
+                )
+            v = labels.spelled(found[1].strip(), loose=True)
+            return v if v in unused else (v, -lag)
+
+        used = {*columns, *((v, -lag) for v in columns for lag in range(1, lags + 1))}
 
         from_file: dict[str, Any] = {}
         if self.path:
@@ -44,14 +56,13 @@ class KnowledgeOptions:
             options[key] = list(dict.fromkeys([*from_file.get(key, ()), *options.get(key, ())]))
         if "allow" in options:
             arcs = [*from_file.get("allow", ()), *options["allow"]]
-            options["allow"] = [arc for arc in dict.fromkeys(arcs) if set(columns).issuperset(arc)]
+            options["allow"] = [arc for arc in dict.fromkeys(arcs) if used.issuperset(arc)]
         if self.start:
             if not isinstance(net := load_network(self.start), BayesNet):
                 raise ValueError(f"{self.start} is a Markov network, and has no arcs to start from")
             options["start"] = [(column(parent), column(child)) for parent, child in net.dag.arcs]
         for name in (name for arc in options["require"] for name in arc if name in unused):
             raise ValueError(f"a required arc names the column {name!r}, which is left out")
-        used = set(columns)
         options["forbid"] = [arc for arc in options["forbid"] if used.issuperset(arc)]
         options["start"] = DAG.from_arcs(arc for arc in options.get("start", ()) if used.issuperset(arc))
         tiers = options.get("tiers", ())

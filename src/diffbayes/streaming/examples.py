@@ -26,6 +26,7 @@ from diffbayes.errors import FormatError, counted, listed, warn_of_rows
 from diffbayes.kernels.rows import effective_weights
 from diffbayes.labels import Label
 from diffbayes.streaming.reader import TableReader, row_index, whole_cases
+from diffbayes.streaming.steps import key_columns
 from diffbayes.streaming.styles import notation_of
 
 _MANY_CATEGORIES = 50
@@ -41,7 +42,7 @@ class Examples(NamedTuple):
     as_is: list[str]
     keep_repeats: bool
     notation: dict[str, Any]  # how the file was read, for the model to keep
-    ids: pd.DataFrame  # the columns that were left out as ids
+    ids: pd.DataFrame  # the columns that were left out as ids, or that place the steps
 
     def without_copies(self) -> "Examples":
         """For judging a classifier: a row that is held out must have no copy among the others."""
@@ -70,10 +71,12 @@ def read_examples(
     as_is: Iterable[str] = (),
     keep_repeats: bool = False,
     progress: Progress | None = None,
+    steps: tuple[str | None, str | None] | None = None,
 ) -> Examples:
     """The rows that have a `target`, if one is named. Says what each column was taken for.
 
-    Empty columns and ids are left out, unless they are given a kind.
+    Empty columns and ids are left out, unless they are given a kind. If the rows are `steps`, that names the
+    columns of their id and their time, which become the `ids`, and every row stays.
     """
     target = None if target is None else table.column(target)
     weights, frequency_weights = table.weighting(weights, frequency_weights)
@@ -83,8 +86,11 @@ def read_examples(
     if f"{target} (2)" in {*table.names} - ignore:
         reason = f"several columns are called {target!r}; rename one, or add `ignore='{target} (2)'`"
         raise FormatError(reason, table.path)
-    chunk = whole = whole_cases(table, progress)
-    if weights is not None:
+    id, time = (name and table.column(name) for name in steps or (None, None))
+    ignore |= {name for name in (id, time) if name}
+    # As when filtering, a row of empty cells is a step, unless it lacks what every step would have.
+    chunk = whole = whole_cases(table, progress, keep_empty=bool(steps) and not (ignore or weights))
+    if weights is not None and not steps:
         counted_rows = np.flatnonzero(
             row_weights(pd.DataFrame(index=whole.rows), read_weights(whole, weights))
         )
@@ -97,8 +103,10 @@ def read_examples(
     frame, columns = typed_frame(replace(chunk, cells=chunk.cells.select(names)), categorical, numeric)
     words |= {name: _words_in(chunk, name, frame[name].isna().to_numpy()) for name in names}
     chosen = categorical | numeric
-    used = [name for name in names if name in chosen or _is_feature(frame[name], len(names) == 1)]
+    may_be_unique = {name for name in names if len(names) == 1 or (steps and not counts_rows(frame[name]))}
+    used = [name for name in names if name in chosen or _is_feature(frame[name], name in may_be_unique)]
     ids = frame[[name for name in names if name not in used and frame[name].notna().any()]]
+    ids = pd.DataFrame(key_columns(chunk, id, time), frame.index) if steps else ids
     frame = frame[used]
     if frame.columns.empty:
         job = "learn" if target is None else f"predict {target!r}"
@@ -106,7 +114,7 @@ def read_examples(
     _describe(frame, classes, words)
     notation = notation_of(chunk, frame, columns, left_out=sorted({*table.names} - {target, *frame}))
     shares = row_weights(frame, read_weights(chunk, weights))
-    keep_repeats = keep_repeats or bool(frequency_weights)
+    keep_repeats = keep_repeats or bool(frequency_weights or steps)
     if frequency_weights is None:
         frequency_weights = weights is None or _are_counts(chunk, [*used, *filter(None, [target])], weights)
     if weights is not None and frequency_weights:
@@ -224,12 +232,12 @@ def _words_in(chunk: Chunk, name: str, rows: np.ndarray) -> str:
     return ", ".join(f"{word!r} in {counted(count, 'row')}" for word, count in words if word.strip())
 
 
-def _is_feature(column: pd.Series, alone: bool) -> bool:
+def _is_feature(column: pd.Series, may_be_unique: bool) -> bool:
     name = column.name
     if column.isna().all():
         warnings.warn(f"left out the column {name!r}, which is empty.", stacklevel=2)
         return False
-    if is_identifier(column) if alone else is_id(column):
+    if is_identifier(column) if may_be_unique else is_id(column):
         option = "numeric" if column.dtype == np.float64 else "categorical"
         message = f"left out the column {name!r}, which looks like an id; `{option}={name!r}` keeps it."
         warnings.warn(message, stacklevel=2)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -37,13 +38,20 @@ def read_sequences(
         _log.info(f"No values, so learned as hidden: {listed(hidden, most=100)}.")
     if others := [name for name in reader.others if name not in keys]:
         _log.info(f"Not variables, so not used: {listed(others, most=100)}.")
-    if id is not None:
-        frame[id] = pc.utf8_trim_whitespace(id_texts(chunk, id)).to_numpy(zero_copy_only=False)
-    if time is not None:
-        frame[time] = read_numbers(chunk, time, None)[0]
+    frame = frame.assign(**key_columns(chunk, id, time))
     if weights is not None:
         frame[weights] = read_weights(chunk, weights)
     return Sequences.of(frame, id, time)
+
+
+def key_columns(chunk: Chunk, id: str | None, time: str | None) -> dict[str, np.ndarray]:
+    """Those of the two that are named."""
+    columns = {}
+    if id is not None:
+        columns[id] = pc.utf8_trim_whitespace(id_texts(chunk, id)).to_numpy(zero_copy_only=False)
+    if time is not None:
+        columns[time] = read_numbers(chunk, time, None)[0]
+    return columns
 
 
 def id_texts(chunk: Chunk, name: str) -> pa.Array:

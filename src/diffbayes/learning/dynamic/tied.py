@@ -111,7 +111,9 @@ class TiedTables:
         """With these `nodes` in place of its regressions."""
         kept = {*options.fixed, *(child for child in self._children if child not in self.counted)}
         plain, history = fitted(self.training, prior, replace(options, fixed=kept))
-        tables = {tied[:2]: nodes.get(tied[:2], tied.node.regression) for tied in self.net._tied}
+        tables: dict[Key, Any] = {
+            tied[:2]: nodes.get(tied[:2], tied.node.regression) for tied in self.net._tied
+        }
         tables |= {child.key: plain.tables[child] for child in self.counted}
         worth = {child.key: rows for child, rows in plain.experience.items() if child in self.counted}
         first = self.net.first.replace(

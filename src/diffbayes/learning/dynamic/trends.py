@@ -64,6 +64,7 @@ class SeriesReading(Reading):
 def as_series(reading: Reading, steps: Steps, feeds_back: bool) -> Reading:
     """Of a number, which `feeds_back` if it depends on its own past."""
     assert reading.column is not None
+    least = reading.column.values[0]
     reading = replace(reading, may_be_table=False)
     values, before, weights, _ = _pairs(steps, reading.name)
     log = reading.log
@@ -74,7 +75,7 @@ def as_series(reading: Reading, steps: Steps, feeds_back: bool) -> Reading:
     if not (is_wandering or feeds_back):
         return reading
     if log and is_wandering:
-        low = log.low / _REACH if reading.column.values[0] > 0 else log.low
+        low = log.low / _REACH if least > 0 else log.low
         log = Log(low, min(log.high * _REACH, 1e300))
     parts = {name: getattr(reading, name) for name in Reading.__dataclass_fields__}
     return SeriesReading(**parts, scale=log, wanders=is_wandering)
