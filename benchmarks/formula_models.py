@@ -45,6 +45,11 @@ def tabulated(points, masses):
     return mean, math.sqrt(masses @ (points - mean) ** 2), np.interp(0.99, below, points)
 
 
+def separate(values, masses):
+    """The figures of a number that has only these values."""
+    return *tabulated(values, masses)[:2], values[np.searchsorted(masses.cumsum(), 0.99)]
+
+
 def lattice(distribution, step, count):
     """Its masses, rounded to 0, step, 2 step and so on."""
     return -np.diff(distribution.sf(np.append(-np.inf, (np.arange(count) + 0.5) * step)))
@@ -55,20 +60,6 @@ def summed(*masses):
     for each in masses[1:]:
         total = signal.fftconvolve(total, each)[: len(each)].clip(0)
     return total
-
-
-def load_and_strength():
-    net = network(
-        load="gumbel(100, 8)",
-        grade=(["a", "b"], [0.7, 0.3]),
-        strength="lognormal(log(230 if grade == 'a' else 200), 0.08)",
-        fails=(["no", "yes"], "load > strength"),
-    )
-    x = np.linspace(50, 450, 40001)
-    strength = sum(p * stats.lognorm.pdf(x, 0.08, scale=m) for p, m in [(0.7, 230), (0.3, 200)])
-    fails = integrate.simpson(strength * stats.gumbel_r.sf(x, 100, 8), x=x)
-    numbers = {"load": figures(stats.gumbel_r(100, 8)), "strength": tabulated(x, strength)}
-    return Model(net, {}, numbers, {("fails", "yes"): fails})
 
 
 def rare_failure():
@@ -92,10 +83,6 @@ def sum_of_losses(count=10):
     net = network(**losses, total=" + ".join(losses))
     masses = summed(*(lattice(stats.lognorm(sigma), 0.01, 2**18) for sigma in sigmas))
     return Model(net, {}, {"total": tabulated(0.01 * np.arange(len(masses)), masses)}, {})
-
-
-def sum_of_50_losses():
-    return sum_of_losses(50)
 
 
 def vague_prior_and_sharp_observation():
@@ -157,83 +144,11 @@ def unknown_mean_and_spread():
     return Model(net, seen, numbers, {})
 
 
-DESIGN = [
-    load_and_strength,
-    rare_failure,
-    given_a_rare_failure,
-    sum_of_losses,
-    sum_of_50_losses,
-    vague_prior_and_sharp_observation,
-    observed_sum,
-    rare_binomial_count,
-    two_modes,
-    heavy_tail,
-    deductible_and_limit,
-    unknown_mean_and_spread,
-]
-
-
-def sharp_peak_under_a_vague_scale():
-    net = network(level="lognormal(0, 6)", seen="normal(level, 0.002)")
-    x = np.linspace(870.98, 871.02, 4001)
-    density = stats.lognorm.pdf(x, 6) * stats.norm.pdf(871, x, 0.002)
-    return Model(net, {"seen": 871}, {"level": tabulated(x, density)}, {})
-
-
-def observed_sum_of_three():
-    net = network(a="exponential(2)", b="gamma(3, 2)", c="gamma(0.8, 2)", total="a + b + c")
-    numbers = {
-        v: figures(stats.beta(shape, 4.8 - shape, scale=25)) for v, shape in [("a", 1), ("b", 3), ("c", 0.8)]
-    }
-    return Model(net, {"total": 25}, numbers, {})
-
-
-def rare_poisson_count():
-    net = network(rate="gamma(3, 0.1)", events="poisson(2 * rate)", disaster="events > 11")
-    law = stats.nbinom(3, 1 / 1.2)
-    return Model(net, {}, {"events": figures(law)}, {("disaster", "yes"): law.sf(11)})
-
-
-def mixture_with_a_narrow_mode():
-    net = network(
-        kind=(["usual", "odd"], [0.97, 0.03]), size="gamma(4, 5) if kind == 'usual' else gumbel(400, 0.5)"
-    )
-    x = np.linspace(0, 430, 430_001)
-    density = 0.97 * stats.gamma.pdf(x, 4, scale=5) + 0.03 * stats.gumbel_r.pdf(x.clip(390), 400, 0.5)
-    return Model(
-        net, {}, {"size": tabulated(x, density)}, {("size", 406): 0.03 * stats.gumbel_r.sf(406, 400, 0.5)}
-    )
-
-
-def pareto_tail():
-    net = network(rate="gamma(3.5, 0.01)", claim="exponential(1 / rate)")
-    law = stats.lomax(3.5, scale=100)
-    return Model(net, {}, {"claim": figures(law)}, {("claim", law.isf(1e-6)): 1e-6})
-
-
 def product_of_five():
     factors = {f"factor{at}": f"lognormal({at / 10}, 0.4)" for at in range(5)}
     law = stats.lognorm(0.4 * math.sqrt(5), scale=math.e)
     net = network(**factors, product=" * ".join(factors), is_huge=f"product > {law.isf(1e-7)}")
     return Model(net, {}, {"product": figures(law)}, {("is_huge", "yes"): 1e-7})
-
-
-def weakest_of_six():
-    links = {f"link{at}": "weibull(5, 100)" for at in range(6)}
-    law = stats.weibull_min(5, scale=100 / 6**0.2)
-    net = network(**links, chain=f"min({', '.join(links)})", breaks="chain < 3")
-    return Model(net, {}, {"chain": figures(law)}, {("breaks", "yes"): law.cdf(3)})
-
-
-def losses_that_may_occur():
-    risks = [(0.3, 1.0), (0.1, 2.0), (0.05, 2.5), (0.5, 0.5), (0.02, 3.0)]
-    net = network(total=" + ".join(f"bernoulli({p}) * lognormal({mean}, 0.6)" for p, mean in risks))
-    own = [p * lattice(stats.lognorm(0.6, scale=math.exp(mean)), 0.005, 2**18) for p, mean in risks]
-    masses = summed(
-        *(each + (1 - p) * (np.arange(2**18) == 0) for each, (p, _) in zip(own, risks, strict=True))
-    )
-    some = 1 - math.prod(1 - p for p, _ in risks)
-    return Model(net, {}, {"total": tabulated(0.005 * np.arange(2**18), masses)}, {("total", 0): some})
 
 
 def losses_with_a_common_cause():
@@ -242,50 +157,174 @@ def losses_with_a_common_cause():
     return Model(net, {}, {"total": figures(stats.betaprime(12, 9, scale=10))}, {})
 
 
-def logistic_findings():
-    trials = {f"died{at}": (["no", "yes"], f"bernoulli(sigmoid(base + slope * {at - 2}))") for at in range(6)}
-    seen = dict(zip(trials, ["no", "no", "yes", "no", "yes", "yes"], strict=True))
-    net = network(base="normal(0, 2)", slope="truncated_normal(0, 3, 0)", **trials)
-    base = np.linspace(-12, 12, 2401)[:, None]
-    slope = np.arange(4000) / 200 + 1 / 400
-    density = stats.norm.pdf(base, 0, 2) * stats.norm.pdf(slope, 0, 3)
-    for at, state in enumerate(seen.values()):
-        density *= stats.logistic.cdf((base + slope * (at - 2)) * (1 if state == "yes" else -1))
+DESIGN = [
+    rare_failure,
+    given_a_rare_failure,
+    sum_of_losses,
+    vague_prior_and_sharp_observation,
+    observed_sum,
+    rare_binomial_count,
+    two_modes,
+    heavy_tail,
+    deductible_and_limit,
+    unknown_mean_and_spread,
+    product_of_five,
+    losses_with_a_common_cause,
+]
+
+
+def vague_scale_and_sharp_assay():
+    net = network(level="exp(uniform(-14, 14))", assay="gamma(40000, level / 40000)")
+    return Model(net, {"assay": 0.037}, {"level": figures(stats.invgamma(40000, scale=1480))}, {})
+
+
+def observed_sum_of_unlike_terms():
+    net = network(labour="weibull(2, 10)", parts="lognormal(2, 0.5)", bill="labour + parts")
+    x = np.linspace(0, 41, 82001)
+    density = stats.weibull_min.pdf(x, 2, scale=10) * stats.lognorm.pdf(41 - x, 0.5, scale=math.exp(2))
+    numbers = {"labour": tabulated(x, density), "parts": tabulated(41 - x[::-1], density[::-1])}
+    return Model(net, {"bill": 41}, numbers, {})
+
+
+def rare_count_under_logit_noise():
+    net = network(logit="normal(-7.5, 0.4)", failed="binomial(400, sigmoid(logit))", recall="failed >= 8")
+    z = np.linspace(-10, 10, 4001)
+    counts = np.arange(60)
+    masses = stats.binom.pmf(counts[:, None], 400, stats.logistic.cdf(-7.5 + 0.4 * z)) @ stats.norm.pdf(z)
+    masses /= masses.sum()
+    return Model(net, {}, {"failed": separate(counts, masses)}, {("recall", "yes"): masses[8:].sum()})
+
+
+def two_sides_of_a_beacon():
+    net = network(place="logistic(0, 2)", distance="laplace(abs(place - 1), 0.2)", is_east="place > 1")
+    x = (np.arange(-200_000, 200_000) + 0.5) / 10_000
+    density = stats.logistic.pdf(x, 0, 2) * stats.laplace.pdf(5, abs(x - 1), 0.2)
+    east = density[x > 1].sum() / density.sum()
+    return Model(net, {"distance": 5}, {"place": tabulated(x, density)}, {("is_east", "yes"): east})
+
+
+def heavy_tailed_ratio():
+    law = stats.betaprime(3, 3.5, scale=20)
+    net = network(
+        debt="gamma(3, 40)", income="gamma(3.5, 2)", ratio="debt / income", ruin=f"ratio > {law.isf(1e-7)}"
+    )
+    return Model(net, {}, {"ratio": figures(law)}, {("ruin", "yes"): 1e-7})
+
+
+def parallel_tasks():
+    net = network(
+        dig="pert(3, 5, 13)",
+        pour="pert(2, 4, 7)",
+        permit="gamma(6, 1.5)",
+        roof="uniform(4, 9)",
+        days="max(dig + pour, permit) + roof",
+        is_late="days > 45",
+    )
+    step, count = 0.001, 2**17
+    both = summed(*(lattice(stats.beta(*own), step, count) for own in [(1.8, 4.2, 3, 10), (2.6, 3.4, 2, 5)]))
+    later = np.diff(
+        (both.cumsum() / both.sum()) * lattice(stats.gamma(6, scale=1.5), step, count).cumsum(), prepend=0
+    )
+    masses = summed(later, lattice(stats.uniform(4, 5), step, count))
+    late = stats.gamma.sf(45 - np.linspace(4, 9, 2001), 6, scale=1.5)  # the other path ends by day 29
+    numbers = {"days": tabulated(step * np.arange(count), masses)}
+    return Model(net, {}, numbers, {("is_late", "yes"): integrate.simpson(late, dx=1 / 2000)})
+
+
+def pump_with_a_spare():
+    net = network(
+        pump="exponential(1000)",
+        spare="exponential(1000)",
+        pipe="weibull(3, 3000)",
+        life="min(pump + spare, pipe)",
+        is_early="life < 0.5",
+    )
+    edges = np.linspace(0, 12000, 240_001)
+    lasts = stats.gamma.sf(edges, 2, scale=1000) * stats.weibull_min.sf(edges, 3, scale=3000)
+    numbers = {"life": tabulated(edges[1:] - 0.025, -np.diff(lasts))}
+    return Model(net, {}, numbers, {("is_early", "yes"): 1 - lasts[10]})
+
+
+def lifetimes_with_survivors():
+    seen = {"a": 120, "b": 410, "c": 75, "d": db.between(500, None), "e": db.between(800, None)}
+    net = network(rate="gamma(1.5, 0.01)", **dict.fromkeys([*seen, "next"], "exponential(1 / rate)"))
     numbers = {
-        "base": tabulated(base[:, 0], density.sum(axis=1)),
-        "slope": tabulated(slope, density.sum(axis=0)),
+        "rate": figures(stats.gamma(4.5, scale=1 / 2005)),
+        "next": figures(stats.lomax(4.5, scale=2005)),
     }
     return Model(net, seen, numbers, {})
 
 
-def outlier_under_student_noise():
-    seen = {"a": 1.2, "b": 0.7, "c": 9.0}
-    net = network(x="uniform(-20, 20)", **dict.fromkeys(seen, "student(3, x, 0.5)"))
-    x = np.linspace(-20, 20, 80001)
-    density = math.prod(stats.t.pdf(value, 3, x, 0.5) for value in seen.values())
-    return Model(net, seen, {"x": tabulated(x, density)}, {})
+def credit_portfolio():
+    net = network(
+        economy="normal(0, 1)",
+        defaults="binomial(2000, sigmoid(-4.5 + 0.7 * economy))",
+        loss="0.45 * defaults",
+        is_ruin="loss > 250",
+    )
+    z = np.linspace(-9, 9, 1801)
+    counts = np.arange(2001)
+    masses = stats.binom.pmf(counts[:, None], 2000, stats.logistic.cdf(-4.5 + 0.7 * z)) @ stats.norm.pdf(z)
+    masses /= masses.sum()
+    return Model(net, {}, {"loss": separate(0.45 * counts, masses)}, {("is_ruin", "yes"): masses[556:].sum()})
 
 
-def project_that_ran_late():
-    net = network(design="triangular(2, 3, 8)", build="triangular(4, 5, 12)", days="design + build")
-    x = np.linspace(2, 8, 60001)
-    density = stats.triang.pdf(x, 1 / 6, 2, 6) * stats.triang.sf(17 - x, 1 / 8, 4, 8)
-    return Model(net, {"days": db.between(17, None)}, {"design": tabulated(x, density)}, {})
+def bar_under_tension():
+    net = network(
+        force="gumbel(30000, 2000)",
+        width="uniform(19, 21)",
+        strength="normal(250, 15)",
+        snaps="force / (pi * width**2 / 4) > strength",
+    )
+    area = math.pi * np.linspace(19, 21, 201)[:, None] ** 2 / 4
+    x = np.linspace(100, 400, 3001)
+    each = integrate.simpson(stats.norm.pdf(x, 250, 15) * stats.gumbel_r.sf(area * x, 30000, 2000), x=x)
+    return Model(net, {}, {}, {("snaps", "yes"): integrate.simpson(each, dx=1 / 200)})
+
+
+def drift_that_ended_high():
+    steps = {f"day{at}": f"normal(day{at - 1} + 0.1, 1)" for at in range(1, 61)}
+    net = network(day0="0", **steps)
+    # Given day 10, the sum of the next 50 steps is normal, and day 40 is a line of it with noise.
+    x = np.linspace(0, 80, 4001)
+    rest = np.linspace(35, 75, 2001)
+    joint = (stats.norm.pdf(at, 2 + 0.6 * (rest - 2), math.sqrt(12)) for at in x)
+    density = np.array(
+        [integrate.simpson(each * stats.norm.pdf(rest, 7, math.sqrt(50)), x=rest) for each in joint]
+    )
+    numbers = {
+        "day40": tabulated(x, density),
+        "day60": figures(stats.truncnorm(28 / 50**0.5, 99, 7, 50**0.5)),
+    }
+    return Model(net, {"day10": 2, "day60": db.between(35, None)}, numbers, {})
+
+
+def rounded_readings():
+    seen = {"first": 4, "second": 5}
+    net = network(
+        depth="lognormal(1, 0.8)", **dict.fromkeys(seen, "round(normal(depth, 0.3))"), is_deep="depth > 5.5"
+    )
+    x = (np.arange(100_000) + 0.5) / 10_000
+    density = stats.lognorm.pdf(x, 0.8, scale=math.e)
+    for value in seen.values():
+        density *= stats.norm.sf(value - 0.5, x, 0.3) - stats.norm.sf(value + 0.5, x, 0.3)
+    deep = density[x > 5.5].sum() / density.sum()
+    return Model(net, seen, {"depth": tabulated(x, density)}, {("is_deep", "yes"): deep})
 
 
 LATER = [
-    sharp_peak_under_a_vague_scale,
-    observed_sum_of_three,
-    rare_poisson_count,
-    mixture_with_a_narrow_mode,
-    pareto_tail,
-    product_of_five,
-    weakest_of_six,
-    losses_that_may_occur,
-    losses_with_a_common_cause,
-    logistic_findings,
-    outlier_under_student_noise,
-    project_that_ran_late,
+    vague_scale_and_sharp_assay,
+    observed_sum_of_unlike_terms,
+    rare_count_under_logit_noise,
+    two_sides_of_a_beacon,
+    heavy_tailed_ratio,
+    parallel_tasks,
+    pump_with_a_spare,
+    lifetimes_with_survivors,
+    credit_portfolio,
+    bar_under_tension,
+    drift_that_ended_high,
+    rounded_readings,
 ]
 
 

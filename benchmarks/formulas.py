@@ -2,16 +2,16 @@
 
     python -m benchmarks.formulas [accuracy] [sums] [gaussian] [large]
 
-Times are CPU seconds, after a small query has loaded the kernels and SciPy. Each model of `accuracy` and
-`sums` runs in a process of its own, so that its peak memory shows.
+Times are CPU seconds, after a small query has loaded SciPy. Each model of `accuracy` and `sums` is answered
+in a process of its own, apart from its reference, so that its peak memory shows.
 """
 
-import resource
+import re
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,13 +21,17 @@ from benchmarks import formula_models, gaussian_networks
 from benchmarks.peers import data_folder, markdown_header, markdown_row
 
 
-def measured(make):
+def peak_megabytes():
+    """Of this process alone: `getrusage` would count what its parent held when it started."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def measured(model):
     db.Engine(formula_models.observed_sum().net).query({"total": 30})
-    model = make()
     start = time.process_time()
     checks = list(formula_models.checks(model, db.Engine(model.net).query(model.evidence)))
     seconds = time.process_time() - start
-    return checks, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    return checks, seconds, peak_megabytes()
 
 
 def print_models(models):
@@ -52,11 +56,11 @@ def print_models(models):
 
 def accuracy():
     for models in (formula_models.DESIGN, formula_models.LATER):
-        print_models({make.__name__.replace("_", " "): make for make in models})
+        print_models({make.__name__.replace("_", " "): make() for make in models})
 
 
 def sums():
-    print_models({f"{count} losses": partial(formula_models.sum_of_losses, count) for count in (50, 500)})
+    print_models({f"{count} losses": formula_models.sum_of_losses(count) for count in (50, 500)})
 
 
 def least_seconds(answer, cases):

@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import diffbayes as db
-from benchmarks.formula_models import DESIGN, LATER, checks, network, sum_of_50_losses
+from benchmarks.formula_models import DESIGN, LATER, checks, network
 from diffbayes.inference.numeric.refinement import Refinement
+from tests.numeric.models import OTHERS
 
 _REFERENCE_ERROR = 0.002  # of the quadratures, in units of what is allowed
 
 
-@pytest.mark.parametrize("make", [each for each in DESIGN + LATER if each is not sum_of_50_losses])
+@pytest.mark.parametrize("make", DESIGN + OTHERS + LATER)
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_known_answers_are_met_and_the_stated_errors_cover_the_real_ones(make):
     model = make()
@@ -23,7 +24,7 @@ def test_known_answers_are_met_and_the_stated_errors_cover_the_real_ones(make):
 
 
 @pytest.mark.filterwarnings("ignore:.*did not settle")
-@pytest.mark.parametrize("make", [each for each in DESIGN + LATER if each is not sum_of_50_losses][::2])
+@pytest.mark.parametrize("make", (DESIGN + OTHERS)[::2])
 def test_the_errors_of_sampling_cover_the_real_ones(make, monkeypatch):
     monkeypatch.setattr(Refinement, "first_count", lambda _: None)
     monkeypatch.setattr("diffbayes.inference.numeric.importance._VALUES", 2**19)
@@ -114,3 +115,28 @@ def test_beta_and_binomial_are_conjugate(a, b, trials, share):
     law = stats.beta(a + hits, b + trials - hits)
     assert posterior.mean("p") == pytest.approx(law.mean(), abs=0.005 * law.std())
     assert posterior.log_evidence == pytest.approx(stats.betabinom.logpmf(hits, trials, a, b), abs=0.02)
+
+
+@pytest.mark.parametrize("a", [1.5, 2, 2.5, 3])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_heavy_tail_settles_but_for_what_may_not_exist(a):
+    posterior = db.Engine(network(x=f"pareto({a})")).query()
+    law = stats.lomax(a)
+    found = posterior.summary("x", [0.99])
+    assert (abs(found.value - [law.mean(), law.std(), law.ppf(0.99)]) <= found.error).all()
+    assert found.error["mean"] < 0.01 * law.mean()
+    assert posterior.log_evidence == 0
+
+
+def test_a_sample_that_misses_a_rare_loss_claims_no_mean(monkeypatch):
+    monkeypatch.setattr(Refinement, "first_count", lambda _: None)
+    posterior = db.Engine(network(loss="1e9 * bernoulli(1e-9)")).query()
+    assert posterior.summary("loss", [0.5]).error.tolist() == [math.inf, math.inf, 0]
+
+
+def test_pert_has_its_usual_mean():
+    assert db.Engine(network(x="pert(3, 5, 13)")).query().mean("x") == pytest.approx(
+        (3 + 4 * 5 + 13) / 6, abs=1e-3
+    )
+    with pytest.raises(db.NetworkError, match="out of its range"):
+        network(x="pert(3, 2.9, 13)")

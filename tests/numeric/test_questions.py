@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 import diffbayes as db
-from benchmarks.formula_models import load_and_strength, network, observed_sum, rare_failure, sum_of_losses
+from benchmarks.formula_models import network, observed_sum, rare_failure, sum_of_losses
+from tests.numeric.models import load_and_strength
 
 MIXED = network(
     kind=(["a", "b"], [0.6, 0.4]),

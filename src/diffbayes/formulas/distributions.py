@@ -128,6 +128,12 @@ def _triangular(left: Any, mode: Any, right: Any) -> tuple[Any, ...]:
     return np.divide(mode - left, right - left), left, right - left
 
 
+def _pert(left: Any, mode: Any, right: Any) -> tuple[Any, ...]:
+    share, _, width = _triangular(left, mode, right)
+    share = np.where((share >= 0) & (share <= 1), share, np.nan)
+    return 1 + 4 * share, 5 - 4 * share, left, width
+
+
 _STANDARD = {"loc": 0.0, "scale": 1.0}
 NORMAL = _Normal("norm", ("loc", "scale"), defaults=_STANDARD)
 SOFTMAX = Softmax("", (), whole=True)
@@ -154,6 +160,7 @@ DISTRIBUTIONS: dict[str, Distribution] = {
         bounds=(0, 1),
     ),
     "triangular": Distribution("triang", ("left", "mode", "right"), _triangular, bounds=(0, 2)),
+    "pert": Distribution("beta", ("left", "mode", "right"), _pert, bounds=(0, 2)),
     "beta": Distribution("beta", ("a", "b")),
     "gamma": Distribution("gamma", ("shape", "scale"), lambda shape, scale: (shape, 0, scale), _STANDARD),
     "exponential": Distribution("expon", ("scale",), lambda scale: (0, scale), _STANDARD),

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from diffbayes.inference.numeric.shapes import FarTails, Histogram, Shape, point
+from diffbayes.inference.numeric.lattices import Gaps
+from diffbayes.inference.numeric.shapes import FarTails, Shape, point
 from diffbayes.labels import Label
 
 MEAN_TOLERANCE = 0.005  # in standard deviations
@@ -84,8 +85,7 @@ class Marginal:
     """An error in its value that no grid can remove."""
     is_rough: bool = False
     """Of a learned network, whose rows leave more doubt than its errors do, so that those are tolerated."""
-    gap: float = 0.0
-    """How far its histograms may move a value that has a probability, by spreading it evenly."""
+    gaps: Gaps | None = None
     source: "Marginal | None" = None
     """Of a number that is a line of another with noise: that other, with which it settles."""
 
@@ -96,24 +96,21 @@ class Marginal:
     def _of(self, figure: Callable[[Shape], Any]) -> Estimate:
         return self.rule(np.array([figure(shape) for shape in self.versions]))
 
-    def _value(self, figure: Callable[[Shape], Any]) -> Estimate:
-        value, error = self._of(figure)
-        return Estimate(value, error + self.resolution + self.doubt * self._usual[1] if self.doubt else error)
-
     def _quantile(self, level: Any) -> Estimate:
-        value, error = self._value(lambda shape: shape.quantile(level))
-        error = (
-            error + self.gap * (self._in_gap(self.versions[-1].quantile(level)) > 0) if self.gap else error
-        )
+        value, error = self._of(lambda shape: shape.quantile(level))
+        if self.doubt:
+            finest = self.versions[-1]
+            margin = PROBABILITY_TOLERANCE * np.minimum(level, 1 - level)
+            is_in_atom = (margin > 0) & (finest.quantile(level - margin) == finest.quantile(level + margin))
+            error = error + np.where(is_in_atom, 0, self.resolution + self.doubt * self._usual[1])
+        if self.gaps:
+            error = error + self.gaps.values(self.versions[-1].quantile(level))
         return Estimate(value, np.where(self._is_beyond_reach(level), np.inf, error)[()])
-
-    def _in_gap(self, points: Any) -> Any:
-        """The probability that may lie on the wrong side of each point."""
-        shape = self.versions[-1]
-        return self.gap * shape.density(points) if self.gap and isinstance(shape, Histogram) else 0.0
 
     @cached_property
     def _far(self) -> FarTails:
+        if self.rule is replicated and not (self.is_rough or self.versions[0].std()):
+            return FarTails(0.0, 1.0, 1.0)  # a sample of one value may have missed a rare loss of any size
         return self.versions[-1].far_tails()
 
     @cached_property
@@ -126,7 +123,9 @@ class Marginal:
 
     @cached_property
     def std(self) -> Estimate:
-        value, error = self._value(lambda shape: shape.std())
+        value, error = self._of(lambda shape: shape.std())
+        if self.doubt:
+            error += self.resolution + self.doubt * self._usual[1]
         far = self._far.share_of_variance
         return Estimate(max(value, 0.0), math.inf if far > 10 * _HEAVY else error + far / 4 * abs(value))
 
@@ -142,7 +141,9 @@ class Marginal:
         value, error = self._of(lambda shape: shape.sides(points))
         is_lower = value[0] < value[1]  # the smaller side has more digits
         error = np.where(is_lower, *error) + self.floor + self.doubt * abs(value.prod(axis=0))
-        return Estimate(value.clip(0, 1), np.minimum(error + self._in_gap(points), 1))
+        return Estimate(
+            value.clip(0, 1), np.minimum(error + (self.gaps.probabilities(points) if self.gaps else 0), 1)
+        )
 
     def binned(self, cuts: np.ndarray, right_closed: bool) -> Estimate:
         def masses(shape: Shape) -> np.ndarray:
@@ -150,7 +151,7 @@ class Marginal:
             return np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
 
         value, error = self._of(masses)
-        moved = np.pad(self._in_gap(cuts) + np.zeros(len(cuts)), 1)
+        moved = np.pad(self.gaps.probabilities(cuts) if self.gaps else 0 * cuts, 1)
         return probabilities(Estimate(value, error + moved[:-1] + moved[1:]), self.floor, self.doubt)
 
     # Each miss is an error in units of what is tolerated.

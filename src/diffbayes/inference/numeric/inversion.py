@@ -63,7 +63,8 @@ def _is_exact_finding(step: Step) -> bool:
 
 def _order(steps: dict[Input, Step | Tabled], solved: dict[Input, Solved]) -> list[Input] | None:
     needs = {
-        v: [*step.inputs, *(inputs(solved[v].value) if v in solved else ())] for v, step in steps.items()
+        v: [*step.inputs, *(each for part in solved.get(v, ()) for each in inputs(part))]
+        for v, step in steps.items()
     }
     try:
         return list(TopologicalSorter(needs).static_order())
@@ -83,9 +84,19 @@ def _solutions(
                 yield from _solutions(varying[0], wanted, steps)
             else:
                 yield None, wanted
+    if (choice := operands(expression, "if")) and isinstance(wanted.value, float):
+        condition, one, other = choice
+        for branch, fixed, is_taken in ((one, other, condition), (other, one, minus(1.0, condition))):
+            if fixed == wanted.value:
+                yield None, wanted
+            elif isinstance(fixed, float):  # a row that takes the other branch gets no weight
+                yield from _solutions(branch, Solved(wanted.value, call("*", wanted.slope, is_taken)), steps)
     if isinstance(expression, Input) and isinstance(step := steps.get(expression), Step) and not step.whole:
-        if all((own := distribution_of(leaf)) and not own.whole for _, leaf in step.cases):
+        fixed = [leaf for _, leaf in step.cases if not (own := distribution_of(leaf)) or own.whole]
+        if not fixed:
             yield expression, wanted
+        elif all(isinstance(each, float) for each in (wanted.value, *fixed)):
+            yield None if wanted.value in fixed else expression, wanted
         elif len(step.cases) == 1:
             yield from _solutions(step.expression, wanted, steps)
     for at, argument in enumerate(expression.arguments if isinstance(expression, Call) else ()):

@@ -4,7 +4,7 @@ Three grids can agree on that even spread, so the gaps are measured apart from t
 """
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,31 @@ from diffbayes.network.numeric.grid import Grid
 from diffbayes.network.numeric.program import Program
 from diffbayes.network.numeric.steps import Step, Tabled
 
-_DRAWS = 2048  # whose two million pairs show values that have a probability of 1e-5
+_DRAWS = 4096
+_GAPS = 1.5  # a value may move by a whole gap, and the gap is only an estimate
 _FEW = 0.1  # of the draws
+
+
+class Gaps(NamedTuple):
+    """What it costs that a `grid`, with these `masses`, spreads values which lie so far `apart`."""
+
+    grid: Grid
+    masses: np.ndarray
+    apart: float
+
+    def values(self, points: Any) -> Any:
+        """How far a value at each point may have been moved."""
+        grid = self.grid
+        cells = (np.searchsorted(grid.edges, points) - 1).clip(0, grid.intervals - 1)
+        is_atom = np.isin(np.round(points) if grid.whole else points, grid.atoms)
+        return np.where(is_atom, 0, np.minimum(_GAPS * self.apart, grid.widths[cells]))
+
+    def probabilities(self, points: Any) -> Any:
+        """How much may lie on the wrong side of each point."""
+        below = np.append(0, self.masses[: self.grid.intervals].cumsum())
+        reach = self.values(points)
+        low, own, high = (np.interp(points + side * reach, self.grid.edges, below) for side in (-1, 0, 1))
+        return np.maximum(own - low, high - own)
 
 
 class Lattice(NamedTuple):
@@ -25,19 +48,20 @@ class Lattice(NamedTuple):
     has_density: bool
     """In some cases."""
 
-    def gap(self, grid: Grid) -> float:
-        """Between the values in its intervals: how often two draws tie, over how often they lie close."""
+    def gaps(self, grid: Grid, masses: np.ndarray) -> Gaps | None:
+        """Between the values in the intervals: a cell's width, times the share of its pairs that tie."""
         cells = np.searchsorted(grid.edges, self.draws) - 1
         is_spread = (cells > 0) & (cells < grid.intervals - 1) & ~np.isin(self.draws, grid.atoms)
         if is_spread.mean() < _FEW and not self.has_density:  # the atoms show what the tails are like
             gaps = np.diff(np.unique(self.draws))
             found = float(np.median(gaps)) if len(gaps) else 0.0
         else:
-            _, ties = np.unique(self.draws[is_spread], return_counts=True)
+            _, values, repeats = np.unique(self.draws[is_spread], return_inverse=True, return_counts=True)
+            ties = np.bincount(cells[is_spread], repeats[values] - 1, grid.intervals)
             counts = np.bincount(cells[is_spread], minlength=grid.intervals)
-            closeness = (counts * (counts - 1) / np.diff(grid.edges)).sum()
-            found = float((ties * (ties - 1)).sum() / closeness) if closeness else 0.0
-        return 0.0 if grid.whole and found < 1.5 else found  # whole numbers in a row are spread as they are
+            gaps = (np.diff(grid.edges) * ties / np.maximum(counts * (counts - 1), 1))[counts > 1]
+            found = float(np.median(gaps.repeat(counts[counts > 1]))) if len(gaps) else 0.0
+        return Gaps(grid, masses, found) if found > 1.5 * grid.whole else None  # a count is spread as it is
 
 
 def lattices(program: Program, targets: Collection[Label]) -> dict[Input, Lattice]:

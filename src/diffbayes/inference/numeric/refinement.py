@@ -30,7 +30,6 @@ _EFFORT = 1.2e7
 _CHEAP_EFFORT = 2e6
 _EFFORT_OF_A_STEP = 4e5  # so that a long model may take as much longer
 _DOUBT = 0.3  # over the count squared: a relative error, stated in case the grids agree by chance
-_GAPS = 1.25  # a value may move by a whole gap, and the gap is only an estimate
 _WISHED_OVERFLOW = 1e-3
 
 
@@ -231,8 +230,10 @@ class Refinement:
             else:
                 versions = [Histogram.of_grid(sweep.grids[v], sweep.marginals[v]) for sweep in sweeps]
                 resolution = NARROWEST * abs(grids[v].centre) + 1e-13 * self._scales[v]
-                own = _GAPS * self._lattices[v].gap(grids[v]) if v in self._lattices else 0.0
-                numbers[v.variable] = Marginal(versions, extrapolated, floor, doubt, resolution, gap=own)
+                gaps = (
+                    self._lattices[v].gaps(grids[v], sweeps[-1].marginals[v]) if v in self._lattices else None
+                )
+                numbers[v.variable] = Marginal(versions, extrapolated, floor, doubt, resolution, gaps=gaps)
         log_evidence = extrapolated(np.array([sweep.log_total for sweep in sweeps]))
         return Answer(
             log_evidence._replace(error=log_evidence.error + floor), states, numbers, False, is_reliable

@@ -89,13 +89,6 @@ class Histogram:
         first, second = (each[is_far].sum() / (each.sum() or 1) for each in (distances, self._squares))
         return FarTails(distances.sum(), first, second)
 
-    def density(self, points: Any) -> Any:
-        """Of the pieces that have a width."""
-        at = np.searchsorted(self._highs, points).clip(max=len(self._masses) - 1)
-        widths = self._highs[at] - self._lows[at]
-        is_inside = (self._lows[at] < points) & (points <= self._highs[at])
-        return self._masses[at] / np.where(is_inside, widths, np.inf)
-
     def grouped(self, width: float) -> "Mixture":
         """The pieces in each stretch of this width, as one normal distribution with their moments."""
         middles = (self._lows + self._highs) / 2

@@ -1,0 +1,99 @@
+"""Numbers that have separate values: rare losses, rounded numbers and multiples of counts."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import diffbayes as db
+from benchmarks.formula_models import network
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+@pytest.mark.parametrize(
+    "formula", ["lognormal(3, 0.8) if x > 3.6 else 0", "50 * max(x - 3.6, 0)", "poisson(30) * (x > 3.6)"]
+)
+def test_a_rare_loss_keeps_its_intervals_and_its_cause(formula):
+    net = network(x="normal(0, 1)", loss=formula)
+    assert len(net.states["loss"]) > 10
+    coarse = db.Engine(net.discretized())
+    assert 1 - coarse.query().array("loss")[0] == pytest.approx(stats.norm.sf(3.6), rel=0.01)
+    assert coarse.query({"loss": 25})["x"][">=3.6"] == pytest.approx(1)
+    found = db.Engine(net).query().summary("loss", [0.5])
+    assert found.error["mean"] < 0.02 * found.value["mean"]
+    assert tuple(found.loc["quantile 0.5"]) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("test", "cuts"),
+    [
+        ("n > 21", [22]),
+        ("n >= 21", [21]),
+        ("n == 30", [30, 31]),
+        ("2 * n < (41 if g == 'a' else 60)", [21, 30]),
+    ],
+)
+def test_a_threshold_on_a_count_is_a_cut(test, cuts):
+    own = network(n="poisson(3)", g=(["a", "b"], [0.5, 0.5]), holds=test).cuts["n"]
+    assert own[own > 15].tolist() == cuts
+
+
+def test_no_cut_is_a_negative_zero():
+    assert not any("-0)" in state or "-0," in state for state in network(x="student(1.5, 0.2)").states["x"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "function"),
+    [
+        ("floor(x)", np.floor),
+        ("100 * ceil(x / 5)", lambda x: 100 * np.ceil(x / 5)),
+        ("round(x, 1)", lambda x: x.round(1)),
+        ("round(100 * x, -2)", lambda x: (100 * x).round(-2)),
+        ("x // 3", lambda x: x // 3),
+        ("x % 7", lambda x: x % 7),
+    ],
+)
+def test_rounding_and_remainders(formula, function):
+    x = (np.arange(300_000) + 0.5) / 2000
+    weights = stats.gamma.pdf(x, 3, scale=4) / 2000
+    mean = weights @ function(x)
+    net = network(x="gamma(3, 4)", y=formula)
+    found = db.Engine(net).query(targets="y").summary("y", [])
+    assert (abs(found.value - [mean, math.sqrt(weights @ (function(x) - mean) ** 2)]) <= found.error).all()
+    assert db.Engine(net.discretized()).query().mean("y") == pytest.approx(mean, rel=0.01)
+
+
+def test_a_rounded_finding_is_a_range():
+    posterior = db.Engine(network(x="normal(0, 1000)", shown="round(x, 1)")).query({"shown": 0.3})
+    assert [posterior.quantile("x", level) for level in (0.1, 0.9)] == pytest.approx([0.26, 0.34], abs=1e-3)
+
+
+@pytest.mark.parametrize("formula", ["x % x", "round(x, x)"])
+def test_a_divisor_and_digits_must_be_fixed(formula):
+    with pytest.raises(db.NetworkError, match="must be a fixed number"):
+        network(x="poisson(3)", y=formula)
+
+
+@pytest.mark.parametrize(("price", "rate"), [(0.7, 10000), (500, 400), (2.5, 40)])
+def test_the_errors_cover_the_gaps_between_multiples(price, rate):
+    levels = [0.05, 0.2, 0.5, 0.9, 0.999]
+    counts = stats.poisson.ppf(levels, rate)
+    posterior = db.Engine(network(cost=f"{price} * poisson({rate})")).query()
+    found = posterior.summary("cost", levels, price * (counts + 0.01)).iloc[2:]
+    truth = [*(price * counts), *stats.poisson.cdf(counts, rate)]
+    assert (abs(found.value - truth) <= found.error + 1e-9).all()
+
+
+@pytest.mark.parametrize("paid", [0, 12, 40])
+def test_a_sample_given_a_limited_loss(paid):
+    net = network(
+        size="uniform(1, 3)",
+        loss="size * gamma(2, 10) if bernoulli(size / 4) else 0",
+        paid="min(max(loss - 5, 0), 40)",
+    )
+    engine = db.Engine(net)
+    rows = engine.sample(4000, evidence={"paid": paid}, seed=0)
+    assert (rows["loss"] - 5).clip(0, 40).to_numpy() == pytest.approx(paid)
+    assert rows["size"].mean() == pytest.approx(engine.query({"paid": paid}, "size").mean("size"), abs=0.04)
