@@ -18,7 +18,17 @@ from benchmarks.peers import data_folder, markdown_header, markdown_row
 from diffbayes.datafiles import read_table
 
 # None of these was used in the design of the score.
-TABLES = ["breast-w", "credit-a", "diabetes", "glass", "ionosphere", "page-blocks", "pendigits", "vehicle"]
+TABLES = [
+    "iris",
+    "kdd_JapaneseVowels",
+    "liver-disorders",
+    "pendigits",
+    "soybean",
+    "spambase",
+    "vehicle",
+    "waveform-5000",
+]
+MOST_ROWS = 1500
 MEASURED = ["age", "smokeintensity", "smokeyrs", "wt71", "wt82_71"]
 SHARE = 0.05
 DRAWS = 3
@@ -36,7 +46,7 @@ def thinned(frame, classes, rng):
     is_rare = (classes != classes.mode()[0]).to_numpy()
     count = round((~is_rare).sum() * SHARE / (1 - SHARE))
     rows = rng.permutation([*np.flatnonzero(~is_rare), *rng.choice(np.flatnonzero(is_rare), count, False)])
-    return frame.iloc[rows], is_rare[rows]
+    return frame.iloc[rows[:MOST_ROWS]], is_rare[rows[:MOST_ROWS]]
 
 
 def forest_score(training, frame):

@@ -112,6 +112,8 @@ def test_surprise_finds_a_planted_mistake():
     found = pd.read_csv(io.StringIO(run_cli("surprise", "net.json", "planted.csv").out))
     assert found.loc[found["mean_surprise"].idxmax(), ["patient_id", "strangest"]].tolist() == ["p5", "ill"]
     assert found.filter(like="surprise:").mean(axis=1).tolist() == pytest.approx(found["mean_surprise"])
+    scores = db.Engine(db.load("net.json")).anomaly_score(pd.read_csv("planted.csv"))
+    assert found["anomaly_score"].tolist() == pytest.approx(scores.tolist())
 
 
 def test_the_report_shows_arcs_cuts_scores_and_the_planted_row(tmp_path):
@@ -122,7 +124,8 @@ def test_the_report_shows_arcs_cuts_scores_and_the_planted_row(tmp_path):
     assert result.code == 0, result.err
     page = Page((tmp_path / "report.html").read_text("utf-8"))
     assert {tuple(row[:2]) for row in page.rows} >= set(net.dag.arcs)
-    assert ["age", "2", "", "60"] in page.rows
+    assert {row[0] for row in page.rows if " to " in "".join(row[3:4])} == set(net.intervals)
+    assert all(" ".join(node.outline[0].split()) in page.text for node in net.regressions.values())
     assert page.rows[page.rows.index(["Line", "Cell", "Its chance", "Expected", "Its chance"]) + 1][:2] == [
         "7",
         "ill = True",

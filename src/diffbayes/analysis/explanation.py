@@ -66,9 +66,10 @@ def explain(
     A likelihood is a finding too, scaled to a largest weight of 1. An intervention is none, and stays in
     force. For a number, `state` may be a range from `between`.
 
-    A numeric node without a `state` is explained by its mean. In place of the weight, `shift` is what the
-    finding adds to that, and the last columns are `without:mean` and `without:std`. With numeric nodes each
-    finding takes a query, and a number's surprise is as in `Engine.surprise`.
+    A numeric node, or any learned number beside regressions, is explained by its mean unless a `state` is
+    given. In place of the weight, `shift` is what the finding adds to that, and the last columns are
+    `without:mean` and `without:std`. With numeric nodes each finding takes a query, and a number's surprise
+    is that of a value near it.
 
     `frame.attrs` has the `target`, the `state` and the `posterior` with all findings; or the `mean` and
     the `std`.
@@ -124,7 +125,10 @@ def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -
 
 def _explain_numeric(engine: Engine, target: Label, case: Evidence, state: Label) -> pd.DataFrame:
     is_number = target in engine.net._numeric
-    if is_number and state is None:
+    # Whether a learned number got a table or a regression is nothing that the user chose.
+    intervals = engine.net.intervals.get(target)
+    is_learned = intervals is not None and intervals.means is not None and not engine.net.formulas
+    if (is_number or is_learned) and state is None:
         return explain_mean(engine, target, case)
     quantity = None if state is None else Quantity.of(case, target, state)
     posteriors, surprise = _retracted(engine, target, case)
@@ -136,7 +140,15 @@ def _explain_numeric(engine: Engine, target: Label, case: Evidence, state: Label
         probabilities = np.array([each.array(target) for each in posteriors])
     with np.errstate(divide="ignore"):
         logs = np.log(probabilities.clip(0))
-    return _explanation(target, labels, state, case.findings(), logs[0], logs[1:], np.array(surprise))
+    return _explanation(target, labels, state, _findings(case), logs[0], logs[1:], np.array(surprise))
+
+
+def _findings(case: Evidence) -> dict[Label, Label]:
+    """With the number in place of its interval, where regressions read that."""
+    net = case.net
+    read = () if net._is_tabled or net.formulas else case.numbers.keys() - net._numeric
+    numbers = {v: net.intervals[v].typed(np.array(case.numbers[v])).item() for v in read}
+    return {v: numbers.get(v, value) for v, value in case.findings().items()}
 
 
 def _retracted(engine: Engine, target: Label, case: Evidence) -> tuple[list[Posterior], list[float]]:
@@ -161,7 +173,7 @@ def _impossible(case: Evidence, is_culprit: Iterable[bool]) -> ImpossibleEvidenc
 
 def explain_mean(engine: Engine, target: Label, case: Evidence) -> pd.DataFrame:
     """What `explain` gives for a numeric node, for any target that has a mean."""
-    findings = case.findings()
+    findings = _findings(case)
     posteriors, surprise = _retracted(engine, target, case)
     mean, *means = (each.mean(target) for each in posteriors)
     std, *stds = (each.std(target) for each in posteriors)

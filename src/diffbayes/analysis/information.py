@@ -118,7 +118,7 @@ def _columns(
     """With the targets' entropy."""
     net = engine.net
     is_many = len(targets) > 1 and math.prod(len(net.states[v]) for v in targets) > _MAX_QUERIES
-    if is_many and not net._numeric.intersection(targets):
+    if is_many and not net._numeric.intersection(targets, net.formulas):
         engine, case = engine._with_states(case, "rank_observations")
         bits, errors, entropy = information_about_many(engine, case, targets, rows)
         share = (bits / entropy).clip(max=1) if entropy > 0 else np.zeros(len(rows))
@@ -162,7 +162,10 @@ def _numeric_information(
     from diffbayes.analysis.numeric.mutual import bits_about_number, in_common_cells  # which loads SciPy
     from diffbayes.analysis.numeric.queries import Queries
 
-    numbers = [v for v in targets if v in engine.net._numeric]
+    # Beside other targets, a learned number counts as its interval.
+    numbers = [
+        v for v in targets if v in engine.net._numeric and (len(targets) == 1 or v in engine.net.formulas)
+    ]
     if numbers and len(targets) > 1:
         raise ValueError(f"{numbers[0]!r} is a number, so it must be the only target")
     with Queries(engine) as queries:

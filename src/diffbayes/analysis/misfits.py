@@ -81,13 +81,11 @@ def misfits(engine: Engine, cells: Cells, weights: np.ndarray, are_counts: bool,
     values = {v: values[v] for v in numbers}
     drawn = _Rows({v: states[:, at[v]] for v in sizes}, values, np.ones(len(states)))
     with np.errstate(all="ignore"):
-        found = sorted(_compared(engine, sizes, table, drawn, are_counts), key=_rank)
+        found = list(_compared(engine, sizes, table, drawn, are_counts))
+    # Of a pair's two directions, a mean by categories reads better than a chance by intervals.
+    found.sort(key=lambda each: (each.is_beyond_chance, each.given not in net.intervals, each.size))
     best = {frozenset((each.variable, each.given)): each for each in found}
-    return sorted(best.values(), key=_rank, reverse=True)[:most]
-
-
-def _rank(misfit: Misfit) -> tuple[bool, float]:
-    return misfit.is_beyond_chance, misfit.size
+    return sorted(best.values(), key=lambda each: (not each.is_beyond_chance, -each.size))[:most]
 
 
 def _compared(

@@ -42,6 +42,10 @@ def sensitivity(
     which is `frame.attrs["mean"]`. Each named parameter has a row before the entries, with its name as the
     `variable` and "parameter" as `given`; the one that matters most in proportion to its value comes first.
 
+    A regression has such a row for its intercept, and for the factor before each term of its equation, with
+    the term as `given`. The intercept follows a factor, so that the term's mean stays. Their derivatives are
+    estimates, and a goal is sought only within five times a factor's size. Beside formulas they are left out.
+
     With a `goal`, `new_value` is what that entry alone would have to be for the answer to equal the goal, or
     NaN if no probability would do, and `change` is the difference. The smallest change then comes first.
 
@@ -63,7 +67,7 @@ def sensitivity(
     with studied(engine, case, quantity) as (halves, named):
         frame = _entry_rows(_entries[engine], halves, goal)
         if named:
-            frame = pd.concat([_named_rows(named, goal), frame], ignore_index=True)
+            frame = pd.concat([*(_named_rows(each, goal) for each in named), frame], ignore_index=True)
     about = (
         {"mean": halves.answer}
         if quantity.is_mean
@@ -74,10 +78,10 @@ def sensitivity(
 
 
 def _named_rows(named: "NamedParameters", goal: float | None) -> pd.DataFrame:
-    frame = pd.DataFrame({"variable": list(named.values), "state": "", "given": "parameter"})
+    frame = pd.DataFrame(map(named.described, named.values), columns=["variable", "state", "given"])
     frame["value"] = np.array(list(named.values.values()), float)
     frame["derivative"] = [named.derivative(name) for name in named.values]
-    sizes = frame["value"].abs().replace(0, 1)
+    sizes = np.array([named.size(name) or 1 for name in named.values])
     rank = -sizes * frame["derivative"].abs()
     if goal is not None:
         pairs = zip(named.values, frame["derivative"], strict=True)

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 @contextmanager
 def studied(
     engine: Engine, case: Evidence, quantity: Quantity
-) -> Iterator[tuple[Halves, "NamedParameters | None"]]:
-    """The derivatives by the table entries, and the named parameters if there are any."""
+) -> Iterator[tuple[Halves, list["NamedParameters"]]]:
+    """The derivatives by the table entries; and the named parameters and the coefficients, if it has any."""
     is_named = bool(getattr(engine.net, "named_parameters", None))
     if not (engine._numeric or is_named):
-        yield Halves.of_tables(engine, case, quantity), None
+        yield Halves.of_tables(engine, case, quantity), []
         return
     from diffbayes.analysis.numeric.named import NamedParameters  # which load SciPy
     from diffbayes.analysis.numeric.partials import numeric_halves
@@ -30,4 +30,9 @@ def studied(
             halves = numeric_halves(queries, case, quantity, posterior)
         else:
             halves = Halves.of_tables(engine, case, quantity)
-        yield halves, NamedParameters(queries, case, quantity, posterior) if is_named else None
+        others = [NamedParameters(queries, case, quantity, posterior)] if is_named else []
+        if engine._numeric and (members := engine._numeric.solver.members):
+            from diffbayes.analysis.numeric.learned import Coefficients
+
+            others.append(Coefficients(members, queries, case, quantity, posterior))
+        yield halves, [each for each in others if each.values]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _ROUNDING = 1e-11
 PARAMETER_SHARE = 0.1
-"""Of its own value: how far a named parameter is moved each way."""
+"""Of its own value: how far a named parameter or a coefficient is moved each way."""
 
 
 class TornadoBar(NamedTuple):
@@ -46,6 +46,7 @@ class ParameterBar(NamedTuple):
     high: float
     lowered: float
     raised: float
+    digits: int = 6
 
 
 class Tornado(NamedTuple):
@@ -72,7 +73,7 @@ def tornado_bars(
         raise ValueError(f"the factor must be above 1, not {factor}")
     quantity = Quantity.of(case, target, state)
     with studied(engine, case, quantity) as (halves, named):
-        moved = list(_parameter_bars(named, halves.answer)) if named else []
+        moved = [bar for each in named for bar in _parameter_bars(each, halves.answer)]
     moved.sort(key=lambda bar: -np.ptp([bar.lowered, halves.answer, bar.raised]))
     entries = _entry_bars(net, halves, factor, most)
     return Tornado(target, quantity.state, halves.answer, factor, entries, moved[:most])
@@ -82,13 +83,13 @@ def _parameter_bars(named: "NamedParameters", answer: float) -> Iterator[Paramet
     """A parameter stays where it is on a side where no value is allowed."""
     for name, value in named.values.items():
         ends = []
-        for step in (-PARAMETER_SHARE * abs(value), PARAMETER_SHARE * abs(value)):
+        for step in (-PARAMETER_SHARE * named.size(name), PARAMETER_SHARE * named.size(name)):
             whole = [math.copysign(max(round(abs(step)), 1), step)] if float(value).is_integer() else []
             tried = ((value + each, named.answer(name, value + each)) for each in (step, *whole) if step)
             ends.append(next((pair for pair in tried if not math.isnan(pair[1])), (value, answer)))
         (low, lowered), (high, raised) = ends
         if np.ptp([lowered, answer, raised]) > _ROUNDING * abs(answer):
-            yield ParameterBar(name, value, low, high, lowered, raised)
+            yield ParameterBar(str(name), value, low, high, lowered, raised, named.digits)
 
 
 def _entry_bars(net: BayesNet, halves: Halves, factor: float, most: int) -> list[TornadoBar]:

@@ -2,6 +2,7 @@
 
 `dag` is any structure, and `params[name]` has that variable on axis 0 and then its parents in order:
 `net.dag` and `dict(net.tables)` will do, or `net.definitions`, which keeps noisy nodes in their own form.
+A regression counts as its table.
 Unlike elsewhere, evidence maps names to state *indices*; absent or -1 is unobserved.
 """
 

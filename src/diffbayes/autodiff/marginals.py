@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from diffbayes.autodiff.noisy import Arrays, unfolded
+from diffbayes.autodiff.noisy import Arrays, unfolded, without_regressions
 from diffbayes.autodiff.order import Order, compute_elim_order, plan_steps
 from diffbayes.autodiff.polynomial import flat_operands
 from diffbayes.autodiff.scaled import log_total
@@ -101,7 +101,7 @@ class BayesNetInfAutoDiff:
     def __init__(self, dag: Structure, params: Arrays) -> None:
         nodes = [table for table in params.values() if isinstance(table, NoisyNode)]
         states = {p: cause.states for node in nodes for p, cause in node.causes.items()}
-        self._net = BayesNet(dag, params, states)
+        self._net = BayesNet(dag, without_regressions(params), states)
         self._order = compute_elim_order(dag, self._net.definitions)
 
     def infer_marginals(self, evidence: Arrays, likelihoods: Arrays | None = None) -> dict[Label, jax.Array]:

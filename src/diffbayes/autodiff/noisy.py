@@ -13,9 +13,17 @@ from diffbayes.network.nodes.noisy import Cause, NoisyNode
 Arrays = Mapping[Label, Any]
 
 
+def without_regressions(params: Arrays) -> Arrays:
+    """Each as its table over intervals, which `net.tables` has too."""
+    return {
+        v: own.expanded() if isinstance(own, Node) and own.regression else own for v, own in params.items()
+    }
+
+
 def unfolded(structure: Structure, params: Arrays) -> tuple[DAG, Arrays]:
     """The same network in plain tables. Auxiliary variables come after the others."""
     dag = DAG(structure)
+    params = without_regressions(params)
     for v, table in params.items():
         if isinstance(table, str) or getattr(table, "expression", None) is not None:
             raise NetworkError(f"{v!r} has no table, and JAX needs one; `net.discretized()` has tables", v)

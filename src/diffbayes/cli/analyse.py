@@ -134,7 +134,7 @@ def sensitivity(
     given: EvidenceOptions,
     limits: dict[str, Any],
 ) -> None:
-    """Show which named parameters and table entries an answer depends on most."""
+    """Show which named parameters, coefficients and table entries an answer depends on most."""
     from diffbayes import analysis
 
     net = load_network(network, encoding, parameter)

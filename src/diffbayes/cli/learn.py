@@ -68,6 +68,7 @@ def learn(
     from diffbayes.learning.parameters.em import EmOptions
     from diffbayes.learning.parameters.fitting import fit_rows, update_rows
     from diffbayes.learning.record import with_interventions, with_weights
+    from diffbayes.learning.regression import fitting as regressions
     from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
@@ -114,12 +115,16 @@ def learn(
         else:
             parts = Partitions.holding(cases, on_dask=client is not None)
             if update:
-                model, history = update_rows(model, parts, experience, search)
+                continued = regressions.update if model.regressions else update_rows
+                model, history = continued(model, parts, experience, search)
             else:
-                model, history = fit_rows(model, parts, smoothing, search)
+                fitted = regressions.refit if model.regressions else fit_rows
+                model, history = fitted(model, parts, smoothing, search)
             model = with_interventions(model, interventions)
             model = with_weights(model, weights, None if prior == 0 else are_counts)
     save(model, output)
+    if model.regressions:  # of which the history says nothing
+        return note(f"Learned the regressions and tables from {counted(count, 'row')}. Wrote {output}.")
     best = max(history, key=lambda iteration: iteration.objective)
     method = f"EM in {counted(best.iteration, 'iteration')}" if len(history) > 1 else "counting"
     rows = counted(count, "row")

@@ -1,6 +1,5 @@
 """Each cell of a table given the rest of its row: filling the empty ones, and doubting the others."""
 
-import math
 import warnings
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -21,12 +20,9 @@ from diffbayes.inference.imputation import reconciled
 from diffbayes.inference.retraction import retracted
 from diffbayes.inference.wide import Fallback
 from diffbayes.network import BayesNet, Intervals, Label, Network
-from diffbayes.network.intervals import LEVELS
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.nodes.table import TableNode
 
-_NEAR_TAIL, _FAR_TAIL = 0.1, 0.02
-_LEAST_SCALE = 0.05  # of the range between the far tails, for a tail that is heaped on one value
 _TINY = 1e-60  # far below what any table means, while float64 holds a product of several
 
 
@@ -77,24 +73,6 @@ class Cells(ABC):
     @abstractmethod
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
         """For each variable, the rows whose cell is empty and values for them; and the impossible rows."""
-
-    def rarity(self) -> pd.DataFrame:
-        """For each cell alone, in nats: -log P(its state), or -log P(a number at least so far out)."""
-        nats = np.full(self.frame.shape, np.nan)
-        places = {name: at for at, name in enumerate(self.frame.columns)}
-        for v, prior in self.priors().items():
-            states = self._states[self._numbers[v]]
-            with np.errstate(divide="ignore", over="ignore"):
-                own = -np.log(prior[states])
-                if (values := self._values.get(self._numbers[v])) is not None:
-                    outer = _outer_nats(self.net.intervals[v], prior, states, values)
-                    own = np.where(np.isnan(values), own, outer)
-            nats[:, places[self.columns[v]]] = np.where(states >= 0, own, np.nan)
-        return pd.DataFrame(nats, self.frame.index, self.frame.columns)
-
-    def anomaly_scores(self, surprise: pd.DataFrame) -> pd.Series:
-        """Surprise alone misses a row that is odd throughout, since its cells account for each other."""
-        return (surprise + self.rarity().to_numpy()).mean(axis=1).rename("anomaly_score")
 
     def imputed(self) -> pd.DataFrame:
         (guesses, impossible), result = self.guesses(), self.frame.copy()
@@ -251,33 +229,6 @@ class StateCells(Cells):
 
 def _of_states(probabilities: np.ndarray, states: np.ndarray) -> np.ndarray:
     return probabilities[np.arange(len(states)), states]
-
-
-def _outer_nats(
-    intervals: Intervals, prior: np.ndarray, states: np.ndarray, values: np.ndarray
-) -> np.ndarray:
-    """-log of twice the probability of the smaller side of each value, which counts for both sides.
-
-    The far tails are exponential, and fitted to the near ones. So a wild value that the network was learned
-    with is as rare as a new one.
-    """
-    below, above = np.ones((2, len(values)))
-    for at, quantiles in enumerate(() if intervals.quantiles is None else intervals.quantiles):
-        own = states == at
-        below[own] = np.interp(values[own], quantiles, LEVELS)
-        above[own] = np.interp(-values[own], -quantiles[::-1], LEVELS)
-    before = prior.cumsum() - prior
-    after = prior[::-1].cumsum()[::-1] - prior
-    shares = np.minimum(before[states] + prior[states] * below, after[states] + prior[states] * above)
-    if intervals.quantiles is None:
-        return -np.log(2 * shares.clip(max=0.5))
-    nats = -np.log(2 * shares.clip(_FAR_TAIL, 0.5))
-    tails = np.array([1 - _FAR_TAIL, _NEAR_TAIL, _FAR_TAIL, 0])
-    for side, levels in ((-1, tails), (1, 1 - tails)):
-        other, near, far, end = (float(intervals.quantile(prior, level)) for level in levels)
-        scale = max(abs(far - near) / math.log(_NEAR_TAIL / _FAR_TAIL), _LEAST_SCALE * abs(far - other))
-        nats += (side * (values - far)).clip(0) / (scale or abs(end - far) or 1)
-    return nats
 
 
 def tail_nats(intervals: Intervals, values: np.ndarray) -> np.ndarray:

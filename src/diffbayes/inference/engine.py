@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from diffbayes.data.frames import Frame
     from diffbayes.data.schema import Schema
     from diffbayes.data.unseen import Unseen
+    from diffbayes.inference.anomalies import Anomalies
     from diffbayes.inference.cells import Cells
     from diffbayes.inference.uncertainty.changes import Linearisation
     from diffbayes.kernels.rows import CodedRows
@@ -117,6 +118,7 @@ class Engine:
         assert isinstance(self.net, BayesNet)
         other = copy.copy(self)
         vars(other).pop("_schema", None)
+        vars(other).pop("_anomalies", None)
         vars(other).pop("_linearisation", None)
         other.net = self.net.discretized()
         other._numeric = None
@@ -298,11 +300,26 @@ class Engine:
     def anomaly_score(self, frame: "Frame") -> "pd.Series":
         """One number for each row: the higher, the stranger. It does not depend on the other rows.
 
-        It is the mean, over the cells that are not empty, of each one's `surprise` plus its rarity taken
-        alone: -log P(its state), or -log P(a number at least so far out).
+        Over the cells that are not empty, it adds up their mean `surprise`, their mean rarity taken alone,
+        and their distance from the nearest rows that the network gives.
         """
         cells = self._cells(frame)
-        return cells.anomaly_scores(cells.surprise())
+        return self._anomaly_scores(cells, cells.surprise())
+
+    def _anomaly_scores(self, cells: "Cells", surprise: "pd.DataFrame") -> "pd.Series":
+        scores = surprise.mean(axis=1).rename("anomaly_score")
+        if self._anomalies:
+            scores[:] = self._anomalies.scores(cells, surprise)
+        return scores
+
+    @cached_property
+    def _anomalies(self) -> "Anomalies | None":
+        """None for a Markov network that is too wide to draw from."""
+        from diffbayes.inference.anomalies import DRAWS, Anomalies
+
+        with suppress(TooLargeError):
+            return Anomalies(self.net, *self._draws(Evidence(self.net), DRAWS, np.random.default_rng(0)))
+        return None
 
     def joint(
         self,
@@ -311,10 +328,16 @@ class Engine:
         likelihoods: Likelihoods = None,
         do: Interventions = None,
     ) -> Joint:
-        """The joint posterior of `variables`, with one axis for each in the order asked."""
+        """The joint posterior of `variables`, with one axis for each in the order asked.
+
+        With regressions, up to 1,000 joint states are estimated from weighted points, as a query's answer is.
+        """
         asked = self._distinct(variables)
-        engine, case = self._with_states(Evidence(self.net, evidence, likelihoods, do), "joint")
-        return Joint(joint(engine._compiled, asked, case)[0], {v: self.net.states[v] for v in asked})
+        case = Evidence(self.net, evidence, likelihoods, do)
+        if not (found := self._numeric and self._numeric.joint(case, asked)):
+            engine, case = self._with_states(case, "joint")
+            found = joint(engine._compiled, asked, case)
+        return Joint(found[0], {v: self.net.states[v] for v in asked})
 
     @overload
     def mpe(
@@ -374,8 +397,13 @@ class Engine:
         k: int | None = None,
     ) -> Assignment | list[Assignment]:
         """The most probable state of `variables` together, with the others summed out. `k` is as in `mpe`."""
-        engine, case = self._with_states(Evidence(self.net, evidence, likelihoods, do), "map")
-        return engine._most_probable(self.net._named(variables), case, k)
+        asked, case = self.net._named(variables), Evidence(self.net, evidence, likelihoods, do)
+        if found := self._numeric and self._numeric.joint(case, asked):
+            check_count(k, len(asked))
+            best = likeliest_of_joint(self.net, asked, *found, k or 1)
+            return best[0] if k is None else best
+        engine, case = self._with_states(case, "map")
+        return engine._most_probable(asked, case, k)
 
     def _most_probable(
         self, asked: list[Label] | None, case: Evidence, k: int | None

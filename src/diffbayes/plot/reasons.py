@@ -185,7 +185,7 @@ def _label(text: str, lines: int) -> str:
 
 
 def _parameter_label(bar: ParameterBar) -> str:
-    value, low, high = (significant(each, 6) for each in (bar.value, bar.low, bar.high))
+    value, low, high = (significant(each, bar.digits) for each in (bar.value, bar.low, bar.high))
     return f"{_label(_setting(bar.name, value), 2)}\nfrom {low} to {high}"
 
 

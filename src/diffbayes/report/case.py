@@ -77,6 +77,7 @@ def case_report(
         drawing, has_bars = plot.network(engine, case, asked, bars=False), False
     facts = {"questions": questions, "drawing": drawing, "has_bars": has_bars, "described": described}
     facts |= {"net": net, "about": net.annotations, "has_numbers": engine._numeric is not None}
+    facts["is_learned"] = bool(engine._numeric and engine._numeric.solver.members)
     return render("case.html", source=source, findings=findings, set_to=set_to, **facts)
 
 

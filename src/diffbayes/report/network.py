@@ -43,6 +43,7 @@ class _Cell(NamedTuple):
     expected: Label
     of_expected: float | None
     """None for the mean of a number."""
+    surprise: float
 
 
 def network_report(
@@ -153,7 +154,13 @@ def _strangest_rows(
 ) -> Iterator[tuple[Label, list[_Cell]]]:
     """Each row's label, and its strangest cells."""
     nats = cells.surprise()
-    rows = cells.anomaly_scores(nats).reset_index(drop=True).nlargest(_STRANGE_ROWS).dropna().index.to_numpy()
+    rows = (
+        engine._anomaly_scores(cells, nats)
+        .reset_index(drop=True)
+        .nlargest(_STRANGE_ROWS)
+        .dropna()
+        .index.to_numpy()
+    )
     few, states = cells.some(rows), cells.net.states
     found: list[list[_Cell]] = [[] for _ in rows]
     for v, name in cells.columns.items():
@@ -168,12 +175,16 @@ def _strangest_rows(
         for at, state, probabilities in zip(*few.predictions(v), strict=True):
             best, value, chance = int(probabilities.argmax()), _shown(values.iloc[at]), np.exp(-own[at])
             if not np.isnan(means[at]):
-                found[at].append(_Cell(v, value, chance, numbers[v].quantities.text(means[at]), None))
+                found[at].append(
+                    _Cell(v, value, chance, numbers[v].quantities.text(means[at]), None, own[at])
+                )
             elif v not in cells.net._numeric and probabilities[best] > probabilities[state]:
-                found[at].append(_Cell(v, value, probabilities[state], states[v][best], probabilities[best]))
+                found[at].append(
+                    _Cell(v, value, probabilities[state], states[v][best], probabilities[best], own[at])
+                )
     for label, listed in zip(few.frame.index, found, strict=True):
         if listed:
-            yield label, sorted(listed, key=lambda cell: cell.probability)[:_STRANGE_CELLS]
+            yield label, sorted(listed, key=lambda cell: -cell.surprise)[:_STRANGE_CELLS]
 
 
 def _shown(value: object) -> object:

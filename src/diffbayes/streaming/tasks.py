@@ -141,4 +141,9 @@ class Doubter(Task):
         names = np.array(list(map(str, nats.columns)), object)[nats.fillna(-1).to_numpy().argmax(axis=1)]
         strangest = pa.array(names, pa.string(), mask=nats.isna().all(axis=1).to_numpy())
         by_cell = [pa.array(line, from_pandas=True) for line in nats.to_numpy().T]
-        return [*by_cell, strangest, pa.array(nats.mean(axis=1)), pa.array(cells.anomaly_scores(nats))]
+        return [
+            *by_cell,
+            strangest,
+            pa.array(nats.mean(axis=1)),
+            pa.array(self.engine._anomaly_scores(cells, nats)),
+        ]

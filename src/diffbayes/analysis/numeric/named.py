@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from statistics import fmean
+from typing import Any
 
 from scipy.special import logit
 
@@ -13,6 +14,7 @@ from diffbayes.analysis.quantity import Quantity
 from diffbayes.errors import NetworkError
 from diffbayes.inference import Evidence, Posterior
 from diffbayes.inference.figures import Figure
+from diffbayes.network import Label
 
 # Of a step, and of its effect on the score: far above the answers' errors, yet too short for much of a bend.
 _EXACT_STEP = 1e-5
@@ -26,8 +28,11 @@ _SECANTS = 20
 class NamedParameters:
     """Differences are taken of a score: a probability's log odds, or a mean in standard deviations."""
 
+    digits = 6
+    """With which a value is shown."""
+
     def __init__(self, queries: Queries, case: Evidence, quantity: Quantity, posterior: Posterior) -> None:
-        self.values: dict[str, float] = dict(getattr(case.net, "named_parameters", {}))
+        self.values: dict[Any, float] = dict(getattr(case.net, "named_parameters", {}))
         self._queries = queries
         self._case = case
         self._quantity = quantity
@@ -42,7 +47,15 @@ class NamedParameters:
         self._step = _EXACT_STEP if posterior.exact else min(max(clear, _SHORT_STEP), _LONG_STEP)
         self._tolerance = self._step**2 if posterior.exact else max(self._error / self._unit, _SHORT_STEP**2)
 
-    def answer(self, name: str, value: float) -> float:
+    def described(self, name: Any) -> tuple[Label, Label, str]:
+        """Its `variable`, `state` and `given` in the frame of `sensitivity`."""
+        return name, "", "parameter"
+
+    def size(self, name: Any) -> float:
+        """What a change in it is measured against."""
+        return abs(self.values[name])
+
+    def answer(self, name: Any, value: float) -> float:
         """NaN if the network does not allow that value, or if the evidence is then impossible."""
         with suppress(NetworkError):
             changed = self.values | {name: value}
@@ -55,12 +68,12 @@ class NamedParameters:
             return float(logit(min(answer, 1)) - logit(self._answer))
         return (answer - self._answer) / self._unit
 
-    def _changes(self, name: str, step: float, measure: Callable[[float], float]) -> list[float]:
+    def _changes(self, name: Any, step: float, measure: Callable[[float], float]) -> list[float]:
         """From a step below, and to a step above. A value that is not allowed has none."""
         changes = (sign * measure(self.answer(name, self.values[name] + sign * step)) for sign in (-1, 1))
         return [change for change in changes if not math.isnan(change)]
 
-    def derivative(self, name: str) -> float:
+    def derivative(self, name: Any) -> float:
         """NaN where the answer jumps; but for a whole value that acts in steps, the mean change for one."""
         slope = self._slope(name)
         if abs(slope) > 0 or not float(self.values[name]).is_integer():
@@ -68,7 +81,7 @@ class NamedParameters:
         changes = self._changes(name, 1, lambda answer: answer - self._answer)
         return fmean(changes) + 0.0 if changes else math.nan
 
-    def _slope(self, name: str) -> float:
+    def _slope(self, name: Any) -> float:
         step = self._step * (abs(self.values[name]) or 1)
         for _ in range(_SHORTENINGS):
             gains = self._changes(name, step, self._gain)
@@ -82,7 +95,7 @@ class NamedParameters:
             step *= self._step / largest if largest < math.inf else 0.01
         return math.nan
 
-    def reaching(self, name: str, goal: float, derivative: float) -> float:
+    def reaching(self, name: Any, goal: float, derivative: float) -> float:
         """A value that gives the `goal`, by secants from the present one. NaN if they find none."""
         value = self.values[name]
         wanted = self._gain(goal)

@@ -26,8 +26,14 @@ def numeric_halves(queries: Queries, case: Evidence, quantity: Quantity, posteri
     assert isinstance(net, BayesNet)
     values = np.concatenate([np.empty(0), *(table.ravel() for _, table in net.parameters)])
     answer = quantity.read(posterior)
-    columns = list(_columns(net, case, quantity, len(values)))
-    if (count := sum(len(places) for places, _ in columns)) <= _MOST_QUERIES[posterior.exact]:
+    is_learned = queries.engine._numeric and queries.engine._numeric.solver.members and not net.noisy
+    columns = [] if is_learned else list(_columns(net, case, quantity, len(values)))
+    if is_learned and len(values):
+        from diffbayes.analysis.numeric.learned import learned_partials
+
+        partials, low, span = learned_partials(net, case, quantity)
+        partials += posterior.log_evidence
+    elif (count := sum(len(places) for places, _ in columns)) <= _MOST_QUERIES[posterior.exact]:
         partials, low, span = _asked(queries, quantity, answer, values, columns)
     else:
         warnings.warn(

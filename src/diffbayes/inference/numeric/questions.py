@@ -1,5 +1,6 @@
 """What an engine asks of a network with formulas."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ from diffbayes.inference.numeric.posterior import NumericBatch, NumericPosterior
 from diffbayes.inference.numeric.solver import Solver
 from diffbayes.inference.results import BatchPosterior
 from diffbayes.network import BayesNet, Label
+
+_MOST_JOINT_STATES = 1000
 
 
 class Questions:
@@ -37,6 +40,18 @@ class Questions:
                 stacklevel=3,
             )
         return posterior
+
+    def joint(self, case: Evidence, asked: Sequence[Label]) -> tuple[np.ndarray, float] | None:
+        """With log P(evidence). None unless the network is learned, and points can fill the joint states."""
+        shape = [len(self.solver.net.states[v]) for v in asked]
+        if not (self.solver.members and asked) or math.prod(shape) > _MOST_JOINT_STATES:
+            return None
+        from diffbayes.inference.numeric.learned.points import points_of
+
+        log_evidence = self.query(case, asked).log_evidence
+        weights, values, _ = points_of(self.solver.members, case, asked)
+        cells = np.ravel_multi_index([values[Input(v, True)] for v in asked], shape)
+        return np.bincount(cells, weights, math.prod(shape)).reshape(shape), log_evidence
 
     def rows(self, cases: BatchEvidence, targets: Sequence[Label]) -> BatchPosterior:
         batch: BatchPosterior

@@ -4,15 +4,11 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from diffbayes.errors import TooLargeError
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.numeric.case import known_of
-from diffbayes.inference.numeric.learned.cases import Cases
-from diffbayes.inference.numeric.learned.integration import ONE_CASE, integrated
-from diffbayes.inference.numeric.learned.members import Members
+from diffbayes.inference.numeric.learned.integration import ONE_CASE
+from diffbayes.inference.numeric.learned.points import points_of
 from diffbayes.inference.uncertainty.changes import Linearisation, Linearised
-from diffbayes.inference.uncertainty.parameters import Values
 from diffbayes.network import Label
 
 _EFFORT = ONE_CASE._replace(points=(2048, 2048, 4096))
@@ -35,7 +31,7 @@ def by_points(
     if chances is not None:
         chances = chances.clip(_RAREST)
         case = case.within(target, chances.min() / chances)
-    weights, points, active = _points(shared.members, case, target)
+    weights, points, active = points_of(shared.members, case, [target], _EFFORT)
     states = points[Input(target, True)]
     weights = weights if chances is None else weights * chances[states]
     weights /= weights.sum()
@@ -61,33 +57,6 @@ def by_points(
             slopes = np.divide(offsets, spreads**2, out=np.zeros(offsets.shape), where=spreads > 0)
             changes["within", v] = parameters.of_interval_means(v, slopes)
     return shared.gathered(centres, covariances, changes)
-
-
-def _points(members: Members, case: Evidence, target: Label) -> tuple[np.ndarray, Values, list[Label]]:
-    """Of the target's part: the points' weights and values, and the variables whose distributions matter."""
-    cases = Cases.of_known(members, known_of(case))
-    wanted = np.zeros(cases.states.shape, bool)
-    wanted[at := members.positions[target]] = True
-    part = cases.split(wanted).parts(wanted)
-    *_, found = integrated(cases, part, _EFFORT, [at], 0)
-    if not len(kept := np.flatnonzero(found.weights[0] > 0)):
-        raise TooLargeError("no point agreed with the evidence, which may be impossible")
-    active = np.flatnonzero(part.active).tolist()
-    net = members.net
-    points = {}
-    for name in {u for v in active for u in (net.variables[v], *net.parents[net.variables[v]])}:
-        v = members.positions[name]
-        is_drawn = part.unknown[v, 0]
-        states = found.states(v)[0, kept] if is_drawn else np.full(len(kept), cases.states[v, 0])
-        points[Input(name, True)] = states
-        if members.has_number[v]:
-            numbers = found.numbers(v)[0, kept] if is_drawn else np.full(len(kept), cases.numbers[v, 0])
-            points[Input(name)] = numbers
-    return (
-        found.weights[0, kept],
-        points,
-        [net.variables[v] for v in active if net.variables[v] not in case.do],
-    )
 
 
 def _sums(cells: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
