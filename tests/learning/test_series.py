@@ -215,3 +215,13 @@ def test_forecasts_and_draws_agree_with_the_unrolled_network():
     past = {(v, step): frame[v][10 + step] for v in frame for step in range(2)}
     misses = abs(ahead.array("rating")[2] - engine.query(past).array(("rating", 2)))
     assert (misses <= ahead.error("rating")[2].clip(max=0.06)).all()
+
+
+def test_a_bent_series_stays_near_its_range_and_keeps_its_curve():
+    x, noise = [0.3, 0.3], 0.02 * np.random.default_rng(0).standard_normal(400)
+    for each in noise:  # Hénon's map, from which a little more noise escapes
+        x.append(np.clip(1 - 1.3 * x[-1] ** 2 + 0.3 * x[-2] + each, -1.4, 1.4))
+    frame = pd.DataFrame({"x": x})
+    net = db.learn_network(frame, lags=2)
+    assert np.std(net.predict(frame).mean("x")[2:] - x[2:]) < 0.025
+    assert net.sample(200, 200, seed=1)["x"].abs().max() < 3

@@ -13,6 +13,7 @@ from diffbayes.data.table import Table
 from diffbayes.labels import distinct_labels
 from diffbayes.learning.coding import States, uncut_table
 from diffbayes.learning.dynamic.endings import stay_in_final_states
+from diffbayes.learning.dynamic.escapes import without_escapes
 from diffbayes.learning.dynamic.regressions import (
     Arc,
     Nodes,
@@ -113,7 +114,8 @@ def fit_parents(
     if chooses:
         parents, nodes = chosen_regressions(parents, table, steps, options, optional or (lambda _: False))
     tables = TiedTables(blank_network(parents, table.columns, nodes), steps, by_em)
-    return _with_tables(tables, nodes, steps, prior, replace(options, fixed=tables.fixed(())))
+    net, history = _with_tables(tables, nodes, steps, prior, replace(options, fixed=tables.fixed(())))
+    return without_escapes(net, steps), history
 
 
 def _refit(

@@ -46,6 +46,9 @@ class SeriesReading(Reading):
         own = [feature for feature in super().features if feature.log == self.scale]
         return [self.line(self.scale)] if self.wanders else own
 
+    def features_for(self, law: Law) -> list[Feature]:
+        return self.features
+
     @cached_property
     def factor(self) -> None:
         return None
@@ -94,7 +97,13 @@ def returns(steps: Steps, v: Label, log: Log | None) -> bool:
     """Clearly, to a mean. A number may do so and seem to trend, if that mean once shifted."""
     values, before, weights, _ = _pairs(steps, v)
     values, before = (log.of(values), log.of(before)) if log else (values, before)
-    pull = _correlation(values - before, before, weights)
+    changes = values - before
+    last = np.where(np.roll(values, 1) == before, np.roll(changes, 1), 0)
+    # What the change before explains is taken out of both, as in the augmented test.
+    pull, *others = (
+        _correlation(*pair, weights) for pair in ((changes, before), (changes, last), (before, last))
+    )
+    pull = (pull - others[0] * others[1]) / math.sqrt(math.prod(max(1 - each**2, 1e-9) for each in others))
     return pull * math.sqrt(weights.sum()) < _RETURNS * math.sqrt(max(1 - pull**2, 0))
 
 
