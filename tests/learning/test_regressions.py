@@ -58,6 +58,19 @@ def test_a_trial_gives_the_difference_of_its_means_however_weak(seed, size):
     assert found == pytest.approx(rows.groupby("t").y.mean().diff()[1], abs=0.02)
 
 
+def test_an_effect_that_lies_in_a_long_tail_counts_and_wild_values_do_not():
+    rng = np.random.default_rng(0)
+    t = rng.integers(0, 2, 600)
+    y = rng.normal(size=600) + (rng.random(600) < 0.1 + 0.08 * t) * rng.exponential(6, 600)
+    rows = pd.DataFrame({"t": t, "y": y})
+    assert effect(db.fit_tables({"t": [], "y": ["t"]}, rows)) == pytest.approx(
+        rows.groupby("t").y.mean().diff()[1], rel=0.35
+    )
+    rows = confounded()
+    typed = rows.assign(y=rows["y"] * np.where(rng.random(len(rows)) < 0.01, 100, 1))
+    assert effect(db.fit_tables(GRAPH, typed)) == pytest.approx(least_squares(rows), abs=0.2)
+
+
 def test_curves_products_scales_and_tails_are_found_where_they_are():
     rng = np.random.default_rng(0)
     x, w, noise = rng.normal(size=(3, 3000))

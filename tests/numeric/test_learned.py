@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import diffbayes as db
+from diffbayes.inference.numeric.learned import case as one_case
 from tests.numeric.learned import by_quadrature, clinic
 
 CASES = [
@@ -47,6 +48,14 @@ def test_a_posterior_is_within_its_error(engine, case):
     posterior = engine.query(case)
     assert posterior.settled
     assert_agrees(posterior, *by_quadrature(case))
+
+
+@pytest.mark.parametrize("case", CASES[2::2])
+def test_annealing_is_within_its_error(engine, case, monkeypatch):
+    monkeypatch.setattr(one_case, "ONE_CASE", one_case.ONE_CASE._replace(points=(16,), states=2))
+    posterior = engine.query(case)
+    assert posterior.settled
+    assert_agrees(posterior, *by_quadrature(case), most=0.2)
 
 
 def test_ranges_intervals_likelihoods_and_interventions(engine):
@@ -132,7 +141,7 @@ def test_surprise_is_of_a_cell_given_the_rest_of_its_row(engine):
     assert nats["ward"][0] == pytest.approx(conditional(rows[0], "ward"), abs=0.15)
     assert nats["ill"][0] == pytest.approx(conditional(rows[0], "ill"), abs=0.15)
     further = conditional(rows[2], "level") - conditional(rows[1], "level")
-    assert nats["level"][2] - nats["level"][1] == pytest.approx(further, abs=0.5)
+    assert nats["level"][2] - nats["level"][1] == pytest.approx(further, rel=0.15)
 
 
 def test_beside_a_formula_the_general_engine_agrees(engine):

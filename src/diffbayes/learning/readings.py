@@ -135,11 +135,13 @@ class Reading:
             return ordinal + [Multinomial()] * (self.size > 2)
         values, masses = self.column.values, self.column.masses
         is_whole = not (values % 1).any() and moments(values, masses)[1] < _COARSE
-        law = Numeric(whole=is_whole)
         # A heap on an end has several times the rows of the values next to it.
-        for end, own in (("low", masses), ("high", masses[::-1])):
-            if own[0] >= max(_HEAPED * own.sum(), 5, 0 if is_whole else 3 * np.median(own[1:6])):
-                law = replace(law, **{end: float(values[0 if end == "low" else -1])})
+        has_low, has_high = (
+            own[0] >= max(_HEAPED * own.sum(), 5, 0 if is_whole else 3 * np.median(own[1:6]))
+            for own in (masses, masses[::-1])
+        )
+        low = float(values[0]) if has_low else -math.inf
+        law = Numeric(low=low, high=float(values[-1]) if has_high else math.inf, whole=is_whole)
         return [law, replace(law, log=self.log)] if self.log else [law]
 
 

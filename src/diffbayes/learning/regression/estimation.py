@@ -20,6 +20,7 @@ _LOG_GAPS = (-12.0, 4.0)
 # The prior's standard deviation of an effect: in log odds, in log SDs, and in SDs of the variable.
 _OF_ODDS, _OF_SPREAD, _OF_MEAN = 2.5, 0.7, 3.0
 _VAGUE = 1e-2  # the precision of an intercept, relative to that of an effect
+_NATS_FOR_MEANS = 2.5  # for each coefficient and each thousand rows, that true means may cost
 _LEAST_NOISE = 1e-5  # of the variable's own SD
 _LEAST_WHOLE_NOISE = 0.3  # below which a density stands badly for the probability of a whole number
 
@@ -160,3 +161,40 @@ def stepped(node: Regression, some: Family, gradient: np.ndarray, rows: float, p
     moved = node.with_coefficients(start + step)
     is_sound = some.log_likelihood(moved) >= some.log_likelihood(node) - 5 * len(start) or prior.mean.any()
     return moved if is_sound else node
+
+
+def with_true_means(node: Regression, family: Family) -> Regression:
+    """With its mean moved to where the rows' residuals average 0 along each term (quasi-likelihood).
+
+    The likeliest fit discounts a long tail, and so misses the part of an effect that lies there. The move
+    stops where the likelihood objects, as it does to a few wild values. Such means are less sure, so the
+    result is worth fewer rows.
+    """
+    law = node.law
+    if not isinstance(law, Numeric) or not (law.tail or law.log or law.is_bounded):
+        return node
+    law = replace(law, whole=False)
+    design = node.predictors[0].design(family.values, len(family))
+    start, log_sds = family.predicted(node)
+    sds = np.exp(log_sds)
+    width = design.shape[1]
+    prior = Prior.weak(node, family).precision[:width, :width]
+    change = np.zeros(width)
+    for _ in range(3 if law.log or law.is_bounded else 1):
+        means, variances = law.moments(start + design @ change, log_sds)
+        slopes = (law.moments(start + design @ change + 0.1 * sds, log_sds)[0] - means) / (0.1 * sds)
+        weighted = design.T * (family.weights * slopes / (variances + 0.01 * np.average(variances)))
+        precision = weighted * slopes @ design + prior
+        change += np.linalg.lstsq(precision, weighted @ (family.child - means) - prior @ change)[0]
+    total = family.weights.sum()
+    least = family.log_likelihood(node) - _NATS_FOR_MEANS * (width + total / 1000)
+    for share in (1.0, 0.7, 0.5, 0.3, 0.15):
+        moved = node.with_coefficients(
+            node.coefficients + share * np.pad(change, (0, len(node.coefficients) - width))
+        )
+        if family.log_likelihood(moved) >= least:
+            by_mean = node.law.slopes(family.child, start, log_sds)[0]
+            efficiency = np.average(slopes**2 * sds**2 / variances.clip(1e-300), weights=family.weights)
+            efficiency /= np.average((by_mean * sds) ** 2, weights=family.weights)
+            return replace(moved, rows=node.rows / (1 + share**2 * max(1 / efficiency - 1, 0)))
+    return node

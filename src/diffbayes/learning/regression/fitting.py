@@ -19,7 +19,7 @@ from diffbayes.learning.parameters.fitting import fit_rows, uniform_network, upd
 from diffbayes.learning.parameters.priors import Experience, Prior, worth_of
 from diffbayes.learning.readings import Reading
 from diffbayes.learning.regression import estimation
-from diffbayes.learning.regression.estimation import estimated
+from diffbayes.learning.regression.estimation import estimated, with_true_means
 from diffbayes.learning.regression.forms import chosen_regression
 from diffbayes.learning.regression.sample import sample_of, search_order
 from diffbayes.learning.structure.completion import rounds_for
@@ -215,6 +215,10 @@ def _finished(
         nodes = _stepped(
             present.replace(tables=present.definitions | nodes), filled, all_filled, options, priors
         )
+    if not priors:
+        filled = filled if everything is None else _completed(sample, present, rng)
+        with np.errstate(all="ignore"):
+            nodes = {v: with_true_means(node, family_of(filled, present, v)) for v, node in nodes.items()}
     net = start.replace(tables=start.definitions | nodes, experience=start.experience)
     if net._is_tabled:  # which exact EM can fit
         all_filled = everything or Partitions([sample])
@@ -252,12 +256,14 @@ def _stepped(
     nodes = {}
     for v, *parts in zip(variables, *sums, strict=True):
         node = net.regressions[v]
-        gradient, total = (sum(own) for own in zip(*parts, strict=True))
+        gradient, total = (np.sum(own, axis=0) for own in zip(*parts, strict=True))
         if not len(family := family_of(some, net, v)):
             continue
         prior, before = priors.get(v) or (estimation.Prior.weak(node, family), 0.0)
         with np.errstate(all="ignore"):
-            nodes[v] = replace(estimation.stepped(node, family, gradient, total, prior), rows=before + total)
+            nodes[v] = replace(
+                estimation.stepped(node, family, gradient, total, prior), rows=before + float(total)
+            )
     return nodes
 
 

@@ -73,8 +73,7 @@ def _score_of_mean(node: Regression, family: Family) -> float:
     """People read means. A logarithm may fit the many small values better, and yet miss the large ones."""
     if not isinstance(node.law, Numeric):
         return 0.0
-    scores, weights = np.polynomial.hermite_e.hermegauss(9)
-    means = weights / weights.sum() @ node.law.quantile(scores[:, None], *family.predicted(node))
+    means = node.law.moments(*family.predicted(node))[0]
     return -family.weights.sum() * math.log(
         math.hypot(*moments(means - family.child, family.weights)) + 1e-300
     )

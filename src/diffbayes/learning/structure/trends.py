@@ -56,7 +56,8 @@ def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
         # Gaps are filled, so that chance gains as much more as the rows with both are fewer.
         scarcities = total / ((is_seen * rows.weights) @ is_seen.T).clip(1e-6)
     # Two variables with rare, far values meet by chance more often than Gaussians do (Bernstein's bound).
-    rarities = np.outer(*[[each.kurtosis for each in variables]] * 2) / total
+    kurtoses = np.array([each.kurtosis for each in variables])
+    rarities = np.outer(kurtoses, kurtoses) / total
     scarcities *= 1 + np.sqrt(rarities) + rarities / 4
     return Trends(
         np.array([each.kind for each in variables]),
@@ -89,7 +90,7 @@ def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
     is_bend = (trends.kinds[owners] > CATEGORY) & (np.arange(len(owners)) != starts[owners])
     plain = [np.flatnonzero((owners == v) & ~is_bend) for v in range(count)]
     squares = np.zeros((count, len(owners)))
-    effects = []
+    effects: list[float] = []
     for v, own in enumerate(plain):
         correlations = trends.correlations[trends.views[v]]
         given = np.concatenate([own[:0], *(plain[u] for u in parents[v])])

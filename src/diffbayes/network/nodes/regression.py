@@ -201,12 +201,12 @@ class Regression(Node):
     def _with_states(self, v: Label, states: tuple[Label, ...]) -> Self:
         return replace(self, scope=self.scope._replace(states={**self.scope.states, v: states}))
 
-    def with_state(self, states: tuple[Label, ...], *arguments: Any) -> Any:  # type: ignore[override]
+    def with_state(self, states: tuple[Label, ...], *arguments: Any) -> Any:
         if self.gives_number:  # whose intervals only show it
             return self._with_states(self.variable, states)
         return self._table.with_state(states, *arguments)
 
-    def without_state(self, states: tuple[Label, ...], *arguments: Any) -> Any:  # type: ignore[override]
+    def without_state(self, states: tuple[Label, ...], *arguments: Any) -> Any:
         if self.gives_number:
             return self._with_states(self.variable, states)
         return self._table.without_state(states, *arguments)

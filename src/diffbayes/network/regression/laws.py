@@ -43,8 +43,8 @@ class Numeric:
         return self.low > -math.inf or self.high < math.inf
 
     @cached_property
-    def _moments(self) -> tuple[float, float]:
-        """Of the sinh."""
+    def _of_sinh(self) -> tuple[float, float]:
+        """Its mean and its standard deviation."""
         growth = math.exp(self.tail**2)
         variance = math.expm1(self.tail**2) * (growth * math.cosh(2 * self.skew) + 1) / 2
         return math.sqrt(growth) * math.sinh(self.skew), math.sqrt(variance)
@@ -66,15 +66,26 @@ class Numeric:
         residual = self.residual(value, mean, log_sd)
         if not self.tail:
             return residual
-        return (np.arcsinh(self._moments[0] + self._moments[1] * residual) - self.skew) / self.tail
+        return (np.arcsinh(self._of_sinh[0] + self._of_sinh[1] * residual) - self.skew) / self.tail
 
     def quantile(self, score: Any, mean: Any, log_sd: Any) -> np.ndarray:
         if self.tail:
-            score = (np.sinh(self.tail * score + self.skew) - self._moments[0]) / self._moments[1]
+            score = (np.sinh(self.tail * score + self.skew) - self._of_sinh[0]) / self._of_sinh[1]
         value = mean + np.exp(log_sd) * score
         value = self.log.inverse(value) if self.log else value
         value = value.round() if self.whole else value
         return value.clip(self.low, self.high) if self.is_bounded else value
+
+    def moments(self, mean: np.ndarray, log_sd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance of the number itself, for rows of predictors."""
+        if not (self.log or self.is_bounded):
+            return mean, np.exp(2 * log_sd)
+        scores = np.linspace(-4.5, 5.5, 21)
+        weights = np.exp(-(scores**2) / 2)
+        weights /= weights.sum()
+        values = self.quantile(scores[:, None], mean, log_sd)
+        means = weights @ values
+        return means, weights @ np.square(values - means)
 
     def borders_of(self, low: Any, high: Any) -> tuple[Any, Any]:
         """Of the unrounded values that give those from `low` to `high`, both included."""
@@ -102,9 +113,9 @@ class Numeric:
         score = self.residual(value, mean, log_sd)
         constant = (self.log.log_slope(value) if self.log else 0.0) - _LOG_ROOT - log_sd
         if self.tail:
-            sinh = self._moments[0] + self._moments[1] * score
+            sinh = self._of_sinh[0] + self._of_sinh[1] * score
             score = (np.arcsinh(sinh) - self.skew) / self.tail
-            constant = constant + math.log(self._moments[1] / self.tail) - np.log(1 + sinh * sinh) / 2
+            constant = constant + math.log(self._of_sinh[1] / self.tail) - np.log(1 + sinh * sinh) / 2
         found = constant - score * score / 2
         if has_bound:
             from scipy.special import log_ndtr

@@ -9,7 +9,7 @@ import numpy as np
 from diffbayes.errors import TooLargeError
 from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal, replicated, unknown
 from diffbayes.inference.numeric.learned.cases import Cases
-from diffbayes.inference.numeric.learned.integration import ONE_CASE, integrated
+from diffbayes.inference.numeric.learned.integration import ONE_CASE, Weighed, integrated
 from diffbayes.inference.numeric.learned.members import Members
 from diffbayes.inference.numeric.learned.proposal import BLOCKS
 from diffbayes.inference.numeric.learned.summaries import state_estimates
@@ -48,7 +48,7 @@ def answer_of(members: Members, known: Known, targets: Sequence[Label], seed: in
     wanted[list(asked)] = True
     split = cases.split(wanted)
     log_evidence = float(split.known_factors().sum())
-    last = {}
+    last: dict[int, tuple[Weighed, int]] = {}
     for found in integrated(cases, split.parts(), ONE_CASE, asked, seed):
         last |= {place: (found, at) for at, place in enumerate(found.places.tolist())}
     states = {}
@@ -72,7 +72,7 @@ def answer_of(members: Members, known: Known, targets: Sequence[Label], seed: in
                 own = found.numbers(v)[place]
                 whole = member.intervals.whole and getattr(member.law, "whole", True)
                 makers[member.name] = partial(
-                    _marginal, own, found.weights[at], found.blocks, whole, is_sound
+                    _marginal, own, found.weights[at], found.blocks, whole, found.effective[at]
                 )
     if not log_evidence > -math.inf:
         return None
@@ -82,18 +82,19 @@ def answer_of(members: Members, known: Known, targets: Sequence[Label], seed: in
         if not np.isnan(number := cases.numbers[v, 0]):
             makers[member.name] = partial(Marginal.known, float(number))
     is_exact = all(found.is_exact for found, _ in last.values())
+    is_good = all(found.effective[at] >= ONE_CASE.effective for found, at in last.values())
     evidence = Estimate(log_evidence, math.sqrt(variance) if is_reliable else math.inf)
-    return Answer(evidence, states, _OnDemand(makers), is_exact, is_reliable, is_rough=True)
+    return Answer(evidence, states, _OnDemand(makers), is_exact, is_reliable, is_rough=is_good)
 
 
 def _marginal(
-    values: np.ndarray, weights: np.ndarray, blocks: np.ndarray, whole: bool, is_sound: bool
+    values: np.ndarray, weights: np.ndarray, blocks: np.ndarray, whole: bool, effective: float
 ) -> Marginal:
     values = values.round() if whole else values
     versions = [Histogram.of_values(values, weights, whole)]
-    if not is_sound or not np.bincount(blocks, weights).all():
+    if effective < _LEAST_EFFECTIVE or not np.bincount(blocks, weights).all():
         return Marginal(versions, unknown, 1.0)
     versions += [
         Histogram.of_values(values[blocks == at], weights[blocks == at], whole) for at in range(BLOCKS)
     ]
-    return Marginal(versions, replicated, float(weights @ weights), is_rough=True)
+    return Marginal(versions, replicated, 1 / effective, is_rough=effective >= ONE_CASE.effective)

@@ -1,9 +1,9 @@
 """Draws from posteriors: by resampling where the evidence depends on them, and else from their parents."""
 
 import warnings
-from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -82,7 +82,7 @@ def _to_fill(cases: Cases) -> Cases:
     return replace(cases, states=cases.states.copy(), numbers=cases.numbers.copy(), likelihoods={}, ranges={})
 
 
-def _copy(found: Weighed, v: int, points: tuple[object, np.ndarray], filled: Cases, rows: Collection) -> None:
+def _copy(found: Weighed, v: int, points: tuple[Any, np.ndarray], filled: Cases, rows: np.ndarray) -> None:
     filled.states[v, rows] = found.states(v)[points]
     if filled.members.has_number[v]:
         filled.numbers[v, rows] = found.numbers(v)[points]
@@ -95,7 +95,7 @@ def _forwards(cases: Cases, rng: np.random.Generator) -> Cases:
         parts = Parts(np.arange(len(block)), unknown, unknown, block.states)
         noise = rng.standard_normal((len(block), unknown.sum(axis=0).max(initial=0), 1))
         for v, drawn in Forwards(block, parts, ()).run(noise).drawn.items():
-            block.states[v, unknown[v]] = np.ravel(with_states(cases.members.each[v], drawn).states)
+            block.states[v, unknown[v]] = np.asarray(with_states(cases.members.each[v], drawn).states).ravel()
             if drawn.numbers is not None:
                 block.numbers[v, unknown[v]] = drawn.numbers.ravel()
     return replace(cases)

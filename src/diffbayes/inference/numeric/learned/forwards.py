@@ -46,7 +46,7 @@ class Forwards:
         self._cases = cases
         self._parts = parts
         self._kept = kept
-        self._is_ever_unknown = parts.unknown.any(axis=1).tolist()
+        self._ever_unknown = set(members.in_order(parts.unknown))
         self._places = parts.unknown.cumsum(axis=1) - 1
         self._dimensions = np.empty(parts.unknown.shape, np.intp)
         self._dimensions[members.order] = parts.unknown[members.order].cumsum(axis=0) - 1
@@ -56,7 +56,7 @@ class Forwards:
         self._factors = is_weighed.cumsum(axis=0) - 1
         self.has_evidence = bool(is_weighed.any())
         self._steps = []
-        for v in filter(parts.active.any(axis=1).__getitem__, members.order):
+        for v in members.in_order(parts.active):
             for is_drawn in (True, False):
                 if len(at := np.flatnonzero(parts.active[v] & (parts.unknown[v] == is_drawn))):
                     sums = [self._sum(each, at) for each in members.each[v].predictors]
@@ -66,7 +66,7 @@ class Forwards:
         positions = self._cases.members.positions
         found = _Sum(np.full((len(at), 1), predictor.intercept), [])
         for term in predictor.terms:
-            if not any(self._is_ever_unknown[positions[each.variable]] for each in term.inputs):
+            if self._ever_unknown.isdisjoint(positions[each.variable] for each in term.inputs):
                 found.known[:] += term({each: self._known(each, at) for each in term.inputs})
                 continue
             is_open = self._parts.unknown[positions[term.inputs[0].variable], at]

@@ -11,12 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.inference.numeric.answer import replicated
+from diffbayes.inference.numeric.learned.annealing import annealed
 from diffbayes.inference.numeric.learned.cases import Cases, Parts
 from diffbayes.inference.numeric.learned.forwards import Forwards, Pass, with_states
 from diffbayes.inference.numeric.learned.proposal import BLOCKS, Proposal, points
 
 _AT_ONCE = 2**17  # points, which keeps most arrays in the cache
 _VALUES_AT_ONCE = 2**22
+_PASSES = (9, 72)
+_OVERHEAD = 1000  # points that cost as much as Python does in a pass, unless many parts share that
+_SPREADS = (2.0, 6.0)  # nats between blocks: for an answer that is good, and for one whose errors hold
 
 
 class Effort(NamedTuple):
@@ -27,15 +31,17 @@ class Effort(NamedTuple):
     rounds: int
     """Of linearisation."""
     effective: int
-    """Fewer points than this in effect are tried again, with more."""
+    """A part with fewer points than this in effect is annealed."""
+    annealed: int
+    """With so many points."""
     work: float
-    """The most points times terms of any try."""
+    """And with so many points times terms in all, which sets the number of its passes."""
 
 
-ONE_CASE = Effort((512, 2048, 4096), 16, 3, 600, 1.2e7)
-MANY_CASES = Effort((64, 64, 128, 256), 6, 2, 16, 4e5)
-EACH_GAP = Effort((32, 32, 64, 128, 256), 6, 1, 12, 4e5)
-EACH_CELL = Effort((16, 16, 32, 64, 128), 4, 1, 3, 5e4)
+ONE_CASE = Effort((2048, 2048, 4096), 16, 3, 128, 1024, 8e7)
+MANY_CASES = Effort((64, 64, 128, 256), 6, 2, 12, 128, 4e5)
+EACH_GAP = Effort((32, 32, 64, 128, 256), 6, 1, 6, 64, 2e5)
+EACH_CELL = Effort((16, 16, 32, 64, 128), 4, 1, 2, 64, 5e4)
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,12 @@ class Weighed:
     places: np.ndarray
     """Among all the parts that were asked for."""
     log_totals: np.ndarray
+    log_errors: np.ndarray
+    effective: np.ndarray
+    """How many independent points each is worth; infinitely many if it is exact."""
     weights: np.ndarray
     """(parts, points), adding up to 1 for each; or to 0 if no point is possible."""
     blocks: np.ndarray
-    is_exact: bool
     joint: int
     _parts: Parts
     """As they were asked for."""
@@ -60,11 +68,9 @@ class Weighed:
     def rows(self) -> np.ndarray:
         return self._parts.rows
 
-    @cached_property
-    def effective(self) -> np.ndarray:
-        """Kish's number of points."""
-        squares = np.einsum("pn,pn->p", self.weights, self.weights)
-        return np.full(len(squares), np.inf) if self.is_exact else np.where(squares > 0, 1 / squares, 0)
+    @property
+    def is_exact(self) -> bool:
+        return len(self.blocks) == self.joint
 
     @cached_property
     def by_block(self) -> np.ndarray:
@@ -72,16 +78,9 @@ class Weighed:
         return np.eye(BLOCKS)[self.blocks]
 
     @cached_property
-    def log_errors(self) -> np.ndarray:
-        if self.is_exact:
-            return np.zeros(len(self.places))
-        shares = (self.weights @ self.by_block).T
-        return replicated(BLOCKS * np.vstack([shares[:1], shares])).error
-
-    @cached_property
     def variables(self) -> list[int]:
         """Those that are unknown in some part, parents first."""
-        return list(filter(self._parts.unknown.any(axis=1).__getitem__, self.cases.members.order))
+        return self.cases.members.in_order(self._parts.unknown)
 
     def having(self, v: int) -> np.ndarray:
         """The parts in which `v` is unknown."""
@@ -134,7 +133,7 @@ def integrated(
                 count >> (joint - 1).bit_length() // 2 + (count * joint > 4096), effort.points[0] // 2, 16
             )
         job = _Job(cases, parts, strides, joint, 2**power if power >= 0 else 0, effort, targets, seed)
-        yield from job.run(places, count, None)
+        yield from job.run(places, count)
 
 
 def _enumeration(
@@ -169,62 +168,72 @@ class _Job(NamedTuple):
     targets: Collection[int]
     seed: int
 
-    def run(self, places: np.ndarray, count: int, proposal: Proposal | None) -> Iterator[Weighed]:
-        members = self.cases.members
-        widest = max(self.dimensions, *(member.size for member in members.each))
-        step = max(min(_AT_ONCE, _VALUES_AT_ONCE // widest) // (max(count, 16) * self.joint), 1)
+    def run(self, places: np.ndarray, count: int) -> Iterator[Weighed]:
         poor = []
-        proposals = []
-        for start in range(0, len(places), step):
-            own = np.arange(start * self.joint, min(start + step, len(places)) * self.joint)
-            found, better = self._try(places[start : start + step], count, proposal and proposal.take(own))
+        for some in self._in_turns(places, count):
+            found = self._weighed(some, count)
+            poor.append(some[found.effective < min(self.effort.effective, self.effort.annealed / 4)])
             yield found
-            if better is not None:
-                poor.append(found.places[found.effective < self.effort.effective])
-                proposals.append(better)
-        if poor:
-            joined = Proposal(*map(np.concatenate, zip(*proposals, strict=True)))
-            yield from self.run(np.concatenate(poor), 2 * count, joined)
+        count = max(self.effort.annealed >> (self.joint - 1).bit_length() // 2, 8 * BLOCKS)
+        for some in self._in_turns(np.concatenate(poor), count):
+            yield self._annealed(some, count)
 
-    def _try(
-        self, places: np.ndarray, count: int, proposal: Proposal | None
-    ) -> tuple[Weighed, Proposal | None]:
-        """With a better proposal for the parts that deserve another try."""
-        cases = self.cases
-        parts = self.parts.take(places)
+    def _in_turns(self, places: np.ndarray, count: int) -> Iterator[np.ndarray]:
+        widest = max(self.dimensions, *(member.size for member in self.cases.members.each))
+        step = max(min(_AT_ONCE, _VALUES_AT_ONCE // widest) // (max(count, 16) * self.joint), 1)
+        return (places[start : start + step] for start in range(0, len(places), step))
+
+    def _fitted(self, places: np.ndarray, count: int, rounds: int) -> tuple[Parts, Forwards, Proposal]:
         enumerated = self._enumerated(places)
-        forwards = Forwards(cases, enumerated, self.targets)
-        if proposal is None:
-            for_fitting = max(4 * self.dimensions, min(count // 8, 16 * self.dimensions), 8)
-            proposal = Proposal.fitted(
-                forwards, len(enumerated.rows), self.dimensions, for_fitting, self.effort.rounds
-            )
+        forwards = Forwards(self.cases, enumerated, self.targets)
+        count = max(4 * self.dimensions, min(count // 8, 16 * self.dimensions), 8)
+        return (
+            enumerated,
+            forwards,
+            Proposal.fitted(forwards, len(enumerated.rows), self.dimensions, count, rounds),
+        )
+
+    def _weighed(self, places: np.ndarray, count: int) -> Weighed:
+        enumerated, forwards, proposal = self._fitted(places, count, self.effort.rounds)
         own = points(self.dimensions, count, self.seed)
         noise, log_weights = proposal.noise(own)
         run = forwards.run(noise)
-        logs = (run.log_likelihoods + log_weights).reshape(len(places), -1)
-        most = logs.max(axis=1, keepdims=True).clip(-1e300)
-        weights = np.exp(logs - most)
-        totals = weights.sum(axis=1, keepdims=True)
-        weights /= totals.clip(1)
-        log_totals = (most + np.log(totals))[:, 0]
+        weights, log_totals = _normalised((run.log_likelihoods + log_weights).reshape(len(places), -1))
         blocks = np.tile(own.blocks, self.joint)
-        found = Weighed(
-            cases,
-            places,
-            log_totals,
-            weights,
-            blocks,
-            not self.dimensions,
-            self.joint,
-            parts,
-            enumerated,
-            run,
-        )
-        is_poor = (found.effective < self.effort.effective).repeat(self.joint)
-        if not is_poor.any() or 2 * count * self.joint * cases.members.terms > self.effort.work:
-            return found, None
-        return found, proposal.take(is_poor).refitted(noise[is_poor], logs.reshape(len(noise), -1)[is_poor])
+        effective = np.full(len(places), np.inf)
+        errors = np.zeros(len(places))
+        if self.dimensions:
+            squares = np.einsum("pn,pn->p", weights, weights)
+            effective = np.where(squares > 0, 1 / squares, 0)
+            errors = _log_errors(BLOCKS * weights @ np.eye(BLOCKS)[blocks])
+        sums = (log_totals, errors, effective, weights, blocks)
+        return Weighed(self.cases, places, *sums, self.joint, self.parts.take(places), enumerated, run)
+
+    def _annealed(self, places: np.ndarray, count: int) -> Weighed:
+        enumerated, forwards, proposal = self._fitted(places, 4 * count, self.effort.rounds + 1)
+        work = (
+            count * self.joint + _OVERHEAD * (self.effort.annealed > _OVERHEAD)
+        ) * self.cases.members.terms
+        passes = int(np.clip(self.effort.work / work, *_PASSES))
+        found = annealed(forwards, proposal, count, passes, self.seed)
+        by_block = found.log_totals.reshape(len(places), self.joint, BLOCKS)
+        shares, log_totals = _normalised(by_block.transpose(0, 2, 1).reshape(-1, self.joint))
+        shares = shares.reshape(len(places), BLOCKS, self.joint).transpose(0, 2, 1)
+        log_totals = log_totals.reshape(len(places), BLOCKS)
+        weights = shares.repeat(count // BLOCKS, axis=2).reshape(len(places), -1) / count
+        blocks = np.tile(np.arange(BLOCKS).repeat(count // BLOCKS), self.joint)
+        is_possible = log_totals.max(axis=1) > -1e100
+        # Blocks that disagree on the integral have not found the same posterior either.
+        spreads = log_totals.std(axis=1, ddof=1)
+        has_arrived = found.has_arrived.reshape(shares.shape[:2]) | (shares.mean(axis=2) < 1e-3)
+        is_close = has_arrived.all(axis=1) & (spreads < _SPREADS[0])
+        effective = np.where(is_close, 4, 1) * self.effort.annealed / 16
+        effective[~(is_possible & (spreads < _SPREADS[1]))] = 1
+        log_means = np.where(is_possible, _normalised(log_totals)[1] - np.log(BLOCKS), -np.inf)
+        errors = _log_errors(log_totals) + spreads**2 / 2
+        sums = (log_means, errors, effective, weights, blocks)
+        run = forwards.run(found.noise)
+        return Weighed(self.cases, places, *sums, self.joint, self.parts.take(places), enumerated, run)
 
     def _enumerated(self, places: np.ndarray) -> Parts:
         """With each joint state as a part of its own."""
@@ -236,3 +245,15 @@ class _Job(NamedTuple):
             parts.states[v, at] = joints[at] // strides[v, at] % self.cases.members.each[v].size
             parts.unknown[v, at] = False
         return parts
+
+
+def _normalised(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights that add up to 1 in each row, or to 0; and the logarithm of each row's sum."""
+    most = logs.max(axis=1, keepdims=True).clip(-1e300)
+    weights = np.exp(logs - most)
+    totals = weights.sum(axis=1, keepdims=True)
+    return weights / totals.clip(1), (most + np.log(totals))[:, 0]
+
+
+def _log_errors(by_block: np.ndarray) -> np.ndarray:
+    return replicated(np.vstack([by_block.T[:1], by_block.T])).error

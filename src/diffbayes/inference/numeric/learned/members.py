@@ -162,6 +162,10 @@ class Members:
             return self
         return Members(self.net, [own.intervened() if own.name in intervened else own for own in self.each])
 
+    def in_order(self, flags: np.ndarray) -> list[int]:
+        """The variables that have any of their (variables, rows) flags, parents first."""
+        return np.compress(flags.any(axis=1)[self.order], self.order).tolist()
+
     def with_ancestors(self, flags: np.ndarray) -> np.ndarray:
         """For (variables, rows) flags."""
         flags = flags.copy()

@@ -5,6 +5,7 @@ linearisation: García-Fernández and others, 2015). Two wider Gaussians keep th
 """
 
 import math
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -58,11 +59,13 @@ def _sobol(dimensions: int, count: int, seed: int) -> np.ndarray:
     return qmc.Sobol(dimensions, seed=seed).random(count).T.clip(1e-9, 1 - 1e-9)
 
 
-class Proposal(NamedTuple):
+@dataclass(frozen=True)
+class Proposal:
     """For each part, the prior times exp(`pull` x - x `curvature` x / 2)."""
 
     curvature: np.ndarray
     pull: np.ndarray
+    _gaussians: dict[float, tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @classmethod
     def fitted(cls, forwards: Forwards, parts: int, dimensions: int, count: int, rounds: int) -> "Proposal":
@@ -71,7 +74,7 @@ class Proposal(NamedTuple):
             return proposal
         scores = _whitened(dimensions, count)
         for _ in range(rounds):
-            mean, root, factor = proposal._gaussian(1.0)
+            mean, root, factor = proposal.gaussian(1.0)
             residuals = forwards.run(mean + root @ scores, for_residuals=True).residuals
             middles = residuals.mean(axis=2, keepdims=True)
             residuals -= middles
@@ -84,14 +87,16 @@ class Proposal(NamedTuple):
             proposal = cls(weighted @ slopes, weighted @ (slopes @ mean - middles))
         return proposal
 
-    def _gaussian(self, power: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def gaussian(self, power: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Its mean; a root of its covariance; and Cholesky's factor of its precision."""
+        if power in self._gaussians:
+            return self._gaussians[power]
         precision = power * self.curvature
         diagonal = np.einsum("pii->pi", precision)
         diagonal += 1 + 1e-12 * np.abs(diagonal).sum(axis=1, keepdims=True)  # more than rounding takes away
         factor = np.sqrt(precision) if precision.shape[1] == 1 else np.linalg.cholesky(precision)
         root = 1 / factor if precision.shape[1] == 1 else np.linalg.inv(factor).mT
-        return root @ (root.mT @ (power * self.pull)), root, factor
+        return self._gaussians.setdefault(power, (root @ (root.mT @ (power * self.pull)), root, factor))
 
     def noise(self, given: Points) -> tuple[np.ndarray, np.ndarray]:
         """(parts, dimensions, points), and (parts, points) log weights under the prior."""
@@ -101,38 +106,24 @@ class Proposal(NamedTuple):
         if not self.curvature.any():
             return noise, np.broadcast_to(given.log_weights, noise.shape[::2])
         start = 0
-        offsets = []
         for power, eighths in zip(_POWERS[:-1], _EIGHTHS, strict=False):
-            mean, root, factor = self._gaussian(power)
-            own = slice(start, start := start + eighths * count // 8)
+            mean, root, _ = self.gaussian(power)
+            own = slice(start, start + eighths * count // 8)
             noise[:, :, own] = mean + root @ given.scores[:, own]
-            log_size = np.log(np.einsum("pii->pi", factor)).sum(axis=1, keepdims=True)
-            offsets.append(math.log(eighths / 8) + log_size - power * (mean * self.pull).sum(axis=1) / 2)
+            start = own.stop
+        return noise, given.log_weights - self.log_ratios(noise)[0]
+
+    def log_ratios(self, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Over the prior: of the mixture of the three Gaussians, and of the fitted one with its share."""
         tilt = np.einsum("pdn,pdn->pn", noise, self.pull - self.curvature @ noise / 2)
-        fitted, wider = (power * tilt + offset for power, offset in zip(_POWERS, offsets, strict=False))
+        logs = []
+        for power, eighths in zip(_POWERS[:-1], _EIGHTHS, strict=False):
+            mean, _, factor = self.gaussian(power)
+            log_size = np.log(np.einsum("pii->pi", factor)).sum(axis=1, keepdims=True)
+            logs.append(
+                power * (tilt - (mean * self.pull).sum(axis=1) / 2) + (math.log(eighths / 8) + log_size)
+            )
+        fitted, wider = logs
         most = np.maximum(np.maximum(fitted, wider), 0)
         total = np.exp(fitted - most) + np.exp(wider - most) + _EIGHTHS[-1] / 8 * np.exp(-most)
-        return noise, given.log_weights - most - np.log(total)
-
-    def refitted(self, noise: np.ndarray, log_weights: np.ndarray) -> "Proposal":
-        """To weighted points. The greatest weights are levelled, so that enough of them have a say."""
-        _, dimensions, count = noise.shape
-        enough = min(2 * dimensions + 6, count // 2)
-        log_weights = log_weights.clip(-1e300)
-        weights = np.exp((log_weights - np.partition(log_weights, -enough)[:, -enough, None]).clip(max=0))
-        weights /= weights.sum(axis=1, keepdims=True)
-        effective = 1 / np.square(weights).sum(axis=1)[:, None, None]
-        mean = noise @ weights[..., None]
-        offsets = noise - mean
-        root = self._gaussian(1.0)[1]
-        trust = effective / (effective + dimensions**2 / 2 + 2)
-        spread = (1 + 0.5 / dimensions) * (offsets * weights[:, None]) @ offsets.mT
-        covariance = trust * spread + (1 - trust) * root @ root.mT
-        diagonal = np.einsum("pii->pi", covariance)
-        diagonal += 1e-10 * diagonal.sum(axis=1, keepdims=True)
-        precision = np.linalg.inv(covariance)
-        precision = (precision + precision.mT) / 2
-        return Proposal(precision - np.eye(dimensions), precision @ mean)
-
-    def take(self, at: np.ndarray) -> "Proposal":
-        return Proposal(self.curvature[at], self.pull[at])
+        return most + np.log(total), fitted
