@@ -13,9 +13,9 @@ from diffbayes.decisions.solver import Solved, Version, solve
 from diffbayes.errors import NetworkError
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.numeric.answer import MEAN_TOLERANCE, extrapolated
-from diffbayes.inference.numeric.case import known_of
 from diffbayes.inference.numeric.factors import Factors, Means
 from diffbayes.inference.numeric.gaussian import Gaussian
+from diffbayes.inference.numeric.known import known_of
 from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.network import Label
 from diffbayes.network.base import Factor

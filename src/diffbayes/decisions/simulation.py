@@ -12,7 +12,7 @@ from diffbayes.decisions.solver import Solved, Version, solve
 from diffbayes.errors import TooLargeError, listed
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.numeric.answer import MEAN_TOLERANCE, replicated
-from diffbayes.inference.numeric.case import known_of
+from diffbayes.inference.numeric.known import known_of
 from diffbayes.inference.numeric.sampling import Values, draws
 from diffbayes.inference.numeric.solver import Solver
 from diffbayes.network import Label

@@ -5,18 +5,12 @@ from functools import partial
 
 from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.numeric.answer import Marginal
+from diffbayes.inference.numeric.known import known_of
 from diffbayes.inference.numeric.posterior import NumericPosterior
 from diffbayes.inference.numeric.solver import Solver
 from diffbayes.network import Label
 from diffbayes.network.numeric.program import Known
 from diffbayes.runtime.cancelling import checkpoint
-
-
-def known_of(case: Evidence) -> Known:
-    net = case.net
-    weighed = [v for v in case.observed if v not in net._numeric or v not in case.numbers]
-    weights = {v: case.weights[net._spans[v]] for v in (*weighed, *case.likelihoods, *case.distributions)}
-    return Known(case.numbers, case.ranges, weights, case.do.keys())
 
 
 def posterior_of(solver: Solver, case: Evidence, asked: Sequence[Label] | None) -> NumericPosterior | None:

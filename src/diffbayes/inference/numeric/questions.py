@@ -13,7 +13,8 @@ from diffbayes.errors import ImpossibleEvidenceError, listed
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.batch_evidence import BatchEvidence
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.numeric.case import known_of, posterior_of
+from diffbayes.inference.numeric.case import posterior_of
+from diffbayes.inference.numeric.known import known_of
 from diffbayes.inference.numeric.posterior import NumericBatch, NumericPosterior
 from diffbayes.inference.numeric.solver import Solver
 from diffbayes.inference.results import BatchPosterior

@@ -8,7 +8,7 @@ import numpy as np
 from diffbayes.errors import TooLargeError
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.numeric.case import known_of
+from diffbayes.inference.numeric.known import known_of
 from diffbayes.inference.numeric.learned.cases import Cases, Parts
 from diffbayes.inference.numeric.learned.integration import ONE_CASE, Effort, integrated
 from diffbayes.inference.numeric.learned.members import Members
