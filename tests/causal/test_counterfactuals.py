@@ -127,6 +127,14 @@ def test_bounds_of_one_table_are_those_of_a_linear_program(seed):
         )
 
 
+def test_an_observed_mediator_narrows_the_bounds():
+    """Without x, m would have lasted in 2/9 to 3/9 of such cases; without m, y would have in 0 to 1/8."""
+    tables = {"x": [0.5, 0.5], "m": [[0.7, 0.1], [0.3, 0.9]], "y": [[0.9, 0.2], [0.1, 0.8]]}
+    net = db.BayesNet({"x": [], "m": ["x"], "y": ["m"]}, tables)
+    found = db.counterfactual(net, {"x": 1, "m": 1, "y": 1}, {"x": 0})
+    assert found.bounds("y")[1] == pytest.approx((2 / 9, 3 / 9 + 6 / 9 / 8))
+
+
 def test_unordered_states_follow_a_race_whatever_their_order():
     rng = np.random.default_rng(0)
     p, q = np.array([0.1, 0.4, 0.3, 0.2, 0.0]), np.array([0.3, 0.1, 0.0, 0.2, 0.4])

@@ -108,6 +108,7 @@ def test_set_rows_teach_neither_a_table_nor_its_prior():
     net = db.fit_tables(CHAIN, frame, interventions="set")
     assert net.tables["b"] == pytest.approx(db.fit_tables(CHAIN, frame[:100]).tables["b"])
     assert net.tables["c"] == pytest.approx(db.fit_tables(CHAIN, frame).tables["c"])
+    assert [net.support[v].sum() for v in "bc"] == [100, 200]
     updated = db.update_tables(net, frame[100:])
     assert updated.tables["b"] == pytest.approx(net.tables["b"])
     assert updated.experience["c"].sum() == pytest.approx(net.experience["c"].sum() + 100)

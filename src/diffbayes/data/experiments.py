@@ -70,12 +70,12 @@ def only_naming(cells: pd.Series, variables: Collection[Label], others: Iterable
 def _named_in(cell: Any, labels: Labels, column: str) -> list[Label]:
     """One name, or several between commas, semicolons, plus signs or bars. Nothing and "none" name none."""
     names = [cell]
-    if isinstance(cell, str) and labels.find(cell) is None:
+    if isinstance(cell, str) and labels.find(cell, loose=True) is None:
         names = cell.split(_JOINT) if _JOINT in cell else [name.strip() for name in _SEPARATORS.split(cell)]
     named = []
     for name in names:
-        if labels.find(name) is not None:
-            named.append(labels.spelled(name))
+        if labels.find(name, loose=True) is not None:
+            named.append(labels.spelled(name, loose=True))
         elif str(name).lower() not in ("", "none"):
             raise UnknownLabelError(
                 f"the column {column!r} says that {brief(name)} was set, but no column has that name."

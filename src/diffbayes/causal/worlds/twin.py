@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -79,11 +81,7 @@ class Twin:
         return unknown, table
 
     def bounds(self, target: Label) -> np.ndarray:
-        """(2, states), whatever the noise behind the plain tables. They are sharp if only its own matters.
-
-        Given its inputs in both worlds, the part from the plain tables to the target has a known distribution
-        in each. The bounds pair the target's state with the outcomes that the evidence favours least or most.
-        """
+        """(2, states), whatever the noise behind the plain tables. They are sharp if only its own matters."""
         net = self._actual
         above = {target, *reachable([target], net.parents, self._names.keys() - self._mechanisms.changed)}
         free = above.intersection(self._mechanisms.free)
@@ -92,24 +90,63 @@ class Twin:
         if self._told.isdisjoint(part):
             return np.tile(self.probabilities([target])[target], (2, 1))
         sources = list(dict.fromkeys(u for v in part for u in net.parents[v] if u not in below))
-        others = self._in_other(sources)
-        unknown, at = self._grid([*sources, *others, *part], self._sizes[target])
+        unknown, _ = self._grid([*sources, *self._in_other(sources), *part], self._sizes[target])
         posterior = np.asarray(self._engine.joint(unknown, self._case))
+        low, high = self._bounds_of_whole(part, sources, posterior)
+        with suppress(TooLargeError):
+            least, most = self._bounds_by_steps(part, sources, posterior)
+            low, high = np.maximum(low, least), np.minimum(high, most)
+        return np.array([low, high])
+
+    def _bounds_of_whole(self, part: list[Label], sources: list[Label], posterior: np.ndarray) -> np.ndarray:
+        """Given its `sources` in both worlds, the `part` up to the target has a known distribution in each.
+
+        The bounds pair the target's state with the actual outcomes that the evidence favours least or most.
+        """
+        net, target = self._actual, part[-1]
+        others = self._in_other(sources)
+        unknown, at = self._grid([*sources, *others, *part])
         outcomes = math.prod(self._sizes[v] for v in part if v in unknown)
 
-        def by_inputs(array: np.ndarray) -> np.ndarray:
-            return np.broadcast_to(array, posterior.shape).reshape(-1, outcomes)
+        def by_sources(array: Any) -> np.ndarray:
+            return np.broadcast_to(array, posterior.shape).reshape(-1, outcomes).T
 
-        prior = by_inputs(math.prod(net.tables[v][at[v], *(at[u] for u in net.parents[v])] for v in part))
-        is_same = by_inputs(math.prod(at[u] == at[w] for u, w in zip(sources, others, strict=True)))[:, 0] > 0
-        chances = _columns(self._response(target, part, sources), [u for u in others if u in unknown], at)
-        weights = by_inputs(posterior)
+        prior = by_sources(math.prod(net.tables[v][at[v], *(at[u] for u in net.parents[v])] for v in part))
+        is_same = by_sources(_are_same(sources, others, at))
         settled = np.bincount(
-            by_inputs(at[target])[is_same].ravel(), weights[is_same].ravel(), self._sizes[target]
+            by_sources(at[target])[is_same], by_sources(posterior)[is_same], self._sizes[target]
         )
-        weights = np.where(is_same[:, None], 0, weights)
-        ends = [paired(weights, prior, by_inputs(own)[:, :1]) for own in chances]
-        return settled + np.transpose(ends)
+        weights = np.where(is_same, 0, by_sources(posterior))
+        ratios = np.divide(weights, prior, out=np.zeros(prior.shape), where=prior > 0)
+        chances = _columns(self._response(target, part, sources), [u for u in others if u in unknown], at)
+        chances = np.array([by_sources(own)[0] for own in chances])
+        most = [[_most(ratios, prior, own).sum() for own in side] for side in (1 - chances, chances)]
+        return settled + np.array([weights.sum() - np.array(most[0]), most[1]])
+
+    def _bounds_by_steps(self, part: list[Label], sources: list[Label], posterior: np.ndarray) -> np.ndarray:
+        """From the target back, each plain table does its worst, given all that is actual.
+
+        This is sharp for a chain that was observed throughout.
+        """
+        net, size = self._actual, self._sizes[part[-1]]
+        twins = self._in_other(part)
+        unknown, at = self._grid([*sources, *self._in_other(sources), *part, *twins], 2 * size)
+        is_state = np.arange(size).reshape(-1, *[1] * len(unknown)) == at[twins[-1]]
+        values = np.concatenate([~is_state, is_state]).astype(float)
+        for v in reversed(part):
+            parents = net.parents[v]
+            others = self._in_other(parents)
+            actual, other = (_columns(net.tables[v], own, at) for own in (parents, others))
+            shares = coupled(actual, other, at[v], self._mechanisms.orders.get(v))
+            if v in self._mechanisms.free:
+                chance = net.tables[v][at[v], *(at[u] for u in parents)].clip(1e-300)
+                shares = np.where(_are_same(parents, others, at), shares, np.minimum(other / chance, 1))
+            axis = 1 + unknown.index(_Other(v))
+            values = _most(values[None].swapaxes(0, 1 + axis), shares[:, None], 1.0)
+        most = (
+            (values.reshape(*values.shape[: 1 + posterior.ndim]) * posterior).reshape(2, size, -1).sum(axis=2)
+        )
+        return np.array([1 - most[0], most[1]])
 
     def _response(self, target: Label, part: list[Label], sources: list[Label]) -> np.ndarray:
         """The target's distribution, for each joint state of the other world's unknown sources."""
@@ -127,18 +164,16 @@ class Twin:
 
 
 def _columns(table: np.ndarray, parents: Sequence[Label], at: Mapping[Label, np.ndarray]) -> np.ndarray:
-    return table[:, *(at[u] for u in parents)]
+    return table[(slice(None), *(at[u] for u in parents))]
 
 
-def paired(posterior: np.ndarray, prior: np.ndarray, chance: np.ndarray) -> tuple[float, float]:
-    """The least and the most posterior probability of an event with this prior `chance`.
+def _are_same(actual: Sequence[Label], other: Sequence[Label], at: Mapping[Label, np.ndarray]) -> np.ndarray:
+    return np.asarray(math.prod(at[u] == at[w] for u, w in zip(actual, other, strict=True))) > 0
 
-    The first two are (rows, outcomes). The event may hold any share of each outcome of its row.
-    """
-    ratios = np.divide(posterior, prior, out=np.zeros(posterior.shape), where=prior > 0)
-    order = np.argsort(-ratios, axis=1)
-    ratios = np.take_along_axis(ratios, order, 1)
-    prior = np.take_along_axis(prior, order, 1)
-    before = prior.cumsum(axis=1) - prior
-    least = (ratios * (prior - (1 - chance - before).clip(0, prior))).sum()
-    return float(least), float((ratios * (chance - before).clip(0, prior)).sum())
+
+def _most(values: np.ndarray, limits: np.ndarray, total: Any) -> np.ndarray:
+    """The greatest sum of `values` along axis 0, with weights up to their `limits` that add up to `total`."""
+    values, limits = np.broadcast_arrays(values, limits)
+    order = np.argsort(-values, axis=0)
+    values, limits = (np.take_along_axis(each, order, 0) for each in (values, limits))
+    return (values * (total - (limits.cumsum(axis=0) - limits)).clip(0, limits)).sum(axis=0)
