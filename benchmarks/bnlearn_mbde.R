@@ -11,7 +11,7 @@ seconds <- system.time({
     rows <- discretize(rows, method = "hartemink", breaks = 3, ibreaks = 20, idisc = "quantile")
   }
   starts <- random.graph(names(rows), as.integer(commandArgs(TRUE)[2]), method = "melancon", burn.in = 1e5,
-                         every = 100, max.in.degree = if (ncol(rows) > 12) 3 else Inf)
+                         every = 100, max.in.degree = if (ncol(rows) > 12) 3 else ncol(rows) - 1)
   graphs <- lapply(starts, function(start) tabu(rows, start, score = "mbde", exp = experiments, iss = 1, tabu = 50))
   dag <- suppressWarnings(averaged.network(custom.strength(graphs, names(rows), cpdag = FALSE)))
 })

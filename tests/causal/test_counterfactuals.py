@@ -229,7 +229,7 @@ def quantiles(family, level, *arguments):
     ("formula", "function", "seen"),
     [
         ("poisson(2 * x) + 1", lambda x, u, w: quantiles("poisson", u, 2 * x) + 1, 3),
-        ("max(0, normal(x - 1, 1))", lambda x, u, w: np.maximum(0, quantiles("norm", u, x - 1)), (-1, 0)),
+        ("max(0, normal(x - 1, 1))", lambda x, u, w: np.maximum(0, quantiles("norm", u, x - 1)), 0),
         ("normal(x, 1) > 1.5", lambda x, u, w: quantiles("norm", u, x) > 1.5, "no"),
         ("bernoulli(x / 4)", lambda x, u, w: u < x / 4, "no"),
         ("abs(normal(x, 1))", lambda x, u, w: abs(quantiles("norm", u, x)), (0.2, 0.6)),

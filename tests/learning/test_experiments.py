@@ -11,7 +11,7 @@ import diffbayes as db
 from diffbayes.data.rows import Rows
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.structure.scores import SCORES, Score, Scorer
-from diffbayes.report import network_report
+from diffbayes.report import network
 from tests.helpers import run_cli
 
 pytestmark = pytest.mark.filterwarnings("ignore:passed over columns")
@@ -164,13 +164,26 @@ def test_partitions_give_the_same_tables():
     assert parted.tables["b"] == pytest.approx(db.fit_tables(CHAIN, frame, interventions="set").tables["b"])
 
 
-def test_resamples_and_the_report_know_of_them():
+def test_resamples_and_the_report_know_of_them(monkeypatch):
     frame = states(b="yes")
     averaged = db.averaged_structure(db.arc_strength(frame, 6, interventions="set"))
     assert (averaged.arcs, averaged.undecided) == (NET.dag.arcs, frozenset())
     net = db.learn_network(frame, interventions="set")
-    assert network_report(net, frame, resamples=3) != network_report(
-        net, frame.drop(columns="set"), resamples=3
+    searched = []
+    monkeypatch.setattr(
+        network, "arc_strength", lambda *given, **options: searched.append((given[0], options))
+    )
+    assert "was set in 1,500 of them" in network.network_report(net, frame, resamples=3)
+    ((table, options),) = searched
+    assert table[options["interventions"]].tolist() == [""] * 1500 + ["b"] * 1500
+
+
+def test_the_score_adds_up_each_family_on_its_own_rows():
+    frame = states(200, b="yes")
+    parts = [({"a": []}, frame, 1), ({"a": [], "b": ["a"]}, frame[:200], 1), ({"a": []}, frame[:200], -1)]
+    expected = sum(sign * db.score_structure(dag, rows, "bdeu") for dag, rows, sign in parts)
+    assert db.score_structure({"a": [], "b": ["a"]}, frame, "bdeu", interventions="set") == pytest.approx(
+        expected
     )
 
 

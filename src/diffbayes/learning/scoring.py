@@ -1,6 +1,7 @@
 """The score of a given graph."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,16 +23,16 @@ def score_structure(
     bins: Bins = None,
     weights: ArrayLike | None = None,
     frequency_weights: bool | None = None,
+    interventions: str | None = None,
 ) -> float:
     """A graph's "sparse", "qnml", "bic" or "bdeu" score on complete rows, in nats. Higher is better.
 
-    The variables' states, `bins` and the weights are as in `fit_tables`. Only scores on the same states
-    compare.
+    The variables' states, `bins`, the weights and `interventions` are as in `fit_tables`. Only scores on the
+    same states compare.
     """
     dag, scoring = DAG(structure), Score(score.lower(), equivalent_sample_size)
-    table = coded_table(
-        structure, as_pandas(frame), None, bins, weights=weights, frequency_weights=frequency_weights
-    )
+    weighting: dict[str, Any] = {"weights": weights, "frequency_weights": frequency_weights}
+    table = coded_table(structure, as_pandas(frame), None, bins, interventions=interventions, **weighting)
     (rows,) = table.rows.gather(lambda part: part)
     if not len(rows):
         raise ValueError("the table has no rows")

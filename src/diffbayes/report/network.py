@@ -75,10 +75,8 @@ def network_report(
     frame = weighed(frame, weights)
     if (interventions := learned_column(net, frame.columns, interventions)) is not None:
         frame, interventions = with_plain_cells(frame, interventions)
-    cells, shares = (
-        engine._cells(frame.drop(columns=[WEIGHT, *filter(None, [interventions])])),
-        frame[WEIGHT].to_numpy(),
-    )
+    judged = frame if interventions is None else _without_experiments(frame, interventions, net)
+    cells, shares = engine._cells(judged.drop(columns=WEIGHT)), judged[WEIGHT].to_numpy()
     scores = cell_scores(cells, shares, frequency_weights).query("rows > 0")
     if scores.empty:
         raise ValueError("the table has no value of any variable")
@@ -89,10 +87,10 @@ def network_report(
     with suppress(ValueError):  # the weights could be either, which only the resamples need to know
         frequency_weights = in_rows(frame, list(cells.columns.values()), frequency_weights)[1]
     if resamples and len(names) > 1:
-        table = cells.frame[[cells.columns[v] for v in names]].set_axis(scores.index, axis=1)
+        table = frame[[cells.columns[v] for v in names]].set_axis(scores.index, axis=1)
         are_counts = in_rows(frame, list(cells.columns.values()), frequency_weights)[1]
         options = search_options(net, names)
-        options |= {"weights": shares, "frequency_weights": are_counts}
+        options |= {"weights": frame[WEIGHT].to_numpy(), "frequency_weights": are_counts}
         options |= {"threads": engine.limits.threads, "progress": progress, "keep": names}
         if interventions is not None:
             table[interventions] = only_naming(frame[interventions], names, [*net.variables, *frame.columns])
@@ -119,6 +117,7 @@ def network_report(
     facts["has_knowledge"] = any(
         (net.learning or {}).get(key) for key in ("require", "forbid", "allow", "tiers")
     )
+    facts["experiments"] = len(frame) - len(judged)
     facts["is_weighted"] = weights is not None
     facts["curves"] = _curves(net)
     found_misfits = misfits(engine, cells, shares, bool(frequency_weights), _MOST_MISFITS)
@@ -127,9 +126,13 @@ def network_report(
     ]
     facts["misfits"] = [(each, _wording(each, facts["numbers"])) for each in found_misfits]
     strange = list(_strangest_rows(engine, cells, facts["numbers"]))
-    return render(
-        "network.html", rows=len(cells.frame), source=source, row_word=row_word, strange=strange, **facts
-    )
+    return render("network.html", rows=len(frame), source=source, row_word=row_word, strange=strange, **facts)
+
+
+def _without_experiments(frame: pd.DataFrame, column: str, net: BayesNet) -> pd.DataFrame:
+    """The network describes the rows in which nothing was set, and is judged on those, if there are any."""
+    is_observed = only_naming(frame[column], net.variables, frame.columns) == ""
+    return (frame[is_observed] if is_observed.any() else frame).drop(columns=column)
 
 
 def _curves(net: BayesNet) -> dict[Label, Picture]:
