@@ -99,11 +99,10 @@ def returns(steps: Steps, v: Label, log: Log | None) -> bool:
     values, before = (log.of(values), log.of(before)) if log else (values, before)
     changes = values - before
     last = np.where(np.roll(values, 1) == before, np.roll(changes, 1), 0)
-    # What the change before explains is taken out of both, as in the augmented test.
-    pull, *others = (
-        _correlation(*pair, weights) for pair in ((changes, before), (changes, last), (before, last))
-    )
-    pull = (pull - others[0] * others[1]) / math.sqrt(math.prod(max(1 - each**2, 1e-9) for each in others))
+    plain = _correlation(changes, before, weights)
+    # A series that swings shows its pull only once the change before is allowed for (the augmented test).
+    one, other = (_correlation(each, last, weights) for each in (changes, before))
+    pull = min(plain, (plain - one * other) / math.sqrt(max((1 - one**2) * (1 - other**2), 1e-9)))
     return pull * math.sqrt(weights.sum()) < _RETURNS * math.sqrt(max(1 - pull**2, 0))
 
 
