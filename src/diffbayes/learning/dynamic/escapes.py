@@ -40,10 +40,10 @@ def without_escapes(net: DynamicNet, steps: Steps) -> DynamicNet:
     if not any(own.max() > 0.5 + _FAR for own in distances):
         return net
     transitions = net.transitions
-    for v, start, parents, node in net._tied:
-        if start and v in nodes and node.regression:
+    for v, start, parents, later in net._tied:
+        if start and v in nodes and later.regression:
             known = {spelled(parent): ranges[parent[0]] for parent in parents if parent[0] in ranges}
-            transitions[start - 1][v] = node.regression.parents, _held(node.regression, known)
+            transitions[start - 1][v] = later.regression.parents, _held(later.regression, known)
     return DynamicNet(net.first, transitions, experience=net.experience)
 
 
