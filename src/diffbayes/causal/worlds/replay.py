@@ -257,7 +257,8 @@ def _picked(by_state: np.ndarray, states: np.ndarray) -> np.ndarray:
 def _probabilities(node: Node, values: Values) -> np.ndarray | None:
     """(states, draws). None if a formula decides the state."""
     if node.expression is None:
-        return node.expanded()[(slice(None), *(values[each] for each in node.inputs))]
+        index: list[Any] = [slice(None), *(values[each] for each in node.inputs)]
+        return node.expanded()[tuple(index)]
     if regression := node.regression:
         predictors = (np.atleast_1d(each(values)) for each in regression.predictors)
         return regression.law.probabilities(*predictors)  # type: ignore[union-attr]

@@ -164,7 +164,8 @@ class Twin:
 
 
 def _columns(table: np.ndarray, parents: Sequence[Label], at: Mapping[Label, np.ndarray]) -> np.ndarray:
-    return table[(slice(None), *(at[u] for u in parents))]
+    index: list[Any] = [slice(None), *(at[u] for u in parents)]
+    return table[tuple(index)]
 
 
 def _are_same(actual: Sequence[Label], other: Sequence[Label], at: Mapping[Label, np.ndarray]) -> np.ndarray:
