@@ -19,6 +19,7 @@ from pathlib import Path
 
 import diffbayes as db
 from benchmarks.peers import (
+    Agrum,
     as_findings,
     data_folder,
     draw_cases,
@@ -112,7 +113,7 @@ def compare_processes(runner, names):
                 (ours, own), (theirs, peer) = runner.in_turns(
                     *(["-c", script, plain, json.dumps(case)] for script in (OURS, THEIRS))
                 )
-                if "loadBN" in peer.stderr:
+                if peer.returncode and not Agrum.load(network_path(name)):
                     cells += [ours, "", "", float(own.stdout), ""]
                     continue
                 ratios[observed][name] = ours / theirs
