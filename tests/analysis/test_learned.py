@@ -117,7 +117,7 @@ def test_the_derivative_by_an_entry_is_bayes_rule_however_rare_the_entry(share):
 
 def test_the_tornado_moves_coefficients_as_a_changed_network_would():
     bars = tornado_bars(db.Engine(model(tail=0.4)), "g", "b", {"y": -1}, 2, 8).parameters
-    bar = next(each for each in bars if each.name == "intercept, for y")
+    bar = next(each for each in bars if each.name == "y: the intercept")
     assert bar.high - bar.value == pytest.approx(0.1 * np.sqrt(5.84), rel=0.05)
     shifted = db.Engine(model(tail=0.4)).query({"y": -1 - (bar.high - bar.value)})
     assert bar.raised == pytest.approx(shifted["g"]["b"], abs=0.003)

@@ -206,3 +206,8 @@ def test_evaluation_finds_no_skill_in_noise_that_repeats(kind, tmp_path):
         for more in ([], ["--keep-repeats"])
     )
     assert honest < 0.6 < leaky
+
+
+def test_rows_with_a_duration_may_repeat():
+    frame = noise(200, 8).assign(took=pd.to_timedelta(np.arange(200) % 50, "h"))
+    assert evidence(joined(frame)) == pytest.approx(200, abs=3)

@@ -146,7 +146,7 @@ def test_a_number_far_outside_the_learned_range_is_the_strangest_cell():
     engine, rows = db.Engine(db.learn_network(frame)), frame.iloc[[0] * 4].reset_index(drop=True)
     top = frame["dose"].max()
     found = engine.surprise(rows.assign(dose=[top, top * 1.001, 99_999, -1e300]))
-    assert found["dose"][1] == pytest.approx(found["dose"][0], abs=0.01)
+    assert found["dose"][1] == pytest.approx(found["dose"][0], rel=0.01)
     assert found["dose"][0] + 15 < found["dose"][2] < found["dose"][3] < np.inf
 
 

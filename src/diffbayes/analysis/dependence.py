@@ -42,7 +42,7 @@ class Dependences:
     def of(cls, net: object) -> "Dependences | None":
         """None unless the network has regressions, and only tables beside them."""
         members = Members.of(net) if isinstance(net, BayesNet) and net.regressions else None
-        return members and cls(members)
+        return cls(members) if members else None
 
     def __call__(self, parent: Label, child: Label) -> Dependence:
         members, rows = self._members, self._rows
@@ -82,7 +82,7 @@ class Dependences:
             heights = np.array([replace(law, whole=False).quantile(score, *typical) for score in _SCORES])
             return heights, means[None], float(np.var(law.log.of(numbers) if law.log else numbers))
         heights = (chances := law.probabilities(*arguments)).mean(axis=1)
-        figures = np.eye(member.size)
+        figures: np.ndarray = np.eye(member.size)
         if (intervals := self._members.net.intervals.get(member.name)) and intervals.means is not None:
             figures = intervals.means[None]
             heights = figures @ heights

@@ -142,7 +142,7 @@ def _by_rare_rows(patterns: pd.DataFrame, codes: list[np.ndarray], times: np.nda
 
 def _is_plain(patterns: pd.DataFrame) -> np.ndarray:
     """A row of zeros, or of one answer throughout, is a kind of case."""
-    numbers = patterns.select_dtypes("number").astype(float)
+    numbers = patterns.select_dtypes("number", exclude="timedelta").astype(float)
     return (numbers.shape[1] > 1) & ~(numbers.max(axis=1) > numbers.min(axis=1)).to_numpy()
 
 

@@ -1,5 +1,7 @@
 """How a variable of a learned network follows each of its parents."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -52,7 +54,7 @@ def draw_curves(net: BayesNet, dependences: Dependences, v: Label) -> Picture:
     name = fitted(net.annotations.shown(v), 240, _SIZE)
     title = f"{'Median' if len(heights) > 1 else 'Mean'} of {name}" if is_number else f"Probability of {name}"
     title += f" = {names[0]}" if len(names) == 1 else ", and its middle 90%" if v in net._numeric else ""
-    width = _LEFT + min(len(parents), _ACROSS) * (_WIDTH + _GAP) + (125 if len(names) > 1 else 0)
+    width: float = _LEFT + min(len(parents), _ACROSS) * (_WIDTH + _GAP) + (125 if len(names) > 1 else 0)
     width = max(width, text_width(title, _SIZE + 1, bold=True) + 12)
     height = _TOP + step * -(-len(parents) // _ACROSS)
     figure = Figure((width / 72, height / 72))
@@ -62,7 +64,7 @@ def draw_curves(net: BayesNet, dependences: Dependences, v: Label) -> Picture:
         left, bottom = _LEFT + column * (_WIDTH + _GAP), height - _TOP - row * step - _HEIGHT
         axes = figure.add_axes((left / width, bottom / height, _WIDTH / width, _HEIGHT / height))
         _draw(axes, found[parent], lines)
-        slant = (
+        slant: dict[str, Any] = (
             {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if _is_crowded(ticks[parent]) else {}
         )
         axes.set_xticks(list(ticks[parent]), ticks[parent].values(), **slant)

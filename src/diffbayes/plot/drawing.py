@@ -345,7 +345,14 @@ def _label_lines(axes: Axes, lines: Sequence[Line], strokes: Sequence[Stroke]) -
                 taken = np.vstack([taken, point])
                 ground = {"facecolor": "white", "linewidth": 0, "pad": 0.4}
                 axes.text(
-                    *point, stroke.label, size=7.5, color=stroke.colour, ha="center", va="center", bbox=ground
+                    point[0],
+                    point[1],
+                    stroke.label,
+                    size=7.5,
+                    color=stroke.colour,
+                    ha="center",
+                    va="center",
+                    bbox=ground,
                 )
                 break
 

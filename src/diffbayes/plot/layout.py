@@ -28,7 +28,7 @@ class Line(NamedTuple):
     def along(self, shares: Sequence[float]) -> np.ndarray:
         """The points at these shares of its length."""
         t = np.linspace(0, 1, 9)[:, None]
-        mix = [1, 3, 3, 1] * t ** np.arange(4) * (1 - t) ** np.arange(3, -1, -1)
+        mix = np.array([1, 3, 3, 1]) * t ** np.arange(4) * (1 - t) ** np.arange(3, -1, -1)
         points = np.vstack([mix @ self.curve[at : at + 4] for at in range(0, len(self.curve) - 1, 3)])
         lengths = np.append(0, np.hypot(*np.diff(points, axis=0).T).cumsum())
         return np.column_stack(

@@ -83,8 +83,8 @@ class Coefficient(NamedTuple):
     """None for the intercept."""
 
     def __str__(self) -> str:
-        owner = f"{self.variable} = {self.state}" if self.state != "" else self.variable
-        return f"{self.given}, for {owner}"
+        owner = f"{self.variable} ({self.state})" if self.state != "" else self.variable
+        return f"{owner}: the {'' if self.term is None else 'factor on '}{self.given}"
 
 
 class Coefficients(NamedParameters):

@@ -104,7 +104,9 @@ def worded(term: Term, scope: Scope) -> Worded:
 def _knots(feature: Feature, scope: Scope) -> list[str]:
     knots = feature.log.inverse(np.array(feature.knots)) if feature.log else np.array(feature.knots)
     if (intervals := scope.intervals.get(feature.parent)) and intervals.kind != "number":
-        return [str(each).removesuffix(" 00:00:00") for each in intervals.typed(knots.round()).tolist()]
+        unit = _DAY if np.diff(knots).min() > 10 * _DAY else 1
+        times = intervals.typed((knots / unit).round() * unit).tolist()
+        return [str(each).removesuffix(" 00:00:00").removesuffix(", 0:00:00") for each in times]
     digits = 3 + max(int(math.log10(np.abs(knots).max() / np.ptp(knots))), 0)  # as for years
     return [f"{knot:.{digits}g}" if digits > 3 else _number(knot) for knot in knots.tolist()]
 

@@ -25,6 +25,7 @@ from diffbayes.network import Intervals, Label
 from diffbayes.network.intervals import LEVELS
 from diffbayes.network.regression.laws import Numeric
 
+_LEAST_CHANCE = 1e-6  # of an interval, which is not impossible because no point fell into it
 _WINDOW = 0.1  # of the range of a number's middle 80%
 _LEAST_SHARE = 1e-3  # of its interval, for a window in which no value was seen
 
@@ -65,7 +66,8 @@ class LearnedCells(Cells):
                 for found in integrated(block, parts, MANY_CASES, [v], 0):
                     summary.add(found, v, start + found.rows)
                     is_possible[start + found.rows] = found.log_totals > -np.inf
-        return rows, self._states[v, rows], np.where(is_possible[:, None], summary.binned()[0], np.nan)
+        chances = summary.binned()[0].clip(_LEAST_CHANCE if self._members.has_number[v] else 0)
+        return rows, self._states[v, rows], np.where(is_possible[:, None], chances, np.nan)
 
     def surprise(self) -> pd.DataFrame:
         nats = np.full(self._states.shape, np.nan)

@@ -30,7 +30,9 @@ def points_of(members: Members, case: Evidence, targets: Sequence[Label], effort
     wanted = np.zeros(cases.states.shape, bool)
     wanted[asked := [members.positions[v] for v in targets]] = True
     parts = cases.split(wanted).parts(wanted)
-    is_active, is_unknown = (flags.any(axis=1, keepdims=True) for flags in (parts.active, parts.unknown))
+    is_active, is_unknown = (
+        np.asarray(flags.any(axis=1, keepdims=True)) for flags in (parts.active, parts.unknown)
+    )
     *_, found = integrated(
         cases, Parts(np.zeros(1, int), is_active, is_unknown, cases.states), effort, asked, 0
     )
