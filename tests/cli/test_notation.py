@@ -126,7 +126,7 @@ def test_sample_writes_what_the_model_reads(notation):
         ("dollars", "20%", "drop them"),
         ("dollars", "€30000", "was in $"),
         ("day first", "01/31/2022", "not a day-first date"),
-        ("comma", "2,5 kg", "Write it like '2,"),
+        ("comma", "2,5 kg", "Write it like '3,"),
     ],
 )
 def test_a_value_in_another_notation_is_refused(notation, text, message):

@@ -1,5 +1,6 @@
 """Each cell of a table given the rest of its row, under a network of regressions and tables."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +27,7 @@ from diffbayes.network.intervals import LEVELS
 from diffbayes.network.regression.laws import Numeric
 
 _LEAST_CHANCE = 1e-6  # of an interval, which is not impossible because no point fell into it
+_LARGEST = 1e120  # beyond it a square would overflow, and the number would seem impossible
 _WINDOW = 0.1  # of the range of a number's middle 80%
 _LEAST_SHARE = 1e-3  # of its interval, for a window in which no value was seen
 
@@ -73,6 +75,7 @@ class LearnedCells(Cells):
         nats = np.full(self._states.shape, np.nan)
         with np.errstate(all="ignore"):
             for start, block in self._cases.blocks():
+                block = replace(block, numbers=block.numbers.clip(-_LARGEST, _LARGEST))
                 nats[:, start : start + len(block)] = -_log_conditionals(block)
             table = np.full(self.frame.shape, np.nan)
             places = {name: at for at, name in enumerate(self.frame.columns)}
@@ -98,7 +101,7 @@ class LearnedCells(Cells):
         beyond = np.maximum(member.law.low - values, values - member.law.high)
         logs = np.log(width) - nats  # a density times the width, which is then kept below 1
         inside = np.where(logs < -30, -logs, -np.log(-np.expm1(-np.exp(logs))))
-        return np.where(beyond >= 0, nats + np.log1p(np.square(beyond / width)), inside)
+        return np.where(beyond >= 0, nats + 2 * np.log(np.hypot(1, beyond / width)), inside)
 
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
         gaps = np.zeros(self._states.shape, bool)
