@@ -118,6 +118,15 @@ def test_rating_scales_are_joined_and_stay_exact():
     assert engine.query({"a": 5}).mean("b") > engine.query({"a": 1}).mean("b")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_whole_numbers_that_are_codes_give_the_graph_that_names_would(seed):
+    rng = np.random.default_rng(seed)
+    parents = {v: list(range(max(v - 2, 0), v))[v % 2 :] for v in range(8)}
+    tables = {v: rng.dirichlet([0.4] * 4, [4] * len(own)).T for v, own in parents.items()}
+    codes = db.Engine(db.BayesNet(parents, tables)).sample(3000, seed=seed).astype(int)
+    assert db.compare(db.learn_structure(codes), db.learn_structure("s" + codes.astype(str))).shd == 0
+
+
 def test_a_table_stays_where_it_is_better_or_is_asked_for():
     rng = np.random.default_rng(0)
     even = rng.random(1000)

@@ -27,6 +27,7 @@ from diffbayes.learning.regression.fitting import fit_forms
 from diffbayes.learning.regression.sample import sample_of, search_order
 from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Knowledge, Parents, Tiers
+from diffbayes.learning.structure.scales import without_codes
 from diffbayes.learning.structure.scores import Score
 from diffbayes.learning.structure.search import METHODS, Found, Search, refuse_hopeless
 from diffbayes.learning.structure.trends import find_trends
@@ -143,7 +144,7 @@ class Discovery:
         readings = []
         if score.name == "sparse" and (table.numbers or table.ordered):
             rows = sample_of(table.rows, order)[0]
-            readings = Reading.all_of(table, names, rows)
+            readings = without_codes(rows, Reading.all_of(table, names, rows))
             search = replace(search, trends=find_trends(rows, readings))
         else:
             rows = _distinct_rows(table, np.array(order))
