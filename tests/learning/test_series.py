@@ -63,7 +63,7 @@ def test_gaps_are_drawn_so_that_few_whole_families_are_needed():
 
 
 def test_weights_count_as_copies_and_no_window_spans_two_sequences():
-    one, other = pair(100, 1).assign(unit="a"), (3 * pair(100, 2)).assign(unit="b")
+    one, other = pair(100, 1).assign(unit="a"), pair(100, 2).assign(unit="b")
     copied = db.fit_tables(PARENTS, pd.concat([one, one.assign(unit="c"), other]), id="unit")
     frame = pd.concat([one.assign(n=2), other.assign(n=1), (9 * pair(50)).assign(unit="d", n=0)])
     weighed = db.fit_tables(

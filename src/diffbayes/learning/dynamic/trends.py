@@ -169,7 +169,8 @@ def _unbiased(node: Regression, family: Family) -> Regression:
     assert isinstance(law, Numeric)
     if not (law.tail and len(family)):
         return node
-    mean, sd = moments(law.residual(family.child, *family.predicted(node)), family.weights)
+    likeliest = family.predicted(estimated(node, family))  # as a fit in changes would be
+    mean, sd = moments(law.residual(family.child, *likeliest), family.weights)
     if abs(mean) * math.sqrt(family.weights.sum()) <= _BIASED * sd:
         return node
     return estimated(replace(node, law=replace(law, tail=0.0, skew=0.0)), family)
