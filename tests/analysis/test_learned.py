@@ -183,6 +183,15 @@ def test_the_learn_command_fits_regressions_too(tmp_path, options, rise):
     assert after - before == pytest.approx(rise, abs=0.15)
 
 
+def test_a_decision_can_be_added_to_regressions():
+    b = model().edit()
+    b.add_decision("bet", ["no", "yes"], ["g"])
+    b.add_utility("gain", ["bet", "y"], [[0, 0], [-1, 1]])
+    diagram = b.build()
+    expected = 0.7 * (2 * norm.sf(2, 3, np.sqrt(5)) - 1)  # it pays in the first group alone
+    assert db.decide(diagram).expected_utility == pytest.approx(expected, abs=0.003)
+
+
 def test_jax_takes_a_learned_networks_definitions():
     autodiff = pytest.importorskip("diffbayes.autodiff")
     net = cars()[1]

@@ -68,7 +68,7 @@ def value_of_information(
         is_proven = base.finest.strategy.proven and informed.finest.strategy.proven
         rows[v] = value, cost, value - cost, moment, is_proven, error
     index = pd.Index(list(rows), dtype=object, name="variable", tupleize_cols=False)
-    columns = ["value", "cost", "net_value", "before", "proven", *(["error"] if diagram.formulas else [])]
+    columns = ["value", "cost", "net_value", "before", "proven", *([] if diagram._is_tabled else ["error"])]
     frame = pd.DataFrame([row[: len(columns)] for row in rows.values()], index, columns)
     frame = frame.sort_values("net_value", ascending=False, kind="stable")
     frame.attrs["expected_utility"] = float(base.value([version.strategy.value for version in base.versions]))

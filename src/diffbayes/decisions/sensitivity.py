@@ -148,9 +148,10 @@ class _Study:
                 raise ValueError(f"{v!r} is decided or set, so it has no table to vary")
         wanted = set(named).union(*(self._written[v].uses(values) for v in nodes))
         parameters = [name for name in values if name in wanted]
-        if diagram.formulas and not parameters:
-            raise ValueError("in a diagram with formulas only named parameters can move; see `add_parameter`")
-        if diagram.formulas:
+        if not (diagram._is_tabled or parameters):
+            kind = "formulas" if diagram.formulas else "regressions"
+            raise ValueError(f"in a diagram with {kind} only named parameters can move; see `add_parameter`")
+        if not diagram._is_tabled:
             return [], parameters
         own = (node for v in nodes if (node := self._written[v].node))
         count = sum(table.size for node in own for _, table in node.parameters)

@@ -188,7 +188,7 @@ class Solution:
         """The distributions of the chance and decision nodes under the policy, given the evidence."""
         memory, seconds, threads = self._question.limits
         engine = Engine(self.network, memory, time_limit=seconds, threads=threads)
-        if not self.diagram.formulas:
+        if self.diagram._is_tabled:
             return engine.query(self._question.case, targets)
         asked = self.diagram._at_random.variables if targets is None else targets
         return engine.query(self._question.case.on(self.network), asked)
@@ -259,7 +259,7 @@ class Solution:
 
 def solved(question: Question, extra: Mapping[Label, Label] | None = None) -> Solved:
     """`extra` has, for some decisions, one more variable that they see."""
-    if question.diagram.formulas:
+    if not question.diagram._is_tabled:
         from diffbayes.decisions.numeric import solved_with_numbers  # which loads SciPy
 
         found = solved_with_numbers(question, extra)

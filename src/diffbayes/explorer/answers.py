@@ -149,7 +149,7 @@ def _answer(version: Version, case: Case, targets: list[str] | None, numbers: li
                 warnings.warn("there is no utility node yet, so decisions are made at random", stacklevel=1)
             posterior = engine.query(evidence, targets)
         answer = Answer(posterior.log_evidence, _marginals(posterior), posterior.exact, policy=policy)
-        if isinstance(model, InfluenceDiagram) and model.formulas:
+        if isinstance(model, InfluenceDiagram) and not model._is_tabled:
             answer.exact = False  # the marginals under a policy are those of the discretized diagram
         if not posterior.exact:
             answer.errors = {str(v): {str(s): e for s, e in posterior.error(v).items()} for v in posterior}

@@ -37,7 +37,7 @@ def standalone_page(model: Model, case: Case, name: str) -> str:
     if isinstance(net, BayesNet) and net.undecided:
         notes.append(_UNDECIDED)
     tabled = net.discretized() if isinstance(net, BayesNet) else net
-    if tabled is not net or (isinstance(model, InfluenceDiagram) and model.formulas):
+    if tabled is not net or (isinstance(model, InfluenceDiagram) and not model._is_tabled):
         notes.append(_DISCRETIZED)
     net, engine = tabled, Engine(tabled)
     entries = sum(table.size for _, table in net.parameters)

@@ -125,7 +125,7 @@ class InfluenceDiagram(Immutable, Editable):
 
     def discretized(self, bins: int | None = None) -> "InfluenceDiagram":
         """The same diagram with tables in place of its formulas, as `BayesNet.discretized` makes them."""
-        if not self.formulas:
+        if self._is_tabled:
             return self
         net = self._with_utilities
         fine = {u: _subdivided(net.intervals[u]) for u in self.utilities if u in self.formulas}
@@ -158,11 +158,16 @@ class InfluenceDiagram(Immutable, Editable):
         with np.errstate(all="ignore"):
             return np.nan_to_num(np.broadcast_to(evaluate(expression, states), table.shape[1:]))
 
+    @property
+    def _is_tabled(self) -> bool:
+        """Whether tables define it exactly, as they do not with a formula or a regression."""
+        return self._at_random._is_tabled and not self.formulas
+
     @cached_property
     def _numbers(self) -> frozenset[Label]:
-        """The chance nodes that a formula gives a number, or reads as one."""
+        """The chance nodes that a formula or a regression gives a number, or reads as one."""
         net = self._at_random
-        nodes = (*map(net._nodes.__getitem__, net.formulas), *self._utility_nodes.values())
+        nodes = (*(node for node in net._nodes.values() if not node.is_tabled), *self._utility_nodes.values())
         read = (each.variable for node in nodes for each in node.inputs if not each.is_state)
         return net._numeric.union(read).difference(self.decisions)
 
