@@ -154,7 +154,7 @@ ARGUMENTS = {
 
 @pytest.mark.parametrize("name", ARGUMENTS)
 def test_distributions_have_numpys_names_and_arguments(name):
-    assert DISTRIBUTIONS.keys() - ARGUMENTS.keys() == {"student", "truncated_normal"}
+    assert DISTRIBUTIONS.keys() - ARGUMENTS.keys() == {"pert", "student", "truncated_normal"}
     draws = getattr(np.random.default_rng(0), name)(*ARGUMENTS[name], size=200_000)
     posterior = db.Engine(db.BayesNet({"x": []}, {"x": f"{name}{ARGUMENTS[name]}"})).query()
     assert posterior.mean("x") == pytest.approx(draws.mean(), abs=0.01 * draws.std())

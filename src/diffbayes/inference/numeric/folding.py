@@ -6,7 +6,7 @@ contraction would take it whole, at the cube of the grids' size. Folded, a long 
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,18 +39,20 @@ class Folding:
 
 
 class Conditional:
-    """A variable's `table` given its context, from its step's dense or sparse (cells, boxes) `matrix`."""
+    """A variable's `table` given its context, from its step's dense or sparse (cells, boxes) matrix."""
 
     def __init__(
         self,
         step: Step | Tabled,
-        matrix: Any,
+        make_matrix: Callable[[], Any],
         sizes: Mapping[Input, int],
         folding: Folding,
         earlier: Mapping[Input, "Conditional"],
     ) -> None:
         self._inputs = step.inputs
-        self._matrix = matrix
+        matrix = make_matrix()
+        # A sparse one is quick to make again, and those of a long sum would fill the memory.
+        self._matrix = (lambda dense=matrix: dense) if isinstance(matrix, np.ndarray) else make_matrix
         self._inner = {v: earlier[v] for v in folding.inner.get(step.output, ())}
         self.context = folding.contexts[step.output]
         self._shape = [sizes[v] for v in (*step.inputs, *self.context)]
@@ -74,14 +76,16 @@ class Conditional:
                 self._inner[v].table if v in self._inner else np.eye(self._shape[at]),
                 self._axes(at),
             ]
-        return np.einsum(*operands, list(range(len(self._shape)))).reshape(self._matrix.shape[1], -1)
+        return np.einsum(*operands, list(range(len(self._shape)))).reshape(
+            math.prod(self._shape[: len(self._inputs)]), -1
+        )
 
     def boxes(self, family: np.ndarray) -> np.ndarray:
         """From weights on its cells and its context, those on its inputs; and on its context, if it folds."""
         if not self._inner:
             return family.sum(axis=0)
         ratios = (family / np.where(self.table > 1e-300, self.table, np.inf)).reshape(len(family), -1)
-        return ((self._matrix.T @ ratios) * self._joint()).reshape(self._shape)
+        return ((self._matrix().T @ ratios) * self._joint()).reshape(self._shape)
 
     def inner_families(self, boxes: np.ndarray) -> dict[Input, np.ndarray]:
         every = list(range(boxes.ndim))

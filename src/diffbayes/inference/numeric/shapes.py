@@ -31,14 +31,15 @@ class Histogram:
     def __init__(self, lows: np.ndarray, highs: np.ndarray, masses: np.ndarray, whole: bool = False) -> None:
         kept = masses > 0
         self._lows = lows[kept]
-        self._highs = highs[kept]
+        self._highs = self._lows if highs is lows else highs[kept]
         self._masses = masses[kept] / masses.sum()
         self.whole = whole
 
     @classmethod
     def of_values(cls, values: np.ndarray, weights: np.ndarray, whole: bool) -> Self:
         atoms, places = np.unique(values, return_inverse=True)
-        return cls(atoms - whole / 2, atoms + whole / 2, np.bincount(places, weights), whole)
+        lows, highs = (atoms - 0.5, atoms + 0.5) if whole else (atoms, atoms)
+        return cls(lows, highs, np.bincount(places, weights), whole)
 
     @classmethod
     def of_grid(cls, grid: Grid, masses: np.ndarray) -> Self:
@@ -73,7 +74,7 @@ class Histogram:
     def std(self) -> float:
         return math.sqrt(max(self._squares.sum(), 0))
 
-    @cached_property
+    @property
     def _squares(self) -> np.ndarray:
         offsets = (self._lows + self._highs) / 2 - self.mean()
         return self._masses * (offsets**2 + ((self._highs - self._lows) ** 2 - self.whole) / 12)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,13 +75,13 @@ class Sweeper:
             return math.inf
         return effort + _MULTIPLY_EFFORT * multiply_adds([sizes[v] for v in positions], scopes)
 
-    def _matrix(self, step: Step | Tabled, grids: Grids, is_kept: bool) -> tuple[Any, np.ndarray]:
+    def _matrix(self, step: Step | Tabled, grids: Grids, is_kept: bool) -> Any:
         if not is_kept:
-            return matrix_of(step, grids)
+            return matrix_of(step, grids)[0]
         own = [grids[v] for v in (step.output, *step.inputs)]
         if step.output not in self._kept or self._kept[step.output][0] != own:
             self._kept[step.output] = (own, matrix_of(step, grids))
-        return self._kept[step.output][1]
+        return self._kept[step.output][1][0]
 
     def factors(self, grids: Grids, is_kept: bool = False) -> tuple[Factors, dict[Input, Conditional]]:
         """The first factors are the conditionals that are not folded into others."""
@@ -89,7 +90,7 @@ class Sweeper:
         factors = Factors({v: size for v, size in sizes.items() if v not in hidden}, self._program.weights)
         conditionals: dict[Input, Conditional] = {}
         for step in self.variables:
-            matrix, _ = self._matrix(step, grids, is_kept)
+            matrix = partial(self._matrix, step, grids, is_kept)
             own = conditionals[step.output] = Conditional(step, matrix, sizes, self._folding, conditionals)
             if step.output not in hidden:
                 factors.add((step.output, *own.context), own.table)
@@ -110,7 +111,8 @@ class Sweeper:
         for step in self.variables:
             if isinstance(step, Step) and step.output.variable in variables:
                 sizes = {**{v: len(grid) for v, grid in grids.items()}, step.output: 1}
-                own = Conditional(step, box_means(step, grids)[None], sizes, self._folding, conditionals)
+                row = box_means(step, grids)[None]
+                own = Conditional(step, row.view, sizes, self._folding, conditionals)
                 means[step.owner] = own.context, own.table[0, ...]
         return factors, means
 
