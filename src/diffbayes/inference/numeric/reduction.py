@@ -19,7 +19,7 @@ from diffbayes.formulas.linear import linear
 from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal
 from diffbayes.inference.numeric.gaussian import Gaussian
 from diffbayes.inference.numeric.normal import DEPENDENT, projected
-from diffbayes.inference.numeric.shapes import Mixture
+from diffbayes.inference.numeric.shapes import Histogram, Mixture
 from diffbayes.labels import Label
 from diffbayes.network.numeric.program import Program
 from diffbayes.network.numeric.steps import Part, Step, Tabled
@@ -52,7 +52,10 @@ class Reduced(NamedTuple):
     def completed(self, answer: Answer) -> Answer:
         """From the answer to the program, which has the sources."""
         numbers = dict(answer.numbers)
-        groups = {v: [own.grouped(width) for own in numbers[v].versions] for v, width in self.sources.items()}
+        groups = {
+            v: [own.grouped(width) for own in numbers[v].versions if isinstance(own, Histogram)]
+            for v, width in self.sources.items()
+        }
         for v, (intercept, slopes, std) in self.followers.items():
             numbers[v] = Marginal([Mixture(np.ones(1), np.array([intercept]), np.array([std]))])
             for (name, _), slope in slopes.items():
@@ -123,7 +126,8 @@ def _conditioned(
     if not all(np.isfinite(each).all() for each in (system.intercepts, system.stds, system.slopes)):
         return None
     positions = {v: at for at, v in enumerate(order)}
-    means, root = (each[[*system.seen, *map(positions.get, outputs)]] for each in system.unrolled())
+    rows = np.array([*system.seen, *(positions[v] for v in outputs)], int)
+    means, root = (each[rows] for each in system.unrolled())
     seen = len(system.seen)
     found = projected(means, root, np.arange(seen), system.values)
     if found.log_density[0] == -np.inf:
@@ -143,8 +147,8 @@ def _with_sums_named(step: Step | Tabled, gaussian: dict[Input, Step]) -> Step |
     def named(expression: Expression) -> Expression:
         if not isinstance(expression, Call) or gaussian.keys().isdisjoint(expression.inputs):
             return expression
-        terms = []
-        others = []
+        terms: list[Expression] = []
+        others: list[Expression] = []
         for each in expression.arguments:
             is_term = expression.operation == "+" and not is_random(each) and _is_gaussian(each, gaussian)
             (terms if is_term and inputs(each) else others).append(each)
