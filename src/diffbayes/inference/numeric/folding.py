@@ -52,7 +52,7 @@ class Conditional:
         self._inputs = step.inputs
         matrix = make_matrix()
         # A sparse one is quick to make again, and those of a long sum would fill the memory.
-        self._matrix = (lambda dense=matrix: dense) if isinstance(matrix, np.ndarray) else make_matrix
+        self._matrix = matrix.view if isinstance(matrix, np.ndarray) else make_matrix
         self._inner = {v: earlier[v] for v in folding.inner.get(step.output, ())}
         self.context = folding.contexts[step.output]
         self._shape = [sizes[v] for v in (*step.inputs, *self.context)]

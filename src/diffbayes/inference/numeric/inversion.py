@@ -86,10 +86,10 @@ def _solutions(
                 yield None, wanted
     if (choice := operands(expression, "if")) and isinstance(wanted.value, float):
         condition, one, other = choice
-        for branch, fixed, is_taken in ((one, other, condition), (other, one, minus(1.0, condition))):
-            if fixed == wanted.value:
+        for branch, rest, is_taken in ((one, other, condition), (other, one, minus(1.0, condition))):
+            if rest == wanted.value:
                 yield None, wanted
-            elif isinstance(fixed, float):  # a row that takes the other branch gets no weight
+            elif isinstance(rest, float):  # a row that takes the other branch gets no weight
                 yield from _solutions(branch, Solved(wanted.value, call("*", wanted.slope, is_taken)), steps)
     if isinstance(expression, Input) and isinstance(step := steps.get(expression), Step) and not step.whole:
         fixed = [leaf for _, leaf in step.cases if not (own := distribution_of(leaf)) or own.whole]
