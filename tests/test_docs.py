@@ -15,9 +15,18 @@ import diffbayes as db
 from tests.helpers import run_cli
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PUBLIC_TABLES = {"effects.md": "causal/nhefs.parquet"}  # which the reader has saved as CSV
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PUBLIC_TABLES = {DOCS / "effects.md": "causal/nhefs.parquet"}  # which the reader has saved as CSV
+CODE_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.M | re.S)
+
+
+def each_of(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.relative_to(ROOT).as_posix())
+
+
+def prose(page):
+    return CODE_BLOCK.sub("", page.read_text("utf-8"))
 
 
 def run_python(code, names, page):
@@ -40,14 +49,14 @@ def run_command(line):
     return subprocess.check_output(line, shell=True, env=os.environ | {"PATH": path}, text=True)
 
 
-@each_page
+@each_of(PAGES)
 def test_code_blocks_run_and_print_what_they_show(page, tmp_path, monkeypatch, request):
-    if page.name in PUBLIC_TABLES:
-        table = request.getfixturevalue("data") / PUBLIC_TABLES[page.name]
+    if page in PUBLIC_TABLES:
+        table = request.getfixturevalue("data") / PUBLIC_TABLES[page]
         pd.read_parquet(table).to_csv(tmp_path / f"{table.stem}.csv", index=False)
     monkeypatch.chdir(tmp_path)
     names = {}
-    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+    for language, code in CODE_BLOCK.findall(page.read_text("utf-8")):
         assert language in ("python", "console", "json", "text")
         if language == "json":
             Path("shown.json").write_text(code)
@@ -60,11 +69,11 @@ def test_code_blocks_run_and_print_what_they_show(page, tmp_path, monkeypatch, r
                 assert not shown.strip() or shown.split() == printed.split()
 
 
-@each_page
+@each_of([*PAGES, ROOT / "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / file if file else page
-        assert target.exists()
+        assert target.exists(), file
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            headings = re.findall(r"^#+ (.*)", prose(target), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings]
