@@ -31,6 +31,7 @@ from benchmarks.peers import data_folder, markdown_header, markdown_row
 from benchmarks.structure import blanked, cpu_timed, mixed_sets, ours, tabu
 from diffbayes.inference.scores import score_columns
 from diffbayes.learning.structure.pc import extension
+from diffbayes.runtime import warmup
 
 
 def numeric_sets():
@@ -259,6 +260,7 @@ if __name__ == "__main__":
         part.__name__: part
         for part in (prediction, imputation, published, simulated, asking, tables, million)
     }
+    warmup.LOAD_SHARE = 0  # so that no kernel runs as plain Python while it is timed
     for _, training, _ in islice(numeric_sets(), 2):  # loads the kernels
         db.learn_network(training)
     for part in sys.argv[1:2] or parts:

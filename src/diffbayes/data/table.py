@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -117,7 +117,7 @@ class Table:
         ordered = {v: own for v, own in scores.items() if len(own) > 2 and v not in plain}
         return cls(schema.by_name, numeric, free, unused, rows, frequency_weights, ordered, plain, joined)
 
-    @property
+    @cached_property
     def numbers(self) -> list[Label]:
         """The variables that a regression may take as numbers."""
         return [v for v, own in self.numeric.items() if v not in self.plain and not own.are_levels]

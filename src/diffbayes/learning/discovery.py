@@ -169,11 +169,11 @@ class Discovery:
             binning.recut(parents, self.search.score, takewhile(lambda _: not is_late(), variables))
 
         def step() -> Step[Discovered]:
-            last = steps[-1].model().found.parents if steps else None
+            last = steps[-1].model().found if steps else None
             if last:
-                if is_late() or not steps[-1].model().found.depends_on_cuts:
+                if is_late() or not last.depends_on_cuts:
                     return steps[-1]  # which gains nothing, and so ends the rounds
-                recut(last, binning.starts)
+                recut(last.parents, binning.starts)
                 if is_late():
                     return steps[-1]
             done, then = (1 - (1 - _SHARE_OF_A_ROUND) ** (len(steps) + more) for more in (0, 1))

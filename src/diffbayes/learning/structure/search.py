@@ -34,6 +34,7 @@ class Found(NamedTuple):
     gain: float  # of the score, over the graph without arcs
     removed: list[tuple[int, int]]  # the arcs that the bound on the cost took out
     depends_on_cuts: bool = True
+    trends: Trends | None = None  # with the bends and tables that were tried
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,14 @@ class Search:
     trends: Trends | None = None
 
     def run(
-        self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None = None
+        self, rows: CodedRows, rng: np.random.Generator, stage: Stage, before: Found | None = None
     ) -> Found:
-        """`last` is the result on much the same rows, to go on from.
+        """`before` is the result on much the same rows, to go on from.
 
         Where there are numbers, a first graph of straight lines shows what else is worth a try.
         """
-        if (trends := self.trends) is None or self.method == "pc":
+        last = None if before is None else before.parents
+        if (trends := (before and before.trends) or self.trends) is None or self.method == "pc":
             search = replace(self, trends=trends and trends._replace(tables=np.ones_like(trends.tables)))
             return search._run(rows, rng, stage, last, Effort.FULL)[0]
         total = rows.weights.sum()
@@ -71,15 +73,19 @@ class Search:
         if NUMBER not in trends.kinds or self.deadline.is_past():
             return found
         scorer = scorer.with_trends(adapted(scorer.scoring.trends, found.parents, total))
+        tried = trends.tables
         trends = with_tables(scorer, found.parents, self.knowledge.allowed, self.threads)
-        if trends.tables.any():
+        if (trends.tables > tried).any():
             search = replace(self, trends=trends)
-            found, scorer = search._run(rows, rng, stage.part(0.8, 1), found.parents, Effort.NEAR)
+            found, scorer = search._run(
+                rows, rng, stage.part(0.8, 1), found.parents, Effort.AGAIN if is_first else Effort.NEAR
+            )
         lines = scorer.with_trends(trends._replace(bends=0 * trends.bends, tables=0 * trends.tables))
         is_number = trends.kinds == NUMBER
         # A number may switch a category at a threshold, which only a cut right on it would show.
         may_switch = any(is_number[own].any() and not is_number[v] for v, own in enumerate(found.parents))
-        return found._replace(depends_on_cuts=may_switch or lines.gain(found.parents) < found.gain - 1e-3)
+        is_bent = lines.gain(found.parents) < found.gain - 1e-3
+        return found._replace(depends_on_cuts=may_switch or is_bent, trends=trends)
 
     def _run(
         self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None, effort: Effort

@@ -182,7 +182,7 @@ class _Columns:
     def _scores(self) -> np.ndarray:
         return ndtri((self._masses.cumsum() - self._masses / 2) / self._masses.sum()).clip(-8, 8)
 
-    @property
+    @cached_property
     def _on_its_scale(self) -> np.ndarray:
         return self._scores if self.as_scores else self._standard(self._values)
 
@@ -194,8 +194,9 @@ class _Columns:
         if self.kind == CATEGORY:
             shares = self._masses[self._masses > 0] / self._masses.sum()
             return max(np.mean(1 / shares / (1 - shares)) - 6, 0)
-        mean, sd = moments(self._on_its_scale, self._masses)
-        return max(np.average(((self._on_its_scale - mean) / sd) ** 4, weights=self._masses) - 3, 0)
+        shares = self._masses / self._masses.sum()
+        squares = np.square(self._on_its_scale - shares @ self._on_its_scale)
+        return max(shares @ np.square(squares) / (shares @ squares) ** 2 - 3, 0)
 
     def bend(self, knots: int) -> None:
         knots = min(knots, most_knots(self._masses))
