@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Each test worker has a core, so threads of BLAS's own would only wait for each other.
 test test-bounds test-lowest: export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: demo compile test test-bounds test-lowest lint web docs bench-setup
+.PHONY: demo compile test test-bounds test-lowest lint web docs docs-serve bench-setup
 
 demo: $(VENV)/.core
 	$(BIN)/diffbayes query asia -e smoke=yes -e xray=yes
@@ -48,8 +48,12 @@ web/node_modules/.installed: web/package.json
 	cd web && npm install --silent --ignore-scripts --no-audit --no-fund
 	touch $@
 
-docs: $(VENV)/.test
-	$(BIN)/python docs/generate_api.py
+# The manual, into site/. A broken link fails it. With -m, docs/theme/markdown.py can be imported.
+docs: $(VENV)/.docs
+	$(BIN)/python -m zensical build --clean
+
+docs-serve: $(VENV)/.docs
+	$(BIN)/python -m zensical serve
 
 bench-setup: $(VENV)/.bench
 
@@ -68,6 +72,6 @@ $(VENV)/.lowest: $(VENV)/.test
 	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis networkx openpyxl polars pytest pytest-xdist
 	touch $@
 
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/uv
+$(VENV)/.test $(VENV)/.docs $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(VENV) -e ".[$*]"
 	touch $@

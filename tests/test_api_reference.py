@@ -1,30 +1,60 @@
-import importlib
-import inspect
+"""The site's API reference has every public name, and each has a docstring."""
+
+import re
 import shutil
+from pathlib import Path
 
-import pytest
+import griffe
 
-from docs.generate_api import MODULES, PAGE, SOURCE, reference
+import diffbayes
 
-
-def test_the_committed_page_is_current():
-    assert PAGE.read_text("utf-8") == reference(), "docs/api.md is out of date: run `make docs`"
-
-
-@pytest.mark.parametrize("module", [name for name in MODULES if name != "examples"])
-def test_every_exported_name_is_listed_with_the_parameters_that_python_sees(module):
-    module, page = importlib.import_module(f"diffbayes.{module}".rstrip(".")), PAGE.read_text("utf-8")
-    section = page.split(f"\n## {module.__name__}\n")[1].split("\n## ")[0]
-    for name in module.__all__:
-        item = getattr(module, name)
-        if callable(item) and not (inspect.isclass(item) and issubclass(item, Exception)):
-            signature = section.split(f"\n### {name}\n\n")[1].splitlines()[0]
-            assert [each for each in inspect.signature(item).parameters if each not in signature] == []
+ROOT = Path(__file__).parents[1]
+SUBMODULES = [
+    "autodiff",
+    "classifiers",
+    "cluster",
+    "datafiles",
+    "discretizers",
+    "examples",
+    "plot",
+    "report",
+    "streaming",
+]
 
 
-def test_a_public_method_without_a_docstring_fails_the_build(tmp_path):
-    shutil.copytree(SOURCE, tmp_path / "src", ignore=shutil.ignore_patterns("__pycache__"))
+def listed() -> list[str]:
+    pages = [page.read_text("utf-8") for page in (ROOT / "docs" / "api").glob("*.md")]
+    return re.findall(r"^::: diffbayes\.(\S+)$", "\n".join(pages), re.M)
+
+
+def without_docstring(item) -> list[str]:
+    """The item and its public members, as the site finds them. A plain attribute needs none."""
+    if item.is_attribute and "property" not in item.labels:
+        return []
+    missing = [] if item.has_docstring else [item.canonical_path]
+    members = item.all_members.values() if item.is_module or item.is_class else ()
+    for member in members:
+        public = member.is_public if item.is_module else not member.name.startswith("_")
+        if public and not member.is_module:
+            missing += without_docstring(member)
+    return missing
+
+
+def undocumented(source: Path) -> list[str]:
+    package = griffe.load("diffbayes", search_paths=[source], resolve_aliases=True, resolve_implicit=True)
+    return [path for name in listed() for path in without_docstring(package[name])]
+
+
+def test_every_public_name_is_listed_once():
+    assert sorted(listed()) == sorted({*diffbayes.__all__, *SUBMODULES})
+
+
+def test_every_public_name_has_a_docstring():
+    assert undocumented(ROOT / "src") == []
+
+
+def test_a_public_method_without_a_docstring_is_found(tmp_path):
+    shutil.copytree(ROOT / "src", tmp_path / "src", ignore=shutil.ignore_patterns("__pycache__"))
     picture = tmp_path / "src" / "diffbayes" / "plot" / "picture.py"
     picture.write_text(picture.read_text("utf-8") + "\n    def bare(self): ...\n", "utf-8")
-    with pytest.raises(SystemExit, match=r"no docstring:\ndiffbayes\.plot\.picture\.Picture\.bare$"):
-        reference(tmp_path / "src")
+    assert "diffbayes.plot.picture.Picture.bare" in undocumented(tmp_path / "src")
