@@ -40,3 +40,11 @@ def test_names_stay_text_and_long_lists_are_cut_short(show):
     assert r"<i>&amp;\x1b[2J" in [row[0] for row in cells(shown)]
     assert str(shown).endswith("... and 60 more")
     assert "and 91 more" in str(shown) or "99 0.02, (91 others) 0.8273" in str(shown)
+
+
+def test_a_number_is_not_listed_by_the_intervals_that_stand_for_it():
+    builder = db.NetworkBuilder()
+    builder.add("load", formula="normal(100, 8)")
+    builder.add("fails", formula="load > 120")
+    rows = [line.split() for line in str(builder.build()).splitlines()[2:]]
+    assert rows == [["load", "(a", "number)"], ["fails", "no,", "yes", "load"]]

@@ -138,11 +138,14 @@ class Network(Immutable):
     def _equations(self) -> list[str]:
         return []
 
+    def _states_text(self, variable: Label) -> str:
+        return "(a number)" if variable in self._numeric else some(self.states[variable])
+
     def _overview(self) -> tuple[str, list[list[str]], int]:
         """A title, a header and a row for each of the first variables, and how many have no row."""
         shown = self.variables[:MAX_VARIABLES]
         heading, linked = self._listed_links()
-        rows = [[str(v), some(self.states[v]), some(linked[v])] for v in shown]
+        rows = [[str(v), self._states_text(v), some(linked[v])] for v in shown]
         return (
             repr(self).strip("<>"),
             [["variable", "states", heading], *rows],

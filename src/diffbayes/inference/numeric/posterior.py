@@ -74,6 +74,7 @@ class NumericPosterior(Posterior):
         return self._answer.is_reliable
 
     def unsettled_variables(self) -> list[Label]:
+        """The targets whose errors stayed above the tolerances."""
         return [] if self.exact else [v for v, miss in self._answer.misses().items() if not miss <= 1]
 
     @cached_property
