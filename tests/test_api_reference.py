@@ -41,7 +41,8 @@ def without_docstring(item) -> list[str]:
 
 
 def undocumented(source: Path) -> list[str]:
-    package = griffe.load("diffbayes", search_paths=[source], resolve_aliases=True, resolve_implicit=True)
+    inherited = griffe.load_extensions("griffe_inherited_docstrings")
+    package = griffe.load("diffbayes", search_paths=[source], extensions=inherited, resolve_aliases=True)
     return [path for name in listed() for path in without_docstring(package[name])]
 
 
@@ -49,12 +50,9 @@ def test_every_public_name_is_listed_once():
     assert sorted(listed()) == sorted({*diffbayes.__all__, *SUBMODULES})
 
 
-def test_every_public_name_has_a_docstring():
-    assert undocumented(ROOT / "src") == []
-
-
-def test_a_public_method_without_a_docstring_is_found(tmp_path):
+def test_every_public_name_has_a_docstring(tmp_path):
+    """One method without is planted, to show that the search would find others."""
     shutil.copytree(ROOT / "src", tmp_path / "src", ignore=shutil.ignore_patterns("__pycache__"))
     picture = tmp_path / "src" / "diffbayes" / "plot" / "picture.py"
-    picture.write_text(picture.read_text("utf-8") + "\n    def bare(self): ...\n", "utf-8")
-    assert "diffbayes.plot.picture.Picture.bare" in undocumented(tmp_path / "src")
+    picture.write_text(picture.read_text("utf-8") + "\n    def planted(self): ...\n", "utf-8")
+    assert undocumented(tmp_path / "src") == ["diffbayes.plot.picture.Picture.planted"]

@@ -27,7 +27,9 @@ class Examples(Preprocessor):
         def fenced(match: re.Match[str]) -> str:
             return match[1] or f"```pycon\n{match[0]}\n```"
 
-        return re.sub(r"^(```(?s:.*?)^```)|^>>> .*(?:\n.+)*", fenced, "\n".join(lines), flags=re.M).split("\n")
+        return re.sub(r"^(```(?s:.*?)^```)|^>>> .*(?:\n.+)*", fenced, "\n".join(lines), flags=re.M).split(
+            "\n"
+        )
 
 
 class Additions(Extension):
