@@ -226,3 +226,49 @@ def test_a_total_of_its_parts_can_be_asked_both_ways():
     assert mean_given(net, "total", a=2.0, b=3.5) == pytest.approx(5.5, abs=0.01)
     assert mean_given(net, "b", a=2.0, total=5.5) == pytest.approx(3.5, abs=0.01)
     assert mean_given(net, "twice", total=5.5) == pytest.approx(5.5, abs=0.4)
+
+
+def with_total(count=300):
+    parts = np.random.default_rng(0).lognormal(size=(2, count))
+    rows = pd.DataFrame({"rent": parts[0], "food": parts[1], "total": parts.sum(axis=0)})
+    return rows, db.Engine(db.fit_tables({"total": [], "rent": ["total"], "food": ["total", "rent"]}, rows))
+
+
+def test_a_total_is_found_from_its_parts_against_the_arcs():
+    rows, engine = with_total()
+    found = engine.query_batch(rows[["rent", "food"]], "total")
+    assert np.abs(found.mean("total") - rows["total"]).max() < 1e-3
+    assert np.abs(engine.impute(rows.assign(total=np.nan))["total"] - rows["total"]).max() < 1e-3
+
+
+@pytest.mark.filterwarnings("ignore:the .* did not settle")
+def test_a_rare_range_of_what_its_parents_fix_is_reached():
+    _, engine = with_total()
+    drawn = engine.sample(100_000, seed=0, numbers=True)
+    least = drawn["food"].quantile(0.999)
+    expected = drawn["total"][drawn["food"] >= least].mean()
+    assert engine.query({"food": db.between(least, None)}).mean("total") == pytest.approx(expected, rel=0.15)
+
+
+def test_a_range_whose_probability_underflows_has_its_answer_at_its_near_end():
+    engine = db.Engine(db.fit_tables(GRAPH, confounded(500)))
+    beyond = engine.query({"z": 0.0, "t": 1, "y": db.between(60, None)})
+    assert 60 < beyond.mean("y") < 60.05
+
+
+@pytest.mark.parametrize(("scale", "shift", "error"), [(1e-200, 0, 0.5), (1e150, 0, 0.5), (1, 1e12, 0.02)])
+def test_any_units_keep_a_trend(scale, shift, error):
+    """Numbers whose squares do not fit are cut into a table, which is rough."""
+    rows = confounded(400)[["z", "y"]]
+    net = db.learn_network(rows.assign(y=rows["y"] * scale + shift))
+    rise = (mean_given(net, "y", z=1.0) - mean_given(net, "y", z=-1.0)) / scale
+    assert rise == pytest.approx(2 * np.polyfit(rows["z"], rows["y"], 1)[0], rel=error)
+
+
+@pytest.mark.parametrize("everything", [1, 100])
+def test_a_share_stays_within_the_whole(everything):
+    x, noise = np.random.default_rng(0).normal(size=(2, 600))
+    rows = pd.DataFrame({"x": x, "share": everything * expit(2 * x + noise)})
+    net = db.fit_tables({"x": [], "share": ["x"]}, rows)
+    assert "share" in net.regressions
+    assert db.Engine(net).sample(5000, seed=0, numbers=True)["share"].between(0, everything).all()

@@ -57,7 +57,7 @@ def effect(
     *,
     weighting: dict[str, Any],
     overruled: dict[str, Any],
-    columns: dict[str, list[str]],
+    columns: dict[str, Any],
     reading: Any,
 ) -> None:
     """Estimate how much a cause changes an outcome, with a 95% interval.

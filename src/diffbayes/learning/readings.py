@@ -18,7 +18,7 @@ from diffbayes.network.regression.predictors import Feature, Log
 _KNOTS = (3, 4, 6, 9, 13)
 _ROWS_A_KNOT = 12
 _COARSE = 20  # units in a standard deviation, below which a whole number's rounding shows
-_LARGEST = 1e100  # of a number in a regression, which squares it; larger ones are only cut
+_SIZES = (1e-100, 1e100)  # of a column in a regression, which squares it; others are only cut
 _HEAPED = 0.02  # of the rows on the least or the greatest value, which is then a bound
 
 
@@ -47,7 +47,7 @@ class Reading:
                 is_known = ~np.isnan(values)
                 distinct, places = np.unique(values[is_known], return_inverse=True)
                 column = NumericColumn(distinct, np.bincount(places, rows.weights[is_known]), "number")
-                if len(distinct) > 1 and np.abs(distinct).max() > _LARGEST:
+                if len(distinct) > 1 and not _SIZES[0] <= np.abs(distinct).max() <= _SIZES[1]:
                     reading = replace(reading, scores=(), is_plain=True)
                 elif len(distinct) > 1:
                     reading = replace(reading, column=column)

@@ -170,10 +170,10 @@ def with_true_means(node: Regression, family: Family) -> Regression:
     stops where the likelihood objects, as it does to a few wild values. Such means are less sure, so the
     result is worth fewer rows.
     """
-    law = node.law
-    if not isinstance(law, Numeric) or not (law.tail or law.log or law.is_bounded):
+    own = node.law
+    if not isinstance(own, Numeric) or not (own.tail or own.log or own.is_bounded):
         return node
-    law = replace(law, whole=False)
+    law = replace(own, whole=False)
     design = node.predictors[0].design(family.values, len(family))
     start, log_sds = family.predicted(node)
     sds = np.exp(log_sds)
@@ -193,7 +193,7 @@ def with_true_means(node: Regression, family: Family) -> Regression:
             node.coefficients + share * np.pad(change, (0, len(node.coefficients) - width))
         )
         if family.log_likelihood(moved) >= least:
-            by_mean = node.law.slopes(family.child, start, log_sds)[0]
+            by_mean = own.slopes(family.child, start, log_sds)[0]
             efficiency = np.average(slopes**2 * sds**2 / variances.clip(1e-300), weights=family.weights)
             efficiency /= np.average((by_mean * sds) ** 2, weights=family.weights)
             return replace(moved, rows=node.rows / (1 + share**2 * max(1 / efficiency - 1, 0)))

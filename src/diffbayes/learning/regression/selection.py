@@ -29,6 +29,7 @@ _MOST_PRODUCTS = 120  # columns; they are those of the first parents
 _WIDEST_IN_A_PRODUCT = 12
 _WORK = 3e8  # rows times squared columns, of the sums of products of all terms on offer
 _FEWEST_ROWS = 500
+_TELLING_ABSENCE = 3.0  # rows expected where there is none, which is chance one time in 20
 _HOPELESS = 0.35  # nats a row, by which a scale is behind the other after a first fit
 
 Slot = list[Term | None]
@@ -145,7 +146,7 @@ def _with_noise(node: Regression, means: "_Choice", spreads: "_Choice", family: 
         if node is before:
             break
         node = _improved(node, means, family)
-    return _not_negative(node, family)
+    return _not_above_all(_not_negative(node, family), family)
 
 
 def _with_tails(node: Regression, law: Numeric, family: Family) -> Regression | None:
@@ -170,6 +171,18 @@ def _not_negative(node: Regression, family: Family) -> Regression:
     below = law.masses(np.array([[-np.inf], [law.borders_of(0.0, 0.0)[0]]]), *family.predicted(node))[0]
     is_bound = below[0] @ family.weights > 0.5 or family.child.min() == 0 or law.log
     return replace(node, law=replace(law, low=0.0)) if is_bound else node
+
+
+def _not_above_all(node: Regression, family: Family) -> Regression:
+    """Likewise a share stops at 1, and a percentage at 100. That needs more rows, for it may be neither."""
+    law = node.law
+    assert isinstance(law, Numeric)
+    everything = 1.0 if family.child.max() <= 1 else 100.0
+    if law.high < math.inf or family.child.min() < 0 or family.child.max() > everything:
+        return node
+    borders = np.array([[law.borders_of(everything, everything)[1]], [np.inf]])
+    above = law.masses(borders, *family.predicted(node))[0][0] @ family.weights
+    return replace(node, law=replace(law, high=everything)) if above > _TELLING_ABSENCE else node
 
 
 class _Choice:

@@ -188,8 +188,8 @@ def refuse_hopeless(columns: int, rows: int, searches: int, time_limit: float) -
     seconds = searches * max(rows, 1000) * columns * (_SECONDS_A_PAIR * columns + _SECONDS_A_VARIABLE)
     if not seconds <= time_limit:
         raise TooLargeError(
-            f"learning from {size} would take about {seconds:,.0f} seconds",
-            f"Take fewer of either, or raise `time_limit` from {time_limit:,.0f}.",
+            f"learning from {size} would take about {seconds:,.{0 if seconds >= 10 else 2}f} seconds",
+            f"Take fewer of either, or raise `time_limit` from {time_limit:,g}.",
         )
 
 

@@ -157,7 +157,7 @@ class Need(NamedTuple):
         tempered *= (_TEMPERED_SHARE / (np.cbrt(tempered * lengths**2).sum() + 1e-100)) ** 3
         plain = sum(masses) * _MASS_SHARE / len(masses)
         if present and len(present.inner) > count // 2:
-            firsts = np.searchsorted(grid.inner, present.inner[:-1])
+            firsts = np.searchsorted(grid.inner[:-2], present.inner[:-1])
             needs = _needs(*(np.add.reduceat(each, firsts) for each in (tempered, lengths, plain)))
             if needs[present.can_split()].max(initial=0) <= _SLACK / count:
                 return present

@@ -126,10 +126,14 @@ class Numeric:
 
     def slopes(self, value: np.ndarray, mean: Any, log_sd: Any) -> list[np.ndarray]:
         """Of the log density, by each predictor."""
-        step = _STEP * np.exp(log_sd)
-        here = self.log_density(value, mean - step / 2, log_sd)
-        wider = self.log_density(value, mean - step / 2, log_sd + _STEP / 10)
-        return [(self.log_density(value, mean + step / 2, log_sd) - here) / step, (wider - here) * 10 / _STEP]
+        # The mean may be so large beside the noise, as that of a timestamp is, that it rounds a step away.
+        reach = np.maximum(_STEP / 2 * np.exp(log_sd), np.spacing(np.abs(mean)))
+        lower = mean - reach
+        higher = mean + reach
+        here = self.log_density(value, lower, log_sd)
+        wider = self.log_density(value, lower, log_sd + _STEP / 10)
+        by_mean = (self.log_density(value, higher, log_sd) - here) / (higher - lower)
+        return [by_mean, (wider - here) * 10 / _STEP]
 
     def expression(self, mean: Expression, log_sd: Expression) -> Expression:
         if self.tail or self.log or self.whole:

@@ -19,6 +19,7 @@ from diffbayes.inference.numeric.learned.proposal import BLOCKS, Proposal, point
 _AT_ONCE = 2**17  # points, which keeps most arrays in the cache
 _VALUES_AT_ONCE = 2**22
 _PASSES = (9, 72)
+_MORE_ROUNDS = 6  # of linearisation before annealing, to reach a peak as sharp as that of an exact sum
 _OVERHEAD = 1000  # points that cost as much as Python does in a pass, unless many parts share that
 _SPREADS = (2.0, 6.0)  # nats between blocks: for an answer that is good, and for one whose errors hold
 
@@ -210,7 +211,7 @@ class _Job(NamedTuple):
         return Weighed(self.cases, places, *sums, self.joint, self.parts.take(places), enumerated, run)
 
     def _annealed(self, places: np.ndarray, count: int) -> Weighed:
-        enumerated, forwards, proposal = self._fitted(places, 4 * count, self.effort.rounds + 1)
+        enumerated, forwards, proposal = self._fitted(places, 4 * count, self.effort.rounds + _MORE_ROUNDS)
         work = (
             count * self.joint + _OVERHEAD * (self.effort.annealed > _OVERHEAD)
         ) * self.cases.members.terms

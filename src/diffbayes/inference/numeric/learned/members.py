@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from diffbayes.formulas.distributions import NORMAL
 from diffbayes.formulas.expression import Input
 from diffbayes.network import BayesNet, Intervals, Label
 from diffbayes.network.intervals import LEVELS
@@ -18,6 +19,7 @@ from diffbayes.network.regression.predictors import Predictor, Values
 
 _MOST_ENTRIES = 2**22  # of a noisy node that is expanded for this
 _TINY = 1e-300
+_UNDERFLOW = 1e-250
 
 
 class _Columns(NamedTuple):
@@ -102,6 +104,13 @@ class Member:
             within = within.clip(1e-12, 1 - 1e-12)
             if isinstance(law, Numeric):
                 score = _between(_chosen(scores, states), _chosen(scores, states + 1), within)
+                if log_likelihood is not None and (is_far := total < _UNDERFLOW).any():
+                    nearest, far_score, far_log = _far_tail(scores, likelihood, ndtr(noise))
+                    states = np.where(is_far, nearest, states)
+                    score = np.where(is_far, far_score, score)
+                    log_likelihood = np.where(is_far, far_log, log_likelihood)
+                    chances = np.where(is_far, np.arange(self.size)[:, None, None] == nearest, chances)
+                    total = np.where(is_far, 1.0, total)
                 numbers = law.quantile(score, *arguments)
             else:
                 numbers = self._number(states, within, ends)
@@ -124,6 +133,24 @@ class Member:
 
 def _chosen(by_state: np.ndarray, states: np.ndarray) -> np.ndarray:
     return np.take_along_axis(np.broadcast_to(by_state, (len(by_state), *states.shape)), states[None], 0)[0]
+
+
+def _far_tail(
+    scores: np.ndarray, likelihood: np.ndarray | None, level: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The nearest allowed state, a normal score just within it, and the logarithm of its probability.
+
+    That probability underflows, as for a total that its parts all but fix. Its logarithm still shows which
+    points are nearer to the evidence. So far out, a normal tail is an exponential one.
+    """
+    distances = np.maximum(scores[:-1], -scores[1:]).clip(1)
+    logs = np.where(scores[1:] > scores[:-1], NORMAL.log_density(distances, 0.0, 1.0), -np.inf)
+    logs = logs - np.log(distances) + (0.0 if likelihood is None else np.log(likelihood))
+    states: np.ndarray = np.broadcast_to(logs.argmax(axis=0), level.shape)
+    low = _chosen(scores, states)
+    high = _chosen(scores, states + 1)
+    depth = -np.log(level.clip(1e-12)) / _chosen(distances, states)
+    return states, np.where(low > 0, low + depth, high - depth).clip(low, high), _chosen(logs, states)
 
 
 def _between(low: np.ndarray, high: np.ndarray, level: np.ndarray) -> np.ndarray:
