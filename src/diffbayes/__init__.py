@@ -1,4 +1,4 @@
-"""Exact inference and classifiers for discrete Bayesian networks."""
+"""Bayesian networks of categories and numbers: learn them or build them, and ask them questions."""
 
 # ruff: noqa: F403
 
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from diffbayes import examples as examples
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use: Numba, pandas and scikit-learn each take longer to load than most queries to answer.
 _NAMES_BY_HOME = {

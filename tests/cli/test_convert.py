@@ -14,7 +14,7 @@ def source(tmp_path):
 def test_a_chain_of_conversions_changes_nothing(source):
     for name in ("a.net.gz", "a.xdsl", "a.json", "a.xml", "a.bif"):
         result = run_cli("convert", source, source := source.with_name(name))
-        assert (result.code, result.out, result.err) == (0, "", f"wrote {source}\n")
+        assert (result.code, result.out, result.err) == (0, "", f"Wrote {source}.\n")
     assert db.load(source) == GARDEN
 
 

@@ -39,7 +39,7 @@ from diffbayes.cli.streams import guard_streams
 from diffbayes.cli.terminal import note
 
 app = typer.Typer(
-    help="Exact inference and classifiers for discrete Bayesian networks.",
+    help="Learn Bayesian networks from tables, and ask them questions.",
     epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung",
     no_args_is_help=True,
     add_completion=False,

@@ -56,7 +56,7 @@ def convert(
             raise ValueError(f"--steps is for a dynamic network, and {source} holds none")
         model = model.unroll(steps, "{}_{}")
     save(model if member is None else _member(model, member), target, format=target_format)
-    note(f"wrote {target}")
+    note(f"Wrote {target}.")
 
 
 def _member(model: Model, number: int) -> Model:

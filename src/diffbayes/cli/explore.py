@@ -126,7 +126,7 @@ def _write_page(model: Any, case: Any, source: str, output: Path) -> None:
     page = standalone_page(model, case, Path(source).name)
     with atomic_write(output) as stream:
         stream.write(page.encode())
-    note(f"wrote {output}")
+    note(f"Wrote {output}.")
 
 
 def _run(session: "Session", host: str, port: int, names: list[str], *, explores: bool, opens: bool) -> None:
