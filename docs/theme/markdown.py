@@ -14,7 +14,8 @@ class Formulas(Treeprocessor):
 
     def run(self, root: Element) -> None:
         for formula in root.iterfind(".//*[@class='arithmatex']"):
-            mathml = convert(formula.text, display="block" if formula.tag == "div" else "inline")
+            latex = re.sub(r"\\arg\b", r"\\operatorname{arg}", formula.text)  # which the converter lacks
+            mathml = convert(latex, display="block" if formula.tag == "div" else "inline")
             if unknown := re.search(r">(\\[A-Za-z]+)<", mathml):
                 raise ValueError(f"unknown command {unknown[1]} in the formula {formula.text}")
             formula.text = self.md.htmlStash.store(mathml)
