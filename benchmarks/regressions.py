@@ -135,10 +135,30 @@ def dense_network(count, neighbours, categories, seed):
     return builder.build()
 
 
+def switching_network(count, neighbours, categories, seed):
+    """Each joint state of a number's categorical parents has slopes and noise of its own."""
+    rng = np.random.default_rng(seed)
+    nodes = {}
+    for v in range(count):
+        parents = np.flatnonzero(rng.random(v) < neighbours / (count - 1))
+        switches = parents[parents < categories][:3]
+        numbers = parents[parents >= categories]
+        states = 2 ** len(switches)
+        own = nodes[f"x{v}"] = {"parents": [f"x{u}" for u in (*switches, *numbers)]}
+        if v < categories:
+            own |= {"states": ["a", "b"], "table": rng.dirichlet([3, 3], states).ravel().tolist()}
+            continue
+        shape = (states, len(numbers) + 1)
+        slopes = rng.uniform(0.3, 1, shape) * rng.choice([-1, 1], shape) / np.sqrt(max(len(numbers), 1))
+        own |= {"coefficients": slopes.ravel().tolist(), "sd": rng.uniform(0.4, 1.2, states).tolist()}
+    return gaussian_networks.network(nodes)
+
+
 def simulated_networks(seed=0):
     shapes = [(20, 4, 0), (20, 8, 0), (40, 4, 0), (40, 6, 0), (40, 8, 0), (20, 4, 5), (30, 6, 6)]
     name = "{} variables, {} neighbours, {} categories".format
-    return {name(*shape): dense_network(*shape, seed) for shape in shapes}
+    found = {name(*shape): dense_network(*shape, seed) for shape in shapes}
+    return found | {f"{name(*shape)} that switch": switching_network(*shape, seed) for shape in shapes[-2:]}
 
 
 def published():

@@ -158,6 +158,18 @@ def test_a_linear_graph_is_found_whatever_its_noise(draw):
     assert db.compare(db.learn_structure(rows), db.DAG(truth)).f1 == 1
 
 
+@pytest.mark.parametrize("rows", [120, 2000])
+def test_a_slope_or_a_noise_that_a_category_switches_is_found(rows):
+    rng = np.random.default_rng(0)
+    x, noise, other = rng.normal(size=(3, rows))
+    kind = rng.integers(2, size=rows)
+    frame = pd.DataFrame({"kind": np.array(["a", "b"])[kind], "x": x, "y": (2 * kind - 1) * x + noise / 3})
+    net = db.learn_network(frame.assign(spread=other * (1 + 3 * kind)))
+    assert set(net.parents["y"]) == {"kind", "x"}
+    assert skeleton(net) == skeleton({"kind": [], "x": [], "y": ["kind", "x"], "spread": ["kind"]})
+    assert mean_given(net, "y", kind="a", x=1.0) == pytest.approx(-1, abs=0.15)
+
+
 def test_rare_values_that_meet_by_chance_give_few_arcs():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame((rng.random((400, 30)) < 0.01) * rng.exponential(size=(400, 30)))

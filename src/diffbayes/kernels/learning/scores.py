@@ -8,7 +8,8 @@ import numpy as np
 from diffbayes.kernels.arrays import Flags, Floats, Floats3, Ints, Ints2, Words, record
 from diffbayes.kernels.jit import deferred_kernel, subroutine
 from diffbayes.kernels.learning.bitsets import SetCounter, count_set
-from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, UNREAD, Trends, trend_gain
+from diffbayes.kernels.learning.switches import switching_gain
+from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends, trend_gain
 
 MAX_PARENTS = 62
 TIE = 2.0**-20
@@ -109,7 +110,39 @@ def _trend_score(scoring: Scoring, family: np.ndarray) -> float:
     gain = trend_gain(
         trends, family, scoring.rows[v], scoring.arc_cost, gained, scoring.factors, scoring.members[1]
     )
+    if trends.kinds[v] == NUMBER and len(trends.switches.weights):
+        gain = max(gain, _switching(scoring, family, CATEGORY), _switching(scoring, family, ORDERED))
     return start + _rounded(gain, scoring.grains)
+
+
+@subroutine
+def _switching(scoring: Scoring, family: np.ndarray, kind: int) -> float:
+    """With the parents of this kind, and of those below it, as switches."""
+    trends = scoring.trends
+    v = family[0]
+    members = scoring.members[0]
+    count = 0
+    lines = len(family) - 1
+    members[lines] = v
+    has_kind = False
+    cost = 0.0
+    for u in family[1:]:
+        has_kind |= trends.kinds[u] == kind
+        cost += (trends.scarcities[v, u] - 1) * (scoring.arc_cost + 2 * math.log(max(scoring.rows[v], 8.0)))
+        if trends.kinds[u] > kind:
+            lines -= 1
+            members[lines] = u
+            continue
+        at = count  # in rising order, so that the same switches share their sums
+        while at and members[at - 1] > u:
+            members[at] = members[at - 1]
+            at -= 1
+        members[at] = u
+        count += 1
+    if not has_kind:
+        return -np.inf
+    gain = switching_gain(trends.switches, members[: len(family)], count, trends.views[v], scoring.rows[v])
+    return gain - cost + trends.discount * (len(family) - 1)
 
 
 @subroutine

@@ -12,6 +12,7 @@ import numpy as np
 
 from diffbayes.kernels.arrays import Bytes2, Flags, Floats, Floats2, Floats3, Ints
 from diffbayes.kernels.jit import subroutine
+from diffbayes.kernels.learning.switches import Switches
 
 UNREAD, CATEGORY, ORDERED, NUMBER = range(4)
 MAX_COLUMNS = 96  # of a family
@@ -32,6 +33,7 @@ class Trends(NamedTuple):
     bends: Bytes2  # (children, parents): whether bends are worth a try
     tables: Bytes2  # the same for a table, where either is a number
     discount: float  # nats off the cost of each parent
+    switches: Switches
 
 
 @subroutine

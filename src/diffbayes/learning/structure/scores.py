@@ -18,6 +18,7 @@ from diffbayes.data.rows import intervened, views
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.bitsets import SetCounter
 from diffbayes.kernels.learning.scores import CACHE_ENTRY, Scoring, additions, costs, one_family_score
+from diffbayes.kernels.learning.switches import MAX_LINES, MAX_STATES, SUMS, Switches
 from diffbayes.kernels.learning.trends import MAX_COLUMNS, UNREAD, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.runtime.threads import thread_map
@@ -42,11 +43,35 @@ def tabled(parents: Sequence[Sequence[int]], sizes: Sequence[int], most: float) 
     return [list(own) if count <= most else [] for own, count in zip(parents, cells, strict=True)]
 
 
+def switches_of(
+    lines: np.ndarray, states: np.ndarray, sizes: np.ndarray, weights: np.ndarray, doubts: np.ndarray
+) -> Switches:
+    """With an empty cache. Each thread needs one of its own."""
+    keys = np.random.default_rng(0).integers(1 << 64, size=len(lines), dtype=np.uint64)
+    sums = np.zeros(1 << min((16 * len(lines) ** 2 * len(weights)).bit_length(), 16), SUMS)
+    joint = np.full(lines.shape[1] + 1, -1)
+    return Switches(
+        lines, states, sizes, weights, doubts, keys, sums, joint, np.empty((MAX_STATES, MAX_LINES**2))
+    )
+
+
 def _no_trends(count: int) -> Trends:
     kinds = np.full(count, UNREAD)
     none = np.zeros((0, 0))
     flags = none.astype(np.int8)
-    return Trends(kinds, kinds > UNREAD, kinds, none[None], kinds, none.ravel(), none, flags, flags, 0.0)
+    return Trends(
+        kinds,
+        kinds > UNREAD,
+        kinds,
+        none[None],
+        kinds,
+        none.ravel(),
+        none,
+        flags,
+        flags,
+        0.0,
+        switches_of(none, none.astype(np.int32), kinds, none, none.ravel()),
+    )
 
 
 @cache
@@ -161,16 +186,21 @@ class Scorer:
         """`additions` for every variable, on threads. Line `v` of `allowed` flags the parents of `v`."""
         own, gains = threading.local(), np.full(allowed.shape, -np.inf)
 
+        is_large = allowed.size * len(self.rows) > _WORTH_THREADS
+        trends = self.scoring.trends
+
         def fill(v: int) -> None:
             if not hasattr(own, "scoring"):  # a cache of its own, or sets seen once would push out the rest
                 own.scoring = self.scoring._replace(
                     counter=self.scoring.counter.for_thread(),
                     cache=np.zeros(1 << 16, CACHE_ENTRY),
+                    trends=trends._replace(switches=switches_of(*trends.switches[:5]))
+                    if is_large
+                    else trends,
                     factors=self.scoring.factors.copy(),
                     members=self.scoring.members.copy(),
                 )
             gains[v] = additions(own.scoring, np.array([v, *parents[v], 0], np.int64), allowed[v])
 
-        is_large = allowed.size * len(self.rows) > _WORTH_THREADS
         thread_map(fill, np.flatnonzero(allowed.any(axis=1)).tolist(), threads if is_large else 1)
         return gains

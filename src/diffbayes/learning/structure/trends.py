@@ -13,10 +13,11 @@ from diffbayes.data.rows import Rows, natural, views
 from diffbayes.errors import TooLargeError
 from diffbayes.graph.dag import DAG
 from diffbayes.kernels.counts import family_counts
+from diffbayes.kernels.learning.switches import MAX_STATES, Switches
 from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends
 from diffbayes.learning.readings import Reading, moments, most_knots, spline_knots
 from diffbayes.learning.structure.knowledge import Parents
-from diffbayes.learning.structure.scores import Scorer
+from diffbayes.learning.structure.scores import Scorer, switches_of
 from diffbayes.network.regression.predictors import Feature
 from diffbayes.runtime.memory import machine_memory
 
@@ -31,6 +32,8 @@ _PROMISING = 0.7  # of their cost, which bends must gain at a glance to be tried
 _ORDERED_CAP = 0.9  # of its entropy; a Gaussian overstates a closer tie between steps, which a table knows
 _WORK = 2e10  # multiply-adds, for all sweeps
 _HEAP = 0.25  # of a number's rows on one value, from which its entropy bounds its gain
+_ENOUGH_COMPLETE = 200  # rows, for switches to be judged on those alone
+_FULL = 0.97  # of a number's cells
 _SWEEPS = (12, 100)
 
 
@@ -75,7 +78,32 @@ def find_trends(rows: Rows, readings: Sequence[Reading]) -> Trends | None:
         bends=np.zeros(scarcities.shape, np.int8),
         discount=0.0,
         tables=np.zeros(scarcities.shape, np.int8),
+        switches=_switches(rows, variables, weights),
     )
+
+
+def _switches(rows: Rows, variables: list["_Columns"], weights: list[np.ndarray]) -> Switches:
+    """Without any rows, if no variable has few enough states."""
+    has_switch = any(
+        each.kind != NUMBER and size <= MAX_STATES for each, size in zip(variables, rows.sizes, strict=True)
+    )
+    complete = np.flatnonzero(rows.states.min(axis=0) >= 0)
+    block = (complete if len(complete) >= _ENOUGH_COMPLETE else np.arange(len(rows)))[
+        : _ROWS_FOR_SCALES * has_switch
+    ]
+    states = np.ascontiguousarray(rows.states[:, block])
+    lines = np.ones((len(variables) + 1, states.shape[1]))
+    doubts = np.full(len(variables), np.inf)
+    for v, each in enumerate(variables if has_switch else ()):
+        if each.kind > CATEGORY and (is_seen := states[v] >= 0).any():
+            values = each.of(block, each.as_scores)[0]
+            mean, sd = moments(values[is_seen], weights[0][block][is_seen])
+            lines[v] = np.where(is_seen, values - mean, 0) / (sd or 1)
+            # A heap of equal values, or of filled gaps, would pass for a state without noise.
+            is_plain = each.entropy == math.inf and is_seen.mean() > _FULL
+            doubts[v] = 1 + each.kurtosis / 2 if is_plain else np.inf
+    in_views = np.array([own[block] for own in weights])
+    return switches_of(lines, states, rows.sizes, in_views if has_switch else in_views[:0], doubts)
 
 
 def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
@@ -204,7 +232,7 @@ class _Columns:
             self._spline = Feature(self._v, spline_knots(self._on_its_scale, self._masses, knots))
             self.width = self._spline.width
 
-    def of(self, block: slice, as_scores: bool) -> np.ndarray:
+    def of(self, block: slice | np.ndarray, as_scores: bool) -> np.ndarray:
         """(width, rows). Those of a gap are anything."""
         states = self._rows.states[self._v, block]
         if self.kind <= CATEGORY:
