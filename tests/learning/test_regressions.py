@@ -167,7 +167,8 @@ def test_a_slope_or_a_noise_that_a_category_switches_is_found(rows):
     net = db.learn_network(frame.assign(spread=other * (1 + 3 * kind)))
     assert set(net.parents["y"]) == {"kind", "x"}
     assert skeleton(net) == skeleton({"kind": [], "x": [], "y": ["kind", "x"], "spread": ["kind"]})
-    assert mean_given(net, "y", kind="a", x=1.0) == pytest.approx(-1, abs=0.15)
+    own_line = np.polyfit(x[kind == 0], frame["y"][kind == 0], 1)
+    assert mean_given(net, "y", kind="a", x=1.0) == pytest.approx(own_line.sum(), abs=0.01)
 
 
 def test_rare_values_that_meet_by_chance_give_few_arcs():
