@@ -279,3 +279,38 @@ def test_the_published_studies(data):
     trial = db.effect(pd.read_parquet(data / "causal/lalonde.parquet"), "treat", "re78", tiers=[..., "treat"])
     assert 1500 < trial.estimate < 1900
     assert trial.interval[0] < 1794 < trial.interval[1]
+
+
+def test_a_pattern_that_the_regression_misses_widens_the_interval():
+    studies = (designs.transformed(np.random.default_rng([7, at]), 1000) for at in range(12))
+    _, lows, highs = np.array([designs.ours(frame, options) for frame, _, options in studies]).T
+    assert np.sum((lows < 10) & (highs > 10)) >= 10
+    assert np.mean(highs - lows) < 7
+    tangled = designs.transformed(np.random.default_rng(0), 1000)[0]
+    assert "misses a pattern" in str(effect(tangled, adjust=designs.covariates(tangled)))
+    assert effect(study()).misfit == 0
+
+
+def test_rows_that_tie_show_no_pattern():
+    frame = study(3000).assign(z=lambda rows: rows.z > 0, w=lambda rows: rows.w > 0)
+    noise = frame.y - frame.groupby(["z", "t"]).y.transform("mean")
+    plain = noise.std() * np.sqrt(1 / frame.t.sum() + 1 / (1 - frame.t).sum())
+    assert plain < effect(frame).standard_error < 1.15 * plain
+
+
+def test_a_confounder_far_from_zero_is_adjusted_for():
+    frame = study()
+    np.testing.assert_allclose(figures(effect(frame.assign(z=frame.z + 1e10))), figures(effect(frame)), 1e-3)
+
+
+def test_what_the_rows_cannot_adjust_for_is_refused():
+    frame = study()
+    with pytest.raises(ValueError, match="'z' is missing in all rows with 't' = 1"):
+        effect(frame.assign(z=frame.z.where(frame.t == 0)))
+    many = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 30))).add_prefix("x")
+    with pytest.raises(ValueError, match="30 rows cannot show what 30 other columns do"):
+        effect(many.join(frame), adjust=list(many))
+    with pytest.raises(ValueError, match=r"'y' is always 2\.5"):
+        effect(frame.assign(y=2.5))
+    with pytest.raises(ValueError, match="change its unit"):
+        effect(frame.assign(y=frame.y * 1e-170))

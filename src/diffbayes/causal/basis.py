@@ -9,6 +9,7 @@ import numpy as np
 _TAIL = 0.02  # the share of the rows beyond the outermost knots
 _MOST_BENDS = 20
 _ROUNDING = 1e-9
+_CONSTANT = 1e-14  # of a number's size: a range that its last digits could make
 
 
 class Block(NamedTuple):
@@ -41,8 +42,9 @@ def most_bends(weights: np.ndarray) -> int:
 def number_block(numbers: np.ndarray, weights: np.ndarray) -> Block:
     """The line, and the principal components of hinges at quantiles. All are uncorrelated, of variance 1."""
     known = ~np.isnan(numbers)
-    seen, weights = numbers[known], weights[known]
-    if np.ptp(seen) <= _ROUNDING * np.abs(seen).max():
+    seen = numbers[known]
+    weights = weights[known]
+    if np.ptp(seen) <= _CONSTANT * np.abs(seen).max():
         return category_block(np.where(known, 0.0, np.nan), np.ones(len(numbers)))
     shares = weights / weights.sum()
     centre = shares @ seen

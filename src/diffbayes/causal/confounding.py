@@ -26,7 +26,8 @@ def strongest(
     is_used = basis.bends <= _COMPARED_BENDS
     if not others or known.sum() < 2 * is_used.sum():
         return None
-    owners, roots = basis.owners[is_used], np.sqrt(weights[known])
+    owners = basis.owners[is_used]
+    roots = np.sqrt(weights[known])
     design = basis.columns[is_used][:, known] * roots
     cause, outcome = (
         (line[known] - line[known].mean()) / line[known].std() * roots for line in (cause, outcome)

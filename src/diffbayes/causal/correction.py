@@ -32,11 +32,14 @@ class Estimates(NamedTuple):
 
 def corrected(fit: Regression, gradients: np.ndarray) -> Corrected:
     """For averages with these (averages, terms) derivatives by the coefficients."""
-    mean, gram, doubted = fit.mean(fit.design), fit.gram(), fit.doubted_variances()
+    mean = fit.mean(fit.design)
+    gram = fit.gram()
+    doubted = fit.doubted_variances()
     slopes = fit.slope(mean)
     scales = np.sqrt(fit.weights * slopes)
     residuals = scales / slopes * (fit.target - mean)
-    root, wide = fit.root(gram, fit.variances), fit.root(gram, doubted)
+    root = fit.root(gram, fit.variances)
+    wide = fit.root(gram, doubted)
     whitened = root @ fit.design * scales
     balancing = gradients @ wide.T @ wide @ fit.design * scales
     balancing, rescaled = _left_out(whitened, fit.units, balancing, residuals)
@@ -55,7 +58,8 @@ def _left_out(
     The first is what leaving a cluster out does to its residuals. The second gives them the variance of the
     noise (Bell and McCaffrey, 2002).
     """
-    lines, residuals = lines.copy(), residuals.copy()
+    lines = lines.copy()
+    residuals = residuals.copy()
     sizes = np.bincount(units.clusters)[units.clusters]
     order = np.argsort(units.clusters, kind="stable")
     for size in np.unique(sizes):
@@ -100,13 +104,15 @@ def of_chances(chances: np.ndarray, margins: np.ndarray, rows: np.ndarray) -> tu
     number of `rows` decides.
     """
     chances = chances.clip(0, 1)
-    own, of_differences = margins[: len(chances)], margins[len(chances) :]
+    own = margins[: len(chances)]
+    of_differences = margins[len(chances) :]
     noise = (chances * (1 - chances)).clip(1e-12)
     spread = np.maximum(own**2 / noise, np.where(rows * noise < _FEW_EVENTS, 1.96**2 / rows, 0))
     half = np.sqrt(spread * noise + spread**2 / 4)
     ends = ((chances + spread / 2 + [[-1], [1]] * half) / (1 + spread)).clip(0, 1)
     correlations = (own[0] ** 2 + own[1:] ** 2 - of_differences**2) / (2 * own[0] * own[1:]).clip(1e-300)
-    later, first = np.abs(ends - chances)[:, 1:], np.abs(ends - chances)[::-1, :1]
+    later = np.abs(ends - chances)[:, 1:]
+    first = np.abs(ends - chances)[::-1, :1]
     reach = np.sqrt((later**2 + first**2 - 2 * correlations.clip(-1, 1) * later * first).clip(0))
     differences = chances[1:] - chances[0]
     return np.append(chances, differences), np.hstack(

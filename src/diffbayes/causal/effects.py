@@ -70,7 +70,8 @@ def effect(
     """
     frame = as_pandas(frame)
     columns = Labels(distinct_labels(frame.columns, "columns"), "column")
-    cause, outcome = columns.spelled(cause), columns.spelled(outcome)
+    cause = columns.spelled(cause)
+    outcome = columns.spelled(outcome)
     if cause == outcome:
         raise ValueError(f"{cause!r} cannot be both the cause and the outcome")
     if sum(option is not None for option in (tiers, graph, adjust)) != 1:
@@ -202,9 +203,13 @@ def _graph_plans(
 def _answer(estimator: Estimator, plan: Plan, blank: Effect) -> Effect:
     if plan.is_reversed:
         return replace(blank, assuming=plan.assuming)
-    study, arms, cause = estimator.study, estimator.arms, estimator.cause
-    adjusted, mediators = sorted(plan.adjusted, key=repr), sorted(plan.mediators, key=repr)
-    (values, variances, freedoms), unmatched, exposure = estimator.estimated(adjusted, mediators)
+    study = estimator.study
+    arms = estimator.arms
+    cause = estimator.cause
+    adjusted = sorted(plan.adjusted, key=repr)
+    mediators = sorted(plan.mediators, key=repr)
+    estimates, unmatched, exposure, misfit = estimator.estimated(adjusted, mediators)
+    values, variances, freedoms = estimates
     if unmatched > _NO_OVERLAP:
         raise ValueError(
             f"{listed([*adjusted, *mediators])} all but decide {cause!r}: {unmatched:.0%} of the cases have "
@@ -212,7 +217,8 @@ def _answer(estimator: Estimator, plan: Plan, blank: Effect) -> Effect:
             "restates the cause or follows from it, or compare nearer `values`"
         )
     margins = stdtrit(freedoms, 0.975) * np.sqrt(variances)
-    count, per = len(arms.labels), arms.moved
+    count = len(arms.labels)
+    per = arms.moved
     observed = [_observed(estimator, setting) for setting in arms.settings]
     intervals = np.array([values - margins, values + margins]).T
     if estimator.is_binary:
@@ -235,6 +241,7 @@ def _answer(estimator: Estimator, plan: Plan, blank: Effect) -> Effect:
         arms=found_arms,
         step=arms.step,
         unmatched=unmatched,
+        misfit=misfit,
         assuming=plan.assuming,
         incomplete={
             name: gaps
@@ -260,7 +267,8 @@ def _answer(estimator: Estimator, plan: Plan, blank: Effect) -> Effect:
 
 def _observed(estimator: Estimator, setting: np.ndarray) -> tuple[int | None, float | None]:
     """The number of rows that have a state of the cause, and their plain average."""
-    study, outcome = estimator.study, estimator.outcome
+    study = estimator.study
+    outcome = estimator.outcome
     if estimator.cause in study.numeric:
         return None, None
     rows = (study.cells[estimator.cause] == setting) & ~np.isnan(outcome)

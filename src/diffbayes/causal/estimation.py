@@ -10,6 +10,7 @@ from scipy.special import expit
 from diffbayes.causal.basis import Basis, Block, number_block
 from diffbayes.causal.correction import Corrected, Estimates, corrected, pooled, with_errors
 from diffbayes.causal.gaps import Witness, fillings
+from diffbayes.causal.misfit import missed_share
 from diffbayes.causal.regression import Regression, first_families
 from diffbayes.causal.study import Arms, Study
 from diffbayes.labels import Label
@@ -22,6 +23,7 @@ class Estimated(NamedTuple):
     estimates: Estimates  # the arms' averages, and then each later arm's less the first's
     unmatched: float  # the share of the cases that have few like them in the first or the last arm
     exposure: float  # what scales the bias of a hidden cause (Chernozhukov and others, 2022)
+    misfit: float  # the share of the outcome's residual variance that is a pattern
 
 
 class _Stage(NamedTuple):
@@ -30,6 +32,15 @@ class _Stage(NamedTuple):
     part: Corrected
     unmatched: float
     noise: float
+    misfit: float = 0.0
+
+
+class _OutcomeFit(NamedTuple):
+    basis: Basis
+    fit: Regression
+    scale: float  # with the centre, what turns the fit's target back into the outcome
+    centre: float
+    unmatched: float
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,7 @@ class Estimator:
     def estimated(self, adjusted: Sequence[Label], mediators: Sequence[Label]) -> Estimated:
         study = self.study
         study.refuse_large([self.cause, *adjusted, *mediators])
+        study.refuse_unknown([*adjusted, *mediators], self.cause, self.arms, ~np.isnan(self.outcome))
         cause = study.block(self.cause)
         others = [study.block(name) for name in (*adjusted, *mediators)]
         each = [
@@ -51,20 +63,13 @@ class Estimator:
             else self._back_door(cause, filled)
             for filled in fillings(cause, others, self._witnesses(cause), study.weights, study.units)
         ]
-        estimates, unmatched, exposures = zip(*each, strict=True)
-        return Estimated(pooled(estimates), float(np.mean(unmatched)), float(np.mean(exposures)))
+        estimates, *diagnostics = zip(*each, strict=True)
+        return Estimated(pooled(estimates), *np.mean(diagnostics, axis=1).tolist())
 
     def _witnesses(self, cause: Block) -> list[Witness]:
         known = cause.known & ~np.isnan(self.outcome)
-        found = [
-            Witness(
-                self._scaled_target(self.outcome, known, self.is_binary)[0],
-                known,
-                self.is_binary,
-                True,
-                known,
-            )
-        ]
+        target = self._scaled_target(self.outcome, known, self.is_binary)[0]
+        found = [Witness(target, known, self.is_binary, True, known)]
         if self.cause in self.study.numeric:
             return [*found, Witness(cause.columns[0], cause.known, False, False, cause.known)]
         cells = self.study.cells[self.cause]
@@ -89,11 +94,11 @@ class Estimator:
         weights = self.study.weights
         exposure = stage.noise * weights.sum() * np.sum(stage.part.weights[-1] ** 2 / weights)
         estimates = with_errors(stage.values, stage.influences, [stage.part], self.study.units)
-        return Estimated(estimates, stage.unmatched, np.sqrt(exposure))
+        return Estimated(estimates, stage.unmatched, np.sqrt(exposure), stage.misfit)
 
     def _front_door(self, cause: Block, others: list[Block], mediators: list[Block]) -> Estimated:
         """The back door's estimate for what the mediators alone do to the outcome, which is fitted first."""
-        weights, units = self.study.weights, self.study.units
+        weights = self.study.weights
         basis, fit, scale, centre = self._outcome_fit(cause, [*others, *mediators], self.outcome, False)[:4]
         covariates = Basis.of(others, len(weights))
         fits = (self._fit(covariates, line, cause.known, False) for line in cause.columns)
@@ -108,15 +113,16 @@ class Estimator:
             raised = fit.mean(basis.with_first(usual + unit[:, None]).design(fit.terms.factors))
             slopes = scale * stage.part.weights @ (raised - passed_on)
             influences = influences + np.outer(slopes, residuals * weights / (weights @ cause.known))
-        estimates = with_errors(stage.values + part.shifts, influences, [stage.part, part], units)
-        return Estimated(estimates, stage.unmatched, np.nan)
+        estimates = with_errors(stage.values + part.shifts, influences, [stage.part, part], self.study.units)
+        return Estimated(estimates, stage.unmatched, np.nan, stage.misfit)
 
     def _standardized(self, cause: Block, others: list[Block], target: np.ndarray, is_binary: bool) -> _Stage:
         """Predict `target` for every row in every arm, average, and correct."""
         basis, fit, scale, centre, unmatched = self._outcome_fit(cause, others, target, is_binary)
         shares = self.study.weights * (cause.known if self.arms.step else 1)
         shares = shares / shares.sum()
-        means, gradients = [], []
+        means = []
+        gradients = []
         for setting in self.arms.settings:
             design = basis.with_first(cause.at(setting)).design(fit.terms.factors)
             mean = fit.mean(design)
@@ -125,17 +131,19 @@ class Estimator:
         predictions = _with_differences(np.array(means))
         part = _scaled(corrected(fit, _with_differences(np.array(gradients))), scale)
         averages = predictions @ shares
-        noise = scale**2 * np.average((fit.target - fit.mean(fit.design)) ** 2, weights=fit.weights)
+        noise = scale**2 * fit.left_over
         influences = (predictions - averages[:, None]) * shares
-        return _Stage(averages + part.shifts, influences, part, unmatched, noise)
+        stage = _Stage(averages + part.shifts, influences, part, unmatched, noise)
+        if others and (missed := missed_share(fit, [cause, *others])):
+            return _with_misfit(stage, self._standardized(cause, [], target, is_binary), missed)
+        return stage
 
     def _outcome_fit(
         self, cause: Block, others: list[Block], target: np.ndarray, is_binary: bool
-    ) -> tuple[Basis, Regression, float, float, float]:
-        """With the scale and the centre of the fit's target, and the share of unmatched cases.
+    ) -> _OutcomeFit:
+        """With curves of the propensity scores among its terms.
 
-        Curves of the propensity scores are among the terms, so that a good fit of the cause makes up for a
-        poor one of the outcome (Little and An, 2004).
+        So a good fit of the cause makes up for a poor one of the outcome (Little and An, 2004).
         """
         scores, unmatched = self._scores(cause, others) if others else ([], 0.0)
         basis = Basis.of([cause, *others, *scores], len(target))
@@ -144,11 +152,12 @@ class Estimator:
         target, scale, centre = self._scaled_target(target, known, is_binary)
         families = first_families(basis, has_cause=True, scores=len(scores))
         fit = Regression.fitted(basis, families, target, weights, is_binary, self.study.units)
-        return basis, fit, scale, centre, unmatched
+        return _OutcomeFit(basis, fit, scale, centre, unmatched)
 
     def _scores(self, cause: Block, others: list[Block]) -> tuple[list[Block], float]:
         """What the `others` predict of the cause, and the share of the cases that are unmatched."""
-        weights, settings = self.study.weights, self.arms.settings
+        weights = self.study.weights
+        settings = self.arms.settings
         basis = Basis.of(others, len(weights))
         if self.cause in self.study.numeric:
             fit = self._fit(basis, cause.columns[0], cause.known, False)
@@ -168,18 +177,29 @@ class Estimator:
             fits = [self._fit(basis, own, cause.known, True) for own in members[has_two_states:]]
             scores = [fit.coefficients @ fit.design for fit in fits]
             chances = expit([-scores[0] if has_two_states else scores[0], scores[-1]])
-            is_unmatched = (chances < _RARE * np.average(chances, axis=1, weights=weights)[:, None]).any(
-                axis=0
-            )
+            usual = np.average(chances, axis=1, weights=weights, keepdims=True)
+            is_unmatched = (chances < _RARE * usual).any(axis=0)
         blocks = [number_block(score, weights) for score in scores]
         return [block for block in blocks if len(block.bends)], np.average(is_unmatched, weights=weights)
 
     def _fit(self, basis: Basis, target: np.ndarray, known: np.ndarray, is_logistic: bool) -> Regression:
         """Of a column of the cause."""
-        families, weights = first_families(basis, has_cause=False), self.study.weights * known
+        families = first_families(basis, has_cause=False)
+        weights = self.study.weights * known
         return Regression.fitted(
             basis, families, target.astype(float), weights, is_logistic, self.study.units
         )
+
+
+def _with_misfit(stage: _Stage, plain: _Stage, missed: float) -> _Stage:
+    """A pattern that was `missed` may confound as much, for its size, as what was fitted did.
+
+    That is proportional selection (Altonji, Elder and Taber, 2005). The `plain` stage adjusts for nothing.
+    """
+    unfitted = missed * stage.noise
+    ratio = unfitted / max(plain.noise - stage.noise, unfitted)
+    doubts = stage.part.doubts + (ratio * (stage.values - plain.values)) ** 2
+    return stage._replace(part=stage.part._replace(doubts=doubts), misfit=missed)
 
 
 def _with_differences(lines: np.ndarray) -> np.ndarray:

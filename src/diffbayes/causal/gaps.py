@@ -14,7 +14,8 @@ from diffbayes.causal.basis import Basis, Block
 from diffbayes.causal.regression import Regression, Units, first_families
 
 _FEWEST, _MOST = 5, 20  # fillings; between these, one for each percent of the rows that have a gap
-_CANDIDATES, _BLUR = 20, 0.15
+_CANDIDATES = 20
+_BLUR = 0.15
 _TELLING_BENDS = 3
 _SETTLED, _MOST_SWEEPS = 0.02, 24  # each sweep leaves of the start's error about the share that is missing
 _NEW_TERMS_EVERY = 4  # sweeps, until the chain has settled
@@ -117,7 +118,8 @@ def _log_likelihoods(
 
 def _log_density(fit: Regression, targets: np.ndarray, means: np.ndarray) -> np.ndarray:
     """From the residuals, whose spread may follow the mean. A normal one would blame gaps for long tails."""
-    fitted, weights = fit.mean(fit.design), fit.weights
+    fitted = fit.mean(fit.design)
+    weights = fit.weights
     residuals = fit.target - fitted
     moments = np.cov(fitted, np.log(np.abs(residuals) + np.sqrt(fit.noise) / 10), aweights=weights, ddof=0)
     growth = moments[0, 1] / (moments[0, 0] + 1e-6)

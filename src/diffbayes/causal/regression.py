@@ -18,9 +18,12 @@ from diffbayes.causal.basis import Basis
 _VAGUE, _FIRST_VARIANCE = 25.0, 0.3  # of a coefficient, for a target of variance 1 or for log odds
 _LEAST_VARIANCE = 1e-8
 _DECAY = 2.5  # of the bends' prior variances: between that of a function with steps, 2, and with corners, 4
-_ITERATIONS, _ROUNDS, _NEW_TERMS = 6, 4, 12
+_ITERATIONS = 6
+_ROUNDS = 4
+_NEW_TERMS = 12
 _MOST_PAIRS, _MOST_INTERACTIONS, _MOST_SEARCHED = 70, 300, 400  # these bound the time
-_INTERACTING_BENDS, _SEARCHED_BENDS = 6, 3
+_INTERACTING_BENDS = 6
+_SEARCHED_BENDS = 3
 _LOGISTIC_NOISE = np.pi**2 / 3
 _DOUBT = 0.1
 """The share of the noise's variance that a family may explain without the rows showing it."""
@@ -68,7 +71,8 @@ def first_families(basis: Basis, has_cause: bool, scores: int = 0) -> list[list[
 
     The cause, if there is one, is the first block. The last blocks are `scores`.
     """
-    owners, is_line = basis.owners, basis.bends == 0
+    owners = basis.owners
+    is_line = basis.bends == 0
     is_smooth = basis.bends <= _INTERACTING_BENDS
     is_cause = (owners == 0) & has_cause
     is_score = owners > owners.max() - scores
@@ -131,7 +135,8 @@ class Regression:
             crowding = units.crowding(design, weights)
             fit = cls(terms, design, target, weights, is_logistic, coefficients, variances, units, crowding)
             fit = fit.tuned()
-            coefficients, variances = fit.coefficients, fit.variances
+            coefficients = fit.coefficients
+            variances = fit.variances
             if not (wanted := fit._wanted_products(basis)):
                 break
             families = [*families, wanted]
@@ -146,6 +151,13 @@ class Regression:
     def noises(self) -> np.ndarray:
         """As each term meets the noise. One that a cluster's rows share has fewer cases to go by."""
         return self.noise * (1 + self.correlation * self.crowding)
+
+    @property
+    def left_over(self) -> float:
+        """The variance that it leaves of the target."""
+        if self.is_logistic:
+            return float(np.average((self.target - self.mean(self.design)) ** 2, weights=self.weights))
+        return self.noise
 
     def mean(self, design: np.ndarray) -> np.ndarray:
         linear = self.coefficients @ design
@@ -170,8 +182,10 @@ class Regression:
         return self.variances + np.where(self.terms.families == 1, noise, _DOUBT * noise * self.terms.shapes)
 
     def tuned(self) -> Self:
-        fit, gram = self, self.gram()
-        families, shapes = self.terms.families, self.terms.shapes
+        fit = self
+        gram = self.gram()
+        families = self.terms.families
+        shapes = self.terms.shapes
         for _ in range(_ITERATIONS):
             root = fit.root(gram, fit.variances)
             fit = fit._stepped(root)
@@ -223,7 +237,8 @@ class Regression:
         is_new[: len(singles)] &= np.tri(len(singles), dtype=bool)
         if not is_new.any():
             return []
-        left, right = basis.design(parents), basis.columns[singles]
+        left = basis.design(parents)
+        right = basis.columns[singles]
         crowding = np.minimum.outer(*(self.units.crowding(lines, self.weights) for lines in (left, right)))
         left *= self.weights * (self.target - self.mean(self.design))
         variances = (left**2 / self.units.copies) @ (right**2).T * (1 + self.correlation * crowding)

@@ -11,6 +11,7 @@ from diffbayes.labels import Label
 
 POOR_OVERLAP = 0.05
 """The share of unmatched cases from which it is pointed out."""
+NOTABLE_MISFIT = 0.1
 
 
 class Arm(NamedTuple):
@@ -56,6 +57,8 @@ class Effect:
     """If the outcome is a probability: the state that it is of."""
     unmatched: float = 0.0
     """The share of the cases that have few like them in one of the two arms."""
+    misfit: float = 0.0
+    """The share of what the regression leaves of the outcome that is a pattern, and no noise."""
     robustness: float | None = None
     """A hidden cause explains the estimate away only if it explains this share of what is left of the cause's
     variance, or of the outcome's. None for the front door."""
@@ -77,7 +80,8 @@ class Effect:
     def shown(self, value: float, sign: str = "", percent: bool = False) -> str:
         """A number of this result as text, to the digits that its error allows."""
         factor = 100 if percent else 1
-        value, error = factor * value, factor * self.standard_error * min(self.step or 1, 1)
+        value = factor * value
+        error = factor * self.standard_error * min(self.step or 1, 1)
         if not 1e-9 < error < 1e12:
             return f"{value:{sign}.4g}"
         digits = 1 - math.floor(math.log10(error))
@@ -118,6 +122,8 @@ class Effect:
                 )
         if self.unmatched > POOR_OVERLAP:
             lines.append(f"Overlap is poor: for {self.unmatched:.0%} of the cases, an arm is extrapolated.")
+        if self.misfit > NOTABLE_MISFIT:
+            lines.append("The regression misses a pattern in the outcome. The interval is wider for that.")
         if self.answers:
             lines.append("The answer depends on what comes first. The interval above spans these:")
         for answer in self.answers:

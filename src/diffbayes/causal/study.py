@@ -18,7 +18,9 @@ from diffbayes.labels import Label, false_position
 from diffbayes.runtime.memory import machine_memory
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 4, 2  # of an arm
-_MOST_ARMS, _MOST_COLUMNS = 20, 3000
+_MOST_ARMS = 20
+_MOST_COLUMNS = 3000
+_SIZES = (1e-100, 1e100)
 _MOST_PIECES = 30  # into which a counted row with a gap is split, to be filled apart
 
 
@@ -64,8 +66,10 @@ class Study:
         if table.frequency_weights:
             has_gap = np.isnan([np.zeros(len(weights)), *(cells[name] for name in names[2:])]).any(axis=0)
             pieces = np.where(has_gap, np.ceil(weights).clip(1, _MOST_PIECES), 1).astype(int)
-            order, weights = np.repeat(order, pieces[order]), weights / pieces
-        weights, cells = weights[order], {name: own[order] for name, own in cells.items()}
+            order = np.repeat(order, pieces[order])
+            weights = weights / pieces
+        weights = weights[order]
+        cells = {name: own[order] for name, own in cells.items()}
         ones = np.ones(len(order))
         cases = weights if table.frequency_weights else ones
         if clusters is None:
@@ -82,7 +86,8 @@ class Study:
         widths = {
             name: 1 + bends if name in self.numeric else len(self.columns[name].categories) for name in names
         }
-        widest, total = max(widths, key=widths.__getitem__), sum(widths.values())
+        widest = max(widths, key=widths.__getitem__)
+        total = sum(widths.values())
         if total > _MOST_COLUMNS:
             raise TooLargeError(
                 f"the regressions would have {total:,} columns, {widths[widest]:,} of them for {widest!r}, "
@@ -94,23 +99,49 @@ class Study:
             reason = f"the regressions would take about {bytes_text(needed)} of memory"
             raise TooLargeError(reason, "Take a sample of the rows, or adjust for fewer variables.")
 
+    def refuse_unknown(
+        self, names: Sequence[Label], cause: Label, arms: Arms, has_outcome: np.ndarray
+    ) -> None:
+        """If the rows cannot show what these variables do, an estimate would only seem adjusted for them."""
+        usable = has_outcome & ~np.isnan(self.cells[cause])
+        if len(names) >= (count := round(self.count(usable))):
+            raise ValueError(
+                f"{counted(count, 'row')} cannot show what {len(names):,} other columns do; adjust for fewer"
+            )
+        groups = {"": usable}
+        if cause not in self.numeric:
+            groups = {
+                f" with {cause!r} = {label!r}": usable & (self.cells[cause] == setting)
+                for label, setting in zip(arms.labels, arms.settings, strict=True)
+            }
+        for name in names:
+            is_known = ~np.isnan(self.cells[name])
+            for which, rows in groups.items() if np.ptp(self.cells[name][is_known]) else ():
+                if not (rows & is_known).any():
+                    raise ValueError(
+                        f"{name!r} is missing in all rows{which} that have the outcome, so it cannot be "
+                        "adjusted for; leave it out, or make its gaps a state"
+                    )
+
     def count(self, rows: np.ndarray) -> float:
         """How many cases the rows of a mask are."""
         return float(self.cases @ rows)
 
     def outcome(self, name: Label, state: Label) -> tuple[np.ndarray, Label]:
         """Its numbers and None; or 1 and 0 for whether it is in a state, and that state."""
-        column, cells = self._plain(name), self.cells[name]
+        column = self._plain(name)
+        cells = self.cells[name]
         states = column.categories
+        seen = np.unique(cells[~np.isnan(cells)])
+        if len(seen) < 2:
+            only = seen.item() if name in self.numeric else states[int(seen[0])]
+            raise ValueError(f"the outcome {name!r} is always {only!r}, so it shows no effect")
         if name in self.numeric:
             if state is not None:
                 raise ValueError(f"`state` is for an outcome with states, but {name!r} is a number")
+            if not _SIZES[0] < np.nanmax(np.abs(cells)) < _SIZES[1]:
+                raise ValueError(f"the outcome {name!r} is too large or too small to square; change its unit")
             return cells, None
-        seen = np.unique(cells[~np.isnan(cells)])
-        if len(seen) < 2:
-            raise ValueError(
-                f"the outcome {name!r} is always {states[int(seen[0])]!r}, so it shows no effect"
-            )
         if state is None:
             if all(type(each) in (int, float) for each in states) and set(states) != {0, 1}:
                 return np.array([*states, np.nan])[np.nan_to_num(cells, nan=-1).astype(int)], None
@@ -124,7 +155,8 @@ class Study:
 
     def arms(self, name: Label, values: Iterable[Label] | None, usable: np.ndarray) -> Arms:
         """Of the cause `name`. The `usable` rows have both it and the outcome."""
-        column, cells = self._plain(name), self.cells[name]
+        column = self._plain(name)
+        cells = self.cells[name]
         if len(np.unique(cells[usable])) < 2:
             raise ValueError(f"the cause {name!r} does not vary in the rows that have the outcome")
         if values is not None:
@@ -150,7 +182,8 @@ class Study:
         return arms
 
     def _usual_positions(self, name: Label, usable: np.ndarray) -> list[int]:
-        states, cells = self.columns[name].categories, self.cells[name]
+        states = self.columns[name].categories
+        cells = self.cells[name]
         seen = np.unique(cells[usable]).astype(int).tolist()
         if len(seen) == 2:
             return seen[::-1] if false_position([states[at] for at in seen]) == 1 else seen

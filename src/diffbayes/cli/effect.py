@@ -93,7 +93,8 @@ def effect(
     with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
         if net is not None:
             weighting = dict(zip(weighting, as_learned(net, table.names, **weighting), strict=True))
-        cause, outcome = table.column(cause), table.column(outcome)
+        cause = table.column(cause)
+        outcome = table.column(outcome)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "left out the column .* like an id")  # `effect` sees to ids
             examples = read_examples(table, progress=progress, **(weighting | columns | overruled))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from diffbayes.causal.result import POOR_OVERLAP, Effect
+from diffbayes.causal.result import NOTABLE_MISFIT, POOR_OVERLAP, Effect
 from diffbayes.plot.wording import cell_text
 from diffbayes.report.page import render
 
@@ -29,6 +29,7 @@ def effect_report(found: Effect, *, unit: str = "", source: str = "") -> str:
         scale=_scale,
         is_chance=is_chance,
         is_overlap_poor=found.unmatched > POOR_OVERLAP,
+        has_misfit=found.misfit > NOTABLE_MISFIT,
     )
 
 

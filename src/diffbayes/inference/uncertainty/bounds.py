@@ -55,7 +55,8 @@ def _of_probabilities(
     """Quantiles of beta distributions that are worth as many rows as would give these variances."""
     rows = (centres * (1 - centres) / (variances + 1e-300) - 1).clip(1, 1e12)
     ends = ends.clip(0, 1)
-    hits, misses = ends * rows, (1 - ends) * rows
+    hits = ends * rows
+    misses = (1 - ends) * rows
     found = betaincinv(hits + 1e-9, misses + 1e-9, levels)
     # Less than one row in effect cannot tell a small probability from none.
     found[0, hits[0] < 1] = 0
@@ -67,7 +68,8 @@ def _linearised(
     shared: Linearisation, posterior: "Posterior", target: Label, of_mean: bool
 ) -> tuple[np.ndarray, Linearised]:
     """With the posterior's own estimates."""
-    net, case = shared.net, posterior._case
+    net = shared.net
+    case = posterior._case
     if case is None:
         raise ValueError("only the answers of `Engine.query` have intervals")
     if case.weights is posterior._values:

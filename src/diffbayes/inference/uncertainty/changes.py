@@ -57,9 +57,11 @@ class Linearisation:
     def by_sweeps(self, case: Evidence, target: Label, values: np.ndarray) -> Linearised:
         """For a network of tables. Each figure is the mean of its row of `values`, one for each state."""
         if len(values) == 1:  # a mean is a probability in other units, which takes two sweeps
-            low, high = values.min(), values.max()
+            low = values.min()
+            high = values.max()
             shares = (values[0] - low) / (high - low or 1)
-            holds, values = np.array([shares, 1 - shares]), np.array([[high, low]])
+            holds = np.array([shares, 1 - shares])
+            values = np.array([[high, low]])
         else:
             holds = np.eye(values.shape[1])
         case = Evidence(self.parameters.softened, case) if case.do else case
@@ -91,7 +93,8 @@ class Linearisation:
         self, centres: np.ndarray, covariances: np.ndarray, changes: dict[Hashable, np.ndarray]
     ) -> Linearised:
         """With the figures' `covariances` with the use of each entry added to the other `changes`."""
-        net, parameters = self.net, self.parameters
+        net = self.net
+        parameters = self.parameters
         positions = net._variable_labels.positions
         flat = parameters.of_entries(covariances)
         changes["tables"] = flat * self._is_counted
@@ -131,6 +134,7 @@ class Linearisation:
         if engine._numeric:
             states, numbers = engine._numeric.sample(*arguments)
         else:
-            states, numbers = sample_indices(engine._compiled, *arguments), {}
+            states = sample_indices(engine._compiled, *arguments)
+            numbers = {}
         values = {Input(v, True): own for v, own in zip(self.net.variables, states.T, strict=True)}
         return values | {Input(v): own for v, own in numbers.items()}

@@ -26,7 +26,8 @@ def by_points(
 
     With its states' `chances`, each state gets as many points, so that a rare one has an interval too.
     """
-    net, parameters = shared.net, shared.parameters
+    net = shared.net
+    parameters = shared.parameters
     assert shared.members
     if chances is not None:
         chances = chances.clip(_RAREST)
