@@ -46,5 +46,6 @@ def test_a_misspelled_command_in_a_formula_is_an_error():
 def test_a_bare_example_is_code_and_a_fenced_one_is_not_fenced_again():
     page = html("Text.\n\n>>> 1 + 1\n2\n\n```python\n>>> 2 + 2\n4\n\n```")
     assert page.count("<pre") == 2
+    assert page.count('<span class="gp">') == 2
     assert "blockquote" not in page
     assert "```" not in page

@@ -1,4 +1,4 @@
-"""Two additions to the site's Markdown: formulas become MathML, and a docstring's examples become code."""
+"""Two additions to the site's Markdown: formulas become MathML, and examples with prompts become code."""
 
 import re
 from xml.etree.ElementTree import Element
@@ -22,15 +22,16 @@ class Formulas(Treeprocessor):
 
 
 class Examples(Preprocessor):
-    """Markdown would take a bare `>>>` for a quotation. Fenced examples are left as they are."""
+    """Marks each example with prompts as one. Markdown would take a bare `>>>` for a quotation."""
 
     def run(self, lines: list[str]) -> list[str]:
-        def fenced(match: re.Match[str]) -> str:
-            return match[1] or f"```pycon\n{match[0]}\n```"
+        def marked(match: re.Match[str]) -> str:
+            if block := match["fenced"]:
+                return block.replace("```python\n>>>", "```pycon\n>>>")
+            return f"```pycon\n{match[0]}\n```"
 
-        return re.sub(r"^(```(?s:.*?)^```)|^>>> .*(?:\n.+)*", fenced, "\n".join(lines), flags=re.M).split(
-            "\n"
-        )
+        blocks = r"^(?P<fenced>```(?s:.*?)^```)|^>>> .*(?:\n.+)*"
+        return re.sub(blocks, marked, "\n".join(lines), flags=re.M).split("\n")
 
 
 class Additions(Extension):
