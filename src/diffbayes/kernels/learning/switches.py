@@ -73,7 +73,7 @@ def switching_gain(switches: Switches, members: np.ndarray, count: int, view: in
 @subroutine
 def _summed(
     switches: Switches, members: np.ndarray, key: np.uint64, weights: np.ndarray, a: int, b: int
-) -> int:
+) -> np.int64:
     """The entry of the cache that has the weighted sums of two lines' products."""
     pair = (switches.keys[a] + switches.keys[b] + np.uint64(1)) * _MIX ^ key
     at = np.int64((pair * _MIX) >> np.uint64(40)) & (len(switches.sums) - 1)

@@ -191,7 +191,7 @@ class Members:
 
     def in_order(self, flags: np.ndarray) -> list[int]:
         """The variables that have any of their (variables, rows) flags, parents first."""
-        return np.compress(flags.any(axis=1)[self.order], self.order).tolist()
+        return np.compress(np.asarray(flags.any(axis=1))[self.order], self.order).tolist()
 
     def with_ancestors(self, flags: np.ndarray) -> np.ndarray:
         """For (variables, rows) flags."""
