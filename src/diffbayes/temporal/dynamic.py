@@ -222,7 +222,7 @@ class DynamicNet(Slices):
 
     def __str__(self) -> str:
         shown = self.variables[:MAX_VARIABLES]
-        rows = [[str(v), self._states_text(v), some(self._parent_names(v))] for v in shown]
+        rows = [[str(v), self.first._states_text(v), some(self._parent_names(v))] for v in shown]
         table = text_table(
             repr(self).strip("<>"),
             [["variable", "states", "parents"], *rows],
@@ -231,9 +231,6 @@ class DynamicNet(Slices):
         nodes = self.regressions
         equations = [line for v in shown if v in nodes for line in str(nodes[v]).splitlines()]
         return table + "\n  ".join(["\nEquations", *equations]) if equations else table
-
-    def _states_text(self, v: Label) -> str:
-        return "(a number)" if v in self.first._numeric else some(self.states[v])
 
     def _parent_names(self, v: Label) -> list[str]:
         parents = self._tied[self._serving(self.order)[v]].parents
