@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 LOWEST = $(VENV)/lowest
+KATEX = docs/theme/katex
 # Tests that go through every dependency in about two minutes.
 QUICK_TESTS = tests/autodiff tests/data tests/classifiers/test_base.py tests/cli/test_fit.py tests/cli/test_query.py \
 	tests/cli/test_score.py tests/datafiles tests/discretizers tests/inference/test_batches.py tests/plot \
@@ -40,7 +41,7 @@ lint: $(VENV)/.test web/node_modules/.installed
 	$(BIN)/lint-imports
 	npm --prefix web run --silent lint
 
-# The explorer's page, from web/ into the package. Only those who change it need Node.
+# The explorer's page, from web/ into the package. Installing diffbayes needs no Node.
 web: web/node_modules/.installed
 	npm --prefix web run --silent build
 
@@ -48,12 +49,19 @@ web/node_modules/.installed: web/package.json
 	cd web && npm install --silent --ignore-scripts --no-audit --no-fund
 	touch $@
 
-# The manual, into site/. A broken link fails it. With -m, docs/theme/markdown.py can be imported.
-docs: $(VENV)/.docs
+# The manual, into site/. A broken link fails it. With -m, docs/theme/examples.py can be imported.
+docs: $(VENV)/.docs $(KATEX)
 	$(BIN)/python -m zensical build --clean
 
-docs-serve: $(VENV)/.docs
+docs-serve: $(VENV)/.docs $(KATEX)
 	$(BIN)/python -m zensical serve
+
+# The site has its own copy of what draws its formulas, so that it fetches nothing.
+$(KATEX): web/node_modules/.installed
+	rm -rf $@
+	mkdir -p $@/fonts
+	cp web/node_modules/katex/LICENSE web/node_modules/katex/dist/katex.min.* $@
+	cp web/node_modules/katex/dist/fonts/*.woff2 $@/fonts
 
 bench-setup: $(VENV)/.bench
 
