@@ -285,3 +285,26 @@ def test_a_share_stays_within_the_whole(everything):
     net = db.fit_tables({"x": [], "share": ["x"]}, rows)
     assert "share" in net.regressions
     assert db.Engine(net).sample(5000, seed=0, numbers=True)["share"].between(0, everything).all()
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_parent_that_stretches_a_tail_from_a_floor_keeps_an_effect(side):
+    rises = []
+    for seed in range(5):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 200))
+        rows = pd.DataFrame({"x": x, "y": 1000 + side * np.exp(x / 2 + noise)})
+        net = db.fit_tables({"x": [], "y": ["x"]}, rows)
+        rises.append(side * (mean_given(net, "y", x=1.0) - mean_given(net, "y", x=-1.0)))
+    assert min(rises) > 0.4 * (np.exp(1) - np.exp(0))
+
+
+def test_a_count_of_many_values_in_few_rows_follows_its_parent():
+    ratios = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=20)
+        rows = pd.DataFrame({"x": x, "y": rng.poisson(np.exp(2 + x / 2))})
+        net = db.fit_tables({"x": [], "y": ["x"]}, rows)
+        rise = mean_given(net, "y", x=1.0) - mean_given(net, "y", x=-1.0)
+        ratios.append(rise / 2 / np.polyfit(x, rows["y"], 1)[0])
+    assert min(ratios) > 0.5

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import xlogy
 
 from diffbayes.data.bins import quantile_positions
 from diffbayes.formulas.expression import Input
@@ -13,7 +14,7 @@ from diffbayes.learning.readings import Reading
 from diffbayes.learning.regression.selection import best_regression
 from diffbayes.learning.structure.scores import largest_table
 from diffbayes.network.nodes.regression import Regression
-from diffbayes.network.regression.laws import Multinomial, Numeric
+from diffbayes.network.regression.laws import Multinomial, Numeric, Ordinal
 from diffbayes.network.regression.likelihood import Family
 
 MOST_STATES = 256
@@ -61,6 +62,13 @@ def _advantage(node: Regression, members: list[Reading], family: Family) -> floa
     )
     if len(members) > 1:  # the cuts were chosen on these same rows
         of_table -= _OPTIMISM_OF_A_CUT * sum(each.size - 1 for each in members if each.is_number)
+    if isinstance(node.law, Ordinal) and node.law.gaps:
+        # Thresholds cost what the states' shares cost a table. In few rows a table's prior makes those cheap,
+        # which says nothing of how well it shows the parents' effects.
+        counts = np.bincount(states[0], family.weights)
+        alone = left_out_likelihood(CodedRows(states[:1], sizes[:1], family.weights))
+        of_shares = xlogy(counts, counts / counts.sum()).sum() - alone
+        optimism += min(of_shares - _OPTIMISM * (sizes[0] - 1), 0)
     if not isinstance(node.law, Numeric):
         is_tabled = not any(each.is_number for each in members)
         return family.log_likelihood(node) - optimism - of_table + _PREFERENCE * (-1 if is_tabled else 1)

@@ -29,6 +29,7 @@ _MOST_PRODUCTS = 120  # columns; they are those of the first parents
 _WIDEST_IN_A_PRODUCT = 12
 _WORK = 3e8  # rows times squared columns, of the sums of products of all terms on offer
 _FEWEST_ROWS = 500
+_ONE_SIDED = 0.5  # the law's skew, from which one of its tails is short
 _TELLING_ABSENCE = 3.0  # rows expected where there is none, which is chance one time in 20
 _HOPELESS = 0.35  # nats a row, by which a scale is behind the other after a first fit
 
@@ -143,10 +144,29 @@ def _with_noise(node: Regression, means: "_Choice", spreads: "_Choice", family: 
         assert isinstance(law, Numeric)
         if not law.tail and (shaped := _with_tails(node, law, family)):
             node = max(node, estimated(shaped, family), key=lambda each: _score(each, family))
+        node = _with_floor(node, spreads, family)
         if node is before:
             break
         node = _improved(node, means, family)
     return _not_above_all(_not_negative(node, family), family)
+
+
+def _with_floor(node: Regression, spreads: "_Choice", family: Family) -> Regression:
+    """Skewed noise ends at a floor. If that stays put, a parent moves the mean and the spread together.
+
+    Neither change pays alone, and the parent would seem to do nothing. So both are tried at once.
+    """
+    assert isinstance(node.law, Numeric)
+    mean, spread = node.predictors
+    lines = tuple(slot[1] for slot in spreads.slots if len(slot) > 1 and slot[1])
+    if abs(node.law.skew) < _ONE_SIDED or spread.terms or not lines:
+        return node
+    both = estimated(replace(node, predictors=(mean, spread._replace(terms=lines))), family)
+    if family.log_likelihood(both) - family.log_likelihood(node) < coefficient_cost(family.weights.sum()):
+        return node
+    fewer = spreads.best(both, [1])
+    both = both if _same_terms(fewer, both) else estimated(fewer, family)
+    return max(node, both, key=lambda each: _score(each, family))
 
 
 def _with_tails(node: Regression, law: Numeric, family: Family) -> Regression | None:
