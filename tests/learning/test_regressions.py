@@ -308,3 +308,14 @@ def test_a_count_of_many_values_in_few_rows_follows_its_parent():
         rise = mean_given(net, "y", x=1.0) - mean_given(net, "y", x=-1.0)
         ratios.append(rise / 2 / np.polyfit(x, rows["y"], 1)[0])
     assert min(ratios) > 0.5
+
+
+def test_many_required_parents_in_few_rows_leave_the_noise_its_size():
+    sds = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        parents = pd.DataFrame(rng.normal(size=(60, 20))).add_prefix("v")
+        rows = parents.assign(y=parents["v0"] + rng.normal(size=60))
+        net = db.fit_tables({v: [] for v in parents} | {"y": list(parents)}, rows)
+        sds.append(db.Engine(net).query(dict.fromkeys(parents, 0.0)).std("y"))
+    assert np.mean(sds) == pytest.approx(1, abs=0.15)

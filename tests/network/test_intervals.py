@@ -155,7 +155,7 @@ def test_of_a_learned_variable_only_the_declared_ends_refuse(bins, refused):
             with pytest.raises(ValueError, match=r"in column 'x' is .*declared range"):
                 db.fit_tables({"x": []}, pd.DataFrame({"x": [*rows["x"], number]}), bins={"x": bins})
         else:
-            assert db.Engine(net).query({"x": number}).evidence["x"] == net.states["x"][state]
+            assert db.Engine(net).query({"x": number}).array("x")[state] == 1
 
 
 @pytest.mark.parametrize("right_closed", [False, True])

@@ -21,6 +21,7 @@ _LOG_GAPS = (-12.0, 4.0)
 _OF_ODDS, _OF_SPREAD, _OF_MEAN = 2.5, 0.7, 3.0
 _VAGUE = 1e-2  # the precision of an intercept, relative to that of an effect
 _NATS_FOR_MEANS = 2.5  # for each coefficient and each thousand rows, that true means may cost
+_SPENT = (0.05, 0.95)  # shares of the rows: one that is too small to matter, and one that leaves some
 _LEAST_NOISE = 1e-5  # of the variable's own SD
 _LEAST_WHOLE_NOISE = 0.3  # below which a density stands badly for the probability of a whole number
 
@@ -76,6 +77,7 @@ def curvatures(
 
 def estimated(node: Regression, family: Family, prior: Prior | None = None) -> Regression:
     """From its present coefficients, by L-BFGS where the curvature is about 1 in each direction."""
+    spent = _spent_share(node, family) if prior is None else 0.0
     prior = Prior.weak(node, family) if prior is None else prior
     designs = family.designs(node)
     start = node.coefficients
@@ -90,6 +92,9 @@ def estimated(node: Regression, family: Family, prior: Prior | None = None) -> R
         if least is not None and (too_low := np.maximum(least - predicted[1], 0)).any():
             logs = logs - 5 * too_low**2  # keeps a variable that its parents fix from having no noise
             slopes[1] = slopes[1] + 10 * too_low
+        if spent:
+            logs = logs + spent * predicted[1]
+            slopes[1] = slopes[1] + spent
         pull = prior.precision @ (coefficients - prior.mean)
         gradient = [(weights * own) @ design for design, own in zip(designs, slopes, strict=True)]
         gradient.append(np.array([weights @ own for own in by_shape]))
@@ -135,12 +140,18 @@ def _least_log_sd(law: Numeric, family: Family) -> float:
     return math.log(max(least, _LEAST_WHOLE_NOISE * law.whole * (law.log is None)))
 
 
+def _spent_share(node: Regression, family: Family) -> float:
+    """Of the rows, on the coefficients of a mean. The residuals' variance is too small by that share."""
+    share = len(node.predictors[0].coefficients) / family.weights.sum()
+    return min(share, _SPENT[1]) if isinstance(node.law, Numeric) and share > _SPENT[0] else 0.0
+
+
 def with_plain_noise(node: Regression, family: Family) -> Regression:
     """With normal noise that is as large in all rows, which its mean leaves."""
     law = node.law
     assert isinstance(law, Numeric)
     residuals = law.residual(family.child, node.predictors[0](family.values), 0.0)
-    sd = math.hypot(*moments(residuals, family.weights))
+    sd = math.hypot(*moments(residuals, family.weights)) / math.sqrt(1 - _spent_share(node, family))
     spread = Predictor(max(math.log(sd) if sd else -math.inf, _least_log_sd(law, family)))
     return replace(node, law=replace(law, tail=0.0, skew=0.0), predictors=(node.predictors[0], spread))
 

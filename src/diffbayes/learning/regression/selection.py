@@ -256,6 +256,7 @@ class _Choice:
 
     def _picks(self, system: tuple[np.ndarray, np.ndarray], cost: float) -> list[int]:
         """The best change of one slot, again and again."""
+        rows = self._family.weights.sum()
 
         def score(picks: list[int]) -> float:
             heights, gain = self._solved(system, picks)
@@ -264,7 +265,9 @@ class _Choice:
                 for slot, pick in zip(self.slots, picks, strict=True)
                 if pick
             )
-            return gain - cost * heights.shape[1] - others
+            # With few rows to spare, each coefficient flatters them more (Hurvich and Tsai, 1989).
+            count = heights.shape[1]
+            return gain - cost * count * rows / max(rows - count, 1) - others
 
         picks = [0] * len(self.slots)
         best = score(picks)
