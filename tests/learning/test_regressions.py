@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -319,3 +320,8 @@ def test_many_required_parents_in_few_rows_leave_the_noise_its_size():
         net = db.fit_tables({v: [] for v in parents} | {"y": list(parents)}, rows)
         sds.append(db.Engine(net).query(dict.fromkeys(parents, 0.0)).std("y"))
     assert np.mean(sds) == pytest.approx(1, abs=0.15)
+
+
+def test_a_lazy_frame_is_told_from_a_table():
+    with pytest.raises(TypeError, match="a lazy LazyFrame; compute or collect it"):
+        db.learn_network(pl.from_pandas(confounded(20)).lazy())

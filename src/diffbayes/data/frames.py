@@ -35,7 +35,10 @@ def as_pandas(frame: Frame) -> pd.DataFrame:
         return frame
     table = nw.from_native(frame, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
-        raise TypeError(f"the cases must be a pandas, polars or Arrow table, not {type(frame).__name__}")
+        kind = type(frame).__name__
+        if isinstance(nw.from_native(frame, pass_through=True), nw.LazyFrame):
+            kind = f"a lazy {kind}; compute or collect it first"
+        raise TypeError(f"the cases must be a pandas, polars or Arrow table, not {kind}")
     cells = with_named_ranges(table.to_arrow())
     for at, field in enumerate(cells.schema):
         if pa.types.is_dictionary(field.type):  # polars' indices are unsigned, which older pyarrow refuses

@@ -24,6 +24,7 @@ class Points(NamedTuple):
     """The variables whose own distributions matter."""
 
 
+@np.errstate(all="ignore")
 def points_of(members: Members, case: Evidence, targets: Sequence[Label], effort: Effort = _MANY) -> Points:
     net = members.net
     cases = Cases.of_known(members, known_of(case))
