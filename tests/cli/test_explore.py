@@ -1,7 +1,9 @@
 import os
+import queue
 import signal
 import subprocess
 import sys
+import webbrowser
 from urllib.parse import urlsplit
 
 import pytest
@@ -31,6 +33,16 @@ def test_it_listens_on_the_loopback_address_with_a_new_token(command, monkeypatc
     first, second = (text.replace("Bearer ", "token=").partition("token=")[2].split()[0] for text in printed)
     assert first != second
     assert len(first) >= 32
+
+
+def test_the_browser_is_started_without_the_token_on_its_command_line(monkeypatch):
+    opened = queue.Queue()
+    monkeypatch.setattr(webbrowser, "open", opened.put)
+    monkeypatch.setattr(uvicorn.Server, "run", lambda *_: None)
+    root, _, token = run_cli("explore").out.strip().partition("#token=")
+    address = opened.get(timeout=100)
+    assert address.startswith(f"{root}open/")
+    assert token not in address
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])

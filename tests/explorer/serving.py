@@ -12,6 +12,7 @@ from diffbayes.explorer.server import application, listening, server
 from diffbayes.explorer.session import Session
 
 TOKEN = "a-token-for-the-tests"
+TICKET = "a-ticket-for-the-tests"
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 _FLAGS = [
     "--disable-gpu",
@@ -55,7 +56,7 @@ class Client:
 def serving(model, case=None, *, path=None, explores=True, hosts=(), **limits):
     session = Session(model, case, file=path and ModelFile(path), **limits)
     with listening("127.0.0.1", 0) as listener:
-        running = server(application(session, TOKEN, hosts, explores=explores))
+        running = server(application(session, TOKEN, hosts, explores=explores, ticket=TICKET))
         thread = threading.Thread(target=running.run, args=[[listener]], daemon=True)
         thread.start()
         try:

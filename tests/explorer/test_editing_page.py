@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 import diffbayes as db
 from diffbayes.explorer.cases import Case
 from tests.explorer import models
+from tests.explorer.serving import TICKET
 
 _PASTE = """(cell, text) => {
     const clipboardData = new DataTransfer();
@@ -60,6 +61,8 @@ def test_a_model_is_built_from_nothing_and_saved(open_page, tmp_path):
     assert_allclose(net.tables["wet"].T, [[0.9, 0.1, 0], [0.1, 0.3, 0.6]])
     assert net.tables["rain"].tolist() == [0.8, 0.2]
     assert all(net.annotations[v].position for v in net.variables)
+    for card in page.page.locator(".card").all():
+        assert card.bounding_box()["y"] > 100  # none was pushed under the buttons
 
 
 def test_findings_and_places_follow_edits_and_their_undoing(open_page):
@@ -98,7 +101,7 @@ def test_a_closed_tab_loses_no_work_not_even_a_row_that_is_half_typed(open_page,
         page.fill("A, low, easy", "0.9")
     assert "sums to 1.6, not 1" in page.text(".refusal[role=alert]")
     page.page.goto("about:blank")
-    page.page.goto(page.client.url)
+    page.page.goto(f"http://127.0.0.1:{page.client.port}/open/{TICKET}")
     assert cell(page.settled(), 0, 0).input_value() == "0.9"
     assert page.text("[data-name=grade] .heading") == "Final grade"
     page.press("Scale to 1")

@@ -13,7 +13,7 @@ from diffbayes.explorer.routes import EXPLORING
 from diffbayes.explorer.server import MAX_BODY
 from diffbayes.runtime.cancelling import CancelledError
 from tests.explorer import models
-from tests.explorer.serving import TOKEN, serving
+from tests.explorer.serving import TICKET, TOKEN, serving
 
 ASIA = db.examples.asia()
 REMOVAL = {"revision": 0, "label": "", "actions": [["remove", {"variable": "xray"}]]}
@@ -37,6 +37,16 @@ def test_no_route_answers_without_the_token(asia, token):
 def test_the_token_is_taken_from_no_cookie_and_no_address(asia):
     reply = asia.request(f"/api/open?token={TOKEN}", authorization=None, cookie=f"token={TOKEN}")
     assert reply.status == 401
+
+
+def test_the_ticket_leads_to_the_token_only_once(asia):
+    assert asia.request(f"/open/{TICKET}", authorization=None, host="other.test").status == 403
+    tickets = ["", "wrong", "%C3%A9", TICKET, TICKET, "None"]
+    replies = [asia.request(f"/open/{ticket}", authorization=None) for ticket in tickets]
+    assert [reply.status for reply in replies] == [403, 403, 403, 303, 403, 403]
+    assert [reply.headers["location"] for reply in replies if TOKEN in str(reply.headers)] == [
+        f"/#token={TOKEN}"
+    ]
 
 
 def test_the_page_holds_nothing_of_the_model_and_cannot_be_framed(asia):
@@ -101,6 +111,15 @@ def test_a_costly_query_is_refused_with_its_estimate():
         reply = client.request("/api/query", {})
         assert (reply.status, reply.content["cause"]) == (422, "costly")
         assert client.ask("query", targets=["0"])["marginals"]["0"]
+
+
+def test_a_variable_that_is_too_costly_to_ask_about_can_be_removed():
+    net = models.lattice(30)
+    last = str(net.variables[-1])
+    with serving(net, memory_limit=5e7, time_limit=1) as client:
+        assert client.request("/api/query", {"targets": [last]}).content["cause"] == "costly"
+        client.ask("edit", revision=0, label="", actions=[["remove", {"variable": last}]])
+        assert client.session.model.variables == net.variables[:-1]
 
 
 def test_many_short_queries_in_one_request_meet_the_limit_too():

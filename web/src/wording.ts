@@ -9,7 +9,7 @@ export function percent(p: number): string {
   if (p > 1 - ROUNDING) return "100%";
   if (p > 0.9995) return ">99.9%";
   if (p >= 0.001) return `${(100 * p).toFixed(1)}%`;
-  return p >= 1e-5 ? `${(100 * p).toPrecision(1)}%` : `${(100 * p).toExponential(0)}%`;
+  return p >= 1e-6 ? `${(100 * p).toPrecision(1)}%` : `${(100 * p).toExponential(0)}%`;
 }
 
 /** With as many digits as a small risk needs. */

@@ -131,29 +131,33 @@ def _write_page(model: Any, case: Any, source: str, output: Path) -> None:
 
 def _run(session: "Session", host: str, port: int, names: list[str], *, explores: bool, opens: bool) -> None:
     with needing("serve", "the server"):
-        from diffbayes.explorer.guard import LOOPBACK_NAMES
+        from diffbayes.explorer.guard import LOOPBACK_NAMES, page_address
         from diffbayes.explorer.server import application, listening, server
 
     token = os.environ.get(_TOKEN) or secrets.token_urlsafe(24)
     if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()) or " " in token:
         raise ValueError(f"{_TOKEN} must be at least {_SHORTEST_TOKEN} letters, digits or signs")
+    ticket = secrets.token_urlsafe(24) if opens else None
     name = f"[{host}]" if ":" in host else host
     with listening(host, port) as listener:
-        running = server(application(session, token, [name, *names], explores=explores))
+        running = server(application(session, token, [name, *names], explores=explores, ticket=ticket))
         if explores:  # its first answers need no kernels
             threading.Thread(target=session.version(None).prepare, daemon=True).start()
         else:
             session.version(None).prepare()
         if name not in LOOPBACK_NAMES:
             note("warning: other machines can reach this server, and nothing that it sends is encrypted")
-        address = f"http://{_LOOPBACK if host in ('0.0.0.0', '') else name}:{listener.getsockname()[1]}/"
+        address = f"http://{_LOOPBACK if host in ('0.0.0.0', '') else name}:{listener.getsockname()[1]}"
         if explores:
-            _show(address, token, opens)
+            print(address + page_address(token), flush=True)
+            note("The explorer is at this address. Ctrl-C stops it.")
         else:
-            print(address, flush=True)
+            print(f"{address}/", flush=True)
             note("Answering. The routes are described at /openapi.json, and Ctrl-C stops the server.")
             if token != os.environ.get(_TOKEN):
                 note(f"Send this header with each request: Authorization: Bearer {token}")
+        if ticket:
+            _open_browser(f"{address}/open/{ticket}")
         if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
             # The terminal was closed. An exception from here could be taken for a request's own.
             signal.signal(signal.SIGHUP, lambda *_: setattr(running, "should_exit", True))
@@ -161,12 +165,8 @@ def _run(session: "Session", host: str, port: int, names: list[str], *, explores
             running.run([listener])
 
 
-def _show(address: str, token: str, opens: bool) -> None:
+def _open_browser(address: str) -> None:
     import webbrowser
-    from urllib.parse import quote
 
-    link = f"{address}#token={quote(token, safe='')}"  # a browser sends no fragment, so no log holds it
-    print(link, flush=True)
-    note("The explorer is at this address. Ctrl-C stops it.")
-    if opens:  # a browser in the terminal would not return
-        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+    # A browser in the terminal would not return.
+    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

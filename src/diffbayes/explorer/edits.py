@@ -21,6 +21,7 @@ class Edits:
         self._builder = builder
         self._version = version
         self._net = network_of(version.model)
+        self._parents = getattr(version.model, "parents", {})
 
     def add(self, variable: str, kind: Literal["chance", "number", "decision", "utility"]) -> None:
         if kind == "chance":
@@ -37,7 +38,10 @@ class Edits:
         self._builder.add(_named(variable), cuts=intervals, table=_uniform(len(intervals)))
 
     def remove(self, variable: str) -> None:
-        self._builder.remove(variable, given=self._prior(variable))
+        name = self._own(variable).name
+        # Without children it needs no query, so it can go even if no query about it can be answered.
+        has_children = any(name in parents for parents in self._parents.values())
+        self._builder.remove(variable, given=self._prior(variable) if has_children else None)
 
     def rename(self, variable: str, name: str) -> None:
         self._builder.rename(variable, _named(name))

@@ -30,7 +30,12 @@ _GONE = refusal(499, "failed", "the request was cancelled")
 
 
 def application(
-    session: Session, token: str, hosts: Collection[str] = (), *, explores: bool = False
+    session: Session,
+    token: str,
+    hosts: Collection[str] = (),
+    *,
+    explores: bool = False,
+    ticket: str | None = None,
 ) -> ASGIApp:
     """Only a server that `explores` has the page, and the routes that change and save the model."""
     routes, workers = EXPLORING if explores else ASKING, Workers(session.time_limit)
@@ -69,7 +74,7 @@ def application(
         page = response(Reply(200, served_page().encode()), "text/html", x_frame_options="DENY")
         paths.append(Path("/", partial(fixed, page)))
     app = Starlette(routes=paths, exception_handlers={HTTPException: _refused, Exception: _refused})
-    return Guard(app, token, [*LOOPBACK_NAMES, *hosts])
+    return Guard(app, token, [*LOOPBACK_NAMES, *hosts], ticket)
 
 
 async def _body(request: Request) -> bytes:

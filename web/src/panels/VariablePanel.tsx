@@ -56,7 +56,7 @@ function Summary({ node, figures }: { node: Variable; figures: Figures }) {
   const parts = [
     mean !== null && !isHistogram(node) && `The mean is ${text(mean)}.`,
     median !== null && `The median is ${text(median)}.`,
-    low !== null && high !== null && `90% lies from ${text(low)} to ${text(high)}.`,
+    low !== null && high !== null && `The middle 90% runs from ${text(low)} to ${text(high)}.`,
     ...points.slice(0, 3).map(([value, p]) => `It is exactly ${text(value)} with ${finePercent(p)}.`),
     isRough && mean_error > spreadOf(figures) / 500 && `The mean may be off by ${amount(mean_error, 2)}.`,
   ];

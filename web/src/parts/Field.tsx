@@ -6,6 +6,7 @@ interface Props {
   /** May give a message, which is shown beside what was typed. */
   onCommit: (text: string) => Promise<string | null> | undefined;
   placeholder?: string;
+  title?: string;
   isLong?: boolean;
   hidesLabel?: boolean;
   takesFocus?: boolean;
@@ -13,7 +14,17 @@ interface Props {
 }
 
 /** Text that takes effect on Enter or on leaving it. Escape takes back what was typed. */
-export function Field({ label, value, onCommit, placeholder, isLong, hidesLabel, takesFocus, tabs }: Props) {
+export function Field({
+  label,
+  value,
+  onCommit,
+  placeholder,
+  title,
+  isLong,
+  hidesLabel,
+  takesFocus,
+  tabs,
+}: Props) {
   const [typed, setTyped] = useState<string | null>(null);
   const [refusal, setRefusal] = useState<string | null>(null);
   const input = useRef<HTMLInputElement & HTMLTextAreaElement>(null);
@@ -47,6 +58,7 @@ export function Field({ label, value, onCommit, placeholder, isLong, hidesLabel,
         ref={input}
         value={typed ?? value}
         placeholder={placeholder}
+        title={title}
         aria-label={label}
         aria-invalid={refusal !== null}
         tabIndex={tabs === false ? -1 : 0}

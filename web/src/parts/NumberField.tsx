@@ -9,13 +9,15 @@ export function NumberField({ node, tabs = true }: { node: Variable; tabs?: bool
   const store = useStore();
   const finding = useFinding(store.key(node));
   const isTyped = finding && (node.number?.formula || !node.states.includes(finding.value as string));
-  const hint = node.number?.scale === "date" ? "Date, as 2024-05-31" : "Number, or range: 2 to 8";
+  const isDate = node.number?.scale === "date";
+  const hint = isDate ? "Date, as 2024-05-31" : "Type a value or a range";
   return (
     <Field
       label={`Value of ${titleOf(node)}`}
       hidesLabel
       tabs={tabs}
       value={isTyped ? valueText(node, finding) : ""}
+      title={isDate ? undefined : "Such as 72.5, 60 to 80, or > 120"}
       placeholder={store.mode.value === "intervene" ? "Set a value" : hint}
       onCommit={(text) => void store.enter(node, text.trim() ? parsedFinding(node, text) : null)}
     />

@@ -6,6 +6,7 @@ import { boxOf, overlap, WIDTH } from "../layout/geometry";
 /** From this many variables on, a search shows a variable among its neighbours, not in the whole drawing. */
 export const LARGE = 150;
 const MOST_NEARBY = 14;
+const GAP = 40;
 
 /** Where each card is. Stored positions may suit smaller boxes than cards, so they are stretched. */
 export class Places {
@@ -65,12 +66,16 @@ export class Places {
     this.wanted.value = {};
   }
 
-  /** The first place at or below `near` where a new card covers no other. */
+  /** Where a new card covers no other: at the point, beside it, or else further down. */
   free([x, y]: Point): Point {
     const boxes = [...this.nodes.value.values()].map((v) => boxOf(v, this.whole.value.get(v.name) as Point));
-    const box = { x, y, width: WIDTH, height: 130 };
-    while (boxes.some((other) => overlap(box, other, 40))) box.y += 20;
-    return [x, box.y];
+    const isFree = (across: number, down: number) =>
+      !boxes.some((other) => overlap({ x: across, y: down, width: WIDTH, height: 130 }, other, GAP));
+    const columns = [0, 1, -1].map((column) => x + column * (WIDTH + GAP + 10));
+    for (let down = y; ; down += 20) {
+      const across = columns.find((each) => isFree(each, down));
+      if (across !== undefined) return [across, down];
+    }
   }
 
   /** The edit that stores every place which the model does not have yet. */
