@@ -286,6 +286,8 @@ def test_a_share_stays_within_the_whole(everything):
     net = db.fit_tables({"x": [], "share": ["x"]}, rows)
     assert "share" in net.regressions
     assert db.Engine(net).sample(5000, seed=0, numbers=True)["share"].between(0, everything).all()
+    with pytest.raises(db.ImpossibleEvidenceError):
+        db.Engine(net).query({"share": db.between(2 * everything, None)})["x"]
 
 
 @pytest.mark.parametrize("side", [1, -1])

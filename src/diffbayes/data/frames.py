@@ -36,7 +36,7 @@ def as_pandas(frame: Frame) -> pd.DataFrame:
     table = nw.from_native(frame, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):
         kind = type(frame).__name__
-        if isinstance(nw.from_native(frame, pass_through=True), nw.LazyFrame):
+        if hasattr(frame, "compute") or hasattr(frame, "collect"):
             kind = f"a lazy {kind}; compute or collect it first"
         raise TypeError(f"the cases must be a pandas, polars or Arrow table, not {kind}")
     cells = with_named_ranges(table.to_arrow())

@@ -16,6 +16,7 @@ from diffbayes.inference.numeric.learned.summaries import state_estimates
 from diffbayes.inference.numeric.shapes import Histogram
 from diffbayes.labels import Label
 from diffbayes.network.numeric.program import Known
+from diffbayes.network.regression.laws import Numeric
 
 _LEAST_EFFECTIVE = 60  # points, for errors that can be trusted
 
@@ -43,6 +44,9 @@ class _OnDemand(Mapping[Label, Marginal]):
 def answer_of(members: Members, known: Known, targets: Sequence[Label], seed: int) -> Answer | None:
     """None if the evidence is impossible."""
     cases = Cases.of_known(members, known)
+    for v, (low, high) in cases.ranges.items():
+        if isinstance(law := cases.members.each[v].law, Numeric) and (low > law.high or high < law.low):
+            return None
     asked = {members.positions[v] for v in targets}
     wanted = np.zeros(cases.states.shape, bool)
     wanted[list(asked)] = True
