@@ -127,7 +127,7 @@ def _explain_numeric(engine: Engine, target: Label, case: Evidence, state: Label
     is_number = target in engine.net._numeric
     # Whether a learned number got a table or a regression is nothing that the user chose.
     intervals = engine.net.intervals.get(target)
-    is_learned = intervals is not None and intervals.means is not None and not engine.net.formulas
+    is_learned = intervals is not None and intervals.means is not None and not engine.net._by_expression
     if (is_number or is_learned) and state is None:
         return explain_mean(engine, target, case)
     quantity = None if state is None else Quantity.of(case, target, state)
@@ -146,8 +146,8 @@ def _explain_numeric(engine: Engine, target: Label, case: Evidence, state: Label
 def _findings(case: Evidence) -> dict[Label, Label]:
     """With the number in place of its interval, where regressions read that."""
     net = case.net
-    read = () if net._is_tabled or net.formulas else case.numbers.keys() - net._numeric
-    numbers = {v: net.intervals[v].typed(np.array(case.numbers[v])).item() for v in read}
+    read = () if net._is_tabled or net._by_expression else case.numbers.keys() - net._numeric
+    numbers = {v: net.intervals[v]._plain(case.numbers[v]) for v in read}
     return {v: numbers.get(v, value) for v, value in case.findings().items()}
 
 

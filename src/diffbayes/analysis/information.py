@@ -118,7 +118,7 @@ def _columns(
     """With the targets' entropy."""
     net = engine.net
     is_many = len(targets) > 1 and math.prod(len(net.states[v]) for v in targets) > _MAX_QUERIES
-    if is_many and not net._numeric.intersection(targets, net.formulas):
+    if is_many and not net._numeric.intersection(targets, net._by_expression):
         engine, case = engine._with_states(case, "rank_observations")
         bits, errors, entropy = information_about_many(engine, case, targets, rows)
         share = (bits / entropy).clip(max=1) if entropy > 0 else np.zeros(len(rows))
@@ -164,7 +164,9 @@ def _numeric_information(
 
     # Beside other targets, a learned number counts as its interval.
     numbers = [
-        v for v in targets if v in engine.net._numeric and (len(targets) == 1 or v in engine.net.formulas)
+        v
+        for v in targets
+        if v in engine.net._numeric and (len(targets) == 1 or v in engine.net._by_expression)
     ]
     if numbers and len(targets) > 1:
         raise ValueError(f"{numbers[0]!r} is a number, so it must be the only target")

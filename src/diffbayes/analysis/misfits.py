@@ -108,18 +108,16 @@ def _compared(
         rows = totals if are_counts else (groups @ (is_seen / table.weights.clip(1e-300)))[:, None].round()
         worth = totals if are_counts else totals**2 / (groups @ (is_seen * table.weights))[:, None]
         in_table, in_network = groups @ figures / totals, drawn_groups @ simulated / draws
-        variances = [
-            sums @ (own - centre) ** 2 / total - (means - centre) ** 2
-            for centre in [simulated.mean(axis=0)]
-            for sums, own, total, means in (
-                (groups, np.where(is_seen[:, None], figures, centre), totals, in_table),
-                (drawn_groups, simulated, draws, in_network),
-            )
-        ]
-        noise = np.maximum(*variances) * (1 / worth + 1 / draws)
+        centre = simulated.mean(axis=0)
+        filled = np.where(is_seen[:, None], figures, centre)
+        variance = np.maximum(
+            groups @ (filled - centre) ** 2 / totals - (in_table - centre) ** 2,
+            drawn_groups @ (simulated - centre) ** 2 / draws - (in_network - centre) ** 2,
+        )
+        noise = variance * (1 / worth + 1 / draws)
         least = 0 if v in table.numbers else _FEWEST_EXPECTED
         is_used = (np.minimum(worth, draws) >= _FEWEST_IN_A_GROUP) & (noise > 0)
-        is_used &= np.maximum(*variances) * worth >= least
+        is_used &= variance * worth >= least
         precisions = np.where(is_used, 1 / noise, 0)
         differences = np.where(is_used, in_table - in_network, 0)
         differences -= np.nan_to_num(summed(precisions * differences) / summed(precisions))[owners]

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from diffbayes.inference import Engine, Evidence, Posterior
+from diffbayes.inference.derivatives import LogDerivatives
 from diffbayes.inference.figures import Figure, as_intervals, figure_of, probability_between, shares_between
-from diffbayes.inference.results import LogDerivatives
 from diffbayes.network import Label
 from diffbayes.network.numeric.spread import Between
 

@@ -39,7 +39,7 @@ def value_of_information(
     whether both policies are `proven` best. A candidate is seen as early as it can be, unless `before` names
     a decision. The default candidates are the chance nodes that could be seen by then, and would not be
     anyway. `attrs["expected_utility"]` is that without any of them. The other arguments are `decide`'s.
-    A diagram with formulas also gets the `error` of each value.
+    A diagram with formulas or regressions also gets the `error` of each value.
 
     >>> from diffbayes.examples import oil_wildcatter
     >>> float(value_of_information(oil_wildcatter()).loc["oil", "value"].round(6))

@@ -1,4 +1,4 @@
-"""A diagram with formulas as situations with tables: one in closed form, or one for each of three grids."""
+"""A diagram with numbers as situations with tables: one in closed form, or one for each of three grids."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping

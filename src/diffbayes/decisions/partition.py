@@ -99,7 +99,7 @@ def thresholds(grid: Grid, found: Expectation, axis: int) -> np.ndarray:
     cells, cases = cells[likeliest], cases[likeliest]
     old, new = best[cells, cases], best[cells + 1, cases]
     before, after = (values[at, cases, old] - values[at, cases, new] for at in (cells, cells + 1))
-    middles = grid.lows + grid.widths / 2
+    middles = grid.middles
     steps = middles[cells + 1] - middles[cells]
     points = middles[cells] + steps * before / (before - after)
     places = -np.floor(np.log10(_ROUNDED * steps))

@@ -153,7 +153,7 @@ class _Study:
             raise ValueError(f"in a diagram with {kind} only named parameters can move; see `add_parameter`")
         if not diagram._is_tabled:
             return [], parameters
-        own = (node for v in nodes if (node := self._written[v].node))
+        own = filter(None, (self._written[v].node for v in nodes))
         count = sum(table.size for node in own for _, table in node.parameters)
         if names is None and count > MAX_ENTRIES:
             raise TooLargeError(

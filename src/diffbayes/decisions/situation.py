@@ -135,7 +135,7 @@ class Question(NamedTuple):
     def situation(self, extra: Mapping[Label, Label] | None = None) -> Situation:
         """`extra` has, for some decisions, one more variable that they see.
 
-        Of a diagram with formulas this is an outline: those have their arcs, but no factors or amounts.
+        With formulas or regressions this is an outline: those have their arcs, but no factors or amounts.
         """
         net, case = self.diagram._at_random, self.case
         parents = dict(net.parents)
@@ -151,9 +151,14 @@ class Question(NamedTuple):
         for v in case.variables if vague else ():
             if v in vague:  # of which only an interval is known
                 observed.pop(v, None)
-                parents[child := object()], observed[child] = (v,), 0
+                child = object()
+                parents[child] = (v,)
+                observed[child] = 0
         for v, weights in case.likelihoods.items():
-            parents[child := object()], factors[child], observed[child] = (v,), [((v,), weights)], 0
+            child = object()
+            parents[child] = (v,)
+            factors[child] = [((v,), weights)]
+            observed[child] = 0
         known, earlier, is_open = {}, list[Label](), set(self.open)
         for d in self.order:
             own = [*self.diagram.parents[d], *([extra[d]] if extra and d in extra else [])]
@@ -189,7 +194,8 @@ def _natural_order(diagram: InfluenceDiagram, remember: bool) -> tuple[Label, ..
     """As the arcs demand, and otherwise as declared."""
     above, waiting, placed = diagram._decisions_above, list(diagram.decisions), dict[Label, None]()
     while waiting:
-        placed[first := next(d for d in waiting if above[d] <= placed.keys())] = None
+        first = next(d for d in waiting if above[d] <= placed.keys())
+        placed[first] = None
         waiting.remove(first)
     order = tuple(placed)
     if remember and any(len(above[d]) < at for at, d in enumerate(order)):

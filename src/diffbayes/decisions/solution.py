@@ -100,7 +100,7 @@ class Solution:
         self.proven = self._strategy.proven
         """Whether no policy is better. Only with `remember=False` can it be False."""
         self.exact = found.is_exact
-        """False if formulas had no closed form, so that the expected utilities have errors."""
+        """False if formulas or regressions had no closed form, so that the expected utilities have errors."""
         self.error = float(found.error(values))
         """How far off `expected_utility` may be. Infinite if it may not exist."""
         self.settled = self.error <= found.tolerance + ROUNDING * float(self._strategy.outcome.magnitude)
@@ -170,9 +170,8 @@ class Solution:
             rules[d] = Rule((), np.array(situation.observed[d]))
         for d, rule in rules.items():
             names = {}
-            for v, partition in (
-                () if self.exact or d not in self._open.positions else self._of(d).partitions.items()
-            ):
+            partitions = {} if self.exact or d not in self._open.positions else self._of(d).partitions
+            for v, partition in partitions.items():
                 name = f"{v} as {d} sees it"
                 while name in parents:
                     name += "'"

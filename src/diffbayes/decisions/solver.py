@@ -167,9 +167,8 @@ def _search(situation: Situation) -> Strategy:
         candidates = _local_optima(situation, shapes)
     best = next(candidates)
     for other in candidates:
-        best = (other if gain(other.outcome, best.outcome) > 0 else best)._replace(
-            proven=best.proven and other.proven
-        )
+        winner = other if gain(other.outcome, best.outcome) > 0 else best
+        best = winner._replace(proven=best.proven and other.proven)
     return best
 
 

@@ -73,6 +73,11 @@ class Distribution:
         return values
 
 
+def masses_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """From the probabilities on both sides of rising edges, on axis 0. Both tails keep their digits."""
+    return np.where(below[1:] < 0.5, np.diff(below, axis=0), -np.diff(above, axis=0))
+
+
 class _Normal(Distribution):
     """Without `scipy.stats`, for speed, and so that its scale may be zero."""
 

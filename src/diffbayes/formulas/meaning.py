@@ -177,8 +177,8 @@ class Reading:
         first = self._categorical(left)
         second = self._categorical(right)
         if first is not None and second is not None:
-            own = Labels(states[first], "state")
-            positions = [-1 if (at := own.find(state)) is None else at for state in states[second]]
+            found = map(Labels(states[first], "state").find, states[second])
+            positions = [-1 if at is None else at for at in found]
             if max(positions) >= 0:
                 return call("==0", minus(Input(first, True), _picked(second, positions)))
         return call("==0", minus(self.number(left), self.number(right)))

@@ -1,9 +1,12 @@
-"""Posteriors and other exact answers."""
+"""The engine, its evidence and its answers."""
 
+from diffbayes.inference.derivatives import Gradients
 from diffbayes.inference.engine import Engine
 from diffbayes.inference.evidence import Evidence
+from diffbayes.inference.joint import Joint
 from diffbayes.inference.live import LiveCase
-from diffbayes.inference.results import Assignment, BatchPosterior, Gradients, Joint, Posterior
+from diffbayes.inference.most_probable import Assignment
+from diffbayes.inference.results import BatchPosterior, Posterior
 
 __all__ = [
     "Assignment",

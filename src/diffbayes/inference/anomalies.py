@@ -48,8 +48,9 @@ class Anomalies:
     def scores(self, cells: Cells, surprise: pd.DataFrame) -> np.ndarray:
         """NaN for a row without a value."""
         net = cells.net
-        states = {v: cells._states[cells._numbers[v]] for v in cells.columns}
-        numbers = {v: cells._values[at] for v in cells.columns if (at := cells._numbers[v]) in cells._values}
+        positions = {v: net._variable_labels.positions[v] for v in cells.columns}
+        states = {v: cells._states[at] for v, at in positions.items()}
+        numbers = {v: cells._values[at] for v, at in positions.items() if at in cells._values}
         rarity = np.zeros(len(surprise))
         counts = np.zeros(len(surprise))
         with np.errstate(all="ignore"):
@@ -106,7 +107,7 @@ def _drawn_numbers(
         return np.array(net.states[v], float)[states] if is_scale else None
     if v in numbers:
         return numbers[v].clip(*intervals.edges[[0, -1]])
-    if intervals.quantiles is None and np.isinf(intervals.edges).any():
+    if not intervals._has_values:
         return None
     return intervals.value(states, rng.random(len(states)))
 

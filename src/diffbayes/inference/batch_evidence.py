@@ -55,7 +55,7 @@ class BatchEvidence:
         findings = {v: net.states[v][at] for v, at in states if at >= 0}
         for v, numbers in self.numbers.items():
             if not np.isnan(numbers[row]):
-                findings[v] = net.intervals[v].typed(np.array(numbers[row])).item()
+                findings[v] = net.intervals[v]._plain(numbers[row])
         case = Evidence(net, self.shared)
         case._observe(findings.items())
         for v, weights in self.weights[len(self.shared.variables) :]:

@@ -1,6 +1,7 @@
 """One query for each row of coded findings."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from diffbayes.inference.evidence import Targets
 from diffbayes.inference.results import Accuracy, BatchPosterior
 from diffbayes.inference.wide import Fallback
 from diffbayes.network import Label
+
+if TYPE_CHECKING:
+    from diffbayes.kernels.rows import CodedRows
 
 
 def batch_of(compiled: CompiledNetwork, cases: BatchEvidence, asked: list[Label] | None) -> Batch:
@@ -51,13 +55,8 @@ def query_rows(
         result, accuracies = fallback.rows(compiled, batch, asked)
     spans = net._spans
     if targets is not None:
-        ends = dict(
-            zip(
-                net.variables,
-                np.cumsum(compiled.flags(asked) * compiled.problem.graph.sizes).tolist(),
-                strict=False,
-            )
-        )
+        sizes = compiled.flags(asked) * compiled.problem.graph.sizes
+        ends = dict(zip(net.variables, np.cumsum(sizes).tolist(), strict=False))
         spans = {v: slice(ends[v] - len(net.states[v]), ends[v]) for v in asked}
     return BatchPosterior(
         net,
@@ -69,3 +68,17 @@ def query_rows(
         cases.numbers,
         cases.shared.ranges,
     )
+
+
+def expected_counts(
+    compiled: CompiledNetwork, rows: "CodedRows", entries: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """As `Engine._expected_counts`."""
+    problem = compiled.problem.with_entries(entries)
+    observed = np.flatnonzero(rows.states.max(axis=1, initial=-1) >= 0)
+    indices = rows.states if len(observed) == len(rows.states) else rows.states[observed]
+    # Leaving out what no finding depends on changes EM's path, but not its objective.
+    active_for = compiled.relevant if compiled.is_grouped else None
+    wanted = problem.leaves(np.ones(len(compiled.net.parameters), bool), False)
+    result = Batch(problem, observed, indices.T, wanted, active_for, rows.weights).sums()
+    return result.entries[: len(entries)], float(result.log_totals @ rows.weights)

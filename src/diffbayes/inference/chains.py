@@ -32,6 +32,13 @@ class Tape(NamedTuple):
         likelihoods = self.likelihoods[rows] if len(self.likelihoods) else self.likelihoods
         return Tape(self.states, self.places[rows], self.steps[rows], likelihoods, self.owners[rows])
 
+    def spoiled(self, log_evidence: np.ndarray) -> np.ndarray:
+        """Flags each impossible row, and all that follow it in its sequence."""
+        rows = np.arange(len(self.owners))
+        last_failure = np.maximum.accumulate(np.where(log_evidence == -np.inf, rows, -1))
+        first_row = np.maximum.accumulate(rows * (np.diff(self.owners, prepend=-1) != 0))
+        return last_failure >= first_row
+
 
 class StepAnswers(NamedTuple):
     log_evidence: np.ndarray  # of each row, given the earlier ones of its sequence

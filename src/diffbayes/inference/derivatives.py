@@ -1,8 +1,11 @@
 """The derivatives of P(evidence) by indicators and table entries."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,9 +14,56 @@ from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.results import Gradients, LogDerivatives
-from diffbayes.network import BayesNet, Label
+from diffbayes.network import BayesNet, Label, Network
+from diffbayes.network.nodes.node import Node
 from diffbayes.network.on_demand import TablesOnDemand
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Gradients:
+    """The derivatives of log P(evidence), each entry taken as free of the others.
+
+    `tables` is keyed by variable; for a Markov network, by the factor's position. `noisy` is shaped as
+    `net.noisy`, with a derivative in place of each parameter. Reading such a node's table expands it.
+    """
+
+    log_evidence: float
+    indicators: dict[Label, np.ndarray]
+    tables: Mapping[Label, np.ndarray]
+    noisy: dict[Label, Node]
+    _net: Network = field(repr=False)
+    _entries: np.ndarray = field(repr=False)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each indicator and each parameter: `kind`, `variable`, `state`, `given`, `derivative`."""
+        import pandas as pd
+
+        net = self._net
+        rows: list[tuple[Label, ...]] = [
+            ("indicator", v, state, "") for v in self.indicators for state in net.states[v]
+        ]
+        for scope, _ in net.parameters:
+            given = [
+                ", ".join(each) for each in product(*([f"{u}={s}" for s in net.states[u]] for u in scope[1:]))
+            ]
+            if isinstance(net, BayesNet):
+                node = net._nodes[scope[0]]
+                given = [node.setting_text.format(text) if text else node.no_setting_text for text in given]
+            own = [(scope[0], state) for state in net.states[scope[0]]] if scope else [(None, None)]
+            rows += [("parameter", *each, text) for each in own for text in given]
+        frame = pd.DataFrame(rows, columns=["kind", "variable", "state", "given"], dtype=object)
+        return frame.assign(derivative=np.concatenate([*self.indicators.values(), self._entries]))
+
+
+class LogDerivatives(NamedTuple):
+    """Logarithms of P(evidence) and of its derivatives, which may lie far outside the range of a float."""
+
+    log_evidence: float
+    states: np.ndarray  # laid out as `net._spans` says
+    entries: np.ndarray  # as `net._by_factor` takes them; empty unless asked for
 
 
 def log_derivatives(

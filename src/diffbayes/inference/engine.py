@@ -13,35 +13,26 @@ from typing import TYPE_CHECKING, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from diffbayes.contraction.batch import Batch
 from diffbayes.contraction.planning.planner import Plan
 from diffbayes.contraction.planning.slicing import checked_limits
 from diffbayes.contraction.running import Progress
 from diffbayes.errors import TooLargeError, bytes_text
 from diffbayes.inference.batch_evidence import BatchEvidence
-from diffbayes.inference.batches import query_rows
+from diffbayes.inference.batches import expected_counts, query_rows
 from diffbayes.inference.compiled import CompiledNetwork
-from diffbayes.inference.derivatives import gradients, log_derivatives
+from diffbayes.inference.derivatives import Gradients, LogDerivatives, gradients, log_derivatives
 from diffbayes.inference.evidence import Evidence, Findings, Interventions, Likelihoods, Targets
-from diffbayes.inference.joint import joint
+from diffbayes.inference.joint import Joint, joint
 from diffbayes.inference.live import LiveCase
 from diffbayes.inference.marginals import marginals
-from diffbayes.inference.most_probable import check_count, likeliest_of_joint, most_probable
-from diffbayes.inference.results import (
-    Assignment,
-    BatchPosterior,
-    Gradients,
-    Joint,
-    LogDerivatives,
-    Posterior,
-)
-from diffbayes.inference.sampling import sample_indices
+from diffbayes.inference.most_probable import Assignment, check_count, likeliest_of_joint, most_probable
+from diffbayes.inference.results import BatchPosterior, Posterior
+from diffbayes.inference.sampling import frame_of_draws, sample_indices
 from diffbayes.inference.wide import Fallback
 from diffbayes.kernels.contraction.terms import evaluate
 from diffbayes.kernels.jit import kernels_in
 from diffbayes.labels import distinct_labels
 from diffbayes.network import BayesNet, Label, Network
-from diffbayes.network.numeric.spread import Spread
 from diffbayes.runtime import warmup
 from diffbayes.runtime.kernel_groups import QUERY_KERNELS
 from diffbayes.runtime.memory import machine_memory
@@ -110,16 +101,15 @@ class Engine:
 
     @cached_property
     def _compiled(self) -> CompiledNetwork:
-        """Raises for a network with formulas."""
+        """Raises for a network with formulas or regressions."""
         return CompiledNetwork(self.net, self.limits, self._progress)
 
     @cached_property
     def _discretized(self) -> "Engine":
         assert isinstance(self.net, BayesNet)
         other = copy.copy(self)
-        vars(other).pop("_schema", None)
-        vars(other).pop("_anomalies", None)
-        vars(other).pop("_linearisation", None)
+        for cached in ("_schema", "_anomalies", "_linearisation"):
+            vars(other).pop(cached, None)
         other.net = self.net.discretized()
         other._numeric = None
         return other
@@ -152,7 +142,7 @@ class Engine:
     def plan(self) -> Plan:
         """The cost of the whole network. Findings and targets only lower it.
 
-        With formulas it is that of `net.discretized()`.
+        With formulas or regressions it is that of `net.discretized()`.
         """
         if self._numeric:
             return self._discretized.plan
@@ -205,19 +195,19 @@ class Engine:
             posterior = self._numeric.query(case, asked)
             posterior._engine = self
             return posterior
-        compiled, log_total, accuracy = self._compiled, math.nan, None
-        if (
-            warmup.is_over and not case.do and compiled.circuit
-        ):  # called from here, since it takes a microsecond
+        compiled = self._compiled
+        log_total = math.nan
+        accuracy = None
+        # A circuit is called from here, since it takes only a microsecond.
+        if warmup.is_over and not case.do and compiled.circuit:
             log_total = evaluate(*compiled.circuit, states := compiled.weights(case))
         if math.isnan(log_total):
             compiled, started = compiled.under(case, asked), time.monotonic()
             try:
                 log_total, states, _ = marginals(compiled, case, asked)
             except TooLargeError as refusal:
-                (log_total, states, _), accuracy = self._fallback.query(
-                    compiled, case, asked, refusal, started
-                )
+                found, accuracy = self._fallback.query(compiled, case, asked, refusal, started)
+                log_total, states, _ = found
         if log_total == -math.inf:
             raise case.impossible()
         spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
@@ -438,25 +428,13 @@ class Engine:
         A formula's number is a number. With `numbers`, an interval variable gets a value from within its
         interval too, in place of the name.
         """
-        from diffbayes.data.frames import as_column, state_frame
-
         if operator.index(n) < 0:
             raise ValueError(f"the number of draws cannot be negative: {n}")
         if (needed := 12 * n * len(self.net.variables)) > machine_memory():
             raise TooLargeError(f"{n:,} draws need {bytes_text(needed)} of memory; ask for them in parts")
         case = Evidence(self.net, evidence, likelihoods, do)
         rng = np.random.default_rng(seed)
-        net = self.net
-        draws, values = self._draws(case, n, rng)
-        frame = state_frame(net.states, draws)
-        for v in (v for v in net.intervals if numbers or v in net.formulas):
-            at = net._variable_labels.positions[v]
-            if v in case.numbers:
-                values[v] = np.full(n, case.numbers[v])
-            elif v not in values:
-                values[v] = Spread(net.intervals[v], case.ranges.get(v)).value(draws[:, at], rng.random(n))
-            frame.isetitem(at, as_column(values[v], net.intervals[v]))
-        return frame
+        return frame_of_draws(case, *self._draws(case, n, rng), rng, numbers)
 
     def _draws(
         self, case: Evidence, count: int, rng: "np.random.Generator"
@@ -487,14 +465,7 @@ class Engine:
 
         The `entries`, flat as in `net._by_factor`, take the place of the network's own.
         """
-        problem = self._compiled.problem.with_entries(entries)
-        observed = np.flatnonzero(rows.states.max(axis=1, initial=-1) >= 0)
-        indices = rows.states if len(observed) == len(rows.states) else rows.states[observed]
-        # Leaving out what no finding depends on changes EM's path, but not its objective.
-        active_for = self._compiled.relevant if self._compiled.is_grouped else None
-        wanted = problem.leaves(np.ones(len(self.net.parameters), bool), False)
-        result = Batch(problem, observed, indices.T, wanted, active_for, rows.weights).sums()
-        return result.entries[: len(entries)], float(result.log_totals @ rows.weights)
+        return expected_counts(self._compiled, rows, entries)
 
     def _cells(
         self, frame: "Frame", columns: dict[Label, Label] | None = None, unseen: "Unseen | None" = None

@@ -56,7 +56,7 @@ class Evidence:
     ) -> None:
         self.net = net
         self.observed: dict[Label, Label] = {}
-        """The states that were found or set, as the network spells them. A formula's number is itself."""
+        """The states that were found or set, as the network spells them. A numeric node has its value."""
         self.numbers: dict[Label, float] = {}
         """Of the interval variables that were given as plain values."""
         self.ranges: dict[Label, tuple[float, float]] = {}
@@ -66,9 +66,8 @@ class Evidence:
         """The interventions: a state or a plain value as it was given, or a distribution."""
         self.distributions: dict[Label, np.ndarray] = {}
         """Of the interventions that do not set one state."""
-        self._cells = net._findings.ones[
-            :
-        ]  # the weights again: writing to these takes a fifth of NumPy's time
+        # The weights again: writing to these takes a fifth of NumPy's time.
+        self._cells = net._findings.ones[:]
         self.weights = np.frombuffer(self._cells)
         """The product of all these, laid out as `net._spans` says."""
         if isinstance(findings, Evidence):
@@ -104,14 +103,12 @@ class Evidence:
         return {v: value for v, value in found.items() if v not in self.do or v in self.distributions}
 
     def range_of(self, variable: Label) -> Between:
-        typed = self.net.intervals[variable].typed
-        return Between(
-            *(None if math.isinf(end) else typed(np.array(end)).item() for end in self.ranges[variable])
-        )
+        intervals = self.net.intervals[variable]
+        return Between(*(None if math.isinf(end) else intervals._plain(end) for end in self.ranges[variable]))
 
     def on(self, net: Network) -> "Evidence":
-        """The same on a network with the same states, and perhaps more variables or fewer formulas."""
-        numbers = {v: self.net.intervals[v].typed(np.array(x)).item() for v, x in self.numbers.items()}
+        """The same on a network with the same states, and perhaps more variables or more tables."""
+        numbers = {v: self.net.intervals[v]._plain(x) for v, x in self.numbers.items()}
         ranges = {v: self.range_of(v) for v in self.ranges if v in self.net._numeric}
         other = Evidence(net, self.observed | numbers | ranges, do=self.do)
         for v, likelihood in self.likelihoods.items():
@@ -327,9 +324,7 @@ def _state_weights(
     count = len(labels.labels)
     if isinstance(given, Set):
         given = np.isin(np.arange(count), [labels.index(state) for state in given])
-    elif names := list(
-        getattr(given, "column_names", getattr(given, "columns", getattr(given, "keys", list)()))
-    ):
+    elif names := _names_in(given):
         named = {labels.index(name): np.asarray(given[name]) for name in names}
         if len(named) < len(names):
             raise ValueError(f"{what} names a state twice")
@@ -352,3 +347,11 @@ def _state_weights(
         row = f" in row {sound.all(axis=1).argmin()}" if weights.ndim > 1 else ""
         raise ValueError(f"{what} must be finite and not negative, but has {weights[~sound][0]}{row}")
     return weights
+
+
+def _names_in(given: Any) -> list[Label]:
+    """The columns of an Arrow table or a frame, or the keys of a mapping. A plain sequence has none."""
+    for attribute in ("column_names", "columns"):
+        if hasattr(given, attribute):
+            return list(getattr(given, attribute))
+    return list(given.keys()) if hasattr(given, "keys") else []

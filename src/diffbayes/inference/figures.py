@@ -57,11 +57,7 @@ def usual_figures(levels: Iterable[float]) -> dict[str, Figure]:
 def has_figures(net: Network, variable: Label) -> bool:
     """Whether it is a number that has them under any evidence, which an interval without an end prevents."""
     intervals = net.intervals.get(variable)
-    return intervals is not None and (
-        variable in net._numeric
-        or intervals.quantiles is not None
-        or bool(np.isfinite(intervals.edges).all())
-    )
+    return intervals is not None and (variable in net._numeric or intervals._has_values)
 
 
 def shares_between(
@@ -90,7 +86,7 @@ def probability_between(posterior: "Posterior", variable: Label, given: Between)
     (below, first), (up_to, second) = (
         (float(end > 0), 0.0)
         if math.isinf(end)
-        else posterior._estimate(variable, Figure("cdf", intervals.typed(np.array(end)).item()))
+        else posterior._estimate(variable, Figure("cdf", intervals._plain(end)))
         for end in (np.nextafter(low, -math.inf), high)
     )
     return max(up_to - below, 0.0), first + second
@@ -148,6 +144,27 @@ def _of_intervals(intervals: Intervals, figure: Figure, probabilities: np.ndarra
     own_means = intervals.mean(np.eye(len(intervals))[used])
     squares = values.var(axis=1) + (own_means - means[:, None]) ** 2
     return np.sqrt((probabilities[:, used] * squares).sum(axis=1))
+
+
+def figure_with_error(
+    net: Network,
+    variable: Label,
+    figure: Figure,
+    probabilities: np.ndarray,
+    errors: np.ndarray,
+    known: float | np.ndarray = np.nan,
+    ends: tuple[float, float] | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """`figure_of` (rows, states) probabilities, and how far their `errors` can move it in each row."""
+    known = np.broadcast_to(known, len(probabilities))
+    values = figure_of(net, variable, figure, probabilities, known, ends)
+    reach = np.zeros(len(values))
+    if errors.any() and len(rows := np.flatnonzero(errors.any(axis=1) & ~np.isnan(values))):
+        leaning = figure_of(
+            net, variable, figure, tilted(probabilities[rows], errors[rows]), known[rows], ends
+        )
+        reach[rows] = np.abs(leaning - values[rows]).max(axis=0)
+    return values, reach
 
 
 def tilted(probabilities: np.ndarray, errors: np.ndarray) -> np.ndarray:

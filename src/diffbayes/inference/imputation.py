@@ -55,10 +55,8 @@ def reconciled(
 
 def _are_doubted(compiled: CompiledNetwork, favoured: BatchEvidence, filled: np.ndarray) -> np.ndarray:
     """The rows that may need a revision, by two batches. A most probable state takes far longer."""
-    doubted = (
-        query_rows(compiled, BatchEvidence.of_states(compiled.net, filled), [], Fallback()).log_evidence
-        == -np.inf
-    )
+    cases = BatchEvidence.of_states(compiled.net, filled)
+    doubted = query_rows(compiled, cases, [], Fallback()).log_evidence == -np.inf
     targets = list(dict(favoured.weights))
     # In a network that needs groups, the gaps together are out of reach. Only what is impossible is revised.
     with suppress(TooLargeError):

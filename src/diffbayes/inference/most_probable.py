@@ -2,6 +2,8 @@
 
 import math
 import operator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,11 +11,40 @@ from diffbayes.contraction.assignments import largest_terms
 from diffbayes.errors import TooLargeError
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.results import Assignment
 from diffbayes.network import Label, Network
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MAX_STATES = 10**7  # in all the assignments of one answer
 _MAX_K = 10**5
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """The most probable states of some variables."""
+
+    assignment: dict[Label, Label]
+    log_probability: float
+    """Of the assignment and the evidence together."""
+    gap: float = 0.0
+    """No assignment's log probability is higher by more than this. Above 0 only with `approximate=True`."""
+
+    @property
+    def exact(self) -> bool:
+        """Whether it is proven that no assignment is more probable."""
+        return not self.gap
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each variable, with its `state`."""
+        import pandas as pd
+
+        index = pd.Index(list(self.assignment), name="variable", tupleize_cols=False)
+        return pd.Series(list(self.assignment.values()), index, object).to_frame("state")
+
+    def __repr__(self) -> str:
+        gap = "" if self.exact else f", gap={self.gap!r}"
+        return f"Assignment(assignment={self.assignment!r}, log_probability={self.log_probability!r}{gap})"
 
 
 def check_count(k: int | None, variables: int) -> None:

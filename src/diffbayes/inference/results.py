@@ -1,17 +1,14 @@
-"""Answers. They hold flat arrays and make labels on demand."""
+"""Posteriors of one case and of many. They hold flat arrays and make labels on demand."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import product
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from diffbayes.errors import TooLargeError, UnknownLabelError
-from diffbayes.inference.figures import LEVELS, Figure, as_intervals, figure_of, tilted, usual_figures
-from diffbayes.network import BayesNet, Label, Network
+from diffbayes.inference.figures import LEVELS, Figure, as_intervals, figure_with_error, usual_figures
+from diffbayes.network import Label, Network
 from diffbayes.network.display import (
     MAX_STATES,
     MAX_VARIABLES,
@@ -20,7 +17,6 @@ from diffbayes.network.display import (
     likeliest,
     text_table,
 )
-from diffbayes.network.nodes.node import Node
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,7 +99,7 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
         self.log_evidence = log_evidence
         """The natural logarithm of P(evidence); for a Markov network, of Z with the evidence applied."""
         self.evidence = evidence
-        """The states, and the numbers of formulas, that were observed or set by `do`."""
+        """The states, and the values of numeric nodes, that were observed or set by `do`."""
 
     def array(self, variable: Label) -> np.ndarray:
         """The probabilities in the order of `net.states[variable]`."""
@@ -115,7 +111,7 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
 
     @property
     def exact(self) -> bool:
-        """False for estimates, which come from formulas without a closed form, or from `approximate=True`."""
+        """False for estimates, which come from numbers without a closed form, or from `approximate=True`."""
         return self._accuracy is None
 
     @property
@@ -132,7 +128,7 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
     def log_evidence_bounds(self) -> tuple[float, float]:
         """A lower bound that holds with probability 99.9%, and a certain upper one. Equal if exact.
 
-        With formulas they are the estimate less and plus its error.
+        With formulas or regressions they are the estimate less and plus its error.
         """
         return self._accuracy.bounds if self._accuracy else (self.log_evidence, self.log_evidence)
 
@@ -187,11 +183,10 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
 
     def __getstate__(self) -> tuple[Any, dict[str, Any]]:
         """With only the class of the engine, which is large."""
-        engine = self._engine
         own = {name: getattr(self, name) for name in Posterior.__slots__}
-        return getattr(self, "__dict__", None), own | {
-            "_engine": engine if engine is None or isinstance(engine, type) else type(engine)
-        }
+        if self._engine is not None and not isinstance(self._engine, type):
+            own["_engine"] = type(self._engine)
+        return getattr(self, "__dict__", None), own
 
     def mean(self, variable: Label) -> Any:
         """The expected value of a number, of an interval variable, or of one whose states are numbers."""
@@ -238,12 +233,12 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
 
     def _estimate(self, variable: Label, figure: Figure, *, is_quiet: bool = False) -> tuple[float, float]:
         """A figure on the scale of the cuts, and its error."""
-        versions = self.array(variable)[None]
-        if not self.exact:
-            versions = np.vstack([versions, tilted(versions[0], self._errors(variable))])
+        probabilities = self.array(variable)[None]
+        errors = self._errors(variable)[None]
         known = self._numbers.get(variable, np.nan)
-        found = figure_of(self.net, variable, figure, versions, known, (self._ranges or {}).get(variable))
-        return float(found[0]), float(np.abs(found - found[0]).max())
+        ends = (self._ranges or {}).get(variable)
+        values, reach = figure_with_error(self.net, variable, figure, probabilities, errors, known, ends)
+        return float(values[0]), float(reach[0])
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each variable and state, with its `probability` and, unless exact, its `error`."""
@@ -405,17 +400,11 @@ class BatchPosterior(_Targets):
 
     def _estimates(self, variable: Label, figure: Figure) -> tuple[np.ndarray, np.ndarray]:
         """Each row's figure on the scale of the cuts, and its error."""
-        known = np.broadcast_to(self._numbers.get(variable, np.nan), len(self))
-        rows = self.array(variable)
+        known = self._numbers.get(variable, np.nan)
         ends = self._ranges.get(variable)
-        values = figure_of(self.net, variable, figure, rows, known, ends)
-        errors = np.zeros(len(self))
-        for row, each in self._accuracies.items():
-            versions = tilted(rows[row], each.errors[self._spans[variable]])
-            errors[row] = np.abs(
-                figure_of(self.net, variable, figure, versions, known[row], ends) - values[row]
-            ).max()
-        return values, errors
+        return figure_with_error(
+            self.net, variable, figure, self.array(variable), self.error(variable), known, ends
+        )
 
     def _flat(self, places: list[int]) -> np.ndarray:
         return self._values[places].T
@@ -435,106 +424,19 @@ class BatchPosterior(_Targets):
         return f"<BatchPosterior: {len(self):,} rows{estimated}, {len(self.targets):,} targets>"
 
 
-class Joint(np.ndarray):
-    """An array of probabilities with an axis for each of some variables.
+class ComputedBatch(BatchPosterior):
+    """A batch that keeps no flat array. Its subclass works out `array` and `error` when they are read."""
 
-    What is computed from it has no labels.
-    """
+    def __init__(
+        self,
+        net: Network,
+        targets: Iterable[Label],
+        log_evidence: np.ndarray,
+        index: "pd.Index | None",
+        numbers: Mapping[Label, np.ndarray] | None = None,
+    ) -> None:
+        spans = {v: net._spans[v] for v in targets}
+        super().__init__(net, spans, np.empty(0), log_evidence, index, numbers=numbers)
 
-    states: Mapping[Label, tuple[Label, ...]] = MappingProxyType({})
-    """The variable of each axis, with its states."""
-
-    def __new__(cls, probabilities: np.ndarray, states: dict[Label, tuple[Label, ...]]) -> Self:
-        joint = probabilities.view(cls)
-        joint.states = states
-        return joint
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each joint state, with its `probability`. The index has a level for each variable."""
-        import pandas as pd
-
-        if len(self.states) != self.ndim:
-            raise ValueError("a part or a copy of a joint has no labels; call `to_frame` on the joint itself")
-        levels = [pd.Index(states, tupleize_cols=False) for states in self.states.values()]
-        index = pd.MultiIndex.from_product(levels, names=list(self.states)) if levels else None
-        return pd.DataFrame({"probability": np.asarray(self).ravel()}, index)
-
-    def __array_wrap__(self, array: np.ndarray, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else array
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Joint, (np.asarray(self), dict(self.states))
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """The most probable states of some variables."""
-
-    assignment: dict[Label, Label]
-    log_probability: float
-    """Of the assignment and the evidence together."""
-    gap: float = 0.0
-    """No assignment's log probability is higher by more than this. Above 0 only with `approximate=True`."""
-
-    @property
-    def exact(self) -> bool:
-        """Whether it is proven that no assignment is more probable."""
-        return not self.gap
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each variable, with its `state`."""
-        import pandas as pd
-
-        index = pd.Index(list(self.assignment), name="variable", tupleize_cols=False)
-        return pd.Series(list(self.assignment.values()), index, object).to_frame("state")
-
-    def __repr__(self) -> str:
-        gap = "" if self.exact else f", gap={self.gap!r}"
-        return f"Assignment(assignment={self.assignment!r}, log_probability={self.log_probability!r}{gap})"
-
-
-@dataclass(frozen=True)
-class Gradients:
-    """The derivatives of log P(evidence), each entry taken as free of the others.
-
-    `tables` is keyed by variable; for a Markov network, by the factor's position. `noisy` is shaped as
-    `net.noisy`, with a derivative in place of each parameter. Reading such a node's table expands it.
-    """
-
-    log_evidence: float
-    indicators: dict[Label, np.ndarray]
-    tables: Mapping[Label, np.ndarray]
-    noisy: dict[Label, Node]
-    _net: Network = field(repr=False)
-    _entries: np.ndarray = field(repr=False)
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each indicator and each parameter: `kind`, `variable`, `state`, `given`, `derivative`."""
-        import pandas as pd
-
-        net = self._net
-        rows: list[tuple[Label, ...]] = [
-            ("indicator", v, state, "") for v in self.indicators for state in net.states[v]
-        ]
-        for scope, _ in net.parameters:
-            given = [
-                ", ".join(each) for each in product(*([f"{u}={s}" for s in net.states[u]] for u in scope[1:]))
-            ]
-            if isinstance(net, BayesNet):
-                node = net._nodes[scope[0]]
-                given = [node.setting_text.format(text) if text else node.no_setting_text for text in given]
-            own = [(scope[0], state) for state in net.states[scope[0]]] if scope else [(None, None)]
-            rows += [("parameter", *each, text) for each in own for text in given]
-        frame = pd.DataFrame(rows, columns=["kind", "variable", "state", "given"], dtype=object)
-        return frame.assign(derivative=np.concatenate([*self.indicators.values(), self._entries]))
-
-
-class LogDerivatives(NamedTuple):
-    """Logarithms of P(evidence) and of its derivatives, which may lie far outside the range of a float."""
-
-    log_evidence: float
-    states: np.ndarray  # laid out as `net._spans` says
-    entries: np.ndarray  # as `net._by_factor` takes them; empty unless asked for
+    def _flat(self, places: list[int]) -> np.ndarray:
+        return np.hstack([np.empty((len(self), 0)), *map(self.array, self.targets)])

@@ -34,6 +34,5 @@ def retracted(compiled: CompiledNetwork, states: np.ndarray, asked: np.ndarray) 
 def _alone(compiled: CompiledNetwork, states: np.ndarray, variable: int) -> np.ndarray:
     states[variable] = -1
     target = compiled.net.variables[variable]
-    return query_rows(compiled, BatchEvidence.of_states(compiled.net, states), [target], Fallback()).array(
-        target
-    )
+    cases = BatchEvidence.of_states(compiled.net, states)
+    return query_rows(compiled, cases, [target], Fallback()).array(target)

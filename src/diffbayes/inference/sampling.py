@@ -1,11 +1,17 @@
-"""Exact draws from the posterior."""
+"""Exact draws from the posterior of a network of tables, and any draws as a frame."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from diffbayes.contraction.assignments import draw
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
-from diffbayes.network import BayesNet
+from diffbayes.network import BayesNet, Label
+from diffbayes.network.numeric.spread import Spread
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CELLS_AT_ONCE = 1 << 26
 
@@ -50,3 +56,29 @@ def _draw_without_auxiliaries(
             return None
         draws[start : start + rows, columns] = some[:, : len(columns)]
     return draws
+
+
+def frame_of_draws(
+    case: Evidence,
+    states: np.ndarray,
+    numbers: dict[Label, np.ndarray],
+    rng: "np.random.Generator",
+    all_as_numbers: bool,
+) -> "pd.DataFrame":
+    """From (count, variables) `states`. A number that was not drawn is taken from within its interval."""
+    from diffbayes.data.frames import as_column, state_frame
+
+    net = case.net
+    frame = state_frame(net.states, states)
+    for v, intervals in net.intervals.items():
+        if not (all_as_numbers or v in net._by_expression):
+            continue
+        at = net._variable_labels.positions[v]
+        if v in case.numbers:
+            values = np.full(len(states), case.numbers[v])
+        elif v in numbers:
+            values = numbers[v]
+        else:
+            values = Spread(intervals, case.ranges.get(v)).value(states[:, at], rng.random(len(states)))
+        frame.isetitem(at, as_column(values, intervals))
+    return frame

@@ -17,7 +17,8 @@ from diffbayes.errors import TooLargeError
 from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.results import Accuracy, Assignment
+from diffbayes.inference.most_probable import Assignment
+from diffbayes.inference.results import Accuracy
 from diffbayes.network import BayesNet, Label
 from diffbayes.runtime.progress import Stage
 

@@ -54,6 +54,8 @@ class Network(Immutable):
     """Those of the numbers that were given no cuts, and so chose their own."""
     formulas: Mapping[Label, str] = MappingProxyType({})
     """Of the variables that have one in place of a table."""
+    _by_expression: frozenset[Label] = frozenset()
+    """Those whose node gives only an expression, as a formula does. A regression gives its law too."""
     _has_intervals = False
     """Whether it says how many rows it was learned from, so that its answers have intervals."""
     _is_tabled = True

@@ -128,6 +128,9 @@ class BayesNet(Network, Editable):
             named_parameters=MappingProxyType(named),
             _numeric=numeric,
             _is_tabled=all(node.is_tabled for node in nodes.values()),
+            _by_expression=frozenset(
+                v for v, node in nodes.items() if not (node.is_tabled or node.regression)
+            ),
             _self_cut=self_cut,
             _nodes=nodes,
             _owners=dict(enumerate(dag)),
@@ -156,7 +159,7 @@ class BayesNet(Network, Editable):
 
     @cached_property
     def _has_intervals(self) -> bool:  # type: ignore[override]
-        return bool(self.support or self.regressions) and not self.formulas
+        return bool(self.support or self.regressions) and not self._by_expression
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -231,7 +234,7 @@ class BayesNet(Network, Editable):
             return self
         if bins is not None and operator.index(bins) < 2:
             raise ValueError(f"`bins` must be at least 2, not {bins}")
-        if bins is None and not self.formulas:
+        if bins is None and not self._by_expression:
             others = {v: node for v, node in self._nodes.items() if not node.is_tabled}
             if sum(math.prod(node.shape) for node in others.values()) <= _MOST_PLAIN_ENTRIES:
                 return self.replace(tables=self.definitions | {v: self.tables[v] for v in others})

@@ -124,7 +124,7 @@ class InfluenceDiagram(Immutable, Editable):
         return type(self)(**parts)
 
     def discretized(self, bins: int | None = None) -> "InfluenceDiagram":
-        """The same diagram with tables in place of its formulas, as `BayesNet.discretized` makes them."""
+        """The same diagram with tables alone, as `BayesNet.discretized` makes them."""
         if self._is_tabled:
             return self
         net = self._with_utilities

@@ -160,7 +160,7 @@ class Intervals:
     def _text(self, number: float) -> str:
         if self.kind == "number" or math.isinf(number):
             return f"{number:.15g}"
-        return str(self.typed(np.array(number)).item())
+        return str(self._plain(number))
 
     def _met(self, numbers: np.ndarray) -> np.ndarray:
         """With each edge in the place of its float32 form: 0.7 for 0.699999988079071.
@@ -210,6 +210,15 @@ class Intervals:
         if self.kind == "number":
             return numbers
         return np.round(numbers * 1e6).astype("datetime64[us]" if self.kind == "date" else "timedelta64[us]")
+
+    def _plain(self, number: float) -> Any:
+        """One number on the scale of the cuts, as Python's own float, date or duration."""
+        return self.typed(np.array(number)).item()
+
+    @cached_property
+    def _has_values(self) -> bool:
+        """Whether it is known how the numbers lie within each interval, which needs ends or quantiles."""
+        return self.quantiles is not None or bool(np.isfinite(self.edges).all())
 
     def mean(self, probabilities: np.ndarray) -> np.ndarray:
         """Under (..., intervals) probabilities."""

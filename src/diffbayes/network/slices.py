@@ -230,8 +230,8 @@ def _definitions(given: Transition, first: BayesNet) -> Mapping[Label, Any]:
         return {v: (given.parents[v], own) for v, own in given.definitions.items() if v in first.states}
     if not isinstance(given, Mapping):
         raise TypeError(
-            f"a transition maps variables to formulas or to (parents, table), or is a BayesNet; it cannot be "
-            f"{brief(given)}"
+            "a transition maps variables to formulas or to (parents, table), or is a BayesNet; "
+            f"it cannot be {brief(given)}"
         )
     return given
 

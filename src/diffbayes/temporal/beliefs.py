@@ -183,6 +183,13 @@ def joint_states(net: Slices, complete: frozenset[Label]) -> int:
     return math.prod(len(net.states[net.variables[v]]) for v, _ in interface(net, complete))
 
 
+def stretches(is_start: np.ndarray, is_wanted: np.ndarray) -> list[list[int]]:
+    """The start and the end of each run of rows up to the next start, if its first row `is_wanted`."""
+    starts = np.flatnonzero(is_start)
+    ends = np.append(starts[1:], len(is_start))[: len(starts)]
+    return np.column_stack([starts, ends])[is_wanted[starts]].tolist()
+
+
 def impossible_at(place: str) -> ImpossibleEvidenceError:
     return ImpossibleEvidenceError(f"the evidence is impossible (it has probability zero) at {place}")
 

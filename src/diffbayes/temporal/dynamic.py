@@ -56,7 +56,7 @@ class DynamicNet(Slices):
     In a frame each row is the next step, and an empty cell is unobserved. `id` names a column that tells
     sequences apart. `time` names one that numbers the steps: rows may then come in any order, and steps that
     have none are unobserved. `likelihoods` weigh the rows as in `Engine.query_batch`, and `memory_limit` and
-    `time_limit` are as in `Engine`. With formulas, `seed` serves the steps that must be simulated.
+    `time_limit` are as in `Engine`. `seed` serves the steps of numbers that must be simulated.
 
     >>> first = BayesNet({"rain": [], "wet": ["rain"]}, {"rain": [0.5, 0.5], "wet": [[0.8, 0.1], [0.2, 0.9]]})
     >>> dbn = DynamicNet(first, {"rain": ([("rain", -1)], [[0.7, 0.3], [0.3, 0.7]])})
@@ -111,7 +111,7 @@ class DynamicNet(Slices):
         return self._with_first(self.first.with_parameters(**values))
 
     def discretized(self, steps: int = 100) -> "DynamicNet":
-        """The same network with tables in place of its formulas, for what needs states.
+        """The same network with tables in place of its formulas and regressions, for what needs states.
 
         A number without cuts gets about 20 intervals, over the values that it takes in that many `steps`.
         """
@@ -187,7 +187,7 @@ class DynamicNet(Slices):
     def most_probable_path(self, frame: "Frame", **options: Unpack[_Options]) -> "pd.DataFrame":
         """The likeliest states of all variables at all steps together (Viterbi), with the frame's index.
 
-        With formulas it is the path of the discretized network, and a warning says so.
+        With formulas or regressions it is the path of the discretized network, and a warning says so.
         """
         return self._query(frame, options).path()
 

@@ -32,9 +32,8 @@ def sample(
 
 def drawn_steps(net: Slices, steps: int, count: int, rng: np.random.Generator, numbers: bool) -> pd.DataFrame:
     """So many sequences, one after another."""
-    if (
-        needed := ((56 if net._has_formulas else 24) * len(net.variables) + 16) * steps * count
-    ) > machine_memory():
+    bytes_a_step = (56 if net._has_formulas else 24) * len(net.variables) + 16
+    if (needed := bytes_a_step * steps * count) > machine_memory():
         raise TooLargeError(f"{steps * count:,} steps need {bytes_text(needed)} of memory")
     states = np.empty((steps * count, len(net.variables)), np.int32)
     values = None
@@ -49,8 +48,9 @@ def drawn_steps(net: Slices, steps: int, count: int, rng: np.random.Generator, n
     for v, intervals in net.first.intervals.items():
         at = net.variables.index(v)
         if numbers or v in net.first._numeric:
-            is_drawn = values is not None and not np.isnan(own := values[:, at]).any()
-            if not is_drawn:
+            if values is not None and not np.isnan(values[:, at]).any():
+                own = values[:, at]
+            else:
                 own = intervals.value(states[:, at], rng.random(len(states)))
             frame.isetitem(at, as_column(own, intervals))
     return frame

@@ -74,7 +74,8 @@ def _sequence_numbers(ids: pd.Series) -> np.ndarray:
 
 def twin_ids(ids: Iterable[str], spellings: dict[Hashable, str]) -> list[tuple[str, str]]:
     """Those that differ from an earlier one only in how they are written. `spellings` gains the others."""
-    return [(first, text) for text in ids if (first := spellings.setdefault(meaning(text), text)) != text]
+    pairs = ((spellings.setdefault(meaning(text), text), text) for text in ids)
+    return [(first, text) for first, text in pairs if first != text]
 
 
 def warn_of_twins(twins: list[tuple[str, str]], column: Label) -> None:

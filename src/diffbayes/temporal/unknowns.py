@@ -12,6 +12,7 @@ import numpy as np
 from diffbayes.errors import ImpossibleEvidenceError, TooLargeError
 from diffbayes.inference import Engine
 from diffbayes.inference.cost import multiply_adds
+from diffbayes.inference.weights import effective_size, resampled
 from diffbayes.network import MarkovNet
 from diffbayes.network.nodes.table import drawn
 
@@ -175,7 +176,7 @@ class Sample(NamedTuple):
         weights = np.exp(logs.reshape(RUNS, -1) - peaks[:, None])
         shares = np.exp(peaks - peaks.max()) * weights.mean(axis=1)
         weights /= weights.sum(axis=1, keepdims=True)
-        effective = 1 / (weights**2).sum(axis=1)
+        effective = effective_size(weights)
         reliable = bool(np.median(effective) >= _FEWEST_EFFECTIVE)
         marginals, errors = [], []
         for cell in step.asked:
@@ -187,17 +188,13 @@ class Sample(NamedTuple):
         answer = Answer(peaks.max() + math.log(shares.mean()), marginals, errors, reliable)
         if not step.needed:
             return answer, Factors()
-        chosen = _resampled(weights, rng) if logs.any() else slice(None)
+        chosen: np.ndarray | slice = slice(None)
+        if logs.any():
+            places = resampled(weights, PARTICLES, 1 - rng.random((RUNS, 1)))
+            chosen = (places + PARTICLES * np.arange(RUNS)[:, None]).ravel()
         return answer, Sample({cell: states[cell][chosen] for cell in step.needed})
 
 
 def _by_run(states: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     keys = states.reshape(RUNS, -1) + size * np.arange(RUNS)[:, None]
     return np.bincount(keys.ravel(), weights.ravel(), RUNS * size).reshape(RUNS, size)
-
-
-def _resampled(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Systematically, and within each run."""
-    ends = weights.cumsum(axis=1)
-    ends = np.ceil(PARTICLES * (ends / ends[:, -1:]) - rng.random((RUNS, 1))).astype(np.int64)
-    return np.repeat(np.arange(weights.size), np.diff(ends, prepend=0).ravel())

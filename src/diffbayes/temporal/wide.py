@@ -24,6 +24,7 @@ from diffbayes.temporal.beliefs import (
     from_json,
     joint_states,
     stacked,
+    stretches,
 )
 from diffbayes.temporal.unknowns import Answer, Cell, Factors, LogFactor, Sample, Step
 
@@ -88,14 +89,9 @@ class WideBeliefs(Beliefs[StepAnswers]):
             out.marginals[is_alone] = found.marginals
             is_plain |= is_alone
         is_first = np.diff(tape.owners, prepend=-1) != 0
-        starts = np.flatnonzero(has_past | is_first)
-        ends = np.append(starts[1:], len(is_plain))[: len(starts)]
-        for start, end in np.column_stack([starts, ends])[~is_plain[starts]].tolist():
+        for start, end in stretches(has_past | is_first, ~is_plain):
             self._stretch(tape.part(slice(start, end)), targets, out, start)
-        # All that follows an impossible row of a sequence is impossible too.
-        rows = np.arange(len(is_plain))
-        failed = np.maximum.accumulate(np.where(out.log_evidence == -np.inf, rows, -1))
-        is_spoiled = failed >= np.maximum.accumulate(rows * is_first)
+        is_spoiled = tape.spoiled(out.log_evidence)
         out.log_evidence[is_spoiled] = -np.inf
         out.marginals[is_spoiled] = np.nan
         return out

@@ -42,7 +42,7 @@ def _cuts(marginals: Sequence[Marginal]) -> np.ndarray:
 
 def in_common_cells(posteriors: Sequence[NumericPosterior], v: Label) -> np.ndarray:
     """(posteriors, states or cells)."""
-    marginals = [each for posterior in posteriors if (each := _marginal(posterior, v))]
+    marginals = [own._marginal(v) for own in posteriors if v in own._answer.numbers]
     if len(marginals) < len(posteriors):
         return np.array([posterior.array(v) for posterior in posteriors])
     cuts = _cuts(marginals)

@@ -12,7 +12,7 @@ import numpy as np
 from diffbayes.analysis.numeric.queries import Queries, requisite
 from diffbayes.analysis.quantity import Halves, Quantity
 from diffbayes.inference import Engine, Evidence, Posterior
-from diffbayes.inference.results import LogDerivatives
+from diffbayes.inference.derivatives import LogDerivatives
 from diffbayes.network import BayesNet
 
 _MOST_QUERIES = {True: 200, False: 48}  # by whether they are exact, and so quick

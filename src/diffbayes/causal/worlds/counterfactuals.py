@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from diffbayes.causal.worlds.mechanisms import Mechanisms
-from diffbayes.causal.worlds.replay import Replay, has_values
+from diffbayes.causal.worlds.replay import Replay
 from diffbayes.causal.worlds.twin import Twin
 from diffbayes.errors import TooLargeError, listed
 from diffbayes.graph.walks import reachable
@@ -104,7 +104,7 @@ def _answered(case: Evidence, setting: Evidence, asked: list[Label], seed: int) 
     changed = [v for v in asked if v in mechanisms.changed]
     states, numbers = _estimates(actual, engine.query(setting, list(setting.do)))
     world: Twin | Replay | None = None
-    has_numbers = any(v in case.numbers and has_values(net.intervals[v]) for v in mechanisms.changed)
+    has_numbers = any(v in case.numbers and net.intervals[v]._has_values for v in mechanisms.changed)
     if mechanisms.net._is_tabled and not has_numbers:
         with suppress(TooLargeError):
             twin = Twin(mechanisms, case, setting)
@@ -116,8 +116,10 @@ def _answered(case: Evidence, setting: Evidence, asked: list[Label], seed: int) 
             engine = Engine(mechanisms.net, seed=seed)
         with np.errstate(all="ignore"):
             world = Replay(mechanisms, engine, case.on(engine.net), setting, seed)
-        states |= {v: world.probabilities(v) for v in changed}
-        numbers |= {v: marginal for v in changed if (marginal := world.marginal(v))}
+        for v in changed:
+            states[v] = world.probabilities(v)
+            if marginal := world.marginal(v):
+                numbers[v] = marginal
         is_exact &= all(map(world.is_exact, changed))
     low, high = actual.log_evidence_bounds
     log_evidence = Estimate(actual.log_evidence, (high - low) / 2)

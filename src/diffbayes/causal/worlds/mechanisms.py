@@ -42,7 +42,7 @@ class Mechanisms:
         for v in changed:
             if v in net.noisy:
                 orders |= dict.fromkeys(parts.add_causes(v), net.noisy[v].rising)
-            elif v in net.formulas:
+            elif v in net._by_expression:
                 parts.add_draws(v)
         net = parts.network()
         return cls(net, _between(net, set(intervened), targets), orders, free)
@@ -64,7 +64,7 @@ def _order(net: BayesNet, v: Label) -> Sequence[int] | None:
     in_turn = range(len(net.states[v]))
     if regression := net._nodes[v].regression:
         return in_turn if isinstance(regression.law, Ordinal) else None
-    if v not in net.formulas:
+    if v not in net._by_expression:
         with suppress(ValueError):
             places = as_intervals(net, v)[1]
             return in_turn if places is None else np.argsort(places).tolist()

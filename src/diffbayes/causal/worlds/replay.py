@@ -24,9 +24,9 @@ from diffbayes.formulas.expression import (
 )
 from diffbayes.graph.walks import reachable
 from diffbayes.inference import Engine, Evidence
-from diffbayes.inference.numeric.answer import Estimate, Marginal, exact, replicated
+from diffbayes.inference.numeric.answer import Estimate, Marginal, averaged, exact, replicated
 from diffbayes.inference.numeric.shapes import Histogram
-from diffbayes.network import Intervals, Label
+from diffbayes.network import Label
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.numeric.steps import undefined
 
@@ -138,7 +138,7 @@ class Replay:
         if share := np.isnan(other).any(axis=0).mean():
             raise undefined(v, share)
         state = self._actual[Input(v, True)]
-        if (number := self._actual.get(Input(v))) is None or not has_values(self._net.intervals[v]):
+        if (number := self._actual.get(Input(v))) is None or not self._net.intervals[v]._has_values:
             self._chances[v] = chances = coupled(actual, other, state, self._mechanisms.orders.get(v))
             self._other[Input(v, True)] = states = self._chosen(chances)
             if number is not None:
@@ -212,7 +212,7 @@ class Replay:
         if draws.shape[-1] == 1:
             return exact(np.moveaxis(draws, -1, 0))
         blocks = np.moveaxis(draws.reshape(*draws.shape[:-1], _BLOCKS, -1).mean(axis=-1), -1, 0)
-        value, error = replicated(np.concatenate([blocks.mean(axis=0)[None], blocks]))
+        value, error = averaged(blocks)
         return Estimate(value, error + 5 / self._count)
 
     def marginal(self, v: Label) -> Marginal | None:
@@ -242,11 +242,6 @@ class Replay:
         ends = np.clip([(chance + other - 1) / chance, other / chance], 0, 1)
         is_same = math.prod(self._actual[each] == self._other[each] for each in node.inputs)
         return np.where(is_same, np.arange(len(other))[:, None] == state, ends).mean(axis=-1)
-
-
-def has_values(intervals: Intervals) -> bool:
-    """Whether it is known how the numbers lie within each interval."""
-    return intervals.quantiles is not None or bool(np.isfinite(intervals.edges).all())
 
 
 def _picked(by_state: np.ndarray, states: np.ndarray) -> np.ndarray:

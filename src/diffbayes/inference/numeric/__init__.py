@@ -1,1 +1,1 @@
-"""Queries on networks with formulas: in closed form, on grids, or by sampling."""
+"""Queries on networks with formulas or regressions: in closed form, on grids, or by sampling."""

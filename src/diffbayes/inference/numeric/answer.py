@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from diffbayes.formulas.distributions import masses_between
 from diffbayes.inference.numeric.lattices import Gaps
 from diffbayes.inference.numeric.shapes import FarTails, Shape, point
 from diffbayes.labels import Label
@@ -16,9 +17,8 @@ MEAN_TOLERANCE = 0.005  # in standard deviations
 SPREAD_TOLERANCE = 0.01  # of a standard deviation, or of a quantile's distance from the median
 PROBABILITY_TOLERANCE = 0.02  # of a probability or its complement
 LEAST_PROBABILITY = 1e-10  # a smaller one is held to the error of this
-_DISTANCES = (
-    4  # from the median. A rare loss has a far larger standard deviation, which would excuse any mean
-)
+# Mean distances from the median. A rare loss has a standard deviation that would excuse any mean.
+_DISTANCES = 4
 _JUDGED_LEVELS = np.array([0.05, 0.5, 0.95])
 _LEVEL_TOLERANCE = 0.001
 _HEAVY = 0.002  # the share of a moment in the farthest tails, above which it may not exist
@@ -52,6 +52,11 @@ def extrapolated(versions: np.ndarray) -> Estimate:
 def replicated(versions: np.ndarray) -> Estimate:
     """From a whole sample, and then its independent parts: three and a half standard errors."""
     return Estimate(versions[0], 3.5 * versions[1:].std(axis=0, ddof=1) / math.sqrt(len(versions) - 1))
+
+
+def averaged(parts: np.ndarray) -> Estimate:
+    """As `replicated`, of a figure that is the mean of the parts' figures."""
+    return replicated(np.concatenate([parts.mean(axis=0)[None], parts]))
 
 
 def unknown(versions: np.ndarray) -> Estimate:
@@ -148,7 +153,7 @@ class Marginal:
     def binned(self, cuts: np.ndarray, right_closed: bool) -> Estimate:
         def masses(shape: Shape) -> np.ndarray:
             below, above = shape.sides(np.array([-np.inf, *cuts, np.inf]), not right_closed)
-            return np.where(below[1:] < 0.5, np.diff(below), -np.diff(above))
+            return masses_between(below, above)
 
         value, error = self._of(masses)
         moved = np.pad(self.gaps.probabilities(cuts) if self.gaps else 0 * cuts, 1)

@@ -1,4 +1,4 @@
-"""From one case's evidence to its posterior, on a network with formulas."""
+"""From one case's evidence to its posterior, on a network with formulas or regressions."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -41,11 +41,8 @@ class NumericCells(Cells):
             for row in np.flatnonzero(states >= 0).tolist():
                 has_number = v in numbers and not np.isnan(numbers[v][row])
                 self._rows[row][v] = (
-                    self._typed(v, numbers[v][row]) if has_number else net.states[v][states[row]]
+                    net.intervals[v]._plain(numbers[v][row]) if has_number else net.states[v][states[row]]
                 )
-
-    def _typed(self, v: Label, number: float) -> Any:
-        return self.net.intervals[v].typed(np.array(number)).item()
 
     def _query(self, row: Row, targets: list[Label]) -> NumericPosterior | None:
         return posterior_of(self._solver, Evidence(self.net, row), targets)
@@ -85,14 +82,16 @@ class NumericCells(Cells):
         found: dict[Label, dict[int, Any]] = {}
         impossible = []
         for at, row in enumerate(self._rows):
-            if gaps := [v for v in order if is_blank[v][at] and v not in row]:
-                filled = self._filled_row(row, gaps)
-                impossible += [at] if filled is None else []
-                for v in gaps if filled else ():
-                    found.setdefault(v, {})[at] = (filled or {})[v]
-        return {
-            v: (np.array(list(own)), self._column(v, list(own.values()))) for v, own in found.items()
-        }, np.array(impossible, int)
+            gaps = [v for v in order if is_blank[v][at] and v not in row]
+            if not gaps:
+                continue
+            if (filled := self._filled_row(row, gaps)) is None:
+                impossible.append(at)
+                continue
+            for v in gaps:
+                found.setdefault(v, {})[at] = filled[v]
+        guesses = {v: (np.array(list(own)), self._column(v, list(own.values()))) for v, own in found.items()}
+        return guesses, np.array(impossible, int)
 
     def _filled_row(self, row: Row, gaps: list[Label]) -> Row | None:
         """Each gap's own guess; or, if those cannot occur together, each given the guesses before it."""
@@ -119,7 +118,8 @@ class NumericCells(Cells):
         figures = [Figure("mean"), *(Figure("quantile", level) for level in (0.5, 0.4, 0.6))]
         estimates = (posterior._estimate(v, figure, is_quiet=True, is_refined=False) for figure in figures)
         values = np.array([value for value, error in estimates if error < np.inf or not posterior.reliable])
-        return [self._typed(v, value) for value in self.net.intervals[v].rounded(values)]
+        intervals = self.net.intervals[v]
+        return [intervals._plain(value) for value in intervals.rounded(values)]
 
     def _column(self, v: Label, values: list[Any]) -> Any:
         if intervals := self.net.intervals.get(v):

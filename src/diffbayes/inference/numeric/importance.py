@@ -18,6 +18,7 @@ from diffbayes.inference.numeric.answer import (
     Answer,
     Estimate,
     Marginal,
+    averaged,
     miss_of_probabilities,
     probabilities,
     replicated,
@@ -25,9 +26,10 @@ from diffbayes.inference.numeric.answer import (
 )
 from diffbayes.inference.numeric.shapes import Histogram
 from diffbayes.inference.numeric.simulation import Run, Simulation
+from diffbayes.inference.weights import effective_size
 from diffbayes.labels import Label
 from diffbayes.network.numeric.program import Program
-from diffbayes.network.numeric.steps import Step, undefined
+from diffbayes.network.numeric.steps import undefined
 
 _PARTS = 16
 _VALUES = 2**22  # in all parts together
@@ -174,18 +176,16 @@ class Sampler:
 
     def _rare_events(self, states: dict[Label, Estimate], log_evidence: Estimate) -> dict[Label, Estimate]:
         """The probability of a condition that few rows meet is that of the evidence with it, over without."""
-        conditions = [
-            step.output
-            for step in self._program.steps
-            if isinstance(step, Step)
-            and step.output.is_state
-            and len(states.get(step.output.variable, [()])[0]) == 2
-        ]
-        rare = [
-            v
-            for v in conditions
-            if v not in self._program.weights and miss_of_probabilities(states[v.variable]) > 0.5
-        ]
+        rare = []
+        for step in self._program.computed:
+            v = step.output
+            is_open_condition = v.is_state and v.variable in states and v not in self._program.weights
+            if (
+                is_open_condition
+                and self._program.sizes[v] == 2
+                and miss_of_probabilities(states[v.variable]) > 0.5
+            ):
+                rare.append(v)
         found = {}
         for v in rare[:_RARE_EVENTS]:
             is_rare = np.arange(2) == states[v.variable].value.argmin()
@@ -214,7 +214,7 @@ class Sampler:
         self, kept: Container[Label] | None = None, growth: int = 1
     ) -> tuple[list[Run], np.ndarray]:
         runs, logs = self.runs(kept, growth)
-        for step in (step for step in self._program.steps if isinstance(step, Step)):
+        for step in self._program.computed:
             if all(step.output in run.undefined for run in runs):
                 raise undefined(step.owner, 1)
         if not (logs > -np.inf).any():
@@ -230,13 +230,12 @@ def _weights(logs: np.ndarray) -> np.ndarray:
 
 
 def _effective(weights: np.ndarray) -> float:
-    """Kish's number of rows."""
-    return 1 / float(np.square(weights).sum())
+    """Of all parts together."""
+    return float(effective_size(weights.ravel()))
 
 
 def _log_mean(logs: np.ndarray) -> Estimate:
-    means = np.exp(logs - logs.max()).mean(axis=1)
-    value, error = replicated(np.append(means.mean(), means))
+    value, error = averaged(np.exp(logs - logs.max()).mean(axis=1))
     return Estimate(float(logs.max() + np.log(value)), float(error / value))
 
 

@@ -36,7 +36,7 @@ def inverted(program: Program) -> tuple[list[Step | Tabled], dict[Input, Solved]
     steps = {step.output: step for step in program.steps}
     solved: dict[Input, Solved] = {}
     order = list(steps)
-    for finding in (step for step in program.steps if isinstance(step, Step) and _is_exact_finding(step)):
+    for finding in filter(_is_exact_finding, program.findings):
         assert finding.observed is not None
         del steps[finding.output]
         for draw, solution in _solutions(finding.expression, Solved(finding.observed), steps):
@@ -58,7 +58,12 @@ def inverted(program: Program) -> tuple[list[Step | Tabled], dict[Input, Solved]
 
 def _is_exact_finding(step: Step) -> bool:
     fixed = (leaf for _, leaf in step.cases if not distribution_of(leaf))
-    return step.observed is not None and not step.whole and bool(numeric_inputs(*fixed))
+    return not step.whole and bool(numeric_inputs(*fixed))
+
+
+def _has_density(leaf: Expression) -> bool:
+    distribution = distribution_of(leaf)
+    return distribution is not None and not distribution.whole
 
 
 def _order(steps: dict[Input, Step | Tabled], solved: dict[Input, Solved]) -> list[Input] | None:
@@ -92,7 +97,7 @@ def _solutions(
             elif isinstance(rest, float):  # a row that takes the other branch gets no weight
                 yield from _solutions(branch, Solved(wanted.value, call("*", wanted.slope, is_taken)), steps)
     if isinstance(expression, Input) and isinstance(step := steps.get(expression), Step) and not step.whole:
-        fixed = [leaf for _, leaf in step.cases if not (own := distribution_of(leaf)) or own.whole]
+        fixed = [leaf for _, leaf in step.cases if not _has_density(leaf)]
         if not fixed:
             yield expression, wanted
         elif all(isinstance(each, float) for each in (wanted.value, *fixed)):

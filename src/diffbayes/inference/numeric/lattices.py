@@ -13,7 +13,7 @@ from diffbayes.inference.numeric.simulation import Simulation
 from diffbayes.labels import Label
 from diffbayes.network.numeric.grid import Grid
 from diffbayes.network.numeric.program import Program
-from diffbayes.network.numeric.steps import Step, Tabled
+from diffbayes.network.numeric.steps import Step
 
 _DRAWS = 4096
 _GAPS = 1.5  # a value may move by a whole gap, and the gap is only an estimate
@@ -66,7 +66,7 @@ class Lattice(NamedTuple):
 
 def lattices(program: Program, targets: Collection[Label]) -> dict[Input, Lattice]:
     """Of the targets that may have separate values. A draw's own values suit its grid."""
-    steps = [step for step in program.steps if isinstance(step, Tabled) or step.observed is None]
+    steps = program.variables
     has_points = {*program.whole, *program.sizes}
     has_density: set[Input] = set()
     found = []

@@ -1,4 +1,4 @@
-"""The answers to queries on a network with formulas. They keep its numbers, and bin them on demand."""
+"""The answers to queries on a network with numbers. They keep its numbers, and bin them on demand."""
 
 import math
 import warnings
@@ -11,7 +11,7 @@ import numpy as np
 from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.figures import Figure, as_intervals
 from diffbayes.inference.numeric.answer import PROBABILITY_TOLERANCE, Answer, Estimate, Marginal
-from diffbayes.inference.results import BatchPosterior, Posterior
+from diffbayes.inference.results import ComputedBatch, Posterior
 from diffbayes.network import Label, Network
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ def _judged(marginal: Marginal, figure: Figure, is_exact: bool) -> tuple[Estimat
     return marginal.std, 0 if is_exact else marginal.miss_of_std()
 
 
-class NumericBatch(BatchPosterior):
+class NumericBatch(ComputedBatch):
     """`rows` gives each row's place among the distinct `posteriors`. None is impossible."""
 
     _is_numeric = True
@@ -150,7 +150,7 @@ class NumericBatch(BatchPosterior):
         self._posteriors = posteriors
         self._rows = rows
         log_evidence = self._each(lambda own: own.log_evidence, -np.inf)
-        super().__init__(net, {v: net._spans[v] for v in targets}, _NO_VALUES, log_evidence, index)
+        super().__init__(net, targets, log_evidence, index)
 
     def _each(self, read: Callable[[NumericPosterior], object], impossible: object) -> np.ndarray:
         return np.array(
@@ -196,6 +196,3 @@ class NumericBatch(BatchPosterior):
                 f"the {figure} of {v!r} did not settle in {lost:,} rows", RuntimeWarning, stacklevel=3
             )
         return figure.typed(as_intervals(self.net, v)[0], values)
-
-    def _flat(self, places: list[int]) -> np.ndarray:
-        return np.hstack([np.empty((len(self), 0)), *map(self.array, self.targets)])

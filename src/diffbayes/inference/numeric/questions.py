@@ -1,4 +1,4 @@
-"""What an engine asks of a network with formulas."""
+"""What an engine asks of a network with formulas or regressions."""
 
 import math
 import warnings

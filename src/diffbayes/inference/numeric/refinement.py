@@ -68,7 +68,7 @@ class Refinement:
 
     def first_count(self) -> int | None:
         """None if even the coarsest grids would be too wide, or if they would blur a remainder unnoticed."""
-        if any(operands(step.expression, "%") for step in self.program.steps if isinstance(step, Step)):
+        if any(operands(step.expression, "%") for step in self.program.computed):
             return None
         for count in _FIRST_COUNTS:
             if self.effort(count) <= self._budget < math.inf:
@@ -204,7 +204,7 @@ class Refinement:
         """A target's posterior, where its variance comes from, and the tail that is in focus."""
         if v.is_state:
             return [posterior]
-        middles = np.nan_to_num(grid.lows + grid.widths / 2)
+        middles = np.nan_to_num(grid.middles)
         inside = posterior.copy()
         inside[[0, grid.intervals - 1]] = 0
         found = [posterior, inside * (middles - inside @ middles) ** 2]

@@ -1,4 +1,4 @@
-"""Draws from the posterior of a network with formulas. Every formula holds in every row."""
+"""Draws from the posterior of a network with formulas or regressions. Every formula holds in every row."""
 
 import warnings
 
@@ -12,7 +12,7 @@ from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.inference.numeric.simulation import Simulation
 from diffbayes.inference.numeric.solver import Solver
 from diffbayes.network.numeric.program import Known, Program, program_of
-from diffbayes.network.numeric.steps import Step, undefined
+from diffbayes.network.numeric.steps import undefined
 from diffbayes.runtime.cancelling import limited
 
 Values = dict[Input, np.ndarray]
@@ -30,10 +30,9 @@ def draws(solver: Solver, known: Known, count: int, rng: np.random.Generator) ->
         if known.variables and all(v in known.intervened and v in known.numbers for v in known.variables):
             told = Program()
         if gaussian := Gaussian.of(told, solver.limits):
-            given = gaussian.draws(count, rng)
-            values = (
-                None if given is None else _forwards(program_of(net, known, net.variables), given, count, rng)
-            )
+            if (given := gaussian.draws(count, rng)) is None:
+                return None
+            values: Values | None = _forwards(program_of(net, known, net.variables), given, count, rng)
         else:
             values = _estimated(solver, told.split(), whole, count, rng)
     if values is None:
@@ -57,7 +56,7 @@ def _forwards(program: Program, given: Values, count: int, rng: np.random.Genera
 def _estimated(
     solver: Solver, told: Program, whole: Program, count: int, rng: np.random.Generator
 ) -> Values | None:
-    targets = [step.owner for step in told.steps if isinstance(step, Step)]
+    targets = [step.owner for step in told.computed]
     refinement = Refinement(told, targets, solver.limits, folds=False)
     if (cells := refinement.first_count()) is None:
         given, effective = Sampler(told, int(rng.integers(2**62))).resampled(count, rng)

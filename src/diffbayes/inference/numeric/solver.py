@@ -1,4 +1,4 @@
-"""Which method answers a question on a network with formulas."""
+"""Which method answers a question on a network with formulas or regressions."""
 
 import math
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class Solver:
     @cached_property
     def members(self) -> "Members | None":
         """Of a network of regressions and tables."""
-        if self.net.formulas:
+        if self.net._by_expression:
             return None
         from diffbayes.inference.numeric.learned.members import Members
 

@@ -44,10 +44,8 @@ class Sweeper:
     def __init__(self, program: Program, limits: Limits, folds: bool) -> None:
         self._program = program
         self._limits = limits
-        self.findings = [
-            step for step in program.steps if isinstance(step, Step) and step.observed is not None
-        ]
-        self.variables = [step for step in program.steps if isinstance(step, Tabled) or step.observed is None]
+        self.findings = program.findings
+        self.variables = program.variables
         self.as_density = False
         """Whether the findings are densities, even where they could have a probability."""
         self._folding = Folding(program, self.variables, folds)

@@ -20,7 +20,7 @@ class Breaks:
         self._given = given
         self._watched: dict[Input, dict[tuple[Expression, bool], None]] = {}
         """For each number, some expressions of it: for their turns, or else for their zeros."""
-        for step in (step for step in program.steps if isinstance(step, Step)):
+        for step in program.computed:
             watched = [
                 *((each, False) for each in step.switches()),
                 *((each, True) for each in step.curves()),

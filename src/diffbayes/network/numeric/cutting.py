@@ -42,10 +42,9 @@ class Cutting:
         self.masses: dict[Input, np.ndarray] = {}
         self.tails: dict[Input, float] = {}
         self._breaks = Breaks(program, breaks or {})
-        for step in program.steps:
-            if isinstance(step, Tabled) or step.observed is None:
-                self.tails[step.output] = tail
-                self._begin(step, count)
+        for step in program.variables:
+            self.tails[step.output] = tail
+            self._begin(step, count)
 
     def _begin(self, step: Step | Tabled, count: int) -> None:
         output = step.output

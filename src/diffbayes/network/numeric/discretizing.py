@@ -1,4 +1,4 @@
-"""A network with formulas, as one with tables alone."""
+"""A network with formulas or regressions, as one with tables alone."""
 
 import math
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ def discretized_parts(net: "BayesNet", bins: int | None) -> dict[str, Any]:
 def _widest(program: Program) -> int:
     """The most numbers in one table. Raises if a table would be too large."""
     widest = 1
-    for step in (step for step in program.steps if isinstance(step, Step)):
+    for step in program.computed:
         family = (step.output, *step.inputs)
         refuse_huge(step.owner, [program.sizes.get(each, 64) for each in family])
         widest = max(widest, sum(not each.is_state for each in family))
@@ -100,7 +100,7 @@ class _Tabulation:
                 position = self._intervals[v].positions(np.array(program.constants[Input(v)]))
                 self._tables[v] = np.eye(len(self._intervals[v]))[position]
                 self._parents[v] = ()
-        for step in (step for step in program.steps if isinstance(step, Step)):
+        for step in program.computed:
             self._add(step)
         for v in (v for v in net.variables if v not in self._tables):
             self._keep(v)
@@ -132,7 +132,7 @@ class _Tabulation:
         if step.output.is_state:
             self._set_table(v, table, step.inputs)
             return
-        middles = grid.lows + grid.widths / 2
+        middles = grid.middles
         if v in self._intervals:
             members = np.eye(len(self._intervals[v]))[:, self._intervals[v].positions(middles).clip(0)]
         else:
@@ -186,7 +186,7 @@ def _own_states(grid: Grid) -> np.ndarray:
 
 def _described(intervals: Intervals, grid: Grid, masses: np.ndarray, within: np.ndarray) -> Intervals:
     """With the mean of each interval, and with bounds if it has none."""
-    middles = np.nan_to_num(grid.lows + grid.widths / 2)
+    middles = np.nan_to_num(grid.middles)
     likely = masses > _OUTER / len(masses)
     low = min(np.nanmin(grid.lows[likely]), intervals.cuts.min(initial=math.inf))
     high = max(np.nanmax((grid.lows + grid.widths)[likely]), intervals.cuts.max(initial=-math.inf))

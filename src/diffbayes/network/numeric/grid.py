@@ -51,6 +51,10 @@ class Grid:
     def widths(self) -> np.ndarray:
         return np.concatenate([np.diff(self.edges) - self.whole, np.zeros(len(self.atoms))])
 
+    @property
+    def middles(self) -> np.ndarray:
+        return self.lows + self.widths / 2
+
     def points(self, places: np.ndarray) -> np.ndarray:
         """(places, cells). At 0 and 1, neighbours get the very same number, unless a break parts them."""
         points = self.lows + self.widths * places[:, None]

@@ -1,4 +1,4 @@
-"""What one question needs of a network with formulas: its steps in order, with the evidence in them."""
+"""What one question needs of a network with numbers: its steps in order, with the evidence in them."""
 
 import math
 from collections import Counter, defaultdict
@@ -57,6 +57,21 @@ class Program:
     kept: set[Input] = field(default_factory=set)
     """The outputs that a contraction must have as variables, even if only one step reads them."""
 
+    @property
+    def computed(self) -> list[Step]:
+        """The steps that have an expression, and not a table."""
+        return [step for step in self.steps if isinstance(step, Step)]
+
+    @property
+    def findings(self) -> list[Step]:
+        """The steps of the numbers that were observed."""
+        return [step for step in self.computed if step.observed is not None]
+
+    @property
+    def variables(self) -> list[Step | Tabled]:
+        """All steps but the `findings`."""
+        return [step for step in self.steps if isinstance(step, Tabled) or step.observed is None]
+
     def split(self) -> Self:
         """With steps that fit in tables."""
         other = replace(self, steps=[], sizes=dict(self.sizes), whole=set(self.whole))
@@ -65,14 +80,14 @@ class Program:
             if isinstance(step, Step):
                 step = replace(step, expression=_with_shared_numbers(step.expression, meanings))
                 _note_meaning(step, meanings)
-            other.steps += (
-                Splitter(step, other.sizes, other.whole).steps if isinstance(step, Step) else [step]
-            )
+                other.steps += Splitter(step, other.sizes, other.whole).steps
+            else:
+                other.steps.append(step)
         return other
 
     def told(self) -> set[Input]:
         """The outputs that have findings, and all that those depend on."""
-        found = {step.output for step in self.steps if isinstance(step, Step) and step.observed is not None}
+        found = {step.output for step in self.findings}
         found.update(self.weights)
         parents = defaultdict(tuple, {step.output: step.inputs for step in self.steps})
         return found | reachable(found, parents)
@@ -176,7 +191,7 @@ def _add_number(program: Program, net: "BayesNet", known: Known, v: Label, needs
     if needs_state:
         program.sizes[Input(v, True)] = len(net.intervals[v])
         intervals = net.intervals[v]
-        if v not in known.numbers and v not in net.formulas:
+        if v not in known.numbers and v not in net._by_expression:
             intervals = Intervals(intervals.borders[1:-1])
         program.add(Input(v, True), position_among(intervals, number), v)
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp, ndtr, ndtri
 
-from diffbayes.formulas.distributions import SOFTMAX, Distribution
+from diffbayes.formulas.distributions import SOFTMAX, Distribution, masses_between
 from diffbayes.formulas.expression import (
     Call,
     Expression,
@@ -147,7 +147,7 @@ def box_means(step: Step, grids: Mapping[Input, Grid]) -> np.ndarray:
     means = np.zeros(math.prod(shape_of(step, grids)))
     is_stepped = bool(operands(step.expression, "floor"))
     if is_random(step.expression) or is_stepped:
-        means = np.nan_to_num(grid.lows + grid.widths / 2) @ matrix_of(step, grids)[0]
+        means = np.nan_to_num(grid.middles) @ matrix_of(step, grids)[0]
     for case in cases_of(step, grids):
         if case.distribution is None and not is_stepped:
             means[case.boxes] = case.values([case.expression], _GAUSS)[0].mean(axis=0)
@@ -235,7 +235,7 @@ def _drawn(case: Case, grid: Grid) -> np.ndarray:
     ones = np.ones((1, len(case.boxes)))
     below = np.vstack([0 * ones, below, ones])
     above = np.vstack([ones, above, 0 * ones])
-    block = np.maximum(np.where(below[1:] < 0.5, np.diff(below, axis=0), -np.diff(above, axis=0)), 0)
+    block = np.maximum(masses_between(below, above), 0)
     return block / block.sum(axis=0)
 
 

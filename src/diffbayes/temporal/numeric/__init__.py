@@ -1,1 +1,1 @@
-"""Dynamic networks with formulas: a Kalman filter where they are linear, and particles elsewhere."""
+"""Dynamic networks with numbers: a Kalman filter where they are linear, and particles elsewhere."""

@@ -1,4 +1,4 @@
-"""What filtering keeps of each sequence of a network with formulas."""
+"""What filtering keeps of each sequence of a network with formulas or regressions."""
 
 import math
 import operator

@@ -1,4 +1,4 @@
-"""A dynamic network with formulas, as one with tables alone. All steps share a number's intervals."""
+"""A dynamic network with numbers, as one with tables alone. All steps share a number's intervals."""
 
 import math
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from diffbayes.errors import TooLargeError
+from diffbayes.formulas.distributions import masses_between
 from diffbayes.formulas.expression import Input, distribution_of, evaluate, operands
 from diffbayes.labels import Label
 from diffbayes.network import BayesNet, Intervals
@@ -96,6 +97,6 @@ def _masses(step: Step, values: Mapping[Input, np.ndarray], intervals: Intervals
             cuts = intervals.cuts if intervals.right_closed else np.nextafter(intervals.cuts, -np.inf)
             ends = np.array([-np.inf, *cuts, np.inf])[:, None]
             below, above = distribution.below(ends, *arguments), distribution.above(ends, *arguments)
-            found = np.where(below[1:] < 0.5, np.diff(below, axis=0), -np.diff(above, axis=0))
+            found = masses_between(below, above)
         masses = np.where(evaluate(condition, values) == 1, found, masses)
     return masses

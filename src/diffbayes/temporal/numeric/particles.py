@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from diffbayes.formulas.expression import Input
-from diffbayes.inference.numeric.answer import Estimate, replicated
+from diffbayes.inference.numeric.answer import Estimate, averaged
+from diffbayes.inference.weights import effective_size, resampled
 from diffbayes.network.numeric.steps import Step
 from diffbayes.temporal.numeric.kalman import Gaussian
 from diffbayes.temporal.numeric.rules import Cell, Rule, Weighing, seen, standardised
@@ -74,7 +75,7 @@ def moved(sheet: Sheet, row: int, belief: Belief, seed: int) -> Moved | None:
         while len(rounds) < wanted:
             rounds.append(_proposed(sheet, row, rules, known, belief.draws(PARTICLES, rng), rng))
         logs = _by_filter([logs for _, logs in rounds])
-        shortfall = _WANTED / max(float(_effective(np.exp(logs - logs.max()).ravel())), 1)
+        shortfall = _WANTED / max(float(effective_size(np.exp(logs - logs.max()).ravel())), 1)
         wanted = min(math.ceil(len(rounds) * shortfall), _MOST_ROUNDS)
     tops = logs.max(axis=1)
     if not (is_alive := tops > -np.inf).any():
@@ -84,39 +85,28 @@ def moved(sheet: Sheet, row: int, belief: Belief, seed: int) -> Moved | None:
     weights = np.nan_to_num(np.exp(logs - tops[:, None])[heirs], nan=1)
     own = np.log(weights.mean(axis=1)) + tops[heirs]
     total = own.max() + np.log(np.mean(np.exp(own - own.max()) * is_alive))
-    filters, places = heirs[:, None], _resampled(weights, rng)
-    values = {
-        cell: _by_filter([each[cell] for each, _ in rounds])[filters, places].ravel() for cell in rounds[0][0]
-    }
     each = PARTICLES // FILTERS
+    filters = heirs[:, None]
+    places = resampled(weights, each, rng.random((FILTERS, 1)))
+    values = {
+        cell: _by_filter([drawn[cell] for drawn, _ in rounds])[filters, places].ravel()
+        for cell in rounds[0][0]
+    }
     is_reliable = bool(is_alive.all())
     if isinstance(belief, Particles):
         weights = weights.reshape(FILTERS, -1, each).sum(axis=1)  # tries from one past are one history
         is_reliable &= belief.is_reliable
     later = ((Cell(channel, lag + 1), x) for (channel, lag), x in values.items())
     kept = {cell: x for cell, x in later if cell in sheet.model.carried}
-    is_reliable &= _effective(weights).mean() >= FEW
+    is_reliable &= effective_size(weights).mean() >= FEW
     is_reliable &= all(is_diverse(x.reshape(FILTERS, -1)) for x in kept.values())
-    error = replicated(np.append(total, own)).error
+    error = averaged(own).error
     ancestors = (each * filters + places % each).ravel()
     return Moved(values, ancestors, Estimate(total, error), Particles(kept, bool(is_reliable)))
 
 
 def _by_filter(rounds: Sequence[np.ndarray]) -> np.ndarray:
     return np.hstack([own.reshape(FILTERS, -1) for own in rounds])
-
-
-def _effective(weights: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(weights.sum(axis=-1) ** 2 / np.square(weights).sum(axis=-1))
-
-
-def _resampled(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Systematically, within each filter."""
-    each = PARTICLES // FILTERS
-    sums = weights.cumsum(axis=1)
-    ends = np.floor(sums / sums[:, -1:] * each + rng.random((FILTERS, 1))).astype(np.intp).clip(max=each)
-    places = np.tile(np.arange(weights.shape[1]), FILTERS)
-    return places.repeat(np.diff(ends, prepend=0).ravel()).reshape(FILTERS, each)
 
 
 def _proposed(
@@ -183,9 +173,8 @@ def _terms(sheet: Sheet, row: int, history: Values, later: Sequence[Values]) -> 
         for lag, values in enumerate(reversed(later[:ahead])):
             given |= {Cell(channel, lag): x for (channel, _), x in values.items()}
         for rule in sheet.active(row + ahead):
-            if read := {
-                cell: Cell(cell.channel, cell.lag - ahead) for cell in rule.cells if cell not in given
-            }:
+            read = {cell: Cell(cell.channel, cell.lag - ahead) for cell in rule.cells if cell not in given}
+            if read:
                 step = None if rule.is_direct else rule.step(set())
                 if not rule.has_density or (isinstance(step, Step) and step.has_atoms):
                     return []

@@ -7,6 +7,7 @@ import numpy as np
 
 from diffbayes.inference.chains import Limits, Tape
 from diffbayes.labels import Label
+from diffbayes.temporal.beliefs import stretches
 from diffbayes.temporal.numeric import particles
 from diffbayes.temporal.numeric.kalman import Gaussian, Kalman
 from diffbayes.temporal.numeric.particles import FILTERS, PARTICLES, SHARED, Belief, Moved
@@ -71,9 +72,8 @@ class Pass:
                 belief = self._step(row, belief)
                 if is_last[row] and belief is not None and belief[0]:
                     beliefs[owner] = belief
-        positions = np.arange(len(owners))
-        failed = np.maximum.accumulate(np.where(self.answers.log_evidence == -np.inf, positions, -1))
-        self.answers.spoil(is_spoiled := failed >= np.maximum.accumulate(positions * is_first))
+        is_spoiled = self.sheet.tape.spoiled(self.answers.log_evidence)
+        self.answers.spoil(is_spoiled)
         if ahead is None:
             return self.answers
         ahead.answers.log_evidence, ahead.answers.log_errors = (
@@ -145,9 +145,7 @@ class Pass:
     def smooth(self) -> Answers:
         """Of whole sequences. Rows before a past that is all known learn nothing from those after it."""
         sheet = self.sheet
-        starts = np.flatnonzero(sheet.has_past)
-        ends = np.append(starts[1:], len(sheet.has_past))[: len(starts)]
-        for start, end in np.column_stack([starts, ends])[self.is_pending[starts]].tolist():
+        for start, end in stretches(sheet.has_past, self.is_pending):
             if self._kalman.is_gaussian[start:end].all():
                 is_rest = self._is_not_linear if self._smooth_normals(start, end) else None
             elif self._sums.is_finite[start:end].all():
@@ -177,7 +175,7 @@ class Pass:
         return True
 
     def _smooth_sums(self, start: int, end: int) -> bool:
-        """Likewise."""
+        """Returns whether the rows are possible."""
         self._refuse_long(end - start, 8 * np.exp(self._sums.log_sizes[start:end]).sum())
         steps: list[Joint] = []
         for row in range(start, end):

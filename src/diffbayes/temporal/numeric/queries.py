@@ -1,4 +1,4 @@
-"""Frames and online filters, for a network with formulas."""
+"""Frames and online filters, for a network with formulas or regressions."""
 
 import copy
 import warnings

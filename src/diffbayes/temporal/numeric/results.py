@@ -1,4 +1,4 @@
-"""The answers for the steps of a network with formulas: normal distributions, or draws."""
+"""The answers for the steps of a network with formulas or regressions: normal distributions, or draws."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,15 +9,14 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from diffbayes.inference.evidence import Evidence
-from diffbayes.inference.figures import Figure, figure_of, tilted, usual_figures
-from diffbayes.inference.numeric.answer import Estimate, replicated
-from diffbayes.inference.results import Accuracy, BatchPosterior, Posterior
+from diffbayes.inference.figures import Figure, figure_with_error, usual_figures
+from diffbayes.inference.numeric.answer import Estimate, averaged
+from diffbayes.inference.results import Accuracy, ComputedBatch, Posterior
 from diffbayes.labels import Label
 from diffbayes.temporal.numeric.particles import FILTERS, Values, is_diverse
 from diffbayes.temporal.numeric.rules import Cell
 from diffbayes.temporal.numeric.sheet import Sheet
 from diffbayes.temporal.numeric.summing import Joint
-from diffbayes.temporal.queries import spans_of
 
 KEPT = 256  # of each filter's draws, evenly by rank
 BYTES_A_NUMBER = 4 * FILTERS * KEPT
@@ -26,7 +25,7 @@ _UNSEEN = 0.003  # the probability that a thousand effective draws may miss alto
 
 def _between_filters(own: np.ndarray) -> Estimate:
     """From each filter's figure, on axis 1."""
-    return replicated(np.concatenate([own.mean(axis=1)[None], own.swapaxes(0, 1)]))
+    return averaged(own.swapaxes(0, 1))
 
 
 class Draws(NamedTuple):
@@ -148,12 +147,11 @@ class Answers:
         return self.states[v]
 
 
-class Steps(BatchPosterior):
+class Steps(ComputedBatch):
     """Some of the rows of the answers."""
 
     def __init__(self, answers: Answers, rows: np.ndarray | slice, index: pd.Index | None) -> None:
-        spans = spans_of(answers.net, list(answers.channels))
-        super().__init__(answers.net, spans, np.empty(0), answers.log_evidence[rows], index)
+        super().__init__(answers.net, answers.channels, answers.log_evidence[rows], index)
         self._answers = answers
         self._rows = rows
 
@@ -185,16 +183,9 @@ class Steps(BatchPosterior):
             values, errors = self._answers.figure(variable, figure.checked(self.net.intervals[variable]))
             return values[self._rows].copy(), errors[self._rows].copy()
         known = self._answers.means[self._rows, self._answers.channels[variable] + len(self.net.variables)]
-        probabilities, errors = self.array(variable), self.error(variable)
-        values = figure_of(self.net, variable, figure, probabilities, known)
-        reach = np.zeros(len(values))
-        for row in np.flatnonzero(errors.any(axis=1) & ~np.isnan(values)).tolist():
-            leaning = figure_of(self.net, variable, figure, tilted(probabilities[row], errors[row]))
-            reach[row] = abs(leaning - values[row]).max()
-        return values, reach
-
-    def _flat(self, places: list[int]) -> np.ndarray:
-        return np.hstack([np.empty((len(self), 0)), *map(self.array, self.targets)])
+        return figure_with_error(
+            self.net, variable, figure, self.array(variable), self.error(variable), known
+        )
 
 
 class OneStep(Posterior):

@@ -1,4 +1,4 @@
-"""Simulated sequences of a network with formulas."""
+"""Simulated sequences of a network with formulas or regressions."""
 
 from functools import cache
 
