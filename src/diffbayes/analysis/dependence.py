@@ -45,8 +45,10 @@ class Dependences:
         return cls(members) if members else None
 
     def __call__(self, parent: Label, child: Label) -> Dependence:
-        members, rows = self._members, self._rows
-        u, v = members.positions[parent], members.positions[child]
+        members = self._members
+        rows = self._rows
+        u = members.positions[parent]
+        v = members.positions[child]
         member = members.each[v]
         given: dict[Input, np.ndarray] = {}
         for at in member.parents:

@@ -98,13 +98,16 @@ def explain(
 
 
 def _explain_case(engine: Engine, target: Label, case: Evidence, state: Label) -> pd.DataFrame:
-    labels, findings, spans = engine.net._state_labels(target), case.findings(), engine.net._spans
+    labels = engine.net._state_labels(target)
+    findings = case.findings()
+    spans = engine.net._spans
     outcomes = np.eye(len(labels.labels))
     if isinstance(state, Between):
         shares = Quantity.of(case, target, state).by_state(case)
         labels, state = _sides(state)
         outcomes = np.array([shares, 1 - shares])
-    with_all, without = np.empty(len(labels.labels)), np.empty((len(findings), len(labels.labels)))
+    with_all = np.empty(len(labels.labels))
+    without = np.empty((len(findings), len(labels.labels)))
     sizes = np.array([len(engine.net.states[v]) for v in findings], np.int64)
     places = [place for v in findings for place in range(spans[v].start, spans[v].stop)]
     for at, held in enumerate(outcomes):
@@ -220,7 +223,8 @@ def _explain_row(
     findings, log_posteriors, log_evidence = model.retractions(row)
     if columns is not None:
         findings = {columns[row.columns.get_loc(name)]: found for name, found in findings.items()}
-    classes, surprise = Labels(model.classes_.tolist(), "class"), log_evidence[1:] - log_evidence[0]
+    classes = Labels(model.classes_.tolist(), "class")
+    surprise = log_evidence[1:] - log_evidence[0]
     return _explanation(
         model.target_name_, classes, state, findings, log_posteriors[0], log_posteriors[1:], surprise
     )
@@ -232,7 +236,8 @@ def _explain_rows(
     labels = Labels(model.classes_.tolist(), "class")
     chosen = None if state is None else labels.index(state)
     findings, logs, log_evidence = model.retractions_by_row(X)
-    count, (rows, features) = len(findings), np.nonzero(findings.notna().to_numpy())
+    count = len(findings)
+    rows, features = np.nonzero(findings.notna().to_numpy())
     states = (logs[:count].argmax(axis=1) if chosen is None else np.full(count, chosen))[rows]
     surprise = log_evidence[count:] - log_evidence[rows]
     frame = _effects(labels, states, findings.to_numpy()[rows, features], logs[rows], logs[count:], surprise)

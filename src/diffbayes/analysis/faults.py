@@ -35,7 +35,9 @@ def information_about_many(
     """
     engine = engine.exact_only()
     engine.query(case, [])  # raises if the evidence is impossible
-    bits, errors, wide = np.zeros(len(tests)), np.zeros(len(tests)), []
+    bits = np.zeros(len(tests))
+    errors = np.zeros(len(tests))
+    wide = []
     for at, (test, near) in enumerate(zip(tests, _bearing_on(case, faults, tests), strict=True)):
         checkpoint()
         if near and (joint := _joint(engine, case, near, test)) is None:
@@ -70,7 +72,8 @@ def _joint(engine: Engine, case: Evidence, faults: list[Label], *test: Label) ->
 
 
 def _sampled(engine: Engine, case: Evidence, faults: list[Label], tests: list[Label]) -> Information:
-    net, count = engine.net, _DRAWS if tests else _ENTROPY_DRAWS
+    net = engine.net
+    count = _DRAWS if tests else _ENTROPY_DRAWS
     rng = np.random.default_rng(engine._fallback.seed)
     known = [*faults, *(v for v in case.observed if v not in case.do)]
     draws = sample_indices(engine._compiled.under(case), case, count, rng)
@@ -80,17 +83,20 @@ def _sampled(engine: Engine, case: Evidence, faults: list[Label], tests: list[La
     now = engine.query(case, tests)
 
     entropy = float(now.log_evidence - given.log_evidence[places].mean()) / math.log(2)
-    bits, errors = np.zeros(len(tests)), np.zeros(len(tests))
+    bits = np.zeros(len(tests))
+    errors = np.zeros(len(tests))
     for at, test in enumerate(tests):
         posteriors = given.array(test)[places]
         left, error = _mean_entropy(posteriors, now.array(test))
-        bits[at], errors[at] = _entropy(now.array(test)) - left, error
+        bits[at] = _entropy(now.array(test)) - left
+        errors[at] = error
     return Information(bits, errors, entropy)
 
 
 def _mean_entropy(posteriors: np.ndarray, mean: np.ndarray) -> tuple[float, float]:
     """With its error at 95%. The posteriors' `mean` is known, which takes out most of the draws' noise."""
-    entropies, drawn = _entropy(posteriors), posteriors.mean(axis=0)
+    entropies = _entropy(posteriors)
+    drawn = posteriors.mean(axis=0)
     centred = (posteriors - drawn).round(12)[:, 1:]
     slopes = np.linalg.lstsq(centred, entropies - entropies.mean())[0]
     noise = (entropies - centred @ slopes).std() / math.sqrt(len(entropies))

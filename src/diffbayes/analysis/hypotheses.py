@@ -15,7 +15,8 @@ def open_question(
     engine: Engine, target: Label, evidence: Findings, likelihoods: Likelihoods, do: Interventions
 ) -> tuple[Label, Evidence]:
     """The target as the network spells it, and the evidence, which must not settle it."""
-    target, case = engine.net.variable(target), Evidence(engine.net, evidence, likelihoods, do)
+    target = engine.net.variable(target)
+    case = Evidence(engine.net, evidence, likelihoods, do)
     if target in case.observed:
         raise ValueError(f"the target {target!r} is among the findings; leave it out of them")
     return target, case

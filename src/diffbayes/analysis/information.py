@@ -54,7 +54,8 @@ def rank_observations(
     ['either', 'xray']
     """
     engine = as_engine(engine)
-    net, case = engine.net, Evidence(engine.net, evidence, likelihoods, do)
+    net = engine.net
+    case = Evidence(engine.net, evidence, likelihoods, do)
     targets = _open_faults(case) if target is None else net._named(target)
     if not targets:
         raise ValueError("there must be at least one target")
@@ -135,7 +136,8 @@ def _posteriors_by_state(
     engine: Engine, case: Evidence, targets: list[Label], variables: list[Label]
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each possible joint state of the targets: its log probability, and the variables' posteriors."""
-    log_shares, given = [], []
+    log_shares = []
+    given = []
     for held in _by_state(case, targets):
         with suppress(ImpossibleEvidenceError):
             posterior = engine.exact_only().query(held, variables)
@@ -204,5 +206,6 @@ def _information(
         log_nats = np.logaddexp.reduceat(_log_sum(terms, axis=0), starts)
         log_entropy = _log_sum(log_shares + np.log(-log_shares), axis=None)
         share = np.exp(log_nats - log_entropy)
-    share, entropy = np.where(share > _ROUNDING, share.clip(max=1), 0.0), math.exp(log_entropy) / math.log(2)
+    share = np.where(share > _ROUNDING, share.clip(max=1), 0.0)
+    entropy = math.exp(log_entropy) / math.log(2)
     return share * entropy, share, entropy

@@ -76,8 +76,9 @@ def misfits(engine: Engine, cells: Cells, weights: np.ndarray, are_counts: bool,
     numbers = {v: cells._values[at[v]][kept] for v in means if at[v] in cells._values}
     table = _Rows({v: cells._states[at[v], kept] for v in sizes}, numbers, weights[kept])
     states, values = engine._draws(Evidence(net), min(count, _MOST_DRAWS), rng)
-    for v in (v for v in numbers if v not in values):
-        values[v] = net.intervals[v].value(states[:, at[v]], rng.random(len(states)))
+    for v in numbers:
+        if v not in values:
+            values[v] = net.intervals[v].value(states[:, at[v]], rng.random(len(states)))
     values = {v: values[v] for v in numbers}
     drawn = _Rows({v: states[:, at[v]] for v in sizes}, values, np.ones(len(states)))
     with np.errstate(all="ignore"):
@@ -95,7 +96,8 @@ def _compared(
     names = list(sizes)
     starts = np.cumsum([0, *sizes.values()])
     owners = np.repeat(np.arange(len(names)), list(sizes.values()))
-    groups, drawn_groups = table.groups(sizes), drawn.groups(sizes)
+    groups = table.groups(sizes)
+    drawn_groups = drawn.groups(sizes)
     draws = drawn_groups.sum(axis=1)[:, None]
     tests = len(names) * sum(1 if v in table.numbers else size - (size == 2) for v, size in sizes.items())
 
@@ -103,11 +105,13 @@ def _compared(
         return np.add.reduceat(by_group, starts[:-1])
 
     for v, size in sizes.items():
-        (figures, is_seen), (simulated, _) = table.figures(v, size), drawn.figures(v, size)
+        figures, is_seen = table.figures(v, size)
+        simulated, _ = drawn.figures(v, size)
         totals = (groups @ is_seen)[:, None]
         rows = totals if are_counts else (groups @ (is_seen / table.weights.clip(1e-300)))[:, None].round()
         worth = totals if are_counts else totals**2 / (groups @ (is_seen * table.weights))[:, None]
-        in_table, in_network = groups @ figures / totals, drawn_groups @ simulated / draws
+        in_table = groups @ figures / totals
+        in_network = drawn_groups @ simulated / draws
         centre = simulated.mean(axis=0)
         filled = np.where(is_seen[:, None], figures, centre)
         variance = np.maximum(

@@ -101,7 +101,8 @@ def _entry_rows(entries: Entries, halves: Halves, goal: float | None) -> pd.Data
     derivatives, new_values = covariation(entries.shapes, values, partials, (log_yes, log_no), aim)
     del partials
     derivatives *= halves.span
-    numbers, rank = {"value": values, "derivative": derivatives}, -np.abs(derivatives)
+    numbers = {"value": values, "derivative": derivatives}
+    rank = -np.abs(derivatives)
     if goal is not None:
         if np.allclose(np.exp([log_yes, log_no]), [aim, 1 - aim], rtol=_ROUNDING, atol=0):
             new_values = values

@@ -93,7 +93,9 @@ def _parameter_bars(named: "NamedParameters", answer: float) -> Iterator[Paramet
 
 
 def _entry_bars(net: BayesNet, halves: Halves, factor: float, most: int) -> list[TornadoBar]:
-    yes, no, log_total = halves.yes, halves.no, halves.log_total
+    yes = halves.yes
+    no = halves.no
+    log_total = halves.log_total
     if (share := math.exp(yes.log_evidence - log_total)) == 0:
         return []
     with np.errstate(over="ignore"):
@@ -103,7 +105,8 @@ def _entry_bars(net: BayesNet, halves: Halves, factor: float, most: int) -> list
     for ((v, *parents), table), overall, if_so in zip(net.parameters, *gradients, strict=True):
         if not overall.any():
             continue
-        node, columns = net._nodes[v], table.reshape(len(table), -1)
+        node = net._nodes[v]
+        columns = table.reshape(len(table), -1)
         phrase = node.setting_phrase if parents else node.no_setting_phrase
         lowered, raised = (
             share * _growth(columns, if_so, by) / _growth(columns, overall, by) for by in (1 / factor, factor)

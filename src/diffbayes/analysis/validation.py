@@ -34,7 +34,8 @@ def validate(
     >>> float(validate(net, db.Engine(net).sample(100, seed=0)).loc["either", "accuracy"])
     1.0
     """
-    engine, frame = net if isinstance(net, Engine) else Engine(net), as_pandas(frame)
+    engine = net if isinstance(net, Engine) else Engine(net)
+    frame = as_pandas(frame)
     weights, frequency_weights = as_learned(engine.net, frame.columns, weights, frequency_weights)
     frame = weighed(frame, weights)
     shares = frame.pop(WEIGHT).to_numpy()
@@ -42,11 +43,13 @@ def validate(
 
 
 def cell_scores(cells: Cells, weights: np.ndarray, frequency_weights: bool | None) -> pd.DataFrame:
-    marginals, lines = cells.priors(), []
+    marginals = cells.priors()
+    lines = []
     are_counts = frequency_weights is not False and not (weights % 1).any()
     for v in cells.columns:
         rows, states, probabilities = cells.predictions(v)
-        own, marginal = np.nan_to_num(probabilities[np.arange(len(rows)), states]), marginals[v]
+        own = np.nan_to_num(probabilities[np.arange(len(rows)), states])
+        marginal = marginals[v]
         total = weights[rows].sum()
         with np.errstate(divide="ignore", invalid="ignore"):
             losses = [0.0 - np.log(own), 0.0 - np.log(marginal[states])]

@@ -49,13 +49,15 @@ def value_of_information(
 
     limits = checked_limits(memory_limit, time_limit, threads)
     question = Question.of(diagram, evidence, likelihoods, do, remember, order, limits)
-    situation, net = question.situation(), diagram._at_random
+    situation = question.situation()
+    net = diagram._at_random
     if not situation.known:
         raise ValueError("no decision is left to make, so no observation is worth anything")
     if before is not None:
         before = Labels(situation.known, "open decision").spelled(before)
     prices = {net.variable(v): _price(v, cost) for v, cost in entries_of(costs or {}, "costs")}
-    base, rows = solved(question), {}
+    base = solved(question)
+    rows = {}
     for v in net.variables if candidates is None else net._named(candidates):
         moment, obstacle = _moment(question, v, before)
         if obstacle and candidates is not None:
@@ -97,7 +99,8 @@ def _moment(question: Question, v: Label, before: Label) -> tuple[Label, str]:
         return None, "is a decision, not something to observe"
     if v in question.case.numbers or (v in question.case.observed and v not in question.diagram._numbers):
         return None, "is known already"
-    decisions, above = question.open, question.diagram._decisions_above[v]
+    decisions = question.open
+    above = question.diagram._decisions_above[v]
     earliest = max((at + 1 for at, d in enumerate(decisions) if d in above), default=0)
     at = min(earliest, len(decisions) - 1) if before is None else decisions.index(before)
     if at < earliest:

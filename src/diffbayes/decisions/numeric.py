@@ -112,7 +112,9 @@ class _Model:
 
     def _situation(self, factors: Factors, means: Means) -> Situation:
         """A variable's first factor is its table. Each other factor is a finding."""
-        outline, diagram, program = self._outline, self._question.diagram, self._program
+        outline = self._outline
+        diagram = self._question.diagram
+        program = self._program
         sizes = {_name(v): size for v, size in factors.sizes.items()}
         parents: dict[Label, tuple[Label, ...]] = {}
         tables: dict[Label, list[Factor]] = {}

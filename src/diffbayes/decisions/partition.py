@@ -66,7 +66,8 @@ class Partition(NamedTuple):
 
     def formula(self, variable: Label) -> str:
         """That gives the label of the variable's interval."""
-        labels, ends = self.labels, self._ends()
+        labels = self.labels
+        ends = self._ends()
 
         def among(first: int, last: int) -> str:
             if first == last:
@@ -96,7 +97,8 @@ def thresholds(grid: Grid, found: Expectation, axis: int) -> np.ndarray:
     best = values[:count].argmax(axis=-1)
     cells, cases = np.nonzero((best[1:] != best[:-1]) & matters[1:] & matters[:-1])
     likeliest = np.argsort(-masses[cells, cases])[:_MOST_THRESHOLDS]
-    cells, cases = cells[likeliest], cases[likeliest]
+    cells = cells[likeliest]
+    cases = cases[likeliest]
     old, new = best[cells, cases], best[cells + 1, cases]
     before, after = (values[at, cases, old] - values[at, cases, new] for at in (cells, cells + 1))
     middles = grid.middles

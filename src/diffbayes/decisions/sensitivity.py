@@ -136,7 +136,8 @@ class _Study:
 
     def subjects(self, names: Iterable[Label] | None) -> tuple[list[Label], list[str]]:
         """The nodes whose entries move, and the parameters. By default, all that take part in the utility."""
-        diagram, values = self.diagram, self.diagram.named_parameters
+        diagram = self.diagram
+        values = self.diagram.named_parameters
         if names is None:
             used = self.situation.live() - {*diagram.decisions, *self.case.intervened}
             named = [v for v in diagram.variables if v in used or v in diagram.utilities]
@@ -181,13 +182,15 @@ class _Study:
         return node is not None and bool(terms_in(node.parameters[number][1][index]))
 
     def probabilities(self, v: Label) -> Iterator[_Entry]:
-        node, states = self.diagram._at_random._nodes[v], self.diagram.states
+        node = self.diagram._at_random._nodes[v]
+        states = self.diagram.states
         parameters = zip(node.parameters, node.columns(states), node.adjustable(), strict=True)
         for number, ((_, table), texts, adjustable) in enumerate(parameters):
             for column, given in zip(np.ndindex(table.shape[1:]), texts, strict=True):
                 moves = len(table) > 1 and adjustable[column] and not self._has_terms(v, number, column)
                 for state in range(len(table)) if moves else ():
-                    value, moved = float(table[state, *column]), self._mover(v, number, state, column)
+                    value = float(table[state, *column])
+                    moved = self._mover(v, number, state, column)
                     ends = (self._probability_end(moved, value, limit) for limit in (0.0, 1.0))
                     yield _Entry(v, states[v][state], given, value, *ends)
 
@@ -213,7 +216,8 @@ class _Study:
         rest = rest / rest.sum() if rest.any() else others / others.sum()
 
         def moved(entry: float) -> Situation:
-            own, changed = list(factors[v]), table.copy()
+            own = list(factors[v])
+            changed = table.copy()
             changed[own_column] = np.where(others, rest * (1 - entry), entry)
             own[number] = scope, changed
             return replace(self.situation, factors={**factors, v: own})
@@ -224,7 +228,8 @@ class _Study:
         return End(limit) if value == limit else self._crossing(moved, value, limit, None)
 
     def _utility_end(self, u: Label, index: tuple[int, ...], sign: float) -> End:
-        situation, value = self.situation, float(self.diagram.utilities[u][index])
+        situation = self.situation
+        value = float(self.diagram.utilities[u][index])
         parents, table = situation.utilities[u]
         unit = np.zeros(table.shape)
         unit[index] = self.diagram.weights[u]

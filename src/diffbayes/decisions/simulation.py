@@ -93,7 +93,8 @@ class _Simulation:
     def _states(self, v: Label, values: Values) -> np.ndarray:
         if not isinstance(v, Number):
             return values[Input(v, True)].astype(np.intp)
-        grid, numbers = self._grids[v], values[Input(v.variable)]
+        grid = self._grids[v]
+        numbers = values[Input(v.variable)]
         cells = np.searchsorted(grid.inner, numbers, "right").clip(1, grid.intervals - 2)
         atoms = grid.intervals + np.searchsorted(grid.atoms, numbers)
         return np.where(np.isin(numbers, grid.atoms), atoms, cells)
@@ -107,7 +108,8 @@ class _Simulation:
 
     def _counted(self, sums: np.ndarray) -> Situation:
         """Each variable depends on all before it, and each utility on all."""
-        outline, order = self._outline, tuple(self._order)
+        outline = self._outline
+        order = tuple(self._order)
         counts, *amounts = sums.reshape(len(sums), *(outline.sizes[v] for v in order))
         parents: dict[Label, tuple[Label, ...]] = dict.fromkeys([*outline.observed, *outline.known], ())
         factors = {}

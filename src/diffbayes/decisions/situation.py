@@ -72,7 +72,8 @@ class Situation:
 
     def given(self, factor: Factor) -> Factor:
         """The factor without the axes of observed variables."""
-        (members, table), observed = factor, self.observed
+        members, table = factor
+        observed = self.observed
         if not observed or observed.keys().isdisjoint(members):
             return factor
         index = tuple([observed.get(v, slice(None)) for v in members])
@@ -137,7 +138,8 @@ class Question(NamedTuple):
 
         With formulas or regressions this is an outline: those have their arcs, but no factors or amounts.
         """
-        net, case = self.diagram._at_random, self.case
+        net = self.diagram._at_random
+        case = self.case
         parents = dict(net.parents)
         factors = {
             v: list(chain(*node.decomposed(net._variable_labels.positions)))
@@ -145,7 +147,8 @@ class Question(NamedTuple):
             if self.diagram.kinds[v] == "chance" and node.expression is None
         }
         for v in case.intervened:
-            parents[v], factors[v] = (), [((v,), case.distributions[v])] if v in case.distributions else []
+            parents[v] = ()
+            factors[v] = [((v,), case.distributions[v])] if v in case.distributions else []
         observed = {v: net._state_labels(v).positions.get(state, 0) for v, state in case.observed.items()}
         vague = self.diagram._numbers.intersection(case.variables).difference(case.numbers)
         for v in case.variables if vague else ():
@@ -159,7 +162,9 @@ class Question(NamedTuple):
             parents[child] = (v,)
             factors[child] = [((v,), weights)]
             observed[child] = 0
-        known, earlier, is_open = {}, list[Label](), set(self.open)
+        known = {}
+        earlier = list[Label]()
+        is_open = set(self.open)
         for d in self.order:
             own = [*self.diagram.parents[d], *([extra[d]] if extra and d in extra else [])]
             seen = [v for v in dict.fromkeys([*own, *earlier]) if v not in observed]
@@ -177,7 +182,9 @@ class Question(NamedTuple):
 
     def _refuse_the_future(self) -> None:
         """Conditioning on what a decision affects would let it choose the cases in which it is judged."""
-        case, kinds, is_open = self.case, self.diagram.kinds, self.open
+        case = self.case
+        kinds = self.diagram.kinds
+        is_open = self.open
         for v in case.variables:
             if kinds[v] == "decision" and v in case.likelihoods:
                 raise ValueError(f"{v!r} is a decision, so it takes one option, and no likelihood")
@@ -192,7 +199,9 @@ class Question(NamedTuple):
 
 def _natural_order(diagram: InfluenceDiagram, remember: bool) -> tuple[Label, ...]:
     """As the arcs demand, and otherwise as declared."""
-    above, waiting, placed = diagram._decisions_above, list(diagram.decisions), dict[Label, None]()
+    above = diagram._decisions_above
+    waiting = list(diagram.decisions)
+    placed = dict[Label, None]()
     while waiting:
         first = next(d for d in waiting if above[d] <= placed.keys())
         placed[first] = None

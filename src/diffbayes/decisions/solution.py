@@ -138,7 +138,8 @@ class Solution:
     def rows(self, decision: Label) -> Iterator[Row]:
         """A decision's policy as tuples of `given`, `choice`, `probability` and `options`."""
         d = self._open.spelled(decision)
-        policy, states = self._of(d), self.diagram.states[d]
+        policy = self._of(d)
+        states = self.diagram.states[d]
         columns = policy.choices.flat, policy.probability.flat, policy.values.reshape(-1, len(states))
         for given, at, p, row in zip(self._cases(d), *columns, strict=True):
             if not math.isnan(row[0]):
@@ -162,9 +163,11 @@ class Solution:
 
         For each number that a decision needs, it has one more variable, with the policy's intervals.
         """
-        net, situation = self.diagram._at_random, self._situation
+        net = self.diagram._at_random
+        situation = self._situation
         parts = net._parts()
-        parents, tables = dict(net.parents), parts["tables"]
+        parents = dict(net.parents)
+        tables = parts["tables"]
         rules = {d: self._rule(d) for d in self.decisions}
         for d in filter(situation.observed.__contains__, self.diagram.decisions):
             rules[d] = Rule((), np.array(situation.observed[d]))
@@ -199,7 +202,8 @@ class Solution:
         return dict(zip(self._situation.utilities, parts.tolist(), strict=True))
 
     def __repr__(self) -> str:
-        choices, doubted = self.choices, {call.decision for call in self.too_close}
+        choices = self.choices
+        doubted = {call.decision for call in self.too_close}
         rows = []
         for d in self.decisions:
             advice = f"= {choices[d]}" if d in choices else f"depends on {some(self._rule(d).parents)}"
@@ -222,7 +226,8 @@ class Solution:
 
     def _labels(self, d: Label) -> list[Labels]:
         """Of each of the policy's parents."""
-        policy, of_states = self._of(d), self.diagram._at_random._state_labels
+        policy = self._of(d)
+        of_states = self.diagram._at_random._state_labels
         partitions = policy.partitions
         return [
             Labels(partitions[v].labels, "interval") if v in partitions else of_states(v)
@@ -245,7 +250,8 @@ class Solution:
     def _policy(self, d: Label) -> "pd.DataFrame":
         import pandas as pd  # takes longer to load than most diagrams to solve
 
-        policy, options = self._of(d), self._labelled(d)
+        policy = self._of(d)
+        options = self._labelled(d)
         choices = policy.choices.ravel()
         best = options.to_numpy()[np.arange(len(options)), choices]
         columns = {

@@ -116,7 +116,9 @@ def _induction(situation: Situation, rules: dict[Label, Rule]) -> Situation:
 
     The utilities that such a decision affects give way to one: their expectation under its rule.
     """
-    relevance, utilities, known = Relevance(situation), dict(situation.utilities), dict(situation.known)
+    relevance = Relevance(situation)
+    utilities = dict(situation.utilities)
+    known = dict(situation.known)
     while known:
         stages = (relevance.stage(d, utilities) for d in reversed(known))
         if (stage := next((s for s in stages if known.keys().isdisjoint(s.nodes)), None)) is None:

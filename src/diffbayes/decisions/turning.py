@@ -96,7 +96,8 @@ class Turns:
 
     def end(self, name: str, limit: float) -> End:
         start = self._diagram.named_parameters[name]
-        end, resolution = End(limit), _RESOLUTION * abs(limit - start)
+        end = End(limit)
+        resolution = _RESOLUTION * abs(limit - start)
         stops = [limit]  # of the stretches that are still to be cleared, the nearest last
         self._found = {}
         while stops and self._changes and len(self._found) < _MOST_SOLUTIONS:

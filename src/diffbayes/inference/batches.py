@@ -43,7 +43,8 @@ def query_rows(
     if cases.shared.do:
         compiled = compiled.under(cases.shared, [*asked, *cases.variables, *dict(cases.weights)])
     batch = batch_of(compiled, cases, None if targets is None else asked)
-    result, accuracies = None, list[Accuracy | None]()
+    result = None
+    accuracies = list[Accuracy | None]()
     if not (
         compiled.is_grouped
         and len(cases.indices)

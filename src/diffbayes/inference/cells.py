@@ -75,7 +75,8 @@ class Cells(ABC):
         """For each variable, the rows whose cell is empty and values for them; and the impossible rows."""
 
     def imputed(self) -> pd.DataFrame:
-        (guesses, impossible), result = self.guesses(), self.frame.copy()
+        guesses, impossible = self.guesses()
+        result = self.frame.copy()
         for v, (rows, values) in guesses.items():
             result[self.columns[v]] = _filled(self.frame[self.columns[v]], rows, values).array
         if len(impossible):
@@ -199,12 +200,14 @@ class StateCells(Cells):
         for v, name in self.columns.items():
             gaps[self._numbers[v]] = is_empty(self.frame[name]) & (self._states[self._numbers[v]] < 0)
         rows = np.flatnonzero(gaps.any(axis=0))
-        states, gaps = self._states[:, rows], gaps[:, rows]
+        states = self._states[:, rows]
+        gaps = gaps[:, rows]
         variables = [v for v in self.columns if gaps[self._numbers[v]].any()]
         batch = query_rows(self._compiled, BatchEvidence.of_states(self.net, states), variables, Fallback())
         is_possible = batch.log_evidence > -np.inf
         gaps &= is_possible
-        filled, chances = states.copy(), np.ones(states.shape)
+        filled = states.copy()
+        chances = np.ones(states.shape)
         means = {}
         for v in variables:
             at = self._numbers[v]

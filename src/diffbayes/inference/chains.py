@@ -72,7 +72,8 @@ class ChainEngine:
     """
 
     def __init__(self, net: Slices, complete: Collection[Label], limits: Limits) -> None:
-        self.net, self._positions = net, net.first._variable_labels.positions
+        self.net = net
+        self._positions = net.first._variable_labels.positions
         used = sorted({(self._positions[v], lag) for tied in net._tied for v, lag in tied.parents if lag})
         self._known = [(v, lag) for v, lag in used if net.variables[v] in complete]
         self._interface = interface(net, complete)
@@ -142,7 +143,8 @@ class ChainEngine:
 
     def _rows_of(self, tape: Tape) -> Rows:
         """With a column for each earlier state that is looked up. Before step 0 any one state will do."""
-        states, places = tape.states, tape.places
+        states = tape.states
+        places = tape.places
         indices = states if len(places) == len(states) else states[places]
         if self._known:
             earlier = [states[(places - lag) % max(len(states), 1), v] for v, lag in self._known]

@@ -34,7 +34,8 @@ class CompiledNetwork:
         progress: Progress | None,
         extra_scope: Sequence[Label] | None = None,
     ) -> None:
-        self.net, numbers = net, dict(net._variable_labels.positions)
+        self.net = net
+        numbers = dict(net._variable_labels.positions)
         sizes = [len(states) for states in net.states.values()]
         factors, owners = _owned_factors(net)
         for scope, table in factors:
@@ -88,7 +89,10 @@ class CompiledNetwork:
     def with_problem(self, problem: Problem) -> "CompiledNetwork":
         other = copy.copy(self)
         # A circuit has the tables' numbers in it, and these may be used too briefly to repay a new one.
-        other.problem, other._last_cut, other.circuit, other.prior = problem, None, None, None
+        other.problem = problem
+        other._last_cut = None
+        other.circuit = None
+        other.prior = None
         return other
 
     def under(self, evidence: Evidence, targets: Iterable[Label] | None = None) -> "CompiledNetwork":
@@ -102,7 +106,8 @@ class CompiledNetwork:
         return last[1]
 
     def _cut(self, variables: list[Label]) -> Problem:
-        graph, factors = self.problem.graph, self.factors_of(variables)
+        graph = self.problem.graph
+        factors = self.factors_of(variables)
         firsts = {at: int(graph.members[graph.starts[at]]) for at in factors}
         auxiliary = {at: v for at, v in firsts.items() if v >= len(self.net.variables)}
         problem = self.problem.with_ones({at: int(self.owners[at]) for at in factors} | auxiliary)

@@ -78,7 +78,8 @@ def log_derivatives(
         case = groups.Case.of(compiled, evidence)
         logs = groups.log_derivatives(compiled, case, variables, wanted)
     else:
-        weights, active = compiled.weights(evidence), compiled.active(evidence, variables)
+        weights = compiled.weights(evidence)
+        active = compiled.active(evidence, variables)
         logs = sums.log_derivatives(problem, weights, active, wanted)
     if tables and not len(logs.entries):  # interventions have replaced every table
         logs = logs._replace(entries=np.full(len(problem.entries), -np.inf))

@@ -89,7 +89,8 @@ class Engine:
             raise ValueError(f"`seed` cannot be negative: {seed}")
         if approximate and time_limit == math.inf:
             raise ValueError("`approximate` needs a finite `time_limit`")
-        self.net, self._fallback = net, Fallback(approximate, int(seed), is_offered=True)
+        self.net = net
+        self._fallback = Fallback(approximate, int(seed), is_offered=True)
         self._progress = progress
         self._numeric = None
         if isinstance(net, BayesNet) and not net._is_tabled:
@@ -187,7 +188,8 @@ class Engine:
         do: Interventions = None,
     ) -> Posterior:
         """The posterior of each target (default: every variable), and log P(evidence)."""
-        net, case = self.net, Evidence(self.net, evidence, likelihoods, do)
+        net = self.net
+        case = Evidence(self.net, evidence, likelihoods, do)
         asked = None if targets is None else net._named(targets)
         if case.do:
             case.warn_if_no_path(asked)
@@ -202,7 +204,8 @@ class Engine:
         if warmup.is_over and not case.do and compiled.circuit:
             log_total = evaluate(*compiled.circuit, states := compiled.weights(case))
         if math.isnan(log_total):
-            compiled, started = compiled.under(case, asked), time.monotonic()
+            compiled = compiled.under(case, asked)
+            started = time.monotonic()
             try:
                 log_total, states, _ = marginals(compiled, case, asked)
             except TooLargeError as refusal:
@@ -387,7 +390,8 @@ class Engine:
         k: int | None = None,
     ) -> Assignment | list[Assignment]:
         """The most probable state of `variables` together, with the others summed out. `k` is as in `mpe`."""
-        asked, case = self.net._named(variables), Evidence(self.net, evidence, likelihoods, do)
+        asked = self.net._named(variables)
+        case = Evidence(self.net, evidence, likelihoods, do)
         if found := self._numeric and self._numeric.joint(case, asked):
             check_count(k, len(asked))
             best = likeliest_of_joint(self.net, asked, *found, k or 1)
@@ -398,7 +402,8 @@ class Engine:
     def _most_probable(
         self, asked: list[Label] | None, case: Evidence, k: int | None
     ) -> Assignment | list[Assignment]:
-        compiled, started = self._compiled.under(case, asked), time.monotonic()
+        compiled = self._compiled.under(case, asked)
+        started = time.monotonic()
         check_count(k, len(self.net.variables if asked is None else asked))
         try:
             found = most_probable(compiled, case, asked, k or 1)

@@ -146,7 +146,9 @@ class Evidence:
         other = Evidence(self.net, self.observed)
         for v, likelihood in self.likelihoods.items():
             other.weights[self.net._spans[v]] *= likelihood
-        other.likelihoods, other.numbers, other.ranges = self.likelihoods, self.numbers, self.ranges
+        other.likelihoods = self.likelihoods
+        other.numbers = self.numbers
+        other.ranges = self.ranges
         return other
 
     def without(self, variable: Label) -> "Evidence":
@@ -205,7 +207,9 @@ class Evidence:
         return ImpossibleEvidenceError(f"the evidence is impossible: {variable} is given {values}{advice}")
 
     def _observe(self, findings: Iterable[tuple[Label, Label]]) -> None:
-        exact, observed, weights = self.net._findings.exact, self.observed, self._cells
+        exact = self.net._findings.exact
+        observed = self.observed
+        weights = self._cells
         for finding in self._without_numbers(findings) if self.net._numeric else findings:
             try:
                 found = exact.get(finding)
@@ -236,7 +240,8 @@ class Evidence:
 
     def _interpreted(self, name: Label, value: Label) -> PlacedState | None:
         """For a finding that is not spelled as the network has it. None if it is missing, or no state."""
-        net, variable = self.net, self.net.variable(name)
+        net = self.net
+        variable = self.net.variable(name)
         labels = net._state_labels(variable)
         if is_missing(value) and value not in labels.positions:
             return None

@@ -46,13 +46,15 @@ def expectation(
     factors: Sequence[Factor], utilities: Sequence[Factor], scope: Mapping[Label, int], limits: Limits
 ) -> Expectation:
     """`scope` has the number of states of each of its variables, which need not be in any factor."""
-    shape, count = tuple(scope.values()), 1 + 2 * len(utilities)
+    shape = tuple(scope.values())
+    count = 1 + 2 * len(utilities)
     if (needed := 40 * count * math.prod(shape)) > limits.memory or len(shape) > _MAX_AXES:
         raise limits.too_large(f"a table over {len(shape):,} variables", min(needed, 1e300))
     if not (factors or scope or any(members for members, _ in utilities)):  # all is known
         amounts = [float(table) for _, table in utilities]
         return Expectation(0.0, np.array(1.0), np.array(sum(amounts)), np.array(sum(map(abs, amounts))))
-    numbers, sizes = {v: at for at, v in enumerate(scope, 1)}, [count, *shape]
+    numbers = {v: at for at, v in enumerate(scope, 1)}
+    sizes = [count, *shape]
     for members, table in (*factors, *utilities):
         for v, size in zip(members, table.shape, strict=True):
             if v not in numbers:
@@ -63,7 +65,8 @@ def expectation(
     tables = [np.ones(count * math.prod(shape)), *[table.ravel() for _, table in factors[::-1]]]
     units = np.zeros((2, count))  # what each state of the selector adds to the value and to the magnitude
     for at, (members, table) in enumerate(utilities):
-        gains, flat = 1 + 2 * at, table.ravel()
+        gains = 1 + 2 * at
+        flat = table.ravel()
         unit = math.ldexp(1.0, math.frexp(np.abs(flat).max())[1])  # a power of two divides exactly
         selected = np.ones((count, len(flat)))
         np.maximum(flat * _SIGNS / unit, 0, out=selected[gains : gains + 2])

@@ -42,7 +42,8 @@ def marginals_together(compiled: CompiledNetwork, case: Case, targets: Sequence[
     """As `marginals`, but only a network with noisy nodes is split."""
     if compiled.is_grouped:
         return marginals(compiled, case, targets)
-    problem, flags = compiled.problem, compiled.flags(targets)
+    problem = compiled.problem
+    flags = compiled.flags(targets)
     active = compiled.relevant(flags | case.given)
     return sums.marginals(problem, case.weights, active, problem.leaves(False, flags))
 
@@ -78,14 +79,17 @@ def log_derivatives(
 
 class _Groups:
     def __init__(self, compiled: CompiledNetwork, case: Case, factors: np.ndarray, derivatives: bool):
-        self.compiled, self.factors, self.derivatives = compiled, factors, derivatives
+        self.compiled = compiled
+        self.factors = factors
+        self.derivatives = derivatives
         self.weights, self.given = case
 
     def answer(self, variables: Sequence[Label], run: Sum, nothing: float) -> ContractionResult:
         return self.answer_each(self.split(list(variables)), run, nothing)
 
     def answer_each(self, groups: list[list[Label]], run: Sum, nothing: float) -> ContractionResult:
-        problem, log_total = self.compiled.problem, -math.inf
+        problem = self.compiled.problem
+        log_total = -math.inf
         states = np.full(len(self.weights), nothing)
         entries = np.full(len(problem.entries) if self.factors.any() else 0, nothing)
         for group in groups:
@@ -101,7 +105,8 @@ class _Groups:
 
     def _part(self, group: list[Label]) -> tuple[Part, np.ndarray]:
         """What the group and the evidence depend on, and the leaves of that which are wanted."""
-        problem, flags = self.compiled.problem, self.compiled.flags(group)
+        problem = self.compiled.problem
+        flags = self.compiled.flags(group)
         part = problem.part(self.compiled.relevant(flags | self.given))
         return part, (self.factors | problem.leaves(False, flags))[part.leaves]
 
@@ -116,14 +121,19 @@ class _Groups:
         """Groups that cost little more than the evidence alone; one, if that is no slower."""
         if len(variables) < 2 or (alone := self._cost([])) == math.inf:
             return [variables]
-        groups, start, size, total = list[list[Label]](), 0, _FIRST_GROUP, 0.0
+        groups = list[list[Label]]()
+        start = 0
+        size = _FIRST_GROUP
+        total = 0.0
         while start < len(variables):
             group = variables[start : start + size]
             if (cost := self._cost(group)) > 2 * alone + GROUP_COST and len(group) > 1:
                 size = len(group) // 2
                 continue
             groups.append(group)
-            start, size, total = start + size, math.ceil(size * _GROWTH), total + cost + GROUP_COST
+            start = start + size
+            size = math.ceil(size * _GROWTH)
+            total = total + cost + GROUP_COST
             if total > 1e9 * self.compiled.problem.limits.seconds:
                 return [variables]  # which is refused, unless a better plan is found
         is_split = len(groups) > 1 and (len(variables) > _FIRST_GROUP or total < self._cost(variables))
@@ -131,19 +141,23 @@ class _Groups:
 
     def cover(self, variables: list[Label]) -> list[list[Label]]:
         """Groups that each cost little more than their first variable; none, if they would take too long."""
-        groups, size, left = list[list[Label]](), 2, 1e9 * self.compiled.problem.limits.seconds
+        groups = list[list[Label]]()
+        size = 2
+        left = 1e9 * self.compiled.problem.limits.seconds
         positions = self.compiled.net._variable_labels.positions
         while variables:
             cost = first = self._cost(variables[:1])
             if first > left:
                 return []
             while size > 1 and (cost := self._cost(variables[:size])) > 2 * first + GROUP_COST:
-                cost, size = first, size // 2
+                cost = first
+                size = size // 2
             if (left := left - cost - GROUP_COST) < 0:
                 return []
             needed = self.compiled.flags(variables[:size]) | self.given
             leaves = self.compiled.problem.with_units(self.compiled.relevant(needed))
             reached = leaves[self.compiled.problem.factors :].tolist()
             groups.append([v for v in variables if reached[positions[v]]])
-            variables, size = [v for v in variables if not reached[positions[v]]], 2 * size
+            variables = [v for v in variables if not reached[positions[v]]]
+            size = 2 * size
         return groups

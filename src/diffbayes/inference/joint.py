@@ -52,7 +52,8 @@ class Joint(np.ndarray):
 
 def joint(whole: CompiledNetwork, asked: list[Label], case: Evidence) -> tuple[np.ndarray, float]:
     """With log P(evidence)."""
-    net, limits = whole.net, whole.problem.limits
+    net = whole.net
+    limits = whole.problem.limits
     shape = [len(net.states[v]) for v in asked]
     limits.check_memory(f"the joint of these {len(asked)} variables", 32 * math.prod(shape))
     compiled = CompiledNetwork(net, limits, whole.problem.progress, asked)

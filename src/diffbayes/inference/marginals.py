@@ -10,7 +10,8 @@ from diffbayes.runtime import warmup
 
 def marginals(compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None) -> sums.ContractionResult:
     """Of the `asked` variables at least; None is all."""
-    problem, weights = compiled.problem, compiled.weights(case)
+    problem = compiled.problem
+    weights = compiled.weights(case)
     if not warmup.is_over:
         wanted = problem.leaves(False, compiled.own_variables if asked is None else compiled.flags(asked))
         if found := sums.plain_marginals(problem, weights, compiled.active(case, asked), wanted):

@@ -58,7 +58,8 @@ def most_probable(
     compiled: CompiledNetwork, case: Evidence, asked: list[Label] | None, k: int
 ) -> list[Assignment]:
     """The `k` best states of the `asked` variables, best first. None is all variables."""
-    net, problem = compiled.net, compiled.problem
+    net = compiled.net
+    problem = compiled.problem
     variables = net.variables if asked is None else asked
     # Auxiliary variables are summed out: one joint state may come about in several ways.
     over = compiled.flags(variables) if asked is not None or compiled.has_auxiliaries else None
@@ -74,7 +75,8 @@ def likeliest_of_joint(
     net: Network, asked: list[Label], joint: np.ndarray, log_evidence: float, k: int
 ) -> list[Assignment]:
     """As `most_probable`, from the joint posterior."""
-    flat, found = joint.ravel(), []
+    flat = joint.ravel()
+    found = []
     for place in np.argsort(-flat, kind="stable")[: min(k, np.count_nonzero(flat))]:
         states = zip(asked, np.unravel_index(place, joint.shape), strict=True)
         found.append(

@@ -15,7 +15,8 @@ def portable_plan(engine: Engine) -> dict[str, Any]:
     """
     compiled = engine._compiled
     problem = compiled.problem
-    graph, tree = problem.graph, problem.tree
+    graph = problem.graph
+    tree = problem.tree
     assert tree is not None
     leaves = np.split(graph.members, graph.starts[1:-1])
     results = (scope[:width] for scope, width in zip(tree.scopes, tree.widths, strict=True))

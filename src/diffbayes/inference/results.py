@@ -95,7 +95,10 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
         self._engine: Engine | type[Engine] | None = engine
         self._ranges = ranges
         self._accuracy = accuracy
-        self.net, self._spans, self._values, self._numbers = net, spans, values, numbers
+        self.net = net
+        self._spans = spans
+        self._values = values
+        self._numbers = numbers
         self.log_evidence = log_evidence
         """The natural logarithm of P(evidence); for a Markov network, of Z with the evidence applied."""
         self.evidence = evidence
@@ -275,7 +278,8 @@ class Posterior(_Targets, Mapping[Label, dict[Label, float]]):
         return text_table(title, rows, left_out)
 
     def _repr_html_(self) -> str:
-        (title, shown, left_out), rows = self._overview(), []
+        title, shown, left_out = self._overview()
+        rows = []
         for v, states in shown.items():
             head = html_cell(f"{v} (given)" if v in self.evidence else v, "th", len(states))
             for state, p in states:
@@ -323,7 +327,10 @@ class BatchPosterior(_Targets):
         self._ranges = ranges or {}
         self._numbers = numbers or {}
         self._accuracies = {row: each for row, each in enumerate(accuracies) if each}
-        self.net, self._spans, self._values, self._index = net, spans, values, index
+        self.net = net
+        self._spans = spans
+        self._values = values
+        self._index = index
         self.targets = tuple(spans)
         self.log_evidence = log_evidence
 
@@ -387,7 +394,8 @@ class BatchPosterior(_Targets):
 
         v = self._target(variable)
         intervals, _ = as_intervals(self.net, v)
-        found, errors = {}, {}
+        found = {}
+        errors = {}
         for figure in _summarised(levels, values):
             value, error = self._estimates(v, figure)
             found[str(figure)] = figure.typed(intervals, value)

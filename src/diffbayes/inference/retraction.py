@@ -18,7 +18,8 @@ def retracted(compiled: CompiledNetwork, states: np.ndarray, asked: np.ndarray) 
     variables = np.flatnonzero(asked.any(axis=1)).tolist()
     if not variables:
         return {}
-    net, problem = compiled.net, compiled.problem
+    net = compiled.net
+    problem = compiled.problem
     rows = np.flatnonzero(asked.any(axis=0))
     if not paths.retracts_together(problem.tree, len(rows), int(asked.sum()), problem.limits.memory):
         return {v: _alone(compiled, states[:, asked[v]], v) for v in variables}

@@ -23,7 +23,8 @@ def sample_indices(
 
     Only the findings' ancestors need a contraction. The rest follow from their parents, at any width.
     """
-    net, active = compiled.net, compiled.active(case, [])
+    net = compiled.net
+    active = compiled.active(case, [])
     if compiled.has_auxiliaries:
         draws = _draw_without_auxiliaries(compiled, case, active, count, rng)
     else:
@@ -31,7 +32,8 @@ def sample_indices(
     if draws is None:
         raise case.impossible()
     if isinstance(net, BayesNet) and active is not None:
-        draws, numbers = np.asfortranarray(draws), net._variable_labels.positions
+        draws = np.asfortranarray(draws)
+        numbers = net._variable_labels.positions
         for v in net.dag.order:
             if not active[compiled.problem.factors + numbers[v]]:
                 parents = tuple(draws[:, numbers[parent]] for parent in net.parents[v])
@@ -48,9 +50,11 @@ def _draw_without_auxiliaries(
 ) -> np.ndarray | None:
     """A few rows at a time, since auxiliary variables can outnumber the others many times."""
     part = compiled.problem.part(active)
-    weights, variables = compiled.weights(case)[part.states], len(compiled.net.variables)
+    weights = compiled.weights(case)[part.states]
+    variables = len(compiled.net.variables)
     columns = np.flatnonzero(part.leaves[compiled.problem.factors :][:variables])
-    draws, rows = np.zeros((count, variables), np.int32), 1 + _CELLS_AT_ONCE // (1 + len(weights))
+    draws = np.zeros((count, variables), np.int32)
+    rows = 1 + _CELLS_AT_ONCE // (1 + len(weights))
     for start in range(0, max(count, 1), rows):
         if (some := draw(part.problem, weights, None, min(rows, count - start), rng)) is None:
             return None

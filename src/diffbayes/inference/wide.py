@@ -65,7 +65,8 @@ class Fallback(NamedTuple):
         targets: list[Label],
     ) -> tuple[BatchResult, list[Accuracy | None]]:
         """Row by row, each within the limits."""
-        problem, count = compiled.problem, len(batch.indices)
+        problem = compiled.problem
+        count = len(batch.indices)
         wanted = np.repeat(compiled.flags(targets), problem.graph.sizes)
         result = BatchResult(np.empty(count), np.empty((wanted.sum(), count)), np.empty(0))
         accuracies = list[Accuracy | None]()
@@ -74,7 +75,8 @@ class Fallback(NamedTuple):
             progress = Stage(problem.progress).part(row / count, (row + 1) / count)
             clock = Clock(time.monotonic(), problem.limits.seconds, partial(_report, progress))
             try:
-                found, accuracy = groups.marginals_together(compiled, case, targets), None
+                found = groups.marginals_together(compiled, case, targets)
+                accuracy = None
             except TooLargeError as refusal:
                 found, accuracy = self._marginals(compiled, case, targets, refusal, clock)
             result.log_totals[row] = found.log_total
@@ -111,7 +113,9 @@ class Fallback(NamedTuple):
         from diffbayes.contraction.approximate.reduced import reduce_case
         from diffbayes.contraction.approximate.toulbar2 import largest_term
 
-        net, limits, progress = compiled.net, compiled.problem.limits, compiled.problem.progress
+        net = compiled.net
+        limits = compiled.problem.limits
+        progress = compiled.problem.progress
         # A search cannot sum the auxiliary variables out.
         if isinstance(net, BayesNet) and compiled.has_auxiliaries:
             entries = sum(math.prod(node.shape) for node in net._nodes.values() if not node.is_table)
@@ -145,13 +149,15 @@ def estimate_marginals(
     from diffbayes.contraction.approximate.marginals import estimate
     from diffbayes.contraction.approximate.tally import Estimate
 
-    problem, (marginals, errors) = compiled.problem, np.zeros((2, len(case.weights)))
+    problem = compiled.problem
+    marginals, errors = np.zeros((2, len(case.weights)))
     part = problem.part(compiled.relevant(compiled.flags(targets) | case.given))
     core = problem.with_units(compiled.relevant(case.given))[part.leaves]
     auxiliary = np.flatnonzero(part.leaves[problem.factors :]) >= len(compiled.net.variables)
     if (found := estimate(part.problem, case.weights[part.states], core, auxiliary, clock, seed)) is None:
         return Estimate(-math.inf, (-math.inf, -math.inf), marginals, errors, True)
-    marginals[part.states], errors[part.states] = found.marginals, found.errors
+    marginals[part.states] = found.marginals
+    errors[part.states] = found.errors
     most = math.inf
     if isinstance(compiled.net, BayesNet):  # its terms add up to 1 before the evidence weighs them
         largest = np.maximum.reduceat(case.weights, problem.graph.state_starts[:-1])

@@ -118,7 +118,9 @@ class Network(Immutable):
     def _state_labels(self, variable: Label) -> Labels:
         """The look-up for one variable's states."""
         if variable not in self._known_labels:
-            states, owner, intervals = self.states[variable], f"of {variable!r}", self.intervals.get(variable)
+            states = self.states[variable]
+            owner = f"of {variable!r}"
+            intervals = self.intervals.get(variable)
             labels = (
                 Labels(states, "state", owner)
                 if intervals is None

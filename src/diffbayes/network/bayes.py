@@ -93,8 +93,9 @@ class BayesNet(Network, Editable):
         known = Labels(dag, "variable")
         known.refuse_others(tables, "a table is given for an")
         known.refuse_others(states, "states are given for an")
-        for v in (v for v in dag if v not in tables):
-            raise NetworkError(f"{v!r} has no table", v)
+        for v in dag:
+            if v not in tables:
+                raise NetworkError(f"{v!r} has no table", v)
         named = {name: checked_parameter(name, x, dag) for name, x in (named_parameters or {}).items()}
         given = {v: _definition(tables[v], v) for v in dag}
         formulas = {v: each for v, each in given.items() if isinstance(each, Formula)}
@@ -276,7 +277,8 @@ class BayesNet(Network, Editable):
         return [visible(line) for v in shown for line in self.regressions[v].outline]
 
     def __repr__(self) -> str:
-        arcs, entries = len(self.dag.arcs), sum(table.size for _, table in self.parameters)
+        arcs = len(self.dag.arcs)
+        entries = sum(table.size for _, table in self.parameters)
         formulas = f", {counted(len(self.formulas), 'formula')}" if self.formulas else ""
         formulas += f", {counted(len(self.regressions), 'regression')}" if self.regressions else ""
         sizes = f"{len(self.variables):,} variables, {arcs:,} arcs, {entries:,} table entries"

@@ -195,7 +195,8 @@ class NetworkBuilder(StateChanges):
 
         A `cause` that is not yet a parent becomes one. `off` names its off state, if that is to change.
         """
-        own, parent = self._find(variable), self._find(cause)
+        own = self._find(variable)
+        parent = self._find(cause)
         if is_new := parent.name not in own.parents:
             own = self._linked(parent, own)
         if not isinstance(node := own.node, NoisyNode):
@@ -221,7 +222,8 @@ class NetworkBuilder(StateChanges):
         By default that is the parent's own table, if it has no parents. If it has, and the child's rows
         differ, `given` is needed.
         """
-        source, own = self._find(parent), self._find(child)
+        source = self._find(parent)
+        own = self._find(child)
         if source.name not in own.parents:
             raise NetworkError(f"there is no arc from {source.name!r} to {own.name!r}", own.name)
         self._store([self._cut(source, own, given)])

@@ -73,7 +73,9 @@ class InfluenceDiagram(Immutable, Editable):
         annotations: Annotations | None = None,
         named_parameters: Mapping[str, float] | None = None,
     ) -> None:
-        graph, about, weights = DAG(parents), annotations or Annotations(), weights or {}
+        graph = DAG(parents)
+        about = annotations or Annotations()
+        weights = weights or {}
         kinds = _kinds(graph, distinct_labels(decisions, "decisions"), utilities, tables)
         Labels(utilities, "utility").refuse_others(weights, "a weight is given for an")
         states = {v: checked_intervals(c, v).labels for v, c in (cuts or {}).items()} | dict(states)
@@ -148,10 +150,12 @@ class InfluenceDiagram(Immutable, Editable):
         )
 
     def _tabulated(self, u: Label, discretized: BayesNet) -> np.ndarray:
-        expression, parents = self._utility_nodes[u].expression, discretized.parents[u]
+        expression = self._utility_nodes[u].expression
+        parents = discretized.parents[u]
         if expression is None:
             return self.utilities[u]
-        table, read = discretized.tables[u], inputs(expression)
+        table = discretized.tables[u]
+        read = inputs(expression)
         if is_random(expression) or any(v not in parents or v in discretized.intervals for v, _ in read):
             return np.tensordot(discretized.intervals[u].means, table, 1)
         states = {Input(v, True): at for v, at in zip(parents, np.indices(table.shape[1:]), strict=True)}
@@ -193,7 +197,8 @@ class InfluenceDiagram(Immutable, Editable):
 
     def to_network(self, choices: Mapping[Label, Label]) -> BayesNet:
         """The Bayesian network in which every decision has the option that `choices` names."""
-        net, known = self._at_random, Labels(self.decisions, "decision")
+        net = self._at_random
+        known = Labels(self.decisions, "decision")
         chosen = {known.spelled(name): option for name, option in choices.items()}
         if unmade := [d for d in self.decisions if d not in chosen]:
             raise ValueError(f"`choices` has no option for {listed(unmade)}; `decide` finds the best ones")
@@ -205,7 +210,8 @@ class InfluenceDiagram(Immutable, Editable):
 
     def table(self, variable: Label) -> "pd.DataFrame":
         """A chance node's probabilities or a utility node's utilities, as in `BayesNet.table`."""
-        v, net = Labels(self.variables, "variable").spelled(variable), self._at_random
+        v = Labels(self.variables, "variable").spelled(variable)
+        net = self._at_random
         if self.kinds[v] == "decision":
             raise ValueError(f"{v!r} is a decision, which has no table; `decide` finds its policy")
         if self.kinds[v] == "chance":
@@ -261,7 +267,8 @@ def _subdivided(intervals: Intervals) -> np.ndarray:
 def _kinds(
     graph: DAG, decisions: Iterable[Label], utilities: Iterable[Label], tables: Iterable[Label]
 ) -> dict[Label, Kind]:
-    known, given = Labels(graph, "variable"), dict[Label, Kind]()
+    known = Labels(graph, "variable")
+    given = dict[Label, Kind]()
     groups: dict[Kind, Iterable[Label]] = {"chance": tables, "decision": decisions, "utility": utilities}
     for kind, names in groups.items():
         known.refuse_others(names, f"a {kind} node is an")

@@ -69,7 +69,8 @@ class Family(NamedTuple):
         """A copy with these rows. A key with `...` in it gives those that no plain or earlier key gives."""
         if not self.parents:
             return self._row(self._only_row(rows), ())
-        table, given = table.copy(), np.zeros(self.shape[1:], bool)
+        table = table.copy()
+        given = np.zeros(self.shape[1:], bool)
         pairs = rows.items() if isinstance(rows, Mapping) else self._frame_rows(rows)
         indexed = [(self._index(key), row) for key, row in pairs]
         for index, row in sorted(indexed, key=lambda pair: None in pair[0]):
@@ -113,7 +114,8 @@ class Family(NamedTuple):
                     f"the frame for {self.variable!r} has no index level or column named {parent!r}",
                     self.variable,
                 )
-        levels, columns = list(frame.index.names), list(frame.columns)
+        levels = list(frame.index.names)
+        columns = list(frame.columns)
         keys = [
             frame.index.get_level_values(p) if p in levels else frame.iloc[:, columns.index(p)]
             for p in self.parents
@@ -159,7 +161,8 @@ def distribution(
     given: Row, states: Labels, what: str, variable: Label, values: Values = MappingProxyType({})
 ) -> np.ndarray:
     """The probabilities that a `Row` stands for. `what` names it in errors."""
-    count, pandas = len(states.labels), sys.modules.get("pandas")
+    count = len(states.labels)
+    pandas = sys.modules.get("pandas")
     if pandas and isinstance(given, pandas.Series):
         given = given.to_dict()
     is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes)

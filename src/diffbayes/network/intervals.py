@@ -256,7 +256,8 @@ class Intervals:
                 self.rounded(inner[1] - unit * (inner[1] > most)),
             )
             least, most = inner if (inner[0] <= inner[1]).all() else (least, most)
-        levels, margin = levels.clip(0, 1), 0.5 if self.whole else 0.0
+        levels = levels.clip(0, 1)
+        margin = 0.5 if self.whole else 0.0
         if self.quantiles is None:
             values = (least[positions] - margin) * (1 - levels) + (most[positions] + margin) * levels
         else:  # the intervals' levels laid end to end, with room between them

@@ -16,7 +16,8 @@ class TablesOnDemand(Mapping[Label, np.ndarray]):
         ready: Mapping[Label, np.ndarray],
         make: Callable[[Label], np.ndarray],
     ) -> None:
-        self._tables, self._make = {v: ready.get(v) for v in variables}, make
+        self._tables = {v: ready.get(v) for v in variables}
+        self._make = make
 
     def __getitem__(self, variable: Label) -> np.ndarray:
         if (table := self._tables[variable]) is None:

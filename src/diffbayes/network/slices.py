@@ -102,8 +102,9 @@ class Slices(Immutable):
         if first.noisy:
             first = first.replace(tables=first.definitions | {v: first.tables[v] for v in first.noisy})
         several: Sequence[Any] = transition if isinstance(transition, list | tuple) else [transition]
-        for given in (given for given in several if isinstance(given, BayesNet)):
-            first = _with_parameters_of(given, first)
+        for given in several:
+            if isinstance(given, BayesNet):
+                first = _with_parameters_of(given, first)
         kept = first._named(static)
         later = {(v, 1): _unchanging(first, v) for v in kept}
         for position, given in enumerate(several):
@@ -125,8 +126,11 @@ class Slices(Immutable):
             key: frozen(checked_table(rows, "the experience")) for key, rows in (experience or {}).items()
         }
         shapes = {key: tied.table.shape[1:] for key, tied in later.items() if tied.node.is_table}
-        for key in (key for key in worth if worth[key].shape != shapes.get(key)):
-            raise NetworkError(f"the experience of {key!r} needs one number for each column of a transition")
+        for key in worth:
+            if worth[key].shape != shapes.get(key):
+                raise NetworkError(
+                    f"the experience of {key!r} needs one number for each column of a transition"
+                )
         vars(self).update(experience=MappingProxyType(worth))
         for step in sorted({tied.start for tied in later.values()}):
             try:

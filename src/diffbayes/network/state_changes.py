@@ -55,10 +55,12 @@ class StateChanges(Draft):
         to all others in proportion. An interval must go into one next to it, which grows.
         """
         old = self._with_states(variable)
-        at, heir = old.labels.index(state), None if into is None else old.labels.index(into)
+        at = old.labels.index(state)
+        heir = None if into is None else old.labels.index(into)
         if len(old.states) == 1 or heir == at:
             raise NetworkError(f"{old.name!r} needs another state to take the place of {state!r}", old.name)
-        new, sources = old.without_state(at, heir), [s for s in range(len(old.states)) if s != at]
+        new = old.without_state(at, heir)
+        sources = [s for s in range(len(old.states)) if s != at]
         changed = [new, *(child.following(new, sources) for child in self._children(old))]
         if old.intervals is None:
             self._store(changed)

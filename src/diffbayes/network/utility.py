@@ -48,8 +48,9 @@ def utility_node(given: Any, variable: Label, parents: Sequence[Label], scope: S
         numeric = {variable, *filter(scope.numbers.__contains__, parents)}
         states = {p: scope.states[p] for p in parents if p in scope.states}
         return Formula(given, variable).bound(variable, parents, Scope(states, numeric, scope.parameters))
-    for parent in (parent for parent in parents if parent not in scope.states):
-        raise needs_cuts(parent, variable)
+    for parent in parents:
+        if parent not in scope.states:
+            raise needs_cuts(parent, variable)
     shape = tuple(len(scope.states[parent]) for parent in parents)
     written, numbers = _entries(given, variable, parents, shape, scope.parameters)
     node = TableNode(variable, tuple(parents), frozen(numbers))

@@ -38,9 +38,11 @@ def _matrices(net: Slices) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarr
         numbers = np.arange(math.prod(shape))
         return {own: numbers // stride % sizes[own[0]] for own, stride in zip(members, strides, strict=True)}
 
-    past, now = joint(interface(net, ())), joint(_members(net))
+    past = joint(interface(net, ()))
+    now = joint(_members(net))
     shape = math.prod(sizes[v] for v, _ in past), len(now[0, 0])
-    agrees, onward = np.ones(shape), np.ones(shape)
+    agrees = np.ones(shape)
+    onward = np.ones(shape)
     for (v, lag), states in past.items():
         agrees *= states[:, None] == now[v, lag] if (v, lag) in now else 1
         onward *= states[:, None] == now[v, lag - 1]
@@ -68,7 +70,8 @@ def advanced(net: Slices, tape: Tape, targets: Sequence[Label], beliefs: np.ndar
     allowed = [np.vstack([own, np.ones(own.shape[1])]).T for own in marginals]
     observed = np.flatnonzero([column.max(initial=-1) >= 0 for column in tape.states.T])
     order = np.argsort(-lengths, kind="stable")
-    firsts, lengths = firsts[order], lengths[order]
+    firsts = firsts[order]
+    lengths = lengths[order]
     values = beliefs[tape.owners[firsts]].T.copy()
     values[:, tape.steps[firsts] == 0] = np.eye(len(values), 1)
     out = np.empty((1 + len(asked), len(tape.owners)))

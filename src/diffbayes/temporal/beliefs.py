@@ -33,7 +33,9 @@ class Beliefs(ABC, Generic[_Found]):
     """Of sequences that are numbered from 0. The `complete` variables have a value in every row."""
 
     def __init__(self, net: Slices, complete: frozenset[Label], limits: Limits, lags: int) -> None:
-        self.net, self.complete, self.limits = net, complete, limits
+        self.net = net
+        self.complete = complete
+        self.limits = limits
         self.steps = np.zeros(0, np.int64)
         self.log_likelihoods = np.zeros(0)
         self._recent: np.ndarray = np.zeros((0, lags, len(net.variables)), np.int32)  # the latest row last
@@ -65,7 +67,8 @@ class Beliefs(ABC, Generic[_Found]):
         tape = self.tape(owners, indices, likelihoods)
         answers = self._answer(tape, targets)
         lasts = np.flatnonzero(np.diff(owners, append=-1))
-        own, lags = owners[lasts], self._recent.shape[1]
+        own = owners[lasts]
+        lags = self._recent.shape[1]
         self._recent[own] = tape.states[tape.places[lasts, None] + np.arange(1 - lags, 1)]
         self.steps[own] = tape.steps[lasts] + 1
         self.log_likelihoods[own] += np.add.reduceat(answers.log_evidence, np.append(0, lasts + 1)[:-1])
@@ -75,7 +78,9 @@ class Beliefs(ABC, Generic[_Found]):
         """With each sequence's last rows before its new ones."""
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
         lengths = np.diff(firsts, append=len(owners))
-        own, rows, lags = owners[firsts], np.arange(len(owners)), self._recent.shape[1]
+        own = owners[firsts]
+        rows = np.arange(len(owners))
+        lags = self._recent.shape[1]
         steps = rows + np.repeat(self.steps[own] - firsts, lengths)
         tape = Tape(indices, rows, steps, likelihoods, owners)
         if lags:
@@ -126,7 +131,8 @@ class Beliefs(ABC, Generic[_Found]):
                     and not ((recent < -1) | (recent >= self._sizes)).any()
                 )
         except (LookupError, TypeError, ValueError, OverflowError):
-            is_ours, is_sound = True, False
+            is_ours = True
+            is_sound = False
         if not is_ours:
             raise ValueError("the filter's state is of another network, or of other `complete` variables")
         if not is_sound:

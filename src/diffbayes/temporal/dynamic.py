@@ -88,7 +88,10 @@ class DynamicNet(Slices):
             return (v, step) if names is None else names.format(v, step)
 
         first = self.first
-        parents, tables, states, cuts = {}, {}, {}, {}
+        parents = {}
+        tables = {}
+        states = {}
+        cuts = {}
         for step in range(steps):
             for v, at in self._serving(step).items():
                 if (own := name(v, step)) in parents:

@@ -43,7 +43,8 @@ class Filter:
         complete: Iterable[Label] = (),
         **options: Any,
     ) -> None:
-        self.net, self._options = net, options
+        self.net = net
+        self._options = options
         self._beliefs = self._new_beliefs(frozenset(net.first._named(complete)), **options)
         if state is None:
             self._beliefs.add(1)
@@ -70,7 +71,8 @@ class Filter:
 
         Their `log_evidence` is that of these findings given all earlier ones.
         """
-        first, variables = self.net.first, asked(self.net.first, targets)
+        first = self.net.first
+        variables = asked(self.net.first, targets)
         case, index = self._case(evidence, likelihoods)
         states = [
             first.states[v].index(case.observed[v]) if v in case.observed else -1 for v in first.variables
@@ -87,7 +89,8 @@ class Filter:
         self, frame: Frame, targets: Targets = None, likelihoods: Likelihoods = None
     ) -> BatchPosterior:
         """`update` for each row of a frame in turn. `likelihoods` are as in `Engine.query_batch`."""
-        rows, variables = Query(self.net, frame, likelihoods=likelihoods), asked(self.net.first, targets)
+        rows = Query(self.net, frame, likelihoods=likelihoods)
+        variables = asked(self.net.first, targets)
         index = rows.sequences.frame.index
         answers = self._advance(rows.indices, variables, index, rows.weights)
         return labelled(self.net.first, variables, answers, index, rows.numbers)
@@ -95,7 +98,9 @@ class Filter:
     def predict(self, steps: int = 1, targets: Targets = None) -> BatchPosterior:
         """The posteriors of the next `steps` steps, a row for each. The filter stays where it is."""
         steps = checked_steps(steps)
-        net, variables, ahead = self.net, asked(self.net.first, targets), self._beliefs.copy()
+        net = self.net
+        variables = asked(self.net.first, targets)
+        ahead = self._beliefs.copy()
         if interface(net, ahead.complete) != interface(net, ()):  # nothing is complete in the future
             ahead = WideBeliefs(net, ahead.complete, ahead.limits)
             ahead.resume([self.state()])

@@ -78,8 +78,11 @@ class Query:
         likelihoods: Likelihoods = None,
         **limits: float,
     ) -> None:
-        first, sequences = net.first, Sequences.of(frame, id, time)
-        self.net, self.sequences, self.limits = net, sequences, step_limits(**limits)
+        first = net.first
+        sequences = Sequences.of(frame, id, time)
+        self.net = net
+        self.sequences = sequences
+        self.limits = step_limits(**limits)
         cases = BatchEvidence.of_frame(first, Schema.of_network(first), sequences.frame, likelihoods, None)
         self.numbers = cases.numbers
         self.indices = np.full((len(sequences.steps), len(net.variables)), -1, np.int32)
@@ -90,7 +93,8 @@ class Query:
             self.weights[sequences.places, first._spans[v]] *= weights
 
     def filter(self, targets: Targets) -> BatchPosterior:
-        steps, variables = self.sequences.steps, asked(self.net.first, targets)
+        steps = self.sequences.steps
+        variables = asked(self.net.first, targets)
         complete = complete_variables(self.net, self.indices)
         if not is_wide(self.net, complete, self.limits):
             return self._posteriors(
@@ -108,7 +112,8 @@ class Query:
 
     def predict(self, targets: Targets) -> BatchPosterior:
         """All sequences take each step together."""
-        steps, variables = self.sequences.steps, asked(self.net.first, targets)
+        steps = self.sequences.steps
+        variables = asked(self.net.first, targets)
         owners = np.cumsum(steps == 0) - 1
         beliefs = beliefs_for(self.net, frozenset(), self.limits)
         beliefs.add(int(np.sum(steps == 0)))

@@ -45,8 +45,10 @@ class Sequences:
                 f"{place_of(frame[time], row)} repeats the time {times[row]} of its sequence{advice}"
             )
         refuse_long_gaps(gaps.sum(dtype=float) - len(gaps))
-        ends, places = np.cumsum(gaps) - 1, np.empty(len(frame), np.int64)
-        places[order], count = ends, int(gaps.sum())
+        ends = np.cumsum(gaps) - 1
+        places = np.empty(len(frame), np.int64)
+        places[order] = ends
+        count = int(gaps.sum())
         steps = np.arange(count) - np.repeat(ends[is_first], np.diff(ends[is_first], append=count))
         is_key = np.array([name is not None and name in (id, time) for name in frame.columns])
         return cls(frame.loc[:, ~is_key], frame.loc[:, is_key], steps, places)

@@ -65,7 +65,8 @@ class Factors(NamedTuple):
 
     def after(self, step: Step) -> "tuple[Answer, Factors] | None":
         """None if the sum is out of reach."""
-        sizes, factors = step.sizes(), list(self.factors)
+        sizes = step.sizes()
+        factors = list(self.factors)
         with np.errstate(divide="ignore"):
             for cells, table in (*step.families, *(((cell,), w) for cell, w in step.likelihoods.items())):
                 part = table[tuple(step.known.get(cell, slice(None)) for cell in cells)]
@@ -159,7 +160,8 @@ class Sample(NamedTuple):
         )
 
     def after(self, step: Step, rng: np.random.Generator) -> "tuple[Answer, Sample | Factors]":
-        count, sizes = RUNS * PARTICLES, step.sizes()
+        count = RUNS * PARTICLES
+        sizes = step.sizes()
         states = {**self.draws, **{cell: np.full(count, state) for cell, state in step.known.items()}}
         logs = np.zeros(count)
         with np.errstate(divide="ignore"):
@@ -178,7 +180,8 @@ class Sample(NamedTuple):
         weights /= weights.sum(axis=1, keepdims=True)
         effective = effective_size(weights)
         reliable = bool(np.median(effective) >= _FEWEST_EFFECTIVE)
-        marginals, errors = [], []
+        marginals = []
+        errors = []
         for cell in step.asked:
             runs = _by_run(states[cell], weights, sizes[cell])
             marginals.append(shares @ runs / (shares @ runs).sum())

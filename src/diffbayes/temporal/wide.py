@@ -104,7 +104,8 @@ class WideBeliefs(Beliefs[StepAnswers]):
 
     def _look_up(self, tape: Tape, rows: np.ndarray, targets: Sequence[Label], out: StepAnswers) -> None:
         """Answer rows that have every variable, and all their parents."""
-        first, stages = self.net.first, np.minimum(tape.steps[rows], self.net.order)
+        first = self.net.first
+        stages = np.minimum(tape.steps[rows], self.net.order)
         with np.errstate(divide="ignore"):
             for stage in np.unique(stages).tolist():
                 places = tape.places[own := rows[stages == stage]]
@@ -123,14 +124,16 @@ class WideBeliefs(Beliefs[StepAnswers]):
     def _families(self, stage: int) -> list[tuple[list[tuple[int, int]], np.ndarray]]:
         """The tables of a step, parents first, each with the positions and lags of its family."""
         if stage not in self._stages:
-            positions, serving = self.net.first._variable_labels.positions, self.net._serving(stage)
+            positions = self.net.first._variable_labels.positions
+            serving = self.net._serving(stage)
             tables = (self.net._tied[serving[v]] for v in self.net._within(stage).order)
             self._stages[stage] = [([(positions[v], lag) for v, lag in t.family], t.table) for t in tables]
         return self._stages[stage]
 
     def _stretch(self, tape: Tape, targets: Sequence[Label], out: StepAnswers, start: int) -> None:
         """Rows of one sequence, each of which leaves the next some unobserved cell."""
-        owner, count = int(tape.owners[0]), len(tape.steps)
+        owner = int(tape.owners[0])
+        count = len(tape.steps)
         joint = self._joints.pop(owner, Factors())
         for row in range(count):
             step = self._step(tape, row, targets)
@@ -163,12 +166,15 @@ class WideBeliefs(Beliefs[StepAnswers]):
 
     def _unknown(self, tape: Tape, row: int, after: bool = False) -> list[Cell]:
         """The empty cells that this row depends on, or else the one after it."""
-        place, step = int(tape.places[row]) + after, int(tape.steps[row]) + after
+        place = int(tape.places[row]) + after
+        step = int(tape.steps[row]) + after
         return [(v, step - lag) for v, lag in self._members if tape.states[place - lag, v] < 0]
 
     def _step(self, tape: Tape, row: int, targets: Sequence[Label]) -> Step:
-        net, positions = self.net, self.net.first._variable_labels.positions
-        place, step = int(tape.places[row]), int(tape.steps[row])
+        net = self.net
+        positions = self.net.first._variable_labels.positions
+        place = int(tape.places[row])
+        step = int(tape.steps[row])
         tables = self._families(min(step, net.order))
         families = [(tuple((v, step - lag) for v, lag in own), table) for own, table in tables]
         states = {(v, at): tape.states[place + at - step, v] for cells, _ in families for v, at in cells}
@@ -210,7 +216,8 @@ class WideBeliefs(Beliefs[StepAnswers]):
         limits = self.limits
         if (tape.states[tape.places][:, self._sizes > 1] < 0).all() and (tape.likelihoods == 1).all():
             limits = limits._replace(memory_limit=min(limits.memory, _FORECAST_BYTES))
-        engine, members = engine_for(self.net, complete, limits), interface(self.net, complete)
+        engine = engine_for(self.net, complete, limits)
+        members = interface(self.net, complete)
 
         def unknown_part(place: int) -> tuple[Any, ...]:
             states = (tape.states[place - lag, v] for v, lag in members)
@@ -242,7 +249,8 @@ class WideBeliefs(Beliefs[StepAnswers]):
         self._recent = stacked(states, "last_rows", self._recent)
         self._joints = {}
         for owner in np.flatnonzero((self._recent[..., self._carried] < 0).any(axis=(1, 2))).tolist():
-            state, recent = states[owner], np.where(self._sizes > 1, self._recent[owner], 0)
+            state = states[owner]
+            recent = np.where(self._sizes > 1, self._recent[owner], 0)
             cells = {(v, state["steps"] - lag) for v, lag in self._members if recent[-lag, v] < 0}
             if "draws" in state:
                 draws = {(v, at): np.array(own, np.int32) for (v, at), own in state["draws"]}

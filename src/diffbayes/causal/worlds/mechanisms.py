@@ -147,7 +147,8 @@ class _Parts:
         """With one draw at most in each branch, which its value gives away."""
         if not isinstance(expression, Call) or not expression.is_random:
             return expression
-        operation, arguments = expression.operation, expression.arguments
+        operation = expression.operation
+        arguments = expression.arguments
         if distribution_of(expression) not in (None, SOFTMAX):
             return self._with_arguments_drawn(expression, owner)
         if operation == "if":

@@ -72,7 +72,8 @@ class Replay:
             )
             known[Input(v, True)] = np.atleast_1d(at)
         for v in self._mechanisms.changed:
-            node, own = net._nodes[v], Input(v, v not in net._numeric)
+            node = net._nodes[v]
+            own = Input(v, v not in net._numeric)
             if (
                 node.expression is not None
                 and not is_random(node.expression)
@@ -167,7 +168,8 @@ class Replay:
         """Its value in the other world, given that in the actual one it lies from `low` to `high`."""
         if not isinstance(expression, Call) or not expression.is_random:
             return evaluate(expression, self._other)
-        operation, arguments = expression.operation, expression.arguments
+        operation = expression.operation
+        arguments = expression.arguments
         actual = [None if is_random(each) else evaluate(each, self._actual) for each in arguments]
         if isinstance(operation, Distribution):
             score = self._score(operation, actual, low, high)

@@ -103,7 +103,8 @@ class Twin:
 
         The bounds pair the target's state with the actual outcomes that the evidence favours least or most.
         """
-        net, target = self._actual, part[-1]
+        net = self._actual
+        target = part[-1]
         others = self._in_other(sources)
         unknown, at = self._grid([*sources, *others, *part])
         outcomes = math.prod(self._sizes[v] for v in part if v in unknown)
@@ -128,7 +129,8 @@ class Twin:
 
         This is sharp for a chain that was observed throughout.
         """
-        net, size = self._actual, self._sizes[part[-1]]
+        net = self._actual
+        size = self._sizes[part[-1]]
         twins = self._in_other(part)
         unknown, at = self._grid([*sources, *self._in_other(sources), *part, *twins], 2 * size)
         is_state = np.arange(size).reshape(-1, *[1] * len(unknown)) == at[twins[-1]]

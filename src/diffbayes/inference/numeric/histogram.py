@@ -76,7 +76,9 @@ def _binned(
     is_shown = own >= (_POINT if is_formula else _LEARNED_POINT)
     for version in marginal.versions:  # one heavy draw of a sample is no such value
         is_shown[is_shown] = _at_points(version, atoms[is_shown])[1] > 0
-    atoms, before, own = atoms[is_shown], before[is_shown], own[is_shown]
+    atoms = atoms[is_shown]
+    before = before[is_shown]
+    own = own[is_shown]
     if own.sum() > 1 - 1e-12:
         edges = np.empty(0)
     elif is_formula or intervals.quantiles is not None:
@@ -116,7 +118,8 @@ def _of_intervals(posterior: Posterior, variable: Label) -> tuple[Marginal | Non
     outside = np.zeros(2)
     for end in (0, -1):
         if intervals.quantiles is None and math.isinf(intervals.edges[end]):
-            outside[end], masses[end] = masses[end], 0
+            outside[end] = masses[end]
+            masses[end] = 0
     if not len(used := np.flatnonzero(masses)):
         return None, outside
     values = Spread(intervals, (posterior._ranges or {}).get(variable)).value(used[:, None], _WITHIN)

@@ -97,7 +97,8 @@ def reduced(program: Program, targets: Collection[Label], limits: Limits) -> Red
     lines |= {v: own for v, own in _regressions(outputs, means, root, len(told)).items() if v not in read}
     followers = {}
     for v in asked if len(asked) > _FEW_TARGETS else ():
-        slopes, std = lines[v].slopes, lines[v].std
+        slopes = lines[v].slopes
+        std = lines[v].std
         if len(slopes) < 2 and all(std >= _LEAST_NOISE * abs(b) * stds[u] for u, b in slopes.items()):
             followers[v.variable] = lines.pop(v)
     rest = replace(program, steps=[], constants=dict(program.constants), whole=set(program.whole))

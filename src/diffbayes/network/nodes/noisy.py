@@ -89,13 +89,15 @@ class NoisyNode(Node):
         table = self.leak[rising][:, None]
         for cause in self.causes.values():
             # Sums of products only: differences of cumulative products would lose the small entries.
-            own, below = cause.table[rising][:, None, :], np.zeros_like(table)
+            own = cause.table[rising][:, None, :]
+            below = np.zeros_like(table)
             np.cumsum(table[:-1], axis=0, out=below[1:])
             table = (table[..., None] * own.cumsum(axis=0) + below[..., None] * own).reshape(len(table), -1)
         return frozen(table[np.argsort(rising)].reshape(self.shape))
 
     def log_entries(self, index: Sequence[np.ndarray]) -> np.ndarray:
-        rising, (own, *parents) = self.rising, index
+        rising = self.rising
+        own, *parents = index
         with np.errstate(divide="ignore"):
             logs = np.log(self.leak[rising]).reshape(-1, *[1] * own.ndim)
             tables = [np.log(cause.table[rising]) for cause in self.causes.values()]
@@ -254,9 +256,12 @@ class NoisyNode(Node):
                 )
         if len(self.levels) != len(self.states) or set(self.levels) != set(self.states):
             raise NetworkError(f"the levels of {variable!r} must list each of its states once", variable)
-        count, lowest, causes = len(self.states), self.states.index(self.levels[0]), {}
+        count = len(self.states)
+        lowest = self.states.index(self.levels[0])
+        causes = {}
         for p in parents:
-            (labels, off, table), what = self.causes[p], f"the effect of {p!r} on {variable!r}"
+            labels, off, table = self.causes[p]
+            what = f"the effect of {p!r} on {variable!r}"
             table = _distributions(table, (count, len(labels)), what, variable)
             if off not in labels or np.flatnonzero(table[:, labels.index(off)]).tolist() != [lowest]:
                 raise NetworkError(

@@ -86,7 +86,8 @@ class NoisyTable(Definition):
 
     def _node(self, variable: Label, parents: Sequence[Label], states: States) -> NoisyNode:
         child = Labels(states[variable], "state", f"of {variable!r}")
-        own, lowest = child.labels, self._off_position(variable, child)
+        own = child.labels
+        lowest = self._off_position(variable, child)
         if self.binary and len(own) != 2:
             raise NetworkError(f"a noisy-OR needs 2 states, but {variable!r} has {len(own)}", variable)
         if 0 < lowest < len(own) - 1:
@@ -101,9 +102,11 @@ class NoisyTable(Definition):
                 return [1 - float(given), float(given)][:: -1 if lowest else 1]
             return _listed_distribution(given, child, lowest, what, variable)
 
-        nothing, causes = [float(at == lowest) for at in range(len(own))], {}
+        nothing = [float(at == lowest) for at in range(len(own))]
+        causes = {}
         for p in parents:
-            labels, given = Labels(states[p], "state", f"of {p!r}"), self.causes[p]
+            labels = Labels(states[p], "state", f"of {p!r}")
+            given = self.causes[p]
             what = f"the effect of {p!r} on {variable!r}"
             off = self._off_position(p, labels)
             if isinstance(given, Mapping) and (

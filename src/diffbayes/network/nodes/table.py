@@ -123,8 +123,9 @@ class TableNode(Node):
 
 
 def family_states(variable: Label, parents: Sequence[Label], scope: Scope) -> States:
-    for member in (member for member in (variable, *parents) if member not in scope.states):
-        raise needs_cuts(member, variable)
+    for member in (variable, *parents):
+        if member not in scope.states:
+            raise needs_cuts(member, variable)
     return scope.states
 
 

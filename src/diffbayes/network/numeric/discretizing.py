@@ -102,8 +102,9 @@ class _Tabulation:
                 self._parents[v] = ()
         for step in program.computed:
             self._add(step)
-        for v in (v for v in net.variables if v not in self._tables):
-            self._keep(v)
+        for v in net.variables:
+            if v not in self._tables:
+                self._keep(v)
         is_same = {v: len(self._intervals[v]) == len(net.states[v]) for v in net.intervals}
         return {
             "parents": {v: self._parents[v] for v in (*net.variables, *self._names.values())},

@@ -210,7 +210,9 @@ def _merged(parts: tuple[np.ndarray, ...], is_break: np.ndarray, count: int) -> 
             plain += own_plain
             if at and (must_start or math.cbrt(mass * length * length) + plain > most):
                 starts.append(at)
-                mass, length, plain = own_mass, own_length, own_plain
+                mass = own_mass
+                length = own_length
+                plain = own_plain
         if len(starts) <= count + is_break.sum():
             return starts
         most *= max(len(starts) / (count + is_break.sum()), 1.05)

@@ -26,7 +26,8 @@ _ENTRIES_A_ROUND = 200_000
 
 def discretized(net: _Net, values: Mapping[Label, np.ndarray]) -> _Net:
     """With intervals that suit these `values` of each number, unless it has cuts of its own."""
-    first, model = net.first, model_of(net)
+    first = net.first
+    model = model_of(net)
     intervals = dict(first.intervals)
     for v in first._numeric:
         own = intervals[v]
@@ -40,11 +41,12 @@ def discretized(net: _Net, values: Mapping[Label, np.ndarray]) -> _Net:
     states = {v: intervals[v].labels if v in first._self_cut else own for v, own in first.states.items()}
     sizes = {v: len(own) for v, own in states.items()}
     steps: list[dict[Label, Any]] = [{} for _ in range(net.order + 1)]
-    for tied in (tied for tied in net._tied if not (tied.start and tied.variable in net.static)):
-        has_table = tied.node.is_tabled or tied.node.regression
-        with np.errstate(all="ignore"):
-            table = tied.table if has_table else _table(model, tied, intervals, sizes)
-        steps[tied.start][tied.variable] = list(map(spelled, tied.parents)), table
+    for tied in net._tied:
+        if not (tied.start and tied.variable in net.static):
+            has_table = tied.node.is_tabled or tied.node.regression
+            with np.errstate(all="ignore"):
+                table = tied.table if has_table else _table(model, tied, intervals, sizes)
+            steps[tied.start][tied.variable] = list(map(spelled, tied.parents)), table
     tables = {v: table for v, (_, table) in steps[0].items()}
     plain = BayesNet(first.dag, tables, states, intervals, notation=first.notation)
     return type(net)(plain, steps[1:], static=list(net.static))

@@ -149,7 +149,8 @@ class Update:
         found: np.ndarray,
         kept: list[tuple[Cell, int]],
     ) -> None:
-        (before, noises), count = past.shape, len(slopes)
+        before, noises = past.shape
+        count = len(slopes)
         self.channels = channels
         self.found = channels[found - before]
         self._own = slice(before, count)
@@ -174,7 +175,8 @@ class Update:
     def _condition(
         self, root: np.ndarray, found: np.ndarray, is_noisy: np.ndarray, sizes: np.ndarray
     ) -> None:
-        scores, ties = [], []
+        scores = []
+        ties = []
         self.log_scale = 0.0
         for serial, at in enumerate(found.tolist()):
             surprise = -self.weights[at]

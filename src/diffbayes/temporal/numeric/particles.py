@@ -68,7 +68,8 @@ def _weighing(rules: tuple[Rule, ...], known: frozenset[Cell]) -> Weighing:
 def moved(sheet: Sheet, row: int, belief: Belief, seed: int) -> Moved | None:
     """None if no history agrees with the row. The draws are seeded by the step."""
     rng = np.random.default_rng([seed, int(sheet.tape.steps[row])])
-    rules, known = sheet.active(row), sheet.known(row)
+    rules = sheet.active(row)
+    known = sheet.known(row)
     rounds: list[tuple[Values, np.ndarray]] = []
     wanted = 1
     while len(rounds) < wanted:  # a sharp finding needs more tries from the same past
@@ -126,7 +127,8 @@ def _proposed(
     drawn = {
         rule.cell: np.asarray(run.values[rule.output], float) for rule in rules if rule.cell not in known
     }
-    values, logs = past | drawn, run.log_weights
+    values = past | drawn
+    logs = run.log_weights
     for rule in rules:
         if rule.cell in drawn:
             rule.checked(drawn[rule.cell][logs > -np.inf] if weighing.solves else drawn[rule.cell])
@@ -155,7 +157,8 @@ def smoothed(sheet: Sheet, start: int, steps: Sequence[Moved], seed: int) -> Ite
                 offered = rng.integers(each, size=PARTICLES) + np.arange(PARTICLES) // each * each
                 others = fit(offered)
                 is_taken = others - logs > -rng.standard_exponential(PARTICLES)
-                chosen, logs = np.where(is_taken, offered, chosen), np.where(is_taken, others, logs)
+                chosen = np.where(is_taken, offered, chosen)
+                logs = np.where(is_taken, others, logs)
         own = {cell: x[chosen] for cell, x in step.values.items() if not cell.lag}
         yield row, own
         later = [own, *later][: sheet.model.lags]

@@ -57,7 +57,8 @@ class Pass:
 
         The rows of `ahead` are answered from the belief that each row finds.
         """
-        owners, has_past = self.sheet.tape.owners, self.sheet.has_past
+        owners = self.sheet.tape.owners
+        has_past = self.sheet.has_past
         is_first = np.diff(owners, prepend=-1) != 0
         is_last = np.diff(owners, append=-1) != 0
         earlier = {owner: beliefs.pop(owner) for owner in owners[is_first].tolist() if owner in beliefs}
@@ -76,10 +77,8 @@ class Pass:
         self.answers.spoil(is_spoiled)
         if ahead is None:
             return self.answers
-        ahead.answers.log_evidence, ahead.answers.log_errors = (
-            self.answers.log_evidence,
-            self.answers.log_errors,
-        )
+        ahead.answers.log_evidence = self.answers.log_evidence
+        ahead.answers.log_errors = self.answers.log_errors
         ahead.answers.is_exact &= self.answers.is_exact
         ahead.answers.is_reliable &= self.answers.is_reliable
         ahead.answers.spoil(is_spoiled)
@@ -91,11 +90,13 @@ class Pass:
         if isinstance(belief, Gaussian) and self._kalman.is_gaussian[row]:
             update, means, log_density = self._kalman.advanced(row, belief)
             self._record_normal(row, update.channels, update.own(means), update.stds)
-            after, is_rest = update.belief(means), self._is_not_linear
+            after = update.belief(means)
+            is_rest = self._is_not_linear
         elif (isinstance(belief, Joint) or self.sheet.has_past[row]) and self._sums.is_finite[row]:
             step, log_density = self._sums.advanced(row, belief if isinstance(belief, Joint) else Joint())
             self.answers.record_joint(row, step)
-            after, is_rest = self._sums.belief(step), self._is_not_summed
+            after = self._sums.belief(step)
+            is_rest = self._is_not_summed
         elif moved := self._moved(row, belief, is_weighed=True):
             self._record(row, moved.values, self._is_unknown)
             return moved.belief
@@ -161,7 +162,8 @@ class Pass:
 
     def _smooth_normals(self, start: int, end: int) -> bool:
         """Returns whether the rows are possible."""
-        belief, steps = _CERTAIN, []
+        belief = _CERTAIN
+        steps = []
         for row in range(start, end):
             update, means, log_density = self._kalman.advanced(row, belief)
             if not self._is_possible(row, log_density):

@@ -44,7 +44,8 @@ class NumericQuery(Query):
         frame, ranges = _without_ranges(as_pandas(frame), net)
         super().__init__(net, frame, **options)
         self.seed = seed
-        size, places = len(net.variables), self.sequences.places
+        size = len(net.variables)
+        places = self.sequences.places
         self.indices = findings(self.indices)
         positions = first._variable_labels.positions
         for v, numbers in self.numbers.items():
@@ -71,7 +72,8 @@ class NumericQuery(Query):
 
     def path(self) -> pd.DataFrame:
         """On intervals that suit the numbers as these sequences have them."""
-        net, size = self.net, len(self.net.variables)
+        net = self.net
+        size = len(self.net.variables)
         numbers = [v for v in net.variables if v in net.first._numeric]
         beliefs, tape = self._begun()
         answers = beliefs._answer(tape, numbers)
@@ -146,7 +148,8 @@ class NumericFilter(Filter):
     ) -> Posterior:
         first = self.net.first
         case, index = self._case(evidence, likelihoods)
-        size, positions = len(first.variables), first._variable_labels.positions
+        size = len(first.variables)
+        positions = first._variable_labels.positions
         states = np.full((1, size), -1)
         for v, found in case.observed.items():
             is_number = v in first._numeric and v in case.numbers
@@ -156,8 +159,9 @@ class NumericFilter(Filter):
                 else first.states[v].index(found)
             )
         row = findings(states, {positions[v]: number for v, number in case.numbers.items()})
-        for v in (v for v in case.ranges if v in first.intervals):
-            row[0, 2 * size + positions[v] :: size] = case.ranges[v]
+        for v in case.ranges:
+            if v in first.intervals:
+                row[0, 2 * size + positions[v] :: size] = case.ranges[v]
         weights = case.weights[None] if case.likelihoods else NO_LIKELIHOODS
         answers = self._advance(row, asked(first, targets), index, weights)
         warn_if_poor(np.count_nonzero(~answers.is_reliable))

@@ -61,7 +61,8 @@ class Answers:
 
     def __init__(self, sheet: Sheet, targets: Sequence[Label]) -> None:
         self.net = sheet.model.net.first
-        count, size = len(sheet.now), sheet.model.size
+        count = len(sheet.now)
+        size = sheet.model.size
         self.channels = dict(zip(targets, sheet.asked, strict=True))
         self.log_evidence = sheet.log_evidence.copy()
         self.log_errors = np.zeros(count)
@@ -72,9 +73,10 @@ class Answers:
         self.stds, self.mean_errors, self.std_errors = np.zeros((3, count, 2 * size))
         self.draws: dict[Label, list[Draws]] = {v: [] for v in targets if v in self.net._numeric}
         self.states: dict[Label, Estimate] = {}
-        for v in (v for v in targets if v not in self.draws):
-            found = sheet.now[:, self.channels[v], None] == np.arange(len(self.net.states[v]))
-            self.states[v] = Estimate(found.astype(float), np.zeros(found.shape))
+        for v in targets:
+            if v not in self.draws:
+                found = sheet.now[:, self.channels[v], None] == np.arange(len(self.net.states[v]))
+                self.states[v] = Estimate(found.astype(float), np.zeros(found.shape))
 
     def record(self, rows: np.ndarray, values: Values, is_wanted: np.ndarray) -> None:
         """From (rows, draws) `values`, of the channels that are wanted in each row."""

@@ -199,9 +199,12 @@ def standardised(expression: Expression) -> Expression:
     own = distribution_of(expression)
     if own is None or own.bounds or not {"loc", "scale"} <= set(own.arguments):
         return replace(expression, arguments=tuple(arguments))
-    at, by = own.arguments.index("loc"), own.arguments.index("scale")
-    loc, scale = arguments[at], arguments[by]
-    arguments[at], arguments[by] = 0.0, 1.0
+    at = own.arguments.index("loc")
+    by = own.arguments.index("scale")
+    loc = arguments[at]
+    scale = arguments[by]
+    arguments[at] = 0.0
+    arguments[by] = 1.0
     scale = call("if", call(">=0", scale), scale, np.nan)
     return call("+", loc, call("*", scale, replace(expression, arguments=tuple(arguments))))
 
@@ -241,7 +244,8 @@ class Model:
         return Input(cell, cell.channel < self.size)
 
     def rule_of(self, tied: Tied) -> Rule:
-        v, node = tied.variable, tied.node
+        v = tied.variable
+        node = tied.node
         parents = {spelled(parent): parent for parent in tied.parents}
         names: dict[Input, Any] = {}
         for each in node.inputs:

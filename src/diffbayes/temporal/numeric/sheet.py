@@ -71,7 +71,9 @@ class Sheet:
 
     def log_weights(self, row: int, rule: Rule, values: np.ndarray) -> np.ndarray:
         """Of these values of a channel that `is_weighed`."""
-        first, channel, size = self.model.net.first, rule.cell.channel, self.model.size
+        first = self.model.net.first
+        channel = rule.cell.channel
+        size = self.model.size
         if rule.output.is_state:
             return np.log(self.tape.likelihoods[row, first._spans[rule.owner]])[values.astype(np.intp)]
         low, high = self.now[row, channel + size :: size].tolist()
@@ -135,7 +137,8 @@ class Sheet:
         return is_open
 
     def _weigh(self) -> np.ndarray:
-        size, first = self.model.size, self.model.net.first
+        size = self.model.size
+        first = self.model.net.first
         _, numbers, lows, highs = np.split(self.now, 4, axis=1)
         self.log_evidence[((numbers < lows) | (numbers > highs)).any(axis=1)] = -np.inf
         is_weighed = np.hstack([np.zeros((len(lows), size), bool), ~np.isnan(lows)])

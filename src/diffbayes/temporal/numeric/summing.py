@@ -55,7 +55,8 @@ class Sums:
     def advanced(self, row: int, past: Joint) -> tuple[Joint, float]:
         """Of the step and its past, with the log density of the findings."""
         sheet = self.sheet
-        rules, known = sheet.active(row, self.is_summed), sheet.known(row)
+        rules = sheet.active(row, self.is_summed)
+        known = sheet.known(row)
         cells = (*past.cells, *(rule.cell for rule in rules if rule.cell not in known))
         shape = [self._sizes[channel] for channel, _ in cells]
         count = math.prod(shape)
@@ -77,7 +78,8 @@ class Sums:
 
     def smoothed(self, step: Joint, later: Joint) -> Joint:
         """From the next step's, which is smoothed."""
-        kept, belief = self._kept(step), self.belief(step)
+        kept = self._kept(step)
+        belief = self.belief(step)
         ratios = np.where(belief.logs > -np.inf, later.of(list(belief.cells)) - belief.logs, 0)
         ratios = ratios.reshape(*ratios.shape, *[1] * (len(step.cells) - len(kept)))
         axes = [step.cells.index(cell) for cell in kept]
