@@ -138,3 +138,20 @@ def test_a_given_structure_gets_cuts_for_its_numbers():
 def test_bad_requests_are_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call(umbrella().sample(2, seed=0))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_sensors_are_children_of_the_state_that_they_measure(seed):
+    rng = np.random.default_rng(seed)
+    lives = [np.repeat([0, 1, 2], rng.geometric([1 / 40, 1 / 15, 1 / 8])) for _ in range(60)]
+    wear = np.concatenate(lives)
+    logs = pd.DataFrame(
+        {
+            "pump": np.repeat(range(60), [*map(len, lives)]),
+            "bearing": np.array(["good", "worn", "failing"])[wear],
+            "vibration": rng.normal(2 + 0.8 * wear, 0.5),
+            "temperature": rng.normal(60 + 8 * (wear == 2), 3),
+        }
+    )
+    found = db.learn_network(logs, lags=1, id="pump").parents
+    assert found == {"bearing": (("bearing", -1),), "vibration": ("bearing",), "temperature": ("bearing",)}

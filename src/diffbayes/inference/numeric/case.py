@@ -23,7 +23,8 @@ def posterior_of(solver: Solver, case: Evidence, asked: Sequence[Label] | None) 
     checkpoint()
     known = known_of(case)
     answer = solver.answer(known, list(spans))
-    return answer and NumericPosterior(case, spans, answer, partial(_focused, solver, known))
+    focus = None if solver.members else partial(_focused, solver, known)  # regressions are too wide for grids
+    return answer and NumericPosterior(case, spans, answer, focus)
 
 
 def _focused(solver: Solver, known: Known, variable: Label, value: float) -> Marginal | None:

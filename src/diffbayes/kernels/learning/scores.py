@@ -38,7 +38,7 @@ class Scoring(NamedTuple):
     trends: Trends
     alone: Floats  # each variable's score without parents, if it has trends
     factors: Floats3  # scratch
-    members: Ints2  # scratch, of two lines
+    members: Ints2  # scratch, of three lines
 
 
 def search_cost(scoring: Scoring, *_: object) -> float:
@@ -94,6 +94,7 @@ def _trend_score(scoring: Scoring, family: np.ndarray) -> float:
     trends = scoring.trends
     v = family[0]
     start = scoring.alone[v]
+    counted_twice = 0.0
     if trends.kinds[v] == CATEGORY:
         categories = scoring.members[0]
         size = 0
@@ -106,13 +107,45 @@ def _trend_score(scoring: Scoring, family: np.ndarray) -> float:
         if cells > len(scoring.counter.table):
             return -np.inf
         start = _table_score(scoring, categories[:size])
+        if size > 1 and len(trends.switches.weights):
+            counted_twice = _counted_twice(scoring, family, size)
     gained = start - scoring.alone[v]
     gain = trend_gain(
         trends, family, scoring.rows[v], scoring.arc_cost, gained, scoring.factors, scoring.members[1]
     )
     if trends.kinds[v] == NUMBER and len(trends.switches.weights):
         gain = max(gain, _switching(scoring, family, CATEGORY), _switching(scoring, family, ORDERED))
-    return start + _rounded(gain, scoring.grains)
+    return start + _rounded(gain - counted_twice, scoring.grains)
+
+
+@subroutine
+def _counted_twice(scoring: Scoring, family: np.ndarray, size: int) -> float:
+    """What a category's numbers gain by switching on its other parents only because it is left out.
+
+    Its own gain takes them not to switch, so a graph could have that twice. It and those parents are the
+    first `size` of the scratch.
+    """
+    trends = scoring.trends
+    members = scoring.members[2]
+    for at in range(size):
+        members[size - at] = scoring.members[0, at]
+    total = 0.0
+    for u in family[1:]:
+        if trends.kinds[u] == NUMBER:
+            members[0] = u
+            without = _gain_by_switching(scoring, members[:size])
+            within = _gain_by_switching(scoring, members[: size + 1]) if without > 0 else 0.0
+            total += max(without - within, 0.0)
+    return total
+
+
+@subroutine
+def _gain_by_switching(scoring: Scoring, family: np.ndarray) -> float:
+    rows = scoring.rows[family[0]]
+    plain = trend_gain(
+        scoring.trends, family, rows, scoring.arc_cost, 0.0, scoring.factors, scoring.members[1]
+    )
+    return max(_switching(scoring, family, CATEGORY) - plain, 0.0) if plain > -np.inf else 0.0
 
 
 @subroutine

@@ -154,7 +154,7 @@ class Scorer:
             trends or _no_trends(count),
             np.zeros(count),
             np.empty((2, MAX_COLUMNS, MAX_COLUMNS + 1)),
-            np.zeros((2, MAX_COLUMNS + 1), np.int64),
+            np.zeros((3, MAX_COLUMNS + 1), np.int64),
         )
         if trends:
             self.scoring.alone[:] = [self.family(v, ()) for v in range(count)]
