@@ -62,9 +62,12 @@ def test_weights_stay_exact_when_thousands_of_findings_leave_no_doubt():
     ],
 )
 def test_the_number_of_sweeps_does_not_grow_with_the_findings(analyse, sweeps):
-    with mock.patch.object(sums, "sweep", wraps=sums.sweep) as sweep:
+    with (
+        mock.patch.object(sums, "sweep", wraps=sums.sweep) as sweep,
+        mock.patch.object(sums, "cheap_marginals", wraps=sums.cheap_marginals) as sweep_in_one_call,
+    ):
         analyse(as_if_large(db.Engine(naive_bayes(60))), "c", {at: at % 2 for at in range(50)})
-    assert sweep.call_count == sweeps
+    assert sweep.call_count + sweep_in_one_call.call_count == sweeps
 
 
 @pytest.mark.both_sweeps

@@ -16,7 +16,7 @@ from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
 from diffbayes.network import BayesNet, Label, Network
 from diffbayes.network.nodes.node import Node
-from diffbayes.network.on_demand import TablesOnDemand
+from diffbayes.network.on_demand import OnDemand
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,7 +106,7 @@ def gradients(whole: CompiledNetwork, case: Evidence) -> Gradients:
     plain = {v: node.expanded() for v, node in found.items() if node.is_table}
     others = {v: node for v, node in found.items() if v not in plain}
     expand = partial(_expanded_gradient, net, whole.problem.limits, case)
-    tables = TablesOnDemand(found, plain, expand) if others else plain
+    tables = OnDemand(found, plain, expand) if others else plain
     return Gradients(logs.log_evidence, indicators, tables, others, net, entries)
 
 

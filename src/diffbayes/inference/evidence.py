@@ -10,11 +10,11 @@ import numpy as np
 from diffbayes.errors import ImpossibleEvidenceError, brief, listed
 from diffbayes.graph.causal import deciding_arcs, warn_of_undecided
 from diffbayes.graph.walks import reachable
-from diffbayes.inference.figures import as_intervals
+from diffbayes.inference.figures import shares_between
 from diffbayes.labels import is_missing, plain
 from diffbayes.network import COLUMN_TOLERANCE, BayesNet, Label, Network
 from diffbayes.network.findings import PlacedState
-from diffbayes.network.numeric.spread import Between, Spread
+from diffbayes.network.numeric.spread import Between
 
 Findings: TypeAlias = "Mapping[Label, Label] | Evidence | None"
 """A state, a plain value or a range for each observed variable. None and NaN are unobserved."""
@@ -258,18 +258,15 @@ class Evidence:
         return net._findings.by_place[net._spans[variable].start + position]
 
     def _confine(self, variable: Label, given: Between) -> None:
-        intervals, places = as_intervals(self.net, variable)
-        low, high = given.ends(intervals)
-        if places is not None:
-            shares = ((low <= intervals.means) & (intervals.means <= high))[places]
-        elif low == high:
-            self._observe([(variable, given.low)])
-            return
-        else:
+        if variable in self.net.intervals:
+            low, high = given.ends(self.net.intervals[variable])
+            if low == high:
+                self._observe([(variable, given.low)])
+                return
             self.ranges[variable] = (low, high)
             if variable in self.net._numeric:
                 return
-            shares = Spread(intervals, (low, high)).shares
+        shares = shares_between(self.net, variable, given)
         if not shares.any():
             raise ImpossibleEvidenceError(f"the evidence is impossible: no value of {variable} is {given}")
         self._weigh(variable, shares)

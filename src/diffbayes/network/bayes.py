@@ -27,7 +27,7 @@ from diffbayes.network.nodes.node import Definition, Node
 from diffbayes.network.nodes.noisy import NoisyNode
 from diffbayes.network.nodes.table import TableNode
 from diffbayes.network.numeric.preview import Preview
-from diffbayes.network.on_demand import TablesOnDemand
+from diffbayes.network.on_demand import OnDemand
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -119,7 +119,7 @@ class BayesNet(Network, Editable):
         vars(self).update(
             dag=dag,
             parents=dag.parents,
-            tables=MappingProxyType(TablesOnDemand(dag, {}, lambda v: nodes[v].expanded())),
+            tables=MappingProxyType(OnDemand(dag, {}, lambda v: nodes[v].expanded())),
             experience=MappingProxyType(worth),
             support=MappingProxyType(worth | _checked_rows(support or {}, nodes, "support")),
             intervals=MappingProxyType(intervals),

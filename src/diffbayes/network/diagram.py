@@ -20,7 +20,7 @@ from diffbayes.network.display import MAX_VARIABLES, some, text_table
 from diffbayes.network.family import Family
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.nodes.node import Definition, Node
-from diffbayes.network.on_demand import TablesOnDemand
+from diffbayes.network.on_demand import OnDemand
 from diffbayes.network.utility import COLUMN, checked_amount, utility_definition, utility_node
 from diffbayes.network.variable import Kind
 
@@ -108,7 +108,7 @@ class InfluenceDiagram(Immutable, Editable):
             graph=graph,
             kinds=MappingProxyType(kinds),
             decisions=tuple(options),
-            utilities=MappingProxyType(TablesOnDemand(nodes, {}, lambda u: nodes[u].expanded()[0, ...])),
+            utilities=MappingProxyType(OnDemand(nodes, {}, lambda u: nodes[u].expanded()[0, ...])),
             weights=MappingProxyType(factors),
             formulas=MappingProxyType({**net.formulas, **formulas}),
             named_parameters=named,
