@@ -121,3 +121,10 @@ def test_sequences_abreast_agree_with_the_compiled_filter(seed, monkeypatch):
     compiled = follow([99] * 4)
     for fewest_rows in ([1, 1, 1, 1], [1, 99, 1, 99], [99, 1, 99, 1]):
         assert follow(fewest_rows) == pytest.approx(compiled)
+
+
+def test_the_figures_of_an_update_stay_within_a_range_that_was_found():
+    first = db.BayesNet({"x": []}, {"x": [0.5, 0.5]}, cuts={"x": db.Intervals([10], 0, 20)})
+    posterior = db.DynamicNet(first, {}).filter().update({"x": db.between(1, 2)})
+    assert posterior.mean("x") == pytest.approx(1.5)
+    assert posterior.quantile("x", 0.9) == pytest.approx(1.9, abs=0.01)

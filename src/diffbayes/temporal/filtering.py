@@ -82,7 +82,14 @@ class Filter:
         logs, marginals, estimates = answers
         spans = spans_of(first, variables)
         return Posterior(
-            first, spans, marginals[0], logs.item(), case.observed, case.numbers, estimates.get(0)
+            first,
+            spans,
+            marginals[0],
+            logs.item(),
+            case.observed,
+            case.numbers,
+            estimates.get(0),
+            case.ranges,
         )
 
     def extend(
