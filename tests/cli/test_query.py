@@ -164,6 +164,17 @@ def test_help_has_an_example(name):
     assert f"Example: diffbayes {name} " in " ".join(run_cli(name, "--help").out.split())
 
 
+@pytest.mark.parametrize(
+    ("function", "command"),
+    [(db.learn_network, "discover"), (db.fit_tables, "learn"), (db.rank_observations, "next")],
+)
+def test_a_command_answers_to_its_name_in_the_library_too(function, command):
+    name = function.__name__.replace("_", "-")
+    usage, _, rest = run_cli(name, "--help").out.partition("\n\n")
+    assert usage.startswith(f"Usage: diffbayes {name} ")
+    assert rest == run_cli(command, "--help").out.partition("\n\n")[2] != ""
+
+
 def test_a_query_loads_no_heavy_library():
     script = (
         "import sys; from tests.helpers import run_cli; assert run_cli('query', 'asia').code == 0;"

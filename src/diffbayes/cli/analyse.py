@@ -1,38 +1,28 @@
 """`diffbayes explain`, `sensitivity` and `next`."""
 
 import math
-from datetime import date, timedelta
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from diffbayes.cli.evidence import (
-    EvidenceOptions,
-    parse_targets,
-    split_setting,
-    takes_evidence,
-)
+from diffbayes.cli.evidence import EvidenceOptions, parse_costs, parse_targets, takes_evidence
 from diffbayes.cli.options import (
     CandidateOption,
     EncodingOption,
     JsonOption,
     NetworkArgument,
     ParameterOption,
+    TopOption,
     load_model,
     load_network,
     running_engine,
     uses_engine,
     variables_named,
 )
-from diffbayes.cli.table_options import reads_table
-from diffbayes.cli.terminal import print_json, print_table, printable
+from diffbayes.cli.table_options import model_encoding, reads_table
+from diffbayes.cli.terminal import print_frame
 from diffbayes.network import Label, Labels, Network
 from diffbayes.network.numeric.spread import Between
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-TopOption = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show; 0 for all.")]
 
 
 @uses_engine
@@ -65,8 +55,7 @@ def explain(
     """
     from diffbayes import analysis
 
-    encoding = None if data or reading.encoding == "utf-8" else reading.encoding
-    model = load_model(network, encoding, ["network", "classifier"], parameter)
+    model = load_model(network, model_encoding(data, reading), ["network", "classifier"], parameter)
     if not isinstance(model, Network):
         from diffbayes.streaming.judging import read_row
 
@@ -191,37 +180,3 @@ def next_observation(
     if frame.attrs["entropy"] == math.inf:
         headline = f"A share is about the part of the variance of {targets[0]} that the observation explains."
     print_frame(frame.reset_index(), headline, top, as_json)
-
-
-def parse_costs(net: Network, texts: list[str] | None) -> dict[Label, float]:
-    costs = {}
-    for text in texts or ():
-        name, number = split_setting(net, text, "--cost")
-        try:
-            costs[name] = float(number)
-        except ValueError:
-            raise ValueError(f"--cost needs a number after the = sign, not {text!r}") from None
-    return costs
-
-
-def print_frame(frame: "pd.DataFrame", headline: str, top: int, as_json: bool) -> None:
-    shown = frame.head(top or len(frame))
-    if as_json:
-        print_json(json_values({**frame.attrs, "rows": shown.to_dict("records")}))
-        return
-    print(printable(headline))
-    print_table(list(shown.columns), shown.itertuples(index=False))
-    if len(shown) < len(frame):
-        print(f"... and {len(frame) - len(shown):,} more; see --top")
-
-
-def json_values(value: Any) -> Any:
-    """JSON has no infinity, which is the weight of a finding that settles the matter: it becomes text."""
-    if isinstance(value, dict):
-        return {str(key): json_values(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [json_values(item) for item in value]
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    is_text = isinstance(value, Between | date | timedelta)
-    return str(value) if is_text or (isinstance(value, float) and not math.isfinite(value)) else value

@@ -59,9 +59,7 @@ app.command(epilog="Example: diffbayes sample asia -n 1000 --seed 1 -o cases.csv
 app.command(epilog="Example: diffbayes learn asia cases.csv -o learned.bif")(learn)
 app.command(epilog="Example: diffbayes info asia")(info)
 app.command(epilog="Example: diffbayes score asia cases.csv -t lung -o scores.csv")(score)
-app.command("filter", epilog="Example: diffbayes filter pump.json readings.csv --id unit -t wear")(
-    filter_steps
-)
+app.command("filter", epilog="Example: diffbayes filter pump.json log.csv --id unit -t wear")(filter_steps)
 app.command(epilog="Example: diffbayes impute asia cases.csv -o filled.csv")(impute)
 app.command(epilog="Example: diffbayes surprise asia cases.csv -o surprise.csv")(surprise)
 app.command(epilog="Example: diffbayes fit wine.csv --target quality -o model.json")(fit)
@@ -72,6 +70,9 @@ app.command(epilog="Example: diffbayes report asia -t lung -e smoke=yes -e xray=
 app.command(epilog="Example: diffbayes explore asia")(explore)
 app.command(epilog="Example: diffbayes serve asia --port 8765")(serve)
 app.command("compile", epilog="Example: diffbayes compile queries")(compile_kernels)
+
+# Three commands are called otherwise in Python, and answer to those names too.
+_LIBRARY_NAMES = {"learn-network": "discover", "fit-tables": "learn", "rank-observations": "next"}
 
 
 def _show_version(wanted: bool) -> None:
@@ -123,15 +124,14 @@ class _Notes(logging.Handler):
         note(_with_flags(record.getMessage()))
 
 
-def _for_command(named: list[str]) -> typer.Typer:
+def _for_command(name: str) -> typer.Typer:
     """The app with that command alone, if it has one: setting them all up takes longer than most queries."""
-    own = [
-        each
-        for each in app.registered_commands
-        if [each.name or getattr(each.callback, "__name__", "")] == named
-    ]
+    commands = {each.name or getattr(each.callback, "__name__", ""): each for each in app.registered_commands}
+    if (command := copy.copy(commands.get(_LIBRARY_NAMES.get(name, name)))) is None:
+        return app
+    command.name = name
     narrowed = copy.copy(app)
-    narrowed.registered_commands = own or app.registered_commands
+    narrowed.registered_commands = [command]
     return narrowed
 
 
@@ -147,7 +147,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         try:
-            _for_command(sys.argv[1:2])(prog_name="diffbayes")
+            _for_command(sys.argv[1] if sys.argv[1:] else "")(prog_name="diffbayes")
         finally:
             library.removeHandler(notes)
             sys.stdout.flush()

@@ -4,33 +4,28 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from diffbayes.cli.analyse import TopOption, json_values, parse_costs, print_frame
-from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
+from diffbayes.cli.evidence import EvidenceOptions, parse_costs, takes_evidence
 from diffbayes.cli.options import (
     CandidateOption,
     EncodingOption,
+    ForgetOption,
     JsonOption,
+    OrderOption,
     ParameterOption,
+    TopOption,
     load_model,
+    spelled_nodes,
     uses_engine,
 )
 from diffbayes.cli.posteriors import print_posterior
-from diffbayes.cli.terminal import print_json, print_table, printable
+from diffbayes.cli.terminal import json_values, print_frame, print_json, print_table, printable
 from diffbayes.errors import counted, listed
-from diffbayes.network import InfluenceDiagram, Label, Labels
+from diffbayes.network import InfluenceDiagram, Labels
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from diffbayes.decisions import Solution
-
-ForgetOption = Annotated[
-    bool, typer.Option("--forget", help="A decision sees only its parents, and remembers nothing.")
-]
-OrderOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="DECISION", help="Each decision in turn, if the arcs leave their order open."),
-]
 
 
 @uses_engine
@@ -82,8 +77,13 @@ def decide(
 
     if not isinstance(model := load_model(diagram, encoding, parameters=parameter), InfluenceDiagram):
         raise ValueError(f"{diagram} has no decision or utility nodes, so there is nothing to decide")
-    net, asked = model._at_random, {"evidence": given.about(model._at_random), **limits}
-    asked |= {"remember": not forget, "order": spelled_nodes(model, order)}
+    net = model._at_random
+    asked = {
+        "evidence": given.about(net),
+        "remember": not forget,
+        "order": spelled_nodes(model, order),
+        **limits,
+    }
     frames: dict[str, pd.DataFrame] = {}
     best = decisions.decide(model, **asked)
     posterior = best.posterior([net.variable(name, loose=True) for name in target]) if target else None
@@ -130,11 +130,6 @@ def _parsed_range(text: str) -> tuple[str, tuple[float, float]]:
     except ValueError:
         raise ValueError(f"--range must be NAME=LOW..HIGH, such as rate=0..0.2, not {text!r}") from None
     return name.strip(), (low, high)
-
-
-def spelled_nodes(diagram: InfluenceDiagram, names: list[str] | None) -> list[Label] | None:
-    labels = Labels(diagram.variables, "variable")
-    return [labels.spelled(name, loose=True) for name in names] if names else None
 
 
 def _document(best: "Solution") -> dict[str, Any]:

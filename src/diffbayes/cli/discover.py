@@ -2,26 +2,23 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from diffbayes.cli.assumptions import overrules
-from diffbayes.cli.fit import examples_in
 from diffbayes.cli.knowledge import KnowledgeOptions, takes_knowledge
-from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
+from diffbayes.cli.options import ThreadsOption
+from diffbayes.cli.outputs import check_output
+from diffbayes.cli.table_options import TableArgument
 from diffbayes.cli.terminal import note, print_table, printable, progress_bar
-from diffbayes.cli.weights import InterventionsOption, takes_weights
+from diffbayes.cli.training_options import InterventionsOption, TrainingOptions, learns_from_table
 from diffbayes.errors import counted
 from diffbayes.labels import Labels
 from diffbayes.network.slices import MAX_LAG
 
 
-@reads_table
-@chooses_columns
+@learns_from_table
 @takes_knowledge
-@takes_weights
-@overrules
 def discover(
     data: TableArgument,
     output: Annotated[
@@ -37,7 +34,7 @@ def discover(
         float, typer.Option(metavar="SECONDS", help="Stop the search then, or refuse it by its estimate.")
     ] = 3600,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For every random choice.")] = 0,
-    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,
+    threads: ThreadsOption = None,
     interventions: InterventionsOption = None,
     lags: Annotated[
         int | None,
@@ -53,10 +50,7 @@ def discover(
     ] = None,
     *,
     known: KnowledgeOptions,
-    weighting: dict[str, Any],
-    overruled: dict[str, Any],
-    columns: dict[str, list[str]],
-    reading: Any,
+    training: TrainingOptions,
 ) -> None:
     """Learn a network from a table: cuts for its numbers and dates, arcs, and tables.
 
@@ -67,30 +61,27 @@ def discover(
     from diffbayes.formats.files import format_of
     from diffbayes.learning import learn_network
     from diffbayes.learning.record import with_weights
-    from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.storage import save
     from diffbayes.temporal import DynamicNet
 
-    if interventions if lags else (id or time):
+    misplaced = interventions if lags else (id or time)
+    if misplaced:
         raise ValueError("--id and --time go with --lags, and --interventions does not")
     if format_of(output, None) not in ("json", "xdsl") and lags:
         raise ValueError(f"{output}: a dynamic network is saved as .json, or as .xdsl if it has only tables")
-    refuse_overwrite(output, filter(None, [data, known.path, known.start]))
-    output.parent.stat()  # before the work, not after it
-    if interventions is not None:
-        columns = columns | {"categorical": [*columns["categorical"], interventions]}
-    steps = {"steps": (id, time) if lags else None}
-    examples = examples_in(data, reading, None, columns | weighting | overruled | steps)
-    frame, left_out = examples.frame, examples.notation["left_out"]
+    check_output(output, data, known.path, known.start)
+    categorical = training.choices["categorical"] + ([] if interventions is None else [interventions])
+    examples = training.examples(data, categorical=categorical, steps=(id, time) if lags else None)
+    frame = examples.frame
+    left_out = examples.notation["left_out"]
     if interventions is not None:
         interventions = Labels(frame.columns, "column").spelled(interventions, loose=True)
         frame = frame.assign(**{interventions: only_naming(frame[interventions], frame.columns, left_out)})
     options = known.about([name for name in frame.columns if name != interventions], left_out, lags or 0)
-    options |= {"interventions": interventions}
-    options |= {"weights": examples.weights, "frequency_weights": examples.frequency_weights}
-    options |= {"as_is": examples.as_is, "keep_repeats": examples.keep_repeats}
-    options |= {"method": method.lower(), "score": score, "alpha": alpha, "seed": seed, "threads": threads}
-    options |= {"keep": list(examples.frame.columns), "max_cost": max_cost, "time_limit": time_limit}
+    options |= examples.settled
+    options |= {"interventions": interventions, "keep": list(examples.frame.columns)}
+    options |= {"method": method.lower(), "score": score, "alpha": alpha, "seed": seed}
+    options |= {"threads": threads, "max_cost": max_cost, "time_limit": time_limit}
     if lags:
         keys = Labels(examples.ids.columns, "column")
         options |= {
@@ -104,7 +95,7 @@ def discover(
             warnings.filterwarnings("ignore", "left out .* like ids")  # as was said on reading them
             net = learn_network(frame.assign(**examples.ids), progress=report, **options)
     first = net.first if isinstance(net, DynamicNet) else net
-    first = with_weights(first, weighting["weights"], examples.frequency_weights)
+    first = with_weights(first, training.weighting["weights"], examples.frequency_weights)
     first = first.replace(notation=examples.notation)
     if isinstance(net, DynamicNet):
         save(net._with_first(first), output)

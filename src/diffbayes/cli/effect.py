@@ -7,22 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from diffbayes.cli.assumptions import overrules
+from diffbayes.cli.knowledge import arc_ends
 from diffbayes.cli.options import JsonOption, load_network
-from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
-from diffbayes.cli.terminal import note, print_json, printable, progress_bar
-from diffbayes.cli.weights import takes_weights
-from diffbayes.errors import brief
+from diffbayes.cli.outputs import PAGE_SUFFIXES, check_output, source_name, write_page
+from diffbayes.cli.table_options import TableArgument
+from diffbayes.cli.terminal import print_json, printable, progress_bar
+from diffbayes.cli.training_options import TrainingOptions, learns_from_table
 from diffbayes.network import DAG, BayesNet, Labels
 
 if TYPE_CHECKING:
     from diffbayes.causal import Effect
 
 
-@reads_table
-@chooses_columns
-@takes_weights
-@overrules
+@learns_from_table
 def effect(
     data: TableArgument,
     cause: Annotated[str, typer.Option(metavar="COLUMN", help="What could be changed.")],
@@ -55,10 +52,7 @@ def effect(
     unit: Annotated[str, typer.Option(metavar="NAME", help="Of the outcome, for the report.")] = "",
     as_json: JsonOption = False,
     *,
-    weighting: dict[str, Any],
-    overruled: dict[str, Any],
-    columns: dict[str, Any],
-    reading: Any,
+    training: TrainingOptions,
 ) -> None:
     """Estimate how much a cause changes an outcome, with a 95% interval.
 
@@ -68,8 +62,6 @@ def effect(
     from diffbayes import causal
     from diffbayes.data.weights import as_learned
     from diffbayes.datafiles import open_table
-    from diffbayes.runtime.atomic import atomic_write
-    from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.streaming.examples import read_examples
 
     if sum(map(bool, (tier, adjust, randomized, graph, arc))) != 1:
@@ -80,65 +72,56 @@ def effect(
     if output is not None:
         from diffbayes.report import effect_report
 
-        if output.suffix.lower() not in (".html", ".htm"):
+        if output.suffix.lower() not in PAGE_SUFFIXES:
             raise ValueError(f"{output}: a report is saved as .html")
-        refuse_overwrite(output, filter(None, [data, graph]))
-        output.parent.stat()  # before the work, not after it
+        check_output(output, data, graph)
     elif unit:
         raise ValueError("--unit is for the report; give --output too")
     net = load_network(graph) if graph else None
     if net is not None and not isinstance(net, BayesNet):
         raise ValueError(f"{graph} is a Markov network, and has no arcs to go by")
 
-    with open_table(data, reading) as table, progress_bar(f"Reading {data}") as progress:
+    weighting = training.weighting
+    with open_table(data, training.reading) as table, progress_bar(f"Reading {data}") as progress:
         if net is not None:
             weighting = dict(zip(weighting, as_learned(net, table.names, **weighting), strict=True))
         cause = table.column(cause)
         outcome = table.column(outcome)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "left out the column .* like an id")  # `effect` sees to ids
-            examples = read_examples(table, progress=progress, **(weighting | columns | overruled))
+            examples = read_examples(table, progress=progress, **weighting, **training.choices)
     frame = examples.frame.join(examples.ids)
     hidden = [name.strip() for name in hidden or ()]
     known = Labels(dict.fromkeys([*frame.columns, *hidden]), "column")
 
-    def names(text: str) -> list[str]:
-        parts = [text] if known.find(text, loose=True) is not None else text.split(",")
-        return [known.spelled(part.strip(), loose=True) for part in parts]
+    def column(name: str) -> str:
+        return known.spelled(name.strip(), loose=True)
 
+    def names(text: str) -> list[str]:
+        is_one = known.find(text, loose=True) is not None
+        return list(map(column, [text] if is_one else text.split(",")))
+
+    if values and len(values) == 1:
+        values = [part.strip() for part in values[0].split(",")]
     found = causal.effect(
         frame,
         cause,
         outcome,
         tiers=[... if text == "*" else names(text) for text in tier] if tier else None,
-        graph=DAG.from_arcs(_arc(text, known) for text in arc) if arc else net,
+        graph=DAG.from_arcs(arc_ends(text, column) for text in arc) if arc else net,
         adjust=[name for text in adjust or () for name in names(text)] if adjust or randomized else None,
         hidden=hidden,
-        values=[part.strip() for part in values[0].split(",")]
-        if values and len(values) == 1
-        else values or None,
+        values=values or None,
         state=state,
-        weights=examples.weights,
-        frequency_weights=examples.frequency_weights,
         clusters=clusters and known.spelled(clusters, loose=True),
-        as_is=examples.as_is,
-        keep_repeats=examples.keep_repeats,
+        **examples.settled,
     )
     if output is not None:
-        page = effect_report(found, unit=unit, source="" if data == "-" else Path(data).name)
-        with atomic_write(output) as stream:
-            stream.write(page.encode())
-        note(f"Wrote {output}.")
+        write_page(output, effect_report(found, unit=unit, source=source_name(data)))
     if as_json:
         print_json(_document(found))
     else:
         print(printable(found))
-
-
-def _arc(text: str, known: Labels) -> tuple[str, str]:
-    if len(ends := text.split("->")) != 2:
-        raise ValueError(f'an arc is written "parent -> child", not {brief(text)}')
-    return known.spelled(ends[0].strip(), loose=True), known.spelled(ends[1].strip(), loose=True)
 
 
 def _document(found: "Effect") -> dict[str, Any]:

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
-from diffbayes.cli.assumptions import overrules
-from diffbayes.cli.fit import DEFAULT_MODEL, MODELS, Seed, Settings, Target, examples_in, prepare
+from diffbayes.cli.fit import DEFAULT_MODEL, MODELS, Seed, Settings, Target, prepare
 from diffbayes.cli.options import JsonOption
-from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
+from diffbayes.cli.table_options import TableArgument
 from diffbayes.cli.terminal import note, print_json, print_table, printable, progress_bar
-from diffbayes.cli.weights import takes_weights
+from diffbayes.cli.training_options import TrainingOptions, learns_from_table
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.evaluation import Evaluation
@@ -27,10 +26,7 @@ _MEASURES = {
 }
 
 
-@reads_table
-@chooses_columns
-@takes_weights
-@overrules
+@learns_from_table
 def evaluate(
     data: TableArgument,
     target: Target,
@@ -52,10 +48,7 @@ def evaluate(
     as_json: JsonOption = False,
     seed: Seed = 0,
     *,
-    weighting: dict[str, Any],
-    overruled: dict[str, Any],
-    columns: dict[str, list[str]],
-    reading: Any,
+    training: TrainingOptions,
 ) -> None:
     """Cross-validate classifiers on the same folds, and test how each differs from the first.
 
@@ -68,7 +61,7 @@ def evaluate(
     from diffbayes.network import Labels
 
     models = make_models(model or [DEFAULT_MODEL], settings or (), seed)
-    examples = examples_in(data, reading, target, columns | weighting | overruled).without_copies()
+    examples = training.examples(data, target).without_copies()
     together = None if examples.keep_repeats else subjects(examples.ids, examples.classes)
     if together is not None:
         note("Rows of one id have one class, so they stay in one fold; --keep-repeats deals them singly.")

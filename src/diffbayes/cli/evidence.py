@@ -49,7 +49,7 @@ class EvidenceOptions(NamedTuple):
     ] = None
 
     def about(self, net: Network) -> "Evidence":
-        from diffbayes.inference import Evidence  # loads Numba, which --help need not wait for
+        from diffbayes.inference import Evidence  # which --help need not wait for
 
         likelihoods = _settings(
             net, {"--likelihood": self.likelihood, "--one-of": self.one_of}, "likelihoods"
@@ -65,9 +65,12 @@ takes_evidence = option_group("given", EvidenceOptions)
 def _settings(net: Network, by_option: dict[str, Settings], what: str) -> dict[Label, Any]:
     values = {}
     for option, texts in by_option.items():
-        for text in (text for text in texts or () if option == "--do" and parse_range(net, text)):
-            raise ValueError(f"--do sets a variable to one value, so it cannot take the range {text!r}")
-        for variable, text in (split_setting(net, text, option) for text in texts or ()):
+        for setting in texts or ():
+            if option == "--do" and parse_range(net, setting):
+                raise ValueError(
+                    f"--do sets a variable to one value, so it cannot take the range {setting!r}"
+                )
+            variable, text = split_setting(net, setting, option)
             if variable in values:
                 raise ValueError(f"{variable!r} has two {what}")
             values[variable] = _value(net, variable, text, option)
@@ -87,9 +90,8 @@ def _value(net: Network, variable: Label, text: str, option: str) -> object:
     except ValueError:
         numbers = []
     is_distribution = len(numbers) == len(labels.labels) and abs(sum(numbers) - 1) <= COLUMN_TOLERANCE
-    if option == "--do" and (
-        not is_distribution or text in labels.positions or _style(net, variable).mark == ","
-    ):
+    may_be_value = not is_distribution or text in labels.positions or _style(net, variable).mark == ","
+    if option == "--do" and may_be_value:
         try:
             return parse_value(net, variable, text)  # such as 2,5 or $1,200
         except ValueError:
@@ -102,7 +104,9 @@ def _value(net: Network, variable: Label, text: str, option: str) -> object:
 
 def parse_value(net: Network, variable: Label, text: str) -> Label:
     """A state, or a value of an interval variable, in the notation of the table that `net` learned from."""
-    labels, style, intervals = net._state_labels(variable), _style(net, variable), net.intervals.get(variable)
+    labels = net._state_labels(variable)
+    style = _style(net, variable)
+    intervals = net.intervals.get(variable)
     is_number = intervals is not None and intervals.number(text) is not None
     if (
         text.strip() in labels.positions
@@ -214,8 +218,8 @@ def parse_findings(
             raise ImpossibleEvidenceError(
                 f"the evidence is impossible: {variable} is given as {first} and as {second}"
             )
-    for variable in findings.keys() & ranges.keys():
-        raise ValueError(f"{variable!r} is given both a value and a range")
+    if both := [variable for variable in findings if variable in ranges]:
+        raise ValueError(f"{both[0]!r} is given both a value and a range")
     return findings | ranges
 
 
@@ -236,3 +240,14 @@ def parse_targets(
             variable = net.variable(text, loose=True)
         targets.append(variable)
     return targets, states
+
+
+def parse_costs(net: Network, texts: list[str] | None) -> dict[Label, float]:
+    costs = {}
+    for text in texts or ():
+        name, number = split_setting(net, text, "--cost")
+        try:
+            costs[name] = float(number)
+        except ValueError:
+            raise ValueError(f"--cost needs a number after the = sign, not {text!r}") from None
+    return costs

@@ -12,13 +12,12 @@ import typer
 
 from diffbayes.cli.evidence import EvidenceOptions, takes_evidence
 from diffbayes.cli.options import EncodingOption, NetworkArgument, ParameterOption, load_model, parse_size
+from diffbayes.cli.outputs import PAGE_SUFFIXES, check_output, source_name, write_page
 from diffbayes.cli.terminal import note
 from diffbayes.examples import DIAGRAMS, EXAMPLES
 from diffbayes.explorer import needing
 from diffbayes.formats.files import format_of, naming_errors
 from diffbayes.network import BayesNet
-from diffbayes.runtime.atomic import atomic_write
-from diffbayes.runtime.overwrite import refuse_overwrite
 
 if TYPE_CHECKING:
     from diffbayes.explorer.session import Session
@@ -75,7 +74,7 @@ def explore(
     if output:
         _write_page(model, case, str(network), output)
         return
-    session = Session(model, case, file=file, **_limits(memory_limit, time_limit))
+    session = Session(model, case, file=file, memory_limit=parse_size(memory_limit), time_limit=time_limit)
     try:
         _run(session, host, port, allow_host or [], explores=True, opens=browser)
     finally:
@@ -97,15 +96,9 @@ def serve(
     """Answer queries as JSON over HTTP. The token is DIFFBAYES_TOKEN, or else a new one is printed."""
     from diffbayes.explorer.session import Session
 
-    session = Session(load_model(network, encoding, _KINDS, parameter), **_limits(memory_limit, time_limit))
+    model = load_model(network, encoding, _KINDS, parameter)
+    session = Session(model, memory_limit=parse_size(memory_limit), time_limit=time_limit)
     _run(session, host, port, allow_host or [], explores=False, opens=False)
-
-
-def _limits(memory_limit: str | None, time_limit: float) -> dict[str, Any]:
-    return {
-        "memory_limit": None if memory_limit is None else parse_size(memory_limit),
-        "time_limit": time_limit,
-    }
 
 
 def _refuse_as_new(path: Path) -> None:
@@ -120,13 +113,10 @@ def _refuse_as_new(path: Path) -> None:
 def _write_page(model: Any, case: Any, source: str, output: Path) -> None:
     from diffbayes.explorer.standalone import standalone_page
 
-    if output.suffix.lower() not in (".html", ".htm"):
+    if output.suffix.lower() not in PAGE_SUFFIXES:
         raise ValueError(f"--output takes a name that ends in .html, not {output}")
-    refuse_overwrite(output, [source])
-    page = standalone_page(model, case, Path(source).name)
-    with atomic_write(output) as stream:
-        stream.write(page.encode())
-    note(f"Wrote {output}.")
+    check_output(output, source)
+    write_page(output, standalone_page(model, case, source_name(source)))
 
 
 def _run(session: "Session", host: str, port: int, names: list[str], *, explores: bool, opens: bool) -> None:

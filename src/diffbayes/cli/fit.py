@@ -3,14 +3,14 @@
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from diffbayes.cli.assumptions import overrules
-from diffbayes.cli.table_options import TableArgument, chooses_columns, reads_table
+from diffbayes.cli.outputs import check_output
+from diffbayes.cli.table_options import TableArgument
 from diffbayes.cli.terminal import note, progress_bar
-from diffbayes.cli.weights import takes_weights
+from diffbayes.cli.training_options import TrainingOptions, learns_from_table
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
@@ -29,14 +29,6 @@ Settings = Annotated[
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="For every random choice.")]
 
 
-def examples_in(data: str, reading: Any, target: str | None, options: dict[str, Any]) -> "Examples":
-    from diffbayes.datafiles import open_table
-    from diffbayes.streaming.examples import read_examples
-
-    with open_table(data, reading) as table, progress_bar(f"Reading {data}") as report:
-        return read_examples(table, target, progress=report, **options)
-
-
 def prepare(model: "Classifier", examples: "Examples") -> None:
     """Tell the model what has been settled about the table."""
     if (examples.weights != 1).any():
@@ -45,10 +37,7 @@ def prepare(model: "Classifier", examples: "Examples") -> None:
     model.set_params(**{name: told[name] for name in model.get_params() if told.get(name)})
 
 
-@reads_table
-@chooses_columns
-@takes_weights
-@overrules
+@learns_from_table
 def fit(
     data: TableArgument,
     target: Target,
@@ -60,27 +49,22 @@ def fit(
     settings: Settings = None,
     seed: Seed = 0,
     *,
-    weighting: dict[str, Any],
-    overruled: dict[str, Any],
-    columns: dict[str, list[str]],
-    reading: Any,
+    training: TrainingOptions,
 ) -> None:
     """Learn a classifier from a table of numbers, categories, dates and missing values, and save it."""
     from diffbayes.cli.models import make_models
-    from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.storage import save
 
-    refuse_overwrite(output, [data])
-    if output is not None and not output.name.lower().endswith((".json", ".json.gz")):
-        raise ValueError(
-            f"{output}: a model is saved as .json or .json.gz, which `diffbayes convert` can export"
-        )
     if output is not None:
-        output.parent.stat()  # before the work, not after it
+        check_output(output, data)
+        if not output.name.lower().endswith((".json", ".json.gz")):
+            raise ValueError(
+                f"{output}: a model is saved as .json or .json.gz, which `diffbayes convert` can export"
+            )
     (title, classifier), *others = make_models([model], settings or (), seed).items()
     if others:
         raise ValueError("fit takes one --model; `diffbayes evaluate` compares several")
-    examples = examples_in(data, reading, target, columns | weighting | overruled)
+    examples = training.examples(data, target)
     prepare(classifier, examples)
     with progress_bar(f"Fitting {title}") as report:
         report(0, None)

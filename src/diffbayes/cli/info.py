@@ -38,14 +38,11 @@ def info(
     only_as_text = [] if as_json else ["dynamic network"]
     model = load_model(network, encoding, ["network", "influence diagram", *only_as_text], parameter)
     v = None if variable is None else Labels(model.variables, "variable").spelled(variable, loose=True)
-    if isinstance(model, DynamicNet):
-        print(
-            printable(
-                model
-                if v is None
-                else {**model.formulas, **model.regressions}.get(v) or model.table(v).to_string()
-            )
-        )
+    if isinstance(model, DynamicNet) and v is None:
+        print(printable(model))
+    elif isinstance(model, DynamicNet):
+        equations = {**model.formulas, **model.regressions}
+        print(printable(equations.get(v) or model.table(v).to_string()))
     elif v is None:
         _print_overview(model, model.variables, as_json)
     elif v in model.formulas:
@@ -88,7 +85,8 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
     if as_json:
         facts |= {v: facts[v] | {"equation": str(regressions[v])} for v in variables if v in regressions}
         return print_json(document | {"variables": {str(v): own for v, own in facts.items()}})
-    print(printable("\n".join(filter(None, lines))), end="\n\n")
+    _print_lines(lines)
+    print()
     for v in (v for v in variables if v in model.states and not facts[v]["states"]):
         facts[v]["states"] = "(a number)"
     if any(about[v].title for v in about):
@@ -101,6 +99,10 @@ def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label
     if equations := [line for v in variables if v in regressions for line in regressions[v].outline]:
         print("\nEquations; name a variable to see its curves, its effects and its noise:")
         print(printable("\n".join(equations)))
+
+
+def _print_lines(lines: list[str]) -> None:
+    print(printable("\n".join(filter(None, lines))))
 
 
 def _regressions(model: Network | InfluenceDiagram) -> Mapping[Label, "Regression"]:
@@ -131,12 +133,8 @@ def _print_formula(model: BayesNet | InfluenceDiagram, v: Label, as_json: bool) 
         return print_json(
             facts | {"parameters": named, "title": about.title, "description": about.description}
         )
-    lines = [
-        about.title and f"{v}: {about.title}",
-        about.description,
-        f"{v} = {formula}",
-    ]
-    print(printable("\n".join(filter(None, [*lines, _parameters_text(named) if named else ""]))))
+    lines = [about.title and f"{v}: {about.title}", about.description, f"{v} = {formula}"]
+    _print_lines([*lines, _parameters_text(named) if named else ""])
 
 
 def _print_node(net: Network, v: Label, as_json: bool) -> None:
@@ -147,7 +145,7 @@ def _print_node(net: Network, v: Label, as_json: bool) -> None:
     if equation := str(node.regression or ""):
         heading += [equation]
         if not as_json and math.prod(node.shape[1:]) > _MOST_ROWS:
-            return print(printable("\n".join(filter(None, heading))))
+            return _print_lines(heading)
         heading += ["" if node.is_tabled else "On average over each interval, that gives:"]
         node = TableNode(v, net.parents[v], node.expanded())
     rows: list[tuple[dict[str, Label], list[float]]] = []
@@ -160,7 +158,7 @@ def _print_node(net: Network, v: Label, as_json: bool) -> None:
         facts |= {"equation": equation} if equation else {}
         listed = [{"given": given, "probabilities": row} for given, row in rows]
         return print_json(facts | {"title": about.title, "description": about.description, "rows": listed})
-    print(printable("\n".join(filter(None, heading))))
+    _print_lines(heading)
     lines = []
     for given, row in rows:
         cause = ", ".join(f"{parent}={state}" for parent, state in given.items())

@@ -61,8 +61,8 @@ class KnowledgeOptions:
             if not isinstance(net := load_network(self.start), BayesNet):
                 raise ValueError(f"{self.start} is a Markov network, and has no arcs to start from")
             options["start"] = [(column(parent), column(child)) for parent, child in net.dag.arcs]
-        for name in (name for arc in options["require"] for name in arc if name in unused):
-            raise ValueError(f"a required arc names the column {name!r}, which is left out")
+        if lacking := [name for arc in options["require"] for name in arc if name in unused]:
+            raise ValueError(f"a required arc names the column {lacking[0]!r}, which is left out")
         options["forbid"] = [arc for arc in options["forbid"] if used.issuperset(arc)]
         options["start"] = DAG.from_arcs(arc for arc in options.get("start", ()) if used.issuperset(arc))
         tiers = options.get("tiers", ())
@@ -82,18 +82,20 @@ def _read(path: Path) -> dict[str, Any]:
         raise ValueError(
             f'it must be TOML in UTF-8, with lines such as require = ["a -> b"]: {error}'
         ) from None
-    for key in document.keys() - set(_KEYS):
-        raise ValueError(f"there is no setting {brief(key)}; the settings are {listed(_KEYS)}")
+    if unknown := [key for key in document if key not in _KEYS]:
+        raise ValueError(f"there is no setting {brief(unknown[0])}; the settings are {listed(_KEYS)}")
     return document
 
 
-def _checked(settings: dict[str, Any], column: Callable[[object], str]) -> dict[str, Any]:
-    def arc(given: object) -> tuple[str, str]:
-        ends = given.split("->") if isinstance(given, str) else given
-        if not isinstance(ends, list) or len(ends) != 2:
-            raise ValueError(f'an arc is written "parent -> child", not {brief(given)}')
-        return column(ends[0]), column(ends[1])
+def arc_ends(given: object, column: Callable[[Any], str]) -> tuple[str, str]:
+    """Of "parent -> child" or of a list of the two, each as `column` spells it."""
+    ends = given.split("->") if isinstance(given, str) else given
+    if not isinstance(ends, list) or len(ends) != 2:
+        raise ValueError(f'an arc is written "parent -> child", not {brief(given)}')
+    return column(ends[0]), column(ends[1])
 
+
+def _checked(settings: dict[str, Any], column: Callable[[object], str]) -> dict[str, Any]:
     def tier(given: object) -> Any:
         names = given.split(",") if isinstance(given, str) else given
         if not isinstance(names, list):
@@ -104,7 +106,7 @@ def _checked(settings: dict[str, Any], column: Callable[[object], str]) -> dict[
     for key in settings.keys() & {"require", "forbid", "allow", "start", "tiers"}:
         if not isinstance(settings[key], list):
             raise ValueError(f"{key} must be a list, not {brief(settings[key])}")
-        options[key] = list(map(tier if key == "tiers" else arc, settings[key]))
+        options[key] = [tier(each) if key == "tiers" else arc_ends(each, column) for each in settings[key]]
     if isinstance(settings.get("bins"), dict):
         options["bins"] = {column(name): bins for name, bins in settings["bins"].items()}
     return options

@@ -6,9 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from diffbayes.cli.options import SchedulerOption, load_model, scheduler_client, variables_named
+from diffbayes.cli.outputs import check_output
 from diffbayes.cli.table_options import TableArgument, reads_table
 from diffbayes.cli.terminal import note, progress_bar
-from diffbayes.cli.weights import InterventionsOption, takes_weights
+from diffbayes.cli.training_options import InterventionsOption, takes_weights
+from diffbayes.errors import counted
 from diffbayes.network import BayesNet
 
 
@@ -62,29 +64,29 @@ def learn(
     from diffbayes.data.schema import Schema
     from diffbayes.data.weights import as_learned
     from diffbayes.datafiles import open_table
-    from diffbayes.errors import counted
     from diffbayes.formats.files import format_of
     from diffbayes.learning.dynamic.fitting import fit_dynamic, update_dynamic
     from diffbayes.learning.parameters.em import EmOptions
     from diffbayes.learning.parameters.fitting import fit_rows, update_rows
     from diffbayes.learning.record import with_interventions, with_weights
     from diffbayes.learning.regression import fitting as regressions
-    from diffbayes.runtime.overwrite import refuse_overwrite
     from diffbayes.runtime.partitions import Partitions
     from diffbayes.storage import save
     from diffbayes.streaming.examples import read_cases
     from diffbayes.streaming.steps import read_sequences
     from diffbayes.temporal import DynamicNet
 
-    if (prior is not None or restarts) if update else experience is not None:
+    misplaced = (prior is not None or restarts) if update else experience is not None
+    if misplaced:
         raise ValueError("--experience is for --update, and --prior and --restarts are not")
     format_of(output, None)
-    refuse_overwrite(output, [network, data])
+    check_output(output, network, data)
     model = load_model(network, takes=["network", "dynamic network"])
-    first = model.first if (is_dynamic := isinstance(model, DynamicNet)) else model
+    is_dynamic = isinstance(model, DynamicNet)
+    first = model.first if is_dynamic else model
     if not isinstance(first, BayesNet):
         raise ValueError(f"{network} is a Markov network; only a Bayesian network's tables can be learned")
-    if (scheduler or interventions) if is_dynamic else (id or time):
+    if (is_dynamic and (scheduler or interventions)) or (not is_dynamic and (id or time)):
         raise ValueError(
             "--id and --time are for a dynamic network, and --scheduler and --interventions are not"
         )
@@ -123,9 +125,9 @@ def learn(
             model = with_interventions(model, interventions)
             model = with_weights(model, weights, None if prior == 0 else are_counts)
     save(model, output)
+    rows = counted(count, "row")
     if model.regressions:  # of which the history says nothing
-        return note(f"Learned the regressions and tables from {counted(count, 'row')}. Wrote {output}.")
+        return note(f"Learned the regressions and tables from {rows}. Wrote {output}.")
     best = max(history, key=lambda iteration: iteration.objective)
     method = f"EM in {counted(best.iteration, 'iteration')}" if len(history) > 1 else "counting"
-    rows = counted(count, "row")
     note(f"Learned from {rows} by {method}; log-likelihood {best.log_likelihood:.8g}. Wrote {output}.")

@@ -18,7 +18,8 @@ def make_models(texts: Iterable[str], settings: Iterable[str] = (), seed: int = 
     models, own_options = {}, {}
     for name, arguments in (part for text in texts for part in _split(text)):
         name = _NAMES.labels[_NAMES.index(re.sub("[-_]", "", name), loose=True)]
-        title, model = name + arguments, getattr(classifiers, name)()
+        title = name + arguments
+        model = getattr(classifiers, name)()
         known = Labels(model.get_params(), "option", f"of {name}")
         own_options[title] = {
             _option(known, key): value for key, value in _arguments(name, arguments).items()

@@ -55,6 +55,15 @@ QuantileOption = Annotated[
         help="Of each number. Repeatable. Default: 0.05, 0.5 and 0.95.",
     ),
 ]
+ForgetOption = Annotated[
+    bool, typer.Option("--forget", help="A decision sees only its parents, and remembers nothing.")
+]
+OrderOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="DECISION", help="Each decision in turn, if the arcs leave their order open."),
+]
+TopOption = Annotated[int, typer.Option(min=0, metavar="N", help="Rows to show; 0 for all.")]
+ThreadsOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EncodingOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of the network file, such as cp1252.")
@@ -120,11 +129,19 @@ def variables_named(net: Network, names: list[str] | None) -> list[Label] | None
     return [net.variable(name, loose=True) for name in names] if names else None
 
 
-def parse_size(text: str) -> float:
+def spelled_nodes(diagram: InfluenceDiagram, names: list[str] | None) -> list[Label] | None:
+    labels = Labels(diagram.variables, "variable")
+    return [labels.spelled(name, loose=True) for name in names] if names else None
+
+
+def parse_size(text: str | None) -> float | None:
+    if text is None:
+        return None
     if not (match := _SIZE.fullmatch(text.strip())):
         raise ValueError(f"--memory-limit takes a size such as 500MB or 2GiB, not {text!r}")
     number, prefix, binary = match.groups()
-    return float(number) * (1024 if binary else 1000) ** ("kmgt".index(prefix.lower()) + 1 if prefix else 0)
+    power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+    return float(number) * (1024 if binary else 1000) ** power
 
 
 def option_group(name: str, build: Command, without: str = "") -> Callable[[Command], Command]:
@@ -159,10 +176,9 @@ def _limits(
     time_limit: Annotated[
         float, typer.Option(metavar="SECONDS", help="Refuse a query that is estimated to take longer.")
     ] = 600,
-    threads: Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: all cores.")] = None,
+    threads: ThreadsOption = None,
 ) -> dict[str, Any]:
-    memory = None if memory_limit is None else parse_size(memory_limit)
-    return {"memory_limit": memory, "time_limit": time_limit, "threads": threads}
+    return {"memory_limit": parse_size(memory_limit), "time_limit": time_limit, "threads": threads}
 
 
 uses_engine = option_group("limits", _limits)

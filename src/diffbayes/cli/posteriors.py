@@ -39,9 +39,9 @@ def print_posterior(
     if as_json:
         marginals = {str(v): {str(s): p for s, p in posterior[v].items()} for v in posterior}
         document = {"log_evidence": posterior.log_evidence, "marginals": marginals}
-        document |= _json_figures(figures, chances, 0)
+        document |= _json_figures(figures, chances, of_errors=False)
         if with_accuracy or posterior._is_numeric:
-            document |= _accuracy_values(posterior) | _json_figures(figures, chances, 1)
+            document |= _accuracy_values(posterior) | _json_figures(figures, chances, of_errors=True)
         if of_states:
             document["intervals"] = {str(v): {str(s): own[s] for s in own} for v, own in of_states.items()}
         if of_means:
@@ -54,7 +54,8 @@ def print_posterior(
     if (rows := _state_rows(posterior, chances, of_states)) or not figures:
         print_table(["variable", "state", "probability", *["95% interval"] * bool(of_states), ""], rows)
     if figures:
-        print(end="\n" * bool(rows))
+        if rows:
+            print()
         lines = [[v, *(_text(*pair, posterior.exact) for pair in own.values())] for v, own in figures.items()]
         header = ["variable", *next(iter(figures.values()))]
         if of_means:
@@ -74,14 +75,12 @@ def _intervals(posterior: "Posterior", figures: Figures) -> tuple[Ends, Ends]:
     net = posterior.net
     of_states: Ends = {}
     of_means: Ends = {}
-    for v, of_mean in [
-        *((v, False) for v in posterior if v not in net._numeric),
-        *((v, True) for v in figures),
-    ]:
-        if (own := posterior._shown_intervals(v, of_mean=of_mean)) and of_mean:
-            of_means[v] = {"mean": net.intervals[v].typed(np.array(own["mean"])).tolist()}
-        elif own:
+    for v in posterior:
+        if v not in net._numeric and (own := posterior._shown_intervals(v)):
             of_states[v] = own
+    for v in figures:
+        if own := posterior._shown_intervals(v, of_mean=True):
+            of_means[v] = {"mean": net.intervals[v].typed(np.array(own["mean"])).tolist()}
     return of_states, of_means
 
 
@@ -136,9 +135,8 @@ def _text(value: Any, error: Any, is_exact: bool) -> str:
         return str(value) if is_exact else f"{value} +/- {error}"
     if is_exact:
         return f"{value:.7g}"
-    digits = (
-        math.ceil(math.log10(abs(value) / error)) if error and value else 4
-    )  # as far as the error reaches
+    # As far as the error reaches.
+    digits = math.ceil(math.log10(abs(value) / error)) if error and value else 4
     return f"{value:.{min(max(digits, 4), 9)}g} +/- {error:.2g}"
 
 
@@ -154,7 +152,8 @@ def _print_evidence(posterior: "Posterior", with_accuracy: bool) -> None:
     print(log_text("likelihood" if has_density else name, posterior.log_evidence))
     lower, upper = posterior.log_evidence_bounds
     if posterior.exact:
-        print(end="Exact.\n" * with_accuracy)
+        if with_accuracy:
+            print("Exact.")
     elif not posterior._is_numeric:
         errors_text = "The errors are at 95%" if posterior.reliable else "The sample is too poor to trust"
         print(f"Approximate. {errors_text}, and the logarithm lies between {lower:.7g} and {upper:.7g}.")
@@ -165,15 +164,18 @@ def _print_evidence(posterior: "Posterior", with_accuracy: bool) -> None:
         print(printable(f"Approximate. The answer for {names} did not settle; mind its errors."))
 
 
-def _json_figures(figures: Figures, chances: Figures, at: int) -> dict[str, object]:
-    """The values, or with `at` = 1 their errors. What is not known is null."""
+def _json_figures(figures: Figures, chances: Figures, *, of_errors: bool) -> dict[str, object]:
+    """What is not known is null."""
 
-    def plain(pair: tuple[Any, Any]) -> Any:
-        return None if pair[1] == math.inf else pair[at] if isinstance(pair[at], float) else str(pair[at])
+    def plain(value: Any, error: Any) -> Any:
+        if error == math.inf:
+            return None
+        shown = error if of_errors else value
+        return shown if isinstance(shown, float) else str(shown)
 
-    keys = [("numbers", "ranges"), ("number_errors", "range_errors")][at]
+    keys = ("number_errors", "range_errors") if of_errors else ("numbers", "ranges")
     return {
-        key: {str(v): {name: plain(pair) for name, pair in own.items()} for v, own in found.items()}
+        key: {str(v): {name: plain(*pair) for name, pair in own.items()} for v, own in found.items()}
         for key, found in zip(keys, (figures, chances), strict=True)
         if found
     }

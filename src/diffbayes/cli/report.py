@@ -1,37 +1,37 @@
 """`diffbayes report`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from diffbayes.cli.decide import ForgetOption, OrderOption, spelled_nodes
 from diffbayes.cli.evidence import EvidenceOptions, parse_targets, takes_evidence
 from diffbayes.cli.options import (
     ApproximateOption,
     CandidateOption,
+    ForgetOption,
+    OrderOption,
     ParameterOption,
     SchedulerOption,
     load_model,
     running_engine,
     scheduler_client,
+    spelled_nodes,
     uses_engine,
     variables_named,
 )
-from diffbayes.cli.table_options import KeepOption, reads_table
+from diffbayes.cli.outputs import PAGE_SUFFIXES, check_output, source_name, write_page
+from diffbayes.cli.table_options import KeepOption, model_encoding, reads_table
 from diffbayes.cli.terminal import note, progress_bar
-from diffbayes.cli.weights import InterventionsOption, takes_weights
+from diffbayes.cli.training_options import InterventionsOption, takes_weights
 from diffbayes.network import InfluenceDiagram, Network
-from diffbayes.runtime.atomic import atomic_write
-from diffbayes.runtime.overwrite import refuse_overwrite
 
 if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
     from diffbayes.inference import Engine
     from diffbayes.plot import Picture
 
-_PAGES, _PICTURES = (".html", ".htm"), (".svg", ".png")
+_PICTURES = (".svg", ".png")
 
 
 @reads_table
@@ -95,13 +95,11 @@ def report(
     from diffbayes.inference import Engine
     from diffbayes.report import case_report, decision_report
 
-    if output.suffix.lower() not in _PAGES + _PICTURES:
+    if output.suffix.lower() not in PAGE_SUFFIXES + _PICTURES:
         raise ValueError(f"{output}: a report is saved as .html, and a drawing as .svg or .png")
     is_picture = output.suffix.lower() in _PICTURES
-    refuse_overwrite(output, filter(None, [model, data, given.evidence_file]))
-    output.parent.stat()  # before the work, not after it
-    # With a table, --encoding is the table's. A network's default is whatever its format declares.
-    encoding = None if data or reading.encoding == "utf-8" else reading.encoding
+    check_output(output, model, data, given.evidence_file)
+    encoding = model_encoding(data, reading)
     loaded = load_model(model, encoding, ["network", "influence diagram", "classifier"], parameter)
 
     is_diagram, is_network = isinstance(loaded, InfluenceDiagram), isinstance(loaded, Network)
@@ -127,7 +125,7 @@ def report(
         if applies and (flag := next(filter(options.get, options), None)):
             raise ValueError(f"{flag} is {reason}")
 
-    source = Path(model).name
+    source = source_name(model)
     made: str | Picture
     if isinstance(loaded, InfluenceDiagram):
         solving = {"remember": not forget, "order": spelled_nodes(loaded, order), **limits}
@@ -141,16 +139,8 @@ def report(
             made = decision_report(loaded, findings, targets=targets, source=source, **solving)
     elif isinstance(loaded, Network) and data is not None:
         with scheduler_client(scheduler) as client:
-            made = _table_page(
-                Engine(loaded, **limits),
-                data,
-                keep or [],
-                reading,
-                resamples,
-                client,
-                weighting,
-                interventions,
-            )
+            engine = Engine(loaded, **limits)
+            made = _table_page(engine, data, keep or [], reading, resamples, client, weighting, interventions)
     elif not isinstance(loaded, Network) and not is_picture:
         if data is None:
             raise ValueError(f"{model} holds a classifier; name a table after it to report on")
@@ -170,11 +160,10 @@ def report(
                 among = variables_named(net, candidate)
                 made = case_report(engine, targets, findings, states=states, source=source, candidates=among)
     if isinstance(made, str):
-        with atomic_write(output) as stream:
-            stream.write(made.encode())
+        write_page(output, made)
     else:
         made.save(output)
-    note(f"Wrote {output}.")
+        note(f"Wrote {output}.")
 
 
 def _only_network(classifier: "Classifier", path: str) -> Network:
@@ -221,7 +210,7 @@ def _table_page(
             weights=read_weights(chunk, weights),
             frequency_weights=frequency_weights,
             resamples=50 if resamples is None else resamples,
-            source="" if data == "-" else os.path.basename(os.path.abspath(data)),
+            source=source_name(data),
             row_word=chunk.unit,
             client=client,
             progress=progress,
@@ -264,6 +253,6 @@ def _classifier_page(
             frequency_weights=frequency_weights,
             rows=None if lines is None else [position_of_line(chunk, line) for line in lines],
             focus=focus,
-            source="" if data == "-" else os.path.basename(os.path.abspath(data)),
+            source=source_name(data),
             row_word=chunk.unit,
         )

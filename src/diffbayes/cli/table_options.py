@@ -141,19 +141,6 @@ streams_table = partial(option_group, "stream", _stream)
 """Gives a command a table, -o and their kin, as a `TableStream` in its parameter `stream`."""
 
 
-def _column_choices(
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Leave it out. Repeatable.")
-    ] = None,
-    categorical: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Read as categories. Repeatable.")
-    ] = None,
-    numeric: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Read as numbers. Repeatable.")
-    ] = None,
-) -> dict[str, list[str]]:
-    return {"ignore": ignore or [], "categorical": categorical or [], "numeric": numeric or []}
-
-
-chooses_columns = option_group("columns", _column_choices)
-"""Gives a command --ignore, --categorical and --numeric, as a mapping in its parameter `columns`."""
+def model_encoding(table: str | None, reading: Any) -> str | None:
+    """With a table, --encoding is the table's. A network's default is whatever its format declares."""
+    return None if table or reading.encoding == "utf-8" else reading.encoding

@@ -1,12 +1,19 @@
 """What commands print. Results go to standard output; notes and progress to standard error."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
+
+from diffbayes.network.numeric.spread import Between
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _BAR_WIDTH = 24
 _WIDEST_COLUMN = 60
@@ -81,3 +88,26 @@ def progress_bar(description: str) -> Iterator[Callable[[float, float | None], N
         yield report
     finally:
         display.stop()
+
+
+def print_frame(frame: "pd.DataFrame", headline: str, top: int, as_json: bool) -> None:
+    shown = frame.head(top or len(frame))
+    if as_json:
+        print_json(json_values({**frame.attrs, "rows": shown.to_dict("records")}))
+        return
+    print(printable(headline))
+    print_table(list(shown.columns), shown.itertuples(index=False))
+    if len(shown) < len(frame):
+        print(f"... and {len(frame) - len(shown):,} more; see --top")
+
+
+def json_values(value: Any) -> Any:
+    """JSON has no infinity, which is the weight of a finding that settles the matter: it becomes text."""
+    if isinstance(value, dict):
+        return {str(key): json_values(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [json_values(item) for item in value]
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    is_text = isinstance(value, Between | date | timedelta)
+    return str(value) if is_text or (isinstance(value, float) and not math.isfinite(value)) else value

@@ -156,7 +156,8 @@ def of_pandas_cut(name: Label, categories: Sequence[Label]) -> Column | None:
     if (index.left[1:] != index.right[:-1]).any():
         return None
     edges = pd.Series([index.left[0], *index.right])
-    kind, is_finite = kind_of(edges), ~edges.isin([np.inf, -np.inf])
+    kind = kind_of(edges)
+    is_finite = ~edges.isin([np.inf, -np.inf])
     assert kind != "category"
     low, *cuts, high = (
         x if x == x else None for x in as_numbers(edges.where(is_finite), name, kind).tolist()
@@ -187,7 +188,8 @@ def quantile_positions(masses: np.ndarray, bins: int, shift: float = 0.0) -> np.
     heavy = np.flatnonzero(masses >= share * (1 - _ROUNDING))
     while 0 < len(heavy) < bins:
         share = np.delete(masses, heavy).sum() / (bins - len(heavy))
-        before, heavy = heavy, np.flatnonzero(masses >= share * (1 - _ROUNDING))
+        before = heavy
+        heavy = np.flatnonzero(masses >= share * (1 - _ROUNDING))
         if len(heavy) <= len(before):
             break
     capped = np.minimum(masses, share)

@@ -98,7 +98,8 @@ def _observations(patterns: pd.DataFrame, times: np.ndarray, are_rows: bool) -> 
         seen = _observations(patterns, times / factor, are_rows=False)
         return times / factor if seen is None else seen
     keys, codes = row_keys(patterns), []
-    has_neighbour, has_derived_column = np.zeros(len(times), bool), False
+    has_neighbour = np.zeros(len(times), bool)
+    has_derived_column = False
     for _, column in patterns.items():
         hashes = _hashes(column)
         codes.append(pd.factorize(hashes)[0].astype(np.int32))
@@ -200,7 +201,8 @@ def _expected_times(
     """
     expected, earlier = np.full(len(times), times.sum()), list[tuple[np.ndarray, np.ndarray]]()
     for own in codes:
-        sharing, size = np.bincount(own, times)[own], own.max() + 1
+        sharing = np.bincount(own, times)[own]
+        size = own.max() + 1
         chances = (sharing - times + own_times) / times.sum()
         if partners and size <= _MOST_STATES:
             for other, others_sharing in earlier[-partners:]:

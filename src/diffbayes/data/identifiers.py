@@ -81,7 +81,8 @@ def is_identifier(column: pd.Series) -> bool:
         and not has_id_name(name)
     ):
         return False
-    values, is_text = column.dropna(), kind_of(column) == "category"
+    values = column.dropna()
+    is_text = kind_of(column) == "category"
     if not (is_text or _is_whole(values)):
         return False
     if _GROUP_NAME.fullmatch(name) and values.nunique() > FEW_VALUES:

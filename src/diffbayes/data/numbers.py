@@ -100,9 +100,8 @@ def _plain_numbers(cells: pd.Series, name: object) -> np.ndarray:
 def _seconds(cells: pd.Series, name: object, kind: Kind, found: Kind) -> np.ndarray:
     try:
         if found == "category" and pd.to_numeric(cells, errors="coerce").notna().any():
-            raise ValueError(
-                "a bare number has no unit"
-            )  # pandas would take it for a year or for nanoseconds
+            # pandas would take it for a year or for nanoseconds.
+            raise ValueError("a bare number has no unit")
         if kind == "duration":
             times = pd.to_timedelta(cells)
         else:

@@ -205,7 +205,8 @@ class Schema:
         self, frame: pd.DataFrame, columns: Mapping[Label, Label], weights: np.ndarray | None, unseen: Unseen
     ) -> Rows:
         """As `codes`, over all our columns: one that the frame lacks is missing in every row."""
-        states, numbers = np.full((len(self.columns), len(frame)), -1, np.int32), {}
+        states = np.full((len(self.columns), len(frame)), -1, np.int32)
+        numbers = {}
         for at, column in enumerate(self.columns):
             if column.name in columns:
                 cells = frame[columns[column.name]]

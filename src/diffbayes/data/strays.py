@@ -91,7 +91,8 @@ def _stray_values(column: NumericColumn) -> np.ndarray:
 
 def _negative_codes(values: np.ndarray, masses: np.ndarray) -> np.ndarray:
     """For the least values: whether they are whole and keep coming, in a column that is never negative."""
-    count, least = int(np.searchsorted(values, 0)), values[:_MOST_VALUES]
+    count = int(np.searchsorted(values, 0))
+    least = values[:_MOST_VALUES]
     rest = values[count : count + FEW_VALUES]
     if not 0 < count <= _MOST_VALUES or len(rest) < FEW_VALUES:
         return np.zeros(len(least), bool)

@@ -93,14 +93,16 @@ class Table:
             variables = dict.fromkeys(sources)
             joined = _joined_tables(frame[names], sources) if counts_once and not only else []
         else:
-            sources, unused, joined = variable_columns(nameable, names), [], []
+            sources = variable_columns(nameable, names)
+            unused = []
+            joined = []
             frame, frequency_weights = in_rows(
                 frame, [*sources.values(), *marks], frequency_weights, scale_matters
             )
 
         known = {v: column for v, column in variables.items() if column is not None}
-        for v in (v for v in variables if v not in known and v not in sources):
-            raise NetworkError(f"{v!r} has no column; if it is hidden, give its states", v)
+        if absent := [v for v in variables if v not in known and v not in sources]:
+            raise NetworkError(f"{absent[0]!r} has no column; if it is hidden, give its states", absent[0])
         unknown = {v: name for v, name in sources.items() if v not in known}
         experiments = Experiments.of(frame, interventions, variables)
         found, numeric = _found_columns(frame, unknown, count, named, as_is, experiments)
@@ -246,7 +248,9 @@ def _found_columns(
     """Each variable's states, and the values of those that are cut: into `count` bins, or as `named`."""
     kinds = column_kinds(frame, sources, {*as_is, *named})
     kinds |= {v: "number" for v in named if kinds.get(v) == "category"}
-    columns, numeric, strays = {}, {}, dict[Label, tuple[float, ...]]()
+    columns = {}
+    numeric = {}
+    strays = dict[Label, tuple[float, ...]]()
     unset = _numeric_columns(
         frame, sources, {v: kinds[v] for v in experiments.cells if v in kinds}, experiments
     )

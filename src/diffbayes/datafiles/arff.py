@@ -70,7 +70,8 @@ def _attributes(lines: Iterator[tuple[int, str]], path: str) -> dict[str, _Attri
         if nominal := _BRACED.fullmatch(kind):
             kind, details = "nominal", nominal[1]
         elif known:
-            kind, details = (known[1] or "numeric").lower(), known[2] or ""
+            kind = (known[1] or "numeric").lower()
+            details = known[2] or ""
         else:
             raise FormatError(f"the attribute {name!r} has the unsupported type {brief(kind)}", place)
         values = dict.fromkeys(_values(details, place))
@@ -111,7 +112,8 @@ def _typed(chunk: Chunk, name: str, attribute: _Attribute) -> pa.Array:
     if attribute.kind == "numeric":
         typed, what = parse_numbers(text, "."), "a number"
     elif attribute.kind == "date":
-        typed, what = _dates(text, *attribute.details[:1]), "a date in the declared pattern"
+        typed = _dates(text, *attribute.details[:1])
+        what = "a date in the declared pattern"
     else:
         labels = pa.array(attribute.details, pa.string())
         typed = pa.DictionaryArray.from_arrays(pc.index_in(text, labels), labels, ordered=True)

@@ -47,7 +47,8 @@ def read_delimited(path: str, options: ReadOptions) -> Generator[Chunk, None, No
         head = _head(lines, separator, options.header_row or 1, options.skip_rows or 0)
         header = Header(head, path, "line", options)
         done = head[header.start][0] - 1
-        lines, names = lines[done:], [str(at) for at in range(header.width)]
+        lines = lines[done:]
+        names = [str(at) for at in range(header.width)]
         while True:
             rows, used = np.arange(len(lines)) + done + 1, len(lines)
             if (grid := _parse_grid(lines, separator, names)) is None:

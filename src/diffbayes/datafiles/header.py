@@ -39,7 +39,8 @@ class Header:
             above = f"passed over {counted(len(titles), unit)} above the header, starting {brief(titles[0])}"
             warnings.warn(f"{path}: {above}. The header is {unit} {line}; see `header_row`.", stacklevel=2)
         if options.no_header:
-            names, skipped = [""] * len(next(filter(any, rows))), options.skip_rows or 0
+            names = [""] * len(next(filter(any, rows)))
+            skipped = options.skip_rows or 0
         elif not options.header_row and _is_data(rows[at:]):
             advice = f"If the table has no names, add `no_header`; if these are they, `header_row={line}`."
             raise FormatError(f"{listed(rows[at], 4)} looks like data, not column names. {advice}", place)
@@ -55,7 +56,8 @@ class Header:
             names = ["", *names]
         # A column with neither a name nor values is no column.
         used = {column for cells in (names, *body) for column, cell in enumerate(cells) if cell}
-        self.width, self.columns = len(names), dict[str, int]()
+        self.width = len(names)
+        self.columns = dict[str, int]()
         for column in sorted(used.intersection(range(self.width))):
             name = names[column] or f"column {column + 1}"
             copies = chain([name], (f"{name} ({copy})" for copy in count(2)))

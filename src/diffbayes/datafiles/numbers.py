@@ -16,7 +16,8 @@ _SAMPLE = 200
 
 
 def _pattern(decimal: str) -> str:
-    mark, groups = re.escape(decimal), f"[{_OTHER_MARK[decimal]}{_SPACES}]"
+    mark = re.escape(decimal)
+    groups = f"[{_OTHER_MARK[decimal]}{_SPACES}]"
     return rf"^[-+\x{{2212}}]?((\d+|[1-9]\d{{0,2}}({groups}\d{{3}})+)({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?$"
 
 

@@ -53,7 +53,9 @@ class Part(NamedTuple):
 def parquet_parts(path: str, options: ReadOptions) -> tuple[pa.Schema, list[Part]]:
     """The columns, with types that hold every file's values, and the row groups that have rows."""
     root = Path(path)
-    files, schemas, groups = parquet_files(root) if root.is_dir() else [root], [], []
+    files = parquet_files(root) if root.is_dir() else [root]
+    schemas = []
+    groups = []
     for file in files:
         with _naming(file), open(file, "rb") as stream, pq.ParquetFile(stream) as source:
             empty = with_named_ranges(_declared(source.schema_arrow).empty_table(), 0)

@@ -28,7 +28,9 @@ class TableFile:
 
     def __init__(self, path: str, chunks: Iterator[Chunk], has_layout: bool) -> None:
         first = next(chunks)  # a reader gives at least one, which may have no rows
-        self.path, self.options, self.has_layout = path, first.options, has_layout
+        self.path = path
+        self.options = first.options
+        self.has_layout = has_layout
         self.names: list[str] = first.cells.column_names
         self._counts = first.counts
         self._chunks = chain([first], chunks)
@@ -75,7 +77,8 @@ class TableFile:
 def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[TableFile]:
     """Open a table. The extension gives the format; a folder is Parquet and "-" is standard input."""
     path, options = os.fspath(path), options or ReadOptions()
-    name, reader = path.lower().removesuffix(".gz"), read_delimited
+    name = path.lower().removesuffix(".gz")
+    reader = read_delimited
     if name.endswith(parquet.SUFFIXES) or os.path.isdir(path):
         reader = parquet.read_parquet
     elif name.endswith((".arff", *workbook.SUFFIXES)):

@@ -117,7 +117,9 @@ def query(session: Session, asked: Query) -> Answer:
 
 def batch(session: Session, asked: Batch) -> Answers:
     """The posteriors of many cases. One that is impossible spoils no other."""
-    version, answers, size = session.version(None), [], 0
+    version = session.version(None)
+    answers = []
+    size = 0
     for at, case in enumerate(asked.cases):
         checkpoint()
         try:
@@ -136,7 +138,9 @@ def batch(session: Session, asked: Batch) -> Answers:
 
 
 def _answer(version: Version, case: Case, targets: list[str] | None, numbers: list[str] | None) -> Answer:
-    engine, model, policy = version.engine(case.steps), version.model, None
+    engine = version.engine(case.steps)
+    model = version.model
+    policy = None
     evidence = case.about(engine.net)
     with collected_warnings() as said:
         if isinstance(model, InfluenceDiagram) and model.utilities:

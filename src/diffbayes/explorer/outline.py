@@ -85,7 +85,9 @@ def outline(model: Model) -> Outline:
     arcs = _arcs(model)
 
     def described(v: Label, name: str) -> Variable:
-        said, states, intervals = about[v], net.states.get(v, ()), net.intervals.get(v)
+        said = about[v]
+        states = net.states.get(v, ())
+        intervals = net.intervals.get(v)
         return Variable(
             name=name,
             title=said.title,

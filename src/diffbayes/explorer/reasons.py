@@ -167,7 +167,8 @@ def next_observation(session: Session, asked: Search) -> Tests:
 
 
 def _understood(session: Session, asked: About) -> tuple[Engine, Evidence, Any]:
-    version, state = session.version(asked.revision), asked.state
+    version = session.version(asked.revision)
+    state = asked.state
     if isinstance(version.model, InfluenceDiagram):
         raise ValueError("this needs a network: a diagram's policy changes with the findings and the tables")
     engine = version.engine(asked.steps)

@@ -55,7 +55,9 @@ class ModelFile:
         with atomic_write(path) as stream:
             stream.write(content)
             self._refuse_overwrite(path, is_own)
-        self.name, self._digest, self._is_ours = name, hashlib.sha256(content).digest(), True
+        self.name = name
+        self._digest = hashlib.sha256(content).digest()
+        self._is_ours = True
         return []
 
     def rescue(self, model: Model) -> Path:

@@ -38,7 +38,8 @@ def application(
     ticket: str | None = None,
 ) -> ASGIApp:
     """Only a server that `explores` has the page, and the routes that change and save the model."""
-    routes, workers = EXPLORING if explores else ASKING, Workers(session.time_limit)
+    routes = EXPLORING if explores else ASKING
+    workers = Workers(session.time_limit)
 
     async def answer(route: Route, request: Request) -> Response:
         try:

@@ -29,7 +29,9 @@ _UNDECIDED = "The data could not tell the direction of some arcs, so an interven
 
 
 def standalone_page(model: Model, case: Case, name: str) -> str:
-    described, notes, diagram = outline(model), [], None
+    described = outline(model)
+    notes = []
+    diagram = None
     net = asked_network(model, case.steps)
     if isinstance(model, InfluenceDiagram):
         net, diagram = _under_best_policy(model.discretized())

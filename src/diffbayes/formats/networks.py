@@ -56,10 +56,8 @@ def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
             "only .json holds a dynamic network with formulas or regressions; for others, unroll some `steps`"
         )
     if isinstance(model, Slices) and format != "xdsl":
-        raise FormatError(
-            f"the {format} format has no dynamic networks; save as .json or .xdsl, or unroll some `steps` "
-            "first"
-        )
+        advice = "save as .json or .xdsl, or unroll some `steps` first"
+        raise FormatError(f"the {format} format has no dynamic networks; {advice}")
     if isinstance(model, InfluenceDiagram) and format in ("bif", "bif-quoted", "uai"):
         raise FormatError(
             f"the {format} format has no decisions or utilities; save as .json, .xdsl, .net, .xml or .dne"

@@ -18,7 +18,13 @@ from diffbayes.plot.text_layout import fitted, text_width
 
 _ACROSS = 4
 _SIZE = 8.5
-_WIDTH, _HEIGHT, _GAP, _LEFT, _TOP, _BELOW, _SLANTED = 128, 84, 18, 62, 26, 36, 40
+_WIDTH = 128
+_HEIGHT = 84
+_GAP = 18
+_LEFT = 62
+_TOP = 26
+_BELOW = 36
+_SLANTED = 40
 _MOST_LINES, _MOST_NAMED = 6, 12  # states of the child, and of a parent
 _DASHES = ["-", "--", "-.", ":"]
 
@@ -46,7 +52,8 @@ def draw_curves(net: BayesNet, dependences: Dependences, v: Label) -> Picture:
     lines = [] if is_number else [1] if len(heights) == 2 else _liveliest(heights)
     shown = heights[lines] if lines else heights
     margin = 0.06 * np.ptp(shown) or 0.01 * abs(shown.max()) or 1
-    low, high = shown.min() - margin if is_number else 0, shown.max() + margin
+    low = shown.min() - margin if is_number else 0
+    high = shown.max() + margin
 
     ticks = {u: _ticks(net, u, found[u]) for u in parents}
     step = _HEIGHT + _BELOW + _SLANTED * any(map(_is_crowded, ticks.values()))

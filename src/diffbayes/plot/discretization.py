@@ -64,7 +64,8 @@ def cuts(model: "Model", X: Any, y: Any, feature: str | int) -> Picture:
     known = np.isfinite(values) & pd.notna(labels)
     if not known.any():
         raise ValueError(f"no row has both a number in {name!r} and a class")
-    values, labels = values[known].clip(-_LARGEST, _LARGEST) / scale, labels[known]
+    values = values[known].clip(-_LARGEST, _LARGEST) / scale
+    labels = labels[known]
     all_cuts = np.concatenate(list(cut_rows.values()))
     edges, unit = _bar_edges(values, all_cuts), None
     if not is_dated and _is_crowded_at_zero(values, all_cuts, edges):
@@ -128,7 +129,8 @@ def _bar_edges(values: np.ndarray, all_cuts: np.ndarray) -> np.ndarray:
     if low == high:
         return low + np.array([-1.5, -0.5, 0.5, 1.5]) * max(1, abs(low) * 1e-3)
     bars = np.clip(2 * np.sqrt(len(values)), 10, _MAX_BARS)
-    span, grain = high - low, np.diff(inside).min(initial=high - low)
+    span = high - low
+    grain = np.diff(inside).min(initial=high - low)
     step = grain * np.ceil(span / bars / grain) if grain > span * 1e-9 else span / bars
     step = min(grain if span / grain <= _MAX_BARS / 3 else step, span / 4)
     start = low - min(grain, step) / 2
@@ -150,8 +152,10 @@ def _histogram(axes: Axes, values: np.ndarray, edges: np.ndarray) -> None:
     if first > _SPIKE * second > 0 and np.count_nonzero(counts) > _SPIKE:
         axes.set_ylim(0, 1.6 * second)
         at = int(counts.argmax())
-        is_left, text = at < len(counts) / 2, f"{percent(first / len(values))} of them, off the scale"
-        text, corner = f"← {text}" if is_left else f"{text} →", (edges[at + is_left], 1.56 * second)
+        is_left = at < len(counts) / 2
+        text = f"{percent(first / len(values))} of them, off the scale"
+        text = f"← {text}" if is_left else f"{text} →"
+        corner = (edges[at + is_left], 1.56 * second)
         backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
         label_beside(axes, corner, text, is_left, va="top", size=TEXT_SIZE - 2, bbox=backing)
 

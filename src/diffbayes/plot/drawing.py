@@ -131,7 +131,8 @@ def network(
     >>> network(db.examples.asia(), {"smoke": "yes", "xray": "yes"}, "lung")
     <Picture: A network of 8 variables, 2 of them observed>
     """
-    source, net = net, net.net if isinstance(net, Engine | Posterior) else net
+    source = net
+    net = net.net if isinstance(net, Engine | Posterior) else net
     if isinstance(net, InfluenceDiagram):
         raise TypeError("an influence diagram is drawn by plot.diagram")
     if not isinstance(net, Network):
@@ -148,7 +149,8 @@ def network(
     if isinstance(source, Posterior):
         case.numbers |= source._numbers
         case.ranges |= source._ranges or {}
-    findings, marked = dict.fromkeys(case.variables), [] if targets is None else net._named(targets)
+    findings = dict.fromkeys(case.variables)
+    marked = [] if targets is None else net._named(targets)
     if isinstance(source, Posterior) and not marked and len(source) < len(net.variables):
         marked = list(source)
 
@@ -249,7 +251,9 @@ def _box(
         text = f"= {text or about.shown_state(variable, case.observed[variable])}"
     lines = 2 if variable in case.ranges else 1
     given = [_Row(line) for line in fitted(text, _WIDEST_NAME, _SIZE, lines).split("\n")] if text else []
-    number, rows, footnotes = None, list[_Row](), list[str]()
+    number = None
+    rows = list[_Row]()
+    footnotes = list[str]()
     if posterior is not None and variable in posterior and variable not in case.observed:
         most = _MAX_STATES_OF_TARGET if is_target else _MAX_STATES
         if is_number(case.net, variable, most):
@@ -269,7 +273,9 @@ def _box(
 
 def _state_rows(posterior: Posterior, variable: Label, most: int, is_target: bool) -> list[_Row]:
     """With the digits of a rare event, where such an event may be the point."""
-    net, own, errors = posterior.net, chances(posterior[variable]), posterior.error(variable)
+    net = posterior.net
+    own = chances(posterior[variable])
+    errors = posterior.error(variable)
     named, rest = likeliest(posterior[variable], most)
     intervals = posterior._shown_intervals(variable) if is_target else {}
     rows = []

@@ -73,7 +73,9 @@ class Number:
 
     def rows(self, longest: float = 18) -> list[tuple[str, str]]:
         """Its figures, and the probabilities that the bars do not show. A longer interval takes two rows."""
-        bars, text, estimate = self.bars, self.quantities.text, self.quantities.estimate
+        bars = self.bars
+        text = self.quantities.text
+        estimate = self.quantities.estimate
         in_full = replace(self.quantities, least_digits=6).text
         if self.is_lost:
             return [("mean", "?")]
@@ -194,20 +196,17 @@ def histogram(posterior: Posterior, variable: Label, *, before: Posterior | None
     axes.text(0, y, fitted(title, width, TEXT_SIZE + 1, bold=True), size=TEXT_SIZE + 1, weight="bold")
     for lead, number in numbers.items():
         for text in fitted(lead + _in_words(number), width, LABEL_SIZE, lines=3).split("\n"):
-            axes.text(0, y := y - _ROW - 3, text, size=LABEL_SIZE)
+            y = y - _ROW - 3
+            axes.text(0, y, text, size=LABEL_SIZE)
         if number.span:
             frame = Frame(0, y - 8 - _CHART_HEIGHT, width, _CHART_HEIGHT)
             number.draw(axes, frame, LABEL_SIZE - 1, (spans.min(), spans.max()) if is_shared else None)
             y = frame.bottom - AXIS_HEIGHT - 4
     key = "The height is the probability density. The dot marks the mean, and the line the middle 90%."
     if any(number.bars.points and len(number.bars.edges) for number in numbers.values()):
-        axes.text(
-            0,
-            y := y - _ROW,
-            "A pin is a single value. The bars beside it are enlarged, if need be.",
-            size=LABEL_SIZE - 1,
-            color=GREY,
-        )
+        y -= _ROW
+        of_pins = "A pin is a single value. The bars beside it are enlarged, if need be."
+        axes.text(0, y, of_pins, size=LABEL_SIZE - 1, color=GREY)
     axes.text(0, y - _ROW, key, size=LABEL_SIZE - 1, color=GREY)
     _trim(figure, axes, -_MARGIN, width + _MARGIN, y - _ROW - _MARGIN, 0)
     return Picture(figure, f"{title}: {_in_words(next(iter(numbers.values())))}")

@@ -78,9 +78,8 @@ def traced(posteriors: BatchPosterior, variables: Iterable[Label] | Label | None
     """As `to_frame`, with the figures of the `BAND` in place of the states of a formula's number."""
     net = posteriors.net
     columns: dict[tuple[Label, Label], np.ndarray] = {}
-    for v in (
-        posteriors.targets if variables is None else Labels(posteriors.targets, "variable").named(variables)
-    ):
+    known = Labels(posteriors.targets, "variable")
+    for v in posteriors.targets if variables is None else known.named(variables):
         if v in net._numeric:
             columns |= {(v, figure): posteriors._estimates(v, figure)[0] for figure in BAND}
         else:
@@ -104,9 +103,9 @@ def _band(axes: Axes, times: np.ndarray, values: np.ndarray, _: list[str]) -> No
         size = 3 if len(times) <= 200 else 1.5
         shown["known"] = axes.plot(times[is_known], means[is_known], "o", color=INK, markersize=size)[0]
     # A vague start would flatten all the rest.
-    if (
-        is_vague := highs - lows > _VAGUE * np.nanmedian((highs - lows)[~is_known] if is_near.any() else 0)
-    ).any():
+    widths = highs - lows
+    is_vague = widths > _VAGUE * np.nanmedian(widths[~is_known] if is_near.any() else 0)
+    if is_vague.any():
         low, high = np.nanmin(lows[~is_vague]), np.nanmax(highs[~is_vague])
         axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
     axes.legend(shown.values(), shown, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=LABEL_SIZE)

@@ -24,7 +24,8 @@ class Picture:
     """A finished picture. `figure` is its Matplotlib figure, and `description` says what it shows."""
 
     def __init__(self, figure: Figure, description: str) -> None:
-        self.figure, self.description = figure, visible(description)
+        self.figure = figure
+        self.description = visible(description)
         texts = figure.findobj(Text)
         families, self._undrawable = fonts_for("".join(text.get_text() for text in texts))
         for text in texts if families else ():

@@ -45,7 +45,8 @@ def reliability(confidence: np.ndarray, is_right: np.ndarray, counts: np.ndarray
 def plausible_range(share: Any, rows: Any) -> tuple[Any, Any]:
     """Wilson's 95% interval for a share seen among so many rows."""
     added = 1.96**2 / rows
-    middle, half = share + added / 2, np.sqrt(added * share * (1 - share) + added**2 / 4)
+    middle = share + added / 2
+    half = np.sqrt(added * share * (1 - share) + added**2 / 4)
     return np.clip((middle - half) / (1 + added), 0, share), np.clip((middle + half) / (1 + added), share, 1)
 
 
@@ -63,7 +64,8 @@ def _labelled(y: Any, predicted: np.ndarray, classes: Any, counts: Any) -> tuple
 
     Labels such as 1 and "1" would look like a model that is never right.
     """
-    truth, texts = class_labels(y, len(predicted)), {str(label): label for label in set(classes)}
+    truth = class_labels(y, len(predicted))
+    texts = {str(label): label for label in set(classes)}
     counts = row_weights(pd.DataFrame(index=range(len(truth))), counts)
     if not (known := pd.notna(truth) & (counts > 0)).any():
         raise ValueError("no row has a true class")

@@ -11,7 +11,10 @@ from matplotlib.figure import Figure
 from diffbayes.plot.text_layout import FONT, fitted
 
 # Okabe and Ito's blue and orange differ in lightness too. No meaning rests on colour alone.
-BLUE, ORANGE, PALE_BLUE, PALE_ORANGE = "#0072b2", "#e69f00", "#a6d2ee", "#fcefd0"
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+PALE_BLUE = "#a6d2ee"
+PALE_ORANGE = "#fcefd0"
 INK, GREY, PALE_GREY = "#1f2933", "#66707a", "#e6e9ec"
 
 TEXT_SIZE, LABEL_SIZE = 10, 9.5

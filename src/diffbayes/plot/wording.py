@@ -110,7 +110,8 @@ def odds_factor(weight: float) -> str:
         return "settles it" if weight > 0 else "rules it out"
     if abs(weight) < NEGLIGIBLE_WEIGHT:
         return "no effect" if abs(weight) < 1e-9 else "almost none"
-    sign, digits = "\N{MULTIPLICATION SIGN}" if weight > 0 else "÷", abs(weight) / math.log(10)
+    sign = "\N{MULTIPLICATION SIGN}" if weight > 0 else "÷"
+    digits = abs(weight) / math.log(10)
     if digits >= 6:
         return f"{sign} 1e{round(digits)}"
     return f"{sign} {10**digits:,.{2 if digits < 0.3 else 1 if digits < 1 else 0}f}"

@@ -54,7 +54,8 @@ class Answers:
         self.truth = class_labels([None] * len(self.table) if y is None else y, len(self.table))
         spelled = {c: self.classes[at] for c in set(self.truth) - {None} if (at := names.find(c)) is not None}
         self.truth[:] = [spelled.get(label, label) for label in self.truth]
-        self.known, self.is_right = pd.notna(self.truth), self.truth == self.predicted
+        self.known = pd.notna(self.truth)
+        self.is_right = self.truth == self.predicted
         self.counts = row_weights(self.table, weights)
         if weights is not None:
             cells = pd.DataFrame(self.values).assign(truth=self.truth)
@@ -82,7 +83,8 @@ class Answers:
         """A few rows worth explaining, by position, and what makes each so."""
         ordered = np.sort(self.log_probabilities, axis=1)
         margins = ordered[:, -1] - ordered[:, -min(2, len(self.classes))]
-        is_wrong, picks = self.known & ~self.is_right, dict[int, str]()
+        is_wrong = self.known & ~self.is_right
+        picks = dict[int, str]()
         for label in pd.Series(self.predicted[~is_wrong]).value_counts().index[:2]:
             rows = np.flatnonzero((self.predicted == label) & ~is_wrong)
             median = int(rows[np.argsort(margins[rows], kind="stable")[len(rows) // 2]])

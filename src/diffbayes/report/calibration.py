@@ -62,9 +62,8 @@ def _errors_beyond_chance(
     is_likely = chances > 0.5
     surplus = np.round(np.bincount(groups, counts * hits) - np.bincount(groups, counts * is_likely))
     gains, losses = np.where(is_likely, 0, chances), np.where(is_likely, 1 - chances, 0)
-    means = [
-        np.bincount(groups, counts * each) + 1e-9 for each in (gains, losses)
-    ]  # SciPy refuses a mean of 0
+    # SciPy refuses a mean of 0.
+    means = [np.bincount(groups, counts * each) + 1e-9 for each in (gains, losses)]
     tails = np.minimum(skellam.cdf(surplus, *means), skellam.sf(surplus - 1, *means))
     is_beyond = 2 * tails < level / np.count_nonzero(np.bincount(groups))
     return float(np.abs(np.bincount(groups, counts * (hits - chances)))[is_beyond].sum())

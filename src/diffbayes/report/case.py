@@ -72,9 +72,11 @@ def case_report(
     ranked = [v for v, _ in sorted(weights, key=lambda pair: -pair[1]) if v in case.observed]
     case.observed = dict.fromkeys(ranked) | case.observed
     try:
-        drawing, has_bars = plot.network(engine.exact_only(), case, asked), True
+        drawing = plot.network(engine.exact_only(), case, asked)
+        has_bars = True
     except TooLargeError:
-        drawing, has_bars = plot.network(engine, case, asked, bars=False), False
+        drawing = plot.network(engine, case, asked, bars=False)
+        has_bars = False
     facts = {"questions": questions, "drawing": drawing, "has_bars": has_bars, "described": described}
     facts |= {"net": net, "about": net.annotations, "has_numbers": engine._numeric is not None}
     facts["is_learned"] = bool(engine._numeric and engine._numeric.solver.members)
@@ -136,12 +138,15 @@ class _Question:
 
     def choose(self, state: Label) -> None:
         """Settle on a state, a range or the mean."""
-        net, target, answers = self.engine.net, self.target, (self.posterior, self.prior)
+        net = self.engine.net
+        target = self.target
+        answers = (self.posterior, self.prior)
         if is_number(net, target, _MAX_BARS):
             self.numbers = [Number.of(answer, target) for answer in answers]
         self.lacks_mean = state is None and any(math.isnan(each.bars.mean.value) for each in self.numbers)
         if self.lacks_mean and target not in net._numeric:  # its intervals are open, but they are states too
-            self.numbers, self.lacks_mean = [], False
+            self.numbers = []
+            self.lacks_mean = False
         now, before = (answer[target] for answer in answers)
         if state is None and not self.numbers:
             rises = {s: p - before[s] for s, p in now.items() if p > before[s] * (1 + _ROUNDING)}
@@ -151,7 +156,8 @@ class _Question:
         if isinstance(self.state, Between):
             self.state = str(self.state)
             now, before = ({self.state: p, "otherwise": 1 - p} for p in map(self.quantity.read, answers))
-        self.now, self.before = chances(now), chances(before)
+        self.now = chances(now)
+        self.before = chances(before)
         self.most_probable = self.state if self.numbers else max(now, key=now.__getitem__)
         shown = (now[self.state], before[self.state]) if not self.quantity.is_mean else ()
         self.is_rare = any(0 < min(p, 1 - p) < _RARE for p in shown)

@@ -37,7 +37,10 @@ def decision_report(
         d: own if len(own) <= _POLICY_ROWS else sorted(own, key=lambda row: -row.probability)[:_POLICY_ROWS]
         for d, own in rows.items()
     }
-    worth, ranges, obstacles, searched = [], [], {}, {}
+    worth = []
+    ranges = []
+    obstacles = {}
+    searched = {}
     if best.decisions:
         try:
             frame = value_of_information(diagram, case, candidates=candidates, **options)
@@ -54,11 +57,11 @@ def decision_report(
             ranges = list(frame[~is_twin.astype(bool)].head(_RANGES).itertuples())
         except TooLargeError as error:
             obstacles["ranges"] = error.reason
-        except (
-            ValueError
-        ) as error:  # without memory, no policy may be provably best; formulas need parameters
+        except ValueError as error:
+            # Without memory, no policy may be provably best; and formulas need parameters.
             obstacles["ranges"] = str(error)
-    about, asked = diagram.annotations, diagram._at_random._named(targets)
+    about = diagram.annotations
+    asked = diagram._at_random._named(targets)
     return render(
         "decision.html",
         best=best,

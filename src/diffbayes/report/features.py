@@ -29,14 +29,18 @@ class Features:
     """
 
     def __init__(self, answers: Answers) -> None:
-        self._answers, self._cases = answers, answers.cases()
-        names, columns = answers.table.columns, answers.table.shape[1]
+        self._answers = answers
+        self._cases = answers.cases()
+        names = answers.table.columns
+        columns = answers.table.shape[1]
         affordable = _MAX_CELLS / columns / len(answers.model.ensemble_.members)  # rows to predict, in all
         size = int(np.clip(affordable / columns, _MIN_SAMPLED, _MAX_SAMPLED))
         shuffled = np.random.default_rng(0).permutation(self._cases)
         is_empty = answers.table.isna().all().to_numpy()
-        self.sampled, self.empty = min(size, len(shuffled)), names[is_empty].tolist()
-        weighed, self.left_out = np.flatnonzero(~is_empty), 0
+        self.sampled = min(size, len(shuffled))
+        self.empty = names[is_empty].tolist()
+        weighed = np.flatnonzero(~is_empty)
+        self.left_out = 0
         if len(weighed) > max(affordable / _MIN_SAMPLED, _SHORTLIST):
             scores = [_association(answers, shuffled[:_MAX_SAMPLED], at) for at in weighed.tolist()]
             weighed = np.sort(weighed[np.argsort(scores, kind="stable")[-_SHORTLIST:]])
@@ -50,9 +54,11 @@ class Features:
 
     def details(self) -> Iterator[dict[str, object]]:
         """For the weightiest: a picture of its `cuts`, or how each of its categories divides into classes."""
-        answers, table = self._answers, self._answers.table.iloc[self._cases]
+        answers = self._answers
+        table = self._answers.table.iloc[self._cases]
         for feature in self.used.index[:_IN_DETAIL]:
-            column, at = table[feature], table.columns.get_loc(feature)
+            column = table[feature]
+            at = table.columns.get_loc(feature)
             is_true = (answers.known[self._cases] & column.notna().to_numpy()).any()
             classes = (answers.truth if is_true else answers.predicted)[self._cases]
             facts: dict[str, object]
@@ -100,7 +106,8 @@ def _moved(log_before: np.ndarray, log_after: np.ndarray) -> float:
 def _categories(column: pd.Series, classes: np.ndarray, answers: Answers) -> dict[str, object]:
     """The commonest categories, each with its rows and their classes' shares; the classes to show."""
     pairs = pd.DataFrame({"category": column.to_numpy(object), "class": classes}).dropna()
-    groups, sizes = pairs.groupby("category", sort=False)["class"], pairs["category"].value_counts()
+    groups = pairs.groupby("category", sort=False)["class"]
+    sizes = pairs["category"].value_counts()
     shown = sizes.head(_MAX_CATEGORIES).items()
     scale = answers.counts.sum() / len(column)
     rows = [

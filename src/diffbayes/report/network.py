@@ -17,6 +17,7 @@ from diffbayes.data.experiments import learned_column, only_naming, with_plain_c
 from diffbayes.data.frames import Frame, as_pandas
 from diffbayes.data.weights import WEIGHT, as_learned, in_rows, weighed
 from diffbayes.errors import TooLargeError
+from diffbayes.graph.equivalence import Arc
 from diffbayes.inference import Engine
 from diffbayes.inference.cells import Cells
 from diffbayes.inference.figures import Figure
@@ -99,34 +100,45 @@ def network_report(
             strengths = arc_strength(table, resamples, client=client, **options)
         except TooLargeError as error:
             warnings.warn(f"the arcs' strengths are left out: {error.reason}", stacklevel=2)
-    found = {} if strengths is None else {(u, v): s for u, v, s, _ in strengths.itertuples(index=False)}
-    arcs = {arc: found.get(arc, 0.0) for arc in net.dag.arcs if strengths is not None and {*arc} <= {*names}}
-    joined = set(map(frozenset, net.dag.arcs))
-    absent = {
-        frozenset(arc): arc for arc in found if found[arc] >= _WORTH_A_LOOK and frozenset(arc) not in joined
-    }
+    arcs, absent = ({}, []) if strengths is None else _judged_arcs(net, strengths, names)
     marginals = engine.query(targets=list(net.intervals))
-    facts: dict[str, Any] = {
-        "engine": engine,
-        "net": net,
-        "numbers": {v: Number.of(marginals, v) for v in net.intervals},
-        "cuts": {v: own.cut_texts for v, own in net.intervals.items() if v not in net._numeric},
-        "scores": scores,
-    }
-    facts |= {"strengths": strengths, "arcs": arcs, "absent": list(absent.values()), "resamples": resamples}
-    facts["has_knowledge"] = any(
-        (net.learning or {}).get(key) for key in ("require", "forbid", "allow", "tiers")
+    numbers = {v: Number.of(marginals, v) for v in net.intervals}
+    curves = _curves(net)
+    worst = misfits(engine, cells, shares, bool(frequency_weights), _MOST_MISFITS)
+    shown = max(sum(each.is_beyond_chance for each in worst), _FEWEST_MISFITS)
+    learning = net.learning or {}
+    return render(
+        "network.html",
+        engine=engine,
+        net=net,
+        source=source,
+        rows=len(frame),
+        row_word=row_word,
+        experiments=len(frame) - len(judged),
+        is_weighted=weights is not None,
+        numbers=numbers,
+        cuts={v: own.cut_texts for v, own in net.intervals.items() if v not in net._numeric},
+        scores=scores,
+        strengths=strengths,
+        arcs=arcs,
+        absent=absent,
+        resamples=resamples,
+        has_knowledge=any(learning.get(key) for key in ("require", "forbid", "allow", "tiers")),
+        curves=curves,
+        misfits=[(each, _wording(each, numbers)) for each in worst[:shown]],
+        strange=list(_strangest_rows(engine, cells, numbers)),
     )
-    facts["experiments"] = len(frame) - len(judged)
-    facts["is_weighted"] = weights is not None
-    facts["curves"] = _curves(net)
-    found_misfits = misfits(engine, cells, shares, bool(frequency_weights), _MOST_MISFITS)
-    found_misfits = found_misfits[
-        : max(sum(each.is_beyond_chance for each in found_misfits), _FEWEST_MISFITS)
-    ]
-    facts["misfits"] = [(each, _wording(each, facts["numbers"])) for each in found_misfits]
-    strange = list(_strangest_rows(engine, cells, facts["numbers"]))
-    return render("network.html", rows=len(frame), source=source, row_word=row_word, strange=strange, **facts)
+
+
+def _judged_arcs(
+    net: BayesNet, strengths: pd.DataFrame, names: list[Label]
+) -> tuple[dict[Arc, float], list[Arc]]:
+    """The strength of each of its arcs among these variables, and the strong arcs that it lacks."""
+    found = {(u, v): s for u, v, s, _ in strengths.itertuples(index=False)}
+    own = {arc: found.get(arc, 0.0) for arc in net.dag.arcs if {*arc} <= {*names}}
+    joined = set(map(frozenset, net.dag.arcs))
+    strong = {frozenset(arc): arc for arc in found if found[arc] >= _WORTH_A_LOOK}
+    return own, [arc for ends, arc in strong.items() if ends not in joined]
 
 
 def _without_experiments(frame: pd.DataFrame, column: str, net: BayesNet) -> pd.DataFrame:
@@ -157,13 +169,8 @@ def _strangest_rows(
 ) -> Iterator[tuple[Label, list[_Cell]]]:
     """Each row's label, and its strangest cells."""
     nats = cells.surprise()
-    rows = (
-        engine._anomaly_scores(cells, nats)
-        .reset_index(drop=True)
-        .nlargest(_STRANGE_ROWS)
-        .dropna()
-        .index.to_numpy()
-    )
+    scores = engine._anomaly_scores(cells, nats).reset_index(drop=True)
+    rows = scores.nlargest(_STRANGE_ROWS).dropna().index.to_numpy()
     few, states = cells.some(rows), cells.net.states
     found: list[list[_Cell]] = [[] for _ in rows]
     for v, name in cells.columns.items():
@@ -172,11 +179,12 @@ def _strangest_rows(
         if v in numbers and numbers[v].span and (is_odd := own > _STRANGE_NUMBER).any():
             rest = few.frame.loc[is_odd, list(cells.columns.values())].set_axis(list(cells.columns), axis=1)
             with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # an interval without an end
-                means[is_odd] = engine.query_batch(rest.drop(columns=[v]), [v])._estimates(v, Figure("mean"))[
-                    0
-                ]
+                without = engine.query_batch(rest.drop(columns=[v]), [v])
+                means[is_odd] = without._estimates(v, Figure("mean"))[0]
         for at, state, probabilities in zip(*few.predictions(v), strict=True):
-            best, value, chance = int(probabilities.argmax()), _shown(values.iloc[at]), np.exp(-own[at])
+            best = int(probabilities.argmax())
+            value = _shown(values.iloc[at])
+            chance = np.exp(-own[at])
             if not np.isnan(means[at]):
                 found[at].append(
                     _Cell(v, value, chance, numbers[v].quantities.text(means[at]), None, own[at])

@@ -19,11 +19,9 @@ class Quality:
     def __init__(self, answers: Answers) -> None:
         known = answers.known & (answers.counts > 0)
         pairs = pd.DataFrame({"true": answers.truth, "predicted": answers.predicted}, dtype=object)[known]
-        confidence, is_right, counts = (
-            answers.confidence[known],
-            answers.is_right[known],
-            answers.counts[known],
-        )
+        confidence = answers.confidence[known]
+        is_right = answers.is_right[known]
+        counts = answers.counts[known]
         pairs = pairs.assign(rows=counts, hits=counts * is_right)
         self.rows = round(counts.sum())
         self.accuracy = np.average(is_right, weights=counts)
@@ -51,13 +49,15 @@ class Quality:
         self.focus = (
             default_focus(codes, len(answers.classes), counts) if answers.focus is None else answers.focus
         )
-        self._codes, self._counts = codes, counts
+        self._codes = codes
+        self._counts = counts
         self._probabilities = np.exp(answers.log_probabilities[known])
         self.ranking = ranking(codes, self._probabilities, self.focus, counts)
 
     def thresholds(self) -> Iterator[tuple[float, int, float, float]]:
         """Each threshold that picks further rows for the `focus`, their number, recall and precision."""
-        of_class, before = self._counts * (self._codes == self.focus), 0
+        of_class = self._counts * (self._codes == self.focus)
+        before = 0
         for threshold in _THRESHOLDS:
             is_picked = self._probabilities[:, self.focus] >= threshold
             picked, found = self._counts[is_picked].sum(), of_class[is_picked].sum()

@@ -44,6 +44,16 @@ class Examples(NamedTuple):
     notation: dict[str, Any]  # how the file was read, for the model to keep
     ids: pd.DataFrame  # the columns that were left out as ids, or that place the steps
 
+    @property
+    def settled(self) -> dict[str, Any]:
+        """What reading has settled about the rows, as options of `learn_network` and `effect`."""
+        return {
+            "weights": self.weights,
+            "frequency_weights": self.frequency_weights,
+            "as_is": self.as_is,
+            "keep_repeats": self.keep_repeats,
+        }
+
     def without_copies(self) -> "Examples":
         """For judging a classifier: a row that is held out must have no copy among the others."""
         counts = self.weights if self.frequency_weights else np.ones(len(self.weights))
@@ -126,7 +136,9 @@ def read_examples(
         if target is not None and seen.all():
             seen = once_for_each_class(cells.assign(**ids), target, seen)
         is_new = seen > 0
-        frame, ids, shares = frame[is_new], ids[is_new], shares[is_new]
+        frame = frame[is_new]
+        ids = ids[is_new]
+        shares = shares[is_new]
         classes = classes if target is None else classes[is_new]
     kept = sorted(chosen & {*used})
     as_is = [name for name in map(table.column, as_is) if name in used]
@@ -151,7 +163,8 @@ def read_cases(
     weights, frequency_weights = table.weighting(weights, frequency_weights)
     unseen = Unseen()
     reader = TableReader(schema, table, "variable", [*unread, *filter(None, [weights, interventions])])
-    columns, cases = {v: v for v in reader.columns}, list[Rows]()
+    columns = {v: v for v in reader.columns}
+    cases = list[Rows]()
     for chunk in filter(len, without_totals(table, table.chunks(progress))):
         cases.append(schema.rows(reader.frame(chunk), columns, read_weights(chunk, weights), unseen))
         if interventions is not None:
@@ -175,10 +188,7 @@ def read_cases(
         factor = effective_weights(shares).sum() / shares.sum()
         cases = [replace(part, weights=part.weights * factor) for part in cases]
     unseen.report()
-    if others := [name for name in reader.others if name not in (weights, interventions)]:
-        _log.info(f"Not variables, so not used: {listed(others, most=100)}.")
-    if hidden := [v for v in schema.names if v not in unseen.recognised]:
-        _log.info(f"No values, so learned as hidden: {listed(hidden, most=100)}.")
+    reader.tell_of_leftovers(unseen.recognised, (weights, interventions))
     return cases, bool(frequency_weights)
 
 

@@ -20,46 +20,11 @@ from diffbayes.runtime.atomic import atomic_write
 from diffbayes.streaming.reader import TableReader, row_index
 from diffbayes.streaming.steps import id_texts
 from diffbayes.streaming.tasks import Task
+from diffbayes.streaming.trace import Trace
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.beliefs import lengthened
 from diffbayes.temporal.queries import largest_error
 from diffbayes.temporal.sequences import refuse_long_gaps, twin_ids, warn_of_twins, whole_times
-
-_MAX_KEPT = 1000
-
-
-class Trace:
-    """The posteriors of one sequence for a chart, in bounded memory: sums over runs of rows that double."""
-
-    def __init__(self, path: Path, net: DynamicNet, targets: Sequence[Label]) -> None:
-        from diffbayes.plot.over_time import BAND, MAX_PANELS
-
-        if path.suffix.lower() not in (".svg", ".png"):
-            raise ValueError(f"{path}: a picture is saved as .svg or .png")
-        if len(targets) > MAX_PANELS:
-            raise ValueError(f"a chart shows at most {MAX_PANELS} variables; choose them with `target`")
-        self._path = path
-        self._columns = [
-            (v, own) for v in targets for own in (BAND if v in net.first._numeric else net.states[v])
-        ]
-        self._sums, self._rows, self._run = np.zeros((_MAX_KEPT, 2 + len(self._columns))), 0, 1
-
-    def add(self, times: np.ndarray, marginals: np.ndarray) -> None:
-        while self._rows + len(times) > self._run * _MAX_KEPT:
-            halved = self._sums[::2] + self._sums[1::2]
-            self._sums, self._run = np.vstack([halved, 0 * halved]), 2 * self._run
-        runs = (self._rows + np.arange(len(times))) // self._run
-        np.add.at(self._sums, runs, np.column_stack([np.ones(len(times)), times, marginals]))
-        self._rows += len(times)
-
-    def save(self) -> None:
-        from diffbayes.plot import timeline
-
-        sums = self._sums[self._sums[:, 0] > 0]
-        means = sums[:, 1:] / sums[:, :1]
-        name = "step" if self._run == 1 else f"step (means of {self._run:,} rows)"
-        index = pd.Index(means[:, 0].round().astype(np.int64), name=name)
-        timeline(pd.DataFrame(means[:, 1:], index, pd.MultiIndex.from_tuples(self._columns))).save(self._path)
 
 
 class Follower(Task):
@@ -75,9 +40,11 @@ class Follower(Task):
         trace: Trace | None,
         levels: Sequence[float],
     ) -> None:
-        self._targets, self._trace = targets, trace
+        self._targets = targets
+        self._trace = trace
         self._levels = levels
-        self._estimated, self._largest_error = 0, 0.0
+        self._estimated = 0
+        self._largest_error = 0.0
         self._id, self._time = keys
         self._beliefs = net.filter(**options)._beliefs
         self._beliefs.resume([])
@@ -91,16 +58,14 @@ class Follower(Task):
         self._traced: int | None = None
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
-        index = row_index(chunk)
         indices = self._findings(self.reader.frame(chunk), unseen)
         out = [np.empty(len(chunk), dtype) for _, dtype in self._types]
         if len(chunk):
             owners, times = self._owners(chunk), None
             self._traced = int(owners[0]) if self._traced is None else self._traced
             if self._time is not None:
-                times = whole_times(
-                    pd.Series(read_numbers(chunk, self._time, None)[0], index, name=self._time)
-                )
+                numbers, _ = read_numbers(chunk, self._time, None)
+                times = whole_times(pd.Series(numbers, row_index(chunk), name=self._time))
             # NumPy sorts the shortest integers in linear time.
             order = np.argsort(owners.astype(np.min_scalar_type(len(self._numbers))), kind="stable")
             self._follow(chunk, order, owners, indices, times, out)
@@ -134,7 +99,8 @@ class Follower(Task):
             self._beliefs.add(len(new))
             self._times = lengthened(self._times, len(new))
             twins = [] if chunk.options.exact_case else twin_ids(new, self._spellings)
-            for old, key in (twin for twin in twins if self._numbers[twin[0]] < self._saved):
+            if of_saved := [twin for twin in twins if self._numbers[twin[0]] < self._saved]:
+                old, key = of_saved[0]
                 raise chunk.error(
                     int(np.argmax(codes == ids.index(key))),
                     str(self._id),
@@ -156,7 +122,8 @@ class Follower(Task):
         """Answer these `rows` of the chunk, in which each sequence's are together."""
         own = owners[rows]
         firsts = np.flatnonzero(np.diff(own, prepend=-1))
-        sequences, gaps = own[firsts], np.ones(len(rows), np.int64)
+        sequences = own[firsts]
+        gaps = np.ones(len(rows), np.int64)
         has_begun = self._beliefs.steps[sequences] > 0
 
         def place(flags: np.ndarray) -> str:
@@ -185,9 +152,8 @@ class Follower(Task):
             steps = self._beliefs.blank(places[-1] + 1)
             steps[places] = indices[rows]
         answers = self._beliefs.follow(own.repeat(gaps) if has_skips else own, steps, self._targets, place)
-        for line, (_, column) in zip(
-            out, self._columns(answers, places if has_skips else slice(None)), strict=True
-        ):
+        columns = self._columns(answers, places if has_skips else slice(None))
+        for line, (_, column) in zip(out, columns, strict=True):
             line[rows] = column
         self._times[sequences] = now[np.append(firsts[1:], len(rows)) - 1]
         if self._trace is not None and (is_traced := own == self._traced).any():

@@ -25,7 +25,8 @@ class Imputer(Task):
 
     def __init__(self, engine: Engine, reader: TableReader, typed: bool) -> None:
         super().__init__(reader, ())
-        self.engine, self.typed = engine, typed
+        self.engine = engine
+        self.typed = typed
 
     def __call__(self, chunk: Chunk) -> Answer:
         cells = self.engine._cells(self.reader.frame(chunk), None, unseen := Unseen())
@@ -55,7 +56,8 @@ class Imputer(Task):
     ) -> tuple[pa.ChunkedArray, pa.Array, pa.Array]:
         """The old cells, the new ones, and some that need as wide a type as any could."""
         v: Label = read.name
-        name, intervals = self.reader.columns[v], self.reader.schema.by_name[v].intervals
+        name = self.reader.columns[v]
+        intervals = self.reader.schema.by_name[v].intervals
         old = chunk.cells[name]
         if getattr(old.type, "value_type", old.type) in TEXT:
             if not self.typed or read.dtype.kind not in "fM":

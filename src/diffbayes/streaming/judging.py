@@ -36,7 +36,8 @@ def read_labelled(
     if target is None and Labels(table.names, "column").find(model.target_name_, loose=True) is not None:
         target = model.target_name_
     reader = feature_reader(model, table, keep if target is None else [*keep, target])
-    chunk, classes = reader.as_fitted(whole_cases(table, progress)), model.ensemble_.class_labels
+    chunk = reader.as_fitted(whole_cases(table, progress))
+    classes = model.ensemble_.class_labels
     truth = None if target is None else _true_classes(chunk, table.column(target), classes)
     return chunk, reader.features(chunk), truth
 

@@ -1,8 +1,9 @@
 """Finding a model's columns in a table, and reading them as the model knows them."""
 
+import logging
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from diffbayes.classifiers.base import Classifier
 
 _FAR_TOO_LARGE = 32  # halfway to 1,000 times, which is what the wrong decimal mark makes of a number
+_log = logging.getLogger(__name__)
 
 
 class TableReader:
@@ -43,7 +45,8 @@ class TableReader:
         expected: Iterable[str] = (),
     ) -> None:
         self.schema, self.notation = schema, Notation.of(schema.notation)
-        kept, harmless = set(map(table.column, keep)), {*expected, *self.notation.left_out}
+        kept = set(map(table.column, keep))
+        harmless = {*expected, *self.notation.left_out}
         names = [name for name in table.names if name not in kept]
         try:
             match = match_columns(
@@ -56,8 +59,16 @@ class TableReader:
             raise FormatError(f"every column that is a {what} is left unread", table.path)
         self.columns, self.absent, used = match.columns, match.absent, set(match.columns.values())
         self.others = [name for name in table.names if name not in used]
-        for name in (name for name in used if f"{name} (2)" in {*self.others} - kept - harmless):
-            raise FormatError(f"several columns are called {name!r}; give each its own name", table.path)
+        unexpected = {*self.others} - kept - harmless
+        if twins := [name for name in self.columns.values() if f"{name} (2)" in unexpected]:
+            raise FormatError(f"several columns are called {twins[0]!r}; give each its own name", table.path)
+
+    def tell_of_leftovers(self, seen: Container[Label], keys: Container[str | None]) -> None:
+        """When learning: of the columns that are no variables or `keys`, and of the variables not `seen`."""
+        if others := [name for name in self.others if name not in keys]:
+            _log.info(f"Not variables, so not used: {listed(others, most=100)}.")
+        if hidden := [v for v in self.schema.names if v not in seen]:
+            _log.info(f"No values, so learned as hidden: {listed(hidden, most=100)}.")
 
     def frame(self, chunk: Chunk) -> pd.DataFrame:
         """The columns that the table has, under the schema's names."""
@@ -79,7 +90,8 @@ class TableReader:
 
     def read(self, chunk: Chunk, variable: Label) -> tuple[Any, str | None]:
         """One column of a chunk that is `as_fitted`, and its decimal mark or its order of day and month."""
-        column, spelling = self.schema.by_name[variable], self.notation.spelling(variable)
+        column = self.schema.by_name[variable]
+        spelling = self.notation.spelling(variable)
         # A file with another separator comes from another program or country, and may have another mark.
         if spelling in (".", ",") and self.notation.separator != chunk.options.separator:
             spelling = None
@@ -89,7 +101,8 @@ class TableReader:
 def read_value(net: Network, variable: Label, text: str) -> Any:
     """What someone has typed, read as a cell of the network's own table would be."""
     schema = Schema.of_network(net)
-    column, notation = schema.by_name[variable], Notation.of(schema.notation)
+    column = schema.by_name[variable]
+    notation = Notation.of(schema.notation)
     options = ReadOptions(separator=notation.separator, century=notation.century)
     chunk = Chunk(pa.table({"value": [text]}), np.zeros(1, int), "", "", options)
     spelling = notation.spelling(variable) or (
@@ -165,10 +178,7 @@ def feature_reader(model: "Classifier", table: TableFile, keep: Iterable[str] = 
     """For a fitted classifier. An absent feature gets a warning, and is missing in each row."""
     reader = TableReader(model.schema_, table, "feature", keep, [model.target_name_])
     if reader.absent:
-        warnings.warn(
-            f"{table.path} lacks {len(reader.absent):,} of the model's "
-            f"{counted(model.n_features_in_, 'feature')}, "
-            f"taken as unknown in each row: {listed(reader.absent)}.",
-            stacklevel=2,
-        )
+        share = f"{len(reader.absent):,} of the model's {counted(model.n_features_in_, 'feature')}"
+        message = f"{table.path} lacks {share}, taken as unknown in each row: {listed(reader.absent)}."
+        warnings.warn(message, stacklevel=2)
     return reader

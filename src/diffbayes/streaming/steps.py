@@ -1,6 +1,5 @@
 """A table file as the sequences that a dynamic network learns from."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,11 +10,8 @@ from diffbayes.data.schema import Schema
 from diffbayes.datafiles import Chunk, TableFile
 from diffbayes.datafiles.cells import read_numbers, read_weights
 from diffbayes.datafiles.reading import Progress
-from diffbayes.errors import listed
 from diffbayes.streaming.reader import TableReader, whole_cases
 from diffbayes.temporal.sequences import Sequences
-
-_log = logging.getLogger(__name__)
 
 
 def read_sequences(
@@ -34,10 +30,7 @@ def read_sequences(
     # As when filtering, a row of empty cells is a step, unless it lacks what every step would have.
     chunk = whole_cases(table, progress, keep_empty=not reader.others)
     frame = reader.frame(chunk)
-    if hidden := [v for v in schema.names if v not in reader.columns]:
-        _log.info(f"No values, so learned as hidden: {listed(hidden, most=100)}.")
-    if others := [name for name in reader.others if name not in keys]:
-        _log.info(f"Not variables, so not used: {listed(others, most=100)}.")
+    reader.tell_of_leftovers(reader.columns, keys)
     frame = frame.assign(**key_columns(chunk, id, time))
     if weights is not None:
         frame[weights] = read_weights(chunk, weights)

@@ -26,10 +26,11 @@ from diffbayes.network import Network
 from diffbayes.runtime.atomic import atomic_folder
 from diffbayes.runtime.overwrite import refuse_overwrite
 from diffbayes.runtime.partitions import map_in_order
-from diffbayes.streaming.following import Follower, Trace
+from diffbayes.streaming.following import Follower
 from diffbayes.streaming.imputing import Imputer
 from diffbayes.streaming.reader import TableReader, feature_reader
 from diffbayes.streaming.tasks import Doubter, Predictor, Scorer, Task
+from diffbayes.streaming.trace import Trace
 from diffbayes.streaming.workers import from_workers, part_name, parts_for_workers
 from diffbayes.temporal import DynamicNet
 
@@ -101,9 +102,8 @@ class TableStream:
                 os.path.isdir(self.output) or suffix_of(self.output) in SUFFIXES
             )
             imputer = Imputer(engine, self._reader(engine.net, table), table.has_layout and is_parquet)
-            return replace(self, all_columns=True, keep_empty=bool(self.keep_empty))._answer(
-                table, imputer, table.options.separator == ";"
-            )
+            whole = replace(self, all_columns=True, keep_empty=bool(self.keep_empty))
+            return whole._answer(table, imputer, semicolons=table.options.separator == ";")
 
     def surprise(self, net: Network | Engine) -> int:
         """Write each cell's surprise; and each row's strangest variable, mean surprise and anomaly score."""
@@ -167,7 +167,10 @@ class TableStream:
 
     def _answer(self, table: TableFile, task: Task, semicolons: bool = False) -> int:
         task.pass_through(table.names if self.all_columns else task.reader.others)
-        rows, impossible, first, unseen = 0, 0, list[str](), Unseen()
+        rows = 0
+        impossible = 0
+        first = list[str]()
+        unseen = Unseen()
         retype = partial(sheet_values, options=table.options) if table.has_layout else None
         with ExitStack() as stack:
             folder, file = None, self.output

@@ -23,7 +23,8 @@ _CLOCK = re.compile(r"-?\d+(?P<mark>[:.])\d\d(?P<seconds>[:.]\d\d(?P<fraction>\.
 
 def notation_of(chunk: Chunk, frame: pd.DataFrame, columns: list[Column], left_out: list[str]) -> Notation:
     """For a model that learns from `frame`, which holds some of the chunk's `columns`."""
-    options, measured = chunk.options, [c for c in columns if c.kind != "category" and c.name in frame]
+    options = chunk.options
+    measured = [c for c in columns if c.kind != "category" and c.name in frame]
     percent = {str(c.name): unit_of(chunk, str(c.name)) == "%" for c in measured if c.kind == "number"}
     return Notation(
         separator=options.separator,

@@ -42,7 +42,8 @@ class Task:
     kept: Sequence[str] = ()
 
     def __init__(self, reader: TableReader, names: Sequence[str]) -> None:
-        self.reader, self.names = reader, names
+        self.reader = reader
+        self.names = names
         self.max_rows = max(CHUNK_CELLS // max(len(names), 1), 1)
 
     def pass_through(self, kept: Sequence[str]) -> None:
@@ -133,7 +134,8 @@ class Doubter(Task):
     def __init__(self, engine: Engine, reader: TableReader) -> None:
         of_row = ["strangest", "mean_surprise", "anomaly_score"]
         super().__init__(reader, [*(f"surprise:{v}" for v in reader.columns), *of_row])
-        self.engine, self.max_rows = engine, min(self.max_rows, _DOUBTED_AT_ONCE)
+        self.engine = engine
+        self.max_rows = min(self.max_rows, _DOUBTED_AT_ONCE)
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
         cells = self.engine._cells(self.reader.frame(chunk), None, unseen)

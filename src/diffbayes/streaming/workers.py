@@ -44,7 +44,9 @@ def from_workers(
     client: Any, task: Task, parts: list[Part], folder: Path | None, progress: Progress | None
 ) -> Iterator[Answer]:
     """Each part's answer, in order. With a `folder`, the workers write the rows there."""
-    done, total, schema = 0, sum(len(part.rows) for part in parts), None
+    done = 0
+    total = sum(len(part.rows) for part in parts)
+    schema = None
     for answer in map_in_order(client, partial(_answer_part, task, folder), enumerate(parts)):
         if folder is not None and (schema := schema or answer.cells.schema) != answer.cells.schema:
             raise FormatError(
@@ -58,7 +60,9 @@ def from_workers(
 
 def _answer_part(task: Task, folder: Path | None, numbered: tuple[int, Part]) -> Answer:
     number, part = numbered
-    tables, unseen, impossible = list[Any](), Unseen(), list[str]()
+    tables = list[Any]()
+    unseen = Unseen()
+    impossible = list[str]()
     with nullcontext(tables.append) if folder is None else write_table(folder / part_name(number)) as write:
         for answer in (task(piece) for chunk in part.chunks() for piece in chunk.split(task.max_rows)):
             write(answer.cells)

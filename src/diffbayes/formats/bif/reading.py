@@ -58,7 +58,9 @@ class _Reader:
         self.row = lru_cache(4096)(lambda text: parse_numbers(text.replace(",", " ")))
 
     def blocks(self) -> Iterator[tuple[str, re.Match[str], int, int]]:
-        text, offset, networks = self.text, 0, 0
+        text = self.text
+        offset = 0
+        networks = 0
         while header := _BLOCK.match(text, offset):
             inner = start = header.end()
             while (end := text.find("}", inner)) >= 0 and text.find("{", inner, end) >= 0:

@@ -134,8 +134,8 @@ class FileBuilder(Reading):
         own = self.variables[child]
         shape = [len(member.states) for member in (own, *given)]
         if own.kind != "decision":
-            for parent in (parent for parent in given if not parent.states):
-                raise FormatError(f"it has a table, but its parent {brief(parent.name)} has no intervals")
+            if numbers := [parent.name for parent in given if not parent.states]:
+                raise FormatError(f"it has a table, but its parent {brief(numbers[0])} has no intervals")
             if dense:
                 self.budget.spend(shape)
         return shape

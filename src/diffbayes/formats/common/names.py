@@ -178,10 +178,9 @@ def _lone(variables: Mapping[Label, Variable]) -> dict[Label, Variable]:
     )
     if added > _MAX_PADDING:
         return {}
-    for v in (v for v, own in lone.items() if own.kind == "decision"):
-        raise FormatError(
-            "a decision with one option would gain a second in this format; save as .json", variable=v
-        )
+    if decisions := [v for v, own in lone.items() if own.kind == "decision"]:
+        reason = "a decision with one option would gain a second in this format; save as .json"
+        raise FormatError(reason, variable=decisions[0])
     return lone
 
 
@@ -198,7 +197,9 @@ def _as_text(labels: tuple[Label, ...], what: str, variable: Label = None) -> li
 
 def _stand_ins(texts: list[str], holds: Rule, prefix: str, longest: int | None) -> list[str]:
     """`texts`, with a distinct stand-in for each that the format cannot hold: near it, or an identifier."""
-    taken, uses, result = set(texts), Counter[str](), []
+    taken = set(texts)
+    uses = Counter[str]()
+    result = []
     for text in texts:
         if not holds(text):
             stem = _HALF_OPEN.sub(r"\1[", text).translate(_MILD_CHANGES)  # [1, 2[ is ISO's way to write it

@@ -125,8 +125,8 @@ def case_lines(about: Annotations, variables: Mapping[Label, Variable]) -> Itera
     shown = replace(about, variables={name: own.annotation for name, own in variables.items()})
     yield "  <cases>\n"
     for name, case in about.cases.items():
-        for key in filter(lambda key: not _ATTRIBUTE.fullmatch(key), case.properties):
-            raise FormatError(f"XDSL cannot hold the property {brief(key)} of a case; save as .json")
+        if unfit := [key for key in case.properties if not _ATTRIBUTE.fullmatch(key)]:
+            raise FormatError(f"XDSL cannot hold the property {brief(unfit[0])} of a case; save as .json")
         attributes = "".join(f' {key}="{attribute(text)}"' for key, text in case.properties.items())
         yield f'    <case name="{attribute(name)}"{attributes}>\n{comment(case.description, "      ")}'
         yield from (f'      <evidence node="{v}" state="{s}" />\n' for v, s in shown.evidence(name).items())

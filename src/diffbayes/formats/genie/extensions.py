@@ -21,7 +21,9 @@ def read_annotations(root: Element, builder: FileBuilder) -> Annotations:
     layouts = [layout for extensions in root.all("extensions") for layout in extensions.all("genie")]
     if not layouts:
         return Annotations()
-    variables, notes, pending = {}, [], layouts[:1]
+    variables = {}
+    notes = []
+    pending = layouts[:1]
     for group in pending:
         pending += group.all("submodel")
         builder.unread += ["submodels (and the positions in them)"] if group is not layouts[0] else []

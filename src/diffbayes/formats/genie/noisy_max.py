@@ -30,7 +30,8 @@ def read(element: Element, states: Sequence[Label], parents: States, reading: Re
 
 
 def _node(node: Element, states: tuple[Label, ...], parents: States, reading: Reading) -> NoisyNode:
-    name, text = node.attribute("id"), node.one("parameters").text
+    name = node.attribute("id")
+    text = node.one("parameters").text
     counts = list(map(len, parents.values()))
     reading.budget.spend((len(states), sum(counts) + 1))
     table = shaped(parse_numbers(text), (len(states), sum(counts) + 1), child_fastest=True)

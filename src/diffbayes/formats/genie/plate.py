@@ -166,7 +166,8 @@ def lines(net: Slices, shown: Mapping[Label, Variable]) -> Iterator[str]:
     yield f'  <dynamic numslices="{max(_SLICES_SHOWN, net.order + 1)}">\n'
     so_far = {v: [(u, 0) for u in net.first.parents[v]] for v in net.variables}
     for tied in (tied for tied in net._tied if tied.start and tied.variable not in net.static):
-        added, parents = [u for u, lag in tied.parents if lag == tied.start], so_far[tied.variable]
+        added = [u for u, lag in tied.parents if lag == tied.start]
+        parents = so_far[tied.variable]
         parents += [(u, tied.start) for u in added]
         if not added or set(tied.parents) != set(parents) or set(added) & set(net.static):
             raise FormatError(

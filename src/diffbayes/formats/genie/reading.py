@@ -105,8 +105,8 @@ def _refuse_unknown_values(nodes: list[Element], builder: FileBuilder) -> None:
     read = {parent for node in nodes if node.tag == equations.TAG for parent in node.words("parents")}
     for node in (node for node in nodes if node.tag in tables.TAGS and node.attribute("id") in read):
         builder.at(node.line, node.attribute("id"))
-        for child in (child for child in node.children if child.tag not in _PARTS[node.tag].split()):
-            raise FormatError(f"<{child.tag}> in a discrete parent of an equation is not supported")
+        if unknown := [child.tag for child in node.children if child.tag not in _PARTS[node.tag].split()]:
+            raise FormatError(f"<{unknown[0]}> in a discrete parent of an equation is not supported")
 
 
 def _read_table(node: Element, builder: FileBuilder, first_parent_fastest: bool) -> None:

@@ -39,8 +39,8 @@ _SETTING = re.compile(r"HR(UNTIME)?_.*")
 def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
     source = MaskedText(decode(content, encoding), r"%[^\n]*", "%")
     file = parse_blocks(source, lambda block: next(iter(_header(source, block)[1]), None))
-    for place in file.places.values():
-        raise source.unexpected("a whole net, node or potential block", place)
+    if file.places:
+        raise source.unexpected("a whole net, node or potential block", next(iter(file.places.values())))
     with FileBuilder(source.line) as builder:
         about = Block("net", "", 0)
         name = ""
@@ -55,8 +55,8 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
         found = {b.place: position_in(b.word("position")) for kind, _, b in blocks if kind in _NODES}
         positions = upside_down({place: point for place, point in found.items() if point})  # y points up
         for kind, names, block in blocks:
-            for inner in block.blocks:
-                raise source.unexpected("'name = value;' or '}'", inner.place, *names[:1])
+            if block.blocks:
+                raise source.unexpected("'name = value;' or '}'", block.blocks[0].place, *names[:1])
             if kind == "net":
                 about.fields |= block.fields
                 usual = ["node_size"] if block.word("node_size") == NODE_SIZE else []
@@ -137,7 +137,8 @@ def _pass_over(builder: FileBuilder, block: Block, read: list[str]) -> None:
 
 def _flattened(text: str) -> str:
     """A value without its parentheses, which only group."""
-    signs, depth = text.encode(errors="replace").translate(None, _NOT_PARENTHESES), 0
+    signs = text.encode(errors="replace").translate(None, _NOT_PARENTHESES)
+    depth = 0
     while b"()" in signs and depth < MAX_NESTING:
         signs, depth = signs.replace(b"()", b""), depth + 1
     if b"()" in signs:

@@ -38,8 +38,8 @@ def annotation_from_document(entry: Any, states: tuple[Label, ...] = ()) -> Anno
     for name in entry.keys() & {"findings", "diagnosis"}:
         parts[name] = {key: decode_data(value) for key, value in object_in(entry, name).items()}
     if "diagnosis" in parts:
-        for key in parts["diagnosis"].keys() - {each.name for each in fields(Diagnosis)}:
-            raise FormatError(f"'diagnosis' has the unknown key {key!r}")
+        if unknown := parts["diagnosis"].keys() - {each.name for each in fields(Diagnosis)}:
+            raise FormatError(f"'diagnosis' has the unknown key {min(unknown)!r}")
         parts["diagnosis"] = Diagnosis(**parts["diagnosis"])
     return Annotation(**parts) if parts else BLANK
 

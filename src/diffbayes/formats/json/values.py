@@ -93,7 +93,8 @@ def _refuse_constant(word: str) -> None:
 def render(value: Any, depth: int = 0) -> Iterator[str]:
     """JSON text with a line for each of the outer keys and for each variable, so that files compare well."""
     if depth < 2 and isinstance(value, dict) and value:
-        brackets, items = "{}", [(f"{json.dumps(key)}: ", item) for key, item in value.items()]
+        brackets = "{}"
+        items = [(f"{json.dumps(key)}: ", item) for key, item in value.items()]
     elif depth == 2 and isinstance(value, list) and value and isinstance(value[0], dict):
         brackets, items = "[]", [("", item) for item in value]
     else:

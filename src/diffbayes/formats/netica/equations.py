@@ -60,9 +60,8 @@ def _seals(variables: Mapping[Label, Variable], notes: Iterable[Annotation]) -> 
                 for each in map(variables.__getitem__, (v, *own.parents))
             ]
             used = sorted((name, constants[name]) for name in words_of(equation) if name in constants)
-            with np.errstate(
-                over="ignore"
-            ):  # single precision, so that normalising once more changes nothing
+            # In single precision, so that normalising once more changes nothing.
+            with np.errstate(over="ignore"):
                 table = (own.node.expanded() * own.weight).astype("<f4")
             seals[v] = f"{zlib.crc32(ascii((equation, family, used)).encode() + table.tobytes()):08x}"
     return seals

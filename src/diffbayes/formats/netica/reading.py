@@ -141,7 +141,9 @@ class _Reader:
                 unread.append(f"the {inner.kind} {inner.header}".rstrip())
 
     def declare(self, node: Block) -> None:
-        name, kind, prose = node.header, node.word("kind").upper() or "NATURE", self.source.prose
+        name = node.header
+        kind = node.word("kind").upper() or "NATURE"
+        prose = self.source.prose
         self.builder.at(node.place, name)
         if not re.fullmatch(r"\w+", name):
             raise FormatError("expected 'node NAME {'")
@@ -231,10 +233,12 @@ class _Reader:
             self.builder.annotate(node.header, equation=text)
 
     def table(self, node: Block) -> None:
-        builder, name, parents = self.builder, node.header, node.entries("parents")
+        builder = self.builder
+        name = node.header
+        parents = node.entries("parents")
         builder.at(node.place, name)
-        for constant in filter(self.notes.__contains__, parents):
-            raise FormatError(f"its parent {brief(constant)} is a constant node, which is read as a note")
+        if constants := [parent for parent in parents if parent in self.notes]:
+            raise FormatError(f"its parent {brief(constants[0])} is a constant node, which is read as a note")
         shape = builder.open_table(name, parents, node.place)
         if (kind := builder.variables[name].kind) == "decision":  # any functable is a policy that it found
             builder.unread += [SAVED_POLICIES] if node.word("functable") or node.word("probs") else []

@@ -39,7 +39,8 @@ def read(content: bytes, encoding: str | None) -> BayesNet | MarkovNet:
         scopes = _in_table_order(scopes, original)
         factors = []
         for at, scope in enumerate(scopes):
-            shape, child = [sizes[v] for v in scope], scope[-1] if directed and scope else None
+            shape = [sizes[v] for v in scope]
+            child = scope[-1] if directed and scope else None
             size = numbers.integer(f"the size of table {at}", child)
             if size != math.prod(shape):
                 raise FormatError(f"table {at} has {size:,} entries, but needs {math.prod(shape):,}")
