@@ -103,7 +103,8 @@ def factorize(cells: pd.Series) -> tuple[np.ndarray, list[Label]]:
     try:
         codes, values = pd.factorize(cells)
     except TypeError as error:
-        raise TypeError(f"column {cells.name!r} holds a value that cannot be a category: {error}") from None
+        rule = "each cell of the argument must be a string or a number"  # the words of scikit-learn's checks
+        raise TypeError(f"column {cells.name!r} cannot be read ({error}): {rule}") from None
     return codes, values.tolist()
 
 
