@@ -178,6 +178,23 @@ def test_columns_that_a_join_has_copied_keep_only_their_true_arcs(levels, has_id
     assert pairs(db.load(tmp_path / "net.json").dag) == found
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_column_of_the_orders_does_not_stand_in_for_the_customers_column_that_it_follows(seed):
+    frame = orders_of(noise(40, 6, 4, seed).assign(customer_id=np.arange(40)))
+    found = db.learn_structure(frame)
+    assert [arc for arc in found.arcs if "paid" in arc] == [("c0", "paid")]
+    assert ("c0", "paid") in found.undecided
+    assert ("paid", "c0") in db.learn_structure(frame, tiers=[["paid"], ...]).arcs
+
+
+def test_the_unit_of_dates_does_not_choose_the_copy_that_stays():
+    frame = joined(noise(100, 4))
+    dates = pd.date_range("2024-01-01", periods=len(frame), freq="7s")
+    kept = [without_copies(frame.assign(saved=dates.as_unit(u)), np.ones(len(frame))) for u in ("s", "ns")]
+    assert kept[0].sum() == 100
+    assert (kept[0] == kept[1]).all()
+
+
 def test_columns_that_are_computed_from_a_measurement_are_no_join():
     side = noise(2000, 1)["c0"].round(2)
     assert not joins(pd.DataFrame({"side": side, "area": side**2, "volume": side**3, "is_long": side > 1}))

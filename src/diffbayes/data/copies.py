@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array, hash_pandas_object
 
+from diffbayes.data.frames import kind_of
 from diffbayes.data.identifiers import is_id, is_time_stamp
+from diffbayes.data.numbers import as_numbers
 from diffbayes.data.weights import lists_combinations
 from diffbayes.errors import counted
 
@@ -218,6 +220,8 @@ def _hashes(cells: pd.Series) -> np.ndarray:
     """Of each cell together with its column's name."""
     name = hash_array(np.array([repr(cells.name)], object))
     values = cells.astype(str) if cells.dtype == object else cells
+    if cells.dtype.kind in "mM":  # or their unit would choose the copy that stays
+        values = pd.Series(as_numbers(cells, cells.name, kind_of(cells)))
     return hash_array(hash_pandas_object(values, index=False).to_numpy() + name)
 
 

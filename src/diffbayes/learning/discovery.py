@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations, takewhile
+from itertools import combinations, product, takewhile
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
@@ -231,7 +231,11 @@ class Discovery:
 def _keep_to_own_arcs(
     knowledge: Knowledge, names: list[Label], part: Frame, options: dict[str, Any], deadline: Deadline
 ) -> None:
-    """Forbid the pairs of a joined table's columns that its own rows, each counted once, do not join."""
+    """Forbid the pairs of a joined table's columns that its own rows, each counted once, do not join.
+
+    Their arcs with other columns point away from them. As children they would be scored on every copy, and
+    any column that follows one of them would stand in for it.
+    """
     own = list(part.columns)
     shared = {key: options[key] for key in ("score", "equivalent_sample_size", "seed", "threads")}
     shared |= {"keep": own, "as_is": [v for v in options["as_is"] if v in own]}
@@ -242,6 +246,8 @@ def _keep_to_own_arcs(
         is_given = u in knowledge.start[v] or v in knowledge.start[u]
         if not (is_given or names[u] in found.parents[names[v]] or names[v] in found.parents[names[u]]):
             knowledge.allowed[u, v] = knowledge.allowed[v, u] = False
+    for v, u in product(map(names.index, own), (at for at, name in enumerate(names) if name not in own)):
+        knowledge.allowed[v, u] &= u in knowledge.start[v] or not knowledge.allowed[u, v]
 
 
 def _distinct_rows(table: Table, order: np.ndarray) -> CodedRows:

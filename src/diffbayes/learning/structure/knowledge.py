@@ -26,6 +26,7 @@ class Knowledge:
     start: Parents
     """A graph that keeps the other three."""
     tiers: np.ndarray
+    given: np.ndarray  # `allowed`, before the search has added rules of its own, which decide no arc
 
     @classmethod
     def of(
@@ -81,14 +82,13 @@ class Knowledge:
                     raise NetworkError(f"{arc} is one more than the {most} parents that are allowed")
                 first[child].append(parent)
         _refuse_cycle(names, first, "required and starting")
-        return cls(required, allowed[:count, :count].copy(), most, first, np.nan_to_num(ranks[:count]))
+        allowed = allowed[:count, :count]
+        return cls(required, allowed.copy(), most, first, np.nan_to_num(ranks[:count]), allowed)
 
     def directed(self, parents: Parents) -> list[tuple[int, int]]:
         """The arcs of a graph that could not point the other way."""
         arcs = ((parent, v) for v, own in enumerate(parents) for parent in own)
-        return [
-            (parent, v) for parent, v in arcs if parent in self.required[v] or not self.allowed[parent, v]
-        ]
+        return [(parent, v) for parent, v in arcs if parent in self.required[v] or not self.given[parent, v]]
 
 
 def _numbered(labels: Labels, arcs: Iterable[Arc]) -> list[tuple[int, int]]:
