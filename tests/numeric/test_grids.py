@@ -63,6 +63,13 @@ def test_impossible_numbers_are_refused(evidence):
         db.Engine(network(x="uniform(0, 1)", y="x**2", count="poisson(x)")).query(evidence)
 
 
+@pytest.mark.parametrize("mean", [1e7, 1e9])
+def test_a_narrow_number_far_from_zero_is_resolved(mean):
+    engine = db.Engine(network(x=f"laplace({mean}, 1)", is_high=f"x > {mean + 2}"))
+    assert engine.query()["is_high"]["yes"] == pytest.approx(math.exp(-2) / 2, rel=1e-3)
+    assert engine.query({"is_high": "yes"}).mean("x") - mean == pytest.approx(3, abs=0.005)
+
+
 def test_an_observed_function_gives_each_of_its_roots():
     posterior = db.Engine(network(x="normal(1, 2)", y="x**2", is_positive="x > 0")).query({"y": 4})
     densities = stats.norm.pdf([-2, 2], 1, 2)

@@ -124,6 +124,8 @@ class Marginal:
         distance, share, _ = self._far
         if self.doubt:
             error += self.resolution + self.doubt * min(self._usual[1], _DISTANCES * distance)
+        if self.gaps:
+            error += self.gaps.of_mean()
         return Estimate(value, math.inf if share > _HEAVY else error + (share and share * distance))
 
     @cached_property

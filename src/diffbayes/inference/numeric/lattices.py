@@ -34,6 +34,10 @@ class Gaps(NamedTuple):
         is_atom = np.isin(np.round(points) if grid.whole else points, grid.atoms)
         return np.where(is_atom, 0, np.minimum(_GAPS * self.apart, grid.widths[cells]))
 
+    def of_mean(self) -> float:
+        """Each cell's values lie up to half a gap off its middle, whatever the other cells' do."""
+        return float(self.apart / 12**0.5 * np.linalg.norm(self.masses[: self.grid.intervals]))
+
     def probabilities(self, points: Any) -> Any:
         """How much may lie on the wrong side of each point."""
         below = np.append(0, self.masses[: self.grid.intervals].cumsum())

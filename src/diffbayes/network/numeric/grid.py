@@ -15,7 +15,7 @@ _STEEPNESS = 0.3  # the width that an interval counts for when a density changes
 _NEGLIGIBLE = 1e-17
 _MARGIN = 0.5  # in stretched width, around all that is not negligible
 _SLACK = 2.5  # a grid is kept while no cell needs more than this many even shares
-NARROWEST = 1e-9
+NARROWEST = 1e-11
 """A cell's width over its distance from zero. In a narrower one, rounding would show."""
 
 
@@ -58,10 +58,13 @@ class Grid:
     def points(self, places: np.ndarray) -> np.ndarray:
         """(places, cells). At 0 and 1, neighbours get the very same number, unless a break parts them."""
         points = self.lows + self.widths * places[:, None]
-        if self.intervals and not self.whole and places[0] == 0:
-            apart = 2 * np.spacing(np.abs(self.edges)) * np.isin(self.edges, self.breaks)
-            points[places == 0, : self.intervals] = (self.edges + apart)[:-1]
-            points[places == 1, : self.intervals] = (self.edges - apart)[1:]
+        if self.intervals and not self.whole:
+            apart = 2 * np.spacing(np.abs(self.edges))  # or rounding would put a point on an edge
+            inner = points[:, : self.intervals]
+            if places[0] == 0:
+                apart *= np.isin(self.edges, self.breaks)
+                inner[places == 1] = self.edges[1:]
+            inner.clip((self.edges + apart)[:-1], (self.edges - apart)[1:], out=inner)
         return points
 
     def within(self, cells: np.ndarray, shares: np.ndarray) -> np.ndarray:
