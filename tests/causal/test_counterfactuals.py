@@ -308,6 +308,11 @@ def test_a_number_keeps_its_place_within_its_interval():
     assert db.counterfactual(net, {"x": 0, "y": 0.8}, {"x": 0}).mean("y") == 0.8
 
 
+def test_an_engine_serves_as_its_network():
+    other = db.counterfactual(db.Engine(db.examples.asia()), {"smoke": "yes", "lung": "yes"}, {"smoke": "no"})
+    assert other["lung"]["yes"] == pytest.approx(0.1)
+
+
 def test_errors():
     net = db.examples.asia()
     with pytest.raises(db.ImpossibleEvidenceError, match="use `counterfactual`"):

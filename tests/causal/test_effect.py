@@ -125,6 +125,25 @@ def test_an_id_that_repeats_makes_clusters():
     assert found.standard_error == pytest.approx(effect(study(60)).standard_error, rel=0.25)
 
 
+@pytest.mark.parametrize("arms", [("placebo", "drug"), ("untreated", "treated"), ("before", "after")])
+def test_the_baseline_is_the_arm_whose_name_says_so(arms):
+    frame = study()
+    found = effect(frame.assign(t=np.array(arms)[frame.t]))
+    assert tuple(found.arms) == arms
+    assert found.interval[0] < 1 < found.interval[1]
+
+
+def test_numbered_groups_are_adjusted_for_as_categories_and_amounts_are_not():
+    rng = np.random.default_rng(0)
+    site = rng.integers(0, 50, 2000)
+    for quality, is_code in ((rng.normal(size=50), True), (np.linspace(-2, 2, 50), False)):
+        t = quality[site] + rng.logistic(size=2000) > 0
+        frame = pd.DataFrame({"site": site, "t": t, "y": t + 2 * quality[site] + rng.normal(size=2000)})
+        with warnings.catch_warnings(record=True, action="always") as notes:
+            assert effect(frame, adjust=["site"]).estimate == pytest.approx(1, abs=0.15)
+        assert any("'site' for categories" in str(note.message) for note in notes) == is_code
+
+
 def test_a_numeric_cause_has_a_slope_or_values():
     frame = designs.dose_slope(np.random.default_rng(0), 2000)[0]
     slope = effect(frame, adjust=designs.covariates(frame))

@@ -107,7 +107,7 @@ def effect(
 
     used = dict.fromkeys(name for plan in plans for name in (*plan.adjusted, *plan.mediators))
     reading = {"weights": weights, "frequency_weights": frequency_weights, "keep_repeats": keep_repeats}
-    study = Study.of(frame, [cause, outcome, *used], clusters, as_is=as_is, **reading)
+    study = Study.of(frame, [cause, outcome, *used], clusters, as_is=columns.named(as_is), **reading)
     numbers, state = study.outcome(outcome, state)
     arms = study.arms(cause, values, ~np.isnan(numbers + study.cells[cause]))
     estimator = Estimator(study, cause, numbers, state is not None, arms)
@@ -148,7 +148,9 @@ def _repeated_id(frame: pd.DataFrame, ids: Sequence[Label]) -> Label:
     if name is None or counts[name] == len(frame):
         return None
     warnings.warn(
-        f"rows with the same {name!r} count as one cluster; `clusters` names another column", stacklevel=3
+        f"rows with the same {name!r} count as one cluster; `clusters` names another column. The groups are "
+        "adjusted for only if you name that column among the others",
+        stacklevel=3,
     )
     return name
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import fdtri
 
 from diffbayes.causal.basis import Block, category_block, most_bends, number_block
 from diffbayes.causal.regression import Units
@@ -14,13 +15,17 @@ from diffbayes.data.frames import factorize, in_order, is_blank, place_of
 from diffbayes.data.schema import Column
 from diffbayes.data.table import Table
 from diffbayes.errors import TooLargeError, bytes_text, counted, listed
-from diffbayes.labels import Label, false_position
+from diffbayes.labels import Label, false_position, meaning
 from diffbayes.runtime.memory import machine_memory
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 4, 2  # of an arm
 _MOST_ARMS = 20
 _MOST_COLUMNS = 3000
 _SIZES = (1e-100, 1e100)
+_BASELINES = {"control", "placebo", "none", "no", "never", "baseline", "before", "pre", "sham", "usual care"}
+_NEGATIONS = ("un", "non", "non-", "not ", "no ", "no_", "not_", "non_")
+_ROWS_A_CODE = 10
+_CODE_LEVEL = 1e-6  # so that hardly any table has an amount taken for a code by chance
 _MOST_PIECES = 30  # into which a counted row with a gap is split, to be filled apart
 
 
@@ -76,7 +81,38 @@ class Study:
             units = Units(np.arange(len(order)), cases)
         else:
             units = Units(np.unique(cells[clusters], return_inverse=True)[1], ones)
-        return cls(table.columns, cells, weights, cases, units, numeric)
+        study = cls(table.columns, cells, weights, cases, units, numeric)
+        if clusters is not None or len(order) > len(rows.weights):  # the test needs independent rows
+            return study
+        if codes := [v for v in names[2:] if v not in reading["as_is"] and study._is_code(v, *names[:2])]:
+            warnings.warn(
+                f"took {listed(codes)} for categories, since no curve follows the outcome from one number "
+                "to the next; `as_is` keeps a column a number",
+                stacklevel=3,
+            )
+            return cls.of(frame.astype(dict.fromkeys(codes, "category")), names, None, **reading)
+        return study
+
+    def _is_code(self, name: Label, cause: Label, outcome: Label) -> bool:
+        """Whether a number only names groups, such as hospitals: by an F-test of a curve's lack of fit."""
+        if name not in self.numeric:
+            return False
+        rows = np.flatnonzero(~np.isnan(self.cells[name] + self.cells[cause] + self.cells[outcome]))
+        values, groups = np.unique(self.cells[name][rows], return_inverse=True)
+        if not 0 < len(values) <= min(len(rows) / _ROWS_A_CODE, _MOST_COLUMNS / 3) or (values % 1).any():
+            return False
+        varies = pd.Series(self.cells[cause][rows]).groupby(groups).nunique().to_numpy() > 1
+        if varies[groups].mean() < 0.9:  # the arms could not be compared within the groups
+            return False
+        ranks = pd.Series(self.cells[outcome][rows]).rank().to_numpy()  # which a long tail does not mislead
+        sizes = np.bincount(groups)
+        means = np.bincount(groups, ranks) / sizes
+        curve = np.vstack([np.ones(len(values)), self.block(name).at(values)]) * np.sqrt(sizes)
+        _, misfit, used, _ = np.linalg.lstsq(curve.T, means * np.sqrt(sizes))
+        between = len(values) - used
+        within = len(rows) - len(values)
+        noise = np.square(ranks - means[groups]).sum() / within
+        return between > 0 and misfit.sum() / between > noise * fdtri(between, within, 1 - _CODE_LEVEL)
 
     def block(self, name: Label) -> Block:
         return (number_block if name in self.numeric else category_block)(self.cells[name], self.weights)
@@ -149,7 +185,7 @@ class Study:
                 raise ValueError(
                     f"the outcome {name!r} has the states {listed(states)}; `state` says which to count"
                 )
-            state = states[0 if false_position(states) == 1 else 1]
+            state = states[0 if _baseline(states) == 1 else 1]
         position = column.labels.index(state, loose=True)
         return np.where(np.isnan(cells), np.nan, cells == position), states[position]
 
@@ -185,8 +221,9 @@ class Study:
         states = self.columns[name].categories
         cells = self.cells[name]
         seen = np.unique(cells[usable]).astype(int).tolist()
+        seen.insert(0, seen.pop(_baseline([states[at] for at in seen])))
         if len(seen) == 2:
-            return seen[::-1] if false_position([states[at] for at in seen]) == 1 else seen
+            return seen
         if len(seen) > _MOST_ARMS:
             raise ValueError(
                 f"the cause {name!r} has {len(seen):,} states; name those to compare in `values`"
@@ -241,6 +278,15 @@ class Study:
             raise ValueError(
                 f"the rows with {what} lie in {counted(count, 'cluster')}, too few for an interval"
             )
+
+
+def _baseline(states: Sequence[Label]) -> int:
+    """The position of the state whose name says that nothing was done, as "placebo" does; or else 0."""
+    if (position := false_position(states)) is not None:
+        return position
+    words = [meaning(state) for state in states]
+    idle = _BASELINES | {f"{negation}{word}" for negation in _NEGATIONS for word in words}
+    return next((at for at, word in enumerate(words) if word in idle), 0)
 
 
 def _cluster_codes(cells: pd.Series) -> pd.Categorical:

@@ -64,7 +64,7 @@ class Counterfactual(NumericPosterior):
 
 
 def counterfactual(
-    net: BayesNet,
+    net: BayesNet | Engine,
     evidence: Findings,
     do: Interventions,
     targets: Targets = None,
@@ -83,13 +83,14 @@ def counterfactual(
     >>> round(other["lung"]["yes"], 4), [round(end, 4) for end in other.bounds("lung")["yes"]]
     (0.1, [0.0, 0.1])
     """
-    if not isinstance(net, BayesNet):
-        raise TypeError(f"a counterfactual needs a BayesNet, not {type(net).__name__}")
-    case = Evidence(net, evidence, likelihoods)
-    setting = Evidence(net, do=do)
+    model = net.net if isinstance(net, Engine) else net
+    if not isinstance(model, BayesNet):
+        raise TypeError(f"a counterfactual needs a BayesNet, not {type(model).__name__}")
+    case = Evidence(model, evidence, likelihoods)
+    setting = Evidence(model, do=do)
     if case.do or not setting.do:
         raise ValueError("a counterfactual needs `do` to set a variable, and its evidence to set none")
-    asked = list(net.variables) if targets is None else net._named(targets)
+    asked = list(model.variables) if targets is None else model._named(targets)
     return _answered(case, setting, asked, seed)
 
 
