@@ -39,7 +39,7 @@ from diffbayes.cli.streams import guard_streams
 from diffbayes.cli.terminal import note
 
 app = typer.Typer(
-    help="Learn Bayesian networks from tables, and ask them questions.",
+    help="Learn Bayesian networks from tables or build them, ask them questions, and estimate effects.",
     epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung",
     no_args_is_help=True,
     add_completion=False,
@@ -70,6 +70,8 @@ app.command(epilog="Example: diffbayes report asia -t lung -e smoke=yes -e xray=
 app.command(epilog="Example: diffbayes explore asia")(explore)
 app.command(epilog="Example: diffbayes serve asia --port 8765")(serve)
 app.command("compile", epilog="Example: diffbayes compile queries")(compile_kernels)
+for _command in app.registered_commands:  # or the list of commands would cut each line short
+    _command.short_help = (_command.callback.__doc__ or "").partition("\n")[0]
 
 # Three commands are called otherwise in Python, and answer to those names too.
 _LIBRARY_NAMES = {"learn-network": "discover", "fit-tables": "learn", "rank-observations": "next"}

@@ -52,7 +52,7 @@ def discover(
     known: KnowledgeOptions,
     training: TrainingOptions,
 ) -> None:
-    """Learn a network from a table: cuts for its numbers and dates, arcs, and tables.
+    """Learn a network from a table: its arcs, and an equation or a table for each column.
 
     It prints each variable's parents. A parent in brackets could as well be a child: the data do not tell.
     With --lags the network is dynamic, and an arc may start at an earlier step, as in 'x[-1] -> y'.
