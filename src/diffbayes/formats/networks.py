@@ -51,7 +51,7 @@ def network_text(model: AnyNetwork, format: str) -> Iterator[str]:
     """The text of the file, in pieces."""
     if not model.variables:
         raise FormatError("a network with no variables can only be saved as .json")
-    if isinstance(model, Slices) and model._has_formulas:
+    if isinstance(model, Slices) and model._has_expressions:
         raise FormatError(
             "only .json holds a dynamic network with formulas or regressions; for others, unroll some `steps`"
         )

@@ -43,7 +43,7 @@ class Cells(ABC):
         unseen: Unseen | None,
     ) -> None:
         self.net = net
-        self._numbers = net._variable_labels.positions
+        self._positions = net._variable_labels.positions
         self.schema = schema
         self.frame = as_pandas(frame)
         self.columns = (
@@ -111,7 +111,7 @@ class StateCells(Cells):
         else:
             nodes = [(scope, TableNode(None, scope, table)) for scope, table in net.factors if scope]
             nodes += [((v,), TableNode(v, (), np.ones(len(own)))) for v, own in net.states.items()]
-        return [([self._numbers[v] for v in scope], node) for scope, node in nodes]
+        return [([self._positions[v] for v in scope], node) for scope, node in nodes]
 
     @cached_property
     def _holders(self) -> list[list[tuple[list[int], Node]]]:
@@ -131,7 +131,7 @@ class StateCells(Cells):
         return {v: batch.array(v)[0] for v in self.columns}
 
     def predictions(self, variable: Label) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        own = self._numbers[variable]
+        own = self._positions[variable]
         rows = np.flatnonzero(self._states[own] >= 0)
         probabilities = np.empty((len(rows), len(self.net.states[variable])))
         is_left = np.ones(len(rows), bool)
@@ -191,18 +191,18 @@ class StateCells(Cells):
             rows, states, probabilities = self.predictions(v)
             with np.errstate(divide="ignore"):
                 nats[rows, places[name]] = 0.0 - np.log(np.nan_to_num(_of_states(probabilities, states)))
-            if (values := self._values.get(self._numbers[v])) is not None:
+            if (values := self._values.get(self._positions[v])) is not None:
                 nats[:, places[name]] += tail_nats(self.net.intervals[v], values)
         return pd.DataFrame(nats, self.frame.index, self.frame.columns)
 
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
         gaps = np.zeros(self._states.shape, bool)
         for v, name in self.columns.items():
-            gaps[self._numbers[v]] = is_empty(self.frame[name]) & (self._states[self._numbers[v]] < 0)
+            gaps[self._positions[v]] = is_empty(self.frame[name]) & (self._states[self._positions[v]] < 0)
         rows = np.flatnonzero(gaps.any(axis=0))
         states = self._states[:, rows]
         gaps = gaps[:, rows]
-        variables = [v for v in self.columns if gaps[self._numbers[v]].any()]
+        variables = [v for v in self.columns if gaps[self._positions[v]].any()]
         batch = query_rows(self._compiled, BatchEvidence.of_states(self.net, states), variables, Fallback())
         is_possible = batch.log_evidence > -np.inf
         gaps &= is_possible
@@ -210,7 +210,7 @@ class StateCells(Cells):
         chances = np.ones(states.shape)
         means = {}
         for v in variables:
-            at = self._numbers[v]
+            at = self._positions[v]
             probabilities = batch.array(v)[gaps[at]]
             if at in self._values:
                 means[v] = possible_means(self.net.intervals[v], probabilities)
@@ -220,7 +220,7 @@ class StateCells(Cells):
         revised = reconciled(self._compiled, states, filled, chances)
         guesses = {}
         for v in variables:
-            at = self._numbers[v]
+            at = self._positions[v]
             best = revised[at, gaps[at]]
             if v in means:
                 values = _within(self.net.intervals[v], best, means[v])

@@ -168,7 +168,8 @@ class Slices(Immutable):
         return {v: node.regression for v, node in nodes.items() if node.regression}
 
     @cached_property
-    def _has_formulas(self) -> bool:
+    def _has_expressions(self) -> bool:
+        """Whether some step has a formula or a regression, so that tables do not define it."""
         return any(tied.node.expression is not None for tied in self._tied)
 
     @cached_property

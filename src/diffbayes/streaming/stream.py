@@ -143,7 +143,7 @@ class TableStream:
             id, time = (None if name is None else table.column(name) for name in (id, time))
             reader = self._reader(net.first, table, *filter(None, [id, time]))
             kind: type[Follower] = Follower
-            if net._has_formulas:
+            if net._has_expressions:
                 from diffbayes.streaming.following_numbers import NumericFollower  # which loads SciPy
 
                 kind = NumericFollower

@@ -118,7 +118,7 @@ class DynamicNet(Slices):
 
         A number without cuts gets about 20 intervals, over the values that it takes in that many `steps`.
         """
-        if not self._has_formulas:
+        if not self._has_expressions:
             return self
         from diffbayes.temporal.numeric.discretizing import discretized
         from diffbayes.temporal.numeric.sampling import simulated
@@ -157,7 +157,7 @@ class DynamicNet(Slices):
             return self._query(frame, options).filter(targets)
         if targets is not None:
             raise TypeError("an online filter takes its `targets` at each update")
-        if self._has_formulas:
+        if self._has_expressions:
             from diffbayes.temporal.numeric.queries import NumericFilter
 
             return NumericFilter(self, **options)
@@ -175,7 +175,7 @@ class DynamicNet(Slices):
     def _query(self, frame: "Frame", options: Mapping[str, Any]) -> "Query":
         from diffbayes.temporal.queries import Query
 
-        if self._has_formulas:
+        if self._has_expressions:
             from diffbayes.temporal.numeric.queries import NumericQuery  # which loads SciPy
 
             return NumericQuery(self, frame, **options)

@@ -32,12 +32,12 @@ def sample(
 
 def drawn_steps(net: Slices, steps: int, count: int, rng: np.random.Generator, numbers: bool) -> pd.DataFrame:
     """So many sequences, one after another."""
-    bytes_a_step = (56 if net._has_formulas else 24) * len(net.variables) + 16
+    bytes_a_step = (56 if net._has_expressions else 24) * len(net.variables) + 16
     if (needed := bytes_a_step * steps * count) > machine_memory():
         raise TooLargeError(f"{steps * count:,} steps need {bytes_text(needed)} of memory")
     states = np.empty((steps * count, len(net.variables)), np.int32)
     values = None
-    if net._has_formulas:
+    if net._has_expressions:
         from diffbayes.temporal.numeric.sampling import simulated  # which loads SciPy
 
         positions, values = simulated(net, steps, count, rng)

@@ -37,7 +37,7 @@ class NumericCells(Cells):
         )
         self._rows: list[Row] = [{} for _ in range(len(self.frame))]
         for v in self.columns:
-            states = self._states[self._numbers[v]]
+            states = self._states[self._positions[v]]
             for row in np.flatnonzero(states >= 0).tolist():
                 has_number = v in numbers and not np.isnan(numbers[v][row])
                 self._rows[row][v] = (
@@ -48,7 +48,7 @@ class NumericCells(Cells):
         return posterior_of(self._solver, Evidence(self.net, row), targets)
 
     def _given_rest(self, variable: Label) -> tuple[np.ndarray, list[NumericPosterior | None]]:
-        rows = np.flatnonzero(self._states[self._numbers[variable]] >= 0)
+        rows = np.flatnonzero(self._states[self._positions[variable]] >= 0)
         return rows, [self._query(self._rows[row] | {variable: None}, [variable]) for row in rows]
 
     def some(self, rows: np.ndarray) -> "NumericCells":
@@ -65,7 +65,7 @@ class NumericCells(Cells):
         for at, posterior in enumerate(posteriors):
             if posterior is not None:
                 probabilities[at] = posterior.array(variable)
-        return rows, self._states[self._numbers[variable], rows], probabilities
+        return rows, self._states[self._positions[variable], rows], probabilities
 
     def surprise(self) -> pd.DataFrame:
         chances = np.full(self.frame.shape, np.nan)

@@ -37,7 +37,7 @@ class Linearisation:
 
     def __init__(self, engine: "Engine") -> None:
         net = engine.net
-        if net.formulas:
+        if net._by_expression:
             raise ValueError("a network with formulas has no intervals, since no rows say how sure those are")
         if not (isinstance(net, BayesNet) and net._has_intervals):
             raise ValueError(

@@ -79,7 +79,7 @@ class TiedTables:
         for child, counts in zip(self._children, plain._by_factor(seen), strict=False):
             if child.start and child.variable in net.static and counts[plain.tables[child] == 0].any():
                 raise ImpossibleEvidenceError(f"{child.variable!r} is static, but changes within a sequence")
-        by_em = by_em and steps.rows.states.min() < 0 and not net._has_formulas
+        by_em = by_em and steps.rows.states.min() < 0 and not net._has_expressions
         expect = _expecting(net, steps) if by_em else None
         complete, partial = (seen, 0 * seen) if expect is None else (0 * seen, seen)
         self.training = Training(plain, Partitions([rows]), complete, partial, expect, attrgetter("variable"))

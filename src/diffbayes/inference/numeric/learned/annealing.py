@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from diffbayes.inference.numeric.learned.forwards import Forwards
 from diffbayes.inference.numeric.learned.proposal import BLOCKS, Points, Proposal
+from diffbayes.inference.weights import effective_size, resampled
 
 _MOVES = 3  # in a stage
 _KEPT = 0.5  # of the points, in effect, by a stage's weights
@@ -53,7 +54,8 @@ def annealed(forwards: Forwards, proposal: Proposal, count: int, passes: int, se
         by_block = (step * logs[0]).reshape(parts, BLOCKS, -1)
         sums = logsumexp(by_block, axis=2, keepdims=True)
         log_totals += sums[..., 0] - np.log(count / BLOCKS)
-        chosen = _resampled(np.exp(by_block - sums), rng).reshape(parts, 1, count)
+        places = resampled(np.exp(by_block - sums), count // BLOCKS, rng.random((BLOCKS, 1)))
+        chosen = (places + count // BLOCKS * np.arange(BLOCKS)[:, None]).reshape(parts, 1, count)
         noise = np.take_along_axis(noise, chosen, 2)
         logs = np.take_along_axis(logs, chosen.swapaxes(0, 1), 2)
         for _ in range(_MOVES):
@@ -74,14 +76,5 @@ def _next_step(logs: np.ndarray, left: np.ndarray) -> np.ndarray:
     low = np.zeros(left.shape, int)  # by bisection: the steps before this one are too large
     for reach in (16, 8, 4, 2, 1):
         weights = np.exp(left * _STEPS[low + reach - 1] * logs)
-        effective = weights.sum(axis=1, keepdims=True) ** 2 / np.square(weights).sum(axis=1, keepdims=True)
-        low += reach * (effective < enough)
+        low += reach * (effective_size(weights)[:, None] < enough)
     return left * _STEPS[low]
-
-
-def _resampled(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Systematically, within each block: the place of each new point among its part's."""
-    parts, blocks, size = weights.shape
-    ends = np.floor(weights.cumsum(axis=2) * size + rng.random((blocks, 1))).clip(0, size).astype(int)
-    ends[..., -1] = size
-    return np.tile(np.arange(blocks * size), parts).repeat(np.diff(ends, prepend=0).ravel())

@@ -6,18 +6,18 @@ import numpy as np
 
 from diffbayes.contraction.running import Progress
 from diffbayes.inference.batch_evidence import BatchEvidence
-from diffbayes.inference.figures import Figure, figure_of, tilted
+from diffbayes.inference.figures import Figure
 from diffbayes.inference.numeric.learned.cases import Cases
 from diffbayes.inference.numeric.learned.integration import MANY_CASES, integrated
 from diffbayes.inference.numeric.learned.members import Members
 from diffbayes.inference.numeric.learned.summaries import Numbers, summary_of
-from diffbayes.inference.results import BatchPosterior
+from diffbayes.inference.results import ComputedBatch
 from diffbayes.labels import Label
 
 _LEAST_EFFECTIVE = 8  # points, for errors that can be trusted
 
 
-class LearnedBatch(BatchPosterior):
+class LearnedBatch(ComputedBatch):
     _is_numeric = True
 
     def __init__(
@@ -28,11 +28,9 @@ class LearnedBatch(BatchPosterior):
         seed: int,
         progress: Progress | None,
     ) -> None:
-        net = members.net
         cases = Cases.of_batch(members, batch)
         count = len(cases)
-        spans = {v: net._spans[v] for v in targets}
-        super().__init__(net, spans, np.empty(0), np.zeros(count), batch.index, numbers=batch.numbers)
+        super().__init__(members.net, targets, np.zeros(count), batch.index, batch.numbers)
         self._asked = {members.positions[v]: v for v in targets}
         self._summaries = {
             v: summary_of(members.each[at], cases.states[at], cases.numbers[at])
@@ -102,15 +100,5 @@ class LearnedBatch(BatchPosterior):
         if isinstance(summary := self._summaries[variable], Numbers):
             values, errors = summary.estimates(figure.checked(self.net.intervals[variable]))
         else:
-            values = super()._estimates(variable, figure)[0]
-            errors = np.zeros(len(self))
-            if len(rows := np.flatnonzero(~self.exact & ~self._is_impossible)):
-                versions = tilted(self.array(variable)[rows], self.error(variable)[rows])
-                known = np.broadcast_to(self._numbers.get(variable, np.nan), len(self))[rows]
-                errors[rows] = np.abs(
-                    figure_of(self.net, variable, figure, versions, known) - values[rows]
-                ).max(0)
+            values, errors = super()._estimates(variable, figure)
         return np.where(self._is_impossible, np.nan, values), np.where(self.reliable, errors, np.inf)
-
-    def _flat(self, places: list[int]) -> np.ndarray:
-        return np.hstack([np.empty((len(self), 0)), *map(self.array, self.targets)])

@@ -1,7 +1,7 @@
 """The answer for one case."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,29 +16,10 @@ from diffbayes.inference.numeric.learned.summaries import state_estimates
 from diffbayes.inference.numeric.shapes import Histogram
 from diffbayes.labels import Label
 from diffbayes.network.numeric.program import Known
+from diffbayes.network.on_demand import OnDemand
 from diffbayes.network.regression.laws import Numeric
 
 _LEAST_EFFECTIVE = 60  # points, for errors that can be trusted
-
-
-class _OnDemand(Mapping[Label, Marginal]):
-    def __init__(self, makers: dict[Label, Callable[[], Marginal]]) -> None:
-        self._makers = makers
-        self._made: dict[Label, Marginal] = {}
-
-    def __getitem__(self, variable: Label) -> Marginal:
-        if variable not in self._made:
-            self._made[variable] = self._makers[variable]()
-        return self._made[variable]
-
-    def __contains__(self, variable: object) -> bool:
-        return variable in self._makers
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self._makers)
-
-    def __len__(self) -> int:
-        return len(self._makers)
 
 
 def answer_of(members: Members, known: Known, targets: Sequence[Label], seed: int) -> Answer | None:
@@ -88,7 +69,13 @@ def answer_of(members: Members, known: Known, targets: Sequence[Label], seed: in
     is_exact = all(found.is_exact for found, _ in last.values())
     is_good = all(found.effective[at] >= ONE_CASE.effective for found, at in last.values())
     evidence = Estimate(log_evidence, math.sqrt(variance) if is_reliable else math.inf)
-    return Answer(evidence, states, _OnDemand(makers), is_exact, is_reliable, is_rough=is_good)
+    numbers = OnDemand(makers, {}, partial(_made, makers))
+    return Answer(evidence, states, numbers, is_exact, is_reliable, is_rough=is_good)
+
+
+def _made(makers: Mapping[Label, Callable[[], Marginal]], variable: Label) -> Marginal:
+    """No lambda, so that a posterior can be pickled."""
+    return makers[variable]()
 
 
 def _marginal(

@@ -54,11 +54,11 @@ class LearnedCells(Cells):
 
     def priors(self) -> dict[Label, np.ndarray]:
         sizes = {v: len(self.net.states[v]) for v in self.columns}
-        counts = {v: np.bincount(self._prior.states[self._numbers[v]], minlength=sizes[v]) for v in sizes}
+        counts = {v: np.bincount(self._prior.states[self._positions[v]], minlength=sizes[v]) for v in sizes}
         return {v: (own + 1 / len(own)) / (len(self._prior) + 1) for v, own in counts.items()}
 
     def predictions(self, variable: Label) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        v = self._numbers[variable]
+        v = self._positions[variable]
         rows = np.flatnonzero(self._states[v] >= 0)
         summary = summary_of(self._members.each[v], np.full(len(rows), -1), np.full(len(rows), np.nan))
         is_possible = np.ones(len(rows), bool)
@@ -80,7 +80,7 @@ class LearnedCells(Cells):
             table = np.full(self.frame.shape, np.nan)
             places = {name: at for at, name in enumerate(self.frame.columns)}
             for v, name in self.columns.items():
-                at = self._numbers[v]
+                at = self._positions[v]
                 own = np.where(np.isnan(nats[at]) & (self._states[at] >= 0), np.inf, nats[at])
                 table[:, places[name]] = self._of_windows(at, own).clip(0)
         return pd.DataFrame(table, self.frame.index, self.frame.columns)
@@ -106,7 +106,7 @@ class LearnedCells(Cells):
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
         gaps = np.zeros(self._states.shape, bool)
         for v, name in self.columns.items():
-            gaps[self._numbers[v]] = is_empty(self.frame[name]) & (self._states[self._numbers[v]] < 0)
+            gaps[self._positions[v]] = is_empty(self.frame[name]) & (self._states[self._positions[v]] < 0)
         rows = np.flatnonzero(gaps.any(axis=0))
         gaps = gaps[:, rows]
         filled = np.zeros(gaps.shape)
@@ -123,7 +123,7 @@ class LearnedCells(Cells):
                 logs = split.known_factors().sum(axis=0) + np.bincount(parts.rows, logs, len(block))
                 is_possible[own] = logs > -np.inf
         gaps &= is_possible
-        columns = {v: self._numbers[v] for v in self.columns if gaps[self._numbers[v]].any()}
+        columns = {v: self._positions[v] for v in self.columns if gaps[self._positions[v]].any()}
         guesses = {v: (rows[gaps[at]], self._column(v, filled[at, gaps[at]])) for v, at in columns.items()}
         return guesses, rows[~is_possible]
 
@@ -148,7 +148,7 @@ class LearnedCells(Cells):
             filled[v, found.rows[at]] = guesses
 
     def _column(self, v: Label, guesses: np.ndarray) -> Any:
-        if self._numbers[v] not in self._values:
+        if self._positions[v] not in self._values:
             return spelled(self.schema.by_name[v], self.frame[self.columns[v]])[guesses.astype(np.intp)]
         intervals = self.net.intervals[v]
         return as_column(intervals.rounded(guesses).clip(*intervals.edges[[0, -1]]), intervals)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.inference.numeric.answer import replicated
+from diffbayes.inference.numeric.answer import averaged
 from diffbayes.inference.numeric.learned.annealing import annealed
 from diffbayes.inference.numeric.learned.cases import Cases, Parts
 from diffbayes.inference.numeric.learned.forwards import Forwards, Pass, with_states
@@ -257,4 +257,4 @@ def _normalised(logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _log_errors(by_block: np.ndarray) -> np.ndarray:
-    return replicated(np.vstack([by_block.T[:1], by_block.T])).error
+    return averaged(by_block.T).error

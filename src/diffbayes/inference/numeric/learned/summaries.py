@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from diffbayes.inference.figures import Figure
-from diffbayes.inference.numeric.answer import replicated
+from diffbayes.inference.numeric.answer import averaged
 from diffbayes.inference.numeric.learned.integration import Weighed
 from diffbayes.inference.numeric.learned.members import Member
 from diffbayes.inference.numeric.learned.proposal import BLOCKS
@@ -25,7 +25,7 @@ def state_estimates(found: Weighed, v: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _error(deviations: np.ndarray) -> np.ndarray:
     """From each block's share of a weighted sum, less what the whole would give it."""
-    return replicated(BLOCKS * np.concatenate([deviations[:1], deviations])).error
+    return averaged(BLOCKS * deviations).error
 
 
 class States:
