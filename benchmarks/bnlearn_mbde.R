@@ -1,5 +1,6 @@
 # Rscript bnlearn_mbde.R ROWS.csv STARTS: averages tabu searches with the mbde score from so many random graphs.
-# Numbers get three levels by Hartemink's method. Prints the CPU seconds, and then one line for each arc.
+# Numbers get three levels by Hartemink's method, which replace them in the file.
+# Prints the CPU seconds, and then one line for each arc.
 suppressMessages(library(bnlearn))
 set.seed(1)
 rows <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
@@ -15,5 +16,6 @@ seconds <- system.time({
   graphs <- lapply(starts, function(start) tabu(rows, start, score = "mbde", exp = experiments, iss = 1, tabu = 50))
   dag <- suppressWarnings(averaged.network(custom.strength(graphs, names(rows), cpdag = FALSE)))
 })
+write.csv(cbind(rows, intervened = set), commandArgs(TRUE)[1], row.names = FALSE)
 cat(seconds[["user.self"]] + seconds[["sys.self"]], "\n")
 write.table(arcs(dag), quote = FALSE, row.names = FALSE, col.names = FALSE)

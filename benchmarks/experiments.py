@@ -28,21 +28,25 @@ def ours(frame, resamples, **options):
 
 
 def mbde(frame, starts):
+    """Its arcs and seconds, and then the rows as it has cut them."""
     with tempfile.TemporaryDirectory() as folder:
         frame.to_csv(path := Path(folder, "rows.csv"), index=False)
         script = Path(__file__).with_name("bnlearn_mbde.R")
         command = [os.environ.get("RSCRIPT", "Rscript"), script, path, str(starts)]
         seconds, *arcs = subprocess.check_output(command, text=True).splitlines()
-    return [tuple(arc.split()) for arc in arcs], float(seconds)
+        return ([tuple(arc.split()) for arc in arcs], float(seconds)), pd.read_csv(path)
 
 
 def compared(title, frame, truth, resamples, starts):
     """Arc by arc, since experiments tell equivalent graphs apart."""
-    for method, (arcs, seconds) in {
+    results = {
         "`interventions=`": ours(frame, resamples, interventions="intervened"),
         "without that column": ours(frame.drop(columns="intervened"), resamples),
-        "bnlearn `mbde`": mbde(frame, starts),
-    }.items():
+    }
+    peer, levels = mbde(frame, starts)
+    if frame.dtypes.iloc[0].kind == "f":
+        results["`interventions=`, on bnlearn's levels"] = ours(levels, resamples, interventions="intervened")
+    for method, (arcs, seconds) in (results | {"bnlearn `mbde`": peer}).items():
         right = len(truth.intersection(arcs))
         turned = len(truth.intersection(arc[::-1] for arc in arcs))
         wrong = [turned, len(arcs) - right - turned, len(truth) - right - turned]

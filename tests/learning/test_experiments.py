@@ -80,6 +80,38 @@ def test_what_no_experiment_reaches_stays_undecided():
     assert len(db.learn_structure(states(d="yes")[:1503], interventions="set").undecided) == 3
 
 
+def batches(kind):
+    """Each experiment is a batch, which shifts the unrelated e and f as well."""
+    frame = states(b="yes") if kind == "states" else numbers()
+    shifts = np.random.default_rng(2).normal(size=(2, len(frame))) + 2 * (frame["set"] == "b").to_numpy()
+    return frame.assign(**dict(zip("ef", shifts > 1 if kind == "states" else shifts, strict=True)))
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("kind", ["states", "numbers"])
+def test_the_side_effects_of_an_experiment_are_no_arcs(kind, gaps):
+    frame = with_gaps(batches(kind)) if gaps else batches(kind)
+    with pytest.warns(UserWarning, match="also shift 'e', 'f' where"):
+        net = db.learn_network(frame, interventions="set")
+    assert (net.variables, net.dag.arcs, net.undecided) == (tuple("abcdef"), NET.dag.arcs, frozenset())
+    averaged = db.averaged_structure(db.arc_strength(frame, 3, interventions="set"))
+    assert averaged.variables == net.variables
+    assert {v for arc in averaged.arcs for v in arc} == set("abcd")
+
+
+def test_a_number_that_was_set_far_out_gains_nothing_by_switching_on_noise():
+    frame = numbers(value=9.0).assign(coin=np.random.default_rng(2).choice(["heads", "tails"], 2000))
+    assert db.learn_structure(frame, interventions="set").arcs == NET.dag.arcs
+
+
+@pytest.mark.parametrize("method", ["orders", "tabu"])
+def test_a_shift_that_the_set_variable_explains_is_its_effect(method):
+    is_set = np.arange(400) >= 200
+    cure = np.random.default_rng(0).normal(size=400) + is_set
+    frame = pd.DataFrame({"drug": is_set, "cure": cure, "set": np.where(is_set, "drug", "")})
+    assert db.learn_structure(frame, interventions="set", method=method).arcs == (("drug", "cure"),)
+
+
 def test_em_finds_the_maximum_of_the_truncated_likelihood():
     frame = with_gaps(states(60, b="yes", c="no"))
     frame["weight"] = np.random.default_rng(0).integers(1, 4, len(frame))

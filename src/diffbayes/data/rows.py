@@ -90,3 +90,13 @@ def regimes(rows: CodedRows) -> Iterator[tuple[list[int], np.ndarray]]:
     _, firsts, places = np.unique(keys.view(f"V{keys.shape[1]}").ravel(), True, True)
     for at, first in enumerate(firsts):
         yield [v for v, own in flags.items() if own[first]], places == at
+
+
+def with_regime(rows: _Rows) -> _Rows:
+    """With one more variable, the last, whose states are the `regimes`."""
+    states = np.zeros(len(rows), rows.states.dtype)
+    for at, (_, flags) in enumerate(regimes(rows)):
+        states[flags] = at
+    return replace(
+        rows, states=np.vstack([rows.states, states]), sizes=np.append(rows.sizes, states.max() + 1)
+    )

@@ -118,7 +118,7 @@ def arc_strength(
     halves: Counter[tuple[int, int]] = Counter()
     for graph in graphs:
         undecided = set(discovery.undecided(graph))
-        for arc in ((u, v) for v, own in enumerate(graph) for u in own):
+        for arc in ((u, v) for v, own in enumerate(graph) for u in own if u < len(discovery.table.columns)):
             halves.update({arc: 1, arc[::-1]: 1} if arc in undecided else {arc: 2, arc[::-1]: 0})
     names, joined = discovery.names, {arc: count + halves[arc[::-1]] for arc, count in halves.items()}
     ranked = sorted(halves, key=lambda arc: (-joined[arc], sorted(arc), -halves[arc], arc))

@@ -1,7 +1,9 @@
 """From a raw table to a network: cuts and structure, chosen together, and then tables."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, product, takewhile
@@ -12,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from diffbayes.data.bins import Bins
 from diffbayes.data.frames import Frame, as_pandas
-from diffbayes.data.rows import intervened
+from diffbayes.data.rows import intervened, with_regime
 from diffbayes.data.table import Table
-from diffbayes.errors import counted
+from diffbayes.errors import counted, listed
 from diffbayes.graph.equivalence import Arc, equivalence_class
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.discretization.blanket import Binning
@@ -97,7 +99,9 @@ class Discovery:
     """A table, and how to search it."""
 
     table: Table
-    names: list[Label]  # in the order of the search
+    names: list[
+        Label
+    ]  # in the order of the search; last the column of experiments, if they have side effects
     rows: CodedRows  # distinct, with the variables in that order
     record: dict[str, Any]
     search: Search
@@ -148,7 +152,29 @@ class Discovery:
             search = replace(search, trends=find_trends(rows, readings))
         else:
             rows = _distinct_rows(table, np.array(order))
-        return cls(table, names, rows, record, search, readings, rng, Stage(o["progress"]))
+        discovery = cls(table, names, rows, record, search, readings, rng, Stage(o["progress"]))
+        return discovery._with_side_effects(o["interventions"]) if intervened(rows) else discovery
+
+    def _with_side_effects(self, name: str) -> "Discovery":
+        """With the experiment as one more variable, the last, if it betters a family of the plain graph.
+
+        Experiments that shift what they did not set are a common cause, which would otherwise pass for arcs
+        (Eaton and Murphy, 2007). Until the rows show that, a shift is the effect of what was set.
+        """
+        rows = with_regime(self.rows)
+        if rows.sizes[-1] < 2:
+            return self
+        plain = replace(self, rng=deepcopy(self.rng))
+        found, _, in_bins = plain.run(self.stage.part(0, 0))
+        readings = self.readings and [*self.readings, Reading(name, int(rows.sizes[-1]), None, (), False)]
+        known = self.search.knowledge
+        search = replace(self.search, knowledge=known.with_root(), trends=find_trends(rows, readings))
+        fixed = replace(known, required=found.parents, start=found.parents, allowed=known.allowed & False)
+        trial = replace(search, knowledge=fixed.with_root(), max_cost=math.inf)
+        found = trial.run(with_regime(in_bins), plain.rng, self.stage.part(0, 0))
+        if not any(len(self.names) in own for own in found.parents):
+            return self
+        return replace(self, names=[*self.names, name], rows=rows, search=search, readings=readings)
 
     @property
     def free(self) -> list[int]:
@@ -204,7 +230,16 @@ class Discovery:
                 f"queried; raise `max_cost` from {self.search.max_cost:g} to keep more",
                 stacklevel=3,
             )
-        parents = {name: [names[u] for u in own] for name, own in zip(names, found.parents, strict=True)}
+        count = len(self.table.columns)
+        if shifted := [names[v] for v, own in enumerate(found.parents) if count in own]:
+            warnings.warn(
+                f"the experiments also shift {listed(shifted)} where they do not set them. The graph allows "
+                "for that, but a network's tables and regressions mix the rows of all experiments",
+                stacklevel=3,
+            )
+        parents = {
+            v: [names[u] for u in own if u < count] for v, own in zip(names, found.parents, strict=True)
+        }
         undecided = [(names[u], names[v]) for u, v in self.undecided(found.parents)]
         return DAG({name: parents[name] for name in self.table.columns}, undecided=undecided)
 
@@ -278,7 +313,9 @@ def learn_static(frame: Frame, options: Options, deadline: Deadline | None = Non
     """`learn_network` without `lags`."""
     discovery = Discovery.of(frame, options, deadline=deadline)
     found, starts, rows = discovery.run(discovery.stage.part(0, 0.9))
-    dag, names = discovery.dag(found), discovery.names
+    dag = discovery.dag(found)
+    names = discovery.names[: len(dag.variables)]
+    rows = rows.reordered(range(len(names)))
     cuts = {names[v]: starts[v] for v in starts}
     stage = discovery.stage.part(0.9, 1)
     deadline = discovery.search.deadline

@@ -85,6 +85,13 @@ class Knowledge:
         allowed = allowed[:count, :count]
         return cls(required, allowed.copy(), most, first, np.nan_to_num(ranks[:count]), allowed)
 
+    def with_root(self) -> "Knowledge":
+        """With one more variable, the last. It has no parents, and may be a parent of any other."""
+        allowed, given = (np.pad(own, (0, 1)) for own in (self.allowed, self.given))
+        allowed[:-1, -1] = given[:-1, -1] = True
+        tiers = np.append(self.tiers, -1)
+        return Knowledge([*self.required, []], allowed, self.max_parents, [*self.start, []], tiers, given)
+
     def directed(self, parents: Parents) -> list[tuple[int, int]]:
         """The arcs of a graph that could not point the other way."""
         arcs = ((parent, v) for v, own in enumerate(parents) for parent in own)

@@ -94,15 +94,16 @@ def _switches(rows: Rows, variables: list["_Columns"], weights: list[np.ndarray]
     states = np.ascontiguousarray(rows.states[:, block])
     lines = np.ones((len(variables) + 1, states.shape[1]))
     doubts = np.full(len(variables), np.inf)
+    in_views = np.array([own[block] for own in weights])
     for v, each in enumerate(variables if has_switch else ()):
         if each.kind > CATEGORY and (is_seen := states[v] >= 0).any():
             values = each.of(block, each.as_scores)[0]
-            mean, sd = moments(values[is_seen], weights[0][block][is_seen])
+            own = in_views[views(rows)[v], is_seen]  # its gain is from a variance of 1 in these rows
+            mean, sd = moments(values[is_seen], own if own.any() else in_views[0, is_seen])
             lines[v] = np.where(is_seen, values - mean, 0) / (sd or 1)
             # A heap of equal values, or of filled gaps, would pass for a state without noise.
             is_plain = each.entropy == math.inf and is_seen.mean() > _FULL
             doubts[v] = 1 + each.kurtosis / 2 if is_plain else np.inf
-    in_views = np.array([own[block] for own in weights])
     return switches_of(lines, states, rows.sizes, in_views if has_switch else in_views[:0], doubts)
 
 
