@@ -29,12 +29,12 @@ def test_an_effect_is_the_natural_spline_through_its_heights(seed, count):
     feature = Feature("x", tuple(knots))
     spline = CubicSpline(knots, [0, *heights], bc_type="natural")
     inside = np.linspace(knots[0], knots[-1], 101)
-    assert feature.effect(heights, inside) == pytest.approx(spline(inside), abs=0.02 * np.ptp([0, *heights]))
+    assert feature.curve(heights)(inside) == pytest.approx(spline(inside), abs=0.02 * np.ptp([0, *heights]))
     anywhere = rng.normal(knots.mean(), 20, 50)
-    effects = feature.effect(heights, anywhere)
+    effects = feature.curve(heights)(anywhere)
     assert feature.columns(anywhere) @ heights == pytest.approx(effects, abs=1e-6)
     assert evaluate(feature.expression(heights), {Input("x"): anywhere}) == pytest.approx(effects, abs=1e-6)
-    assert np.diff(feature.effect(heights, knots[-1] + np.arange(3.0)), 2) == pytest.approx(0, abs=1e-6)
+    assert np.diff(feature.curve(heights)(knots[-1] + np.arange(3.0)), 2) == pytest.approx(0, abs=1e-6)
 
 
 @given(st.floats(0.05, 1.2), st.floats(-3, 3))

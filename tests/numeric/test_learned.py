@@ -6,6 +6,7 @@ import pytest
 
 import diffbayes as db
 from diffbayes.inference.numeric.learned import case as one_case
+from diffbayes.inference.numeric.learned.forwards import Forwards
 from tests.numeric.learned import by_quadrature, clinic
 
 CASES = [
@@ -157,3 +158,13 @@ def test_a_wild_number_gets_an_answer(engine):
     posterior = engine.query({"dose": 8709.0, "ward": "a"})
     assert posterior.mean("age") > 75
     assert np.isfinite(engine.surprise(pd.DataFrame({"dose": [8709.0], "level": [1e9]})).to_numpy()).all()
+
+
+def test_the_kernel_for_curves_gives_what_numpy_gives(engine, monkeypatch):
+    frame = engine.sample(200, seed=0, numbers=True)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.3)
+    found = []
+    for is_compiled in (False, True):
+        monkeypatch.setattr(Forwards, "_runs_compiled", lambda *_, answer=is_compiled: answer)
+        found.append(engine.surprise(frame))
+    np.testing.assert_allclose(*found, rtol=0, atol=1e-10)

@@ -8,7 +8,7 @@ def _in(folder: str, modules: str) -> list[str]:
 _PLANS = _in("contraction", "tree elimination annealing relevance terms")
 _SWEEPS = _in("contraction", "domains layout sweep cases logspace backtrack ranking")
 _CHAINS = [*_in("contraction", "recursion transfer"), "ancestral"]
-_SAMPLERS = ["contraction.particles", "analysis.covariation"]
+_SAMPLERS = ["contraction.particles", *_in("analysis", "covariation curves")]
 _COUNTS = ["counts", "information", "smoothing", *_in("learning", "mdlp merging")]
 _SEARCH = _in("learning", "bitsets scores moves")
 _MEMBERS = _in("classifiers", "binning clustering conditional families guard lookup packing pooling")

@@ -1,1 +1,1 @@
-"""The loops over table entries that the analyses need."""
+"""The loops over table entries and drawn numbers that the analyses need."""

@@ -55,7 +55,7 @@ def _held(node: Regression, ranges: Mapping[Label, np.ndarray]) -> Regression:
         if feature.parent in ranges and not (feature.scores or term.times):
             ends = log.of(ranges[feature.parent]) if log else ranges[feature.parent]
             knots = ends if feature.is_line else np.union1d(ends, feature.knots)
-            heights = replace(feature, log=None).effect(np.array(term.heights), knots)
+            heights = term.curves[0].at(knots)
             intercept += float(heights[0])
             flat = replace(feature, knots=tuple(knots.tolist()), is_flat=True)
             term = Term(flat, tuple((heights[1:] - heights[0]).tolist()))

@@ -93,7 +93,7 @@ def worded(term: Term, scope: Scope) -> Worded:
             return Worded(slope, name, -slope * origin, f"here {feature.parent} counts only from {ends}")
         return Worded(slope, name, -slope * origin)
     if feature.scores:
-        effects = feature.effect(heights, np.arange(len(feature.scores)))
+        effects = feature.curve(heights)(np.arange(len(feature.scores)))
         name = f"{'slope' if times else 'effect'}[{feature.parent}]"
         return Worded(1.0, name + times, note=f"{name} = {_by_state(scope.states[feature.parent], effects)}")
     name = f"{'slope' if times else 'curve'}({feature.parent})"

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -190,6 +190,8 @@ class Ordinal:
         return np.concatenate([[-np.inf, 0], np.cumsum(self.gaps), [np.inf]])
 
     def log_density(self, state: Any, odds: Any) -> np.ndarray:
+        if not self.gaps:
+            return -_softplus((1 - 2 * state) * odds)
         # A difference of two logistic functions is a product, which loses no digits in the tails.
         lower = self.thresholds[state]
         upper = self.thresholds[state + 1]
@@ -221,10 +223,11 @@ class Multinomial:
         return self
 
     def log_density(self, state: Any, *odds: Any) -> np.ndarray:
-        state, *each = np.broadcast_arrays(state, *odds)
-        logs = np.stack(each)
-        logs -= logs.max(axis=0)
-        return np.take_along_axis(logs, state[None], 0)[0] - np.log(np.exp(logs).sum(axis=0))
+        most = reduce(np.maximum, odds)
+        chosen: Any = 0.0
+        for at, own in enumerate(odds):
+            chosen = np.where(state == at, own, chosen)
+        return chosen - most - np.log(sum(np.exp(own - most) for own in odds))
 
     def probabilities(self, *odds: Any) -> np.ndarray:
         logs = np.stack(np.broadcast_arrays(*odds))

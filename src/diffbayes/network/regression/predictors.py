@@ -37,6 +37,27 @@ class Log(NamedTuple):
         return -np.log(np.clip(values, self.low, self.high))
 
 
+class Curve(NamedTuple):
+    """The effect of one input: straight between its `points`, and flat beyond. With two it is a line."""
+
+    input: Input
+    log: Log | None
+    knots: np.ndarray
+    """The points are evenly spaced between each two of these."""
+    points: np.ndarray
+    heights: np.ndarray
+
+    def __call__(self, values: Any) -> np.ndarray:
+        return self.at(self.log.of(values) if self.log else values)
+
+    def at(self, values: Any) -> np.ndarray:
+        """For values whose `log` is taken."""
+        _, _, _, points, heights = self
+        if len(points) == 2:
+            return (values - points[0]) * ((heights[1] - heights[0]) / (points[1] - points[0])) + heights[0]
+        return heights.take(values) if self.input.is_state else np.interp(values, points, heights)
+
+
 @dataclass(frozen=True)
 class Feature:
     """How a parent is read. Its effect is 0 at the first knot, and has a free height at each other."""
@@ -80,16 +101,18 @@ class Feature:
         if self.scores:
             return basis[values]
         if self.is_line:
-            return self.effect(np.ones(1), values)[:, None]
+            return self.curve(np.ones(1))(values)[:, None]
         return _interpolated(self.log.of(values) if self.log else values, points, basis)
 
-    def effect(self, heights: np.ndarray, values: Any) -> np.ndarray:
-        if self.log:
-            values = self.log.of(values)
+    def curve(self, heights: np.ndarray) -> Curve:
+        knots = np.array(self.knots, float)
         if self.is_line:
-            return (values - self.knots[0]) * (heights[0] / (self.knots[1] - self.knots[0]))
+            return Curve(self.input, self.log, knots, knots, np.array([0, heights[0]], float))
         points, basis = self._basis
-        return (basis @ heights).take(values) if self.scores else np.interp(values, points, basis @ heights)
+        if self.scores:
+            points = np.arange(max(len(points), 2), dtype=float)
+            knots = points[[0, -1]]
+        return Curve(self.input, self.log, knots, points, np.resize(basis @ heights, len(points)))
 
     def expression(self, heights: np.ndarray) -> Expression:
         value = call("log_between", self.input, *self.log) if self.log else self.input
@@ -114,20 +137,23 @@ class Term:
         return (self.feature.input, self.times.input) if self.times else (self.feature.input,)
 
     @cached_property
-    def _heights(self) -> np.ndarray:
-        return np.array(self.heights)
+    def curves(self) -> tuple[Curve, ...]:
+        """Its effect is their product."""
+        curve = self.feature.curve(np.array(self.heights))
+        return (curve, self.times.curve(np.ones(1))) if self.times else (curve,)
 
     def columns(self, values: Values) -> np.ndarray:
         columns = self.feature.columns(values[self.feature.input])
         return columns * self.times.columns(values[self.times.input]) if self.times else columns
 
     def __call__(self, values: Values) -> np.ndarray:
-        effect = self.feature.effect(self._heights, values[self.feature.input])
-        return effect * self.times.effect(np.ones(1), values[self.times.input]) if self.times else effect
+        curve, *times = self.curves
+        effect = curve(values[curve.input])
+        return effect * times[0](values[times[0].input]) if times else effect
 
     @property
     def expression(self) -> Expression:
-        effect = self.feature.expression(self._heights)
+        effect = self.feature.expression(np.array(self.heights))
         return call("*", effect, self.times.expression(np.ones(1))) if self.times else effect
 
 

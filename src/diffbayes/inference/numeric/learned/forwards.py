@@ -8,17 +8,35 @@ import numpy as np
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.numeric.learned.cases import Cases, Parts, known_likelihood
 from diffbayes.inference.numeric.learned.members import Drawn, Member
+from diffbayes.kernels.analysis.curves import add_curve
 from diffbayes.network.regression.laws import Numeric
-from diffbayes.network.regression.predictors import Predictor
+from diffbayes.network.regression.predictors import Curve, Log, Predictor
+from diffbayes.runtime import warmup
 
 _FARTHEST = 1e6  # of a residual
+_COST = 6  # nanoseconds that the kernel saves for each point of a term
+
+_Read = dict[tuple[Input, Log | None], np.ndarray]
+_allowance = warmup.Allowance(1e9, add_curve.is_on_disk)  # type: ignore[attr-defined]
+
+
+class _Open(NamedTuple):
+    """A term at the `places` where the input of its `curve` is drawn, and so has these `rows` of draws."""
+
+    curve: Curve
+    places: np.ndarray
+    rows: np.ndarray
+    factors: np.ndarray
+    """What the term's other input gives there."""
+    times: "_Open | None" = None
+    """If that is drawn too."""
 
 
 class _Sum(NamedTuple):
-    """A predictor in some parts: what its known terms add up to, and each other with the places it is in."""
+    """A predictor in some parts."""
 
     known: np.ndarray
-    open_terms: list[tuple[Any, np.ndarray | slice, np.ndarray]]
+    open_terms: list[_Open]
 
 
 class _Step(NamedTuple):
@@ -63,51 +81,79 @@ class Forwards:
                     self._steps.append(_Step(v, at, is_drawn, sums))
 
     def _sum(self, predictor: Predictor, at: np.ndarray) -> _Sum:
-        positions = self._cases.members.positions
-        found = _Sum(np.full((len(at), 1), predictor.intercept), [])
+        found = _Sum(np.full(len(at), predictor.intercept), [])
         for term in predictor.terms:
-            if self._ever_unknown.isdisjoint(positions[each.variable] for each in term.inputs):
-                found.known[:] += term({each: self._known(each, at) for each in term.inputs})
+            (effect, is_open), *others = (self._known(curve, at) for curve in term.curves)
+            times, is_other_open = others[0] if others else (np.ones(len(at)), False)
+            if is_open is False and is_other_open is False:
+                found.known[:] += effect * times
                 continue
-            is_open = self._parts.unknown[positions[term.inputs[0].variable], at]
-            for each in term.inputs[1:]:
-                is_open = is_open | self._parts.unknown[positions[each.variable], at]
-            if (count := np.count_nonzero(is_open)) == len(at):
-                found.open_terms.append((term, slice(None), at))
-                continue
-            closed = np.flatnonzero(~is_open) if count else slice(None)
-            found.known[closed] += term({each: self._known(each, at[closed]) for each in term.inputs})
-            if count:
-                found.open_terms.append((term, np.flatnonzero(is_open), at[is_open]))
+            found.known[:] += np.where(is_open | is_other_open, 0, effect * times)
+            curve, other = term.curves[0], term.curves[-1]
+            if len(places := np.flatnonzero(is_open > is_other_open)):
+                found.open_terms.append(self._open(curve, at, places, times))
+            if others and len(places := np.flatnonzero(is_other_open > is_open)):
+                found.open_terms.append(self._open(other, at, places, effect))
+            if others and len(places := np.flatnonzero(is_open & is_other_open)):
+                both = [self._open(each, at, places, np.ones(len(at))) for each in term.curves]
+                found.open_terms.append(both[0]._replace(times=both[1]))
         return found
 
-    def _known(self, each: Input, at: np.ndarray) -> np.ndarray:
-        v = self._cases.members.positions[each.variable]
-        if each.is_state:
-            return self._parts.states[v, at][:, None]
-        return self._cases.numbers[v, self._parts.rows[at]][:, None]
+    def _known(self, curve: Curve, at: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Its effect in these parts; and where that means nothing, since its input is unknown."""
+        v = self._cases.members.positions[curve.input.variable]
+        values = (
+            self._parts.states[v, at]
+            if curve.input.is_state
+            else self._cases.numbers[v, self._parts.rows[at]]
+        )
+        return curve(values), v in self._ever_unknown and self._parts.unknown[v, at]
 
-    def _read(self, each: Input, at: np.ndarray, drawn: dict[int, Drawn], is_open: bool) -> np.ndarray:
-        v = self._cases.members.positions[each.variable]
-        if v not in drawn:
-            return self._known(each, at)
-        own = drawn[v]
-        if each.is_state and own.states is None:
-            own = drawn[v] = with_states(self._cases.members.each[v], own)
-        values: Any = own.states if each.is_state else own.numbers
-        if is_open:
-            return values if len(at) == len(values) else values[self._places[v, at]]
-        return np.where(self._parts.unknown[v, at, None], values[self._places[v, at]], self._known(each, at))
+    def _open(self, curve: Curve, at: np.ndarray, places: np.ndarray, factors: np.ndarray) -> _Open:
+        v = self._cases.members.positions[curve.input.variable]
+        return _Open(curve, places, self._places[v, at[places]], factors[places])
 
-    def _arguments(self, step: _Step, drawn: dict[int, Drawn], points: int) -> list[np.ndarray]:
-        arguments = []
-        for known, open_terms in step.sums:
-            total = known.repeat(points, axis=1) if open_terms else known
-            for term, places, at in open_terms:
-                is_open = len(term.inputs) == 1
-                total[places] += term({each: self._read(each, at, drawn, is_open) for each in term.inputs})
-            arguments.append(total)
-        return arguments
+    def _read(self, curve: Curve, drawn: dict[int, Drawn], read: _Read) -> np.ndarray:
+        """The draws of its input, after its `log`."""
+        if (key := (curve.input, curve.log)) not in read:
+            v = self._cases.members.positions[curve.input.variable]
+            if curve.input.is_state:
+                drawn[v] = with_states(self._cases.members.each[v], drawn[v])
+            values: Any = drawn[v].states if curve.input.is_state else drawn[v].numbers
+            read[key] = curve.log.of(values) if curve.log else values
+        return read[key]
+
+    def _argument(
+        self, own: _Sum, drawn: dict[int, Drawn], read: _Read, points: int, is_compiled: bool
+    ) -> np.ndarray:
+        if not own.open_terms:
+            return own.known[:, None]
+        total = own.known[:, None].repeat(points, axis=1)
+        for curve, places, rows, factors, times in own.open_terms:
+            values = self._read(curve, drawn, read)
+            if is_compiled and not times:
+                add_curve(total, places, values, rows, factors, curve.knots, curve.points, curve.heights)
+                continue
+            other = (
+                times.curve.at(self._read(times.curve, drawn, read)[times.rows])
+                if times
+                else factors[:, None]
+            )
+            total[places if len(places) < len(total) else slice(None)] += curve.at(values[rows]) * other
+        return total
+
+    def _runs_compiled(self, points: int) -> bool:
+        """Only for tables, so that a question about one case never waits for the kernel."""
+        if len(self._cases) == 1:
+            return False
+        cost = (
+            _COST
+            * points
+            * sum(len(term.rows) for step in self._steps for own in step.sums for term in own.open_terms)
+        )
+        is_covered = _allowance.covers(cost)
+        _allowance.spent += cost if is_covered else np.inf
+        return not is_covered
 
     def run(self, noise: np.ndarray, *, for_residuals: bool = False) -> Pass:
         """On (parts, dimensions, points) noise."""
@@ -115,11 +161,13 @@ class Forwards:
         count, _, points = noise.shape
         factors = self._factors.max(initial=-1) + 1 if for_residuals else 0
         found = Pass({}, np.zeros((count, points)), np.zeros((count, factors, points)))
+        read: _Read = {}
+        is_compiled = self._runs_compiled(points)
         for step in self._steps:
             v, at = step.v, step.parts
             member = cases.members.each[v]
             rows = self._parts.rows[at]
-            arguments = self._arguments(step, found.drawn, points)
+            arguments = [self._argument(own, found.drawn, read, points, is_compiled) for own in step.sums]
             if step.is_drawn:
                 likelihood = cases.likelihoods[v][:, rows, None] if v in cases.likelihoods else None
                 own = member.drawn(

@@ -20,6 +20,8 @@ _AT_ONCE = 2**17  # points, which keeps most arrays in the cache
 _VALUES_AT_ONCE = 2**22
 _PASSES = (9, 72)
 _MORE_ROUNDS = 6  # of linearisation before annealing, to reach a peak as sharp as that of an exact sum
+_MORE_POINTS = 8  # times as many, for a second try; that is cheaper than annealing, and as good
+_FEW_DIMENSIONS = 4  # in which more points help
 _OVERHEAD = 1000  # points that cost as much as Python does in a pass, unless many parts share that
 _SPREADS = (2.0, 6.0)  # nats between blocks: for an answer that is good, and for one whose errors hold
 
@@ -170,13 +172,18 @@ class _Job(NamedTuple):
     seed: int
 
     def run(self, places: np.ndarray, count: int) -> Iterator[Weighed]:
-        poor = []
-        for some in self._in_turns(places, count):
-            found = self._weighed(some, count)
-            poor.append(some[found.effective < min(self.effort.effective, self.effort.annealed / 4)])
-            yield found
+        tries = [(count, self.effort.rounds)]
+        if self.dimensions <= _FEW_DIMENSIONS and count * _MORE_POINTS <= ONE_CASE.points[0]:
+            tries.append((count * _MORE_POINTS, self.effort.rounds + _MORE_ROUNDS // 2))
+        for own, rounds in tries:
+            poor = [places[:0]]
+            for some in self._in_turns(places, own):
+                found = self._weighed(some, own, rounds)
+                poor.append(some[found.effective < min(self.effort.effective, self.effort.annealed / 4)])
+                yield found
+            places = np.concatenate(poor)
         count = max(self.effort.annealed >> (self.joint - 1).bit_length() // 2, 8 * BLOCKS)
-        for some in self._in_turns(np.concatenate(poor), count):
+        for some in self._in_turns(places, count):
             yield self._annealed(some, count)
 
     def _in_turns(self, places: np.ndarray, count: int) -> Iterator[np.ndarray]:
@@ -194,8 +201,8 @@ class _Job(NamedTuple):
             Proposal.fitted(forwards, len(enumerated.rows), self.dimensions, count, rounds),
         )
 
-    def _weighed(self, places: np.ndarray, count: int) -> Weighed:
-        enumerated, forwards, proposal = self._fitted(places, count, self.effort.rounds)
+    def _weighed(self, places: np.ndarray, count: int, rounds: int) -> Weighed:
+        enumerated, forwards, proposal = self._fitted(places, count, rounds)
         own = points(self.dimensions, count, self.seed)
         noise, log_weights = proposal.noise(own)
         run = forwards.run(noise)
@@ -221,11 +228,14 @@ class _Job(NamedTuple):
         shares, log_totals = _normalised(by_block.transpose(0, 2, 1).reshape(-1, self.joint))
         shares = shares.reshape(len(places), BLOCKS, self.joint).transpose(0, 2, 1)
         log_totals = log_totals.reshape(len(places), BLOCKS)
-        weights = shares.repeat(count // BLOCKS, axis=2).reshape(len(places), -1) / count
         blocks = np.tile(np.arange(BLOCKS).repeat(count // BLOCKS), self.joint)
         is_possible = log_totals.max(axis=1) > -1e100
         # Blocks that disagree on the integral have not found the same posterior either.
         spreads = log_totals.std(axis=1, ddof=1)
+        by_total = np.where(spreads[:, None] < _SPREADS[1], 1, BLOCKS * _normalised(log_totals)[0])
+        weights = (shares * by_total[:, None]).repeat(count // BLOCKS, axis=2).reshape(
+            len(places), -1
+        ) / count
         has_arrived = found.has_arrived.reshape(shares.shape[:2]) | (shares.mean(axis=2) < 1e-3)
         is_close = has_arrived.all(axis=1) & (spreads < _SPREADS[0])
         effective = np.where(is_close, 4, 1) * self.effort.annealed / 16

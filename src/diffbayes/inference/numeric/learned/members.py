@@ -15,7 +15,7 @@ from diffbayes.network import BayesNet, Intervals, Label
 from diffbayes.network.intervals import LEVELS
 from diffbayes.network.numeric.spread import Spread
 from diffbayes.network.regression.laws import Multinomial, Numeric, Ordinal
-from diffbayes.network.regression.predictors import Predictor, Values
+from diffbayes.network.regression.predictors import Curve, Predictor, Values
 
 _MOST_ENTRIES = 2**22  # of a noisy node that is expanded for this
 _TINY = 1e-300
@@ -28,15 +28,20 @@ class _Columns(NamedTuple):
     table: np.ndarray
 
     def probabilities(self, column: Any) -> np.ndarray:
-        return self.table[:, np.asarray(column, np.intp)]
+        return self.table.take(np.asarray(column, np.intp), axis=1)
 
     def log_density(self, state: Any, column: Any) -> np.ndarray:
-        return np.log(self.table[state, np.asarray(column, np.intp)])
+        return np.log(self.table.take(state * self.table.shape[1] + np.asarray(column, np.intp)))
 
 
 class _Stride(NamedTuple):
     inputs: tuple[Input]
     stride: float
+
+    @property
+    def curves(self) -> tuple[Curve]:
+        ends = np.array([0.0, 1.0])
+        return (Curve(self.inputs[0], None, ends, ends, self.stride * ends),)
 
     def __call__(self, values: Values) -> np.ndarray:
         return self.stride * values[self.inputs[0]]
@@ -93,7 +98,9 @@ class Member:
         else:
             chances = law.probabilities(*arguments)
         chances = chances if likelihood is None else chances * likelihood
-        below = chances.cumsum(axis=0)
+        below = chances.copy()
+        for state in range(1, len(below)):  # several times as fast as `cumsum` along the first axis
+            below[state] += below[state - 1]
         total = below[-1]
         level = ndtr(noise).clip(max=1 - 1e-15) * total
         states = (below[:-1] <= level).sum(axis=0)
@@ -179,7 +186,9 @@ class Members:
     def of(cls, net: BayesNet) -> Self | None:
         """None if a node is neither a regression nor a table of moderate size."""
         nodes = net._nodes
-        if net.formulas or any(n.is_tabled and math.prod(n.shape) > _MOST_ENTRIES for n in nodes.values()):
+        if net._by_expression or any(
+            n.is_tabled and math.prod(n.shape) > _MOST_ENTRIES for n in nodes.values()
+        ):
             return None
         read = {each.variable for node in nodes.values() for each in node.inputs if not each.is_state}
         return cls(net, [_member(net, v, v in read or v in net._numeric) for v in net.variables])
