@@ -160,6 +160,14 @@ def pairs(dag):
     return {frozenset(arc) for arc in dag.arcs}
 
 
+def test_a_join_shows_in_several_coarse_numbers_together():
+    rng = np.random.default_rng(0)
+    customers = pd.DataFrame(rng.integers(0, [60, 40, 30, 5, 3], (600, 5))).add_prefix("c")
+    with pytest.warns(UserWarning, match="repeat together, as after a join"):
+        found = pairs(db.learn_structure(orders_of(customers)))
+    assert found == {frozenset(["c0", "paid"])}
+
+
 @pytest.mark.parametrize(("levels", "has_id"), [(0, False), (0, True), (4, True)])
 def test_columns_that_a_join_has_copied_keep_only_their_true_arcs(levels, has_id, tmp_path):
     customers = noise(150, 6, levels)

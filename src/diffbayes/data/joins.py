@@ -5,6 +5,8 @@ The rows differ, so none is a copy. But those columns were observed once for eac
 
 import warnings
 from collections.abc import Iterator
+from functools import reduce
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,10 @@ from diffbayes.labels import Label
 
 _MIN_ROWS_A_GROUP = 1.1
 _MIN_MEASURED = 100  # fewer values that come back are levels, such as doses, which new rows have too
+_MIN_PARTLY_MEASURED = 20  # values of a number that tells the rows apart together with others
+_MOST_TRIED = 6  # of those numbers, the finest first
+_REPEATED = 1 / 3  # of the rows, in such numbers
+_BEYOND_CHANCE = 3  # times as many repeats
 _SPARSE = 10  # times as many whole numbers in a measurement's range as it has taken
 _MOST_DIFFERING = 0.1  # of the pairs that differ by chance; two customers may have the same income
 _PAIRS_TO_JUDGE = 500
@@ -51,13 +57,15 @@ def joins(frame: pd.DataFrame) -> list[Join]:
     ids = [name for name, cells in frame.items() if is_id(cells)]
     found: dict[frozenset[Label], Join] = {}
     codes = None
-    for key in _keys(frame, ids):
+    for key, *others in chain(zip(_keys(frame, ids)), _joint_keys(frame, ids)):
         if key not in ids and any(key in names for names in found):
             continue
         if codes is None:
             codes = np.array([factorize(cells)[0] for _, cells in frame.items()], np.int32)
-        follows = _follow(codes, codes[frame.columns.get_loc(key)])
+        follows = _follow(codes, reduce(_joint, (codes[frame.columns.get_loc(v)] for v in (key, *others))))
         names = [name for name in frame.columns[follows] if name not in ids]
+        if others and len(set(names) - {key, *others}) < 2:  # one more column may be computed from them
+            continue
         if names and (key in ids or any(_is_second_measurement(frame[v], frame[key]) for v in names)):
             groups = pd.factorize(row_keys(frame[list({key, *names})]))[0]
             names = [name for name in names if not _names_things(frame[name], groups.max() + 1)]
@@ -95,6 +103,30 @@ def _keys(frame: pd.DataFrame, ids: list[Label]) -> Iterator[Label]:
             continue
         if name in ids or (_is_measurement(times)):
             yield name
+
+
+def _joint_keys(frame: pd.DataFrame, ids: list[Label]) -> Iterator[tuple[Label, ...]]:
+    """Two or three coarser numbers, such as age and height, that come back together far beyond chance."""
+    numeric = (name for name, cells in frame.items() if cells.dtype.kind in "iuf" and name not in ids)
+    codes = {name: factorize(frame[name])[0] for name in sorted(numeric, key=repr)}
+    most = (1 - _REPEATED) * len(frame)
+    names = [v for v, own in codes.items() if _MIN_PARTLY_MEASURED <= own.max() + 1 < most]
+    names = sorted(names, key=lambda v: -codes[v].max())[:_MOST_TRIED]
+    shuffled = {v: np.random.default_rng(at).permutation(codes[v]) for at, v in enumerate(names)}
+    for key in (*combinations(names, 2), *combinations(names, 3)):
+        repeats = _repeats(reduce(_joint, (codes[v] for v in key)))
+        mixed = (shuffled[v] for v in key)
+        if repeats > _REPEATED * len(frame) and repeats > _BEYOND_CHANCE * _repeats(reduce(_joint, mixed)):
+            yield key
+
+
+def _joint(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.where((codes < 0) | (others < 0), -1, codes.astype(np.int64) * (others.max() + 1) + others)
+
+
+def _repeats(codes: np.ndarray) -> int:
+    known = codes[codes >= 0]
+    return len(known) - len(pd.unique(known))
 
 
 def _is_measurement(times: pd.Series) -> bool:
