@@ -129,6 +129,7 @@ def test_an_id_that_repeats_makes_clusters():
 def test_the_baseline_is_the_arm_whose_name_says_so(arms):
     frame = study()
     found = effect(frame.assign(t=np.array(arms)[frame.t]))
+    assert found.to_frame()["difference"].to_dict() == {arms[0]: 0, arms[1]: found.estimate}
     assert tuple(found.arms) == arms
     assert found.interval[0] < 1 < found.interval[1]
 
@@ -142,6 +143,15 @@ def test_numbered_groups_are_adjusted_for_as_categories_and_amounts_are_not():
         with warnings.catch_warnings(record=True, action="always") as notes:
             assert effect(frame, adjust=["site"]).estimate == pytest.approx(1, abs=0.15)
         assert any("'site' for categories" in str(note.message) for note in notes) == is_code
+
+
+def test_rows_of_experiments_on_other_variables_are_refused():
+    frame = study().assign(set=["y"] * 100 + [""] * 500)
+    net = db.learn_network(frame, interventions="set", tiers=[["z", "w"], ["t"], ["y"]])
+    with pytest.raises(ValueError, match="experiments set 'y' in some rows"):
+        effect(frame, graph=net)
+    randomized = frame.replace({"set": {"y": "t"}})
+    assert (figures(effect(randomized, graph=net)) == figures(effect(study()))).all()
 
 
 def test_a_numeric_cause_has_a_slope_or_values():

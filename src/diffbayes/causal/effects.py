@@ -15,6 +15,7 @@ from diffbayes.causal.correction import of_chances
 from diffbayes.causal.estimation import Estimator
 from diffbayes.causal.result import POOR_OVERLAP, Arm, Effect
 from diffbayes.causal.study import Study
+from diffbayes.data.experiments import Experiments, learned_column, with_plain_cells
 from diffbayes.data.frames import Frame, as_pandas, is_empty
 from diffbayes.data.identifiers import is_id
 from diffbayes.data.weights import as_learned
@@ -81,6 +82,7 @@ def effect(
         )
     if isinstance(graph, BayesNet):
         weights, frequency_weights = as_learned(graph, columns.labels, weights, frequency_weights)
+        _refuse_other_experiments(frame, learned_column(graph, columns.labels, None), cause)
     weighing = columns.spelled(weights) if isinstance(weights, str) else None
     ids = [name for name, cells in frame.items() if name not in (cause, outcome, weighing) and is_id(cells)]
     clusters = _repeated_id(frame, ids) if clusters is None else columns.spelled(clusters)
@@ -139,6 +141,17 @@ def effect(
             stacklevel=2,
         )
     return found
+
+
+def _refuse_other_experiments(frame: pd.DataFrame, column: str | None, cause: Label) -> None:
+    """A row in which another variable was set does not show what the cause does by itself."""
+    if column is not None:
+        cells = Experiments.of(*with_plain_cells(frame, column), frame.columns).cells
+        if others := [v for v in cells if v != cause]:
+            raise ValueError(
+                f"by the column {column!r}, experiments set {listed(others)} in some rows, which would "
+                f"distort the effect; give only the rows in which nothing or {cause!r} alone was set"
+            )
 
 
 def _repeated_id(frame: pd.DataFrame, ids: Sequence[Label]) -> Label:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import pandas as pd
+
 from diffbayes.errors import counted, listed
 from diffbayes.graph.equivalence import Arc
 from diffbayes.labels import Label
@@ -76,6 +78,12 @@ class Effect:
     """The column whose groups of rows were taken as the independent units."""
     is_weighted: bool = False
     """Whether the rows had relative weights, so that the averages are those of a population."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each of the `arms`: its mean and its difference from the baseline, with intervals."""
+        rows = [(a.mean, *a.interval, a.difference, *a.difference_interval) for a in self.arms.values()]
+        columns = ["mean", "low", "high", "difference", "difference_low", "difference_high"]
+        return pd.DataFrame(rows, pd.Index(list(self.arms), name=self.cause), columns)
 
     def shown(self, value: float, sign: str = "", percent: bool = False) -> str:
         """A number of this result as text, to the digits that its error allows."""
