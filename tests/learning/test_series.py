@@ -233,3 +233,11 @@ def test_a_bent_series_stays_near_its_range_and_keeps_its_curve():
     net = db.learn_network(frame, lags=2)
     assert np.std(net.predict(frame).mean("x")[2:] - x[2:]) < 0.025
     assert net.sample(200, 200, seed=1)["x"].abs().max() < 7
+
+
+@pytest.mark.parametrize("kind", ["datetime64[s]", str])
+def test_a_series_with_the_newest_row_first_is_refused(kind):
+    days = pd.DataFrame({"day": pd.date_range("2024", periods=30).astype(kind), "sales": np.arange(30.0)})
+    for frame, id in ((days[::-1], None), (pd.concat([days.assign(shop=s) for s in "ab"])[::-1], "shop")):
+        with pytest.raises(ValueError, match="the dates in 'day' fall from row to row"):
+            db.learn_network(frame, lags=1, id=id)

@@ -13,12 +13,11 @@ import pyarrow.compute as pc
 
 from diffbayes.data.unseen import Unseen
 from diffbayes.datafiles import Chunk
-from diffbayes.datafiles.cells import read_numbers
 from diffbayes.errors import FormatError, brief, counted
 from diffbayes.network import Label
 from diffbayes.runtime.atomic import atomic_write
 from diffbayes.streaming.reader import TableReader, row_index
-from diffbayes.streaming.steps import id_texts
+from diffbayes.streaming.steps import id_texts, read_times
 from diffbayes.streaming.tasks import Task
 from diffbayes.streaming.trace import Trace
 from diffbayes.temporal import DynamicNet
@@ -64,7 +63,7 @@ class Follower(Task):
             owners, times = self._owners(chunk), None
             self._traced = int(owners[0]) if self._traced is None else self._traced
             if self._time is not None:
-                numbers, _ = read_numbers(chunk, self._time, None)
+                numbers = read_times(chunk, self._time)
                 times = whole_times(pd.Series(numbers, row_index(chunk), name=self._time))
             # NumPy sorts the shortest integers in linear time.
             order = np.argsort(owners.astype(np.min_scalar_type(len(self._numbers))), kind="stable")

@@ -43,8 +43,13 @@ def key_columns(chunk: Chunk, id: str | None, time: str | None) -> dict[str, np.
     if id is not None:
         columns[id] = pc.utf8_trim_whitespace(id_texts(chunk, id)).to_numpy(zero_copy_only=False)
     if time is not None:
-        columns[time] = read_numbers(chunk, time, None)[0]
+        columns[time] = read_times(chunk, time)
     return columns
+
+
+def read_times(chunk: Chunk, name: str) -> np.ndarray:
+    advice = " Dates cannot serve as `time`: sort by them, and give each step a row."
+    return read_numbers(chunk, name, None, advice)[0]
 
 
 def id_texts(chunk: Chunk, name: str) -> pa.Array:

@@ -1,5 +1,6 @@
 """The rows of one long frame as sequences, end to end."""
 
+import re
 import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from diffbayes.network import Label, Labels
 
 MAX_SKIPPED = 10_000_000
 """Of the steps that have no row, in all."""
+_FEWEST_FALLS = 8  # in a row, which dates in no order hardly ever do
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Sequences:
         frame = as_pandas(frame)
         names = Labels(distinct_labels(frame.columns, "columns"), "column")
         id, time = (None if name is None else names.spelled(name) for name in (id, time))
+        if time is None:
+            _refuse_newest_first(frame, id)
         if id is None and time is None:
             return cls(frame, frame.iloc[:, :0], np.arange(len(frame)), slice(None))
         if id == time:
@@ -62,6 +66,19 @@ class Sequences:
     def place(self, flags: np.ndarray) -> str:
         """The first row of the frame whose step is flagged, as its owner knows it."""
         return place_of(self.frame.index.to_series(), int(flags[self.places].argmax()))
+
+
+def _refuse_newest_first(frame: pd.DataFrame, id: Label) -> None:
+    """Many exports begin with the latest day. Taken as they come, they would forecast the past."""
+    for name, cell in frame.iloc[0].items() if len(frame) > _FEWEST_FALLS else ():
+        if re.match(r"\d{4}-\d\d-\d\d", str(cell)):
+            ranks = pd.Series(pd.factorize(frame[name], sort=True)[0])
+            moves = (ranks if id is None else ranks.groupby(pd.factorize(frame[id])[0])).diff().dropna()
+            if len(moves) >= _FEWEST_FALLS and (moves < 0).all():
+                raise ValueError(
+                    f"the dates in {name!r} fall from row to row, but each row must be the next step; sort "
+                    "the table with the oldest first"
+                )
 
 
 def _sequence_numbers(ids: pd.Series) -> np.ndarray:
