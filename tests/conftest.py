@@ -31,8 +31,10 @@ def sweep(request):
         yield way
 
 
-def pytest_collection_finish():
-    """The imported libraries live to the end, so the garbage collector need not walk through them again."""
+@pytest.fixture(autouse=True, scope="module")
+def _short_collections():
+    """Libraries and caches live to the end, so the garbage collector need not walk through them again."""
+    gc.collect()
     gc.freeze()
 
 

@@ -108,7 +108,10 @@ def test_families_score_as_their_formulas_say_however_they_are_counted(seed, nam
 @pytest.mark.parametrize("name", SCORES)
 def test_equivalent_graphs_score_exactly_alike(name):
     states = table().to_numpy(np.int32).T.copy()
-    scorer, by_class = Scorer(CodedRows(states, states.max(axis=1) + 1, np.ones(300)), Score(name)), {}
+    scorer, by_class = (
+        Scorer(CodedRows(states, states.max(axis=1).astype(int) + 1, np.ones(300)), Score(name)),
+        {},
+    )
     for dag in all_dags(4):
         by_class.setdefault(dag.cpdag(), set()).add(scorer.gain([dag.parents[v] for v in range(4)]))
     assert len(by_class) == 185

@@ -23,7 +23,7 @@ def rows_of(net, count, seed=0):
 
 def scorer_of(frame, name):
     states = np.array([pd.factorize(frame[v])[0] for v in frame], np.int32)
-    return Scorer(CodedRows(states, states.max(axis=1) + 1, np.ones(len(frame))), Score(name))
+    return Scorer(CodedRows(states, states.max(axis=1).astype(int) + 1, np.ones(len(frame))), Score(name))
 
 
 def optimum(scorer, count):
