@@ -278,3 +278,14 @@ def test_real_files_give_the_answers_worked_out_by_hand(data):
     post = db.Engine(db.load(folder / "genie-mixed-1.xdsl")).query()
     found = (post.mean("CurrentAge"), post.mean("DistLongLived"), post.std("DistLongLived"))
     assert found == pytest.approx(((0.7 * 90 + 0.3 * 65) / 2, 700, math.sqrt(210)), rel=2e-3)
+
+
+def test_a_draw_that_is_read_twice_is_not_written_as_two_draws(tmp_path):
+    b = db.NetworkBuilder()
+    b.add("is_inside", formula="0 < normal(0, 1) < 1")
+    b.add("x", formula="normal(0, 1)")
+    with pytest.warns(UserWarning, match="one draw twice"):
+        db.save(b.build(), tmp_path / "n.xdsl")
+    assert db.Engine(db.load(tmp_path / "n.xdsl")).query()["is_inside"]["yes"] == pytest.approx(
+        0.34134, abs=1e-4
+    )

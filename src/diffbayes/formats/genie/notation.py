@@ -1,6 +1,7 @@
 """A node's expression in the notation of GeNIe's equations."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from diffbayes.errors import FormatError, NetworkError
@@ -44,6 +45,8 @@ def right_sides(net: BayesNet, shown: Mapping[Label, Variable]) -> dict[Label, s
     for v, node in net._nodes.items():
         if node.expression is None:
             continue
+        if max(_uses(node.expression).values(), default=0) > 1:
+            raise UnwritableError("it uses one draw twice, and GeNIe would draw anew", variable=v)
         found[v] = _Notation(net, v, shown).term(node.expression).within(SUM)
         parents = {shown[p].name: shown[p].states if shown[p].node else () for p in net.parents[v]}
         try:
@@ -51,6 +54,16 @@ def right_sides(net: BayesNet, shown: Mapping[Label, Variable]) -> dict[Label, s
         except (FormatError, NetworkError):
             raise UnwritableError("its equation would be too long to read back", variable=v) from None
     return found
+
+
+def _uses(expression: Expression) -> Counter[Call]:
+    """How often each draw may be read in one case."""
+    if not (isinstance(expression, Call) and expression.is_random):
+        return Counter()
+    uses = list(map(_uses, expression.arguments))
+    if expression.operation == "if":
+        return uses[0] + (uses[1] | uses[2])
+    return sum(uses, Counter([expression] if expression.operation in _NAMES else []))
 
 
 class _Notation:
