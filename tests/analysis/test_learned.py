@@ -249,6 +249,16 @@ def test_typos_rank_first_whether_or_not_they_were_learned_from(options, is_lear
     assert engine.anomaly_score(frame[5:9]).tolist() == pytest.approx(scores[5:9].tolist())
 
 
+@pytest.mark.filterwarnings("ignore:column 'grade'")
+@pytest.mark.parametrize("start", [0, 20])
+def test_a_typo_on_a_short_scale_ranks_first_whether_or_not_it_was_learned_from(start):
+    frame = cars()[0][:300].assign(grade=np.random.default_rng(0).integers(1, 6, 300).astype(float))
+    frame.loc[[7, 8], "grade"] = 300, np.nan
+    engine = db.Engine(db.learn_network(frame[start:]))
+    assert engine.anomaly_score(frame).idxmax() == engine.surprise(frame)["grade"].idxmax() == 7
+    assert np.isnan(engine.surprise(frame).loc[8, "grade"])
+
+
 def test_pictures_and_pages_show_signs_curves_and_a_typo():
     pytest.importorskip("pygraphviz")
     from diffbayes import plot, report

@@ -69,7 +69,7 @@ def _stray_values(column: NumericColumn) -> np.ndarray:
     for count in np.flatnonzero(-np.diff(logs[: most + 1]) > _FAR_FOR_A_CODE) + 1:
         far, gap = order[:count], logs[count - 1] - logs[count]
         rest = logs[count : count + FEW_VALUES][distances[order[count : count + FEW_VALUES]] > 0]
-        is_code = np.array([_is_code(value) for value in values[far]]) & (column.kind == "number")
+        is_code = np.array([looks_like_code(value) for value in values[far]]) & (column.kind == "number")
         if is_code.any() and _are_prices(values[order[count:]]):
             is_code &= values[far] < 0
         is_rare = masses[far[~is_code]].sum() <= _MOST_VALUES + _MOST_SHARE * masses.sum()
@@ -98,10 +98,10 @@ def _negative_codes(values: np.ndarray, masses: np.ndarray) -> np.ndarray:
         return np.zeros(len(least), bool)
     is_apart = rest[0] - least > _STEPS_BELOW * np.median(np.diff(rest))
     repeats = masses[:_MOST_VALUES] > 2
-    return (least < 0) & repeats & (np.array([*map(_is_code, least)]) | (is_apart & (least % 1 == 0)))
+    return (least < 0) & repeats & (np.array([*map(looks_like_code, least)]) | (is_apart & (least % 1 == 0)))
 
 
-def _is_code(value: float) -> bool:
+def looks_like_code(value: float) -> bool:
     return abs(value) >= _FILL_VALUE or bool(_CODE.fullmatch(f"{value:.12g}"))
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from diffbayes.data.frames import Frame, as_column, as_pandas, factorize, is_blank, variable_columns
 from diffbayes.data.schema import Column, Schema
+from diffbayes.data.strays import looks_like_code
 from diffbayes.data.unseen import Unseen
 from diffbayes.errors import counted
 from diffbayes.inference.batch_evidence import BatchEvidence
@@ -23,6 +24,7 @@ from diffbayes.network import BayesNet, Intervals, Label, Network
 from diffbayes.network.nodes.node import Node
 from diffbayes.network.nodes.table import TableNode
 
+_FARTHEST = 1e100  # standard deviations, so that the square is finite
 _TINY = 1e-60  # far below what any table means, while float64 holds a product of several
 
 
@@ -73,6 +75,24 @@ class Cells(ABC):
     @abstractmethod
     def guesses(self) -> tuple[dict[Label, tuple[np.ndarray, Any]], np.ndarray]:
         """For each variable, the rows whose cell is empty and values for them; and the impossible rows."""
+
+    def surprise_with_strays(self) -> pd.DataFrame:
+        """A number beyond the few that are a variable's states is unknown, yet may be the strangest cell.
+
+        It gets the surprise of a normal distribution whose middle four standard deviations span those states.
+        """
+        nats = self.surprise()
+        for v, name in self.columns.items():
+            states = self.net.states[v]
+            rows = np.flatnonzero(self._states[self._positions[v]] < 0)
+            if len(rows) and len(states) > 1 and all(type(state) is int for state in states):
+                values = pd.to_numeric(self.frame[name].iloc[rows].astype(object), errors="coerce")
+                codes = [each for each in self.schema.by_name[v].missing if looks_like_code(each)]
+                values = values.mask(values.isin(codes))
+                scores = (4 * (values - min(states)) / (max(states) - min(states)) - 2).to_numpy(float)
+                own = np.log(len(states)) + np.square(scores.clip(-_FARTHEST, _FARTHEST)) / 2
+                nats.iloc[rows, nats.columns.get_loc(name)] = np.where(np.abs(scores) > 2, own, np.nan)
+        return nats
 
     def imputed(self) -> pd.DataFrame:
         guesses, impossible = self.guesses()

@@ -288,7 +288,7 @@ class Engine:
         or regressions, a number counts as the values near it. One outside the range that was learned gets
         more, the further out it is.
         """
-        return self._cells(frame).surprise()
+        return self._cells(frame).surprise_with_strays()
 
     def anomaly_score(self, frame: "Frame") -> "pd.Series":
         """One number for each row: the higher, the stranger. It does not depend on the other rows.
@@ -297,7 +297,7 @@ class Engine:
         and their distance from the nearest rows that the network gives.
         """
         cells = self._cells(frame)
-        return self._anomaly_scores(cells, cells.surprise())
+        return self._anomaly_scores(cells, cells.surprise_with_strays())
 
     def _anomaly_scores(self, cells: "Cells", surprise: "pd.DataFrame") -> "pd.Series":
         scores = surprise.mean(axis=1).rename("anomaly_score")

@@ -139,7 +139,7 @@ class Doubter(Task):
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
         cells = self.engine._cells(self.reader.frame(chunk), None, unseen)
-        nats = cells.surprise()
+        nats = cells.surprise_with_strays()
         names = np.array(list(map(str, nats.columns)), object)[nats.fillna(-1).to_numpy().argmax(axis=1)]
         strangest = pa.array(names, pa.string(), mask=nats.isna().all(axis=1).to_numpy())
         by_cell = [pa.array(line, from_pandas=True) for line in nats.to_numpy().T]
