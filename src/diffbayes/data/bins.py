@@ -40,8 +40,8 @@ class NumericColumn(NamedTuple):
 
     @classmethod
     def of(cls, cells: pd.Series, weights: np.ndarray, kind: Scale) -> "NumericColumn":
-        if cells.dtype.kind == "f":  # the encoder refuses infinity, if the column is cut
-            cells = cells.mask(np.isinf(cells.to_numpy(np.float64, na_value=np.nan)))
+        if cells.dtype.kind == "f" and (is_far := np.isinf(cells.to_numpy(float, na_value=np.nan))).any():
+            cells = cells.mask(is_far)  # the encoder refuses infinity, if the column is cut
         numbers = as_numbers(cells, cells.name, kind)
         known = numbers == numbers
         if (weights == 1).all():  # sorting alone is several times as fast

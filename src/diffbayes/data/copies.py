@@ -35,10 +35,11 @@ def without_copies(frame: pd.DataFrame, counts: np.ndarray, tolerated: float = 0
 
     Copies that differ in nothing but ids are `tolerated` up to that share of the rows.
     """
-    ids = [name for name, cells in frame.items() if is_id(cells)]
-    stamps = [name for name, cells in frame.items() if name not in ids and is_time_stamp(cells)]
-    described = frame.drop(columns=ids)
-    kept = _once_for_each_id(frame[ids], described.drop(columns=stamps), counts)
+    columns = dict(frame.items())
+    ids = [name for name, cells in columns.items() if is_id(cells)]
+    stamps = [name for name, cells in columns.items() if name not in ids and is_time_stamp(cells)]
+    described = frame.drop(columns=ids) if ids else frame
+    kept = _once_for_each_id(frame[ids], described.drop(columns=stamps), counts) if ids else None
     if kept is None:
         kept = _beyond_chance(described, counts, described)
     if kept is not None and kept.sum() > (1 - tolerated) * counts.sum():

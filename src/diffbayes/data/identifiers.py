@@ -1,5 +1,6 @@
 """Telling the columns that identify rows from those that describe them."""
 
+import math
 import re
 import warnings
 from collections.abc import Collection
@@ -42,13 +43,14 @@ def is_time_stamp(cells: pd.Series) -> bool:
     """Whether the column may say when a row was written: as a date, in seconds since 1970, or in steps."""
     if kind_of(cells) == "date" or "stamp" in str(cells.name).lower():
         return True
-    if cells.dtype.kind not in "iuf" or len(cells) <= FEW_VALUES or cells.hasnans:
+    if cells.dtype.kind not in "iuf" or len(cells) <= FEW_VALUES:
         return False
-    values = cells.to_numpy(np.float64)
+    values = cells.to_numpy(np.float64, na_value=np.nan)  # with which no test below holds
     if values.min() >= _YEAR_2001:
         return True
+    middle = values.min() / 2 + values.max() / 2
     # Sorting waits until the mean lies midway, as that of even steps does.
-    is_centred = np.isclose((values / len(values)).sum(), values.min() / 2 + values.max() / 2)
+    is_centred = math.isclose((values / len(values)).sum(), middle, rel_tol=1e-5, abs_tol=1e-8)
     steps = np.diff(np.sort(values)) if is_centred else np.zeros(1)
     return bool(steps[0] > 0 and np.allclose(steps, steps[0]))
 

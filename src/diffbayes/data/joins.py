@@ -53,7 +53,7 @@ class Join(NamedTuple):
 
 def joins(frame: pd.DataFrame) -> list[Join]:
     """Each set of columns that come back with an id, or with a measurement that chance would not repeat."""
-    frame = frame[[name for name, cells in frame.items() if factorize(cells)[0].max() + 1 < len(cells)]]
+    frame = frame[[name for name, cells in frame.items() if _count_distinct(cells) < len(cells)]]
     ids = [name for name, cells in frame.items() if is_id(cells)]
     found: dict[frozenset[Label], Join] = {}
     codes = None
@@ -92,6 +92,12 @@ def subjects(ids: pd.DataFrame, classes: pd.Series) -> np.ndarray | None:
         if _follow(labels[None], own)[0]:
             groupings.append(pd.factorize(np.where(own < 0, -1 - np.arange(len(own)), own))[0])
     return min(groupings, key=np.max, default=None)
+
+
+def _count_distinct(cells: pd.Series) -> int:
+    if cells.dtype == float:  # which sort several times as fast as they hash
+        return np.count_nonzero(~np.isnan(np.unique(cells.to_numpy())))
+    return factorize(cells)[0].max() + 1
 
 
 def _keys(frame: pd.DataFrame, ids: list[Label]) -> Iterator[Label]:

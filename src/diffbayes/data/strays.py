@@ -62,7 +62,8 @@ def _stray_values(column: NumericColumn) -> np.ndarray:
     flags = np.zeros(len(values), bool)
     if len(values) < 3:
         return flags
-    distances = np.abs(values / 2 - np.median(values / 2))  # halves, which cannot overflow
+    middle = values[(len(values) - 1) // 2] / 4 + values[len(values) // 2] / 4
+    distances = np.abs(values / 2 - middle)  # halves, which cannot overflow
     most = min(_MOST_VALUES + int(_MOST_SHARE * len(values)), len(values) - 2)
     order = np.argsort(-distances, kind="stable")[: most + FEW_VALUES]
     logs = np.log(distances[order].clip(np.finfo(float).tiny))

@@ -16,7 +16,7 @@ from diffbayes.data.bins import FEW_VALUES, Bins, NumericColumn, bins_by_name, o
 from diffbayes.data.categories import tallies
 from diffbayes.data.copies import without_copies
 from diffbayes.data.experiments import Experiments, with_plain_cells
-from diffbayes.data.frames import Frame, Kind, as_pandas, is_empty, kind_of, variable_columns
+from diffbayes.data.frames import Frame, Kind, as_list, as_pandas, is_empty, kind_of, variable_columns
 from diffbayes.data.identifiers import id_columns
 from diffbayes.data.joins import joins
 from diffbayes.data.numbers import Spelled, spelled_numbers
@@ -216,13 +216,14 @@ def _cases(
         warnings.warn(f"left out the empty columns {listed(empty, most=100)}", stacklevel=5)
     if len(empty) + len(marks) == cells.shape[1]:
         raise ValueError("the table has no column to learn from")
-    ids = id_columns(cells.drop(columns=empty), kept)
-    names = [name for name in cells.columns if name not in (*ids, *empty)]
+    cells = cells.drop(columns=empty) if empty else cells
+    ids = id_columns(cells, kept)
+    names = [name for name in as_list(cells.columns) if name not in ids]
     frame, are_counts = in_rows(frame, names, frequency_weights)
     if counts_once:
         weights = frame[WEIGHT].to_numpy()
         counts = weights if are_counts else np.ones(len(frame))
-        seen = without_copies(cells.drop(columns=empty), counts)
+        seen = without_copies(cells, counts)
         if seen is not counts:
             frame = frame.assign(**{WEIGHT: seen if are_counts else seen * weights})[seen > 0]
             frame = frame if are_counts else in_rows(frame, names, False)[0]
@@ -262,6 +263,7 @@ def _found_columns(
         if v not in as_is:
             cells = None if is_partitioned(frame) else frame[sources[v]]
             rest, strays[v] = without_strays(v, own.taken(own.masses > 0), cells)
+        if strays.get(v):
             is_kept = ~np.isin(numbers.values, strays[v])
             numbers, own = (each.taken(is_kept)._replace(codes=rest.codes) for each in (numbers, own))
         if len(numbers.values) and (v in named or not numbers.are_states(count)):

@@ -112,7 +112,7 @@ class Intervals:
             ]
         allowed = min(np.diff(self.cuts / 1000).min(initial=np.inf), 0.05)
         for digits in range(_MIN_DIGITS, 18):
-            texts = [f"{cut:.{digits}g}" for cut in self.cuts]
+            texts = [f"{cut:.{digits}g}" for cut in self.cuts.tolist()]
             if np.abs(np.array(texts, float) - self.cuts).max(initial=0) <= allowed:
                 break
         return texts
@@ -167,12 +167,10 @@ class Intervals:
 
         The value tells, and not the type, since pandas widens float32 whenever it takes a row out of a frame.
         """
-        twins, edges = self._twins
-        if not len(twins):
-            return numbers
         with np.errstate(over="ignore"):
-            if not np.any(np.asarray(numbers, np.float32) == numbers):
+            if not (np.any(np.asarray(numbers, np.float32) == numbers) and len(self._twins[0])):
                 return numbers
+        twins, edges = self._twins
         at = np.searchsorted(twins[:-1], numbers)
         return np.where(twins[at] == numbers, edges[at], numbers)
 

@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 def is_partitioned(frame: object) -> bool:
-    return hasattr(frame, "to_delayed")
+    return hasattr(type(frame), "to_delayed")
 
 
 def as_worker(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -26,19 +26,19 @@ class Ordering(NamedTuple):
     ends: Ints  # of the queue
 
     @classmethod
-    def of(cls, candidates: list[list[int]], order: list[int]) -> "Ordering":
-        count, position = len(order), np.argsort(order).tolist()
-        bits: list[dict[int, list[int]]] = [{} for _ in order]
-        for v, own in enumerate(candidates):
-            for place, u in enumerate(own):
-                bits[v].setdefault(u, [u, 0, 0])[1] = bits[u].setdefault(v, [v, 0, 0])[2] = 1 << place
-        offered = [
-            sum(1 << place for place, u in enumerate(own) if position[u] < position[v])
-            for v, own in enumerate(candidates)
-        ]
+    def of(cls, candidates: np.ndarray, order: list[int]) -> "Ordering":
+        """The `candidates` are a `Chooser`'s."""
+        count, position = len(order), np.argsort(order)
+        children, places = np.nonzero(candidates >= 0)
+        parents = candidates[children, places]
+        pairs, at = np.unique([children * count + parents, parents * count + children], return_inverse=True)
+        related = np.outer(pairs % count, [1, 0, 0])
+        related[at.reshape(2, -1), [[1], [2]]] = 1 << places
+        is_offered = (candidates >= 0) & (position[candidates] < position[:, None])
+        offered = is_offered @ (1 << np.arange(candidates.shape[1]))
         return cls(
-            np.cumsum([0, *map(len, bits)]),
-            np.array([line for own in bits for line in own.values()], np.int64).reshape(-1, 3),
+            np.searchsorted(pairs, count * np.arange(count + 1)),
+            related,
             np.array([order, position, offered, [0] * count, [0] * count], np.int64),
             np.full(count, -np.inf),
             np.zeros(count, np.int64),

@@ -5,17 +5,15 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.arrays import Flags, Floats, Floats3, Ints, Ints2, Words, record
+from diffbayes.kernels.arrays import Flags, Floats, Floats3, Ints, Ints2, Words
 from diffbayes.kernels.jit import deferred_kernel, subroutine
 from diffbayes.kernels.learning.bitsets import SetCounter, count_set
-from diffbayes.kernels.learning.switches import switching_gain
+from diffbayes.kernels.learning.switches import CACHE_ENTRY, switching_gain
 from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends, trend_gain
 
 MAX_PARENTS = 62
 TIE = 2.0**-20
 """A smaller gain is none."""
-
-CACHE_ENTRY = record([("key", "u8"), ("score", "f8")])
 
 _SPARSE, _QNML, _BIC, _BDEU = range(4)
 _EMPTY_KEY = np.uint64(0x9E3779B97F4A7C15)
@@ -158,10 +156,10 @@ def _switching(scoring: Scoring, family: np.ndarray, kind: int) -> float:
     lines = len(family) - 1
     members[lines] = v
     has_kind = False
-    cost = 0.0
+    scarcity = 0.0
     for u in family[1:]:
         has_kind |= trends.kinds[u] == kind
-        cost += (trends.scarcities[v, u] - 1) * (scoring.arc_cost + 2 * math.log(max(scoring.rows[v], 8.0)))
+        scarcity += trends.scarcities[v, u] - 1
         if trends.kinds[u] > kind:
             lines -= 1
             members[lines] = u
@@ -175,6 +173,7 @@ def _switching(scoring: Scoring, family: np.ndarray, kind: int) -> float:
     if not has_kind:
         return -np.inf
     gain = switching_gain(trends.switches, members[: len(family)], count, trends.views[v], scoring.rows[v])
+    cost = scarcity * (scoring.arc_cost + 2 * math.log(max(scoring.rows[v], 8.0)))
     return gain - cost + trends.discount * (len(family) - 1)
 
 

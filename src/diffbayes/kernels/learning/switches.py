@@ -10,7 +10,9 @@ from diffbayes.kernels.jit import subroutine
 
 MAX_STATES = 27
 MAX_LINES = 16
+CACHE_ENTRY = record([("key", "u8"), ("score", "f8")])
 SUMS = record([("key", "u8"), ("by_state", "f8", (MAX_STATES,))])
+_PROBES = 8
 _ROWS_A_STATE = 10  # on average
 _LEAST_NOISE = 1e-9  # of the number's variance
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -28,8 +30,9 @@ class Switches(NamedTuple):
     )
     keys: Words  # for each line
     sums: Annotated[np.ndarray, SUMS, 1]  # a cache, of the products of two lines
+    gains: Annotated[np.ndarray, CACHE_ENTRY, 1]  # a cache, of families
     joint: Ints  # scratch: each row's joint state, and then the key of the switches that it is for
-    products: Floats2  # scratch
+    products: Floats2  # scratch: (pairs of lines, states). Only the lower triangle of pairs holds sums
 
 
 @subroutine
@@ -37,7 +40,6 @@ def switching_gain(switches: Switches, members: np.ndarray, count: int, view: in
     """Less its cost. The `members` are `count` switches, then the other parents, and then the number."""
     v = members[-1]
     weights = switches.weights[view]
-    size = len(members) - count + 1
     states = 1
     key = np.uint64(view)
     for at in range(count):
@@ -45,29 +47,44 @@ def switching_gain(switches: Switches, members: np.ndarray, count: int, view: in
         key = key * _MIX + switches.keys[members[at]]
         if states > min(MAX_STATES, len(weights) / _ROWS_A_STATE):
             return -np.inf
-    if size > MAX_LINES or switches.doubts[v] == np.inf:
+    if len(members) - count >= MAX_LINES or switches.doubts[v] == np.inf:
         return -np.inf
+    family = (key ^ (key >> np.uint64(32))) + switches.keys[v]  # stirred, or a switch could pass for a line
+    for at in range(count, len(members)):
+        family += switches.keys[members[at]] * _MIX
+    entry = switches.gains[np.int64((family * _MIX) >> np.uint64(40)) & (len(switches.gains) - 1)]
+    if entry.key != family:
+        entry.key, entry.score = family, _gain_a_row(switches, members, count, key, weights, states)
+    return entry.score * rows
+
+
+@subroutine
+def _gain_a_row(
+    switches: Switches, members: np.ndarray, count: int, key: np.uint64, weights: np.ndarray, states: int
+) -> float:
+    size = len(members) - count + 1
+    doubt = switches.doubts[members[-1]]
     products = switches.products
     for i in range(size):
         for j in range(i + 1):
             one = members[count + i - 1] if i else len(switches.lines) - 1
             other = members[count + j - 1] if j else len(switches.lines) - 1
-            entry = _summed(switches, members[:count], key, weights, one, other)
+            sums = switches.sums[_summed(switches, members[:count], key, weights, one, other)].by_state
             for state in range(states):
-                products[state, i * size + j] = switches.sums[entry].by_state[state]
+                products[i * MAX_LINES + j, state] = sums[state]
+    _eliminate(products, size, states)
     gain = 0.0
     total = 0.0
     for state in range(states):
-        seen = products[state, 0]
+        seen = products[0, state]
         total += seen
         if seen > 2 * size + 2:  # with fewer, it is taken to gain nothing
-            gain -= seen / 2 * math.log(max(_residual(products[state], size) / seen, _LEAST_NOISE))
+            left = products[(size - 1) * (MAX_LINES + 1), state]
+            gain -= seen / 2 * math.log(max(left / seen, _LEAST_NOISE))
             gain -= size * (size + 1) / (seen - size - 1)  # as in AICc
         if seen > 0:
-            gain -= (size - 1 + switches.doubts[v]) * math.log(max(seen, 8.0)) / 2
-    if total <= 0:
-        return -np.inf
-    return (gain + (1 + switches.doubts[v]) * math.log(max(total, 8.0)) / 2) * rows / total
+            gain -= (size - 1 + doubt) * math.log(max(seen, 8.0)) / 2
+    return (gain + (1 + doubt) * math.log(max(total, 8.0)) / 2) / total if total > 0 else -np.inf
 
 
 @subroutine
@@ -76,18 +93,22 @@ def _summed(
 ) -> np.int64:
     """The entry of the cache that has the weighted sums of two lines' products."""
     pair = (switches.keys[a] + switches.keys[b] + np.uint64(1)) * _MIX ^ key
-    at = np.int64((pair * _MIX) >> np.uint64(40)) & (len(switches.sums) - 1)
-    if switches.sums[at].key == pair:
-        return at
+    first = at = np.int64((pair * _MIX) >> np.uint64(40))
+    for probe in range(_PROBES):  # two pairs of one family would otherwise push each other out at every call
+        at = (first + probe) & (len(switches.sums) - 1)
+        if switches.sums[at].key == pair:
+            return at
+        if not switches.sums[at].key:
+            break
     joint = switches.joint
     if joint[-1] != np.int64(key >> np.uint64(1)):
         joint[-1] = np.int64(key >> np.uint64(1))
         for row in range(len(weights)):
             joint[row] = 0
         for u in members:
+            states, size = switches.states[u], switches.sizes[u]
             for row in range(len(weights)):
-                state = switches.states[u, row]
-                joint[row] = -1 if min(state, joint[row]) < 0 else joint[row] * switches.sizes[u] + state
+                joint[row] = -1 if min(states[row], joint[row]) < 0 else joint[row] * size + states[row]
     switches.sums[at].key = pair
     sums = switches.sums[at].by_state
     for state in range(MAX_STATES):
@@ -99,13 +120,14 @@ def _summed(
 
 
 @subroutine
-def _residual(products: np.ndarray, size: int) -> float:
-    """The sum of squares that the other lines leave of the last, by elimination in place."""
+def _eliminate(products: np.ndarray, size: int, states: int) -> None:
+    """Leave in the last product the sum of squares that the other lines leave of the last, by state."""
     for k in range(size - 1):
-        pivot = products[k * size + k]
-        if pivot > _LEAST_NOISE * products[0]:
-            for i in range(k + 1, size):
-                factor = products[i * size + k] / pivot
-                for j in range(k + 1, i + 1):
-                    products[i * size + j] -= factor * products[j * size + k]
-    return products[size * size - 1]
+        for i in range(k + 1, size):
+            pivots, column, factors = products[k * MAX_LINES + k], products[i * MAX_LINES + k], products[1]
+            for state in range(states):
+                is_free = pivots[state] > _LEAST_NOISE * products[0, state]
+                factors[state] = column[state] / pivots[state] if is_free else 0.0
+            for j in range(k + 1, i + 1):
+                for state in range(states):
+                    products[i * MAX_LINES + j, state] -= factors[state] * products[j * MAX_LINES + k, state]

@@ -63,12 +63,9 @@ def search_orders(
         gains = scorer.scan(parents, candidates.open, threads)
         candidates.add((u, other) for own in parents for u in own for other in own)
         candidates.add_best(gains, _MORE_CANDIDATES if done or goes_on else _FIRST_CANDIDATES)
-        ordering = Ordering.of(candidates.lists, order)
-        search = (
-            scorer.scoring,
-            Chooser.of(candidates.lists, knowledge.required, knowledge.max_parents),
-            ordering,
-        )
+        chooser = Chooser.of(candidates.lists, knowledge.required, knowledge.max_parents)
+        ordering = Ordering.of(chooser.candidates, order)
+        search = scorer.scoring, chooser, ordering
         unsettled = rng.permutation(count)
         for moves in _calls(count):
             settle(*search, unsettled[moves])
@@ -97,7 +94,7 @@ def _calls(moves: int, deadline: Deadline | None = None) -> Iterator[range]:
         started = time.monotonic()
         yield range(done, min(done + size, moves))
         done += size
-        size = 2 * size if time.monotonic() - started < _SECONDS_A_CALL else max(size // 2, 1)
+        size = max(int(size * _SECONDS_A_CALL / max(time.monotonic() - started, _SECONDS_A_CALL / 8)), 1)
 
 
 class _Candidates:

@@ -17,8 +17,8 @@ import numpy as np
 from diffbayes.data.rows import intervened, views
 from diffbayes.kernels.information import X_LOG_X
 from diffbayes.kernels.learning.bitsets import SetCounter
-from diffbayes.kernels.learning.scores import CACHE_ENTRY, Scoring, additions, costs, one_family_score
-from diffbayes.kernels.learning.switches import MAX_LINES, MAX_STATES, SUMS, Switches
+from diffbayes.kernels.learning.scores import Scoring, additions, costs, one_family_score
+from diffbayes.kernels.learning.switches import CACHE_ENTRY, MAX_LINES, MAX_STATES, SUMS, Switches
 from diffbayes.kernels.learning.trends import MAX_COLUMNS, UNREAD, Trends
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.runtime.threads import thread_map
@@ -48,11 +48,11 @@ def switches_of(
 ) -> Switches:
     """With an empty cache. Each thread needs one of its own."""
     keys = np.random.default_rng(0).integers(1 << 64, size=len(lines), dtype=np.uint64)
-    sums = np.zeros(1 << min((16 * len(lines) ** 2 * len(weights)).bit_length(), 16), SUMS)
+    entries = 1 << min((32 * len(lines) ** 2 * len(weights)).bit_length(), 16)
+    caches = np.zeros(entries, SUMS), np.zeros(4 * entries, CACHE_ENTRY)
     joint = np.full(lines.shape[1] + 1, -1)
-    return Switches(
-        lines, states, sizes, weights, doubts, keys, sums, joint, np.empty((MAX_STATES, MAX_LINES**2))
-    )
+    products = np.empty((MAX_LINES**2, MAX_STATES))
+    return Switches(lines, states, sizes, weights, doubts, keys, *caches, joint, products)
 
 
 def _no_trends(count: int) -> Trends:
@@ -188,15 +188,15 @@ class Scorer:
 
         is_large = allowed.size * len(self.rows) > _WORTH_THREADS
         trends = self.scoring.trends
+        if not is_large:
+            own.scoring = self.scoring
 
         def fill(v: int) -> None:
             if not hasattr(own, "scoring"):  # a cache of its own, or sets seen once would push out the rest
                 own.scoring = self.scoring._replace(
                     counter=self.scoring.counter.for_thread(),
                     cache=np.zeros(1 << 16, CACHE_ENTRY),
-                    trends=trends._replace(switches=switches_of(*trends.switches[:5]))
-                    if is_large
-                    else trends,
+                    trends=trends._replace(switches=switches_of(*trends.switches[:5])),
                     factors=self.scoring.factors.copy(),
                     members=self.scoring.members.copy(),
                 )

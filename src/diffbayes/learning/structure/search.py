@@ -72,7 +72,8 @@ class Search:
         found, scorer = replace(self, trends=trends)._run(rows, rng, stage.part(0.5, 0.8), last, effort)
         if NUMBER not in trends.kinds or self.deadline.is_past():
             return found
-        scorer = scorer.with_trends(adapted(scorer.scoring.trends, found.parents, total))
+        if found.parents != last:
+            scorer = scorer.with_trends(adapted(scorer.scoring.trends, found.parents, total))
         tried = trends.tables
         trends = with_tables(scorer, found.parents, self.knowledge.allowed, self.threads)
         if (trends.tables > tried).any():

@@ -18,7 +18,6 @@ from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD,
 from diffbayes.learning.readings import Reading, moments, most_knots, spline_knots
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.scores import Scorer, switches_of
-from diffbayes.network.regression.predictors import Feature
 from diffbayes.runtime.memory import machine_memory
 
 _MOST_STATES = 32
@@ -123,9 +122,10 @@ def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
     for v, own in enumerate(plain):
         correlations = trends.correlations[trends.views[v]]
         given = np.concatenate([own[:0], *(plain[u] for u in parents[v])])
-        inverse = np.linalg.inv(correlations[np.ix_(given, given)] + 1e-10 * np.eye(len(given)))
-        slopes = correlations[np.ix_(own, given)] @ inverse
-        left = correlations[own] - slopes @ correlations[given]
+        of_own, of_given = correlations[own], correlations[given]
+        inverse = np.linalg.inv(of_given[:, given] + 1e-10 * np.eye(len(given)))
+        slopes = of_own[:, given] @ inverse
+        left = of_own - slopes @ of_given
         variances = left[np.arange(len(own)), own, None].clip(1e-10)
         squares[v] = (left**2 / variances).sum(axis=0) * is_bend
         ratios = slopes**2 / np.diag(inverse) / variances
@@ -175,7 +175,7 @@ class _Columns:
         self._rows = rows
         self._v = v
         self.as_scores = self.is_skewed = False
-        self._spline: Feature | None = None
+        self._knots = np.zeros((0, 1))
         if reading.column is None:
             masses = family_counts(rows, [v])
             self._states = np.flatnonzero(masses)[1:]
@@ -230,11 +230,11 @@ class _Columns:
     def bend(self, knots: int) -> None:
         knots = min(knots, most_knots(self._masses))
         if self.kind > CATEGORY and knots > 2:
-            self._spline = Feature(self._v, spline_knots(self._on_its_scale, self._masses, knots))
-            self.width = self._spline.width
+            self._knots = np.array(spline_knots(self._on_its_scale, self._masses, knots))[:, None]
+            self.width = len(self._knots) - 1
 
     def of(self, block: slice | np.ndarray, as_scores: bool) -> np.ndarray:
-        """(width, rows). Those of a gap are anything."""
+        """(columns, rows), without the bends. Those of a gap are anything."""
         states = self._rows.states[self._v, block]
         if self.kind <= CATEGORY:
             return states == self._states[: self.width, None]
@@ -243,7 +243,17 @@ class _Columns:
             values = self._scores[np.searchsorted(self._values[:-1], values)]
         else:
             values = self._standard(np.where(states < 0, self._mean, values))
-        return np.vstack([values, self._spline.columns(values).T[:-1]]) if self._spline else values[None]
+        return values[None]
+
+    def with_bends(self, block: slice) -> np.ndarray:
+        """(width, rows). They span the natural cubic splines, which are straight beyond their knots."""
+        line = self.of(block, self.as_scores)
+        if not len(knots := self._knots):
+            return line
+        beyond = np.maximum(line - knots, 0)
+        cubes = beyond * beyond * beyond
+        cubes = (cubes[:-1] - cubes[-1]) / ((knots[-1] - knots[:-1]) * (knots[-1] - knots[0]) ** 2)
+        return np.vstack([line, cubes[:-1] - cubes[-1]])
 
 
 def _choose_scales(rows: Rows, variables: list[_Columns]) -> None:
@@ -306,7 +316,7 @@ def _correlations(
     for start in range(0, step if has_gaps else len(rows), step):
         block = slice(start, start + step)
         weights = all_weights[block]
-        values = np.vstack([*(each.of(block, each.as_scores) for each in variables), np.ones(len(weights))])
+        values = np.vstack([*(each.with_bends(block) for each in variables), np.ones(len(weights))])
         if has_gaps:
             products = _products_with_gaps(values, rows.states[:, block] < 0, weights, starts)
         else:
