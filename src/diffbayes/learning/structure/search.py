@@ -17,7 +17,7 @@ from diffbayes.learning.structure.orders import Effort, search_orders
 from diffbayes.learning.structure.pc import Test, g_test, score_test, search_pc
 from diffbayes.learning.structure.scores import Score, Scorer, largest_table, tabled
 from diffbayes.learning.structure.tabu import search_tabu
-from diffbayes.learning.structure.trends import adapted, with_tables
+from diffbayes.learning.structure.trends import adapted, is_bent, with_tables
 from diffbayes.learning.structure.width import within_cost
 from diffbayes.runtime.memory import machine_memory
 from diffbayes.runtime.progress import Stage
@@ -81,12 +81,10 @@ class Search:
             found, scorer = search._run(
                 rows, rng, stage.part(0.8, 1), found.parents, Effort.AGAIN if is_first else Effort.NEAR
             )
-        lines = scorer.with_trends(trends._replace(bends=0 * trends.bends, tables=0 * trends.tables))
         is_number = trends.kinds == NUMBER
         # A number may switch a category at a threshold, which only a cut right on it would show.
         may_switch = any(is_number[own].any() and not is_number[v] for v, own in enumerate(found.parents))
-        is_bent = lines.gain(found.parents) < found.gain - 1e-3
-        return found._replace(depends_on_cuts=may_switch or is_bent, trends=trends)
+        return found._replace(depends_on_cuts=may_switch or is_bent(scorer, found.parents), trends=trends)
 
     def _run(
         self, rows: CodedRows, rng: np.random.Generator, stage: Stage, last: Parents | None, effort: Effort

@@ -146,18 +146,30 @@ def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
 
 
 def with_tables(scorer: Scorer, parents: Parents, allowed: np.ndarray, threads: int | None) -> Trends:
-    """With tables where there are bends, and where one betters a family as it is, or with one more parent."""
+    """With tables where one betters a family as it is, or with one more parent.
+
+    They are also tried where there are bends, unless nothing shows those to be more than chance.
+    """
     trends = scorer.scoring.trends
     tried = scorer.with_trends(trends._replace(tables=np.ones_like(trends.tables)))
     is_number = trends.kinds == NUMBER
     offered = allowed & _may_be_parents(parents) & (is_number | is_number[:, None])
     gains = tried.scan(parents, offered, threads)
-    tables = trends.bends | trends.tables
+    tables = trends.tables.copy()
     for v, own in enumerate(parents):
         wider = [[*own, u] for u in np.flatnonzero(gains[v] > 0).tolist()]
         for family in (each for each in (own, *wider) if tried.family(v, each) > scorer.family(v, each)):
             tables[v, family] = tables[family, v] = True
-    return trends._replace(tables=tables)
+    is_curved = tables.any() or (gains > 0).any() or is_bent(scorer, parents)
+    return trends._replace(tables=tables | trends.bends * is_curved)
+
+
+def is_bent(scorer: Scorer, parents: Parents) -> bool:
+    """Whether the graph gains by a bend, or by a table with a number."""
+    trends = scorer.scoring.trends
+    lines = scorer.with_trends(trends._replace(bends=0 * trends.bends, tables=0 * trends.tables))
+    tried = np.flatnonzero((trends.bends | trends.tables).any(axis=1)).tolist()
+    return any(scorer.family(v, parents[v]) > lines.family(v, parents[v]) + 1e-3 for v in tried)
 
 
 def _may_be_parents(parents: Parents) -> np.ndarray:
