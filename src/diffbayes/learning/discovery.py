@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from diffbayes.data.bins import Bins
 from diffbayes.data.frames import Frame, as_pandas
-from diffbayes.data.rows import intervened, with_regime
+from diffbayes.data.rows import Rows, intervened, with_regime
 from diffbayes.data.table import Table
 from diffbayes.errors import counted, listed
 from diffbayes.graph.equivalence import Arc, equivalence_class
@@ -168,6 +168,7 @@ class Discovery:
         found, _, in_bins = plain.run(self.stage.part(0, 0))
         readings = self.readings and [*self.readings, Reading(name, int(rows.sizes[-1]), None, (), False)]
         known = self.search.knowledge
+        assert isinstance(rows, Rows)
         search = replace(self.search, knowledge=known.with_root(), trends=find_trends(rows, readings))
         fixed = replace(known, required=found.parents, start=found.parents, allowed=known.allowed & False)
         trial = replace(search, knowledge=fixed.with_root(), max_cost=math.inf)
@@ -315,7 +316,7 @@ def learn_static(frame: Frame, options: Options, deadline: Deadline | None = Non
     found, starts, rows = discovery.run(discovery.stage.part(0, 0.9))
     dag = discovery.dag(found)
     names = discovery.names[: len(dag.variables)]
-    rows = rows.reordered(range(len(names)))
+    rows = replace(rows, states=rows.states[: len(names)], sizes=rows.sizes[: len(names)])
     cuts = {names[v]: starts[v] for v in starts}
     stage = discovery.stage.part(0.9, 1)
     deadline = discovery.search.deadline
