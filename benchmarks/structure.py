@@ -23,6 +23,7 @@ from scipy.stats import gmean
 
 import diffbayes as db
 from benchmarks.peers import data_folder, markdown_header, markdown_row, network_path
+from diffbayes.runtime import warmup
 
 NETWORKS = "child insurance alarm hailfinder hepar2 win95pts barley mildew water pathfinder andes munin1 pigs"
 SEEDS = (1, 2, 3)
@@ -204,43 +205,30 @@ def scale():
         )
 
 
-def simulated(kind, rows, seed, count=15):
-    """A random graph with 1.3 arcs a variable, and rows in which each is a sum of effects and noise."""
+def nonlinear(rows, seed, count=15):
+    """A random graph with 1.3 arcs a variable, and rows in which each is a sum of curves and noise."""
     rng, shapes = np.random.default_rng(seed), [np.tanh, np.abs, np.square, lambda x: np.sin(2 * x), np.sign]
     parents, columns, noise = {}, {}, np.random.default_rng([seed, rows])
     for v in range(count):
         parents[v] = np.flatnonzero(rng.random(v) < 2.6 / (count - 1))[:3].tolist()
         values = noise.normal(size=rows) * rng.uniform(0.5, 1)
         for u in parents[v]:
-            effect = columns[u] if kind == "linear" else shapes[rng.integers(len(shapes))](columns[u])
+            effect = shapes[rng.integers(len(shapes))](columns[u])
             values += rng.choice([-1, 1]) * rng.uniform(0.5, 1.2) * effect / effect.std()
         columns[v] = (values - values.mean()) / values.std()
     return db.DAG(parents), pd.DataFrame(columns)
 
 
-def log_density(net, training, test):
-    """Of a row, on ranks: each bin is as wide as its share of the training rows."""
-    total = db.Engine(net).query_batch(test, targets=[]).log_evidence.mean()
-    for v, cuts in net.cuts.items():
-        widths = np.bincount(np.searchsorted(cuts, training[v], "right")) / len(training)
-        total -= np.log(widths[np.searchsorted(cuts, test[v], "right")]).mean()
-    return total
-
-
 def numbers():
-    choices = {"learned cuts": None, "3 quantile bins": 3, "5 quantile bins": 5}
-    print(markdown_header("F1, held-out log density", *choices))
-    for kind in ("linear", "nonlinear"):
-        for rows in (500, 2000, 10000):
-            runs = []
-            for seed in range(10):
-                truth, frame = simulated(kind, rows + 2000, seed)
-                nets = [db.learn_network(frame[:rows], bins=bins) for bins in choices.values()]
-                runs.append(
-                    [(db.compare(n, truth).f1, log_density(n, frame[:rows], frame[rows:])) for n in nets]
-                )
-            cells = (f"{f1:.2f}, {density:.2f}" for f1, density in np.mean(runs, axis=0))
-            print(markdown_row(f"{kind}, {rows:,} rows", *cells), flush=True)
+    """Ten networks of 15 numbers. `benchmarks.regressions` has linear ones, beside peers."""
+    choices = {"the default": None, "3 quantile bins": 3, "5 quantile bins": 5}
+    print(markdown_header("nonlinear networks: F1", *choices))
+    for rows in (500, 2000, 10000):
+        runs = [
+            [db.compare(db.learn_structure(frame, bins=bins), truth).f1 for bins in choices.values()]
+            for truth, frame in (nonlinear(rows, seed) for seed in range(10))
+        ]
+        print(markdown_row(f"{rows:,} rows", *(f"{f1:.2f}" for f1 in np.mean(runs, axis=0))), flush=True)
 
 
 def mixed_sets():
@@ -259,19 +247,17 @@ def in_bins(net, frame):
 
 
 def mixed():
-    print(markdown_header("set", "held-out log-likelihood", "with tabu's arcs", "seconds", "slowest query"))
+    """Both graphs get tables on the same five bins, so that their likelihoods compare."""
+    print(markdown_header("set", "held-out log-likelihood", "with tabu's arcs"))
     wins = []
     for name, training, test in mixed_sets():
-        net, seconds = cpu_timed(db.learn_network, training, threads=1)
+        net = db.learn_network(training, bins=5, threads=1)
         training, test = training[list(net.variables)], test[list(net.variables)]
         states = {v: states for v, states in net.states.items() if v not in net.cuts}
         peer = db.fit_tables(tabu(in_bins(net, training))[0], training, states, bins=net.intervals)
         own, other = (db.Engine(n).query_batch(test, targets=[]).log_evidence.mean() for n in (net, peer))
-        engine, planning = cpu_timed(db.Engine, net, threads=1)
-        cases = [None, engine.sample(1, seed=0).iloc[0].sample(frac=0.2, random_state=0)]
-        slowest = planning + max(cpu_timed(engine.query, case)[1] for case in cases)
         wins.append(own > other)
-        print(markdown_row(name, *(f"{x:.3f}" for x in (own, other, seconds, slowest))), flush=True)
+        print(markdown_row(name, f"{own:.3f}", f"{other:.3f}"), flush=True)
     print(f"\nBetter than tabu's network on {sum(wins)} of {len(wins)}.")
 
 
@@ -311,7 +297,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     every = (published, graphs, few, missing, skipped, noise, scale, numbers, mixed, imputation)
     parts = {part.__name__: part for part in every}
-    db.learn_network(blanked(simulated("linear", 200, 0)[1], 0.1, 0))  # loads the kernels
+    warmup.LOAD_SHARE = 0  # so that no kernel runs as plain Python while it is timed
+    db.learn_network(blanked(nonlinear(200, 0)[1], 0.1, 0))  # loads the kernels
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

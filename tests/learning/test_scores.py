@@ -1,4 +1,5 @@
 import math
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -127,3 +128,38 @@ def test_a_regression_scores_as_gaussian_bic():
     residual = np.linalg.lstsq(values[:, :2], values[:, 2])[1][0] / (values[:, 2] ** 2).sum()
     gain = scorer.family(2, [0, 1]) - scorer.family(2, [])
     assert gain == pytest.approx(-3997 / 2 * math.log(residual) - math.log(4000) - 2 * math.log(3))
+
+
+def scorer_of(frame):
+    discovery = Discovery.of(frame, {})
+    return Scorer(discovery.rows, Score(), trends=discovery.search.trends)
+
+
+def test_a_switching_regression_scores_as_one_regression_for_each_state():
+    rng = np.random.default_rng(0)
+    kind, (x, z, noise) = rng.integers(3, size=900), rng.uniform(-1, 1, (3, 900))
+    y = (kind - 1) * x + z + (1 + kind) * noise / 4
+    scorer = scorer_of(pd.DataFrame({"kind": np.array([*"abc"])[kind], "x": x, "y": y, "z": z}))
+    lines = scorer.scoring.trends.switches.lines
+    doubt = scorer.scoring.trends.switches.doubts[2]
+    expected = (1 + doubt) * math.log(900) / 2 - 3 * math.log(4)
+    for own in (scorer.rows.states[0] == state for state in range(3)):
+        seen, left = own.sum(), np.linalg.lstsq(lines[[1, 3, 4]][:, own].T, lines[2, own])[1][0]
+        expected -= seen / 2 * math.log(left / seen) + 20 / (seen - 5) + (3 + doubt) * math.log(seen) / 2
+    assert scorer.family(2, [0, 1, 3]) - scorer.family(2, []) == pytest.approx(expected)
+
+
+def test_a_switching_family_scores_the_same_whatever_was_scored_before():
+    rng = np.random.default_rng(0)
+    a, b, c = rng.integers(3, size=(3, 600))
+    x, noise = rng.normal(size=(2, 600))
+    frame = pd.DataFrame(
+        {"a": a, "b": b, "c": np.array([*"uvw"])[c], "x": x, "y": (a - b + c - 1) * x + noise}
+    )
+    families = [own for size in range(1, 5) for own in permutations(range(4), size)]
+    forwards, backwards = (
+        {own: scorer.family(4, own) for own in order}
+        for order in (families, families[::-1])
+        for scorer in [scorer_of(frame)]
+    )
+    assert forwards == pytest.approx(backwards)
