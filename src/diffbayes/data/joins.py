@@ -96,7 +96,7 @@ def subjects(ids: pd.DataFrame, classes: pd.Series) -> np.ndarray | None:
 
 def _count_distinct(cells: pd.Series) -> int:
     if cells.dtype == float:  # which sort several times as fast as they hash
-        return np.count_nonzero(~np.isnan(np.unique(cells.to_numpy())))
+        return int(np.count_nonzero(~np.isnan(np.unique(cells.to_numpy()))))
     return factorize(cells)[0].max() + 1
 
 
