@@ -9,6 +9,7 @@ seconds on one thread. Prints Markdown.
 
 import contextlib
 import io
+import os
 import random
 import subprocess
 import sys
@@ -202,24 +203,50 @@ def last_column(engine, frame):
     return dict(score_columns(engine.query_batch(frame.iloc[:, :-1], frame.columns[-1:]), with_errors=False))
 
 
+def command_seconds(*arguments):
+    before = os.times()
+    command = [sys.executable, "-m", "diffbayes", *map(str, arguments), "--threads", "1"]
+    subprocess.run(command, check=True, capture_output=True)
+    return sum(os.times()[2:4]) - sum(before[2:4])
+
+
 def tables(rows=100_000):
-    """The commands, on rows of which a tenth of the cells are empty. Each is over its time with `bins=5`."""
-    print(markdown_header("table: seconds, times", "impute", "surprise", "score"))
+    """Rows of which a tenth of the cells are empty, and the times over those with `bins=5`.
+
+    A command goes from one CSV file to another. A call gets a frame, and has the kernels loaded.
+    """
+    jobs = ["impute", "surprise", "score"]
+    print(markdown_header("table: seconds, times", "columns", *jobs, *(f"{job}, call" for job in jobs)))
     ratios = []
     for name, training, _ in all_sets():
         nets = [db.learn_network(training), db.learn_network(training, bins=5)]
-        frame = db.Engine(nets[0]).sample(rows, seed=0, numbers=True)
-        frame = blanked(frame, 0.1, 0)
-        seconds = []
-        for engine in (db.Engine(net, threads=1) for net in nets):
-            jobs = [engine.impute, engine.surprise, partial(last_column, engine)]
-            seconds.append([cpu_timed(job, frame)[1] for job in jobs if job(frame[:2000]) is not None])
+        frame = blanked(db.Engine(nets[0]).sample(rows, seed=0, numbers=True), 0.1, 0)
+        seconds = [_commands(net, frame) + _calls(net, frame) for net in nets]
         ratios.append(np.divide(*seconds))
-        print(
-            markdown_row(name, *(f"{s:.1f}, {r:.1f}" for s, r in zip(seconds[0], ratios[-1], strict=True))),
-            flush=True,
-        )
-    print(markdown_row("geometric mean", *(f"{ratio:.1f}" for ratio in gmean(ratios))))
+        cells = (f"{own:.1f}, {ratio:.1f}" for own, ratio in zip(seconds[0], ratios[-1], strict=True))
+        print(markdown_row(name, str(frame.shape[1]), *cells), flush=True)
+    print(markdown_row("geometric mean", "", *(f"{ratio:.1f}" for ratio in gmean(ratios))))
+
+
+def _commands(net, frame):
+    with tempfile.TemporaryDirectory() as folder:
+        db.save(net, model := Path(folder, "net.json"))
+        frame.to_csv(table := Path(folder, "rows.csv"), index=False)
+        frame.iloc[:, :-1].to_csv(cases := Path(folder, "cases.csv"), index=False)
+        output = ("-o", Path(folder, "answers.csv"))
+        return [
+            command_seconds("impute", model, table, *output),
+            command_seconds("surprise", model, table, *output),
+            command_seconds("score", model, cases, "-t", frame.columns[-1], *output),
+        ]
+
+
+def _calls(net, frame):
+    engine = db.Engine(net, threads=1)
+    jobs = [engine.impute, engine.surprise, partial(last_column, engine)]
+    for job in jobs:
+        job(frame[:2000])
+    return [cpu_timed(job, frame)[1] for job in jobs]
 
 
 def imputation():

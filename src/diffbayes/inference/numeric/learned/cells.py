@@ -11,11 +11,12 @@ from diffbayes.data.frames import Frame, as_column
 from diffbayes.data.schema import Schema
 from diffbayes.data.unseen import Unseen
 from diffbayes.inference.cells import Cells, is_empty, possible_means, spelled, tail_nats
-from diffbayes.inference.numeric.learned.cases import Cases
+from diffbayes.inference.numeric.learned.cases import Cases, Parts
 from diffbayes.inference.numeric.learned.draws import simulated
 from diffbayes.inference.numeric.learned.integration import (
     EACH_CELL,
     EACH_GAP,
+    EACH_ROW,
     MANY_CASES,
     Weighed,
     integrated,
@@ -27,6 +28,7 @@ from diffbayes.network.intervals import LEVELS
 from diffbayes.network.regression.laws import Numeric
 
 _LEAST_CHANCE = 1e-6  # of an interval, which is not impossible because no point fell into it
+_CELLS_TOGETHER = 2**22
 _LARGEST = 1e120  # beyond it a square would overflow, and the number would seem impossible
 _WINDOW = 0.1  # of the range of a number's middle 80%
 _LEAST_SHARE = 1e-3  # of its interval, for a window in which no value was seen
@@ -160,17 +162,28 @@ def _log_conditionals(cases: Cases) -> np.ndarray:
     parts = split.parts()
     shares = split.known_factors()  # of each row's log evidence; a part's is put on one of its variables
     owners = parts.unknown.argmax(axis=0)
-    for found in integrated(cases, parts, EACH_CELL, (), 0):
+    for found in integrated(cases, parts, EACH_ROW, (), 0):
         shares[owners[found.places], found.rows] = found.log_totals
     logs = np.full(shares.shape, np.nan)
-    for v in np.flatnonzero(cases.states.max(axis=1, initial=-1) >= 0).tolist():
-        rows = np.flatnonzero(cases.states[v] >= 0)
-        around = split.around(v, rows)
+    for variables in _together(cases):
+        own, rows = np.nonzero(cases.states[variables] >= 0)
+        each = [split.around(v, rows[own == at]) for at, v in enumerate(variables)]
+        around = Parts(*(np.concatenate(field, axis=-1) for field in zip(*each, strict=True)))
         totals = np.zeros(len(rows))
-        for found in integrated(cases.without_likelihood(v), around, EACH_CELL, [v], 0):
+        for found in integrated(cases.without_likelihood(variables[0]), around, EACH_CELL, (), 0):
             totals[found.places] = found.log_totals
-        logs[v, rows] = np.where(around.active, shares[:, rows], 0).sum(axis=0) - totals
+        logs[np.take(variables, own), rows] = np.where(around.active, shares[:, rows], 0).sum(axis=0) - totals
     return logs
+
+
+def _together(cases: Cases) -> list[list[int]]:
+    """The variables that have cells, in groups that share Python's overhead."""
+    seen = [v for v in cases.members.order if (cases.states[v] >= 0).any()]
+    plain = [v for v in seen if v not in cases.likelihoods]
+    size = max(_CELLS_TOGETHER // (len(cases) * len(seen) + 1), 1)
+    return [[v] for v in seen if v in cases.likelihoods] + [
+        plain[at : at + size] for at in range(0, len(plain), size)
+    ]
 
 
 def _shares(intervals: Intervals, values: np.ndarray, width: float) -> np.ndarray:

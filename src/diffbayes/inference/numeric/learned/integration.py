@@ -44,6 +44,9 @@ class Effort(NamedTuple):
 ONE_CASE = Effort((2048, 2048, 4096), 16, 3, 128, 1024, 8e7)
 MANY_CASES = Effort((64, 64, 128, 256), 6, 2, 12, 128, 4e5)
 EACH_GAP = Effort((32, 32, 64, 128, 256), 6, 1, 6, 64, 2e5)
+EACH_ROW = Effort(
+    (32, 32, 64, 256), 6, 2, 8, 256, 4e6
+)  # too low an integral would make all its cells strange
 EACH_CELL = Effort((16, 16, 32, 64, 128), 4, 1, 2, 64, 5e4)
 
 
@@ -147,13 +150,14 @@ def _enumeration(
     log_sizes = np.where(members.has_number, 1e3, np.log([member.size for member in members.each]))
     is_small = log_sizes @ parts.unknown <= np.log(effort.points[-1] + 0.5)
     is_told = cases.is_told[:, parts.rows]
-    strides = np.zeros(parts.unknown.shape, np.int64)
-    joints = np.ones(len(parts.rows), np.int64)
+    is_retracted = parts.unknown & cases.is_known[:, parts.rows] & ~members.has_number[:, None]
+    strides = is_retracted.astype(np.int64)  # a cell that is judged by the rest of its row comes first
+    joints = (np.array([member.size for member in members.each]) @ strides).clip(1)
     is_offered = parts.unknown.any(axis=1) & ~members.has_number
     for v in sorted(filter(is_offered.__getitem__, members.order), key=lambda v: v not in targets):
         size = members.each[v].size
         fits = (joints * size <= effort.states) | ((joints == 1) & (v in targets) & (len(targets) == 1))
-        is_taken = parts.unknown[v] & (is_small | (is_told[v] & fits))
+        is_taken = parts.unknown[v] & ~is_retracted[v] & (is_small | (is_told[v] & fits))
         strides[v, is_taken] = joints[is_taken]
         joints[is_taken] *= size
     return strides, joints
