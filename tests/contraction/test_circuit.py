@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from diffbayes.contraction import paths, sums
@@ -39,6 +39,17 @@ def test_marginals_are_shares_of_the_dense_product(seed, spread):
     assert result.log_total == pytest.approx(math.log(product.sum()) + dense.log_scale, abs=1e-11)
     shares = [dense.onto(leaf, product) for leaf in range(len(dense.scopes), len(dense.leaves))]
     np.testing.assert_allclose(result.states, np.concatenate(shares) / product.sum(), rtol=1e-10)
+
+
+@given(seeds)
+def test_entries_that_are_weights_get_their_marginals(seed):
+    dense = Dense(seed, least_size=500)
+    problem, product = dense.problem(), dense.product()
+    assume(product.any())
+    unrolled = unroll(problem.graph, problem.tree, np.empty(0))
+    log_total, found, _ = circuit_marginals(unrolled, np.append(dense.weights, problem.entries))
+    result = sums.ContractionResult(log_total, *np.split(found, [len(dense.weights)]))
+    dense.check(result, [dense.onto(leaf, product) / product.sum() for leaf in range(len(dense.leaves))])
 
 
 @given(seeds, st.sampled_from([1, 17, 70]))

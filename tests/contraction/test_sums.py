@@ -53,6 +53,25 @@ def test_marginals_are_shares_of_the_dense_product(make, seed, spread):
     dense.check(result, [dense.onto(leaf, product) / product.sum() for leaf in range(len(dense.leaves))])
 
 
+@given(seeds, st.sampled_from([0, 100]), st.sampled_from([2, 4]), st.booleans())
+def test_one_call_gives_the_marginals_of_what_it_peels_reads_off_and_anneals(seed, spread, widest, anneals):
+    dense = Dense(seed, spread, widest=widest)
+    factors, rng = len(dense.scopes), dense.rng
+    dense.values[factors:] = [np.ceil(own) if rng.random() < 0.8 else own for own in dense.values[factors:]]
+    problem, product = dense.problem(), dense.product()
+    assume(product.any())
+    planned, _ = problem.cheap_cases
+    problem.cheap_cases = planned._replace(least_annealed=0.0 if anneals else math.inf), 1 << 21
+    weights, targets = np.concatenate(dense.values[factors:]), rng.random(len(dense.sizes)) < 0.7
+    (log_total,), (states,) = sums.cheap_marginals(
+        problem, weights[None], problem.all_leaves[None].copy(), problem.leaves(False, targets)
+    )
+    assert log_total == pytest.approx(math.log(product.sum()) + dense.log_scale, abs=1e-11)
+    shares = np.concatenate([dense.onto(factors + v, product) for v in range(len(targets))]) / product.sum()
+    asked = targets.repeat(dense.sizes)
+    np.testing.assert_allclose(states[asked], shares[asked], rtol=1e-10)
+
+
 @given(seeds, st.sampled_from([0, 250]))
 def test_derivatives_are_the_product_of_the_other_leaves_even_if_the_sum_is_zero(make, seed, spread):
     dense = Dense(seed, spread)

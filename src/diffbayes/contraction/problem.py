@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction.paths import LOG_SLOWNESS, MIN_SHARED_COST, SWEEP, memory_of
+from diffbayes.contraction.paths import LOG_SLOWNESS, MIN_SHARED_COST, SWEEP, memory_of, search_cost
 from diffbayes.contraction.planning.planner import plan_case, plan_whole, restrict, search, worth_searching
 from diffbayes.contraction.planning.slicing import Job, Limits, fit_limits, slice_domains
 from diffbayes.contraction.planning.width_bound import is_too_wide
@@ -138,9 +138,12 @@ class Problem:
     def cheap_cases(self) -> tuple[Planned, int]:
         """What a kernel needs to cut the whole tree down by itself, and the size of its workspace."""
         assert self.tree is not None
-        most = min(worth_searching(self.all_leaves), 1e9 * self.limits.seconds)
+        least = search_cost(len(self.all_leaves))
+        most = min(max(worth_searching(self.all_leaves), MIN_SHARED_COST), 1e9 * self.limits.seconds)
         room = min(memory_of(self.tree), self.limits.memory, _MAX_CHEAP_BYTES)
-        return Planned(self.graph, self.entries, self.supports, self.tree.pairs, SWEEP, most), int(room // 8)
+        return Planned(self.graph, self.entries, self.supports, self.tree.pairs, SWEEP, least, most), int(
+            room // 8
+        )
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "workspaces": Workspaces(), "programs": {}, "progress": None}

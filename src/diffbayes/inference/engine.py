@@ -28,8 +28,8 @@ from diffbayes.inference.marginals import marginals
 from diffbayes.inference.most_probable import Assignment, check_count, likeliest_of_joint, most_probable
 from diffbayes.inference.results import BatchPosterior, Posterior
 from diffbayes.inference.sampling import frame_of_draws, sample_indices
+from diffbayes.inference.shortcut import Shortcut
 from diffbayes.inference.wide import Fallback
-from diffbayes.kernels.contraction.terms import evaluate
 from diffbayes.kernels.jit import kernels_in
 from diffbayes.labels import distinct_labels
 from diffbayes.network import BayesNet, Label, Network
@@ -106,10 +106,15 @@ class Engine:
         return CompiledNetwork(self.net, self.limits, self._progress)
 
     @cached_property
+    def _shortcut(self) -> Shortcut | None:
+        circuit = None if self._numeric else self._compiled.circuit
+        return Shortcut(self.net, circuit) if circuit else None
+
+    @cached_property
     def _discretized(self) -> "Engine":
         assert isinstance(self.net, BayesNet)
         other = copy.copy(self)
-        for cached in ("_schema", "_anomalies", "_linearisation"):
+        for cached in ("_schema", "_anomalies", "_linearisation", "_shortcut"):
             vars(other).pop(cached, None)
         other.net = self.net.discretized()
         other._numeric = None
@@ -188,34 +193,30 @@ class Engine:
         do: Interventions = None,
     ) -> Posterior:
         """The posterior of each target (default: every variable), and log P(evidence)."""
-        net = self.net
+        if type(evidence) is dict and likelihoods is do is None and warmup.is_over:
+            shortcut = self._shortcut
+            if shortcut and (found := shortcut.posterior(evidence, targets, self)) is not None:
+                return found
         case = Evidence(self.net, evidence, likelihoods, do)
-        asked = None if targets is None else net._named(targets)
+        asked = None if targets is None else self.net._named(targets)
         if case.do:
             case.warn_if_no_path(asked)
         if self._numeric:
             posterior = self._numeric.query(case, asked)
             posterior._engine = self
             return posterior
-        compiled = self._compiled
-        log_total = math.nan
+        compiled = self._compiled.under(case, asked)
         accuracy = None
-        # A circuit is called from here, since it takes only a microsecond.
-        if warmup.is_over and not case.do and compiled.circuit:
-            log_total = evaluate(*compiled.circuit, states := compiled.weights(case))
-        if math.isnan(log_total):
-            compiled = compiled.under(case, asked)
-            started = time.monotonic()
-            try:
-                log_total, states, _ = marginals(compiled, case, asked)
-            except TooLargeError as refusal:
-                found, accuracy = self._fallback.query(compiled, case, asked, refusal, started)
-                log_total, states, _ = found
+        started = time.monotonic()
+        try:
+            log_total, states, _ = marginals(compiled, case, asked)
+        except TooLargeError as refusal:
+            (log_total, states, _), accuracy = self._fallback.query(compiled, case, asked, refusal, started)
         if log_total == -math.inf:
             raise case.impossible()
-        spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
+        spans = self.net._spans if asked is None else self.net._spans_of(asked)
         return Posterior(
-            net, spans, states, log_total, case.observed, case.numbers, accuracy, case.ranges, case, self
+            self.net, spans, states, log_total, case.observed, case.numbers, accuracy, case.ranges, case, self
         )
 
     def case(

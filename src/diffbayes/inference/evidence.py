@@ -141,16 +141,6 @@ class Evidence:
         held.likelihoods[variable] = self.likelihoods.get(variable, 1.0) * states
         return held
 
-    def restored(self) -> "Evidence":
-        """The same, after a circuit has written its answer over the `weights`."""
-        other = Evidence(self.net, self.observed)
-        for v, likelihood in self.likelihoods.items():
-            other.weights[self.net._spans[v]] *= likelihood
-        other.likelihoods = self.likelihoods
-        other.numbers = self.numbers
-        other.ranges = self.ranges
-        return other
-
     def without(self, variable: Label) -> "Evidence":
         """The same, with the findings on one variable retracted. An intervention on it stays."""
         rest = Evidence(self.net, self)

@@ -1,9 +1,12 @@
-"""The exact marginals of a case that no circuit answers, by the quickest way that the network allows."""
+"""The exact marginals of a case, by the quickest way that the network allows."""
+
+import math
 
 from diffbayes.contraction import sums
 from diffbayes.inference import groups
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.evidence import Evidence
+from diffbayes.kernels.contraction.terms import evaluate
 from diffbayes.network import Label
 from diffbayes.runtime import warmup
 
@@ -12,6 +15,10 @@ def marginals(compiled: CompiledNetwork, case: Evidence, asked: list[Label] | No
     """Of the `asked` variables at least; None is all."""
     problem = compiled.problem
     weights = compiled.weights(case)
+    if warmup.is_over and compiled.circuit:
+        log_total = evaluate(*compiled.circuit, states := weights.copy())
+        if not math.isnan(log_total):
+            return sums.ContractionResult(log_total, states, states[:0])
     if not warmup.is_over:
         wanted = problem.leaves(False, compiled.own_variables if asked is None else compiled.flags(asked))
         if found := sums.plain_marginals(problem, weights, compiled.active(case, asked), wanted):

@@ -443,7 +443,7 @@ class ComputedBatch(BatchPosterior):
         index: "pd.Index | None",
         numbers: Mapping[Label, np.ndarray] | None = None,
     ) -> None:
-        spans = {v: net._spans[v] for v in targets}
+        spans = net._spans_of(targets)
         super().__init__(net, spans, np.empty(0), log_evidence, index, numbers=numbers)
 
     def _flat(self, places: list[int]) -> np.ndarray:

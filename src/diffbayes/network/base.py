@@ -98,6 +98,9 @@ class Network(Immutable):
         starts = list(accumulate(map(len, self.states.values()), initial=0))
         return dict(zip(self.variables, map(slice, starts, starts[1:]), strict=False))
 
+    def _spans_of(self, variables: Iterable[Label]) -> dict[Label, slice]:
+        return {v: self._spans[v] for v in variables}
+
     @cached_property
     def _state_count(self) -> int:
         """Of all variables together."""

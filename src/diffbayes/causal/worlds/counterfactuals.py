@@ -125,7 +125,7 @@ def _answered(case: Evidence, setting: Evidence, asked: list[Label], seed: int) 
     low, high = actual.log_evidence_bounds
     log_evidence = Estimate(actual.log_evidence, (high - low) / 2)
     answer = Answer(log_evidence, states, numbers, is_exact, actual.reliable, is_rough=actual.settled)
-    found = Counterfactual(_given(case, setting, reached), {v: net._spans[v] for v in asked}, answer)
+    found = Counterfactual(_given(case, setting, reached), net._spans_of(asked), answer)
     found._is_numeric = actual._is_numeric or isinstance(world, Replay)
     found.assumptions = _assumptions(net, mechanisms, case)
     found._world = world

@@ -16,7 +16,7 @@ from diffbayes.runtime.cancelling import checkpoint
 def posterior_of(solver: Solver, case: Evidence, asked: Sequence[Label] | None) -> NumericPosterior | None:
     """None if the evidence is impossible."""
     net = solver.net
-    spans = net._spans if asked is None else {v: net._spans[v] for v in asked}
+    spans = net._spans if asked is None else net._spans_of(asked)
     is_plain = len(case.numbers) == len(case.observed) and not (case.do or case.likelihoods or case.ranges)
     if is_plain and solver.small and (answer := solver.small.answer(case.numbers)):
         return NumericPosterior(case, spans, answer)

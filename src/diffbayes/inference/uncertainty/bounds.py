@@ -4,9 +4,11 @@ import warnings
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import betaincinv, ndtri
+from scipy.special import ndtri
+from scipy.special.cython_special import betaincinv  # for single numbers, in half the time
 
 from diffbayes.errors import TooLargeError, listed
+from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.figures import Figure, figure_of
 from diffbayes.inference.uncertainty.changes import Linearisation, Linearised
 from diffbayes.network import BayesNet, Label
@@ -40,28 +42,28 @@ def bounds(
         unlearned += [v for v in found.unlearned if v not in unlearned]
     _mind_unlearned(shared.net, unlearned)
     variances = sum((np.einsum("fe,fe->f", own, own) for own in changes.values()), np.zeros(len(centres)))
+    tail = (1 - level) / 2
     # Smoothing and softening may pull in different ways, so each end starts from the outer of the two.
-    ends = np.array([np.minimum(estimates, centres), np.maximum(estimates, centres)])
-    levels = np.array([[1 - level], [1 + level]]) / 2
     if of_mean or minus is not None:
-        ends += ndtri(levels) * np.sqrt(variances)
+        ends = np.sort([estimates, centres], axis=0) + ndtri([[tail], [1 - tail]]) * np.sqrt(variances)
         return (ends if of_mean else ends.clip(-1, 1)).T
-    return _of_probabilities(ends, centres, variances, levels).T
+    figures = zip(estimates.tolist(), centres.tolist(), variances.tolist(), strict=True)
+    return np.array([_of_probability(*figure, tail) for figure in figures])
 
 
-def _of_probabilities(
-    ends: np.ndarray, centres: np.ndarray, variances: np.ndarray, levels: np.ndarray
-) -> np.ndarray:
-    """Quantiles of beta distributions that are worth as many rows as would give these variances."""
-    rows = (centres * (1 - centres) / (variances + 1e-300) - 1).clip(1, 1e12)
-    ends = ends.clip(0, 1)
-    hits = ends * rows
-    misses = (1 - ends) * rows
-    found = betaincinv(hits + 1e-9, misses + 1e-9, levels)
+def _of_probability(estimate: float, centre: float, variance: float, tail: float) -> tuple[float, float]:
+    """Quantiles of beta distributions that are worth as many rows as would give this variance."""
+    low = min(estimate, centre, 1.0)
+    high = min(max(estimate, centre), 1.0)
+    if not variance > 0:
+        return low, high
+    rows = min(max(centre * (1 - centre) / variance - 1, 1), 1e12)
     # Less than one row in effect cannot tell a small probability from none.
-    found[0, hits[0] < 1] = 0
-    found[1, misses[1] < 1] = 1
-    return np.where(variances > 0, [np.minimum(found[0], ends[0]), np.maximum(found[1], ends[1])], ends)
+    lower = betaincinv(low * rows + 1e-9, (1 - low) * rows + 1e-9, tail) if low * rows >= 1 else 0
+    upper = (
+        betaincinv(high * rows + 1e-9, (1 - high) * rows + 1e-9, 1 - tail) if (1 - high) * rows >= 1 else 1
+    )
+    return min(lower, low), max(upper, high)
 
 
 def _linearised(
@@ -69,11 +71,9 @@ def _linearised(
 ) -> tuple[np.ndarray, Linearised]:
     """With the posterior's own estimates."""
     net = shared.net
-    case = posterior._case
-    if case is None:
+    if posterior._engine is None:
         raise ValueError("only the answers of `Engine.query` have intervals")
-    if case.weights is posterior._values:
-        case = posterior._case = case.restored()
+    case = posterior._case or Evidence(net, posterior.evidence)
     estimates = (
         np.array(posterior._estimate(target, Figure("mean"))[:1]) if of_mean else posterior.array(target)
     )
@@ -84,7 +84,7 @@ def _linearised(
     if of_mean and target not in net._numeric:
         values = figure_of(net, target, Figure("mean"), values, ends=case.ranges.get(target))[None]
     if net._is_tabled:
-        found = shared.by_sweeps(case, target, values)
+        found = shared.by_tables(case, target, values)
     elif not shared.members:
         raise TooLargeError("a table is too large for intervals in a network with regressions")
     else:

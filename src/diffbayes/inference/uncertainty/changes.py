@@ -1,19 +1,22 @@
 """Figures of one variable's posterior, and the change in them that each error of the parameters makes."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from diffbayes.contraction import sums
+from diffbayes.contraction import paths, sums
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.compiled import CompiledNetwork
 from diffbayes.inference.derivatives import log_derivatives
 from diffbayes.inference.evidence import Evidence
 from diffbayes.inference.sampling import sample_indices
 from diffbayes.inference.uncertainty.parameters import Parameters, Values
+from diffbayes.kernels.contraction.terms import Circuit, evaluate
 from diffbayes.network import BayesNet, Label
+from diffbayes.runtime import warmup
 
 if TYPE_CHECKING:
     from diffbayes.inference.engine import Engine
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 
 _SIMULATED_ROWS = 8192
 _ROUNDING = 1e-9  # of the largest change
+_Uses = tuple[Sequence[float], np.ndarray]
+"""What `_used` gives, with the target held in each of some ways."""
 
 
 class Linearised(NamedTuple):
@@ -52,9 +57,9 @@ class Linearisation:
         is_learned = [v in net.regressions or np.any(net.support.get(v, 0)) for v in net.variables]
         self._unlearned = np.flatnonzero(~np.array(is_learned)[self.parameters.owners])
         is_counted = [v in net.support and net._nodes[v].is_table for v in net.variables]
-        self._is_counted = np.array(is_counted)[self.parameters.owners]
+        self._is_counted = np.array(is_counted, float)[self.parameters.owners]
 
-    def by_sweeps(self, case: Evidence, target: Label, values: np.ndarray) -> Linearised:
+    def by_tables(self, case: Evidence, target: Label, values: np.ndarray) -> Linearised:
         """For a network of tables. Each figure is the mean of its row of `values`, one for each state."""
         if len(values) == 1:  # a mean is a probability in other units, which takes two sweeps
             low = values.min()
@@ -64,12 +69,26 @@ class Linearisation:
             values = np.array([[high, low]])
         else:
             holds = np.eye(values.shape[1])
-        case = Evidence(self.parameters.softened, case) if case.do else case
-        logs, used = zip(*(self._used(case.within(target, own)) for own in holds), strict=True)
+        logs, used = self._by_circuit(case, target, holds) or self._by_sweeps(case, target, holds)
         chances = np.exp(np.subtract(logs, max(logs)))
         chances /= chances.sum()
         centres = values @ chances
         return self.gathered(centres, (values - centres[:, None]) * chances @ used, {})
+
+    def _by_circuit(self, case: Evidence, target: Label, holds: np.ndarray) -> _Uses | None:
+        if case.do or not (warmup.is_over and self._circuit):
+            return None
+        weights = self._compiled.weights(case)
+        rows = np.concatenate([weights, self._compiled.problem.entries])[None].repeat(len(holds), axis=0)
+        rows[:, self.net._spans[target]] *= holds
+        logs = [evaluate(*self._circuit, row) for row in rows]
+        used = rows[:, len(weights) : len(weights) + len(self.parameters.entries)]
+        return (logs, used) if math.isfinite(sum(logs)) else None
+
+    def _by_sweeps(self, case: Evidence, target: Label, holds: np.ndarray) -> _Uses:
+        case = Evidence(self.parameters.softened, case) if case.do else case
+        logs, used = zip(*(self._used(case.within(target, own)) for own in holds), strict=True)
+        return logs, np.array(used)
 
     def _used(self, case: Evidence) -> tuple[float, np.ndarray]:
         """The log of P(evidence), and the posterior probability that each entry is the one used."""
@@ -117,6 +136,12 @@ class Linearisation:
     def _compiled(self) -> CompiledNetwork:
         compiled = self._engine._compiled
         return compiled.with_problem(compiled.problem.with_entries(self.parameters.entries))
+
+    @cached_property
+    def _circuit(self) -> Circuit | None:
+        """Its weights are the states' and then the entries."""
+        problem = self._compiled.problem
+        return paths.circuit_of(problem.graph, problem.tree, np.empty(0), problem.limits.memory)
 
     @cached_property
     def _wanted(self) -> np.ndarray:

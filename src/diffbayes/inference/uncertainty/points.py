@@ -22,7 +22,7 @@ def by_points(
     values: np.ndarray | None,
     chances: np.ndarray | None,
 ) -> Linearised:
-    """As `by_sweeps`; or without `values`, the mean of the number itself.
+    """As `by_tables`; or without `values`, the mean of the number itself.
 
     With its states' `chances`, each state gets as many points, so that a rare one has an interval too.
     """

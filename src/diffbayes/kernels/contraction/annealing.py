@@ -8,7 +8,7 @@ from diffbayes.kernels.arrays import Ints
 from diffbayes.kernels.contraction.tree import MAX_AXES, Prices, Tree
 from diffbayes.kernels.jit import deferred_kernel
 
-_ROUNDS = 50
+_FEWEST_ROUNDS, _ROUNDS = 8, 50
 _IN_MOVED, _IN_PARENT, _COUNTED = 1, 2, 4
 
 
@@ -27,9 +27,9 @@ def anneal(
     places = np.zeros(len(counts), np.uint8)
     scope = np.empty(2 * MAX_AXES, np.int32)
     costly = np.empty(len(pairs), np.int64)
-    random = seed
-    for turn in range(_ROUNDS):
-        temperature = hottest * (1 - (turn + 1) / _ROUNDS) ** 2
+    random, rounds = seed, min(_ROUNDS, _FEWEST_ROUNDS + moves // len(pairs))  # each looks at every step
+    for turn in range(rounds):
+        temperature = hottest * (1 - (turn + 1) / rounds) ** 2
         total, candidates = 0.0, 0
         for step in range(len(pairs)):
             total += prices.multiply * multiplies[step] + prices.entry * entries[leaves + step]
@@ -38,7 +38,7 @@ def anneal(
             if prices.multiply * multiplies[step] + prices.entry * touched >= negligible * total:
                 costly[candidates] = step
                 candidates += 1
-        for move in range(moves // _ROUNDS if candidates else 0):
+        for move in range(moves // rounds if candidates else 0):
             # Knuth's linear congruential generator: plans must not depend on a library's version.
             random = random * 6364136223846793005 + 1442695040888963407
             step, side, inner_side = costly[move % candidates], random >> 62 & 1, random >> 61 & 1

@@ -6,12 +6,17 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from diffbayes.kernels.arrays import Flags, Floats, Floats2, Ints2
+from diffbayes.kernels.contraction.annealing import anneal
 from diffbayes.kernels.contraction.domains import Supports, drop_unsupported, fold_scalars, weighted_states
 from diffbayes.kernels.contraction.factor_graph import FactorGraph
 from diffbayes.kernels.contraction.layout import lay_out
+from diffbayes.kernels.contraction.peeling import BRANCH, Case, drop_indicators, peel, unpeel
 from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs, sweep
 from diffbayes.kernels.contraction.tree import Prices, priced_tree
 from diffbayes.kernels.jit import kernel
+
+_MOVES = 1e-3  # for each nanosecond of reducible cost, so that annealing takes up to a tenth of that
+_SETTLED = 0.7  # annealing is repeated while it leaves less than this share of the cost
 
 
 class Planned(NamedTuple):
@@ -20,7 +25,8 @@ class Planned(NamedTuple):
     supports: Supports
     pairs: Ints2  # of the whole tree
     prices: Prices
-    most_reducible: float  # a dearer case deserves a plan of its own
+    least_annealed: float  # the reducible cost from which a case's tree is annealed
+    most_reducible: float  # a case that stays dearer deserves a longer search, and threads
 
 
 @kernel
@@ -36,11 +42,12 @@ def sum_each(
 
     NaN for a case that is too dear, too large for `work` or out of range. `actives` are overwritten.
     """
-    graph, entries, supports, pairs, prices, most_reducible = planned
+    graph, entries, supports, pairs, prices, least_annealed, most_reducible = planned
     log_totals, control = np.full(len(weights), -np.inf), np.zeros(8, np.int64)
     foldable, no_leaves = np.ones(len(wanted), np.bool_), np.zeros(len(wanted), np.bool_)
+    branches, trial_weights = np.empty(len(graph.sizes) + 1, BRANCH), np.empty(weights.shape[1])
     for row in range(len(weights)):
-        own, active = weights[row], actives[row]
+        own, active = weights[row].copy(), actives[row]
         domains = weighted_states(graph, own)
         if not (
             domains.counts.all()
@@ -50,10 +57,21 @@ def sum_each(
         log_scale, settled = fold_scalars(graph, (entries, own), domains, foldable, active)
         if log_scale == -np.inf:
             continue
+        case = Case(entries, own, domains, active, wanted.copy())
+        uses = np.zeros((len(graph.sizes), 2), np.int64)
+        peeled = branches[: peel(graph, case, uses, branches, trial_weights)]
+        log_scale += drop_indicators(graph, case, uses, marginals[row])
         log_totals[row], tree = np.nan, priced_tree(graph, pairs, domains.counts, active, prices)
+        while least_annealed < tree.reducible < np.inf:
+            before, trial = tree.reducible, priced_tree(graph, tree.pairs, domains.counts, active, prices)
+            anneal(trial, domains.counts, int(_MOVES * min(before, most_reducible)), 0.3, 1e-2, 0, prices)
+            trial = priced_tree(graph, trial.pairs, domains.counts, active, prices)
+            tree = trial if trial.reducible < before else tree
+            if tree.reducible > before * _SETTLED:
+                break
         if tree.reducible > most_reducible:
             continue
-        program = lay_out(graph, tree, domains, wanted, no_leaves, 1)
+        program = lay_out(graph, tree, domains, case.wanted, no_leaves, 1)
         inputs = SweepInputs(entries, own, np.ones(1), 1)
         out = SweepOutputs(np.empty(1), np.zeros(1), marginals[row], entries[:0])
         if program.workspace <= len(work) and sweep(
@@ -63,4 +81,5 @@ def sum_each(
             log_totals[row] = np.log(2 * fraction) + (out.exponents[0] + power - 1) * math.log(2) + log_scale
             for place in settled:
                 marginals[row, place] = 1.0
+            unpeel(graph, case, peeled, marginals[row])
     return log_totals

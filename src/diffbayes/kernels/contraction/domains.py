@@ -11,7 +11,7 @@ from diffbayes.kernels.jit import inlined, kernel, subroutine
 # Stopping early only leaves some zeros in; the first passes find nearly all.
 _MAX_PASSES = 6
 _WORD = 64
-_SAFE = 1e100  # two numbers within this factor of 1 have a product that float64 holds
+SAFE = 1e100  # two numbers within this factor of 1 have a product that float64 holds
 
 
 class Domains(NamedTuple):
@@ -210,9 +210,9 @@ def fold_scalars(
         else:
             places[count] = graph.state_starts[leaf - factors] + offset
             value, count = weights[places[count]], count + 1
-        if not 1 / _SAFE < product < _SAFE:
+        if not 1 / SAFE < product < SAFE:
             product, log_product = 1.0, log_product + np.log(product)
-        if 1 / _SAFE < value < _SAFE:
+        if 1 / SAFE < value < SAFE:
             product *= value
         else:
             log_product += np.log(value)

@@ -25,6 +25,7 @@ from diffbayes.kernels.jit import inlined, kernel, short_loops, subroutine
 _LINE = 8  # float64s in a cache line
 _SMALL = 16 * WIDTH
 _TILE = 1024  # entries that a tile should have at least
+_STRETCH = 16 * _LINE  # entries on end that a tile should cover of its output, so that they stream
 _REUSE = 8  # rows that should share each load of an operand
 _LEFT, _RIGHT, _BOTH = 1, 2, 3  # who has an axis of a step's output
 _IN_TILE = 4
@@ -32,6 +33,7 @@ _IN_TILE = 4
 
 class _Scratch(NamedTuple):
     counts: np.ndarray  # by variable: the states that it keeps
+    readers: np.ndarray  # by variable: the tree node off which its marginal is read, or -1
     lanes: np.ndarray  # by tree node
     axes: np.ndarray  # by tree node, fastest first
     strides: np.ndarray  # by variable: in left, right and output; 0 if absent
@@ -46,11 +48,14 @@ def lay_out(
     """The program that gives the sum and its derivatives by the `wanted` leaves.
 
     The `varying` indicators hold `lanes` cases side by side. What depends on none of them is computed once.
+    A wanted indicator that the tree leaves out gets its marginal read off a tensor that has its variable.
+    Only `sweep` does that, for one case, and where no table is wanted.
     """
     short_loops()
     count = len(tree.widths)
     scratch = _Scratch(
         domains.counts,
+        np.full(len(domains.counts), -1),
         np.ones(count, np.int64),
         np.empty((count, MAX_AXES), np.int32),
         np.zeros((3, len(domains.counts)), np.int64),
@@ -58,9 +63,10 @@ def lay_out(
         np.empty(MAX_AXES, np.int64),
     )
     nodes, tree_wanted = np.zeros(2 * len(tree.pairs) + 1, NODE), np.zeros(count, np.bool_)
+    _choose_readers(tree, wanted, scratch.readers, tree_wanted)
     _inherit(tree, wanted, varying, lanes, tree_wanted, scratch.lanes)
     pending, room = np.zeros((len(nodes), 3), np.int64), _offsets_room(tree, domains.counts, lanes)
-    offsets = np.empty(room, np.int64)
+    offsets = np.empty(room + 2 * len(domains.states), np.int64)
     used = _place_nodes(graph, tree, domains, (tree_wanted, lanes), scratch, pending, nodes, offsets)
     return Program(nodes, offsets[:used], scratch.axes, tree.widths, _allocate(nodes, lanes))
 
@@ -118,7 +124,8 @@ def _place_nodes(
             ends = _split_leaf(node, scratch, tree.widths[at]), tree.widths[at]
         else:
             ends = _choose_axes(node, tree, scratch)
-        node.offsets = used
+        node.readings = used
+        node.offsets = used = _note_readings(node, graph, tree, domains, scratch, offsets)
         used += node.low + node.high if at < leaves else node.inner + node.low + 3 * node.high
         if used > len(offsets):
             raise AssertionError("the tables of offsets have outgrown their bound")
@@ -134,6 +141,40 @@ def _place_nodes(
 
 
 @subroutine
+def _choose_readers(tree: Tree, wanted: np.ndarray, readers: np.ndarray, all_wanted: np.ndarray) -> None:
+    """For each wanted variable without an indicator, the smallest tensor that has it."""
+    short_loops()
+    first = len(wanted) - len(readers)
+    for node in range(len(tree.widths)):
+        for axis in range(tree.widths[node]):
+            v = tree.scopes[node, axis]
+            is_read = wanted[first + v] & (tree.entries[first + v] == 0)
+            is_smallest = (readers[v] < 0) | (tree.entries[node] <= tree.entries[readers[v]])
+            readers[v] = node if is_read & is_smallest else readers[v]
+    for reader in readers:
+        all_wanted[reader] |= reader >= 0
+
+
+@inlined
+def _note_readings(
+    node: Any, graph: FactorGraph, tree: Tree, domains: Domains, scratch: _Scratch, offsets: np.ndarray
+) -> int:
+    """Returns where they end."""
+    short_loops()
+    at, stride = node.readings, 1
+    for axis in range(tree.widths[node.id]):
+        v = scratch.axes[node.id, axis]
+        start, count = graph.state_starts[v], domains.counts[v]
+        if scratch.readers[v] == node.id:
+            offsets[at], offsets[at + 1] = stride, count
+            for kept in range(count):
+                offsets[at + 2 + kept] = start + domains.states[start + kept]
+            at += 2 + count
+        stride *= count
+    return at
+
+
+@subroutine
 def _inherit(
     tree: Tree,
     wanted: np.ndarray,
@@ -145,10 +186,11 @@ def _inherit(
     """A step is wanted, or has lanes, if either operand is or has."""
     short_loops()
     for leaf in range(len(wanted)):
-        all_wanted[leaf], all_lanes[leaf] = wanted[leaf], lanes if varying[leaf] else 1
+        all_wanted[leaf] |= wanted[leaf]
+        all_lanes[leaf] = lanes if varying[leaf] else 1
     for step in range(len(tree.pairs)):
         left, right = tree.pairs[step, 0], tree.pairs[step, 1]
-        all_wanted[len(wanted) + step] = all_wanted[left] or all_wanted[right]
+        all_wanted[len(wanted) + step] |= all_wanted[left] or all_wanted[right]
         all_lanes[len(wanted) + step] = max(all_lanes[left], all_lanes[right])
 
 
@@ -205,7 +247,7 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
     Returns how many axes of that loop are in the tile, and how many it has.
     """
     short_loops()
-    counts, tree_lanes, axes, strides, loop, roles = scratch
+    counts, _, tree_lanes, axes, strides, loop, roles = scratch
     out, step = node.id, node.id - (len(tree.widths) - len(tree.pairs))
     left, right, width = tree.pairs[step, 0], tree.pairs[step, 1], tree.widths[out]
     if tree.entries[left] * tree_lanes[left] < tree.entries[right] * tree_lanes[right]:
@@ -300,7 +342,7 @@ def _order_loop(node: Any, scratch: _Scratch, width: int, left_role: int) -> tup
 
 @inlined
 def _choose_tile(node: Any, scratch: _Scratch, width: int, left_role: int) -> None:
-    """Take what shares the output's cache lines, then enough to reuse each operand, then any to fill up."""
+    """Take what lies together in the output, then enough to reuse each operand, then any to fill up."""
     short_loops()
     counts, own, roles, tile = scratch.counts, scratch.axes[node.id], scratch.roles, node.inner
     for turn in range(4):
@@ -310,7 +352,7 @@ def _choose_tile(node: Any, scratch: _Scratch, width: int, left_role: int) -> No
         for axis in range(width):
             count = counts[own[axis]]
             if turn == 0:
-                is_due = scratch.strides[2, own[axis]] < _LINE
+                is_due = scratch.strides[2, own[axis]] < _STRETCH
             else:
                 is_due = tile < _TILE if turn == 3 else roles[axis] == role and taken * turn < _REUSE
             if is_due and 0 < roles[axis] < _IN_TILE and tile * count <= MAX_TILE:
@@ -323,7 +365,7 @@ def _step_offsets(
 ) -> None:
     """Fill a step's offset tables, and leave `strides` clear for the next node."""
     short_loops()
-    (counts, _, axes, strides, loop, _), (low_axes, outer_axes) = scratch, ends
+    (counts, _, _, axes, strides, loop, _), (low_axes, outer_axes) = scratch, ends
     at, filled, in_order = node.offsets, node.lanes, True
     node.run = filled
     for lane in range(filled):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffbayes.kernels.contraction.simd import WIDTH, add, lane_sums, load, multiply_add, splat, spread, store
+from diffbayes.kernels.contraction.simd import WIDTH, lane_sum, load, multiply_add, splat, spread, store
 from diffbayes.kernels.jit import inlined
 
 
@@ -88,4 +88,8 @@ def dot_products(work: np.ndarray, shape: Shape, out: int, x: int, y: int, addin
                     c = multiply_add(shared, load(work, y_at + third + i, count), c)
                     d = multiply_add(shared, load(work, y_at + fourth + i, count), d)
             to = out + row * terms + term
-            store(work, to, taken, add(lane_sums(a, b, c, d), load(work, to, taken if adding else 0)))
+            for own, vector in ((0, a), (1, b), (2, c), (3, d)):
+                if own < taken:
+                    work[np.uint64(to + own)] = lane_sum(vector) + (
+                        work[np.uint64(to + own)] if adding else 0
+                    )

@@ -54,6 +54,7 @@ NODE = record(
             "low",
             "high",
             "offsets",  # where the node's tables start in `Program.offsets`
+            "readings",  # where its readings start, which end at its tables
         )
     ]
 )
@@ -64,6 +65,8 @@ class Program(NamedTuple):
     nodes: Nodes  # children before parents, the root last
     # A leaf has `low`, then `high` offsets into its source. A step has `inner` and then `low`
     # offsets into its output, then `high` offsets for each of left, right and output.
+    # A reading takes a variable's marginal off a node. It has that axis' stride, its length, and the places
+    # of its states among the weights.
     offsets: Ints
     axes: Codes2  # by tree node, fastest first
     widths: Ints

@@ -38,11 +38,6 @@ def store(data: np.ndarray, at: int, count: int, vector: Vector) -> None:
 
 
 @_operation
-def add(a: Vector, b: Vector) -> Vector:
-    return a + b
-
-
-@_operation
 def multiply(a: Vector, b: Vector) -> Vector:
     return a * b
 
@@ -71,12 +66,6 @@ def smaller_unless_zero(a: Vector, b: Vector) -> Vector:
 @_operation
 def lane_sum(a: Vector) -> float:
     return a.sum()
-
-
-@_operation
-def lane_sums(a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
-    """The sum of each of four, in the first lanes. Together they take half as long."""
-    return load(np.sum([a, b, c, d], axis=1), 0, 4)
 
 
 @_operation

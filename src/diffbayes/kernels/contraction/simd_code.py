@@ -109,11 +109,6 @@ def store(builder: Any, data: Any, at: Any, count: Any, vector: Any) -> None:
 
 
 @_operation(_VECTOR(_VECTOR, _VECTOR))
-def add(builder: Any, a: Any, b: Any) -> Any:
-    return builder.fadd(a, b)
-
-
-@_operation(_VECTOR(_VECTOR, _VECTOR))
 def multiply(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b)
 
@@ -143,22 +138,6 @@ def smaller_unless_zero(builder: Any, a: Any, b: Any) -> Any:
 def lane_sum(builder: Any, a: Any) -> Any:
     zero = ir.DoubleType()(-0.0)
     return _call(builder, f"vector.reduce.fadd.v{WIDTH}f64", zero.type, zero, a, fastmath=("reassoc",))
-
-
-@_operation(_VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR))
-def lane_sums(builder: Any, *vectors: Any) -> Any:
-
-    def pick(a: Any, b: Any, lanes: list[int]) -> Any:
-        return builder.shuffle_vector(a, b, ir.VectorType(_INT32, len(lanes))(lanes))
-
-    def fold(a: Any, b: Any, lanes: list[int], apart: int) -> Any:
-        return builder.fadd(pick(a, b, lanes), pick(a, b, [lane + apart for lane in lanes]))
-
-    a, b, c, d = (fold(each, each, [*range(8)], 8) for each in vectors)
-    pairs = [0, 8, 2, 10, 4, 12, 6, 14]
-    halves = fold(fold(a, b, pairs, 1), fold(c, d, pairs, 1), [0, 1, 8, 9, 4, 5, 12, 13], 2)
-    sums = fold(halves, halves, [0, 1, 2, 3], 4)
-    return pick(sums, sums.type([0.0] * 4), [min(lane, 4) for lane in range(WIDTH)])
 
 
 @_operation(types.float64(_VECTOR))

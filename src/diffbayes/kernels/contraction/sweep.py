@@ -15,7 +15,7 @@ from diffbayes.kernels.contraction import simd
 from diffbayes.kernels.contraction.program import FACTOR, INDICATOR, LOWER, RESCALED, SCALES, UPPER, Nodes
 from diffbayes.kernels.contraction.simd import WIDTH, load, splat, store
 from diffbayes.kernels.contraction.steps import multiply_and_sum, pass_back
-from diffbayes.kernels.jit import in_place_kernel, subroutine
+from diffbayes.kernels.jit import in_place_kernel, inlined, short_loops, subroutine
 
 STOP, PROGRESS = range(2)
 """Slots of the `control` array, through which another thread stops a sweep and counts its multiply-adds."""
@@ -90,6 +90,8 @@ def sweep(
             node = nodes[position]
             if not node.wanted:
                 continue
+            if not _read_marginals(node, offsets, work, state_out):
+                return False
             if node.kind > INDICATOR and derivatives:
                 least = _bounds(work, node.adjoint, node.size)[0]
                 least *= work[node.notes + SCALES] if work[node.notes + RESCALED] else 1.0
@@ -106,7 +108,7 @@ def sweep(
             elif node.kind == INDICATOR and not derivatives:
                 if not _write_marginals(node, offsets, work, state_out, start + node.source):
                     return False
-            elif not _add_leaf(
+            elif node.readings == node.offsets and not _add_leaf(
                 node, offsets, work, entry_out if node.kind == FACTOR else state_out[start:], derivatives
             ):
                 return False
@@ -179,6 +181,31 @@ def _write_marginals(node: Any, offsets: np.ndarray, work: np.ndarray, out: np.n
             return False
         for i in range(lane, size, lanes):
             out[start + offsets[node.offsets + i]] = work[node.value + i] * work[node.adjoint + i] / total
+    return True
+
+
+@inlined
+def _read_marginals(node: Any, offsets: np.ndarray, work: np.ndarray, out: np.ndarray) -> bool:
+    """A tensor times its derivative is the joint marginal of its variables. `out` starts as zeros."""
+    short_loops()
+    at = node.readings
+    while at < node.offsets:
+        stride, count, total = offsets[np.uint64(at)], offsets[np.uint64(at + 1)], 0.0
+        at += 2
+        state = turn = 0
+        for i in range(node.size):
+            share = work[np.uint64(node.value + i)] * work[np.uint64(node.adjoint + i)]
+            out[np.uint64(offsets[np.uint64(at + state)])] += share
+            turn = turn + 1 if turn + 1 < stride else 0
+            state += turn == 0
+            state = state if state < count else 0
+        for place in offsets[at : at + count]:
+            total += out[np.uint64(place)]
+        if not total < np.inf:
+            return False
+        for place in offsets[at : at + count]:
+            out[np.uint64(place)] /= total
+        at += count
     return True
 
 

@@ -16,7 +16,7 @@ from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.kernels.jit import deferred_kernel, in_place_kernel, inlined, kernel
 
 OUT, LEFT, RIGHT = range(3)
-_LEFT, _RIGHT = np.uint64(LEFT), np.uint64(RIGHT)
+_ONE, _LEFT, _RIGHT = np.uint64(1), np.uint64(LEFT), np.uint64(RIGHT)
 FLOOR, CEILING = 2.0**-1000, 2.0**1000
 Terms = Annotated[np.ndarray, np.uint32, 2]
 
@@ -38,7 +38,10 @@ class CodedCases(NamedTuple):
 
 @kernel
 def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
-    """The circuit of a tree over all leaves and states. Its `least` is 0 if float64 cannot hold it."""
+    """The circuit of a tree over all leaves and states. Its `least` is 0 if float64 cannot hold it.
+
+    Without `entries`, those are weights too, after the states'. Each table then gets its marginal.
+    """
     nodes, factors = len(tree.widths), len(graph.entry_starts) - 1
     leaves, starts, longest, total = nodes - len(tree.pairs), np.zeros(nodes + 1, np.int64), 1, 1
     for node in range(nodes):
@@ -47,14 +50,20 @@ def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
         longest, total = max(longest, int(multiplies)), total + int(multiplies)
     # Each entry of each tensor is a multiple of one slot.
     scales, slots = np.empty(starts[-1]), np.zeros(starts[-1], np.int64)
+    groups = np.empty(len(graph.state_starts) + (0 if len(entries) else factors), np.int64)
+    for group in range(len(groups)):
+        table = max(0, group - len(graph.sizes))
+        groups[group] = graph.state_starts[group - table] + graph.entry_starts[table]
     for leaf in range(leaves):
+        is_constant = leaf < factors and len(entries) > 0
+        group = leaf - factors if leaf >= factors else leaf + len(graph.sizes)
         for at in range(starts[leaf + 1] - starts[leaf]):
-            scales[starts[leaf] + at] = entries[graph.entry_starts[leaf] + at] if leaf < factors else 1.0
-            slots[starts[leaf] + at] = 0 if leaf < factors else 1 + graph.state_starts[leaf - factors] + at
+            scales[starts[leaf] + at] = entries[graph.entry_starts[leaf] + at] if is_constant else 1.0
+            slots[starts[leaf] + at] = 0 if is_constant else 1 + groups[group] + at
 
     terms, coefficients = np.empty((total, 3), np.uint32), np.empty(total)
     pairs, strides = np.empty((longest, 2), np.int64), np.empty((len(graph.sizes), 3), np.int64)
-    count, slot, in_range = 0, 1 + graph.state_starts[-1], True
+    count, slot, in_range = 0, 1 + groups[-1], True
     for node in range(leaves, nodes):
         pairs[0, 0], pairs[0, 1] = starts[tree.pairs[node - leaves, 0]], starts[tree.pairs[node - leaves, 1]]
         summed = _pair_entries(graph.sizes, tree, node, strides, pairs)
@@ -77,11 +86,9 @@ def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
     terms[count, OUT], terms[count, LEFT], terms[count, RIGHT] = slot, 0, slots[-1]
     coefficients[count] = scales[-1]
 
-    count = _drop_unused(
-        terms[: count + 1], coefficients, graph.state_starts[-1], np.zeros(slot + 1, np.int64)
-    )
+    count = _drop_unused(terms[: count + 1], coefficients, groups[-1], np.zeros(slot + 1, np.int64))
     least, most = _bounds(terms[:count], coefficients, np.empty(slot + 1), np.empty(slot + 1))
-    return Circuit(terms[:count], coefficients[:count], graph.state_starts, least if in_range else 0.0, most)
+    return Circuit(terms[:count], coefficients[:count], groups, least if in_range else 0.0, most)
 
 
 @inlined
@@ -162,8 +169,8 @@ def evaluate(
     values[0] = adjoints[-1] = 1.0
     for v in range(len(state_starts) - 1):
         low = high = 1.0
-        for state in range(state_starts[v], state_starts[v + 1]):
-            weight = values[1 + state] = weights[state]
+        for state in range(np.uint64(state_starts[v]), np.uint64(state_starts[v + 1])):
+            weight = values[_ONE + state] = weights[state]
             low, high = min(low, weight if weight != 0 else 1.0), max(high, weight)
         least, most = least * low, most * high
     if not (least > FLOOR and most < CEILING):
@@ -185,10 +192,10 @@ def evaluate(
             adjoints[left] += adjoint * values[right]
     for v in range(len(state_starts) - 1):
         total = 0.0  # each variable's own, so that a certain state gets exactly 1
-        for state in range(state_starts[v], state_starts[v + 1]):
-            total += weights[state] * adjoints[1 + state]
-        for state in range(state_starts[v], state_starts[v + 1]):
-            weights[state] = weights[state] * adjoints[1 + state] / total
+        for state in range(np.uint64(state_starts[v]), np.uint64(state_starts[v + 1])):
+            total += weights[state] * adjoints[_ONE + state]
+        for state in range(np.uint64(state_starts[v]), np.uint64(state_starts[v + 1])):
+            weights[state] = weights[state] * adjoints[_ONE + state] / total
     return float(np.log(values[-1]))
 
 
