@@ -258,3 +258,14 @@ def test_an_engine_survives_fork_and_pickle(wide):
     child.join(120)
     assert child.exitcode == 0
     assert_same(pickle.loads(pickle.dumps(engine)).query({(15, 15): 1}), wide[1])
+
+
+def test_the_shortcut_spells_findings_as_the_network_does_and_leaves_errors_to_the_evidence():
+    net = db.BayesNet({"a": [], "b": ["a"]}, {"a": [0.25, 0.75], "b": [[1, 0.2], [0, 0.8]]})
+    engine = pickle.loads(pickle.dumps(db.Engine(net).compile()))
+    posterior = engine._shortcut.posterior({"b": 0.0}, "a", engine)
+    assert dict(posterior) == {"a": pytest.approx({0: 0.625, 1: 0.375})}
+    assert type(posterior.evidence["b"]) is int
+    assert engine.query({"b": None})["a"][0] == pytest.approx(0.25)
+    with pytest.raises(db.ImpossibleEvidenceError, match="a=0, b=1"):
+        engine.query({"a": 0, "b": 1})
