@@ -169,3 +169,12 @@ def test_numbers_get_their_figures_across_chunks_and_runs(noise):
     assert set(found["exact"]) == {"normal" in noise}
     assert "middle 90%" in Path("a.svg").read_text()
     assert run_cli("info", "net.json", "level").out == "normal(level[-1], 1)\n"
+
+
+@pytest.mark.parametrize("command", ["filter", "learn"])
+def test_a_series_with_the_newest_row_first_is_refused(command):
+    days = umbrella().sample(20, seed=0)[["umbrella"]].assign(day=pd.date_range("2024", periods=20))
+    days[::-1].to_csv("days.csv", index=False)
+    output = "out.csv" if command == "filter" else "out.json"
+    assert "the dates in 'day' fall" in run_cli(command, "net.json", "days.csv", "-o", output).err
+    assert not Path(output).exists()

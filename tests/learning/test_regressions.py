@@ -327,3 +327,29 @@ def test_many_required_parents_in_few_rows_leave_the_noise_its_size():
 def test_a_lazy_frame_is_told_from_a_table():
     with pytest.raises(TypeError, match="a lazy LazyFrame; compute or collect it"):
         db.learn_network(pl.from_pandas(confounded(20)).lazy())
+
+
+def test_noise_beside_an_exact_formula_stays_small_for_any_parents():
+    rng = np.random.default_rng(0)
+    share = np.where(rng.random(300) < 0.04, 0, rng.lognormal(2.4, 0.8, 300))
+    rows = pd.DataFrame({"share": share, "pay": rng.normal(60, 6, 300)}).eval("product = share * pay")
+    net = db.fit_tables({"share": [], "pay": [], "product": ["share", "pay"]}, rows)
+    drawn = db.Engine(net).sample(20_000, seed=0, numbers=True)
+    assert (drawn["product"] - drawn["share"] * drawn["pay"]).std() < 0.1 * rows["product"].std()
+
+
+@pytest.mark.parametrize("formula", [np.sqrt, lambda sizes: np.log(sizes + 0.1)])
+def test_a_number_with_zeros_is_found_from_a_function_of_it(formula):
+    rng = np.random.default_rng(0)
+    sizes = np.where(rng.random(800) < 0.25, 0, rng.lognormal(3, 1.5, 800).round())
+    rows = pd.DataFrame({"size": sizes, "derived": formula(sizes)})
+    engine = db.Engine(db.fit_tables({"size": [], "derived": ["size"]}, rows[:700]))
+    found = engine.impute(rows[700:].assign(size=np.nan))["size"]
+    assert np.mean(np.abs(found - sizes[700:]) > 1 + 0.2 * sizes[700:]) < 0.05
+    assert engine.query().mean("derived") == pytest.approx(rows["derived"].mean(), rel=0.25)
+
+
+def test_few_rows_that_are_never_negative_give_no_negative_draws():
+    rows = pd.DataFrame({"x": np.linspace(0, 1, 20), "y": np.linspace(10, 30, 20) + np.tile([7.5, -7.5], 10)})
+    net = db.fit_tables({"x": [], "y": ["x"]}, rows)
+    assert db.Engine(net).sample(5000, seed=0, numbers=True)["y"].min() >= 0

@@ -144,3 +144,15 @@ def test_a_sample_that_is_too_poor_gives_no_figures():
     assert "The distribution of a could not be worked out." in page.text
     assert "exactly" not in page.text
     assert "tails" not in page.text
+
+
+def test_a_typo_on_a_short_scale_is_among_the_strangest_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"rating": rng.integers(1, 6, 300), "size": rng.normal(size=300)})
+    net = db.learn_network(frame)
+    frame.loc[7, "rating"] = 44
+    with pytest.warns(db.UnseenValueWarning):
+        page = network_report(net, frame, resamples=0)
+    first = page.split("The strangest rows")[1].split("<td>", 1)[1].split("</tr>")[0]
+    assert "44" in first
+    assert "about 1 to 5" in first

@@ -168,7 +168,7 @@ def _strangest_rows(
     engine: Engine, cells: Cells, numbers: dict[Label, Number]
 ) -> Iterator[tuple[Label, list[_Cell]]]:
     """Each row's label, and its strangest cells."""
-    nats = cells.surprise()
+    nats = cells.surprise_with_strays()
     scores = engine._anomaly_scores(cells, nats).reset_index(drop=True)
     rows = scores.nlargest(_STRANGE_ROWS).dropna().index.to_numpy()
     few, states = cells.some(rows), cells.net.states
@@ -181,7 +181,11 @@ def _strangest_rows(
             with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # an interval without an end
                 without = engine.query_batch(rest.drop(columns=[v]), [v])
                 means[is_odd] = without._estimates(v, Figure("mean"))[0]
-        for at, state, probabilities in zip(*few.predictions(v), strict=True):
+        predicted = few.predictions(v)
+        for at in np.setdiff1d(np.flatnonzero(own > 0), predicted[0]):  # beyond a short scale
+            usual = f"{min(states[v])} to {max(states[v])}"
+            found[at].append(_Cell(v, _shown(values.iloc[at]), 0.0, usual, None, own[at]))
+        for at, state, probabilities in zip(*predicted, strict=True):
             best = int(probabilities.argmax())
             value = _shown(values.iloc[at])
             chance = np.exp(-own[at])

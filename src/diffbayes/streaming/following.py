@@ -23,7 +23,15 @@ from diffbayes.streaming.trace import Trace
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.beliefs import lengthened
 from diffbayes.temporal.queries import largest_error
-from diffbayes.temporal.sequences import refuse_long_gaps, twin_ids, warn_of_twins, whole_times
+from diffbayes.temporal.sequences import (
+    refuse_long_gaps,
+    refuse_newest_first,
+    twin_ids,
+    warn_of_twins,
+    whole_times,
+)
+
+_ROWS_FOR_ORDER = 10_000
 
 
 class Follower(Task):
@@ -61,6 +69,8 @@ class Follower(Task):
         out = [np.empty(len(chunk), dtype) for _, dtype in self._types]
         if len(chunk):
             owners, times = self._owners(chunk), None
+            if self._time is None and self._traced is None:  # in the first chunk
+                refuse_newest_first(chunk.cells[:_ROWS_FOR_ORDER].to_pandas(), self._id)
             self._traced = int(owners[0]) if self._traced is None else self._traced
             if self._time is not None:
                 numbers = read_times(chunk, self._time)

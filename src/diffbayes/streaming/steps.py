@@ -11,7 +11,7 @@ from diffbayes.datafiles import Chunk, TableFile
 from diffbayes.datafiles.cells import read_numbers, read_weights
 from diffbayes.datafiles.reading import Progress
 from diffbayes.streaming.reader import TableReader, whole_cases
-from diffbayes.temporal.sequences import Sequences
+from diffbayes.temporal.sequences import Sequences, refuse_newest_first
 
 
 def read_sequences(
@@ -29,6 +29,8 @@ def read_sequences(
     reader = TableReader(schema, table, "variable", [*unread, *keys])
     # As when filtering, a row of empty cells is a step, unless it lacks what every step would have.
     chunk = whole_cases(table, progress, keep_empty=not reader.others)
+    if time is None:  # the dates are seldom a variable, and so not in the frame
+        refuse_newest_first(chunk.cells.select(reader.others).to_pandas(), id)
     frame = reader.frame(chunk)
     reader.tell_of_leftovers(reader.columns, keys)
     frame = frame.assign(**key_columns(chunk, id, time))

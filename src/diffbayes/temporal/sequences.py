@@ -32,7 +32,7 @@ class Sequences:
         names = Labels(distinct_labels(frame.columns, "columns"), "column")
         id, time = (None if name is None else names.spelled(name) for name in (id, time))
         if time is None:
-            _refuse_newest_first(frame, id)
+            refuse_newest_first(frame, id)
         if id is None and time is None:
             return cls(frame, frame.iloc[:, :0], np.arange(len(frame)), slice(None))
         if id == time:
@@ -68,7 +68,7 @@ class Sequences:
         return place_of(self.frame.index.to_series(), int(flags[self.places].argmax()))
 
 
-def _refuse_newest_first(frame: pd.DataFrame, id: Label) -> None:
+def refuse_newest_first(frame: pd.DataFrame, id: Label) -> None:
     """Many exports begin with the latest day. Taken as they come, they would forecast the past."""
     for name, cell in frame.iloc[0].items() if len(frame) > _FEWEST_FALLS else ():
         if re.match(r"\d{4}-\d\d-\d\d", str(cell)):

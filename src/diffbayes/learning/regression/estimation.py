@@ -23,6 +23,8 @@ _VAGUE = 1e-2  # the precision of an intercept, relative to that of an effect
 _NATS_FOR_MEANS = 2.5  # for each coefficient and each thousand rows, that true means may cost
 _SPENT = (0.05, 0.95)  # shares of the rows: one that is too small to matter, and one that leaves some
 _LEAST_NOISE = 1e-5  # of the variable's own SD
+_CALMEST = math.log(100)  # times less noise in some rows than the residuals have overall
+_FIRMNESS = 100.0  # nats, for an SD that is e times its limit
 _LEAST_WHOLE_NOISE = 0.3  # below which a density stands badly for the probability of a whole number
 
 
@@ -78,12 +80,12 @@ def curvatures(
 def estimated(node: Regression, family: Family, prior: Prior | None = None) -> Regression:
     """From its present coefficients, by L-BFGS where the curvature is about 1 in each direction."""
     spent = _spent_share(node, family) if prior is None else 0.0
+    least, most = _log_sd_limits(node, family, prior is None)
     prior = Prior.weak(node, family) if prior is None else prior
     designs = family.designs(node)
     start = node.coefficients
     ends = np.cumsum([design.shape[1] for design in designs])
     weights = family.weights
-    least = _least_log_sd(node.law, family) if isinstance(node.law, Numeric) else None
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         *parts, shape = np.split(coefficients, ends)
@@ -98,7 +100,13 @@ def estimated(node: Regression, family: Family, prior: Prior | None = None) -> R
         pull = prior.precision @ (coefficients - prior.mean)
         gradient = [(weights * own) @ design for design, own in zip(designs, slopes, strict=True)]
         gradient.append(np.array([weights @ own for own in by_shape]))
-        return pull @ (coefficients - prior.mean) / 2 - weights @ logs, pull - np.concatenate(gradient)
+        value = pull @ (coefficients - prior.mean) / 2 - weights @ logs
+        if most is not None:
+            corner = _highest_corner(node.predictors[1], parts[1])
+            too_high = max(corner @ parts[1] - most, 0)
+            value += _FIRMNESS * too_high**2
+            gradient[1] -= 2 * _FIRMNESS * too_high * corner
+        return value, pull - np.concatenate(gradient)
 
     predicted = family.predicted(node)
     _, slopes, by_shape = row_slopes(node, family, predicted)
@@ -133,6 +141,27 @@ def shape_limits(node: Regression) -> list[tuple[float, float]]:
     if isinstance(node.law, Numeric):
         return [_TAILS, (-_MOST_SKEW, _MOST_SKEW)] if node.law.tail else []
     return [_LOG_GAPS] * len(node.law.shape)
+
+
+def _log_sd_limits(node: Regression, family: Family, has_all_rows: bool) -> tuple[float | None, float | None]:
+    """Noise that follows the parents stays near what the residuals show, for any values of those.
+
+    Beside a formula that is all but exact, it would else be a spike in most rows, and boundless in others.
+    """
+    if not isinstance(node.law, Numeric):
+        return None, None
+    least = _least_log_sd(node.law, family)
+    if not (node.predictors[1].terms and has_all_rows):
+        return least, None
+    residuals = node.law.residual(family.child, node.predictors[0](family.values), 0.0)
+    usual, widest = np.log([math.hypot(*moments(residuals, family.weights)), np.abs(residuals).max()])
+    return max(least, usual - _CALMEST), max(least, widest)
+
+
+def _highest_corner(spread: Predictor, coefficients: np.ndarray) -> np.ndarray:
+    """The row of the design that has each term at its highest knot."""
+    heights = (term.heights for term in spread.with_coefficients(coefficients).terms)
+    return np.concatenate([[1.0], *(np.eye(len(own) + 1)[np.argmax([0, *own]), 1:] for own in heights)])
 
 
 def _least_log_sd(law: Numeric, family: Family) -> float:

@@ -31,6 +31,7 @@ _WORK = 3e8  # rows times squared columns, of the sums of products of all terms 
 _FEWEST_ROWS = 500
 _ONE_SIDED = 0.5  # the law's skew, from which one of its tails is short
 _TELLING_ABSENCE = 3.0  # rows expected where there is none, which is chance one time in 20
+_NEGATIVE_SHARE = 0.001  # of the draws, which a table of few rows cannot rule out by itself
 _HOPELESS = 0.35  # nats a row, by which a scale is behind the other after a first fit
 
 Slot = list[Term | None]
@@ -189,7 +190,8 @@ def _not_negative(node: Regression, family: Family) -> Regression:
     if law.low > -math.inf or family.child.min() < 0:
         return node
     below = law.masses(np.array([[-np.inf], [law.borders_of(0.0, 0.0)[0]]]), *family.predicted(node))[0]
-    is_bound = below[0] @ family.weights > 0.5 or family.child.min() == 0 or law.log
+    rows = min(family.weights.sum() * _NEGATIVE_SHARE, 0.5)
+    is_bound = below[0] @ family.weights > rows or family.child.min() == 0 or law.log
     return replace(node, law=replace(law, low=0.0)) if is_bound else node
 
 

@@ -178,7 +178,9 @@ class Forwards:
                     continue
             elif for_residuals and isinstance(member.law, Numeric):
                 number = cases.numbers[v, rows][:, None]
-                found.residuals[at, self._factors[v, at]] = member.law.misfit(number, *arguments)
+                # In one SD for all points, or those with the widest noise would seem to fit best.
+                log_sd = arguments[1].mean(axis=1, keepdims=True)
+                found.residuals[at, self._factors[v, at]] = member.law.misfit(number, arguments[0], log_sd)
                 continue
             else:
                 states = self._parts.states[v, at][:, None]
