@@ -329,6 +329,16 @@ def test_a_lazy_frame_is_told_from_a_table():
         db.learn_network(pl.from_pandas(confounded(20)).lazy())
 
 
+def test_close_ties_between_some_scales_do_not_make_codes_of_the_others():
+    rng = np.random.default_rng(0)
+    wish, other, noise = rng.normal(size=(3, 1000))
+    rows = pd.DataFrame({"first": other, "second": 0.2 * other + noise}).apply(pd.qcut, q=7, labels=False)
+    rows["side"] = (wish > 0).astype(int)
+    for name in ("party", "leaning"):
+        rows[name] = 4 * rows["side"] + rng.integers(0, 3, 1000)
+    assert frozenset(["first", "second"]) in skeleton(db.learn_structure(rows))
+
+
 def test_noise_beside_an_exact_formula_stays_small_for_any_parents():
     rng = np.random.default_rng(0)
     share = np.where(rng.random(300) < 0.04, 0, rng.lognormal(2.4, 0.8, 300))

@@ -18,25 +18,27 @@ _TOLERANCE = 0.15  # of the information
 def without_codes(rows: CodedRows, readings: list[Reading]) -> list[Reading]:
     """An ordered variable is taken for a category if a regression misjudges its closest relations.
 
-    A regression's score would otherwise beat a table's in one direction only, and turn arcs. If that holds
-    for a third of those that can be judged, the table is one of codes, and all are taken so.
+    A regression's score would otherwise beat a table's in one direction only, and turn arcs. If it finds
+    too little for a third of those that can be judged, the table is one of codes, and all are taken so. Too
+    much says nothing of the table, since a close tie between two true scales gives that.
     """
     with_states = np.flatnonzero([not reading.is_number for reading in readings])
     ordered = [v for v, reading in enumerate(readings) if reading.scores]
-    verdicts = {}
+    errors = {}
     for v in ordered:
         others = with_states[with_states != v]
         closest = others[np.argsort(-mutual_information(rows, others, v), kind="stable")[:_PARTNERS]]
-        judged = [_is_judged_well(family_counts(rows, [v, u]), readings[v].scores) for u in closest.tolist()]
+        judged = [_error(family_counts(rows, [v, u]), readings[v].scores) for u in closest.tolist()]
         if judged := [each for each in judged if each is not None]:
-            verdicts[v] = all(judged)
-    codes = [v for v in verdicts if not verdicts[v]]
-    codes = ordered if len(codes) > 1 and 3 * len(codes) > len(verdicts) else codes
+            errors[v] = judged
+    codes = [v for v, own in errors.items() if max(map(abs, own)) > 1]
+    unordered = sum(min(own) < -1 for own in errors.values())
+    codes = ordered if unordered > 1 and 3 * unordered > len(errors) else codes
     return [replace(own, column=None, scores=()) if v in codes else own for v, own in enumerate(readings)]
 
 
-def _is_judged_well(counts: np.ndarray, scores: tuple[float, ...]) -> bool | None:
-    """Whether a Gaussian finds about the information that the counts show. None if they show little."""
+def _error(counts: np.ndarray, scores: tuple[float, ...]) -> float | None:
+    """A Gaussian's information less the counts', over what is tolerated. None if they show little."""
     total = counts.sum()
     counts = counts[:, counts.any(axis=0)]
     own, other = counts.sum(axis=1), counts.sum(axis=0)
@@ -49,4 +51,4 @@ def _is_judged_well(counts: np.ndarray, scores: tuple[float, ...]) -> bool | Non
     offsets = np.subtract(scores, np.average(scores, weights=own))
     explained = ((offsets @ counts) ** 2 / other).sum() / (own @ offsets**2)
     gaussian = -total / 2 * math.log(max(1 - explained, 1e-12)) - (len(other) - 1) / 2
-    return abs(gaussian - nats) <= by_chance + _TOLERANCE * nats
+    return (gaussian - nats) / (by_chance + _TOLERANCE * nats)
