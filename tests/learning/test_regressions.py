@@ -359,6 +359,14 @@ def test_a_number_with_zeros_is_found_from_a_function_of_it(formula):
     assert engine.query().mean("derived") == pytest.approx(rows["derived"].mean(), rel=0.25)
 
 
+def test_a_heavy_tailed_number_near_0_stays_above_it_for_any_parent():
+    rng = np.random.default_rng(0)
+    before = rng.uniform(2, 8, 300)
+    rows = pd.DataFrame({"before": before, "after": before + 0.03 * rng.standard_t(2, 300)})
+    engine = db.Engine(db.fit_tables({"before": [], "after": ["before"]}, rows))
+    assert engine.sample(1000, seed=0, do={"before": 0.0}, numbers=True)["after"].min() >= 0
+
+
 def test_few_rows_that_are_never_negative_give_no_negative_draws():
     rows = pd.DataFrame({"x": np.linspace(0, 1, 20), "y": np.linspace(10, 30, 20) + np.tile([7.5, -7.5], 10)})
     net = db.fit_tables({"x": [], "y": ["x"]}, rows)

@@ -192,7 +192,9 @@ def _not_negative(node: Regression, family: Family) -> Regression:
     below = law.masses(np.array([[-np.inf], [law.borders_of(0.0, 0.0)[0]]]), *family.predicted(node))[0]
     rows = min(family.weights.sum() * _NEGATIVE_SHARE, 0.5)
     is_bound = below[0] @ family.weights > rows or family.child.min() == 0 or law.log
-    return replace(node, law=replace(law, low=0.0)) if is_bound else node
+    # Drawn parents reach further than these rows. The bound is free where the closed form is lost anyway.
+    is_within_reach = law.tail and family.child.min() < np.ptp(family.child)
+    return replace(node, law=replace(law, low=0.0)) if is_bound or is_within_reach else node
 
 
 def _not_above_all(node: Regression, family: Family) -> Regression:

@@ -178,8 +178,9 @@ class Forwards:
                     continue
             elif for_residuals and isinstance(member.law, Numeric):
                 number = cases.numbers[v, rows][:, None]
-                # In one SD for all points, or those with the widest noise would seem to fit best.
-                log_sd = arguments[1].mean(axis=1, keepdims=True)
+                # In SDs near the points' usual one, or those with the widest noise would seem to fit best.
+                usual = arguments[1].mean(axis=1, keepdims=True)
+                log_sd = arguments[1].clip(usual - 0.2, usual + 0.2)
                 found.residuals[at, self._factors[v, at]] = member.law.misfit(number, arguments[0], log_sd)
                 continue
             else:
