@@ -82,16 +82,18 @@ class Cells(ABC):
         It gets the surprise of a normal distribution whose middle four standard deviations span those states.
         """
         nats = self.surprise()
+        is_filled = self.frame.notna().to_numpy()
         for v, name in self.columns.items():
             states = self.net.states[v]
-            rows = np.flatnonzero(self._states[self._positions[v]] < 0)
+            column = nats.columns.get_loc(name)
+            rows = np.flatnonzero((self._states[self._positions[v]] < 0) & is_filled[:, column])
             if len(rows) and len(states) > 1 and all(type(state) is int for state in states):
                 values = pd.to_numeric(self.frame[name].iloc[rows].astype(object), errors="coerce")
                 codes = [each for each in self.schema.by_name[v].missing if looks_like_code(each)]
                 values = values.mask(values.isin(codes))
                 scores = (4 * (values - min(states)) / (max(states) - min(states)) - 2).to_numpy(float)
                 own = np.log(len(states)) + np.square(scores.clip(-_FARTHEST, _FARTHEST)) / 2
-                nats.iloc[rows, nats.columns.get_loc(name)] = np.where(np.abs(scores) > 2, own, np.nan)
+                nats.iloc[rows, column] = np.where(np.abs(scores) > 2, own, np.nan)
         return nats
 
     def imputed(self) -> pd.DataFrame:
