@@ -205,6 +205,15 @@ def test_formulas_too_entangled_for_grids_are_simulated():
         db.decide(diagram(**nodes, d=(GO, ["x1", "x3", "x5"]), u=f"{' + '.join(nodes)} if d else 3"))
 
 
+@pytest.mark.parametrize("event", ["normal(0, 1) > 5.2", "bernoulli(1e-7)"])
+def test_a_simulation_sees_a_rare_disaster(event):
+    model = diagram(x=event, day="uniform(0, 9) % 3", d=(GO,), u="day - (5 if d else 1e9 * x)")
+    best = db.decide(model)
+    assert best.choices == {"d": "yes"}
+    assert abs(best.expected_utility + 3.5) <= best.error < 0.05
+    assert best.options["d"]["no"].item() == pytest.approx(1.5 - 100, rel=0.2)
+
+
 def test_impossible_and_premature_findings_are_refused():
     model = diagram(x="uniform(0, 1)", d=(GO,), y="normal(x + d, 1)", u="y")
     with pytest.raises(db.ImpossibleEvidenceError):

@@ -97,3 +97,43 @@ def test_a_sample_given_a_limited_loss(paid):
     rows = engine.sample(4000, evidence={"paid": paid}, seed=0)
     assert (rows["loss"] - 5).clip(0, 40).to_numpy() == pytest.approx(paid)
     assert rows["size"].mean() == pytest.approx(engine.query({"paid": paid}, "size").mean("size"), abs=0.04)
+
+
+LIVES = {"a": "exponential(1)", "b": "exponential(3)"}
+
+
+@pytest.mark.parametrize(
+    ("formulas", "evidence", "expected"),
+    [
+        ({**LIVES, "t": "min(a, b)", "holds": "t == a"}, {}, 0.75),
+        ({**LIVES, "t": "min(a, b)", "holds": "t == a"}, {"t": 2}, 0.75),
+        ({**LIVES, "c": "exponential(2)", "t": "max(a, b) + c", "holds": "a + c >= t"}, {}, 0.25),
+        ({**LIVES, "t": "min(a, max(b, 1e-4))", "left": "a - t", "holds": "left > 0"}, {}, 0.25),
+        ({**LIVES, "filled": "min(a, b) / a", "holds": "filled < 1"}, {}, 0.25),
+        ({**LIVES, "t": "a if bernoulli(0.3) else b", "holds": "t == a"}, {}, 0.3),
+        (
+            {"start": "weibull(2, 1000)", "end": "start + exponential(5)", "holds": "end > start + 3"},
+            {"start": db.between(800, None)},
+            math.exp(-0.6),
+        ),
+        (
+            {"k": "binomial(1000, 0.3)", "x": "k / 1000", "holds": "x == 0.25"},
+            {},
+            stats.binom.pmf(250, 1000, 0.3),
+        ),
+        (
+            {"k": "binomial(1000, 0.3)", "x": "k / 1000", "holds": "k == 300"},
+            {"x": db.between(0.3, None)},
+            stats.binom.pmf(300, 1000, 0.3) / stats.binom.sf(299, 1000, 0.3),
+        ),
+        ({"x": "uniform(0, 200 * pi)", "holds": "sin(x) > 0.9"}, {}, math.acos(0.9) / math.pi),
+        (
+            {"x": "uniform(-1, 1)", "y": "uniform(-1, 1)", "holds": "(x - 0.3) ** 2 + (y - 0.2) ** 2 < 1e-6"},
+            {},
+            math.pi * 1e-6 / 4,
+        ),
+    ],
+)
+def test_what_is_finer_than_a_cell(formulas, evidence, expected):
+    post = db.Engine(network(**formulas)).query(evidence, targets="holds")
+    assert abs(post["holds"]["yes"] - expected) <= post.error("holds")["yes"] <= 0.02 * expected

@@ -23,6 +23,9 @@ _DRAWS = 50_000  # in a batch
 _EFFORT = 100_000_000  # values drawn, after which an answer stays unsettled
 _MOST_CASES = 512  # joint states of the decisions and of what they see, so that each gets enough draws
 _SCORES = np.linspace(-3, 3, 31)  # the quantiles at which a number is cut
+_WIDENED = 1.0  # of a row's draws, on average
+_WIDTH = 3.0  # of those, in standard deviations
+_FARTHEST = 7.5
 _DOMINANT = 0.1  # the share of the variance that one draw may have, if the spread is to be trusted
 
 
@@ -48,7 +51,8 @@ class _Simulation:
             for d, own in outline.known.items()
         }
         self._order = order = list(dict.fromkeys(v for d, own in known.items() for v in (*own, d)))
-        trial = self._drawn()
+        self._noisy: set[Input] = set()
+        trial, _ = self._drawn(widened=0)
         self._grids = {v: _grid(trial[Input(v.variable)]) for v in order if isinstance(v, Number)}
         sizes = {**outline.sizes, **{v: len(grid) for v, grid in self._grids.items()}}
         if (cases := math.prod(sizes[v] for v in order)) > _MOST_CASES:
@@ -61,34 +65,46 @@ class _Simulation:
         self._outline = replace(outline, sizes=sizes, observed=made, known=known)
         self._sums = np.zeros((_PARTS, 1 + len(outline.utilities), cases))
         """For each part and case: the count of draws, and then the sum of each utility."""
-        self._squares: list[tuple[float, float]] = []
-        """Of each batch: the sum and the largest of the total utility's squared deviations."""
+        self._squares: list[tuple[float, float, float]] = []
+        """Of each batch: the utility's squared deviations; then, weighted again, their sum and largest."""
 
     def continued(self) -> Solved:
         """With one more batch of draws in each part."""
         for sums in self._sums:
-            values = self._drawn()
+            values, weights = self._drawn(widened=min(_WIDENED / max(len(self._noisy), 1), 0.25))
             cases = np.zeros(_DRAWS, np.intp)
             for v in self._order:
                 cases = cases * self._outline.sizes[v] + self._states(v, values)
             amounts = [self._amounts(u, values) for u in self._outline.utilities]
-            sums += [np.bincount(cases, own, sums.shape[1]) for own in (None, *amounts)]
-            squares = (sum(amounts) - np.mean(sum(amounts))) ** 2
-            self._squares.append((squares.sum(), squares.max()))
+            sums += [np.bincount(cases, weights * own, sums.shape[1]) for own in (1, *amounts)]
+            squares = weights * (sum(amounts) - np.average(sum(amounts), weights=weights)) ** 2
+            self._squares.append((squares.sum(), (weights * squares).sum(), (weights * squares).max()))
         situations = map(self._counted, (self._sums.sum(axis=0), *self._sums))
-        totals, largest = np.array(self._squares).T
+        totals, weighted, largest = np.array(self._squares).T
         return Solved(
             [Version(situation, solve(situation), self._grids) for situation in situations],
             replicated,
             MEAN_TOLERANCE * math.sqrt(totals.mean() / _DRAWS),
-            bool(largest.max() <= _DOMINANT * totals.sum()),
+            bool(largest.max() <= _DOMINANT * weighted.sum()),
             best=0,
         )
 
-    def _drawn(self) -> Values:
-        if (values := draws(self._solver, known_of(self._question.case), _DRAWS, self._rng)) is None:
+    def _drawn(self, widened: float) -> tuple[Values, np.ndarray]:
+        """That share of the noise is wider, so that rare events are seen. The weights undo that."""
+        weights = np.ones(_DRAWS)
+
+        def noise(v: Input) -> np.ndarray:
+            scores = self._rng.standard_normal(_DRAWS)
+            if v.variable not in self._question.diagram.decisions:
+                self._noisy.add(v)
+                scores[self._rng.random(_DRAWS) < widened] *= _WIDTH
+                scores = scores.clip(-_FARTHEST, _FARTHEST)
+                weights[:] /= 1 - widened + widened / _WIDTH * np.exp(scores**2 * (1 - _WIDTH**-2) / 2)
+            return scores
+
+        if (values := draws(self._solver, known_of(self._question.case), _DRAWS, self._rng, noise)) is None:
             raise self._question.case.impossible()
-        return values
+        return values, weights
 
     def _states(self, v: Label, values: Values) -> np.ndarray:
         if not isinstance(v, Number):
@@ -120,7 +136,7 @@ class _Simulation:
                 parents[v] = order[:at]
                 factors[v] = [(order[: at + 1], joint / joint.sum(axis=-1, keepdims=True))]
         utilities = {
-            u: (order, np.where(counts > 0, own / np.maximum(counts, 1), own.sum() / counts.sum()))
+            u: (order, np.where(counts > 0, own / np.maximum(counts, 1e-300), own.sum() / counts.sum()))
             for u, own in zip(outline.utilities, amounts, strict=True)
         }
         return replace(outline, parents=parents, factors=factors, utilities=utilities)

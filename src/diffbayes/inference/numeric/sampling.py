@@ -1,6 +1,7 @@
 """Draws from the posterior of a network with formulas or regressions. Every formula holds in every row."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
@@ -16,27 +17,34 @@ from diffbayes.network.numeric.steps import undefined
 from diffbayes.runtime.cancelling import limited
 
 Values = dict[Input, np.ndarray]
+Noise = Callable[[Input], np.ndarray]
 
 _TRIES_IN_A_BOX = 8
 _MOST_TRIES = 200
 
 
-def draws(solver: Solver, known: Known, count: int, rng: np.random.Generator) -> Values | None:
-    """The number or the state of every variable. None if the evidence is impossible."""
+def draws(
+    solver: Solver, known: Known, count: int, rng: np.random.Generator, noise: Noise | None = None
+) -> Values | None:
+    """The number or the state of every variable. None if the evidence is impossible.
+
+    What the evidence does not depend on is made from `noise`, which is standard normal unless given.
+    """
+    noise = noise or (lambda _: rng.standard_normal(count))
     net = solver.net
-    whole = program_of(net, known, net.variables).split()
+    whole = program_of(net, known, net.variables)
     told = program_of(net, known, [])
     with np.errstate(all="ignore"), limited(solver.limits.seconds):
         if known.variables and all(v in known.intervened and v in known.numbers for v in known.variables):
             told = Program()
         if gaussian := Gaussian.of(told, solver.limits):
-            if (given := gaussian.draws(count, rng)) is None:
-                return None
-            values: Values | None = _forwards(program_of(net, known, net.variables), given, count, rng)
+            given = gaussian.draws(count, rng)
         else:
-            values = _estimated(solver, told.split(), whole, count, rng)
-    if values is None:
-        return None
+            given = _estimated(solver, told.split(), count, rng)
+            whole = whole.split()
+        if given is None:
+            return None
+        values = _forwards(whole, given, count, noise)
     values |= {v: np.full(count, value) for v, value in whole.constants.items()}
     for v in net.variables:
         if share := np.isnan(values[Input(v, v not in net._numeric)]).sum() / max(count, 1):
@@ -44,18 +52,16 @@ def draws(solver: Solver, known: Known, count: int, rng: np.random.Generator) ->
     return values
 
 
-def _forwards(program: Program, given: Values, count: int, rng: np.random.Generator) -> Values:
+def _forwards(program: Program, given: Values, count: int, noise: Noise) -> Values:
     """With what the evidence does not depend on drawn from its parents."""
     steps = [
         step for step in program.steps if step.output not in given and getattr(step, "observed", None) is None
     ]
     rest = Program(steps, program.sizes, {}, program.constants, program.whole).split()
-    return Simulation(rest).run(count, lambda _: rng.standard_normal(count), given).values
+    return Simulation(rest).run(count, noise, given).values
 
 
-def _estimated(
-    solver: Solver, told: Program, whole: Program, count: int, rng: np.random.Generator
-) -> Values | None:
+def _estimated(solver: Solver, told: Program, count: int, rng: np.random.Generator) -> Values | None:
     targets = [step.owner for step in told.computed]
     refinement = Refinement(told, targets, solver.limits, folds=False)
     if (cells := refinement.first_count()) is None:
@@ -66,11 +72,8 @@ def _estimated(
                 RuntimeWarning,
                 stacklevel=4,
             )
-    elif refinement.answer(cells) is None:
-        return None
-    else:
-        given = _from_grids(refinement, solver, count, rng)
-    return _forwards(whole, given, count, rng)
+        return given
+    return None if refinement.answer(cells) is None else _from_grids(refinement, solver, count, rng)
 
 
 def _from_grids(refinement: Refinement, solver: Solver, count: int, rng: np.random.Generator) -> Values:

@@ -14,6 +14,7 @@ from diffbayes.formulas.expression import Input
 from diffbayes.formulas.linear import linear
 from diffbayes.graph.walks import reachable
 from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal, exact
+from diffbayes.inference.numeric.checking import is_contradicted
 from diffbayes.inference.numeric.gaussian import LARGE, Gaussian
 from diffbayes.inference.numeric.reduction import Reduced, reduced
 from diffbayes.inference.numeric.refinement import Refinement
@@ -140,6 +141,11 @@ class Solver:
             answer = refinement.answer(count)
         except NetworkError:  # cells can pair values that never go together, so only draws prove it undefined
             return self._sampled(program, targets)
+        if answer is not None and is_contradicted(program, answer):
+            if not program.findings:  # with those, the draws may be the ones that missed something
+                with suppress(TooLargeError):
+                    return self._sampled(program, targets)
+            return answer._replace(is_reliable=False)
         if answer is not None and _worst(answer) > 1 and refinement.is_cramped:
             with suppress(TooLargeError):
                 return min(answer, self._sampled(program, targets), key=_worst)

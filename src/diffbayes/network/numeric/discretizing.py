@@ -28,7 +28,7 @@ _OUTER = 1e-6  # the probability beyond the bounds of the intervals
 
 def discretized_parts(net: "BayesNet", bins: int | None) -> dict[str, Any]:
     """The arguments of a `BayesNet`. A row is the prior's average over its parents' values."""
-    program = program_of(net, Known(), net.variables).split()
+    program = program_of(net, Known(), net.variables, keeps_arcs=True).split()
     widest = _widest(program)
     with np.errstate(all="ignore"):
         intervals = dict(net.intervals) | ({} if bins is None else _finer(net, program, bins))

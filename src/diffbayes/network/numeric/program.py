@@ -10,14 +10,18 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from diffbayes.formulas.expression import (
+    Call,
     Expression,
     Input,
     call,
     calls,
+    distribution_of,
     is_random,
     is_whole,
     minus,
     numeric_inputs,
+    operands,
+    shifted,
     substituted,
 )
 from diffbayes.graph.walks import reachable
@@ -25,6 +29,7 @@ from diffbayes.labels import Label
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.numeric.spread import Spread
 from diffbayes.network.numeric.steps import Part, Splitter, Step, Tabled, undefined
+from diffbayes.network.numeric.ties import Ties
 
 if TYPE_CHECKING:
     from diffbayes.network.bayes import BayesNet
@@ -133,19 +138,28 @@ def _with_shared_numbers(expression: Expression, meanings: Mapping[Input, Expres
     return spelled if len(numeric_inputs(spelled)) <= len(bases) else expression
 
 
-def program_of(net: "BayesNet", known: Known, targets: Iterable[Label]) -> Program:
-    """For the targets, the evidence and their ancestors."""
+def program_of(
+    net: "BayesNet", known: Known, targets: Iterable[Label], *, keeps_arcs: bool = False
+) -> Program:
+    """For the targets, the evidence and their ancestors. Unless it `keeps_arcs`, ties are made exact."""
     parents = {**net.parents, **dict.fromkeys(known.intervened, ())} if known.intervened else net.parents
     needed = {*targets, *known.variables}
     needed |= reachable(needed, parents)
     read = {each for v in needed if v not in known.intervened for each in net._nodes[v].inputs}
     program = Program()
+    ties = Ties(program.whole)
     for v in (v for v in net.dag.order if v in needed):
         state = Input(v, True)
+        expression = None if v in known.intervened else net._nodes[v].expression
+        if expression is not None and v in net._by_expression and not keeps_arcs:
+            expression = _with_named_draw(program, v, expression)
+            expression = ties.rewritten(Input(v, v not in net._numeric), expression)
         if v in net._numeric and (v not in known.intervened or v in known.numbers):
-            _add_number(program, net, known, v, needs_state=state in read or v in known.weights)
+            _add_number(program, net, known, v, expression, state in read or v in known.weights)
+            if v in known.ranges:
+                _add_range(program, ties, v, *known.ranges[v])
         else:
-            _add_state(program, net, known, v)
+            _add_state(program, net, known, v, expression)
             if v in known.numbers:
                 program.constants[Input(v)] = known.numbers[v]
             elif Input(v) in read or v in net._numeric:
@@ -156,44 +170,64 @@ def program_of(net: "BayesNet", known: Known, targets: Iterable[Label]) -> Progr
     return program
 
 
-def _add_state(program: Program, net: "BayesNet", known: Known, v: Label) -> None:
-    node = net._nodes[v]
+def _add_state(
+    program: Program, net: "BayesNet", known: Known, v: Label, expression: Expression | None
+) -> None:
     size = len(net.states[v])
     if v in known.intervened:
         program.add_table(v, (), np.ones(size))
-    elif node.expression is None:
-        chain = node.decomposed(net._variable_labels.positions)
+    elif expression is None:
+        chain = net._nodes[v].decomposed(net._variable_labels.positions)
         for (variable, *parents), table in (*chain.parameters, *chain.gates):
             program.add_table(variable, parents, table)
     else:
         program.sizes[Input(v, True)] = size
-        program.add(Input(v, True), node.expression, v)
+        program.add(Input(v, True), expression, v)
     if v in known.weights and len(allowed := np.flatnonzero(known.weights[v])) == 1:
         program.constants[Input(v, True)] = float(allowed[0])
 
 
-def _add_number(program: Program, net: "BayesNet", known: Known, v: Label, needs_state: bool) -> None:
+def _add_number(
+    program: Program,
+    net: "BayesNet",
+    known: Known,
+    v: Label,
+    expression: Expression | None,
+    needs_state: bool,
+) -> None:
     number = Input(v)
-    expression = net._nodes[v].expression
-    assert expression is not None
-    if v in known.intervened:
+    if expression is None:
         program.constants[number] = known.numbers[v]
     else:
         program.add(number, expression, v, known.numbers.get(v))
-    if v in known.ranges:
-        low, high = known.ranges[v]
-        is_within = Input(Part(v, -1), True)
-        program.sizes[is_within] = 2
-        program.weights[is_within] = np.array([0.0, 1.0])
-        from_low = call(">=0", minus(number, low)) if low > -math.inf else 1.0
-        to_high = call(">=0", minus(high, number)) if high < math.inf else 1.0
-        program.add(is_within, call("if", from_low, to_high, 0.0), v)
     if needs_state:
         program.sizes[Input(v, True)] = len(net.intervals[v])
         intervals = net.intervals[v]
         if v not in known.numbers and v not in net._by_expression:
             intervals = Intervals(intervals.borders[1:-1])
         program.add(Input(v, True), position_among(intervals, number), v)
+
+
+def _with_named_draw(program: Program, v: Label, expression: Expression) -> Expression:
+    """In a sum such as `start + exponential(5)`, so that a later difference can be that draw alone."""
+    terms = operands(expression, "+")
+    draws = [term for term in terms if is_random(term)]
+    rest = [term for term in terms if not is_random(term)]
+    if len(draws) != 1 or not numeric_inputs(*rest) or not distribution_of(draw := draws[0]):
+        return expression
+    if isinstance(draw, Call) and shifted(draw, 0.0):  # which needs no grid of its own
+        return expression
+    program.add(part := Input(Part(v, -2)), draw, v)
+    return call("+", *rest, part)
+
+
+def _add_range(program: Program, ties: Ties, v: Label, low: float, high: float) -> None:
+    is_within = Input(Part(v, -1), True)
+    program.sizes[is_within] = 2
+    program.weights[is_within] = np.array([0.0, 1.0])
+    from_low = call(">=0", minus(Input(v), low)) if low > -math.inf else 1.0
+    to_high = call(">=0", minus(high, Input(v))) if high < math.inf else 1.0
+    program.add(is_within, ties.rewritten(is_within, call("if", from_low, to_high, 0.0)), v)
 
 
 def position_among(intervals: Intervals, number: Input) -> Expression:

@@ -86,6 +86,8 @@ class Step:
                 found = each.arguments[-1:]
             elif each.operation in ("min", "max"):
                 found = [minus(a, b) for at, a in enumerate(each.arguments) for b in each.arguments[:at]]
+                if len(numeric_inputs(each)) > 1:  # one may well be exactly zero
+                    found = [*found, *each.arguments]
             elif each.operation == "floor" and self.observed is not None:
                 found = [minus(each.arguments[0], self.observed + end) for end in (0, 1)]
             elif (distribution := distribution_of(each)) and self.observed is not None:
@@ -100,7 +102,7 @@ class Step:
                 continue
             if is_random(expression) or len(numbers := numeric_inputs(expression)) != 1:
                 pending += expression.arguments
-            elif not self.output.is_state:
+            elif not self.output.is_state or len(numeric_inputs(self.expression)) > 1:
                 uses = sum(each.arguments.count(*numbers) for each in calls(expression))
                 if uses > 1 or any(each.operation in _TURNING for each in calls(expression)):
                     yield expression
