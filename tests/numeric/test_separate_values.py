@@ -126,6 +126,7 @@ LIVES = {"a": "exponential(1)", "b": "exponential(3)"}
             {"x": db.between(0.3, None)},
             stats.binom.pmf(300, 1000, 0.3) / stats.binom.sf(299, 1000, 0.3),
         ),
+        ({**LIVES, "n": "bernoulli(0.5)", "t": "min(b, n)", "holds": "b > 2"}, {"t": 1}, math.exp(-1 / 3)),
         ({"x": "uniform(0, 200 * pi)", "holds": "sin(x) > 0.9"}, {}, math.acos(0.9) / math.pi),
         (
             {"x": "uniform(-1, 1)", "y": "uniform(-1, 1)", "holds": "(x - 0.3) ** 2 + (y - 0.2) ** 2 < 1e-6"},
@@ -137,3 +138,19 @@ LIVES = {"a": "exponential(1)", "b": "exponential(3)"}
 def test_what_is_finer_than_a_cell(formulas, evidence, expected):
     post = db.Engine(network(**formulas)).query(evidence, targets="holds")
     assert abs(post["holds"]["yes"] - expected) <= post.error("holds")["yes"] <= 0.02 * expected
+
+
+def test_a_vague_prior_on_a_precision():
+    post = db.Engine(network(t="gamma(0.001, 1000)", y="normal(0, t ** -0.5)")).query({"y": 2})
+    assert post.mean("t") == pytest.approx(0.501 / 2.001, rel=0.005)
+
+
+def test_a_stock_runs_out_after_many_periods():
+    formulas = {"s0": "uniform(5, 15)"}
+    rng = np.random.default_rng(0)
+    stock = rng.uniform(5, 15, 200_000)
+    for i in range(25):
+        formulas |= {f"d{i}": "gamma(3, 3)", f"q{i}": f"min(s{i}, d{i})", f"s{i + 1}": f"s{i} - q{i} + 8"}
+        stock = np.maximum(stock - rng.gamma(3, 3, len(stock)), 0) + 8
+    post = db.Engine(network(**formulas, out="s25 <= 8")).query(targets="out")
+    assert post["out"]["yes"] == pytest.approx((stock == 8).mean(), abs=0.005)

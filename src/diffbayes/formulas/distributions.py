@@ -1,6 +1,7 @@
 """The distributions that a formula may draw from, with NumPy's names and order of arguments."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,10 @@ from typing import Any
 import numpy as np
 
 _FARTHEST = 7.9  # standard deviations; SciPy's quantiles of counts fail beyond
+SMALLEST = 1e-300
+
+# SciPy says this of some quantiles far in a tail, which only tell how far a grid must reach.
+warnings.filterwarnings("ignore", "Error in function boost::math", RuntimeWarning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,8 @@ class Distribution:
     whole: bool = False
     bounds: tuple[int, ...] = ()
     """The positions of the arguments at which its density ends."""
+    within: tuple[float, float] = (-math.inf, math.inf)
+    """Of its draws, which rounding must not put on an end that they never reach."""
 
     @property
     def breaks(self) -> np.ndarray:
@@ -70,7 +77,7 @@ class Distribution:
             below, middle, most = (self._scipy("ppf", level, of(is_far)) for level in (0, 0.5, 1))
             reach = (values[is_far] + np.sign(score[is_far]) - middle) * (score[is_far] / _FARTHEST) ** 2
             values[is_far] = np.round(middle + reach).clip(below + 1, most)
-        return values
+        return values.clip(*self.within)
 
 
 def masses_between(below: np.ndarray, above: np.ndarray) -> np.ndarray:
@@ -166,8 +173,14 @@ DISTRIBUTIONS: dict[str, Distribution] = {
     ),
     "triangular": Distribution("triang", ("left", "mode", "right"), _triangular, bounds=(0, 2)),
     "pert": Distribution("beta", ("left", "mode", "right"), _pert, bounds=(0, 2)),
-    "beta": Distribution("beta", ("a", "b")),
-    "gamma": Distribution("gamma", ("shape", "scale"), lambda shape, scale: (shape, 0, scale), _STANDARD),
+    "beta": Distribution("beta", ("a", "b"), within=(SMALLEST, 1 - 2**-53)),
+    "gamma": Distribution(
+        "gamma",
+        ("shape", "scale"),
+        lambda shape, scale: (shape, 0, scale),
+        _STANDARD,
+        within=(SMALLEST, math.inf),
+    ),
     "exponential": Distribution("expon", ("scale",), lambda scale: (0, scale), _STANDARD),
     "weibull": Distribution("weibull_min", ("a", "scale"), lambda a, scale: (a, 0, scale), _STANDARD),
     "pareto": Distribution("lomax", ("a", "scale"), lambda a, scale: (a, 0, scale), _STANDARD),

@@ -8,6 +8,7 @@ from functools import reduce
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from diffbayes.formulas.distributions import SMALLEST
 from diffbayes.formulas.expression import Input, distribution_of
 from diffbayes.network.numeric.breaks import Breaks
 from diffbayes.network.numeric.grid import Grid, Need
@@ -115,7 +116,7 @@ class Cutting:
         values = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
         if step.whole:
             return values.min() - 0.5, values.max() + 0.5
-        low = np.nextafter(values.min(), -np.inf)
+        low = -SMALLEST if 0 <= values.min() <= SMALLEST else np.nextafter(values.min(), -np.inf)
         return low, max(values.max(), low + 1e-9 * abs(low) + 1e-100)
 
     def atoms(self, step: Step, count: int) -> tuple[np.ndarray, np.ndarray]:

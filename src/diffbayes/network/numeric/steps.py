@@ -86,8 +86,8 @@ class Step:
                 found = each.arguments[-1:]
             elif each.operation in ("min", "max"):
                 found = [minus(a, b) for at, a in enumerate(each.arguments) for b in each.arguments[:at]]
-                if len(numeric_inputs(each)) > 1:  # one may well be exactly zero
-                    found = [*found, *each.arguments]
+                if len(numeric_inputs(each)) > 1:  # one may well be exactly zero, or what was observed
+                    found = [*found, *(minus(own, self.observed or 0.0) for own in each.arguments)]
             elif each.operation == "floor" and self.observed is not None:
                 found = [minus(each.arguments[0], self.observed + end) for end in (0, 1)]
             elif (distribution := distribution_of(each)) and self.observed is not None:

@@ -3,7 +3,10 @@
 Cells cannot show a tie, and rounding may break one. So `max(a, b) - a` is rewritten as `max(0, b - a)`.
 """
 
+import math
+from collections import Counter
 from collections.abc import Container
+from itertools import islice
 from typing import TypeAlias
 
 from diffbayes.formulas.expression import (
@@ -12,6 +15,7 @@ from diffbayes.formulas.expression import (
     Expression,
     Input,
     call,
+    calls,
     is_random,
     minus,
     numeric_inputs,
@@ -25,8 +29,8 @@ _Reach: TypeAlias = set[tuple[Expression, bool]]
 """What a number is a sum of in any of its branches, and whether that is added or taken away."""
 
 _MOST_TERMS = 100  # of a sum that is spelled out
-_MOST_BRANCHES = 200  # that are tried for one sum
-_OPPOSITE = {"min": "max", "max": "min"}
+_MOST_BRANCHES = 30  # that are tried for one sum
+_MOST_CALLS = 100  # in what is rewritten, which would otherwise double from one formula to the next
 
 
 class Ties:
@@ -35,6 +39,7 @@ class Ties:
     def __init__(self, whole: Container[Input]) -> None:
         self._whole = whole
         self._definitions: dict[Expression, Sum] = {}
+        self._places: dict[Expression, int] = {}
         self._spelled: dict[Expression, Sum] = {}
         self._reaches: dict[Expression, _Reach] = {}
         self._of_counts: dict[Input, Expression] = {}
@@ -43,10 +48,12 @@ class Ties:
     def rewritten(self, output: Input, expression: Expression) -> Expression:
         expression = self._rewritten(expression)
         if not (output.is_state or is_random(expression)):
+            self._places[output] = len(self._places)
             own = self._definitions[output] = _sum(expression)
             if len(spelled := self._in_full(own)) <= _MOST_TERMS:
                 self._spelled[output] = spelled
-                self._reaches[output] = self._reach(own)
+                reach = self._reach(own, self._reaches)
+                self._reaches[output] = reach if len(reach) <= _MOST_TERMS else self._reach(own, {})
             numbers = numeric_inputs(expression)
             if len(numbers) == 1 and numbers[0] in self._whole and len(own) <= 2:
                 self._of_counts[output] = expression
@@ -64,17 +71,18 @@ class Ties:
         if operation not in ("+", "/") or is_random(expression) or len(numeric_inputs(expression)) < 2:
             return expression
         self._branches = 0
-        if operation == "+":
-            found = self._cancelled(terms := _sum(expression))
-            return self._shortened(terms, expression) if found is None else found
-        found = self._cancelled(_sum(minus(*arguments)))
-        return expression if found is None else call("if", call("==0", found), 1.0, expression)
+        terms = _sum(expression if operation == "+" else minus(*arguments))
+        found = self._cancelled(terms)
+        if found is None or any(islice(calls(found), _MOST_CALLS, None)):
+            return self._shortened(terms, expression) if operation == "+" else expression
+        return found if operation == "+" else call("if", call("==0", found), 1.0, expression)
 
     def _shortened(self, terms: Sum, expression: Expression) -> Expression:
         """Spelled out if much of it then cancels, as in the time from a start to an end."""
         spelled = self._in_full(terms)
+        is_plain = not any(isinstance(each, Call) and any(islice(calls(each), 10, None)) for each in spelled)
         parts = {each for term in terms for each in self._spelled.get(term, [term])}
-        if parts - {1.0, *spelled} and len(spelled.keys() - {1.0}) <= len(terms.keys() - {1.0}):
+        if is_plain and parts - {1.0, *spelled} and len(spelled.keys() - {1.0}) <= len(terms.keys() - {1.0}):
             return _expression(spelled)
         return expression
 
@@ -85,10 +93,13 @@ class Ties:
         self._branches += 1
         if self._branches > _MOST_BRANCHES or len(terms) > _MOST_TERMS:
             return None
-        reaches = {term: self._reach({term: factor}) for term, factor in terms.items()}
-        opposed = {(each, not sign) for own in reaches.values() for each, sign in own}
-        for term, factor in terms.items():
-            if reaches[term].isdisjoint(opposed) or not any(_options(each) for each, _ in reaches[term]):
+        reaches = {term: self._reach({term: factor}, self._reaches) for term, factor in terms.items()}
+        uses = Counter(each for own in reaches.values() for each in own)
+        for term in sorted(terms, key=lambda each: -self._places.get(each, math.inf)):  # the latest first
+            factor = terms[term]
+            reach = reaches[term]
+            is_opposed = any(uses[each, not sign] > ((each, not sign) in reach) for each, sign in reach)
+            if not (is_opposed and any(_options(each) for each, _ in reach)):
                 continue
             rest = {each: own for each, own in terms.items() if each != term}
             if not isinstance(term, Call):
@@ -100,7 +111,7 @@ class Ties:
             options = (_expression(old) if new is None else new for old, new in zip(sums, found, strict=True))
             if term.operation == "if":
                 return call("if", term.arguments[0], *options)
-            return call(term.operation if factor > 0 else _OPPOSITE[str(term.operation)], *options)
+            return call("min" if (term.operation == "min") == (factor > 0) else "max", *options)
         return None
 
     def _in_full(self, terms: Sum) -> Sum:
@@ -109,17 +120,19 @@ class Ties:
             _add(found, self._spelled.get(term, {term: 1.0}), factor)
         return found
 
-    def _reach(self, terms: Sum) -> _Reach:
+    def _reach(self, terms: Sum, known: dict[Expression, _Reach]) -> _Reach:
         found: _Reach = set()
         for term, factor in terms.items():
             if not isinstance(term, float):
-                own = {(term, True), *self._reaches.get(term, ())}
-                own = own.union(*(self._reach(_sum(option)) for option in _options(term)))
+                own = {(term, True), *known.get(term, ())}
+                own = own.union(*(self._reach(_sum(option), known) for option in _options(term)))
                 found |= own if factor > 0 else {(each, not sign) for each, sign in own}
         return found
 
 
 def _options(term: Expression) -> tuple[Expression, ...]:
+    if inner := operands(term, "abs"):
+        return inner[0], call("-", inner[0])
     return operands(term, "min") or operands(term, "max") or operands(term, "if")[1:]
 
 
