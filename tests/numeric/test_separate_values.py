@@ -107,6 +107,7 @@ LIVES = {"a": "exponential(1)", "b": "exponential(3)"}
     [
         ({**LIVES, "t": "min(a, b)", "holds": "t == a"}, {}, 0.75),
         ({**LIVES, "t": "min(a, b)", "holds": "t == a"}, {"t": 2}, 0.75),
+        ({**LIVES, "t": "max(a, b)", "holds": "t == a"}, {"t": 2}, 0.307964),
         ({**LIVES, "c": "exponential(2)", "t": "max(a, b) + c", "holds": "a + c >= t"}, {}, 0.25),
         ({**LIVES, "t": "min(a, max(b, 1e-4))", "left": "a - t", "holds": "left > 0"}, {}, 0.25),
         ({**LIVES, "filled": "min(a, b) / a", "holds": "filled < 1"}, {}, 0.25),

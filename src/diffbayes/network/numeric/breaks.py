@@ -22,7 +22,7 @@ class Breaks:
         """For each number, some expressions of it: for their turns, or else for their zeros."""
         for step in program.computed:
             watched = [
-                *((each, False) for each in step.switches()),
+                *((each, False) for each in step.switches(program.whole)),
                 *((each, True) for each in step.curves()),
             ]
             for expression, is_curve in watched:

@@ -1,7 +1,7 @@
 """A formula as a few steps, each of so few inputs that it fits in a table."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -78,7 +78,7 @@ class Step:
         """Whether it has a density in some cases, and a fixed value in others."""
         return not self.whole and len({is_random(leaf) for _, leaf in self.cases}) > 1
 
-    def switches(self) -> Iterator[Expression]:
+    def switches(self, whole: Container[Input]) -> Iterator[Expression]:
         """Expressions of one number, at whose zeros the step jumps or bends."""
         for each in calls(self.expression):
             found: Sequence[Expression] = []
@@ -86,7 +86,9 @@ class Step:
                 found = each.arguments[-1:]
             elif each.operation in ("min", "max"):
                 found = [minus(a, b) for at, a in enumerate(each.arguments) for b in each.arguments[:at]]
-                if len(numeric_inputs(each)) > 1:  # one may well be exactly zero, or what was observed
+                # One may be exactly zero, or what was observed. A density is better read inside a cell.
+                numbers = numeric_inputs(each)
+                if len(numbers) > 1 and (self.observed is None or any(own in whole for own in numbers)):
                     found = [*found, *(minus(own, self.observed or 0.0) for own in each.arguments)]
             elif each.operation == "floor" and self.observed is not None:
                 found = [minus(each.arguments[0], self.observed + end) for end in (0, 1)]
