@@ -22,6 +22,7 @@ _PASSES = (9, 72)
 _MORE_ROUNDS = 6  # of linearisation before annealing, to reach a peak as sharp as that of an exact sum
 _MORE_POINTS = 8  # times as many, for a second try; that is cheaper than annealing, and as good
 _FEW_DIMENSIONS = 4  # in which more points help
+_MANY_DIMENSIONS = 64  # each joint state has its own proposal, whose cost grows with their square
 _OVERHEAD = 1000  # points that cost as much as Python does in a pass, unless many parts share that
 _SPREADS = (2.0, 6.0)  # nats between blocks: for an answer that is good, and for one whose errors hold
 
@@ -154,9 +155,10 @@ def _enumeration(
     strides = is_retracted.astype(np.int64)  # a cell that is judged by the rest of its row comes first
     joints = (np.array([member.size for member in members.each]) @ strides).clip(1)
     is_offered = parts.unknown.any(axis=1) & ~members.has_number
+    most = effort.states * np.minimum(_MANY_DIMENSIONS / parts.unknown.sum(axis=0).clip(1), 1) ** 2
     for v in sorted(filter(is_offered.__getitem__, members.order), key=lambda v: v not in targets):
         size = members.each[v].size
-        fits = (joints * size <= effort.states) | ((joints == 1) & (v in targets) & (len(targets) == 1))
+        fits = (joints * size <= most) | ((joints == 1) & (v in targets) & (len(targets) == 1))
         is_taken = parts.unknown[v] & ~is_retracted[v] & (is_small | (is_told[v] & fits))
         strides[v, is_taken] = joints[is_taken]
         joints[is_taken] *= size
