@@ -10,8 +10,9 @@ import numpy as np
 
 from diffbayes.formulas.distributions import masses_between
 from diffbayes.inference.numeric.lattices import Gaps
-from diffbayes.inference.numeric.shapes import FarTails, Shape, point
+from diffbayes.inference.numeric.shapes import FarTails, Shape, Smears, point
 from diffbayes.labels import Label
+from diffbayes.network.numeric.grid import NARROWEST
 
 MEAN_TOLERANCE = 0.005  # in standard deviations
 SPREAD_TOLERANCE = 0.01  # of a standard deviation, or of a quantile's distance from the median
@@ -41,12 +42,15 @@ def extrapolated(versions: np.ndarray) -> Estimate:
     """From three grids, each with the cells of the last halved (Richardson).
 
     Their errors go with the square of the cells' width, which two grids can cancel. The error that is stated
-    would still hold if they went with the width itself.
+    would still hold if they went with the width itself. If both halvings change it alike, as at a pole of a
+    density, many more would.
     """
     coarse, middle, fine = versions
     before = middle + (middle - coarse) / 3
     value = fine + (fine - middle) / 3
-    return Estimate(value, abs(value - before) + 0.15 * abs(fine - middle) + 1e-13 * abs(value))
+    is_creeping = abs(fine - 2 * middle + coarse) < 0.15 * abs(fine - middle)
+    rest = np.where(is_creeping, 30, 0.15) * abs(fine - middle)
+    return Estimate(value, abs(value - before) + rest + 1e-13 * abs(value))
 
 
 def replicated(versions: np.ndarray) -> Estimate:
@@ -91,6 +95,7 @@ class Marginal:
     is_rough: bool = False
     """Of a learned network, whose rows leave more doubt than its errors do, so that those are tolerated."""
     gaps: Gaps | None = None
+    smears: Smears | None = None
     source: "Marginal | None" = None
     """Of a number that is a line of another with noise: that other, with which it settles."""
 
@@ -134,7 +139,9 @@ class Marginal:
         if self.doubt:
             error += self.resolution + self.doubt * self._usual[1]
         far = self._far.share_of_variance
-        return Estimate(max(value, 0.0), math.inf if far > 10 * _HEAVY else error + far / 4 * abs(value))
+        return Estimate(
+            max(value, 0.0), math.inf if far > 10 * _HEAVY else error + (far and far / 4 * abs(value))
+        )
 
     def quantile(self, level: float) -> Estimate:
         value, error = self._quantile(level)
@@ -145,20 +152,31 @@ class Marginal:
 
     def sides(self, points: np.ndarray) -> Estimate:
         """As `Histogram.sides`."""
+        points = self._beside(points, 1)
         value, error = self._of(lambda shape: shape.sides(points))
         is_lower = value[0] < value[1]  # the smaller side has more digits
         error = np.where(is_lower, *error) + self.floor + self.doubt * abs(value.prod(axis=0))
-        return Estimate(
-            value.clip(0, 1), np.minimum(error + (self.gaps.probabilities(points) if self.gaps else 0), 1)
+        return Estimate(value.clip(0, 1), np.minimum(error + self._unplaced(points), 1))
+
+    def _beside(self, points: np.ndarray, side: int) -> np.ndarray:
+        """Clear of the narrowest cells around a single value that is right on a point."""
+        return points * (1 + side * 8 * NARROWEST * np.sign(points)) if self.smears else points
+
+    def _unplaced(self, points: np.ndarray) -> np.ndarray:
+        """The probability of single values near each point, whose side of it the cells cannot tell."""
+        return sum(
+            (own.probabilities(points) for own in (self.gaps, self.smears) if own), np.zeros(np.shape(points))
         )
 
     def binned(self, cuts: np.ndarray, right_closed: bool) -> Estimate:
+        cuts = self._beside(cuts, 1 if right_closed else -1)
+
         def masses(shape: Shape) -> np.ndarray:
             below, above = shape.sides(np.array([-np.inf, *cuts, np.inf]), not right_closed)
             return masses_between(below, above)
 
         value, error = self._of(masses)
-        moved = np.pad(self.gaps.probabilities(cuts) if self.gaps else 0 * cuts, 1)
+        moved = np.pad(self._unplaced(cuts), 1)
         return probabilities(Estimate(value, error + moved[:-1] + moved[1:]), self.floor, self.doubt)
 
     # Each miss is an error in units of what is tolerated.

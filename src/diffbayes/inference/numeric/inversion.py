@@ -36,7 +36,7 @@ def inverted(program: Program) -> tuple[list[Step | Tabled], dict[Input, Solved]
     steps = {step.output: step for step in program.steps}
     solved: dict[Input, Solved] = {}
     order = list(steps)
-    for finding in filter(_is_exact_finding, program.findings):
+    for finding in filter(is_exact_finding, program.findings):
         assert finding.observed is not None
         del steps[finding.output]
         for draw, solution in _solutions(finding.expression, Solved(finding.observed), steps):
@@ -56,12 +56,12 @@ def inverted(program: Program) -> tuple[list[Step | Tabled], dict[Input, Solved]
     return [steps[v] for v in order if v in steps], solved
 
 
-def _is_exact_finding(step: Step) -> bool:
+def is_exact_finding(step: Step) -> bool:
     fixed = (leaf for _, leaf in step.cases if not distribution_of(leaf))
     return not step.whole and bool(numeric_inputs(*fixed))
 
 
-def _has_density(leaf: Expression) -> bool:
+def has_density(leaf: Expression) -> bool:
     distribution = distribution_of(leaf)
     return distribution is not None and not distribution.whole
 
@@ -97,7 +97,7 @@ def _solutions(
             elif isinstance(rest, float):  # a row that takes the other branch gets no weight
                 yield from _solutions(branch, Solved(wanted.value, call("*", wanted.slope, is_taken)), steps)
     if isinstance(expression, Input) and isinstance(step := steps.get(expression), Step) and not step.whole:
-        fixed = [leaf for _, leaf in step.cases if not _has_density(leaf)]
+        fixed = [leaf for _, leaf in step.cases if not has_density(leaf)]
         if not fixed:
             yield expression, wanted
         elif all(isinstance(each, float) for each in (wanted.value, *fixed)):
@@ -107,13 +107,11 @@ def _solutions(
     for at, argument in enumerate(expression.arguments if isinstance(expression, Call) else ()):
         assert isinstance(expression, Call)
         others = expression.arguments[:at] + expression.arguments[at + 1 :]
-        if inputs(argument) and (undone := _undone(expression, at, others, wanted.value)):
-            yield from _solutions(
-                argument, Solved(undone.value, call("*", wanted.slope, undone.slope)), steps
-            )
+        if inputs(argument) and (inner := undone(expression, at, others, wanted.value)):
+            yield from _solutions(argument, Solved(inner.value, call("*", wanted.slope, inner.slope)), steps)
 
 
-def _undone(expression: Call, at: int, others: tuple[Expression, ...], value: Expression) -> Solved | None:
+def undone(expression: Call, at: int, others: tuple[Expression, ...], value: Expression) -> Solved | None:
     match expression.operation:
         case "+":
             return Solved(minus(value, call("+", *others)))

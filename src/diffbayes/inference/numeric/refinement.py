@@ -13,8 +13,9 @@ import numpy as np
 from diffbayes.contraction.planning.slicing import Limits
 from diffbayes.formulas.expression import Input, operands
 from diffbayes.inference.numeric.answer import Answer, Marginal, extrapolated, probabilities
+from diffbayes.inference.numeric.inversion import is_exact_finding
 from diffbayes.inference.numeric.lattices import Lattice, lattices
-from diffbayes.inference.numeric.shapes import Histogram
+from diffbayes.inference.numeric.shapes import Histogram, Smears
 from diffbayes.inference.numeric.sweep import Grids, Sweep, Sweeper
 from diffbayes.labels import Label
 from diffbayes.network.numeric.cutting import LEAST_TAIL, OVERFLOW, TAIL, Cutting
@@ -51,6 +52,7 @@ class Refinement:
         self._focus = {} if focus is None else {Input(focus[0]): [focus[1]]}
         self.sweeper = Sweeper(program, limits, folds)
         self._variables = self.sweeper.variables
+        self._has_exact_findings = any(map(is_exact_finding, program.findings))
         self._scales: dict[Input, float] = {}
         self.finest: Grids = {}
         self.is_cramped = False
@@ -132,8 +134,10 @@ class Refinement:
     def _first_sweep(self, count: int) -> Sweep | None:
         """Evidence that seems impossible may lie beyond the grids."""
         tail = TAIL
+        # Just above the value, which may have a probability of its own.
+        breaks = {v: [value + NARROWEST * abs(value)] for v, (value,) in self._focus.items()}
         while tail >= LEAST_TAIL / 2:
-            self._cutting = Cutting(self.program, count, tail, self._focus)
+            self._cutting = Cutting(self.program, count, tail, breaks)
             for as_density in (False, True) if self.sweeper.findings else (False,):
                 self.sweeper.as_density = as_density
                 if sweep := self._middle_sweep():
@@ -228,16 +232,19 @@ class Refinement:
                 found = extrapolated(np.array([sweep.marginals[v] for sweep in sweeps]))
                 states[v.variable] = probabilities(found, floor, doubt)
             else:
-                versions = [Histogram.of_grid(sweep.grids[v], sweep.marginals[v]) for sweep in sweeps]
-                resolution = NARROWEST * abs(grids[v].centre) + 1e-13 * self._scales[v]
-                gaps = (
-                    self._lattices[v].gaps(grids[v], sweeps[-1].marginals[v]) if v in self._lattices else None
-                )
-                numbers[v.variable] = Marginal(versions, extrapolated, floor, doubt, resolution, gaps=gaps)
+                numbers[v.variable] = self._marginal(v, sweeps, floor, doubt)
         log_evidence = extrapolated(np.array([sweep.log_total for sweep in sweeps]))
         return Answer(
             log_evidence._replace(error=log_evidence.error + floor), states, numbers, False, is_reliable
         )
+
+    def _marginal(self, v: Input, sweeps: list[Sweep], floor: float, doubt: float) -> Marginal:
+        coarse, _, fine = cells = [(sweep.grids[v], sweep.marginals[v]) for sweep in sweeps]
+        versions = [Histogram.of_grid(*own) for own in cells]
+        resolution = NARROWEST * abs(versions[-1].quantile(0.5)) + 1e-13 * self._scales[v]
+        gaps = self._lattices[v].gaps(*fine) if v in self._lattices else None
+        smears = Smears.of(*coarse, *fine) if self._has_exact_findings and not fine[0].whole else None
+        return Marginal(versions, extrapolated, floor, doubt, resolution, gaps=gaps, smears=smears)
 
 
 def _wish(grid: Grid, posterior: np.ndarray, need: np.ndarray) -> np.ndarray:

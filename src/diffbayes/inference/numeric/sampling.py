@@ -9,6 +9,7 @@ from diffbayes.errors import TooLargeError
 from diffbayes.formulas.expression import Input
 from diffbayes.inference.numeric.gaussian import Gaussian
 from diffbayes.inference.numeric.importance import Sampler
+from diffbayes.inference.numeric.pinning import pinned
 from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.inference.numeric.simulation import Simulation
 from diffbayes.inference.numeric.solver import Solver
@@ -40,7 +41,7 @@ def draws(
         if gaussian := Gaussian.of(told, solver.limits):
             given = gaussian.draws(count, rng)
         else:
-            given = _estimated(solver, told.split(), count, rng)
+            given = _estimated(solver, pinned(told.split()), count, rng)
             whole = whole.split()
         if given is None:
             return None

@@ -22,6 +22,26 @@ class FarTails(NamedTuple):
     share_of_variance: float = 0.0
 
 
+class Smears(NamedTuple):
+    """Cells that keep their mass when they are divided, so that it may all be at one value in them."""
+
+    lows: np.ndarray
+    highs: np.ndarray
+    masses: np.ndarray
+
+    @classmethod
+    def of(cls, coarse: Grid, coarse_masses: np.ndarray, fine: Grid, masses: np.ndarray) -> Self:
+        homes = np.searchsorted(coarse.inner, fine.edges[:-1], "right")
+        masses = masses[: fine.intervals]
+        at = np.flatnonzero(masses > 0.75 * coarse_masses[homes])
+        return cls(fine.edges[at], fine.edges[at + 1], masses[at])
+
+    def probabilities(self, points: np.ndarray) -> np.ndarray:
+        """What may be on either side of each point."""
+        points = np.asarray(points)[..., None]
+        return ((self.lows <= points) & (points < self.highs)) @ self.masses
+
+
 class Histogram:
     """Masses that are spread evenly over rising pieces, which do not overlap. An atom is a piece too.
 

@@ -102,7 +102,8 @@ class Simulation:
         else:
             run.log_likelihoods[:] += np.log(np.where(weights > 0, weights, self.program.weights[v].max()))
             distances = np.nan_to_num(np.abs(margin), nan=np.inf, posinf=np.inf)
-            scale = np.std(distances[np.isfinite(distances)]) if len(self.program.weights) > 1 else 1
+            finite = distances[np.isfinite(distances)]
+            scale = finite.std() if len(self.program.weights) > 1 and len(finite) else 1
             run.violations[:] += np.where(weights > 0, 0, distances / (scale if scale > 0 else 1) + 1e-300)
 
     def _weigh(self, step: Step, value: float | np.ndarray, run: Run) -> None:

@@ -16,6 +16,7 @@ from diffbayes.graph.walks import reachable
 from diffbayes.inference.numeric.answer import Answer, Estimate, Marginal, exact
 from diffbayes.inference.numeric.checking import is_contradicted
 from diffbayes.inference.numeric.gaussian import LARGE, Gaussian
+from diffbayes.inference.numeric.pinning import pinned
 from diffbayes.inference.numeric.reduction import Reduced, reduced
 from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.inference.numeric.small_gaussian import SmallGaussian
@@ -73,7 +74,7 @@ class Solver:
                 if Input(v) not in constants and (Input(v, True) not in constants or v in self.net.intervals)
             ]
             unknown += rest.sources
-            answer = gaussian.answer(unknown) if gaussian else self._estimated(rest.program, unknown)
+            answer = gaussian.answer(unknown) if gaussian else self._estimated(pinned(rest.program), unknown)
         if answer is None:
             return None
         answer = rest.completed(answer)
@@ -127,7 +128,7 @@ class Solver:
         """For one number, with its tail beyond `value` in focus. None if the grids would be too wide."""
         with np.errstate(all="ignore"), limited(self.limits.seconds):
             program = self._cheapest(program_of(self.net, known, [variable]), [variable]).program
-            refinement = Refinement(program, [variable], self.limits, (variable, value))
+            refinement = Refinement(pinned(program), [variable], self.limits, (variable, value))
             count = refinement.first_count()
             with suppress(NetworkError):
                 return refinement.answer(count) if count else None

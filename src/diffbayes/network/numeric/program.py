@@ -148,12 +148,13 @@ def program_of(
     read = {each for v in needed if v not in known.intervened for each in net._nodes[v].inputs}
     program = Program()
     ties = Ties(program.whole)
-    for v in (v for v in net.dag.order if v in needed):
+    observed = {*known.numbers, *reachable(known.numbers, parents)}  # first, so that `ties` knows of them
+    for v in sorted((v for v in net.dag.order if v in needed), key=lambda v: v not in observed):
         state = Input(v, True)
         expression = None if v in known.intervened else net._nodes[v].expression
         if expression is not None and v in net._by_expression and not keeps_arcs:
             expression = _with_named_draw(program, v, expression)
-            expression = ties.rewritten(Input(v, v not in net._numeric), expression)
+            expression = ties.rewritten(Input(v, v not in net._numeric), expression, known.numbers.get(v))
         if v in net._numeric and (v not in known.intervened or v in known.numbers):
             _add_number(program, net, known, v, expression, state in read or v in known.weights)
             if v in known.ranges:

@@ -17,6 +17,7 @@ from diffbayes.formulas.expression import (
     call,
     calls,
     is_random,
+    is_whole,
     minus,
     numeric_inputs,
     operands,
@@ -43,15 +44,20 @@ class Ties:
         self._spelled: dict[Expression, Sum] = {}
         self._reaches: dict[Expression, _Reach] = {}
         self._of_counts: dict[Input, Expression] = {}
+        self._zeros: list[Sum] = []
+        """Each observed sum, less its value."""
         self._branches = 0
+        self._is_count = False
 
-    def rewritten(self, output: Input, expression: Expression) -> Expression:
+    def rewritten(self, output: Input, expression: Expression, observed: float | None = None) -> Expression:
         expression = self._rewritten(expression)
         if not (output.is_state or is_random(expression)):
             self._places[output] = len(self._places)
             own = self._definitions[output] = _sum(expression)
             if len(spelled := self._in_full(own)) <= _MOST_TERMS:
                 self._spelled[output] = spelled
+                if observed is not None and len(spelled.keys() - {1.0}) > 1:
+                    self._zeros.append(_added(spelled, {1.0: observed}, -1))
                 reach = self._reach(own, self._reaches)
                 self._reaches[output] = reach if len(reach) <= _MOST_TERMS else self._reach(own, {})
             numbers = numeric_inputs(expression)
@@ -71,6 +77,7 @@ class Ties:
         if operation not in ("+", "/") or is_random(expression) or len(numeric_inputs(expression)) < 2:
             return expression
         self._branches = 0
+        self._is_count = is_whole(expression, self._whole)
         terms = _sum(expression if operation == "+" else minus(*arguments))
         found = self._cancelled(terms)
         if found is None or any(islice(calls(found), _MOST_CALLS, None)):
@@ -90,6 +97,14 @@ class Ties:
         """The same value, with a constant for each branch in which its terms cancel. None if none does."""
         if (spelled := self._in_full(terms)).keys() <= {1.0}:
             return spelled.get(1.0, 0.0)
+        for zero in self._zeros:
+            term = next(each for each in zero if each != 1.0)
+            if (rest := _added(spelled, zero, -spelled.get(term, 0) / zero[term])).keys() <= {1.0}:
+                return rest.get(1.0, 0.0)
+        if (
+            self._branches and not self._is_count and all(is_whole(each, self._whole) for each in spelled)
+        ):  # which may well be 0
+            return _expression(spelled)
         self._branches += 1
         if self._branches > _MOST_BRANCHES or len(terms) > _MOST_TERMS:
             return None
