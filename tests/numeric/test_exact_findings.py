@@ -88,3 +88,16 @@ def test_the_logarithm_of_a_number_whose_density_has_a_pole():
     truth = stats.loggamma(0.05, math.log(100))
     assert post.mean("y") == pytest.approx(truth.mean(), abs=0.001 * truth.std())
     assert post.std("y") == pytest.approx(truth.std(), rel=0.005)
+
+
+@pytest.mark.parametrize(("test", "expected"), [("t == a", 0.75), ("t < a", 0.25), ("a - t >= 0", 1)])
+def test_a_discretized_network_keeps_its_ties(test, expected):
+    coarse = network(**LIVES, t="min(a, b)", holds=test).discretized()
+    assert set(coarse.parents["holds"]) == {"a", "t"}
+    assert db.Engine(coarse).query()["holds"]["yes"] == pytest.approx(expected, abs=0.01)
+
+
+def test_a_discretized_network_keeps_an_arc_that_a_query_spells_out():
+    net = network(price="uniform(10, 40)", demand="100 - 2 * price", revenue="price * demand")
+    post = db.Engine(net.discretized()).query(do={"demand": 41})
+    assert post.mean("revenue") == pytest.approx(25 * 41, rel=0.05)

@@ -139,9 +139,7 @@ class Marginal:
         if self.doubt:
             error += self.resolution + self.doubt * self._usual[1]
         far = self._far.share_of_variance
-        return Estimate(
-            max(value, 0.0), math.inf if far > 10 * _HEAVY else error + (far and far / 4 * abs(value))
-        )
+        return Estimate(max(value, 0.0), math.inf if far > 10 * _HEAVY else error + far / 4 * abs(value))
 
     def quantile(self, level: float) -> Estimate:
         value, error = self._quantile(level)

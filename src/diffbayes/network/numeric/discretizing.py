@@ -12,6 +12,7 @@ from diffbayes.formulas.expression import Input
 from diffbayes.labels import Label
 from diffbayes.network.intervals import Intervals
 from diffbayes.network.nodes.table import refuse_huge
+from diffbayes.network.numeric.counting import counted_tables, tied_steps
 from diffbayes.network.numeric.cutting import TAIL, Cutting
 from diffbayes.network.numeric.grid import Grid
 from diffbayes.network.numeric.program import Known, Program, program_of
@@ -28,12 +29,15 @@ _OUTER = 1e-6  # the probability beyond the bounds of the intervals
 
 def discretized_parts(net: "BayesNet", bins: int | None) -> dict[str, Any]:
     """The arguments of a `BayesNet`. A row is the prior's average over its parents' values."""
-    program = program_of(net, Known(), net.variables, keeps_arcs=True).split()
+    plain = program_of(net, Known(), net.variables, keeps_arcs=True)
+    tied = tied_steps(net, plain)
+    program = plain.split(as_written=net.states.keys() - {step.owner for step in tied})
     widest = _widest(program)
     with np.errstate(all="ignore"):
         intervals = dict(net.intervals) | ({} if bins is None else _finer(net, program, bins))
         cuts = {Input(v): own.cuts for v, own in intervals.items()}
-        return _Tabulation(net, Cutting(program, _CELLS.get(widest, 24), breaks=cuts), intervals).parts()
+        cutting = Cutting(program, _CELLS.get(widest, 24), breaks=cuts)
+        return _Tabulation(net, cutting, intervals).parts(tied)
 
 
 def _widest(program: Program) -> int:
@@ -90,7 +94,7 @@ class _Tabulation:
         self._within: dict[Input, np.ndarray] = {}
         """(a variable's states, an input's cells): how the cells share each state."""
 
-    def parts(self) -> dict[str, Any]:
+    def parts(self, tied: list[Step]) -> dict[str, Any]:
         net = self._net
         program = self._cutting.program
         for v in net._numeric:
@@ -105,6 +109,11 @@ class _Tabulation:
         for v in net.variables:
             if v not in self._tables:
                 self._keep(v)
+        for v, parents, table in counted_tables(net, tied, self._intervals):
+            self._parents[v] = parents
+            self._tables[v] = table
+            for part in [each for each in self._names if isinstance(each, Part) and each.owner.variable == v]:
+                del self._tables[self._names.pop(part)]
         is_same = {v: len(self._intervals[v]) == len(net.states[v]) for v in net.intervals}
         return {
             "parents": {v: self._parents[v] for v in (*net.variables, *self._names.values())},

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Self
@@ -77,13 +77,14 @@ class Program:
         """All steps but the `findings`."""
         return [step for step in self.steps if isinstance(step, Tabled) or step.observed is None]
 
-    def split(self) -> Self:
-        """With steps that fit in tables."""
+    def split(self, as_written: Container[Label] = ()) -> Self:
+        """With steps that fit in tables. Those that are not left `as_written` may read other numbers."""
         other = replace(self, steps=[], sizes=dict(self.sizes), whole=set(self.whole))
         meanings: dict[Input, Expression] = {}
         for step in self.steps:
             if isinstance(step, Step):
-                step = replace(step, expression=_with_shared_numbers(step.expression, meanings))
+                if step.owner not in as_written:
+                    step = replace(step, expression=_with_shared_numbers(step.expression, meanings))
                 _note_meaning(step, meanings)
                 other.steps += Splitter(step, other.sizes, other.whole).steps
             else:
