@@ -24,15 +24,21 @@ _ERROR_LEFT = 0.02
 
 def rounds_for(rows: CodedRows) -> int:
     """Each round of EM shrinks the error by about the share of the rows in which a pair lacks a value."""
-    share = max((rows.weights[line < 0].sum() for line in rows.states), default=0) / rows.weights.sum()
+    share = _missing_share(rows)
     return math.ceil(math.log(_ERROR_LEFT) / math.log(min(2 * share, 0.5))) if share else 1
+
+
+def _missing_share(rows: CodedRows) -> float:
+    """Of the column that has the most gaps."""
+    return max((rows.weights[line < 0].sum() for line in rows.states), default=0) / rows.weights.sum()
 
 
 class Completion:
     """`copies` of each row, in which missing cells are drawn given the rest of the row."""
 
     def __init__(self, rows: CodedRows, rng: np.random.Generator) -> None:
-        self._rng, is_incomplete = rng, rows.states.min(axis=0, initial=0) < 0
+        self._rng = rng
+        is_incomplete = rows.states.min(axis=0, initial=0) < 0
         if not is_incomplete.any():
             self.rows, self.copies, self.missing, self.rounds = rows, 1, {}, 1
             return
@@ -67,7 +73,9 @@ class Completion:
         for scope in scopes:
             for u in scope:
                 holders[u].append(scope[0])
-        for sweep in range(_SWEEPS):
+        # Tables that lag behind the rows would ask for arcs. A sweep leaves the missing share of their error.
+        first = np.clip(round(4 / (1.01 - _missing_share(self._observed))), _SWEEPS, 5 * _SWEEPS)
+        for sweep in range(_SWEEPS if self._is_drawn else first):
             if self._is_drawn or sweep >= _SWEEPS // 2:
                 factors = [self._factor(scope, self.rows, self.copies) for scope in scopes]
             elif not sweep:
