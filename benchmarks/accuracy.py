@@ -31,7 +31,8 @@ from diffbayes.datafiles import read_table
 
 BLANKED_SHARE = 0.3
 MIN_PROBABILITY = np.finfo(float).eps  # where scikit-learn's log loss clips
-OURS, FOREST = "BayesNetClassifier", "random forest"
+OURS = "BayesNetClassifier"
+FOREST = "random forest"
 PAIRS = {TAN: TANLd, KDB: KDBLd, AODE: AODELd}
 SET_ASIDE = 7  # of the mixed sets, drawn before the members were designed and not used in that
 
@@ -217,7 +218,8 @@ def report(study, results):
                 )
         lead = (accuracy[OURS] - accuracy[FOREST]).rename("ours less forest")
         show("By data set", accuracy.join(lead).join(losses[[OURS, "CatBoost"]].add_prefix("log loss: ")))
-        ours, forest = means.xs(OURS, level="model"), means.xs(FOREST, level="model")
+        ours = means.xs(OURS, level="model")
+        forest = means.xs(FOREST, level="model")
         costs = ours[["pickled MB", "saved MB"]].assign(
             **{
                 "forest MB": forest["pickled MB"],
@@ -266,10 +268,8 @@ def main():
         with threadpool_limits(1):
             results = pd.DataFrame(run(study, names, arguments.shuffles, models))
         if reused:
-            earlier, folds = (
-                pd.read_csv(arguments.reuse),
-                results[["set", "shuffle", "fold"]].drop_duplicates(),
-            )
+            earlier = pd.read_csv(arguments.reuse)
+            folds = results[["set", "shuffle", "fold"]].drop_duplicates()
             results = pd.concat([results, earlier[earlier.model.isin(PEERS)].merge(folds)])
         if arguments.csv:
             results.to_csv(arguments.csv / f"{study}.csv", index=False)

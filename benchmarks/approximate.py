@@ -71,7 +71,8 @@ def judged(net, findings, truth, log_total, times):
     covered = [coverage(miss, run.errors) for run, miss in zip(runs, misses, strict=True)]
     slack = 1e-5 * max(1, abs(log_total))
     holds = all(run.bounds[0] - slack <= log_total <= run.bounds[1] + slack for run in runs)
-    errors, last = [float(miss[hidden].mean()) for miss in misses], runs[-1]
+    errors = [float(miss[hidden].mean()) for miss in misses]
+    last = runs[-1]
     stated = float(last.errors[hidden].mean()) if last.reliable else "too poor"
     lower, upper = (bound - log_total for bound in last.bounds)
     cells = [*errors, stated, f"{covered[-1]:.0%}", f"{lower:+.2f}, {upper:+.2f}"]
@@ -117,7 +118,8 @@ def networks(times):
         exact = db.Engine(net).query(findings)
         truth = np.concatenate([exact.array(v) for v in net.variables])
         cells, error, held = judged(net, findings, truth, exact.log_evidence, times)
-        network, peers = Agrum.load(network_path(name)), {}
+        network = Agrum.load(network_path(name))
+        peers = {}
         for method in PEERS if network else ():
             found = within(1.25 * times[-1] + 0.5, peer_error, network[0], method, findings, exact, times[-1])
             if found is not None and not math.isnan(found):
@@ -133,7 +135,8 @@ def networks(times):
 def mpe(times):
     print(markdown_header("Instance", "published log P", "found", "gap", "seconds"))
     for path in sorted((data_folder() / "formats" / "uai-mpe").glob("*.uai")):
-        net, states = db.load(path), list(map(int, path.with_suffix(".uai.MAP").read_text().split()[2:]))
+        net = db.load(path)
+        states = list(map(int, path.with_suffix(".uai.MAP").read_text().split()[2:]))
         known = sum(math.log(table[tuple(states[v] for v in scope)]) for scope, table in net.factors)
         engine = db.Engine(net, approximate=True, time_limit=times[-1], threads=1)
         best, seconds = timed(engine.mpe, db.load_evidence(f"{path}.evid"))
@@ -161,7 +164,9 @@ def scale(_):
     """No truth is known, so a second seed stands in: two estimates should differ within their errors."""
     print(markdown_header("Case", "limit, s", "took, s", "added MB", "stated error", "two seeds agree"))
     for name, net, findings, seconds in large_cases():
-        answers, times, process = [], [], psutil.Process()
+        answers = []
+        times = []
+        process = psutil.Process()
         for seed in range(2):
             engine = db.Engine(net, SCALE_MEMORY, time_limit=seconds, approximate=True, seed=seed)
             before = process.memory_info().rss
@@ -183,7 +188,8 @@ def scale(_):
 
 def with_peak(process, function, *arguments):
     """The result, and the most resident memory seen meanwhile."""
-    done, seen = threading.Event(), [0]
+    done = threading.Event()
+    seen = [0]
 
     def watch():
         while not done.wait(0.05):

@@ -33,10 +33,8 @@ def class_sums():
     print(markdown_header("set", "rows of the worst class with 100 or more", "its probabilities add up to"))
     for name in pd.read_csv(data_folder() / "mixed" / "index.csv")["name"]:
         X, y = load_mixed(name)
-        sums, counts = (
-            cross_val_predict(BayesNetClassifier(), X, y, cv=FOLDS, method="predict_proba").sum(0),
-            np.bincount(y),
-        )
+        sums = cross_val_predict(BayesNetClassifier(), X, y, cv=FOLDS, method="predict_proba").sum(0)
+        counts = np.bincount(y)
         if counts.max() >= 100:
             worst = np.where(counts >= 100, np.abs(sums / counts - 1), -1).argmax()
             print(markdown_row(name, str(counts[worst]), f"{sums[worst] / counts[worst]:.1%}"), flush=True)
@@ -47,7 +45,8 @@ def balanced_weights():
     y = (y == np.bincount(y).argmin()).astype(int)
     churned = np.random.default_rng(0).permutation(np.flatnonzero(y))[: round(sum(y == 0) * 0.04 / 0.96)]
     rows = np.sort(np.concatenate([np.flatnonzero(y == 0), churned]))
-    X, y = X.iloc[rows], y[rows]
+    X = X.iloc[rows]
+    y = y[rows]
     encoder = make_column_transformer(
         (make_pipeline(SimpleImputer(), StandardScaler()), make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore"),

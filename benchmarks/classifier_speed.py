@@ -76,7 +76,8 @@ def with_missing_values():
         for model in (BayesNetClassifier().fit(X, y), TAN().fit(X, y)):
             own = theirs = 0.0
             for member, net in zip(model.ensemble_.members, model.networks_, strict=False):
-                states, engine = member.bins.states(rows), db.Engine(net, threads=1)
+                states = member.bins.states(rows)
+                engine = db.Engine(net, threads=1)
                 own += quickest(look_up, member, states)
                 theirs += quickest(engine.query_indices, model.schema_.names, states, model.target_name_)
             print(

@@ -82,7 +82,8 @@ def sweeps(small, large):
 
 
 def circuits(small):
-    single, in_lanes = [], []
+    single = []
+    in_lanes = []
     for problem in small:
         if circuit := paths.circuit_of(problem.graph, problem.tree, problem.entries, 1e9):
             single.append(
@@ -105,7 +106,8 @@ def planning(tiny, wide):
 
 def setting_up(tiny, large):
     """On a network so small that its steps take no time."""
-    weights, wanted = no_findings(tiny), tiny.leaves(False, True)
+    weights = no_findings(tiny)
+    wanted = tiny.leaves(False, True)
     yield "JOB_COST", paths.JOB_COST, nanoseconds(sums.job_marginals, tiny, weights, None, wanted)
     yield "ROW_COST", paths.ROW_COST, batch_row(tiny, paths.RowPath(None, 1, 1.0, 1.0))
     sliced = tiny.job(weights)._replace(halved=(0, 1, 2))
@@ -126,7 +128,10 @@ def setting_up(tiny, large):
 
 def draws():
     """Each of 50 variables is drawn from some tables, which have some of the variables before it."""
-    counts, times, rng, many = [], [], np.random.default_rng(0), 4096
+    counts = []
+    times = []
+    rng = np.random.default_rng(0)
+    many = 4096
     for states, tables, axes in [(2, 1, 0), (2, 1, 6), (2, 4, 1), (8, 1, 2), (8, 4, 2)]:
         scopes = [[*range(max(0, row - axes), row), row] for row in range(50)]
         own = [[particles.Table(0, scope, [states] * len(scope))] * tables for scope in scopes]
@@ -144,9 +149,12 @@ def draws():
 
 
 def in_numpy(problems):
-    counts, times, orders = [], [], []
+    counts = []
+    times = []
+    orders = []
     for problem in problems:
-        weights, wanted = no_findings(problem), problem.leaves(False, True)
+        weights = no_findings(problem)
+        wanted = problem.leaves(False, True)
         sweep = plain.PlainSweep(problem, weights, problem.all_leaves, weights)
         orders.append(nanoseconds(sweep.plan, None, runs=2) / len(wanted))
         counts.append(
@@ -169,7 +177,9 @@ def problem_of(name):
 
 def main():
     db.Engine(db.examples.asia()).compile()
-    tiny, small, large = problem_of("asia"), [*map(problem_of, SMALL)], [*map(problem_of, LARGE)]
+    tiny = problem_of("asia")
+    small = [*map(problem_of, SMALL)]
+    large = [*map(problem_of, LARGE)]
     print(markdown_header("Cost", "Assumed", "Measured"))
     for part in (
         sweeps(small, large),

@@ -30,7 +30,8 @@ NETWORKS = ["alarm", "insurance", "hepar2", "hailfinder", "win95pts"]
 
 def treatments(name, stages=3):
     """A standard network. Each decision sees two more leaves, and pays by two inner variables."""
-    net, rng = db.load(network_path(name)), np.random.default_rng(0)
+    net = db.load(network_path(name))
+    rng = np.random.default_rng(0)
     leaves = rng.permutation([v for v in net.variables if not net.dag.children[v]]).tolist()
     inner = rng.permutation([v for v in net.variables if net.dag.children[v]]).tolist()
     b = net.edit()
@@ -44,8 +45,10 @@ def treatments(name, stages=3):
 
 def machine(steps, states=10):
     """A machine whose state is seen before each of many decisions."""
-    rng, b = np.random.default_rng(0), db.NetworkBuilder()
-    names, table = [f"s{at}" for at in range(states)], rng.dirichlet(np.ones(states), (states, 3))
+    rng = np.random.default_rng(0)
+    b = db.NetworkBuilder()
+    names = [f"s{at}" for at in range(states)]
+    table = rng.dirichlet(np.ones(states), (states, 3))
     b.add("state0", names, table=np.full(states, 1 / states))
     for t in range(steps):
         b.add_decision(f"act{t}", ["run", "service", "replace"], [f"state{t}"])
@@ -68,7 +71,8 @@ def diagrams():
 def median_time(function, prepare=lambda: None, seconds=0.5):
     times = []
     while len(times) < 200 and (not times or sum(times) < seconds):
-        argument, start = prepare(), time.process_time()
+        argument = prepare()
+        start = time.process_time()
         result = function(argument)
         times.append(time.process_time() - start)
     return 1e3 * statistics.median(times), result

@@ -13,7 +13,8 @@ import diffbayes as db
 from benchmarks.inference import answer
 from benchmarks.peers import Agrum, as_findings, draw_cases, network_path, timed
 
-ROWS, PEER_ROWS = 20_000, 500
+ROWS = 20_000
+PEER_ROWS = 500
 
 
 def agrum_iteration(frame):
@@ -44,13 +45,15 @@ def learning():
     print(
         f"  held-out log-likelihood {ours:.4f}; the true network's {true:.4f} ({ours / true - 1:.2%} apart)"
     )
-    each, theirs = seconds / len(history) / ROWS, agrum_iteration(cases.head(PEER_ROWS)) / PEER_ROWS
+    each = seconds / len(history) / ROWS
+    theirs = agrum_iteration(cases.head(PEER_ROWS)) / PEER_ROWS
     print(f"  {1e6 * each:.2f} us a row; pyAgrum {1e6 * theirs:,.0f} us ({theirs / each:,.0f} times)")
 
 
 def analysis():
     net = db.load(network_path("munin"))
-    engine, rng = db.Engine(net), np.random.default_rng(0)
+    engine = db.Engine(net)
+    rng = np.random.default_rng(0)
     times = {"query": [], "sensitivity": [], "explain": [], "rank_observations": [], "mpe": []}
     for findings in as_findings(draw_cases(net, 21)):
         target = rng.choice([v for v in net.variables if v not in findings]).item()

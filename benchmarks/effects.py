@@ -128,7 +128,8 @@ def two_doses(rng, n):
 
 
 def front_door(rng, n):
-    x, hidden = rng.normal(size=(n, 1)), rng.normal(size=n)
+    x = rng.normal(size=(n, 1))
+    hidden = rng.normal(size=n)
     t = treated(rng, hidden + 0.5 * x[:, 0])
     m = t + 0.5 * x[:, 0] + rng.normal(size=n)
     y = m + 0.3 * m**2 + (2 + 0.5 * m) * hidden + x[:, 0] + rng.normal(size=n)
@@ -150,7 +151,8 @@ def transformed(rng, n):
 def rules(rng, n):
     """Thresholds on several columns at once, which suit trees."""
     x = rng.random((n, 6))
-    is_severe, is_frail = (x[:, 0] > 0.6) & (x[:, 1] > 0.3), (x[:, 2] < 0.4) & (x[:, 3] > 0.5)
+    is_severe = (x[:, 0] > 0.6) & (x[:, 1] > 0.3)
+    is_frail = (x[:, 2] < 0.4) & (x[:, 3] > 0.5)
     t = treated(rng, -0.6 + 1.5 * is_severe + is_frail)
     gain = 1 + is_severe
     return table(x, t, gain * t + 2 * is_severe - 1.5 * is_frail + rng.normal(size=n)), gain, {}
@@ -231,7 +233,8 @@ def measured(method, design, tables, seed):
 
 def print_line(design, method, results, seconds, truth):
     estimates, lows, highs = results.T
-    covered, errors = np.mean((lows <= truth) & (truth <= highs)), estimates - truth
+    covered = np.mean((lows <= truth) & (truth <= highs))
+    errors = estimates - truth
     figures = (
         f"{covered:8.1%} {errors.mean():8.4f} {np.sqrt(np.mean(errors**2)):8.4f} {np.mean(highs - lows):8.3f}"
     )

@@ -68,12 +68,14 @@ def time_clicks(page, label, selector=".card [data-p]"):
         page.wait_for_timeout(150)  # as between a person's clicks
         times.append(page.evaluate(_CLICK, [selector, n]))
     times = sorted(times[3:])
-    median, slow = statistics.median(times), times[int(0.9 * CLICKS)]
+    median = statistics.median(times)
+    slow = times[int(0.9 * CLICKS)]
     print(f"click to bars, {label}: median {median:.0f} ms, nine in ten within {slow:.0f} ms", flush=True)
 
 
 def opened(browser, url, label):
-    page, start = browser.new_page(viewport={"width": 1440, "height": 900}), time.perf_counter()
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    start = time.perf_counter()
     page.goto(url)
     page.wait_for_selector(".app[aria-busy=false]", timeout=120_000)
     print(f"opening {label}: {time.perf_counter() - start:.1f} s")
@@ -146,7 +148,9 @@ def rate():
         "queries for all 37 marginals": queries(),
         "queries for one": queries(targets=["LVFAILURE"]),
     }
-    counts, spent, rounds = dict.fromkeys(kinds, 0), dict.fromkeys(kinds, 0.0), 5
+    counts = dict.fromkeys(kinds, 0)
+    spent = dict.fromkeys(kinds, 0.0)
+    rounds = 5
     with running("serve", NETWORKS / "alarm.bif.gz", "--port", 0) as (url, server):
         for kind, requests in list(kinds.items()) * rounds:  # in turns, so that other load hits all alike
             before = sum(server.cpu_times()[:2])
@@ -165,7 +169,8 @@ def rate():
 
 
 def load():
-    requests, sizes = queries(), []
+    requests = queries()
+    sizes = []
     with running("serve", NETWORKS / "alarm.bif.gz", "--port", 0) as (url, server):
 
         async def watch():

@@ -72,7 +72,8 @@ def many_ids(folder, steps):
 
 def twenty_series():
     frame = series(20, 1).sample(5000, seed=0)
-    dbn, holed = db.learn_network(frame, lags=1), with_gaps(frame[:500], 0, (0.05,))
+    dbn = db.learn_network(frame, lags=1)
+    holed = with_gaps(frame[:500], 0, (0.05,))
     watch = dbn.filter()
     rows = frame[:200].to_dict("records")
     tasks = {

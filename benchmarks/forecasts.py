@@ -67,7 +67,8 @@ def autoregression(past, lags):
 
 def compared(frame, lags):
     split = int(LEARNED * len(frame))
-    values, truth = frame.to_numpy(), frame.to_numpy()[split:]
+    values = frame.to_numpy()
+    truth = frame.to_numpy()[split:]
     intercepts, slopes, sds = autoregression(frame[:split], lags)
     theirs = intercepts + sum(values[split - lag : -lag] @ own.T for lag, own in enumerate(slopes, 1))
     found = db.learn_network(frame[:split], lags=lags).predict(frame)
@@ -103,10 +104,12 @@ TRENDS = {
 def covered(make, seed, steps=200):
     """The share of 100 forecasts of one step within their 90% intervals, and that of those further ahead."""
     frame = pd.DataFrame({"x": make(np.random.default_rng(seed).standard_normal(steps + 100))})
-    net, truth = db.learn_network(frame[:steps], lags=2), frame["x"].to_numpy()
+    net = db.learn_network(frame[:steps], lags=2)
+    truth = frame["x"].to_numpy()
     found = net.predict(frame)
     shares = [np.mean(((found.quantile("x", 0.05) <= truth) & (truth <= found.quantile("x", 0.95)))[steps:])]
-    watch, hits = net.filter(), []
+    watch = net.filter()
+    hits = []
     for start, end in zip([0, *range(steps, 260, 20)], range(steps, 280, 20), strict=True):
         watch.extend(frame[start:end], [])
         ahead = watch.predict(AHEAD)

@@ -220,7 +220,8 @@ def parallel_tasks():
         days="max(dig + pour, permit) + roof",
         is_late="days > 45",
     )
-    step, count = 0.001, 2**17
+    step = 0.001
+    count = 2**17
     both = summed(*(lattice(stats.beta(*own), step, count) for own in [(1.8, 4.2, 3, 10), (2.6, 3.4, 2, 5)]))
     later = np.diff(
         (both.cumsum() / both.sum()) * lattice(stats.gamma(6, scale=1.5), step, count).cumsum(), prepend=0
@@ -350,7 +351,8 @@ def checks(model, posterior):
             yield Check(f"{name} of {v}", abs(found.value[name] - truth) / unit, found.error[name] / unit)
     for (v, at), truth in model.probabilities.items():
         if isinstance(at, str):
-            value, error = posterior[v][at], posterior.error(v)[at]
+            value = posterior[v][at]
+            error = posterior.error(v)[at]
         else:
             below, error = posterior.summary(v, [], [at]).iloc[-1]
             value = 1 - below

@@ -31,8 +31,10 @@ from benchmarks.peers import (
     within,
 )
 
-MAX_CASES, MIN_CASES = 200, 5
-BATCH_ROWS, BATCH_SECONDS = 100_000, 1.0
+MAX_CASES = 200
+MIN_CASES = 5
+BATCH_ROWS = 100_000
+BATCH_SECONDS = 1.0
 SHORT_ROWS = 50
 LENGTHS = (1, 2, 4, 8, 17, 48, 200)
 PEER_SECONDS = 5
@@ -56,7 +58,8 @@ def answer_batch(engine, frame):
 
 def mean_time(make, cases, give_up=np.inf):
     """Seconds a case for the function that `make` returns, after a warm-up on the first case."""
-    function, total = make(), 0
+    function = make()
+    total = 0
     function(cases[0])
     for case in cases[1:]:
         function = function if case else make()
@@ -71,7 +74,8 @@ def short_batch_time(engine, seconds):
     cases = draw_cases(engine.net, MAX_CASES, seed=3)
     frames = [cases[start : start + SHORT_ROWS] for start in range(0, MAX_CASES, SHORT_ROWS)]
     answer_batch(engine, frames[0])
-    times, deadline = [], time.perf_counter() + seconds
+    times = []
+    deadline = time.perf_counter() + seconds
     while time.perf_counter() < deadline:
         times += [timed(answer_batch, engine, frame)[1] for frame in frames]
     return statistics.mean(times) / SHORT_ROWS
@@ -100,7 +104,8 @@ def best_of_agrum(network, cases, seconds):
     if not settings:
         return cases[:2], np.inf, None
     answers, quickest = firsts[settings[0]]
-    cases, best = cases[: 1 + max(MIN_CASES if quickest < seconds else 1, int(seconds / quickest))], np.inf
+    cases = cases[: 1 + max(MIN_CASES if quickest < seconds else 1, int(seconds / quickest))]
+    best = np.inf
     for setting in settings:
         if firsts[setting][1] < max(3 * quickest, 0.1 * seconds):
             best = min(best, time_of(setting))
@@ -123,13 +128,16 @@ def measure(name, options):
         differences.append(largest_difference(answer(engine, cases[0]), result[1]))
 
     # As many passes as fill the time that pyAgrum gets: one pass can be over within a hiccup of the machine.
-    passes, deadline = [], time.perf_counter() + options.seconds
+    passes = []
+    deadline = time.perf_counter() + options.seconds
     while time.perf_counter() < deadline:
         passes.append(
             mean_time(lambda: functools.partial(answer, planned(net)), cases if cases[0] else cases[:6])
         )
     row["query"] = statistics.mean(passes)
-    row["batch"], row["batch of 50"], rows = np.nan, np.nan, 0
+    row["batch"] = np.nan
+    row["batch of 50"] = np.nan
+    rows = 0
     if options.observed == "fifth":
         row["batch of 50"] = short_batch_time(engine, options.seconds)
         trial = draw_cases(net, max(64, min(4096, int(0.1 / row["query"]))), seed=1)
@@ -156,7 +164,8 @@ def compare_lengths(names):
     worst = []
     for name in names:
         engine = planned(db.load(network_path(name)))
-        frame, cells = draw_cases(engine.net, max(LENGTHS), seed=4), []
+        frame = draw_cases(engine.net, max(LENGTHS), seed=4)
+        cells = []
         for length in LENGTHS:
             rows = frame[-length:]
             ways = (answer_batch, rows), (loop_over, rows), (loop_over_cases, as_findings(rows))
@@ -188,7 +197,8 @@ def main():
 
     columns = ["load", "plan", "query", "batch of 50", "batch", "pyAgrum load", "pyAgrum", "pgmpy"]
     print(markdown_header("network", *columns, "query gain", "batch gain", "batch rows", "difference"))
-    gains, worst = {"query": [], "batch": []}, 0
+    gains = {"query": [], "batch": []}
+    worst = 0
     for name in names:
         row, rows, difference = measure(name, options)
         gain = {kind: row["pyAgrum"] / row[kind] for kind in gains}

@@ -41,7 +41,9 @@ def holds(ends, value):
 def coverage(truth, rows, options, rng, gaps=0.0):
     """Of probabilities, and of the differences that setting a parent of the target makes."""
     net = truth.net
-    hits, differences, widths = [], [], []
+    hits = []
+    differences = []
+    widths = []
     for _ in range(options.tables):
         frame = truth.sample(rows, seed=rng)
         engine = db.Engine(db.fit_tables(net.parents, frame.mask(rng.random(frame.shape) < gaps), net.states))

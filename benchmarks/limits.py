@@ -72,7 +72,8 @@ def main():
     parser.add_argument("--cotengra", action="store_true", help="also its plans, which take 20 s each")
     options = parser.parse_args()
     peers.clock = time.process_time if options.cpu else peers.clock
-    source, square = np.ones(50_000_000), np.ones((2000, 2000))
+    source = np.ones(50_000_000)
+    square = np.ones((2000, 2000))
     memory = 2 * source.nbytes / quickest(np.copyto, source.copy(), source)
     blas = len(square) ** 3 / quickest(np.dot, square, square)
     print(f"Memory: {memory / 1e9:.1f} GB/s, read plus written")
@@ -85,7 +86,8 @@ def main():
         net = db.load(network_path(name))
         engine = db.Engine(net, threads=1)
         plan, planning = timed(getattr, engine, "plan")
-        problem, ours = engine._compiled.problem, plan.multiply_adds
+        problem = engine._compiled.problem
+        ours = plan.multiply_adds
         seconds, unordered = sweep_seconds(problem)
         # A value is written and read twice; a derivative, once each.
         traffic = float(5 * 8 * problem.tree.entries.sum())

@@ -26,7 +26,8 @@ def milliseconds(job: Callable[[], object]) -> float:
 def beside_pyagrum(packed: Path, folder: Path) -> None:
     path = folder / packed.stem  # pyAgrum does not read .gz
     path.write_bytes(gzip.decompress(packed.read_bytes()))
-    ours, theirs = milliseconds(partial(db.load, path)), milliseconds(partial(pyagrum.loadBN, str(path)))
+    ours = milliseconds(partial(db.load, path))
+    theirs = milliseconds(partial(pyagrum.loadBN, str(path)))
     tracemalloc.start()
     db.load(path)
     peak = tracemalloc.get_traced_memory()[1]
@@ -48,7 +49,8 @@ def main() -> None:
             beside_pyagrum(Path(name), Path(folder))
         chains = chain(1_000), chain(10_000)
         for extension in ("bif", "xmlbif", "net", "xdsl", "uai", "json"):
-            path, times = Path(folder, f"chain.{extension}"), []
+            path = Path(folder, f"chain.{extension}")
+            times = []
             for net in chains:
                 db.save(net, path)
                 times.append(milliseconds(partial(db.load, path)))

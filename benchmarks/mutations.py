@@ -19,7 +19,8 @@ def main() -> None:
     parser.add_argument("--first", type=int, default=0, help="the seed of the first input")
     options = parser.parse_args()
 
-    counts, slowest = Counter[str](), 0.0
+    counts = Counter[str]()
+    slowest = 0.0
     with tempfile.TemporaryDirectory() as folder:
         files = originals(Path(folder))
         for seed in range(options.first, options.first + options.inputs):

@@ -11,7 +11,8 @@ import diffbayes as db
 from benchmarks.peers import markdown_header, markdown_row
 from tests.helpers import two_layers
 
-POSITIVE, NEGATIVE = 10, 100
+POSITIVE = 10
+NEGATIVE = 100
 
 
 def measure(diseases, findings, report):
@@ -24,7 +25,8 @@ def measure(diseases, findings, report):
     net = timed("Build the network", lambda: two_layers(diseases, findings, 10))
     engine = timed("Build its engine", lambda: db.Engine(net, threads=1))
     timed("Plan, which the first query does", lambda: engine.plan)
-    causes, signs = net.variables[:diseases], net.variables[diseases:]
+    causes = net.variables[:diseases]
+    signs = net.variables[diseases:]
     case = {v: int(at < POSITIVE) for at, v in enumerate(signs[: POSITIVE + NEGATIVE])}
     suspect = net.parents[signs[0]][0]
     timed("Posteriors of all diseases", lambda: engine.query(case, causes))

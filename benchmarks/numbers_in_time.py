@@ -33,7 +33,9 @@ def coverage(first, transition, noise, call):
     exact = dynamic(first | {"y": f"normal(x, {noise})"}, transition)
     drawn = dynamic(first | {"y": f"student(1e9, x, {noise})"}, transition)
     figures = ["mean", "std", "quantile 0.05", "quantile 0.95"]
-    covered, errors, reliable = [], [], []
+    covered = []
+    errors = []
+    reliable = []
     for seed in range(5):
         frame = exact.sample(100, seed=seed)[["y"]]
         truth = getattr(exact, call)(frame, "x").summary("x")
@@ -54,10 +56,13 @@ def twenty_series(noise):
 
 
 def speeds():
-    level, hidden, switch = local_level(), regimes(), switching()
+    level = local_level()
+    hidden = regimes()
+    switch = switching()
     series = level.sample(20_000, seed=0)[["y"]]
     peer = sm.tsa.UnobservedComponents(series["y"].to_numpy(), "llevel")
-    normal, heavy = twenty_series("normal({}, 1)"), twenty_series("student(5, {}, 1)")
+    normal = twenty_series("normal({}, 1)")
+    heavy = twenty_series("student(5, {}, 1)")
     wide = heavy.sample(2000, seed=0)
     tasks = {
         "Local level, `filter`": (level.filter, series),

@@ -63,7 +63,8 @@ def markdown_header(*titles):
 def draw_cases(net, count, observed="fifth", seed=0):
     """Cases drawn from the network. Each has a fresh random fifth, the leaves, or nothing observed."""
     rng = np.random.default_rng(seed)
-    frame, size = db.Engine(net).sample(count, seed=rng), len(net.variables)
+    frame = db.Engine(net).sample(count, seed=rng)
+    size = len(net.variables)
     if observed == "fifth":
         seen = rng.permuted(np.tile(np.arange(size) < max(1, size // 5), (count, 1)), axis=1)
     else:

@@ -26,7 +26,9 @@ def write_cases(network, path, rows):
     from diffbayes.cli.options import load_network
     from diffbayes.datafiles import write_table
 
-    net, rng, drawn = load_network(network), np.random.default_rng(0), {}
+    net = load_network(network)
+    rng = np.random.default_rng(0)
+    drawn = {}
     for v in net.dag.order:
         columns = net.tables[v][:, *(drawn[parent] for parent in net.parents[v])].reshape(
             len(net.states[v]), -1
@@ -65,7 +67,8 @@ def main():
     # A child starts with its parent's peak memory, so the cases are made in another process.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
         for suffix in options.formats:
-            cases, scores = Path(folder, f"cases.{suffix}"), Path(folder, f"scores.{suffix}")
+            cases = Path(folder, f"cases.{suffix}")
+            scores = Path(folder, f"scores.{suffix}")
             start_up = None
             for rows in [1, *options.rows]:
                 target = maker.submit(write_cases, options.network, cases, rows).result()

@@ -30,8 +30,10 @@ from benchmarks.peers import (
 )
 
 LARGEST = 12  # by table entries
-REPEATS, ENOUGH_SECONDS = 5, 3
-PEER_SECONDS, PEER_BYTES = 15, 8 << 30
+REPEATS = 5
+ENOUGH_SECONDS = 3
+PEER_SECONDS = 15
+PEER_BYTES = 8 << 30
 
 # ru_maxrss would count the parent's memory too.
 PEAK = "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1e3)"

@@ -207,8 +207,11 @@ def scale():
 
 def nonlinear(rows, seed, count=15):
     """A random graph with 1.3 arcs a variable, and rows in which each is a sum of curves and noise."""
-    rng, shapes = np.random.default_rng(seed), [np.tanh, np.abs, np.square, lambda x: np.sin(2 * x), np.sign]
-    parents, columns, noise = {}, {}, np.random.default_rng([seed, rows])
+    rng = np.random.default_rng(seed)
+    shapes = [np.tanh, np.abs, np.square, lambda x: np.sin(2 * x), np.sign]
+    parents = {}
+    columns = {}
+    noise = np.random.default_rng([seed, rows])
     for v in range(count):
         parents[v] = np.flatnonzero(rng.random(v) < 2.6 / (count - 1))[:3].tolist()
         values = noise.normal(size=rows) * rng.uniform(0.5, 1)
@@ -252,7 +255,8 @@ def mixed():
     wins = []
     for name, training, test in mixed_sets():
         net = db.learn_network(training, bins=5, threads=1)
-        training, test = training[list(net.variables)], test[list(net.variables)]
+        training = training[list(net.variables)]
+        test = test[list(net.variables)]
         states = {v: states for v, states in net.states.items() if v not in net.cuts}
         peer = db.fit_tables(tabu(in_bins(net, training))[0], training, states, bins=net.intervals)
         own, other = (db.Engine(n).query_batch(test, targets=[]).log_evidence.mean() for n in (net, peer))
@@ -271,8 +275,10 @@ def imputation():
         if training.shape[1] > 100:  # IterativeImputer's time grows with the cube of the columns
             continue
         net = db.learn_network(training, threads=1)
-        names, numeric = list(net.variables), list(net.cuts)
-        training, test = training[names], test[names]
+        names = list(net.variables)
+        numeric = list(net.cuts)
+        training = training[names]
+        test = test[names]
         gaps = blanked(test, 0.1, 0)
 
         def coded(frame, net=net):

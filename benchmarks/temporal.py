@@ -16,8 +16,10 @@ import diffbayes as db
 from benchmarks.peers import markdown_header, markdown_row
 from tests.temporal.models import random_hmm, random_table
 
-HMM_STEPS, SYMBOLS = 1_000_000, 20
-CHAINS, COUPLED_STEPS = 5, 100  # at 200 steps pyAgrum underflows, and calls the evidence impossible
+HMM_STEPS = 1_000_000
+SYMBOLS = 20
+CHAINS = 5
+COUPLED_STEPS = 100  # at 200 steps pyAgrum underflows, and calls the evidence impossible
 
 
 def best_of_three(function):
@@ -41,7 +43,8 @@ def hidden_markov_model():
     symbols = frame.to_numpy()
     # Scaling is several times as fast as hmmlearn's default, which works in logarithms.
     peer = CategoricalHMM(10, n_features=SYMBOLS, implementation="scaling")
-    peer.startprob_, peer.transmat_ = dbn.first.tables["h"], dbn.table("h").to_numpy()
+    peer.startprob_ = dbn.first.tables["h"]
+    peer.transmat_ = dbn.table("h").to_numpy()
     peer.emissionprob_ = dbn.first.tables["y"].T
     tasks = {
         "filtering": (lambda: dbn.filter(frame, "h").log_evidence.sum(), lambda: peer.score(symbols)),
@@ -64,7 +67,9 @@ def coupled_chains(steps):
         v: ([(v, -1), (hidden[at - 1], -1)], random_table(rng, (3, 3, 3))) for at, v in enumerate(hidden)
     }
     dbn = db.DynamicNet(first, moves)
-    frame, net, peer = dbn.sample(steps, seed=0)[sensors], dbn.unroll(steps, "{}_{}"), gum.BayesNet()
+    frame = dbn.sample(steps, seed=0)[sensors]
+    net = dbn.unroll(steps, "{}_{}")
+    peer = gum.BayesNet()
     for v in net.variables:
         peer.add(v, 3)
         for parent in net.parents[v]:

@@ -108,7 +108,10 @@ class FormatError(ValueError):
         variable: object = None,
     ) -> None:
         super().__init__(reason)
-        self.reason, self.path, self.line, self.variable = reason, path, line, variable
+        self.reason = reason
+        self.path = path
+        self.line = line
+        self.variable = variable
 
     def __str__(self) -> str:
         place = [

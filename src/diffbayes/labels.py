@@ -90,7 +90,8 @@ class Labels:
     def __init__(self, labels: Iterable[Label], kind: str, owner: str = "") -> None:
         self.labels = tuple(labels)
         self.positions = {label: position for position, label in enumerate(self.labels)}
-        self.kind, self.owner = kind, owner and f" {owner}"
+        self.kind = kind
+        self.owner = owner and f" {owner}"
 
     @cached_property
     def by_meaning(self) -> dict[Hashable, list[int]]:

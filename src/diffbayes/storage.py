@@ -91,15 +91,19 @@ def _to_document(model: Model) -> dict[str, Any]:
     if isinstance(model, AnyNetwork):
         refuse_unloadable(model, "json")
     if isinstance(model, BayesNet | InfluenceDiagram):
-        kind, content = "bayesnet" if isinstance(model, BayesNet) else "diagram", networks.to_document(model)
+        kind = "bayesnet" if isinstance(model, BayesNet) else "diagram"
+        content = networks.to_document(model)
     elif isinstance(model, MarkovNet):
-        kind, content = "markovnet", networks.markov_to_document(model)
+        kind = "markovnet"
+        content = networks.markov_to_document(model)
     elif isinstance(model, Slices):
-        kind, content = "dynamicnet", dynamic.to_document(model)
+        kind = "dynamicnet"
+        content = dynamic.to_document(model)
     else:
         from diffbayes.classifiers.serialization import to_document  # loads scikit-learn
 
-        kind, content = "classifier", to_document(model)
+        kind = "classifier"
+        content = to_document(model)
     return {"format": "diffbayes", "version": VERSION, "kind": kind, "model": content}
 
 

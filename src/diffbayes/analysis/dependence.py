@@ -68,7 +68,8 @@ class Dependences:
             changes = expected - (expected @ shares)[..., None]
             size = np.sqrt((changes**2 @ shares).mean(axis=1).sum() / variance) if variance else 0.0
         steps = np.diff(expected[0])
-        rise, fall = steps.clip(0).sum(), -steps.clip(max=0).sum()
+        rise = steps.clip(0).sum()
+        fall = -steps.clip(max=0).sum()
         sign = int(rise > _ONE_WAY * fall) - int(fall > _ONE_WAY * rise)
         has_order = self._is_ordered(parent) and self._is_ordered(child)
         return Dependence(values, is_by_state, heights, float(np.nan_to_num(size)), sign * has_order)

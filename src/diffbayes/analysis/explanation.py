@@ -281,7 +281,8 @@ def _effects(
     is_chosen = states[:, None] == np.arange(len(labels.labels))
 
     def log_odds(logs: np.ndarray) -> np.ndarray:
-        own, others = np.where(is_chosen, logs, -np.inf), np.where(is_chosen, -np.inf, logs)
+        own = np.where(is_chosen, logs, -np.inf)
+        others = np.where(is_chosen, -np.inf, logs)
         return own.max(axis=1) - _log_sum(others, axis=1)
 
     before, after = log_odds(without), log_odds(with_all)

@@ -12,7 +12,8 @@ from diffbayes.inference.cells import Cells
 from diffbayes.network import Label
 
 _WORK = 2e8  # rows times pairs of variables
-_MOST_DRAWS, _FEWEST_ROWS = 100_000, 2000
+_MOST_DRAWS = 100_000
+_FEWEST_ROWS = 2000
 _FEWEST_IN_A_GROUP = 20
 _FEWEST_EXPECTED = 5  # of the rows with a state, and without it, for the test to hold
 _LEVEL = 0.05  # shared among all comparisons

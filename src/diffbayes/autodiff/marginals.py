@@ -59,15 +59,15 @@ def marginal_probs(
     """
     variables = DAG(dag)
     dag, params = unfolded(variables, params)
-    tape, sizes = make_tape(plan_steps(dag, params, elim_order)), {name: len(params[name]) for name in dag}
+    tape = make_tape(plan_steps(dag, params, elim_order))
+    sizes = {name: len(params[name]) for name in dag}
     owners = np.arange(len(sizes)).repeat(list(sizes.values()))
-    vectors, names = _indicators(sizes, evidence), Labels(dag, "variable")
+    vectors = _indicators(sizes, evidence)
+    names = Labels(dag, "variable")
     for name, likelihood in (likelihoods or {}).items():
         if likelihood is not None:
-            v, vector = (
-                names.spelled(name),
-                np.asarray(likelihood) if isinstance(likelihood, list | tuple) else likelihood,
-            )
+            v = names.spelled(name)
+            vector = np.asarray(likelihood) if isinstance(likelihood, list | tuple) else likelihood
             if np.shape(vector) != (sizes[v],):
                 raise ValueError(
                     f"{v!r} has {sizes[v]} states, but its likelihood has shape {np.shape(vector)}"

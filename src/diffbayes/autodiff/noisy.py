@@ -29,7 +29,9 @@ def unfolded(structure: Structure, params: Arrays) -> tuple[DAG, Arrays]:
             raise NetworkError(f"{v!r} has no table, and JAX needs one; `net.discretized()` has tables", v)
     if not any(isinstance(table, Definition) for table in params.values()):
         return dag, params
-    parents, tables, positions = dict(dag.parents), dict(params), {v: at for at, v in enumerate(dag)}
+    parents = dict(dag.parents)
+    tables = dict(params)
+    positions = {v: at for at, v in enumerate(dag)}
     for v in dag:
         if isinstance(node := params.get(v), Definition):
             if not isinstance(node, Node):
@@ -40,7 +42,8 @@ def unfolded(structure: Structure, params: Arrays) -> tuple[DAG, Arrays]:
                 raise NetworkError(f"the table of {v!r} is {node!r}, which does not fit its parents", v)
             chain = node.decomposed(positions)
             for scope, table in chain.parameters + chain.gates:
-                parents[scope[0]], tables[scope[0]] = scope[1:], table
+                parents[scope[0]] = scope[1:]
+                tables[scope[0]] = table
     return DAG(parents), tables
 
 

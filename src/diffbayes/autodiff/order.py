@@ -40,7 +40,8 @@ def make_einsum_string(dag: Structure) -> str:
     >>> make_einsum_string({"A": [], "B": ["A"], "C": ["A"]})
     'A,B,C,A,BA,CA->'
     """
-    dag, letters = DAG(dag), string.ascii_uppercase + string.ascii_lowercase
+    dag = DAG(dag)
+    letters = string.ascii_uppercase + string.ascii_lowercase
     own = set(dag) <= set(letters)
     symbols = list(dag) if own else [letters[at] if at < 52 else chr(0x10000 + at) for at in range(len(dag))]
     return ",".join([*symbols, *("".join(symbols[v] for v in family) for family in _families(dag))]) + "->"
@@ -56,7 +57,8 @@ def plan_steps(dag: DAG, params: Mapping[Label, Any], order: Order | None) -> St
     sizes, families = _shapes(dag, params)
     if order is None:
         return _steps(sizes, families, _order(sizes, families))
-    pairs, leaves = np.asarray(order), 2 * len(sizes) + UNIT_FACTORS
+    pairs = np.asarray(order)
+    leaves = 2 * len(sizes) + UNIT_FACTORS
     if (
         pairs.shape != (leaves - 1, 2)
         or not np.array_equal(np.sort(pairs, axis=None), np.arange(pairs.size))
@@ -93,7 +95,8 @@ def _order(sizes: tuple[int, ...], families: Scopes) -> Order:
 
 @functools.lru_cache(maxsize=16)
 def _steps(sizes: tuple[int, ...], families: Scopes, order: Order) -> Steps:
-    graph, leaves = make_graph(sizes, families), 2 * len(sizes) + UNIT_FACTORS
+    graph = make_graph(sizes, families)
+    leaves = 2 * len(sizes) + UNIT_FACTORS
     tree = restrict(graph, np.array(order, np.int64), graph.sizes, np.ones(leaves, bool))
     if tree.cost == np.inf:
         raise TooLargeError(f"this elim_order needs {bytes_text(np.inf)} of memory")

@@ -85,7 +85,8 @@ def _library(*arrays: Any) -> Any:
 
 def _operands(dag: DAG, params: Arrays, given: Arrays) -> tuple[list[Any], list[Any]]:
     """The tables and one vector a variable, in the order of `dag`."""
-    names, tables = Labels(dag, "variable"), [_array(params[name]) for name in dag]
+    names = Labels(dag, "variable")
+    tables = [_array(params[name]) for name in dag]
     vectors = [np.ones(len(table), np.float32) for table in tables]
     for name, vector in given.items():
         at = names.index(name)

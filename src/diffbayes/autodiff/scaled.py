@@ -33,8 +33,10 @@ def log_total(
 
     `exponents` are the powers of two by which the entries and the weights are to be multiplied.
     """
-    shape, room = weights.shape[:-1], tape.lefts.shape[1]
-    cases, dtype = math.prod(shape), jnp.result_type(jnp.float32, entries, weights)
+    shape = weights.shape[:-1]
+    room = tape.lefts.shape[1]
+    cases = math.prod(shape)
+    dtype = jnp.result_type(jnp.float32, entries, weights)
 
     def pooled(of_tables: jax.Array, unit: int, of_vectors: jax.Array, dtype: Any) -> jax.Array:
         parts = [jnp.broadcast_to(of_tables, (cases, len(entries))), jnp.full((cases, UNIT_FACTORS), unit)]
@@ -54,7 +56,9 @@ def _turn(pool: _Scaled, turn: Tape) -> tuple[_Scaled, None]:
         return reduce(terms, turn.outputs, len(turn.outputs), indices_are_sorted=True)
 
     a, b = (_Scaled(*(array[at] for array in pool)) for at in (turn.lefts, turn.rights))
-    terms, exponents, kind = a.mantissa * b.mantissa, a.exponent + b.exponent, jnp.finfo(a.mantissa.dtype)
+    terms = a.mantissa * b.mantissa
+    exponents = a.exponent + b.exponent
+    kind = jnp.finfo(a.mantissa.dtype)
     # Zero terms set the scale only if there is no other.
     top = by_output(jax.ops.segment_max, jnp.where(terms != 0, exponents, exponents - _LAST_RESORT))
     top = jnp.where(top < -_LAST_RESORT // 2, top + _LAST_RESORT, top)

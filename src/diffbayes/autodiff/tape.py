@@ -33,7 +33,8 @@ def make_tape(plan: Steps) -> tuple[Tape, int]:
     if total > MAX_TERMS:
         raise TooLargeError(f"this network takes {total:,} multiply-adds a case; the limit is {MAX_TERMS:,}")
     # Steps at the same height in the tree do not depend on each other, and share turns.
-    heights, levels = [0] * len(plan.leaf_sizes), defaultdict(list)
+    heights = [0] * len(plan.leaf_sizes)
+    levels = defaultdict(list)
     for node, step in enumerate(plan.steps, start=len(heights)):
         heights.append(1 + max(heights[step.left], heights[step.right]))
         levels[heights[-1]].append((node, step))
@@ -41,7 +42,9 @@ def make_tape(plan: Steps) -> tuple[Tape, int]:
     room = max(longest_sum, -(-total // len(levels)))
 
     *leaf_places, pool = np.cumsum([0, *plan.leaf_sizes]).tolist()
-    places, turns, starts = dict(enumerate(leaf_places)), [], []
+    places = dict(enumerate(leaf_places))
+    turns = []
+    starts = []
     for height in sorted(levels):
         parts = []
         for node, step in levels[height]:

@@ -13,11 +13,13 @@ import numpy as np
 from diffbayes.causal.basis import Basis, Block
 from diffbayes.causal.regression import Regression, Units, first_families
 
-_FEWEST, _MOST = 5, 20  # fillings; between these, one for each percent of the rows that have a gap
+_FEWEST = 5  # fillings; up to the most, one for each percent of the rows that have a gap
+_MOST = 20
 _CANDIDATES = 20
 _BLUR = 0.15
 _TELLING_BENDS = 3
-_SETTLED, _MOST_SWEEPS = 0.02, 24  # each sweep leaves of the start's error about the share that is missing
+_SETTLED = 0.02  # each sweep leaves of the start's error about the share that is missing
+_MOST_SWEEPS = 24
 _NEW_TERMS_EVERY = 4  # sweeps, until the chain has settled
 
 

@@ -15,13 +15,16 @@ from scipy.special import expit
 
 from diffbayes.causal.basis import Basis
 
-_VAGUE, _FIRST_VARIANCE = 25.0, 0.3  # of a coefficient, for a target of variance 1 or for log odds
+_VAGUE = 25.0  # a variance of a coefficient, for a target of variance 1 or for log odds
+_FIRST_VARIANCE = 0.3
 _LEAST_VARIANCE = 1e-8
 _DECAY = 2.5  # of the bends' prior variances: between that of a function with steps, 2, and with corners, 4
 _ITERATIONS = 6
 _ROUNDS = 4
 _NEW_TERMS = 12
-_MOST_PAIRS, _MOST_INTERACTIONS, _MOST_SEARCHED = 70, 300, 400  # these bound the time
+_MOST_PAIRS = 70  # these three bound the time
+_MOST_INTERACTIONS = 300
+_MOST_SEARCHED = 400
 _INTERACTING_BENDS = 6
 _SEARCHED_BENDS = 3
 _LOGISTIC_NOISE = np.pi**2 / 3

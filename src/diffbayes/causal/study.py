@@ -18,7 +18,8 @@ from diffbayes.errors import TooLargeError, bytes_text, counted, listed
 from diffbayes.labels import Label, false_position, meaning
 from diffbayes.runtime.memory import machine_memory
 
-_FEWEST_ROWS, _FEWEST_CLUSTERS = 4, 2  # of an arm
+_FEWEST_ROWS = 4  # of an arm
+_FEWEST_CLUSTERS = 2
 _MOST_ARMS = 20
 _MOST_COLUMNS = 3000
 _SIZES = (1e-100, 1e100)

@@ -81,7 +81,9 @@ class Classifier(ClassifierMixin, TableEstimator):
         weights = checked_weights(sample_weight, len(table))
         classes, labels = encode_classes(y, weights)
         if not weights.all():
-            table, labels, weights = table[weights > 0], labels[weights > 0], weights[weights > 0]
+            table = table[weights > 0]
+            labels = labels[weights > 0]
+            weights = weights[weights > 0]
         are_counts = self.frequency_weights
         if are_counts is None:  # scikit-learn's weights are relative, so doubt is no error here
             is_whole = weights.max() > 1 and not (weights % 1).any()
@@ -92,7 +94,9 @@ class Classifier(ClassifierMixin, TableEstimator):
         counts = weights if are_counts else np.ones(len(weights))
         if (seen := self._observations(_with_labels(table, labels), counts)) is not counts:
             weights = seen if are_counts else seen * weights
-            table, labels, weights = table[seen > 0], labels[seen > 0], weights[seen > 0]
+            table = table[seen > 0]
+            labels = labels[seen > 0]
+            weights = weights[seen > 0]
             ids += id_columns(table.drop(columns=ids), kept) if has_names(X) else []
             are_counts = are_counts or (seen[seen > 0] == weights).all()
         copied = totals / np.bincount(labels, weights)  # oversampling is meant to move the prior
@@ -262,8 +266,11 @@ class Classifier(ClassifierMixin, TableEstimator):
         raise NotImplementedError
 
     def _adopt(self, fitted: FittedEnsemble, first_bins: Bins) -> None:
-        self.ensemble_, self.schema_, self._first_bins = fitted, fitted.schema, first_bins
-        self.classes_, self.target_name_ = fitted.classes, fitted.target
+        self.ensemble_ = fitted
+        self.schema_ = fitted.schema
+        self._first_bins = first_bins
+        self.classes_ = fitted.classes
+        self.target_name_ = fitted.target
         self.categories_ = [c.categories if c.kind == "category" else None for c in fitted.schema.columns]
 
     def _encode_row(self, row: Frame) -> np.ndarray:
@@ -283,7 +290,8 @@ class Classifier(ClassifierMixin, TableEstimator):
 
     def _encode_loosely(self, table: pd.DataFrame, is_named: bool) -> np.ndarray:
         """As `_encode`, but named columns may come in any order, be left out, or include the target."""
-        names, unseen = self.schema_.names, Unseen()
+        names = self.schema_.names
+        unseen = Unseen()
         if is_named and self._was_named:
             table = self._by_name(table)
         elif table.shape[1] != len(names):
@@ -307,7 +315,8 @@ class Classifier(ClassifierMixin, TableEstimator):
 
     def _map(self, work: Callable[[Item], Result], items: Sequence[Item], progress: Progress) -> list[Result]:
         """`work` on each item over `n_jobs` threads, counting them off."""
-        lock, done = threading.Lock(), iter(range(1, len(items) + 1))
+        lock = threading.Lock()
+        done = iter(range(1, len(items) + 1))
 
         def counted(item: Item) -> Result:
             result = work(item)

@@ -32,7 +32,8 @@ class DecisionRule(NamedTuple):
             return (np.exp(log_probabilities) @ self.costs).argmin(axis=1)
         if self.threshold is None:
             return log_probabilities.argmax(axis=1)
-        (chosen, least), others = self.threshold, log_probabilities.copy()
+        chosen, least = self.threshold
+        others = log_probabilities.copy()
         others[:, chosen] = -np.inf
         return np.where(np.exp(log_probabilities[:, chosen]) >= least, chosen, others.argmax(axis=1))
 

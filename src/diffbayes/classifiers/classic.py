@@ -35,7 +35,8 @@ class _Classic(Classifier):
         learners = self._learners(sample, names)
         total = len(names) * 2  # the cuts are the first half of the work
         cuts = self._map(first_cuts, sample.features, lambda done, _: progress(done, total))
-        current, bins = DiscretizationState.of(sample, self.smoothing, cuts), Bins.of(cuts)
+        current = DiscretizationState.of(sample, self.smoothing, cuts)
+        bins = Bins.of(cuts)
         members = self._members(
             current, bins, learners, lambda done, of: progress(total * (of + done) // (2 * of), total)
         )

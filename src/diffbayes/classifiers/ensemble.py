@@ -85,9 +85,12 @@ class BayesNetClassifier(Classifier):
     def _learn(self, sample: Sample, names: Sequence[str], progress: Progress) -> Learned:
         fine = FineData.of(sample, self.keep_repeats)
         seed = check_random_state(self.random_state).randint(2**31)
-        binned, roster = BinnedData.of(fine, self._threads), Roster.of(self.n_estimators)
-        validation, trial = CrossValidation(fine.data, fine.observations), roster.for_trial()
-        total, done = roster.jobs + validation.folds * trial.jobs, 0
+        binned = BinnedData.of(fine, self._threads)
+        roster = Roster.of(self.n_estimators)
+        validation = CrossValidation(fine.data, fine.observations)
+        trial = roster.for_trial()
+        total = roster.jobs + validation.folds * trial.jobs
+        done = 0
 
         def run(jobs: Sequence[Job]) -> list[list[Fitted]]:
             nonlocal done
@@ -110,7 +113,8 @@ class BayesNetClassifier(Classifier):
         # Members of a kind share one weight: fitting one for each member follows the noise.
         held_out = validation.run(judge, shares, with_blanks=roster.conditional > 0)
         of_kinds, intercepts = fit_pool(held_out, fine.class_shares)
-        kinds, exponents = sorted({each.kind for each in members}), []
+        kinds = sorted({each.kind for each in members})
+        exponents = []
         for each in members:
             weight = of_kinds[kinds.index(each.kind)]
             exponents.append(weight * exponents_within_kind(each, members))

@@ -54,14 +54,17 @@ def cross_validate(
 
     ROC AUC and average precision are for the class at `focus`, or the mean over the classes.
     """
-    labels, truth = classes.cat.categories, classes.cat.codes.to_numpy().astype(np.intp)
+    labels = classes.cat.categories
+    truth = classes.cat.codes.to_numpy().astype(np.intp)
     splits = _held_out_weights(truth, labels, weights, are_counts, folds)
     results: dict[str, Evaluation] = {}
     for title, model in models.items():
-        held_out, start = [], time.perf_counter()
+        held_out = []
+        start = time.perf_counter()
         for fold, own in enumerate(splits):
             progress(len(results) * len(splits) + fold, len(models) * len(splits))
-            fitted, test = clone(model).fit(features, classes, weights - own), own > 0
+            fitted = clone(model).fit(features, classes, weights - own)
+            test = own > 0
             probabilities = np.zeros((test.sum(), len(labels)))
             probabilities[:, labels.get_indexer(fitted.classes_)] = fitted.predict_proba(features[test])
             held_out.append(_HeldOut(truth[test], probabilities, own[test]))
@@ -138,7 +141,8 @@ def _held_out_weights(
     if folds.subjects is not None:
         return _by_subject(truth, weights, folds.subjects, folds)
     if cases.max() > 1:
-        rng, even = np.random.default_rng(folds.seed), np.full(folds.parts, 1 / folds.parts)
+        rng = np.random.default_rng(folds.seed)
+        even = np.full(folds.parts, 1 / folds.parts)
         dealt = [own for _ in range(folds.repeats) for own in rng.multinomial(cases, even).T]
         return [weights * (own / cases) if (weights % 1).any() else own * 1.0 for own in dealt if own.any()]
     with warnings.catch_warnings():
@@ -154,7 +158,8 @@ def _by_subject(
 ) -> list[np.ndarray]:
     """The subjects are dealt as rows are, each with the class of its first row."""
     classes = truth[np.unique(subjects, return_index=True)[1]]
-    labels, single = pd.RangeIndex(truth.max() + 1), np.ones(len(classes))
+    labels = pd.RangeIndex(truth.max() + 1)
+    single = np.ones(len(classes))
     with warnings.catch_warnings(action="ignore"):  # of rare classes, by their numbers
         dealt = _held_out_weights(classes, labels, single, False, folds._replace(subjects=None))
     return [weights * own[subjects] for own in dealt]

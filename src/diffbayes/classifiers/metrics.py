@@ -44,7 +44,8 @@ def ranking(
 
 def paired_difference(differences: np.ndarray, folds: int) -> Difference:
     """Student's t on the folds' differences, with Nadeau and Bengio's correction for their shared rows."""
-    count, mean = len(differences), float(differences.mean())
+    count = len(differences)
+    mean = float(differences.mean())
     error = float(np.sqrt(differences.var(ddof=1) * (1 / count + 1 / (folds - 1))))
     if not error:
         return Difference(mean, mean, mean, float(mean == 0))

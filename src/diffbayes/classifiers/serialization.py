@@ -53,7 +53,8 @@ def to_document(model: Classifier) -> dict[str, Any]:
     if type(model) not in _TYPES.values():
         raise FormatError(f"only diffbayes's own classifiers can be saved, not a {type(model).__name__}")
     check_is_fitted(model)
-    fitted, schema = model.ensemble_, model.ensemble_.schema
+    fitted = model.ensemble_
+    schema = model.ensemble_.schema
     all_bins = {id(bins): bins for bins in (model._first_bins, *fitted.member_bins)}
     bins_numbers = {key: number for number, key in enumerate(all_bins)}
     return {
@@ -155,7 +156,9 @@ def _read(document: dict[str, Any]) -> Classifier:
         (exponents is None) != isinstance(model, ensemble.BayesNetClassifier),
         "its exponents do not fit its type",
     )
-    trees, importances, order = document["trees"], document["importances"], document["class_order"]
+    trees = document["trees"]
+    importances = document["importances"]
+    order = document["class_order"]
     if trees is not None:
         arrays = {name: _unpacked(trees[name], kinds) for name, kinds in _TREE_ARRAYS.items()}
         trees = PackedTrees(all_bins[trees["bins"]], **arrays)

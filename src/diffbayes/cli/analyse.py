@@ -169,7 +169,8 @@ def next_observation(
     from diffbayes import analysis
 
     net = load_network(network, encoding, parameter)
-    costs, candidates = parse_costs(net, cost), variables_named(net, candidate)
+    costs = parse_costs(net, cost)
+    candidates = variables_named(net, candidate)
     with running_engine(net, limits) as engine:
         frame = analysis.rank_observations(
             engine, variables_named(net, target), given.about(net), costs=costs or None, candidates=candidates

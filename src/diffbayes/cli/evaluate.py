@@ -68,7 +68,8 @@ def evaluate(
     plan = Folds(folds, repeats, seed, together)
     for each in models.values():
         prepare(each, examples)
-    labels, rows = examples.classes.cat.categories.tolist(), len(examples.classes)
+    labels = examples.classes.cat.categories.tolist()
+    rows = len(examples.classes)
     at = default_focus(examples.classes.cat.codes.to_numpy(), len(labels), examples.weights)
     if focus is not None:
         at = Labels(labels, "class").index(focus, loose=True)

@@ -207,7 +207,8 @@ def parse_findings(
         pairs += [(net.variable(name), str(state)) for name, state in load_evidence(file).items()]
     findings = dict[Label, Label]()
     for variable, value in pairs:
-        labels, intervals = net._state_labels(variable), net.intervals.get(variable)
+        labels = net._state_labels(variable)
+        intervals = net.intervals.get(variable)
         state = labels.spelled(value, loose=True)
         number = None if intervals is None else intervals.number(value)
         is_kept = number is not None and (option == "--evidence" or variable in net._numeric)

@@ -58,7 +58,8 @@ def info(
 
 
 def _print_overview(model: Network | InfluenceDiagram, variables: Sequence[Label], as_json: bool) -> None:
-    parents, about = getattr(model, "parents", {}), model.annotations  # a Markov network has no parents
+    parents = getattr(model, "parents", {})  # a Markov network has no parents
+    about = model.annotations
     facts: dict[Label, dict[str, Any]] = {
         v: {"states": _states(model, v), "parents": parents.get(v, ())} for v in variables
     }
@@ -140,7 +141,8 @@ def _print_formula(model: BayesNet | InfluenceDiagram, v: Label, as_json: bool) 
 def _print_node(net: Network, v: Label, as_json: bool) -> None:
     if not isinstance(net, BayesNet):
         raise ValueError(f"{v!r} has no table of its own, since this is a Markov network")
-    about, node = net.annotations[v], net._nodes[v]
+    about = net.annotations[v]
+    node = net._nodes[v]
     heading = [f"{v}: {about.title}" if about.title else str(v), about.description, node.summary]
     if equation := str(node.regression or ""):
         heading += [equation]
@@ -171,7 +173,8 @@ def _print_node(net: Network, v: Label, as_json: bool) -> None:
 
 
 def _print_utility(diagram: InfluenceDiagram, u: Label, as_json: bool) -> None:
-    parents, weight = diagram.parents[u], diagram.weights[u]
+    parents = diagram.parents[u]
+    weight = diagram.weights[u]
     rows = list(zip(_joint_states(diagram, parents), diagram.utilities[u].ravel().tolist(), strict=True))
     if as_json:
         listed = [{"given": given, "utility": amount} for given, amount in rows]

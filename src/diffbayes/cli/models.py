@@ -15,7 +15,8 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 def make_models(texts: Iterable[str], settings: Iterable[str] = (), seed: int = 0) -> dict[str, Any]:
     """Unfitted classifiers, by a title for each. A setting NAME=VALUE goes to each that has that option."""
-    models, own_options = {}, {}
+    models = {}
+    own_options = {}
     for name, arguments in (part for text in texts for part in _split(text)):
         name = _NAMES.labels[_NAMES.index(re.sub("[-_]", "", name), loose=True)]
         title = name + arguments
@@ -38,7 +39,8 @@ def make_models(texts: Iterable[str], settings: Iterable[str] = (), seed: int = 
 
 
 def _split(text: str) -> list[tuple[str, str]]:
-    parts, at = [], 0
+    parts = []
+    at = 0
     while match := _MODEL.match(text, at):
         parts.append((match[1], match[2] or ""))
         at = match.end()

@@ -149,7 +149,8 @@ def _print_ranked(ranked: list["Assignment"], findings: dict[Label, Label], as_j
     if as_json:
         print_json({"assignments": list(map(_assignment_values, ranked))})
         return
-    best, rows = ranked[0], []
+    best = ranked[0]
+    rows = []
     _print_assignment(best, findings, as_json)
     for rank, other in enumerate(ranked[1:], start=2):
         changes = (f"{v}={state}" for v, state in other.assignment.items() if state != best.assignment[v])

@@ -102,7 +102,8 @@ def report(
     encoding = model_encoding(data, reading)
     loaded = load_model(model, encoding, ["network", "influence diagram", "classifier"], parameter)
 
-    is_diagram, is_network = isinstance(loaded, InfluenceDiagram), isinstance(loaded, Network)
+    is_diagram = isinstance(loaded, InfluenceDiagram)
+    is_network = isinstance(loaded, Network)
     is_classifier = not (is_diagram or is_network or is_picture)
     is_fit = is_network and data is not None and not is_picture
     of_table = {"a table": data, "--line": line, "--keep": keep, "--weights": weighting["weights"]}

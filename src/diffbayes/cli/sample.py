@@ -42,7 +42,8 @@ def sample(
     from diffbayes.streaming.styles import written
 
     net = load_network(network, encoding, parameter)
-    findings, rng = given.about(net), np.random.default_rng(seed)
+    findings = given.about(net)
+    rng = np.random.default_rng(seed)
     at_once = max(1, _CELLS_AT_ONCE // (1 + len(net.variables)))
     notation = Notation.of(getattr(net, "notation", None))
     measured = [

@@ -39,7 +39,8 @@ def largest_terms(
     """
     maximised = np.ones(len(problem.graph.sizes), bool) if over is None else over
     starts = problem.graph.state_starts[:-1][maximised]
-    true_weights, weights = weights, weights * _tie_breakers(problem.graph, maximised)
+    true_weights = weights
+    weights = weights * _tie_breakers(problem.graph, maximised)
 
     def in_numpy(sweep: plain.PlainSweep, logs: Arithmetic) -> list[Scored]:
         def ranked(ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -123,7 +124,8 @@ def draw(
     by the case alone: not by the threads, nor by whether the kernels are loaded.
     """
     sizes = problem.graph.sizes
-    draws, log_so_far = np.zeros((count, len(sizes)), np.int32), -math.inf
+    draws = np.zeros((count, len(sizes)), np.int32)
+    log_so_far = -math.inf
 
     def parts(share: float, cells: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """About this share of the rows, some at a time, with a uniform number for each variable."""

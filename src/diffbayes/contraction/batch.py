@@ -59,7 +59,8 @@ class Batch:
         return flags
 
     def sums(self) -> BatchResult:
-        problem, count = self.problem, len(self.indices)
+        problem = self.problem
+        count = len(self.indices)
         result = BatchResult(np.empty(count), np.empty((len(self._wanted_states), count)), self._no_entries())
         if not count:
             return result
@@ -75,7 +76,9 @@ class Batch:
         # fixed order, and with that their last digits.
         is_queued = path.runs is None and threads > 1 and not self._tables_wanted
         chunk = path.chunk(count / threads, problem.graph.state_starts[-1], is_queued)
-        starts, done, stopped = range(0, count, chunk), [0] * threads, threading.Event()
+        starts = range(0, count, chunk)
+        done = [0] * threads
+        stopped = threading.Event()
         queue = iter(starts)
 
         def run_share(thread: int) -> np.ndarray:
@@ -101,7 +104,8 @@ class Batch:
         )
 
     def _path(self) -> RowPath:
-        count, memory = len(self.indices), self.problem.limits.memory
+        count = len(self.indices)
+        memory = self.problem.limits.memory
         if not warmup.is_over and (
             plain := paths.plain_rows(count, self.problem.with_units(self._active(0)))
         ):
@@ -117,7 +121,8 @@ class Batch:
 
     def _weights(self, rows: slice, lanes: int) -> np.ndarray:
         """(blocks, states, lanes). The lanes past the last row have nothing observed."""
-        starts, firsts = self.problem.graph.state_starts, range(rows.start, rows.stop, lanes)
+        starts = self.problem.graph.state_starts
+        firsts = range(rows.start, rows.stop, lanes)
         cases = CodedCases(self.observed, self._codes, rows.start, rows.stop)
         weights = np.ones((len(firsts), starts[-1], lanes))
         write_findings(starts, cases, lanes, weights.ravel())
@@ -149,7 +154,8 @@ class Batch:
         return seen
 
     def _shared_tree(self) -> Tree | None:
-        problem, graph = self.problem, self.problem.graph
+        problem = self.problem
+        graph = self.problem.graph
         active = self.active_for(self._ever_seen) if self.active_for else None
         if problem.tree is None:
             return problem.plan(graph.sizes, problem.with_units(active))
@@ -174,10 +180,12 @@ class Batch:
     def _sweep_lanes(
         self, program: Program, lanes: int, rows: slice, result: BatchResult, entries: np.ndarray
     ) -> bool:
-        count, weights = rows.stop - rows.start, self._weights(rows, lanes)
+        count = rows.stop - rows.start
+        weights = self._weights(rows, lanes)
         shares = np.zeros(len(weights) * lanes)
         shares[:count] = 1 if self.shares is None else self.shares[rows]
-        states, added = np.zeros_like(weights), self._no_entries()
+        states = np.zeros_like(weights)
+        added = self._no_entries()
         out = SweepOutputs(np.empty(len(shares)), np.zeros(len(shares)), states.ravel(), added)
         inputs = SweepInputs(self.problem.entries, weights.ravel(), shares, lanes)
         with self.problem.workspaces.borrowed(program.workspace) as work:
@@ -192,7 +200,8 @@ class Batch:
 
     def _sweep_cheap(self, rows: slice, result: BatchResult) -> Iterable[int]:
         """Answer the rows for which the whole plan serves, and give the others."""
-        problem, count = self.problem, rows.stop - rows.start
+        problem = self.problem
+        count = rows.stop - rows.start
         if not warmup.is_over or self._tables_wanted or problem.tree is None:
             return range(rows.start, rows.stop)
         weights = self._weights(rows, 1).reshape(count, -1)
@@ -208,7 +217,8 @@ class Batch:
             sums = (job_marginals if warmup.is_over else marginals)(
                 self.problem, *self._case(row), self.wanted
             )
-            possible, result.log_totals[row] = sums.log_total > -np.inf, sums.log_total
+            possible = sums.log_total > -np.inf
+            result.log_totals[row] = sums.log_total
             result.states[:, row] = sums.states[self._wanted_states] if possible else np.nan
             if possible and self._tables_wanted:
                 entries += sums.entries * (1 if self.shares is None else self.shares[row])

@@ -20,7 +20,8 @@ class Chain(PlannedSlice):
 
     def filter(self, rows: Rows, targets: np.ndarray, carried: Messages) -> Answers:
         """Each row's marginals given the rows up to it. `carried` moves on with the rows."""
-        out, transfers = self.answers(len(rows.steps), targets), transfers_of(self, rows, targets)
+        out = self.answers(len(rows.steps), targets)
+        transfers = transfers_of(self, rows, targets)
         for block in self._blocks(rows):
             self._forward(rows, block, carried, self.message(0), out, transfers)
         return out
@@ -32,14 +33,16 @@ class Chain(PlannedSlice):
         transfers = transfers_of(self, rows, NO_TARGETS)
         if transfers and smooth_by_kind(self, rows, transfers, out):
             return out
-        carried, forward = self.message(), partial(self._forward, rows, out=totals, transfers=transfers)
+        carried = self.message()
+        forward = partial(self._forward, rows, out=totals, transfers=transfers)
         for block, kept in self._backwards(rows, forward):
             self.run(recursion.backward, out, False, part_of(rows, block), carried, kept, _some(out, block))
         return out
 
     def best(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Numbers that add up to the logarithm of each sequence's largest term, and that term's states."""
-        out, states = self.answers(len(rows.steps), NO_TARGETS), np.empty_like(rows.indices)
+        out = self.answers(len(rows.steps), NO_TARGETS)
+        states = np.empty_like(rows.indices)
 
         def forward(block: slice, carried: Messages, kept: Messages) -> None:
             part = part_of(rows, block)
@@ -65,7 +68,9 @@ class Chain(PlannedSlice):
         self, rows: Rows, forward: Callable[[slice, Messages, Messages], None]
     ) -> Iterator[tuple[slice, Messages]]:
         """The blocks from last to first, each with the messages that enter its rows."""
-        blocks, carried, saved = self._blocks(rows), self.message(), []
+        blocks = self._blocks(rows)
+        carried = self.message()
+        saved = []
         keeps_all = len(rows.steps) <= self.kept_rows
         self.limits.check_memory(f"going back over {len(rows.steps):,} steps", 8 * self.size * len(blocks))
         for block in blocks:

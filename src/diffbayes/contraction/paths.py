@@ -130,7 +130,8 @@ def circuit_of(graph: FactorGraph, tree: Tree | None, entries: np.ndarray, memor
 
 def _with_fewer_terms(graph: FactorGraph, tree: Tree) -> Tree:
     """A circuit pays for multiplications alone, so some rotations gain that would cost a sweep more."""
-    prices, leaves = Prices(1.0, 0.0, 0.0), np.ones(len(graph.starts) - 1, bool)
+    prices = Prices(1.0, 0.0, 0.0)
+    leaves = np.ones(len(graph.starts) - 1, bool)
     trial = priced_tree(graph, tree.pairs, graph.sizes, leaves, prices)
     anneal(trial, graph.sizes, int(min(2 * trial.cost, _CIRCUIT_MOVES)), 0.3, 1e-4, 0, prices)
     trial = priced_tree(graph, trial.pairs, graph.sizes, leaves, prices)

@@ -33,7 +33,9 @@ class PlainSweep:
     """One case of a problem: its `active` leaves, cut down to the states that `kept` does not give zero."""
 
     def __init__(self, problem: Problem, weights: np.ndarray, active: np.ndarray, kept: np.ndarray) -> None:
-        self.problem, self._weights, self._leaves = problem, weights, np.flatnonzero(active).tolist()
+        self.problem = problem
+        self._weights = weights
+        self._leaves = np.flatnonzero(active).tolist()
         self._graph = FactorGraph._make(each.tolist() for each in problem.graph)
         flags = kept.tolist()
         self.states = [
@@ -44,29 +46,34 @@ class PlainSweep:
         # A variable that is down to one state has no axis.
         self._scopes = [tuple(v for v in self._members(leaf) if self._counts[v] > 1) for leaf in self._leaves]
         self.steps: list[Step] = []
-        self._arithmetic, self._tensors = NUMBERS, list[Tensor]()
+        self._arithmetic = NUMBERS
+        self._tensors = list[Tensor]()
 
     def plan(self, late: np.ndarray | None) -> None:
         """Choose the steps, with the `late` variables last. There are none if every order is too wide."""
-        flags, best = [False] * len(self._counts) if late is None else late.tolist(), math.inf
+        flags = [False] * len(self._counts) if late is None else late.tolist()
+        best = math.inf
         for heuristic in HEURISTICS:
             order = greedy_order(self._scopes, self._counts, flags, heuristic)
             steps = [] if order is None else bucket_steps(self._scopes, self._counts, order)
             if steps and (cost := paths.plain_cost(steps, False)) < best:
-                best, self.steps = cost, steps
+                best = cost
+                self.steps = steps
             if best < _ORDER_GAIN * paths.PLAIN_ORDER_COST * len(self._leaves):
                 break
 
     def cost(self, in_logs: bool) -> float:
         """Infinite beyond the problem's limits."""
-        limits, cost = self.problem.limits, paths.plain_cost(self.steps, in_logs)
+        limits = self.problem.limits
+        cost = paths.plain_cost(self.steps, in_logs)
         leaf_entries = sum(math.prod([self._counts[v] for v in scope]) for scope in self._scopes)
         memory = paths.plain_memory(self.steps, leaf_entries, in_logs)
         return cost if self.steps and limits.holds(memory) and cost <= 1e9 * limits.seconds else math.inf
 
     def forward(self, arithmetic: Arithmetic, maximised: np.ndarray | None = None) -> float:
         """The logarithm of the sum, in which the `maximised` variables are maximised out instead."""
-        self._arithmetic, self._tensors = arithmetic, []
+        self._arithmetic = arithmetic
+        self._tensors = []
         tensors = self._tensors
         for leaf, scope in zip(self._leaves, self._scopes, strict=True):
             table, cut = self._table(leaf, self._weights, self.problem.entries)
@@ -82,7 +89,8 @@ class PlainSweep:
         needed = wanted[self._leaves].tolist()
         for step in self.steps:
             needed.append(needed[step.left] or needed[step.right])
-        tensors, contract = self._tensors, self._arithmetic.contract
+        tensors = self._tensors
+        contract = self._arithmetic.contract
         derivatives = {len(tensors) - 1: self._arithmetic.tensor((), np.ones(()))}
         for step in self._reported(self.steps[::-1], 1, 2):
             tensors.pop()
@@ -130,7 +138,9 @@ class PlainSweep:
 
     def _table(self, leaf: int, states: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, Any]:
         """The leaf's part of one of two flat arrays, and the index that cuts that down to the kept states."""
-        graph, members, v = self._graph, self._members(leaf), leaf - self.problem.factors
+        graph = self._graph
+        members = self._members(leaf)
+        v = leaf - self.problem.factors
         flat, starts, at = (entries, graph.entry_starts, leaf) if v < 0 else (states, graph.state_starts, v)
         shape = [graph.sizes[u] for u in members]
         table = flat[starts[at] : starts[at] + math.prod(shape)].reshape(shape)
@@ -143,7 +153,8 @@ class PlainSweep:
 
     def _reported(self, steps: list[Step], before: int, share: int) -> Iterator[Step]:
         """The steps of a sweep that takes so many thirds of the work, with progress after each large one."""
-        total, done = sum(step.multiplies for step in steps), 0
+        total = sum(step.multiplies for step in steps)
+        done = 0
         for step in steps:
             checkpoint()
             yield step

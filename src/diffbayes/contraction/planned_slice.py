@@ -19,7 +19,8 @@ from diffbayes.kernels.contraction.sweep import SweepInputs, SweepOutputs
 from diffbayes.kernels.contraction.tree import Tree
 
 _BYTES_AN_ENTRY = 128  # of a message: the copies of it in the entries, their logarithms and derivatives
-_PATIENCE, _EFFORT = 1e3, 1.5e8  # a slice's plan serves many rows
+_PATIENCE = 1e3  # a slice's plan serves many rows
+_EFFORT = 1.5e8
 _KEPT_BYTES = 1 << 28  # of messages; beyond it they are computed a second time on the way back
 NO_TARGETS = np.empty(0, np.int64)
 
@@ -39,14 +40,18 @@ class PlannedSlice:
     """Rows are sequences, end to end. At step 0 the past is in its first state."""
 
     def __init__(self, shape: Slice, limits: Limits) -> None:
-        self.size, self.limits = math.prod(shape.sizes[v] for v in shape.past), limits
+        self.size = math.prod(shape.sizes[v] for v in shape.past)
+        self.limits = limits
         limits.check_memory("one step", _BYTES_AN_ENTRY * min(self.size, 2**64))
         messages = [np.ones(self.size)] * 2
         problem = Problem(
             shape.sizes, [*shape.scopes, shape.past, shape.future], [*shape.tables, *messages], limits
         )
-        self._problem, self._past, self._tables = problem, np.array(shape.past, np.int64), len(shape.tables)
-        self.graph, self.future = problem.graph, list(shape.future)
+        self._problem = problem
+        self._past = np.array(shape.past, np.int64)
+        self._tables = len(shape.tables)
+        self.graph = problem.graph
+        self.future = list(shape.future)
         self._start = int(problem.graph.entry_starts[self._tables])
         self._set_entries(problem.entries)
         self.trees: list[Tree] = []
@@ -71,7 +76,8 @@ class PlannedSlice:
 
     def _set_entries(self, entries: np.ndarray) -> None:
         with np.errstate(divide="ignore"):
-            self._entries, self._log_entries = entries, np.log(entries)
+            self._entries = entries
+            self._log_entries = np.log(entries)
 
     def with_entries(self, entries: np.ndarray) -> Self:
         """The same plan and programs on other numbers for the tables."""
@@ -107,7 +113,8 @@ class PlannedSlice:
         maximising: bool = False,
     ) -> None:
         """Call a kernel with the programs that give what `out` asks for, and with memory of its own."""
-        problem, variables = self._problem, len(self.graph.sizes)
+        problem = self._problem
+        variables = len(self.graph.sizes)
         wanted = problem.leaves(np.full(self._tables, len(out.counts) > 0), False)
         wanted[problem.factors + out.targets] = wanted[self._tables + is_forward] = True
         stages, workspace = self._stages.get(wanted.tobytes()) or self._lay_out(wanted)
@@ -115,7 +122,8 @@ class PlannedSlice:
         inputs = SweepInputs(self._entries.copy(), weights, np.ones(1), 1)
         outputs = SweepOutputs(np.empty(1), np.zeros(1), np.zeros(len(weights)), np.zeros(len(self._entries)))
         with problem.workspaces.borrowed(workspace) as work:
-            logs, starts = self._log_entries.copy(), self.graph.state_starts
+            logs = self._log_entries.copy()
+            starts = self.graph.state_starts
             maximised = np.full(variables, maximising)
             scratch = Scratch(inputs, outputs, logs, starts, self._start, maximised, work, new_control())
             loop(stages, scratch, *arguments)

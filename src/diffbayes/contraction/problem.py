@@ -71,12 +71,15 @@ class Problem:
         limits: Limits,
         progress: Progress | None = None,
     ) -> None:
-        self.limits, self.progress, self.workspaces = limits, progress, Workspaces()
+        self.limits = limits
+        self.progress = progress
+        self.workspaces = Workspaces()
         self._set_graph(make_graph(sizes, scopes))
         self._set_entries(flat_entries(self.graph, tables))
 
     def _set_graph(self, graph: FactorGraph) -> None:
-        self.graph, self.factors = graph, len(graph.entry_starts) - 1
+        self.graph = graph
+        self.factors = len(graph.entry_starts) - 1
         self.all_leaves = np.ones(self.factors + len(graph.sizes), bool)
         self.no_leaves = ~self.all_leaves
         self.programs: dict[object, Program] = {}
@@ -87,8 +90,10 @@ class Problem:
 
     def part(self, active: np.ndarray | None) -> Part:
         """The `active` leaves alone, with no plan. Cases that need few of very many are quicker in it."""
-        active, other = self.with_units(active), Problem.__new__(Problem)
-        factors, variables = active[: self.factors], active[self.factors :]
+        active = self.with_units(active)
+        other = Problem.__new__(Problem)
+        factors = active[: self.factors]
+        variables = active[self.factors :]
         entries = np.flatnonzero(np.repeat(factors, np.diff(self.graph.entry_starts)))
         vars(other).update(vars(self), tree=None)
         other._set_graph(subgraph(self.graph, active))
@@ -106,7 +111,9 @@ class Problem:
 
     def with_ones(self, replaced: Mapping[int, int]) -> "Problem":
         """The same plan, with each factor in `replaced` turned into ones over the one variable given."""
-        graph, entries, kept = self.graph, self.entries.copy(), np.ones(len(self.graph.members), bool)
+        graph = self.graph
+        entries = self.entries.copy()
+        kept = np.ones(len(self.graph.members), bool)
         for factor, variable in replaced.items():
             scope = slice(graph.starts[factor], graph.starts[factor + 1])
             kept[scope] = graph.members[scope] == variable
@@ -204,7 +211,8 @@ class Problem:
         then rule out; those of the `constants` always do. Variables marked `late` go last. The
         `foldable` leaves that are down to one number are multiplied beforehand, and take no step.
         """
-        graph, active = self.graph, self.with_units(active)
+        graph = self.graph
+        active = self.with_units(active)
         if (domains := self.domains(weights, active, keep_zeros)) is None:
             return None
         folded: tuple[float, np.ndarray] | None = None

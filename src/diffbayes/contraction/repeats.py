@@ -30,8 +30,10 @@ def transfers_of(planned: PlannedSlice, rows: Rows, targets: np.ndarray) -> Tran
     width = 1 + size + int(planned.graph.sizes[targets].sum())
     if (found := _kinds(planned, rows, width)) is None:
         return None
-    kinds, cases = found[0], size * len(found[1])
-    ends, out = planned.message(cases), planned.answers(cases, targets)
+    kinds = found[0]
+    cases = size * len(found[1])
+    ends = planned.message(cases)
+    out = planned.answers(cases, targets)
     planned.run(recursion.from_states, out, True, part_of(rows, found[1]), ends, out)
     logs = out.log_totals.reshape(-1, size)
     log_scales = np.nan_to_num(logs.max(axis=1), neginf=0.0)
@@ -45,12 +47,15 @@ def transfers_of(planned: PlannedSlice, rows: Rows, targets: np.ndarray) -> Tran
 
 def smooth_by_kind(planned: PlannedSlice, rows: Rows, transfers: Transfers, out: Answers) -> bool:
     """Fill `out`, if each target is in the message or in every row, and if all stays in range."""
-    count, size, sizes = len(rows.steps), planned.size, planned.graph.sizes
+    count = len(rows.steps)
+    size = planned.size
+    sizes = planned.graph.sizes
     if any(v not in planned.future and rows.indices[:, v].min() < 0 for v in out.targets):
         return False
     if not _fits_one_call(planned, count) or transfers.log_scales.min() < math.log(LEAST_ENTRY):
         return False
-    kept, totals = np.empty((count, size)), out._replace(marginals=np.empty((count, 0)))
+    kept = np.empty((count, size))
+    totals = out._replace(marginals=np.empty((count, 0)))
     if transfer_forward(transfers, rows, np.ones((1, size)), kept, totals) < count:
         return False
     if out.log_totals.min() == -np.inf:
@@ -58,10 +63,12 @@ def smooth_by_kind(planned: PlannedSlice, rows: Rows, transfers: Transfers, out:
     derivatives = np.zeros((len(transfers.matrices) if len(out.counts) else 0, size, size))
     transfer_backward(transfers, rows.steps, kept, derivatives)
 
-    joint, start = kept.reshape(count, *(n for n in sizes[planned.future] if n > 1)), 0
+    joint = kept.reshape(count, *(n for n in sizes[planned.future] if n > 1))
+    start = 0
     axes = [v for v in planned.future if sizes[v] > 1]
     for v in out.targets:
-        own, start = out.marginals[:, start : start + sizes[v]], start + sizes[v]
+        own = out.marginals[:, start : start + sizes[v]]
+        start = start + sizes[v]
         if v in axes:
             others = tuple(1 + at for at, u in enumerate(axes) if u != v)
             parts = joint.sum(axis=others) if others else joint
@@ -81,11 +88,14 @@ def smooth_by_kind(planned: PlannedSlice, rows: Rows, transfers: Transfers, out:
 
 def best_by_kind(planned: PlannedSlice, rows: Rows, log_totals: np.ndarray, states: np.ndarray) -> bool:
     """Fill in what `Chain.best` gives, if that is quicker this way."""
-    count, size = len(rows.steps), planned.size
+    count = len(rows.steps)
+    size = planned.size
     if not _fits_one_call(planned, count) or (found := _kinds(planned, rows, size)) is None:
         return False
-    (kinds, examples), moves = found, np.empty((2, count), np.int64)
-    ends, out = planned.message(len(examples) * size), planned.answers(len(examples) * size, NO_TARGETS)
+    kinds, examples = found
+    moves = np.empty((2, count), np.int64)
+    ends = planned.message(len(examples) * size)
+    out = planned.answers(len(examples) * size, NO_TARGETS)
     planned.run(recursion.from_states, out, True, part_of(rows, examples), ends, out, maximising=True)
     logs = (out.log_totals[:, None] + ends.values).reshape(-1, size, size)
     transfer_best(kinds, logs, rows.steps, log_totals, moves)
@@ -106,11 +116,13 @@ def _fits_one_call(planned: PlannedSlice, count: int) -> bool:
 
 def _kinds(planned: PlannedSlice, rows: Rows, width: int) -> tuple[np.ndarray, np.ndarray] | None:
     """Each row's kind, and a row of each kind; None if matrices this wide would not pay."""
-    size, count = planned.size, len(rows.steps)
+    size = planned.size
+    count = len(rows.steps)
     if len(rows.likelihoods) or count < 4 * size or size * width > planned.cost:
         return None
     most = min(count / 2, _MATRIX_BYTES / (8 * width), _MAX_COST / planned.cost) / size
-    keys, span = np.minimum(rows.steps, len(planned.trees) - 1), len(planned.trees)
+    keys = np.minimum(rows.steps, len(planned.trees) - 1)
+    span = len(planned.trees)
     for column, states in zip(rows.indices.T, planned.graph.sizes.tolist(), strict=False):
         if column.max() < 0:
             continue

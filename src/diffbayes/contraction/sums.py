@@ -116,7 +116,8 @@ def job_marginals(
         if min(a.log_total, b.log_total) == -math.inf:
             return a if a.log_total > b.log_total else b
         log_total = float(np.logaddexp(a.log_total, b.log_total))
-        x, y = math.exp(a.log_total - log_total), math.exp(b.log_total - log_total)
+        x = math.exp(a.log_total - log_total)
+        y = math.exp(b.log_total - log_total)
         x, y = x / (x + y), y / (x + y)
         return ContractionResult(
             log_total, np.minimum(x * a.states + y * b.states, 1), x * a.entries + y * b.entries
@@ -153,11 +154,13 @@ def _parts(
 
     A finding is sliced out of all parts but its own.
     """
-    tree, best = problem.tree, [wanted]
+    tree = problem.tree
+    best = [wanted]
     if tree is None or tree.reducible < tree.cost / 2 or wanted[: problem.factors].any():
         return best
     has_zeros = np.minimum.reduceat(weights, problem.graph.state_starts[:-1]) == 0
-    findings, least = problem.factors + np.flatnonzero(has_zeros & wanted[problem.factors :]), math.inf
+    findings = problem.factors + np.flatnonzero(has_zeros & wanted[problem.factors :])
+    least = math.inf
     if len(findings) < 2:
         return best
     for count in (1, 2, 3, 5, 8):
@@ -171,7 +174,8 @@ def _parts(
         cost, reducible = problem.cut_cost(kept_states(problem, weights, parts[0]), active)
         if (cost := count * (cost + PART_COST)) >= least:
             break
-        best, least = parts, cost
+        best = parts
+        least = cost
         if count * reducible < least / 2:  # the steps, which each part repeats, now take most of the time
             break
     return best
@@ -215,7 +219,8 @@ def linear_sweep(
     out = SweepOutputs(np.empty(1), np.zeros(1), np.zeros(len(weights)), entries)
     if not sweep(program.nodes, program.offsets, inputs, derivatives, work, out, control):
         return None
-    (fraction, power), exponent = math.frexp(out.mantissas[0]), out.exponents.item()
+    fraction, power = math.frexp(out.mantissas[0])
+    exponent = out.exponents.item()
     if fraction == 0:
         return -math.inf, exponent * LOG_2, out
     log_total = math.log(2 * fraction) + (exponent + power - 1) * LOG_2
@@ -224,7 +229,8 @@ def linear_sweep(
 
 def _log(values: np.ndarray) -> np.ndarray:
     """Most derivatives are zero, whose logarithm takes the processor far longer than any other."""
-    logs, places = np.full(len(values), -np.inf), np.flatnonzero(values != 0)
+    logs = np.full(len(values), -np.inf)
+    places = np.flatnonzero(values != 0)
     logs[places] = np.log(values[places])
     return logs
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 # The product of two entries within these bounds neither underflows nor, in any sum, overflows.
-_LEAST, _MOST = 2.0**-500, 2.0**400
+_LEAST = 2.0**-500
+_MOST = 2.0**400
 
 
 class OutOfRangeError(ArithmeticError):
@@ -44,16 +45,22 @@ class Arithmetic(NamedTuple):
 
     def contract(self, a: Tensor, b: Tensor, kept: Collection[int]) -> Tensor:
         """The product, summed over the axes that both have and that are not `kept`: a stack of matrices."""
-        stack, summed, rows = list[int](), list[int](), list[int]()
+        stack = list[int]()
+        summed = list[int]()
+        rows = list[int]()
         for v in a.axes:
             (rows if v not in b.axes else stack if v in kept else summed).append(v)
         columns = [v for v in b.axes if v not in a.axes]
-        x, y = a.ordered(stack + rows + summed), b.ordered(stack + summed + columns)
+        x = a.ordered(stack + rows + summed)
+        y = b.ordered(stack + summed + columns)
         shape = x.shape[: len(stack) + len(rows)] + y.shape[len(stack) + len(summed) :]
-        height, terms = math.prod(shape[: len(stack)]), math.prod(x.shape[len(stack) + len(rows) :])
-        x, y = x.reshape(height, -1, terms), y.reshape(height, terms, -1)
+        height = math.prod(shape[: len(stack)])
+        terms = math.prod(x.shape[len(stack) + len(rows) :])
+        x = x.reshape(height, -1, terms)
+        y = y.reshape(height, terms, -1)
         values = (self.matmul(x, y) if summed else self.times(x, y)).reshape(shape)
-        least, most = a.least * b.least, a.most * b.most * terms
+        least = a.least * b.least
+        most = a.most * b.most * terms
         product = Tensor((*stack, *rows, *columns), values, a.exponent + b.exponent, least, most)
         return product if least > _LEAST and most < _MOST else self.rescaled(product)
 

@@ -105,12 +105,11 @@ class NumericColumn(NamedTuple):
         cuts = atoms.intervals.cuts if starts is None else atoms.intervals.cuts[starts - 1]
         even = replace(atoms.intervals, cuts=cuts, quantiles=None, means=None)
         quantiles = even.value(np.arange(len(even))[:, None], LEVELS)
-        means, ends = (
-            even.mean(np.eye(len(even))),
-            np.searchsorted(even.positions(self.values), range(len(even) + 1)),
-        )
+        means = even.mean(np.eye(len(even)))
+        ends = np.searchsorted(even.positions(self.values), range(len(even) + 1))
         for at in np.flatnonzero(np.diff(ends)):
-            values, masses = self.values[ends[at] : ends[at + 1]], self.masses[ends[at] : ends[at + 1]]
+            values = self.values[ends[at] : ends[at + 1]]
+            masses = self.masses[ends[at] : ends[at + 1]]
             shares = masses / masses.sum()
             quantiles[at] = values[np.searchsorted(shares.cumsum()[:-1], LEVELS - 1e-12)]
             means[at] = values @ shares

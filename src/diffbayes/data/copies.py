@@ -19,14 +19,20 @@ from diffbayes.errors import counted
 _MIN_PATTERNS = 16  # all their counts are even in one table of 65,536
 _UNLIKELY = 0.2  # the times that a row is expected, up to which its repeats say something
 # Samples of the published networks in the benchmarks, which have no copies, stay below these three.
-_EXCESS_SHARE, _MIN_EXCESS = 0.05, 8
+_EXCESS_SHARE = 0.05
+_MIN_EXCESS = 8
 _JUDGED_SHARE = 0.25
 _MOST_OVER_EXPECTED = 20  # room for the relations that the estimate misses
-_MOST_PARTNERS, _MOST_STATES = 64, 32  # which bound the time
-_MIN_PAIRS, _MOST_PAIRS, _MIN_FREEDOM = 3, 12, 15
+_MOST_PARTNERS = 64  # this and the next bound the time
+_MOST_STATES = 32
+_MIN_PAIRS = 3
+_MOST_PAIRS = 12
+_MIN_FREEDOM = 15
 _MIN_DISPERSION = 1.4  # chance takes one such statistic above it once in seven times, and seldom all
 # With these, `_by_rare_rows` errs on one in a hundred tables of nearly fixed relations among four columns.
-_MIN_REPEATED, _NEARLY_AS_MUCH, _SINGLE_SHARE = 4, 0.6, 0.75
+_MIN_REPEATED = 4
+_NEARLY_AS_MUCH = 0.6
+_SINGLE_SHARE = 0.75
 _MOST_TIMES = 8  # on average; with more, a slight relation between all columns would pass for copies
 
 
@@ -100,7 +106,8 @@ def _observations(patterns: pd.DataFrame, times: np.ndarray, are_rows: bool) -> 
     if factor > 1 and not (times.max() == factor and lists_combinations(patterns, times)):  # a design
         seen = _observations(patterns, times / factor, are_rows=False)
         return times / factor if seen is None else seen
-    keys, codes = row_keys(patterns), []
+    keys = row_keys(patterns)
+    codes = []
     has_neighbour = np.zeros(len(times), bool)
     has_derived_column = False
     for _, column in patterns.items():
@@ -134,7 +141,8 @@ def _by_rare_rows(patterns: pd.DataFrame, codes: list[np.ndarray], times: np.nda
     # Where a few rows stand high above single ones, those single ones are no neighbours.
     are_spikes = np.mean(times == 1) > _SINGLE_SHARE and np.mean(times[times > 2] > _MOST_TIMES) > 0.5
     counts_as_neighbour = excess > 0 if are_spikes else np.ones(len(times), bool)
-    keys, is_beside = row_keys(patterns), np.zeros(len(times), bool)
+    keys = row_keys(patterns)
+    is_beside = np.zeros(len(times), bool)
     for _, column in patterns.items():
         rest = pd.factorize(keys - _hashes(column))[0]
         is_beside |= np.bincount(rest, counts_as_neighbour)[rest] > counts_as_neighbour
@@ -202,7 +210,8 @@ def _expected_times(
     A cell is as likely as its column makes it, or as the other rows make it beside one earlier cell. So many
     `partners` are tried for that, among the columns of few values. A row counts `own_times` in its column.
     """
-    expected, earlier = np.full(len(times), times.sum()), list[tuple[np.ndarray, np.ndarray]]()
+    expected = np.full(len(times), times.sum())
+    earlier = list[tuple[np.ndarray, np.ndarray]]()
     for own in codes:
         sharing = np.bincount(own, times)[own]
         size = own.max() + 1

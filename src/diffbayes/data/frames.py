@@ -141,7 +141,8 @@ def match_columns(
 
     A column that is spelled nearly like an absent name is an error, unless it `is_harmless`.
     """
-    columns, others = dict[Label, Label](), []
+    columns = dict[Label, Label]()
+    others = []
     for name in names:
         if (position := wanted.find(name, loose=True)) is None:
             others.append(name)

@@ -25,7 +25,8 @@ def conditional_information(
 
     `less_chance` subtracts what independent variables would show in a sample of this size.
     """
-    nats, condition = np.zeros((len(variables), len(variables))), np.array([given])
+    nats = np.zeros((len(variables), len(variables)))
+    condition = np.array([given])
 
     def fill(at: int) -> None:
         found = information(
@@ -39,6 +40,7 @@ def conditional_information(
 
 def dependence(rows: CodedRows, one: int, other: int, given: Sequence[int]) -> tuple[float, float]:
     """The G statistic of two variables given some others, and its degrees of freedom."""
-    others, condition = np.array([other]), np.array(given, np.int64)
+    others = np.array([other])
+    condition = np.array(given, np.int64)
     nats, freedom = information(rows.states, rows.sizes, rows.weights, one, others, condition, X_LOG_X)[:, 0]
     return 2 * nats, freedom

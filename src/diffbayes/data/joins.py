@@ -86,7 +86,8 @@ def once_for_each_class(frame: pd.DataFrame, target: Label, counts: np.ndarray) 
 
 def subjects(ids: pd.DataFrame, classes: pd.Series) -> np.ndarray | None:
     """For each row, the number of its subject, if an id comes back and nearly always with the same class."""
-    labels, groupings = factorize(classes)[0], []
+    labels = factorize(classes)[0]
+    groupings = []
     for key in _keys(ids, list(ids.columns)):
         own = factorize(ids[key])[0]
         if _follow(labels[None], own)[0]:
@@ -160,7 +161,8 @@ def _follow(codes: np.ndarray, key: np.ndarray) -> np.ndarray:
     values, starts, sizes = np.unique(key[order], return_index=True, return_counts=True)
     tied = np.flatnonzero((sizes > 1) & (values >= 0))
     tied = tied[:: len(tied) // _PAIRS_TO_JUDGE + 1]
-    first, last = codes[:, order[starts[tied]]], codes[:, order[starts[tied] + sizes[tied] - 1]]
+    first = codes[:, order[starts[tied]]]
+    last = codes[:, order[starts[tied] + sizes[tied] - 1]]
     by_chance = first != first[:, np.random.default_rng(0).permutation(len(tied))]
     return (first != last).sum(axis=1) < _MOST_DIFFERING * by_chance.sum(axis=1)
 

@@ -191,7 +191,8 @@ class Schema:
 
     def codes(self, frame: pd.DataFrame, columns: Mapping[Label, Label], unseen: Unseen) -> np.ndarray:
         """(len(columns), rows) state positions, -1 if missing. `columns` maps our names to the frame's."""
-        codes, cells = np.empty((len(columns), len(frame)), np.int32), dict[Label, pd.Series]()
+        codes = np.empty((len(columns), len(frame)), np.int32)
+        cells = dict[Label, pd.Series]()
         arrays = dict(zip(as_list(frame.columns), column_arrays(frame), strict=True))
         for at, (name, column) in enumerate(columns.items()):
             if (found := self.by_name[name].exact_codes(arrays[column])) is None:

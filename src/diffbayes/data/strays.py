@@ -15,9 +15,12 @@ from diffbayes.labels import Label
 _CODE = re.compile(r"-9|-?9+[7-9](\.(9+|25))?|-?(777|888)[78]*|32767|65535|2147483647|4294967295")
 _FILL_VALUE = 1e20  # instruments and grids write such numbers where they have none
 _LONG_CODE = 9997  # a tail does not come back to such a number
-_FAR_FROM_A_SCALE, _ROWS_OF_A_SCALE = np.log(20), 30  # for a slip among a few values that keep coming
-_MOST_VALUES, _MOST_SHARE = 3, 0.001  # more than that are a kind of case, such as faults
-_FAR, _FAR_FOR_A_CODE = np.log(4), np.log(1.5)  # times as far from the middle as the next value
+_FAR_FROM_A_SCALE = np.log(20)  # for a slip among a few values that keep coming
+_ROWS_OF_A_SCALE = 30
+_MOST_VALUES = 3  # more than that are a kind of case, such as faults
+_MOST_SHARE = 0.001
+_FAR = np.log(4)  # times as far from the middle as the next value
+_FAR_FOR_A_CODE = np.log(1.5)
 _TAIL_GAPS = 8  # a tail leaves a gap so many times its usual one in e^-8 of all columns
 _STEPS_BELOW = 5  # that a lone negative value must lie below the others
 
@@ -31,7 +34,8 @@ def without_strays(
     """
     if not (flags := _stray_values(column)).any():
         return column, ()
-    values, masses = column.values[flags], column.masses[flags]
+    values = column.values[flags]
+    masses = column.masses[flags]
     shown = observed_range(values, column.kind).typed(values).tolist()
     places = [
         f"{value:{'.12g' if isinstance(value, float) else ''}} in {counted(max(round(mass), 1), 'row')}"
@@ -58,7 +62,8 @@ def _stray_values(column: NumericColumn) -> np.ndarray:
 
     What is far depends on how long the tail of the rest is (Hill, 1975), so incomes and sizes are safe.
     """
-    values, masses = column.values, column.masses
+    values = column.values
+    masses = column.masses
     flags = np.zeros(len(values), bool)
     if len(values) < 3:
         return flags
@@ -68,7 +73,8 @@ def _stray_values(column: NumericColumn) -> np.ndarray:
     order = np.argsort(-distances, kind="stable")[: most + FEW_VALUES]
     logs = np.log(distances[order].clip(np.finfo(float).tiny))
     for count in np.flatnonzero(-np.diff(logs[: most + 1]) > _FAR_FOR_A_CODE) + 1:
-        far, gap = order[:count], logs[count - 1] - logs[count]
+        far = order[:count]
+        gap = logs[count - 1] - logs[count]
         rest = logs[count : count + FEW_VALUES][distances[order[count : count + FEW_VALUES]] > 0]
         is_code = np.array([looks_like_code(value) for value in values[far]]) & (column.kind == "number")
         if is_code.any() and _are_prices(values[order[count:]]):

@@ -179,7 +179,8 @@ def _are_measurements(name: Label, parts: list[Spelled | None]) -> bool:
     if len(spelled) < len(parts):
         return False
     numbers = {text: number for part in spelled for text, number in part.numbers.items()}
-    values, words = set(numbers.values()), sorted(word for part in spelled for word in part.words)
+    values = set(numbers.values())
+    words = sorted(word for part in spelled for word in part.words)
     if any(part.formatted for part in spelled) and len(numbers) <= FEW_VALUES:
         return False
     if unclear := [text for part in spelled for text in part.unclear]:

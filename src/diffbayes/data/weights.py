@@ -85,7 +85,8 @@ def are_counts(frame: pd.DataFrame, names: list[Label], weights: np.ndarray) -> 
 
     `frame` has the columns `names`, which are learned from, and any others but that of the weights.
     """
-    frame, weights = frame[weights > 0], weights[weights > 0]
+    frame = frame[weights > 0]
+    weights = weights[weights > 0]
     is_whole = not (weights % 1).any()
     if is_whole and weights.max(initial=0) <= _SMALL_COUNT:
         return True
@@ -113,10 +114,12 @@ def are_counts(frame: pd.DataFrame, names: list[Label], weights: np.ndarray) -> 
 
 def lists_combinations(cells: pd.DataFrame, weights: np.ndarray) -> bool:
     """Whether no two rows are alike, though some would be if each were one case."""
-    count, shares = len(cells), weights / weights.sum()
+    count = len(cells)
+    shares = weights / weights.sum()
     if count < 2 or cells.duplicated().any():
         return False
-    combinations, expected_ties = 1, count * (count - 1) / 2
+    combinations = 1
+    expected_ties = count * (count - 1) / 2
     of_one_row = shares @ shares
     for _, column in cells.items():
         by_value = np.bincount(factorize(column)[0].astype(np.intp) + 1, shares)

@@ -63,12 +63,14 @@ def _attributes(lines: Iterator[tuple[int, str]], path: str) -> dict[str, _Attri
             continue
         if not (match := _ATTRIBUTE.fullmatch(line)):
             raise FormatError(f"expected @attribute and a name and a type, not {brief(line)}", place)
-        name, kind = _unquoted(match[1]) or match[1], match[2]
+        name = _unquoted(match[1]) or match[1]
+        kind = match[2]
         known = re.fullmatch(r"(?:numeric|real|integer)\b.*|(string|date)\b(.*)", kind, re.IGNORECASE)
         if name in attributes:
             raise FormatError(f"two attributes are called {name!r}; give each its own name", place)
         if nominal := _BRACED.fullmatch(kind):
-            kind, details = "nominal", nominal[1]
+            kind = "nominal"
+            details = nominal[1]
         elif known:
             kind = (known[1] or "numeric").lower()
             details = known[2] or ""
@@ -94,7 +96,8 @@ def _unquoted(value: str) -> str | None:
 
 def _row(text: str, zeros: list[str | None], place: str) -> list[str | None]:
     if sparse := _BRACED.fullmatch(text):
-        row, values = zeros.copy(), _values(sparse[1], place)
+        row = zeros.copy()
+        values = _values(sparse[1], place)
         for index, value in zip_longest(values[::2], values[1::2]):
             if not (index and re.fullmatch(r"\d{1,9}", index) and int(index) < len(row)) or len(values) % 2:
                 raise FormatError(f"expected an attribute's index and a value in {brief(text)}", place)
@@ -110,7 +113,8 @@ def _typed(chunk: Chunk, name: str, attribute: _Attribute) -> pa.Array:
     if attribute.kind == "string":
         return text.dictionary_encode()
     if attribute.kind == "numeric":
-        typed, what = parse_numbers(text, "."), "a number"
+        typed = parse_numbers(text, ".")
+        what = "a number"
     elif attribute.kind == "date":
         typed = _dates(text, *attribute.details[:1])
         what = "a date in the declared pattern"

@@ -20,7 +20,8 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0{1,2})?")
 def read_categories(chunk: Chunk, name: str) -> pd.Categorical:
     """Spellings of one value become one category. A column of whole numbers gets integer labels."""
     labels, codes = distinct_cells(chunk, name)
-    field, declared = chunk.cells.schema.field(name), False
+    field = chunk.cells.schema.field(name)
+    declared = False
     if pa.types.is_dictionary(field.type):
         declared = field.type.ordered or field.metadata == DECLARED
         labels = [None if str(label) in chunk.options.missing else label for label in labels]

@@ -75,7 +75,8 @@ def read_numbers(
     chunk: Chunk, name: str, remembered: str | None = None, advice: str = ""
 ) -> tuple[np.ndarray, str | None]:
     """float64 with NaN for a missing value, and the column's decimal mark if it shows one."""
-    column, mark = chunk.cells[name], None
+    column = chunk.cells[name]
+    mark = None
     if is_numeric(column.type) or pa.types.is_boolean(column.type):
         column = column.cast(pa.string()) if column.type == pa.float32() else column  # 0.1, not 0.10000000149
         numbers = column.cast(pa.float64(), safe=False).to_numpy()
@@ -140,7 +141,8 @@ def distinct_cells(chunk: Chunk, name: str) -> tuple[list[Any], np.ndarray]:
             values = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
         else:
             coded = column.dictionary_encode(null_encoding="encode")
-            values, codes = coded.dictionary, coded.indices
+            values = coded.dictionary
+            codes = coded.indices
         if values.type == pa.float32():  # 0.1, not 0.10000000149
             values = values.cast(pa.string()).cast(pa.float64())
         elif not (pa.types.is_integer(values.type) or values.type in (pa.float64(), pa.bool_())):

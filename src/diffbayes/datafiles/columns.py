@@ -89,7 +89,8 @@ def _kind_of_mixture(name: str, text: pa.Array, numeric: pa.Array) -> Kind:
 
     A short scale with a word in it (2, 3, 4, more) and codes of which some are digits are categories.
     """
-    numbers, words = text.filter(numeric).unique(), text.filter(pc.invert(numeric)).unique()
+    numbers = text.filter(numeric).unique()
+    words = text.filter(pc.invert(numeric)).unique()
     word_share = 1 - pc.mean(numeric).as_py()
     many = len(numbers) > _FEW_VALUES
     wordy = len(words) > max(_FEW_VALUES, len(numbers) / 4) or (word_share > 0.5 and not many)

@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 from diffbayes.datafiles.chunks import Chunk
 from diffbayes.errors import brief
 
-DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
+DAY_FIRST = "day-first"
+MONTH_FIRST = "month-first"
+YEAR_FIRST = "year-first"
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _TIME = r"(?:(?:T|,? +)\d\d?[:.]\d\d(?:[:.]\d\d(?:\.\d+)?)? ?(?:[ap]m|Z|UTC|[-+]\d\d(?::?\d\d)?)?)?"

@@ -50,11 +50,13 @@ def read_delimited(path: str, options: ReadOptions) -> Generator[Chunk, None, No
         lines = lines[done:]
         names = [str(at) for at in range(header.width)]
         while True:
-            rows, used = np.arange(len(lines)) + done + 1, len(lines)
+            rows = np.arange(len(lines)) + done + 1
+            used = len(lines)
             if (grid := _parse_grid(lines, separator, names)) is None:
                 reader = _reader(chain(lines, text), delimiter=separator, strict=True)
                 records = _parse_records(reader, len(lines), header.width, path, done)
-                grid, rows = text_table([*records.values()], names), np.fromiter(records, np.int64)
+                grid = text_table([*records.values()], names)
+                rows = np.fromiter(records, np.int64)
                 used = reader.line_num
             yield header.chunk(Chunk(grid, rows, path, "line", options, progress()))
             done += used
@@ -98,7 +100,8 @@ def _parse_grid(lines: list[str], separator: str, names: list[str]) -> pa.Table 
     if not lines or padded_quote or lines[-1].count('"') % 2:
         return None
     reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
-    types, parsing = dict.fromkeys(names, pa.string()), arrow_csv.ParseOptions(delimiter=separator)
+    types = dict.fromkeys(names, pa.string())
+    parsing = arrow_csv.ParseOptions(delimiter=separator)
     as_text = arrow_csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True)
     try:
         grid = arrow_csv.read_csv(pa.py_buffer(block), reading, parsing, as_text)

@@ -34,7 +34,8 @@ class Header:
         if not any(map(any, rows)):
             raise FormatError("the table is empty: it has no header", path)
         at = 0 if options.header_row or options.no_header else _below_titles(rows)
-        line, place = head[at][0], f"{path}, {unit} {head[at][0]}"
+        line = head[at][0]
+        place = f"{path}, {unit} {head[at][0]}"
         if titles := [next(filter(None, cells)) for cells in rows[:at] if any(cells)]:
             above = f"passed over {counted(len(titles), unit)} above the header, starting {brief(titles[0])}"
             warnings.warn(f"{path}: {above}. The header is {unit} {line}; see `header_row`.", stacklevel=2)
@@ -46,7 +47,8 @@ class Header:
             raise FormatError(f"{listed(rows[at], 4)} looks like data, not column names. {advice}", place)
         else:
             below = _header_rows_below(rows[at:], place) if options.skip_rows is None else options.skip_rows
-            names, skipped = list(map(unguarded, rows[at])), 1 + below
+            names = list(map(unguarded, rows[at]))
+            skipped = 1 + below
         self.start = min(at + skipped, len(head) - 1)
         body = [cells for cells in rows[self.start :] if any(cells)]
         # R's write.table starts each row with its name, and gives that column no place in the header.

@@ -66,7 +66,8 @@ def decimal_mark(chunk: Chunk, name: str, text: pa.Array, remembered: str | None
         return mark
     if (row := pc.index(pc.match_substring_regex(text, _EITHER_WAY), True).as_py()) < 0:
         return "."
-    marks, cell = marks_in(chunk), text[row].as_py()
+    marks = marks_in(chunk)
+    cell = text[row].as_py()
     if "." in cell and chunk.options.separator != ";":
         # A point is a decimal point to nearly every program that does not separate cells by semicolons.
         if marks != {","} and remembered != ",":

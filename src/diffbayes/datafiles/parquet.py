@@ -76,7 +76,8 @@ def parquet_parts(path: str, options: ReadOptions) -> tuple[pa.Schema, list[Part
 def read_parquet(path: str, options: ReadOptions) -> Generator[Chunk, None, None]:
     schema, parts = parquet_parts(path, options)
     yield Chunk(schema.empty_table(), np.arange(0), path, "row", options, 0)
-    done, total = 0, sum(len(part.rows) for part in parts)
+    done = 0
+    total = sum(len(part.rows) for part in parts)
     for file, own in groupby(parts, attrgetter("file")):
         with _naming(file), _open(file) as source:
             for chunk in _read_groups(list(own), source):
@@ -90,7 +91,8 @@ def _open(file: Path) -> pq.ParquetFile:
 
 def _read_groups(parts: list[Part], source: pq.ParquetFile) -> Iterator[Chunk]:
     """The `parts` follow each other in one file."""
-    (file, root, _, _, rows, schema, options), groups = parts[0], [part.group for part in parts]
+    file, root, _, _, rows, schema, options = parts[0]
+    groups = [part.group for part in parts]
     first = rows.start
     for batch in source.iter_batches(max(CHUNK_CELLS // len(schema), 1024), groups, use_threads=False):
         batch.validate(full=True)

@@ -76,7 +76,8 @@ class TableFile:
 @contextmanager
 def open_table(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[TableFile]:
     """Open a table. The extension gives the format; a folder is Parquet and "-" is standard input."""
-    path, options = os.fspath(path), options or ReadOptions()
+    path = os.fspath(path)
+    options = options or ReadOptions()
     name = path.lower().removesuffix(".gz")
     reader = read_delimited
     if name.endswith(parquet.SUFFIXES) or os.path.isdir(path):

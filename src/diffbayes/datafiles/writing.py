@@ -33,8 +33,10 @@ AnyPath = str | os.PathLike[str]
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _FORMULA = r"^\s*[-=+@]"
 _SIGNED_NUMBER = r"^[-+]+([\d\pZ.,:'\x{2019}\p{Sc}]*(\d[eE][-+]?\d+)?%?|inf)$|^[=@]$"
-_SHEET_ROWS, _SHEET_COLUMNS = 1 << 20, 1 << 14
-_DAY, _CLOCK = "yyyy-mm-dd", "hh:mm:ss"
+_SHEET_ROWS = 1 << 20
+_SHEET_COLUMNS = 1 << 14
+_DAY = "yyyy-mm-dd"
+_CLOCK = "hh:mm:ss"
 _TIME_FORMATS = {date: _DAY, time: _CLOCK, datetime: f"{_DAY} {_CLOCK}", pd.Timestamp: f"{_DAY} {_CLOCK}"}
 
 
@@ -111,7 +113,8 @@ def _joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
 @contextmanager
 def _delimited(send: Callable[[pa.Buffer], object], separator: str, verbatim: bool) -> Iterator[Write]:
     """Arrow's own CSV writer puts all text in quotes or none, so the lines are joined here."""
-    started, guarded = False, 0
+    started = False
+    guarded = 0
 
     def cells(column: pa.ChunkedArray) -> pa.Array:
         nonlocal guarded
@@ -163,7 +166,8 @@ def _parquet(stream: BinaryIO, stack: ExitStack) -> Write:
 def _workbook(stream: BinaryIO, path: str, retype: Retype | None) -> Iterator[Write]:
     import xlsxwriter  # slow to load, and seldom needed
 
-    done, zipped = 0, io.BytesIO()  # a zip file on a full disk would complain again when it is collected
+    done = 0
+    zipped = io.BytesIO()  # a zip file on a full disk would complain again when it is collected
 
     def write(rows: pa.Table) -> None:
         nonlocal done

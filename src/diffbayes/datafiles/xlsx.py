@@ -15,7 +15,8 @@ _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 def check_sheet(path: str, name: str) -> None:
     with ZipFile(path) as archive:
-        book, links = archive.read("xl/workbook.xml"), fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        book = archive.read("xl/workbook.xml")
+        links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         sheet = next(sheet for sheet in fromstring(book).iterfind(".//{*}sheet") if sheet.get("name") == name)
         link = next(value for key, value in sheet.items() if key.endswith("}id"))
         target = {each.get("Id"): each.attrib["Target"] for each in links}[link]

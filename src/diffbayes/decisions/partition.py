@@ -99,7 +99,8 @@ def thresholds(grid: Grid, found: Expectation, axis: int) -> np.ndarray:
     likeliest = np.argsort(-masses[cells, cases])[:_MOST_THRESHOLDS]
     cells = cells[likeliest]
     cases = cases[likeliest]
-    old, new = best[cells, cases], best[cells + 1, cases]
+    old = best[cells, cases]
+    new = best[cells + 1, cases]
     before, after = (values[at, cases, old] - values[at, cases, new] for at in (cells, cells + 1))
     middles = grid.middles
     steps = middles[cells + 1] - middles[cells]

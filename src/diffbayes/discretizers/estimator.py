@@ -39,7 +39,8 @@ class TableEstimator(BaseEstimator):
 
     def _encode(self, X: Frame) -> np.ndarray:
         """(rows, columns) float64, as `Schema.values` gives them."""
-        table, unseen = self._aligned(X), Unseen()
+        table = self._aligned(X)
+        unseen = Unseen()
         values = self.schema_.values(table, unseen)
         unseen.report()
         return values
@@ -47,7 +48,8 @@ class TableEstimator(BaseEstimator):
     def _aligned(self, X: Frame) -> pd.DataFrame:
         """The table with the fitted columns in their order. scikit-learn compares only text names."""
         check_is_fitted(self)
-        table, names = as_table(X), self.schema_.names
+        table = as_table(X)
+        names = self.schema_.names
         are_text = hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in table.columns)
         if has_names(X) and not are_text and self._was_named:
             given = list(map(str, table.columns))

@@ -29,7 +29,8 @@ class _Discretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         """Find `cuts_`, a rising array for each column. NaN is ignored, and weights are relative."""
         table = self._start_fit(X)
         schema = Schema(tuple(Column.of_numbers(name, cells) for name, cells in table.items()))
-        values, weights = schema.values(table, Unseen()), checked_weights(sample_weight, len(table))
+        values = schema.values(table, Unseen())
+        weights = checked_weights(sample_weight, len(table))
         weights = weights if self.frequency_weights else effective_weights(weights)
         labels = encode_classes(y, weights)[1] if self.__sklearn_tags__().target_tags.required else weights
         self.cuts_ = [self._cut(SortedColumn.of(column, weights), labels) for column in values.T]

@@ -147,7 +147,8 @@ def _answer(version: Version, case: Case, targets: list[str] | None, numbers: li
             from diffbayes.decisions import decide
 
             best = decide(model, evidence, **version.limits)
-            posterior, policy = best.posterior(targets), policy_of(best)
+            posterior = best.posterior(targets)
+            policy = policy_of(best)
         else:
             if isinstance(model, InfluenceDiagram):
                 warnings.warn("there is no utility node yet, so decisions are made at random", stacklevel=1)
@@ -165,7 +166,8 @@ def _answer(version: Version, case: Case, targets: list[str] | None, numbers: li
 
 
 def _marginals(posterior: Posterior) -> dict[str, dict[str, float]]:
-    states, flat = posterior.net.states, posterior._values.tolist()  # quicker than an array for each
+    states = posterior.net.states
+    flat = posterior._values.tolist()  # quicker than an array for each
     return {
         str(v): dict(zip(map(str, states[v]), flat[span] if flat else posterior.array(v).tolist()))  # noqa: B905
         for v, span in posterior._spans.items()

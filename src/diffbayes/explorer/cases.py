@@ -42,7 +42,8 @@ class Case(Message):
     @classmethod
     def of(cls, given: Evidence, steps: int = DEFAULT_STEPS) -> Self:
         """For the page, which holds one finding for each variable."""
-        net, case = given.net, cls(steps=steps)
+        net = given.net
+        case = cls(steps=steps)
 
         def written(v: Label, number: float) -> Any:
             intervals = net.intervals[v]

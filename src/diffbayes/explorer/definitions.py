@@ -75,7 +75,8 @@ def with_rows(own: Variable, rows: list[list[float | str]]) -> np.ndarray | Node
     """What `set_table` takes, from the rows of a grid."""
     if not isinstance(node := own.node, TableNode | NoisyNode):
         raise ValueError(f"{own.name!r} has no table")
-    columns, adjustable = _columns(node), _adjustable(node)
+    columns = _columns(node)
+    adjustable = _adjustable(node)
     if list(map(len, rows)) != [len(own.states)] * adjustable.sum():
         raise ValueError(f"{own.name!r} needs {adjustable.sum():,} rows of {len(own.states):,} numbers")
     if any(cell == "" for row in rows for cell in row):

@@ -66,7 +66,8 @@ class Saved(Message):
 def opened(session: Session, _: Nothing) -> Opened:
     """The model, with all that its page last showed."""
     with session.lock:
-        (revision, version), file = session.current, session.file
+        revision, version = session.current
+        file = session.file
         return Opened(
             model=outline(version.model),
             revision=revision,

@@ -117,11 +117,13 @@ def why(session: Session, asked: About) -> Reasons:
     with collected_warnings() as said:
         if state is None:
             frame = explain_mean(engine, engine.net.variable(asked.target), case)
-            answer, without = frame.attrs["mean"], frame["without:mean"]
+            answer = frame.attrs["mean"]
+            without = frame["without:mean"]
         else:
             frame = explain(engine, asked.target, case, state=state)
             state = frame.attrs["state"]
-            answer, without = frame.attrs["posterior"][state], frame[f"without:{state}"]
+            answer = frame.attrs["posterior"][state]
+            without = frame[f"without:{state}"]
     rows = map(Reason, map(str, frame.index), without.tolist(), frame["surprise"].tolist())
     return Reasons(answer, list(rows), said)
 
@@ -149,7 +151,8 @@ def next_observation(session: Session, asked: Search) -> Tests:
     from diffbayes.decisions import value_of_information
 
     version = session.version(asked.revision)
-    engine, model = version.engine(asked.steps), version.model
+    engine = version.engine(asked.steps)
+    model = version.model
     case = asked.about(engine.net)
     with collected_warnings() as said:
         if isinstance(model, InfluenceDiagram):

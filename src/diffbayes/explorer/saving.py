@@ -36,7 +36,8 @@ class ModelFile:
 
     def save(self, model: Model, name: str, accepted: list[str]) -> list[str]:
         """Gives what would be lost, and then writes nothing, unless all of that is `accepted`."""
-        is_own, path = name == self.name, self.folder / name
+        is_own = name == self.name
+        path = self.folder / name
         if not (is_own or _PLAIN_NAME.fullmatch(name)):
             raise PermissionError(f"{brief(name)} is no plain name; files go in the model's own folder")
         self._refuse_overwrite(path, is_own)

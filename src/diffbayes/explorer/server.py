@@ -51,7 +51,8 @@ def application(
             return response(await run_in_threadpool(work))
         if route.function is query and len(body) < _SMALL_BODY and session.version(None).is_instant:
             return response(work())  # handing it to a thread would take longer
-        task, gone = asyncio.create_task(workers.run(work)), asyncio.ensure_future(request.receive())
+        task = asyncio.create_task(workers.run(work))
+        gone = asyncio.ensure_future(request.receive())
         try:
             await asyncio.wait([task, gone], return_when=asyncio.FIRST_COMPLETED)
             return response(task.result() if task.done() else _GONE)
@@ -79,7 +80,8 @@ def application(
 
 
 async def _body(request: Request) -> bytes:
-    pieces, size = [], 0
+    pieces = []
+    size = 0
     if int(request.headers.get("content-length", 0)) <= MAX_BODY:
         async for piece in request.stream():
             if (size := size + len(piece)) > MAX_BODY:

@@ -41,7 +41,8 @@ def standalone_page(model: Model, case: Case, name: str) -> str:
     tabled = net.discretized() if isinstance(net, BayesNet) else net
     if tabled is not net or (isinstance(model, InfluenceDiagram) and not model._is_tabled):
         notes.append(_DISCRETIZED)
-    net, engine = tabled, Engine(tabled)
+    net = tabled
+    engine = Engine(tabled)
     entries = sum(table.size for _, table in net.parameters)
     if engine.plan.multiply_adds > MAX_MULTIPLY_ADDS or entries > MAX_ENTRIES:
         raise TooLargeError(
@@ -68,10 +69,12 @@ def _under_best_policy(diagram: InfluenceDiagram) -> tuple[Network, dict[str, An
     from diffbayes.decisions import decide
 
     best = decide(diagram)
-    builder, ranges = best.network.edit(), []
+    builder = best.network.edit()
+    ranges = []
     for u, table in diagram.utilities.items():
         gains = diagram.weights[u] * table
-        low, high = float(gains.min()), float(gains.max())
+        low = float(gains.min())
+        high = float(gains.max())
         shares = (gains - low) / (high - low or 1)
         builder.add(u, ["least", "most"], diagram.parents[u], np.stack([1 - shares, shares]))
         ranges.append([str(u), low, high])

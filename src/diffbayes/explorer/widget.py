@@ -60,7 +60,8 @@ class Explorer(anywidget.AnyWidget):
         """With the model's own labels, where the page has their text."""
         if isinstance(self.model, DynamicNet):
             return dict(given)
-        net, found = network_of(self.model), {}
+        net = network_of(self.model)
+        found = {}
         for name, value in given.items():
             states = {str(state): state for state in net.states[net.variable(name)]}
             if isinstance(value, dict):

@@ -26,7 +26,8 @@ class Workers:
 
     async def run(self, work: Callable[[], Result]) -> Result:
         """`work` must change nothing. Cancelling the task stops it at its next checkpoint."""
-        watch, outcome = Watch(self._seconds), None
+        watch = Watch(self._seconds)
+        outcome = None
         try:
             async with self._new:
                 outcome = asyncio.wrap_future(self._pool.submit(watch.run, work))
@@ -37,7 +38,8 @@ class Workers:
                 watch.allowance = _PATIENCE  # one that was only held up by the others still ends
                 with suppress(CancelledError):
                     return await outcome
-                watch, outcome = Watch(self._seconds), None
+                watch = Watch(self._seconds)
+                outcome = None
             async with self._costly:
                 outcome = outcome or asyncio.wrap_future(self._pool.submit(watch.run, work))
                 return await outcome

@@ -77,7 +77,8 @@ def read_bytes(path: FilePath) -> bytes:
         if os.fstat(file.fileno()).st_size > MAX_BYTES:
             raise FormatError(_TOO_LARGE)
         stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-        pieces, size = [], 0
+        pieces = []
+        size = 0
         try:
             while piece := stream.read(2**20):
                 size += len(piece)

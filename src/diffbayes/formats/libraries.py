@@ -15,7 +15,8 @@ from diffbayes.network import BayesNet, Label, NetworkBuilder
 from diffbayes.network.nodes.noisy import Cause, NoisyNode
 from diffbayes.network.nodes.table import refuse_huge
 
-_DISCRETIZED, _LABELIZED = 0, 1  # pyAgrum's VarType; its other types are kinds of number
+_DISCRETIZED = 0  # pyAgrum's VarType; its types but these two are kinds of number
+_LABELIZED = 1
 
 
 def from_pgmpy(model: Any) -> BayesNet:
@@ -26,7 +27,8 @@ def from_pgmpy(model: Any) -> BayesNet:
         raise TypeError(f"from_pgmpy takes a DiscreteBayesianNetwork, not a {type(model).__name__}")
     if any(hasattr(cpd, "beta") for cpd in model.get_cpds()):
         return _linear_gaussian(model)
-    builder, cpds = NetworkBuilder(), {}
+    builder = NetworkBuilder()
+    cpds = {}
     for v in model.nodes:
         if not hasattr(cpd := model.get_cpds(v), "state_names"):
             raise NetworkError(f"{v!r} has no TabularCPD", v)
@@ -38,7 +40,8 @@ def from_pgmpy(model: Any) -> BayesNet:
         table = np.asarray(cpd.values)
         # Each CPD has its own list of a parent's states.
         for axis, parent in enumerate(cpd.variables[1:], 1):
-            true, own = list(cpds[parent].state_names[parent]), list(cpd.state_names[parent])
+            true = list(cpds[parent].state_names[parent])
+            own = list(cpd.state_names[parent])
             if set(own) == set(true):
                 table = table.take([own.index(state) for state in true], axis)
             elif own != list(range(len(true))):
@@ -71,10 +74,12 @@ def from_pyagrum(model: Any) -> BayesNet:
     """
     if not hasattr(model, "generateCPTs"):  # an influence diagram has all that is called below
         raise TypeError(f"from_pyagrum takes a pyagrum.BayesNet, not a {type(model).__name__}")
-    builder, nodes = NetworkBuilder(), sorted(model.nodes())
+    builder = NetworkBuilder()
+    nodes = sorted(model.nodes())
     labels = {}
     for variable in map(model.variable, nodes):
-        name, kind = variable.name(), variable.varType()
+        name = variable.name()
+        kind = variable.varType()
         states: Sequence[Label] = variable.labels()
         if kind not in (_DISCRETIZED, _LABELIZED):
             states = state_numbers(states)

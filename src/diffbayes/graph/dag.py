@@ -151,7 +151,8 @@ class DAG(Immutable):
         >>> DAG({"age": [], "drug": ["age"], "cure": ["age", "drug"]}).adjustment_sets("drug", "cure")
         [{'age'}]
         """
-        cause, effect = self._labels.spelled(cause), self._labels.spelled(effect)
+        cause = self._labels.spelled(cause)
+        effect = self._labels.spelled(effect)
         if cause == effect:
             raise ValueError(f"{cause!r} cannot be both the cause and the effect")
         if arcs := deciding_arcs(self.arcs, self.undecided, [cause], [effect]):

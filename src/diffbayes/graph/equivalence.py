@@ -57,7 +57,8 @@ def completed(adjacent: Mapping[Label, set[Label]], arcs: Iterable[Arc]) -> CPDA
 
     for arc in arcs:
         direct(*arc)
-    position, pending = {v: at for at, v in enumerate(adjacent)}, list(adjacent)
+    position = {v: at for at, v in enumerate(adjacent)}
+    pending = list(adjacent)
     while pending:
         a = pending.pop()
         for b in sorted(undirected[a], key=position.__getitem__):

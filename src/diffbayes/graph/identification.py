@@ -15,7 +15,8 @@ from diffbayes.labels import Label
 
 Links = Mapping[Label, Sequence[Label]]
 
-_MOST_PLANS, _MOST_ORIENTATIONS = 16, 256
+_MOST_PLANS = 16
+_MOST_ORIENTATIONS = 256
 _MOST_MEDIATOR_SETS = 1000
 
 
@@ -75,10 +76,8 @@ def plans_of_graph(
         [_inward(dag, decided, undecided, cause, outcome)],
     )
     for count, (arcs, open_arcs) in enumerate(orientations):
-        parents, onward = (
-            _links(dag, arcs)[0],
-            _links(dag, [*arcs, *open_arcs, *(arc[::-1] for arc in open_arcs)])[1],
-        )
+        parents = _links(dag, arcs)[0]
+        onward = _links(dag, [*arcs, *open_arcs, *(arc[::-1] for arc in open_arcs)])[1]
         before = reachable([cause], parents)
         if outcome in before:
             plan = Plan(is_reversed=True)

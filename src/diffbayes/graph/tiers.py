@@ -16,7 +16,8 @@ def tier_ranks(labels: Labels, tiers: Tiers) -> np.ndarray:
     """The tier of each; NaN for none."""
     if isinstance(tiers, str):
         raise NetworkError(f"`tiers` is a list of lists of columns, not {tiers!r}")
-    ranks, of_rest = np.full(len(labels.labels), np.nan), np.nan
+    ranks = np.full(len(labels.labels), np.nan)
+    of_rest = np.nan
     for rank, tier in enumerate(tiers):
         if tier is ...:
             if of_rest == of_rest:

@@ -16,11 +16,13 @@ from diffbayes.network.intervals import LEVELS
 
 DRAWS = 8192
 
-_POINTS, _NEAREST = 512, 50  # of the draws, from which distances are taken
+_POINTS = 512  # of the draws, from which distances are taken
+_NEAREST = 50
 _NATS_A_DEVIATION = 3  # of distance; from 3 to 6 did equally well
 _ROWS_AT_ONCE = 1024
 _FARTHEST = 1e6  # standard deviations
-_NEAR_TAIL, _FAR_TAIL = 0.1, 0.02
+_NEAR_TAIL = 0.1
+_FAR_TAIL = 0.02
 _LEAST_SCALE = 0.05  # of the range between the far tails, for a tail that is heaped on one value
 
 

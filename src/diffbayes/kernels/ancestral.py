@@ -20,11 +20,14 @@ def draw_rows(draws: Draws, steps: Ints, chances: Floats2, out: Codes2) -> None:
     """Fill `out`, (rows, variables), from uniform numbers of the same shape."""
     for row in range(len(steps)):
         for table in draws.order[min(steps[row], len(draws.order) - 1)]:
-            v, column = draws.members[draws.starts[table], 0], 0
+            v = draws.members[draws.starts[table], 0]
+            column = 0
             for at in range(draws.starts[table] + 1, draws.starts[table + 1]):
-                parent, lag = draws.members[at, 0], draws.members[at, 1]
+                parent = draws.members[at, 0]
+                lag = draws.members[at, 1]
                 column = column * draws.sizes[parent] + out[row - lag, parent]
-            start, state = draws.entry_starts[table] + column * draws.sizes[v], 0
+            start = draws.entry_starts[table] + column * draws.sizes[v]
+            state = 0
             while draws.cumulative[start + state] <= chances[row, v]:
                 state += 1
             out[row, v] = state

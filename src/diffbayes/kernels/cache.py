@@ -48,7 +48,8 @@ class KernelFiles:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         source = Path(function.__code__.co_filename)
-        self._sources, self.folders = source.parent, _folders(source.parent)
+        self._sources = source.parent
+        self.folders = _folders(source.parent)
         self._prefix = f"{source.stem}.{function.__name__}.{_stamp(source.parent)}"
 
     def exist(self) -> bool:

@@ -141,7 +141,8 @@ class _ForLinking(compiler.Compiler):
 
 class _Cache(NullCache):
     def __init__(self, kernel: "Kernel") -> None:
-        self._kernel, self._files = kernel, KernelFiles(kernel.function)
+        self._kernel = kernel
+        self._files = KernelFiles(kernel.function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         content = None if self._kernel.is_outdated() else self._files.load(_variant(signature))
@@ -182,4 +183,5 @@ def _count_bits(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
-short_loops, popcount = intrinsic(_for_size), intrinsic(_count_bits)
+short_loops = intrinsic(_for_size)
+popcount = intrinsic(_count_bits)

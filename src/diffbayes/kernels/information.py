@@ -22,7 +22,9 @@ def information(
     table: Floats,
 ) -> np.ndarray:
     """(2, others): `g_statistic` of `first` and each of `others`, given some variables."""
-    contexts, found, strata = np.zeros(len(weights), np.int64), np.empty((2, len(others))), 1
+    contexts = np.zeros(len(weights), np.int64)
+    found = np.empty((2, len(others)))
+    strata = 1
     for variable in given:
         extend_contexts(contexts, states[variable], sizes[variable])
         strata *= sizes[variable]
@@ -39,9 +41,13 @@ def information(
 def g_statistic(counts: Floats, height: int, column_sums: Floats, table: Floats) -> tuple[float, int]:
     """Of flat (strata, height, width) counts: their weight times I(line; column | stratum), which is half the
     G statistic, and its degrees of freedom. `column_sums` is scratch of that width, zero before and after."""
-    nats, freedom, width = 0.0, 0, len(column_sums)
+    nats = 0.0
+    freedom = 0
+    width = len(column_sums)
     for stratum in range(len(counts) // (height * width)):
-        total, lines_used, columns_used = 0.0, 0, 0
+        total = 0.0
+        lines_used = 0
+        columns_used = 0
         for line in range(stratum * height, (stratum + 1) * height):
             line_sum = 0.0
             for column in range(width):

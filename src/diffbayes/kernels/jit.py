@@ -38,7 +38,8 @@ class Subroutine:
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         update_wrapper(self, function)
-        self.function, self.options = function, options
+        self.function = function
+        self.options = options
 
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments)

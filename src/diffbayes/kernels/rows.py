@@ -34,7 +34,8 @@ class CodedRows:
         """With state `s` of each variable `v` of `codes` made `codes[v][s]`."""
         if not codes:
             return self
-        states, sizes = self.states.copy(), self.sizes.copy()
+        states = self.states.copy()
+        sizes = self.sizes.copy()
         for v, own in codes.items():
             states[v], sizes[v] = np.append(own, -1)[states[v]], max(own.max() + 1, 1)
         return replace(self, states=states, sizes=sizes)

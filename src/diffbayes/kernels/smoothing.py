@@ -32,7 +32,8 @@ class Levels(NamedTuple):
 @deferred_kernel(lambda size, groups, parent_sizes: 1e3 * len(groups) * parent_sizes.prod(dtype=float))
 def empty_levels(size: int, group_classes: Ints, parent_sizes: Ints) -> Levels:
     """Levels by class (empty if each has one group), by group, then with each parent added as the slowest."""
-    groups, classes = len(group_classes), group_classes[-1] + 1
+    groups = len(group_classes)
+    classes = group_classes[-1] + 1
     ends = np.ones(len(parent_sizes) + 3, np.int64)
     ends[1] = 1 + classes if groups > classes else 1
     ends[2] = ends[1] + groups
@@ -54,15 +55,19 @@ def back_off(levels: Levels, pseudo_count: float, kernels: Floats3) -> tuple[np.
     `kernels` (bandwidths, from, to) are tried narrowest first. A `pseudo_count` replaces all backing off.
     """
     counts, shorter, ends = levels
-    size, total, strength = counts.shape[1], 0.0, 0.0
-    full, reduced = np.empty(counts.shape), np.empty(counts.shape)
+    size = counts.shape[1]
+    total = 0.0
+    strength = 0.0
+    full = np.empty(counts.shape)
+    reduced = np.empty(counts.shape)
     cells = np.empty((4, _CELLS_TO_CHOOSE_BY + 2 * size))
     for state in range(size):
         total += counts[0, state] + 1
     for state in range(size):
         full[0, state] = reduced[0, state] = 1 / size if pseudo_count else (counts[0, state] + 1) / total
     for level in range(len(ends) - 1):
-        bandwidth, strength = -1, pseudo_count * size
+        bandwidth = -1
+        strength = pseudo_count * size
         if ends[level] < ends[level + 1] and not pseudo_count:
             bandwidth, strength = _choose_smoothing(levels, level, reduced, kernels, cells, full[ends[level]])
         for line in range(ends[level], ends[level + 1]):
@@ -115,12 +120,18 @@ def _choose_smoothing(
     smoothed: np.ndarray,
 ) -> tuple[int, float]:
     """The bandwidth and strength for one level: each is changed while the likelihood rises."""
-    counts, shorter, start, stop = levels.counts, levels.shorter, levels.ends[level], levels.ends[level + 1]
-    size, lines = counts.shape[1], stop - start
+    counts = levels.counts
+    shorter = levels.shorter
+    start = levels.ends[level]
+    stop = levels.ends[level + 1]
+    size = counts.shape[1]
+    lines = stop - start
     step = int(lines * 0.618) + 1  # visits the lines in a scattered order, so that the first few are a sample
     while math.gcd(step, lines) > 1:
         step += 1
-    best, best_bandwidth, best_strength = -np.inf, -1, _FIRST_STRENGTH
+    best = -np.inf
+    best_bandwidth = -1
+    best_strength = _FIRST_STRENGTH
     for bandwidth in range(-1, len(kernels)):
         used = 0
         for visit in range(lines):
@@ -129,23 +140,29 @@ def _choose_smoothing(
             for state in range(size):
                 if counts[line, state] > 0:
                     kept, one = _leave_out(counts[line, state], smoothed[state], kernels, bandwidth, state)
-                    cells[0, used], cells[1, used] = counts[line, state], kept
-                    cells[2, used], cells[3, used] = priors[shorter[line], state], total - one
+                    cells[0, used] = counts[line, state]
+                    cells[1, used] = kept
+                    cells[2, used] = priors[shorter[line], state]
+                    cells[3, used] = total - one
                     used += 1
             if used + size > cells.shape[1]:
                 break
-        at, likelihood = best_strength, _likelihood(cells, used, _STRENGTHS[best_strength])
+        at = best_strength
+        likelihood = _likelihood(cells, used, _STRENGTHS[best_strength])
         for direction in (1, -1):
             while 0 <= at + direction < len(_STRENGTHS):
                 trial = _likelihood(cells, used, _STRENGTHS[at + direction])
                 if trial <= likelihood + 1e-9:
                     break
-                at, likelihood = at + direction, trial
+                at = at + direction
+                likelihood = trial
             if at != best_strength:
                 break
         if likelihood <= best + 1e-9:
             break
-        best, best_bandwidth, best_strength = likelihood, bandwidth, at
+        best = likelihood
+        best_bandwidth = bandwidth
+        best_strength = at
     return best_bandwidth, _STRENGTHS[best_strength]
 
 

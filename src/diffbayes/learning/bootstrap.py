@@ -88,7 +88,8 @@ def arc_strength(
     rows = discovery.run(Stage()).rows if discovery.free else discovery.rows
     resampler = _Resampler(rows, discovery.readings, discovery.search)
     seeds = discovery.rng.integers(2**63, size=resamples).tolist()
-    graphs, stopped = list[Parents](), threading.Event()
+    graphs = list[Parents]()
+    stopped = threading.Event()
 
     def check(*_: float) -> None:
         if stopped.is_set():
@@ -120,7 +121,8 @@ def arc_strength(
         undecided = set(discovery.undecided(graph))
         for arc in ((u, v) for v, own in enumerate(graph) for u in own if u < len(discovery.table.columns)):
             halves.update({arc: 1, arc[::-1]: 1} if arc in undecided else {arc: 2, arc[::-1]: 0})
-    names, joined = discovery.names, {arc: count + halves[arc[::-1]] for arc, count in halves.items()}
+    names = discovery.names
+    joined = {arc: count + halves[arc[::-1]] for arc, count in halves.items()}
     ranked = sorted(halves, key=lambda arc: (-joined[arc], sorted(arc), -halves[arc], arc))
     result = pd.DataFrame(
         [

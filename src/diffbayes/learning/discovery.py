@@ -45,7 +45,8 @@ _ROUNDS = Rounds(iterative=True, max_iterations=8, convergence="score", toleranc
 _ALPHA = 0.01
 _FEWEST_EXPERIMENTS = 10  # rows; the direction that fewer suggest is little better than a guess
 _SHARE_OF_A_ROUND = 0.35  # of the progress that is left
-_EM_ITERATIONS, _EM_TOLERANCE = 30, 1e-4
+_EM_ITERATIONS = 30
+_EM_TOLERANCE = 1e-4
 _SHARE_FOR_TABLES = 0.25  # of the time limit, even if the search has used it all
 
 
@@ -142,7 +143,8 @@ class Discovery:
         for part in table.joined:
             _keep_to_own_arcs(knowledge, names, part, o, deadline)
         search = Search(knowledge, o["method"], score, test, o["max_cost"], o["threads"], deadline)
-        rng, record = np.random.default_rng(o["seed"]), search_record(o, table)
+        rng = np.random.default_rng(o["seed"])
+        record = search_record(o, table)
         order = [*map(Labels(table.columns, "column").index, names)]
         rows: CodedRows
         readings = []
@@ -185,7 +187,8 @@ class Discovery:
 
     def run(self, stage: Stage) -> Discovered:
         """Search, cut again, and so on while the score rises."""
-        binning, steps = Binning(self.rows, self.free), list[Step[Discovered]]()
+        binning = Binning(self.rows, self.free)
+        steps = list[Step[Discovered]]()
         self._refuse_large_required(binning.rows)
         if not binning.starts:
             return Discovered(self.search.run(binning.rows, self.rng, stage), {}, binning.rows)
@@ -257,7 +260,8 @@ class Discovery:
         return [(u, v) for v, own in enumerate(parents) for u in own if frozenset((u, v)) in edges]
 
     def _refuse_large_required(self, rows: CodedRows) -> None:
-        names, required = self.names, self.search.tables(self.search.knowledge.required)
+        names = self.names
+        required = self.search.tables(self.search.knowledge.required)
         sizes = dict(zip(names, rows.sizes.tolist(), strict=True))
         refuse_large_tables(
             {v: [sizes[v], *(sizes[names[u]] for u in own)] for v, own in zip(names, required, strict=True)}

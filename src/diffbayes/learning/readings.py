@@ -65,7 +65,8 @@ class Reading:
         """Of a number that is never negative, and whose long side is the upper one."""
         if not self.is_number or self.column is None or self.column.values[0] < 0:
             return None
-        values, masses = self.column.values, self.column.masses
+        values = self.column.values
+        masses = self.column.masses
         is_positive = values > 0
         least, low, middle, high = _quantiles(
             values[is_positive], masses[is_positive], [0.002, 0.05, 0.5, 0.95]
@@ -86,7 +87,8 @@ class Reading:
         if self.column is None:
             positions = tuple(map(float, range(self.size)))
             return [Feature(self.name, positions, positions)] if self.size > 1 else []
-        values, masses = self.column.values, self.column.masses
+        values = self.column.values
+        masses = self.column.masses
         logs = [None, self.log] if self.log else [None]
         found = [self.line(log) for log in logs]
         for log in logs:
@@ -121,7 +123,8 @@ class Reading:
     def _is_log_nearer_normal(self) -> bool:
         if self.log is None or self.column is None:
             return False
-        values, masses = self.column.values, self.column.masses
+        values = self.column.values
+        masses = self.column.masses
         slope = np.average(self.log.log_slope(values), weights=masses)
         return bool(math.log(moments(self.log.of(values), masses)[1] / moments(values, masses)[1]) < slope)
 
@@ -133,7 +136,8 @@ class Reading:
         if self.column is None or self.scores:
             ordinal: list[Law] = [Ordinal((1.0,) * (self.size - 2))] if self.scores or self.size == 2 else []
             return ordinal + [Multinomial()] * (self.size > 2)
-        values, masses = self.column.values, self.column.masses
+        values = self.column.values
+        masses = self.column.masses
         is_whole = not (values % 1).any() and moments(values, masses)[1] < _COARSE
         # A heap on an end has several times the rows of the values next to it.
         has_low, has_high = (

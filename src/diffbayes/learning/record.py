@@ -42,7 +42,8 @@ def search_record(options: Mapping[str, Any], table: Table) -> dict[str, Any]:
 
 def search_options(net: BayesNet, variables: Collection[Label]) -> dict[str, Any]:
     """The options with which `net` was learned, but for its weights, as far as they concern `variables`."""
-    record, by_text = net.learning or {}, {str(v): v for v in variables}
+    record = net.learning or {}
+    by_text = {str(v): v for v in variables}
 
     def present(names: list[str]) -> list[Label]:
         return [by_text[name] for name in names if name in by_text]

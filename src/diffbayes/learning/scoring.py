@@ -30,7 +30,8 @@ def score_structure(
     The variables' states, `bins`, the weights and `interventions` are as in `fit_tables`. Only scores on the
     same states compare.
     """
-    dag, scoring = DAG(structure), Score(score.lower(), equivalent_sample_size)
+    dag = DAG(structure)
+    scoring = Score(score.lower(), equivalent_sample_size)
     weighting: dict[str, Any] = {"weights": weights, "frequency_weights": frequency_weights}
     table = coded_table(structure, as_pandas(frame), None, bins, interventions=interventions, **weighting)
     (rows,) = table.rows.gather(lambda part: part)

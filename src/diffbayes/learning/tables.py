@@ -170,7 +170,8 @@ def update_tables(
     """
     if isinstance(net, DynamicNet):
         _refuse_experiments(interventions)
-        sequences, options = Sequences.of(frame, id, time), EmOptions(progress=progress)
+        sequences = Sequences.of(frame, id, time)
+        options = EmOptions(progress=progress)
         weighting = as_learned(net.first, sequences.frame.columns, weights, frequency_weights)
         return update_dynamic(net, sequences, experience, fixed, options, *weighting)[0]
     if not isinstance(net, BayesNet):

@@ -25,7 +25,8 @@ _LEFT = 62
 _TOP = 26
 _BELOW = 36
 _SLANTED = 40
-_MOST_LINES, _MOST_NAMED = 6, 12  # states of the child, and of a parent
+_MOST_LINES = 6  # states of the child
+_MOST_NAMED = 12  # states of a parent
 _DASHES = ["-", "--", "-.", ":"]
 
 
@@ -68,7 +69,8 @@ def draw_curves(net: BayesNet, dependences: Dependences, v: Label) -> Picture:
     figure.text(4 / width, 1 - 14 / height, title, size=_SIZE + 1, weight="bold")
     for at, parent in enumerate(parents):
         row, column = divmod(at, _ACROSS)
-        left, bottom = _LEFT + column * (_WIDTH + _GAP), height - _TOP - row * step - _HEIGHT
+        left = _LEFT + column * (_WIDTH + _GAP)
+        bottom = height - _TOP - row * step - _HEIGHT
         axes = figure.add_axes((left / width, bottom / height, _WIDTH / width, _HEIGHT / height))
         _draw(axes, found[parent], lines)
         slant: dict[str, Any] = (
@@ -109,7 +111,8 @@ def _is_crowded(ticks: dict[float, str]) -> bool:
 
 def _draw(axes: Axes, found: Dependence, lines: list[int]) -> None:
     """The chances of the states at `lines`; or without any, a number."""
-    x, heights = found.values, found.heights
+    x = found.values
+    heights = found.heights
     if not lines and len(heights) > 1:
         if found.is_by_state:
             axes.vlines(x, *heights[1:], color=PALE_BLUE, linewidth=5)

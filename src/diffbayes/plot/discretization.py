@@ -67,7 +67,8 @@ def cuts(model: "Model", X: Any, y: Any, feature: str | int) -> Picture:
     values = values[known].clip(-_LARGEST, _LARGEST) / scale
     labels = labels[known]
     all_cuts = np.concatenate(list(cut_rows.values()))
-    edges, unit = _bar_edges(values, all_cuts), None
+    edges = _bar_edges(values, all_cuts)
+    unit = None
     if not is_dated and _is_crowded_at_zero(values, all_cuts, edges):
         unit = 10 ** np.floor(np.log10(np.quantile(values[values > 0], 0.1)))
         reach = np.arcsinh(max(values.max(), all_cuts.max()) / unit)
@@ -103,7 +104,8 @@ def _column(model: "Model", X: Any, feature: str | int) -> tuple[str, int, np.nd
     from diffbayes.discretizers.estimator import as_table, column_position
 
     check_is_fitted(model)
-    at, table = column_position(feature, model.schema_.names, "feature"), as_table(X).rename(columns=str)
+    at = column_position(feature, model.schema_.names, "feature")
+    table = as_table(X).rename(columns=str)
     column = model.schema_.columns[at]
     if column.kind == "category":
         raise ValueError(f"{column.name!r} holds categories, so it has no cuts")
@@ -122,10 +124,12 @@ def _cut_rows(model: "Model", at: int) -> dict[str, np.ndarray]:
 def _bar_edges(values: np.ndarray, all_cuts: np.ndarray) -> np.ndarray:
     """Edges that span the cuts and all but outliers, and that do not make a comb of rounded values."""
     low, high = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest")
-    low, high = all_cuts.min(initial=low), all_cuts.max(initial=high)
+    low = all_cuts.min(initial=low)
+    high = all_cuts.max(initial=high)
     reach = (high - low) / 4 or np.inf
     inside = np.unique(values[(values >= low - reach) & (values <= high + reach)])
-    low, high = min(low, inside[0]), max(high, inside[-1])
+    low = min(low, inside[0])
+    high = max(high, inside[-1])
     if low == high:
         return low + np.array([-1.5, -0.5, 0.5, 1.5]) * max(1, abs(low) * 1e-3)
     bars = np.clip(2 * np.sqrt(len(values)), 10, _MAX_BARS)

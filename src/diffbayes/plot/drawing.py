@@ -32,10 +32,17 @@ if TYPE_CHECKING:
 
 _MAX_DRAWN_WHOLE = 40
 _NEIGHBOURHOOD = 20
-_MAX_STATES, _MAX_STATES_OF_TARGET = 5, 10
-_SIZE, _ROW, _PAD, _MARGIN = 9, 13, 5, 8
-_NARROWEST, _WIDEST_NAME, _WIDEST_STATE = 78, 140, 96
-_BARS_WIDTH, _BARS_HEIGHT = 124, 30
+_MAX_STATES = 5
+_MAX_STATES_OF_TARGET = 10
+_SIZE = 9
+_ROW = 13
+_PAD = 5
+_MARGIN = 8
+_NARROWEST = 78
+_WIDEST_NAME = 140
+_WIDEST_STATE = 96
+_BARS_WIDTH = 124
+_BARS_HEIGHT = 30
 _SIGNS = {1: ("+", BLUE), -1: ("\N{MINUS SIGN}", "#b45f06"), 0: ("", GREY)}  # an orange that can be read
 _OF_EFFECTS = (
     "on an arc: its effect, in standard deviations; + raises, \N{MINUS SIGN} lowers, no sign: neither"
@@ -178,7 +185,8 @@ def network(
         [box.size for box in boxes], links, isinstance(net, BayesNet), positions, has_labels=bool(effects)
     )
 
-    total, hidden_findings = len(net.variables), len(findings.keys() - shown)
+    total = len(net.variables)
+    hidden_findings = len(findings.keys() - shown)
     caption = f"{len(shown):,} of {total:,} variables" if len(shown) < total else ""
     if hidden_findings:
         caption += f"; {hidden_findings:,} of the {len(findings):,} findings lie outside"
@@ -364,8 +372,10 @@ def _label_lines(axes: Axes, lines: Sequence[Line], strokes: Sequence[Stroke]) -
 
 
 def _draw_box(axes: Axes, box: _Box, centre: np.ndarray) -> None:
-    (width, height), look = box.size, box.look
-    left, top = centre[0] - width / 2, centre[1] + height / 2
+    width, height = box.size
+    look = box.look
+    left = centre[0] - width / 2
+    top = centre[1] + height / 2
     _fill(axes, left, top, width, height, look.body)
     _fill(axes, left, top, width, box.head_height, look.head)
     for at, line in enumerate(box.name):

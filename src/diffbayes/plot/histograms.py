@@ -26,7 +26,10 @@ _NAMED_TAIL = 0.01
 _MAX_NAMED_POINTS = 3
 _LEAST_HEIGHT = 0.4  # of the bars, beside a point that has far more probability
 _SHARED_AXIS = 8  # times as wide as a histogram, at most
-_CHART_BARS, _CHART_HEIGHT, _ROW, _MARGIN = 60, 90, 15, 10
+_CHART_BARS = 60
+_CHART_HEIGHT = 90
+_ROW = 15
+_MARGIN = 10
 
 
 def is_number(net: Network, variable: Label, most_states: int) -> bool:
@@ -101,7 +104,8 @@ class Number:
         """On axes that count in points. `size` is that of the labels."""
         if (span := span or self.span) is None:
             return
-        bars, (low, high) = self.bars, span
+        bars = self.bars
+        low, high = span
 
         def place(values: object) -> np.ndarray:
             return frame.left + frame.width * ((np.array(values) - low) / (high - low)).clip(0, 1)

@@ -17,7 +17,9 @@ from diffbayes.plot.text_layout import fitted, text_width
 from diffbayes.plot.wording import amount
 
 _MAX_DRAWN = 60
-_SIZE, _ROW, _WIDEST = 9, 12, 110
+_SIZE = 9
+_ROW = 12
+_WIDEST = 110
 
 
 class _Shape(NamedTuple):
@@ -64,13 +66,15 @@ def diagram(model: InfluenceDiagram | Solution, *, most: int | None = None) -> P
         raise TypeError(f"this draws an InfluenceDiagram or a Solution, not a {type(model).__name__}")
     if (most := _MAX_DRAWN if most is None else most) < 1:
         raise ValueError(f"`most` must be at least 1, not {most}")
-    graph, shown = model.graph, set(model.variables)
+    graph = model.graph
+    shown = set(model.variables)
     if is_part := len(shown) > most:
         neighbours = {v: [*graph.parents[v], *graph.children[v]] for v in graph}
         centres = (model.decisions or model.variables)[: max(most // 3, 1)]
         shown = neighbourhood(neighbours, centres, list(model.utilities), most)
     places = {v: at for at, v in enumerate(filter(shown.__contains__, graph))}
-    nodes, arcs = [_node(model, v, best) for v in places], [arc for arc in graph.arcs if {*arc} <= shown]
+    nodes = [_node(model, v, best) for v in places]
+    arcs = [arc for arc in graph.arcs if {*arc} <= shown]
     layout = arrange(
         [node.size for node in nodes],
         [(places[parent], places[child]) for parent, child in arcs],
@@ -92,7 +96,8 @@ def diagram(model: InfluenceDiagram | Solution, *, most: int | None = None) -> P
 
 
 def _node(model: InfluenceDiagram, v: Label, best: Solution | None) -> _Node:
-    about, remark = model.annotations, ""
+    about = model.annotations
+    remark = ""
     if best and v in best.evidence:
         remark = f"= {about.shown_state(v, best.evidence[v])}"
     elif best and v in best.choices:
@@ -106,7 +111,8 @@ def _node(model: InfluenceDiagram, v: Label, best: Solution | None) -> _Node:
 
 
 def _draw_node(axes: Axes, node: _Node, centre: np.ndarray) -> None:
-    (width, height), (x, y) = node.size, centre
+    width, height = node.size
+    x, y = centre
     patch: Patch = Ellipse((x, y), width, height)
     if node.shape.name == "box":
         patch = Polygon(centre + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * node.size / 2)

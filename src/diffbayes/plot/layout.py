@@ -53,7 +53,8 @@ def neighbourhood(
     The centres' own neighbours first fill a third of the room. Then come the shortest paths to the
     `landmarks`, in their order and where they fit, and then whatever is nearest.
     """
-    came_from, queue = {v: v for v in centres}, deque(centres)
+    came_from = {v: v for v in centres}
+    queue = deque(centres)
     while queue:
         for neighbour in neighbours[v := queue.popleft()]:
             if neighbour not in came_from:
@@ -63,7 +64,8 @@ def neighbourhood(
     adjacent = [v for v, origin in came_from.items() if origin in shown and v not in shown]
     shown.update(adjacent[: max(most // 3 - len(shown), 0)])
     for v in filter(came_from.__contains__, landmarks):
-        path, room = list[Label](), min(most - len(shown), _LONGEST_PATH * most)
+        path = list[Label]()
+        room = min(most - len(shown), _LONGEST_PATH * most)
         while v not in shown and len(path) <= room:
             path.append(v)
             v = came_from[v]
@@ -100,7 +102,8 @@ def arrange(
         graph.add_edges_from(links)
         graph.layout(program)
         left, bottom, right, top = _numbers(graph.graph_attr["bb"])
-        origin, lines = np.array([left, bottom]), []
+        origin = np.array([left, bottom])
+        lines = []
         for link in links:
             route = graph.get_edge(*link).attr["pos"]  # "e,TIP POINT POINT ..."
             points = np.array([_numbers(point) for point in route.removeprefix("e,").split()]) - origin
@@ -121,7 +124,8 @@ def _spread(sizes: Sequence[tuple[float, float]], positions: Sequence[Position |
     """The positions, scaled until the boxes just keep their distance. Empty if any is missing or crowded."""
     if len(positions) < 2 or None in positions:
         return []
-    centres, room = np.array(positions) * [1, -1], np.array(sizes) + _GAP
+    centres = np.array(positions) * [1, -1]
+    room = np.array(sizes) + _GAP
     one, other = np.triu_indices(len(sizes), 1)
     with np.errstate(all="ignore"):
         scale = ((room[one] + room[other]) / 2 / np.abs(centres[one] - centres[other])).min(axis=1).max()

@@ -17,7 +17,8 @@ from diffbayes.plot.picture import Picture
 from diffbayes.plot.style import BLUE, GREY, INK, LABEL_SIZE, ORANGE, PALE_BLUE, TEXT_SIZE, chart, house_style
 from diffbayes.plot.text_layout import fitted
 
-MAX_PANELS, MAX_POINTS = 12, 1000
+MAX_PANELS = 12
+MAX_POINTS = 1000
 _LINES = ((BLUE, "-"), (ORANGE, "--"), (INK, ":"), (GREY, "-."))
 _MAX_NAMED_STATES = 12
 _NAME_WIDTH = 110
@@ -106,7 +107,8 @@ def _band(axes: Axes, times: np.ndarray, values: np.ndarray, _: list[str]) -> No
     widths = highs - lows
     is_vague = widths > _VAGUE * np.nanmedian(widths[~is_known] if is_near.any() else 0)
     if is_vague.any():
-        low, high = np.nanmin(lows[~is_vague]), np.nanmax(highs[~is_vague])
+        low = np.nanmin(lows[~is_vague])
+        high = np.nanmax(highs[~is_vague])
         axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
     axes.legend(shown.values(), shown, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=LABEL_SIZE)
     axes.grid(axis="y")

@@ -58,7 +58,8 @@ class Picture:
     @house_style()
     def _render(self, kind: str, **options: Any) -> bytes:
         # A font for another script seldom has a bold face, and Matplotlib would log that for each label.
-        stream, log = io.BytesIO(), logging.getLogger("matplotlib.font_manager")
+        stream = io.BytesIO()
+        log = logging.getLogger("matplotlib.font_manager")
         log.addFilter(only_errors := lambda record: record.levelno >= logging.ERROR)
         try:
             with warnings.catch_warnings():

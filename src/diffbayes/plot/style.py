@@ -15,9 +15,12 @@ BLUE = "#0072b2"
 ORANGE = "#e69f00"
 PALE_BLUE = "#a6d2ee"
 PALE_ORANGE = "#fcefd0"
-INK, GREY, PALE_GREY = "#1f2933", "#66707a", "#e6e9ec"
+INK = "#1f2933"
+GREY = "#66707a"
+PALE_GREY = "#e6e9ec"
 
-TEXT_SIZE, LABEL_SIZE = 10, 9.5
+TEXT_SIZE = 10
+LABEL_SIZE = 9.5
 CHART_WIDTH = 600
 """Like every length in this package, in points."""
 

@@ -43,7 +43,8 @@ def fitted(name: object, width: float, size: float, lines: int = 1, bold: bool =
 
     The end stays because that is where long names tend to differ.
     """
-    rest, done = visible(name), list[str]()
+    rest = visible(name)
+    done = list[str]()
 
     def room_for(text: str, room: float) -> int:
         for count, character in enumerate(text[:_LONGEST_MEASURED]):

@@ -35,7 +35,8 @@ class Answers:
         weights: ArrayLike | None = None,
         frequency_weights: bool | None = None,
     ) -> None:
-        self.model, self.values = model, model._encode(X)
+        self.model = model
+        self.values = model._encode(X)
         self.table = model._aligned(X).set_axis(model.ensemble_.schema.names, axis=1)
         self.classes = class_labels(model.classes_.tolist())
         names = Labels(model.ensemble_.class_labels, "class")

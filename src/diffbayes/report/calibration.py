@@ -37,7 +37,8 @@ def judge_class(
     label: Label, chances: np.ndarray, is_member: np.ndarray, classes: int, counts: np.ndarray | int = 1
 ) -> ClassCalibration:
     """The class's probabilities against its rows: in all, and then in each band of probability."""
-    rows, expected = float(np.sum(counts * is_member)), float(np.sum(counts * chances))
+    rows = float(np.sum(counts * is_member))
+    expected = float(np.sum(counts * chances))
     errors = partial(_errors_beyond_chance, chances, is_member, counts, _FALSE_ALARMS / classes)
     allowed = _CLOSE_FOR_A_CLASS * max(rows, 1)
     if errors(np.zeros(len(chances), int)) > allowed:
@@ -61,7 +62,8 @@ def _errors_beyond_chance(
 
     is_likely = chances > 0.5
     surplus = np.round(np.bincount(groups, counts * hits) - np.bincount(groups, counts * is_likely))
-    gains, losses = np.where(is_likely, 0, chances), np.where(is_likely, 1 - chances, 0)
+    gains = np.where(is_likely, 0, chances)
+    losses = np.where(is_likely, 1 - chances, 0)
     # SciPy refuses a mean of 0.
     means = [np.bincount(groups, counts * each) + 1e-9 for each in (gains, losses)]
     tails = np.minimum(skellam.cdf(surplus, *means), skellam.sf(surplus - 1, *means))

@@ -10,7 +10,8 @@ from diffbayes.network import InfluenceDiagram, Label
 from diffbayes.plot.wording import amount
 from diffbayes.report.page import render
 
-_POLICY_ROWS, _RANGES = 100, 15
+_POLICY_ROWS = 100
+_RANGES = 15
 
 
 def decision_report(

@@ -9,8 +9,10 @@ from diffbayes import plot
 from diffbayes.plot.quality import commonest
 from diffbayes.report.answers import Answers
 
-_MAX_SAMPLED, _MIN_SAMPLED = 2000, 30
-_MAX_ALONE, _MIN_ALONE = 100, 20  # rows; with all else blank they are slow
+_MAX_SAMPLED = 2000
+_MIN_SAMPLED = 30
+_MAX_ALONE = 100  # rows; with all else blank they are slow
+_MIN_ALONE = 20
 _MAX_CELLS = 1e8  # looked up to weigh the features: for each, every network passes over the sample
 _SHORTLIST = 50  # features; weighing all takes time as the square of their number
 _SCREENING_BINS = 4
@@ -71,7 +73,8 @@ class Features:
 
 def _association(answers: Answers, rows: np.ndarray, at: int) -> float:
     """How much of the variance of the model's probabilities a feature explains, less what chance would."""
-    column, centred = answers.values[rows, at], answers.probabilities[rows]
+    column = answers.values[rows, at]
+    centred = answers.probabilities[rows]
     centred = centred - centred.mean(axis=0)
     if answers.model.categories_[at] is None:
         # From both sides, a value that fills a quantile gets a bin to itself.
@@ -88,7 +91,8 @@ def _evenly_spaced(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _effects(answers: Answers, chosen: np.ndarray, features: np.ndarray, few: int) -> Iterator[list[float]]:
-    sample, whole = answers.values[chosen], answers.log_probabilities[chosen]
+    sample = answers.values[chosen]
+    whole = answers.log_probabilities[chosen]
     prior = answers.log_posteriors(np.full_like(sample[:1], np.nan))
     spaced = _evenly_spaced(sample, few)
     for at in features:

@@ -30,9 +30,11 @@ from diffbayes.plot.histograms import Number
 from diffbayes.plot.wording import percent
 from diffbayes.report.page import render
 
-_STRANGE_ROWS, _STRANGE_CELLS = 10, 3
+_STRANGE_ROWS = 10
+_STRANGE_CELLS = 3
 _STRANGE_NUMBER = 4.0  # nats of surprise; an ordinary number has 1 to 3
-_MOST_MISFITS, _FEWEST_MISFITS = 60, 4  # the fewest are shown even if chance explains them
+_MOST_MISFITS = 60
+_FEWEST_MISFITS = 4  # shown even if chance explains them
 _MOST_CURVES = 150  # panels, which take most of the time beside the resamples
 _WORTH_A_LOOK = 0.5  # the strength at which an arc that the network lacks is named
 
@@ -77,14 +79,16 @@ def network_report(
     if (interventions := learned_column(net, frame.columns, interventions)) is not None:
         frame, interventions = with_plain_cells(frame, interventions)
     judged = frame if interventions is None else _without_experiments(frame, interventions, net)
-    cells, shares = engine._cells(judged.drop(columns=WEIGHT)), judged[WEIGHT].to_numpy()
+    cells = engine._cells(judged.drop(columns=WEIGHT))
+    shares = judged[WEIGHT].to_numpy()
     scores = cell_scores(cells, shares, frequency_weights).query("rows > 0")
     if scores.empty:
         raise ValueError("the table has no value of any variable")
     with np.errstate(divide="ignore", invalid="ignore"):
         scores["explained"] = (1 - scores["log_loss"] / scores["marginal_log_loss"]).fillna(0).clip(0, 1)
 
-    strengths, names = None, list(scores.index)
+    strengths = None
+    names = list(scores.index)
     with suppress(ValueError):  # the weights could be either, which only the resamples need to know
         frequency_weights = in_rows(frame, list(cells.columns.values()), frequency_weights)[1]
     if resamples and len(names) > 1:
@@ -171,10 +175,12 @@ def _strangest_rows(
     nats = cells.surprise_with_strays()
     scores = engine._anomaly_scores(cells, nats).reset_index(drop=True)
     rows = scores.nlargest(_STRANGE_ROWS).dropna().index.to_numpy()
-    few, states = cells.some(rows), cells.net.states
+    few = cells.some(rows)
+    states = cells.net.states
     found: list[list[_Cell]] = [[] for _ in rows]
     for v, name in cells.columns.items():
-        own, values = nats[name].to_numpy()[rows], few.frame[name]
+        own = nats[name].to_numpy()[rows]
+        values = few.frame[name]
         means = np.full(len(rows), np.nan)
         if v in numbers and numbers[v].span and (is_odd := own > _STRANGE_NUMBER).any():
             rest = few.frame.loc[is_odd, list(cells.columns.values())].set_axis(list(cells.columns), axis=1)

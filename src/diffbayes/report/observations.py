@@ -58,7 +58,8 @@ def best_observations(
 def _joint(engine: Engine, quantity: Quantity, case: Evidence, variable: Label) -> list[Result | None]:
     joint = np.asarray(engine.joint([variable, quantity.target], case))
     values = quantity.by_state(case)
-    yes, no = joint @ values, joint @ (1 - values)
+    yes = joint @ values
+    no = joint @ (1 - values)
     chances = joint.sum(axis=1)
     # The second form keeps its digits where the answer is all but certain.
     moves = yes - chances * yes.sum() if quantity.is_mean else yes * no.sum() - no * yes.sum()
@@ -104,7 +105,8 @@ def _outcomes(now: Posterior, case: Evidence, variable: Label) -> Iterator[tuple
     intervals = net.intervals[variable]
     text = Quantities.of(intervals, bars).text
     start, stop = case.ranges.get(variable, (-math.inf, math.inf))
-    low, high = bars.low.value, bars.high.value
+    low = bars.low.value
+    high = bars.high.value
     if now.exact and variable in net._numeric and not bars.points:  # a range would leave the closed form
         for value, side in ((low, "lower"), (high, "higher")):
             held = case.without(variable)

@@ -8,7 +8,8 @@ from diffbayes.errors import counted
 from diffbayes.network.display import visible
 from diffbayes.plot.wording import fine_percent, odds_factor, one_in, percent, significant
 
-_LONGEST_NAME, _LONGEST_UNBROKEN = 160, 30
+_LONGEST_NAME = 160
+_LONGEST_UNBROKEN = 30
 
 
 def name(label: object) -> Markup:

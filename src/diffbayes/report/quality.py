@@ -60,7 +60,8 @@ class Quality:
         before = 0
         for threshold in _THRESHOLDS:
             is_picked = self._probabilities[:, self.focus] >= threshold
-            picked, found = self._counts[is_picked].sum(), of_class[is_picked].sum()
+            picked = self._counts[is_picked].sum()
+            found = of_class[is_picked].sum()
             if picked > before:
                 yield threshold, round(picked), found / of_class.sum(), found / picked
             before = picked

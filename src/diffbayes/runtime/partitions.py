@@ -43,7 +43,8 @@ class Partitions:
     """Parts of a data set. On Dask they are tasks, which are run again if a worker is lost."""
 
     def __init__(self, parts: Iterable[Any], on_dask: bool = False) -> None:
-        self._parts, self._on_dask = list(parts), on_dask
+        self._parts = list(parts)
+        self._on_dask = on_dask
 
     @classmethod
     def of(cls, frame: Any) -> "Partitions":

@@ -33,13 +33,15 @@ class Allowance:
     """What may still be spent on doing without some kernels."""
 
     def __init__(self, compile_cost: float, is_on_disk: Callable[[], bool]) -> None:
-        self._compile_cost, self._is_on_disk = compile_cost, is_on_disk
+        self._compile_cost = compile_cost
+        self._is_on_disk = is_on_disk
         self.spent = 0.0
 
     def covers(self, cost: float) -> bool:
         if _JIT_IS_DISABLED:
             return cost < math.inf
-        total, has_numba = self.spent + cost, is_over or "numba" in sys.modules
+        total = self.spent + cost
+        has_numba = is_over or "numba" in sys.modules
         if total <= LOAD_SHARE * self._compile_cost + (0 if has_numba else IMPORT_COST):
             return True
         return total <= self._compile_cost * (_STARTED_SHARE if has_numba else 1) and not self._is_on_disk()
@@ -48,7 +50,8 @@ class Allowance:
 @contextmanager
 def loading() -> Iterator[None]:
     global loading_seconds
-    before, start = loading_seconds, time.monotonic()
+    before = loading_seconds
+    start = time.monotonic()
     try:
         yield
     finally:

@@ -105,7 +105,8 @@ def read_examples(
             row_weights(pd.DataFrame(index=whole.rows), read_weights(whole, weights))
         )
         chunk = whole = whole.take(counted_rows)
-    classes, words = pd.Series(), {}
+    classes = pd.Series()
+    words = {}
     if target is not None:
         chunk, classes = _labelled_rows(whole, target, target in categorical)
         words[target] = _words_in(whole, target, ~np.isin(whole.rows, chunk.rows))
@@ -129,7 +130,8 @@ def read_examples(
         frequency_weights = weights is None or _are_counts(chunk, [*used, *filter(None, [target])], weights)
     if weights is not None and frequency_weights:
         _log.info(f"The column {weights!r} counts {counted(round(shares.sum()), 'case')}.")
-    frame, ids = frame.set_axis(row_index(chunk)), ids.set_axis(row_index(chunk))
+    frame = frame.set_axis(row_index(chunk))
+    ids = ids.set_axis(row_index(chunk))
     if not keep_repeats:  # the learner looks for other copies, but does not get the ids
         cells = frame if target is None else frame.assign(**{target: classes.array})
         seen = without_repeated_ids(ids, cells, np.ones(len(frame)))
@@ -211,7 +213,8 @@ def _labelled_rows(chunk: Chunk, target: str, forced: bool) -> tuple[Chunk, pd.S
     if unlabelled.any():
         first = chunk.place(int(unlabelled.argmax()))
         warn_of_rows(unlabelled.sum(), f"no class in {target!r}, left out", first)
-        chunk, classes = chunk.take(np.flatnonzero(~unlabelled)), classes.dropna().reset_index(drop=True)
+        chunk = chunk.take(np.flatnonzero(~unlabelled))
+        classes = classes.dropna().reset_index(drop=True)
     labels = classes.unique().tolist()
     if len(labels) < 2:
         raise FormatError(f"the target {target!r} has one class only, {listed(labels)}", chunk.path)

@@ -68,7 +68,8 @@ class Follower(Task):
         indices = self._findings(self.reader.frame(chunk), unseen)
         out = [np.empty(len(chunk), dtype) for _, dtype in self._types]
         if len(chunk):
-            owners, times = self._owners(chunk), None
+            owners = self._owners(chunk)
+            times = None
             if self._time is None and self._traced is None:  # in the first chunk
                 refuse_newest_first(chunk.cells[:_ROWS_FOR_ORDER].to_pandas(), self._id)
             self._traced = int(owners[0]) if self._traced is None else self._traced
@@ -95,7 +96,8 @@ class Follower(Task):
 
     def _owners(self, chunk: Chunk) -> np.ndarray:
         """The number of each row's sequence."""
-        codes, ids = np.zeros(len(chunk), np.int64), [""]
+        codes = np.zeros(len(chunk), np.int64)
+        ids = [""]
         if self._id is not None:
             coded = id_texts(chunk, self._id).dictionary_encode()
             codes = coded.indices.to_numpy()
@@ -156,7 +158,8 @@ class Follower(Task):
                 for half in np.split(rows, [firsts[len(firsts) // 2]]):
                     self._follow(chunk, half, owners, indices, times, out)
                 return
-        steps, places = indices[rows], np.cumsum(gaps) - 1
+        steps = indices[rows]
+        places = np.cumsum(gaps) - 1
         if has_skips := places[-1] >= len(rows):
             steps = self._beliefs.blank(places[-1] + 1)
             steps[places] = indices[rows]
@@ -179,7 +182,8 @@ class Follower(Task):
     def resume(self, path: Path) -> None:
         try:
             saved = json.loads(path.read_bytes())
-            keys, sequences = saved["keys"], saved["sequences"]
+            keys = saved["keys"]
+            sequences = saved["sequences"]
             self._times = np.array([int(each["time"]) for each in sequences.values()], np.int64)
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError, OverflowError):
             raise FormatError("this is not a state that `diffbayes filter` wrote", path) from None

@@ -53,7 +53,8 @@ def position_of_line(chunk: Chunk, line: int) -> int:
 
 def _true_classes(chunk: Chunk, column: str, classes: list[Label]) -> np.ndarray:
     """Each row's class as the model spells it. One that it never saw stays as it is, unless all are such."""
-    known, unseen = Column(column, "category", tuple(classes)), Unseen()
+    known = Column(column, "category", tuple(classes))
+    unseen = Unseen()
     cells = pd.Series(read_labels(chunk, column, known), row_index(chunk))
     positions = known.codes(cells, unseen)
     if not unseen.recognised:

@@ -44,7 +44,8 @@ class TableReader:
         keep: Iterable[str] = (),
         expected: Iterable[str] = (),
     ) -> None:
-        self.schema, self.notation = schema, Notation.of(schema.notation)
+        self.schema = schema
+        self.notation = Notation.of(schema.notation)
         kept = set(map(table.column, keep))
         harmless = {*expected, *self.notation.left_out}
         names = [name for name in table.names if name not in kept]
@@ -57,7 +58,9 @@ class TableReader:
             raise FormatError(f"{error} {advice}", table.path) from None
         if not match.columns:
             raise FormatError(f"every column that is a {what} is left unread", table.path)
-        self.columns, self.absent, used = match.columns, match.absent, set(match.columns.values())
+        self.columns = match.columns
+        self.absent = match.absent
+        used = set(match.columns.values())
         self.others = [name for name in table.names if name not in used]
         unexpected = {*self.others} - kept - harmless
         if twins := [name for name in self.columns.values() if f"{name} (2)" in unexpected]:
@@ -83,7 +86,8 @@ class TableReader:
 
     def as_fitted(self, chunk: Chunk) -> Chunk:
         """The chunk, to be read with the words for missing values that the model was fitted with."""
-        given, fitted = chunk.options, self.notation
+        given = chunk.options
+        fitted = self.notation
         missing = (*given.missing, *(word for word in fitted.missing if word not in given.not_missing))
         options = replace(given, missing=missing, not_missing=(*given.not_missing, *fitted.not_missing))
         return replace(chunk, options=replace(options, century=given.century or fitted.century))
@@ -129,7 +133,8 @@ def _read(
     if kind == "date":
         return read_dates(chunk, name, spelling)
     numbers, mark = read_numbers(chunk, name, spelling)
-    sizes, largest = np.abs(numbers[~np.isnan(numbers)]), _largest(column)
+    sizes = np.abs(numbers[~np.isnan(numbers)])
+    largest = _largest(column)
     if mark and mark == spelling and len(sizes) and np.median(sizes) > _FAR_TOO_LARGE * largest:
         # If the cells do not show their mark, as 2.001 does not, the model's makes thousands of them.
         numbers, mark = read_numbers(chunk, name, "." if mark == "," else ",")
@@ -147,7 +152,8 @@ def _largest(column: Column) -> float:
 
 def _check_unit(chunk: Chunk, name: str, column: Column, notation: Notation, size: float) -> None:
     """5.3% is read as 0.053, which is right only beside other percentages or fractions."""
-    unit, learned = unit_of(chunk, name), notation.style(column.name).unit
+    unit = unit_of(chunk, name)
+    learned = notation.style(column.name).unit
     if unit == "%" and column.name not in notation.fractions:
         raise FormatError(
             f"{column.name!r} has % signs, but had plain numbers in training; drop them", chunk.path

@@ -173,7 +173,8 @@ class TableStream:
         unseen = Unseen()
         retype = partial(sheet_values, options=table.options) if table.has_layout else None
         with ExitStack() as stack:
-            folder, file = None, self.output
+            folder = None
+            file = self.output
             if file is not None and os.path.isdir(file):
                 refuse_overwrite(file, [table.path])
                 folder = stack.enter_context(atomic_folder(Path(file)))
@@ -212,7 +213,8 @@ class TableStream:
         # By default a row of empty cells is a case of which nothing is known, unless the table has other
         # columns, such as an id, that a case would have filled.
         keep_empty = not task.reader.others if self.keep_empty is None else self.keep_empty
-        before, is_empty = 0.0, True
+        before = 0.0
+        is_empty = True
         for chunk in naming_totals(table, table.chunks(keep_empty=keep_empty)):
             after = chunk.progress or 0
             for at, piece in enumerate(chunk.split(task.max_rows) if len(chunk) else ()):

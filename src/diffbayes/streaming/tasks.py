@@ -120,7 +120,8 @@ class Predictor(Task):
         from diffbayes.classifiers.choosing import DecisionRule  # loads scikit-learn
 
         super().__init__(reader, ["prediction", *(f"{model.target_name_}={c}" for c in model.classes_)])
-        self.model, self.rule = model, DecisionRule.of(model.classes_, threshold, costs)
+        self.model = model
+        self.rule = DecisionRule.of(model.classes_, threshold, costs)
 
     def answer(self, chunk: Chunk, unseen: Unseen) -> list[np.ndarray]:
         values = self.model.schema_.values(self.reader.features(chunk), unseen)

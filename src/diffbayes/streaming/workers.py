@@ -66,5 +66,6 @@ def _answer_part(task: Task, folder: Path | None, numbered: tuple[int, Part]) ->
     with nullcontext(tables.append) if folder is None else write_table(folder / part_name(number)) as write:
         for answer in (task(piece) for chunk in part.chunks() for piece in chunk.split(task.max_rows)):
             write(answer.cells)
-            unseen, impossible = unseen + answer.unseen, impossible + answer.impossible
+            unseen = unseen + answer.unseen
+            impossible = impossible + answer.impossible
     return Answer(pa.concat_tables(tables or [answer.cells[:0]]), len(part.rows), unseen, impossible)

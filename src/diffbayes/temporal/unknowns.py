@@ -21,7 +21,8 @@ Cell: TypeAlias = tuple[int, int]
 Family: TypeAlias = tuple[tuple[Cell, ...], np.ndarray]
 """A cell, then its parents; and its table."""
 
-RUNS, PARTICLES = 20, 2048
+RUNS = 20
+PARTICLES = 2048
 """Independent runs, whose spread gives the errors. This many draws put a probability within about 0.005."""
 _STUDENT = 2.093  # the 97.5% point of Student's t, for the mean of 20 runs
 _FEWEST_EFFECTIVE = 10  # draws in a run; the bias of a run falls with this number

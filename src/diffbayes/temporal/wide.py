@@ -31,7 +31,8 @@ from diffbayes.temporal.unknowns import Answer, Cell, Factors, LogFactor, Sample
 _MAX_ALWAYS_TABLED = 256  # joint states; up to here, a row costs about as much as looking for its gaps
 _MAX_TABLED = 1 << 14  # joint states, at which a compiled step is as slow as one through `Factors`
 _ROWS_TO_PLAN_FOR = 32  # through `Factors`, these take as long as planning a slice
-_LOOK_UP_COST, _FACTORS_COST = 2e4, 1e6  # nanoseconds for a row, about, by those two ways
+_LOOK_UP_COST = 2e4  # nanoseconds for a row, about
+_FACTORS_COST = 1e6
 _SECONDS_A_CELL = {Factors: 1e-4, Sample: 2e-3}
 # Without findings a sample is always good, and a table beyond this takes tens of times as long for a step.
 _FORECAST_BYTES = 1 << 27

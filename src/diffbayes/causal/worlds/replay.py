@@ -183,11 +183,13 @@ class Replay:
     def _score(self, distribution: Distribution, arguments: list[Any], low: Any, high: Any) -> np.ndarray:
         """The standard normal noise behind a draw that lies from `low` to `high`."""
         if distribution.whole:  # an operation that was undone may have left a rounding error
-            low, high = np.ceil(low - 1e-6) - 1, np.floor(high + 1e-6)
+            low = np.ceil(low - 1e-6) - 1
+            high = np.floor(high + 1e-6)
         first, last = (
             np.where(np.isinf(end), end, distribution.score(end, *arguments)) for end in (low, high)
         )
-        first, last = np.where(np.isnan(first), -np.inf, first), np.where(np.isnan(last), np.inf, last)
+        first = np.where(np.isnan(first), -np.inf, first)
+        last = np.where(np.isnan(last), np.inf, last)
         if (first == last).all():
             return first
         side = np.where(first > 0, -1, 1)  # the one with more digits

@@ -95,7 +95,8 @@ class Twin:
         low, high = self._bounds_of_whole(part, sources, posterior)
         with suppress(TooLargeError):
             least, most = self._bounds_by_steps(part, sources, posterior)
-            low, high = np.maximum(low, least), np.minimum(high, most)
+            low = np.maximum(low, least)
+            high = np.minimum(high, most)
         return np.array([low, high])
 
     def _bounds_of_whole(self, part: list[Label], sources: list[Label], posterior: np.ndarray) -> np.ndarray:

@@ -64,7 +64,8 @@ class FittedEnsemble:
         found: dict[int, dict[str, Label]] = {}
         for bins in self.member_bins:
             if id(bins) not in found:
-                states, cuts = bins.states(row[None])[0], bins.cuts
+                states = bins.states(row[None])[0]
+                cuts = bins.cuts
                 found[id(bins)] = {
                     self.schema.names[at]: state_names(self.schema.columns[at], cuts[at])[states[at]]
                     for at in np.flatnonzero(states >= 0).tolist()
@@ -76,7 +77,8 @@ class FittedEnsemble:
         all_cuts = [bins.cuts for bins in {id(bins): bins for bins in self.member_bins}.values()]
         found = np.full(values.shape, None, object)
         for at in np.flatnonzero(~np.isnan(values).all(axis=0)).tolist():
-            cuts, known = np.unique(np.concatenate([each[at] for each in all_cuts])), ~np.isnan(values[:, at])
+            cuts = np.unique(np.concatenate([each[at] for each in all_cuts]))
+            known = ~np.isnan(values[:, at])
             names = np.array(state_names(self.schema.columns[at], cuts), object)
             found[known, at] = names[np.searchsorted(cuts, values[known, at], side="right")]
         return found
@@ -95,7 +97,8 @@ class FittedEnsemble:
         Those are the ones with the first's bins, where there are `exponents`: the rest serve the class alone.
         """
         joints, rest = self._ask_members(values)
-        joints, first = list(joints), self.members[0].bins
+        joints = list(joints)
+        first = self.members[0].bins
         generative = [
             logsumexp(logs, axis=1)
             for logs, member in zip(joints, self.members, strict=True)
@@ -105,7 +108,8 @@ class FittedEnsemble:
 
     def _ask_members(self, values: np.ndarray) -> tuple[Iterable[np.ndarray], np.ndarray | float]:
         """Each member's log P(class, known features), and what trees and intercepts add to the pool."""
-        values, latest = np.ascontiguousarray(values), dict[int, np.ndarray]()
+        values = np.ascontiguousarray(values)
+        latest = dict[int, np.ndarray]()
 
         def states_in(bins: Bins) -> np.ndarray:
             if id(bins) not in latest:

@@ -28,7 +28,8 @@ def _prepare(member: PackedNetwork) -> tuple[Tables, Scratch]:
     offsets = table_starts, member.bins.starts[:-1], (np.cumsum(lines) - lines) * groups
     features = np.column_stack([sizes, parent_sizes, member.isolated, *offsets, np.argsort(member.order)])
     cells = np.empty((2, max(contexts.max(), lines.max())), np.int64)
-    inboxes, message = np.empty(lines.sum() * groups), np.empty(contexts.max() * groups)
+    inboxes = np.empty(lines.sum() * groups)
+    message = np.empty(contexts.max() * groups)
     scratch = Scratch(
         np.empty(len(sizes), np.int64), inboxes, np.empty(len(sizes)), message, cells, np.zeros(groups)
     )

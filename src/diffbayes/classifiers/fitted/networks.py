@@ -22,21 +22,26 @@ def unused_name(name: str, taken: Container[str]) -> str:
 
 def to_network(member: PackedNetwork, schema: Schema, target: str, classes: Sequence[Label]) -> BayesNet:
     """The class, its latent class if it has any, the features, and a coarse copy of each that is a parent."""
-    prior, names = member.class_prior, schema.names
+    prior = member.class_prior
+    names = schema.names
     parents: dict[str, list[str]] = {target: []}
-    tables, states = {target: prior}, {target: list(classes)}
+    tables = {target: prior}
+    states = {target: list(classes)}
     taken = {target, *names}
 
     group = target
     if len(member.group_classes) > len(classes):
-        group, owners = unused_name(f"{target} subtype", taken), member.group_classes
+        group = unused_name(f"{target} subtype", taken)
+        owners = member.group_classes
         numbers = np.arange(len(owners)) - np.searchsorted(owners, owners) + 1
         parents[group] = [target]
         tables[group] = np.eye(len(classes))[owners] * member.prior[:, None] / prior
         states[group] = [f"{classes[owner]} #{number}" for owner, number in zip(owners, numbers, strict=True)]
         taken.add(group)
 
-    as_parent, layout, cuts = list(names), member.layout, member.bins.cuts
+    as_parent = list(names)
+    layout = member.layout
+    cuts = member.bins.cuts
     is_coarsened = layout.parent_sizes < layout.sizes
     coarsened = [at for at in np.unique(member.parents).tolist() if at >= 0 and is_coarsened[at]]
     for feature in coarsened:
@@ -50,7 +55,9 @@ def to_network(member: PackedNetwork, schema: Schema, target: str, classes: Sequ
         if column.kind != "category":
             intervals[name] = _intervals(column, cuts[feature])
     for feature in coarsened:
-        name, coarse, column = as_parent[feature], member.coarse_of(feature), schema.columns[feature]
+        name = as_parent[feature]
+        coarse = member.coarse_of(feature)
+        column = schema.columns[feature]
         parents[name], tables[name] = [names[feature]], np.eye(coarse.max() + 1)[coarse].T
         if column.kind == "category":
             states[name] = _coarse_categories(column, coarse)
@@ -67,9 +74,11 @@ def tree_network(
     trees: PackedTrees, tree: int, schema: Schema, target: str, classes: Sequence[Label], prior: np.ndarray
 ) -> BayesNet:
     """The class, the leaf, and the features. Those that the tree never asks for have no parent."""
-    leaf, of_leaves = unused_name(f"{target} leaf", {target, *schema.names}), trees.leaf_table(tree)
+    leaf = unused_name(f"{target} leaf", {target, *schema.names})
+    of_leaves = trees.leaf_table(tree)
     parents: dict[str, list[str]] = {target: [], leaf: [target]}
-    tables, intervals = {target: prior, leaf: of_leaves}, {}
+    tables = {target: prior, leaf: of_leaves}
+    intervals = {}
     states = {target: list(classes), leaf: [f"#{at + 1}" for at in range(len(of_leaves))]}
     for feature, (column, cuts) in enumerate(zip(schema.columns, trees.bins.cuts, strict=True)):
         name = schema.names[feature]
@@ -84,7 +93,8 @@ class Networks(Sequence[BayesNet]):
     """A classifier's networks. Each is built when it is asked for, since a deep tree's tables are large."""
 
     def __init__(self, build: Callable[[int], BayesNet], count: int) -> None:
-        self._build, self._numbers = build, range(count)
+        self._build = build
+        self._numbers = range(count)
 
     def __len__(self) -> int:
         return len(self._numbers)

@@ -66,7 +66,8 @@ class PackedNetwork:
 
     @cached_property
     def layout(self) -> Layout:
-        sizes, isolated = self.bins.sizes, self.isolated
+        sizes = self.bins.sizes
+        isolated = self.isolated
         parent_sizes = np.maximum.reduceat(self.coarse, self.bins.starts[:-1]).astype(np.int64) + 1
         contexts = np.where(self.parents < 0, 1, parent_sizes[self.parents]).prod(axis=1)
         entries = contexts * sizes * np.where(isolated, self.classes, len(self.group_classes))

@@ -9,7 +9,8 @@ from diffbayes.runtime.threads import thread_map
 def retract(fitted: FittedEnsemble, values: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """The class log-probabilities and log P(known features): of each row, then without each known cell."""
     rows, columns = np.nonzero(~np.isnan(values))
-    rows, columns = np.r_[np.arange(len(values)), rows], np.r_[np.full(len(values), -1), columns]
+    rows = np.r_[np.arange(len(values)), rows]
+    columns = np.r_[np.full(len(values), -1), columns]
     step = max(1, CELLS_AT_ONCE // max(values.shape[1], len(fitted.members) * len(fitted.classes)))
 
     def answer(start: int) -> tuple[np.ndarray, np.ndarray]:

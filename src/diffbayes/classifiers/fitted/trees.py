@@ -29,7 +29,8 @@ class PackedTrees:
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-        nodes, masses = np.vstack([part.nodes for part in parts]), np.vstack([part.masses for part in parts])
+        nodes = np.vstack([part.nodes for part in parts])
+        masses = np.vstack([part.masses for part in parts])
         return cls(parts[0].bins, parts[0].frequencies, nodes, np.cumsum(sizes), masses)
 
     def __len__(self) -> int:

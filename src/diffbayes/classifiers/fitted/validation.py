@@ -18,7 +18,8 @@ from diffbayes.kernels.classifiers.splitting import CHILD, FEATURE
 
 _ROUNDING = 1e-9
 _MAX_DEPTH = 64
-_LEAST_FREQUENCY, _LEAST_MASS = 1e-30, 1e-30
+_LEAST_FREQUENCY = 1e-30
+_LEAST_MASS = 1e-30
 
 
 def require(condition: object, rule: str) -> None:
@@ -27,7 +28,8 @@ def require(condition: object, rule: str) -> None:
 
 
 def check_ensemble(fitted: FittedEnsemble, all_bins: Sequence[Bins]) -> None:
-    schema, classes = fitted.schema, fitted.classes.tolist()
+    schema = fitted.schema
+    classes = fitted.classes.tolist()
     names = [*schema.names, fitted.target]
     require(schema.names and fitted.members, "it needs a column and a member")
     require(
@@ -92,13 +94,17 @@ def _check_bins(bins: Bins, schema: Schema) -> None:
 
 
 def _check_structure(member: PackedNetwork, classes: int) -> None:
-    order, parents, sizes = member.order, member.parents, member.bins.sizes
+    order = member.order
+    parents = member.parents
+    sizes = member.bins.sizes
     count = len(sizes)
     require(order.shape == member.isolated.shape == (count,), "a member must cover every column")
     require(np.array_equal(np.sort(order), np.arange(count)), "a member must order every column")
     require(parents.ndim == 2 and len(parents) == count, "each column needs a list of parents")
     require(((parents >= -1) & (parents < count)).all(), "a parent is not a column")
-    used, rank, ranked = parents >= 0, np.argsort(order), np.sort(parents)
+    used = parents >= 0
+    rank = np.argsort(order)
+    ranked = np.sort(parents)
     require((used[:, 1:] <= used[:, :-1]).all(), "a list of parents has a hole")
     require((rank[parents] < rank[:, None])[used].all(), "a parent must come before its child")
     require(not ((ranked[:, 1:] == ranked[:, :-1]) & (ranked[:, 1:] >= 0)).any(), "a parent is listed twice")
@@ -116,7 +122,8 @@ def _check_structure(member: PackedNetwork, classes: int) -> None:
 
 
 def _check_tables(member: PackedNetwork) -> None:
-    layout, isolated = member.layout, member.isolated
+    layout = member.layout
+    isolated = member.isolated
     bits = np.where(member.parents < 0, 0, np.log2(layout.parent_sizes)[member.parents]).sum(axis=1)
     require(bits.max() <= np.log2(member.tables.size + 1), "a table is too short for its parents")
     for flat, which in ((member.tables, ~isolated), (member.isolated_tables, isolated)):
@@ -128,7 +135,10 @@ def _check_tables(member: PackedNetwork) -> None:
 
 
 def _check_trees(trees: PackedTrees, classes: int) -> None:
-    nodes, starts, frequencies, bins = trees.nodes, trees.starts, trees.frequencies, trees.bins
+    nodes = trees.nodes
+    starts = trees.starts
+    frequencies = trees.frequencies
+    bins = trees.bins
     require(nodes.ndim == 2 and nodes.shape[1] == 4, "a node needs a column, two states and a child")
     require(
         starts.ndim == 1
@@ -142,7 +152,8 @@ def _check_trees(trees: PackedTrees, classes: int) -> None:
         ((nodes[:, FEATURE] >= 0) & (nodes[:, FEATURE] < len(bins.sizes))).all(), "a node asks for no column"
     )
     # Breadth first, a tree's k-th split has the children 2k - 1 and 2k.
-    is_split, sizes = nodes[:, CHILD] != 0, np.diff(starts)
+    is_split = nodes[:, CHILD] != 0
+    sizes = np.diff(starts)
     before = np.cumsum(is_split) - is_split
     children = 2 * (before - before[starts[:-1]].repeat(sizes)) + 1
     own = np.arange(len(nodes)) - starts[:-1].repeat(sizes)

@@ -40,7 +40,9 @@ class BinnedData:
 
     @classmethod
     def of(cls, fine: FineData, threads: int) -> Self:
-        data, bins, nominal = fine.data, fine.quantiles, fine.nominal.tolist()
+        data = fine.data
+        bins = fine.quantiles
+        nominal = fine.nominal.tolist()
         pairs = enumerate(zip(bins.cuts, fine.bins.cuts, strict=True))
         maps = {at: np.searchsorted(cuts, np.append(finer, np.inf)) for at, (cuts, finer) in pairs}
         coarse_bins = int(np.clip(np.round(np.cbrt(data.weights.sum() / data.classes)), *COARSE_BINS))

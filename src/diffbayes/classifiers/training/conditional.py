@@ -15,9 +15,11 @@ from diffbayes.kernels.classifiers.conditional import Design, Schedule, as_table
 from diffbayes.kernels.classifiers.families import MIN_PROBABILITY
 from diffbayes.network import DAG
 
-_LATENT_CLASSES, _MAX_GROUPS = 8, 40
+_LATENT_CLASSES = 8
+_MAX_GROUPS = 40
 _BATCH = 32
-_EPOCHS, _STEPS = 24, (240, 5000)  # half as many without latent classes
+_EPOCHS = 24  # half as many without latent classes, as of the steps
+_STEPS = (240, 5000)
 _LEARNING_RATE = 0.08
 _PRECISION = 1.0  # of the prior on the slope of a feature of typical relevance
 _FIRST_SPREAD = 0.5
@@ -31,9 +33,11 @@ def fit_conditional(
 
     The less a feature's `relevance`, the more its tables are held together.
     """
-    data, design = fine.data, _design(fine, relevance)
+    data = fine.data
+    design = _design(fine, relevance)
     each = int(np.clip(_MAX_GROUPS // data.classes, 2, _LATENT_CLASSES)) if latent else 1
-    owners, lines = np.repeat(np.arange(data.classes), each), design.lines.max(initial=-1) + 2
+    owners = np.repeat(np.arange(data.classes), each)
+    lines = design.lines.max(initial=-1) + 2
     spread = _FIRST_SPREAD / math.sqrt(max(len(fine.usable), 1)) if latent else 0.0
     coefficients = rng.normal(0, spread, (lines, len(owners))).astype(np.float32)
     coefficients[-1] = np.log(fine.class_shares[owners])
@@ -60,11 +64,13 @@ def fit_conditional(
 
 
 def _design(fine: FineData, relevance: np.ndarray) -> Design:
-    sizes, nominal = fine.bins.sizes[fine.usable], fine.nominal[fine.usable]
+    sizes = fine.bins.sizes[fine.usable]
+    nominal = fine.nominal[fine.usable]
     is_kept = np.isin(np.arange(len(fine.nominal)), fine.usable).repeat(fine.bins.sizes)
     reach = np.sqrt(relevance[fine.usable] + 0.01 * relevance.mean() + 1e-12)
     reach /= np.sqrt((reach**2).sum() / max(len(reach), 1))
-    starts, is_category = np.cumsum([0, *sizes]), nominal.repeat(sizes)
+    starts = np.cumsum([0, *sizes])
+    is_category = nominal.repeat(sizes)
     is_new = is_category.copy()
     is_new[starts[:-1]] = True
     factors = np.where(is_category, 1.0, fine.places[is_kept]) * reach.repeat(sizes)

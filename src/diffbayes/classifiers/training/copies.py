@@ -19,13 +19,15 @@ def observations(data: LabelledRows, keep_repeats: bool) -> np.ndarray:
     found = np.ones(len(data), np.int64)
     if not len(repeated := np.flatnonzero(data.weights >= 1.5)):
         return found
-    labels, weights = data.labels[repeated], data.weights[repeated]
+    labels = data.labels[repeated]
+    weights = data.weights[repeated]
     totals = np.bincount(data.labels, data.weights)[labels]
     log_expected = np.log(
         totals
     )  # how often the row would come if the features were independent in its class
     for feature in range(data.class_at):
-        counts, states = family_counts(data, [data.class_at, feature]), data.states[feature, repeated]
+        counts = family_counts(data, [data.class_at, feature])
+        states = data.states[feature, repeated]
         log_expected += np.log(np.where(states < 0, totals, counts[labels, states]) / totals)
     # Features that come with more than one class were observed more than once.
     patterns = np.unique(data.states[:-1, repeated], axis=1, return_inverse=True)[1].ravel()

@@ -15,8 +15,10 @@ from diffbayes.classifiers.training.sample import LabelledRows
 _FOLDS = 5
 _ENOUGH_ROWS = 300  # outside the largest class; further folds are not run
 _ENOUGH_OF_A_RARE_CLASS = 60  # to set its intercept by, if it has so many
-_MAX_ROWS, _MIN_OF_A_CLASS = 3000, 30  # judged in one fold
-_BLANKED_WEIGHT, _MOST_BLANKED = 0.25, 0.6
+_MAX_ROWS = 3000  # judged in one fold
+_MIN_OF_A_CLASS = 30
+_BLANKED_WEIGHT = 0.25
+_MOST_BLANKED = 0.6
 _MAX_BLANKED_ROWS = 600
 
 
@@ -37,7 +39,8 @@ class CrossValidation:
     """Deals the rows, which are sorted by class, to folds in turn. Each observation is dealt by itself."""
 
     def __init__(self, data: LabelledRows, observations: np.ndarray) -> None:
-        self._data, self._copies = data, observations
+        self._data = data
+        self._copies = observations
         sizes = np.bincount(data.labels, self._copies)
         self._can_spare = (sizes > 1)[data.labels]
         rare = sizes[(sizes >= _ENOUGH_OF_A_RARE_CLASS) & (sizes < sizes.mean() / 2)]
@@ -50,11 +53,16 @@ class CrossValidation:
         Members that are trained for the class lose more than others when values go missing. `with_blanks`
         shows the pool that, even if the table is complete.
         """
-        data, ends, parts, rng = self._data, np.cumsum(self._copies), [], np.random.default_rng(0)
+        data = self._data
+        ends = np.cumsum(self._copies)
+        parts = []
+        rng = np.random.default_rng(0)
         for fold in range(self.folds):
             own = np.diff((ends + fold) // _FOLDS, prepend=0) / self._copies * self._can_spare
             judged = thinned(data.reweighted(data.weights * own), _MAX_ROWS)
-            states, weights, complete = judged.states, judged.weights, len(judged)
+            states = judged.states
+            weights = judged.weights
+            complete = len(judged)
             lost = np.zeros(complete)
             if with_blanks:
                 some = thinned(
@@ -74,7 +82,8 @@ class CrossValidation:
 
 def thinned(data: LabelledRows, limit: int) -> LabelledRows:
     """About `limit` rows at most. Of a large class, evenly spaced ones stand for the rest."""
-    weights, kept = data.weights, np.zeros(len(data))
+    weights = data.weights
+    kept = np.zeros(len(data))
     most = max(limit // data.classes, _MIN_OF_A_CLASS)
     for rows in np.split(np.arange(len(data)), np.flatnonzero(np.diff(data.labels)) + 1):
         if len(rows) <= most:

@@ -38,7 +38,8 @@ class DiscretizationState:
 
     def fit(self, structure: DAG, features: Iterable[int]) -> dict[int, Family]:
         groups = Groups(self.sample.labels, self.sample.weights, np.arange(self.sample.classes))
-        states, sizes = self.data.states, self.data.sizes.tolist()
+        states = self.data.states
+        sizes = self.data.sizes.tolist()
         return {
             at: fit_family(
                 states[at], sizes[at], structure.parents[at], states, sizes, groups, self.smoothing

@@ -19,7 +19,8 @@ QUANTILE_BINS = (8, 24)
 _EVEN_BINS = 32
 _TAILS = ndtr(np.r_[-3.3:-1.5:0.2, 1.7:3.4:0.2])  # further cuts, ever closer to each end
 _LEAST_IN_TAIL = 3
-_MAX_ROWS, _MAX_ROWS_TIMES_CLASSES = 200_000, 10_000_000
+_MAX_ROWS = 200_000
+_MAX_ROWS_TIMES_CLASSES = 10_000_000
 _MAX_COPIES = 32
 _FURTHEST = 4.0  # standard deviations
 
@@ -96,7 +97,8 @@ def _cut(sample: Sample, feature: int, quantile_bins: int) -> tuple[np.ndarray, 
     if len(column.values) < 2:
         return np.empty(0), np.empty(0), np.zeros(1)
     masses = column.masses()
-    below, quantiles = np.cumsum(masses), quantile_positions(masses, quantile_bins)
+    below = np.cumsum(masses)
+    quantiles = quantile_positions(masses, quantile_bins)
     tails = _TAILS[np.minimum(_TAILS, 1 - _TAILS) * below[-1] >= _LEAST_IN_TAIL]
     scaled = _standardised(column, masses)
     further = (
@@ -112,7 +114,8 @@ def _cut(sample: Sample, feature: int, quantile_bins: int) -> tuple[np.ndarray, 
 
 def _standardised(column: SortedColumn, masses: np.ndarray) -> np.ndarray:
     """The distinct values with mean 0 and variance 1, after outliers have been drawn in."""
-    shares, values = masses / masses.sum(), column.values / np.abs(column.values).max()
+    shares = masses / masses.sum()
+    values = column.values / np.abs(column.values).max()
     for remaining in range(3, -1, -1):
         values = values - (values * shares).sum()
         values /= np.sqrt((values**2 * shares).sum()) or 1

@@ -16,7 +16,8 @@ _ROWS_A_CENTRE = 50  # are enough to place it
 def find_latent_classes(binned: BinnedData, density: float, rng: np.random.Generator) -> Groups:
     """About `density` times the root of its weight for each class, by a few steps of k-means."""
     data = binned.data
-    of_rows, classes = np.empty(len(data.labels), np.int32), list[int]()
+    of_rows = np.empty(len(data.labels), np.int32)
+    classes = list[int]()
     for label in range(data.classes):
         rows = slice(*np.searchsorted(data.labels, [label, label + 1]))
         weights = data.weights[rows]
@@ -35,9 +36,11 @@ def _cluster(points: np.ndarray, weights: np.ndarray, count: int, rng: np.random
     A missing value adds no distance. If it stood at the mean, a class with many would seem to favour that.
     """
     drawn = np.argsort(rng.exponential(size=len(points)) / weights)[: _ROWS_A_CENTRE * count]
-    some, centres = points[drawn], points[drawn[:count]].T.copy()
+    some = points[drawn]
+    centres = points[drawn[:count]].T.copy()
     for axis in np.flatnonzero(np.isnan(centres).any(axis=1)):
-        missing, values = np.isnan(centres[axis]), some[::-1, axis]
+        missing = np.isnan(centres[axis])
+        values = some[::-1, axis]
         centres[axis, missing] = np.resize(values[~np.isnan(values)], missing.sum())
     for _ in range(_REFINEMENTS):
         move_to_means(centres, some, weights[drawn], nearest(some, centres))

@@ -59,7 +59,8 @@ class LocalDiscretizer:
         for feature, parents in structure.parents.items():
             if parents and current.sample.categories[feature] is None:
                 cuts = self.cut(feature, joint_labels(current, parents))
-                sizes, touched = current.data.sizes.tolist(), [feature, *structure.children[feature]]
+                sizes = current.data.sizes.tolist()
+                touched = [feature, *structure.children[feature]]
                 sizes[feature] = len(cuts) + 1
                 entries = (table_entries(sizes, at, structure.parents[at]) for at in touched)
                 if np.array_equal(cuts, current.cuts[feature]) or max(entries) > MAX_TABLE_ENTRIES:
@@ -81,7 +82,8 @@ class _Guard:
     """
 
     def __init__(self, current: DiscretizationState, structure: DAG) -> None:
-        self.current, self.structure = current, structure
+        self.current = current
+        self.structure = structure
         self.families = current.fit(structure, structure)
         self.scores = current.left_out_scores(self.families)
         self.errors = squared_errors(self.scores, current.sample.labels)
@@ -92,8 +94,10 @@ class _Guard:
 
     def offer(self, feature: int, cuts: np.ndarray, touched: list[int], margin: float) -> None:
         """Take cuts that gain over `margin` standard errors. `touched`: the feature and its children."""
-        current, scores = self.current, self.scores.copy()
-        old_cuts, old_states = current.cuts[feature], current.data.states[feature].copy()
+        current = self.current
+        scores = self.scores.copy()
+        old_cuts = current.cuts[feature]
+        old_states = current.data.states[feature].copy()
         current.add_scores(scores, {at: self.families[at] for at in touched}, sign=-1.0)
         current.set_cuts(feature, cuts)
         families = current.fit(self.structure, touched)
@@ -105,7 +109,8 @@ class _Guard:
             > margin * math.sqrt((gains * (self.errors - errors)).sum()) + MIN_GAIN * current.sample.total
         ):
             self.families.update(families)
-            self.scores, self.errors = scores, errors
+            self.scores = scores
+            self.errors = errors
         else:
             current.set_cuts(feature, old_cuts, old_states)
 

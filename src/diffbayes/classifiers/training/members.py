@@ -53,7 +53,8 @@ def fit_member(
     data = binned.data
     all_maps = [maps.get(feature, np.zeros(size, int)) for feature, size in enumerate(data.sizes[:-1])]
     sizes = [int(its_map.max()) + 1 for its_map in all_maps]
-    coarse, tables = coarse_states(data.states, maps), {}
+    coarse = coarse_states(data.states, maps)
+    tables = {}
     for at, parents in structure.parents.items():
         owners = binned.class_groups if binned.isolated[at] else groups
         family = fit_family(

@@ -20,7 +20,8 @@ def fit_pool(held_out: HeldOut, prior: np.ndarray) -> tuple[np.ndarray, np.ndarr
     kinds, rows, classes = held_out.scores.shape
     if not rows:
         return np.full(kinds, 1 / kinds), np.zeros(classes)
-    exponents, is_real = None, ~held_out.is_blanked
+    exponents = None
+    is_real = ~held_out.is_blanked
     terms = [
         term / np.ptp(term)
         for term in (held_out.known + held_out.lost - 1, held_out.lost)
@@ -47,7 +48,8 @@ def _minimise(
     is_free = np.r_[np.full(kinds, fixed is None), np.tile(truth.any(axis=1), len(covariates))]
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        exponents, slopes = parameters[:kinds], parameters[kinds:]
+        exponents = parameters[:kinds]
+        slopes = parameters[kinds:]
         logits = np.einsum("k,kcr->cr", exponents, scores) + np.log(prior)[:, None]
         logits += np.einsum("vc,vr->cr", slopes.reshape(-1, classes), covariates)
         logits -= logits.max(axis=0)
@@ -58,7 +60,8 @@ def _minimise(
         return value + _INTERCEPT_PRECISION / 2 * (slopes**2).sum(), odds / sums
 
     def newton_step(parameters: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, float]:
-        exponents, slopes = parameters[:kinds], parameters[kinds:]
+        exponents = parameters[:kinds]
+        slopes = parameters[kinds:]
         excess = chances * weights - truth
         gradient = np.r_[
             np.einsum("kcr,cr->k", scores, excess) + EVENNESS * (kinds - 1 / exponents),
@@ -80,7 +83,8 @@ def _minimise(
         step /= max(1, (-step[:kinds] / best[:kinds]).max() / 0.9)  # the exponents stay above zero
         while (trial := loss(best + step))[0] > least:
             step /= 2
-        best, (least, chances) = best + step, trial
+        best = best + step
+        least, chances = trial
     return best[:kinds], best[kinds:].reshape(-1, classes)
 
 

@@ -21,7 +21,8 @@ MEMBER_SPECS = (MemberSpec(parents=2), MemberSpec(parents=0, latent_density=1.0)
 LINEAR, LATENT, FOREST, BOOSTED = range(len(MEMBER_SPECS), len(MEMBER_SPECS) + 4)
 """The further kinds of member."""
 
-_TRIAL_FOREST, _TRIAL_BOOSTED = 10, 50
+_TRIAL_FOREST = 10
+_TRIAL_BOOSTED = 50
 
 
 class Roster(NamedTuple):
@@ -71,7 +72,8 @@ def fit_members(
     nothing = np.zeros(fine.data.classes)
 
     def generative(at: int) -> list[Fitted]:
-        kind, rng = at % len(MEMBER_SPECS), np.random.default_rng([*seed, 0, at]) if at else None
+        kind = at % len(MEMBER_SPECS)
+        rng = np.random.default_rng([*seed, 0, at]) if at else None
         return [Fitted(kind, fit_random_member(binned, MEMBER_SPECS[kind], rng), nothing)]
 
     def forest() -> list[Fitted]:
@@ -79,10 +81,13 @@ def fit_members(
         return [Fitted(FOREST, *fit_forest(fine, roster.forest, rng))] if roster.forest else []
 
     def boosted_and_conditional() -> list[Fitted]:
-        rng, relevance, found = np.random.default_rng([*seed, 2]), binned.mutual_information, []
+        rng = np.random.default_rng([*seed, 2])
+        relevance = binned.mutual_information
+        found = []
         if roster.boosted:
             trees = fit_boosted(fine, roster.boosted, rng)
-            relevance, found = trees.gains, [Fitted(BOOSTED, *trees)]
+            relevance = trees.gains
+            found = [Fitted(BOOSTED, *trees)]
         for at in range(roster.conditional):
             found.append(Fitted(LATENT if at else LINEAR, *fit_conditional(fine, relevance, rng, at > 0)))
         return found

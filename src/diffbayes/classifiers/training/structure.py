@@ -62,12 +62,15 @@ def star(data: LabelledRows, features: np.ndarray, root: int | None) -> Parents:
 
 def spanning_tree(data: LabelledRows, features: np.ndarray, root: int | None, threads: int | None) -> Parents:
     """The maximum spanning tree on I(Xi; Xj | C). Of equal edges, the first in column order wins."""
-    weights, count = conditional_information(data, features, data.class_at, threads), len(features)
+    weights = conditional_information(data, features, data.class_at, threads)
+    count = len(features)
     latest = int(np.searchsorted(features, _most_relevant(data, features) if root is None else root))
     structure: Parents = {int(features[latest]): ()}
     # Prim's method. The rule for ties orders all edges, so the tree is the one that Kruskal's would give.
     others = np.arange(count)
-    best, best_pair, link = np.full(count, -np.inf), np.zeros(count, int), np.zeros(count, int)
+    best = np.full(count, -np.inf)
+    best_pair = np.zeros(count, int)
+    link = np.zeros(count, int)
     outside = np.ones(count, bool)
     for _ in range(count - 1):
         outside[latest] = False

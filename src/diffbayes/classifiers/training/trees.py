@@ -26,11 +26,14 @@ from diffbayes.kernels.classifiers.splitting import (
 
 FOREST = TreeSpec(depth=24, leaves=2048, features=0, cuts=1, least_weight=0.9, ridge=0.0)
 BOOSTED = TreeSpec(depth=7, leaves=128, features=0, cuts=24, least_weight=2.0, ridge=5.0)
-_FOREST_FEATURES, _BOOSTED_FEATURES = 0.3, 0.25  # the share that each node tries
-_FOREST_ROWS, _BOOSTED_ROWS = 1.0, 0.7
+_FOREST_FEATURES = 0.3  # the share that each node tries
+_BOOSTED_FEATURES = 0.25
+_FOREST_ROWS = 1.0
+_BOOSTED_ROWS = 0.7
 _MAX_FEATURES_TRIED = 16  # or the root of their number
 _BACK_OFF = 0.3  # rows' worth of its parent's class shares that each node of the forest gets
-_TOTAL_RATE, _MAX_RATE = 24.0, 0.5  # of learning: over all boosted trees, and for one
+_TOTAL_RATE = 24.0  # of learning, over all boosted trees
+_MAX_RATE = 0.5  # for one tree
 _MAX_LEAVES_TIMES_CLASSES = 1 << 16
 _LEAF_RIDGE = 2.0
 
@@ -45,8 +48,10 @@ class Trees(NamedTuple):
 
 def fit_forest(fine: FineData, count: int, rng: np.random.Generator) -> Trees:
     """Deep trees with cuts drawn at random. Each leaf's class shares are shrunk towards its ancestors'."""
-    data, (rows, spec, seed, gains) = fine.data, _start(fine, FOREST, _FOREST_FEATURES, rng)
-    truth, grown = np.eye(data.classes, dtype=np.float32)[data.labels], []
+    data = fine.data
+    rows, spec, seed, gains = _start(fine, FOREST, _FOREST_FEATURES, rng)
+    truth = np.eye(data.classes, dtype=np.float32)[data.labels]
+    grown = []
     for _ in range(count):
         draw_targets(rows.targets, truth, data.weights, _projection(data.classes, rng), _FOREST_ROWS, seed)
         nodes = grow_tree(rows, spec, seed, gains)
@@ -60,8 +65,10 @@ def fit_forest(fine: FineData, count: int, rng: np.random.Generator) -> Trees:
 
 def fit_boosted(fine: FineData, count: int, rng: np.random.Generator) -> Trees:
     """Shallow trees, each a Newton step on the conditional likelihood of the product of those before it."""
-    data, (rows, spec, seed, gains) = fine.data, _start(fine, BOOSTED, _BOOSTED_FEATURES, rng)
-    chances, grown = np.tile(fine.class_shares, (len(data), 1)), []
+    data = fine.data
+    rows, spec, seed, gains = _start(fine, BOOSTED, _BOOSTED_FEATURES, rng)
+    chances = np.tile(fine.class_shares, (len(data), 1))
+    grown = []
     slopes = np.empty((len(data), 2 * data.classes), np.float32)
     reweigh(chances, np.ones((1, data.classes)), np.zeros(len(data), np.uint32), data.labels, slopes)
     for _ in range(count):
@@ -77,7 +84,8 @@ def fit_boosted(fine: FineData, count: int, rng: np.random.Generator) -> Trees:
 def _start(
     fine: FineData, spec: TreeSpec, share: float, rng: np.random.Generator
 ) -> tuple[TreeRows, TreeSpec, np.ndarray, np.ndarray]:
-    data, count = fine.data, len(fine.usable)
+    data = fine.data
+    count = len(fine.usable)
     targets = np.zeros((len(data), 1 + TARGETS), np.float32)
     rows = TreeRows(fine.states, fine.nominal[fine.usable], targets, min(data.classes - 1, TARGETS))
     tried = min(max(math.ceil(share * count), 2), max(_MAX_FEATURES_TRIED, math.isqrt(count)))
@@ -101,9 +109,11 @@ def _projection(classes: int, rng: np.random.Generator) -> np.ndarray:
 
 def _pack(fine: FineData, grown: list[tuple[np.ndarray, np.ndarray, np.ndarray]], gains: np.ndarray) -> Trees:
     all_nodes, masses, totals = zip(*grown, strict=True)
-    nodes, by_feature = np.vstack(all_nodes), np.zeros(len(fine.nominal))
+    nodes = np.vstack(all_nodes)
+    by_feature = np.zeros(len(fine.nominal))
     is_split = nodes[:, CHILD] > 0
-    nodes[is_split, FEATURE], by_feature[fine.usable] = fine.usable[nodes[is_split, FEATURE]], gains
+    nodes[is_split, FEATURE] = fine.usable[nodes[is_split, FEATURE]]
+    by_feature[fine.usable] = gains
     starts = np.cumsum([0, *map(len, all_nodes)])
     members = PackedTrees(fine.bins, fine.frequencies, nodes, starts, np.vstack(masses))
     return Trees(members, np.log(np.array(totals) / fine.class_shares).sum(axis=0), by_feature)

@@ -29,7 +29,8 @@ def class_factors(
     """What `class_weight` multiplies each class by. `totals` are the classes' weights without it."""
     if isinstance(class_weight, str):
         return 1 / totals
-    factors, known = np.ones(len(classes)), Labels(classes, "class", "in class_weight")
+    factors = np.ones(len(classes))
+    known = Labels(classes, "class", "in class_weight")
     unknown = [label for label in class_weight or () if known.find(label) is None]
     if unknown and len(class_weight or ()) - len(unknown) < len(classes):  # else a fold merely lacks a class
         known.index(unknown[0])

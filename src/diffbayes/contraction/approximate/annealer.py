@@ -25,10 +25,14 @@ class Annealer:
     """Only the `sampler`'s cutset is taken from the particles. It draws the rest exactly, given that."""
 
     def __init__(self, conditionals: Conditionals, sampler: Sampler, powers: np.ndarray) -> None:
-        self._conditionals, self._sampler, self._powers = conditionals, sampler, powers
+        self._conditionals = conditionals
+        self._sampler = sampler
+        self._powers = powers
         self.uncertain = sampler.uncertain
-        steps, rows = conditionals.steps, {v: row for row, v in enumerate(conditionals.order)}
-        self._no_sums, self._cutset = np.zeros(len(rows) + 1, np.int64), [rows[v] for v in sampler.cutset]
+        steps = conditionals.steps
+        rows = {v: row for row, v in enumerate(conditionals.order)}
+        self._no_sums = np.zeros(len(rows) + 1, np.int64)
+        self._cutset = [rows[v] for v in sampler.cutset]
         scratch = np.diff(steps.table_starts).max() + steps.sizes.max()
         self.particle_bytes = sampler.particle_bytes + len(rows) * sampler.dtype.itemsize + 8 * int(scratch)
         self.particle_seconds = len(powers) * particle_seconds(steps) / 2 + sampler.particle_seconds
@@ -38,7 +42,9 @@ class Annealer:
         """A pilot run spaces the powers. None if the time allows too few of them."""
         if not set(sampler.cutset) <= set(conditionals.order):
             return None
-        pilot, powers, rng = cls(conditionals, sampler, np.ones(1)), [0.0], np.random.default_rng(seed)
+        pilot = cls(conditionals, sampler, np.ones(1))
+        powers = [0.0]
+        rng = np.random.default_rng(seed)
         sweeps = clock.left / _RUNS / particle_seconds(conditionals.steps)
         # As many powers as particles, unless Python's part would then take most of the time.
         count = int(min(math.sqrt(max(sweeps, 0)), clock.left / _RUNS / _SWEEP_SECONDS / 4))
@@ -65,12 +71,15 @@ class Annealer:
 
     def run(self, count: int, rng: np.random.Generator) -> Run:
         _, steps, table_logs, log_scale = self._conditionals
-        states, founders = self._at_random(count, rng), np.arange(count)
-        weights, before = np.full(count, 1 / count), 0.0
+        states = self._at_random(count, rng)
+        founders = np.arange(count)
+        weights = np.full(count, 1 / count)
+        before = 0.0
         log_total = log_scale + float(np.log(steps.sizes).sum())
         for power in self._powers.tolist():
             logs = (power - before) * log_terms(steps, table_logs, states) + np.log(weights)
-            top, before = logs.max(), power
+            top = logs.max()
+            before = power
             total = np.exp(logs - top, out=weights).sum()
             log_total += top + math.log(total)
             weights /= total

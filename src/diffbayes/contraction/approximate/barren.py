@@ -12,8 +12,10 @@ class Barren:
     """Each of the flagged factors is a distribution of the first variable in its scope."""
 
     def __init__(self, problem: Problem, flags: np.ndarray) -> None:
-        self._problem, graph = problem, problem.graph
-        starts, members = graph.starts.tolist(), graph.members.tolist()
+        self._problem = problem
+        graph = problem.graph
+        starts = graph.starts.tolist()
+        members = graph.members.tolist()
         factors = {members[starts[at]]: at for at in np.flatnonzero(flags).tolist()}
         order = TopologicalSorter({v: members[starts[at] + 1 : starts[at + 1]] for v, at in factors.items()})
         self._factors = np.array([factors[v] for v in order.static_order() if v in factors], np.int64)
@@ -25,8 +27,10 @@ class Barren:
 
     def steps(self, rows: np.ndarray) -> Steps:
         """`rows` has each variable's row among the particles."""
-        graph, ends = self._problem.graph, self._counts.cumsum()
-        strides, running = np.empty(len(self._parents), np.int64), np.ones(len(ends), np.int64)
+        graph = self._problem.graph
+        ends = self._counts.cumsum()
+        strides = np.empty(len(self._parents), np.int64)
+        running = np.ones(len(ends), np.int64)
         for back in range(1, self._counts.max(initial=0) + 1):
             has = self._counts >= back
             strides[ends[has] - back] = running[has]

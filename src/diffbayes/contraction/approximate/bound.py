@@ -40,17 +40,22 @@ class WeightedMiniBuckets:
     """`log_bound` is that of the latest pass, and `least_bound` the best of all."""
 
     def __init__(self, case: Reduced, buckets: Buckets) -> None:
-        self._constant, self._values = case.constant, np.empty(total_entries(buckets))
+        self._constant = case.constant
+        self._values = np.empty(total_entries(buckets))
         self._buckets: dict[int, list[_Node]] = {}
         self._make_nodes(case, buckets)
         self.cutset = [v for v in reversed(buckets) if self._buckets[v][0].is_sampled]
         """The variables whose buckets are split, or get a message from such. The rest are summed exactly."""
-        self._step, self.least_bound = 1.0, math.inf
+        self._step = 1.0
+        self.least_bound = math.inf
         self._forward(list(buckets))
 
     def _make_nodes(self, case: Reduced, buckets: Buckets) -> None:
-        ranks, sizes, offset = {v: at for at, v in enumerate(buckets)}, case.sizes, 0
-        tables, nodes = list(case.tables.items()), list[_Node]()
+        ranks = {v: at for at, v in enumerate(buckets)}
+        sizes = case.sizes
+        offset = 0
+        tables = list(case.tables.items())
+        nodes = list[_Node]()
         for v, minis in buckets.items():
             for mini in minis:
                 scope = sorted(mini.scope, key=ranks.__getitem__)
@@ -144,7 +149,8 @@ class WeightedMiniBuckets:
         A term is the bound times one entry of each of these tables.
         """
         order = self.cutset + [v for v in reversed(self._buckets) if not self._buckets[v][0].is_sampled]
-        rows, steps = {v: at for at, v in enumerate(order)}, list[list[Table]]()
+        rows = {v: at for at, v in enumerate(order)}
+        steps = list[list[Table]]()
         for v in order:
             steps.append([])
             for node in self._buckets[v]:
@@ -152,7 +158,8 @@ class WeightedMiniBuckets:
                     _gather(node)
                     np.exp(node.table - _finite(node.message), out=node.table)
                 node.table.ravel()[:] = node.table.T.flatten()  # a draw then reads one cache line
-                scope, shape = [*node.scope[1:], v], [*node.shape[1:], node.shape[0]]
+                scope = [*node.scope[1:], v]
+                shape = [*node.shape[1:], node.shape[0]]
                 steps[-1].append(Table(node.offset, [rows[u] for u in scope], shape))
         return order, make_steps(list(range(len(order))), steps, self._values)
 
@@ -172,7 +179,8 @@ def _gather(node: _Node) -> None:
 
 
 def _sum_out(node: _Node) -> None:
-    table, top = node.table, _finite(node.table.max(axis=0))
+    table = node.table
+    top = _finite(node.table.max(axis=0))
     table -= top
     if node.weight != 1:
         table /= node.weight

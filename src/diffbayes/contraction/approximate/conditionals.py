@@ -24,23 +24,24 @@ class Conditionals(NamedTuple):
         case = whole.summed_over([v for v in whole.sizes if unread[v]], memory / _ENTRY_BYTES)
         if case is None or not (sizes := case.sizes):
             return None
-        rows, spans = {v: at for at, v in enumerate(sizes)}, dict.fromkeys(sizes, 0.0)
-        own, parts, offset, log_scale = (
-            {v: list[Table]() for v in sizes},
-            list[np.ndarray](),
-            0,
-            case.constant,
-        )
+        rows = {v: at for at, v in enumerate(sizes)}
+        spans = dict.fromkeys(sizes, 0.0)
+        own = {v: list[Table]() for v in sizes}
+        parts = list[np.ndarray]()
+        offset = 0
+        log_scale = case.constant
         alone = sizes.keys() - set().union(*case.tables)
         for scope, table in [*case.tables.items(), *(((v,), np.zeros(sizes[v])) for v in alone)]:
             if (least := table.min()) == -math.inf:
                 return None
-            placed, most = Table(offset, [rows[v] for v in scope], list(table.shape)), table.max()
+            placed = Table(offset, [rows[v] for v in scope], list(table.shape))
+            most = table.max()
             for v in scope:
                 own[v].append(placed)
                 spans[v] += most - least
             parts.append((table - most).ravel())
-            offset, log_scale = offset + table.size, log_scale + most
+            offset = offset + table.size
+            log_scale = log_scale + most
         if max(spans.values()) > _LOG_RANGE:
             return None
         logs = np.concatenate(parts)

@@ -43,7 +43,8 @@ class Chains:
     def __init__(
         self, steps: Steps, layout: Layout, draws: np.ndarray, threads: int, seed: list[int]
     ) -> None:
-        self._steps, self._layout = steps, layout
+        self._steps = steps
+        self._layout = layout
         self._rngs = [np.random.default_rng([*seed, thread]) for thread in range(threads)]
         self._states = [self._start(draws, rng) for rng in self._rngs]
         # The barren variables are drawn once a turn, and should take no more than half of it.
@@ -61,7 +62,8 @@ class Chains:
         return cls(steps, layout, draws, threads, seed) if threads else None
 
     def _start(self, draws: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        states, count = self._layout.particles(_CHAINS).states, len(draws)
+        states = self._layout.particles(_CHAINS).states
+        count = len(draws)
         states[:count, ::2] = rng.integers(self._steps.sizes[:, None], size=(count, _CHAINS // 2))
         states[:count, 1::2] = rng.choice(draws, _CHAINS // 2, axis=1)
         return states
@@ -86,15 +88,20 @@ class Chains:
         return Averages(self._layout.marginals(means), spread * self._layout.uncertain)
 
     def _advance(self, thread: int, clock: Clock, stopped: threading.Event) -> _Half:
-        layout, states, rng = self._layout, self._states[thread], self._rngs[thread]
-        sums, turns, took = np.zeros((len(layout.places), _CHAINS)), 0, 0.0
+        layout = self._layout
+        states = self._states[thread]
+        rng = self._rngs[thread]
+        sums = np.zeros((len(layout.places), _CHAINS))
+        turns = 0
+        took = 0.0
         while (left := clock.left) > took and not stopped.is_set():
             redraw(self._steps, self._sweeps, states, sums, layout.sum_starts, rng)
             own = states.copy() if layout.renumbered else states
             for row, kept in layout.renumbered:
                 own[row] = kept[own[row]]
             redraw(layout.barren, 1, own, sums, layout.sum_starts, rng)
-            turns, took = turns + 1, left - clock.left
+            turns = turns + 1
+            took = left - clock.left
             if not thread:
                 clock.report()
         sums[: layout.sum_starts[len(self._steps.rows)]] /= self._sweeps
@@ -107,8 +114,10 @@ def _compare(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
 
     What a chain's halves have in common is its own bias. That does not average out, so it adds to the error.
     """
-    chains, means = first.shape[1], (first.mean(axis=1) + second.mean(axis=1)) / 2
-    first, second = first - means[:, None], second - means[:, None]
+    chains = first.shape[1]
+    means = (first.mean(axis=1) + second.mean(axis=1)) / 2
+    first = first - means[:, None]
+    second = second - means[:, None]
     lasting = np.einsum("sc,sc->s", first, second) / chains
     variance = (np.einsum("sc,sc->s", first, first) + np.einsum("sc,sc->s", second, second)) / (2 * chains)
     is_stuck = lasting > variance * math.tanh(_SIGNIFICANT / math.sqrt(chains)) + 1e-12  # Fisher's z

@@ -22,11 +22,14 @@ class Layout:
         barren: Barren,
         unread: np.ndarray | None = None,
     ) -> None:
-        given, state_starts = barren.given.tolist(), graph.state_starts
+        given = barren.given.tolist()
+        state_starts = graph.state_starts
         inner = order + [v for v in given if len(case.states[v]) == 1]
-        variables, rows = np.append(np.array(inner, np.int64), barren.variables), np.zeros_like(graph.sizes)
+        variables = np.append(np.array(inner, np.int64), barren.variables)
+        rows = np.zeros_like(graph.sizes)
         rows[variables] = np.arange(len(variables))
-        self.barren, self.rows = barren.steps(rows), len(variables)
+        self.barren = barren.steps(rows)
+        self.rows = len(variables)
         self.renumbered = [(rows[v], case.states[v]) for v in given if len(case.states[v]) < graph.sizes[v]]
         """Rows and their kept states: the barren tables have every state, and the others only those."""
 
@@ -50,5 +53,6 @@ class Layout:
     def marginals(self, sums: np.ndarray) -> np.ndarray:
         """Laid out as the problem's weights."""
         marginals = np.zeros(len(self.uncertain))
-        marginals[self.places], marginals[self._certain] = sums, 1.0
+        marginals[self.places] = sums
+        marginals[self._certain] = 1.0
         return marginals

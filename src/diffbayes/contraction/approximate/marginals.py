@@ -25,17 +25,20 @@ from diffbayes.runtime.threads import thread_count, thread_map
 _ENTRY_BYTES = 40  # a mini-bucket's entry, its part of two messages, and room to work
 _ENTRIES_A_SECOND = 4e5  # of the limit, so that a pass takes a few hundredths of it
 _MOST_ENTRIES = 3e7
-_ORDERING_SHARE, _TUNING_SHARE = 0.08, 0.35  # of the time that is left
+_ORDERING_SHARE = 0.08
+_TUNING_SHARE = 0.35  # of the time that is left
 _STARTING_RUNS = 4  # from which chains take their first states
 _TRIAL_SHARE = 0.15  # for chains to show that they mix
-_FIRST_PASSES, _MOST_PASSES = 2, 50  # the first gain the most
+_FIRST_PASSES = 2  # which gain the most
+_MOST_PASSES = 50
 _PROPOSALS = 3
 _VARIABLES_A_SECOND = 300  # of the limit, beyond which two proposals need all the time
 _SAFE_GAP = 5.0
 _LEAST_GAIN = 0.01
 _RUNS = 80  # that are meant to fit in the time
 _LONGEST_RUN = 0.5  # seconds, between looks at Ctrl-C and at the progress
-_FEWEST_PARTICLES, _MOST_PARTICLES = 16, 1 << 14
+_FEWEST_PARTICLES = 16
+_MOST_PARTICLES = 1 << 14
 _SMALL_ERROR = 1e-4
 _RUNS_BETWEEN_CHECKS = 32
 
@@ -65,7 +68,9 @@ class _Estimator(NamedTuple):
     def estimate(self) -> Estimate | None:
         problem, case, barren, _, clock, seed = self
         is_small = len(case.sizes) <= _VARIABLES_A_SECOND * clock.seconds
-        rounds, tally, upper = _PROPOSALS if is_small else 2, None, math.inf
+        rounds = _PROPOSALS if is_small else 2
+        tally = None
+        upper = math.inf
         for variant in range(rounds):
             own = clock.until(1 / (rounds - variant))
             bound = _tuned_bound(case, problem.limits.memory, own, clock.seconds / rounds, variant)
@@ -73,7 +78,8 @@ class _Estimator(NamedTuple):
                 return None
             if not bound.cutset:
                 return self._summed(bound)
-            own_upper, sampler = bound.log_bound, Sampler(problem, case, bound, barren)
+            own_upper = bound.log_bound
+            sampler = Sampler(problem, case, bound, barren)
             del bound
             tally = tally or Tally(sampler.uncertain)
             tally.start_proposal()
@@ -95,7 +101,8 @@ class _Estimator(NamedTuple):
 
     def _summed(self, bound: WeightedMiniBuckets) -> Estimate:
         """All that the evidence depends on fits, so only the barren variables are left to sample."""
-        exact, log_total = bound.marginals(), bound.log_bound
+        exact = bound.marginals()
+        log_total = bound.log_bound
         sampler = Sampler(self.problem, self.case, bound, self.barren)
         places = {v: self.problem.graph.state_starts[v] + self.case.states[v] for v in exact}
         for own in places.values():
@@ -162,18 +169,18 @@ def _tuned_bound(
 ) -> WeightedMiniBuckets:
     sizes = case.sizes
     entries = min(memory / _ENTRY_BYTES, seconds * _ENTRIES_A_SECOND, _MOST_ENTRIES)
-    stop, orders = (
-        clock.left * (1 - _ORDERING_SHARE),
-        better_buckets(sizes, list(case.tables), entries, variant),
-    )
+    stop = clock.left * (1 - _ORDERING_SHARE)
+    orders = better_buckets(sizes, list(case.tables), entries, variant)
     buckets = next(orders)
     while clock.left > stop and (better := next(orders, None)):
         buckets = better
-    stop, left = clock.left * (1 - _TUNING_SHARE), clock.left
+    stop = clock.left * (1 - _TUNING_SHARE)
+    left = clock.left
     bound = WeightedMiniBuckets(case, buckets)
     for done in range(_MOST_PASSES if bound.cutset else 0):
         clock.report()
-        took, left = left - clock.left, clock.left
+        took = left - clock.left
+        left = clock.left
         is_late = left - took < (stop if done >= _FIRST_PASSES else took)
         if is_late or bound.log_bound == -math.inf or abs(bound.tighten()) < _LEAST_GAIN:
             break
@@ -186,7 +193,8 @@ def _sample(sampler: Sampler | Annealer, tally: Tally, limits: Limits, clock: Cl
     in_time = min(clock.seconds / _RUNS, _LONGEST_RUN) / sampler.particle_seconds
     count = int(max(_FEWEST_PARTICLES, min(room, in_time, _MOST_PARTICLES)))
     threads = int(max(1, min(thread_count(limits.threads), room / count)))
-    lock, stopped = threading.Lock(), threading.Event()
+    lock = threading.Lock()
+    stopped = threading.Event()
 
     def run_share(thread: int) -> None:
         rng = np.random.default_rng([*seed, thread])

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 _CROWDED = 48  # neighbours, beyond which counting the fill-in takes longer than it is worth
 _MOST_ATTEMPTS = 6
-_SIZE_SHARE, _NOISE = 0.3, 0.7
+_SIZE_SHARE = 0.3
+_NOISE = 0.7
 _AFTER_ALL_THAT_FIT = 1e3
 
 
@@ -62,8 +63,10 @@ def partition(
     rng = random.Random(variant)
     jitter = {v: _NOISE * rng.random() if variant else 0.0 for v in sizes}
     items = [frozenset(scope) for scope in scopes]
-    holders, neighbours = {v: set[int]() for v in sizes}, {v: {v} for v in sizes}
-    logs, log_limit = {v: math.log(size) for v, size in sizes.items()}, math.log(limit)
+    holders = {v: set[int]() for v in sizes}
+    neighbours = {v: {v} for v in sizes}
+    logs = {v: math.log(size) for v, size in sizes.items()}
+    log_limit = math.log(limit)
 
     def enter(item: int) -> None:
         for v in items[item]:
@@ -82,7 +85,8 @@ def partition(
     for item in range(len(items)):
         enter(item)
     scores = {v: score(v) for v in sizes}
-    waiting, buckets = sorted((value, v) for v, value in scores.items()), Buckets()
+    waiting = sorted((value, v) for v, value in scores.items())
+    buckets = Buckets()
     while waiting:
         value, v = heapq.heappop(waiting)
         if v in buckets or value != scores[v]:

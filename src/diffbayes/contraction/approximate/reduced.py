@@ -28,7 +28,9 @@ class Reduced(NamedTuple):
 
     def summed_over(self, variables: list[int], most_entries: float) -> "Reduced | None":
         """Without these variables, smallest product first. None if the new tables outgrow `most_entries`."""
-        tables, sizes, constant = dict(self.tables), self.sizes, self.constant
+        tables = dict(self.tables)
+        sizes = self.sizes
+        constant = self.constant
         holders = {v: set[tuple[int, ...]]() for v in variables}
 
         def hold(scope: tuple[int, ...]) -> None:
@@ -52,12 +54,14 @@ class Reduced(NamedTuple):
             rest = tuple(sorted(set().union(*scopes) - {v}))
             logs = np.zeros([sizes[u] for u in (v, *rest)])
             for scope in scopes:
-                table, axes = tables.pop(scope), [scope.index(u) for u in (v, *rest) if u in scope]
+                table = tables.pop(scope)
+                axes = [scope.index(u) for u in (v, *rest) if u in scope]
                 logs += table.transpose(axes).reshape([sizes[u] if u in scope else 1 for u in (v, *rest)])
                 most_entries += table.size
                 for u in holders.keys() & scope:
                     holders[u].discard(scope)
-            logs, most_entries = np.logaddexp.reduce(logs), most_entries - size / sizes[v]
+            logs = np.logaddexp.reduce(logs)
+            most_entries = most_entries - size / sizes[v]
             if rest:
                 tables[rest] = tables.get(rest, 0.0) + logs
                 hold(rest)
@@ -69,16 +73,21 @@ class Reduced(NamedTuple):
 
 def reduce_case(problem: Problem, weights: np.ndarray, active: np.ndarray) -> Reduced | None:
     """The product of the `active` leaves, or None if it is plainly zero everywhere."""
-    graph, domains = problem.graph, problem.domains(weights, active, keep_zeros=False)
+    graph = problem.graph
+    domains = problem.domains(weights, active, keep_zeros=False)
     factors = active[: problem.factors]
     if domains is None:
         return None
-    sizes, starts, members = graph.sizes.tolist(), graph.starts.tolist(), graph.members.tolist()
-    counts, state_starts = domains.counts.tolist(), graph.state_starts.tolist()
+    sizes = graph.sizes.tolist()
+    starts = graph.starts.tolist()
+    members = graph.members.tolist()
+    counts = domains.counts.tolist()
+    state_starts = graph.state_starts.tolist()
     variables = np.flatnonzero(active[problem.factors :]).tolist()
     states = {v: domains.states[state_starts[v] : state_starts[v] + counts[v]] for v in variables}
     firsts = {v: int(kept[0]) if len(kept) == 1 else slice(None) for v, kept in states.items()}
-    tables, constants = dict[tuple[int, ...], np.ndarray](), list[float]()
+    tables = dict[tuple[int, ...], np.ndarray]()
+    constants = list[float]()
 
     def add(scope: list[int], flat: np.ndarray) -> None:
         shape = [sizes[v] for v in scope]

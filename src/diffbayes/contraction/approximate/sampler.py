@@ -30,11 +30,14 @@ class Sampler:
     """Draws the cutset, then the rest of the `case` from its exact conditionals, then what is `barren`."""
 
     def __init__(self, problem: Problem, case: Reduced, bound: WeightedMiniBuckets, barren: Barren) -> None:
-        self._log_bound, self._cutset = bound.log_bound, len(bound.cutset)
+        self._log_bound = bound.log_bound
+        self._cutset = len(bound.cutset)
         order, self._steps = bound.proposal()
-        self.cutset, self._rows = bound.cutset, {v: row for row, v in enumerate(order)}
+        self.cutset = bound.cutset
+        self._rows = {v: row for row, v in enumerate(order)}
         layout = self._layout = Layout(problem.graph, case, order, barren)
-        self.uncertain, self.dtype = layout.uncertain, layout.dtype
+        self.uncertain = layout.uncertain
+        self.dtype = layout.dtype
         self.particle_bytes = (layout.rows + _ROWS_AT_ONCE) * layout.dtype.itemsize + 64
         self.particle_seconds = particle_seconds(self._steps) + particle_seconds(layout.barren)
 
@@ -65,8 +68,10 @@ class Sampler:
         """The logarithm of an estimate of the sum, and the first particle from which each descends."""
         count = len(particles.weights)
         founders = np.arange(count)
-        states, weights = particles.states, particles.weights
-        log_total, done = self._log_bound, 0
+        states = particles.states
+        weights = particles.weights
+        log_total = self._log_bound
+        done = 0
         while done < self._cutset:
             done = extend(self._steps, done, self._cutset, particles, True, rng)
             if not (total := weights.sum()) > 0:
@@ -78,7 +83,8 @@ class Sampler:
                 for start in range(0, done, _ROWS_AT_ONCE):
                     rows = slice(start, min(start + _ROWS_AT_ONCE, done))
                     states[rows] = states[rows].take(chosen, axis=1)
-                founders, weights[:] = founders[chosen], 1.0
+                founders = founders[chosen]
+                weights[:] = 1.0
         weights /= weights.sum()
         return log_total, founders
 

@@ -31,8 +31,12 @@ class Tally:
     def __init__(self, uncertain: np.ndarray) -> None:
         self.log_totals: list[float] = []
         self._proposal_starts: list[int] = []
-        self._uncertain, self._log_unit, self._survivors = uncertain, -math.inf, 0
-        self._weight, self._squares, self._founder_squares = 0.0, 0.0, 0.0
+        self._uncertain = uncertain
+        self._log_unit = -math.inf
+        self._survivors = 0
+        self._weight = 0.0
+        self._squares = 0.0
+        self._founder_squares = 0.0
         # The marginals: times the weight, times its square, and their squares times that.
         self._weighted, self._first, self._second = np.zeros((3, len(uncertain)))
         self._tempered = np.zeros((len(_POWERS), len(uncertain)))  # times each power of the weight
@@ -98,7 +102,8 @@ class Tally:
         if is_doubted or not self.reliable:
             means = self._tempered_means()
             return means, np.maximum(means, 1 - means) * self._uncertain
-        means, freedom = np.minimum(self._weighted / self._weight, 1.0), self.effective_runs - 1
+        means = np.minimum(self._weighted / self._weight, 1.0)
+        freedom = self.effective_runs - 1
         spread = np.maximum(self._second - 2 * means * self._first + means**2 * self._squares, 0.0)
         deviation = np.sqrt(spread * (freedom + 1) / freedom) / self._weight
         errors = t_quantile(freedom) * deviation + UNSEEN * self._founder_squares / self._weight**2
@@ -141,11 +146,13 @@ def lower_bound(logs: np.ndarray, most: float) -> float:
 
     def is_refuted(price: float) -> bool:
         with np.errstate(divide="ignore"):
-            kept, staked = np.log(1 - _STAKES[:, None]), np.log(_STAKES[:, None])
+            kept = np.log(1 - _STAKES[:, None])
+            staked = np.log(_STAKES[:, None])
         wealth = np.logaddexp(kept, staked + logs - price).sum(axis=1)
         return bool(np.logaddexp.reduce(wealth) >= math.log(len(_STAKES) / _RISK))
 
-    low, high = most - _WIDEST_GAP, most
+    low = most - _WIDEST_GAP
+    high = most
     if not is_refuted(low):
         low = logs[logs > -np.inf].min() - _WIDEST_GAP
         if not is_refuted(low):

@@ -36,7 +36,8 @@ def largest_term(case: Reduced, clock: Clock, seed: int) -> Found | None:
         raise ImportError(
             'this search needs toulbar2: install the extra "toulbar2", as in pip install ".[toulbar2]"'
         )
-    sizes, tops = case.sizes, [table.max() for table in case.tables.values()]
+    sizes = case.sizes
+    tops = [table.max() for table in case.tables.values()]
     if -math.inf in tops:
         return None
     numbers = {v: at for at, v in enumerate(sizes)}
@@ -54,7 +55,8 @@ def largest_term(case: Reduced, clock: Clock, seed: int) -> Found | None:
             f"the search found no possible joint state in {clock.seconds:g} s; raise `time_limit`"
         )
     choice = dict(zip(sizes, positions, strict=True))
-    log_term, rounding = case.log_term(choice), (len(costs) + 1) * 10.0**-_DIGITS
+    log_term = case.log_term(choice)
+    rounding = (len(costs) + 1) * 10.0**-_DIGITS
     bound = case.constant + math.fsum(tops) - max(least_cost, 0.0)
     gap = 0.0 if is_complete else max(bound - log_term, 0.0) + rounding
     return Found({v: int(kept[choice.get(v, 0)]) for v, kept in case.states.items()}, log_term, gap)

@@ -7,7 +7,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 # Beyond these, no memory holds a tensor and its fill-in is not worth counting.
-_MOST_NEIGHBOURS, _MOST_ENTRIES = 32, 2**32
+_MOST_NEIGHBOURS = 32
+_MOST_ENTRIES = 2**32
 
 Scope = tuple[int, ...]
 Neighbours = dict[int, set[int]]
@@ -53,7 +54,8 @@ def greedy_order(
         return late[v], heuristic(around, neighbours, counts), size * counts[v], v
 
     scores = {v: score(v) for v in neighbours}
-    waiting, order = sorted(scores.values()), []
+    waiting = sorted(scores.values())
+    order = []
     while waiting:
         best = heapq.heappop(waiting)
         if scores.get(v := best[-1]) is not best:  # it has a newer score
@@ -93,10 +95,12 @@ def bucket_steps(scopes: Sequence[Scope], counts: Sequence[int], order: Sequence
     for v, bucket in zip([*order, None], buckets, strict=True):
         (_, node, axes), *others = sorted(bucket)
         for _, other, own in others:
-            axes, summed = axes | own, v if other == others[-1][1] else None
+            axes = axes | own
+            summed = v if other == others[-1][1] else None
             entries = multiplies = math.prod([counts[u] for u in axes])
             if summed is not None:
-                axes, entries = axes - {summed}, multiplies // counts[summed]
+                axes = axes - {summed}
+                entries = multiplies // counts[summed]
             steps.append(Step(node, other, axes, summed, entries, multiplies))
             node = len(scopes) + len(steps) - 1
         if v is not None:

@@ -25,12 +25,15 @@ _HEURISTICS = (
 )
 _NOISE = 0.7
 # Search effort, as a multiple of the cost that it could save, and as a ceiling.
-_WHOLE_PATIENCE, _WHOLE_EFFORT = 10.0, 1.5e8
-_CASE_PATIENCE, _CASE_EFFORT = 0.3, 2e9
+_WHOLE_PATIENCE = 10.0
+_WHOLE_EFFORT = 1.5e8
+_CASE_PATIENCE = 0.3
+_CASE_EFFORT = 2e9
 _PLANNING_SHARE = 0.05  # of the time limit
 _MAX_SEARCH_GAIN = 1e4  # no longer search is expected to divide a greedy tree's cost by more
 # On a graph this wide, a greedy order takes many times the effort that is counted for it.
-_WIDE_COST, _MOST_WIDE_ORDERS = 1e11, 48
+_WIDE_COST = 1e11
+_MOST_WIDE_ORDERS = 48
 _MOVES_TO_SETTLE = 20_000  # for each step of the tree; longer annealing finds nothing more
 
 
@@ -70,7 +73,9 @@ def plan_whole(graph: FactorGraph, ranks: np.ndarray | None = None) -> Tree | No
 
 def plan_in_order(graph: FactorGraph) -> Tree:
     """The tree that takes the factors from last to first. For a small sum, any search would cost more."""
-    starts, members, factors = graph.starts.tolist(), graph.members.tolist(), len(graph.entry_starts) - 1
+    starts = graph.starts.tolist()
+    members = graph.members.tolist()
+    factors = len(graph.entry_starts) - 1
     leaves: dict[int, None] = {}
     for factor in reversed(range(factors)):
         leaves[factor] = None
@@ -155,7 +160,8 @@ def search(
         heuristic = _HEURISTICS[attempt % len(_HEURISTICS)]
         if attempt >= len(_HEURISTICS):
             heuristic = heuristic._replace(noise=_NOISE)
-        best, spent = after_greedy(heuristic, attempt, None), spent + greedy_effort
+        best = after_greedy(heuristic, attempt, None)
+        spent = spent + greedy_effort
         if ranks is not None and attempt == 0 and (best is None or best.cost > 10 * greedy_effort):
             best = after_greedy(heuristic, attempt, ranks)
 

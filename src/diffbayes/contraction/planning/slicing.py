@@ -62,9 +62,11 @@ class Job(NamedTuple):
 
 def slice_domains(graph: FactorGraph, job: Job, number: int) -> Domains | None:
     """The states of slice `number`, or None if it is empty."""
-    counts, states = job.domains.counts.copy(), job.domains.states.copy()
+    counts = job.domains.counts.copy()
+    states = job.domains.states.copy()
     for bit, v in enumerate(job.halved):
-        half, start = (counts[v] + 1) // 2, graph.state_starts[v]
+        half = (counts[v] + 1) // 2
+        start = graph.state_starts[v]
         if number >> bit & 1:
             states[start : start + counts[v] - half] = states[start + half : start + counts[v]]
             half = counts[v] - half
@@ -81,7 +83,8 @@ def fit_limits(graph: FactorGraph, job: Job, limits: Limits, allowed: np.ndarray
     """
     if job.tree.cost < MIN_SHARED_COST and memory_of(job.tree) <= limits.memory:
         return _within_time(job, job, limits)
-    whole, counts = job, job.domains.counts
+    whole = job
+    counts = job.domains.counts
     while memory_of(job.tree) > limits.memory:
         halved = _halve(graph, _within_time(job, whole, limits), counts, allowed, for_memory=True)
         if halved is None:
@@ -96,7 +99,8 @@ def fit_limits(graph: FactorGraph, job: Job, limits: Limits, allowed: np.ndarray
         halved = _halve(graph, job, counts, allowed, for_memory=False)
         if halved is None or job.tree.cost < MIN_SHARED_COST:
             break
-        job, counts = _share(halved[0], limits), halved[1]
+        job = _share(halved[0], limits)
+        counts = halved[1]
         if _elapsed(job) < 0.8 * _elapsed(best):
             best = job
         if best.threads == limits.threads:
@@ -151,7 +155,9 @@ def _halve(
         merit *= allowed
     if not merit.any():
         return None
-    v, counts = int(merit.argmax()), counts.copy()
-    before, counts[v] = counts[v], (counts[v] + 1) // 2
+    v = int(merit.argmax())
+    counts = counts.copy()
+    before = counts[v]
+    counts[v] = (counts[v] + 1) // 2
     tree = restrict(graph, tree.pairs, counts, job.active)
     return job._replace(tree=tree, halved=(*job.halved, v), slices=job.slices * before / counts[v]), counts

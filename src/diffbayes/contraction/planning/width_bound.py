@@ -16,9 +16,13 @@ def is_too_wide(graph: FactorGraph, counts: np.ndarray, active: np.ndarray, merg
     """
     lengths = np.diff(graph.starts)
     leaves = np.repeat(np.arange(len(lengths)), lengths)
-    firsts, others = graph.members[graph.starts[leaves]], graph.members
+    firsts = graph.members[graph.starts[leaves]]
+    others = graph.members
     kept = active[leaves] & (counts[firsts] > 1) & (counts[others] > 1) & (firsts != others)
-    leaves, firsts, others, roots = leaves[kept], firsts[kept], others[kept], np.arange(len(counts))
+    leaves = leaves[kept]
+    firsts = firsts[kept]
+    others = others[kept]
+    roots = np.arange(len(counts))
     roots[others[merged[leaves]]] = firsts[merged[leaves]]
     for _ in range(len(counts).bit_length()):
         roots = roots[roots]

@@ -52,7 +52,9 @@ class _Reader:
     """Places are offsets into the masked text; `start` and `end` bound the inside of a block's braces."""
 
     def __init__(self, source: MaskedText, builder: FileBuilder) -> None:
-        self.source, self.text, self.builder = source, source.text, builder
+        self.source = source
+        self.text = source.text
+        self.builder = builder
         # Large networks repeat the same keys and rows many times over.
         self.key = lru_cache(4096)(lambda text: tuple(source.unmask(split_names(text))))
         self.row = lru_cache(4096)(lambda text: parse_numbers(text.replace(",", " ")))
@@ -116,7 +118,8 @@ class _Reader:
         return [self.builder.variables[parent].states for parent in parents]
 
     def variable(self, header: re.Match[str], start: int, end: int) -> None:
-        place, words = header.start(1), self.names(header[2], 1)
+        place = header.start(1)
+        words = self.names(header[2], 1)
         self.builder.at(place, words[0] if words else None)
         if len(words) != 1:
             raise FormatError("a variable needs exactly one name")
@@ -182,7 +185,8 @@ class _Reader:
                 function = " ".join(words[1:]) if words[:1] == ["function"] else function
                 continue
             self.builder.at(entry.start("numbers"), child)
-            numbers, word = self.row(entry["numbers"]), (entry["word"] or "").lower()
+            numbers = self.row(entry["numbers"])
+            word = (entry["word"] or "").lower()
             if word in whole:
                 raise FormatError(f"'{word}' comes twice")
             if word != "table" and len(numbers) != shape[0]:

@@ -53,7 +53,8 @@ class Block:
 
 def parse_blocks(source: MaskedText, variable_of: Callable[[Block], str | None]) -> Block:
     """A block that holds those of the file. For errors, `variable_of` tells what a block is about."""
-    path, offset = [Block("", "", 0)], 0
+    path = [Block("", "", 0)]
+    offset = 0
 
     def variable() -> str | None:
         return next(filter(None, map(variable_of, path[1:])), None)

@@ -9,7 +9,10 @@ from diffbayes.network import Annotations, BayesNet, InfluenceDiagram, Label
 from diffbayes.network.annotations import Position
 from diffbayes.network.variable import Variable
 
-_LEFT, _TOP, _WIDTH, _HEIGHT = 70, 40, 140, 100
+_LEFT = 70
+_TOP = 40
+_WIDTH = 140
+_HEIGHT = 100
 
 
 def placed(model: BayesNet | InfluenceDiagram, *, negative: bool = False) -> Annotations:
@@ -22,7 +25,8 @@ def placed(model: BayesNet | InfluenceDiagram, *, negative: bool = False) -> Ann
     known = [each.position for each in (*about.variables.values(), *about.notes) if each.position]
     top = max((y + _HEIGHT for _, y in known), default=_TOP)
     rows: dict[Label, int] = {}
-    positions, filled = {}, Counter[int]()
+    positions = {}
+    filled = Counter[int]()
 
     def next_in(row: int) -> Position:
         filled[row] += 1

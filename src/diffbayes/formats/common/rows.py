@@ -44,7 +44,8 @@ class RowMender:
         tolerance = 1e-9 if weights else COLUMN_TOLERANCE  # rows that are right keep every bit
         if not tolerance < misses.max() < np.inf:
             return table
-        rows, misses = table.reshape(len(table), -1).copy(), misses.ravel()
+        rows = table.reshape(len(table), -1).copy()
+        misses = misses.ravel()
         empty = ~rows.any(axis=0)
         scaled = (misses > tolerance) & ~empty
         if scaled.any() and not weights:
@@ -84,7 +85,8 @@ def _within_rounding(rows: np.ndarray, text: str) -> np.ndarray:
     last = np.minimum((first - digits + 1).min(axis=0), -1)
     significant = first - np.maximum(digits.max(axis=0), 2) + 1
     places = np.maximum(last, np.minimum(significant, -2))
-    excess, fine = rows.sum(axis=0) - 1, last < -1
+    excess = rows.sum(axis=0) - 1
+    fine = last < -1
     # A zero cannot have been rounded up. With one decimal, zeros and ties would excuse any slip, as 0.4 0.5.
     units = np.where(rows > 0, 10.0**places, np.where(fine & (excess < 0), 10.0**last, 0))
     return np.abs(excess) < units.sum(axis=0) / 2 + np.where(fine, 1e-9, -1e-9)

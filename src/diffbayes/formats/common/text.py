@@ -100,7 +100,8 @@ def resulting_states(own: Variable) -> np.ndarray | None:
 
 def assignment(name: str, table: np.ndarray, comma: str = "") -> Iterator[str]:
     """`name = table;` with a pair of parentheses for each axis, and a row on a line."""
-    counts, lead = table.shape[:-1], f"{name} ="
+    counts = table.shape[:-1]
+    lead = f"{name} ="
     rows = number_rows(table, f"{comma} ")
     for index, row in zip(product(*map(range, counts)), rows, strict=True):
         opened = closed = 1
@@ -147,7 +148,8 @@ class MaskedText:
         if not match["closed"]:
             line = match.string.count("\n", 0, self._suspect) + 1
             raise FormatError("a quotation mark is never closed", line=line)
-        word, content = f'"{len(self._strings)}', match["content"]
+        word = f'"{len(self._strings)}'
+        content = match["content"]
         if "\\" in content:
             self._with_escapes[word], content = content, re.sub(r'\\(["\\])', r"\1", content)
         self._strings[word] = content

@@ -46,7 +46,8 @@ def read_annotations(root: Element, builder: FileBuilder) -> Annotations:
 def _size(box: str) -> tuple[int, int] | None:
     """To the nearest ten pixels, since `_box` may move a corner by one."""
     corners = box.split()
-    first, last = position_in(" ".join(corners[:2])), position_in(" ".join(corners[2:]))
+    first = position_in(" ".join(corners[:2]))
+    last = position_in(" ".join(corners[2:]))
     if first is None or last is None:
         return None
     return round(last[0] / 10 - first[0] / 10) * 10, round(last[1] / 10 - first[1] / 10) * 10
@@ -89,6 +90,8 @@ def comment(text: str, indent: str) -> str:
 def _box(centre: Position | None, width: int, height: int) -> str:
     """Whole corners, which keep a centre that lies between two pixels."""
     x, y = centre or (0, 0)
-    left, top = round(x - width / 2), round(y - height / 2)
-    right, bottom = round(x - left + x), round(y - top + y)
+    left = round(x - width / 2)
+    top = round(y - height / 2)
+    right = round(x - left + x)
+    bottom = round(y - top + y)
     return f"        <position>{left} {top} {right} {bottom}</position>\n"

@@ -81,7 +81,8 @@ def lines(variables: Sequence[Variable]) -> Iterator[str]:
     """The node for the total, if any utility has a weight other than 1."""
     weights = {own.name: own.weight for own in variables if own.kind == "utility"}
     if any(weight != 1 for weight in weights.values()):
-        name, taken = _TOTAL, {own.name.lower() for own in variables}
+        name = _TOTAL
+        taken = {own.name.lower() for own in variables}
         while name.lower() in taken:
             name += "_"
         yield f'    <mau id="{name}">\n      <parents>{" ".join(weights)}</parents>\n'

@@ -46,7 +46,8 @@ def _node(node: Element, states: tuple[Label, ...], parents: States, reading: Re
     strengths = list(parse_numbers(listed.text)) if listed else [at for n in counts for at in range(n)]
     if len(strengths) != sum(counts):
         raise FormatError(f"it has {len(strengths):,} strengths, but its parents have {sum(counts):,} states")
-    causes, start = {}, 0
+    causes = {}
+    start = 0
     for parent, labels in parents.items():
         count = len(labels)
         order = strengths[start : start + count]
@@ -59,7 +60,8 @@ def _node(node: Element, states: tuple[Label, ...], parents: States, reading: Re
 
 def parameter_lines(node: NoisyNode) -> Iterator[str]:
     """For a node whose states fall."""
-    strengths, columns = [], []
+    strengths = []
+    columns = []
     for cause in node.causes.values():
         off = cause.states.index(cause.off)
         strengths += (order := [*(at for at in range(len(cause.states)) if at != off), off])

@@ -140,7 +140,8 @@ def _flattened(text: str) -> str:
     signs = text.encode(errors="replace").translate(None, _NOT_PARENTHESES)
     depth = 0
     while b"()" in signs and depth < MAX_NESTING:
-        signs, depth = signs.replace(b"()", b""), depth + 1
+        signs = signs.replace(b"()", b"")
+        depth = depth + 1
     if b"()" in signs:
         raise FormatError(f"parentheses are nested past the limit of {MAX_NESTING} levels")
     if signs:
@@ -174,7 +175,8 @@ def _declare(
     words = _words(source, node, "state_values")
     # Numbered, interval and boolean nodes may leave their labels empty, as may a node just drawn.
     unlabelled: list[Label] = []
-    intervals, values = None, {}
+    intervals = None
+    values = {}
     if subtype == "interval" and words:
         intervals = intervals_between(parse_numbers(" ".join(words)))
         unlabelled = [f"{low} - {high}" for low, high in pairwise(words)]

@@ -96,7 +96,8 @@ def render(value: Any, depth: int = 0) -> Iterator[str]:
         brackets = "{}"
         items = [(f"{json.dumps(key)}: ", item) for key, item in value.items()]
     elif depth == 2 and isinstance(value, list) and value and isinstance(value[0], dict):
-        brackets, items = "[]", [("", item) for item in value]
+        brackets = "[]"
+        items = [("", item) for item in value]
     else:
         yield json.dumps(value, allow_nan=False)
         return

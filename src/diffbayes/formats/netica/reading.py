@@ -78,7 +78,8 @@ def read(content: bytes, encoding: str | None) -> BayesNet | InfluenceDiagram:
 def read_evidence(content: bytes, encoding: str | None) -> dict[Label, Label]:
     """The findings that were entered when the file was saved."""
     reader = _Reader(content, encoding)
-    net, findings = reader.network(), {}
+    net = reader.network()
+    findings = {}
     with reader.builder as builder:
         for v, node in zip(net.variables, reader.nodes, strict=True):
             builder.at(node.place, node.header)
@@ -188,7 +189,8 @@ class _Reader:
             self.builder.state_orders[name] = tuple(states.labels[states.order])
 
     def read_states(self, node: Block, titles: list[str]) -> _States:
-        names, words = node.entries("states"), node.entries("levels")
+        names = node.entries("states")
+        words = node.entries("levels")
         if not all(re.fullmatch(r'[^\s"]+', name) for name in names):
             raise FormatError("its states must be names with commas between them")
         unnamed: Sequence[Label]

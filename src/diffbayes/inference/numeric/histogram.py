@@ -16,7 +16,8 @@ from diffbayes.network.numeric.spread import Spread
 _FIGURES = (Figure("mean"), Figure("quantile", 0.05), Figure("quantile", 0.5), Figure("quantile", 0.95))
 _WITHIN = (np.arange(2048) + 0.5) / 2048  # the levels of the values that stand for an interval
 # The least probability of a value that is shown by itself. Learned values tie merely by being rounded.
-_POINT, _LEARNED_POINT = 0.01, 0.2
+_POINT = 0.01
+_LEARNED_POINT = 0.2
 
 
 class Bars(NamedTuple):
@@ -152,6 +153,7 @@ def _even_edges(low: float, high: float, most: int, unit: float) -> np.ndarray:
     if not unit:
         margin = max(1e-9 * (high - low), most * math.ulp(max(abs(low), abs(high), 1e-290)))
         return np.linspace(low - margin, high + margin, most + 1)
-    first, last = round(low / unit), round(high / unit)
+    first = round(low / unit)
+    last = round(high / unit)
     step = math.ceil((last - first + 1) / most)
     return (first - 0.5 + step * np.arange((last - first) // step + 2.0)) * unit

@@ -92,7 +92,7 @@ class _Pinning:
         """No way, if the value may have a probability of its own, which outweighs any density."""
         assert self._finding.observed is not None
         pending = [_Way(self._finding.expression, self._finding.observed)]
-        found = []
+        found: list[_Way] = []
         for _ in range(_MOST_BRANCHES):
             if not pending:
                 return found

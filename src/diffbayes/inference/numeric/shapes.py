@@ -195,7 +195,8 @@ class Mixture:
     def quantile(self, level: float) -> float:
         with np.errstate(invalid="ignore"):
             own = self._means + np.where(self._stds > 0, self._stds * ndtri(level), 0)
-        low, high = float(own.min()), float(own.max())
+        low = float(own.min())
+        high = float(own.max())
         if level in (0, 1) or self._is_reached(low, level):
             return high if level == 1 else low
         for _ in range(_BISECTIONS):

@@ -30,11 +30,17 @@ def covariation(
     `shapes` has each table's states and columns. `totals` are the logarithms of the answer and of its
     complement, and `partials` those of their derivatives by each entry alone, all over P(evidence).
     """
-    derivatives, new_values, start = np.zeros(len(values)), np.full(len(values), np.nan), 0
+    derivatives = np.zeros(len(values))
+    new_values = np.full(len(values), np.nan)
+    start = 0
     for table in range(len(shapes)):
-        states, columns = shapes[table, 0], shapes[table, 1]
-        logs, rest, rivals = np.empty(states), np.empty(states), np.empty((2, states))
-        of_columns, elsewhere = np.full((2, columns), -np.inf), np.empty((2, columns))
+        states = shapes[table, 0]
+        columns = shapes[table, 1]
+        logs = np.empty(states)
+        rest = np.empty(states)
+        rivals = np.empty((2, states))
+        of_columns = np.full((2, columns), -np.inf)
+        elsewhere = np.empty((2, columns))
         for half in range(2 if goal == goal else 0):
             for at in range(states * columns):
                 if partials[half][start + at] > -np.inf:
@@ -43,17 +49,23 @@ def covariation(
             _sum_others(of_columns[half], elsewhere[half])
         for column in range(columns if states > 1 else 0):
             own = slice(start + column, start + states * columns, columns)
-            entries, yes, no = values[own], partials[0][own], partials[1][own]
+            entries = values[own]
+            yes = partials[0][own]
+            no = partials[1][own]
             if not _rivals(entries, yes, no, logs, rest, rivals):
                 continue
             for state in range(states):
-                a, b, c, d = yes[state], rivals[0, state], no[state], rivals[1, state]
+                a = yes[state]
+                b = rivals[0, state]
+                c = no[state]
+                d = rivals[1, state]
                 sign, size = _difference(
                     _add(a + totals[1], d + totals[0]), _add(b + totals[1], c + totals[0])
                 )
                 derivatives[own][state] = sign * math.exp(min(size, _LOG_LARGEST))
                 if goal == goal:
-                    y, n = elsewhere[0, column], elsewhere[1, column]
+                    y = elsewhere[0, column]
+                    n = elsewhere[1, column]
                     new_values[own][state] = _solve(goal, _add(y, b), _add(n, d), _add(y, a), _add(n, c))
         start += states * columns
     return derivatives, new_values
@@ -107,7 +119,8 @@ def _solve(goal: float, yes_0: float, no_0: float, yes_1: float, no_1: float) ->
         return 1.0
     if low_sign * high_sign >= 0:
         return np.nan
-    value, rest = math.exp(low - _add(low, high)), math.exp(high - _add(low, high))
+    value = math.exp(low - _add(low, high))
+    rest = math.exp(high - _add(low, high))
     # So near 0 or 1 that no float is close enough, there is no value to give.
     return value if value > 0 and rest > 0 and abs(1 - value - rest) <= _LOST_CHANGE * rest else np.nan
 

@@ -11,7 +11,8 @@ def find_states(values: Floats2, limits: Floats, starts: Ints, states: Codes2) -
     for row in range(values.shape[0]):
         for feature in range(values.shape[1]):
             value = values[row, feature]
-            low, span = starts[feature], starts[feature + 1] - starts[feature]
+            low = starts[feature]
+            span = starts[feature + 1] - starts[feature]
             while span > 1:  # a binary search without a branch that depends on the value
                 half = span >> 1
                 low += half * (limits[np.uint64(low + half - 1)] <= value)

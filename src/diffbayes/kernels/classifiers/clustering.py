@@ -10,7 +10,8 @@ from diffbayes.kernels.jit import kernel
 def nearest(points: Singles2, centres: Singles2) -> np.ndarray:
     """Of the (axes, count) `centres`. Plain loops and not BLAS, whose rounding changes with its threads."""
     axes, count = centres.shape
-    distances, clusters = np.empty(count, np.float32), np.empty(len(points), np.int64)
+    distances = np.empty(count, np.float32)
+    clusters = np.empty(len(points), np.int64)
     for row in range(len(points)):
         for cluster in range(count):
             distances[cluster] = 0.0
@@ -31,7 +32,8 @@ def nearest(points: Singles2, centres: Singles2) -> np.ndarray:
 @kernel
 def move_to_means(centres: Singles2, points: Singles2, weights: Floats, clusters: Ints) -> None:
     axes, count = centres.shape
-    sums, masses = np.zeros((count, axes)), np.zeros((count, axes))
+    sums = np.zeros((count, axes))
+    masses = np.zeros((count, axes))
     for row in range(len(points)):
         for axis in range(axes):
             if points[row, axis] == points[row, axis]:

@@ -36,11 +36,18 @@ def descend(
     seed: Words,
 ) -> None:
     """Adam, at a rate that falls to zero. The last line of `coefficients` has the groups' constants."""
-    (lines, groups), (steps, batch), count = coefficients.shape, schedule.rows.shape, states.shape[1]
-    each, gradient = groups // (labels.max() + 1), np.zeros_like(coefficients)
-    means, squares = np.zeros(lines * groups, np.float32), np.zeros(lines * groups, np.float32)
-    used, factors = np.full(count + 1, lines - 1, np.uint32), np.ones(count + 1, np.float32)
-    scores, flat, flat_gradient = np.empty(groups, np.float32), coefficients.ravel(), gradient.ravel()
+    lines, groups = coefficients.shape
+    steps, batch = schedule.rows.shape
+    count = states.shape[1]
+    each = groups // (labels.max() + 1)
+    gradient = np.zeros_like(coefficients)
+    means = np.zeros(lines * groups, np.float32)
+    squares = np.zeros(lines * groups, np.float32)
+    used = np.full(count + 1, lines - 1, np.uint32)
+    factors = np.ones(count + 1, np.float32)
+    scores = np.empty(groups, np.float32)
+    flat = coefficients.ravel()
+    flat_gradient = gradient.ravel()
     for step in range(steps):
         for row in schedule.rows[step]:
             for feature in range(count):
@@ -56,12 +63,14 @@ def descend(
             for group in range(groups):
                 scores[group] = 0
             for at in range(count + 1):
-                line, factor = used[at], factors[at]
+                line = used[at]
+                factor = factors[at]
                 for group in range(groups):
                     scores[group] += factor * coefficients[line, group]
             _to_slopes(scores, labels[row] * each, each)
             for at in range(count + 1):
-                line, factor = used[at], factors[at]
+                line = used[at]
+                factor = factors[at]
                 for group in range(groups):
                     gradient[line, group] += factor * scores[group]
         decay = np.float32(schedule.decay * batch)
@@ -70,7 +79,8 @@ def descend(
         unbiased = math.sqrt(1 - 0.99 ** (step + 1)) / (1 - 0.9 ** (step + 1))
         rate = np.float32(schedule.rate * (1 - step / steps) * unbiased)
         for at in range(len(flat)):
-            slope, flat_gradient[at] = flat_gradient[at] + np.float32(1e-12), 0
+            slope = flat_gradient[at] + np.float32(1e-12)
+            flat_gradient[at] = 0
             means[at] += np.float32(0.1) * (slope - means[at])
             squares[at] += np.float32(0.01) * (slope * slope - squares[at])
             flat[at] -= rate * means[at] / (np.sqrt(squares[at]) + np.float32(0.1))
@@ -78,7 +88,8 @@ def descend(
 
 @subroutine
 def _draw_state(design: Design, feature: int, seed: np.ndarray) -> int:
-    state, left = design.starts[feature], uniform(seed)
+    state = design.starts[feature]
+    left = uniform(seed)
     while state + 1 < design.starts[feature + 1] and left > design.frequencies[state]:
         state, left = state + 1, left - design.frequencies[state]
     return state
@@ -87,7 +98,9 @@ def _draw_state(design: Design, feature: int, seed: np.ndarray) -> int:
 @subroutine
 def _to_slopes(scores: np.ndarray, first: int, count: int) -> None:
     """From the groups' scores to the log loss's derivatives by them. The true class's start at `first`."""
-    top, total, own = scores[0], np.float32(0), np.float32(0)
+    top = scores[0]
+    total = np.float32(0)
+    own = np.float32(0)
     for group in range(len(scores)):
         top = max(top, scores[group])
     for group in range(len(scores)):
@@ -106,18 +119,22 @@ def as_tables(coefficients: Floats2, design: Design, sweeps: int) -> tuple[np.nd
     Many networks have it, since a factor on a state cancels if all groups share it. They differ once a value
     is missing, so proportional fitting looks for the one whose features are as frequent as in the rows.
     """
-    groups, starts = coefficients.shape[1], design.starts
-    tables, logs = np.empty((len(design.lines), groups)), coefficients[-1].copy()
+    groups = coefficients.shape[1]
+    starts = design.starts
+    tables = np.empty((len(design.lines), groups))
+    logs = coefficients[-1].copy()
     for state in range(len(tables)):
         for group in range(groups):
             tilt = design.factors[state] * coefficients[design.lines[state], group]
             tables[state, group] = design.frequencies[state] * math.exp(min(max(tilt, -40.0), 40.0))
-    shares, sums = np.empty(groups), np.empty(groups)
+    shares = np.empty(groups)
+    sums = np.empty(groups)
     for sweep in range(sweeps + 1):
         for feature in range(len(starts) - 1):
             top = logs.max()
             for group in range(groups):
-                shares[group], sums[group] = math.exp(logs[group] - top), 0.0
+                shares[group] = math.exp(logs[group] - top)
+                sums[group] = 0.0
             total = shares.sum()
             for state in range(starts[feature], starts[feature + 1]):
                 found = 0.0

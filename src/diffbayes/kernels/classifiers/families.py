@@ -38,7 +38,8 @@ class Family(NamedTuple):
 @subroutine
 def _context(row: int, parent_states: np.ndarray, parents: np.ndarray, parent_sizes: np.ndarray) -> int:
     """The longest context that the row has. A level starts where the ones before it end."""
-    context, stride = 0, 1
+    context = 0
+    stride = 1
     for level in range(len(parents)):
         state = parent_states[parents[level], row]
         if state < 0:
@@ -59,7 +60,8 @@ def add_logs(
 ) -> None:
     logs, left_out, parents, parent_sizes = in_logs
     for row in range(len(states)):
-        state, own = states[row], own_groups[row]
+        state = states[row]
+        own = own_groups[row]
         if state >= 0:
             context = _context(row, parent_states, parents, parent_sizes)
             own_score = scores[row, own] + sign * left_out[context, state, own]
@@ -77,9 +79,12 @@ def estimate(
     kernels: Floats3,
     family: Family,
 ) -> None:
-    (contexts, size, count), parents = family.levels.shape, family.parents
+    contexts, size, count = family.levels.shape
+    parents = family.parents
     levels = empty_levels(size, groups.classes, family.parent_sizes)
-    counts, first, lines = levels.counts, levels.ends[1], np.empty(len(states), np.int64)
+    counts = levels.counts
+    first = levels.ends[1]
+    lines = np.empty(len(states), np.int64)
     for row in range(len(states)):
         lines[row] = (
             first + _context(row, parent_states, parents, family.parent_sizes) * count + groups.of_rows[row]

@@ -40,28 +40,36 @@ def draw_targets(
     """Project the `values` of a random `share` of the rows. A heavy row is the more likely to be drawn."""
     share = min(share, _MAX_ROWS_A_TREE / len(weights))
     for row in range(len(weights)):
-        chance, a, b, c = min(share * max(weights[row], 1.0), 1.0), 0.0, 0.0, 0.0
+        chance = min(share * max(weights[row], 1.0), 1.0)
+        a = 0.0
+        b = 0.0
+        c = 0.0
         weight = (uniform(seed) < chance) * weights[row] * share / chance
         for label in range(len(projection)):
             value = values[row, label] * weight / share
-            a, b, c = (
-                a + value * projection[label, 0],
-                b + value * projection[label, 1],
-                c + value * projection[label, 2],
-            )
-        targets[row, 0], targets[row, 1], targets[row, 2], targets[row, 3] = weight / share, a, b, c
+            a = a + value * projection[label, 0]
+            b = b + value * projection[label, 1]
+            c = c + value * projection[label, 2]
+        targets[row, 0] = weight / share
+        targets[row, 1] = a
+        targets[row, 2] = b
+        targets[row, 3] = c
 
 
 @kernel
 def route(nodes: Codes2, states: Bytes2, values: Singles2, weights: Floats, seed: Words) -> _Leaves:
     """Send every row to a leaf. One that lacks a feature follows a random row that has it."""
-    count, shape = len(weights), (len(nodes), values.shape[1])
+    count = len(weights)
+    shape = (len(nodes), values.shape[1])
     leaves = _Leaves(np.empty(count, np.uint32), np.zeros(len(nodes)), np.zeros(shape), np.zeros(shape))
-    rows, others = np.arange(count).astype(np.uint32), np.empty(count, np.uint32)
+    rows = np.arange(count).astype(np.uint32)
+    others = np.empty(count, np.uint32)
     spans = np.zeros((len(nodes), 2), np.int64)
     spans[0, 1] = count
     for node in range(len(nodes)):
-        start, stop, child = spans[node, 0], spans[node, 1], nodes[node, CHILD]
+        start = spans[node, 0]
+        stop = spans[node, 1]
+        child = nodes[node, CHILD]
         own = rows[start:stop]
         if not child:
             for row in own:
@@ -69,8 +77,12 @@ def route(nodes: Codes2, states: Bytes2, values: Singles2, weights: Floats, seed
                 leaves.weights[node] += weights[row]
                 _add_row(leaves.sums[node], values[row], weights[row])
             continue
-        column, low, high = states[nodes[node, FEATURE]], nodes[node, LOW], nodes[node, HIGH]
-        inside, outside, share = np.uint64(0), np.uint64(0), -1.0
+        column = states[nodes[node, FEATURE]]
+        low = nodes[node, LOW]
+        high = nodes[node, HIGH]
+        inside = np.uint64(0)
+        outside = np.uint64(0)
+        share = -1.0
         for row in own:
             is_in = (low <= column[row]) & (column[row] <= high)
             if column[row] < 0:
@@ -80,10 +92,12 @@ def route(nodes: Codes2, states: Bytes2, values: Singles2, weights: Floats, seed
                 is_in = uniform(seed) < share
                 _add_row(leaves.guessed[child + 1 - is_in], values[row], weights[row])
             own[inside] = others[outside] = row
-            inside, outside = inside + np.uint64(is_in), outside + np.uint64(not is_in)
+            inside = inside + np.uint64(is_in)
+            outside = outside + np.uint64(not is_in)
         for moved in range(outside):
             own[inside + moved] = others[moved]
-        spans[child, 0], spans[child + 1, 1] = start, stop
+        spans[child, 0] = start
+        spans[child + 1, 1] = stop
         spans[child, 1] = spans[child + 1, 0] = start + np.int64(inside)
     for node in range(len(nodes) - 1, -1, -1):
         child = nodes[node, CHILD]
@@ -136,7 +150,9 @@ def newton_factors(nodes: Codes2, leaves: _Leaves, rate: float, ridge: float) ->
 
     A child differs from its parent as the rows that have the feature show, whatever the others' classes are.
     """
-    sums, guessed, classes = leaves.sums, leaves.guessed, leaves.sums.shape[1] // 2
+    sums = leaves.sums
+    guessed = leaves.guessed
+    classes = leaves.sums.shape[1] // 2
     steps = np.empty((len(nodes), classes))
     for label in range(classes):
         curve = classes + label
@@ -144,14 +160,10 @@ def newton_factors(nodes: Codes2, leaves: _Leaves, rate: float, ridge: float) ->
         for node in range(len(nodes)):
             child = nodes[node, CHILD]
             if child:
-                slope, other_slope = (
-                    sums[child, label] - guessed[child, label],
-                    sums[child + 1, label] - guessed[child + 1, label],
-                )
-                bend, other_bend = (
-                    sums[child, curve] - guessed[child, curve],
-                    sums[child + 1, curve] - guessed[child + 1, curve],
-                )
+                slope = sums[child, label] - guessed[child, label]
+                other_slope = sums[child + 1, label] - guessed[child + 1, label]
+                bend = sums[child, curve] - guessed[child, curve]
+                other_bend = sums[child + 1, curve] - guessed[child + 1, curve]
                 base = steps[node, label] - (slope + other_slope) / (bend + other_bend + ridge)
                 steps[child, label] = base + slope / (bend + ridge)
                 steps[child + 1, label] = base + other_slope / (other_bend + ridge)
@@ -189,8 +201,10 @@ def reweigh(
 @kernel
 def leaf_masses(nodes: Codes2, leaves: _Leaves, odds: Floats2) -> tuple[np.ndarray, np.ndarray]:
     """P(leaf, class), if the classes have these `odds` in each node; and P(class)."""
-    masses, totals = np.empty(((len(nodes) + 1) // 2, odds.shape[1]), np.float32), np.zeros(odds.shape[1])
-    whole, leaf = leaves.weights.sum(), 0
+    masses = np.empty(((len(nodes) + 1) // 2, odds.shape[1]), np.float32)
+    totals = np.zeros(odds.shape[1])
+    whole = leaves.weights.sum()
+    leaf = 0
     for node in range(len(nodes)):
         if not nodes[node, CHILD]:
             scale = leaves.weights[node] / whole / odds[node].sum()

@@ -47,10 +47,15 @@ def score_rows(
     scratch: Scratch,
     logs: Floats2,
 ) -> None:
-    (features, parents, coarse, _, _), (seen, _, bounds, message, _, scales) = packed, scratch
+    features, parents, coarse, _, _ = packed
+    seen, _, bounds, message, _, scales = scratch
     prior, least_prior, group_starts, isolated_tables = terms
-    count, groups, classes, product = len(order), len(prior), logs.shape[1], np.empty(len(prior))
-    lines, line_floors = np.empty(count, np.int64), np.empty(count)
+    count = len(order)
+    groups = len(prior)
+    classes = logs.shape[1]
+    product = np.empty(len(prior))
+    lines = np.empty(count, np.int64)
+    line_floors = np.empty(count)
     for row in range(len(states)):
         for group in range(groups):
             product[group] = prior[group]
@@ -58,7 +63,9 @@ def score_rows(
             state = states[row, column]
             seen[column] = coarse[np.uint64(features[column, COARSE] + state)] if state >= 0 else -1
             bounds[column] = 0.0
-        bound, scaled, whole = least_prior, False, 0
+        bound = least_prior
+        scaled = False
+        whole = 0
         for rank in range(count - 1, -1, -1):
             feature = np.uint64(order[rank])
             state = states[row, feature]
@@ -70,7 +77,9 @@ def score_rows(
                         isolated_tables[features[feature, TABLE] + state * classes + label]
                     )
                 continue
-            context, stride, is_whole = 0, 1, state >= 0
+            context = 0
+            stride = 1
+            is_whole = state >= 0
             for at in range(parents.shape[1]):
                 if parents[feature, at] >= 0:
                     parent = np.uint64(parents[feature, at])
@@ -82,7 +91,8 @@ def score_rows(
                 line_floors[whole] = floors[feature]
                 whole += 1
                 continue
-            least, scaled = floors[feature] if state >= 0 else bounds[feature], True
+            least = floors[feature] if state >= 0 else bounds[feature]
+            scaled = True
             outcome = sum_out(order[rank], state, context, least, packed, scratch)
             if outcome == REFUSED:
                 logs[row, 0] = np.nan
@@ -106,27 +116,35 @@ def _multiply_lines(
     floors: np.ndarray,
 ) -> bool:
     """Multiply by the lines of `tables` that start at `lines`, four in a pass. True if `scales` was used."""
-    tables, unit = packed.entries, packed.unit
-    done, scaled, unit_4 = 0, False, unit * unit * unit * unit
+    tables = packed.entries
+    unit = packed.unit
+    done = 0
+    scaled = False
+    unit_4 = unit * unit * unit * unit
     while done < len(lines):
         least = 0.0
         if done + 4 <= len(lines):
             least = floors[done] * floors[done + 1] * floors[done + 2] * floors[done + 3]
         if least >= SMALL:
-            a, b, c, d = lines[done], lines[done + 1], lines[done + 2], lines[done + 3]
+            a = lines[done]
+            b = lines[done + 1]
+            c = lines[done + 2]
+            d = lines[done + 3]
             for lane in range(len(product)):
                 pair = np.float64(tables[np.uint64(a + lane)]) * tables[np.uint64(b + lane)]
                 other = np.float64(tables[np.uint64(c + lane)]) * tables[np.uint64(d + lane)]
                 product[lane] *= pair * other * unit_4
             done += 4
         else:
-            a, least = lines[done], floors[done]
+            a = lines[done]
+            least = floors[done]
             for lane in range(len(product)):
                 product[lane] *= tables[np.uint64(a + lane)] * unit
             done += 1
         bound *= least
         if bound < SMALL:
-            bound, scaled = _rescale(product, scales), True
+            bound = _rescale(product, scales)
+            scaled = True
     return scaled
 
 
@@ -148,8 +166,10 @@ def _sum_groups(
 ) -> None:
     """Add to `logs` the logarithm of each class's sum over its groups, and clear `scales`."""
     for label in range(len(logs)):
-        start, stop = np.uint64(group_starts[label]), np.uint64(group_starts[label + 1])
-        top, total = 0.0, 0.0
+        start = np.uint64(group_starts[label])
+        stop = np.uint64(group_starts[label + 1])
+        top = 0.0
+        total = 0.0
         if scaled:
             top = -np.inf
             for group in range(start, stop):

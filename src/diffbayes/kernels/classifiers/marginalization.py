@@ -47,7 +47,9 @@ def sum_out(feature: int, state: int, known: int, least: float, tables: Tables, 
 
     `known` is the context with the missing parents at state 0, and `least` is below all of the message.
     """
-    features, parents, seen = tables.features, tables.parents, scratch.seen
+    features = tables.features
+    parents = tables.parents
+    seen = scratch.seen
     _write_message(feature, state, known, tables, scratch)
     receiver = -1
     for at in range(parents.shape[1]):
@@ -83,10 +85,14 @@ def _widen(cells: np.ndarray, count: int, size: int, stride: int, other_stride: 
 @subroutine
 def _write_message(feature: int, state: int, known: int, packed: Tables, scratch: Scratch) -> None:
     """For each context that the row allows: P(state), or if it is missing, the mean of the inbox."""
-    (features, parents, coarse, tables, unit), (seen, inboxes, _, message, cells, scales) = packed, scratch
-    size, first, groups = features[feature, SIZE], features[feature, COARSE], len(scales)
+    features, parents, coarse, tables, unit = packed
+    seen, inboxes, _, message, cells, scales = scratch
+    size = features[feature, SIZE]
+    first = features[feature, COARSE]
+    groups = len(scales)
     cells[0, 0] = cells[1, 0] = 0
-    count, stride = 1, 1
+    count = 1
+    stride = 1
     for at in range(parents.shape[1]):
         parent = parents[feature, at]
         if parent < 0:
@@ -96,7 +102,8 @@ def _write_message(feature: int, state: int, known: int, packed: Tables, scratch
         stride *= features[parent, PARENT_SIZE]
     for cell in range(count):
         context = known + cells[0, cell]
-        start, target = features[feature, TABLE] + context * size * groups, context * groups
+        start = features[feature, TABLE] + context * size * groups
+        target = context * groups
         if state >= 0:
             for lane in range(groups):
                 message[np.uint64(target + lane)] = tables[np.uint64(start + state * groups + lane)] * unit
@@ -113,7 +120,8 @@ def _write_message(feature: int, state: int, known: int, packed: Tables, scratch
         for lane in range(groups):
             message[np.uint64(target + lane)] = 0.0
         for fine in range(size):
-            source, waiting = start + fine * groups, inbox + coarse[np.uint64(first + fine)] * groups
+            source = start + fine * groups
+            waiting = inbox + coarse[np.uint64(first + fine)] * groups
             for lane in range(groups):
                 term = tables[np.uint64(source + lane)] * unit * inboxes[np.uint64(waiting + lane)]
                 message[np.uint64(target + lane)] += term
@@ -129,12 +137,17 @@ def _deliver(
     scratch: Scratch,
 ) -> bool:
     """Multiply the message into the receiver's inbox, (contexts, states, groups). False if it cannot be."""
-    (features, parents), (seen, inboxes, bounds, message, cells, scales) = shapes, scratch
-    groups, unmatched = len(scales), 0
+    features, parents = shapes
+    seen, inboxes, bounds, message, cells, scales = scratch
+    groups = len(scales)
+    unmatched = 0
     for at in range(parents.shape[1]):
         unmatched += parents[sender, at] >= 0 and seen[parents[sender, at]] < 0
-    cells[0, 0], cells[1, 0] = 0, known
-    count, line, stride = 1, 0, 1
+    cells[0, 0] = 0
+    cells[1, 0] = known
+    count = 1
+    line = 0
+    stride = 1
     for at in range(-1, parents.shape[1]):
         variable = receiver if at < 0 else parents[receiver, at]
         if variable < 0:
@@ -142,7 +155,8 @@ def _deliver(
         if seen[variable] >= 0:
             line += seen[variable] * stride
         else:
-            sender_stride, step = 0, 1
+            sender_stride = 0
+            step = 1
             for other in range(parents.shape[1]):
                 if parents[sender, other] == variable:
                     sender_stride = step
@@ -156,7 +170,8 @@ def _deliver(
 
     inbox = features[receiver, _INBOX] + line * groups
     for cell in range(count):
-        target, source = inbox + cells[0, cell] * groups, cells[1, cell] * groups
+        target = inbox + cells[0, cell] * groups
+        source = cells[1, cell] * groups
         if bounds[receiver] == 0:
             for lane in range(groups):
                 inboxes[np.uint64(target + lane)] = message[np.uint64(source + lane)]

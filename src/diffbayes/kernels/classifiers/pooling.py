@@ -24,7 +24,8 @@ def sum_known(values: Floats2, intercepts: Floats2) -> np.ndarray:
 def normalised(logs: Floats2) -> np.ndarray:
     """The log-softmax of each row, in place. SciPy's takes longer than the look-up itself."""
     for row in range(len(logs)):
-        top, total = -np.inf, 0.0
+        top = -np.inf
+        total = 0.0
         for label in range(logs.shape[1]):
             top = max(top, logs[row, label])
         for label in range(logs.shape[1]):

@@ -50,36 +50,51 @@ def grow_tree(data: TreeRows, spec: TreeSpec, seed: Words, gains: Floats) -> np.
     """
     rows = np.flatnonzero(data.targets[:, 0]).astype(np.uint32)
     most = 2 * min(spec.leaves, max(len(rows), 1)) - 1
-    nodes, spans = np.zeros((most, 4), np.int32), np.zeros((most, 3), np.int64)
-    features, others = np.arange(len(data.states)), np.empty_like(rows)
+    nodes = np.zeros((most, 4), np.int32)
+    spans = np.zeros((most, 3), np.int64)
+    features = np.arange(len(data.states))
+    others = np.empty_like(rows)
     histogram = _Histogram(
         np.zeros((MAX_STATES + 1, 1 + TARGETS), np.float32), np.empty(MAX_STATES, np.uint8)
     )
-    spans[0, 1], count = len(rows), 1
+    spans[0, 1] = len(rows)
+    count = 1
     for node in range(most):
         if node == count or count == most:
             break
-        start, stop, depth = spans[node, 0], spans[node, 1], spans[node, 2]
+        start = spans[node, 0]
+        stop = spans[node, 1]
+        depth = spans[node, 2]
         own = rows[start:stop]
         if depth == spec.depth or _is_settled(data, own, spec):
             continue
-        best, chosen, tried = _Split(0.0, 0, 0, 0.0), 0, 0
+        best = _Split(0.0, 0, 0, 0.0)
+        chosen = 0
+        tried = 0
         for at in range(min(len(features), 4 * spec.features)):
             drawn = at + int(uniform(seed) * (len(features) - at))
-            feature, features[drawn] = features[drawn], features[at]
+            feature = features[drawn]
+            features[drawn] = features[at]
             features[at] = feature
             split = _best_split(data, feature, own, spec, histogram, seed)
             if split.gain > best.gain:
-                best, chosen = split, feature
+                best = split
+                chosen = feature
             tried += split.gain > 0
             if tried == spec.features:
                 break
         if best.gain > 0:
             middle = start + _partition(data.states[chosen], own, others, best, seed)
-            nodes[node, FEATURE], nodes[node, CHILD] = chosen, count
-            nodes[node, LOW], nodes[node, HIGH] = best.low, best.high
-            spans[count, 0], spans[count, 1], spans[count, 2] = start, middle, depth + 1
-            spans[count + 1, 0], spans[count + 1, 1], spans[count + 1, 2] = middle, stop, depth + 1
+            nodes[node, FEATURE] = chosen
+            nodes[node, CHILD] = count
+            nodes[node, LOW] = best.low
+            nodes[node, HIGH] = best.high
+            spans[count, 0] = start
+            spans[count, 1] = middle
+            spans[count, 2] = depth + 1
+            spans[count + 1, 0] = middle
+            spans[count + 1, 1] = stop
+            spans[count + 1, 2] = depth + 1
             gains[chosen] += best.gain
             count += 2
     return nodes[:count]
@@ -95,7 +110,9 @@ def uniform(seed: np.ndarray) -> float:
 @subroutine
 def _is_settled(data: TreeRows, rows: np.ndarray, spec: TreeSpec) -> bool:
     """Whether the rows are too light to split, or all have the same target."""
-    targets, weight, differ = data.targets, 0.0, False
+    targets = data.targets
+    weight = 0.0
+    differ = False
     for row in rows:
         weight += targets[row, 0]
         for at in range(1, 3):
@@ -109,12 +126,17 @@ def _is_settled(data: TreeRows, rows: np.ndarray, spec: TreeSpec) -> bool:
 @inlined
 def _fill(histogram: _Histogram, data: TreeRows, feature: int, rows: np.ndarray) -> int:
     """Add up the targets by state, and count the states found. Deep in a tree those are few."""
-    states, targets, first, last = data.states[feature], data.targets, np.uint8(MAX_STATES), np.int8(-1)
-    (sums, found), count = histogram, np.uint64(0)
+    states = data.states[feature]
+    targets = data.targets
+    first = np.uint8(MAX_STATES)
+    last = np.int8(-1)
+    sums, found = histogram
+    count = np.uint64(0)
     for row in rows:
         state = states[row]
         line = np.uint8(state & MAX_STATES)
-        first, last = min(first, line), max(last, state)
+        first = min(first, line)
+        last = max(last, state)
         sums[line, 0] += targets[row, 0]
         sums[line, 1] += targets[row, 1]
         if data.width > 1:
@@ -131,23 +153,35 @@ def _best_split(
     data: TreeRows, feature: int, rows: np.ndarray, spec: TreeSpec, histogram: _Histogram, seed: np.ndarray
 ) -> _Split:
     """One category against the rest, or the best of some evenly spaced cuts. Leaves `histogram` empty."""
-    states, sums = histogram.found[: _fill(histogram, data, feature, rows)], histogram.sums
-    best, nominal, chance = _Split(0.0, 0, 0, 0.0), data.nominal[feature], uniform(seed)
+    states = histogram.found[: _fill(histogram, data, feature, rows)]
+    sums = histogram.sums
+    best = _Split(0.0, 0, 0, 0.0)
+    nominal = data.nominal[feature]
+    chance = uniform(seed)
     if not len(states):
         return best
     whole = whole_a = whole_b = whole_c = 0.0
     for state in states:
-        whole, whole_a = whole + sums[state, 0], whole_a + sums[state, 1]
-        whole_b, whole_c = whole_b + sums[state, 2], whole_c + sums[state, 3]
+        whole = whole + sums[state, 0]
+        whole_a = whole_a + sums[state, 1]
+        whole_b = whole_b + sums[state, 2]
+        whole_c = whole_c + sums[state, 3]
     unsplit = (whole_a**2 + whole_b**2 + whole_c**2) / (whole + spec.ridge)
     stride = 1.0 if nominal else max(1.0, (states[-1] - states[0]) / spec.cuts)
-    due, weight, a, b, c = states[0] + stride * chance, 0.0, 0.0, 0.0, 0.0
+    due = states[0] + stride * chance
+    weight = 0.0
+    a = 0.0
+    b = 0.0
+    c = 0.0
     for at in range(len(states)):
-        state, following = states[at], states[min(at + 1, len(states) - 1)]
+        state = states[at]
+        following = states[min(at + 1, len(states) - 1)]
         if nominal:
             weight = a = b = c = 0.0
-        weight, a = weight + sums[state, 0], a + sums[state, 1]
-        b, c = b + sums[state, 2], c + sums[state, 3]
+        weight = weight + sums[state, 0]
+        a = a + sums[state, 1]
+        b = b + sums[state, 2]
+        c = c + sums[state, 3]
         sums[state, 0] = sums[state, 1] = sums[state, 2] = sums[state, 3] = 0.0
         if not nominal and (following <= due or following == state):
             continue
@@ -172,7 +206,8 @@ def _partition(
         state = states[row]
         is_in = (split.low <= state) & (state <= split.high) if state >= 0 else uniform(seed) < split.share
         rows[inside] = others[outside] = row
-        inside, outside = inside + np.uint64(is_in), outside + np.uint64(not is_in)
+        inside = inside + np.uint64(is_in)
+        outside = outside + np.uint64(not is_in)
     for at in range(outside):
         rows[inside + np.uint64(at)] = others[at]
     return int(inside)

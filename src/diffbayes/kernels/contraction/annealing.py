@@ -8,8 +8,11 @@ from diffbayes.kernels.arrays import Ints
 from diffbayes.kernels.contraction.tree import MAX_AXES, Prices, Tree
 from diffbayes.kernels.jit import deferred_kernel
 
-_FEWEST_ROUNDS, _ROUNDS = 8, 50
-_IN_MOVED, _IN_PARENT, _COUNTED = 1, 2, 4
+_FEWEST_ROUNDS = 8
+_ROUNDS = 50
+_IN_MOVED = 1
+_IN_PARENT = 2
+_COUNTED = 4
 
 
 @deferred_kernel(lambda tree, counts, moves, *_: 2e4 * moves + 1e5 * len(tree.pairs))
@@ -27,10 +30,12 @@ def anneal(
     places = np.zeros(len(counts), np.uint8)
     scope = np.empty(2 * MAX_AXES, np.int32)
     costly = np.empty(len(pairs), np.int64)
-    random, rounds = seed, min(_ROUNDS, _FEWEST_ROUNDS + moves // len(pairs))  # each looks at every step
+    random = seed
+    rounds = min(_ROUNDS, _FEWEST_ROUNDS + moves // len(pairs))  # each looks at every step
     for turn in range(rounds):
         temperature = hottest * (1 - (turn + 1) / rounds) ** 2
-        total, candidates = 0.0, 0
+        total = 0.0
+        candidates = 0
         for step in range(len(pairs)):
             total += prices.multiply * multiplies[step] + prices.entry * entries[leaves + step]
         for step in range(len(pairs)):
@@ -41,20 +46,28 @@ def anneal(
         for move in range(moves // rounds if candidates else 0):
             # Knuth's linear congruential generator: plans must not depend on a library's version.
             random = random * 6364136223846793005 + 1442695040888963407
-            step, side, inner_side = costly[move % candidates], random >> 62 & 1, random >> 61 & 1
+            step = costly[move % candidates]
+            side = random >> 62 & 1
+            inner_side = random >> 61 & 1
             if pairs[step, side] < leaves:
                 side = 1 - side
-            child, sibling = pairs[step, side], pairs[step, 1 - side]
+            child = pairs[step, side]
+            sibling = pairs[step, 1 - side]
             if child < leaves:
                 continue
-            inner, parent = child - leaves, leaves + step
-            moved, kept = pairs[inner, inner_side], pairs[inner, 1 - inner_side]
+            inner = child - leaves
+            parent = leaves + step
+            moved = pairs[inner, inner_side]
+            kept = pairs[inner, 1 - inner_side]
 
             for at in range(widths[moved]):
                 places[scopes[moved, at]] = _IN_MOVED
             for at in range(widths[parent]):
                 places[scopes[parent, at]] |= _IN_PARENT
-            width, size, inner_multiplies, outer_multiplies = 0, 1.0, 1.0, entries[moved]
+            width = 0
+            size = 1.0
+            inner_multiplies = 1.0
+            outer_multiplies = entries[moved]
             for node in (kept, sibling):
                 for at in range(widths[node]):
                     v = scopes[node, at]
@@ -65,7 +78,8 @@ def anneal(
                     inner_multiplies *= counts[v]
                     if place:
                         scope[width] = v
-                        width, size = width + 1, size * counts[v]
+                        width = width + 1
+                        size = size * counts[v]
                         if not place & _IN_MOVED:
                             outer_multiplies *= counts[v]
             for node in (moved, kept, sibling):
@@ -80,8 +94,11 @@ def anneal(
                 chance = ((random >> 30 & 0x3FFFFFFF) + 1) / 2.0**30
                 if math.log(after / before) >= -temperature * math.log(chance):
                     continue
-            pairs[inner, inner_side], pairs[step, 1 - side] = sibling, moved
-            multiplies[inner], multiplies[step] = inner_multiplies, outer_multiplies
-            widths[child], entries[child] = width, size
+            pairs[inner, inner_side] = sibling
+            pairs[step, 1 - side] = moved
+            multiplies[inner] = inner_multiplies
+            multiplies[step] = outer_multiplies
+            widths[child] = width
+            entries[child] = size
             for at in range(width):
                 scopes[child, at] = scope[at]

@@ -27,7 +27,8 @@ def backtrack(
     result is consistent even under ties. With `chances`, uniform numbers shaped like `out`, they are drawn
     in proportion to their terms; with an empty `chances`, the first largest term is taken.
     """
-    nodes, counts = program.nodes, domains.counts
+    nodes = program.nodes
+    counts = domains.counts
     choice = np.zeros(len(counts), np.int64)
     for row in range(len(out)):
         for v in range(len(counts)):
@@ -36,22 +37,28 @@ def backtrack(
             node = nodes[position]
             if node.kind <= INDICATOR or node.summed == 1:
                 continue
-            left, right = nodes[node.left], nodes[node.right]
+            left = nodes[node.left]
+            right = nodes[node.right]
             a = left.value + offset_of(program, left.id, counts, choice)
             b = right.value + offset_of(program, right.id, counts, choice)
-            a_stride, b_stride = node.inner, node.inner if node.kind == ALONG_BOTH else 1
-            picked, best = 0, -np.inf
+            a_stride = node.inner
+            b_stride = node.inner if node.kind == ALONG_BOTH else 1
+            picked = 0
+            best = -np.inf
             for k in range(node.summed if in_logs else 0):
                 if work[a + k * a_stride] + work[b + k * b_stride] > best:
-                    picked, best = k, work[a + k * a_stride] + work[b + k * b_stride]
+                    picked = k
+                    best = work[a + k * a_stride] + work[b + k * b_stride]
             goal = np.inf  # the first turn finds the total, the second where a share of it is reached
             for _ in range(2 if len(chances) else 0):
                 total = 0.0
                 for k in range(node.summed):
-                    x, y = work[a + k * a_stride], work[b + k * b_stride]
+                    x = work[a + k * a_stride]
+                    y = work[b + k * b_stride]
                     term = math.exp(x + y - best) if in_logs else x * y
                     if term > 0:
-                        picked, total = k, total + term
+                        picked = k
+                        total = total + term
                         if total > goal:
                             break
                 goal = total * chances[row, program.axes[left.id, node.inner_axes]]

@@ -43,11 +43,15 @@ def sum_each(
     NaN for a case that is too dear, too large for `work` or out of range. `actives` are overwritten.
     """
     graph, entries, supports, pairs, prices, least_annealed, most_reducible = planned
-    log_totals, control = np.full(len(weights), -np.inf), np.zeros(8, np.int64)
-    foldable, no_leaves = np.ones(len(wanted), np.bool_), np.zeros(len(wanted), np.bool_)
-    branches, trial_weights = np.empty(len(graph.sizes) + 1, BRANCH), np.empty(weights.shape[1])
+    log_totals = np.full(len(weights), -np.inf)
+    control = np.zeros(8, np.int64)
+    foldable = np.ones(len(wanted), np.bool_)
+    no_leaves = np.zeros(len(wanted), np.bool_)
+    branches = np.empty(len(graph.sizes) + 1, BRANCH)
+    trial_weights = np.empty(weights.shape[1])
     for row in range(len(weights)):
-        own, active = weights[row].copy(), actives[row]
+        own = weights[row].copy()
+        active = actives[row]
         domains = weighted_states(graph, own)
         if not (
             domains.counts.all()
@@ -63,7 +67,8 @@ def sum_each(
         log_scale += drop_indicators(graph, case, uses, marginals[row])
         log_totals[row], tree = np.nan, priced_tree(graph, pairs, domains.counts, active, prices)
         while least_annealed < tree.reducible < np.inf:
-            before, trial = tree.reducible, priced_tree(graph, tree.pairs, domains.counts, active, prices)
+            before = tree.reducible
+            trial = priced_tree(graph, tree.pairs, domains.counts, active, prices)
             anneal(trial, domains.counts, int(_MOVES * min(before, most_reducible)), 0.3, 1e-2, 0, prices)
             trial = priced_tree(graph, trial.pairs, domains.counts, active, prices)
             tree = trial if trial.reducible < before else tree

@@ -42,7 +42,8 @@ def weighted_states(graph: FactorGraph, weights: Floats) -> Domains:
     counts = np.zeros(len(graph.sizes), np.int64)
     states = np.zeros(len(weights), np.int64)
     for v in range(len(counts)):
-        start, count = graph.state_starts[v], 0
+        start = graph.state_starts[v]
+        count = 0
         for state in range(graph.sizes[v]):
             states[start + count] = state
             count += weights[start + state] != 0
@@ -53,20 +54,26 @@ def weighted_states(graph: FactorGraph, weights: Floats) -> Domains:
 @kernel
 def pack_supports(graph: FactorGraph, entries: Floats, has_zeros: Flags) -> Supports:
     """The supports of the factors that have zeros and an axis."""
-    starts, packed = np.zeros(len(has_zeros) + 1, np.int64), np.zeros(len(has_zeros), np.int64)
+    starts = np.zeros(len(has_zeros) + 1, np.int64)
+    packed = np.zeros(len(has_zeros), np.int64)
     for factor in range(len(packed)):
-        packed[factor], longest, size = -1, 1, 1
+        packed[factor] = -1
+        longest = 1
+        size = 1
         for at in range(graph.starts[factor], graph.starts[factor + 1] if has_zeros[factor] else 0):
             count = graph.sizes[graph.members[at]]
             size *= count
             if count >= longest:
-                packed[factor], longest = at, count
+                packed[factor] = at
+                longest = count
         starts[factor + 1] = starts[factor] + size // longest * ((longest + _WORD - 1) // _WORD)
     bits = np.zeros(starts[-1], np.int64)
     for factor in range(len(packed)):
         if packed[factor] < 0:
             continue
-        before, after, entry = 1, 1, graph.entry_starts[factor]
+        before = 1
+        after = 1
+        entry = graph.entry_starts[factor]
         for at in range(graph.starts[factor], graph.starts[factor + 1]):
             before *= graph.sizes[graph.members[at]] if at < packed[factor] else 1
             after *= graph.sizes[graph.members[at]] if at > packed[factor] else 1
@@ -98,14 +105,18 @@ def drop_unsupported(graph: FactorGraph, supports: Supports, checked: Flags, dom
 def _revise_factors(
     graph: FactorGraph, supports: Supports, checked: np.ndarray, domains: Domains, scratch: _Scratch
 ) -> bool:
-    (changed_at, revised_at, supported, _), factors, clock = scratch, len(checked), 0
+    changed_at, revised_at, supported, _ = scratch
+    factors = len(checked)
+    clock = 0
     for turn in range(_MAX_PASSES):
         clock_before = clock
         for position in range(factors):
             factor = factors - 1 - position if turn % 2 else position
             if not checked[factor] or supports.packed[factor] < 0:
                 continue
-            start, end, stale = graph.starts[factor], graph.starts[factor + 1], turn == 0
+            start = graph.starts[factor]
+            end = graph.starts[factor + 1]
+            stale = turn == 0
             for at in range(start, end):
                 stale |= changed_at[graph.members[at]] > revised_at[factor]
             if not stale:
@@ -115,7 +126,8 @@ def _revise_factors(
             _mark_supported(graph, supports, factor, domains, scratch)
             for at in range(start, end):
                 v = graph.members[at]
-                first, kept = graph.state_starts[v], 0
+                first = graph.state_starts[v]
+                kept = 0
                 for slot in range(first, first + domains.counts[v]):
                     domains.states[first + kept] = domains.states[slot]
                     kept += supported[slot] != 0
@@ -123,7 +135,8 @@ def _revise_factors(
                 if kept == 0:
                     return False
                 if kept < domains.counts[v]:
-                    domains.counts[v], changed_at[v] = kept, clock
+                    domains.counts[v] = kept
+                    changed_at[v] = clock
         if clock == clock_before:
             break
     return True
@@ -134,17 +147,26 @@ def _mark_supported(
     graph: FactorGraph, supports: Supports, factor: int, domains: Domains, scratch: _Scratch
 ) -> None:
     """Mark the slots of `domains.states` that appear in some non-zero entry of the factor."""
-    states, supported, axes, width, rows = domains.states, scratch.supported, scratch.axes, 0, 1
+    states = domains.states
+    supported = scratch.supported
+    axes = scratch.axes
+    width = 0
+    rows = 1
     for at in range(graph.starts[factor + 1] - 1, graph.starts[factor] - 1, -1):
         if at != supports.packed[factor]:
             v = graph.members[at]
             axes[width, 0] = axes[width, 1] = graph.state_starts[v]
-            axes[width, 2], axes[width, 3] = graph.state_starts[v] + domains.counts[v] - 1, rows
-            width, rows = width + 1, rows * graph.sizes[v]
+            axes[width, 2] = graph.state_starts[v] + domains.counts[v] - 1
+            axes[width, 3] = rows
+            width = width + 1
+            rows = rows * graph.sizes[v]
     v = graph.members[supports.packed[factor]]
-    slot, end = graph.state_starts[v], graph.state_starts[v] + domains.counts[v]
+    slot = graph.state_starts[v]
+    end = graph.state_starts[v] + domains.counts[v]
     while slot < end:  # one word of the packed axis at a time
-        first, word, allowed = slot, states[slot] // _WORD, 0
+        first = slot
+        word = states[slot] // _WORD
+        allowed = 0
         while slot < end and states[slot] // _WORD == word:
             allowed |= 1 << states[slot] % _WORD
             slot += 1
@@ -159,18 +181,22 @@ def _mark_rows(
     bits: np.ndarray, start: int, allowed: int, states: np.ndarray, scratch: _Scratch, width: int
 ) -> int:
     """Mark the other axes' slots whose rows have an `allowed` bit. Returns the union of those bits."""
-    supported, axes, seen = scratch.supported, scratch.axes, 0
+    supported = scratch.supported
+    axes = scratch.axes
+    seen = 0
     if not width:
         return int(bits[start])
     while True:
-        row, found = start, 0
+        row = start
+        found = 0
         for axis in range(1, width):
             row += states[axes[axis, 1]] * axes[axis, 3]
         for slot in range(axes[0, 0], axes[0, 2] + 1):
             hit = bits[row + states[slot]] & allowed
             supported[slot] |= hit
             found |= hit
-        seen, carry = seen | found, True
+        seen = seen | found
+        carry = True
         for axis in range(1, width):
             supported[axes[axis, 1]] |= found
             if carry:
@@ -192,12 +218,17 @@ def fold_scalars(
 
     Returns the logarithm of their product, and the places among the weights of those that are indicators.
     """
-    (entries, weights), factors = numbers, len(graph.entry_starts) - 1
-    places, count, product, log_product = np.zeros(len(graph.sizes), np.int64), 0, 1.0, 0.0
+    entries, weights = numbers
+    factors = len(graph.entry_starts) - 1
+    places = np.zeros(len(graph.sizes), np.int64)
+    count = 0
+    product = 1.0
+    log_product = 0.0
     for leaf in range(len(active)):
         if not (active[leaf] and foldable[leaf]) or factors - UNIT_FACTORS <= leaf < factors:
             continue
-        offset, is_scalar = 0, True
+        offset = 0
+        is_scalar = True
         for at in range(graph.starts[leaf], graph.starts[leaf + 1]):
             v = graph.members[at]
             is_scalar &= domains.counts[v] == 1
@@ -209,7 +240,8 @@ def fold_scalars(
             value = entries[graph.entry_starts[leaf] + offset]
         else:
             places[count] = graph.state_starts[leaf - factors] + offset
-            value, count = weights[places[count]], count + 1
+            value = weights[places[count]]
+            count = count + 1
         if not 1 / SAFE < product < SAFE:
             product, log_product = 1.0, log_product + np.log(product)
         if 1 / SAFE < value < SAFE:

@@ -63,7 +63,8 @@ def greedy_pairs(
     """
     vertices = np.zeros(len(counts), _VERTEX)
     vertices["weight"], vertices["log_size"] = counts**heuristic.edge_power, np.log(counts)
-    vertices["late"], vertices["position"] = 0 if late is None else late, -1
+    vertices["late"] = 0 if late is None else late
+    vertices["position"] = -1
     if heuristic.noise:
         vertices["jitter"] = heuristic.noise * np.random.default_rng(seed).random(len(counts))
     if ranks is not None:
@@ -74,7 +75,8 @@ def greedy_pairs(
     capacity = 1 << (4 * len(graph.members) + 64).bit_length()
     while True:
         state = vertices.copy()
-        links, keys = np.empty((capacity, 2), np.int64), np.zeros(capacity, np.int64)
+        links = np.empty((capacity, 2), np.int64)
+        keys = np.zeros(capacity, np.int64)
         edges = _Edges(links, keys, np.zeros(len(counts) + 1, np.int64))
         outcome = _eliminate(graph, active, state, edges, heuristic.size_share, buckets, log_sizes)
         if outcome != _OUT_OF_ROOM:
@@ -106,7 +108,8 @@ def _eliminate(
     buckets: Ints,
     log_sizes: Floats,
 ) -> int:
-    count, leaves = len(vertices), len(active)
+    count = len(vertices)
+    leaves = len(active)
     clique = np.empty(count, np.int64)
     edges.links[0, 0] = 1
     for leaf in range(leaves):
@@ -133,7 +136,8 @@ def _eliminate(
             if gone.log_message > _LARGEST_LOG_SIZE:
                 return _TOO_WIDE
             _enter(scores, winners, v, np.inf)
-            size, link = 0, gone.head
+            size = 0
+            link = gone.head
             while link:
                 if vertices[edges.links[link, 0]].position < 0:
                     clique[size] = edges.links[link, 0]
@@ -168,7 +172,9 @@ def _eliminate(
                     buckets[item] = member.position
         elif item >= leaves and vertices[item - leaves].position >= 0:
             sender = vertices[item - leaves]
-            buckets[item], log_sizes[item], link = count, sender.log_message, sender.head
+            buckets[item] = count
+            log_sizes[item] = sender.log_message
+            link = sender.head
             while link:
                 if sender.position < vertices[edges.links[link, 0]].position < buckets[item]:
                     buckets[item] = vertices[edges.links[link, 0]].position
@@ -185,10 +191,12 @@ def _score(vertex: Any, size_share: float) -> float:
 @subroutine
 def _enter(scores: np.ndarray, winners: np.ndarray, v: int, score: float) -> None:
     slot = len(scores) - 1 + v
-    scores[v], winners[slot] = score, v
+    scores[v] = score
+    winners[slot] = v
     while slot > 1:
         slot >>= 1
-        left, right = winners[2 * slot], winners[2 * slot + 1]
+        left = winners[2 * slot]
+        right = winners[2 * slot + 1]
         winners[slot] = left if scores[left] <= scores[right] else right
 
 
@@ -215,7 +223,8 @@ def _join_all(vertices: np.ndarray, edges: _Edges, clique: np.ndarray, size: int
     """Join every two of the first `size` variables of `clique`. Returns False if `edges` is full."""
     for i in range(size):
         for j in range(i):
-            u, v = clique[i], clique[j]
+            u = clique[i]
+            v = clique[j]
             slot, key = _slot(edges.keys, u, v)
             if edges.keys[slot]:
                 continue
@@ -234,9 +243,11 @@ def _join_all(vertices: np.ndarray, edges: _Edges, clique: np.ndarray, size: int
                 link = edges.links[link, 1]
             edges.keys[slot] = key
             for end, other in ((u, v), (v, u)):
-                vertex, link = vertices[end], edges.links[0, 0]
+                vertex = vertices[end]
+                link = edges.links[0, 0]
                 edges.links[0, 0] += 1
-                edges.links[link, 0], edges.links[link, 1] = other, vertex.head
+                edges.links[link, 0] = other
+                edges.links[link, 1] = vertex.head
                 vertex.head = link
                 vertex.degree += 1
                 vertex.sum += vertices[other].weight

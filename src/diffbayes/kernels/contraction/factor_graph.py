@@ -43,7 +43,8 @@ def make_graph(sizes: Sequence[int], scopes: Sequence[Sequence[int]]) -> FactorG
 
 def subgraph(graph: FactorGraph, active: np.ndarray) -> FactorGraph:
     """The `active` leaves, numbered anew. They must include the indicator of each variable in them."""
-    factors, lengths = len(graph.entry_starts) - 1, np.diff(graph.starts)
+    factors = len(graph.entry_starts) - 1
+    lengths = np.diff(graph.starts)
     variables = np.flatnonzero(active[factors:])
     return FactorGraph(
         sizes=graph.sizes[variables],

@@ -27,7 +27,9 @@ _SMALL = 16 * WIDTH
 _TILE = 1024  # entries that a tile should have at least
 _STRETCH = 16 * _LINE  # entries on end that a tile should cover of its output, so that they stream
 _REUSE = 8  # rows that should share each load of an operand
-_LEFT, _RIGHT, _BOTH = 1, 2, 3  # who has an axis of a step's output
+_LEFT = 1  # who has an axis of a step's output
+_RIGHT = 2
+_BOTH = 3
 _IN_TILE = 4
 
 
@@ -62,10 +64,12 @@ def lay_out(
         np.empty(MAX_AXES, np.int32),
         np.empty(MAX_AXES, np.int64),
     )
-    nodes, tree_wanted = np.zeros(2 * len(tree.pairs) + 1, NODE), np.zeros(count, np.bool_)
+    nodes = np.zeros(2 * len(tree.pairs) + 1, NODE)
+    tree_wanted = np.zeros(count, np.bool_)
     _choose_readers(tree, wanted, scratch.readers, tree_wanted)
     _inherit(tree, wanted, varying, lanes, tree_wanted, scratch.lanes)
-    pending, room = np.zeros((len(nodes), 3), np.int64), _offsets_room(tree, domains.counts, lanes)
+    pending = np.zeros((len(nodes), 3), np.int64)
+    room = _offsets_room(tree, domains.counts, lanes)
     offsets = np.empty(room + 2 * len(domains.states), np.int64)
     used = _place_nodes(graph, tree, domains, (tree_wanted, lanes), scratch, pending, nodes, offsets)
     return Program(nodes, offsets[:used], scratch.axes, tree.widths, _allocate(nodes, lanes))
@@ -77,14 +81,13 @@ def _offsets_room(tree: Tree, counts: np.ndarray, lanes: int) -> int:
     short_loops()
     room = 0.0
     for node in range(len(tree.widths)):
-        size, longest = tree.entries[node] * lanes, 1
+        size = tree.entries[node] * lanes
+        longest = 1
         if size > _TILE:
             for axis in range(tree.widths[node]):
                 longest = max(longest, counts[tree.scopes[node, axis]])
-            run, tiles = (
-                max(size**0.5, _SMALL) * longest + lanes,
-                size / min(_TILE, max(MAX_TILE // longest, 1)),
-            )
+            run = max(size**0.5, _SMALL) * longest + lanes
+            tiles = size / min(_TILE, max(MAX_TILE // longest, 1))
             size = min(size, run + MAX_TILE) + 3 * tiles
         room += size + 5 if size else 0
     return int(room) + 1
@@ -106,13 +109,21 @@ def _place_nodes(
     A row of `pending` has a tree node, its parent's position, and whether it is the left operand.
     """
     short_loops()
-    (wanted, lanes), used, depth = needs, 0, 1
-    leaves, factors = len(graph.starts) - 1, len(graph.entry_starts) - 1
-    pending[0, 0], pending[0, 1] = len(tree.widths) - 1, -1
+    wanted, lanes = needs
+    used = 0
+    depth = 1
+    leaves = len(graph.starts) - 1
+    factors = len(graph.entry_starts) - 1
+    pending[0, 0] = len(tree.widths) - 1
+    pending[0, 1] = -1
     for position in range(len(nodes) - 1, -1, -1):
         depth -= 1
-        node, at, parent = nodes[position], pending[depth, 0], pending[depth, 1]
-        node.id, node.lanes, node.wanted = at, scratch.lanes[at], wanted[at]
+        node = nodes[position]
+        at = pending[depth, 0]
+        parent = pending[depth, 1]
+        node.id = at
+        node.lanes = scratch.lanes[at]
+        node.wanted = wanted[at]
         node.size = int(tree.entries[at]) * node.lanes
         if parent >= 0 and pending[depth, 2]:
             nodes[parent].left = position
@@ -135,7 +146,9 @@ def _place_nodes(
         else:
             _step_offsets(node, tree, scratch, ends, offsets)
             for child in (node.left, node.right):  # tree nodes still, until each is given its position
-                pending[depth, 0], pending[depth, 1], pending[depth, 2] = child, position, child == node.left
+                pending[depth, 0] = child
+                pending[depth, 1] = position
+                pending[depth, 2] = child == node.left
                 depth += 1
     return used
 
@@ -161,12 +174,15 @@ def _note_readings(
 ) -> int:
     """Returns where they end."""
     short_loops()
-    at, stride = node.readings, 1
+    at = node.readings
+    stride = 1
     for axis in range(tree.widths[node.id]):
         v = scratch.axes[node.id, axis]
-        start, count = graph.state_starts[v], domains.counts[v]
+        start = graph.state_starts[v]
+        count = domains.counts[v]
         if scratch.readers[v] == node.id:
-            offsets[at], offsets[at + 1] = stride, count
+            offsets[at] = stride
+            offsets[at + 1] = count
             for kept in range(count):
                 offsets[at + 2 + kept] = start + domains.states[start + kept]
             at += 2 + count
@@ -189,7 +205,8 @@ def _inherit(
         all_wanted[leaf] |= wanted[leaf]
         all_lanes[leaf] = lanes if varying[leaf] else 1
     for step in range(len(tree.pairs)):
-        left, right = tree.pairs[step, 0], tree.pairs[step, 1]
+        left = tree.pairs[step, 0]
+        right = tree.pairs[step, 1]
         all_wanted[len(wanted) + step] |= all_wanted[left] or all_wanted[right]
         all_lanes[len(wanted) + step] = max(all_lanes[left], all_lanes[right])
 
@@ -198,12 +215,14 @@ def _inherit(
 def _split_leaf(node: Any, scratch: _Scratch, width: int) -> int:
     """Split a leaf into `high` runs of `low`, for short tables. Returns how many axes the runs cover."""
     short_loops()
-    node.low, low_axes = node.lanes, 0
+    node.low = node.lanes
+    low_axes = 0
     while low_axes < width and (not low_axes or node.low < 4 * WIDTH or node.low**2 < node.size):
         longer = node.low * scratch.counts[scratch.axes[node.id, low_axes]]
         if low_axes and longer > max(_TILE, node.size // node.low):
             break
-        node.low, low_axes = longer, low_axes + 1
+        node.low = longer
+        low_axes = low_axes + 1
     node.high = 1 if low_axes == width else node.size // node.low
     return low_axes
 
@@ -215,15 +234,20 @@ def _allocate(nodes: np.ndarray, lanes: int) -> int:
     Derivatives live on two stacks that grow towards each other: a step reads one and writes the other.
     """
     short_loops()
-    rising, falling, arena, row = _whole_lines(lanes), 0, _LINE * lanes, lanes
+    rising = _whole_lines(lanes)
+    falling = 0
+    arena = _LINE * lanes
+    row = lanes
     for position in range(len(nodes) - 1, -1, -1):
         node = nodes[position]
         if node.kind > INDICATOR:
             for operand in (nodes[node.left], nodes[node.right]):
-                room, operand.stack = _whole_lines(operand.size) * operand.wanted, 1 - node.stack
+                room = _whole_lines(operand.size) * operand.wanted
+                operand.stack = 1 - node.stack
                 operand.adjoint = falling + room if operand.stack else rising
                 rising, falling = (rising, falling + room) if operand.stack else (rising + room, falling)
-            arena, row = max(arena, rising + falling), max(row, node.inner * node.low)
+            arena = max(arena, rising + falling)
+            row = max(row, node.inner * node.low)
         room = _whole_lines(node.size) * node.wanted
         rising, falling = (rising, falling - room) if node.stack else (rising - room, falling)
     start = _whole_lines(row)
@@ -248,15 +272,21 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
     """
     short_loops()
     counts, _, tree_lanes, axes, strides, loop, roles = scratch
-    out, step = node.id, node.id - (len(tree.widths) - len(tree.pairs))
-    left, right, width = tree.pairs[step, 0], tree.pairs[step, 1], tree.widths[out]
+    out = node.id
+    step = node.id - (len(tree.widths) - len(tree.pairs))
+    left = tree.pairs[step, 0]
+    right = tree.pairs[step, 1]
+    width = tree.widths[out]
     if tree.entries[left] * tree_lanes[left] < tree.entries[right] * tree_lanes[right]:
         left, right = right, left
     for side, child in ((0, left), (1, right)):
         for axis in range(tree.widths[child]):
             strides[side, tree.scopes[child, axis]] = 1
 
-    stride, left_only, right_only, both = node.lanes, 1, 1, 1
+    stride = node.lanes
+    left_only = 1
+    right_only = 1
+    both = 1
     for axis in range(width):
         v = axes[out, axis]
         strides[2, v] = stride
@@ -266,11 +296,13 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
         right_only *= counts[v] if role == _RIGHT else 1
         both *= counts[v] if role == _BOTH else 1
     node.summed = int(tree.multiplies[step] / tree.entries[out] + 0.5)
-    inner_role, best = 0, 0
+    inner_role = 0
+    best = 0
     for role, size in ((_LEFT, left_only), (_RIGHT, right_only), (_BOTH, both)):
         merit = size if size < 2 * WIDTH else 2 * WIDTH + (role == roles[0])
         if merit > best:
-            inner_role, best = role, merit
+            inner_role = role
+            best = merit
     if node.lanes > 1:
         inner_role = (tree_lanes[left] > 1) + 2 * (tree_lanes[right] > 1)
     elif best < node.summed and best < WIDTH // 2:
@@ -281,12 +313,14 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
     for axis in range(width if node.lanes == 1 else 0):
         v = axes[out, axis]
         if roles[axis] == inner_role and (node.inner < 2 * WIDTH or node.inner * counts[v] <= _SMALL):
-            loop[MAX_AXES - 1 - node.inner_axes], roles[axis] = v, 0
+            loop[MAX_AXES - 1 - node.inner_axes] = v
+            roles[axis] = 0
             node.inner, node.inner_axes = node.inner * counts[v], node.inner_axes + 1
     left_side = 0
     if inner_role == _RIGHT:
         left, right, left_side = right, left, 1
-    node.left, node.right = left, right
+    node.left = left
+    node.right = right
     low_axes, outer_axes = _order_loop(node, scratch, width, _RIGHT if left_side else _LEFT)
 
     for side, child in ((left_side, left), (1 - left_side, right)):
@@ -298,7 +332,8 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
         for axis in range(tree.widths[left]):
             if strides[2, tree.scopes[left, axis]] == 0:
                 axes[child, filled] = tree.scopes[left, axis]
-                filled, node.summed_axes = filled + 1, node.summed_axes + 1
+                filled = filled + 1
+                node.summed_axes = node.summed_axes + 1
         for axis in range(outer_axes):
             if strides[side, loop[axis]]:
                 axes[child, filled] = loop[axis]
@@ -312,8 +347,11 @@ def _choose_axes(node: Any, tree: Tree, scratch: _Scratch) -> tuple[int, int]:
 def _order_loop(node: Any, scratch: _Scratch, width: int, left_role: int) -> tuple[int, int]:
     """The tile's axes come first, as its panels want them; then those that reuse the larger operand."""
     short_loops()
-    counts, own, roles = scratch.counts, scratch.axes[node.id], scratch.roles
-    in_tile, low_axes = 0, 0
+    counts = scratch.counts
+    own = scratch.axes[node.id]
+    roles = scratch.roles
+    in_tile = 0
+    low_axes = 0
     if node.size > _TILE:
         in_tile = _IN_TILE
         _choose_tile(node, scratch, width, left_role)
@@ -323,19 +361,20 @@ def _order_loop(node: Any, scratch: _Scratch, width: int, left_role: int) -> tup
         for axis in range(width):
             if roles[axis] == role + in_tile:
                 scratch.loop[low_axes], low_axes, size = own[axis], low_axes + 1, size * counts[own[axis]]
-        rights, lefts, panels = lefts, panels, size
-    node.rights, node.lefts, node.panels, node.low, node.high = (
-        rights,
-        lefts,
-        panels,
-        rights * lefts * panels,
-        1,
-    )
+        rights = lefts
+        lefts = panels
+        panels = size
+    node.rights = rights
+    node.lefts = lefts
+    node.panels = panels
+    node.low = rights * lefts * panels
+    node.high = 1
     outer_axes = low_axes
     for role in (_RIGHT, _LEFT, _BOTH):
         for axis in range(width if in_tile else 0):
             if roles[axis] == role:
-                scratch.loop[outer_axes], outer_axes = own[axis], outer_axes + 1
+                scratch.loop[outer_axes] = own[axis]
+                outer_axes = outer_axes + 1
                 node.high *= counts[own[axis]]
     return low_axes, outer_axes
 
@@ -344,9 +383,13 @@ def _order_loop(node: Any, scratch: _Scratch, width: int, left_role: int) -> tup
 def _choose_tile(node: Any, scratch: _Scratch, width: int, left_role: int) -> None:
     """Take what lies together in the output, then enough to reuse each operand, then any to fill up."""
     short_loops()
-    counts, own, roles, tile = scratch.counts, scratch.axes[node.id], scratch.roles, node.inner
+    counts = scratch.counts
+    own = scratch.axes[node.id]
+    roles = scratch.roles
+    tile = node.inner
     for turn in range(4):
-        role, taken = _BOTH - left_role if turn == 1 else left_role, 1
+        role = _BOTH - left_role if turn == 1 else left_role
+        taken = 1
         for axis in range(width):
             taken *= counts[own[axis]] if roles[axis] == role + _IN_TILE else 1
         for axis in range(width):
@@ -356,7 +399,9 @@ def _choose_tile(node: Any, scratch: _Scratch, width: int, left_role: int) -> No
             else:
                 is_due = tile < _TILE if turn == 3 else roles[axis] == role and taken * turn < _REUSE
             if is_due and 0 < roles[axis] < _IN_TILE and tile * count <= MAX_TILE:
-                roles[axis], tile, taken = roles[axis] + _IN_TILE, tile * count, taken * count
+                roles[axis] = roles[axis] + _IN_TILE
+                tile = tile * count
+                taken = taken * count
 
 
 @inlined
@@ -365,8 +410,11 @@ def _step_offsets(
 ) -> None:
     """Fill a step's offset tables, and leave `strides` clear for the next node."""
     short_loops()
-    (counts, _, _, axes, strides, loop, _), (low_axes, outer_axes) = scratch, ends
-    at, filled, in_order = node.offsets, node.lanes, True
+    counts, _, _, axes, strides, loop, _ = scratch
+    low_axes, outer_axes = ends
+    at = node.offsets
+    filled = node.lanes
+    in_order = True
     node.run = filled
     for lane in range(filled):
         offsets[at + lane] = lane
@@ -376,11 +424,13 @@ def _step_offsets(
         filled = _add_axis(offsets, at, filled, counts[v], strides[2, v])
         node.run = filled if in_order else node.run
     at += filled
-    offsets[at], filled = 0, 1
+    offsets[at] = 0
+    filled = 1
     for axis in range(low_axes):
         in_order &= strides[2, loop[axis]] == filled * node.inner
         filled = _add_axis(offsets, at, filled, counts[loop[axis]], strides[2, loop[axis]])
-    node.in_place, at = in_order, at + filled
+    node.in_place = in_order
+    at = at + filled
 
     offsets[at] = offsets[at + node.high] = offsets[at + 2 * node.high] = 0
     for side in range(3 if node.high > 1 else 0):
@@ -420,12 +470,16 @@ def _leaf_offsets(
     offsets: np.ndarray,
 ) -> None:
     short_loops()
-    strides, (low_axes, outer_axes) = scratch.strides, ends
-    start, end = graph.starts[node.id], graph.starts[node.id + 1]
+    strides = scratch.strides
+    low_axes, outer_axes = ends
+    start = graph.starts[node.id]
+    end = graph.starts[node.id + 1]
     if node.kind == FACTOR:
-        node.source, stride = graph.entry_starts[node.id], 1
+        node.source = graph.entry_starts[node.id]
+        stride = 1
     else:
-        node.source, stride = graph.state_starts[graph.members[start]] * lanes, lanes
+        node.source = graph.state_starts[graph.members[start]] * lanes
+        stride = lanes
     for member in range(end - 1, start - 1, -1):
         v = graph.members[member]
         strides[0, v] = stride

@@ -38,13 +38,15 @@ def log_forward(
 @subroutine
 def log_steps(program: Program, maximised: np.ndarray, work: np.ndarray, control: np.ndarray) -> None:
     """The rest of `log_forward`, once the leaves' logarithms are in place."""
-    nodes, offsets = program.nodes, program.offsets
+    nodes = program.nodes
+    offsets = program.offsets
     for position in range(len(nodes)):
         node = nodes[position]
         if control[STOP]:
             return
         if node.kind > INDICATOR:
-            left, right = nodes[node.left], nodes[node.right]
+            left = nodes[node.left]
+            right = nodes[node.right]
             summing = node.summed > 1 and not maximised[program.axes[left.id, node.inner_axes]]
             _log_step(node, left, right, offsets, work, summing)
             control[PROGRESS] += 3 * node.size * node.summed
@@ -64,13 +66,15 @@ def log_results(program: Program, work: np.ndarray) -> tuple[float, float]:
 
 @subroutine
 def _log_step(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.ndarray, summing: bool) -> None:
-    inner, summed = node.inner, node.summed
+    inner = node.inner
+    summed = node.summed
     right_stride, right_step = (inner, 1) if node.kind == ALONG_BOTH else (1, 0)
     for high in range(node.high):
         for low in range(node.low):
             a, b, c = row_starts(node, offsets, high, low)
             for i in range(inner):
-                x, y = left.value + a + i, right.value + b + i * right_step
+                x = left.value + a + i
+                y = right.value + b + i * right_step
                 best = -np.inf
                 for k in range(summed):
                     term = work[x + k * inner] + work[y + k * right_stride]
@@ -101,7 +105,8 @@ def log_pass_back(
     control: np.ndarray,
 ) -> None:
     """Unless `summing`, an entry gets the largest of the terms that it is in, divided by itself."""
-    nodes, offsets = program.nodes, program.offsets
+    nodes = program.nodes
+    offsets = program.offsets
     work[nodes[len(nodes) - 1].adjoint] = 0.0
     for position in range(len(nodes) - 1, -1, -1):
         node = nodes[position]
@@ -113,7 +118,8 @@ def log_pass_back(
             for at in range(node.size):
                 out[source_of(node, offsets, at)] = work[node.adjoint + at] - shift
             continue
-        left, right = nodes[node.left], nodes[node.right]
+        left = nodes[node.left]
+        right = nodes[node.right]
         for operand in (left, right):
             for at in range(operand.size if operand.wanted else 0):
                 work[operand.adjoint + at] = -np.inf
@@ -124,7 +130,8 @@ def log_pass_back(
                 for i in range(node.inner):
                     adjoint = work[node.adjoint + c + offsets[node.offsets + i]] - shift
                     for k in range(node.summed):
-                        x, y = a + i + k * node.inner, b + i * right_step + k * right_stride
+                        x = a + i + k * node.inner
+                        y = b + i * right_step + k * right_stride
                         if left.wanted:
                             _log_add(work, left.adjoint + x, adjoint + work[right.value + y], summing)
                         if right.wanted:
@@ -139,5 +146,6 @@ def _log_add(work: np.ndarray, at: int, term: float, summing: bool) -> None:
 
 @subroutine
 def source_of(leaf: Any, offsets: np.ndarray, at: int) -> int:
-    low, high = offsets[leaf.offsets + at % leaf.low], offsets[leaf.offsets + leaf.low + at // leaf.low]
+    low = offsets[leaf.offsets + at % leaf.low]
+    high = offsets[leaf.offsets + leaf.low + at // leaf.low]
     return int(leaf.source + low + high)

@@ -31,15 +31,21 @@ def combine(
     """`out[b, r, i] = sum over t of x[b, t, i] * y[b, r, t, i]`. Unless `y_varies`, y lacks the axis `i`."""
     for batch in range(shape.batches):
         for i in range(0, shape.length, WIDTH):
-            count, row = shape.length - i, 0
-            x_at, y_at = x.at + batch * x.batch + i, y.at + batch * y.batch + (i if y_varies else 0)
-            to, before = out.at + batch * out.batch + i, count if adding else 0
+            count = shape.length - i
+            row = 0
+            x_at = x.at + batch * x.batch + i
+            y_at = y.at + batch * y.batch + (i if y_varies else 0)
+            to = out.at + batch * out.batch + i
+            before = count if adding else 0
             while row + 2 < shape.rows:
                 last = min(3, shape.rows - row - 1)  # of three rows, the last is computed twice
-                a, b = load(work, to, before), load(work, to + out.row, before)
-                c, d = load(work, to + 2 * out.row, before), load(work, to + last * out.row, before)
+                a = load(work, to, before)
+                b = load(work, to + out.row, before)
+                c = load(work, to + 2 * out.row, before)
+                d = load(work, to + last * out.row, before)
                 for term in range(shape.terms):
-                    shared, at = load(work, x_at + term * x.term, count), y_at + term * y.term
+                    shared = load(work, x_at + term * x.term, count)
+                    at = y_at + term * y.term
                     if y_varies:
                         a = multiply_add(shared, load(work, at, count), a)
                         b = multiply_add(shared, load(work, at + y.row, count), b)
@@ -54,7 +60,9 @@ def combine(
                 store(work, to + out.row, count, b)
                 store(work, to + 2 * out.row, count, c)
                 store(work, to + last * out.row, count, d)
-                row, to, y_at = row + 4, to + 4 * out.row, y_at + 4 * y.row
+                row = row + 4
+                to = to + 4 * out.row
+                y_at = y_at + 4 * y.row
             while row < shape.rows:
                 a = load(work, to, before)
                 for term in range(shape.terms):
@@ -62,7 +70,9 @@ def combine(
                     other = load(work, at, count) if y_varies else spread(work, at)
                     a = multiply_add(load(work, x_at + term * x.term, count), other, a)
                 store(work, to, count, a)
-                row, to, y_at = row + 1, to + out.row, y_at + y.row
+                row = row + 1
+                to = to + out.row
+                y_at = y_at + y.row
 
 
 @inlined
@@ -73,13 +83,12 @@ def dot_products(work: np.ndarray, shape: Shape, out: int, x: int, y: int, addin
         for term in range(0, terms, 4):
             a = b = c = d = splat(0.0)
             taken = min(4, terms - term)
-            second, third, fourth = (
-                min(1, taken - 1) * length,
-                min(2, taken - 1) * length,
-                (taken - 1) * length,
-            )
+            second = min(1, taken - 1) * length
+            third = min(2, taken - 1) * length
+            fourth = (taken - 1) * length
             for batch in range(batches):
-                x_at, y_at = x + (batch * rows + row) * length, y + (batch * terms + term) * length
+                x_at = x + (batch * rows + row) * length
+                y_at = y + (batch * terms + term) * length
                 for i in range(0, length, WIDTH):
                     count = length - i
                     shared = load(work, x_at + i, count)

@@ -42,8 +42,11 @@ class Particles(NamedTuple):
 
 
 def make_steps(rows: Sequence[int], steps: Sequence[Sequence[Table]], values: np.ndarray) -> Steps:
-    sizes, table_starts, axis_starts = list[int](), [0], [0]
-    tables, axes = list[tuple[int, int]](), list[tuple[int, int]]()
+    sizes = list[int]()
+    table_starts = [0]
+    axis_starts = [0]
+    tables = list[tuple[int, int]]()
+    axes = list[tuple[int, int]]()
     for row, step in zip(rows, steps, strict=True):
         for table in step:
             stride = 1
@@ -76,18 +79,27 @@ def extend(
     If `weighted`, each multiplies the weights by the sum that it draws from, and this stops early when they
     call for resampling. Otherwise those sums are 1, and each step adds its distributions to `particles.sums`.
     """
-    states, weights, sums, values = particles.states, particles.weights, particles.sums, steps.values
+    states = particles.states
+    weights = particles.weights
+    sums = particles.sums
+    values = steps.values
     for step in range(first, last):
-        row, size, start = steps.rows[step], steps.sizes[step], steps.table_starts[step]
-        tables, sum_start = steps.table_starts[step + 1] - start, particles.sum_starts[row]
-        places, shares = np.empty((tables, _BLOCK), np.int64), np.empty(size)
+        row = steps.rows[step]
+        size = steps.sizes[step]
+        start = steps.table_starts[step]
+        tables = steps.table_starts[step + 1] - start
+        sum_start = particles.sum_starts[row]
+        places = np.empty((tables, _BLOCK), np.int64)
+        shares = np.empty(size)
         strides = steps.tables[start : start + tables, 1]
-        total_weight, squares = 0.0, 0.0
+        total_weight = 0.0
+        squares = 0.0
         for block in range(0, len(weights), _BLOCK):
             count = min(_BLOCK, len(weights) - block)
             _find_lines(steps, start, states, block, count, places[:tables])
             for at in range(count):
-                total, weight = 0.0, weights[block + at]
+                total = 0.0
+                weight = weights[block + at]
                 for state in range(size):
                     share = values[places[0, at] + state * strides[0]]
                     for table in range(1, tables):
@@ -96,13 +108,15 @@ def extend(
                     shares[state] = total
                     if not weighted:
                         sums[sum_start + state] += weight * share
-                point, drawn = rng.random() * total, 0
+                point = rng.random() * total
+                drawn = 0
                 for state in range(size - 1):
                     drawn += shares[state] <= point
                 states[row, block + at] = drawn
                 if weighted:
                     weight = weights[block + at] = weight * total
-                    total_weight, squares = total_weight + weight, squares + weight * weight
+                    total_weight = total_weight + weight
+                    squares = squares + weight * weight
         if weighted and (total_weight < _LEAST_WEIGHT or 2 * total_weight**2 < len(weights) * squares):
             return step + 1
     return last
@@ -114,11 +128,13 @@ def _find_lines(
 ) -> None:
     """Where the tables from `start` on have the entries for `count` particles from the `first` on."""
     for table in range(len(places)):
-        own, offset = places[table], steps.tables[start + table, 0]
+        own = places[table]
+        offset = steps.tables[start + table, 0]
         for at in range(count):
             own[at] = offset
         for axis in range(steps.axis_starts[start + table], steps.axis_starts[start + table + 1]):
-            given, stride = states[steps.axes[axis, 0], first : first + count], steps.axes[axis, 1]
+            given = states[steps.axes[axis, 0], first : first + count]
+            stride = steps.axes[axis, 1]
             for at in range(count):
                 own[at] += stride * given[at]
 
@@ -133,19 +149,20 @@ def redraw(
     rng: "np.random.Generator",
 ) -> None:
     """Take all steps so many times, and add each one's distribution to `sums`, (states, particles)."""
-    count, values = states.shape[1], steps.values
+    count = states.shape[1]
+    values = steps.values
     most_tables = largest = 1
     for step in range(len(steps.rows)):
         most_tables = max(most_tables, steps.table_starts[step + 1] - steps.table_starts[step])
         largest = max(largest, steps.sizes[step])
-    places, shares, totals = (
-        np.empty((most_tables, count), np.int64),
-        np.empty((largest, count)),
-        np.empty(count),
-    )
+    places = np.empty((most_tables, count), np.int64)
+    shares = np.empty((largest, count))
+    totals = np.empty(count)
     for turn in range(turns * len(steps.rows)):
         step = turn % len(steps.rows)
-        row, size, start = steps.rows[step], steps.sizes[step], steps.table_starts[step]
+        row = steps.rows[step]
+        size = steps.sizes[step]
+        start = steps.table_starts[step]
         tables = steps.table_starts[step + 1] - start
         _find_lines(steps, start, states, 0, count, places[:tables])
         for state in range(size):
@@ -161,7 +178,9 @@ def redraw(
             for at in range(count):
                 sums[sum_starts[row] + state, at] += shares[state, at] / totals[at]
         for at in range(count):
-            point, reached, drawn = rng.random() * totals[at], 0.0, 0
+            point = rng.random() * totals[at]
+            reached = 0.0
+            drawn = 0
             for state in range(size - 1):
                 reached += shares[state, at]
                 drawn += reached <= point
@@ -172,7 +191,8 @@ def redraw(
 def log_terms(steps: Steps, logs: Floats, states: States) -> np.ndarray:
     """Each particle's sum of the tables' `logs`. A table comes in the step of each of its variables."""
     count = states.shape[1]
-    totals, places = np.zeros(count), np.empty((1, count), np.int64)
+    totals = np.zeros(count)
+    places = np.empty((1, count), np.int64)
     for step in range(len(steps.rows)):
         own = states[steps.rows[step]]
         for table in range(steps.table_starts[step], steps.table_starts[step + 1]):

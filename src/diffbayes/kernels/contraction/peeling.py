@@ -33,7 +33,8 @@ class Case(NamedTuple):
 def peel(graph: FactorGraph, case: Case, uses: np.ndarray, branches: np.ndarray, trial: np.ndarray) -> int:
     """Returns how many `branches` there are. `uses` are (variables, 2) zeros; `trial` is as the weights."""
     short_loops()
-    factors, count = len(case.active) - len(uses), 0
+    factors = len(case.active) - len(uses)
+    count = 0
     for factor in range(factors):
         for at in range(graph.starts[factor], graph.starts[factor + 1] if case.active[factor] else 0):
             uses[graph.members[at], 0] += 1  # a variable's tables,
@@ -58,15 +59,20 @@ def peel(graph: FactorGraph, case: Case, uses: np.ndarray, branches: np.ndarray,
 @inlined
 def _is_branch(graph: FactorGraph, domains: Domains, factor: int, uses: np.ndarray, branch: Any) -> bool:
     short_loops()
-    branch.start, branch.inner, branch.outer, stride = graph.entry_starts[factor], -1, -1, 1
+    branch.start = graph.entry_starts[factor]
+    branch.inner = -1
+    branch.outer = -1
+    stride = 1
     for at in range(graph.starts[factor + 1] - 1, graph.starts[factor] - 1, -1):
         v = graph.members[at]
         if domains.counts[v] == 1:
             branch.start += stride * domains.states[graph.state_starts[v]]
         elif branch.outer < 0 and uses[v, 0] == 1:
-            branch.outer, branch.outer_stride = v, stride
+            branch.outer = v
+            branch.outer_stride = stride
         elif branch.inner < 0:
-            branch.inner, branch.inner_stride = v, stride
+            branch.inner = v
+            branch.inner_stride = stride
         else:
             return False
         stride *= graph.sizes[v]
@@ -94,10 +100,14 @@ def _message(graph: FactorGraph, case: Case, branch: Any, state: int) -> float:
     row = branch.start + state * branch.inner_stride
     if branch.outer < 0:
         return float(case.entries[row])
-    (start, states), total, is_safe = _kept(graph, case.domains, branch.outer), 0.0, True
+    start, states = _kept(graph, case.domains, branch.outer)
+    total = 0.0
+    is_safe = True
     for own in states:
-        entry, weight = case.entries[row + own * branch.outer_stride], case.weights[start + own]
-        total, is_safe = total + entry * weight, is_safe & _is_safe(entry, weight)
+        entry = case.entries[row + own * branch.outer_stride]
+        weight = case.weights[start + own]
+        total = total + entry * weight
+        is_safe = is_safe & _is_safe(entry, weight)
     return np.nan if not is_safe else 1.0 if abs(total - 1) < _ROUNDING else total
 
 
@@ -122,17 +132,20 @@ def drop_indicators(graph: FactorGraph, case: Case, uses: np.ndarray, marginals:
     The latter get their `marginals`. Returns the logarithm of the product of their sums.
     """
     short_loops()
-    factors, log_product = len(case.active) - len(uses), 0.0
+    factors = len(case.active) - len(uses)
+    log_product = 0.0
     for v in range(len(uses)):
         if not case.active[factors + v]:
             continue
-        (start, states), is_needed = _kept(graph, case.domains, v), uses[v, 0] == 1
+        start, states = _kept(graph, case.domains, v)
+        is_needed = uses[v, 0] == 1
         for state in states:
             is_needed |= case.weights[start + state] != 1
         if not uses[v, 0]:
             for state in states:
                 marginals[start + state] = case.weights[start + state]
-            is_needed, log_product = False, log_product + np.log(_normalise(marginals, start, states))
+            is_needed = False
+            log_product = log_product + np.log(_normalise(marginals, start, states))
         case.active[factors + v] = is_needed
     return log_product
 
@@ -145,7 +158,8 @@ def unpeel(graph: FactorGraph, case: Case, branches: np.ndarray, marginals: np.n
         inner, inner_states = _kept(graph, case.domains, branch.inner)
         start, states = _kept(graph, case.domains, branch.outer)
         for state in inner_states:
-            row, share = branch.start + state * branch.inner_stride, marginals[inner + state]
+            row = branch.start + state * branch.inner_stride
+            share = marginals[inner + state]
             share = share / _message(graph, case, branch, state) if share else 0.0
             for own in states:
                 term = case.entries[row + own * branch.outer_stride] * case.weights[start + own]

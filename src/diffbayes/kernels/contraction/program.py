@@ -15,7 +15,8 @@ import numpy as np
 from diffbayes.kernels.arrays import Codes2, Ints, record
 
 # Kinds of node. Leaves copy the entries that the domains keep. Steps differ in what the vectors run along.
-FACTOR, INDICATOR = 0, 1
+FACTOR = 0
+INDICATOR = 1
 ALONG_LEFT = 2  # inner axes that only the left operand has
 ALONG_BOTH = 3  # inner axes that both have
 ALONG_SUM = 4  # no inner axis: each output is a dot product

@@ -19,26 +19,32 @@ class Ranked(NamedTuple):
 def backtrack_ranked(program: Program, counts: Ints, maximised: Flags, work: Floats, ranks: Ints) -> Ranked:
     """As `backtrack`, but each maximising step takes the term of its rank: 0 is the largest."""
     nodes = program.nodes
-    choice, gaps = np.zeros(len(counts), np.int64), np.full(len(nodes), np.inf)
+    choice = np.zeros(len(counts), np.int64)
+    gaps = np.full(len(nodes), np.inf)
     for position in range(len(nodes) - 1, -1, -1):
         node = nodes[position]
         if node.kind <= INDICATOR or node.summed == 1:
             continue
-        left, right = nodes[node.left], nodes[node.right]
+        left = nodes[node.left]
+        right = nodes[node.right]
         if not maximised[program.axes[left.id, node.inner_axes]]:
             continue
         a = left.value + offset_of(program, left.id, counts, choice)
         b = right.value + offset_of(program, right.id, counts, choice)
         b_stride = node.inner if node.kind == ALONG_BOTH else 1
-        picked, taken = -1, np.inf
+        picked = -1
+        taken = np.inf
         for rank in range(ranks[position] + 2):
-            following, best = -1, -np.inf
+            following = -1
+            best = -np.inf
             for k in range(node.summed):
                 term = work[a + k * node.inner] + work[b + k * b_stride]
                 if term > best and (term < taken or (term == taken and k > picked)):
-                    following, best = k, term
+                    following = k
+                    best = term
             if rank <= ranks[position]:
-                picked, taken = following, best
+                picked = following
+                taken = best
             else:
                 gaps[position] = taken - best
         for axis in range(node.inner_axes, node.inner_axes + node.summed_axes):

@@ -88,11 +88,13 @@ def forward(stages: Stages, s: Scratch, rows: Rows, carried: Messages, kept: Mes
 @kernel
 def backward(stages: Stages, s: Scratch, rows: Rows, carried: Messages, kept: Messages, out: Answers) -> None:
     """Move the message from the future back over rows for which `forward` has `kept` those from the past."""
-    message, size = carried.values[0], carried.values.shape[1]
+    message = carried.values[0]
+    size = carried.values.shape[1]
     for row in range(len(rows.steps) - 1, -1, -1):
         for at in range(size):
             s.inputs.entries[s.past + size + at] = message[at]
-        past, past_in_logs = kept.values[row], kept.in_logs[row]
+        past = kept.values[row]
+        past_in_logs = kept.in_logs[row]
         log_total, in_logs = _contract(stages, s, rows, row, past, past_in_logs, carried.in_logs[0])
         _read_answers(s, log_total, in_logs, out, row, 1.0)
         for at in range(size):  # what the past rules out could only grow without bound
@@ -138,8 +140,10 @@ def trace_back(
     `following` has the entry that each row must pass on, or -1 for any. If it has one number, that is the
     last row's, and each row's choice then takes its place.
     """
-    (graph, domains, past), size = shape, kept.values.shape[1]
-    best, no_chances = np.empty((1, len(graph.sizes)), np.int32), np.empty((0, 0))
+    graph, domains, past = shape
+    size = kept.values.shape[1]
+    best = np.empty((1, len(graph.sizes)), np.int32)
+    no_chances = np.empty((0, 0))
     for row in range(len(rows.steps) - 1, -1, -1):
         own = min(row, len(following) - 1)
         for at in range(size):
@@ -171,7 +175,8 @@ def _one_state(message: np.ndarray, state: int) -> None:
 
 @subroutine
 def _bounds(stages: Stages, step: int) -> tuple[tuple[int, int, int], tuple[int, int, int]]:
-    starts, at = stages.starts, min(step, len(stages.starts) - 2)
+    starts = stages.starts
+    at = min(step, len(stages.starts) - 2)
     return (starts[at, 0], starts[at, 1], starts[at, 2]), (
         starts[at + 1, 0],
         starts[at + 1, 1],
@@ -185,7 +190,8 @@ def _load(s: Scratch, rows: Rows, row: int, past: np.ndarray) -> None:
     for at in range(len(past)):
         s.inputs.entries[s.past + at] = past[at]
     for v in range(rows.indices.shape[1]):
-        state, start = rows.indices[row, v], s.state_starts[v]
+        state = rows.indices[row, v]
+        start = s.state_starts[v]
         for at in range(start, s.state_starts[v + 1]):
             weights[at] = state < 0 or at == start + state
     for at in range(rows.likelihoods.shape[1] if len(rows.likelihoods) else 0):
@@ -205,7 +211,9 @@ def _contract(
     """The logarithm of the row's sum, and whether the derivatives of that, in `s.out`, are logarithms."""
     _load(s, rows, row, past)
     first, end = _bounds(stages, rows.steps[row])
-    nodes, offsets, out = stages.nodes[first[0] : end[0]], stages.offsets[first[1] : end[1]], s.out
+    nodes = stages.nodes[first[0] : end[0]]
+    offsets = stages.offsets[first[1] : end[1]]
+    out = s.out
     if not (past_in_logs or future_in_logs or s.maximised[0]):
         for at in range(len(out.entries)):
             out.entries[at] = 0.0
@@ -242,15 +250,19 @@ def _log_total(program: Program, s: Scratch, size: int, past_in_logs: bool, futu
 
 @subroutine
 def _read_answers(s: Scratch, log_total: float, in_logs: bool, out: Answers, row: int, share: float) -> None:
-    column, weights, derivatives = 0, s.inputs.weights, s.out.states
+    column = 0
+    weights = s.inputs.weights
+    derivatives = s.out.states
     for v in out.targets:
-        first, total = column, 0.0
+        first = column
+        total = 0.0
         for at in range(s.state_starts[v], s.state_starts[v + 1]):
             part = (
                 math.exp(derivatives[at] + np.log(weights[at])) if in_logs else derivatives[at] * weights[at]
             )
             out.marginals[row, column] = part
-            column, total = column + 1, total + part
+            column = column + 1
+            total = total + part
         for at in range(first, column):  # so that a certain state gets exactly 1
             out.marginals[row, at] = out.marginals[row, at] / total if log_total > -np.inf else np.nan
     for at in range(len(out.counts) if log_total > -np.inf else 0):

@@ -10,16 +10,16 @@ from diffbayes.kernels.jit import deferred_kernel
 @deferred_kernel(lambda graph, *_: 1e3 * len(graph.members))
 def relevant_leaves(graph: FactorGraph, by_owner: Ints, owner_starts: Ints, needed: Flags) -> np.ndarray:
     factors = len(by_owner)
-    active, pending, count = (
-        np.zeros(factors + len(needed), np.bool_),
-        np.empty(factors + len(needed), np.int64),
-        0,
-    )
+    active = np.zeros(factors + len(needed), np.bool_)
+    pending = np.empty(factors + len(needed), np.int64)
+    count = 0
     for leaf in range(owner_starts[0]):  # the factors without an owner
         active[by_owner[leaf]], pending[count], count = True, by_owner[leaf], count + 1
     for v in range(len(needed)):
         if needed[v]:
-            active[factors + v], pending[count], count = True, factors + v, count + 1
+            active[factors + v] = True
+            pending[count] = factors + v
+            count = count + 1
     while count:
         count -= 1
         leaf = pending[count]
@@ -28,5 +28,7 @@ def relevant_leaves(graph: FactorGraph, by_owner: Ints, owner_starts: Ints, need
         for at in range(starts[index], starts[index + 1]):
             other = factors + graph.members[at] if is_factor else by_owner[at]
             if not active[other]:
-                active[other], pending[count], count = True, other, count + 1
+                active[other] = True
+                pending[count] = other
+                count = count + 1
     return active

@@ -26,7 +26,8 @@ def spread(data: np.ndarray, at: int) -> Vector:
 
 @_operation
 def load(data: np.ndarray, at: int, count: int) -> Vector:
-    vector, count = np.zeros(WIDTH), max(0, min(count, WIDTH))
+    vector = np.zeros(WIDTH)
+    count = max(0, min(count, WIDTH))
     vector[:count] = data[at : at + count]
     return vector
 

@@ -13,9 +13,11 @@ from numba.extending import intrinsic, models, register_model
 
 from diffbayes.kernels.contraction.simd import WIDTH
 
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_INT32 = ir.IntType(32)
+_INT64 = ir.IntType(64)
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
-_ZEROS, _ALIGNMENT = _FLOATS([0.0] * WIDTH), _INT32(8)
+_ZEROS = _FLOATS([0.0] * WIDTH)
+_ALIGNMENT = _INT32(8)
 
 
 class _VectorType(types.Type):
@@ -29,7 +31,8 @@ class _VectorModel(models.PrimitiveModel):
 
 
 _VECTOR = _VectorType("diffbayes.vector")
-_DATA, _AT = types.float64[::1], types.int64
+_DATA = types.float64[::1]
+_AT = types.int64
 
 
 def _operation(signature: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -78,7 +81,8 @@ def _repeat(builder: Any, value: Any) -> Any:
 
 
 def _mask(builder: Any, count: Any) -> Any:
-    count, lanes = _at_most_width(builder, count), ir.VectorType(_INT32, WIDTH)(list(range(WIDTH)))
+    count = _at_most_width(builder, count)
+    lanes = ir.VectorType(_INT32, WIDTH)(list(range(WIDTH)))
     return builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(count, _INT32)))
 
 
@@ -98,13 +102,15 @@ def spread(builder: Any, data: Any, at: Any) -> Any:
 
 @_operation(_VECTOR(_DATA, _AT, _AT))
 def load(builder: Any, data: Any, at: Any, count: Any) -> Any:
-    pointer, mask = _address(builder, data, at), _mask(builder, count)
+    pointer = _address(builder, data, at)
+    mask = _mask(builder, count)
     return _call(builder, f"masked.load.v{WIDTH}f64.p0", _FLOATS, pointer, _ALIGNMENT, mask, _ZEROS)
 
 
 @_operation(types.void(_DATA, _AT, _AT, _VECTOR))
 def store(builder: Any, data: Any, at: Any, count: Any, vector: Any) -> None:
-    pointer, mask = _address(builder, data, at), _mask(builder, count)
+    pointer = _address(builder, data, at)
+    mask = _mask(builder, count)
     _call(builder, f"masked.store.v{WIDTH}f64.p0", ir.VoidType(), vector, pointer, _ALIGNMENT, mask)
 
 

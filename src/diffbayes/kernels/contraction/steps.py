@@ -34,21 +34,28 @@ def row_starts(node: Any, offsets: np.ndarray, high: int, low: int) -> tuple[int
 
 @subroutine
 def multiply_and_sum(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.ndarray) -> None:
-    inner, summed, lefts, rights = node.inner, node.summed, node.lefts, node.rights
+    inner = node.inner
+    summed = node.summed
+    lefts = node.lefts
+    rights = node.rights
     varies = node.kind == ALONG_BOTH
     right_step = inner if varies else 1
     for high in range(node.high):
         a, b, c = _tile_starts(node, offsets, high)
-        a, b, c = a + left.value, b + right.value, c + node.value
+        a = a + left.value
+        b = b + right.value
+        c = c + node.value
         tile = c if node.in_place else 0
         for _ in range(node.panels):
             if node.kind == ALONG_SUM:
                 dot_products(work, Shape(1, lefts, rights, summed), tile, a, b, False)
             else:
-                out, x = Strided(tile, rights * inner, inner, 0), Strided(a, summed * inner, 0, inner)
+                out = Strided(tile, rights * inner, inner, 0)
+                x = Strided(a, summed * inner, 0, inner)
                 y = Strided(b, 0, summed * right_step, right_step)
                 combine(work, Shape(lefts, rights, summed, inner), out, x, y, varies, False)
-            a, b = a + lefts * summed * inner, b + rights * summed * right_step
+            a = a + lefts * summed * inner
+            b = b + rights * summed * right_step
             tile += lefts * rights * inner
         if not node.in_place:
             _copy_tile(node, offsets, work, c, True)
@@ -57,15 +64,22 @@ def multiply_and_sum(node: Any, left: Any, right: Any, offsets: np.ndarray, work
 @subroutine
 def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.ndarray) -> None:
     """The wanted operands' derivatives, from the output's. Never divides: tables hold zeros."""
-    inner, summed, lefts, rights = node.inner, node.summed, node.lefts, node.rights
+    inner = node.inner
+    summed = node.summed
+    lefts = node.lefts
+    rights = node.rights
     varies = node.kind == ALONG_BOTH
-    right_step, block = inner if varies else 1, summed * inner
-    to_left, to_right = left.adjoint - left.value, right.adjoint - right.value
+    right_step = inner if varies else 1
+    block = summed * inner
+    to_left = left.adjoint - left.value
+    to_right = right.adjoint - right.value
     # The loop meets each operand's panels in order, so the first visit sets them and later ones add.
     left_reached = right_reached = 0
     for high in range(node.high):
         a, b, c = _tile_starts(node, offsets, high)
-        a, b, tile = a + left.value, b + right.value, c + node.adjoint
+        a = a + left.value
+        b = b + right.value
+        tile = c + node.adjoint
         if not node.in_place:
             _copy_tile(node, offsets, work, tile, False)
             tile = 0
@@ -79,29 +93,35 @@ def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.nd
                     x = Strided(a if side else b, 0, 0, summed)
                     y = Strided(tile, 0, 1, rights) if side else Strided(tile, 0, rights, 1)
                 elif not side:
-                    shape, out = Shape(lefts, summed, rights, inner), Strided(a + to_left, block, inner, 0)
-                    x, y = (
-                        Strided(tile, rights * inner, 0, inner),
-                        Strided(b, 0, right_step, summed * right_step),
-                    )
+                    shape = Shape(lefts, summed, rights, inner)
+                    out = Strided(a + to_left, block, inner, 0)
+                    x = Strided(tile, rights * inner, 0, inner)
+                    y = Strided(b, 0, right_step, summed * right_step)
                 elif varies:
-                    shape, out = Shape(rights, summed, lefts, inner), Strided(b + to_right, block, inner, 0)
-                    x, y = Strided(tile, inner, 0, rights * inner), Strided(a, 0, inner, block)
+                    shape = Shape(rights, summed, lefts, inner)
+                    out = Strided(b + to_right, block, inner, 0)
+                    x = Strided(tile, inner, 0, rights * inner)
+                    y = Strided(a, 0, inner, block)
                 else:
                     dot_products(work, Shape(lefts, rights, summed, inner), b + to_right, tile, a, adding)
                     continue
                 combine(work, shape, out, x, y, varies, adding)
-            a, b = a + lefts * block, b + rights * summed * right_step
+            a = a + lefts * block
+            b = b + rights * summed * right_step
             tile += lefts * rights * inner
-        left_reached, right_reached = max(left_reached, a), max(right_reached, b)
+        left_reached = max(left_reached, a)
+        right_reached = max(right_reached, b)
 
 
 @inlined
 def _copy_tile(node: Any, offsets: np.ndarray, work: np.ndarray, start: int, is_out: bool) -> None:
     """Between the buffer and the tile at `start`."""
-    inner, rows, row_offsets = node.inner, node.low, node.offsets + node.inner
+    inner = node.inner
+    rows = node.low
+    row_offsets = node.offsets + node.inner
     if node.run >= _SHORTEST_RUN:
-        run, near = node.run, 0
+        run = node.run
+        near = 0
         for row in range(rows):
             base = start + offsets[np.uint64(row_offsets + row)]
             for at in range(node.offsets, row_offsets, run):
@@ -112,11 +132,13 @@ def _copy_tile(node: Any, offsets: np.ndarray, work: np.ndarray, start: int, is_
                 near += run
         return
     # The rows have what else shares the output's cache lines, so they go fastest unless they are few.
-    slow, fast = (inner, node.offsets, 1), (rows, row_offsets, inner)
+    slow = (inner, node.offsets, 1)
+    fast = (rows, row_offsets, inner)
     if rows < min(inner, _LONG_LOOP):
         slow, fast = fast, slow
     for turn in range(slow[0]):
-        near, base = turn * slow[2], start + offsets[np.uint64(slow[1] + turn)]
+        near = turn * slow[2]
+        base = start + offsets[np.uint64(slow[1] + turn)]
         for at in range(fast[1], fast[1] + fast[0]):
             far = np.uint64(base + offsets[np.uint64(at)])
             if is_out:

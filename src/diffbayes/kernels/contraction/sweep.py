@@ -21,7 +21,8 @@ STOP, PROGRESS = range(2)
 """Slots of the `control` array, through which another thread stops a sweep and counts its multiply-adds."""
 
 _FLOOR = 2.0**-1000
-_LOW_DRIFT, _HIGH_DRIFT = 2.0**-300, 2.0**60
+_LOW_DRIFT = 2.0**-300
+_HIGH_DRIFT = 2.0**60
 
 
 class SweepInputs(NamedTuple):
@@ -55,10 +56,13 @@ def sweep(
     The wanted leaves get their marginals: each entry times the derivative of the sum's logarithm. With
     `derivatives` they get those themselves or, if the sum is zero, those of the sum over `2**exponents[r]`.
     """
-    (entries, weights, shares, lanes), (mantissas, exponents, state_out, entry_out) = inputs, out
-    root, blocks = nodes[len(nodes) - 1], len(shares) // lanes
+    entries, weights, shares, lanes = inputs
+    mantissas, exponents, state_out, entry_out = out
+    root = nodes[len(nodes) - 1]
+    blocks = len(shares) // lanes
     for block in range(blocks):
-        first, start = block * lanes, block * (len(weights) // blocks)
+        first = block * lanes
+        start = block * (len(weights) // blocks)
         for position in range(len(nodes)):
             node = nodes[position]
             if node.kind == FACTOR:
@@ -66,7 +70,8 @@ def sweep(
             elif node.kind == INDICATOR:
                 least, most = _copy_leaf(node, offsets, weights, start + node.source, work)
             else:
-                left, right = nodes[node.left], nodes[node.right]
+                left = nodes[node.left]
+                right = nodes[node.right]
                 least = work[left.notes + LOWER] * work[right.notes + LOWER]
                 most = work[left.notes + UPPER] * work[right.notes + UPPER] * node.summed
                 if least < _FLOOR or control[STOP]:
@@ -78,7 +83,8 @@ def sweep(
                 least, most = _rescale(node, work, lanes, exponents, first)
                 if least < _FLOOR:
                     return False
-            work[node.notes + LOWER], work[node.notes + UPPER] = least, most
+            work[node.notes + LOWER] = least
+            work[node.notes + UPPER] = most
 
         for lane in range(lanes):
             own = lane if root.lanes > 1 else 0
@@ -121,7 +127,8 @@ def _copy_leaf(
 ) -> tuple[float, float]:
     length = node.low
     for high in range(node.high):
-        base, to = start + offsets[node.offsets + length + high], node.value + high * length
+        base = start + offsets[node.offsets + length + high]
+        to = node.value + high * length
         for i in range(length):
             work[np.uint64(to + i)] = source[np.uint64(base + offsets[np.uint64(node.offsets + i)])]
     return _bounds(work, node.value, node.size)
@@ -130,10 +137,12 @@ def _copy_leaf(
 @subroutine
 def _bounds(work: np.ndarray, at: int, size: int) -> tuple[float, float]:
     """The least and the greatest non-zero entry; 1 and 1 if there is none."""
-    least, most = splat(np.inf), splat(0.0)
+    least = splat(np.inf)
+    most = splat(0.0)
     for i in range(0, size, WIDTH):
         values = load(work, at + i, size - i)
-        least, most = simd.smaller_unless_zero(values, least), simd.larger(values, most)
+        least = simd.smaller_unless_zero(values, least)
+        most = simd.larger(values, most)
     return (simd.lane_min(least), simd.lane_max(most)) if simd.lane_max(most) > 0 else (1.0, 1.0)
 
 
@@ -163,7 +172,8 @@ def _rescale(
 
 @subroutine
 def _apply_scales(node: Any, work: np.ndarray, at: int) -> None:
-    scales, size = node.notes + SCALES, node.size
+    scales = node.notes + SCALES
+    size = node.size
     for i in range(0, size, WIDTH):
         scale = splat(work[scales]) if node.lanes == 1 else load(work, scales + i % node.lanes, WIDTH)
         store(work, at + i, size - i, simd.multiply(load(work, at + i, size - i), scale))
@@ -172,7 +182,8 @@ def _apply_scales(node: Any, work: np.ndarray, at: int) -> None:
 @subroutine
 def _write_marginals(node: Any, offsets: np.ndarray, work: np.ndarray, out: np.ndarray, start: int) -> bool:
     """Normalised, so that a certain state gets exactly 1; NaN where the sum is zero."""
-    lanes, size = node.lanes, node.size
+    lanes = node.lanes
+    size = node.size
     for lane in range(lanes):
         total = 0.0
         for i in range(lane, size, lanes):
@@ -190,7 +201,9 @@ def _read_marginals(node: Any, offsets: np.ndarray, work: np.ndarray, out: np.nd
     short_loops()
     at = node.readings
     while at < node.offsets:
-        stride, count, total = offsets[np.uint64(at)], offsets[np.uint64(at + 1)], 0.0
+        stride = offsets[np.uint64(at)]
+        count = offsets[np.uint64(at + 1)]
+        total = 0.0
         at += 2
         state = turn = 0
         for i in range(node.size):

@@ -16,8 +16,11 @@ from diffbayes.kernels.contraction.tree import Tree
 from diffbayes.kernels.jit import deferred_kernel, in_place_kernel, inlined, kernel
 
 OUT, LEFT, RIGHT = range(3)
-_ONE, _LEFT, _RIGHT = np.uint64(1), np.uint64(LEFT), np.uint64(RIGHT)
-FLOOR, CEILING = 2.0**-1000, 2.0**1000
+_ONE = np.uint64(1)
+_LEFT = np.uint64(LEFT)
+_RIGHT = np.uint64(RIGHT)
+FLOOR = 2.0**-1000
+CEILING = 2.0**1000
 Terms = Annotated[np.ndarray, np.uint32, 2]
 
 
@@ -42,14 +45,20 @@ def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
 
     Without `entries`, those are weights too, after the states'. Each table then gets its marginal.
     """
-    nodes, factors = len(tree.widths), len(graph.entry_starts) - 1
-    leaves, starts, longest, total = nodes - len(tree.pairs), np.zeros(nodes + 1, np.int64), 1, 1
+    nodes = len(tree.widths)
+    factors = len(graph.entry_starts) - 1
+    leaves = nodes - len(tree.pairs)
+    starts = np.zeros(nodes + 1, np.int64)
+    longest = 1
+    total = 1
     for node in range(nodes):
         starts[node + 1] = starts[node] + int(tree.entries[node])
     for multiplies in tree.multiplies:
-        longest, total = max(longest, int(multiplies)), total + int(multiplies)
+        longest = max(longest, int(multiplies))
+        total = total + int(multiplies)
     # Each entry of each tensor is a multiple of one slot.
-    scales, slots = np.empty(starts[-1]), np.zeros(starts[-1], np.int64)
+    scales = np.empty(starts[-1])
+    slots = np.zeros(starts[-1], np.int64)
     groups = np.empty(len(graph.state_starts) + (0 if len(entries) else factors), np.int64)
     for group in range(len(groups)):
         table = max(0, group - len(graph.sizes))
@@ -61,16 +70,21 @@ def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
             scales[starts[leaf] + at] = entries[graph.entry_starts[leaf] + at] if is_constant else 1.0
             slots[starts[leaf] + at] = 0 if is_constant else 1 + groups[group] + at
 
-    terms, coefficients = np.empty((total, 3), np.uint32), np.empty(total)
-    pairs, strides = np.empty((longest, 2), np.int64), np.empty((len(graph.sizes), 3), np.int64)
-    count, slot, in_range = 0, 1 + groups[-1], True
+    terms = np.empty((total, 3), np.uint32)
+    coefficients = np.empty(total)
+    pairs = np.empty((longest, 2), np.int64)
+    strides = np.empty((len(graph.sizes), 3), np.int64)
+    count = 0
+    slot = 1 + groups[-1]
+    in_range = True
     for node in range(leaves, nodes):
         pairs[0, 0], pairs[0, 1] = starts[tree.pairs[node - leaves, 0]], starts[tree.pairs[node - leaves, 1]]
         summed = _pair_entries(graph.sizes, tree, node, strides, pairs)
         for out in range(starts[node + 1] - starts[node]):
             first = count
             for at in range(out * summed, (out + 1) * summed):
-                a, b = pairs[at, 0], pairs[at, 1]
+                a = pairs[at, 0]
+                b = pairs[at, 1]
                 if scales[a] != 0 and scales[b] != 0:
                     terms[count, OUT], coefficients[count] = slot, scales[a] * scales[b]
                     terms[count, LEFT], terms[count, RIGHT] = min(slots[a], slots[b]), max(slots[a], slots[b])
@@ -82,7 +96,9 @@ def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
             elif count == first + 1 and terms[first, LEFT] == 0:
                 scales[own], slots[own], count = coefficients[first], terms[first, RIGHT], first
             else:
-                scales[own], slots[own], slot = 1.0, slot, slot + 1
+                scales[own] = 1.0
+                slots[own] = slot
+                slot = slot + 1
     terms[count, OUT], terms[count, LEFT], terms[count, RIGHT] = slot, 0, slots[-1]
     coefficients[count] = scales[-1]
 
@@ -127,12 +143,14 @@ def _drop_unused(terms: np.ndarray, coefficients: np.ndarray, states: int, numbe
     used = count = 0
     for slot in range(len(numbers)):
         is_used = slot <= states or numbers[slot] != 0
-        numbers[slot], used = used if is_used else -1, used + is_used
+        numbers[slot] = used if is_used else -1
+        used = used + is_used
     for at in range(len(terms)):
         if numbers[terms[at, OUT]] >= 0:
             for side in range(3):
                 terms[count, side] = numbers[terms[at, side]]
-            coefficients[count], count = coefficients[at], count + 1
+            coefficients[count] = coefficients[at]
+            count = count + 1
     return count
 
 
@@ -144,7 +162,9 @@ def _bounds(
     for slot in range(len(least)):
         least[slot], most[slot] = 1.0, 1.0 if slot < terms[0, OUT] else 0.0
     for at in range(len(terms)):
-        out, left, right = terms[at, OUT], terms[at, LEFT], terms[at, RIGHT]
+        out = terms[at, OUT]
+        left = terms[at, LEFT]
+        right = terms[at, RIGHT]
         least[out] = min(least[out], min(coefficients[at], 1.0) * least[left] * least[right])
         most[out] += max(coefficients[at], 1.0) * most[left] * most[right]
     return least[terms[-1, OUT]], most[terms[-1, OUT]]
@@ -165,18 +185,22 @@ def evaluate(
     """
     slots = terms[-1, OUT] + 1
     work = np.zeros(2 * slots)
-    values, adjoints = work[:slots], work[slots:]
+    values = work[:slots]
+    adjoints = work[slots:]
     values[0] = adjoints[-1] = 1.0
     for v in range(len(state_starts) - 1):
         low = high = 1.0
         for state in range(np.uint64(state_starts[v]), np.uint64(state_starts[v + 1])):
             weight = values[_ONE + state] = weights[state]
-            low, high = min(low, weight if weight != 0 else 1.0), max(high, weight)
-        least, most = least * low, most * high
+            low = min(low, weight if weight != 0 else 1.0)
+            high = max(high, weight)
+        least = least * low
+        most = most * high
     if not (least > FLOOR and most < CEILING):
         return np.nan
     flat = terms.ravel()  # a fixed stride, and unsigned indices, save instructions
-    out, total = flat[OUT], 0.0
+    out = flat[OUT]
+    total = 0.0
     for term in range(len(terms)):
         at = np.uint64(3 * term)
         if flat[at] != out:
@@ -185,7 +209,8 @@ def evaluate(
     values[out] = total
     for term in range(len(terms) - 1, -1, -1):
         at = np.uint64(3 * term)
-        left, right = flat[at + _LEFT], flat[at + _RIGHT]
+        left = flat[at + _LEFT]
+        right = flat[at + _RIGHT]
         adjoint = coefficients[np.uint64(term)] * adjoints[flat[at]]
         adjoints[right] += adjoint * values[left]
         if left:
@@ -209,7 +234,9 @@ def evaluate_rows(
     marginals: Floats2,
 ) -> None:
     """`evaluate` for rows side by side. `marginals` is (states of the `wanted` variables, rows)."""
-    terms, coefficients, starts = circuit.terms, circuit.coefficients, circuit.state_starts
+    terms = circuit.terms
+    coefficients = circuit.coefficients
+    starts = circuit.state_starts
     root = WIDTH * int(terms[-1, OUT])
     adjoints = root + WIDTH
     for first in range(cases.first, cases.stop, WIDTH):
@@ -224,11 +251,13 @@ def evaluate_rows(
             work[WIDTH:],
         )
 
-        total, previous = splat(0.0), 0
+        total = splat(0.0)
+        previous = 0
         for at in range(len(terms)):
             out, left, right = _places(terms, at)
             if out != previous:
-                total, previous = splat(0.0), out
+                total = splat(0.0)
+                previous = out
                 store(work, adjoints + out, WIDTH, total)
             scaled = multiply(splat(coefficients[at]), load(work, left, WIDTH))
             total = multiply_add(scaled, load(work, right, WIDTH), total)
@@ -249,7 +278,8 @@ def evaluate_rows(
         line = 0
         for v in range(len(wanted)):
             if wanted[v]:
-                own, total = range(WIDTH * (1 + starts[v]), WIDTH * (1 + starts[v + 1]), WIDTH), splat(0.0)
+                own = range(WIDTH * (1 + starts[v]), WIDTH * (1 + starts[v + 1]), WIDTH)
+                total = splat(0.0)
                 for at in own:
                     total = multiply_add(load(work, at, WIDTH), load(work, adjoints + at, WIDTH), total)
                 for at in own:
@@ -270,9 +300,11 @@ def _places(terms: np.ndarray, at: int) -> tuple[int, int, int]:
 def write_findings(state_starts: Ints, cases: CodedCases, lanes: int, weights: Floats) -> None:
     """Set the observed variables' part of the `weights`, which are flat (blocks, states, lanes)."""
     for first in range(cases.first, cases.stop, lanes):
-        block, count = (first - cases.first) * state_starts[-1], min(lanes, cases.stop - first)
+        block = (first - cases.first) * state_starts[-1]
+        count = min(lanes, cases.stop - first)
         for column in range(len(cases.observed)):
-            v, codes = cases.observed[column], cases.codes[column][first : first + count]
+            v = cases.observed[column]
+            codes = cases.codes[column][first : first + count]
             for state in range(state_starts[v + 1] - state_starts[v]):
                 own = weights[block + (state_starts[v] + state) * lanes :]
                 for lane in range(count):

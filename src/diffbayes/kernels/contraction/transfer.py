@@ -28,8 +28,10 @@ class Transfers(NamedTuple):
 def transfer_forward(transfers: Transfers, rows: Rows, messages: Floats2, kept: Floats2, out: Answers) -> int:
     """As `recursion.forward`. Returns how many rows were done before a message grew too wide in range."""
     _, size, width = transfers.matrices.shape
-    matrices, product = transfers.matrices.ravel(), np.empty(width)
-    steps, owners = rows.steps, rows.owners
+    matrices = transfers.matrices.ravel()
+    product = np.empty(width)
+    steps = rows.steps
+    owners = rows.owners
     for row in range(len(steps)):
         own = np.uint64(owners[row])
         for at in range(size if steps[row] == 0 else 0):
@@ -66,14 +68,19 @@ def transfer_backward(transfers: Transfers, steps: Ints, kept: Floats2, out: Flo
     messages. Every sequence must be possible, and `transfer_forward` must have done all rows.
     """
     _, size, width = transfers.matrices.shape
-    matrices, pairs = transfers.matrices.ravel(), out.ravel()
-    future, earlier, reached = np.ones(size), np.empty(size), np.empty(size)
+    matrices = transfers.matrices.ravel()
+    pairs = out.ravel()
+    future = np.ones(size)
+    earlier = np.empty(size)
+    reached = np.empty(size)
     for row in range(len(steps) - 1, -1, -1):
-        kind, total = transfers.kinds[row], 0.0
+        kind = transfers.kinds[row]
+        total = 0.0
         for i in range(size):
             earlier[i] = 0.0
         for j in range(0, size, WIDTH):
-            ahead, arriving = load(future, j, size - j), splat(0.0)
+            ahead = load(future, j, size - j)
+            arriving = splat(0.0)
             for i in range(size):
                 line = load(matrices, (kind * size + i) * width + 1 + j, size - j)
                 arriving = multiply_add(line, splat(kept[row, i]), arriving)
@@ -83,7 +90,8 @@ def transfer_backward(transfers: Transfers, steps: Ints, kept: Floats2, out: Flo
         scale = 1 / total
         for i in range(size if len(out) else 0):
             for j in range(0, size, WIDTH):
-                at, share = (kind * size + i) * size + j, splat(kept[row, i] * scale)
+                at = (kind * size + i) * size + j
+                share = splat(kept[row, i] * scale)
                 store(
                     pairs,
                     at,
@@ -103,22 +111,29 @@ def transfer_best(kinds: Ints, logs: Floats3, steps: Ints, log_totals: Floats, m
     `moves`, (2, rows), gets the entries by which the best path enters and leaves each row.
     """
     size = logs.shape[1]
-    sources, ends = np.zeros((len(steps), size), np.int32), np.empty(len(steps), np.int64)
-    message, best = np.empty(size), np.empty(size)
+    sources = np.zeros((len(steps), size), np.int32)
+    ends = np.empty(len(steps), np.int64)
+    message = np.empty(size)
+    best = np.empty(size)
     for row in range(len(steps)):
-        kind, top = kinds[row], 0
+        kind = kinds[row]
+        top = 0
         for j in range(size):
             best[j] = -np.inf
             if steps[row] == 0:
                 message[j] = 0.0 if j == 0 else -np.inf
         for j in range(size):
-            largest, source = -np.inf, 0
+            largest = -np.inf
+            source = 0
             for i in range(size):
                 term = message[i] + logs[kind, i, j]
-                source, largest = i if term > largest else source, max(term, largest)
-            best[j], sources[row, j] = largest, source
+                source = i if term > largest else source
+                largest = max(term, largest)
+            best[j] = largest
+            sources[row, j] = source
             top = j if largest > best[top] else top
-        log_totals[row], ends[row] = best[top], top
+        log_totals[row] = best[top]
+        ends[row] = top
         for j in range(size):
             message[j] = best[j] - best[top] if best[top] > -np.inf else -np.inf
     for row in range(len(steps) - 1, -1, -1):

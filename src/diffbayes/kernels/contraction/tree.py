@@ -39,14 +39,16 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
     Each variable is summed out as early as possible. Tensors that are left with no axis are multiplied
     last, not into large tensors. Steps come out in an order in which they can be run.
     """
-    leaves, steps = len(active), len(pairs)
+    leaves = len(active)
+    steps = len(pairs)
 
     # Number the nodes depth first: a subtree is then a run of positions, starting at its own.
     visits = np.empty(2 * steps + 1, np.int64)
     stack = np.empty(steps + 2, np.int64)
     first_use = np.full(len(counts), -1, np.int64)
     last_use = np.empty(len(counts), np.int64)
-    stack[0], depth = leaves + steps - 1, 1
+    stack[0] = leaves + steps - 1
+    depth = 1
     for position in range(len(visits)):
         depth -= 1
         node = visits[position] = stack[depth]
@@ -69,10 +71,14 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
     run_end = np.empty(leaves + steps, np.int64)
     seen_at = np.full(len(counts), -1, np.int64)
     scalars = stack
-    made, scalar_count, fixed, reducible = 0, 0, 0.0, 0.0
+    made = 0
+    scalar_count = 0
+    fixed = 0.0
+    reducible = 0.0
     for position in range(len(visits) - 1, -1, -1):
         node = new = visits[position]
-        width, size = 0, 1.0
+        width = 0
+        size = 1.0
         if node < leaves:
             run_end[node] = position
             if not active[node]:
@@ -81,16 +87,19 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
                 v = graph.members[at]
                 if counts[v] > 1:
                     scopes[new, width] = v
-                    width, size = width + 1, size * counts[v]
+                    width = width + 1
+                    size = size * counts[v]
             fixed += prices.entry * size
         else:
             run_end[node] = run_end[pairs[node - leaves, 0]]
-            left, right = becomes[pairs[node - leaves, 0]], becomes[pairs[node - leaves, 1]]
+            left = becomes[pairs[node - leaves, 0]]
+            right = becomes[pairs[node - leaves, 1]]
             if left < 0 or right < 0:
                 becomes[node] = left if right < 0 else right
                 continue
             new = leaves + made
-            new_pairs[made, 0], new_pairs[made, 1] = left, right
+            new_pairs[made, 0] = left
+            new_pairs[made, 1] = right
             for child in (left, right):
                 for at in range(widths[child]):
                     v = scopes[child, at]
@@ -102,10 +111,12 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
                         if width == MAX_AXES:
                             return Tree(new_pairs, scopes, widths, entries, multiplies, np.inf, np.inf)
                         scopes[new, width] = v
-                        width, size = width + 1, size * counts[v]
+                        width = width + 1
+                        size = size * counts[v]
             reducible += prices.multiply * multiplies[made] + prices.entry * size
             made += 1
-        widths[new], entries[new] = width, size
+        widths[new] = width
+        entries[new] = size
         if width:
             becomes[node] = new
         else:
@@ -118,7 +129,8 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
         product = leaves + made
         entries[product] = 1
         made += 1
-    nodes, cost = leaves + made, fixed + reducible + prices.step * made
+    nodes = leaves + made
+    cost = fixed + reducible + prices.step * made
     return Tree(
         new_pairs[:made], scopes[:nodes], widths[:nodes], entries[:nodes], multiplies[:made], cost, reducible
     )

@@ -95,10 +95,14 @@ def count_set(
     They come in no fixed order. `base_key`, never 0, must be the same exactly when `base` has the same
     members in the same `view`.
     """
-    prepared, size, found, used = counter.slots[slot], counter.sizes[last], counter.found, 0
+    prepared = counter.slots[slot]
+    size = counter.sizes[last]
+    found = counter.found
+    used = 0
     if counter.first_bits[last]:
         if prepared.bit_key != base_key:
-            prepared.bit_key, prepared.bit_cells = base_key, _split(counter, view, base, slot)
+            prepared.bit_key = base_key
+            prepared.bit_cells = _split(counter, view, base, slot)
         if prepared.bit_cells != _TOO_MANY and prepared.bit_cells * (size - 1) <= counter.max_passes:
             for cell in range(prepared.bit_cells):
                 rest = counter.cell_counts[slot, cell]
@@ -106,13 +110,19 @@ def count_set(
                     count = _shared(
                         counter.cell_bits[slot, cell], counter.bits[counter.first_bits[last] + state]
                     )
-                    found[used], used, rest = count, used + (count > 0), rest - count
+                    found[used] = count
+                    used = used + (count > 0)
+                    rest = rest - count
                     if not rest:
                         break
-                found[used], used = rest, used + (rest > 0)
+                found[used] = rest
+                used = used + (rest > 0)
             return used
 
-    contexts, table, states, cells = counter.contexts[slot], counter.table, counter.states[last], size
+    contexts = counter.contexts[slot]
+    table = counter.table
+    states = counter.states[last]
+    cells = size
     if prepared.row_key != base_key:
         prepared.row_key = base_key
         for row in range(len(contexts)):
@@ -140,7 +150,9 @@ def _shared(one: np.ndarray, other: np.ndarray) -> int:
 @subroutine
 def _split(counter: SetCounter, view: int, base: np.ndarray, slot: int) -> int:
     """Make the bit sets of the joint states of `base` that have rows, and say how many."""
-    cells, counts, used = counter.cell_bits[slot], counter.cell_counts[slot], 1
+    cells = counter.cell_bits[slot]
+    counts = counter.cell_counts[slot]
+    used = 1
     counts[0] = _intersect(counter.bits[view], counter.bits[view], cells[0])
     for member in base:
         first = counter.first_bits[member]

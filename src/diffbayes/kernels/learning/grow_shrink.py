@@ -54,15 +54,19 @@ def choose(scoring: Scoring, chooser: Chooser, variable: int, offered: int) -> t
 
     Last comes the mask of the candidates whose offer, given or withdrawn, could change that.
     """
-    parents, decisive = chooser.required[variable], 0
+    parents = chooser.required[variable]
+    decisive = 0
     if chooser.tries_all_subsets:
-        parents, decisive = parents | offered, -1
+        parents = parents | offered
+        decisive = -1
     while True:
         key = (np.uint64(parents) * np.uint64(0x9E3779B97F4A7C15)) ^ scoring.keys[variable]
         at = np.int64(key >> np.uint64(40)) & (len(chooser.steps) - 1)
-        step, before = chooser.steps[at], parents
+        step = chooser.steps[at]
+        before = parents
         if step.key != key:
-            step.key, step.score = key, np.nan
+            step.key = key
+            step.score = np.nan
             step.helpful = 0 if chooser.tries_all_subsets else _rank(scoring, chooser, variable, parents, at)
         for rank in range(step.helpful):
             bit = 1 << (int(step.additions[rank]) & 63)
@@ -81,27 +85,36 @@ def choose(scoring: Scoring, chooser: Chooser, variable: int, offered: int) -> t
 @subroutine
 def _fill(chooser: Chooser, variable: int, parents: int) -> int:
     """Write the family, and say how many members it has."""
-    chooser.family[0], size, place = variable, 1, 0
+    chooser.family[0] = variable
+    size = 1
+    place = 0
     while parents >> place:
         chooser.family[size] = chooser.candidates[variable, place]
-        size, place = size + (parents >> place & 1), place + 1
+        size = size + (parents >> place & 1)
+        place = place + 1
     return size
 
 
 @subroutine
 def _rank(scoring: Scoring, chooser: Chooser, variable: int, parents: int, step: np.int64) -> int:
     """List the candidates that would help beside `parents`, the best first, and say how many there are."""
-    size, place, helpful = _fill(chooser, variable, parents), 0, 0
-    family, gains, additions = chooser.family, chooser.gains, chooser.steps[step].additions
+    size = _fill(chooser, variable, parents)
+    place = 0
+    helpful = 0
+    family = chooser.family
+    gains = chooser.gains
+    additions = chooser.steps[step].additions
     present = family_score(scoring, family[:size])
     while size <= chooser.max_parents and chooser.candidates[variable, place] >= 0:
         family[size] = chooser.candidates[variable, place]
         gain = 0.0 if parents >> place & 1 else family_score(scoring, family[: size + 1]) - present
         if gain > TIE:
-            at, helpful = helpful, helpful + 1
+            at = helpful
+            helpful = helpful + 1
             while at and gains[at - 1] < gain:
                 gains[at], additions[at], at = gains[at - 1], additions[at - 1], at - 1
-            gains[at], additions[at] = gain, place
+            gains[at] = gain
+            additions[at] = place
         place += 1
     return helpful
 
@@ -110,14 +123,17 @@ def _rank(scoring: Scoring, chooser: Chooser, variable: int, parents: int, step:
 def _shrink(scoring: Scoring, chooser: Chooser, variable: int, parents: int) -> tuple[float, int]:
     score = family_score(scoring, chooser.family[: _fill(chooser, variable, parents)])
     while True:
-        worst, place, free = -1, 0, parents & ~chooser.required[variable]
+        worst = -1
+        place = 0
+        free = parents & ~chooser.required[variable]
         while free >> place:
             if free >> place & 1:
                 trial = family_score(
                     scoring, chooser.family[: _fill(chooser, variable, parents ^ 1 << place)]
                 )
                 if trial > score + (TIE if worst >= 0 else -TIE):
-                    score, worst = trial, place
+                    score = trial
+                    worst = place
             place += 1
         if worst < 0:
             return score, parents
@@ -126,12 +142,16 @@ def _shrink(scoring: Scoring, chooser: Chooser, variable: int, parents: int) -> 
 
 @subroutine
 def _best_subset(scoring: Scoring, chooser: Chooser, variable: int, offered: int) -> tuple[float, int]:
-    required, best, best_parents, subset = chooser.required[variable], -np.inf, 0, 0
+    required = chooser.required[variable]
+    best = -np.inf
+    best_parents = 0
+    subset = 0
     while True:
         size = _fill(chooser, variable, subset | required)
         score = family_score(scoring, chooser.family[:size]) if size <= chooser.max_parents + 1 else -np.inf
         if score > best + TIE:
-            best, best_parents = score, subset | required
+            best = score
+            best_parents = subset | required
         subset = (subset - (offered & ~required)) & offered & ~required
         if not subset:
             return best, best_parents

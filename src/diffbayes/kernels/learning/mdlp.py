@@ -23,29 +23,33 @@ def split_best_first(
     max_depth: int,
 ) -> np.ndarray:
     distinct = len(starts) - 1
-    positions, found = np.empty(max_cuts, np.int64), 0
+    positions = np.empty(max_cuts, np.int64)
+    found = 0
     intervals = np.empty((max_cuts + 2, 4), np.int64)  # low, high, depth, where to split
     gains = np.empty(max_cuts + 2)
-    intervals[0, 0], intervals[0, 1], intervals[0, 2] = 0, distinct, 1
-    examined, waiting = 0, 1
+    intervals[0, 0] = 0
+    intervals[0, 1] = distinct
+    intervals[0, 2] = 1
+    examined = 0
+    waiting = 1
     while found < max_cuts:
         for at in range(examined, waiting):
-            low, high = intervals[at, 0], intervals[at, 1]
+            low = intervals[at, 0]
+            high = intervals[at, 1]
             gains[at] = -1.0
             if intervals[at, 2] <= max_depth and high - low > 1:
                 split, gain = _best_split(labels, weights, starts, low, high, counts, table, min_length)
-                intervals[at, 3], gains[at] = split, gain
+                intervals[at, 3] = split
+                gains[at] = gain
         best = waiting - 1
         if max_cuts < distinct:  # without a cap the order does not matter
             for at in range(waiting):
                 if gains[at] > gains[best] + 1e-9 * abs(gains[best]):
                     best = at
-        low, high, depth, split = (
-            intervals[best, 0],
-            intervals[best, 1],
-            intervals[best, 2],
-            intervals[best, 3],
-        )
+        low = intervals[best, 0]
+        high = intervals[best, 1]
+        depth = intervals[best, 2]
+        split = intervals[best, 3]
         worthwhile = gains[best] > 0
         waiting -= 1
         gains[best] = gains[waiting]
@@ -55,8 +59,10 @@ def split_best_first(
         if worthwhile:
             positions[found] = split
             found += 1
-            intervals[waiting, 0], intervals[waiting, 1] = low, split
-            intervals[waiting + 1, 0], intervals[waiting + 1, 1] = split, high
+            intervals[waiting, 0] = low
+            intervals[waiting, 1] = split
+            intervals[waiting + 1, 0] = split
+            intervals[waiting + 1, 1] = high
             intervals[waiting, 2] = intervals[waiting + 1, 2] = depth + 1
             waiting += 2
         elif waiting == 0:
@@ -79,8 +85,12 @@ def _best_split(
 
     `counts` is scratch space, zero before and after. Costs are weight times entropy.
     """
-    left, right, left_terms, right_terms = counts[0], counts[1], counts[2], counts[3]
-    total, kinds = 0.0, 0
+    left = counts[0]
+    right = counts[1]
+    left_terms = counts[2]
+    right_terms = counts[3]
+    total = 0.0
+    kinds = 0
     for row in range(starts[low], starts[high]):
         kinds += right[labels[row]] == 0
         right[labels[row]] += weights[row]
@@ -92,8 +102,16 @@ def _best_split(
             right_sum += right_terms[labels[row]]
     whole = x_log_x(total, table) - right_sum
 
-    split, split_weight, left_cost, right_cost, left_kinds, right_kinds = -1, 1.0, np.inf, 0.0, 0, 0
-    passed, left_sum, entered, finished = 0.0, 0.0, 0, 0
+    split = -1
+    split_weight = 1.0
+    left_cost = np.inf
+    right_cost = 0.0
+    left_kinds = 0
+    right_kinds = 0
+    passed = 0.0
+    left_sum = 0.0
+    entered = 0
+    finished = 0
     for value in range(low, high - 1):
         for row in range(starts[value], starts[value + 1]):
             label = labels[row]
@@ -102,14 +120,21 @@ def _best_split(
             passed += weights[row]
             remaining = right[label] - left[label]  # exactly 0 at the end: both sums run in the same order
             finished += remaining == 0
-            left_term, right_term = x_log_x(left[label], table), x_log_x(remaining, table)
+            left_term = x_log_x(left[label], table)
+            right_term = x_log_x(remaining, table)
             left_sum += left_term - left_terms[label]
             right_sum += right_term - right_terms[label]
-            left_terms[label], right_terms[label] = left_term, right_term
-        below, above = x_log_x(passed, table) - left_sum, x_log_x(total - passed, table) - right_sum
+            left_terms[label] = left_term
+            right_terms[label] = right_term
+        below = x_log_x(passed, table) - left_sum
+        above = x_log_x(total - passed, table) - right_sum
         if below + above < left_cost + right_cost - _TIE * total:
-            split, split_weight, left_cost, right_cost = value + 1, passed, below, above
-            left_kinds, right_kinds = entered, kinds - finished
+            split = value + 1
+            split_weight = passed
+            left_cost = below
+            right_cost = above
+            left_kinds = entered
+            right_kinds = kinds - finished
     for row in range(starts[low], starts[high]):
         label = labels[row]
         left[label] = right[label] = left_terms[label] = right_terms[label] = 0.0

@@ -27,13 +27,17 @@ def entropy_changes(
     """The sums as differences along both axes: a context changes them only at the atoms that it fills."""
     count = counts.shape[1]
     add_counts(counts.ravel(), contexts, atoms, count, weights)
-    changes, filled = np.zeros((2, count + 1, count + 1)), np.empty(count + 1, np.int64)
+    changes = np.zeros((2, count + 1, count + 1))
+    filled = np.empty(count + 1, np.int64)
     for line in counts:
-        size, low = 0, 0
+        size = 0
+        low = 0
         for atom in range(count):
             filled[size], size = atom, size + (line[atom] > 0)
         for start in range(size):
-            high, total, before = filled[start] + 1, 0.0, 0.0
+            high = filled[start] + 1
+            total = 0.0
+            before = 0.0
             changes[1, low, high] += 1
             changes[1, high, high] -= 1
             for atom in filled[start:size]:

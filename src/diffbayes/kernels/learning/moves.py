@@ -28,7 +28,8 @@ class Ordering(NamedTuple):
     @classmethod
     def of(cls, candidates: np.ndarray, order: list[int]) -> "Ordering":
         """The `candidates` are a `Chooser`'s."""
-        count, position = len(order), np.argsort(order)
+        count = len(order)
+        position = np.argsort(order)
         children, places = np.nonzero(candidates >= 0)
         parents = candidates[children, places]
         pairs, at = np.unique([children * count + parents, parents * count + children], return_inverse=True)
@@ -72,8 +73,10 @@ def climb(scoring: Scoring, chooser: Chooser, ordering: Ordering, most: int) -> 
 @deferred_kernel(search_cost)
 def perturb(scoring: Scoring, chooser: Chooser, ordering: Ordering, chances: Floats2) -> None:
     """For each line of uniform `chances`: move a few neighbours at random, climb, and undo a loss."""
-    state, scores = ordering.state.ravel(), ordering.scores
-    kept_state, kept_scores = np.empty_like(state), np.empty_like(scores)
+    state = ordering.state.ravel()
+    scores = ordering.scores
+    kept_state = np.empty_like(state)
+    kept_scores = np.empty_like(scores)
     for line in chances:
         _copy(state, scores, kept_state, kept_scores)
         v = int(line[0] * len(scores))
@@ -104,11 +107,15 @@ def _copy(state: np.ndarray, scores: np.ndarray, to_state: np.ndarray, to_scores
 @subroutine
 def _neighbour(ordering: Ordering, v: int, chance: float) -> int:
     """One of the parents and children of `v`, or itself if it has none."""
-    parents, count = ordering.state[PARENTS], 0
+    parents = ordering.state[PARENTS]
+    count = 0
     for picking in range(2):
-        chosen, count = int(chance * count) if picking else -1, 0
+        chosen = int(chance * count) if picking else -1
+        count = 0
         for at in range(ordering.starts[v], ordering.starts[v + 1]):
-            u, its_bit, own_bit = ordering.related[at, 0], ordering.related[at, 1], ordering.related[at, 2]
+            u = ordering.related[at, 0]
+            its_bit = ordering.related[at, 1]
+            own_bit = ordering.related[at, 2]
             if parents[v] & its_bit or parents[u] & own_bit:
                 if count == chosen:
                     return u
@@ -120,10 +127,14 @@ def _neighbour(ordering: Ordering, v: int, chance: float) -> int:
 def _move(scoring: Scoring, chooser: Chooser, ordering: Ordering, v: int, chance: float) -> None:
     """To its best place among the related variables, or with a `chance` from 0 to 1 to a random one."""
     related = ordering.related[ordering.starts[v] : ordering.starts[v + 1]]
-    order, position, offered = ordering.state[ORDER], ordering.state[POSITION], ordering.state[OFFERED]
+    order = ordering.state[ORDER]
+    position = ordering.state[POSITION]
+    offered = ordering.state[OFFERED]
     decisive = ordering.state[DECISIVE]
     _sort(related, position)
-    present, first, last = 0, 0, len(related)  # a place is the number of related variables before it
+    present = 0  # a place is the number of related variables before it
+    first = 0
+    last = len(related)
     for at in range(len(related)):
         present += position[related[at, 0]] < position[v]
         if chooser.required[v] & related[at, 1]:
@@ -131,12 +142,17 @@ def _move(scoring: Scoring, chooser: Chooser, ordering: Ordering, v: int, chance
         if chooser.required[related[at, 0]] & related[at, 2]:
             last = min(last, at)
 
-    place, best = present if chance < 0 else first + int(chance * (last - first + 1)), TIE
+    place = present if chance < 0 else first + int(chance * (last - first + 1))
+    best = TIE
     for step in range(-1, 2 if chance < 0 else -1, 2):
-        mask, score, own_decisive, of_others = offered[v], ordering.scores[v], decisive[v], 0.0
+        mask = offered[v]
+        score = ordering.scores[v]
+        own_decisive = decisive[v]
+        of_others = 0.0
         for to in range(present + step, first - 1 if step < 0 else last + 1, step):
             passed = to if step < 0 else to - 1
-            u, mask = related[passed, 0], mask ^ related[passed, 1]
+            u = related[passed, 0]
+            mask = mask ^ related[passed, 1]
             if decisive[u] & related[passed, 2]:
                 of_others += (
                     choose(scoring, chooser, u, offered[u] ^ related[passed, 2])[0] - ordering.scores[u]
@@ -145,7 +161,8 @@ def _move(scoring: Scoring, chooser: Chooser, ordering: Ordering, v: int, chance
                 score, _, own_decisive = choose(scoring, chooser, v, mask)
             gain = of_others + score - ordering.scores[v]
             if gain > best:
-                place, best = to, gain
+                place = to
+                best = gain
     if place == present:
         return
 
@@ -155,7 +172,8 @@ def _move(scoring: Scoring, chooser: Chooser, ordering: Ordering, v: int, chance
     for at in range(position[v], goal, step):
         order[at] = order[at + step]
         position[order[at]] = at
-    order[goal], position[v] = v, goal
+    order[goal] = v
+    position[v] = goal
     for at in range(min(place, present), max(place, present)):
         offered[v] ^= related[at, 1]
         offered[related[at, 0]] ^= related[at, 2]
@@ -183,7 +201,8 @@ def _update(scoring: Scoring, chooser: Chooser, ordering: Ordering, v: int) -> N
         scoring, chooser, v, ordering.state[OFFERED, v]
     )
     if after != before:
-        ordering.state[PARENTS, v], place = after, 0
+        ordering.state[PARENTS, v] = after
+        place = 0
         while (before | after) >> place:
             if (before | after) >> place & 1:
                 _enqueue(ordering, chooser.candidates[v, place])
@@ -194,5 +213,6 @@ def _update(scoring: Scoring, chooser: Chooser, ordering: Ordering, v: int) -> N
 @subroutine
 def _enqueue(ordering: Ordering, v: int) -> None:
     if not ordering.is_queued[v]:
-        ordering.queue[ordering.ends[1] % len(ordering.queue)], ordering.is_queued[v] = v, True
+        ordering.queue[ordering.ends[1] % len(ordering.queue)] = v
+        ordering.is_queued[v] = True
         ordering.ends[1] += 1

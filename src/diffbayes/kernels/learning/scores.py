@@ -51,7 +51,8 @@ def one_family_score(scoring: Scoring, family: Ints) -> float:
 
 @deferred_kernel(search_cost)
 def additions(scoring: Scoring, family: Ints, allowed: Flags) -> np.ndarray:
-    gains, present = np.full(len(allowed), -np.inf), family_score(scoring, family[:-1])
+    gains = np.full(len(allowed), -np.inf)
+    present = family_score(scoring, family[:-1])
     for other in range(len(allowed)):
         is_new = allowed[other]
         for member in family[:-1]:
@@ -189,7 +190,8 @@ def _table_score(scoring: Scoring, family: np.ndarray) -> float:
     for slot in range(2):  # the parents, and then the whole family
         entry = scoring.cache[key & mask]
         if entry.key != key:
-            entry.key, entry.score = key, _set_score(scoring, family[0], family[1 - slot :], key, cells, slot)
+            entry.key = key
+            entry.score = _set_score(scoring, family[0], family[1 - slot :], key, cells, slot)
         total += entry.score if slot else -entry.score
         key ^= scoring.keys[family[0]]
         cells *= scoring.counter.sizes[family[0]]
@@ -200,7 +202,10 @@ def _table_score(scoring: Scoring, family: np.ndarray) -> float:
 def _set_score(
     scoring: Scoring, v: int, members: np.ndarray, key: np.uint64, cells: float, slot: int
 ) -> float:
-    found, used, total, unit = scoring.counter.found, 1, 0.0, scoring.unit
+    found = scoring.counter.found
+    used = 1
+    total = 0.0
+    unit = scoring.unit
     grains = scoring.grains
     if len(members):
         base_key = key ^ scoring.keys[members[-1]]

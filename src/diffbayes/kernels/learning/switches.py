@@ -54,7 +54,8 @@ def switching_gain(switches: Switches, members: np.ndarray, count: int, view: in
         family += switches.keys[members[at]] * _MIX
     entry = switches.gains[np.int64((family * _MIX) >> np.uint64(40)) & (len(switches.gains) - 1)]
     if entry.key != family:
-        entry.key, entry.score = family, _gain_a_row(switches, members, count, key, weights, states)
+        entry.key = family
+        entry.score = _gain_a_row(switches, members, count, key, weights, states)
     return entry.score * rows
 
 
@@ -106,7 +107,8 @@ def _summed(
         for row in range(len(weights)):
             joint[row] = 0
         for u in members:
-            states, size = switches.states[u], switches.sizes[u]
+            states = switches.states[u]
+            size = switches.sizes[u]
             for row in range(len(weights)):
                 joint[row] = -1 if min(states[row], joint[row]) < 0 else joint[row] * size + states[row]
     switches.sums[at].key = pair
@@ -124,7 +126,9 @@ def _eliminate(products: np.ndarray, size: int, states: int) -> None:
     """Leave in the last product the sum of squares that the other lines leave of the last, by state."""
     for k in range(size - 1):
         for i in range(k + 1, size):
-            pivots, column, factors = products[k * MAX_LINES + k], products[i * MAX_LINES + k], products[1]
+            pivots = products[k * MAX_LINES + k]
+            column = products[i * MAX_LINES + k]
+            factors = products[1]
             for state in range(states):
                 is_free = pivots[state] > _LEAST_NOISE * products[0, state]
                 factors[state] = column[state] / pivots[state] if is_free else 0.0

@@ -73,8 +73,11 @@ class Binning:
 
     def _best_starts(self, v: int, families: list[_Family], score: Score) -> np.ndarray:
         """Among the quantiles and the likeliest cuts of each number."""
-        rows, states, atoms = self.rows, self._atoms.states[v], int(self._atoms.sizes[v])
-        gains, terms = np.zeros((atoms, atoms + 1)), []
+        rows = self.rows
+        states = self._atoms.states[v]
+        atoms = int(self._atoms.sizes[v])
+        gains = np.zeros((atoms, atoms + 1))
+        terms = []
         for child, told, known in families:
             for sign, members in ((1, [*known, *told]), (-1, known)):
                 cells = math.prod(rows.sizes[members].tolist())
@@ -87,7 +90,8 @@ class Binning:
                 gains += sign * sums
                 terms += [(sign, total, len(members) + 1, cells, used)] if total else []
 
-        gains, most = np.round(gains, 6), min(atoms, _MAX_BINS)
+        gains = np.round(gains, 6)
+        most = min(atoms, _MAX_BINS)
         options = [*map(self._even[v], range(1, most + 1)), *_best_partitions(gains, most)]
         bins = np.array([len(starts) + 1 for starts in options])
         firsts = np.concatenate([np.append(0, starts) for starts in options])
@@ -127,10 +131,13 @@ def _best_partitions(gains: np.ndarray, most: int) -> list[np.ndarray]:
     """For each number of bins up to `most`: where those but the first start."""
     atoms = len(gains)
     gains = np.where(np.arange(atoms)[:, None] < np.arange(atoms + 1), gains, -np.inf)
-    best, choices, partitions = gains[0], [], [np.empty(0, np.int64)]  # by where the last bin ends
+    best = gains[0]  # by where the last bin ends, as are the next two
+    choices = []
+    partitions = [np.empty(0, np.int64)]
     for _ in range(most - 1):
         options = best[:-1, None] + gains
-        best, starts = options.max(axis=0), [atoms]
+        best = options.max(axis=0)
+        starts = [atoms]
         choices.append(options.argmax(axis=0))
         for choice in reversed(choices):
             starts.append(choice[starts[-1]])

@@ -37,6 +37,7 @@ class SortedColumn(NamedTuple):
 
     def cuts_before(self, positions: np.ndarray) -> np.ndarray:
         """The cuts midway between the distinct values at `positions` and those just below."""
-        below, above = self.values[positions - 1], self.values[positions]
+        below = self.values[positions - 1]
+        above = self.values[positions]
         middle = below / 2 + above / 2
         return np.where(middle > below, middle, above)  # adjacent floats have nothing between them

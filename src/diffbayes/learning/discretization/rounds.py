@@ -52,11 +52,13 @@ class Rounds:
 
     def run(self, cuts: Sequence[np.ndarray], step: Callable[[], Step[Model]]) -> Outcome[Model]:
         """Take steps from these first `cuts`, and give the model of the best."""
-        edges, reason = set[tuple[int, int]](), None
+        edges = set[tuple[int, int]]()
+        reason = None
         history: list[Round] = []
         visited: list[object] = []
         while reason is None:
-            started, new = time.perf_counter(), step()
+            started = time.perf_counter()
+            new = step()
             if all(new.score > earlier["score"] + MIN_GAIN for earlier in history):
                 best = new.model()
             history.append(
@@ -68,7 +70,8 @@ class Rounds:
                     seconds=time.perf_counter() - started,
                 )
             )
-            edges, cuts = new.edges, new.cuts
+            edges = new.edges
+            cuts = new.cuts
             visited.append((edges, [own.tobytes() for own in cuts]))
             reason = self._stop_reason(history, visited[-1] in visited[:-1])
         return Outcome(best, history, reason)

@@ -16,7 +16,9 @@ def uniform_cuts(column: SortedColumn, bins: int) -> np.ndarray:
     values = column.values
     if len(values) < 2:
         return np.empty(0)
-    low, high, parts = values[0], values[-1], np.arange(1, bins) / bins
+    low = values[0]
+    high = values[-1]
+    parts = np.arange(1, bins) / bins
     cuts = low * (1 - parts) + high * parts
     # A value that only rounding puts below a cut is on it, or a change of units would change its bin.
     slack = 4 * np.spacing(max(abs(low), abs(high)))

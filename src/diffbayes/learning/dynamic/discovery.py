@@ -122,7 +122,8 @@ def _with_own_past(
     discovery: Discovery, parents: list[list[int]], rows: CodedRows, pasts: Mapping[Label, list[Label]]
 ) -> list[list[int]]:
     """A search charges for picking a parent out of many, but a number's own past is the first to suspect."""
-    search, places = discovery.search, {name: at for at, name in enumerate(discovery.names)}
+    search = discovery.search
+    places = {name: at for at, name in enumerate(discovery.names)}
     if search.trends is None or search.method == "pc":
         return parents
     rows = replace(rows, states=rows.states.clip(0))  # a scorer takes no gaps, and lines need no states

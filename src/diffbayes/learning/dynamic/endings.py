@@ -34,7 +34,8 @@ def stay_in_final_states(
 
     Returns the `nodes`, made to stay too.
     """
-    net, nodes = tables.training.net, dict(nodes)
+    net = tables.training.net
+    nodes = dict(nodes)
     lasting: dict[str, None] = {}
     for ((own, *parents), _), counts in zip(net.parameters, net._by_factor(prior), strict=True):
         if (

@@ -15,7 +15,8 @@ from diffbayes.network.slices import spelled
 from diffbayes.temporal import DynamicNet
 from diffbayes.temporal.numeric.sampling import simulated
 
-_STEPS, _RUNS = 100, 400
+_STEPS = 100
+_RUNS = 400
 _FAR = 2  # times the range of the known values, beyond either end
 
 
@@ -49,9 +50,11 @@ def without_escapes(net: DynamicNet, steps: Steps) -> DynamicNet:
 
 def _held(node: Regression, ranges: Mapping[Label, np.ndarray]) -> Regression:
     """The same mean within the `ranges` of these parents, and flat beyond."""
-    intercept, terms = node.predictors[0].intercept, []
+    intercept = node.predictors[0].intercept
+    terms = []
     for term in node.predictors[0].terms:
-        feature, log = term.feature, term.feature.log
+        feature = term.feature
+        log = term.feature.log
         if feature.parent in ranges and not (feature.scores or term.times):
             ends = log.of(ranges[feature.parent]) if log else ranges[feature.parent]
             knots = ends if feature.is_line else np.union1d(ends, feature.knots)

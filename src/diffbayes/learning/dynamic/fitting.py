@@ -149,7 +149,8 @@ def update_dynamic(
     sequences, shares = weighed_steps(sequences, weights, frequency_weights)
     steps = Steps.of(sequences, Schema.of_network(net.first), shares)
     tables = TiedTables(net, steps)
-    plain, kept = tables.training.net, tables.fixed(fixed)
+    plain = tables.training.net
+    kept = tables.fixed(fixed)
     worth = worth_of(plain, tables.spread(experience) if isinstance(experience, Mapping) else experience)
     counts = experience_counts(plain, worth, set(plain.variables) - (tables.counted - kept))
     known = {child.key: rows for child, rows in worth.items() if isinstance(child, Child)}

@@ -100,7 +100,8 @@ class TiedTables:
         """A number is for all tables of its variable, and an array for those of its shape."""
         spread: dict[Label, Any] = {}
         for name, value in sorted(given.items(), key=lambda item: self._is_step(item[0])):
-            own, shape = self._named(name), np.shape(value)
+            own = self._named(name)
+            shape = np.shape(value)
             fitting = [child for child in own if shape in ((), self.training.net.tables[child].shape)]
             spread |= dict.fromkeys(fitting or own[-1:], value)
         return spread
@@ -156,7 +157,8 @@ class TiedTables:
         return BayesNet(parents, tables, {v: net.states[v.variable] for v in parents}, experience=experience)
 
     def _cells(self, v: Child | Parent, steps: Steps) -> np.ndarray:
-        sequences, column = steps.sequences, steps.states(v.variable)
+        sequences = steps.sequences
+        column = steps.states(v.variable)
         if isinstance(v, Parent):
             return sequences.earlier(column, v.lag)
         if v not in self.counted:
@@ -171,7 +173,8 @@ class TiedTables:
 
 def _expecting(net: DynamicNet, steps: Steps) -> Expect | None:
     """None if EM is out of reach, and counting can take its place."""
-    sequences, weights = steps.sequences, steps.rows.weights
+    sequences = steps.sequences
+    weights = steps.rows.weights
     indices = np.ascontiguousarray(steps.rows.states.T)
     try:
         engine = ChainEngine(net, complete_variables(net, indices), step_limits())
@@ -189,10 +192,12 @@ def _expecting(net: DynamicNet, steps: Steps) -> Expect | None:
             "with empty cells or hidden variables a sequence has one weight, but that of "
             f"{sequences.place(changes)} differs from the one before"
         )
-    groups, size = pd.Series(weights).groupby(weights).indices, sum(tied.table.size for tied in net._tied)
+    groups = pd.Series(weights).groupby(weights).indices
+    size = sum(tied.table.size for tied in net._tied)
 
     def expect(entries: np.ndarray) -> tuple[np.ndarray, float]:
-        counts, logs = np.zeros(len(entries)), np.zeros(len(indices))
+        counts = np.zeros(len(entries))
+        logs = np.zeros(len(indices))
         for weight, own in groups.items():
             if weight:
                 found, logs[own] = engine.expected_counts(sequences.steps[own], indices[own], entries[:size])

@@ -112,7 +112,8 @@ def _pairs(steps: Steps, v: Label) -> tuple[np.ndarray, ...]:
     known = np.flatnonzero(~np.isnan(numbers) & (steps.rows.weights[: len(numbers)] > 0))
     times = steps.sequences.steps
     is_same = np.diff(times[known]) == np.diff(known)
-    later, earlier = known[1:][is_same], known[:-1][is_same]
+    later = known[1:][is_same]
+    earlier = known[:-1][is_same]
     return numbers[later], numbers[earlier], steps.rows.weights[later], times[later].astype(float)
 
 
@@ -154,7 +155,8 @@ def in_changes(
         return node, []
     sums = {v: each for v, each in sums.items() if v == own or each[1:] or each[0][1].parent in idle}
     split = 2 * len(family) // 3
-    early, late = family.take(slice(split)), family.take(slice(split, None))
+    early = family.take(slice(split))
+    late = family.take(slice(split, None))
     offers = [list(sums), [own], []][len(sums) == 1 :]
     fits = [late.log_likelihood(_restricted(node, early, sums, own, offer)) for offer in offers]
     fits[-1] += 2 * _CLEARLY * does_return

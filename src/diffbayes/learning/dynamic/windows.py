@@ -38,7 +38,9 @@ class Steps:
     @classmethod
     def of(cls, sequences: Sequences, schema: Schema, weights: np.ndarray) -> Self:
         """`weights` has one for each row of the frame."""
-        variables, unseen, frame = Labels(schema.names, "variable"), Unseen(), sequences.frame
+        variables = Labels(schema.names, "variable")
+        unseen = Unseen()
+        frame = sequences.frame
         columns = variable_columns(variables, list(frame.columns))
         rows = schema.rows(frame, columns, weights, unseen)
         unseen.report()

@@ -45,7 +45,9 @@ def maximise(
     training: Training, prior: np.ndarray, options: EmOptions
 ) -> tuple[np.ndarray, np.ndarray, list[Iteration]]:
     """The best entries; the counts that they expect, with the prior's; and every iteration."""
-    given, complete, expect = training.given, training.complete, training.expect
+    given = training.given
+    complete = training.complete
+    expect = training.expect
     adjustable = training.net._adjustable() & ~training.flags(set(options.fixed).__contains__)
     start = reopened(training, adjustable)
     prior = prior * (adjustable & (start > 0))
@@ -94,7 +96,8 @@ def maximise(
 
 def _vague_tables(training: Training) -> set[Label]:
     """The children of each hidden variable whose states no table tells apart. Its own future is no help."""
-    net, origin = training.net, training.origin
+    net = training.net
+    origin = training.origin
     arcs: dict[Label, list[tuple[Label, Label]]] = {}
     for u in training.hidden():
         arcs.setdefault(origin(u), []).extend((u, v) for v in net.dag.children[u] if origin(v) != origin(u))

@@ -98,7 +98,8 @@ def _backed_off(net: BayesNet, rows: Partitions, variables: list[Label]) -> dict
     )
     tables = dict.fromkeys(variables, np.ones(()))
     for v, families in levels.items():
-        size, whole = len(net.states[v]), counts[families[-1]]
+        size = len(net.states[v])
+        whole = counts[families[-1]]
         hierarchy = _hierarchy([counts[family] for family in families])
         probabilities, _, strength = back_off(hierarchy, 0.0, NO_KERNELS)
         # A prior must not outweigh the rows that chose it: where values are missing, EM has many more.

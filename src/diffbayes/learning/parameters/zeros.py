@@ -15,7 +15,8 @@ _MAX_NAMED = 5
 
 def reopened(training: Training, adjustable: np.ndarray) -> np.ndarray:
     """The network's entries, with a little in place of the zeros that rows contradict. Warns of those."""
-    net, given = training.net, training.given
+    net = training.net
+    given = training.given
     against = training.seen * (given == 0) * training.flags(lambda v: net._nodes[v].is_table)
     for at in np.flatnonzero(against * ~adjustable)[:1]:
         v, text = _described(training, at)

@@ -18,7 +18,9 @@ _TAILS = (0.02, 1.2)  # beyond that, a few rows would decide the mean
 _MOST_SKEW = 3.0
 _LOG_GAPS = (-12.0, 4.0)
 # The prior's standard deviation of an effect: in log odds, in log SDs, and in SDs of the variable.
-_OF_ODDS, _OF_SPREAD, _OF_MEAN = 2.5, 0.7, 3.0
+_OF_ODDS = 2.5
+_OF_SPREAD = 0.7
+_OF_MEAN = 3.0
 _VAGUE = 1e-2  # the precision of an intercept, relative to that of an effect
 _NATS_FOR_MEANS = 2.5  # for each coefficient and each thousand rows, that true means may cost
 _SPENT = (0.05, 0.95)  # shares of the rows: one that is too small to matter, and one that leaves some

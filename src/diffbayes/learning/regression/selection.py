@@ -290,7 +290,8 @@ class _Choice:
             for at, pick in helpful:
                 trial = [*picks[:at], pick, *picks[at + 1 :]]
                 if (found := score(trial)) > best + 1e-6:
-                    picks, best = trial, found
+                    picks = trial
+                    best = found
             if not helpful:
                 break
         return picks

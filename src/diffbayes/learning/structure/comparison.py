@@ -43,10 +43,12 @@ def compare(structure: Structure, truth: Structure) -> Comparison:
     >>> compare({"a": [], "b": ["a"], "c": []}, {"a": ["b"], "b": [], "c": ["b"]}).missing
     (('b', 'c'),)
     """
-    found, true = DAG(structure), DAG(truth)
+    found = DAG(structure)
+    true = DAG(truth)
     if lone := [v for v in (*found, *true) if v not in found or v not in true]:
         raise NetworkError(f"only one of the two graphs has {listed(lone)}")
-    ours, theirs = _marks(found), _marks(true)
+    ours = _marks(found)
+    theirs = _marks(true)
     extra = tuple(arc for arc in found.arcs if frozenset(arc) not in theirs)
     missing = tuple(arc for arc in true.arcs if frozenset(arc) not in ours)
     turned = tuple(arc for arc in found.arcs if theirs.get(pair := frozenset(arc), ours[pair]) != ours[pair])

@@ -40,13 +40,17 @@ class Completion:
         self._rng = rng
         is_incomplete = rows.states.min(axis=0, initial=0) < 0
         if not is_incomplete.any():
-            self.rows, self.copies, self.missing, self.rounds = rows, 1, {}, 1
+            self.rows = rows
+            self.copies = 1
+            self.missing = {}
+            self.rounds = 1
             return
         self.rounds = rounds_for(rows)
         has_room = _COPIES * rows.weights[is_incomplete].sum() <= _MAX_ROWS
         self.copies = _COPIES if has_room and self.rounds > 1 else 1
         # A row that stands for several gets a draw for each, as long as there is room.
-        weights, most = rows.weights * self.copies, max(self.copies, 10 * _MAX_ROWS // is_incomplete.sum())
+        weights = rows.weights * self.copies
+        most = max(self.copies, 10 * _MAX_ROWS // is_incomplete.sum())
         repeats = np.where(is_incomplete, np.ceil(weights).clip(1, most), 1).astype(np.int64)
         flags = {v: own.repeat(repeats) for v, own in intervened(rows).items()}
         # Whether a variable was set is one more parent of it, which has a line after those of the variables.
@@ -109,7 +113,8 @@ def joined_by_pairs(rows: CodedRows, parents: Parents, score: Score) -> Parents:
     joined = [list(own) for own in parents]
     strengths = np.full(count, -np.inf)  # of each variable's best link to those that are placed
     partners = np.zeros(count, np.int64)
-    v, left = 0, np.arange(1, count)
+    v = 0
+    left = np.arange(1, count)
     while len(left):
         nats, freedom = information(rows.states, rows.sizes, rows.weights, v, left, left[:0], X_LOG_X)
         links = np.round(nats - freedom / 2, 6)  # less what chance gives

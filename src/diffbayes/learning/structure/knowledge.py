@@ -41,7 +41,8 @@ class Knowledge:
         allow: Iterable[Arc] | None = None,
     ) -> "Knowledge":
         """About the variables `names`. The columns `unused` may be named too, but not in a required arc."""
-        count, labels = len(names), Labels([*names, *unused], "column")
+        count = len(names)
+        labels = Labels([*names, *unused], "column")
         if max_parents is not None and not (isinstance(max_parents, Integral) and max_parents >= 0):
             raise ValueError(f"`max_parents` must be a whole number from 0, not {max_parents!r}")
         most = MAX_PARENTS if max_parents is None else min(int(max_parents), MAX_PARENTS)

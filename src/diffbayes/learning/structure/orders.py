@@ -77,7 +77,9 @@ def search_orders(
         for moves in _calls(total, deadline):
             perturb(*search, perturbations(rng, len(moves)))
             progress((done + moves.start / total) / len(efforts))
-        order, before, height = ordering.state[ORDER].tolist(), height, ordering.scores.sum()
+        order = ordering.state[ORDER].tolist()
+        before = height
+        height = ordering.scores.sum()
         parents = [
             sorted(u for place, u in enumerate(own) if mask >> place & 1)
             for own, mask in zip(candidates.lists, ordering.state[PARENTS].tolist(), strict=True)
@@ -89,7 +91,8 @@ def search_orders(
 
 def _calls(moves: int, deadline: Deadline | None = None) -> Iterator[range]:
     """The moves in parts of about `_SECONDS_A_CALL`. How they are parted changes no result."""
-    done, size = 0, 1
+    done = 0
+    size = 1
     while done < moves and not (deadline and deadline.is_past()):
         started = time.monotonic()
         yield range(done, min(done + size, moves))
@@ -118,7 +121,8 @@ class _Candidates:
     def add_best(self, gains: np.ndarray, count: int) -> None:
         """Each variable's `count` best, the strongest first in case a list fills up."""
         best = np.argsort(-gains, axis=1, kind="stable")[:, :count]
-        children, parents = np.arange(len(gains)).repeat(best.shape[1]), best.ravel()
+        children = np.arange(len(gains)).repeat(best.shape[1])
+        parents = best.ravel()
         ranked = np.argsort(-gains[children, parents], kind="stable")
         ranked = ranked[gains[children, parents][ranked] > -np.inf]
         self.add(zip(parents[ranked].tolist(), children[ranked].tolist(), strict=True))

@@ -22,7 +22,8 @@ Test: TypeAlias = Callable[[int, int, Sequence[int]], bool]
 
 def g_test(scorer: Scorer, alpha: float) -> Test:
     """Where the rows are too few for a test, the two count as dependent."""
-    rows, sizes = scorer.rows, scorer.rows.sizes.tolist()
+    rows = scorer.rows
+    sizes = scorer.rows.sizes.tolist()
 
     def independent(one: int, other: int, given: Sequence[int]) -> bool:
         if math.prod(sizes[v] for v in (one, other, *given)) > MAX_TABLE_ENTRIES:
@@ -42,7 +43,8 @@ def score_test(scorer: Scorer) -> Test:
 
 def search_pc(independent: Test, knowledge: Knowledge, progress: Stage, deadline: Deadline) -> Parents:
     """A graph of the class that the tests point to. Where they contradict each other, the first wins."""
-    allowed, required = knowledge.allowed, knowledge.required
+    allowed = knowledge.allowed
+    required = knowledge.required
     adjacent = [set(np.flatnonzero(line).tolist()) for line in allowed | allowed.T]
     separators: dict[tuple[int, int], tuple[int, ...]] = {}
 

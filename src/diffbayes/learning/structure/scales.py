@@ -41,7 +41,8 @@ def _error(counts: np.ndarray, scores: tuple[float, ...]) -> float | None:
     """A Gaussian's information less the counts', over what is tolerated. None if they show little."""
     total = counts.sum()
     counts = counts[:, counts.any(axis=0)]
-    own, other = counts.sum(axis=1), counts.sum(axis=0)
+    own = counts.sum(axis=1)
+    other = counts.sum(axis=0)
     if (freedom := (np.count_nonzero(own) - 1) * (len(other) - 1)) <= 0:
         return None
     nats = xlogy(counts, counts * total / np.outer(own, other).clip(1e-300)).sum() - freedom / 2

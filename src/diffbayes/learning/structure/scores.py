@@ -184,7 +184,8 @@ class Scorer:
 
     def scan(self, parents: Sequence[Sequence[int]], allowed: np.ndarray, threads: int | None) -> np.ndarray:
         """`additions` for every variable, on threads. Line `v` of `allowed` flags the parents of `v`."""
-        own, gains = threading.local(), np.full(allowed.shape, -np.inf)
+        own = threading.local()
+        gains = np.full(allowed.shape, -np.inf)
 
         is_large = allowed.size * len(self.rows) > _WORTH_THREADS
         trends = self.scoring.trends

@@ -26,7 +26,8 @@ METHODS = ("orders", "tabu", "pc")
 
 _ROWS_TO_EXPLORE_ON = 40_000  # of a much larger table, all of whose rows then improve the result
 _BYTES_A_PAIR = 40
-_SECONDS_A_PAIR, _SECONDS_A_VARIABLE = 1e-9, 5e-7  # for each row
+_SECONDS_A_PAIR = 1e-9  # for each row, as is the next
+_SECONDS_A_VARIABLE = 5e-7
 
 
 class Found(NamedTuple):
@@ -103,11 +104,14 @@ class Search:
             found, scorer = self._run(rows.reweighted(some), rng, stage.part(0, 0.3), last, effort)
             if (is_large or are_mostly_complete) and self.deadline.is_past():
                 return found, scorer
-            last, stage = found.parents, stage.part(0.3, 1)
+            last = found.parents
+            stage = stage.part(0.3, 1)
 
-        sizes, required = rows.sizes.tolist(), self.knowledge.required
+        sizes = rows.sizes.tolist()
+        required = self.knowledge.required
         rows = _without_empty_states(rows)
-        completion, parents = Completion(rows, rng), last or self.knowledge.start
+        completion = Completion(rows, rng)
+        parents = last or self.knowledge.start
         largest = max(math.prod(sizes[u] for u in (v, *own)) for v, own in enumerate(self.tables(required)))
         rounds = min(completion.rounds, rounds_for(counted))
         rounds = rounds if is_first and not is_large else math.ceil(rounds / 3)

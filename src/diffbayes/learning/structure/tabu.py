@@ -22,7 +22,8 @@ def search_tabu(
     progress: Stage,
     deadline: Deadline,
 ) -> Parents:
-    parents, count = [list(own) for own in start], len(start)
+    parents = [list(own) for own in start]
+    count = len(start)
     gains = scorer.scan(parents, knowledge.allowed, threads)  # of adding or removing each (child, parent)
 
     def rescore(v: int, *, scanned: bool = False) -> None:
@@ -36,16 +37,23 @@ def search_tabu(
     for v in range(count):
         rescore(v, scanned=True)
     recent: deque[tuple[int, int]] = deque(maxlen=min(_MEMORY, count))
-    best, best_height, height, stale, steps = [list(own) for own in parents], 0.0, 0.0, 0, 0
+    best = [list(own) for own in parents]
+    best_height = 0.0
+    height = 0.0
+    stale = 0
+    steps = 0
     while stale < _MEMORY and (step := _best_step(parents, gains, recent)) and not deadline.is_past():
         height += sum(gains[child, parent] for child, parent in step)
         for child, parent in step:
             parents[child] = sorted({*parents[child]} ^ {parent})
             rescore(child)
         recent.append(step[0])
-        stale, steps = stale + 1, steps + 1
+        stale = stale + 1
+        steps = steps + 1
         if height > best_height + TIE:
-            best, best_height, stale = [list(own) for own in parents], height, 0
+            best = [list(own) for own in parents]
+            best_height = height
+            stale = 0
         progress(steps / (steps + count))
     return best
 

@@ -122,7 +122,8 @@ def adapted(trends: Trends, parents: Parents, rows: float) -> Trends:
     for v, own in enumerate(plain):
         correlations = trends.correlations[trends.views[v]]
         given = np.concatenate([own[:0], *(plain[u] for u in parents[v])])
-        of_own, of_given = correlations[own], correlations[given]
+        of_own = correlations[own]
+        of_given = correlations[given]
         inverse = np.linalg.inv(of_given[:, given] + 1e-10 * np.eye(len(given)))
         slopes = of_own[:, given] @ inverse
         left = of_own - slopes @ of_given

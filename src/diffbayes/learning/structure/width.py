@@ -38,7 +38,8 @@ def within_cost(
     )
     kept, pending, limit = required, [arcs], max(max_cost, cost(required))
     while pending:
-        group, trial = pending.pop(), [list(own) for own in kept]
+        group = pending.pop()
+        trial = [list(own) for own in kept]
         for _, parent, v in group:
             trial[v].append(parent)
         if cost(trial) < limit:

@@ -155,7 +155,8 @@ class Cutting:
             if not any(distribution_of(leaf) for _, leaf in step.cases):  # a peak may lie between the corners
                 spills = needs[0][[0, fine.intervals - 1]] > OVERFLOW
                 beyond = fine.inner[[0, -1]] + spills * (fine.inner[[0, -1]] - fine.inner[[1, -2]])
-                low, high = min(low, beyond[0]), max(high, beyond[1])
+                low = min(low, beyond[0])
+                high = max(high, beyond[1])
             wider = fine.with_inner(
                 np.append(fine.inner, [min(low, fine.inner[0]), max(high, fine.inner[-1])])
             )

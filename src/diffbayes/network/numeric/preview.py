@@ -185,7 +185,8 @@ def _round_cuts(draws: np.ndarray, whole: bool) -> np.ndarray:
         return draws
     low, first, third, high = (draws[int(level * len(draws))] for level in (0.002, 0.25, 0.75, 0.998))
     if low == high:
-        low, high = draws[0], draws[-1]
+        low = draws[0]
+        high = draws[-1]
     if low == high:
         return draws[:1]
     if high - low > _SKEWED * (third - first) and not (whole and high - low <= _INTERVALS):

@@ -98,7 +98,8 @@ def _masses(step: Step, values: Mapping[Input, np.ndarray], intervals: Intervals
         else:
             cuts = intervals.cuts if intervals.right_closed else np.nextafter(intervals.cuts, -np.inf)
             ends = np.array([-np.inf, *cuts, np.inf])[:, None]
-            below, above = distribution.below(ends, *arguments), distribution.above(ends, *arguments)
+            below = distribution.below(ends, *arguments)
+            above = distribution.above(ends, *arguments)
             found = masses_between(below, above)
         masses = np.where(evaluate(condition, values) == 1, found, masses)
     return masses

@@ -107,7 +107,8 @@ class NumericQuery(Query):
     def _likely_values(self, answers: Answers, v: Label) -> np.ndarray:
         """Not those of the vaguest steps, whose range would leave no intervals for the others."""
         channel = answers.channels[v]
-        means, stds = answers.means[:, channel], answers.stds[:, channel]
+        means = answers.means[:, channel]
+        stds = answers.stds[:, channel]
         if not len(means):
             return np.zeros(1)
         is_kept = stds <= 4 * np.median(stds)

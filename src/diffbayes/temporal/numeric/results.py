@@ -122,7 +122,8 @@ class Answers:
     def figure(self, v: Label, figure: Figure, is_strict: bool = False) -> Estimate:
         """Of a number, on the scale of its cuts."""
         channel = self.channels[v]
-        means, stds = self.means[:, channel], self.stds[:, channel]
+        means = self.means[:, channel]
+        stds = self.stds[:, channel]
         if figure.kind == "mean":
             return Estimate(means, self.mean_errors[:, channel])
         if figure.kind == "std":

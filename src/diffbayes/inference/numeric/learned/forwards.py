@@ -89,7 +89,8 @@ class Forwards:
                 found.known[:] += effect * times
                 continue
             found.known[:] += np.where(is_open | is_other_open, 0, effect * times)
-            curve, other = term.curves[0], term.curves[-1]
+            curve = term.curves[0]
+            other = term.curves[-1]
             if len(places := np.flatnonzero(is_open > is_other_open)):
                 found.open_terms.append(self._open(curve, at, places, times))
             if others and len(places := np.flatnonzero(is_other_open > is_open)):
@@ -164,7 +165,8 @@ class Forwards:
         read: _Read = {}
         is_compiled = self._runs_compiled(points)
         for step in self._steps:
-            v, at = step.v, step.parts
+            v = step.v
+            at = step.parts
             member = cases.members.each[v]
             rows = self._parts.rows[at]
             arguments = [self._argument(own, found.drawn, read, points, is_compiled) for own in step.sums]

@@ -215,13 +215,15 @@ def _member(net: BayesNet, v: Label, has_number: bool) -> Member:
     node = net._nodes[v]
     law: Numeric | Ordinal | Multinomial | _Columns
     if node.regression and not node.is_tabled:
-        law, predictors = node.regression.law, node.regression.predictors
+        law = node.regression.law
+        predictors = node.regression.predictors
     else:
         table = node.expanded()
         strides: Any = [
             _Stride((Input(parent, True),), float(math.prod(table.shape[at + 2 :])))
             for at, parent in enumerate(net.parents[v])
         ]
-        law, predictors = _Columns(table.reshape(len(table), -1)), (Predictor(0.0, tuple(strides)),)
+        law = _Columns(table.reshape(len(table), -1))
+        predictors = (Predictor(0.0, tuple(strides)),)
     parents = tuple(dict.fromkeys(net._variable_labels.positions[each.variable] for each in node.inputs))
     return Member(v, law, predictors, parents, len(net.states[v]), net.intervals[v] if has_number else None)
