@@ -285,7 +285,8 @@ def _effects(
         others = np.where(is_chosen, -np.inf, logs)
         return own.max(axis=1) - _log_sum(others, axis=1)
 
-    before, after = log_odds(without), log_odds(with_all)
+    before = log_odds(without)
+    after = log_odds(with_all)
     with np.errstate(invalid="ignore"):
         weight = np.where(before == after, 0.0, after - before)  # what is certain anyway gains nothing
     posteriors = np.exp(without - _log_sum(without, axis=1, keepdims=True))

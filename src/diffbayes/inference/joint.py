@@ -58,7 +58,8 @@ def joint(whole: CompiledNetwork, asked: list[Label], case: Evidence) -> tuple[n
     limits.check_memory(f"the joint of these {len(asked)} variables", 32 * math.prod(shape))
     compiled = CompiledNetwork(net, limits, whole.problem.progress, asked)
     compiled.problem.tree = None  # one case is planned for itself alone
-    compiled, extra = compiled.under(case, asked), compiled.extra_factor
+    extra = compiled.extra_factor
+    compiled = compiled.under(case, asked)
     wanted = compiled.problem.leaves(np.arange(extra + 1) == extra, False)
     result = sums.marginals(compiled.problem, compiled.weights(case), compiled.active(case, asked), wanted)
     if result.log_total == -math.inf:

@@ -70,7 +70,8 @@ class Kernel(Subroutine):
     ) -> None:
         super().__init__(function, **options)
         self.parameters = [kind for name, kind in function.__annotations__.items() if name != "return"]
-        self._cost, self._run = cost, self._run_first
+        self._cost = cost
+        self._run = self._run_first
         self._allowance = warmup.Allowance(_COMPILE_COST, self.is_on_disk)
         self._folder = os.path.dirname(function.__code__.co_filename)
         self._edits = _imported_edits(self._folder)

@@ -37,7 +37,8 @@ class CodedRows:
         states = self.states.copy()
         sizes = self.sizes.copy()
         for v, own in codes.items():
-            states[v], sizes[v] = np.append(own, -1)[states[v]], max(own.max() + 1, 1)
+            states[v] = np.append(own, -1)[states[v]]
+            sizes[v] = max(own.max() + 1, 1)
         return replace(self, states=states, sizes=sizes)
 
 

@@ -154,7 +154,7 @@ def _choose_smoothing(
                 trial = _likelihood(cells, used, _STRENGTHS[at + direction])
                 if trial <= likelihood + 1e-9:
                     break
-                at = at + direction
+                at += direction
                 likelihood = trial
             if at != best_strength:
                 break

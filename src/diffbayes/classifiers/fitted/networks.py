@@ -51,14 +51,16 @@ def to_network(member: PackedNetwork, schema: Schema, target: str, classes: Sequ
     for feature, (name, column) in enumerate(schema.by_name.items()):
         owner = target if member.isolated[feature] else group
         parents[name] = [owner, *(as_parent[parent] for parent in member.parents_of(feature))]
-        tables[name], states[name] = member.table(feature), list(state_names(column, cuts[feature]))
+        tables[name] = member.table(feature)
+        states[name] = list(state_names(column, cuts[feature]))
         if column.kind != "category":
             intervals[name] = _intervals(column, cuts[feature])
     for feature in coarsened:
         name = as_parent[feature]
         coarse = member.coarse_of(feature)
         column = schema.columns[feature]
-        parents[name], tables[name] = [names[feature]], np.eye(coarse.max() + 1)[coarse].T
+        parents[name] = [names[feature]]
+        tables[name] = np.eye(coarse.max() + 1)[coarse].T
         if column.kind == "category":
             states[name] = _coarse_categories(column, coarse)
         else:
@@ -82,7 +84,8 @@ def tree_network(
     states = {target: list(classes), leaf: [f"#{at + 1}" for at in range(len(of_leaves))]}
     for feature, (column, cuts) in enumerate(zip(schema.columns, trees.bins.cuts, strict=True)):
         name = schema.names[feature]
-        tables[name], states[name] = trees.feature_table(tree, feature), list(state_names(column, cuts))
+        tables[name] = trees.feature_table(tree, feature)
+        states[name] = list(state_names(column, cuts))
         parents[name] = [leaf] if tables[name].ndim > 1 else []
         if column.kind != "category":
             intervals[name] = _intervals(column, cuts)

@@ -33,7 +33,8 @@ class DiscretizationState:
 
     def set_cuts(self, feature: int, cuts: np.ndarray, states: np.ndarray | None = None) -> None:
         if not np.array_equal(cuts, self.cuts[feature]):
-            self.cuts[feature], self.data.sizes[feature] = cuts, len(cuts) + 1
+            self.cuts[feature] = cuts
+            self.data.sizes[feature] = len(cuts) + 1
             self.data.states[feature] = self.sample.states(feature, cuts) if states is None else states
 
     def fit(self, structure: DAG, features: Iterable[int]) -> dict[int, Family]:

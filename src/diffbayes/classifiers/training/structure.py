@@ -76,7 +76,9 @@ def spanning_tree(data: LabelledRows, features: np.ndarray, root: int | None, th
         outside[latest] = False
         pair = np.minimum(others, latest) * count + np.maximum(others, latest)
         better = (weights[latest] > best) | ((weights[latest] == best) & (pair < best_pair))
-        best[better], best_pair[better], link[better] = weights[latest, better], pair[better], latest
+        best[better] = weights[latest, better]
+        best_pair[better] = pair[better]
+        link[better] = latest
         tied = np.flatnonzero(outside & (best == best[outside].max()))
         latest = tied[best_pair[tied].argmin()]
         structure[int(features[latest])] = (int(features[link[latest]]),)

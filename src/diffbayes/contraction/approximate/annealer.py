@@ -85,7 +85,9 @@ class Annealer:
             weights /= total
             if count * (weights * weights).sum() > 2 or not weights.all():
                 chosen = systematic(weights, rng)
-                states[:], founders, weights[:] = states.take(chosen, axis=1), founders[chosen], 1 / count
+                states[:] = states.take(chosen, axis=1)
+                founders = founders[chosen]
+                weights[:] = 1 / count
             self._sweep(states, power, rng)
         return Run.of(
             log_total, self._sampler.marginals_given(states[self._cutset], weights, rng), founders, weights

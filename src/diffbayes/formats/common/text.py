@@ -151,7 +151,8 @@ class MaskedText:
         word = f'"{len(self._strings)}'
         content = match["content"]
         if "\\" in content:
-            self._with_escapes[word], content = content, re.sub(r'\\(["\\])', r"\1", content)
+            self._with_escapes[word] = content
+            content = re.sub(r'\\(["\\])', r"\1", content)
         self._strings[word] = content
         return f" {word} {line_ends}"
 

@@ -142,6 +142,8 @@ def _difference(a: float, b: float) -> tuple[float, float]:
 def _sum_others(logs: np.ndarray, sums: np.ndarray) -> None:
     before = after = -np.inf
     for at in range(len(logs)):
-        sums[at], before = before, _add(before, logs[at])
+        sums[at] = before
+        before = _add(before, logs[at])
     for at in range(len(logs) - 1, -1, -1):
-        sums[at], after = _add(sums[at], after), _add(after, logs[at])
+        sums[at] = _add(sums[at], after)
+        after = _add(after, logs[at])

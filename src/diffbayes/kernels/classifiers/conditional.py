@@ -56,10 +56,8 @@ def descend(
                     states[row, feature] < 0
                 ):  # a fixed stand-in would let the classes be told by what is missing
                     state = _draw_state(design, feature, seed)
-                used[feature], factors[feature] = (
-                    design.lines[np.uint64(state)],
-                    design.factors[np.uint64(state)],
-                )
+                used[feature] = design.lines[np.uint64(state)]
+                factors[feature] = design.factors[np.uint64(state)]
             for group in range(groups):
                 scores[group] = 0
             for at in range(count + 1):
@@ -91,7 +89,8 @@ def _draw_state(design: Design, feature: int, seed: np.ndarray) -> int:
     state = design.starts[feature]
     left = uniform(seed)
     while state + 1 < design.starts[feature + 1] and left > design.frequencies[state]:
-        state, left = state + 1, left - design.frequencies[state]
+        left -= design.frequencies[state]
+        state += 1
     return state
 
 

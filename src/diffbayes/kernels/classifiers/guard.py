@@ -24,7 +24,7 @@ def squared_errors(scores: Floats2, labels: Codes) -> np.ndarray:
             logit = _SOFTENING * (scores[row, label] - top)
             if logit > -25:
                 odds = math.exp(logit)
-                total = total + odds
+                total += odds
                 squares = squares + odds * odds
                 own += odds * (label == labels[row])
         errors[row] = squares / (total * total) - 2 * own / total + 1

@@ -70,7 +70,7 @@ def measure(
                     for state in range(size):
                         left[state] *= ((low <= state) & (state <= high)) == went_in
                 below = above
-                depth = depth + 1
+                depth += 1
             inside = outside = 0.0
             for state in range(size):
                 if nodes[node, LOW] <= state <= nodes[node, HIGH]:
@@ -79,10 +79,8 @@ def measure(
                     outside += left[state]
             shares[child] = inside / (inside + outside)
             shares[child + 1] = outside / (inside + outside)
-            volumes[child], volumes[child + 1] = (
-                volumes[node] * shares[child],
-                volumes[node] * shares[child + 1],
-            )
+            volumes[child] = volumes[node] * shares[child]
+            volumes[child + 1] = volumes[node] * shares[child + 1]
             depths[tree] = max(depths[tree], depth)
     return shares, volumes, depths
 
@@ -160,7 +158,7 @@ def _sum_leaves(
                 pending[count] = child + 1
                 weights[count] = weight
                 node = np.uint64(root + child)
-                count = count + 1
+                count += 1
             else:
                 node = np.uint64(root + child + ((state < nodes[node, LOW]) | (state > nodes[node, HIGH])))
                 weight /= walk.shares[node]

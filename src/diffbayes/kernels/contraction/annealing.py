@@ -78,8 +78,8 @@ def anneal(
                     inner_multiplies *= counts[v]
                     if place:
                         scope[width] = v
-                        width = width + 1
-                        size = size * counts[v]
+                        width += 1
+                        size *= counts[v]
                         if not place & _IN_MOVED:
                             outer_multiplies *= counts[v]
             for node in (moved, kept, sibling):

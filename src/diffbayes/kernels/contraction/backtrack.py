@@ -58,7 +58,7 @@ def backtrack(
                     term = math.exp(x + y - best) if in_logs else x * y
                     if term > 0:
                         picked = k
-                        total = total + term
+                        total += term
                         if total > goal:
                             break
                 goal = total * chances[row, program.axes[left.id, node.inner_axes]]

@@ -65,7 +65,8 @@ def sum_each(
         uses = np.zeros((len(graph.sizes), 2), np.int64)
         peeled = branches[: peel(graph, case, uses, branches, trial_weights)]
         log_scale += drop_indicators(graph, case, uses, marginals[row])
-        log_totals[row], tree = np.nan, priced_tree(graph, pairs, domains.counts, active, prices)
+        log_totals[row] = np.nan
+        tree = priced_tree(graph, pairs, domains.counts, active, prices)
         while least_annealed < tree.reducible < np.inf:
             before = tree.reducible
             trial = priced_tree(graph, tree.pairs, domains.counts, active, prices)

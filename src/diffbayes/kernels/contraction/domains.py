@@ -158,8 +158,8 @@ def _mark_supported(
             axes[width, 0] = axes[width, 1] = graph.state_starts[v]
             axes[width, 2] = graph.state_starts[v] + domains.counts[v] - 1
             axes[width, 3] = rows
-            width = width + 1
-            rows = rows * graph.sizes[v]
+            width += 1
+            rows *= graph.sizes[v]
     v = graph.members[supports.packed[factor]]
     slot = graph.state_starts[v]
     end = graph.state_starts[v] + domains.counts[v]
@@ -241,9 +241,10 @@ def fold_scalars(
         else:
             places[count] = graph.state_starts[leaf - factors] + offset
             value = weights[places[count]]
-            count = count + 1
+            count += 1
         if not 1 / SAFE < product < SAFE:
-            product, log_product = 1.0, log_product + np.log(product)
+            log_product += np.log(product)
+            product = 1.0
         if 1 / SAFE < value < SAFE:
             product *= value
         else:

@@ -62,7 +62,8 @@ def greedy_pairs(
     Variables marked `late` are summed out after all others. With `ranks`, the heuristic only breaks ties.
     """
     vertices = np.zeros(len(counts), _VERTEX)
-    vertices["weight"], vertices["log_size"] = counts**heuristic.edge_power, np.log(counts)
+    vertices["weight"] = counts**heuristic.edge_power
+    vertices["log_size"] = np.log(counts)
     vertices["late"] = 0 if late is None else late
     vertices["position"] = -1
     if heuristic.noise:

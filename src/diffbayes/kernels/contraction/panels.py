@@ -60,7 +60,7 @@ def combine(
                 store(work, to + out.row, count, b)
                 store(work, to + 2 * out.row, count, c)
                 store(work, to + last * out.row, count, d)
-                row = row + 4
+                row += 4
                 to = to + 4 * out.row
                 y_at = y_at + 4 * y.row
             while row < shape.rows:
@@ -70,9 +70,9 @@ def combine(
                     other = load(work, at, count) if y_varies else spread(work, at)
                     a = multiply_add(load(work, x_at + term * x.term, count), other, a)
                 store(work, to, count, a)
-                row = row + 1
-                to = to + out.row
-                y_at = y_at + y.row
+                row += 1
+                to += out.row
+                y_at += y.row
 
 
 @inlined

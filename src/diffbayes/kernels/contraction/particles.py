@@ -115,7 +115,7 @@ def extend(
                 states[row, block + at] = drawn
                 if weighted:
                     weight = weights[block + at] = weight * total
-                    total_weight = total_weight + weight
+                    total_weight += weight
                     squares = squares + weight * weight
         if weighted and (total_weight < _LEAST_WEIGHT or 2 * total_weight**2 < len(weights) * squares):
             return step + 1

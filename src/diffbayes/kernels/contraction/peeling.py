@@ -77,7 +77,9 @@ def _is_branch(graph: FactorGraph, domains: Domains, factor: int, uses: np.ndarr
             return False
         stride *= graph.sizes[v]
     if branch.inner < 0:
-        branch.inner, branch.inner_stride, branch.outer = branch.outer, branch.outer_stride, -1
+        branch.inner = branch.outer
+        branch.inner_stride = branch.outer_stride
+        branch.outer = -1
     return bool(branch.inner >= 0)
 
 

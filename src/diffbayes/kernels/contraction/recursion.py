@@ -261,8 +261,8 @@ def _read_answers(s: Scratch, log_total: float, in_logs: bool, out: Answers, row
                 math.exp(derivatives[at] + np.log(weights[at])) if in_logs else derivatives[at] * weights[at]
             )
             out.marginals[row, column] = part
-            column = column + 1
-            total = total + part
+            column += 1
+            total += part
         for at in range(first, column):  # so that a certain state gets exactly 1
             out.marginals[row, at] = out.marginals[row, at] / total if log_total > -np.inf else np.nan
     for at in range(len(out.counts) if log_total > -np.inf else 0):

@@ -14,12 +14,14 @@ def relevant_leaves(graph: FactorGraph, by_owner: Ints, owner_starts: Ints, need
     pending = np.empty(factors + len(needed), np.int64)
     count = 0
     for leaf in range(owner_starts[0]):  # the factors without an owner
-        active[by_owner[leaf]], pending[count], count = True, by_owner[leaf], count + 1
+        active[by_owner[leaf]] = True
+        pending[count] = by_owner[leaf]
+        count += 1
     for v in range(len(needed)):
         if needed[v]:
             active[factors + v] = True
             pending[count] = factors + v
-            count = count + 1
+            count += 1
     while count:
         count -= 1
         leaf = pending[count]
@@ -30,5 +32,5 @@ def relevant_leaves(graph: FactorGraph, by_owner: Ints, owner_starts: Ints, need
             if not active[other]:
                 active[other] = True
                 pending[count] = other
-                count = count + 1
+                count += 1
     return active

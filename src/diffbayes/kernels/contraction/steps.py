@@ -42,9 +42,9 @@ def multiply_and_sum(node: Any, left: Any, right: Any, offsets: np.ndarray, work
     right_step = inner if varies else 1
     for high in range(node.high):
         a, b, c = _tile_starts(node, offsets, high)
-        a = a + left.value
-        b = b + right.value
-        c = c + node.value
+        a += left.value
+        b += right.value
+        c += node.value
         tile = c if node.in_place else 0
         for _ in range(node.panels):
             if node.kind == ALONG_SUM:
@@ -77,8 +77,8 @@ def pass_back(node: Any, left: Any, right: Any, offsets: np.ndarray, work: np.nd
     left_reached = right_reached = 0
     for high in range(node.high):
         a, b, c = _tile_starts(node, offsets, high)
-        a = a + left.value
-        b = b + right.value
+        a += left.value
+        b += right.value
         tile = c + node.adjoint
         if not node.in_place:
             _copy_tile(node, offsets, work, tile, False)

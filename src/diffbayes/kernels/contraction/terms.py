@@ -78,7 +78,8 @@ def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
     slot = 1 + groups[-1]
     in_range = True
     for node in range(leaves, nodes):
-        pairs[0, 0], pairs[0, 1] = starts[tree.pairs[node - leaves, 0]], starts[tree.pairs[node - leaves, 1]]
+        pairs[0, 0] = starts[tree.pairs[node - leaves, 0]]
+        pairs[0, 1] = starts[tree.pairs[node - leaves, 1]]
         summed = _pair_entries(graph.sizes, tree, node, strides, pairs)
         for out in range(starts[node + 1] - starts[node]):
             first = count
@@ -86,20 +87,26 @@ def unroll(graph: FactorGraph, tree: Tree, entries: Floats) -> Circuit:
                 a = pairs[at, 0]
                 b = pairs[at, 1]
                 if scales[a] != 0 and scales[b] != 0:
-                    terms[count, OUT], coefficients[count] = slot, scales[a] * scales[b]
-                    terms[count, LEFT], terms[count, RIGHT] = min(slots[a], slots[b]), max(slots[a], slots[b])
+                    terms[count, OUT] = slot
+                    coefficients[count] = scales[a] * scales[b]
+                    terms[count, LEFT] = min(slots[a], slots[b])
+                    terms[count, RIGHT] = max(slots[a], slots[b])
                     in_range &= FLOOR < coefficients[count] < CEILING
                     count += 1
             own = starts[node] + out
             if count == first:
                 scales[own] = 0.0
             elif count == first + 1 and terms[first, LEFT] == 0:
-                scales[own], slots[own], count = coefficients[first], terms[first, RIGHT], first
+                scales[own] = coefficients[first]
+                slots[own] = terms[first, RIGHT]
+                count = first
             else:
                 scales[own] = 1.0
                 slots[own] = slot
-                slot = slot + 1
-    terms[count, OUT], terms[count, LEFT], terms[count, RIGHT] = slot, 0, slots[-1]
+                slot += 1
+    terms[count, OUT] = slot
+    terms[count, LEFT] = 0
+    terms[count, RIGHT] = slots[-1]
     coefficients[count] = scales[-1]
 
     count = _drop_unused(terms[: count + 1], coefficients, groups[-1], np.zeros(slot + 1, np.int64))
@@ -120,7 +127,8 @@ def _pair_entries(sizes: np.ndarray, tree: Tree, node: int, strides: np.ndarray,
         stride = 1
         for axis in range(tree.widths[tensors[side]] - 1, -1, -1):
             v = tree.scopes[tensors[side], axis]
-            strides[v, side], stride = stride, stride * sizes[v]
+            strides[v, side] = stride
+            stride *= sizes[v]
     filled = 1
     for tensor in (tensors[0], node):  # the summed axes run fastest
         for axis in range(tree.widths[tensor] - 1, -1, -1):
@@ -144,13 +152,13 @@ def _drop_unused(terms: np.ndarray, coefficients: np.ndarray, states: int, numbe
     for slot in range(len(numbers)):
         is_used = slot <= states or numbers[slot] != 0
         numbers[slot] = used if is_used else -1
-        used = used + is_used
+        used += is_used
     for at in range(len(terms)):
         if numbers[terms[at, OUT]] >= 0:
             for side in range(3):
                 terms[count, side] = numbers[terms[at, side]]
             coefficients[count] = coefficients[at]
-            count = count + 1
+            count += 1
     return count
 
 
@@ -160,7 +168,8 @@ def _bounds(
 ) -> tuple[float, float]:
     """Every value and derivative is a sum of parts of the sum's own products, so these bound them all."""
     for slot in range(len(least)):
-        least[slot], most[slot] = 1.0, 1.0 if slot < terms[0, OUT] else 0.0
+        least[slot] = 1.0
+        most[slot] = 1.0 if slot < terms[0, OUT] else 0.0
     for at in range(len(terms)):
         out = terms[at, OUT]
         left = terms[at, LEFT]
@@ -194,8 +203,8 @@ def evaluate(
             weight = values[_ONE + state] = weights[state]
             low = min(low, weight if weight != 0 else 1.0)
             high = max(high, weight)
-        least = least * low
-        most = most * high
+        least *= low
+        most *= high
     if not (least > FLOOR and most < CEILING):
         return np.nan
     flat = terms.ravel()  # a fixed stride, and unsigned indices, save instructions
@@ -204,7 +213,9 @@ def evaluate(
     for term in range(len(terms)):
         at = np.uint64(3 * term)
         if flat[at] != out:
-            values[out], out, total = total, flat[at], 0.0
+            values[out] = total
+            out = flat[at]
+            total = 0.0
         total += coefficients[term] * values[flat[at + _LEFT]] * values[flat[at + _RIGHT]]
     values[out] = total
     for term in range(len(terms) - 1, -1, -1):

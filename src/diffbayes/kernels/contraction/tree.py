@@ -53,7 +53,8 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
         depth -= 1
         node = visits[position] = stack[depth]
         if node >= leaves:
-            stack[depth], stack[depth + 1] = pairs[node - leaves, 0], pairs[node - leaves, 1]
+            stack[depth] = pairs[node - leaves, 0]
+            stack[depth + 1] = pairs[node - leaves, 1]
             depth += 2
         elif active[node]:
             for at in range(graph.starts[node], graph.starts[node + 1]):
@@ -87,8 +88,8 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
                 v = graph.members[at]
                 if counts[v] > 1:
                     scopes[new, width] = v
-                    width = width + 1
-                    size = size * counts[v]
+                    width += 1
+                    size *= counts[v]
             fixed += prices.entry * size
         else:
             run_end[node] = run_end[pairs[node - leaves, 0]]
@@ -111,8 +112,8 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
                         if width == MAX_AXES:
                             return Tree(new_pairs, scopes, widths, entries, multiplies, np.inf, np.inf)
                         scopes[new, width] = v
-                        width = width + 1
-                        size = size * counts[v]
+                        width += 1
+                        size *= counts[v]
             reducible += prices.multiply * multiplies[made] + prices.entry * size
             made += 1
         widths[new] = width
@@ -125,7 +126,8 @@ def priced_tree(graph: FactorGraph, pairs: Ints2, counts: Ints, active: Flags, p
 
     product = scalars[0]
     for at in range(1, scalar_count):
-        new_pairs[made, 0], new_pairs[made, 1] = product, scalars[at]
+        new_pairs[made, 0] = product
+        new_pairs[made, 1] = scalars[at]
         product = leaves + made
         entries[product] = 1
         made += 1

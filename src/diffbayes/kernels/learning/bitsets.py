@@ -112,7 +112,7 @@ def count_set(
                     )
                     found[used] = count
                     used = used + (count > 0)
-                    rest = rest - count
+                    rest -= count
                     if not rest:
                         break
                 found[used] = rest
@@ -134,7 +134,8 @@ def count_set(
     add_counts(table, contexts, states, size, counter.weights)
     for at in range(min(cells, len(states))):
         cell = at if cells <= len(states) else max(contexts[at], 0) * size + states[at]
-        found[used], used = table[cell], used + (table[cell] > 0)
+        found[used] = table[cell]
+        used = used + (table[cell] > 0)
         table[cell] = 0.0
     return used
 

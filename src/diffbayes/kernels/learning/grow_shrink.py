@@ -91,7 +91,7 @@ def _fill(chooser: Chooser, variable: int, parents: int) -> int:
     while parents >> place:
         chooser.family[size] = chooser.candidates[variable, place]
         size = size + (parents >> place & 1)
-        place = place + 1
+        place += 1
     return size
 
 
@@ -110,9 +110,11 @@ def _rank(scoring: Scoring, chooser: Chooser, variable: int, parents: int, step:
         gain = 0.0 if parents >> place & 1 else family_score(scoring, family[: size + 1]) - present
         if gain > TIE:
             at = helpful
-            helpful = helpful + 1
+            helpful += 1
             while at and gains[at - 1] < gain:
-                gains[at], additions[at], at = gains[at - 1], additions[at - 1], at - 1
+                gains[at] = gains[at - 1]
+                additions[at] = additions[at - 1]
+                at -= 1
             gains[at] = gain
             additions[at] = place
         place += 1

@@ -33,7 +33,8 @@ def entropy_changes(
         size = 0
         low = 0
         for atom in range(count):
-            filled[size], size = atom, size + (line[atom] > 0)
+            filled[size] = atom
+            size = size + (line[atom] > 0)
         for start in range(size):
             high = filled[start] + 1
             total = 0.0

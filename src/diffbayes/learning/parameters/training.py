@@ -33,7 +33,8 @@ class Training:
     def of(cls, net: BayesNet, rows: Partitions) -> "Training":
         complete, partial = np.sum(rows.gather(_seen_counts, rows.shared(net)), axis=0)
         if not net._is_plain:  # no row shows what each parameter did
-            complete, partial = np.zeros(len(complete)), complete + partial
+            partial = complete + partial
+            complete = np.zeros(len(complete))
         others = rows.map(_incomplete_rows if net._is_plain else _distinct_rows)
         if not any(others.gather(len)):
             return cls(net, rows, complete, partial, None)

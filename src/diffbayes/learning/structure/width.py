@@ -36,7 +36,9 @@ def within_cost(
         for parent, loss in zip(own, losses(v, own), strict=True)
         if parent not in required[v]
     )
-    kept, pending, limit = required, [arcs], max(max_cost, cost(required))
+    kept = required
+    pending = [arcs]
+    limit = max(max_cost, cost(required))
     while pending:
         group = pending.pop()
         trial = [list(own) for own in kept]
