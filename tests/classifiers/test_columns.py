@@ -98,3 +98,11 @@ def test_identifiers_and_postcodes_stay_small_and_postcodes_still_tell(kind):
     assert len(pickle.dumps(model)) < 1e6
     with pytest.raises(ValueError, match="too many to be the root"):
         SPODE("street").fit(X, y)
+
+
+@pytest.mark.filterwarnings("error::diffbayes.UnseenValueWarning")
+def test_new_values_of_an_id_that_was_left_out_are_no_news():
+    X = pd.DataFrame({"id": [f"p{at}" for at in range(200)], "sign": ["a", "b"] * 100})
+    with pytest.warns(UserWarning, match="left out 'id'"):
+        model = AODE().fit(X[:150], X["sign"][:150].rename("class"))
+    assert model.predict(X[150:]).tolist() == X["sign"][150:].tolist()

@@ -228,7 +228,7 @@ class Schema:
         values = np.empty(frame.shape, order="F")
         for line, column, (_, cells) in zip(values.T, self.columns, frame.items(), strict=True):
             if column.kind == "category":
-                codes = column.codes(cells, unseen)
+                codes = column.codes(cells, unseen if column.categories else Unseen())  # an id has none
                 line[:] = np.where(codes < 0, np.nan, codes)
             else:
                 line[:] = column.numbers(cells)

@@ -66,13 +66,17 @@ class Kernel(Subroutine):
     """A function that Python calls. It is compiled for its annotations alone, and kept on disk."""
 
     def __init__(
-        self, function: Callable[..., Any], cost: Callable[..., float] | None = None, **options: Any
+        self,
+        function: Callable[..., Any],
+        cost: Callable[..., float] | None = None,
+        compile_cost: float = _COMPILE_COST,
+        **options: Any,
     ) -> None:
         super().__init__(function, **options)
         self.parameters = [kind for name, kind in function.__annotations__.items() if name != "return"]
         self._cost = cost
         self._run = self._run_first
-        self._allowance = warmup.Allowance(_COMPILE_COST, self.is_on_disk)
+        self._allowance = warmup.Allowance(compile_cost, self.is_on_disk)
         self._folder = os.path.dirname(function.__code__.co_filename)
         self._edits = _imported_edits(self._folder)
 
@@ -135,12 +139,17 @@ def in_place_kernel(function: Function) -> Function:
     return cast(Function, Kernel(function, allocates=False))
 
 
-def deferred_kernel(cost: Callable[..., float], allocates: bool = True) -> Callable[[Function], Function]:
+def deferred_kernel(
+    cost: Callable[..., float], allocates: bool = True, compile_cost: float = _COMPILE_COST
+) -> Callable[[Function], Function]:
     """A `kernel` that runs as Python while that is quicker than loading it. Both must give the same result.
 
     `cost` takes its arguments, and foresees the nanoseconds that Python would need.
     """
-    return cast(Callable[[Function], Function], partial(Kernel, cost=cost, allocates=allocates))
+    return cast(
+        Callable[[Function], Function],
+        partial(Kernel, cost=cost, compile_cost=compile_cost, allocates=allocates),
+    )
 
 
 def subroutine(function: Function) -> Function:

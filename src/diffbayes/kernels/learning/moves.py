@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from diffbayes.kernels.arrays import Flags, Floats, Floats2, Ints, Ints2
-from diffbayes.kernels.jit import deferred_kernel, subroutine
+from diffbayes.kernels.jit import subroutine
 from diffbayes.kernels.learning.grow_shrink import Chooser, choose
-from diffbayes.kernels.learning.scores import TIE, Scoring, search_cost
+from diffbayes.kernels.learning.scores import TIE, Scoring, search_kernel
 
 ORDER, POSITION, OFFERED, PARENTS, DECISIVE = range(5)
 
@@ -48,31 +48,31 @@ class Ordering(NamedTuple):
         )
 
 
-@deferred_kernel(search_cost)
 def settle(scoring: Scoring, chooser: Chooser, ordering: Ordering, variables: Ints) -> None:
     """Choose the parents of these variables, and let them wait for a move."""
+    _improve(scoring, chooser, ordering, variables, 0, np.empty((0, 0)))
+
+
+def climb(scoring: Scoring, chooser: Chooser, ordering: Ordering, most: int) -> bool:
+    """Move waiting variables to their best places, at most so many. Says whether any still waits."""
+    _improve(scoring, chooser, ordering, np.empty(0, np.int64), most, np.empty((0, 0)))
+    return bool(ordering.ends[0] != ordering.ends[1])
+
+
+def perturb(scoring: Scoring, chooser: Chooser, ordering: Ordering, chances: Floats2) -> None:
+    """For each line of uniform `chances`: move a few neighbours at random, climb, and undo a loss."""
+    _improve(scoring, chooser, ordering, np.empty(0, np.int64), 0, chances)
+
+
+@search_kernel
+def _improve(
+    scoring: Scoring, chooser: Chooser, ordering: Ordering, variables: Ints, most: int, chances: Floats2
+) -> None:
+    """Those three as one kernel, since each would compile the scores again."""
     for v in variables:
         _update(scoring, chooser, ordering, v)
         _enqueue(ordering, v)
-
-
-@deferred_kernel(search_cost)
-def climb(scoring: Scoring, chooser: Chooser, ordering: Ordering, most: int) -> bool:
-    """Move waiting variables to their best places, at most so many. Says whether any still waits."""
-    ends = ordering.ends
-    for _ in range(most):
-        if ends[0] == ends[1]:
-            break
-        v = ordering.queue[ends[0] % len(ordering.queue)]
-        ends[0] += 1
-        _move(scoring, chooser, ordering, v, -1.0)
-        ordering.is_queued[v] = False
-    return ends[0] != ends[1]
-
-
-@deferred_kernel(search_cost)
-def perturb(scoring: Scoring, chooser: Chooser, ordering: Ordering, chances: Floats2) -> None:
-    """For each line of uniform `chances`: move a few neighbours at random, climb, and undo a loss."""
+    _climb(scoring, chooser, ordering, most)
     state = ordering.state.ravel()
     scores = ordering.scores
     kept_state = np.empty_like(state)
@@ -84,7 +84,7 @@ def perturb(scoring: Scoring, chooser: Chooser, ordering: Ordering, chances: Flo
             following = _neighbour(ordering, v, line[2 + 2 * step])
             _move(scoring, chooser, ordering, v, line[3 + 2 * step])
             v = following
-        climb(scoring, chooser, ordering, 100 * len(scores))
+        _climb(scoring, chooser, ordering, 100 * len(scores))
         gain = 0.0
         for v in range(len(scores)):
             gain += scores[v] - kept_scores[v]
@@ -94,6 +94,18 @@ def perturb(scoring: Scoring, chooser: Chooser, ordering: Ordering, chances: Flo
 
 def perturbations(rng: np.random.Generator, count: int) -> np.ndarray:
     return rng.random((count, 2 + 2 * _MOVED_AT_ONCE[1]))
+
+
+@subroutine
+def _climb(scoring: Scoring, chooser: Chooser, ordering: Ordering, most: int) -> None:
+    ends = ordering.ends
+    for _ in range(most):
+        if ends[0] == ends[1]:
+            break
+        v = ordering.queue[ends[0] % len(ordering.queue)]
+        ends[0] += 1
+        _move(scoring, chooser, ordering, v, -1.0)
+        ordering.is_queued[v] = False
 
 
 @subroutine

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from diffbayes.kernels.arrays import Flags, Floats, Floats3, Ints, Ints2, Words
-from diffbayes.kernels.jit import deferred_kernel, subroutine
+from diffbayes.kernels.jit import Function, deferred_kernel, subroutine
 from diffbayes.kernels.learning.bitsets import SetCounter, count_set
 from diffbayes.kernels.learning.switches import CACHE_ENTRY, switching_gain
 from diffbayes.kernels.learning.trends import CATEGORY, NUMBER, ORDERED, UNREAD, Trends, trend_gain
@@ -39,17 +39,21 @@ class Scoring(NamedTuple):
     members: Ints2  # scratch, of three lines
 
 
-def search_cost(scoring: Scoring, *_: object) -> float:
+def _search_cost(scoring: Scoring, *_: object) -> float:
     """The nanoseconds that Python would need for the whole search that a call is part of."""
-    return 2e4 * len(scoring.keys) ** 2 * (len(scoring.counter.weights) + 100)
+    return 1e5 * len(scoring.keys) ** 2 * (len(scoring.counter.weights) + 100)
 
 
-@deferred_kernel(search_cost)
+def search_kernel(function: Function) -> Function:
+    return deferred_kernel(_search_cost, compile_cost=5e9)(function)
+
+
+@search_kernel
 def one_family_score(scoring: Scoring, family: Ints) -> float:
     return family_score(scoring, family)
 
 
-@deferred_kernel(search_cost)
+@search_kernel
 def additions(scoring: Scoring, family: Ints, allowed: Flags) -> np.ndarray:
     gains = np.full(len(allowed), -np.inf)
     present = family_score(scoring, family[:-1])
