@@ -46,13 +46,17 @@ def test_the_browser_is_started_without_the_token_on_its_command_line(monkeypatc
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
-def test_unsaved_changes_outlive_the_server(tmp_path, request, stop):
+def test_unsaved_changes_outlive_the_server(tmp_path, stop):
     db.save(db.examples.asia(), "asia.bif")
     (tmp_path / "asia.unsaved.json").write_text("from last time")
-    command = [sys.executable, "-m", "diffbayes", "explore", "asia.bif", "--no-browser"]
+    code = """if True:
+        import runpy, signal
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)  # as in a terminal, though the tests may ignore both
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        runpy.run_module("diffbayes", run_name="__main__")
+    """
+    command = [sys.executable, "-c", code, "explore", "asia.bif", "--no-browser"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    before = signal.signal(stop, signal.default_int_handler)  # the server would inherit one that is ignored
-    request.addfinalizer(lambda: signal.signal(stop, before))
     with subprocess.Popen(command, env=os.environ | {"DIFFBAYES_TOKEN": TOKEN}, **pipes) as process:
         try:
             client = Client(urlsplit(process.stdout.readline()).port)

@@ -92,7 +92,7 @@ def _beyond_chance(cells: pd.DataFrame, counts: np.ndarray, whole: pd.DataFrame)
         return None
     first = np.unique(groups, return_index=True)[1]
     by_name = sorted(range(cells.shape[1]), key=lambda at: repr(cells.columns[at]))
-    if (seen := _observations(cells.iloc[first, by_name], times, are_rows=counts.max() == 1)) is None:
+    if (seen := _observations(cells.iloc[first, by_name], distinct, times, counts.max() == 1)) is None:
         return None
     order = np.lexsort((hash_array(row_keys(whole)), groups))
     before = np.empty(len(counts))
@@ -100,13 +100,14 @@ def _beyond_chance(cells: pd.DataFrame, counts: np.ndarray, whole: pd.DataFrame)
     return np.clip(seen[groups] - before, 0, counts)
 
 
-def _observations(patterns: pd.DataFrame, times: np.ndarray, are_rows: bool) -> np.ndarray | None:
+def _observations(
+    patterns: pd.DataFrame, keys: np.ndarray, times: np.ndarray, are_rows: bool
+) -> np.ndarray | None:
     """How many observations the distinct rows stand for, which came so many `times`; None if all."""
     factor = np.gcd.reduce(times.astype(np.int64)) if are_rows else 1
     if factor > 1 and not (times.max() == factor and lists_combinations(patterns, times)):  # a design
-        seen = _observations(patterns, times / factor, are_rows=False)
+        seen = _observations(patterns, keys, times / factor, are_rows=False)
         return times / factor if seen is None else seen
-    keys = row_keys(patterns)
     codes = []
     has_neighbour = np.zeros(len(times), bool)
     has_derived_column = False
@@ -124,10 +125,12 @@ def _observations(patterns: pd.DataFrame, times: np.ndarray, are_rows: bool) -> 
         expected = _expected_times(codes, times, _MOST_PARTNERS, 1)
         seen = np.minimum(times, np.maximum(np.quantile(times, 0.9), 2 * expected))
         return seen / max(_dispersion(patterns, keys, seen), 1)
-    return _by_rare_rows(patterns, codes, times) if seen is None and not has_derived_column else seen
+    return _by_rare_rows(patterns, keys, codes, times) if seen is None and not has_derived_column else seen
 
 
-def _by_rare_rows(patterns: pd.DataFrame, codes: list[np.ndarray], times: np.ndarray) -> np.ndarray | None:
+def _by_rare_rows(
+    patterns: pd.DataFrame, keys: np.ndarray, codes: list[np.ndarray], times: np.ndarray
+) -> np.ndarray | None:
     """For a table that is neither sparse nor dense.
 
     Relations between columns repeat rows that are common, and that lie within one cell of each other.
@@ -141,7 +144,6 @@ def _by_rare_rows(patterns: pd.DataFrame, codes: list[np.ndarray], times: np.nda
     # Where a few rows stand high above single ones, those single ones are no neighbours.
     are_spikes = np.mean(times == 1) > _SINGLE_SHARE and np.mean(times[times > 2] > _MOST_TIMES) > 0.5
     counts_as_neighbour = excess > 0 if are_spikes else np.ones(len(times), bool)
-    keys = row_keys(patterns)
     is_beside = np.zeros(len(times), bool)
     for _, column in patterns.items():
         rest = pd.factorize(keys - _hashes(column))[0]
@@ -228,7 +230,10 @@ def _expected_times(
 
 def _hashes(cells: pd.Series) -> np.ndarray:
     """Of each cell together with its column's name."""
-    name = hash_array(np.array([repr(cells.name)], object))
+    name = hash_array(np.array([repr(cells.name)], object), categorize=False)
+    if isinstance(cells.dtype, pd.CategoricalDtype):  # several times as quick
+        states = hash_array(np.asarray(cells.dtype.categories), categorize=False)
+        return hash_array(np.append(states, ~np.uint64(0)) + name)[cells.array.codes]
     values = cells.astype(str) if cells.dtype == object else cells
     if cells.dtype.kind in "mM":  # or their unit would choose the copy that stays
         values = pd.Series(as_numbers(cells, cells.name, kind_of(cells)))

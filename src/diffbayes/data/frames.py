@@ -93,7 +93,8 @@ def is_blank(value: Label) -> bool:
 
 def is_empty(cells: pd.Series) -> bool:
     """Whether every cell is null or blank."""
-    return all(is_missing(cell) or is_blank(cell) for cell in cells.array)
+    parts = (cells.array[:1], cells.array)  # going through categories begins by making a list of them all
+    return all(is_missing(cell) or is_blank(cell) for part in parts for cell in part)
 
 
 def factorize(cells: pd.Series) -> tuple[np.ndarray, list[Label]]:
