@@ -8,7 +8,7 @@ import pytest
 
 import diffbayes as db
 from diffbayes.classifiers import NaiveBayes
-from diffbayes.cli import app
+from diffbayes.cli.app import application
 from diffbayes.cli.options import parse_size
 from tests.helpers import grid, run_cli
 
@@ -159,7 +159,7 @@ def test_sizes_are_read(text, size):
     assert parse_size(text) == size
 
 
-@pytest.mark.parametrize("name", [c.name or c.callback.__name__ for c in app.registered_commands])
+@pytest.mark.parametrize("name", [c.name or c.callback.__name__ for c in application().registered_commands])
 def test_help_has_an_example(name):
     assert f"Example: diffbayes {name} " in " ".join(run_cli(name, "--help").out.split())
 

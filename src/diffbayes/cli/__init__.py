@@ -1,5 +1,5 @@
 """The `diffbayes` command."""
 
-from diffbayes.cli.app import app, main
+from diffbayes.cli.app import main
 
-__all__ = ["app", "main"]
+__all__ = ["main"]

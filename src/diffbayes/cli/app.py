@@ -1,11 +1,10 @@
 """The list of commands, and what happens when one fails.
 
-Command modules import pandas, scikit-learn and the extras inside their functions: `query` must not wait
-for them.
+Command modules import pandas, scikit-learn and the extras inside their functions, since the help and the
+messages load them all.
 """
 
 import atexit
-import copy
 import gc
 import logging
 import os
@@ -14,64 +13,40 @@ import signal
 import sys
 import warnings
 from functools import cache
+from pkgutil import resolve_name
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from diffbayes import __version__
-from diffbayes.cli.analyse import explain, next_observation, sensitivity
-from diffbayes.cli.compile import compile_kernels
-from diffbayes.cli.convert import convert
-from diffbayes.cli.decide import decide
-from diffbayes.cli.discover import discover
-from diffbayes.cli.effect import effect
-from diffbayes.cli.evaluate import evaluate
-from diffbayes.cli.explore import explore, serve
-from diffbayes.cli.filter import filter_steps
-from diffbayes.cli.fit import fit
-from diffbayes.cli.info import info
-from diffbayes.cli.learn import learn
-from diffbayes.cli.query import query
-from diffbayes.cli.report import report
-from diffbayes.cli.rows import impute, predict, score, surprise
-from diffbayes.cli.sample import sample
 from diffbayes.cli.streams import guard_streams
 from diffbayes.cli.terminal import note
 
-app = typer.Typer(
-    help="Learn Bayesian networks from tables or build them, ask them questions, and estimate effects.",
-    epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-app.command(epilog="Example: diffbayes discover patients.csv --tier age,sex -o net.json")(discover)
-app.command(epilog="Example: diffbayes effect rows.csv --cause drug --outcome ill --tier age,sex")(effect)
-app.command(epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung")(query)
-app.command(epilog="Example: diffbayes explain asia -t lung -e smoke=yes -e xray=yes")(explain)
-app.command(epilog="Example: diffbayes sensitivity asia -t lung=yes -e xray=yes --goal 0.3")(sensitivity)
-app.command("next", epilog="Example: diffbayes next asia -t lung -e dysp=yes --cost xray=5")(next_observation)
-app.command(epilog="Example: diffbayes decide oil -e test=yes -e result=open --information")(decide)
-app.command(epilog="Example: diffbayes sample asia -n 1000 --seed 1 -o cases.csv")(sample)
-app.command(epilog="Example: diffbayes learn asia cases.csv -o learned.bif")(learn)
-app.command(epilog="Example: diffbayes info asia")(info)
-app.command(epilog="Example: diffbayes score asia cases.csv -t lung -o scores.csv")(score)
-app.command("filter", epilog="Example: diffbayes filter pump.json log.csv --id unit -t wear")(filter_steps)
-app.command(epilog="Example: diffbayes impute asia cases.csv -o filled.csv")(impute)
-app.command(epilog="Example: diffbayes surprise asia cases.csv -o surprise.csv")(surprise)
-app.command(epilog="Example: diffbayes fit wine.csv --target quality -o model.json")(fit)
-app.command(epilog="Example: diffbayes predict model.json new.csv -o predictions.csv")(predict)
-app.command(epilog="Example: diffbayes evaluate wine.csv --target quality -m TAN -m 'KDB(k=3)'")(evaluate)
-app.command(epilog="Example: diffbayes convert alarm.bif.gz alarm.xdsl")(convert)
-app.command(epilog="Example: diffbayes report asia -t lung -e smoke=yes -e xray=yes -o report.html")(report)
-app.command(epilog="Example: diffbayes explore asia")(explore)
-app.command(epilog="Example: diffbayes serve asia --port 8765")(serve)
-app.command("compile", epilog="Example: diffbayes compile queries")(compile_kernels)
-for _command in app.registered_commands:  # or the list of commands would cut each line short
-    _command.short_help = (_command.callback.__doc__ or "").partition("\n")[0]
+_COMMANDS = {
+    "discover": ("discover:discover", "patients.csv --tier age,sex -o net.json"),
+    "effect": ("effect:effect", "rows.csv --cause drug --outcome ill --tier age,sex"),
+    "query": ("query:query", "asia -e smoke=yes -e xray=yes -t lung"),
+    "explain": ("analyse:explain", "asia -t lung -e smoke=yes -e xray=yes"),
+    "sensitivity": ("analyse:sensitivity", "asia -t lung=yes -e xray=yes --goal 0.3"),
+    "next": ("analyse:next_observation", "asia -t lung -e dysp=yes --cost xray=5"),
+    "decide": ("decide:decide", "oil -e test=yes -e result=open --information"),
+    "sample": ("sample:sample", "asia -n 1000 --seed 1 -o cases.csv"),
+    "learn": ("learn:learn", "asia cases.csv -o learned.bif"),
+    "info": ("info:info", "asia"),
+    "score": ("rows:score", "asia cases.csv -t lung -o scores.csv"),
+    "filter": ("filter:filter_steps", "pump.json log.csv --id unit -t wear"),
+    "impute": ("rows:impute", "asia cases.csv -o filled.csv"),
+    "surprise": ("rows:surprise", "asia cases.csv -o surprise.csv"),
+    "fit": ("fit:fit", "wine.csv --target quality -o model.json"),
+    "predict": ("rows:predict", "model.json new.csv -o predictions.csv"),
+    "evaluate": ("evaluate:evaluate", "wine.csv --target quality -m TAN -m 'KDB(k=3)'"),
+    "convert": ("convert:convert", "alarm.bif.gz alarm.xdsl"),
+    "report": ("report:report", "asia -t lung -e smoke=yes -e xray=yes -o report.html"),
+    "explore": ("explore:explore", "asia"),
+    "serve": ("explore:serve", "asia --port 8765"),
+    "compile": ("compile:compile_kernels", "queries"),
+}
+"""Each with its function in this package, and the arguments of an example."""
 
 # Three commands are called otherwise in Python, and answer to those names too.
 _LIBRARY_NAMES = {"learn-network": "discover", "fit-tables": "learn", "rank-observations": "next"}
@@ -83,7 +58,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -92,9 +66,29 @@ def _options(
     pass
 
 
+def application(wanted: str = "") -> typer.Typer:
+    """With that command alone, if it is one: setting them all up takes longer than most queries."""
+    app = typer.Typer(
+        help="Learn Bayesian networks from tables or build them, ask them questions, and estimate effects.",
+        epilog="Example: diffbayes query asia -e smoke=yes -e xray=yes -t lung",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for name in [wanted] if wanted in _COMMANDS or wanted in _LIBRARY_NAMES else _COMMANDS:
+        place, example = _COMMANDS[_LIBRARY_NAMES.get(name, name)]
+        function = resolve_name(f"diffbayes.cli.{place}")
+        summary = (function.__doc__ or "").partition("\n")[0]  # or the list of commands would cut it short
+        app.command(name, epilog=f"Example: diffbayes {name} {example}", short_help=summary)(function)
+    return app
+
+
 @cache
 def _flags() -> set[str]:
-    commands = getattr(typer.main.get_command(app), "commands", {}).values()
+    commands = getattr(typer.main.get_command(application()), "commands", {}).values()
     return {flag for command in commands for parameter in command.params for flag in parameter.opts}
 
 
@@ -126,17 +120,6 @@ class _Notes(logging.Handler):
         note(_with_flags(record.getMessage()))
 
 
-def _for_command(name: str) -> typer.Typer:
-    """The app with that command alone, if it has one: setting them all up takes longer than most queries."""
-    commands = {each.name or getattr(each.callback, "__name__", ""): each for each in app.registered_commands}
-    if (command := copy.copy(commands.get(_LIBRARY_NAMES.get(name, name)))) is None:
-        return app
-    command.name = name
-    narrowed = copy.copy(app)
-    narrowed.registered_commands = [command]
-    return narrowed
-
-
 def main() -> None:
     """Run a command. Bad input ends in one message on standard error and exit status 1."""
     guard_streams()
@@ -149,7 +132,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         try:
-            _for_command(sys.argv[1] if sys.argv[1:] else "")(prog_name="diffbayes")
+            application(sys.argv[1] if sys.argv[1:] else "")(prog_name="diffbayes")
         finally:
             library.removeHandler(notes)
             sys.stdout.flush()
