@@ -79,10 +79,11 @@ def application(wanted: str = "") -> typer.Typer:
     )
     app.callback()(_options)
     for name in [wanted] if wanted in _COMMANDS or wanted in _LIBRARY_NAMES else _COMMANDS:
-        place, example = _COMMANDS[_LIBRARY_NAMES.get(name, name)]
+        usual = _LIBRARY_NAMES.get(name, name)
+        place, example = _COMMANDS[usual]
         function = resolve_name(f"diffbayes.cli.{place}")
         summary = (function.__doc__ or "").partition("\n")[0]  # or the list of commands would cut it short
-        app.command(name, epilog=f"Example: diffbayes {name} {example}", short_help=summary)(function)
+        app.command(name, epilog=f"Example: diffbayes {usual} {example}", short_help=summary)(function)
     return app
 
 
