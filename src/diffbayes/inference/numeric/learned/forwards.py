@@ -173,7 +173,11 @@ class Forwards:
             if step.is_drawn:
                 likelihood = cases.likelihoods[v][:, rows, None] if v in cases.likelihoods else None
                 own = member.drawn(
-                    noise[at, self._dimensions[v, at]], arguments, likelihood, cases.ranges.get(v)
+                    noise[at, self._dimensions[v, at]],
+                    arguments,
+                    likelihood,
+                    cases.ranges.get(v),
+                    v in self._kept,
                 )
                 found.drawn[v] = own if v in self._kept else own._replace(chances=None)
                 if (logs := own.log_likelihood) is None:

@@ -86,11 +86,17 @@ class Member:
         arguments: list[np.ndarray],
         likelihood: np.ndarray | None,
         ends: tuple[float, float] | None,
+        with_chances: bool,
     ) -> Drawn:
         """From standard normal noise. `likelihood` is (states, cases, 1), and the number is within `ends`."""
         law = self.law
         if isinstance(law, Numeric) and likelihood is None and ends is None:
             return Drawn(None, law.quantile(noise, *arguments), None, None)
+        if isinstance(law, _Columns) and likelihood is None and ends is None and not with_chances:
+            states, within = self._from_table(ndtr(noise).clip(_TINY, 1 - 1e-15), *arguments)
+            return Drawn(
+                states, None if self.intervals is None else self._number(states, within, None), None, None
+            )
         if isinstance(law, Numeric):
             assert self.intervals is not None
             borders = self.intervals.borders.clip(*law.borders_of(*(ends or (-math.inf, math.inf))))
@@ -123,15 +129,42 @@ class Member:
                 numbers = self._number(states, within, ends)
         return Drawn(states, numbers, chances / (total + _TINY), log_likelihood)
 
+    def _from_table(self, levels: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The states, by bisection, and the levels within them."""
+        below = self._below
+        starts = columns.astype(np.intp) * below.shape[1]
+        places = np.broadcast_to(starts, levels.shape).copy()
+        for step in 1 << np.arange((self.size - 1).bit_length())[::-1]:
+            places += step * (below.take(places + step) <= levels)
+        low = below.take(places)
+        return places - starts, (levels - low) / (below.take(places + 1) - low)
+
+    @cached_property
+    def _below(self) -> np.ndarray:
+        """For each column of its table, the probability below each state; then ones, past a power of two."""
+        assert isinstance(self.law, _Columns)
+        sums = self.law.table.cumsum(axis=0)
+        below = np.ones((sums.shape[1], 1 + 2 ** (self.size - 1).bit_length()))
+        below[:, 0] = 0
+        below[:, 1 : self.size + 1] = (sums / sums[-1]).T
+        return below
+
     def _number(self, states: np.ndarray, levels: np.ndarray, ends: tuple[float, float] | None) -> np.ndarray:
         assert self.intervals is not None
         if ends is not None or self.intervals.quantiles is None:
             return Spread(self.intervals, ends).value(states, levels)
-        return np.interp(2 * states + levels, self._levels, self.intervals.quantiles.ravel())
+        pieces = (np.arccos(1 - 2 * levels) * ((len(LEVELS) - 1) / math.pi)).astype(np.intp)  # with no search
+        places = states * (len(LEVELS) - 1) + pieces.clip(0, len(LEVELS) - 2)
+        intercepts, slopes = self._lines
+        return intercepts.take(places) + slopes.take(places) * levels
 
     @cached_property
-    def _levels(self) -> np.ndarray:
-        return (2 * np.arange(self.size)[:, None] + LEVELS).ravel()
+    def _lines(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the quantiles of each state, between each two of the `LEVELS`."""
+        assert self.intervals is not None
+        assert self.intervals.quantiles is not None
+        slopes = np.diff(self.intervals.quantiles) / np.diff(LEVELS)
+        return self.intervals.quantiles[:, :-1] - slopes * LEVELS[:-1], slopes
 
     def intervened(self) -> Self:
         """Without parents, and with the weights of its states left to the evidence."""
