@@ -78,6 +78,15 @@ def test_draws_and_the_other_world_given_the_first_failure():
     assert other.summary("s").value["mean"] == pytest.approx(2 + 0.75 * 3, abs=0.05)
 
 
+def test_a_decision_given_the_first_failure():
+    builder = db.NetworkBuilder()
+    for name, formula in {**LIVES, "s": "min(a, b)"}.items():
+        builder.add(name, formula=formula)
+    builder.add_decision("replaces_a", ["no", "yes"])
+    builder.add_utility("gain", formula="(10 if a <= 2 else -10) if replaces_a else 0")
+    assert db.decide(builder.build(), {"s": 2}).expected_utility == pytest.approx(5, abs=0.01)
+
+
 def test_a_tie_that_a_count_of_zero_makes():
     post = db.Engine(network(n="bernoulli(0.5)", x="uniform(0, 2)", d="abs(n - x)", holds="x >= d")).query()
     assert post["holds"]["yes"] == pytest.approx(0.5 + 0.5 * 0.75, abs=1e-3)

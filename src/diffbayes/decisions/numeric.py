@@ -16,6 +16,7 @@ from diffbayes.inference.numeric.answer import MEAN_TOLERANCE, extrapolated
 from diffbayes.inference.numeric.factors import Factors, Means
 from diffbayes.inference.numeric.gaussian import Gaussian
 from diffbayes.inference.numeric.known import known_of
+from diffbayes.inference.numeric.pinning import pinned
 from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.network import Label
 from diffbayes.network.base import Factor
@@ -65,7 +66,7 @@ class _Model:
 
     def on_grids(self) -> Solved:
         targets = [*self._formulas, *self._numbers, *self._parents_of_tables()]
-        refinement = Refinement(self._program.split(), targets, self._question.limits)
+        refinement = Refinement(pinned(self._program.split()), targets, self._question.limits)
         most = int(_MOST_ROWS ** (1 / max(self._widest, 1)) / 4)
         if (count := min(refinement.first_count() or 0, most)) < _LEAST_COUNT:
             return self._simulated()

@@ -51,19 +51,21 @@ def pinned(program: Program) -> Program:
             program = pinning.program() if pinning.applies() else program
     if not any(map(is_exact_finding, program.findings)):
         return program
-    steps = [
-        replace(s, expression=_lenient(s.expression)) if isinstance(s, Step) else s for s in program.steps
-    ]
+    steps = list(program.steps)
+    for at, step in enumerate(steps):
+        if isinstance(step, Step):
+            steps[at] = replace(step, expression=_lenient(step.expression, program.whole))
     return replace(program, steps=steps)
 
 
-def _lenient(expression: Expression) -> Expression:
+def _lenient(expression: Expression, whole: set[Input]) -> Expression:
     """With each threshold a little off, so that the cell of a value right on it is on the proper side."""
     if not isinstance(expression, Call):
         return expression
     operation = expression.operation
-    arguments = [_lenient(each) for each in expression.arguments]
-    if operation in COMPARISONS and len(numeric_inputs(margin := arguments[0])) == 1:
+    arguments = [_lenient(each, whole) for each in expression.arguments]
+    margin = arguments[0]
+    if operation in COMPARISONS and len(numeric_inputs(margin)) == 1 and not is_whole(margin, whole):
         slack = NARROWEST * sum(abs(each) for each in operands(margin, "+") if isinstance(each, float))
         if slack and operation == "==0":
             return call("if", call(">=0", minus(margin, -slack)), call(">=0", minus(slack, margin)), 0.0)
