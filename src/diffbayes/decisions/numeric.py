@@ -20,7 +20,7 @@ from diffbayes.inference.numeric.pinning import pinned
 from diffbayes.inference.numeric.refinement import Refinement
 from diffbayes.network import Label
 from diffbayes.network.base import Factor
-from diffbayes.network.numeric.program import program_of
+from diffbayes.network.numeric.program import Program, program_of
 
 _MOST_ROWS = 300_000  # of a policy, counting the cells of its numbers alone
 _LEAST_COUNT = 8
@@ -61,7 +61,7 @@ class _Model:
         factors, means = gaussian.means(self._formulas)
         if not all(np.isfinite(table).all() for _, table in means.values()):
             return None
-        situation = self._situation(factors, means)
+        situation = self._situation(self._program, factors, means)
         return Solved([Version(situation, solve(situation))])
 
     def on_grids(self) -> Solved:
@@ -82,7 +82,7 @@ class _Model:
             grids = coarse
             for _ in range(halvings):
                 grids = {v: grid.divided(2) for v, grid in grids.items()}
-            situation = self._situation(*refinement.sweeper.means(grids, self._formulas))
+            situation = self._situation(refinement.program, *refinement.sweeper.means(grids, self._formulas))
             own = {Number(v): grids[Input(v)] for v in self._numbers}
             return Version(situation, solve(situation), own)
 
@@ -111,11 +111,10 @@ class _Model:
 
         return simulated(self._question, self._outline, [v for v in self._seen if v in self._needed])
 
-    def _situation(self, factors: Factors, means: Means) -> Situation:
+    def _situation(self, program: Program, factors: Factors, means: Means) -> Situation:
         """A variable's first factor is its table. Each other factor is a finding."""
         outline = self._outline
         diagram = self._question.diagram
-        program = self._program
         sizes = {_name(v): size for v, size in factors.sizes.items()}
         parents: dict[Label, tuple[Label, ...]] = {}
         tables: dict[Label, list[Factor]] = {}
