@@ -35,7 +35,8 @@ for at in range({FEATURES}):  # a chain, so that every feature has parents to be
 Model().fit(X[:500], y[:500])
 start = time.perf_counter()
 Model().fit(X, y)
-print(time.perf_counter() - start, {PEAK})
+print(time.perf_counter() - start)
+{PEAK}
 """
 
 
