@@ -12,6 +12,7 @@ from diffbayes.inference.blanket import given_blanket
 from diffbayes.kernels.counts import family_counts
 from diffbayes.kernels.information import X_LOG_X, information
 from diffbayes.kernels.rows import CodedRows
+from diffbayes.learning.structure.deadline import Deadline
 from diffbayes.learning.structure.knowledge import Parents
 from diffbayes.learning.structure.scores import Score
 from diffbayes.network.nodes.table import TableNode
@@ -65,7 +66,7 @@ class Completion:
         self._observed = rows
         self._is_drawn = False
 
-    def redraw(self, parents: Parents) -> None:
+    def redraw(self, parents: Parents, deadline: Deadline) -> None:
         """Draw the missing cells again under this graph, whose tables follow the draws.
 
         The first tables are from the observed cells alone. Draws from less would water every arc down.
@@ -80,6 +81,8 @@ class Completion:
         # Tables that lag behind the rows would ask for arcs. A sweep leaves the missing share of their error.
         first = np.clip(round(4 / (1.01 - _missing_share(self._observed))), _SWEEPS, 5 * _SWEEPS)
         for sweep in range(_SWEEPS if self._is_drawn else first):
+            if sweep >= _SWEEPS and deadline.is_past():
+                break
             if self._is_drawn or sweep >= _SWEEPS // 2:
                 factors = [self._factor(scope, self.rows, self.copies) for scope in scopes]
             elif not sweep:

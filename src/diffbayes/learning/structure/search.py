@@ -120,7 +120,9 @@ class Search:
                 break
             is_joined = not at and is_first and not is_complete.all() and not is_large
             drawn_by = tabled(parents, sizes, max(largest, largest_table(rows.weights.sum())))
-            completion.redraw(joined_by_pairs(rows, drawn_by, self.score) if is_joined else drawn_by)
+            completion.redraw(
+                joined_by_pairs(rows, drawn_by, self.score) if is_joined else drawn_by, self.deadline
+            )
             scorer = Scorer(completion.rows, self.score, completion.copies, largest, self.trends)
             start = [
                 own if scorer.family(v, own) > -math.inf else required[v] for v, own in enumerate(parents)
