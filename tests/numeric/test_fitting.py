@@ -1,6 +1,7 @@
 """Learning tables leaves the formulas beside them as they are."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import diffbayes as db
@@ -61,3 +62,18 @@ def test_jax_refuses_a_formula(net):
     autodiff = pytest.importorskip("diffbayes.autodiff")
     with pytest.raises(db.NetworkError, match="'load' has no table"):
         autodiff.marginal_probs(net.dag, net.definitions, {})
+
+
+def test_a_late_fit_gives_each_number_its_least_squares_line(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=500)
+    y = 1 + 2 * x + x**2 + rng.normal(size=500)
+    frame = pd.DataFrame({"x": x, "y": y, "is_high": y + rng.normal(size=500) > 2})
+    monkeypatch.setattr("diffbayes.learning.discovery._SHARE_FOR_TABLES", 0)
+    monkeypatch.setattr("diffbayes.learning.structure.deadline.Deadline.left", -1.0)
+    with pytest.warns(UserWarning, match="`time_limit`") as told:
+        net = db.learn_network(frame, require=[("x", "y"), ("y", "is_high")], max_parents=1)
+    assert any("choice of curves" in str(each.message) for each in told)
+    line = np.polyfit(x, y, 1)
+    found = db.Engine(net).query({"x": 2.0}, targets="y").mean("y")
+    assert found == pytest.approx(np.polyval(line, 2), rel=0.02)

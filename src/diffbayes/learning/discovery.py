@@ -343,7 +343,10 @@ def learn_static(frame: Frame, options: Options, deadline: Deadline | None = Non
         fitted = fit_rows(blank, Partitions([rows]), "backoff", em)
     net = fitted[0]
     if deadline.was_reached:
-        warnings.warn("EM stopped at `time_limit`; `fit_tables` goes on from these tables", stacklevel=3)
+        warnings.warn(
+            "EM, or the choice of curves, stopped at `time_limit`; `fit_tables` has no such limit",
+            stacklevel=3,
+        )
     stage(1)
     net = net.replace(
         parents=dag, undecided=dag.undecided, learning={**(net.learning or {}), **discovery.record}

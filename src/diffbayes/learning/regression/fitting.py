@@ -88,7 +88,7 @@ def _fit_forms(dag: DAG, table: Table, names: list[Label], options: EmOptions, r
             own = natural(sample.reordered([places[v]]), 0)
             (child,) = read(table, [v], own.reweighted(own.weights))
         family = Family.of(natural(rows, places[v]), places, Input(v, not child.is_number), dag.parents[v])
-        nodes[v] = chosen_regression(child, [readings[u] for u in dag.parents[v]], family)
+        nodes[v] = chosen_regression(child, [readings[u] for u in dag.parents[v]], family, options.is_late())
 
     def network() -> BayesNet:
         return uniform_network(dag, table.columns, {v: node for v, node in nodes.items() if node})

@@ -11,7 +11,7 @@ from diffbayes.formulas.expression import Input
 from diffbayes.kernels.rows import CodedRows
 from diffbayes.learning.parameters.priors import left_out_likelihood
 from diffbayes.learning.readings import Reading
-from diffbayes.learning.regression.selection import best_regression
+from diffbayes.learning.regression.selection import best_regression, plain_regression
 from diffbayes.learning.structure.scores import largest_table
 from diffbayes.network.nodes.regression import Regression
 from diffbayes.network.regression.laws import Multinomial, Numeric, Ordinal
@@ -30,8 +30,10 @@ _COARSE_BINS = 10
 _ROWS_FOR_HEAPING = 1000
 
 
-def chosen_regression(child: Reading, parents: Sequence[Reading], family: Family) -> Regression | None:
-    """None if a table is better."""
+def chosen_regression(
+    child: Reading, parents: Sequence[Reading], family: Family, is_late: bool = False
+) -> Regression | None:
+    """None if a table is better. If it `is_late`, a number gets lines, and a category a table if one fits."""
     family = family.take(slice(_ROWS_TO_CHOOSE_ON))
     simplest = 1 + sum(parent.features[0].width for parent in parents if parent.features)
     laws = [
@@ -40,12 +42,19 @@ def chosen_regression(child: Reading, parents: Sequence[Reading], family: Family
     is_offered = laws and (child.is_number or parents) and all(each.size <= MOST_STATES for each in parents)
     if not is_offered or family.weights.sum() < _FEWEST_ROWS or family.child.min() == family.child.max():
         return None
+    entries = math.prod(each.size for each in (child, *parents))
+    is_table_offered = child.may_be_table and entries <= largest_table(family.weights.sum())
+    if is_late and is_table_offered and not child.is_number:
+        return None
     with np.errstate(all="ignore"):
-        node = best_regression(child, parents, family, laws)
+        node = (
+            plain_regression(child, parents, family, laws[0])
+            if is_late
+            else best_regression(child, parents, family, laws)
+        )
         if not np.isfinite(node.coefficients).all():
             return None
-        entries = math.prod(each.size for each in (child, *parents))
-        if not child.may_be_table or entries > largest_table(family.weights.sum()):
+        if is_late or not is_table_offered:
             return node
         if not parents and node.law.shape:  # its own values show an odd shape better, and keep to their range
             return None

@@ -63,6 +63,23 @@ def best_regression(
     return node if len(some) == len(family) else estimated(node, family)
 
 
+def plain_regression(child: Reading, parents: Sequence[Reading], family: Family, law: Law) -> Regression:
+    """With each parent's default term, and nothing chosen."""
+    terms = tuple(_term(each.features_for(law)[0]) for each in parents if each.features)
+    law, (mean, *others) = _without_parents(law, child, family)
+    others = [own._replace(terms=terms) for own in others] if isinstance(law, Multinomial) else others
+    names = tuple(parent.name for parent in parents)
+    mean = mean._replace(terms=terms)
+    node = Regression(child.name, names, law, (mean, *others), float(family.weights.sum()))
+    if not isinstance(law, Numeric):
+        return estimated(node, family)
+    roots = np.sqrt(family.weights)
+    design = mean.design(family.values, len(family)) * roots[:, None]
+    child_values = law.log.of(family.child) if law.log else family.child
+    fitted = np.linalg.lstsq(design, roots * child_values, rcond=None)[0]
+    return with_plain_noise(replace(node, predictors=(mean.with_coefficients(fitted), *others)), family)
+
+
 def coefficient_cost(rows: float) -> float:
     return math.log(max(rows, 8)) / 2
 

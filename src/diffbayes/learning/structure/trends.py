@@ -306,7 +306,10 @@ def _choose_scales(rows: Rows, variables: list[_Columns]) -> None:
         left = products[others, others] - (slopes * products[np.ix_(others, columns)]).sum(axis=1)
         # The variance that the rest leave of each other column, over what they leave of the present one.
         ratios = left * precision[of_values, of_values] + slopes[np.arange(len(skewed)), of_values] ** 2
-        best = min(best, best ^ (np.log(ratios.clip(1e-300)) < np.where(best, -margin, margin)), key=size)
+        trial = best ^ (np.log(ratios.clip(1e-300)) < np.where(best, -margin, margin))
+        if np.array_equal(trial, best) or not size(trial) < size(best):
+            break
+        best = trial
     for v, as_scores in zip(skewed, best.tolist(), strict=True):
         variables[v].as_scores = as_scores
 
