@@ -69,7 +69,6 @@ def test_a_late_fit_gives_each_number_its_least_squares_line(monkeypatch):
     x = rng.normal(size=500)
     y = 1 + 2 * x + x**2 + rng.normal(size=500)
     frame = pd.DataFrame({"x": x, "y": y, "is_high": y + rng.normal(size=500) > 2})
-    monkeypatch.setattr("diffbayes.learning.discovery._SHARE_FOR_TABLES", 0)
     monkeypatch.setattr("diffbayes.learning.structure.deadline.Deadline.left", -1.0)
     with pytest.warns(UserWarning, match="`time_limit`") as told:
         net = db.learn_network(frame, require=[("x", "y"), ("y", "is_high")], max_parents=1)

@@ -47,7 +47,6 @@ _FEWEST_EXPERIMENTS = 10  # rows; the direction that fewer suggest is little bet
 _SHARE_OF_A_ROUND = 0.35  # of the progress that is left
 _EM_ITERATIONS = 30
 _EM_TOLERANCE = 1e-4
-_SHARE_FOR_TABLES = 0.25  # of the time limit, even if the search has used it all
 
 
 class Options(TypedDict, total=False):
@@ -323,30 +322,26 @@ def learn_static(frame: Frame, options: Options, deadline: Deadline | None = Non
     rows = replace(rows, states=rows.states[: len(names)], sizes=rows.sizes[: len(names)])
     cuts = {names[v]: starts[v] for v in starts}
     stage = discovery.stage.part(0.9, 1)
-    deadline = discovery.search.deadline
-    deadline = Deadline(max(deadline.left, _SHARE_FOR_TABLES * deadline.seconds))
-    em = EmOptions(
-        restarts=1,
-        max_iterations=_EM_ITERATIONS,
-        tolerance=_EM_TOLERANCE,
-        progress=lambda done, total: stage(done / total),
-        is_late=deadline.is_past,
-        is_quiet=True,
-    )
-    if discovery.readings:
-        table = discovery.table.cut(cuts)
-        fitted = fit_forms(dag, table, em)
-        rows = rows if fitted else _distinct_rows(table, np.array([*map(list(table.columns).index, names)]))
-    if not (discovery.readings and fitted):
-        # In the search's order, so that not even rounding depends on the frame's.
-        blank = uniform_network(DAG({v: dag.parents[v] for v in names}), discovery.table.finished(cuts))
-        fitted = fit_rows(blank, Partitions([rows]), "backoff", em)
-    net = fitted[0]
-    if deadline.was_reached:
-        warnings.warn(
-            "EM, or the choice of curves, stopped at `time_limit`; `fit_tables` has no such limit",
-            stacklevel=3,
+    with discovery.search.deadline.for_the_fit() as deadline:
+        em = EmOptions(
+            restarts=1,
+            max_iterations=_EM_ITERATIONS,
+            tolerance=_EM_TOLERANCE,
+            progress=lambda done, total: stage(done / total),
+            is_late=deadline.is_past,
+            is_quiet=True,
         )
+        if discovery.readings:
+            table = discovery.table.cut(cuts)
+            fitted = fit_forms(dag, table, em)
+            rows = (
+                rows if fitted else _distinct_rows(table, np.array([*map(list(table.columns).index, names)]))
+            )
+        if not (discovery.readings and fitted):
+            # In the search's order, so that not even rounding depends on the frame's.
+            blank = uniform_network(DAG({v: dag.parents[v] for v in names}), discovery.table.finished(cuts))
+            fitted = fit_rows(blank, Partitions([rows]), "backoff", em)
+    net = fitted[0]
     stage(1)
     net = net.replace(
         parents=dag, undecided=dag.undecided, learning={**(net.learning or {}), **discovery.record}

@@ -62,10 +62,11 @@ def learn_dynamic(sequences: Sequences, lags: int, options: Mapping[str, Any]) -
         if is_final and _may_add_past(v, own, options):
             own.append((v, 1))
     required = {(lagged(u, steps.variables, v), v) for u, v in options["require"]}
-    em = EmOptions(seed=options.get("seed", 0), is_late=Deadline(deadline.seconds).is_past)
-    net = fit_parents(
-        parents, table, sequences, weights, "backoff", em, lambda arc: arc not in required, by_em=False
-    )[0]
+    with deadline.for_the_fit() as fitting:
+        em = EmOptions(seed=options.get("seed", 0), is_late=fitting.is_past)
+        net = fit_parents(
+            parents, table, sequences, weights, "backoff", em, lambda arc: arc not in required, by_em=False
+        )[0]
     return net._with_first(with_weights(net.first, options.get("weights"), options.get("frequency_weights")))
 
 
